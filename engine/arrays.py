@@ -1,0 +1,74 @@
+"""Small array functions that the whole engine shares."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Columns = Mapping[str, Array]
+
+# Cells evaluated at once: temporaries of this size stay in the processor's cache.
+CHUNK_CELLS = 2**17
+_LOG_TINY = -600.0
+
+
+def log(values: Array) -> Array:
+    """The logarithm, with -inf at zero and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(values))
+
+
+def at_least(values: Array, floor: float, out: Array | None = None) -> Array:
+    """np.maximum against a scalar, for which np.clip has a faster loop."""
+    return np.asarray(np.clip(values, floor, np.inf, out=out))
+
+
+def log_sum_exp(logs: Array, axis: int | None = None) -> Array:
+    """log(sum(exp(logs))), several times faster than SciPy's on the engine's arrays."""
+    peak = logs.max(axis=axis, keepdims=True)
+    peak = np.where(np.isfinite(peak), peak, 0.0)
+    return np.asarray(log(exp(logs - peak).sum(axis=axis)) + peak.squeeze(axis=axis))
+
+
+def exp(logs: Array) -> Array:
+    """The exponential, with zero in place of subnormal results, which are slow to work on."""
+    values = at_least(logs, _LOG_TINY)
+    np.exp(values, out=values)
+    values -= np.exp(_LOG_TINY)
+    return np.asarray(values)
+
+
+def normalise(logs: Array, axis: int = -1) -> Array:
+    """Probabilities from log weights. Weights that are all zero stay zero."""
+    peak = logs.max(axis=axis, keepdims=True)
+    weights = exp(logs - np.where(np.isfinite(peak), peak, 0.0))
+    return np.asarray(weights / np.maximum(weights.sum(axis=axis, keepdims=True), 1.0))
+
+
+def entropy(probabilities: Array) -> Array:
+    """Entropy in nats over the first axis."""
+    terms = probabilities + 1e-30
+    np.log(terms, out=terms)
+    terms *= probabilities
+    return np.asarray(-terms.sum(axis=0))
+
+
+def chunks(rows: int, cells_a_row: int) -> Iterator[slice]:
+    """Slices over `rows` that each cover about CHUNK_CELLS cells."""
+    step = max(1, CHUNK_CELLS // max(1, cells_a_row))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def take(columns: Columns, rows: slice | Array) -> dict[str, Array]:
+    return {name: values[rows] for name, values in columns.items()}
+
+
+def stream(seed: int, *keys: int) -> np.random.Generator:
+    """An independent random stream for each tuple of keys."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=keys))
+
+
+def derive_seed(seed: int, *keys: int) -> int:
+    return int(stream(seed, *keys).integers(2**63))

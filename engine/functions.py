@@ -1,0 +1,98 @@
+"""The built-in models. Each gives P(response = 1) and broadcasts over its arguments."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from engine.arrays import Array
+
+
+def _asymptotes(curve: Array, lapse: Array | float, guess: Array | float | None) -> Array:
+    """Scales a 0-to-1 curve. With no guess rate, lapses go both ways."""
+    floor = lapse if guess is None else guess
+    return np.asarray(floor + (1 - floor - lapse) * curve)
+
+
+def _probe_faster(difference: Array, variance: Array, lapse: Array | float) -> Array:
+    """Cooke Eq. 4. With no noise at all it is a step."""
+    return _asymptotes(ndtr(difference / np.sqrt(variance + 1e-200)), lapse, None)
+
+
+def constant_noise(s1: Array, s2: Array, alpha: Array, beta: Array, lapse: Array) -> Array:
+    """σ = 5β for each stimulus."""
+    return _probe_faster(s2 - s1 - alpha, 2 * (5 * beta) ** 2, lapse)
+
+
+def weber_noise(s1: Array, s2: Array, alpha: Array, beta: Array, lapse: Array) -> Array:
+    """σ = βs."""
+    return _probe_faster(s2 - s1 - alpha, beta**2 * (s1**2 + s2**2), lapse)
+
+
+def generalized_noise(
+    s1: Array, s2: Array, alpha: Array, beta: Array, gamma: Array, lapse: Array
+) -> Array:
+    """σ² = γ² + (βs)²."""
+    return _probe_faster(s2 - s1 - alpha, 2 * gamma**2 + beta**2 * (s1**2 + s2**2), lapse)
+
+
+def constant_bias(soa: Array, alpha: Array, sigma: Array) -> Array:
+    """Cooke Eq. 9 with μ = α."""
+    return np.asarray(ndtr((soa - alpha) / sigma))
+
+
+def sinusoidal_bias(
+    soa: Array, phase: Array, alpha: Array, beta: Array, phase_offset: Array, sigma: Array
+) -> Array:
+    """Cooke Eq. 9 with μ = α + β sin(φ + φ₀)."""
+    return constant_bias(soa, alpha + beta * np.sin(phase + phase_offset), sigma)
+
+
+def normal(
+    x: Array, mu: Array, sigma: Array, lapse: Array | float = 0.0, guess: Array | None = None
+) -> Array:
+    """The cumulative normal (Cooke Eq. 5)."""
+    return _asymptotes(ndtr((x - mu) / sigma), lapse, guess)
+
+
+def logistic(
+    x: Array, mu: Array, slope: Array, lapse: Array | float = 0.0, guess: Array | None = None
+) -> Array:
+    return _asymptotes(expit(slope * (x - mu)), lapse, guess)
+
+
+def weibull(
+    x: Array, threshold: Array, slope: Array, lapse: Array | float = 0.0, guess: Array | None = None
+) -> Array:
+    """The Weibull function of a linear intensity."""
+    return _asymptotes(-np.expm1(-((x / threshold) ** slope)), lapse, guess)
+
+
+def weibull_db(
+    x: Array, threshold: Array, slope: Array, lapse: Array | float = 0.0, guess: Array | None = None
+) -> Array:
+    """The Weibull function with intensity and threshold in decibels."""
+    return weibull(10 ** (x / 20), 10 ** (threshold / 20), slope, lapse, guess)
+
+
+def noise_threshold(
+    direction_sd: Array, threshold: Array, slope: Array, lapse: Array | float = 0.0
+) -> Array:
+    """P(correct) of two choices, falling with noise through exactly 0.75 at the threshold."""
+    span = 0.5 - lapse
+    return np.asarray(0.5 + span * (0.25 / span) ** ((direction_sd / threshold) ** slope))
+
+
+_ALL: tuple[Callable[..., Array], ...] = (
+    constant_noise,
+    weber_noise,
+    generalized_noise,
+    constant_bias,
+    sinusoidal_bias,
+    normal,
+    logistic,
+    weibull,
+    weibull_db,
+    noise_threshold,
+)
+BUILT_IN = {function.__name__: function for function in _ALL}

@@ -1,0 +1,159 @@
+"""A model: a plain NumPy function, bound to a study's stimulus dimensions and parameters."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from engine.arrays import Array, Columns, at_least, chunks, log, take
+from engine.errors import DesignError
+from engine.observations import Observations
+from engine.parameters import Normal, Parameter
+
+_ROUNDING = 1e-9
+_IMPOSSIBLE = -1e250  # stands in for log(0), so that a count of zero times it is zero
+
+
+@dataclass(frozen=True)
+class Population:
+    """A prior learnt from earlier subjects, mixed with a share of the broad prior."""
+
+    parameters: Mapping[str, Normal]
+    broad_share: float
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`function` gives P(response = 1), or every outcome's probability on its last axis."""
+
+    name: str
+    function: Callable[..., Array]
+    arguments: Mapping[str, str]  # the function's argument -> a dimension or a parameter
+    parameters: tuple[Parameter, ...]
+    outcomes: int = 2
+    prior: float = 1.0
+    particles: int | None = None  # None puts the posterior on the grid
+    population: Population | None = None
+
+    @classmethod
+    def bind(
+        cls,
+        name: str,
+        function: Callable[..., Array],
+        dimensions: Collection[str],
+        parameters: Collection[Parameter],
+        inputs: Mapping[str, str] | None = None,
+        outcomes: int = 2,
+    ) -> "Model":
+        """Matches arguments by name, or as `inputs` says. The model keeps only what it uses."""
+        by_name = {parameter.name: parameter for parameter in parameters}
+        signature = inspect.signature(function).parameters
+        inputs = inputs or {}
+        if unknown := [argument for argument in inputs if argument not in signature]:
+            raise DesignError(
+                f"model {name} has no argument {unknown[0]}; it takes {', '.join(signature)}"
+            )
+        arguments = {}
+        for argument, declared in signature.items():
+            source = inputs.get(argument, argument)
+            if source in dimensions or source in by_name:
+                arguments[argument] = source
+            elif declared.default is declared.empty or argument in inputs:
+                raise DesignError(
+                    f"model {name} needs {source}, which is no stimulus dimension "
+                    f"({', '.join(dimensions)}) or parameter ({', '.join(by_name)}); "
+                    "add it, or map it under inputs"
+                )
+        used = tuple(by_name[s] for s in dict.fromkeys(arguments.values()) if s in by_name)
+        return cls(name, function, arguments, used, outcomes)
+
+    @cached_property
+    def free(self) -> tuple[Parameter, ...]:
+        return tuple(parameter for parameter in self.parameters if parameter.free)
+
+    @cached_property
+    def prior_components(self) -> list[tuple[float, tuple[Parameter, ...]]]:
+        """The prior as a mixture: each share, with its independent free parameters."""
+        if self.population is None or self.population.broad_share == 1:
+            return [(1.0, self.free)]
+        learnt, share = self.population.parameters, self.population.broad_share
+        narrow = tuple(replace(p, prior=learnt.get(p.name, p.prior)) for p in self.free)
+        return [(share, self.free), (1 - share, narrow)]
+
+    def at(self, unit: Array) -> dict[str, Array]:
+        """Values of the free parameters at unit coordinates of shape (points, free)."""
+        return {p.name: p.at(unit[:, column]) for column, p in enumerate(self.free)}
+
+    def predict(self, stimuli: Columns, points: Columns) -> Array:
+        """Checked probabilities of shape (outcomes, *broadcast shape). Fixed values are implied."""
+        values = {**self._fixed, **points, **stimuli}
+        shape = np.broadcast_shapes(*(np.shape(value) for value in values.values()))
+        result = self._call(values)
+        table = np.empty((self.outcomes, *shape))
+        try:
+            if self.outcomes == 2:
+                table[1] = result
+                np.subtract(1, table[1:], out=table[:1])
+            else:
+                table[:] = np.moveaxis(np.broadcast_to(result, (*shape, self.outcomes)), -1, 0)
+        except ValueError:
+            wanted = shape if self.outcomes == 2 else (*shape, self.outcomes)
+            raise DesignError(
+                f"model {self.name} returned shape {result.shape} where {wanted} was due; "
+                "work element by element, with no sums or reshaping"
+            ) from None
+        if self.outcomes > 2:
+            total = table.sum(axis=0)
+            self._refuse(np.abs(total - 1) > 1e-6, total, values, "outcomes that sum to")
+        if not (result.min() >= 0 and result.max() <= 1):
+            shown = table[1:] if self.outcomes == 2 else table
+            for outcome in shown:
+                wrong = ~(np.abs(outcome - 0.5) <= 0.5 + _ROUNDING)
+                self._refuse(wrong, outcome, values, "a probability of")
+            np.clip(table, 0, 1, out=table)
+        return table
+
+    def table(self, stimuli: Columns, points: Columns) -> Array:
+        """Probabilities for every stimulus at every point: (outcomes, stimuli, *point shape)."""
+        axes = max((values.ndim for values in points.values()), default=1)
+        return self.predict({k: v.reshape(-1, *[1] * axes) for k, v in stimuli.items()}, points)
+
+    def log_likelihood(self, data: Observations, points: Columns) -> Array:
+        """Cooke Eq. 6 at each point."""
+        shape = np.broadcast_shapes((1,), *(values.shape for values in points.values()))
+        total = np.zeros(int(np.prod(shape)))
+        for rows in chunks(len(data), len(total)):
+            logs = log(self.table(take(data.stimuli, rows), points))
+            at_least(logs, _IMPOSSIBLE, out=logs)
+            total += data.counts[rows].T.ravel() @ logs.reshape(-1, len(total))
+        return np.where(total < _IMPOSSIBLE / 2, -np.inf, total).reshape(shape)
+
+    @cached_property
+    def _fixed(self) -> dict[str, Array]:
+        return {p.name: p.values.reshape(()) for p in self.parameters if not p.free}
+
+    def _call(self, values: Columns) -> Array:
+        try:
+            with np.errstate(all="ignore"):  # a NaN is reported with its place instead
+                result = self.function(**{k: values[v] for k, v in self.arguments.items()})
+            return np.asarray(result, float)
+        except Exception as error:
+            raise DesignError(
+                f"model {self.name} raised {type(error).__name__}: {error}. Its arguments are "
+                "NumPy arrays that broadcast: use NumPy functions, and np.where in place of if"
+            ) from error
+
+    def _refuse(self, wrong: Array, found: Array, values: Columns, what: str) -> None:
+        if not wrong.any():
+            return
+        place = np.unravel_index(wrong.argmax(), wrong.shape)
+        point = ", ".join(
+            f"{name}={np.broadcast_to(values[name], wrong.shape)[place]:g}"
+            for name in self.arguments.values()
+        )
+        raise DesignError(
+            f"model {self.name} gives {what} {found[place]:g} at {point}; "
+            "mend the function or keep the grids off that point"
+        )

@@ -1,0 +1,50 @@
+"""Trials reduced to what a likelihood needs: how often each stimulus drew each response."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Array, Columns, take
+
+
+@dataclass(frozen=True)
+class Observations:
+    stimuli: Columns  # each of shape (distinct stimuli,)
+    counts: Array  # (distinct stimuli, outcomes)
+
+    @classmethod
+    def from_counts(cls, stimuli: Columns, counts: Array) -> "Observations":
+        """Merges the rows that share a stimulus."""
+        order = np.lexsort(list(stimuli.values()))
+        ordered = take(stimuli, order)
+        first = np.ones(len(order), bool)
+        first[1:] = np.any([values[1:] != values[:-1] for values in ordered.values()], axis=0)
+        starts = np.flatnonzero(first)
+        return cls(take(ordered, starts), np.add.reduceat(counts[order].astype(float), starts))
+
+    @classmethod
+    def from_trials(cls, stimuli: Columns, responses: Array, outcomes: int = 2) -> "Observations":
+        return cls.from_counts(stimuli, np.eye(outcomes)[responses.astype(int)])
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __add__(self, other: "Observations") -> "Observations":
+        stimuli = {k: np.concatenate([v, other.stimuli[k]]) for k, v in self.stimuli.items()}
+        return self.from_counts(stimuli, np.concatenate([self.counts, other.counts]))
+
+    @property
+    def trials(self) -> int:
+        return int(self.counts.sum())
+
+    def portions(self, first: int, rng: np.random.Generator) -> Iterator["Observations"]:
+        """Deals the trials at random into portions that double in size from about `first`."""
+        left = self.counts.astype(int)
+        size = first
+        while left.any():
+            dealt = rng.binomial(left, min(1.0, size / left.sum()))
+            used = np.flatnonzero(dealt.any(axis=1))
+            yield Observations(take(self.stimuli, used), dealt[used].astype(float))
+            left -= dealt
+            size *= 2

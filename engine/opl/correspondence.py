@@ -1,0 +1,21 @@
+"""How often a dot could be taken for another (Trenti Appendix A.2)."""
+
+import numpy as np
+
+from engine.arrays import Array
+from engine.opl.evidence import log_wrapped_normal
+
+
+def correspondence_noise(
+    positions: Array, step_length: float, step_sd: float, direction: float, direction_sd: float
+) -> float:
+    """The share of a patch's steps for which another dot would have been the likelier origin.
+
+    positions: (frames, dots, 2).
+    """
+    moves = positions[1:, :, None] - positions[:-1, None]  # (steps, to, from, 2)
+    length = np.hypot(moves[..., 0], moves[..., 1])
+    angle = np.arctan2(moves[..., 1], moves[..., 0])
+    density = log_wrapped_normal(angle - direction, direction_sd)
+    density -= 0.5 * ((length - step_length) / step_sd) ** 2
+    return float((density.argmax(axis=2) != np.arange(positions.shape[1])).mean())

@@ -1,0 +1,144 @@
+"""A model parameter: its grid, its prior, and the continuous range that the grid spans.
+
+Continuous work uses *unit* coordinates, which run from 0 to 1 evenly along the grid. A uniform
+prior is uniform in them, so on a logarithmic grid it is log-uniform.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from engine.arrays import Array, log, normalise
+from engine.errors import DesignError
+
+_CELLS = 2000  # resolution of a continuous prior
+_LEAST_MASS = 1e-6
+
+
+@dataclass(frozen=True)
+class Normal:
+    mean: float
+    sd: float
+
+    def log_density(self, values: Array) -> Array:
+        return -0.5 * ((values - self.mean) / self.sd) ** 2
+
+    def mass(self, low: float, high: float) -> float:
+        below, above = special.ndtr((np.array([low, high]) - self.mean) / self.sd)
+        return float(above - below)
+
+
+@dataclass(frozen=True)
+class Beta:
+    """A beta density over the parameter's own values, which must lie in 0 to 1."""
+
+    a: float
+    b: float
+
+    def log_density(self, values: Array) -> Array:
+        logs = special.xlogy(self.a - 1, values) + special.xlog1py(self.b - 1, -values)
+        return np.where((values < 0) | (values > 1), -np.inf, logs)
+
+    def mass(self, low: float, high: float) -> float:
+        below, above = special.betainc(self.a, self.b, np.clip([low, high], 0, 1))
+        return float(above - below)
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One weight for each grid value, interpolated between them."""
+
+    weights: tuple[float, ...]
+
+
+Prior = Normal | Beta | Listed | None  # None is uniform
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    name: str
+    values: Array  # ascending; one value fixes the parameter
+    prior: Prior = None
+    logarithmic: bool = False
+
+    def __post_init__(self) -> None:
+        if not len(self.values) or not np.all(np.diff(self.values) > 0):
+            raise DesignError(f"the grid of {self.name} needs one or more ascending values")
+        if isinstance(self.prior, Listed) and len(self.prior.weights) != len(self.values):
+            raise DesignError(
+                f"the prior lists {len(self.prior.weights)} weights for {len(self.values)} "
+                "grid values; give one weight for each value"
+            )
+        if self.free:
+            self._check_prior()
+
+    def _check_prior(self) -> None:
+        logs = self._log_grid_weights()
+        if np.isposinf(logs).any():
+            value = self.values[np.isposinf(logs)][0]
+            raise DesignError(f"the prior is infinite at {value:g}; keep the grid off that value")
+        outside = isinstance(self.prior, Normal | Beta) and (
+            self.prior.mass(self.low, self.high) < _LEAST_MASS
+        )
+        if outside or np.isneginf(logs).all():
+            raise DesignError(
+                f"the prior has no mass on the grid ({self.low:g} to {self.high:g}); "
+                "move the prior or widen the grid"
+            )
+
+    @property
+    def free(self) -> bool:
+        return len(self.values) > 1
+
+    @property
+    def low(self) -> float:
+        return float(self.values[0])
+
+    @property
+    def high(self) -> float:
+        return float(self.values[-1])
+
+    @cached_property
+    def weights(self) -> Array:
+        """Prior probability of each grid value."""
+        return normalise(self._log_grid_weights()) if self.free else np.ones(1)
+
+    def at(self, unit: Array) -> Array:
+        """Values at unit coordinates."""
+        if self.logarithmic:
+            return np.asarray(self.low * (self.high / self.low) ** unit)
+        if self._even:
+            return np.asarray(self.low * (1 - unit) + self.high * unit)
+        return np.asarray(np.interp(unit, np.linspace(0, 1, len(self.values)), self.values))
+
+    def quantile(self, probability: Array) -> Array:
+        """Unit coordinates at quantiles of the continuous prior."""
+        cumulative = np.concatenate([[0], np.cumsum(self._cell_mass)])
+        return np.asarray(np.interp(probability, cumulative, np.linspace(0, 1, _CELLS + 1)))
+
+    def log_density(self, unit: Array) -> Array:
+        """The continuous prior's log density over unit coordinates."""
+        cell = np.clip((unit * _CELLS).astype(int), 0, _CELLS - 1)
+        return log(self._cell_mass[cell] * _CELLS)
+
+    @cached_property
+    def _even(self) -> bool:
+        return np.array_equal(self.values, np.linspace(self.low, self.high, len(self.values)))
+
+    @cached_property
+    def _cell_mass(self) -> Array:
+        edges = np.linspace(0, 1, _CELLS + 1)
+        return normalise(self._log_weights((edges[1:] + edges[:-1]) / 2, np.diff(self.at(edges))))
+
+    def _log_grid_weights(self) -> Array:
+        widths = self.values if self.logarithmic else np.gradient(self.values)
+        return self._log_weights(np.linspace(0, 1, len(self.values)), widths)
+
+    def _log_weights(self, unit: Array, widths: Array) -> Array:
+        if self.prior is None:
+            return np.zeros(len(unit))
+        if isinstance(self.prior, Listed):
+            return log(np.interp(unit, np.linspace(0, 1, len(self.values)), self.prior.weights))
+        return np.asarray(self.prior.log_density(self.at(unit)) + np.log(widths))

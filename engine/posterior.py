@@ -1,0 +1,98 @@
+"""A model's posterior: weights on a set of points, however the points were made."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from engine.arrays import Array, Columns, exp, log
+from engine.errors import DesignError
+from engine.model import Model
+from engine.observations import Observations
+
+
+class Posterior(ABC):
+    """Never changed: learning returns a new posterior.
+
+    `predict` and `information` cover every candidate quickly, to within `rounding`. Given `rows`,
+    they cover those candidates at full precision.
+    """
+
+    model: Model
+    points: Columns  # the free parameters; each broadcasts to the shape of log_joint
+    log_joint: Array  # log of prior times likelihood at each point
+    rounding: float
+
+    @abstractmethod
+    def after_trial(self, stimulus: Mapping[str, float], response: int) -> "Posterior": ...
+
+    @abstractmethod
+    def after(self, data: Observations) -> "Posterior": ...
+
+    @abstractmethod
+    def predict(self, rows: Array | None = None) -> Array:
+        """Cooke's step 1: P(response | stimulus), of shape (outcomes, stimuli)."""
+
+    @abstractmethod
+    def information(self, targets: tuple[str, ...], rows: Array | None = None) -> Array:
+        """What each stimulus is expected to tell about the target parameters, in nats."""
+
+    @cached_property
+    def peak(self) -> float:
+        """The largest log joint; -inf once the data have ruled the model out."""
+        return float(self.log_joint.max())
+
+    @cached_property
+    def log_evidence(self) -> float:
+        """Cooke Eq. 2."""
+        return float(self.peak + log(self._relative_weights.sum()))
+
+    @property
+    def rough_log_evidence(self) -> float:
+        """The evidence to within `rounding`."""
+        return self.log_evidence
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.asarray(self._relative_weights / max(1.0, self._relative_weights.sum()))
+
+    @cached_property
+    def _relative_weights(self) -> Array:
+        return exp(self.log_joint - max(self.peak, -1e300))
+
+    def marginal(self, name: str) -> tuple[Array, Array]:
+        """A parameter's values, ascending, and the probability of each."""
+        if name not in self.points:
+            raise DesignError(
+                f"model {self.model.name} has no free parameter {name}; "
+                f"it has {', '.join(self.points)}"
+            )
+        values = self.points[name]
+        others = tuple(axis for axis, size in enumerate(values.shape) if size == 1)
+        order = values.ravel().argsort()
+        return values.ravel()[order], self.weights.sum(axis=others).ravel()[order]
+
+    def mean(self, name: str) -> float:
+        values, weights = self.marginal(name)
+        return float(values @ weights)
+
+    def sd(self, name: str) -> float:
+        values, weights = self.marginal(name)
+        return float(np.sqrt((values - values @ weights) ** 2 @ weights))
+
+    def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
+        """The central credible interval. Each point's weight spreads halfway to its neighbours."""
+        values, weights = self.marginal(name)
+        edges = np.concatenate([values[:1], (values[1:] + values[:-1]) / 2, values[-1:]])
+        cumulative = np.concatenate([[0], weights.cumsum()])
+        low, high = np.interp([(1 - level) / 2, (1 + level) / 2], cumulative, edges)
+        return float(low), float(high)
+
+    def mode(self) -> dict[str, float]:
+        """The point of most weight."""
+        place = np.unravel_index(self.log_joint.argmax(), self.log_joint.shape)
+        return {
+            name: float(np.broadcast_to(values, self.log_joint.shape)[place])
+            for name, values in self.points.items()
+        }

@@ -72,6 +72,7 @@ class Design:
 
     @cached_property
     def grids(self) -> dict[str, Grid]:
+        """Of the models that have no particles. Designs that differ only in rule may share them."""
         return {
             model.name: Grid(model, self.candidates)
             for model in self.models
@@ -102,7 +103,9 @@ class Design:
         for model in self.models:
             grid = self.grids.get(model.name)
             points = grid.size if grid else model.particles or 0
-            total += 64 * points + (min(48 * 2**20, 16 * points * len(self.candidates)) if grid else 0)
+            total += 64 * points + (
+                min(48 * 2**20, 16 * points * len(self.candidates)) if grid else 0
+            )
             if self.rule != "random":
                 cells = points * len(self.candidates)
                 total += grid.table.core.nbytes if grid else 8 * model.outcomes * cells

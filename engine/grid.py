@@ -48,6 +48,7 @@ class Grid:
                 f"stimuli, too many for memory (limits: {MAX_POINTS:,} points, and {MAX_CELLS:,} "
                 "points times stimuli). Set `posterior: particles` for it, or use fewer steps"
             )
+        self._checked = False
         self._linear: list[Parameter] = []
         for parameter in model.free:
             if self._linear_terms([*self._linear, parameter]) is not None:
@@ -71,8 +72,8 @@ class Grid:
 
     def check(self) -> None:
         """Evaluates the model everywhere; it raises at the first point that is no probability."""
-        for _ in self._slabs():
-            pass
+        if not self._checked:
+            self._checked = all(slab.size for _, slab in self._slabs())
 
     @cached_property
     def table(self) -> Table:

@@ -13,7 +13,17 @@ import numpy as np
 from scipy.special import expit, logit
 from scipy.stats import qmc
 
-from engine.arrays import Array, at_least, chunks, entropy, log, log_sum_exp, normalise, stream, take
+from engine.arrays import (
+    Array,
+    at_least,
+    chunks,
+    entropy,
+    log,
+    log_sum_exp,
+    normalise,
+    stream,
+    take,
+)
 from engine.candidates import Candidates
 from engine.errors import DesignError
 from engine.model import Model

@@ -50,7 +50,9 @@ def honesty(probabilities: Array, true_models: Array) -> list[Band]:
     """Of the verdicts stated at about p, how many were right? probabilities: (cases, models)."""
     stated, wrong = probabilities.max(axis=1), probabilities.argmax(axis=1) != true_models
     return [
-        Band(start, min(end, 1), int(band.sum()), int(wrong[band].sum()), float(stated[band].mean()))
+        Band(
+            start, min(end, 1), int(band.sum()), int(wrong[band].sum()), float(stated[band].mean())
+        )
         for start, end in pairwise(_BANDS)
         if (band := (stated >= start) & (stated < end)).any()
     ]

@@ -103,7 +103,12 @@ def _together(
 
 
 def _alone(
-    designs: Sequence[Design], judging: Design, truth: Model, values: Columns, seed: int, draws: Array
+    designs: Sequence[Design],
+    judging: Design,
+    truth: Model,
+    values: Columns,
+    seed: int,
+    draws: Array,
 ) -> tuple[Array, int, Array, Array]:
     judge = Track(judging, seed)
     tracks = [

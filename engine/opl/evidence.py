@@ -115,7 +115,10 @@ def drawn_evidence(
             remembered[part] = _tabulated_log_likelihood(deviations[:, :, 0] + noise, sd)
     for place in range(1, 4):
         direction[:, :, place] = np.roll(direction[:, :, place], place, axis=-1)
-    speed_noise, faster = stimulus_rng.standard_normal((*shape, 4)), stimulus_rng.random(shape) < 0.5
+    speed_noise, faster = (
+        stimulus_rng.standard_normal((*shape, 4)),
+        stimulus_rng.random(shape) < 0.5,
+    )
     return Evidence(direction, remembered, speed_noise, np.zeros(shape, int), faster)
 
 

@@ -61,7 +61,7 @@ class Play:
 
 def play(observer: Observer, evidence: Evidence, d_prime: float) -> Play:
     blocks, trials = evidence.faster.shape
-    # Log likelihood ratio of "faster" at each place; "slower" is its negative, and all else cancels.
+    # Log likelihood ratio of "faster" at each place; "slower" is its negative.
     speed = d_prime * evidence.speed_z(d_prime)
     lessons = _lessons(observer, evidence)
     log_weights, log_odds = np.zeros((blocks, trials + 1, 4)), np.empty((blocks, trials))

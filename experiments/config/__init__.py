@@ -1,0 +1,1 @@
+"""The YAML files that users edit, and the models that check them."""

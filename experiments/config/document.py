@@ -1,0 +1,119 @@
+"""A YAML file that remembers the line of every key, so that errors can point to it.
+
+Every scalar stays text until the schema says what it is. `1e-3` thus becomes a number where a
+number is due, and `no`, `1` and `007` stay as typed everywhere else.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from engine import DesignError
+from experiments.config.fields import KeyPath, Misplaced
+from experiments.errors import UserError
+from experiments.files import read_limited
+
+MAX_MEGABYTES = 1
+MAX_VALUES = 100_000  # with aliases expanded
+MAX_DEPTH = 20
+_M = TypeVar("_M", bound=BaseModel)
+_REMEDIES = {
+    "missing": "this key is missing; add it",
+    "model_type": "this needs `key: value` entries, indented below it",
+    "dict_type": "this needs `key: value` entries, indented below it",
+    "list_type": "this needs a list, such as [a, b]",
+    "too_short": "this is empty; give at least one entry",
+    "float_parsing": "{input!r} is not a number; write it with a decimal point and no unit",
+    "int_parsing": "{input!r} is not a whole number",
+    "string_pattern_mismatch": "{input!r} is not allowed here; it must match {ctx[pattern]}",
+}
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lines: dict[KeyPath, int] = {(): 1}
+        self._values = 0
+        try:
+            root = yaml.compose(read_limited(path, MAX_MEGABYTES), yaml.BaseLoader)
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark
+            raise UserError(
+                f"{path}:{mark.line + 1 if mark else 1}: this is not valid YAML ({error.problem}); "
+                "indent with spaces, close every bracket, and quote text that holds a colon"
+            ) from None
+        except yaml.YAMLError:
+            raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        except RecursionError:
+            raise UserError(f"{path} nests deeper than the limit of {MAX_DEPTH} levels") from None
+        if not isinstance(root, yaml.MappingNode):
+            raise UserError(f"{path}:1: the file needs `key: value` lines")
+        self.data: dict[str, Any] = self._plain(root, ())
+
+    def validated(self, model: type[_M]) -> _M:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as failure:
+            messages = [self._explained(dict(error)) for error in failure.errors()[:10]]
+            raise UserError("\n".join(dict.fromkeys(messages))) from None
+
+    def message(self, keys: KeyPath, problem: str) -> str:
+        known = next(keys[:n] for n in range(len(keys), -1, -1) if keys[:n] in self._lines)
+        name = ".".join(map(str, keys))
+        return f"{self.path}:{self._lines[known]}: {name}{': ' if name else ''}{problem}"
+
+    @contextmanager
+    def blame(self, *keys: str) -> Iterator[None]:
+        """Points the engine's refusals to the key that led to them."""
+        try:
+            yield
+        except DesignError as error:
+            raise UserError(self.message(keys, str(error))) from None
+
+    def _explained(self, error: dict[str, Any]) -> str:
+        keys = tuple(key for key in error["loc"] if key != "[key]")
+        cause = error.get("ctx", {}).get("error")
+        if isinstance(cause, Misplaced):
+            return self.message(keys + cause.keys, str(cause))
+        if error["input"] is None:
+            return self.message(keys, "this has no value; give one")
+        remedy = _REMEDIES.get(error["type"], "").format(**error)
+        return self.message(keys, remedy or str(cause or error["msg"].replace("Input", "this")))
+
+    def _plain(self, node: yaml.Node, keys: KeyPath) -> Any:
+        self._values += 1
+        if self._values > MAX_VALUES or len(keys) > MAX_DEPTH:
+            limit = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
+            raise UserError(self.message(keys[:1], f"with aliases expanded, this passes {limit}"))
+        if isinstance(node, yaml.ScalarNode):
+            return None if not node.style and node.value in ("", "~", "null") else node.value
+        if isinstance(node, yaml.SequenceNode):
+            for index, item in enumerate(node.value):
+                self._lines[*keys, index] = item.start_mark.line + 1
+            return [self._plain(item, (*keys, index)) for index, item in enumerate(node.value)]
+        return self._mapping(node, keys)
+
+    def _mapping(self, node: yaml.Node, keys: KeyPath) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise UserError(self.message(keys, "a key must be plain text; quote it"))
+            place = (*keys, key.value)
+            earlier, self._lines[place] = self._lines.get(place), key.start_mark.line + 1
+            if key.value in own:
+                problem = f"this key is repeated (first on line {earlier}); remove one of them"
+                raise UserError(self.message(place, problem))
+            if key.value != "<<":
+                own[key.value] = self._plain(value, place)
+                continue
+            sources = self._plain(value, place)
+            for source in sources if isinstance(sources, list) else [sources]:
+                if not isinstance(source, dict):
+                    raise UserError(self.message(place, "only `key: value` entries can be merged"))
+                merged = source | merged
+        return merged | own

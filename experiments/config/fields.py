@@ -1,0 +1,75 @@
+"""The building blocks of every config model."""
+
+import re
+from collections.abc import Collection
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from experiments.errors import choose_from
+
+KeyPath = tuple[str | int, ...]
+MAX_TRIALS = 100_000
+
+
+class Misplaced(ValueError):
+    """A problem with a key below the entry that is being checked."""
+
+    def __init__(self, keys: KeyPath, problem: str) -> None:
+        super().__init__(problem)
+        self.keys = keys
+
+
+def require_known(keys: KeyPath, name: str, known: Collection[str], kind: str) -> None:
+    if name not in known:
+        raise Misplaced(keys, f"there is no {kind} {name}; {choose_from(name, known)}")
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                comma = key.isdigit() and data[key] is None
+                remedy = "write decimals with a point" if comma else choose_from(key, known)
+                raise Misplaced((key,), f"unknown key; {remedy}")
+        return data
+
+
+def _whole(value: Any) -> Any:
+    return float(value) if isinstance(value, str) and re.fullmatch(r"\d+e\d", value) else value
+
+
+def _matching(pattern: str, rule: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if not re.fullmatch(pattern, name):
+            raise ValueError(f"{name!r} cannot be used; {rule}")
+        return name
+
+    return AfterValidator(check)
+
+
+Positive = Annotated[float, Field(gt=0, le=1e300)]
+Seconds = Annotated[float, Field(ge=0, le=3600)]
+Count = Annotated[int, Field(ge=0, le=MAX_TRIALS), BeforeValidator(_whole)]
+PositiveCount = Annotated[int, Field(ge=1, le=MAX_TRIALS), BeforeValidator(_whole)]
+Label = Annotated[
+    str, _matching(r"[A-Za-z0-9]{1,64}", "BIDS allows only the letters A to Z and digits")
+]
+Name = Annotated[
+    str,
+    _matching(
+        r"\w[\w.-]{0,63}", "start with a letter or digit, and use those, _ . and - (at most 64)"
+    ),
+]

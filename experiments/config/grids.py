@@ -1,0 +1,128 @@
+"""Grids of stimulus and parameter values, and priors over them."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from engine import Beta, Listed, Normal, Parameter
+from engine.arrays import Array
+from engine.parameters import Prior
+from experiments.config.fields import Entry, Misplaced, Positive
+
+MAX_STEPS = 10_000
+
+
+class NormalPrior(Entry):
+    mean: float
+    sd: Positive
+
+
+class BetaPrior(Entry):
+    a: Positive
+    b: Positive
+
+
+class PriorConfig(Entry):
+    normal: NormalPrior | None = None
+    """Cut off at the ends of the grid."""
+    beta: BetaPrior | None = None
+    """Over the parameter's own values, which must lie in 0 to 1."""
+    weights: list[Annotated[float, Field(ge=0)]] | None = None
+    """One for each grid value."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.normal, self.beta, self.weights)) > 1:
+            raise ValueError("give only one of normal, beta and weights")
+        return self
+
+    def build(self) -> Prior:
+        if self.normal:
+            return Normal(self.normal.mean, self.normal.sd)
+        if self.beta:
+            return Beta(self.beta.a, self.beta.b)
+        return None if self.weights is None else Listed(tuple(self.weights))
+
+
+class GridConfig(Entry):
+    low: float | None = Field(None, alias="from")
+    """The first value."""
+    high: float | None = Field(None, alias="to")
+    """The last value."""
+    steps: int | None = Field(None, le=MAX_STEPS)
+    """How many values, both ends included."""
+    log: bool = False
+    """Space the values by equal ratios."""
+    values: list[float] | None = Field(None, max_length=MAX_STEPS)
+    """The values themselves, ascending, in place of from, to and steps."""
+    unit: str = Field("", max_length=40)
+    """For tables and figures."""
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        span = (self.low, self.high, self.steps)
+        if self.values is not None:
+            if span != (None, None, None) or self.log:
+                raise ValueError("give either values, or from, to and steps")
+            if not self.values:
+                raise ValueError("the grid is empty; list at least one value")
+            if not np.all(np.diff(self.values) > 0):
+                raise ValueError("list the values in ascending order, each once")
+        elif self.low is None or self.high is None or self.steps is None:
+            raise ValueError("a grid needs from, to and steps, or a list of values")
+        elif self.steps < 2:
+            raise Misplaced(("steps",), "a grid needs 2 or more steps; one number fixes a value")
+        elif self.low >= self.high:
+            raise ValueError(
+                f"the grid is reversed or empty: from ({self.low:g}) must be below to "
+                f"({self.high:g})"
+            )
+        elif self.log and self.low <= 0:
+            raise Misplaced(("from",), "a log grid must start above 0")
+        return self
+
+    def array(self) -> Array:
+        if self.low is None or self.high is None or self.steps is None:
+            return np.array(self.values, float)
+        return (np.geomspace if self.log else np.linspace)(self.low, self.high, self.steps)
+
+
+def _uniform(value: Any) -> Any:
+    if isinstance(value, str) and value != "uniform":
+        raise ValueError("write uniform, {normal: {mean, sd}}, {beta: {a, b}} or {weights: [...]}")
+    return {} if value == "uniform" else value
+
+
+class ParameterConfig(GridConfig):
+    prior: Annotated[
+        PriorConfig, BeforeValidator(_uniform, json_schema_input_type=PriorConfig | str)
+    ] = PriorConfig()
+    """Uniform along the grid unless stated."""
+
+    @model_validator(mode="after")
+    def _prior_fits_grid(self) -> Self:
+        try:
+            self.build("the parameter")
+        except ValueError as error:
+            raise Misplaced(("prior",), str(error)) from None
+        return self
+
+    def build(self, name: str) -> Parameter:
+        return Parameter(name, self.array(), self.prior.build(), self.log)
+
+
+def _listed(value: Any) -> Any:
+    """A bare number or list stands for `values`."""
+    if isinstance(value, list):
+        return {"values": value}
+    return {"values": [value]} if isinstance(value, str | int | float) else value
+
+
+Grid = Annotated[
+    GridConfig, BeforeValidator(_listed, json_schema_input_type=GridConfig | list[float] | float)
+]
+ParameterGrid = Annotated[
+    ParameterConfig,
+    BeforeValidator(_listed, json_schema_input_type=ParameterConfig | list[float] | float),
+]

@@ -1,0 +1,170 @@
+"""What a study with a task adds: sessions and their order, the screen, texts and breaks."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, WithJsonSchema, WrapValidator, model_validator
+
+from experiments.config.design import DesignConfig
+from experiments.config.fields import (
+    Count,
+    Entry,
+    Label,
+    Misplaced,
+    Positive,
+    PositiveCount,
+    Seconds,
+    require_known,
+)
+from experiments.errors import choose_from
+from stimuli.keys import KEY_NAMES, canonical_key
+
+MAX_PERMUTED = 7
+
+
+def _key(name: str) -> str:
+    key = canonical_key(name)
+    if key == "escape":
+        raise ValueError("Escape stops a session; choose another key")
+    if key not in KEY_NAMES:
+        raise ValueError(f"there is no key {name!r}; {choose_from(name, KEY_NAMES)}")
+    return key
+
+
+def _luminance(value: Any, validate: Any) -> Any:
+    try:
+        return validate(value)
+    except ValueError:
+        raise ValueError("give a luminance in cd/m², or black or white") from None
+
+
+Key = Annotated[str, AfterValidator(_key), WithJsonSchema({"type": ["string", "integer"]})]
+Luminance = Annotated[
+    Annotated[float, Field(ge=0)] | Literal["black", "white"], WrapValidator(_luminance)
+]
+Text = Annotated[str, Field(max_length=5000)]
+
+
+class Keys(Entry):
+    go_on: Key = "space"
+    """Leaves a screen of text."""
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        seen: dict[str, str] = {}
+        for name, key in self:
+            if seen.setdefault(key, name) != name:
+                raise Misplaced((name,), f"{key} already stands for {seen[key]}; choose another")
+        return self
+
+
+class Texts(Entry):
+    """In each text, a name from `keys` in braces, such as {go_on}, becomes that key."""
+
+    instructions: Text
+    """Shown at the start of every sitting."""
+    after_practice: Text = "That was the practice.\n\nPress {go_on} to begin."
+    """Shown once the practice is over."""
+    pause: Text = "Take a break. {percent}% done.\n\nPress {go_on} to go on."
+    """Shown at each break."""
+    end: Text = "That is all for now. Thank you!"
+    """Shown at the end of a sitting."""
+    height_deg: float = Field(0.7, ge=0.1, le=5)
+    """Letters shrink from this size until a text fits the screen."""
+    luminance_cd_m2: Luminance = "black"
+    """Of letters and buttons."""
+    font: str | None = None
+    """A font file. By default, an installed font that has the text's letters."""
+
+
+class Fixation(Entry):
+    size_deg: float = Field(0.2, gt=0, le=5)
+    """The dot's diameter."""
+    luminance_cd_m2: Luminance = "black"
+    """A number, or the monitor's black or white."""
+
+
+class Breaks(Entry):
+    every_trials: PositiveCount | None = None
+    """Main trials between breaks."""
+    at_least_s: Seconds = 0
+    """A break cannot be left sooner."""
+    after_spoilt_trials: PositiveCount = 3
+    """A run of this many trials with dropped frames or no answer pauses for the technician."""
+
+
+class SessionConfig(Entry):
+    tracks: list[str] = Field(default_factory=list)
+    """Their trials are interleaved at random."""
+    practice_trials: Count = 0
+    """They feed no posterior."""
+    refresh_rate_hz: Positive | None = None
+    """Refuse a display at any other rate."""
+    instructions: Text | None = None
+    """In place of text.instructions."""
+
+
+class Counterbalancing(Entry):
+    method: Literal["latin-square", "permutations", "listed"] = "latin-square"
+    """A balanced Latin square, every permutation, or the orders listed."""
+    sessions: list[str] | None = None
+    """The sessions that trade places; by default all. The others keep theirs."""
+    orders: list[list[str]] = Field(default_factory=list)
+    """With `method: listed`."""
+
+
+class ProcedureConfig(DesignConfig):
+    task: str  # type: ignore[assignment]
+    responses: int = Field(2, ge=2, le=2)
+    """The tasks have two outcomes."""
+    data_dir: str = "../data"
+    """Where the records go."""
+    monitor: str = "example"
+    """A name in the monitors folder beside the config, or a file."""
+    sessions: Mapping[Label, SessionConfig] = Field(min_length=1, max_length=100)
+    """Each subject does each once."""
+    counterbalancing: Counterbalancing | None = None
+    """Without it, the sessions run in the order written."""
+    background_cd_m2: Positive
+    """The luminance of the screen."""
+    fixation: Fixation = Fixation()
+    """The dot at the centre."""
+    keys: Keys = Keys()
+    """Keys are named by their place on a US keyboard."""
+    text: Texts
+    """What the subject reads."""
+    breaks: Breaks = Breaks()
+    """When the session pauses."""
+
+    @model_validator(mode="after")
+    def _sessions_agree(self) -> Self:
+        if len({name.lower() for name in self.sessions}) < len(self.sessions):
+            raise Misplaced(("sessions",), "two names differ only in case; rename one")
+        for name, session in self.sessions.items():
+            keys = ("sessions", name, "tracks")
+            for track in session.tracks:
+                require_known(keys, track, self.tracks, "track")
+            if len(set(session.tracks)) < len(session.tracks):
+                raise Misplaced(keys, "a track is listed twice; list it once")
+        if self.counterbalancing:
+            self._check_counterbalancing(self.counterbalancing)
+        return self
+
+    def _check_counterbalancing(self, plan: Counterbalancing) -> None:
+        moving = plan.sessions or list(self.sessions)
+        for name in moving:
+            require_known(("counterbalancing", "sessions"), name, self.sessions, "session")
+        if len(set(moving)) < len(moving):
+            raise Misplaced(("counterbalancing", "sessions"), "a session is listed twice")
+        if (plan.method == "listed") != bool(plan.orders):
+            raise Misplaced(("counterbalancing",), "`method: listed` and `orders` go together")
+        if plan.method == "permutations" and len(moving) > MAX_PERMUTED:
+            problem = f"at most {MAX_PERMUTED} sessions can be permuted; use latin-square"
+            raise Misplaced(("counterbalancing", "method"), problem)
+        for index, order in enumerate(plan.orders):
+            if sorted(order) != sorted(moving):
+                problem = f"an order must name each of {', '.join(moving)} once"
+                raise Misplaced(("counterbalancing", "orders", index), problem)
+
+    def session_tracks(self) -> dict[str, list[str]]:
+        return {name: session.tracks for name, session in self.sessions.items() if session.tracks}

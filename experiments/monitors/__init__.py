@@ -1,0 +1,1 @@
+"""Monitor files, and the calibration that makes them."""

@@ -1,0 +1,98 @@
+"""A monitor file: a screen's geometry, refresh rate and measured luminance."""
+
+import datetime
+from pathlib import Path
+from typing import Annotated, Self
+
+import yaml
+from pydantic import Field, model_validator
+
+from experiments.config.document import Document
+from experiments.config.fields import Entry, Misplaced
+from experiments.errors import UserError, choose_from
+from experiments.files import SHIPPED, write_whole
+from stimuli.errors import DisplayError
+from stimuli.geometry import Screen
+from stimuli.luminance import LuminanceCurve
+
+MAX_READINGS = 20_000
+LAB_MONITORS = Path("configs", "monitors")
+Length = Annotated[float, Field(ge=1, le=5000)]
+Pixels = Annotated[int, Field(ge=64, le=16384)]
+Reading = tuple[Annotated[float, Field(ge=0, le=255)], Annotated[float, Field(ge=0, le=1e5)]]
+
+
+class Verification(Entry):
+    asked_cd_m2: float
+    measured_cd_m2: float
+
+
+class Monitor(Entry):
+    screen: int = Field(0, ge=0)
+    """Counted from 0."""
+    width_cm: Length
+    """Of the lit area."""
+    height_cm: Length | None = None
+    """Without it, pixels are taken to be square."""
+    distance_cm: Length
+    """From the eyes to the screen's centre."""
+    resolution_px: tuple[Pixels, Pixels]
+    """Width and height."""
+    refresh_rate_hz: float = Field(ge=20, le=1000)
+    """A session is refused at any other."""
+    calibrated: str | None = None
+    """The date of the readings."""
+    readings: list[Reading] = Field(default_factory=list, max_length=MAX_READINGS)
+    """Pairs of a grey level (0 to 255) and its luminance in cd/m²."""
+    verification: list[Verification] = Field(default_factory=list)
+    """Luminances shown through the correction, and what the photometer read."""
+
+    @model_validator(mode="after")
+    def _has_a_curve(self) -> Self:
+        try:
+            self.curve()
+        except DisplayError as error:
+            raise Misplaced(("readings",), str(error)) from None
+        return self
+
+    def curve(self) -> LuminanceCurve:
+        """The nominal one, if there are no readings."""
+        if not self.readings:
+            return LuminanceCurve.nominal()
+        return LuminanceCurve.through(*zip(*self.readings, strict=True))
+
+    def geometry(self, size_px: tuple[int, int] | None = None) -> Screen:
+        """At another resolution than the file's, only the width is trusted."""
+        width, height = size_px = size_px or self.resolution_px
+        stated = self.height_cm if size_px == self.resolution_px else None
+        size_cm = (self.width_cm, stated or self.width_cm * height / width)
+        return Screen(size_px, size_cm, self.distance_cm)
+
+    def save(self, path: Path) -> None:
+        content = self.model_dump(mode="json", exclude_none=True)
+        write_whole(
+            path,
+            "# yaml-language-server: $schema=../monitor.schema.json\n"
+            "# Each reading is a grey level (0 to 255) and its luminance in cd/m².\n"
+            + yaml.safe_dump(content, sort_keys=False, default_flow_style=None),
+        )
+
+
+def today() -> str:
+    return datetime.date.today().isoformat()
+
+
+def read_monitor(path: Path) -> Monitor:
+    return Document(path).validated(Monitor)
+
+
+def find_monitor(name: str, config_folder: Path, relative_to: Path = Path()) -> Path:
+    """`name` is a file, or a name in the config's, the lab's or the shipped monitors folder."""
+    folders = (config_folder / "monitors", LAB_MONITORS, SHIPPED / "monitors")
+    for path in (relative_to / name, *(folder / f"{name}.yaml" for folder in folders)):
+        if path.is_file():
+            return path
+    known = sorted({path.stem for folder in folders for path in folder.glob("*.yaml")})
+    raise UserError(
+        f"there is no monitor {name}; make it with psilab calibrate, or {choose_from(name, known)}"
+    )

@@ -1,0 +1,1 @@
+"""One session runner for every task, and for a person or a simulated observer."""

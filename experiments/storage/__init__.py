@@ -1,0 +1,1 @@
+"""Records, enrolment, and the BIDS tables written from them."""

@@ -1,0 +1,110 @@
+"""A study: a checked config with the files that it names."""
+
+from dataclasses import dataclass, replace
+from importlib.util import decode_source
+from pathlib import Path
+
+from engine import Design, DesignError, Track
+from experiments.config.design import DesignConfig, PopulationPrior, PosteriorKind
+from experiments.config.document import MAX_MEGABYTES, Document
+from experiments.config.procedure import ProcedureConfig
+from experiments.designs import Designs, model_file
+from experiments.errors import UserError, choose_from
+from experiments.files import read_limited
+
+
+@dataclass(frozen=True)
+class Study:
+    document: Document
+    designs: Designs
+
+    @property
+    def config(self) -> DesignConfig:
+        return self.designs.config
+
+    @property
+    def procedure(self) -> ProcedureConfig:
+        if not isinstance(self.config, ProcedureConfig):
+            raise UserError(
+                f"{self.document.path} names no task, so it has no sessions or records; "
+                "use it with psilab simulate or psilab fit"
+            )
+        return self.config
+
+    @property
+    def folder(self) -> Path:
+        return self.document.path.parent
+
+    def track(self, name: str, seed: int = 0) -> Track:
+        """A fresh track, with its models checked."""
+        return Track(self.design(name), seed)
+
+    def design(self, track: str) -> Design:
+        if track not in self.config.tracks:
+            raise UserError(f"there is no track {track}; {choose_from(track, self.config.tracks)}")
+        with self.document.blame("tracks", track):
+            design = self.designs.track(track)
+            design.check()
+        return design
+
+    def check(self) -> None:
+        """Tries every model at every stimulus and every point of its prior."""
+        with self.document.blame("stimuli"):
+            rivals = self.designs.rivals
+        with self.document.blame("models"):
+            rivals.check()
+        for track in self.config.tracks:
+            self.design(track)
+
+    def with_prior(self, prior: PopulationPrior | None) -> "Study":
+        if prior == self.designs.prior:
+            return self
+        if prior and prior.models.keys() != self.config.models.keys():
+            problem = f"it is for the models {', '.join(prior.models)}; run psilab pool again"
+            raise UserError(self.document.message(("population_prior",), problem))
+        return replace(self, designs=replace(self.designs, prior=prior))
+
+
+def load_study(path: str | Path, posterior: PosteriorKind | None = None) -> Study:
+    """Reads a config. `posterior` overrides that of every model."""
+    from experiments.tasks import TASKS  # the tasks are written against Study
+
+    document = Document(Path(path))
+    task = document.data.get("task")
+    if task is not None and str(task) not in TASKS:
+        problem = f"there is no task {task}; {choose_from(str(task), TASKS)}"
+        raise UserError(document.message(("task",), problem))
+    config = document.validated(TASKS[task].config if task else DesignConfig)
+    study = Study(document, Designs(config, _model_sources(document, config), None, posterior))
+    for name in config.models:
+        with document.blame("models", name):
+            study.designs.model(name)
+    if config.population_prior is None:
+        return study
+    with document.blame("population_prior"):
+        prior = Document(_beside(document, config.population_prior)).validated(PopulationPrior)
+    return study.with_prior(prior)
+
+
+def _beside(document: Document, name: str) -> Path:
+    path = document.path.parent / name
+    if not path.is_file():
+        raise DesignError(f"there is no file {path}; paths are relative to the config")
+    return path
+
+
+def _model_sources(document: Document, config: DesignConfig) -> dict[str, str]:
+    places = {("models",): config.models} | {
+        ("tracks", name, "models"): track.models for name, track in config.tracks.items()
+    }
+    sources = {}
+    for keys, models in places.items():
+        for name, model in models.items():
+            if file := model_file(model):
+                with document.blame(*keys, name):
+                    content = read_limited(_beside(document, file), MAX_MEGABYTES)
+                    try:
+                        sources[file] = decode_source(content)
+                    except (SyntaxError, UnicodeError):
+                        raise DesignError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    return sources

@@ -1,0 +1,81 @@
+"""Words and progress for the person at the terminal. Users' text is never read as markup."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.table import Table
+
+Advance = Callable[[int, int], None]  # done, total
+_QUIET_S = 20  # between lines of progress, where the output is no terminal
+
+
+def _console(stderr: bool) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def _printable(text: object) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text))
+
+
+def say(text: object, stderr: bool = True) -> None:
+    """Results go to stdout, and all else to stderr."""
+    _console(stderr).print(_printable(text), soft_wrap=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], stderr: bool) -> None:
+    table = Table(*map(_printable, header), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(_printable, row))
+    for column in table.columns:
+        column.overflow = "fold"
+    console = _console(stderr)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(table)
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h {minutes % 60:02} min"
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Advance]:
+    """Redraws only when told to, so that no thread wakes during a stimulus."""
+    console = _console(stderr=True)
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("{task.fields[left]}"),
+        console=console,
+        auto_refresh=False,
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task(_printable(title), left="")
+    first: tuple[float, int] | None = None
+    shown = 0.0
+
+    def advance(done: int, total: int) -> None:
+        nonlocal first, shown
+        now = time.monotonic()
+        if first is None or done == first[1]:
+            first = (now, done)
+        pace = (now - first[0]) / (done - first[1]) if done > first[1] else 0
+        left = f"about {duration(pace * (total - done))} left" if pace and done < total else ""
+        bar.update(task, completed=done, total=total, left=left)
+        if now - shown > (0.1 if console.is_terminal else _QUIET_S) or done == total:
+            shown = now
+            if console.is_terminal:
+                bar.refresh()
+            else:
+                say(f"{title}: {done}/{total} {left}".rstrip())
+
+    with bar:
+        yield advance

@@ -1,0 +1,1 @@
+"""What the subject sees and touches. Only `window` and `shader` import PsychoPy or pyglet."""

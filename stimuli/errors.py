@@ -1,0 +1,10 @@
+"""What can go wrong with a display."""
+
+
+class DisplayError(Exception):
+    """Something cannot be shown as asked. The message names the cause and the remedy."""
+
+
+class WindowClosedError(DisplayError):
+    def __init__(self) -> None:
+        super().__init__("the window was closed")

@@ -4,6 +4,7 @@ Weights are float32 and linear. Where rounding could change a choice, the observ
 a real Track, which makes it. A batch therefore chooses what a live session would.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -19,6 +20,7 @@ from engine.track import Track
 
 _TOTAL = 1e25  # weights sum to about this, which leaves float32 52 decades above the floor
 _FLOOR = 1e-27
+_CACHE_BYTES = 200 * 2**20  # many observers, between them, visit most stimuli
 
 
 def can_batch(design: Design) -> bool:
@@ -51,6 +53,7 @@ class _Weights:
 
     def __init__(self, grid: Grid, observers: int) -> None:
         self.grid, self.table = grid, grid.table
+        grid.cache_likelihoods(_CACHE_BYTES)
         prior = (exp(grid.log_prior) * _TOTAL + _FLOOR).reshape(len(self.table.scale), -1)
         self.values = np.repeat(prior[None].astype(np.float32), observers, axis=0)
         self.mass = self.values.sum(axis=2, dtype=float)
@@ -93,7 +96,8 @@ class Batch:
         self._weights = [_Weights(grid, len(seeds)) for grid in design.grids.values()]
         self._tracks = [Track(design, seed) for seed in seeds]
         self._draws = np.array([stream(seed).random(trials) for seed in seeds])
-        self._told: list[tuple[Array, Array]] = []
+        self._told = np.empty((len(seeds), trials, 2), int)  # row and response
+        self._trials = 0
 
     @property
     def log_evidence(self) -> Array:
@@ -104,23 +108,25 @@ class Batch:
         """Each observer's next candidate row."""
         count = len(self.design.candidates)
         if self.design.rule == "random":
-            return (self._draws[:, len(self._told)] * count).astype(int)
+            return (self._draws[:, self._trials] * count).astype(int)
         gain, error = information(
             hypothesis_weights(self.log_evidence + self.design.log_model_priors),
             np.stack([weights.predict() for weights in self._weights], axis=1),
             GridPosterior.rounding,
         )
         rows = np.asarray(gain.argmax(axis=1))
-        close = contenders(gain, error, np.ones(count, bool)).sum(axis=1) > 1
-        for observer in np.flatnonzero(close):
+        close = contenders(gain, error, np.ones(count, bool))
+        for observer in np.flatnonzero(close.sum(axis=1) > 1):
             track = self._tracks[observer]
-            for shown, responses in self._told[track.trials :]:
-                track.tell(self.design.candidates[shown[observer]], responses[observer])
-            rows[observer] = track.choose()
+            untold = self._told[observer, track.trials : self._trials].tolist()
+            for (row, response), times in Counter(map(tuple, untold)).items():
+                track.tell(self.design.candidates[row], response, times)
+            rows[observer] = track.settle(np.flatnonzero(close[observer]))
         return rows
 
     def tell(self, rows: Array, responses: Array) -> None:
-        self._told.append((rows, responses))
+        self._told[:, self._trials] = np.column_stack([rows, responses])
+        self._trials += 1
         for weights in self._weights:
             weights.learn(rows, responses, screening=self.design.rule != "random")
 

@@ -28,6 +28,18 @@ class Verdict:
     probability: float
     continuous_log_evidence: float | None
     continuous_probability: float | None
+    means: dict[str, float]  # of the posterior
+
+    @property
+    def stated_probability(self) -> float:
+        """Under the continuous priors where that is known, since coarse grids overstate."""
+        continuous = self.continuous_probability
+        return self.probability if continuous is None else continuous
+
+    @property
+    def stated_log_evidence(self) -> float:
+        continuous = self.continuous_log_evidence
+        return self.log_evidence if continuous is None else continuous
 
     @property
     def undetermined(self) -> list[str]:
@@ -83,5 +95,6 @@ def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Verd
             probability(posteriors, index),
             continuous[index].log_evidence if continuous else None,
             probability(continuous, index) if continuous else None,
+            {p.name: (continuous or posteriors)[index].mean(p.name) for p in model.free},
         )
     return verdicts

@@ -26,6 +26,15 @@ NEGLIGIBLE = 1e-10  # smaller table entries become zero, which keeps subnormal p
 
 
 @dataclass(frozen=True)
+class Factors:
+    """In float64. F is the model itself at linear point `base`."""
+
+    base: int
+    offset: Array
+    scale: Array
+
+
+@dataclass(frozen=True)
 class Table:
     """P(outcome k | stimulus x, linear point l, core point n), in float32:
 
@@ -36,6 +45,7 @@ class Table:
     offset: Array
     scale: Array
     core: Array
+    exact: Factors
 
 
 class Grid:
@@ -58,9 +68,15 @@ class Grid:
             zip([p.name for p in axes], np.ix_(*(p.values for p in axes)), strict=True)
         )
         self.shape = tuple(len(p.values) for p in axes) or (1,)
-        self.trial_log_likelihood = lru_cache(max(1, _CACHE_BYTES // (8 * self.size)))(
-            self._trial_log_likelihood
-        )
+        self._cache_bytes = 0
+        self.cache_likelihoods(_CACHE_BYTES)
+
+    def cache_likelihoods(self, size_bytes: int) -> None:
+        """Adaptive tracks come back to the same few stimuli. The cache only ever grows."""
+        if size_bytes > self._cache_bytes:
+            self._cache_bytes = size_bytes
+            cached = lru_cache(max(1, size_bytes // (8 * self.size)))
+            self.trial_log_likelihood = cached(self._trial_log_likelihood)
 
     @cached_property
     def log_prior(self) -> Array:
@@ -69,6 +85,11 @@ class Grid:
             marginals = (p.weights.reshape(self.points[p.name].shape) for p in parameters)
             prior += reduce(np.multiply, marginals, np.array(share))
         return log(prior)
+
+    def points_at(self, places: Array) -> dict[str, Array]:
+        """Parameter values at places in the flattened grid."""
+        indices = zip(self.points.items(), np.unravel_index(places, self.shape), strict=False)
+        return {name: values.ravel()[index] for (name, values), index in indices}
 
     def check(self) -> None:
         """Evaluates the model everywhere; it raises at the first point that is no probability."""
@@ -98,8 +119,8 @@ class Grid:
             slab = self.model.table(take(self.candidates.columns, rows), self.points)
             yield rows, slab.reshape(self.model.outcomes, -1, self.size)
 
-    def _linear_terms(self, linear: list[Parameter]) -> tuple[int, Array, Array] | None:
-        """(row that serves as F, offset, scale), if these parameters only shift and scale F."""
+    def _linear_terms(self, linear: list[Parameter]) -> Factors | None:
+        """None unless these parameters only shift and scale F."""
         if not linear or math.prod(len(p.values) for p in linear) > 2000:
             return None
         rng = np.random.default_rng(0)
@@ -117,14 +138,14 @@ class Grid:
         scale = np.einsum("klp,kp->l", centred, centred[:, base]) / spread[base]
         if np.abs(centred - scale[:, None] * centred[:, base, None]).max() > _EXACT:
             return None
-        return base, mean - scale * mean[:, base, None], scale
+        return Factors(base, mean - scale * mean[:, base, None], scale)
 
     def _factored_table(self) -> Table | None:
         """None unless what the probes suggested holds on the whole grid."""
         terms = self._linear_terms(self._linear)
         if terms is None:
             return None
-        base, offset, scale = terms
+        base, offset, scale = terms.base, terms.offset, terms.scale
         shape = (self.model.outcomes, len(self.candidates), self.size // len(scale))
         core = np.empty(shape, np.float32)
         for rows, slab in self._slabs():
@@ -133,13 +154,14 @@ class Grid:
             if np.abs(rebuilt - slab[1:]).max() > 10 * _EXACT:
                 return None
             core[:, rows] = _flushed(slab[:, :, base])
-        return Table(len(self._linear), _flushed(offset), _flushed(scale), core)
+        return Table(len(self._linear), _flushed(offset), _flushed(scale), core, terms)
 
     def _whole_table(self) -> Table:
         core = np.empty((self.model.outcomes, len(self.candidates), self.size), np.float32)
         for rows, slab in self._slabs():
             core[:, rows] = _flushed(slab)
-        return Table(0, np.zeros((len(core), 1), np.float32), np.ones(1, np.float32), core)
+        plain = Factors(0, np.zeros((len(core), 1)), np.ones(1))
+        return Table(0, _flushed(plain.offset), _flushed(plain.scale), core, plain)
 
 
 def _flushed(values: Array) -> Array:

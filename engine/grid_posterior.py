@@ -12,7 +12,7 @@ from engine.observations import Observations
 from engine.posterior import Posterior
 
 _FAINT = -50.0  # log weight below which float32 screening no longer tells points apart
-_IRRELEVANT = 30.0  # log weight by which a point must trail to be left out of an exact sum
+_IRRELEVANT = 36.0  # log weight by which a point must trail to be left out of an exact sum
 _HOPELESS = 100.0  # log weight by which a point must trail to be dropped from a huge table
 _CANCELLED = 1e-5  # nats; a smaller difference of entropies has lost too many digits
 _HUGE = 3000  # distinct stimuli
@@ -25,8 +25,12 @@ class GridPosterior(Posterior):
         self.grid, self.model, self.points = grid, grid.model, grid.points
         self.log_joint = grid.log_prior if log_joint is None else log_joint
 
-    def after_trial(self, stimulus: Mapping[str, float], response: int) -> "GridPosterior":
+    def after_trial(
+        self, stimulus: Mapping[str, float], response: int, times: int = 1
+    ) -> "GridPosterior":
         likelihood = self.grid.trial_log_likelihood(tuple(stimulus.items()), response)
+        if times > 1:
+            likelihood = times * likelihood
         return GridPosterior(self.grid, self.log_joint + likelihood)
 
     def after(self, data: Observations) -> "GridPosterior":
@@ -50,11 +54,29 @@ class GridPosterior(Posterior):
     def predict(self, rows: Array | None = None) -> Array:
         if rows is None:
             return self._rough_prediction
-        prediction = np.empty((self.model.outcomes, len(rows)))
-        for part in chunks(len(rows), self.grid.size):
-            table = self.model.table(take(self.grid.candidates.columns, rows[part]), self.points)
-            prediction[:, part] = table.reshape(*table.shape[:2], -1) @ self.weights.ravel()
+        places, weights, _ = self._relevant
+        factors = self.grid.table.exact
+        linear, core = np.divmod(places, self.grid.size // len(factors.scale))
+        scaled = np.bincount(core, weights * factors.scale[linear])
+        used = np.flatnonzero(scaled)
+        points = self.grid.points_at(factors.base * (self.grid.size // len(factors.scale)) + used)
+        prediction = np.repeat(factors.offset[:, linear] @ weights[:, None], len(rows), axis=1)
+        for part in chunks(len(rows), len(used)) if len(used) else ():
+            table = self.model.table(take(self.grid.candidates.columns, rows[part]), points)
+            prediction[:, part] += table @ scaled[used]
         return prediction
+
+    @cached_property
+    def log_evidence(self) -> float:
+        return self._relevant[2] if self.peak > -np.inf else -np.inf
+
+    @cached_property
+    def _relevant(self) -> tuple[Array, Array, float]:
+        """Places of the points that can move a float64 sum, their weights, and the evidence."""
+        places = np.flatnonzero(self.log_joint >= self.peak - _IRRELEVANT)
+        weights = np.exp(self.log_joint.ravel()[places] - self.peak)
+        total = weights.sum()
+        return places, weights / total, float(self.peak + np.log(total))
 
     def information(self, targets: tuple[str, ...], rows: Array | None = None) -> Array:
         if not any(name in targets for name in self.points):
@@ -147,7 +169,8 @@ class GridPosterior(Posterior):
         """The smallest box that holds the wanted points, and the parameter values in it."""
         box, points = [], {}
         for axis, (name, values) in enumerate(self.points.items()):
-            used = np.flatnonzero(wanted.any(axis=tuple(set(range(wanted.ndim)) - {axis})))
+            used = np.flatnonzero(wanted.reshape(len(wanted), -1).any(axis=1))
+            wanted = wanted.any(axis=0)
             box.append(slice(used[0], used[-1] + 1))
             points[name] = values[(slice(None),) * axis + (box[-1],)]
         return tuple(box), points

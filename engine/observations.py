@@ -1,6 +1,6 @@
 """Trials reduced to what a likelihood needs: how often each stimulus drew each response."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,12 +27,14 @@ class Observations:
     def from_trials(cls, stimuli: Columns, responses: Array, outcomes: int = 2) -> "Observations":
         return cls.from_counts(stimuli, np.eye(outcomes)[responses.astype(int)])
 
+    @classmethod
+    def joined(cls, parts: Sequence["Observations"]) -> "Observations":
+        stimuli = {k: np.concatenate([part.stimuli[k] for part in parts]) for k in parts[0].stimuli}
+        counts = np.concatenate([part.counts for part in parts])
+        return cls.from_counts(stimuli, counts) if len(counts) else parts[0]
+
     def __len__(self) -> int:
         return len(self.counts)
-
-    def __add__(self, other: "Observations") -> "Observations":
-        stimuli = {k: np.concatenate([v, other.stimuli[k]]) for k, v in self.stimuli.items()}
-        return self.from_counts(stimuli, np.concatenate([self.counts, other.counts]))
 
     @property
     def trials(self) -> int:

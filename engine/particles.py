@@ -67,7 +67,12 @@ class ParticlePosterior(Posterior):
     rounding = 0.0  # sampling error dwarfs it, so no choice needs a second look
 
     def __init__(
-        self, cloud: _Cloud, log_joint: Array, seed: int, data: Observations, log_likelihood: Array
+        self,
+        cloud: _Cloud,
+        log_joint: Array,
+        seed: int,
+        data: tuple[Observations, ...],
+        log_likelihood: Array,
     ) -> None:
         self.model, self.points, self.log_joint = cloud.model, cloud.points, log_joint
         self._cloud, self._seed = cloud, seed
@@ -92,26 +97,36 @@ class ParticlePosterior(Posterior):
                 unit[mine, column] = parameter.quantile(unit[mine, column])
         nothing = Observations(take(candidates.columns, slice(0)), np.zeros((0, model.outcomes)))
         log_joint = np.full(count, -np.log(count))
-        return cls(_Cloud(model, candidates, unit), log_joint, seed, nothing, np.zeros(count))
+        return cls(_Cloud(model, candidates, unit), log_joint, seed, (nothing,), np.zeros(count))
 
-    def after_trial(self, stimulus: Mapping[str, float], response: int) -> "ParticlePosterior":
+    def after_trial(
+        self, stimulus: Mapping[str, float], response: int, times: int = 1
+    ) -> "ParticlePosterior":
         columns = {name: np.array([value]) for name, value in stimulus.items()}
-        return self.after(Observations(columns, np.eye(self.model.outcomes)[[response]]))
+        return self.after(Observations(columns, times * np.eye(self.model.outcomes)[[response]]))
 
     def after(self, data: Observations) -> "ParticlePosterior":
         cloud, log_joint, old = self._cloud, self.log_joint, self._log_likelihood
         new = self.model.log_likelihood(data, cloud.points)
+        reweighted = ParticlePosterior(
+            cloud, log_joint + new, self._seed, (*self._data, data), old + new
+        )
+        if len(new) * (reweighted.weights @ reweighted.weights) <= 1 / _MOVE_BELOW:
+            return reweighted
+        earlier = Observations.joined(self._data)
         reached, stage = 0.0, 0
         while reached < 1:
             step = _longest_step(log_joint, new, 1 - reached)
             log_joint = log_joint + step * new
             reached = 1.0 if step == 1 - reached else reached + step
             if 0 < _effective_share(log_joint) < _MOVE_BELOW:
-                rng = stream(self._seed, self._data.trials, stage)
-                cloud, old, new = self._moved(cloud, log_joint, old, new, data, reached, rng)
+                rng = stream(self._seed, earlier.trials, stage)
+                cloud, old, new = self._moved(
+                    cloud, log_joint, old, new, earlier, data, reached, rng
+                )
                 log_joint = np.full(len(old), log_sum_exp(log_joint) - np.log(len(old)))
             stage += 1
-        return ParticlePosterior(cloud, log_joint, self._seed, self._data + data, old + new)
+        return ParticlePosterior(cloud, log_joint, self._seed, (earlier, data), old + new)
 
     def predict(self, rows: Array | None = None) -> Array:
         return self._prediction if rows is None else self._prediction[:, rows]
@@ -151,6 +166,7 @@ class ParticlePosterior(Posterior):
         log_joint: Array,
         old: Array,
         new: Array,
+        earlier: Observations,
         data: Observations,
         power: float,
         rng: np.random.Generator,
@@ -167,7 +183,7 @@ class ParticlePosterior(Posterior):
         for move in range(_MOVES):
             proposal, correction = (_walk if move % 3 == 1 else _jump)(place, rng)
             points = self.model.at(expit(proposal))
-            old_there = self.model.log_likelihood(self._data, points)
+            old_there = self.model.log_likelihood(earlier, points)
             new_there = self.model.log_likelihood(data, points)
             target_there = self._log_prior(proposal) + old_there + power * new_there
             accept = target_there + correction + rng.exponential(size=count) > target

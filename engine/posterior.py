@@ -25,7 +25,9 @@ class Posterior(ABC):
     rounding: float
 
     @abstractmethod
-    def after_trial(self, stimulus: Mapping[str, float], response: int) -> "Posterior": ...
+    def after_trial(
+        self, stimulus: Mapping[str, float], response: int, times: int = 1
+    ) -> "Posterior": ...
 
     @abstractmethod
     def after(self, data: Observations) -> "Posterior": ...

@@ -45,20 +45,23 @@ class Track:
         allowed = self._allowed()
         if self.design.rule == "random":
             return break_tie(np.flatnonzero(allowed), self._draw)
-        rows = np.flatnonzero(contenders(*self._gains(), allowed))
-        if len(rows) > 1:  # too close for float32, so settle it in float64
-            rows = rows[contenders(self._gains(rows)[0], 0.0, allowed[rows])]
+        return self.settle(np.flatnonzero(contenders(*self._gains(), allowed)))
+
+    def settle(self, rows: Array) -> int:
+        """The best, in float64, of candidates that are too close for float32 to tell apart."""
+        if len(rows) > 1:
+            rows = rows[contenders(self._gains(rows)[0], 0.0, np.ones(len(rows), bool))]
         return break_tie(rows, self._draw)
 
-    def tell(self, stimulus: Mapping[str, float], response: int) -> None:
+    def tell(self, stimulus: Mapping[str, float], response: int, times: int = 1) -> None:
         """Learns from the stimulus really shown, on the grid or not (Cooke's step 7).
 
         A response that no model allows joins the history, teaches nothing, and raises.
         """
         shown, outcome = self._checked(stimulus, response)
-        updated = [posterior.after_trial(shown, outcome) for posterior in self._posteriors]
-        self.history.append((shown, outcome))
-        self._draw = self._draws.random()
+        updated = [posterior.after_trial(shown, outcome, times) for posterior in self._posteriors]
+        self.history += [(shown, outcome)] * times
+        self._draw = self._draws.random(times)[-1]
         if all(posterior.peak == -np.inf for posterior in updated):
             place = ", ".join(f"{name}={value:g}" for name, value in shown.items())
             raise ImpossibleResponseError(

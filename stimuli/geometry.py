@@ -39,7 +39,9 @@ class Screen:
     def pixels_per_degree(self, degrees: ArrayLike = (0.0, 0.0)) -> Array:
         """Along x and along y, at each place."""
         places, step = np.asarray(degrees), 1e-3
-        moves = [self.to_pixels(places + step * axis) - self.to_pixels(places) for axis in np.eye(2)]
+        moves = [
+            self.to_pixels(places + step * axis) - self.to_pixels(places) for axis in np.eye(2)
+        ]
         return np.stack([moves[0][..., 0], moves[1][..., 1]], axis=-1) / step
 
     def from_window(self, point: ArrayLike, window_size: ArrayLike) -> Array:

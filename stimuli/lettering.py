@@ -72,7 +72,9 @@ def _boxed(caption: str, size: int, width: int, height: int, font: str | None) -
     words = Image.fromarray(_paragraphs(caption, size, width - 6, height - 4, font, wrap=False))
     image = Image.new("L", (width, height))
     image.paste(words, ((width - words.width) // 2, (height - words.height) // 2))
-    ImageDraw.Draw(image).rounded_rectangle((0, 0, width - 1, height - 1), height // 8, None, 255, 2)
+    ImageDraw.Draw(image).rounded_rectangle(
+        (0, 0, width - 1, height - 1), height // 8, None, 255, 2
+    )
     return np.asarray(image)
 
 

@@ -95,7 +95,9 @@ class Painter:
         self._programs = {kind: _Program(code) for kind, code in _LUMINANCE.items()}
         for program in self._programs.values():
             limits = (curve.black, curve.white)
-            program.use(half_size=self._half, distance_px=screen.distance_px, luminance_range=limits)
+            program.use(
+                half_size=self._half, distance_px=screen.distance_px, luminance_range=limits
+            )
         self._textures = (gl.GLuint * len(_SAMPLERS))()
         gl.glGenTextures(len(_SAMPLERS), self._textures)
         whole, fraction = np.divmod(curve.inverse.reshape(256, 256), 256)

@@ -1,6 +1,6 @@
 """Learning curves of model observers, in memory that does not grow with the number of blocks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,3 +30,25 @@ def learning_curve(observer: Observer, condition: Condition, blocks: int, seed: 
         found += int((played.directions(rng) == 0).sum())
         weights += played.weights.sum(axis=0)
     return Curve(correct / blocks, found / blocks, weights / blocks)
+
+
+def noise_surface(
+    observer: Observer,
+    condition: Condition,
+    direction_sds: Array,
+    speed_sds: Array,
+    blocks: int,
+    seed: int = 0,
+) -> Array:
+    """Proportion correct (Trenti Fig. 4), of shape (direction SDs, speed SDs, trials)."""
+    correct = np.zeros((len(direction_sds), len(speed_sds), condition.trials))
+    for row, direction_sd in enumerate(direction_sds):
+        noisy = replace(condition, direction_sd=float(direction_sd))
+        for start in range(0, blocks, _BLOCKS_AT_ONCE):
+            count = min(_BLOCKS_AT_ONCE, blocks - start)
+            # Speed noise acts through d′ alone, so one set of dots serves a whole row.
+            evidence = drawn_evidence(noisy, count, observer.noise, stream(seed, start))
+            for place, speed_sd in enumerate(speed_sds):
+                played = play(observer, evidence, replace(noisy, speed_sd=speed_sd).d_prime)
+                correct[row, place] += (played.says_faster == evidence.faster).sum(axis=0)
+    return correct / blocks

@@ -45,7 +45,9 @@ def session_header(
     }
 
 
-def sitting_header(monitor: Monitor, screen: Screen, refresh: Refresh, problems: list[str]) -> Fields:
+def sitting_header(
+    monitor: Monitor, screen: Screen, refresh: Refresh, problems: list[str]
+) -> Fields:
     packages = ("psilab", "psychopy-lib", "psychtoolbox", "numpy", "scipy")
     return {
         "started": datetime.now(UTC).isoformat(),

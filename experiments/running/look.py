@@ -31,7 +31,9 @@ class Look:
     def lettering(self) -> Lettering:
         text = self.config.text
         font = str(self.study.folder / text.font) if text.font else None
-        return Lettering(self.screen, text.height_deg, self.curve.resolve(text.luminance_cd_m2), font)
+        return Lettering(
+            self.screen, text.height_deg, self.curve.resolve(text.luminance_cd_m2), font
+        )
 
     @cached_property
     def blank(self) -> Scene:
@@ -55,7 +57,9 @@ class Look:
     def question(self, buttons: tuple[Button, ...], prompt: str = "") -> Scene:
         masks = [self.lettering.button(button) for button in buttons]
         if prompt:
-            above = max(button.size_deg[1] for button in buttons) / 2 + 3 * self.lettering.height_deg
+            above = (
+                max(button.size_deg[1] for button in buttons) / 2 + 3 * self.lettering.height_deg
+            )
             masks.append(self.lettering.text(self.words(prompt), above))
         return self.fixation.plus(*masks)
 
@@ -63,7 +67,9 @@ class Look:
         """The screens of text that every task has."""
         text = self.config.text
         return {
-            "instructions": self.page(self.config.sessions[session].instructions or text.instructions),
+            "instructions": self.page(
+                self.config.sessions[session].instructions or text.instructions
+            ),
             "after-practice": self.page(text.after_practice),
             "break": self.page(text.pause, percent=50),
             "paused": self.page(CALL_TECHNICIAN),

@@ -75,7 +75,10 @@ def study_monitor(study: Study, name: str | None) -> Monitor:
 def run(study: Study, request: Request, window: Callable[[int], Display] = open_window) -> Outcome:
     if request.no_display and not request.observer:
         raise UserError("--no-display needs --observer: a person cannot answer with no window")
-    data_set, monitor = DataSet.of(study, request.data, request.kind), study_monitor(study, request.monitor)
+    data_set, monitor = (
+        DataSet.of(study, request.data, request.kind),
+        study_monitor(study, request.monitor),
+    )
     with data_set.attending(request.subject, request.order) as order, threadpool_limits(1):
         name = _session_to_run(data_set, request, order)
         path = data_set.record_path(request.subject, name)

@@ -64,7 +64,9 @@ class ObserverChoice:
     def require(self, needed: list[str], allowed: list[str]) -> None:
         for name in self.values:
             if name not in allowed:
-                raise UserError(f"{self.name} has no parameter {name}; {choose_from(name, allowed)}")
+                raise UserError(
+                    f"{self.name} has no parameter {name}; {choose_from(name, allowed)}"
+                )
         if missing := [name for name in needed if name not in self.values]:
             form = ",".join(f"{name}=…" for name in needed)
             raise UserError(f"give {', '.join(missing)} too: --observer {self.name}:{form}")

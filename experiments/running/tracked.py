@@ -108,7 +108,9 @@ class TrackedSession(Session):
         observer, models = self.plan.observer, self.plan.study.config.models
         assert observer
         if observer.name not in models:
-            raise UserError(f"there is no model {observer.name}; {choose_from(observer.name, models)}")
+            raise UserError(
+                f"there is no model {observer.name}; {choose_from(observer.name, models)}"
+            )
         model = self.plan.study.designs.model(observer.name)
         observer.require([p.name for p in model.free], [p.name for p in model.parameters])
         for track in self.tracks.values():

@@ -82,7 +82,9 @@ class DataSet:
 
     def sessions_of(self, order: Order) -> list[str]:
         """A subject's order, as the config now stands: sessions added since come last."""
-        return [s for s in dict.fromkeys([*order, *self.config.sessions]) if s in self.config.sessions]
+        return [
+            s for s in dict.fromkeys([*order, *self.config.sessions]) if s in self.config.sessions
+        ]
 
     def orders_taken(self) -> list[Order]:
         enrolled = (self.enrolment(subject) for subject in self.subjects())
@@ -117,7 +119,9 @@ class DataSet:
     def withdraw(self, subject: str, undo: bool = False) -> None:
         enrolment = self.enrolment(subject) if subject in self.subjects() else None
         if enrolment is None:
-            raise UserError(f"there is no subject {subject}; {choose_from(subject, self.subjects())}")
+            raise UserError(
+                f"there is no subject {subject}; {choose_from(subject, self.subjects())}"
+            )
         with self._holding(subject):
             self._save(subject, Enrolment(order=enrolment.order, withdrawn=not undo))
 

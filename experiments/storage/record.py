@@ -68,8 +68,8 @@ class Record:
         """With their flip times and dot positions."""
         query = "SELECT flip_times, positions FROM trials WHERE number = ?"
         with _reading(self.path, hold=False) as database:
-            for number, fields in enumerate(self.rows, 1):
-                blobs = database.execute(query, (number,)).fetchall()[0]
+            for fields in self.rows:
+                blobs = database.execute(query, (fields["trial"],)).fetchall()[0]
                 yield Trial(fields, *(np.load(io.BytesIO(blob)) for blob in blobs))
 
 

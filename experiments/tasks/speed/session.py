@@ -43,7 +43,9 @@ class SpeedSession(TrackedSession):
         response = sides.index(reply.answer) if reply.answer else None
         return Trial(layout | reply.fields | {"response": response}, reply.flip_times)
 
-    def frames(self, look: Look, stimulus: Fields, layout: Fields, refresh_hz: float) -> list[Scene]:
+    def frames(
+        self, look: Look, stimulus: Fields, layout: Fields, refresh_hz: float
+    ) -> list[Scene]:
         reference, probe = (self.config.gabors.gabor(role, stimulus) for role in ROLES)
         side, direction = _SIGN[layout["reference_side"]], _SIGN[layout["direction"]]
         count = max(1, round(self.config.timing.stimulus_s * refresh_hz))
@@ -64,7 +66,10 @@ class SpeedSession(TrackedSession):
         }
         background = self.config.background_cd_m2
         problems = gabor_problems(gabors, background, look.screen, look.curve, refresh_hz)
-        if min(g.eccentricity_deg - g.size_deg / 2 for g in gabors) < self.config.fixation.size_deg / 2:
+        if (
+            min(g.eccentricity_deg - g.size_deg / 2 for g in gabors)
+            < self.config.fixation.size_deg / 2
+        ):
             problems.append("a Gabor would cover the fixation dot; raise eccentricity_deg")
         if round(self.config.timing.stimulus_s * refresh_hz) < 2:
             problems.append("the stimulus would last one frame, and so not move; raise stimulus_s")

@@ -1,0 +1,1 @@
+"""Results from records and from other people's tables."""

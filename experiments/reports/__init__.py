@@ -1,0 +1,1 @@
+"""Reports: one HTML file, with its tables and figures beside it."""

@@ -1,0 +1,101 @@
+"""Draws panels with matplotlib."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from experiments.reports.panels import Panel, Series
+
+# Okabe and Ito's colours, safe for colour-blind readers. Markers differ as well.
+_PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
+_MARKERS = "os^Dv<>"
+_STYLE: Any = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.hashsalt": "psilab",
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+}
+
+
+def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[str, bytes]:
+    columns = min(columns, len(panels))
+    rows = -(-len(panels) // columns)
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        size = (max(5, min(3.3 * columns, 11.5)), 2.5 * rows + (0.9 if len(panels) == 1 else 0.4))
+        figure = Figure(figsize=size, layout="constrained")
+        legend = {}
+        for index, panel in enumerate(panels):
+            axes = figure.add_subplot(rows, columns, index + 1)
+            _panel(axes, panel)
+            handles, labels = axes.get_legend_handles_labels()
+            legend |= dict(zip(labels, handles, strict=True))
+        if legend:
+            across = min(len(legend), 2 * columns + 1, 7)
+            figure.legend(
+                legend.values(), legend, loc="outside upper center", ncols=across, frameon=False
+            )
+        if surfaces := [panel.surface for panel in panels if panel.surface]:
+            mesh = figure.axes[0].collections[0]
+            figure.colorbar(mesh, ax=figure.axes, label=surfaces[0].label, shrink=0.5)
+        files = {}
+        for kind in formats:
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=kind, dpi=130)
+            figure.set_layout_engine("none")  # laid out once, which is most of the time taken
+            files[kind] = buffer.getvalue()
+    return files
+
+
+def _panel(axes: Axes, panel: Panel) -> None:
+    axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
+    if surface := panel.surface:
+        low, high = surface.limits
+        axes.pcolormesh(surface.x, surface.y, surface.values, cmap="viridis", vmin=low, vmax=high)
+    for series in panel.series:
+        _series(axes, series)
+    if panel.y_limits:
+        axes.set_ylim(panel.y_limits)
+    if panel.whole_x:
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    if panel.log_x:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.tick_params(axis="x", which="minor", labelbottom=False)
+
+
+def _series(axes: Axes, series: Series) -> None:
+    index = (series.colour or 0) % len(_PALETTE)
+    colour = "black" if series.colour is None else _PALETTE[index]
+    x, y = np.asarray(series.x, float), np.asarray(series.y, float)
+    common: dict[str, Any] = {"color": colour, "label": series.label or None}
+    if series.style == "bubbles":
+        weights = np.asarray(series.weights, float)
+        axes.scatter(x, y, 250 * weights / weights.max() + 1, alpha=0.6, linewidths=0, **common)
+        return
+    styles: dict[str, dict[str, Any]] = {
+        "line": {"linewidth": 1.6},
+        "dashed": {"linewidth": 1.2, "linestyle": "--"},
+        "faint": {"linewidth": 0.6, "alpha": 0.3},
+        "joined": {"linewidth": 1.4, "marker": _MARKERS[index], "markersize": 4},
+        "points": {"linestyle": "", "marker": _MARKERS[index], "markersize": 4},
+        "specks": {"linestyle": "", "marker": ".", "markersize": 3, "alpha": 0.55, "mew": 0},
+    }
+    axes.plot(x, y, **common, **styles[series.style])
+    if series.interval:
+        low, high = (np.asarray(end, float) for end in series.interval)
+        if series.style in ("points", "joined"):
+            axes.vlines(x, low, high, color=colour, linewidth=1)
+        else:
+            axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)

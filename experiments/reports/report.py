@@ -1,0 +1,130 @@
+"""Collects findings, tables and figures, and writes them out."""
+
+import base64
+import csv
+import io
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+
+from experiments.files import write_whole
+from experiments.reports.panels import Panel
+from experiments.terminal import progress, say
+
+Row = Mapping[str, Any]
+_ROWS_SHOWN = 250
+
+
+@dataclass
+class Block:
+    kind: str  # heading, subheading, text, caution, table or figure
+    text: str
+    name: str = ""
+    rows: Sequence[Row] = ()
+    panels: Sequence[Panel] = ()
+    columns: int = 3
+    image: str = ""
+    shown: bool = True
+
+    @property
+    def header(self) -> list[str]:
+        return list(dict.fromkeys(key for row in self.rows for key in row))
+
+
+@dataclass
+class Report:
+    title: str
+    notice: str = ""  # such as that the data are simulated
+    findings: list[str] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+
+    def heading(self, text: str, minor: bool = False) -> None:
+        self.blocks.append(Block("subheading" if minor else "heading", text))
+
+    def text(self, text: str) -> None:
+        self.blocks.append(Block("text", text))
+
+    def caution(self, text: str) -> None:
+        self.blocks.append(Block("caution", text))
+
+    def table(self, name: str, caption: str, rows: Sequence[Row], shown: bool = True) -> None:
+        """One that is not shown is still written as CSV, and linked."""
+        if rows:
+            shown &= len(rows) <= _ROWS_SHOWN
+            self.blocks.append(Block("table", caption, self._file_name(name), rows, shown=shown))
+
+    def figure(self, name: str, caption: str, panels: Sequence[Panel], columns: int = 3) -> None:
+        if panels:
+            name = self._file_name(name)
+            self.blocks.append(Block("figure", caption, name, panels=panels, columns=columns))
+
+    def write(self, folder: Path) -> Path:
+        from experiments.reports.drawing import draw  # matplotlib is slow to import
+
+        files = {f"tables/{b.name}.csv": _csv(b) for b in self.blocks if b.kind == "table"}
+        figures = [block for block in self.blocks if block.kind == "figure"]
+        with progress("Figures") as advance:
+            for done, block in enumerate(figures):
+                advance(done, len(figures))
+                drawn = draw(block.panels, block.columns, ("svg", "pdf"))
+                files |= {f"figures/{block.name}.{kind}": data for kind, data in drawn.items()}
+                block.image = base64.b64encode(drawn["svg"]).decode()
+            advance(len(figures), len(figures))
+        pages = Environment(loader=PackageLoader("experiments.reports", "."), autoescape=True)
+        pages.filters["cell"] = _cell
+        page = pages.get_template("report.html").render(report=self, version=version("psilab"))
+        write_whole(folder / "report.html", page)
+        _replace_files(folder, files)
+        return folder / "report.html"
+
+    def _file_name(self, name: str) -> str:
+        stem = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:80]
+        taken = {block.name.lower() for block in self.blocks}
+        choices = (stem if count == 1 else f"{stem}-{count}" for count in range(1, len(taken) + 2))
+        return next(choice for choice in choices if choice.lower() not in taken)
+
+
+def _replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Removes what an earlier report left, such as a withdrawn subject's figures."""
+    listing = folder / ".files"
+    earlier = set(listing.read_text().split()) if listing.exists() else set()
+    for name in sorted(files.keys() | earlier):
+        try:
+            if name in files:
+                write_whole(folder / name, files[name])
+            elif re.fullmatch(r"(tables|figures)/[\w-]+\.\w+", name):
+                (folder / name).unlink(missing_ok=True)
+        except PermissionError:
+            say(f"Note: {folder / name} was not updated; is it open in another program?")
+    write_whole(listing, "\n".join(files))
+
+
+def _missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _cell(value: Any) -> str:
+    if _missing(value):
+        return "–"
+    if isinstance(value, float):
+        return f"{value:.2f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+    return str(value)
+
+
+def _csv(table: Block) -> bytes:
+    def inert(value: Any) -> Any:
+        """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+        if isinstance(value, str) and re.match(r"\s*[=+@]|\s*-(?![\d.]+$)|[\t\r]", value):
+            return f"'{value}"
+        return "" if _missing(value) else value
+
+    buffer, header = io.StringIO(), table.header
+    lines = [header, *([row.get(key) for key in header] for row in table.rows)]
+    csv.writer(buffer).writerows(map(inert, line) for line in lines)
+    return buffer.getvalue().encode("utf-8-sig")

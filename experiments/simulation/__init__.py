@@ -1,0 +1,1 @@
+"""Tries a design on simulated observers."""

@@ -1,0 +1,142 @@
+"""A simulation in pieces. Each piece depends only on its own description, wherever it runs."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from importlib.metadata import version
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from engine import Design, Stop
+from engine.arrays import Array, normalise
+from engine.proportions import identified
+from engine.selection import RULES
+from engine.simulation import Method, draw_observers, simulate
+from experiments.config.design import DesignConfig, PopulationPrior, SimulationConfig
+from experiments.designs import Designs
+from experiments.errors import UserError, choose_from
+
+Summary = dict[str, Array]
+EXAMPLES = 4  # observers whose whole course is kept
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a worker needs, the user's model files included."""
+
+    text: str
+
+    @classmethod
+    def of(cls, designs: Designs) -> "Recipe":
+        config = designs.config.model_dump(mode="json")
+        design = {key: config[key] for key in DesignConfig.model_fields if key != "task"}
+        design["simulation"] = {
+            key: config["simulation"][key] for key in SimulationConfig.model_fields
+        }
+        parts = {
+            "psilab": version("psilab"),
+            "config": design,
+            "sources": designs.sources,
+            "prior": designs.prior and designs.prior.model_dump(),
+            "posterior": designs.posterior,
+        }
+        return cls(json.dumps(parts))
+
+    @lru_cache(1)  # noqa: B019 (one recipe's tables are meant to outlive a job)
+    def designs(self) -> Designs:
+        parts = json.loads(self.text)
+        if parts["psilab"] != version("psilab"):
+            raise UserError(f"a worker has psilab {version('psilab')}; install {parts['psilab']}")
+        prior = parts["prior"] and PopulationPrior.model_validate(parts["prior"])
+        config = DesignConfig.model_validate(parts["config"])
+        return Designs(config, parts["sources"], prior, parts["posterior"])
+
+
+@dataclass(frozen=True)
+class MethodChoice:
+    name: str
+    tracks: tuple[str, ...]
+    rule: str | None = None  # in place of the track's own
+
+    @classmethod
+    def named(cls, config: DesignConfig, name: str) -> "MethodChoice":
+        """A track, a session, or a rule."""
+        if name in config.tracks:
+            return cls(name, (name,))
+        if name in config.session_tracks():
+            return cls(name, tuple(config.session_tracks()[name]))
+        if name not in RULES:
+            known = [*config.tracks, *config.session_tracks(), *RULES]
+            raise UserError(f"there is no method {name}; {choose_from(name, known)}")
+        plain = [key for key, track in config.tracks.items() if not track.models]
+        plain.sort(key=lambda key: config.tracks[key].rule != name)
+        return cls(name, tuple(plain[:1]), name)
+
+    def planned_trials(self, config: DesignConfig) -> int:
+        return sum(config.tracks[name].stop.trials for name in self.tracks)
+
+    def build(self, designs: Designs, trials: int) -> Method:
+        rivals = _sharing(designs.rivals, stop=Stop(self.planned_trials(designs.config) or trials))
+        tracks = [designs.track(name) for name in self.tracks] or [rivals]
+        if self.rule and self.rule != tracks[0].rule:
+            targets = tracks[0].targets if self.rule in ("psi-marginal", "joint") else ()
+            tracks = [_sharing(tracks[0], rule=self.rule, targets=targets)]
+        entries = [designs.config.tracks[name] for name in self.tracks]
+        own_judge = len(tracks) == 1 and not any(e.models or e.parameters for e in entries)
+        return Method(tuple(tracks), tracks[0] if own_judge else rivals)
+
+
+def _sharing(design: Design, **changes: object) -> Design:
+    changed = replace(design, **changes)  # type: ignore[arg-type]
+    changed.grids.update(design.grids)
+    return changed
+
+
+def checkpoints(trials: int) -> Array:
+    step = 10 if trials <= 2000 else 50
+    return np.unique(np.r_[np.arange(step, trials, step), trials])
+
+
+def observer_values(designs: Designs, observers: range, seed: int) -> dict[str, Array]:
+    config = designs.config
+    grids = config.parameters | config.simulation.observers
+    return draw_observers([grid.build(name) for name, grid in grids.items()], observers, seed)
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    method: MethodChoice
+    truth: int  # the true model's place among the rivals
+    observers: range
+    trials: int
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:24]
+
+
+def work(job: Job) -> Summary:
+    """Curves are summed over the observers, which keeps the result small."""
+    threadpool_limits(1)  # more threads would compete for cores, and change the rounding
+    designs = job.recipe.designs()
+    rivals, values = designs.rivals, observer_values(designs, job.observers, job.seed)
+    method, truth = job.method.build(designs, job.trials), rivals.models[job.truth]
+    runs = simulate(method, truth, values, job.observers, job.trials, job.seed)
+    course = runs.log_evidence[:, checkpoints(job.trials) - 1]
+    chances = normalise(course + rivals.log_model_priors)
+    examples = EXAMPLES if job.observers.start == 0 else 0
+    return {
+        "found": identified(course, job.truth, designs.config.simulation.bayes_factor).sum(axis=0),
+        "probability_sum": chances.sum(axis=0),
+        "probability_squares": (chances**2).sum(axis=0),
+        "final": course[:, -1],
+        "at_stop": runs.log_evidence[np.arange(len(course)), runs.stopped_at - 1],
+        "stopped_at": runs.stopped_at,
+        "estimates": runs.estimates,
+        "example_probabilities": chances[:examples],
+        "example_stimuli": runs.stimuli[: min(examples, 1)],
+    }

@@ -1,0 +1,108 @@
+"""Plans a simulation of a whole study, runs it, and gathers the results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from joblib import cpu_count
+
+from engine.arrays import Array
+from engine.batch import can_batch
+from engine.simulation import Method
+from experiments.designs import Designs
+from experiments.errors import UserError
+from experiments.simulation.jobs import Job, MethodChoice, Recipe, Summary, observer_values
+from experiments.simulation.workers import complete, result_of
+from experiments.study import Study
+from experiments.terminal import say
+
+MAX_OBSERVERS = 100_000
+_SUMMED = ("found", "probability_sum", "probability_squares")
+_BUDGET_S = 75  # of one core, for a run with no --observers
+_BATCH_CELLS = 20_000_000  # observers times grid points in one job
+
+
+@dataclass(frozen=True)
+class Settings:
+    methods: Sequence[str] = ()
+    observers: int | None = None  # for each true model and method
+    trials: int | None = None
+    seed: int = 0
+    cores: int | None = None
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
+class Results:
+    designs: Designs
+    observers: int
+    trials: int
+    seed: int
+    methods: dict[str, Method]
+    values: dict[str, Array]  # each observer's true parameters
+    cells: dict[tuple[str, str], Summary]  # by method and true model
+
+
+def simulate_study(study: Study, settings: Settings, folder: Path) -> Results:
+    study.check()
+    designs, config = study.designs, study.config
+    usual = ["adaptive", "random"] if len(config.models) > 1 else [*config.tracks] or ["psi"]
+    choices = [
+        MethodChoice.named(config, name) for name in dict.fromkeys(settings.methods or usual)
+    ]
+    trials = settings.trials or max(choice.planned_trials(config) for choice in choices)
+    if not trials:
+        raise UserError("the config has no track to give a number of trials; add --trials N")
+    methods = {choice.name: choice.build(designs, trials) for choice in choices}
+    cost = sum(map(_seconds_a_trial, methods.values())) * trials * len(config.models)
+    observers = settings.observers or int(np.clip(_BUDGET_S / cost // 10 * 10, 10, 200))
+    say(
+        f"Simulating {observers:,} observers for each true model and method "
+        f"({', '.join(methods)}), {trials:,} trials each."
+    )
+    recipe = Recipe.of(designs)
+    jobs = {
+        (choice.name, model): [
+            Job(recipe, choice, truth, part, trials, settings.seed)
+            for part in _parts(observers, methods[choice.name])
+        ]
+        for choice in choices
+        for truth, model in enumerate(config.models)
+    }
+    every = [job for cell in jobs.values() for job in cell]
+    complete(every, folder, settings.cores or cpu_count(), settings.scheduler)
+    cells = {key: _joined(cell, folder) for key, cell in jobs.items()}
+    values = observer_values(designs, range(observers), settings.seed)
+    return Results(designs, observers, trials, settings.seed, methods, values, cells)
+
+
+def _batched(method: Method) -> bool:
+    return method.tracks == (method.judge,) and can_batch(method.judge)
+
+
+def _seconds_a_trial(method: Method) -> float:
+    """From sizes rather than a stopwatch, so that the default run is the same everywhere."""
+    design = method.judge
+    if not _batched(method):
+        particles = sum(model.particles or 0 for model in design.models)
+        return 1.5e-3 + 5e-10 * particles * len(design.candidates)
+    seconds = 1e-5 + 5e-10 * sum(grid.size for grid in design.grids.values())
+    if design.rule == "adaptive":
+        seconds += 1e-4 + 1.7e-11 * sum(grid.table.core.size for grid in design.grids.values())
+    return seconds
+
+
+def _parts(observers: int, method: Method) -> list[range]:
+    points = sum(grid.size for grid in method.judge.grids.values())
+    size = int(np.clip(_BATCH_CELLS // points, 1, 50)) if _batched(method) else 5
+    return [range(start, min(start + size, observers)) for start in range(0, observers, size)]
+
+
+def _joined(jobs: Sequence[Job], folder: Path) -> Summary:
+    parts: dict[str, list[Array]] = {}
+    for job in jobs:
+        for key, array in result_of(job, folder).items():
+            kept = parts.setdefault(key, [])
+            kept.append(array + kept.pop() if key in _SUMMED and kept else array)
+    return {key: np.concatenate(arrays) for key, arrays in parts.items()}

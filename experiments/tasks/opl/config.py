@@ -1,0 +1,230 @@
+"""The OPL task's part of a config."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, WrapValidator, model_validator
+
+from engine.opl.evidence import Condition
+from experiments.config.design import SimulationConfig
+from experiments.config.fields import Count, Entry, Label, Misplaced, Positive, Seconds
+from experiments.config.grids import Grid, GridConfig
+from experiments.config.procedure import (
+    Key,
+    Keys,
+    Luminance,
+    ProcedureConfig,
+    SessionConfig,
+    Text,
+    Texts,
+)
+from experiments.study import Study
+from stimuli.dots import Patch
+from stimuli.errors import DisplayError
+
+MAX_DOTS = 500
+MAX_STEPS = 20_000  # dots × steps in one patch
+_LEAST_SPEED_SDS = 4  # a speed drawn below zero would show as the opposite direction
+DirectionSd = Annotated[float, Field(ge=0.01, le=10)]
+
+
+def _number_or_preliminary(value: Any, validate: Any) -> Any:
+    try:
+        return validate(value)
+    except ValueError:
+        raise ValueError("give a number from 0.01 to 10, or the word preliminary") from None
+
+
+class Patches(Entry):
+    diameter_deg: float = Field(gt=0, le=40)
+    """Of the disc in which the dots start."""
+    eccentricity_deg: float = Field(gt=0, le=45)
+    """From the fixation dot to each patch's centre."""
+
+
+class DotsConfig(Entry):
+    diameter_arcmin: float = Field(gt=0, le=300)
+    """Of one dot."""
+    luminance_cd_m2: Luminance = "white"
+    """A number, or the monitor's black or white."""
+    frames: int = Field(ge=2, le=600)
+    """Positions shown, which is one more than the steps."""
+    step_rate_hz: float = Field(ge=1, le=1000)
+    """The display must run at this rate or a whole multiple."""
+    speed_deg_s: Positive
+    """The mean speed of all but the target."""
+    speed_contrast: float = Field(gt=0, lt=1)
+    """The target's mean speed is this share higher or lower."""
+    speed_sd_deg_s: Positive
+    """Of each dot's speed on each step."""
+    direction_sd_rad: Annotated[
+        DirectionSd | Literal["preliminary"], WrapValidator(_number_or_preliminary)
+    ]
+    """Of each dot's direction on each step; `preliminary` takes the subject's threshold."""
+    spacing_sds: float = Field(20, ge=0)
+    """Dots start at least this many SDs of a step's length apart."""
+
+    @model_validator(mode="after")
+    def _always_forward(self) -> Self:
+        most = self.speed_deg_s * (1 - self.speed_contrast) / _LEAST_SPEED_SDS
+        if self.speed_sd_deg_s > most:
+            problem = f"some dots would step backward; keep this at or under {most:.3g}"
+            raise Misplaced(("speed_sd_deg_s",), problem)
+        return self
+
+
+class OplSession(SessionConfig):
+    dots: int = Field(ge=1, le=MAX_DOTS)
+    """In each patch."""
+    blocks: int | None = Field(None, ge=1, le=10_000)
+    """Makes this a learning session. A preliminary session has tracks instead."""
+    practice_blocks: Count = 0
+    """Of a learning session."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        preliminary = self.tracks or self.practice_trials
+        if not (self.blocks or self.tracks) or (
+            preliminary and (self.blocks or self.practice_blocks)
+        ):
+            raise ValueError(
+                "give either blocks and practice_blocks, or tracks and practice_trials"
+            )
+        return self
+
+
+class OplTiming(Entry):
+    fixation_s: Seconds = 0.5
+    """Before the dots."""
+    feedback_s: Seconds = 0.6
+    """For the ring, and for right or wrong."""
+    response_window_s: float | None = Field(None, gt=0, le=3600)
+    """From the end of the dots; by default, no limit."""
+
+
+class Buttons(Entry):
+    width_deg: float = Field(3.5, ge=0.5, le=15)
+    """Of each button."""
+    height_deg: float = Field(2, ge=0.5, le=15)
+    """Of each button."""
+    gap_deg: float = Field(2, ge=0.5, le=15)
+    """Between buttons. The pointer starts in the middle gap."""
+
+
+class OplKeys(Keys):
+    slower: Key = "f"
+    """Stands in for the Slower button."""
+    faster: Key = "j"
+    """Stands in for the Faster button."""
+    right: Key = "right"
+    """Stands in for the → button."""
+    up: Key = "up"
+    """Stands in for the ↑ button."""
+    left: Key = "left"
+    """Stands in for the ← button."""
+    down: Key = "down"
+    """Stands in for the ↓ button."""
+
+
+class OplTexts(Texts):
+    start_block: Text = "Click to start the next block."
+    """Shown before each block."""
+    slower: Text = "Slower"
+    """On the left button."""
+    faster: Text = "Faster"
+    """On the right button."""
+    direction_question: Text = "Which way did the target move?"
+    """Above the direction buttons."""
+    correct: Text = "Right"
+    """After the right direction."""
+    wrong: Text = "Wrong"
+    """After a wrong one."""
+
+
+class OplSimulation(SimulationConfig):
+    direction_sd_rad: DirectionSd = 0.826
+    """Stands in for `preliminary`."""
+    blocks: int = Field(10_000, ge=1, le=10**8)
+    """For each learning curve."""
+    fm: float = Field(0.4, ge=0.25, le=1)
+    """Of the partial-memory observer, unless --observer gives it."""
+    noise: float = Field(2.2, ge=0, le=100)
+    """Of the noisy observers, in radians, unless --observer gives it."""
+    comparison_d_prime: Positive = 0.8
+    """At which all the observers are set side by side."""
+    weights_direction_sd_rad: DirectionSd = 3
+    """Noise great enough for the weights to change over several trials."""
+    surface_direction_sd_rad: Grid = GridConfig(values=[1, 2, 3, 4, 5, 6])
+    """One axis of the surfaces."""
+    surface_speed_sd_deg_s: Grid = GridConfig(values=[1, 2, 3, 4, 5, 6])
+    """The other."""
+    surface_blocks: int = Field(1000, ge=1, le=10**6)
+    """For each point of a surface."""
+
+    @model_validator(mode="after")
+    def _surfaces_have_noise(self) -> Self:
+        for key in ("surface_direction_sd_rad", "surface_speed_sd_deg_s"):
+            values = getattr(self, key).array()
+            if values[0] <= 0 or len(values) > 100:
+                raise Misplaced((key,), "give up to 100 values, all above 0")
+        return self
+
+
+class OplConfig(ProcedureConfig):
+    task: Literal["opl"]
+    """Four patches of random dots."""
+    sessions: Mapping[Label, OplSession] = Field(min_length=1, max_length=100)
+    """Each subject does each once."""
+    patches: Patches
+    """Above, below, left and right of the fixation dot."""
+    dots: DotsConfig
+    """How the dots look and move."""
+    trials_a_block: int = Field(4, ge=2, le=20)
+    """They share one target direction."""
+    widest_threshold_ratio: float = Field(2, gt=1)
+    """A preliminary threshold whose 95% interval spans more than this factor is not used."""
+    timing: OplTiming = OplTiming()
+    """Of one trial."""
+    buttons: Buttons = Buttons()
+    """In a row through the fixation dot."""
+    keys: OplKeys = OplKeys()
+    """Keys are named by their place on a US keyboard."""
+    text: OplTexts
+    """What the subject reads."""
+    simulation: OplSimulation = OplSimulation()
+    """Settings of `psilab simulate`."""
+
+    @model_validator(mode="after")
+    def _can_be_shown(self) -> Self:
+        for name, session in self.sessions.items():
+            try:
+                self.patch(session.dots, 1)
+            except DisplayError as error:
+                raise Misplaced(("sessions", name, "dots"), str(error)) from None
+            if session.dots * self.dots.frames > MAX_STEPS:
+                problem = f"dots times frames is past the limit of {MAX_STEPS:,}"
+                raise Misplaced(("sessions", name, "dots"), problem)
+        if self.patches.diameter_deg > self.patches.eccentricity_deg * 2**0.5:
+            raise Misplaced(("patches",), "the patches overlap; move them out or make them smaller")
+        if list(self.stimuli) != ["direction_sd"]:
+            raise Misplaced(("stimuli",), "this task has one dimension, named direction_sd")
+        if self.dots.direction_sd_rad == "preliminary" and not self.session_tracks():
+            problem = "there is no preliminary session; add one with tracks, or give a number"
+            raise Misplaced(("dots", "direction_sd_rad"), problem)
+        return self
+
+    def patch(self, dots: int, direction_sd: float) -> Patch:
+        motion = self.dots
+        spacing = motion.spacing_sds * motion.speed_sd_deg_s / motion.step_rate_hz
+        steps = (motion.frames, motion.step_rate_hz, motion.speed_sd_deg_s, direction_sd)
+        return Patch(dots, self.patches.diameter_deg, spacing, *steps)
+
+    def condition(self, dots: int, direction_sd: float) -> Condition:
+        motion = self.dots
+        speeds = (motion.speed_deg_s, motion.speed_sd_deg_s, motion.speed_contrast)
+        return Condition(dots * (motion.frames - 1), direction_sd, *speeds, self.trials_a_block)
+
+
+def opl_config(study: Study) -> OplConfig:
+    assert isinstance(study.config, OplConfig)
+    return study.config

@@ -170,7 +170,7 @@ class GridPosterior(Posterior):
         box, points = [], {}
         for axis, (name, values) in enumerate(self.points.items()):
             used = np.flatnonzero(wanted.reshape(len(wanted), -1).any(axis=1))
-            wanted = wanted.any(axis=0)
+            wanted = np.asarray(wanted.any(axis=0))
             box.append(slice(used[0], used[-1] + 1))
             points[name] = values[(slice(None),) * axis + (box[-1],)]
         return tuple(box), points

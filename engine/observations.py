@@ -16,6 +16,8 @@ class Observations:
     @classmethod
     def from_counts(cls, stimuli: Columns, counts: Array) -> "Observations":
         """Merges the rows that share a stimulus."""
+        if not len(counts):
+            return cls(stimuli, counts.astype(float))
         order = np.lexsort(list(stimuli.values()))
         ordered = take(stimuli, order)
         first = np.ones(len(order), bool)
@@ -31,7 +33,7 @@ class Observations:
     def joined(cls, parts: Sequence["Observations"]) -> "Observations":
         stimuli = {k: np.concatenate([part.stimuli[k] for part in parts]) for k in parts[0].stimuli}
         counts = np.concatenate([part.counts for part in parts])
-        return cls.from_counts(stimuli, counts) if len(counts) else parts[0]
+        return cls.from_counts(stimuli, counts)
 
     def __len__(self) -> int:
         return len(self.counts)

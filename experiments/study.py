@@ -65,7 +65,9 @@ class Study:
         return replace(self, designs=replace(self.designs, prior=prior))
 
 
-def load_study(path: str | Path, posterior: PosteriorKind | None = None) -> Study:
+def load_study(
+    path: str | Path, posterior: PosteriorKind | None = None, with_prior: bool = True
+) -> Study:
     """Reads a config. `posterior` overrides that of every model."""
     from experiments.tasks import TASKS  # the tasks are written against Study
 
@@ -79,7 +81,7 @@ def load_study(path: str | Path, posterior: PosteriorKind | None = None) -> Stud
     for name in config.models:
         with document.blame("models", name):
             study.designs.model(name)
-    if config.population_prior is None:
+    if config.population_prior is None or not with_prior:
         return study
     with document.blame("population_prior"):
         prior = Document(_beside(document, config.population_prior)).validated(PopulationPrior)

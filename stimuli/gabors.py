@@ -53,6 +53,7 @@ def gabor_problems(
     if pixels < LEAST_PIXELS_A_CYCLE:
         problems.append(
             f"{finest:g} c/deg is too fine for the pixels: {pixels:.1f} a cycle, where "
-            f"{LEAST_PIXELS_A_CYCLE} are needed; lower the frequency or seat the subject further away"
+            f"{LEAST_PIXELS_A_CYCLE} are needed; lower the frequency "
+            "or seat the subject further away"
         )
     return [problem for problem in problems if problem]

@@ -42,7 +42,7 @@ class Screen:
         moves = [
             self.to_pixels(places + step * axis) - self.to_pixels(places) for axis in np.eye(2)
         ]
-        return np.stack([moves[0][..., 0], moves[1][..., 1]], axis=-1) / step
+        return np.stack([moves[0][..., 0] / step, moves[1][..., 1] / step], axis=-1)
 
     def from_window(self, point: ArrayLike, window_size: ArrayLike) -> Array:
         """Degrees of a pointer position, given from the lower left in the desktop's own units."""

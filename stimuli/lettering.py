@@ -43,7 +43,7 @@ class Lettering:
 
     def button(self, button: Button) -> Mask:
         half = np.divide(button.size_deg, 2)
-        low, high = self.screen.to_pixels([button.x_deg, 0] + np.array([-half, half]))
+        low, high = self.screen.to_pixels(np.add([button.x_deg, 0], [-half, half]))
         width, height = (max(8, round(side)) for side in high - low)
         size = self._size_px if len(button.caption) > 1 else round(0.6 * height)
         coverage = _boxed(button.caption, size, width, height, self.font)

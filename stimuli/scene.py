@@ -37,7 +37,7 @@ class Gabor:
     def wave(self) -> Array:
         """Cycles a degree along x and y."""
         angle = np.radians(self.orientation_deg)
-        return self.frequency_c_deg * np.array([np.cos(angle), np.sin(angle)])
+        return np.multiply(self.frequency_c_deg, [np.cos(angle), np.sin(angle)])
 
 
 @dataclass(frozen=True, eq=False)

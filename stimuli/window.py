@@ -128,7 +128,7 @@ class Window(Display):
         """Compares a test card, drawn but never shown, with the NumPy rendering of it."""
         size = float(screen.to_degrees(np.divide(self.size_px, 4)).min())
         gabor = Gabor(size, size, 6 / size, 0.9, 20, 0.3)
-        dots = Dots.at(screen, [[-size, 0.1], [0, 0]], size / 8, curve.black)
+        dots = Dots.at(screen, np.array([[-size, 0.1], [0, 0]]), size / 8, curve.black)
         card = Scene((curve.black + curve.white) / 2, (gabor, dots))
         self._painter.draw(card)
         drawn = self._painter.read_back()

@@ -1,5 +1,6 @@
 """Learning curves of model observers, in memory that does not grow with the number of blocks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +19,13 @@ class Curve:
     weights: Array  # (trials + 1, 4) mean weights, with the target's direction first
 
 
-def learning_curve(observer: Observer, condition: Condition, blocks: int, seed: int = 0) -> Curve:
+def learning_curve(
+    observer: Observer,
+    condition: Condition,
+    blocks: int,
+    seed: int = 0,
+    advance: Callable[[int, int], None] = lambda done, total: None,
+) -> Curve:
     correct, found = np.zeros(condition.trials), 0
     weights = np.zeros((condition.trials + 1, 4))
     for start in range(0, blocks, _BLOCKS_AT_ONCE):
@@ -29,6 +36,7 @@ def learning_curve(observer: Observer, condition: Condition, blocks: int, seed: 
         correct += (played.says_faster == evidence.faster).sum(axis=0)
         found += int((played.directions(rng) == 0).sum())
         weights += played.weights.sum(axis=0)
+        advance(start + count, blocks)
     return Curve(correct / blocks, found / blocks, weights / blocks)
 
 

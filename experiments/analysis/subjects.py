@@ -1,1 +1,177 @@
-def analyze_subjects(): ...
+"""The analyses of Cooke et al. for a lab's own subjects, on any study made of tracks."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from engine import Design, ImpossibleResponseError, Observations, Track
+from engine.arrays import Array
+from engine.comparison import continuous_posteriors
+from engine.fitting import fit
+from experiments.analysis import comparison
+from experiments.analysis.curves import curve_panels
+from experiments.analysis.samples import Compared, Sample, compare_all
+from experiments.config.design import DesignConfig, PopulationPrior
+from experiments.errors import UserError
+from experiments.reports.panels import PROBABILITY, Panel, Series, mean_and_sem
+from experiments.reports.report import Report
+from experiments.storage.record import Fields, Record
+from experiments.study import Study
+from experiments.tasks.task import Subjects
+
+Courses = dict[str, Array]  # for each rule, (trials + 1, models) probabilities
+
+
+def observations(config: DesignConfig, rows: Sequence[Fields]) -> Observations:
+    try:
+        stimuli = {name: np.array([row[name] for row in rows], float) for name in config.stimuli}
+    except KeyError as error:
+        raise UserError(
+            f"the records have no stimulus dimension {error}; use "
+            "the config that they were run with"
+        ) from None
+    return Observations.from_trials(stimuli, np.array([row["response"] for row in rows]))
+
+
+def analyze_subjects(study: Study, subjects: Subjects, report: Report) -> Fields:
+    config, models = study.config, list(study.config.models)
+    pairs = [
+        (
+            Sample({"subject": f"sub-{subject}"}, observations(config, _rows(records))),
+            study.with_prior(_prior(study, records)).designs.rivals,
+        )
+        for subject, records in subjects.items()
+    ]
+    results = compare_all(pairs)
+    comparison.add_findings(report, config, results)
+    report.heading("Models")
+    report.text("Each subject's trials are pooled over all tracks and sessions.")
+    for subject, records in subjects.items():
+        if prior := _prior(study, records):
+            report.text(
+                f"sub-{subject} has the population prior pooled from {len(prior.subjects)} other "
+                f"subjects of {prior.data_set}."
+            )
+    if not any(_prior(study, records) for records in subjects.values()):
+        report.text("Every subject has the config's broad priors.")
+    comparison.add_tables(report, config, results)
+    evidence = [_broad_evidence(study, result) for result in results if result.verdicts]
+    group = comparison.add_group(report, models, evidence)
+    by_rule = [_by_rule(records) for records in subjects.values()]
+    courses = [
+        {rule: _course(result.design, rows) for rule, rows in rules.items()}
+        for result, rules in zip(results, by_rule, strict=True)
+        if len(models) > 1
+    ]
+    if len(courses) > 1:
+        caption = "Model probabilities over trials: mean ± SEM across subjects."
+        report.figure("probabilities-group", caption, _course_panels(models, courses))
+    for index, (result, rules) in enumerate(zip(results, by_rule, strict=True)):
+        name = result.sample.label["subject"]
+        report.heading(name)
+        if courses:
+            caption = (
+                "Model probabilities over the trials of each rule, as a live session has them."
+            )
+            report.figure(
+                f"probabilities-{name}", caption, _course_panels(models, [courses[index]])
+            )
+        _add_curves(report, config, result, rules)
+        _add_stimuli(report, config, name, rules)
+    report.methods.append(comparison.METHOD)
+    return {"groups": [result.as_json() for result in results], "random_effects": group}
+
+
+def _rows(records: Sequence[Record]) -> list[Fields]:
+    return [row for record in records for row in record.rows]
+
+
+def _prior(study: Study, records: Sequence[Record]) -> PopulationPrior | None:
+    """The one that the subject's first session ran with, so it cannot hold their own data."""
+    kept = records[0].header["population_prior"]
+    usable = kept and kept["models"].keys() == study.config.models.keys()
+    return PopulationPrior.model_validate(kept) if usable else None
+
+
+def _broad_evidence(study: Study, result: Compared) -> list[float]:
+    """A population prior would count the earlier subjects twice in a group analysis."""
+    if not any(model.population for model in result.design.models):
+        return [verdict.stated_log_evidence for verdict in result.verdicts.values()]
+    broad = study.designs.rivals
+    return [
+        posterior.log_evidence for posterior in continuous_posteriors(broad, result.sample.data)
+    ]
+
+
+def _by_rule(records: Sequence[Record]) -> dict[str, list[Fields]]:
+    rules: dict[str, list[Fields]] = {}
+    for record in records:
+        for row in record.rows:
+            rule = record.header["config"]["tracks"][row["track"]]["rule"]
+            rules.setdefault(rule.removesuffix("-marginal"), []).append(row)
+    return rules
+
+
+def _course(design: Design, rows: Sequence[Fields]) -> Array:
+    track = Track(design)
+    course = [list(track.model_probabilities.values())]
+    for row in rows:
+        with suppress(ImpossibleResponseError):
+            track.tell({name: row[name] for name in design.candidates.columns}, row["response"])
+        course.append(list(track.model_probabilities.values()))
+    return np.array(course)
+
+
+def _course_panels(models: Sequence[str], subjects: Sequence[Courses]) -> list[Panel]:
+    """Cooke Fig. 4. A subject whose track ended early keeps its last value."""
+    panels = []
+    for rule in sorted({rule for courses in subjects for rule in courses}):
+        having = [courses[rule] for courses in subjects if rule in courses]
+        trials = np.arange(max(map(len, having)))
+        padded = np.array([course[np.minimum(trials, len(course) - 1)] for course in having])
+        series = []
+        for index, name in enumerate(models):
+            mean, error = mean_and_sem(padded[..., index])
+            series.append(Series(trials, mean, name, "line", index, error))
+        panels.append(Panel(rule, "Trial", "Model probability", series, PROBABILITY, whole_x=True))
+    return panels
+
+
+def _add_curves(
+    report: Report, config: DesignConfig, result: Compared, rules: dict[str, list[Fields]]
+) -> None:
+    name = result.sample.label["subject"]
+    if "psi" in rules and "adaptive" in rules:  # Cooke Fig. 5
+        adaptive, data = (observations(config, rules[rule]) for rule in ("adaptive", "psi"))
+        fits = {model.name: fit(model, adaptive) for model in result.design.models}
+        caption = (
+            "The psi trials, with 95% intervals, against models fitted to the adaptive trials only."
+        )
+    else:
+        data, fits = result.sample.data, {key: v.fit for key, v in result.verdicts.items()}
+        caption = "All trials, with 95% intervals, against the fitted models."
+    report.figure(f"curves-{name}", caption, curve_panels(config, data, fits))
+
+
+def _add_stimuli(
+    report: Report, config: DesignConfig, name: str, rules: dict[str, list[Fields]]
+) -> None:
+    for rule in [rule for rule in ("adaptive", "joint") if rule in rules] or list(rules)[:1]:
+        stimuli = np.array([[row[key] for key in config.stimuli] for row in rules[rule]])
+        caption = f"The stimuli of the {rule} trials. A bubble's area is its number of trials."
+        report.figure(f"stimuli-{rule}-{name}", caption, stimulus_panels(config, stimuli))
+
+
+def stimulus_panels(config: DesignConfig, stimuli: Array, title: str = "") -> list[Panel]:
+    """Cooke Figs. 6 and 11. stimuli: (trials, dimensions)."""
+    labels, trials = [config.label(name) for name in config.stimuli], np.arange(len(stimuli)) + 1
+    panels = [
+        Panel(title, "Trial", label, [Series(trials, values, "", "specks", 0)], whole_x=True)
+        for label, values in zip(labels, stimuli.T, strict=True)
+    ]
+    if len(labels) > 1:
+        pairs, counts = np.unique(stimuli[:, :2], axis=0, return_counts=True)
+        bubbles = Series(pairs[:, 0], pairs[:, 1], "", "bubbles", 0, weights=counts)
+        panels.append(Panel(title, labels[0], labels[1], [bubbles]))
+    return panels

@@ -28,7 +28,7 @@ class ModelConfig(Entry):
     """The model's prior weight against its rivals."""
     posterior: PosteriorKind = "grid"
     """Particles have no limit on the number of parameters."""
-    particles: int = Field(2000, ge=100, le=100_000)
+    particles: int = Field(default=2000, ge=100, le=100_000)
     """How many, with `posterior: particles`."""
 
 
@@ -44,7 +44,7 @@ Model = Annotated[
 class StopConfig(Entry):
     trials: PositiveCount
     """The most trials that the track may take."""
-    bayes_factor: float | None = Field(None, gt=1)
+    bayes_factor: float | None = Field(default=None, gt=1)
     """Stop once the best model leads every rival by this factor."""
     posterior_sd: dict[str, Positive] = Field(default_factory=dict)
     """Stop once each of these parameters is known to this SD, in the leading model."""
@@ -70,9 +70,9 @@ class TrackConfig(Entry):
 class SimulationConfig(Entry):
     observers: dict[Name, ParameterGrid] = Field(default_factory=dict)
     """Where simulated observers differ from the priors: a range with its own prior, or a number."""
-    bayes_factor: float = Field(3, ge=1)
+    bayes_factor: float = Field(default=3, ge=1)
     """The lead over every rival at which the true model counts as found."""
-    success_rate: float = Field(0.8, gt=0, lt=1)
+    success_rate: float = Field(default=0.8, gt=0, lt=1)
     """The report gives the trials needed to find the true model this often."""
 
 
@@ -81,7 +81,7 @@ class DesignConfig(Entry):
     """Names the data set's folder."""
     task: None = None
     """With no task, a study can be simulated and fitted but not run."""
-    responses: int = Field(2, ge=2, le=20)
+    responses: int = Field(default=2, ge=2, le=20)
     """How many outcomes a trial has."""
     stimuli: dict[Name, Grid] = Field(min_length=1, max_length=16)
     """The stimulus dimensions. Every combination of their values is a candidate."""

@@ -46,17 +46,17 @@ class PriorConfig(Entry):
 
 
 class GridConfig(Entry):
-    low: float | None = Field(None, alias="from")
+    low: float | None = Field(default=None, alias="from")
     """The first value."""
-    high: float | None = Field(None, alias="to")
+    high: float | None = Field(default=None, alias="to")
     """The last value."""
-    steps: int | None = Field(None, le=MAX_STEPS)
+    steps: int | None = Field(default=None, le=MAX_STEPS)
     """How many values, both ends included."""
     log: bool = False
     """Space the values by equal ratios."""
-    values: list[float] | None = Field(None, max_length=MAX_STEPS)
+    values: list[float] | None = Field(default=None, max_length=MAX_STEPS)
     """The values themselves, ascending, in place of from, to and steps."""
-    unit: str = Field("", max_length=40)
+    unit: str = Field(default="", max_length=40)
     """For tables and figures."""
 
     @model_validator(mode="after")

@@ -69,7 +69,7 @@ class Texts(Entry):
     """Shown at each break."""
     end: Text = "That is all for now. Thank you!"
     """Shown at the end of a sitting."""
-    height_deg: float = Field(0.7, ge=0.1, le=5)
+    height_deg: float = Field(default=0.7, ge=0.1, le=5)
     """Letters shrink from this size until a text fits the screen."""
     luminance_cd_m2: Luminance = "black"
     """Of letters and buttons."""
@@ -78,7 +78,7 @@ class Texts(Entry):
 
 
 class Fixation(Entry):
-    size_deg: float = Field(0.2, gt=0, le=5)
+    size_deg: float = Field(default=0.2, gt=0, le=5)
     """The dot's diameter."""
     luminance_cd_m2: Luminance = "black"
     """A number, or the monitor's black or white."""
@@ -115,7 +115,7 @@ class Counterbalancing(Entry):
 
 class ProcedureConfig(DesignConfig):
     task: str  # type: ignore[assignment]
-    responses: int = Field(2, ge=2, le=2)
+    responses: int = Field(default=2, ge=2, le=2)
     """The tasks have two outcomes."""
     data_dir: str = "../data"
     """Where the records go."""

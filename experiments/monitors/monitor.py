@@ -16,6 +16,7 @@ from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
 
 MAX_READINGS = 20_000
+VERIFIED_WITHIN = 0.02
 LAB_MONITORS = Path("configs", "monitors")
 Length = Annotated[float, Field(ge=1, le=5000)]
 Pixels = Annotated[int, Field(ge=64, le=16384)]
@@ -28,7 +29,7 @@ class Verification(Entry):
 
 
 class Monitor(Entry):
-    screen: int = Field(0, ge=0)
+    screen: int = Field(default=0, ge=0)
     """Counted from 0."""
     width_cm: Length
     """Of the lit area."""
@@ -60,6 +61,22 @@ class Monitor(Entry):
         if not self.readings:
             return LuminanceCurve.nominal()
         return LuminanceCurve.through(*zip(*self.readings, strict=True))
+
+    def verification_error(self) -> float | None:
+        """The worst miss, as a share of the luminance range."""
+        curve = self.curve()
+        misses = [abs(check.measured_cd_m2 - check.asked_cd_m2) for check in self.verification]
+        return max(misses) / (curve.white - curve.black) if misses else None
+
+    def verification_problem(self) -> str | None:
+        error = self.verification_error() or 0
+        if error <= VERIFIED_WITHIN:
+            return None
+        return (
+            f"the monitor failed its verification by {error:.1%} of its range, where "
+            f"{VERIFIED_WITHIN:.0%} is allowed; let it warm up, turn off night modes and dynamic "
+            "contrast, and calibrate again"
+        )
 
     def geometry(self, size_px: tuple[int, int] | None = None) -> Screen:
         """At another resolution than the file's, only the width is trusted."""

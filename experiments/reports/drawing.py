@@ -35,7 +35,7 @@ def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         size = (max(5, min(3.3 * columns, 11.5)), 2.5 * rows + (0.9 if len(panels) == 1 else 0.4))
         figure = Figure(figsize=size, layout="constrained")
-        legend = {}
+        legend: dict[str, Any] = {}
         for index, panel in enumerate(panels):
             axes = figure.add_subplot(rows, columns, index + 1)
             _panel(axes, panel)
@@ -43,9 +43,8 @@ def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[
             legend |= dict(zip(labels, handles, strict=True))
         if legend:
             across = min(len(legend), 2 * columns + 1, 7)
-            figure.legend(
-                legend.values(), legend, loc="outside upper center", ncols=across, frameon=False
-            )
+            place: Any = "outside upper center"
+            figure.legend(legend.values(), legend, loc=place, ncols=across, frameon=False)
         if surfaces := [panel.surface for panel in panels if panel.surface]:
             mesh = figure.axes[0].collections[0]
             figure.colorbar(mesh, ax=figure.axes, label=surfaces[0].label, shrink=0.5)

@@ -43,6 +43,7 @@ class Report:
     notice: str = ""  # such as that the data are simulated
     findings: list[str] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)  # how the analyses were done
 
     def heading(self, text: str, minor: bool = False) -> None:
         self.blocks.append(Block("subheading" if minor else "heading", text))
@@ -125,6 +126,6 @@ def _csv(table: Block) -> bytes:
         return "" if _missing(value) else value
 
     buffer, header = io.StringIO(), table.header
-    lines = [header, *([row.get(key) for key in header] for row in table.rows)]
+    lines: list[Sequence[Any]] = [header, *([row.get(key) for key in header] for row in table.rows)]
     csv.writer(buffer).writerows(map(inert, line) for line in lines)
     return buffer.getvalue().encode("utf-8-sig")

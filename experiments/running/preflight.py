@@ -17,6 +17,8 @@ def design_problems(
             "the monitor file has no luminance calibration; make one with psilab calibrate NAME, "
             "and name it with --monitor or in the config"
         )
+    if failed := monitor.verification_problem():
+        problems.append(failed)
     demanded = look.config.sessions[name].refresh_rate_hz
     if demanded and not same_rate(refresh_hz, demanded):
         problems.append(

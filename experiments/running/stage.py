@@ -60,7 +60,7 @@ class Stage:
         self._simulated, self._strict = simulated, strict
         self._origin = display.now() - session_time
         self._pending: deque[Press] = deque()
-        self._show(look.blank)
+        self._scene, self._since = look.blank, display.flip(look.blank)
 
     def hold(self, scene: Scene, seconds: float) -> None:
         self._listen(self._show(scene) + seconds)

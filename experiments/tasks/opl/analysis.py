@@ -1,1 +1,233 @@
-def analyze_learning(): ...
+"""The analyses of Trenti et al. for a lab's own subjects."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from engine.opl.efficiency import Estimate, t_test
+from engine.proportions import wilson
+from experiments.reports.panels import Panel, Series, Style, mean_and_sem
+from experiments.reports.report import Report, Row
+from experiments.reports.wording import counted, share
+from experiments.storage.record import Fields, Record
+from experiments.tasks.opl.measures import LEAST_BLOCKS, Learning, measured
+from experiments.tasks.task import Subjects
+from experiments.terminal import progress
+
+_AXES = ("Learning trial", "Proportion correct")
+METHOD = (
+    "Proportions have Wilson intervals. Successive learning trials were compared by paired "
+    "t-tests, and sessions by unpaired ones, with a Bonferroni correction over each subject's "
+    "tests. Model observers were levelled with the subject on the first trial, and their curves "
+    "came from 10,000 simulated blocks. Efficiency is the squared ratio of the speed contrast that "
+    "the ideal observer needs to the one shown. Its intervals carry the binomial error of the "
+    "subject's proportions."
+)
+
+
+def analyze_learning(subjects: Subjects, report: Report) -> Fields:
+    records = [record for having in subjects.values() for record in having]
+    learning = sorted(
+        (record for record in records if record.header["settings"]),
+        key=lambda record: (record.header["subject"], record.header["session"]),
+    )
+    _add_thresholds(report, [record for record in records if not record.header["settings"]])
+    results: list[Learning] = []
+    with progress("Model observers") as advance:
+        for record in learning:
+            advance(len(results), len(learning))
+            results.append(measured(record))
+        advance(len(results), len(learning))
+    if not results:
+        report.findings.append("No learning block has been finished yet.")
+        return {"sessions": []}
+    report.heading("Learning")
+    report.findings += map(_finding, results)
+    report.table(
+        "learning", "Speed answers and efficiencies, with 95% intervals.", _by_trial(results)
+    )
+    caption = (
+        "Direction answers (chance is 25%), and the share of steps on which another dot was a "
+        "likelier origin than the true one."
+    )
+    report.table("sessions", caption, [_overall(result) for result in results])
+    sessions = list(dict.fromkeys(result.session for result in results))
+    by_subject = {r.subject: [o for o in results if o.subject == r.subject] for r in results}
+    if len(by_subject) > 1:
+        _add_group(report, sessions, results)
+    for subject, own in by_subject.items():
+        _add_subject(report, subject, own, sessions)
+    report.methods.append(METHOD)
+    return {"sessions": [_as_json(result) for result in results]}
+
+
+def _add_thresholds(report: Report, records: Sequence[Record]) -> None:
+    rows = [
+        {"subject": f"sub-{record.header['subject']}", "session": record.header["session"]}
+        | {"trials": found["trials"], "threshold (rad)": found["threshold"]}
+        | dict(zip(("95% low", "95% high"), found["threshold_95"], strict=True))
+        for record in records
+        for found in record.header.get("result", {}).values()
+        if "threshold" in found
+    ]
+    if rows:
+        report.heading("Preliminary sessions")
+        report.table("thresholds", "The direction noise at which the subject is 75% correct.", rows)
+
+
+def _finding(result: Learning) -> str:
+    first, last = result.correct[:, 0], result.correct[:, -1]
+    p = t_test(first, last, paired=True)
+    verdict = "no clear learning"
+    if p < 0.05:
+        verdict = "learning" if last.mean() > first.mean() else "a decline"
+    sentence = (
+        f"{result.subject}, {result.session} ({counted(len(first), 'block')}): {verdict}. Speed "
+        f"answers were {first.mean():.0%} right on the first trial and {last.mean():.0%} on the "
+        f"last{'' if np.isnan(p) else f' (p = {p:.2g})'}; the direction was found in "
+        f"{result.directions_right / len(first):.0%} of blocks."
+    )
+    if result.fits:
+        best = min(result.fits, key=lambda name: result.fits[name].aic)
+        sentence += f" The {best} observer fits the curve best."
+    return sentence
+
+
+def _by_trial(results: Sequence[Learning]) -> list[Row]:
+    rows: list[Row] = []
+    for result in results:
+        low, high = wilson(result.correct.sum(axis=0), len(result.correct))
+        measures = {"correct": Estimate(result.correct.mean(axis=0), low, high)}
+        if result.efficiencies:
+            measures |= zip(
+                ("efficiency", "learning efficiency (%)"), result.efficiencies, strict=True
+            )
+        for trial in range(result.condition.trials):
+            row = result.names | {"trial": trial + 1}
+            for name, estimate in measures.items():
+                ends = {
+                    name: estimate.value,
+                    f"{name} low": estimate.low,
+                    f"{name} high": estimate.high,
+                }
+                row |= {key: float(values[trial]) for key, values in ends.items()}
+            rows.append(row)
+    return rows
+
+
+def _overall(result: Learning) -> Row:
+    return result.names | {
+        "blocks": len(result.correct),
+        "direction SD (rad)": result.condition.direction_sd,
+        "direction right (95%)": share(result.directions_right, len(result.correct)),
+        "correspondence noise": result.correspondence,
+    }
+
+
+def _tests(results: Sequence[Learning]) -> list[Row]:
+    tests = {
+        f"{r.session}: trial {t} against {t + 1}": t_test(
+            r.correct[:, t - 1], r.correct[:, t], paired=True
+        )
+        for r in results
+        for t in r.trials[:-1]
+    }
+    for one, other in combinations(results, 2):
+        for trial, pair in enumerate(zip(one.correct.T, other.correct.T, strict=False), 1):
+            tests[f"trial {trial}: {one.session} against {other.session}"] = t_test(
+                *pair, paired=False
+            )
+    return [
+        {"comparison": name, "p": p, "corrected p": float(np.minimum(1, p * len(tests)))}
+        for name, p in tests.items()
+    ]
+
+
+def _scores(result: Learning, label: str, style: Style, colour: int | None) -> Series:
+    interval = wilson(result.correct.sum(axis=0), len(result.correct))
+    return Series(result.trials, result.correct.mean(axis=0), label, style, colour, interval)
+
+
+def _add_group(report: Report, sessions: Sequence[str], results: Sequence[Learning]) -> None:
+    series = []
+    for colour, session in enumerate(sessions):
+        curves = [r.correct.mean(axis=0) for r in results if r.session == session]
+        mean, error = mean_and_sem(np.array([c for c in curves if len(c) == len(curves[0])]))
+        series.append(Series(np.arange(len(mean)) + 1, mean, session, "joined", colour, error))
+    panel = Panel("", *_AXES, series, whole_x=True)
+    report.figure("learning-group", "Mean ± SEM across subjects.", [panel])
+
+
+def _add_subject(
+    report: Report, subject: str, results: Sequence[Learning], sessions: Sequence[str]
+) -> None:
+    report.heading(subject)
+    curves, fitted = [], []
+    absolute: list[Series] = []
+    learning: list[Series] = []
+    for result in results:
+        colour, trials = sessions.index(result.session), result.trials
+        curves.append(_scores(result, result.session, "joined", colour))
+        if result.fits:
+            label = f"ideal, levelled with {result.session}"
+            curves.append(Series(trials, result.fits["ideal"].curve, label, "dashed", colour))
+            lines = [
+                Series(trials, f.curve, name, "line", i)
+                for i, (name, f) in enumerate(result.fits.items())
+            ]
+            lines.append(_scores(result, "subject", "points", None))
+            fitted.append(Panel(result.session, *_AXES, lines, whole_x=True))
+        else:
+            report.caution(
+                f"No observer is fitted to {result.session}: that takes {LEAST_BLOCKS} blocks, and "
+                "a first-trial score above chance but short of perfect."
+            )
+        for series, found in zip((absolute, learning), result.efficiencies or (), strict=False):
+            if np.isfinite(found.value).any():
+                series.append(
+                    Series(trials, found.value, "", "joined", colour, (found.low, found.high))
+                )
+    measures = {
+        _AXES[1]: curves,
+        "Absolute efficiency": absolute,
+        "Learning efficiency (%)": learning,
+    }
+    panels = [
+        Panel("", _AXES[0], y, series, whole_x=True) for y, series in measures.items() if series
+    ]
+    report.figure(
+        f"learning-{subject}", "Speed answers and efficiencies, with 95% intervals.", panels
+    )
+    tests = _tests(results)
+    report.table(f"tests-{subject}", f"t-tests, Bonferroni-corrected for {len(tests)}.", tests)
+    caption = "Each model observer, levelled with the subject on the first trial and then fitted."
+    report.figure(f"observers-{subject}", caption, fitted)
+    caption = "The fitted observers, and their scores on the very dots that the subject saw."
+    report.table(f"observers-{subject}", caption, [row for r in results for row in _observers(r)])
+
+
+def _observers(result: Learning) -> list[Row]:
+    least = min((fit.aic for fit in result.fits.values()), default=0)
+    rows: list[Row] = []
+    for name, curve in result.same_dots.items():
+        row: Fields = {"session": result.session, "observer": name}
+        if fit := result.fits.get(name):
+            row |= {"parameter": fit.parameter, "value": fit.value, "ΔAIC": fit.aic - least}
+        rows.append(row | {f"same dots, trial {t}": p for t, p in enumerate(curve.tolist(), 1)})
+    return rows
+
+
+def _as_json(result: Learning) -> Fields:
+    absolute, learning = (
+        (e.value.tolist() for e in result.efficiencies) if result.efficiencies else (None, None)
+    )
+    return result.names | {
+        "blocks": len(result.correct),
+        "proportion_correct": result.correct.mean(axis=0).tolist(),
+        "direction_correct": result.directions_right / len(result.correct),
+        "efficiency": absolute,
+        "learning_efficiency": learning,
+        "correspondence_noise": result.correspondence,
+        "observers": _observers(result),
+    }

@@ -61,7 +61,7 @@ class DotsConfig(Entry):
         DirectionSd | Literal["preliminary"], WrapValidator(_number_or_preliminary)
     ]
     """Of each dot's direction on each step; `preliminary` takes the subject's threshold."""
-    spacing_sds: float = Field(20, ge=0)
+    spacing_sds: float = Field(default=20, ge=0)
     """Dots start at least this many SDs of a step's length apart."""
 
     @model_validator(mode="after")
@@ -76,7 +76,7 @@ class DotsConfig(Entry):
 class OplSession(SessionConfig):
     dots: int = Field(ge=1, le=MAX_DOTS)
     """In each patch."""
-    blocks: int | None = Field(None, ge=1, le=10_000)
+    blocks: int | None = Field(default=None, ge=1, le=10_000)
     """Makes this a learning session. A preliminary session has tracks instead."""
     practice_blocks: Count = 0
     """Of a learning session."""
@@ -98,16 +98,16 @@ class OplTiming(Entry):
     """Before the dots."""
     feedback_s: Seconds = 0.6
     """For the ring, and for right or wrong."""
-    response_window_s: float | None = Field(None, gt=0, le=3600)
+    response_window_s: float | None = Field(default=None, gt=0, le=3600)
     """From the end of the dots; by default, no limit."""
 
 
 class Buttons(Entry):
-    width_deg: float = Field(3.5, ge=0.5, le=15)
+    width_deg: float = Field(default=3.5, ge=0.5, le=15)
     """Of each button."""
-    height_deg: float = Field(2, ge=0.5, le=15)
+    height_deg: float = Field(default=2, ge=0.5, le=15)
     """Of each button."""
-    gap_deg: float = Field(2, ge=0.5, le=15)
+    gap_deg: float = Field(default=2, ge=0.5, le=15)
     """Between buttons. The pointer starts in the middle gap."""
 
 
@@ -144,11 +144,11 @@ class OplTexts(Texts):
 class OplSimulation(SimulationConfig):
     direction_sd_rad: DirectionSd = 0.826
     """Stands in for `preliminary`."""
-    blocks: int = Field(10_000, ge=1, le=10**8)
+    blocks: int = Field(default=10_000, ge=1, le=10**8)
     """For each learning curve."""
-    fm: float = Field(0.4, ge=0.25, le=1)
+    fm: float = Field(default=0.4, ge=0.25, le=1)
     """Of the partial-memory observer, unless --observer gives it."""
-    noise: float = Field(2.2, ge=0, le=100)
+    noise: float = Field(default=2.2, ge=0, le=100)
     """Of the noisy observers, in radians, unless --observer gives it."""
     comparison_d_prime: Positive = 0.8
     """At which all the observers are set side by side."""
@@ -158,7 +158,7 @@ class OplSimulation(SimulationConfig):
     """One axis of the surfaces."""
     surface_speed_sd_deg_s: Grid = GridConfig(values=[1, 2, 3, 4, 5, 6])
     """The other."""
-    surface_blocks: int = Field(1000, ge=1, le=10**6)
+    surface_blocks: int = Field(default=1000, ge=1, le=10**6)
     """For each point of a surface."""
 
     @model_validator(mode="after")
@@ -179,9 +179,9 @@ class OplConfig(ProcedureConfig):
     """Above, below, left and right of the fixation dot."""
     dots: DotsConfig
     """How the dots look and move."""
-    trials_a_block: int = Field(4, ge=2, le=20)
+    trials_a_block: int = Field(default=4, ge=2, le=20)
     """They share one target direction."""
-    widest_threshold_ratio: float = Field(2, gt=1)
+    widest_threshold_ratio: float = Field(default=2, gt=1)
     """A preliminary threshold whose 95% interval spans more than this factor is not used."""
     timing: OplTiming = OplTiming()
     """Of one trial."""

@@ -176,11 +176,13 @@ class LearningSession(Session):
         noise = "the subject's preliminary threshold" if isinstance(sd, str) else f"{sd:g} rad"
         return (
             f"The session had {self.entry.blocks} blocks of {condition.trials} trials, after "
-            f"{self.entry.practice_blocks} practice blocks. Each trial showed four patches of dots, "
+            f"{self.entry.practice_blocks} practice blocks. Each "
+            "trial showed four patches of dots, "
             "each with its own cardinal direction, in shuffled places. "
             f"{layout.dots_description(self.config, self.entry.dots)} The SD of direction was "
             f"{noise}. The target patch kept one direction through a block, and was "
-            f"{100 * condition.contrast:g}% slower or faster than the rest. The subject said which, "
+            f"{100 * condition.contrast:g}% slower or faster than "
+            "the rest. The subject said which, "
             "and was shown the target's place; after a block, the subject named its direction and "
             "was told whether that was right."
         )

@@ -126,7 +126,8 @@ def subject_threshold(config: OplConfig, earlier: Earlier) -> float:
     if on_edge or high > low * config.widest_threshold_ratio:
         why = "it lies on the edge of its grid" if on_edge else "that is too wide"
         raise UserError(
-            f"this subject's threshold, {threshold:.3g} rad (95% interval {low:.3g} to {high:.3g}), "
+            f"this subject's threshold, {threshold:.3g} rad (95% "
+            f"interval {low:.3g} to {high:.3g}), "
             f"is unreliable: {why}. Add another preliminary session to the config and run it with "
             f"--session, {otherwise}"
         )

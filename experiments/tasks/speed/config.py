@@ -74,7 +74,7 @@ class Gabors(GaborProperties):
 class Timing(Entry):
     stimulus_s: float = Field(ge=0.01, le=60)
     """Rounded to whole frames."""
-    response_window_s: float = Field(5, gt=0, le=3600)
+    response_window_s: float = Field(default=5, gt=0, le=3600)
     """From the end of the stimulus. A missed trial is replaced."""
     respond_during_stimulus: bool = False
     """Whether a press counts while the Gabors still show."""

@@ -1,0 +1,61 @@
+"""Pools a study's finished subjects into priors for the next."""
+
+from pathlib import Path
+
+import yaml
+
+from engine.comparison import continuous_posteriors
+from engine.group import pool
+from experiments.analysis.records import counted_only, read_subjects
+from experiments.analysis.subjects import observations
+from experiments.config.design import PooledModel, PopulationPrior
+from experiments.config.document import Document
+from experiments.config.grids import NormalPrior
+from experiments.errors import UserError
+from experiments.files import write_whole
+from experiments.storage.dataset import DataSet
+from experiments.study import Study
+from experiments.terminal import progress, say
+
+LEAST_SUBJECTS = 3
+
+
+def pool_subjects(study: Study, data_set: DataSet, broad_share: float) -> PopulationPrior:
+    """`study` has its broad priors, so that an earlier pooling is not counted again."""
+    subjects, problems = read_subjects(data_set)
+    for problem in problems:
+        say(f"Left out: {problem}.")
+    needed = study.config.session_tracks().keys()
+    finished = {
+        subject: [r for r in counted_only(records) if r.header["session"] in needed]
+        for subject, records in subjects.items()
+        if needed and needed <= {r.header["session"] for r in records if r.finished}
+    }
+    if len(finished) < LEAST_SUBJECTS:
+        raise UserError(
+            f"{data_set.root} has {len(finished)} finished subjects; a population prior needs "
+            f"{LEAST_SUBJECTS} or more"
+        )
+    design, posteriors = study.designs.rivals, []
+    with progress("Subjects") as advance:
+        for records in finished.values():
+            data = observations(study.config, [row for record in records for row in record.rows])
+            posteriors.append(continuous_posteriors(design, data))
+            advance(len(posteriors), len(finished))
+    priors, populations = pool(posteriors, broad_share)
+    models = {
+        model.name: PooledModel(
+            prior=float(prior),
+            broad_share=population.broad_share,
+            parameters={k: NormalPrior(**vars(v)) for k, v in population.parameters.items()},
+        )
+        for model, prior, population in zip(design.models, priors, populations, strict=True)
+    }
+    return PopulationPrior(data_set=data_set.root.name, subjects=list(finished), models=models)
+
+
+def save_prior(prior: PopulationPrior, path: Path) -> None:
+    if path.exists() and "data_set" not in Document(path).data:
+        raise UserError(f"{path} exists and is not a population prior; choose another name")
+    note = "# Written by psilab pool. Name this file under population_prior in the config.\n"
+    write_whole(path, note + yaml.safe_dump(prior.model_dump(), sort_keys=False))

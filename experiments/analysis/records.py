@@ -1,0 +1,77 @@
+"""From a data set's records to its report."""
+
+from dataclasses import replace
+
+from experiments.analysis.quality import add_quality, methods
+from experiments.errors import UserError
+from experiments.reports.report import Report
+from experiments.running.header import changed_keys
+from experiments.storage.dataset import DataSet
+from experiments.storage.record import Fields, Record
+from experiments.study import Study
+from experiments.tasks import TASKS
+
+_NOTICES = {
+    "real": "",
+    "pilot": "These are pilot data: the display's luminance and timing were not assured.",
+    "simulated": "These data are simulated: a model observer answered, not a person.",
+}
+
+
+def read_subjects(data_set: DataSet) -> tuple[dict[str, list[Record]], list[str]]:
+    """Each subject's records in the order run, and why any are left out."""
+    subjects, problems = {}, []
+    for subject in data_set.subjects():
+        records, unread = data_set.records(subject)
+        problems += unread
+        try:
+            enrolment = data_set.enrolment(subject)
+        except UserError as error:
+            problems.append(f"{error}. Until then sub-{subject} is left out")
+            continue
+        if enrolment and enrolment.withdrawn:
+            continue
+        records = [record for record in records if record.rows]
+        for record in records:
+            if record.header["task"] != data_set.config.task:
+                raise UserError(f"{record.path} is of another task; give this study its own name")
+        if records:
+            subjects[subject] = sorted(records, key=lambda record: record.sittings[0]["started"])
+    return subjects, problems
+
+
+def counted_only(records: list[Record]) -> list[Record]:
+    kept = []
+    for record in records:
+        counted = TASKS[record.header["task"]].counted(record.rows)
+        if rows := [row for row, used in zip(record.rows, counted, strict=True) if used]:
+            kept.append(replace(record, rows=rows))
+    return kept
+
+
+def analyze(study: Study, data_set: DataSet) -> tuple[Report, Fields]:
+    task = TASKS[study.procedure.task]
+    subjects, problems = read_subjects(data_set)
+    report = Report(f"Study {data_set.root.name}", _NOTICES[data_set.kind])
+    numbers: Fields = {"data_set": data_set.root.name, "problems": problems}
+    if subjects:
+        numbers["quality"] = add_quality(report, task, subjects)
+    for records in subjects.values():
+        for record in records:
+            if changes := changed_keys(study, record):
+                changed = "; ".join(changes[:8])
+                report.caution(
+                    f"The config has changed since {record.path.stem} was run: {changed}."
+                )
+    usable = {name: kept for name, records in subjects.items() if (kept := counted_only(records))}
+    if usable:
+        numbers |= task.analyze(study, usable, report)
+        report.heading("Methods")
+        for paragraph in methods(subjects) + report.methods:
+            report.text(paragraph)
+    else:
+        report.findings.append("There are no trials to analyse yet.")
+    if unfinished := sum(not r.finished for records in subjects.values() for r in records):
+        report.findings.append(f"Unfinished sessions are included: {unfinished}.")
+    report.findings += [f"Left out: {problem}." for problem in problems]
+    return report, numbers

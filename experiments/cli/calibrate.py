@@ -1,0 +1,111 @@
+"""The command that makes a monitor file."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from experiments.cli.options import Json, print_json
+from experiments.errors import UserError
+from experiments.monitors import calibration
+from experiments.monitors.monitor import LAB_MONITORS
+from experiments.monitors.readings import Hints, import_readings
+from experiments.terminal import say
+
+
+def calibrate(
+    name: Annotated[str, Argument(metavar="NAME", help="Of the monitor file.")],
+    readings: Annotated[
+        Path | None, Option(metavar="FILE", help="A table, or a PsychoPy Monitor Center file.")
+    ] = None,
+    width_cm: Annotated[float | None, Option(help="Of the lit area.")] = None,
+    height_cm: Annotated[float | None, Option(help="Needed only if pixels are not square.")] = None,
+    distance_cm: Annotated[float | None, Option(help="From the eyes to the screen.")] = None,
+    resolution: Annotated[str | None, Option(metavar="WxH", help="By default, measured.")] = None,
+    refresh_hz: Annotated[float | None, Option(help="By default, measured.")] = None,
+    screen: Annotated[int, Option(min=0, help="Which screen, counted from 0.")] = 0,
+    levels: Annotated[int, Option(min=5, max=256, help="Grey levels to measure.")] = 17,
+    type_in_window: Annotated[
+        bool, Option("--type-in-window", help="For when the window hides the terminal.")
+    ] = False,
+    verify: Annotated[
+        bool | None, Option(help="Make a second pass through the correction; by default, ask.")
+    ] = None,
+    verify_only: Annotated[
+        bool, Option("--verify-only", help="Make only that pass, on a file that exists.")
+    ] = False,
+    level_column: Annotated[str | None, Option(metavar="NAME", help="Of the table.")] = None,
+    luminance_column: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Of the table; repeat it for repeats.")
+    ] = None,
+    level_range: Annotated[
+        tuple[float, float] | None, Option(metavar="BLACK WHITE", help="The table's scale.")
+    ] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")] = None,
+    calibration_name: Annotated[
+        str | None,
+        Option("--calibration", metavar="NAME", help="Of a Monitor Center file; else the newest."),
+    ] = None,
+    folder: Annotated[
+        Path, Option("--dir", metavar="DIR", help="Of monitor files.")
+    ] = LAB_MONITORS,
+    as_json: Json = False,
+) -> None:
+    """Make a monitor file from photometer readings, typed or imported.
+
+    Example: psilab calibrate booth --readings grey.csv --width-cm 53 --distance-cm 57
+    """
+    if not re.fullmatch(r"\w[\w .-]*", name):
+        raise UserError(
+            f"{name!r} cannot name a monitor; use letters, digits, - and _, and --dir for a folder"
+        )
+    size = re.fullmatch(r"(\d+)\s*[x×X,]\s*(\d+)", resolution or "")
+    if resolution and not size:
+        raise UserError(f"{resolution!r} is no resolution; write it as 1920x1080")
+    if level_range and level_range[0] >= level_range[1]:
+        raise UserError("--level-range gives the level of black, then the higher one of white")
+    given = {
+        "screen": screen,
+        "width_cm": width_cm,
+        "height_cm": height_cm,
+        "distance_cm": distance_cm,
+        "resolution_px": (int(size[1]), int(size[2])) if size else None,
+        "refresh_rate_hz": refresh_hz,
+    }
+    hints = Hints(level_column, luminance_column or (), level_range, calibration_name, sheet)
+    imported = import_readings(readings, hints) if readings else None
+    if imported:
+        say(f"Read {len(imported.readings)} readings: {imported.note}.")
+    path = folder / f"{name.removesuffix('.yaml')}.yaml"
+    settings = {key: value for key, value in given.items() if value is not None}
+    job = calibration.Calibration(path, settings, imported, levels, verify, type_in_window)
+    monitor = (calibration.verify if verify_only else calibration.calibrate)(job, _ask)
+    curve, error = monitor.curve(), monitor.verification_error()
+    say(
+        f"Wrote {path}, and its plot {path.with_suffix('.png').name}: {curve.black:.4g} to "
+        f"{curve.white:.4g} cd/m², {monitor.width_cm:g} cm wide at {monitor.distance_cm:g} cm.",
+        stderr=as_json,
+    )
+    if as_json:
+        found = {
+            "file": str(path),
+            "curve_cd_m2": curve.table.tolist(),
+            "verification_error": error,
+        }
+        print_json(found | monitor.model_dump(exclude={"readings"}))
+    if problem := monitor.verification_problem():
+        raise UserError(problem)
+    if error is not None:
+        say(f"The correction holds to within {error:.1%} of the range.", stderr=as_json)
+
+
+def _ask(question: str) -> str:
+    print(f"{question}: ", end="", file=sys.stderr, flush=True)
+    if not (line := sys.stdin.readline()):
+        raise UserError(
+            f"no answer came to {question!r}; give it as an option (see --help), or run this in a "
+            "terminal. Any readings typed so far are kept"
+        )
+    return line.strip()

@@ -1,0 +1,54 @@
+"""Options and output that several commands share."""
+
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from experiments.errors import UserError
+from experiments.reports.report import Report
+from experiments.terminal import say
+
+Config = Annotated[Path, Argument(metavar="CONFIG", help="The study's YAML file.")]
+Data = Annotated[Path | None, Option(metavar="DIR", help="In place of the config's data_dir.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+MonitorName = Annotated[
+    str | None, Option(metavar="NAME_OR_FILE", help="In place of the config's monitor.")
+]
+Subject = Annotated[str, Option(metavar="ID", help="Letters and digits, such as 007.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Where the report goes.")]
+Seed = Annotated[int, Option(min=0, help="Fixes the random numbers.")]
+RESULTS = Path("results")
+
+
+def pairs(option: str, texts: Sequence[str] | None) -> list[tuple[str, str]]:
+    for text in texts or ():
+        if "=" not in text:
+            raise UserError(f"{option} {text}: write two parts with = between them")
+    return [
+        (left.strip(), right.strip()) for left, _, right in (t.partition("=") for t in texts or ())
+    ]
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(_strict(result), indent=2))
+
+
+def publish(report: Report, folder: Path, as_json: bool) -> str:
+    """Writes the report, and says what it found and where it is."""
+    path = report.write(folder)
+    for line in filter(None, [report.notice, *report.findings, f"Report: {path}"]):
+        say(line, stderr=as_json)
+    return str(path)
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

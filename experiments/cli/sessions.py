@@ -1,0 +1,143 @@
+"""The technician's commands."""
+
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from experiments.analysis.quality import trial_counts
+from experiments.cli.options import Config, Data, Json, MonitorName, Subject, print_json
+from experiments.running import runner
+from experiments.running.session import ObserverChoice
+from experiments.storage.bids import events_path, export
+from experiments.storage.dataset import DataSet, Kind
+from experiments.storage.status import status_of
+from experiments.study import load_study
+from experiments.tasks import TASKS
+from experiments.terminal import say, show_table
+
+STOPPED = 130  # the exit status of a sitting that was broken off
+DataSetKind = Annotated[Kind, Option("--data-set", help="Which of the study's data sets.")]
+
+
+def run(
+    config: Config,
+    subject: Subject,
+    session: Annotated[str | None, Option(metavar="NAME", help="In place of the next one.")] = None,
+    monitor: MonitorName = None,
+    data: Data = None,
+    seed: Annotated[int | None, Option(min=0, help="By default, a fresh one.")] = None,
+    stop_after: Annotated[
+        int | None, Option(min=1, help="End the sitting after this many more trials.")
+    ] = None,
+    pilot: Annotated[
+        bool, Option("--pilot", help="Accept any display, and keep the data apart.")
+    ] = False,
+    observer: Annotated[
+        str | None, Option(metavar="MODEL:k=v,k=v", help="A simulated observer answers.")
+    ] = None,
+    no_display: Annotated[
+        bool, Option("--no-display", help="With --observer: no window and no waiting.")
+    ] = False,
+    order: Annotated[
+        str | None, Option(metavar="A,B", help="Give a new subject this order of sessions.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Start a subject's next session, or go on with an unfinished one.
+
+    Example: psilab run configs/speed.yaml --subject 007
+    """
+    choice = ObserverChoice.parse(observer) if observer else None
+    names = [name.strip() for name in order.split(",")] if order else []
+    request = runner.Request(
+        subject, session, monitor, data, seed, stop_after, pilot, choice, no_display, names
+    )
+    outcome = runner.run(load_study(config), request)
+    summary = summarise(outcome, subject, as_json)
+    if as_json:
+        print_json(summary)
+    if outcome.stopped_by:
+        raise Exit(STOPPED)
+
+
+def summarise(outcome: runner.Outcome, subject: str, to_stderr: bool) -> dict[str, Any]:
+    record, stopped = outcome.record, f"stopped by {outcome.stopped_by or '--stop-after'}"
+    finished = bool(record and record.finished)
+    summary: dict[str, Any] = {"subject": subject, "session": outcome.session, "finished": finished}
+    if record is None:
+        say(f"Session {outcome.session} was {stopped} before its first trial.", to_stderr)
+        return summary
+    counts = trial_counts(TASKS[record.header["task"]], record)
+    state = "is finished" if finished else f"was {stopped}; the same command goes on from here"
+    tally = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
+    table = events_path(outcome.data_set, record.path)
+    lines = [f"Session {outcome.session} of subject {subject} {state}.", f"Trials: {tally}."]
+    lines += [
+        f"  {heading}: " + ", ".join(f"{name} {_brief(value)}" for name, value in found.items())
+        for heading, found in outcome.result.items()
+    ]
+    say("\n".join([*lines, f"Table: {table}"]), to_stderr)
+    paths = {"record": str(record.path), "table": str(table)}
+    return summary | {"trials": counts, "result": outcome.result} | paths
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_brief, value))}]"
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def status(config: Config, data: Data = None, as_json: Json = False) -> None:
+    """Show who has done what, and what comes next.
+
+    Example: psilab status configs/speed.yaml
+    """
+    study = load_study(config)
+    real = DataSet.of(study, data)
+    others = [data_set for data_set in DataSet.in_use(study, data) if data_set != real]
+    states = {data_set.kind: status_of(data_set) for data_set in [real, *others]}
+    if as_json:
+        print_json(states.pop("real") | states)
+        return
+    for state in states.values():
+        say(f"Data set {state['folder']}", stderr=False)
+        sessions = list(study.procedure.sessions)
+        rows = [
+            [row["subject"], ",".join(row["order"])]
+            + [_progress(row["sessions"].get(name)) for name in sessions]
+            + ["withdrawn" if row["withdrawn"] else row["next"] or "–"]
+            for row in state["subjects"]
+        ]
+        if rows:
+            show_table(["subject", "order", *sessions, "next"], rows, stderr=False)
+        uses = "; ".join(f"{','.join(o['order'])}: {o['subjects']}" for o in state["orders"][:24])
+        say(f"Subjects in each order: {uses}", stderr=False)
+        if state["next_order"]:
+            say(f"A new subject gets: {','.join(state['next_order'])}", stderr=False)
+        say("".join(f"Problem: {problem}.\n" for problem in state["problems"]), stderr=False)
+
+
+def _progress(session: dict[str, Any] | None) -> str:
+    if session is None:
+        return "–"
+    if session["state"] == "unfinished":
+        return f"{session['trials']}/{session['planned']}"
+    return str(session["state"])
+
+
+def withdraw(
+    config: Config,
+    subject: Subject,
+    data: Data = None,
+    data_set: DataSetKind = "real",
+    undo: Annotated[bool, Option("--undo", help="Take the subject back.")] = False,
+) -> None:
+    """Free a subject's place in the counterbalancing, and leave them out of analyses.
+
+    The records are kept. Example: psilab withdraw configs/speed.yaml --subject 007
+    """
+    chosen = DataSet.of(load_study(config), data, data_set)
+    chosen.withdraw(subject, undo)
+    for problem in export(chosen):
+        say(f"Note: {problem}.")
+    say(f"Subject {subject} is {'back in the study' if undo else 'withdrawn'}.", stderr=False)

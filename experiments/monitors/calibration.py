@@ -1,0 +1,200 @@
+"""Makes a monitor file: from options, an imported file, measurements and answers, in that order."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from experiments.errors import UserError
+from experiments.files import write_whole
+from experiments.monitors.monitor import Monitor, Verification, read_monitor, today
+from experiments.monitors.photometry import Ask, take_readings
+from experiments.monitors.readings import Imported
+from experiments.reports.panels import Panel, Series
+from experiments.tables.numbers import loose_number
+from experiments.terminal import say
+from stimuli.display import Display
+from stimuli.geometry import Screen
+from stimuli.lettering import Lettering
+from stimuli.luminance import LuminanceCurve
+from stimuli.scene import Mask, Scene
+from stimuli.screens import open_window
+from stimuli.timing import measure_refresh
+
+_CHECKS = 9
+_QUESTIONS = {
+    "width_cm": "Width of the lit area, in cm",
+    "height_cm": "Height of the lit area, in cm",
+    "distance_cm": "Distance from the eyes to the screen, in cm",
+}
+_TYPED = {"period": ".", "comma": ".", "num_decimal": ".", "b": "b", "y": "y", "n": "n"}
+
+
+@dataclass(frozen=True)
+class Calibration:
+    path: Path
+    settings: dict[str, Any]  # keys of the monitor file that are given as options
+    imported: Imported | None = None
+    levels: int = 17
+    verify: bool | None = None  # None asks, if the readings were typed
+    type_in_window: bool = False
+
+
+class _Bench:
+    """The window that shows test patches, opened on first use."""
+
+    def __init__(
+        self, job: Calibration, screen: int, ask: Ask, window: Callable[[int], Display]
+    ) -> None:
+        self._open, self.stack = partial(window, screen), ExitStack()
+        self._display: Display | None = None
+        self.ask = self._ask_in_window if job.type_in_window else ask
+        self._scene = Scene(128)
+
+    @property
+    def display(self) -> Display:
+        if self._display is None:
+            self._display = self.stack.enter_context(closing(self._open()))
+            self.use(LuminanceCurve.uncorrected())
+        return self._display
+
+    def use(self, curve: LuminanceCurve) -> None:
+        self._curve, self._screen = curve, Screen(self.display.size_px, (40, 30), 60)
+        self.display.prepare(self._screen, curve)
+
+    def show(self, luminance: float) -> None:
+        """A patch on a mid background, since some displays dim when all of the screen is bright."""
+        side = min(self.display.size_px) // 2
+        patch = Mask(np.full((side, side), 255, np.uint8), (0, 0), luminance)
+        self._scene = Scene(float(self._curve.table[186]), (patch,))
+        self.display.flip(self._scene)
+        self.display.presses(-np.inf)
+
+    def _ask_in_window(self, question: str) -> str:
+        typed, display = "", self.display
+        lettering = Lettering(self._screen, 0.7, self._curve.black)
+        while True:
+            display.flip(self._scene.plus(lettering.text(f"{question}: {typed}_", y_deg=-11)))
+            for press in display.presses(np.inf):
+                key = press.key.removeprefix("num_")
+                if key == "escape":
+                    raise KeyboardInterrupt
+                if key in ("return", "enter"):
+                    return typed
+                letter = key if key.isdigit() else _TYPED.get(press.key, "")
+                typed = typed[:-1] if key == "backspace" else typed + letter
+
+
+def calibrate(
+    job: Calibration, ask: Ask, window: Callable[[int], Display] = open_window
+) -> Monitor:
+    imported = job.imported
+    settings: dict[str, Any] = {"calibrated": today()}
+    settings |= (imported.settings if imported else {}) | job.settings
+    # Pixels are nearly always square, so a width that was given needs no height.
+    known = {*settings, "height_cm"} if "width_cm" in settings else settings.keys()
+    settings |= {key: _length(ask, text) for key, text in _QUESTIONS.items() if key not in known}
+    bench = _Bench(job, settings.get("screen", 0), ask, window)
+    with bench.stack:
+        if not imported or not {"resolution_px", "refresh_rate_hz"} <= settings.keys():
+            settings |= _measured(bench, job.settings)
+        _validated(settings)
+        draft = job.path.with_suffix(".readings.json")
+        if imported:
+            readings = imported.readings
+        else:
+            levels = np.unique(np.linspace(0, 255, job.levels).round()).tolist()
+            found = take_readings(levels, "level", bench.show, bench.ask, draft)
+            readings = list(zip(levels, found, strict=True))
+        monitor = _validated(settings | {"readings": readings})
+        _save(monitor, job.path)
+        draft.unlink(missing_ok=True)
+        offer = job.verify is None and not imported
+        if job.verify or (
+            offer and bench.ask("Verify the correction now? y or n").lower()[:1] == "y"
+        ):
+            monitor = _verified(monitor, job.path, bench)
+    return monitor
+
+
+def verify(job: Calibration, ask: Ask, window: Callable[[int], Display] = open_window) -> Monitor:
+    """The second pass alone, on a monitor file that exists."""
+    monitor = read_monitor(job.path)
+    if not monitor.readings:
+        raise UserError(f"{job.path} has no readings to verify; calibrate it first")
+    bench = _Bench(job, monitor.screen, ask, window)
+    with bench.stack:
+        return _verified(monitor, job.path, bench)
+
+
+def _length(ask: Ask, question: str) -> float:
+    while (value := loose_number(ask(question))) is None or not 1 <= value <= 5000:
+        say("Type a number of centimetres, from 1 to 5000.")
+    return value
+
+
+def _measured(bench: _Bench, given: dict[str, Any]) -> dict[str, Any]:
+    size = bench.display.size_px
+    if tuple(given.get("resolution_px", size)) != size:
+        raise UserError(f"the screen is {size[0]}x{size[1]}, which is not the --resolution given")
+    if "refresh_rate_hz" in given:
+        return {"resolution_px": size}
+    refresh = measure_refresh(bench.display, Scene(128))
+    if not refresh.synchronised:
+        raise UserError(
+            "the display has no vertical sync, so its refresh rate cannot be measured; turn sync "
+            "on in the graphics driver, or state the rate with --refresh-hz"
+        )
+    say(f"Measured {size[0]}×{size[1]} pixels at {refresh.rate_hz:.2f} Hz.")
+    return {"resolution_px": size, "refresh_rate_hz": round(refresh.rate_hz, 2)}
+
+
+def _validated(settings: dict[str, Any]) -> Monitor:
+    try:
+        return Monitor.model_validate(settings)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        place = f"{error['loc'][0]} is {error['input']}: " if error["loc"] else ""
+        raise UserError(place + error["msg"].removeprefix("Value error, ")) from None
+
+
+def _verified(monitor: Monitor, path: Path, bench: _Bench) -> Monitor:
+    curve, draft = monitor.curve(), path.with_suffix(".checks.json")
+    bench.use(curve)
+    asked = np.linspace(curve.black, curve.white, _CHECKS + 2)[1:-1].round(2).tolist()
+    found = take_readings(asked, "meant to be", bench.show, bench.ask, draft)
+    checks = [
+        Verification(asked_cd_m2=a, measured_cd_m2=m) for a, m in zip(asked, found, strict=True)
+    ]
+    monitor = monitor.model_copy(update={"verification": checks})
+    _save(monitor, path)
+    draft.unlink()
+    return monitor
+
+
+def _save(monitor: Monitor, path: Path) -> None:
+    from experiments.reports.drawing import draw
+
+    if path.exists() and (old := path.read_bytes()):
+        count = len(list(path.parent.glob(f"{path.name}.*")))
+        write_whole(path.with_name(f"{path.name}.{count + 1}"), old)  # no readings are ever lost
+    monitor.save(path)
+    curve = monitor.curve()
+    levels, luminances = zip(*monitor.readings, strict=True)
+    series = [
+        Series(np.arange(256), curve.table, "curve used", "line", 0),
+        Series(levels, luminances, "readings", "points" if len(levels) < 100 else "specks"),
+    ]
+    panels = [Panel(path.stem, "Grey level", "Luminance (cd/m²)", series)]
+    if monitor.verification:
+        asked, found = zip(
+            *((c.asked_cd_m2, c.measured_cd_m2) for c in monitor.verification), strict=True
+        )
+        series = [Series(asked, asked, style="dashed"), Series(asked, found, style="points")]
+        panels.append(Panel("verification", "Asked for (cd/m²)", "Measured (cd/m²)", series))
+    write_whole(path.with_suffix(".png"), draw(panels, 2, ["png"])["png"])

@@ -1,0 +1,222 @@
+"""The report of a simulated study."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.arrays import normalise
+from engine.proportions import Z95, wilson
+from experiments.analysis.subjects import stimulus_panels
+from experiments.reports.panels import PROBABILITY, Panel, Series
+from experiments.reports.report import Report, Row
+from experiments.reports.wording import counted, listed, share
+from experiments.simulation import measures
+from experiments.simulation.jobs import checkpoints
+from experiments.simulation.study import Results
+from experiments.storage.record import Fields
+
+_SPECKS = 400  # observers drawn in a scatter plot
+_WORDS = {
+    "low": "95% low",
+    "high": "95% high",
+    "mean_trials_margin": "± trials",
+    "rmse_margin": "± rmse",
+}
+
+
+def simulation_report(results: Results) -> tuple[Report, Fields]:
+    config = results.designs.config
+    numbers: Fields = {
+        "recovery": measures.recovery(results),
+        "trials_needed": measures.trials_needed(results),
+        "confusion": measures.confusion(results),
+        "stopping": measures.stopping(results),
+        "honesty": measures.stated_against_right(results),
+        "parameter_recovery": measures.parameter_recovery(results),
+    }
+    report = Report(f"{config.study}: a trial of the design", "These results are simulated.")
+    if len(config.models) > 1:
+        for method in results.methods:
+            report.findings += _findings(results, numbers, method)
+        _add_recovery(report, results, numbers)
+        _add_errors(report, results, numbers)
+    else:
+        for method in results.methods:
+            rows = [row for row in numbers["parameter_recovery"] if row["method"] == method]
+            errors = [f"{row['rmse']:.2g} in {config.label(row['parameter'])}" for row in rows]
+            report.findings.append(
+                f"{method}: after {results.trials:,} trials the root-mean-square error is "
+                f"{listed(errors or ['nil'])}."
+            )
+    _add_parameters(report, results, numbers)
+    report.heading("Stimuli")
+    first = next(iter(results.methods))
+    panels = [
+        panel
+        for truth in config.models
+        for panel in stimulus_panels(
+            config, results.cells[first, truth]["example_stimuli"][0], f"true: {truth}"
+        )
+    ]
+    caption = f"What {first} showed the first observer. A bubble's area is its number of trials."
+    report.figure("stimuli", caption, panels, len(panels) // len(config.models))
+    report.heading("Methods")
+    report.text(_method(results))
+    return report, numbers | {
+        "observers": results.observers,
+        "trials": results.trials,
+        "seed": results.seed,
+    }
+
+
+def _findings(results: Results, numbers: Fields, method: str) -> list[str]:
+    settings, models = results.designs.config.simulation, results.designs.config.models
+    own = {key: [row for row in rows if row["method"] == method] for key, rows in numbers.items()}
+    found = listed(
+        f"{share(int(results.cells[method, truth]['found'][-1]), results.observers)} of {truth}"
+        for truth in models
+    )
+    needed = listed(
+        f"{row['trials'] or f'over {results.trials}'} for {row['true_model']}"
+        for row in own["trials_needed"]
+    )
+    total = len(models) * results.observers
+    wrong = round(sum(row["error_rate"] for row in own["stopping"]) * results.observers)
+    length = np.mean([row["mean_trials"] for row in own["stopping"]])
+    sure = [row for row in own["honesty"] if row["from"] >= 0.95]
+    verdicts, mistaken = (sum(row[key] for row in sure) for key in ("verdicts", "wrong"))
+    honest = "No verdict reached 95%."
+    if verdicts:
+        stated = sum(row["stated"] * row["verdicts"] for row in sure) / verdicts
+        honest = (
+            f"Of {counted(verdicts, 'verdict')} at 95% or more, which claimed {stated:.1%} on "
+            f"average, {share(verdicts - mistaken, verdicts)} were right"
+            + (
+                ": the probabilities are overstated."
+                if any(r["overconfident"] for r in sure)
+                else "."
+            )
+        )
+    return [
+        f"{method}: {results.trials:,} trials find the true model, by a Bayes factor above "
+        f"{settings.bayes_factor:g}, in {found} observers. To succeed {settings.success_rate:.0%} "
+        f"of the time takes this many trials: {needed}.",
+        f"{method}: under its stopping rule ({length:.0f} trials on average), the leading model is "
+        f"wrong for {share(wrong, total)} of observers. {honest}",
+    ]
+
+
+def _worded(rows: Sequence[Fields]) -> list[Row]:
+    return [{_WORDS.get(k, k.replace("_", " ")): v for k, v in row.items()} for row in rows]
+
+
+def _add_recovery(report: Report, results: Results, numbers: Fields) -> None:
+    settings, models = results.designs.config.simulation, list(results.designs.config.models)
+    trials, count = checkpoints(results.trials), results.observers
+    report.heading("Telling the models apart")
+    panels = []
+    for truth in models:  # Cooke Figs. 2 and 9
+        found = {method: results.cells[method, truth]["found"] for method in results.methods}
+        series = [
+            Series(trials, values / count, method, "line", colour, wilson(values, count))
+            for colour, (method, values) in enumerate(found.items())
+        ]
+        label = f"Share with Bayes factor > {settings.bayes_factor:g}"
+        panels.append(Panel(f"true: {truth}", "Trial", label, series, PROBABILITY))
+    caption = "Observers whose true model leads every rival, with 95% intervals."
+    report.figure("recovery", caption, panels)
+    report.table("recovery", "The values drawn.", _worded(numbers["recovery"]), shown=False)
+    caption = (
+        f"Trials from which the true model is found {settings.success_rate:.0%} of the time. "
+        f"A dash means more than {results.trials:,}."
+    )
+    report.table("trials-needed", caption, _worded(numbers["trials_needed"]))
+    panels = []
+    for index, model in enumerate(models):  # Cooke Figs. 1 and 8
+        for truth in models:
+            series = []
+            for colour, method in enumerate(results.methods):
+                cell = results.cells[method, truth]
+                mean, square = (
+                    cell[f"probability_{k}"][:, index] / count for k in ("sum", "squares")
+                )
+                margin = Z95 * np.sqrt(np.maximum(square - mean**2, 0) / count)
+                examples = cell["example_probabilities"][..., index]
+                series += [Series(trials, course, "", "faint", colour) for course in examples]
+                series.append(
+                    Series(trials, mean, method, "line", colour, (mean - margin, mean + margin))
+                )
+            panels.append(Panel(f"true: {truth}", "Trial", f"P({model})", series, PROBABILITY))
+    caption = "Mean model probabilities, with 95% intervals. Faint lines are single observers."
+    report.figure("probabilities", caption, panels, len(models))
+
+
+def _add_errors(report: Report, results: Results, numbers: Fields) -> None:
+    report.heading("How often it is wrong")
+    matrix: dict[tuple[str, str], Fields] = {}
+    for row in numbers["confusion"]:
+        names = {"method": row["method"], "true model": row["true_model"]}
+        chosen = share(round(row["proportion"] * results.observers), results.observers)
+        matrix.setdefault((row["method"], row["true_model"]), names)[
+            f"chose {row['chosen_model']}"
+        ] = chosen
+    caption = f"The most probable model after {results.trials:,} trials, with 95% intervals."
+    report.table("confusion", caption, list(matrix.values()))
+    caption = (
+        "Under each track's stopping rule: the trials taken, and how often the leader is wrong."
+    )
+    report.table("stopping", caption, _worded(numbers["stopping"]))
+    caption = "Verdicts by the probability that they stated, and the share that were right."
+    report.table("honesty", caption, _worded(numbers["honesty"]))
+
+
+def _add_parameters(report: Report, results: Results, numbers: Fields) -> None:
+    designs, config = results.designs, results.designs.config
+    report.heading("Parameters")
+    chances, estimates = [], []
+    for index, truth in enumerate(config.models):
+        for place, parameter in enumerate(designs.model(truth).free):
+            true, label = results.values[parameter.name][:_SPECKS], config.label(parameter.name)
+            ends = [true.min(), true.max()]
+            found, estimated = [], [Series(ends, ends, style="dashed")]
+            for colour, method in enumerate(results.methods):
+                cell = results.cells[method, truth]
+                final = normalise(cell["final"][:_SPECKS] + designs.rivals.log_model_priors)
+                found.append(Series(true, final[:, index], method, "specks", colour))
+                estimated.append(
+                    Series(true, cell["estimates"][:_SPECKS, place, 0], method, "specks", colour)
+                )
+            chances.append(
+                Panel(f"true: {truth}", f"True {label}", f"P({truth})", found, PROBABILITY)
+            )
+            estimates.append(
+                Panel(f"true: {truth}", f"True {label}", f"Estimated {label}", estimated)
+            )
+    if len(config.models) > 1:  # Cooke Figs. 3 and 10
+        caption = "The true model's final probability against each of its parameters."
+        report.figure("probability-by-parameter", caption, chances, 4)
+    report.figure("parameter-recovery", "Posterior means under the true model.", estimates, 4)
+    caption = "Errors of those means, and how often the 95% credible interval held the truth."
+    report.table("parameter-recovery", caption, _worded(numbers["parameter_recovery"]))
+
+
+def _method(results: Results) -> str:
+    designs = results.designs
+    stated = list(designs.config.simulation.observers)
+    kinds = sorted({"particles" if model.particles else "grids" for model in designs.rivals.models})
+    prior = (
+        f"the population prior of {designs.prior.data_set}" if designs.prior else "the broad priors"
+    )
+    return (
+        f"{counted(results.observers, 'simulated observer')} did "
+        f"{results.trials:,} trials for each "
+        f"true model and each method ({listed(results.methods)}), with seed {results.seed}. Their "
+        "parameters were drawn from the continuous broad priors"
+        + (
+            f", except {listed(stated)}, which followed the config's own distributions"
+            if stated
+            else ""
+        )
+        + "; every model and method had the same draws. Posteriors "
+        f"were on {listed(kinds)}, from {prior}."
+    )

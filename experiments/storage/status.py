@@ -1,0 +1,61 @@
+"""Who has done what in a data set."""
+
+from collections import Counter
+
+from experiments.counterbalancing import orders
+from experiments.errors import UserError
+from experiments.storage.dataset import DataSet
+from experiments.storage.record import Fields
+from experiments.tasks import TASKS
+
+
+def status_of(data_set: DataSet) -> Fields:
+    """A file that cannot be read is listed under `problems`, and hides nothing else."""
+    problems: list[str] = []
+    subjects = []
+    for subject in data_set.subjects():
+        try:
+            subjects.append(_subject(data_set, subject, problems))
+        except UserError as error:
+            problems.append(str(error))
+    whole = len(subjects) == len(data_set.subjects())
+    uses = Counter(tuple(row["order"]) for row in subjects if not row["withdrawn"])
+    every = dict.fromkeys([*orders(data_set.config), *uses])
+    return {
+        "folder": str(data_set.root),
+        "subjects": subjects,
+        "orders": [{"order": order, "subjects": uses[order]} for order in every],
+        "next_order": data_set.next_order() if whole else None,
+        "problems": problems,
+    }
+
+
+def _subject(data_set: DataSet, subject: str, problems: list[str]) -> Fields:
+    enrolment = data_set.enrolment(subject)
+    order = data_set.sessions_of(enrolment.order if enrolment else ())
+    sessions: dict[str, Fields] = {}
+    for name in order:
+        try:
+            record = data_set.record(subject, name)
+        except UserError as error:
+            problems.append(str(error))
+            sessions[name] = {"state": "unreadable"}
+            continue
+        if record and (record.rows or record.finished):
+            counted = zip(
+                record.rows, TASKS[record.header["task"]].counted(record.rows), strict=True
+            )
+            sessions[name] = {
+                "state": "finished" if record.finished else "unfinished",
+                "trials": sum(used and row["trial_type"] == "main" for row, used in counted),
+                "planned": record.header["planned_trials"],
+            }
+    waiting = [name for name, session in sessions.items() if session["state"] == "unfinished"]
+    waiting += [name for name in order if name not in sessions]
+    return {
+        "subject": subject,
+        "order": order,
+        "withdrawn": bool(enrolment and enrolment.withdrawn),
+        "sessions": sessions,
+        "next": waiting[0] if waiting else None,
+    }

@@ -1,0 +1,58 @@
+"""Cells as numbers, with either decimal mark. What could be read two ways is refused."""
+
+import math
+import re
+from collections.abc import Iterable
+
+MISSING = frozenset(
+    {"", "na", "n/a", "#n/a", "nan", "none", "null", "-", "--", "–", "—", ".", "[]"}
+)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[+-]?\d{1,3}([.,' \u00a0\u202f’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
+
+
+class CellError(ValueError):
+    def __init__(self, cell: str, problem: str) -> None:
+        super().__init__(f"{cell[:60]!r} {problem}")
+        self.cell = cell
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().casefold() in MISSING
+
+
+def loose_number(cell: str) -> float | None:
+    """With a lone comma taken as the decimal mark; None if the cell is no finite number."""
+    text = cell.strip().replace("−", "-")
+    grouped = _GROUPED.fullmatch(text) if len(text) > 4 else None
+    if grouped and not _THOUSANDS.fullmatch(text) and text.lstrip("+-")[0] != "0":
+        text = text.replace(grouped[1], "")
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) and "_" not in text else None
+
+
+def numbers(cells: Iterable[str]) -> dict[str, float]:
+    """The value of each distinct cell of a column; NaN for a missing one."""
+    values: dict[str, float] = {}
+    doubtful, marks = [], set()
+    for cell in cells:
+        value = loose_number(cell)
+        if value is None and not is_missing(cell):
+            raise CellError(cell, "is not a number")
+        values[cell] = math.nan if value is None else value
+        text = cell.strip().replace("−", "-")
+        if _THOUSANDS.fullmatch(text):
+            doubtful.append(cell)
+        elif value is not None and (place := max(text.rfind("."), text.rfind(","))) >= 0:
+            marks.add(text[place])
+    for cell in doubtful:
+        mark = "," if "," in cell else "."
+        if (marks or {"."}) != {mark} and not (mark == "." and "." in marks):
+            whole = cell.strip().replace(mark, "")
+            raise CellError(
+                cell, f"could mean {values[cell]:g} or {whole}; write it as one of those"
+            )
+    return values

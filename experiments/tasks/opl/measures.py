@@ -1,0 +1,103 @@
+"""What can be measured from one learning session's record."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from engine.arrays import Array, stream
+from engine.opl.correspondence import correspondence_noise
+from engine.opl.efficiency import Estimate, ObserverFit, Yardstick
+from engine.opl.evidence import DIRECTIONS, Condition
+from engine.opl.observers import OBSERVERS, observer_named, play
+from experiments.storage.record import Fields, Record
+from experiments.tasks.opl.layout import CARDINALS
+from experiments.tasks.opl.observers import block_evidence
+
+LEAST_BLOCKS = 20  # for efficiencies and fits
+_CORRESPONDENCE_TRIALS = 40
+
+
+@dataclass(frozen=True)
+class Learning:
+    """One subject's learning session."""
+
+    subject: str
+    session: str
+    condition: Condition
+    correct: Array  # (blocks, trials)
+    directions_right: int
+    fits: dict[str, ObserverFit]
+    efficiencies: tuple[Estimate, Estimate] | None  # absolute, learning
+    same_dots: dict[str, Array]  # each observer's curve on the very dots shown
+    correspondence: float
+
+    @property
+    def trials(self) -> Array:
+        return np.arange(self.condition.trials) + 1
+
+    @property
+    def names(self) -> Fields:
+        return {"subject": self.subject, "session": self.session}
+
+
+def measured(record: Record) -> Learning:
+    condition = Condition(**record.header["settings"]["condition"])
+    answers = np.array([row["correct"] for row in record.rows]).reshape(-1, condition.trials + 1)
+    correct, blocks = answers[:, :-1], len(answers)
+    fits, efficiencies = {}, None
+    if blocks >= LEAST_BLOCKS:
+        yardstick = Yardstick(condition)
+        fits = yardstick.fit_observers(correct.sum(axis=0), blocks)
+        efficiencies = yardstick.efficiencies(correct.sum(axis=0), blocks)
+    return Learning(
+        f"sub-{record.header['subject']}",
+        record.header["session"],
+        condition,
+        correct,
+        int(answers[:, -1].sum()),
+        fits,
+        efficiencies,
+        _on_the_same_dots(record, condition, fits),
+        _correspondence(record, condition),
+    )
+
+
+def _on_the_same_dots(
+    record: Record, condition: Condition, fits: dict[str, ObserverFit]
+) -> dict[str, Array]:
+    """Observers that have a parameter take part once it has been fitted."""
+    observers = {
+        name: observer_named(name, {parameter: fits[name].value or 0.0} if parameter else {})
+        for name, (_, parameter) in OBSERVERS.items()
+        if name in fits or not parameter
+    }
+    scores: dict[str, list[Array]] = {name: [] for name in observers}
+    trials, rng, rate = record.trials(), stream(0), record.header["settings"]["step_rate_hz"]
+    while block := list(islice(trials, condition.trials + 1))[:-1]:
+        positions = np.array([trial.positions for trial in block])
+        places = np.array([CARDINALS.index(trial.fields["target_place"]) for trial in block])
+        faster = np.array([trial.fields["target_speed"] == "faster" for trial in block])
+        evidence = {}
+        for name, observer in observers.items():
+            if observer.noise not in evidence:
+                shown = (rate, positions, places, faster)
+                evidence[observer.noise] = block_evidence(condition, *shown, observer, rng)
+            played = play(observer, evidence[observer.noise], condition.d_prime)
+            scores[name].append(played.says_faster[0] == faster)
+    return {name: np.mean(blocks, axis=0) for name, blocks in scores.items()}
+
+
+def _correspondence(record: Record, condition: Condition) -> float:
+    rate, shares = record.header["settings"]["step_rate_hz"], []
+    main = (trial for trial in record.trials() if trial.fields["trial_type"] == "main")
+    for trial in islice(main, _CORRESPONDENCE_TRIALS):
+        change = condition.contrast * (1 if trial.fields["target_speed"] == "faster" else -1)
+        for positions, name in zip(
+            trial.positions, trial.fields["directions"].split(","), strict=True
+        ):
+            speed = condition.speed * (1 + change * (name == trial.fields["target_direction"]))
+            steps = (speed / rate, condition.speed_sd / rate)
+            direction = (DIRECTIONS[CARDINALS.index(name)], condition.direction_sd)
+            shares.append(correspondence_noise(positions, *steps, *direction))
+    return float(np.mean(shares))

@@ -1,0 +1,150 @@
+"""`psilab simulate` for the OPL task: learning curves, weights and noise surfaces."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.opl.evidence import Condition
+from engine.opl.observers import OBSERVERS, Observer
+from engine.opl.simulation import learning_curve, noise_surface
+from engine.proportions import wilson
+from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
+from experiments.reports.report import Report, Row
+from experiments.reports.wording import counted, listed
+from experiments.running.session import ObserverChoice
+from experiments.storage.record import Fields
+from experiments.tasks.opl.config import OplConfig
+from experiments.tasks.opl.observers import chosen_observer
+from experiments.terminal import progress
+
+_AXES = ("Learning trial", "Proportion correct")
+_WEIGHT_NAMES = ("target's direction", "90° anticlockwise", "opposite", "90° clockwise")
+
+
+@dataclass(frozen=True)
+class OplSettings:
+    observer: ObserverChoice
+    blocks: int | None = None
+    dots: int | None = None
+    contrast: float | None = None
+    direction_sd: float | None = None
+    seed: int = 0
+
+
+def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report, Fields]:
+    observer, name = chosen_observer(config, settings.observer), settings.observer.name
+    counts = (
+        [settings.dots] if settings.dots else sorted({s.dots for s in config.sessions.values()})
+    )
+    stated, blocks = config.dots.direction_sd_rad, settings.blocks or config.simulation.blocks
+    sd = settings.direction_sd or (
+        config.simulation.direction_sd_rad if isinstance(stated, str) else stated
+    )
+    contrast = config.dots.speed_contrast if settings.contrast is None else settings.contrast
+    conditions = {dots: replace(config.condition(dots, sd), contrast=contrast) for dots in counts}
+    condition = conditions[counts[-1]]
+    with progress("Blocks") as advance:
+        curve = learning_curve(observer, condition, blocks, settings.seed, advance)
+    correct = curve.proportion_correct
+    report = Report(f"{config.study}: the {name} observer", "These results are simulated.")
+    report.findings.append(
+        f"With {counts[-1]} dots and a speed contrast of {contrast:g} "
+        f"(d′ = {condition.d_prime:.3g}), "
+        f"the {name} observer is right on {listed(f'{p:.1%}' for p in correct)} of a block's "
+        f"trials in turn, and finds the direction in {curve.direction_correct:.1%} of "
+        f"{counted(blocks, 'block')}."
+    )
+    report.heading("Learning curves")
+    low, high = wilson(correct * blocks, blocks)
+    rows: list[Row] = [
+        {
+            "trial": trial + 1,
+            "correct": correct[trial],
+            "95% low": low[trial],
+            "95% high": high[trial],
+        }
+        for trial in range(len(correct))
+    ]
+    report.table("learning-curve", f"The {name} observer, at a direction SD of {sd:g} rad.", rows)
+    own = Series(np.arange(len(correct)) + 1, correct, "", "joined", None, (low, high))
+    panels = [
+        Panel(f"{name}, d′ = {condition.d_prime:.3g}", *_AXES, [own], whole_x=True),
+        _all_observers(config, condition, settings.seed),
+    ]
+    report.figure(
+        "learning-curves", "The observer asked for, and all of them side by side.", panels
+    )
+    _add_weights(report, config, observer, condition, settings.seed)
+    _add_surfaces(report, config, observer, conditions, settings.seed)
+    return report, {
+        "proportion_correct": correct.tolist(),
+        "direction_correct": curve.direction_correct,
+        "weights": curve.weights.tolist(),
+        "observer": name,
+        "blocks": blocks,
+        "dots": counts[-1],
+        "contrast": contrast,
+        "direction_sd": sd,
+        "d_prime": condition.d_prime,
+    }
+
+
+def _all_observers(config: OplConfig, condition: Condition, seed: int) -> Panel:
+    wanted, trials = config.simulation.comparison_d_prime, np.arange(condition.trials) + 1
+    level = replace(condition, contrast=wanted / replace(condition, contrast=1).d_prime)
+    series = []
+    for colour, name in enumerate(OBSERVERS):
+        observer = chosen_observer(config, ObserverChoice(name, {}))
+        curve = learning_curve(observer, level, 4 * config.simulation.surface_blocks, seed)
+        series.append(Series(trials, curve.proportion_correct, name, "joined", colour))
+    return Panel(f"every observer, d′ = {wanted:g}", *_AXES, series, whole_x=True)
+
+
+def _add_weights(
+    report: Report, config: OplConfig, observer: Observer, condition: Condition, seed: int
+) -> None:
+    """Trenti Fig. 3."""
+    panels = []
+    for sd in (condition.direction_sd, config.simulation.weights_direction_sd_rad):
+        noisy = replace(condition, direction_sd=sd)
+        weights = learning_curve(observer, noisy, config.simulation.surface_blocks, seed).weights
+        series = [
+            Series(np.arange(len(weights)), weights[:, index], name, "joined", index)
+            for index, name in enumerate(_WEIGHT_NAMES)
+        ]
+        axes = ("Trials of feedback so far", "Mean weight")
+        panels.append(Panel(f"direction SD {sd:g} rad", *axes, series, PROBABILITY, whole_x=True))
+    report.heading("Weights")
+    report.figure("weights", "The weight that the observer gives each direction.", panels)
+
+
+def _add_surfaces(
+    report: Report,
+    config: OplConfig,
+    observer: Observer,
+    conditions: dict[int, Condition],
+    seed: int,
+) -> None:
+    """Trenti Fig. 4."""
+    settings = config.simulation
+    down, across = (
+        settings.surface_direction_sd_rad.array(),
+        settings.surface_speed_sd_deg_s.array(),
+    )
+    panels: list[Panel] = []
+    rows: list[Row] = []
+    for dots, condition in conditions.items():
+        values = noise_surface(observer, condition, down, across, settings.surface_blocks, seed)
+        for trial in range(condition.trials):
+            surface = Surface(across, down, values[..., trial], _AXES[1], (0.5, 1))
+            axes = ("Speed SD (deg/s)", "Direction SD (rad)")
+            panels.append(Panel(f"{dots} dots, trial {trial + 1}", *axes, surface=surface))
+        rows += [
+            {"dots": dots, "direction SD (rad)": down[row], "speed SD (deg/s)": across[place]}
+            | {"trial": trial + 1, "correct": value}
+            for (row, place, trial), value in np.ndenumerate(values)
+        ]
+    report.heading("Speed noise and direction noise")
+    caption = f"Proportion correct, from {counted(settings.surface_blocks, 'block')} a point."
+    report.figure("surfaces", caption, panels, min(4, config.trials_a_block))
+    report.table("surfaces", "The values drawn.", rows, shown=False)

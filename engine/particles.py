@@ -11,7 +11,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logit
-from scipy.stats import qmc
 
 from engine.arrays import (
     Array,
@@ -87,6 +86,8 @@ class ParticlePosterior(Posterior):
                 f"model {model.name} has {count:,} particles for {len(candidates):,} stimuli; "
                 f"keep their product under {MAX_CELLS:,}"
             )
+        from scipy.stats import qmc  # slow to import, and only particles need it
+
         rng = stream(seed)
         unit = qmc.Halton(len(model.free), seed=rng).random(count)
         shares = [share for share, _ in model.prior_components]

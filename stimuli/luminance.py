@@ -5,15 +5,13 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.interpolate import PchipInterpolator
-from scipy.optimize import isotonic_regression
 
 from stimuli.errors import DisplayError
 from stimuli.geometry import Array
 
 LEAST_LEVELS = 5
 TABLE_SIZE = 2**16
-_MOST_KNOTS = 40  # more levels than this are pooled, which averages their noise away
+_POOLS = 40
 _WORST_DIP = 0.1  # of the range; a deeper one is a slip, not noise
 _ROOT = 3  # cube roots of luminance are nearly straight, and so interpolate best
 
@@ -25,28 +23,31 @@ class LuminanceCurve:
     @classmethod
     def through(cls, levels: ArrayLike, readings: ArrayLike) -> "LuminanceCurve":
         """A monotone curve through noisy readings. Levels run from 0 to 255, and may repeat."""
+        from scipy.interpolate import PchipInterpolator  # both are slow to import
+        from scipy.optimize import isotonic_regression
+
         knots, index, counts = np.unique(levels, return_inverse=True, return_counts=True)
         if len(knots) < LEAST_LEVELS or knots[0] > 0.5 or knots[-1] < 254.5:
             raise DisplayError(
                 f"a curve needs readings at {LEAST_LEVELS} or more levels, black (0) and white "
                 "(255) among them; measure those that are missing"
             )
-        means = np.bincount(index, np.asarray(readings, float)) / counts
-        rising = isotonic_regression(means, weights=counts).x
-        dips = np.maximum.accumulate(means) - means
+        by_level = np.split(np.asarray(readings, float)[index.argsort()], counts.cumsum()[:-1])
+        typical = np.array([np.median(repeats) for repeats in by_level])
+        if len(knots) > 2 * _POOLS:
+            knots, typical = _pooled(knots, typical)
+            counts = np.ones(len(knots), int)
+        rising = isotonic_regression(typical, weights=counts).x
+        dips = np.maximum.accumulate(typical) - typical
         if rising[-1] <= rising[0] or dips.max() > _WORST_DIP * np.ptp(rising):
             worst = int(dips.argmax())
-            peak = int(means[: worst + 1].argmax())
+            peak = int(typical[: worst + 1].argmax())
             raise DisplayError(
-                f"luminance must rise with the level, but it is {means[peak]:g} cd/m² at level "
-                f"{knots[peak]:.0f} and {means[worst]:g} at level {knots[worst]:.0f}; "
+                f"luminance must rise with the level, but it is {typical[peak]:g} cd/m² at level "
+                f"{knots[peak]:.0f} and {typical[worst]:g} at level {knots[worst]:.0f}; "
                 "check those readings"
             )
         roots = np.maximum(rising, 0) ** (1 / _ROOT)
-        if len(knots) > _MOST_KNOTS:
-            pools = np.r_[0, np.linspace(1, _MOST_KNOTS - 1, len(knots) - 2, False).astype(int)]
-            pools = np.r_[pools, _MOST_KNOTS - 1]
-            knots, roots = (np.bincount(pools, v) / np.bincount(pools) for v in (knots, roots))
         table = PchipInterpolator(knots, roots)(np.clip(np.arange(256), knots[0], knots[-1]))
         return cls(np.maximum.accumulate(table**_ROOT))
 
@@ -105,6 +106,17 @@ class LuminanceCurve:
             f"the monitor reaches {self.black:.4g} to {self.white:.4g}; on this background the "
             f"contrast can be 0 to {np.floor(1000 * most) / 1000:g}"
         )
+
+
+def _pooled(levels: Array, luminances: Array) -> tuple[Array, Array]:
+    """Medians over neighbouring levels, which outvote noise and strays, carried on to both ends."""
+    knots, roots = (
+        np.array([np.median(pool) for pool in np.array_split(values, _POOLS)])
+        for values in (levels, np.maximum(luminances, 0) ** (1 / _ROOT))
+    )
+    first, last = np.maximum(np.diff(roots) / np.diff(knots), 0)[[0, -1]]
+    black, white = max(0, roots[0] - first * knots[0]), roots[-1] + last * (255 - knots[-1])
+    return np.r_[0, knots, 255], np.r_[black, roots, white] ** _ROOT
 
 
 def _bayer(size: int) -> Array:

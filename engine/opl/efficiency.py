@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtr
 
 from engine.arrays import Array, stream
 from engine.opl.evidence import Condition, Evidence, drawn_evidence
 from engine.opl.observers import OBSERVERS, Observer, observer_named, play
 
 _BLOCKS = 10_000
+_FIT_BLOCKS = 4000
 _D_PRIMES = np.concatenate([np.linspace(0, 3, 16), np.linspace(3.5, 7, 8)])
 _VALUES = {
     "fm": np.array([0.25, 0.26, 0.28, 0.3, 0.325, 0.35, 0.375, 0.4, 0.45, 0.5, 0.6, 0.8, 1]),
@@ -47,7 +48,7 @@ class Yardstick:
 
     def __init__(self, condition: Condition, seed: int = 0) -> None:
         self.condition, self._seed = condition, seed
-        evidence = self._evidence(0.0)
+        evidence = drawn_evidence(condition, _BLOCKS, 0.0, stream(seed))
         self._ideal = np.array([_proportion_correct(Observer(), evidence, d) for d in _D_PRIMES]).T
         # Every trial of a non-learner is a first trial, so all of them estimate that curve.
         self._naive = np.array(
@@ -80,7 +81,7 @@ class Yardstick:
             return {}
         fits: dict[str, list[ObserverFit]] = {name: [] for name in OBSERVERS}
         for noise in _VALUES["noise"]:
-            evidence = self._evidence(noise)
+            evidence = drawn_evidence(self.condition, _FIT_BLOCKS, noise, stream(self._seed))
             for name, (_, parameter) in OBSERVERS.items():
                 if noise and parameter != "noise":
                     continue
@@ -88,15 +89,14 @@ class Yardstick:
                     values = {"fm": float(fm), "noise": float(noise)}
                     curve = _proportion_correct(observer_named(name, values), evidence, d_prime)
                     curve[0] = correct[0] / blocks
-                    chances = np.clip(curve, 0.5 / _BLOCKS, 1 - 0.5 / _BLOCKS)
-                    likelihood = float(stats.binom.logpmf(correct, blocks, chances).sum())
+                    chances = np.clip(curve, 0.5 / _FIT_BLOCKS, 1 - 0.5 / _FIT_BLOCKS)
+                    likelihood = float(
+                        correct @ np.log(chances) + (blocks - correct) @ np.log1p(-chances)
+                    )
                     fits[name].append(
                         ObserverFit(parameter, values.get(parameter or ""), curve, likelihood)
                     )
         return {name: max(tried, key=lambda f: f.log_likelihood) for name, tried in fits.items()}
-
-    def _evidence(self, memory_noise: float) -> Evidence:
-        return drawn_evidence(self.condition, _BLOCKS, memory_noise, stream(self._seed))
 
 
 def _invert(curve: Array, proportions: Array) -> Array:
@@ -125,4 +125,4 @@ def t_test(first: Array, second: Array, paired: bool) -> float:
         freedom = len(first) + len(second) - 2
     if variance == 0:
         return np.nan
-    return float(2 * stats.t.sf(abs(first.mean() - second.mean()) / np.sqrt(variance), freedom))
+    return float(2 * stdtr(freedom, -abs(first.mean() - second.mean()) / np.sqrt(variance)))

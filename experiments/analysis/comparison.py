@@ -21,7 +21,7 @@ METHOD = (
 
 
 def finding(config: DesignConfig, result: Compared) -> str:
-    name = result.sample.name[:1].upper() + result.sample.name[1:]
+    name = result.sample.name
     if not result.verdicts:
         return f"{name}: no fit exists, because {result.reason}."
     best, verdict = result.best, result.verdicts[result.best]

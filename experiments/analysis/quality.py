@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.special import bdtr
 
 from experiments.monitors.monitor import Monitor
 from experiments.reports.panels import Panel, Series
@@ -21,7 +21,7 @@ def trial_counts(task: Task, record: Record) -> dict[str, int]:
     counts = dict.fromkeys(("used", "practice", "missed", "invalid", "in broken blocks"), 0)
     for row, used in zip(record.rows, task.counted(record.rows), strict=True):
         if row["trial_type"] == "practice":
-            counts["practice"] += 1
+            counts["practice"] += bool(row["duration"])
         elif row["trial_type"] == "main":
             spoilt = "missed" if row["key"] is None else "invalid"
             counts["used" if used else "in broken blocks" if row["valid"] else spoilt] += 1
@@ -90,7 +90,7 @@ def _quality(task: Task, records: Sequence[Record]) -> tuple[Fields, list[str]]:
     if dropped > _NOTABLE_DROPS * len(shown):
         doubts.append(f"{dropped} of {len(shown)} trials had dropped frames")
     biased = sides and abs(right / len(sides) - 0.5) > _NOTABLE_BIAS
-    if biased and binomtest(right, len(sides)).pvalue < 0.01:
+    if biased and 2 * bdtr(min(right, len(sides) - right), len(sides), 0.5) < 0.01:
         doubts.append(f"a side bias; the right was chosen on {right / len(sides):.0%} of trials")
     return row, doubts
 
@@ -121,6 +121,8 @@ def methods(subjects: Mapping[str, Sequence[Record]]) -> list[str]:
 
 
 def _apparatus(sitting: Fields) -> str:
+    if sitting["paced_by"] == "simulation":
+        return "Nothing was displayed."
     monitor, (width, height) = Monitor.model_validate(sitting["monitor"]), sitting["resolution_px"]
     curve, calibration = monitor.curve(), "Its luminance was not calibrated."
     if monitor.readings:

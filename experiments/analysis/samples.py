@@ -19,7 +19,8 @@ class Sample:
 
     @property
     def name(self) -> str:
-        return ", ".join(f"{key} {value}" for key, value in self.label.items()) or "all trials"
+        parts = (v if v.startswith("sub-") else f"{key} {v}" for key, v in self.label.items())
+        return ", ".join(parts) or "All trials"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Commands for getting started: demo, init and check."""
 
 import os
-from contextlib import ExitStack
+import subprocess
+import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +25,9 @@ from stimuli.screens import has_screen, virtual_screen
 
 def demo(
     task: Annotated[str, Argument(metavar=f"[{'|'.join(TASKS)}]", help="The task.")] = "speed",
+    simulated: Annotated[
+        bool, Option("--simulated", help="Watch a model observer answer.")
+    ] = False,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
@@ -33,16 +37,19 @@ def demo(
     """
     if task not in TASKS:
         raise UserError(f"there is no task {task}; {choose_from(task, TASKS)}")
+    if not has_screen():
+        say("There is no screen, so a virtual one is used and a simulated observer answers.")
+        options = [*(["--out", str(out)] if out else []), *(["--json"] if as_json else [])]
+        # In a process of its own, since Xlib ends any process whose screen goes away.
+        command = [sys.executable, "-m", "experiments.cli", "demo", task, "--simulated", *options]
+        with virtual_screen() as display:
+            raise Exit(subprocess.call(command, env=os.environ | {"DISPLAY": display}))
     stamp = f"{datetime.now():%Y%m%d%H%M%S}"
     folder = out or RESULTS / f"demo-{task}-{stamp}"
-    study, observer = load_study(lab.demo_config(task, folder)), None
-    with ExitStack() as stack:
-        if not has_screen():
-            say("There is no screen, so a virtual one is used and a simulated observer answers.")
-            os.environ["DISPLAY"] = stack.enter_context(virtual_screen())
-            observer = ObserverChoice.parse(TASKS[task].demo_observer)
-        request = runner.Request(f"demo{stamp if out else ''}", pilot=True, observer=observer)
-        outcome = runner.run(study, request)
+    study = load_study(lab.demo_config(task, folder))
+    observer = ObserverChoice.parse(TASKS[task].demo_observer) if simulated else None
+    request = runner.Request(f"demo{stamp if out else ''}", pilot=True, observer=observer)
+    outcome = runner.run(study, request)
     summary = summarise(outcome, request.subject, as_json)
     if outcome.record:
         summary["report"] = publish(analyze(study, outcome.data_set)[0], folder, as_json)

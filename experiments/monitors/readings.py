@@ -63,10 +63,11 @@ def _table(path: Path, hints: Hints) -> Imported:
     for (number, _), at, read in zip(rows, levels, values, strict=True):
         if np.isnan(at) and np.isfinite(read).any():
             raise UserError(f"{path}, row {number}: there is a reading but no level")
-    means, spreads = np.nan_to_num(values).mean(axis=0), np.nanmax(values) - np.nanmin(values)
-    complete = values[np.isfinite(values).all(axis=1)]
-    if len(means) > 1 and len(complete) and np.ptp(complete, axis=1).max() > 0.2 * spreads:
-        row = rows[int(np.nan_to_num(np.ptp(values, axis=1)).argmax())][0]
+    # One stray reading among several is outvoted. A row with no majority is not.
+    present = np.ma.masked_invalid(values)
+    scatter = np.ma.median(abs(present - np.ma.median(present, axis=1)[:, None]), axis=1)
+    if scatter.max() > 0.05 * present.ptp():
+        row = rows[int(scatter.argmax())][0]
         raise UserError(
             f"{path}, row {row}: the columns {', '.join(header[i] for i in luminances)} differ too "
             "much to be repeats; mend the row, or name the right ones with --luminance-column"

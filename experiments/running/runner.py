@@ -190,7 +190,8 @@ def _go_on(
             _refuse(problems)
         elif problems and not request.no_display:
             say("\n- ".join([f"This {request.kind} run goes on although:", *problems]))
-        writer.begin_sitting(header.sitting_header(monitor, look.screen, refresh, problems))
+        sitting = header.sitting_header(monitor, look.screen, refresh, problems)
+        writer.begin_sitting(sitting | ({"paced_by": "simulation"} if request.no_display else {}))
         simulated = request.observer is not None
         stage = Stage(display, look, refresh, header.session_time(record), simulated, strict)
         sit(session, stage, writer, record, request.stop_after)

@@ -43,6 +43,8 @@ class _Columns:
         top = list(islice(rows, HEADER_ROWS))
         if not top:
             raise UserError(f"{path} is empty")
+        if len(top) == 1:
+            raise UserError(f"{path} has a header but no trials, so there is nothing to fit")
         header = max(top, key=lambda row: _header_score(row, wanted))
         remedy = ". Say which is which with --column NAME=THEIRS"
         places = {name: find_column(path, header[1], name, remedy) for name in wanted}
@@ -114,7 +116,7 @@ def read_samples(path: Path, config: DesignConfig, reading: Reading) -> list[Sam
     # Rounding merges stimuli that differ only by the float noise of the program that saved them.
     stimuli = {name: np.round(stimuli[name], 12) for name in config.stimuli}
     samples = []
-    for label, rows in _groups(table, reading.by, chosen, answered | (shown & chosen)).items():
+    for label, rows in _groups(table, reading.by, chosen, answered).items():
         used, left_out = rows[answered[rows]], Counter[str]()
         unexplained = rows[~answered[rows]]
         for reason, applies in reasons.items():
@@ -209,7 +211,7 @@ def _outcomes(cells: list[str], outcomes: int, labels: Mapping[str, int]) -> dic
 
 
 def _groups(
-    table: _Columns, by: Sequence[str], chosen: Array, trials: Array
+    table: _Columns, by: Sequence[str], chosen: Array, answered: Array
 ) -> dict[tuple[str, ...], Array]:
     """The rows of each group, in the order in which the groups first appear."""
     if not by:
@@ -225,7 +227,10 @@ def _groups(
     groups = {
         tuple(texts[code] for texts, code in zip(cells, key, strict=True)): np.array(found)
         for key, found in members.items()
-        if trials[found].any()
+    }
+    # Instruction rows, and the last row of a file that was cut off, have empty labels.
+    groups = {
+        label: found for label, found in groups.items() if all(label) or answered[found].any()
     }
     if not groups:
         raise UserError(f"{table.path} has no trials, so there is nothing to fit")

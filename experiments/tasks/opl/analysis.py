@@ -9,7 +9,7 @@ from engine.opl.efficiency import Estimate, t_test
 from engine.proportions import wilson
 from experiments.reports.panels import Panel, Series, Style, mean_and_sem
 from experiments.reports.report import Report, Row
-from experiments.reports.wording import counted, share
+from experiments.reports.wording import counted, listed, share
 from experiments.storage.record import Fields, Record
 from experiments.tasks.opl.measures import LEAST_BLOCKS, Learning, measured
 from experiments.tasks.task import Subjects
@@ -20,7 +20,7 @@ METHOD = (
     "Proportions have Wilson intervals. Successive learning trials were compared by paired "
     "t-tests, and sessions by unpaired ones, with a Bonferroni correction over each subject's "
     "tests. Model observers were levelled with the subject on the first trial, and their curves "
-    "came from 10,000 simulated blocks. Efficiency is the squared ratio of the speed contrast that "
+    "came from 4,000 simulated blocks. Efficiency is the squared ratio of the speed contrast that "
     "the ideal observer needs to the one shown. Its intervals carry the binomial error of the "
     "subject's proportions."
 )
@@ -89,8 +89,10 @@ def _finding(result: Learning) -> str:
         f"{result.directions_right / len(first):.0%} of blocks."
     )
     if result.fits:
-        best = min(result.fits, key=lambda name: result.fits[name].aic)
-        sentence += f" The {best} observer fits the curve best."
+        best, *others = sorted(result.fits, key=lambda name: result.fits[name].aic)
+        close = [name for name in others if result.fits[name].aic < result.fits[best].aic + 4]
+        sentence += f" The {best} observer fits the curve best"
+        sentence += f", but not clearly better than {listed(close)}." if close else "."
     return sentence
 
 
@@ -188,13 +190,16 @@ def _add_subject(
                 series.append(
                     Series(trials, found.value, "", "joined", colour, (found.low, found.high))
                 )
-    measures = {
-        _AXES[1]: curves,
-        "Absolute efficiency": absolute,
-        "Learning efficiency (%)": learning,
-    }
+    # Where the ideal observer has little to learn, learning efficiency swings without limit.
+    wild = any(np.nanmax(np.abs(np.array(series.interval))) > 400 for series in learning)
     panels = [
-        Panel("", _AXES[0], y, series, whole_x=True) for y, series in measures.items() if series
+        Panel("", _AXES[0], label, series, limits, whole_x=True)
+        for label, series, limits in (
+            (_AXES[1], curves, None),
+            ("Absolute efficiency", absolute, None),
+            ("Learning efficiency (%)", learning, (-200, 400) if wild else None),
+        )
+        if series
     ]
     report.figure(
         f"learning-{subject}", "Speed answers and efficiencies, with 95% intervals.", panels

@@ -19,7 +19,7 @@ _LEAST_DOT_PIXELS = 2
 
 
 def patch_centres(config: OplConfig) -> Array:
-    return np.multiply(config.patches.eccentricity_deg, _UNIT_STEPS)
+    return np.asarray(config.patches.eccentricity_deg * _UNIT_STEPS)
 
 
 def dot_frames(config: OplConfig, look: Look, positions: Array, refresh_hz: float) -> list[Scene]:

@@ -1,0 +1,61 @@
+import json
+import os
+import signal
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from experiments.cli import main
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=12, help="kill -9 moments, over both tasks")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    """The test processes already fill the cores."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    threadpool_limits(1)
+
+
+@pytest.fixture
+def lab(monkeypatch):
+    """The working folder. In memory where possible, since every trial waits for the disk."""
+    memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="psi lab é ", dir=memory) as folder:
+        monkeypatch.chdir(folder)
+        yield Path(folder)
+        monkeypatch.undo()
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def psilab(lab, capsys, monkeypatch):
+    """Runs the command line in this process, and checks its exit status."""
+
+    def call(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["psilab", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        ran = Ran(ended.value.code or 0, *capsys.readouterr())
+        assert ran.status == status, ran.err
+        return ran
+
+    return call

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from scipy import optimize, stats
+from support.designs import GRIDS, TRUTH, model_of, noise_design, speed_trials
+from support.plain import speed_table
+
+from engine import Candidates, Design, DesignError, Observations
+from engine.comparison import compare
+from engine.diagnostics import absolute_fit
+from engine.fitting import fit, intervals
+from engine.functions import logistic, noise_threshold, normal, sinusoidal_bias, weibull
+
+GENERALIZED = noise_design().models[2]
+
+
+def test_built_in_curves_against_scipy():
+    x = np.linspace(0.1, 3, 7)
+    assert normal(x, 1, 2, 0.1) == pytest.approx(0.1 + 0.8 * stats.norm.cdf(x, 1, 2))
+    assert logistic(x, 1, 4, 0.1, 0.5) == pytest.approx(0.5 + 0.4 * stats.logistic.cdf(x, 1, 0.25))
+    assert weibull(x, 2, 3) == pytest.approx(stats.weibull_min.cdf(x, 3, scale=2))
+    assert sinusoidal_bias(x, 1, 2, 3, 0.5, 4) == pytest.approx(
+        stats.norm.cdf(x, 2 + 3 * np.sin(1.5), 4)
+    )
+    assert noise_threshold(0.8, 0.8, 3, 0.04) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_worse_than_scipy(seed):
+    rng = np.random.default_rng(seed)
+    data = speed_trials(rng, 400, gamma=rng.uniform(0, 1.5), beta=rng.uniform(0.05, 0.4))
+
+    def cost(values):
+        grids = {name: [value] for name, value in zip(GRIDS, values, strict=True)}
+        faster = speed_table("generalized", *data.stimuli.values(), grids)[:, 0]
+        return -(data.counts * np.log(np.column_stack([1 - faster, faster]) + 1e-300)).sum()
+
+    bounds = np.array([grid[[0, -1]] for grid in GRIDS.values()])
+    plain = min(
+        optimize.minimize(cost, rng.uniform(*bounds.T), bounds=bounds).fun for _ in range(10)
+    )
+    best = fit(GENERALIZED, data)
+    assert best.log_likelihood == pytest.approx(-cost([best.parameters[name] for name in GRIDS]))
+    assert best.log_likelihood >= -plain - 1e-6
+    assert best.aic == pytest.approx(8 - 2 * best.log_likelihood)
+
+
+def test_intervals_cover_the_truth_95_percent_of_the_time():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(150):
+        data = speed_trials(rng, 1500)
+        found = intervals(fit(GENERALIZED, data, starts=10), data)
+        covered.append([low <= TRUTH[name] <= high for name, (low, high) in found.items()])
+    assert 0.925 < np.mean(covered) < 0.975
+    assert np.mean(covered, axis=0).min() > 0.89
+
+
+def test_absolute_fit_rejects_a_wrong_model_and_seldom_a_right_one():
+    rng, constant = np.random.default_rng(0), noise_design().models[0]
+    sets = [speed_trials(rng, 1500, gamma=0.1) for _ in range(20)]
+    assert max(absolute_fit(fit(constant, data, 10), data) for data in sets) < 0.01
+    assert sum(absolute_fit(fit(GENERALIZED, data, 10), data) < 0.05 for data in sets) <= 2
+
+
+def test_bounds_edges_and_undetermined_parameters_are_found():
+    rng = np.random.default_rng(0)
+    verdict = compare(
+        noise_design(names=["generalized"], rule="random"), speed_trials(rng, 2000, alpha=1)
+    )
+    assert "alpha" in verdict["generalized"].fit.on_bound
+    assert ("alpha", 0.6) in verdict["generalized"].piled_edges
+
+    def ignores(x, mu, idle):
+        return normal(x, mu, 1) + 0 * idle
+
+    x = {"x": np.array([-1.0, 1.0])}
+    design = Design(
+        Candidates(x), (model_of(ignores, x, {"mu": [-2, 2], "idle": [0, 1]}),), "random"
+    )
+    data = Observations.from_counts(x, np.array([[80, 20], [20, 80]]))
+    assert compare(design, data)["model"].undetermined == ["idle"]
+    with pytest.raises(DesignError, match="all 10 responses are 0"):
+        compare(design, Observations.from_counts(x, np.array([[5, 0], [5, 0]])))
+
+
+def test_a_huge_table_has_the_evidence_of_the_whole_grid():
+    rng = np.random.default_rng(0)
+    stimuli = {"s1": rng.uniform(1, 8, 6000), "s2": rng.uniform(1, 8, 6000)}
+    truth = {name: [value] for name, value in TRUTH.items()}
+    responses = rng.random(6000) < speed_table("generalized", *stimuli.values(), truth)[:, 0]
+    faster = speed_table("generalized", *stimuli.values(), GRIDS)
+    with np.errstate(divide="ignore"):
+        logs = np.log(np.where(responses[:, None], faster, 1 - faster)).sum(axis=0)
+    posterior = noise_design().priors(0)[2].after(Observations.from_trials(stimuli, responses))
+    assert posterior.log_evidence == pytest.approx(np.logaddexp.reduce(logs) - np.log(len(logs)))

@@ -1,0 +1,136 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from engine.opl.correspondence import correspondence_noise
+from engine.opl.efficiency import Yardstick, t_test
+from engine.opl.evidence import Condition, log_wrapped_normal, shown_evidence
+from engine.opl.observers import Observer, play
+from engine.opl.simulation import learning_curve, noise_surface
+
+
+def at_d_prime(d_prime, samples=120, direction_sd=0.826):
+    return Condition(samples, direction_sd, 4, 0.5, d_prime * 0.5 / 4 / np.sqrt(samples))
+
+
+def wrapped(angles, sd):
+    return sum(stats.norm.pdf(angles + 2 * np.pi * k, 0, sd) for k in range(-12, 13))
+
+
+def literal(observer, condition, speeds, directions, places, faster):
+    """Eqs. 2 to 10 for one block, with no logarithms."""
+    weights, odds = np.ones(4), []
+    for speed, direction, place, truth in zip(speeds, directions, places, faster, strict=True):
+        turned = np.array(
+            [
+                [wrapped(d - i * np.pi / 2, condition.direction_sd).prod() for i in range(4)]
+                for d in direction
+            ]
+        )
+        likelihood = dict.fromkeys((1, -1), 0.0)
+        for sign in likelihood:
+            for assignment in permutations(range(4)):
+                for target in range(4):
+                    means = condition.speed * (
+                        1 + sign * condition.contrast * (np.arange(4) == target)
+                    )
+                    likelihood[sign] += (
+                        weights[assignment[target]]
+                        * turned[range(4), assignment].prod()
+                        * stats.norm.pdf(speed, means[:, None], condition.speed_sd).prod()
+                    )
+        odds.append(likelihood[1] / likelihood[-1])
+        if observer.learns and (not observer.cautious or (odds[-1] > 1) == truth):
+            shares = np.where(np.arange(4) == place, observer.fm, (1 - observer.fm) / 3)
+            weights = weights * (shares @ (turned / turned.sum(axis=1, keepdims=True)))
+    return np.log(odds), weights / weights.sum()
+
+
+@pytest.mark.parametrize(
+    "observer", [Observer(), Observer(learns=False), Observer(fm=0.4), Observer(cautious=True)]
+)
+@pytest.mark.parametrize("direction_sd", [0.7, 1.9, 2.4])
+def test_observers_follow_the_literal_equations(observer, direction_sd):
+    rng, condition = np.random.default_rng(3), Condition(3, direction_sd, 4, 1, 0.1)
+    speeds, directions = rng.normal(4, 1, (4, 4, 3)), rng.uniform(-np.pi, np.pi, (4, 4, 3))
+    places, faster = rng.integers(4, size=4), rng.random(4) < 0.5
+    block = (speeds, directions, places, faster)
+    evidence = shown_evidence(condition, *(part[None] for part in block), 0, rng)
+    played, (odds, weights) = (
+        play(observer, evidence, condition.d_prime),
+        literal(observer, condition, *block),
+    )
+    assert played.log_odds[0] == pytest.approx(odds)
+    assert played.weights[0, -1] == pytest.approx(weights)
+
+
+@pytest.mark.parametrize("sd", [0.3, 1.99, 2.01, 2 * np.pi])
+def test_wrapped_normal(sd):
+    angles = np.linspace(-7, 7, 29)
+    assert log_wrapped_normal(angles, sd) == pytest.approx(
+        np.log(2 * np.pi * wrapped(angles, sd)), abs=1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    ("observer", "d_prime", "expected", "within"),
+    [
+        (Observer(), 0.5, [0.599, 0.691, 0.691, 0.691], 0.011),
+        (Observer(), 1, [0.694, 0.841, 0.841, 0.841], 0.011),
+        (Observer(), 1.5, [0.785, 0.933, 0.933, 0.933], 0.011),
+        (Observer(learns=False), 1, [0.694] * 4, 0.011),
+        (Observer(fm=0.4), 0.8, [0.66, 0.72, 0.76, 0.77], 0.02),
+        (Observer(cautious=True), 0.8, [0.66, 0.74, 0.77, 0.77], 0.02),
+    ],
+)
+def test_reference_curves(observer, d_prime, expected, within):
+    curve = learning_curve(observer, at_d_prime(d_prime), 16_000)
+    assert curve.proportion_correct == pytest.approx(expected, abs=within)
+
+
+def test_memory_noise_costs_little_at_first_and_everything_in_the_end():
+    found = [
+        learning_curve(Observer(noise=q), at_d_prime(1), 2000).direction_correct for q in (1.5, 6)
+    ]
+    assert found == pytest.approx([1, 0.25], abs=0.03)
+
+
+def test_a_surface_is_made_of_learning_curves():
+    condition = Condition(20, 1.0, 4, 3.0, 0.2)
+    surface = noise_surface(Observer(), condition, np.array([1.0, 6.0]), np.array([1.0, 3.0]), 2000)
+    assert surface[0, 1] == pytest.approx(
+        learning_curve(Observer(), condition, 2000).proportion_correct
+    )
+    assert surface[0, 1, 3] == pytest.approx(stats.norm.cdf(condition.d_prime), abs=0.025)
+    assert surface[1, 1, 3] < surface[0, 1, 3] - 0.08
+
+
+def test_efficiencies_and_fits():
+    yardstick = Yardstick(at_d_prime(10, samples=40))
+    absolute, learning = yardstick.efficiencies(np.array([694, 841, 841, 841]), 1000)
+    assert absolute.value == pytest.approx([0.01] * 4, rel=0.1)
+    assert learning.value[1:] == pytest.approx([100] * 3, abs=6)
+    assert (learning.low[1:] < 100).all() and (learning.high[1:] > 100).all()
+    assert yardstick.efficiencies(np.full(4, 694), 1000)[1].value[1:] == pytest.approx([0] * 3)
+    curve = learning_curve(Observer(fm=0.35), at_d_prime(1.2, samples=40), 20_000, seed=9)
+    fits = yardstick.fit_observers(np.rint(curve.proportion_correct * 20_000), 20_000)
+    assert fits["partial-memory"].value == pytest.approx(0.35, abs=0.03)
+    assert fits["partial-memory"].aic < min(fits["ideal"].aic, fits["cautious"].aic) - 10
+
+
+def test_t_tests_match_scipy():
+    first, second = (np.random.default_rng(0).random((2, 200)) < [[0.6], [0.7]]).astype(int)
+    assert t_test(first, second, paired=True) == pytest.approx(
+        stats.ttest_rel(first, second).pvalue
+    )
+    assert t_test(first, second, paired=False) == pytest.approx(
+        stats.ttest_ind(first, second).pvalue
+    )
+
+
+def test_correspondence_noise_counts_likelier_origins():
+    apart = np.array([[[0, 0], [0, 5]], [[1, 0], [1, 5]]], float)
+    swapped = np.array([[[0, 0], [0, 0.3]], [[1, 0.3], [1, 0]]], float)
+    assert [correspondence_noise(p, 1, 0.1, 0, 0.5) for p in (apart, swapped)] == [0, 1]

@@ -1,0 +1,95 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import betaln
+from support import CONFIGS, outside_data
+from support.designs import answer, model_of, noise_design, speed_trials
+
+from engine import Beta, Candidates, Design, Normal, Observations, Parameter, Track
+from engine.comparison import continuous_posteriors
+from engine.group import pool, random_effects
+from engine.model import Population
+from experiments import load_study
+
+FINER_GRID = {1: [-290.74, -282.06, -280.75], 2: [-301.47, -291.06, -290.53]}
+
+
+def with_particles(design, **changes):
+    return replace(
+        design, models=tuple(replace(m, particles=1000, **changes) for m in design.models)
+    )
+
+
+def test_a_coin_has_its_closed_form_evidence():
+    rate = Parameter("rate", np.linspace(0, 1, 5), Beta(2, 5))
+    model = model_of(lambda x, rate: rate + 0 * x, ["x"], {"rate": rate})
+    track = Track(with_particles(Design(Candidates({"x": np.zeros(1)}), (model,), "random")))
+    for response in [1, 1, 1, 0] * 50:
+        track.tell({"x": 0}, response)
+    assert track.log_evidence[0] == pytest.approx(betaln(152, 55) - betaln(2, 5), abs=0.25)
+    assert track.leading_posterior.mean("rate") == pytest.approx(152 / 207, abs=0.004)
+
+
+@pytest.mark.parametrize("subject", [1, 2])
+def test_stocker_evidence_over_ten_seeds(subject):
+    table = pd.read_csv(outside_data(f"human/stocker2006_sub{subject}.csv"))
+    table = table[(table.ref_contrast == 0.5) & (table.test_contrast == 0.5)]
+    stimuli = {"s1": table.ref_speed.to_numpy(), "s2": table.test_speed.to_numpy()}
+    data = Observations.from_trials(stimuli, table.test_seen_faster.to_numpy())
+    design = load_study(CONFIGS / "speed.yaml").designs.rivals
+    for seed in range(10):
+        found = [posterior.log_evidence for posterior in continuous_posteriors(design, data, seed)]
+        assert found == pytest.approx(FINER_GRID[subject], abs=0.3)
+
+
+def test_a_replay_arrives_at_the_same_particles():
+    rng, design = np.random.default_rng(0), with_particles(noise_design())
+    live, replay = Track(design, 5), Track(design, 5)
+    for _ in range(60):
+        live.tell(stimulus := live.ask(), answer(rng, stimulus))
+    for stimulus, response in live.history:
+        replay.tell(stimulus, response)
+    assert replay.model_probabilities == live.model_probabilities
+    assert replay.ask() == live.ask()
+
+
+@pytest.mark.parametrize("rule", ["adaptive", "psi", "joint"])
+def test_particles_value_stimuli_as_a_fine_grid_does(rule):
+    design = noise_design(rule)
+    fine = tuple(
+        replace(
+            m,
+            parameters=tuple(
+                replace(p, values=np.linspace(p.low, p.high, 13)) for p in m.parameters
+            ),
+        )
+        for m in design.models
+    )
+    grid, cloud = Track(replace(design, models=fine)), Track(with_particles(design))
+    gains = grid.information_gain()
+    assert gains[cloud.choose()] > 0.85 * gains.max()
+
+
+def test_random_effects_count_subjects_rather_than_evidence():
+    effects = random_effects(np.array([[0, -8.0]] * 9 + [[-1000, 0]]))
+    assert effects.frequency == pytest.approx([10 / 12, 2 / 12], abs=0.01)
+    assert effects.exceedance[0] == pytest.approx(1 - 12 / 2**11, abs=0.003)  # Beta(10, 2) > 0.5
+    assert random_effects(np.zeros((6, 2))).protected == pytest.approx([0.5, 0.5], abs=0.01)
+
+
+def test_a_pooled_prior_is_narrow_yet_lets_an_outlier_be_found():
+    rng, design = np.random.default_rng(0), noise_design()
+    subjects = [[p.after(speed_trials(rng, 1500)) for p in design.priors(0)] for _ in range(6)]
+    priors, populations = pool(subjects, broad_share=0.2)
+    assert priors.argmax() == 2
+    assert priors.min() > 0.2 / 3
+    assert populations[2].parameters["beta"].mean == pytest.approx(0.2, abs=0.04)
+    narrow = Population({"beta": Normal(0.2, 0.02)}, 0.2)
+    outlier = speed_trials(rng, 1500, beta=0.45)
+    for kind in (design, with_particles(design)):
+        model = replace(kind.models[2], population=narrow)
+        prior = replace(kind, models=(model,), rule="random").priors(0)[0]
+        assert prior.sd("beta") < 0.09
+        assert prior.after(outlier).mean("beta") > 0.38

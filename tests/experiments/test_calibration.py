@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import outside_data
+from support.display import Rig
+
+from experiments import UserError
+from experiments.monitors.calibration import Calibration, calibrate
+from experiments.monitors.monitor import read_monitor
+from experiments.monitors.readings import Hints, import_readings
+
+GIVEN = ("--width-cm", 50, "--distance-cm", 57, "--resolution", "1920x1080", "--refresh-hz", 60)
+CLEAN = [(0, 0.5), (51, 6.25), (102, 27.5), (153, 65.5), (204, 122.75), (255, 200)]
+
+
+def imported(psilab, name):
+    result = psilab(
+        "calibrate", "booth", "--readings", outside_data(f"display/{name}"), *GIVEN, "--json"
+    ).json
+    return np.array(result["curve_cd_m2"]), result
+
+
+def test_the_projector_with_a_title_line(psilab, lab):
+    curve, _ = imported(psilab, "projector_7T_NOVA_coil.csv")
+    level, *readings = (
+        pd.read_csv(outside_data("display/projector_7T_NOVA_coil.csv"), skiprows=1).to_numpy().T
+    )
+    assert np.interp(127.5 * (level + 1), range(256), curve) == pytest.approx(
+        np.mean(readings, 0), rel=0.003
+    )
+    assert (lab / "configs/monitors/booth.png").stat().st_size > 5000
+
+
+def test_the_table_with_four_guns(psilab):
+    curve, _ = imported(psilab, "psyphy_RGB_projector.csv")
+    white = pd.read_csv(outside_data("display/psyphy_RGB_projector.csv")).query("Gun == 'W'")
+    assert np.interp(255 * white.GL, range(256), curve) == pytest.approx(
+        white.Lum.to_numpy(), rel=0.003
+    )
+
+
+def test_the_shuffled_table_with_strays(psilab):
+    curve, _ = imported(psilab, "hrl_max7full.csv")
+    table = pd.read_csv(outside_data("display/hrl_max7full.csv"), sep=" ").query("Intensity > 0.2")
+    misses = (
+        np.interp(255 * table.Intensity, range(256), curve) / table.iloc[:, 1:].median(axis=1) - 1
+    )
+    assert misses.abs().median() < 0.005
+    assert curve[-1] < 490  # the reading at white is itself a stray
+
+
+def test_monitor_center_gives_its_newest_calibration(psilab):
+    curve, result = imported(psilab, "LightCrafter.json")
+    assert (result["calibrated"], curve[-1]) == ("2018-10-31", pytest.approx(620, abs=0.5))
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("level,luminance", "{0},{1}"),
+        ("Booth 2, 3 March\n\nGREY LEVEL;Lum (cd/m²)", "{0};{comma}"),
+        ("Luminance\tnote\tinput", "{1}\tok\t{share}"),
+        ("  level   cd/m2", "  {0}   {comma}"),
+        ("level, reading 1, reading 2,", "{0}, {1}, ,"),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+def test_tables_as_people_save_them(lab, header, row, encoding):
+    rows = [
+        row.format(*pair, comma=str(pair[1]).replace(".", ","), share=pair[0] / 255)
+        for pair in CLEAN
+    ]
+    (lab / "t.csv").write_text("\r\n".join([header, *rows, ""]), encoding)
+    assert import_readings(lab / "t.csv", Hints()).readings == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,1\n128,40\n255,200", "not clear which column"),
+        ("level,lum\n0,1\n100,40\n200,150", "scale is unclear"),
+        ("level,lum\n0,1\n128,4o\n200,99\n255,200", "row 3, column lum: '4o' is not a number"),
+        ("level,lux\n0,1\n128,40\n255,200", "is in lux"),
+        ("level,lum r,lum g\n0,1,1\n128,10,40\n255,50,200", "differ too much"),
+        ("level,lum,gun\n0,1,R\n255,200,G", "none is white"),
+    ],
+)
+def test_ambiguous_tables_are_refused(lab, text, message):
+    (lab / "t.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        import_readings(lab / "t.csv", Hints())
+
+
+def test_typed_readings_survive_slips_and_an_interruption(lab):
+    job = Calibration(lab / "booth.yaml", {}, levels=6)
+
+    def typing(*answers):
+        queue = list(answers)
+
+        def ask(question):
+            if not queue:
+                raise KeyboardInterrupt
+            return queue.pop(0)
+
+        return ask
+
+    with pytest.raises(KeyboardInterrupt):
+        calibrate(
+            job, typing("53", "x", "30", "57", "0,5", "62.5", "b", "6.25", "oops", "2.75"), Rig()
+        )
+    rig, checks = Rig(refresh_hz=72), np.linspace(0.5, 200, 11)[1:-1] + 1
+    rest = ("65.5", "122.75", "200", "3", "27.5", "", "y", *map(str, checks), "")
+    calibrate(job, typing("53", "30", "57", *rest), rig)
+    monitor = read_monitor(job.path)
+    assert (monitor.readings, monitor.refresh_rate_hz, monitor.resolution_px) == (
+        CLEAN,
+        72,
+        (1280, 720),
+    )
+    assert [patch.luminance for patch in rig.texts[:4]] == [153, 204, 255, 102]
+    assert monitor.verification_error() == pytest.approx(1 / 199.5, abs=1e-4)

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from stimuli.errors import DisplayError
+from stimuli.geometry import Screen
+from stimuli.luminance import LuminanceCurve
+from stimuli.render import render
+from stimuli.scene import Scene
+
+SCREEN = Screen((1600, 900), (40, 22.5), 50)
+
+
+def test_degrees_are_exact_on_a_flat_screen():
+    expected = 40 * 50 * np.tan(np.radians(10))
+    assert SCREEN.to_pixels([[10, 0], [0, -10]]) == pytest.approx(
+        np.array([[expected, 0], [0, -expected]])
+    )
+    places = np.random.default_rng(0).uniform(-30, 30, (200, 2))
+    assert SCREEN.to_degrees(SCREEN.to_pixels(places)) == pytest.approx(places)
+
+
+def test_pixels_need_not_be_square():
+    x, y = Screen((1280, 1024), (40, 30), 50).to_pixels([5, 5])
+    assert x / y == pytest.approx((1280 / 40) / (1024 / 30))
+
+
+@pytest.mark.parametrize("scale", [1, 1.5, 2])
+def test_a_click_lands_where_the_drawing_is_on_a_scaled_desktop(scale):
+    size = np.divide(SCREEN.size_px, scale)
+    point = np.floor((SCREEN.to_pixels([7, -3]) + np.divide(SCREEN.size_px, 2)) / scale)
+    assert SCREEN.from_window(point, size) == pytest.approx([7, -3], abs=0.03)
+
+
+def test_the_distance_offered_does_fit():
+    problem = SCREEN.fit_problem("it", [[0, 14]])
+    distance = float(problem.split("seat the subject at ")[1].split()[0])
+    assert distance == pytest.approx(11.25 / np.tan(np.radians(14)), abs=0.1)
+    assert Screen(SCREEN.size_px, SCREEN.size_cm, distance).fit_problem("it", [[0, 14]]) is None
+
+
+def s_shaped(levels):
+    return 1 + 300 / (1 + np.exp(-(levels - 150) / 35))
+
+
+@pytest.mark.parametrize("count", [17, 64, 256])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_curve_is_monotone_and_close_through_noise(count, seed):
+    levels, rng = np.linspace(0, 255, count).repeat(3), np.random.default_rng(seed)
+    readings = s_shaped(levels) * rng.normal(1, 0.005, len(levels))
+    readings[rng.integers(len(levels))] *= 1.5
+    order = rng.permutation(len(levels))
+    table = LuminanceCurve.through(levels[order], readings[order]).table
+    assert (np.diff(table) >= 0).all()
+    assert table == pytest.approx(s_shaped(np.arange(256)), rel=0.02)
+
+
+def test_a_slip_and_missing_ends_are_refused():
+    with pytest.raises(DisplayError, match="400 cd/m² at level 128"):
+        LuminanceCurve.through([0, 64, 128, 192, 255], [1, 10, 400, 100, 200])
+    with pytest.raises(DisplayError, match="white"):
+        LuminanceCurve.through([0, 50, 100, 150, 200], [1, 10, 40, 100, 200])
+
+
+def test_dithering_reaches_luminances_between_levels():
+    curve, screen = LuminanceCurve(s_shaped(np.arange(256))), Screen((64, 64), (2, 2), 50)
+    for luminance in np.random.default_rng(0).uniform(curve.black, curve.white, 30):
+        levels = render(Scene(luminance), screen, curve)
+        assert np.ptp(levels) <= 1
+        assert curve.table[levels].mean() == pytest.approx(luminance, abs=0.01)

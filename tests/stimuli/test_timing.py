@@ -1,0 +1,35 @@
+import gc
+
+import numpy as np
+import pytest
+from support.display import Rig
+
+from stimuli.scene import Scene
+from stimuli.timing import Refresh, dropped_frames, measure_refresh, play
+
+
+@pytest.mark.parametrize("rate", [59.94, 72, 144, 360])
+def test_the_refresh_rate_is_measured(rate):
+    assert measure_refresh(Rig(refresh_hz=rate), Scene(1)) == Refresh(pytest.approx(rate), True)
+
+
+def test_a_display_that_is_merely_slow_is_not_taken_for_synchronised():
+    class Slow(Rig):
+        def flip(self, scene):
+            self.time += 1 / 60
+            return self.time
+
+    assert not measure_refresh(Slow(), Scene(1)).synchronised
+
+
+def test_the_clock_sets_the_pace_where_there_is_no_sync():
+    times = play(Rig(synced=False), [Scene(2)] * 30, Scene(1), Refresh(60, False))
+    assert np.diff(times) == pytest.approx(np.full(30, 1 / 60))
+    assert gc.isenabled()
+
+
+@pytest.mark.parametrize(
+    ("periods", "count"), [([1, 1.2, 0.9], 0), ([1, 4, 1], 3), ([2, 0.1, 1], 2)]
+)
+def test_frames_are_counted_rather_than_intervals(periods, count):
+    assert dropped_frames(np.cumsum([0, *periods]) / 144, 144) == count

@@ -1,0 +1,67 @@
+"""A display whose clock, dropped frames and key presses are in the test's hands."""
+
+import gc
+import math
+
+from stimuli.display import Press, VirtualDisplay
+from stimuli.scene import Dots, Gabor, Mask
+
+
+def is_stimulus(scene):
+    return any(
+        isinstance(item, Gabor) or (isinstance(item, Dots) and len(item.centres_px) > 1)
+        for item in scene.items
+    )
+
+
+class Rig(VirtualDisplay):
+    """Its subject leaves every screen of text, and answers each stimulus as `script` says.
+
+    script(stimulus number) gives (seconds from the stimulus's onset, key) pairs.
+    """
+
+    def __init__(self, script=None, drop=(), refresh_hz=60, size_px=(1280, 720), synced=True):
+        super().__init__(size_px, refresh_hz)
+        self.script = script or (lambda number: [(1.3, "left")])
+        self.drop, self.synced = drop, synced
+        self.idle_keys = ["space", "r", "up"]
+        self.flips, self.queue, self.texts, self.pointer_log = [], [], [], []
+        self.stimuli = self.frame = 0
+        self.during_stimulus = lambda: None
+        self.collected = False
+
+    def __call__(self, screen):
+        return self
+
+    def flip(self, scene):
+        moving = is_stimulus(scene)
+        self.frame = self.frame + 1 if moving else 0
+        self.stimuli += self.frame == 1
+        if self.frame == 5 and self.stimuli in self.drop:
+            self.time += 1 / self.refresh_hz
+        if self.synced:
+            super().flip(scene)
+        else:
+            self.time += 0.002
+        if moving:
+            self.collected |= gc.isenabled()
+            self.during_stimulus()
+        if self.frame == 1:
+            self.queue += [Press(self.time + t, key) for t, key in self.script(self.stimuli)]
+        self.texts += [item for item in scene.items if isinstance(item, Mask)]
+        self.flips.append((self.time, scene))
+        return self.time
+
+    def presses(self, until):
+        self.queue.sort(key=lambda press: press.time)
+        if self.queue and self.queue[0].time <= max(until, self.time):
+            self.sleep(self.queue[0].time)
+            return [self.queue.pop(0)]
+        if until == math.inf:
+            self.time += 1
+            assert self.time < 5000, "the session waits for a key that never comes"
+            return [Press(self.time, key) for key in self.idle_keys]
+        return super().presses(until)
+
+    def pointer(self, visible):
+        self.pointer_log.append((self.time, visible))

@@ -110,10 +110,14 @@ class LuminanceCurve:
 
 def _pooled(levels: Array, luminances: Array) -> tuple[Array, Array]:
     """Medians over neighbouring levels, which outvote noise and strays, carried on to both ends."""
-    knots, roots = (
-        np.array([np.median(pool) for pool in np.array_split(values, _POOLS)])
-        for values in (levels, np.maximum(luminances, 0) ** (1 / _ROOT))
-    )
+
+    def medians(values: Array) -> Array:
+        return np.array([np.median(pool) for pool in np.array_split(values, _POOLS)])
+
+    knots, every = medians(levels), np.maximum(luminances, 0) ** (1 / _ROOT)
+    rough = medians(every)
+    # On a slope a stray shifts the median by a whole level, so the slope is taken out first.
+    roots = np.maximum(rough + medians(every - np.interp(levels, knots, rough)), 0)
     first, last = np.maximum(np.diff(roots) / np.diff(knots), 0)[[0, -1]]
     black, white = max(0, roots[0] - first * knots[0]), roots[-1] + last * (255 - knots[-1])
     return np.r_[0, knots, 255], np.r_[black, roots, white] ** _ROOT

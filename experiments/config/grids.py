@@ -25,9 +25,9 @@ class BetaPrior(Entry):
 
 class PriorConfig(Entry):
     normal: NormalPrior | None = None
-    """Cut off at the ends of the grid."""
+    """{mean, sd}, cut off at the ends of the grid."""
     beta: BetaPrior | None = None
-    """Over the parameter's own values, which must lie in 0 to 1."""
+    """{a, b}, over the parameter's own values, which must lie in 0 to 1."""
     weights: list[Annotated[float, Field(ge=0)]] | None = None
     """One for each grid value."""
 

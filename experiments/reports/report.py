@@ -58,11 +58,13 @@ class Report:
         """One that is not shown is still written as CSV, and linked."""
         if rows:
             shown &= len(rows) <= _ROWS_SHOWN
-            self.blocks.append(Block("table", caption, self._file_name(name), rows, shown=shown))
+            self.blocks.append(
+                Block("table", caption, self._file_name("table", name), rows, shown=shown)
+            )
 
     def figure(self, name: str, caption: str, panels: Sequence[Panel], columns: int = 3) -> None:
         if panels:
-            name = self._file_name(name)
+            name = self._file_name("figure", name)
             self.blocks.append(Block("figure", caption, name, panels=panels, columns=columns))
 
     def write(self, folder: Path) -> Path:
@@ -84,9 +86,9 @@ class Report:
         _replace_files(folder, files)
         return folder / "report.html"
 
-    def _file_name(self, name: str) -> str:
+    def _file_name(self, kind: str, name: str) -> str:
         stem = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:80]
-        taken = {block.name.lower() for block in self.blocks}
+        taken = {block.name.lower() for block in self.blocks if block.kind == kind}
         choices = (stem if count == 1 else f"{stem}-{count}" for count in range(1, len(taken) + 2))
         return next(choice for choice in choices if choice.lower() not in taken)
 

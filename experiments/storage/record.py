@@ -45,7 +45,8 @@ class Record:
     beliefs: dict[int, Fields]  # what was believed after a trial, by its number
 
     @classmethod
-    def read(cls, path: Path) -> "Record":
+    def read(cls, path: Path | str) -> "Record":
+        path = Path(path)
         with _reading(path) as database:
             if database.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
                 raise sqlite3.DatabaseError("its pages do not fit together")

@@ -7,7 +7,7 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -30,12 +30,13 @@ def read_rows(path: Path, sheet: str | None = None) -> Iterator[Row]:
         raise UserError(f"{path} is a kind of workbook that psilab cannot read; save it as xlsx")
     is_workbook = content.startswith(b"PK\x03\x04")
     for number, cells in _workbook_rows(path, sheet) if is_workbook else _text_rows(path, content):
+        if not "".join(cells).strip():
+            continue
         if number > MAX_ROWS or len(cells) > MAX_COLUMNS:
             raise UserError(
                 f"{path} is past the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS:,} columns"
             )
-        if "".join(cells).strip():
-            yield number, cells
+        yield number, cells
 
 
 def tidy(name: str) -> str:
@@ -59,9 +60,9 @@ def _text_rows(path: Path, content: bytes) -> Iterator[Row]:
     lines = io.StringIO(str(text or ""), newline="")
     separator = _separator(list(islice((line for line in lines if line.strip()), 4 * HEADER_ROWS)))
     lines.seek(0)
-    reader = csv.reader(
-        _spaced(lines, separator), delimiter=separator, skipinitialspace=True, strict=False
-    )
+    # A quote that is left open swallows the empty lines added here, and so shows itself.
+    padded = chain(_spaced(lines, separator), ["\n"] * (HEADER_ROWS + 1))
+    reader = csv.reader(padded, delimiter=separator, skipinitialspace=True)
     try:
         last = 0
         for cells in reader:

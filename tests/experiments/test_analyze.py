@@ -49,7 +49,7 @@ def test_the_report_of_a_study_under_way(psilab, lab):
         assert refitted["models"][name]["log_evidence"] == pytest.approx(model["log_evidence"])
 
 
-def test_both_tasks_pass_the_bids_validator(psilab, lab):
+def test_both_tasks_pass_the_bids_validator(psilab, lab, tmp_path):
     finish(psilab, write_config(lab, "speed", SMALL_SPEED), "1")
     sessions = {"first": {"dots": 10, "tracks": ["noise"]}, "then": {"dots": 10, "blocks": 2}}
     config = write_config(
@@ -59,7 +59,9 @@ def test_both_tasks_pass_the_bids_validator(psilab, lab):
         psilab("run", config, "--subject", "1", "--observer", "ideal", "--no-display")
     validator = shutil.which("bids-validator-deno", path=Path(PSILAB).parent)
     for name in ("speed", "opl"):
-        command = [validator, "--json", lab / "data" / f"{name}-simulated"]
+        # The validator will not read below /dev, where `lab` may be.
+        copy = shutil.copytree(lab / "data" / f"{name}-simulated", tmp_path / name)
+        command = [validator, "--json", copy]
         ran = subprocess.run(command, capture_output=True, text=True, env=environment(lab))
         verdict = json.loads(ran.stdout)
         issues = verdict["issues"]["issues"]

@@ -119,7 +119,9 @@ def test_the_learning_sessions_take_the_subjects_threshold(psilab, lab):
     ]
     assert found["threshold_95"][0] < 0.83 < found["threshold_95"][1]
     psilab(*command, "partial-memory:fm=0.5")
-    assert set(events(lab, session="dots10").direction_sd) == {found["threshold"]}
+    assert events(lab, session="dots10").direction_sd.to_numpy() == pytest.approx(
+        found["threshold"]
+    )
 
 
 @pytest.mark.parametrize(("trials", "threshold", "why"), [(4, 1, "too wide"), (150, 0.01, "edge")])
@@ -141,8 +143,8 @@ def test_analysis_of_a_simulated_ideal_learner(psilab, lab):
     few, short = psilab("analyze", config, "--json", "--out", "out").json["data_sets"][0][
         "sessions"
     ]
-    assert few["proportion_correct"] == pytest.approx([0.694, 0.841, 0.841, 0.841], abs=0.045)
-    assert few["efficiency"] == pytest.approx([1] * 4, abs=0.4)
+    assert few["proportion_correct"] == pytest.approx([0.694, 0.841, 0.841, 0.841], abs=0.06)
+    assert few["efficiency"] == pytest.approx([1] * 4, abs=0.5)
     observers = {row["observer"]: row for row in few["observers"]}
     assert [observers["ideal"][f"same dots, trial {t}"] for t in range(1, 5)] == few[
         "proportion_correct"

@@ -81,7 +81,7 @@ def test_a_dropped_frame_is_kept_feeds_no_posterior_and_is_replaced(lab):
 def test_a_run_of_dropped_frames_pauses_for_the_technician(lab, capsys):
     class Unattended(Rig):
         def presses(self, until):
-            self.idle_keys = ["space", "escape", "y"] if self.stimuli == 6 else ["space"]
+            self.idle_keys = ["escape"] if self.time > 200 else ["space"]
             return super().presses(until)
 
     outcome = sit(lab, Unattended(drop={4, 5, 6}))

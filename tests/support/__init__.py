@@ -83,7 +83,7 @@ def write_monitor(folder, **changes):
 
 def events(folder, subject="*", session="*"):
     (path,) = Path(folder).glob(f"data/*/sub-{subject}/ses-{session}/beh/*_events.tsv")
-    return pd.read_csv(path, sep="\t", dtype={"key": str}, float_precision="round_trip")
+    return pd.read_csv(path, sep="\t", dtype={"key": str})
 
 
 def environment(home, **more):

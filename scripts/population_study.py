@@ -1,0 +1,102 @@
+"""What a population prior saves, on simulated observers. See docs/validation.md.
+
+python scripts/population_study.py [LABS]
+
+Each simulated lab pools 12 subjects drawn like those of Cooke's Table 3, then tests newcomers
+with the broad prior and with the pooled one.
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from engine import Observations
+from engine.arrays import normalise
+from engine.batch import Batch
+from engine.comparison import continuous_posteriors
+from engine.group import pool
+from engine.proportions import identified
+from experiments import load_study
+from experiments.files import SHIPPED
+
+TABLE_3 = {
+    "alpha": [0.006, 0.016, 0.049, 0.002, 0.041, 0.149],
+    "beta": [0.314, 0.197, 0.222, 0.272, 0.18, 0.303],
+    "gamma": [0.187, 0.122, 0.584, 0.161, 0.447, 0.533],
+    "lapse": [0, 0.004, 0.002, 0.004, 0, 0],
+}
+NEWCOMERS, TRIALS, STEP, BROAD_SHARE = 20, 750, 25, 0.2
+
+
+def draw(design, count, rng):
+    """Normal, with the table's mean and SD, and kept within the bounds."""
+    return {
+        p.name: rng.normal(np.mean(TABLE_3[p.name]), np.std(TABLE_3[p.name], ddof=1), count).clip(
+            p.low, p.high
+        )
+        for p in design.models[2].parameters
+    }
+
+
+def sit(design, truth, values, seed):
+    """Stimuli, responses, and at every STEP trials the evidence and the generalized model's means."""
+    count, rng = len(values["beta"]), np.random.default_rng(seed)
+    batch, trials, evidence, means = Batch(design, range(count), TRIALS), [], [], []
+    for trial in range(1, TRIALS + 1):
+        rows = batch.choose()
+        stimuli = {name: column[rows] for name, column in design.candidates.columns.items()}
+        responses = (rng.random(count) < truth.predict(stimuli, values)[1]).astype(int)
+        batch.tell(rows, responses)
+        trials.append([*stimuli.values(), responses])
+        if trial % STEP == 0:
+            evidence.append(batch.log_evidence + design.log_model_priors)
+            posteriors = [batch.posterior(observer, 2) for observer in range(count)]
+            means.append([[posterior.mean(name) for name in TABLE_3] for posterior in posteriors])
+    return np.transpose(trials), np.array(evidence), np.array(means)
+
+
+def lab(seed):
+    rng, broad = np.random.default_rng(seed), load_study(SHIPPED / "speed.yaml").design("adaptive")
+    earlier = sit(broad, broad.models[2], draw(broad, 12, rng), seed)[0]
+    data = [Observations.from_trials({"s1": s1, "s2": s2}, given) for s1, s2, given in earlier]
+    priors, populations = pool([continuous_posteriors(broad, d) for d in data], BROAD_SHARE)
+    parts = zip(broad.models, priors, populations, strict=True)
+    pooled = replace(broad, models=tuple(replace(m, prior=p, population=q) for m, p, q in parts))
+    values, result = draw(broad, NEWCOMERS, rng), {}
+    for name, design in (("broad", broad), ("pooled", pooled)):
+        means = sit(design, broad.models[2], values, seed + 1000)[2]
+        result[name, "squares"] = (means - np.transpose(list(values.values()))) ** 2
+        evidence = sit(design, broad.models[0], values, seed + 2000)[1]
+        result[name, "outlier leads"] = normalise(evidence).argmax(axis=-1) == 0
+        result[name, "outlier found"] = identified(evidence - design.log_model_priors, 0, 3)
+    return result
+
+
+if __name__ == "__main__":
+    labs = Parallel(-1)(delayed(lab)(seed) for seed in range(int([*sys.argv, 8][1])))
+    joined = {key: np.concatenate([result[key] for result in labs], axis=1) for key in labs[0]}
+    trials = np.arange(STEP, TRIALS + 1, STEP)
+    spans = np.array(
+        [
+            p.high - p.low
+            for p in load_study(SHIPPED / "speed.yaml").designs.rivals.models[2].parameters
+        ]
+    )
+    print(
+        f"{joined['broad', 'squares'].shape[1]} newcomers. Trials with the pooled prior that match"
+    )
+    for label, columns in [*((name, [i]) for i, name in enumerate(TABLE_3)), ("all", range(4))]:
+        broad, pooled = (
+            np.sqrt((joined[name, "squares"] / spans**2)[..., columns].mean(axis=(1, 2)))
+            for name in ("broad", "pooled")
+        )
+        for count in (250, 750):
+            enough = np.flatnonzero(pooled <= broad[count // STEP - 1])
+            needed = trials[enough[0]] if len(enough) else f"over {TRIALS}"
+            print(f"  the broad prior's error in {label} at {count}: {needed}")
+    for key in [key for key in joined if key[1] != "squares"]:
+        print(
+            *key, "at 250 and 750 trials:", joined[key].mean(axis=1)[[250 // STEP - 1, -1]].round(2)
+        )

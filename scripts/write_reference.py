@@ -1,0 +1,96 @@
+"""Writes the JSON Schemas and docs/config-reference.md from the config models."""
+
+import json
+import re
+from pathlib import Path
+
+from pydantic.json_schema import models_json_schema
+
+from experiments.config.design import DesignConfig
+from experiments.monitors.monitor import Monitor
+from experiments.tasks import TASKS
+
+ROOT = Path(__file__).resolve().parent.parent
+DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+LISTED_ELSEWHERE = (
+    r"<<|^parameters\.NAME\.(?!prior)|\.(stimuli|parameters|models|observers|reference|probe)\."
+    r"|surface_\w+\.|\.(normal|beta|verification)\.|^verification\."
+)
+INTRODUCTION = """\
+# Config reference
+
+`scripts/write_reference.py` makes this page, and the schemas in `configs/`, from the config
+models. An editor with the YAML language server picks the schema up from a config's first line.
+[Designing a study](designing.md) explains how the keys work together.
+
+Paths are relative to the config. A grid may be a bare number or list, and a model a bare function
+name. Every grid has the keys listed under `stimuli`. A key with no default is required.
+"""
+
+
+def study_schema():
+    models = [DesignConfig, *(task.config for task in TASKS.values())]
+    places, schema = models_json_schema([(model, "validation") for model in models])
+    plain, *tasks = places.values()
+    cases = [{"if": {"not": {"required": ["task"]}}, "then": plain}]
+    for name, place in zip(TASKS, tasks, strict=True):
+        chosen = {"required": ["task"], "properties": {"task": {"const": name}}}
+        cases.append({"if": chosen, "then": place})
+    for definition in schema["$defs"].values():
+        definition["properties"]["<<"] = {"description": "Merges in an anchored entry."}
+    return DIALECT | {"properties": {"task": {"enum": list(TASKS)}}, "allOf": cases} | schema
+
+
+def rows(schema, definitions, prefix=""):
+    """(dotted key, default, description) for every key at or below the schema."""
+    for option in schema.get("anyOf", [schema]):
+        option = definitions.get(option.get("$ref", "").rpartition("/")[2], option)
+        below = option.get("additionalProperties")
+        if isinstance(below, dict):
+            yield from rows(below, definitions, f"{prefix}NAME.")
+        for key, entry in option.get("properties", {}).items():
+            if re.search(LISTED_ELSEWHERE, prefix + key):
+                continue
+            default = entry.get("default")
+            plain = default not in (None, "") and not isinstance(default, dict)
+            shown = f"`{json.dumps(default, ensure_ascii=False)}`" if plain else "optional"
+            choices = entry.get("enum", [])
+            listed = f" One of {', '.join(f'`{c}`' for c in choices)}." if choices else ""
+            described = entry.get("description", "") + listed
+            yield prefix + key, "" if key in option.get("required", ()) else shown, described
+            yield from rows(entry, definitions, f"{prefix}{key}.")
+
+
+def table(title, lines):
+    body = "".join(f"| `{key}` | {default} | {text} |\n" for key, default, text in lines)
+    return f"\n## {title}\n\n| Key | Default | Meaning |\n|---|---|---|\n{body}"
+
+
+def reference(schema, monitor):
+    definitions = schema["$defs"]
+    plain = list(rows(definitions["DesignConfig"], definitions))
+    tasks = {
+        name: [
+            row for row in rows(definitions[task.config.__name__], definitions) if row not in plain
+        ]
+        for name, task in TASKS.items()
+    }
+    common = [row for row in tasks["speed"] if all(row in own for own in tasks.values())]
+    page = INTRODUCTION + table("Every study", plain) + table("Every study with a task", common)
+    for name, own in tasks.items():
+        page += table(f"With `task: {name}`", [row for row in own if row not in common])
+    return page + table("Monitor files", rows(monitor, monitor["$defs"]))
+
+
+def files():
+    study, monitor = study_schema(), DIALECT | Monitor.model_json_schema()
+    return {
+        "configs/study.schema.json": json.dumps(study, ensure_ascii=False) + "\n",
+        "configs/monitor.schema.json": json.dumps(monitor, ensure_ascii=False) + "\n",
+        "docs/config-reference.md": reference(study, monitor),
+    }
+
+
+if __name__ == "__main__":
+    for name, text in files().items():
+        (ROOT / name).write_text(text, "utf-8", newline="\n")

@@ -1,0 +1,63 @@
+"""The manual's commands and examples run, and what is generated is up to date."""
+
+import json
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+from jsonschema import Draft202012Validator
+from support import CONFIGS, ROOT
+from typer.main import get_command
+
+from experiments.cli import app
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# A block is run if its fence says `sh`, `python` or `LANGUAGE title="FILE"`. Commands that need a
+# person, a display or hours are fenced as `console`, and only their options are checked.
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+
+
+def commands(text):
+    lines = text.replace("\\\n", " ").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("psilab ")]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(psilab, page):
+    psilab("init", ".")
+    text, known = page.read_text("utf-8"), get_command(app).commands
+    for language, title, body in BLOCK.findall(text):
+        if title:
+            Path(title).write_text(body, "utf-8")
+        elif language == "python":
+            exec(body, {})
+        for name, *arguments in commands(body):
+            known[name].make_context(name, list(arguments))
+            if language == "sh":
+                psilab(name, *arguments)
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_every_command_has_an_example_that_parses(psilab):
+    for name, command in get_command(app).commands.items():
+        assert "Example:" in psilab(name, "--help").out
+        (example,) = commands(command.help.split("Example: ")[1])
+        command.make_context(name, example[1:])
+
+
+def test_the_schemas_and_the_reference_are_current():
+    for name, text in runpy.run_path(ROOT / "scripts" / "write_reference.py")["files"]().items():
+        assert (ROOT / name).read_text("utf-8") == text, "run scripts/write_reference.py"
+
+
+@pytest.mark.parametrize("path", sorted(CONFIGS.rglob("*.yaml")), ids=lambda path: path.name)
+def test_the_schema_accepts_the_shipped_files_and_catches_a_typo(path):
+    text = path.read_text("utf-8")
+    schema = json.loads((path.parent / re.search(r"\$schema=(.+)", text)[1]).read_text("utf-8"))
+    validator, config = Draft202012Validator(schema), yaml.safe_load(text)
+    assert [error.message for error in validator.iter_errors(config)] == []
+    assert not validator.is_valid(config | {"stimulus": 1})

@@ -1,0 +1,51 @@
+"""Eyes and hands outside the application: the X server's pixels, and xdotool."""
+
+import os
+import subprocess
+import time
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import ImageGrab
+
+from support import PSILAB, environment
+
+
+def grab(display):
+    return np.asarray(ImageGrab.grab(xdisplay=display).getchannel(0))
+
+
+def xdotool(display, *arguments):
+    command = ["xdotool", *map(str, arguments)]
+    env = os.environ | {"DISPLAY": display}
+    return subprocess.run(command, env=env, check=True, capture_output=True, text=True).stdout
+
+
+def wait_for(display, condition, process):
+    """The first picture of the screen that meets the condition."""
+    deadline = time.monotonic() + 60
+    while not condition(picture := grab(display)):
+        assert process.poll() is None, process.stderr.read()
+        assert time.monotonic() < deadline, "the screen never showed what was expected"
+        time.sleep(0.02)
+    return picture
+
+
+@contextmanager
+def running(display, home, *arguments):
+    """The installed command, in a process of its own."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.PIPE}
+    env = environment(home, DISPLAY=display)
+    with subprocess.Popen([PSILAB, *map(str, arguments)], env=env, text=True, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def dark(picture):
+    return picture < 40
+
+
+def shows_text(picture):
+    return dark(picture).sum() > 300 and not dark(picture).all(axis=1).any()

@@ -1,0 +1,14 @@
+import shutil
+
+import pytest
+
+from stimuli.screens import virtual_screen
+
+
+@pytest.fixture
+def screen():
+    """The DISPLAY of a fresh 800×600 X server."""
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("tests of the real window need Xvfb and xdotool, and so Linux")
+    with virtual_screen(800, 600) as display:
+        yield display

@@ -8,11 +8,12 @@ from engine import diagnostics, fitting
 from engine.arrays import normalise
 from engine.design import Design
 from engine.errors import DesignError
+from engine.importance import sampled_evidence
 from engine.observations import Observations
 from engine.posterior import Posterior
 
 _PARTICLES = 4000
-_AUTOMATIC_STIMULI = 3000  # past this, particles are too slow to run unasked
+_AUTOMATIC_STIMULI = 3000  # past this, importance sampling stands in for particles
 MAX_PARTICLE_STIMULI = 20_000
 
 
@@ -26,20 +27,9 @@ class Verdict:
     piled_edges: list[tuple[str, float]]
     log_evidence: float  # under the design's own posterior, grid or particles
     probability: float
-    continuous_log_evidence: float | None
-    continuous_probability: float | None
-    means: dict[str, float]  # of the posterior
-
-    @property
-    def stated_probability(self) -> float:
-        """Under the continuous priors where that is known, since coarse grids overstate."""
-        continuous = self.continuous_probability
-        return self.probability if continuous is None else continuous
-
-    @property
-    def stated_log_evidence(self) -> float:
-        continuous = self.continuous_log_evidence
-        return self.log_evidence if continuous is None else continuous
+    continuous_log_evidence: float  # the verdict rests on this, since coarse grids overstate
+    continuous_probability: float
+    means: dict[str, float]  # of the continuous posterior
 
     @property
     def undetermined(self) -> list[str]:
@@ -80,21 +70,26 @@ def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Verd
     if all(posterior.peak == -np.inf for posterior in posteriors):
         raise DesignError("no model allows these responses; give the models a lapse rate")
 
-    def probability(rivals: list[Posterior], index: int) -> float:
-        return float(normalise(design.log_model_priors + [p.log_evidence for p in rivals])[index])
-
-    verdicts = {}
-    for index, model in enumerate(design.models):
-        best = fitting.fit(model, data, seed=seed)
-        verdicts[model.name] = Verdict(
+    fits = [fitting.fit(model, data, seed=seed) for model in design.models]
+    if continuous:
+        summaries = [
+            (p.log_evidence, {name: p.mean(name) for name in p.points}) for p in continuous
+        ]
+    else:
+        summaries = [sampled_evidence(best, data, seed) for best in fits]
+    own = normalise(design.log_model_priors + [posterior.log_evidence for posterior in posteriors])
+    stated = normalise(design.log_model_priors + [log_evidence for log_evidence, _ in summaries])
+    return {
+        best.model.name: Verdict(
             best,
             fitting.intervals(best, data),
             diagnostics.absolute_fit(best, data, seed),
             diagnostics.piled_edges(posteriors[index]),
             posteriors[index].log_evidence,
-            probability(posteriors, index),
-            continuous[index].log_evidence if continuous else None,
-            probability(continuous, index) if continuous else None,
-            {p.name: (continuous or posteriors)[index].mean(p.name) for p in model.free},
+            float(own[index]),
+            summaries[index][0],
+            float(stated[index]),
+            summaries[index][1],
         )
-    return verdicts
+        for index, best in enumerate(fits)
+    }

@@ -61,6 +61,12 @@ def fit(model: Model, data: Observations, starts: int = STARTS, seed: int = 0) -
     return Fit(model, unit[0], float(model.log_likelihood(data, model.at(unit[:1]))[0]))
 
 
+def covariance(best: Fit, data: Observations) -> Array:
+    """Of the estimate in unit coordinates, kept finite where the data say nothing."""
+    curvature = _slopes(best.model, data, best.unit[None])[2][0]
+    return np.linalg.inv(curvature + 10 * np.eye(len(curvature)))
+
+
 def intervals(best: Fit, data: Observations) -> dict[str, tuple[float, float]]:
     """95% intervals: how far each parameter can go, with the rest refitted, within the bounds."""
     model, count = best.model, len(best.unit)

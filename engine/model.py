@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.arrays import Array, Columns, at_least, chunks, log, take
+from engine.arrays import Array, Columns, at_least, chunks, log, log_sum_exp, take
 from engine.errors import DesignError
 from engine.observations import Observations
 from engine.parameters import Normal, Parameter
@@ -85,6 +85,14 @@ class Model:
     def at(self, unit: Array) -> dict[str, Array]:
         """Values of the free parameters at unit coordinates of shape (points, free)."""
         return {p.name: p.at(unit[:, column]) for column, p in enumerate(self.free)}
+
+    def log_prior(self, unit: Array) -> Array:
+        """The continuous prior's log density at unit coordinates of shape (points, free)."""
+        components = [
+            np.log(share) + sum(p.log_density(unit[:, i]) for i, p in enumerate(parameters))
+            for share, parameters in self.prior_components
+        ]
+        return log_sum_exp(np.array(components), axis=0)
 
     def predict(self, stimuli: Columns, points: Columns) -> Array:
         """Checked probabilities of shape (outcomes, *broadcast shape). Fixed values are implied."""

@@ -194,12 +194,7 @@ class ParticlePosterior(Posterior):
 
     def _log_prior(self, place: Array) -> Array:
         unit = expit(place)
-        components = [
-            np.log(share) + sum(p.log_density(unit[:, i]) for i, p in enumerate(parameters))
-            for share, parameters in self.model.prior_components
-        ]
-        jacobian = log(unit * (1 - unit)).sum(axis=1)
-        return np.asarray(log_sum_exp(np.array(components), axis=0) + jacobian)
+        return np.asarray(self.model.log_prior(unit) + log(unit * (1 - unit)).sum(axis=1))
 
 
 def _effective_share(log_weights: Array) -> float:

@@ -273,7 +273,7 @@ def simulation():
 
 def scaling():
     usual = None
-    for observers, trials in ((100, 250), (1000, 250), (100, 2500)):
+    for observers, trials in ((50, 150), (500, 150), (50, 1500)):
         seconds, memory = whole_command(
             "simulate", SPEED, "--observers", observers, "--trials", trials
         )

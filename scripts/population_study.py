@@ -41,7 +41,7 @@ def draw(design, count, rng):
 
 
 def sit(design, truth, values, seed):
-    """Stimuli, responses, and at every STEP trials the evidence and the generalized model's means."""
+    """The trials, and at every STEP the evidence and the generalized model's posterior means."""
     count, rng = len(values["beta"]), np.random.default_rng(seed)
     batch, trials, evidence, means = Batch(design, range(count), TRIALS), [], [], []
     for trial in range(1, TRIALS + 1):

@@ -15,8 +15,9 @@ _FINDINGS_SHOWN = 12
 METHOD = (
     "Each model was fitted by bounded maximum likelihood from 100 starts; 95% intervals come from "
     "the profile likelihood. Evidence was integrated over the continuous priors by sequential "
-    "Monte Carlo, and summed over the parameter grid where there was one. Absolute fit was checked "
-    "against 2,000 data sets simulated from each fit."
+    "Monte Carlo (by importance sampling beyond 3,000 distinct stimuli), and also summed over the "
+    "parameter grid where there was one. Absolute fit was checked against 2,000 data sets "
+    "simulated from each fit."
 )
 
 
@@ -39,7 +40,7 @@ def finding(config: DesignConfig, result: Compared) -> str:
             strength = "do not tell the models apart; they lean to"
         sentence = (
             f"{opening}: the data {strength} the {best} model (probability "
-            f"{probability(verdict.stated_probability)}, Bayes "
+            f"{probability(verdict.continuous_probability)}, Bayes "
             f"factor {factor(lead)} over the next)."
         )
     if doubts := cautions(verdict):
@@ -67,8 +68,8 @@ def add_tables(report: Report, config: DesignConfig, results: Sequence[Compared]
                 label
                 | {
                     "model": name,
-                    "probability": verdict.stated_probability,
-                    "log evidence": verdict.stated_log_evidence,
+                    "probability": verdict.continuous_probability,
+                    "log evidence": verdict.continuous_log_evidence,
                     "log10 Bayes factor": result.log_bayes_factor(name) / np.log(10),
                     "grid probability": verdict.probability if on_grid else None,
                     "grid log evidence": verdict.log_evidence if on_grid else None,
@@ -92,11 +93,6 @@ def add_tables(report: Report, config: DesignConfig, results: Sequence[Compared]
         "A small absolute-fit p means that the model does not describe the data.",
         scores,
     )
-    if any(v.continuous_probability is None for r in results for v in r.verdicts.values()):
-        report.caution(
-            "With more than 3,000 distinct stimuli, only the grid's evidence is worked out, and it "
-            "may overstate certainty. --posterior particles takes up to 20,000."
-        )
     report.table("parameters", "Maximum-likelihood estimates, with their intervals.", estimates)
     doubts = [
         {**result.sample.label, "model": name, "caution": doubt}

@@ -32,12 +32,12 @@ class Compared:
 
     @property
     def best(self) -> str:
-        return max(self.verdicts, key=lambda name: self.verdicts[name].stated_probability)
+        return max(self.verdicts, key=lambda name: self.verdicts[name].continuous_probability)
 
     def log_bayes_factor(self, model: str) -> float:
         """Against the strongest other model."""
-        others = [v.stated_log_evidence for name, v in self.verdicts.items() if name != model]
-        return self.verdicts[model].stated_log_evidence - max(others, default=np.nan)
+        others = [v.continuous_log_evidence for name, v in self.verdicts.items() if name != model]
+        return self.verdicts[model].continuous_log_evidence - max(others, default=np.nan)
 
     def as_json(self) -> Fields:
         models = {

@@ -43,8 +43,13 @@ def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[
             legend |= dict(zip(labels, handles, strict=True))
         if legend:
             across = min(len(legend), 2 * columns + 1, 7)
+            scale = (
+                4 if any(s.style == "specks" and s.label for p in panels for s in p.series) else 1
+            )
             place: Any = "outside upper center"
-            figure.legend(legend.values(), legend, loc=place, ncols=across, frameon=False)
+            figure.legend(
+                legend.values(), legend, loc=place, ncols=across, frameon=False, markerscale=scale
+            )
         if surfaces := [panel.surface for panel in panels if panel.surface]:
             mesh = figure.axes[0].collections[0]
             figure.colorbar(mesh, ax=figure.axes, label=surfaces[0].label, shrink=0.5)

@@ -90,12 +90,13 @@ def _findings(results: Results, numbers: Fields, method: str) -> list[str]:
         stated = sum(row["stated"] * row["verdicts"] for row in sure) / verdicts
         honest = (
             f"Of {counted(verdicts, 'verdict')} at 95% or more, which claimed {stated:.1%} on "
-            f"average, {share(verdicts - mistaken, verdicts)} were right"
-            + (
-                ": the probabilities are overstated."
-                if any(r["overconfident"] for r in sure)
-                else "."
-            )
+            f"average, {share(verdicts - mistaken, verdicts)} were right."
+        )
+        honest += "".join(
+            f" Those from {row['from']:.0%} to {row['to']:.0%} overstate: {row['wrong']} of "
+            f"{row['verdicts']:,} were wrong."
+            for row in sure
+            if row["overconfident"]
         )
     return [
         f"{method}: {results.trials:,} trials find the true model, by a Bayes factor above "

@@ -9,7 +9,9 @@ from support.designs import answer, model_of, noise_design, speed_trials
 
 from engine import Beta, Candidates, Design, Normal, Observations, Parameter, Track
 from engine.comparison import continuous_posteriors
+from engine.fitting import fit
 from engine.group import pool, random_effects
+from engine.importance import sampled_evidence
 from engine.model import Population
 from experiments import load_study
 
@@ -42,6 +44,15 @@ def test_stocker_evidence_over_ten_seeds(subject):
     for seed in range(10):
         found = [posterior.log_evidence for posterior in continuous_posteriors(design, data, seed)]
         assert found == pytest.approx(FINER_GRID[subject], abs=0.3)
+
+
+@pytest.mark.parametrize("gamma", [0, 0.5])
+def test_importance_sampling_agrees_with_particles(gamma):
+    design, data = noise_design(), speed_trials(np.random.default_rng(0), 20_000, gamma=gamma)
+    for posterior in continuous_posteriors(design, data)[1:]:
+        evidence, means = sampled_evidence(fit(posterior.model, data), data)
+        assert evidence == pytest.approx(posterior.log_evidence, abs=0.5)
+        assert means["beta"] == pytest.approx(posterior.mean("beta"), abs=posterior.sd("beta") / 2)
 
 
 def test_a_replay_arrives_at_the_same_particles():

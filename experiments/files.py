@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from experiments.errors import UserError
 
 _PACKAGE = Path(__file__).parent
@@ -16,6 +18,12 @@ def read_limited(path: Path, megabytes: int) -> bytes:
     if len(content) > megabytes * 2**20:
         raise UserError(f"{path} is larger than the limit of {megabytes} MB")
     return content
+
+
+def decoded(content: bytes) -> str:
+    """Text as editors and spreadsheets save it."""
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    return str(from_bytes(content, threshold=1, cp_isolation=encodings).best() or "")
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from importlib.util import decode_source
+from inspect import signature
 from pathlib import Path
 
 from engine import Design, DesignError, Track
@@ -81,11 +82,31 @@ def load_study(
     for name in config.models:
         with document.blame("models", name):
             study.designs.model(name)
+    _refuse_misspelt_parameters(study)
     if config.population_prior is None or not with_prior:
         return study
     with document.blame("population_prior"):
         prior = Document(_beside(document, config.population_prior)).validated(PopulationPrior)
     return study.with_prior(prior)
+
+
+def _refuse_misspelt_parameters(study: Study) -> None:
+    """An optional argument, such as a lapse rate, would otherwise be left out in silence."""
+    config = study.config
+    scopes = {("tracks", name): track for name, track in config.tracks.items()}
+    models = [study.designs.model(name) for name in config.models]
+    for keys, track in scopes.items():
+        with study.document.blame(*keys):
+            models += [study.designs.model(name, track) for name in track.models or config.models]
+    used = {source for model in models for source in model.arguments.values()}
+    unfilled = {a for m in models for a in signature(m.function).parameters if a not in m.arguments}
+    grids = {(): config.parameters} | {keys: track.parameters for keys, track in scopes.items()}
+    for place, parameters in grids.items():
+        for name in parameters if unfilled else ():
+            if name not in used:
+                remedy = choose_from(name, sorted(unfilled))
+                problem = f"no model uses this, so remove or rename it; {remedy}"
+                raise UserError(study.document.message((*place, "parameters", name), problem))
 
 
 def _beside(document: Document, name: str) -> Path:

@@ -43,7 +43,7 @@ class Display(ABC):
 
     @abstractmethod
     def pointer(self, visible: bool) -> None:
-        """The pointer appears at the centre."""
+        """Puts the pointer at the centre, and shows or hides it."""
 
     @abstractmethod
     def close(self) -> None: ...

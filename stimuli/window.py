@@ -89,8 +89,8 @@ class Window(Display):
             time.sleep(_POLL_S)
 
     def pointer(self, visible: bool) -> None:
-        if visible:
-            self._handle.set_mouse_position(self._handle.width // 2, self._handle.height // 2)
+        # Also when hidden, or a click could land on another screen and take the focus there.
+        self._handle.set_mouse_position(self._handle.width // 2, self._handle.height // 2)
         self._handle.set_mouse_visible(visible)
 
     def close(self) -> None:

@@ -13,6 +13,7 @@ from experiments.config.document import Document
 from experiments.config.grids import NormalPrior
 from experiments.errors import UserError
 from experiments.files import write_whole
+from experiments.running.header import design_changes
 from experiments.storage.dataset import DataSet
 from experiments.study import Study
 from experiments.terminal import progress, say
@@ -33,9 +34,12 @@ def pool_subjects(study: Study, data_set: DataSet, broad_share: float) -> Popula
     }
     if len(finished) < LEAST_SUBJECTS:
         raise UserError(
-            f"{data_set.root} has {len(finished)} finished subjects; a population prior needs "
-            f"{LEAST_SUBJECTS} or more"
+            f"{data_set.root} has {len(finished)} subjects who have finished every session, and a "
+            f"population prior needs {LEAST_SUBJECTS} or more; for pilot or simulated subjects add "
+            "--data-set"
         )
+    for warning in design_changes(study, [r for records in finished.values() for r in records]):
+        say(warning)
     design, posteriors = study.designs.rivals, []
     with progress("Subjects") as advance:
         for records in finished.values():

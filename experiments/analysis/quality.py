@@ -71,7 +71,7 @@ def _main_rows(task: Task, records: Sequence[Record]) -> list[Fields]:
 
 
 def _response_times(task: Task, records: Sequence[Record]) -> list[float]:
-    return [row["response_time"] for row in _main_rows(task, records)]
+    return [row["response_time"] for row in _main_rows(task, records) if row["response_time"]]
 
 
 def _quality(task: Task, records: Sequence[Record]) -> tuple[Fields, list[str]]:

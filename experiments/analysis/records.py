@@ -5,7 +5,7 @@ from dataclasses import replace
 from experiments.analysis.quality import add_quality, methods
 from experiments.errors import UserError
 from experiments.reports.report import Report
-from experiments.running.header import changed_keys
+from experiments.running.header import design_changes
 from experiments.storage.dataset import DataSet
 from experiments.storage.record import Fields, Record
 from experiments.study import Study
@@ -22,15 +22,10 @@ def read_subjects(data_set: DataSet) -> tuple[dict[str, list[Record]], list[str]
     """Each subject's records in the order run, and why any are left out."""
     subjects, problems = {}, []
     for subject in data_set.subjects():
+        if data_set.withdrawn(subject):
+            continue
         records, unread = data_set.records(subject)
         problems += unread
-        try:
-            enrolment = data_set.enrolment(subject)
-        except UserError as error:
-            problems.append(f"{error}. Until then sub-{subject} is left out")
-            continue
-        if enrolment and enrolment.withdrawn:
-            continue
         records = [record for record in records if record.rows]
         for record in records:
             if record.header["task"] != data_set.config.task:
@@ -56,13 +51,6 @@ def analyze(study: Study, data_set: DataSet) -> tuple[Report, Fields]:
     numbers: Fields = {"data_set": data_set.root.name, "problems": problems}
     if subjects:
         numbers["quality"] = add_quality(report, task, subjects)
-    for records in subjects.values():
-        for record in records:
-            if changes := changed_keys(study, record):
-                changed = "; ".join(changes[:8])
-                report.caution(
-                    f"The config has changed since {record.path.stem} was run: {changed}."
-                )
     usable = {name: kept for name, records in subjects.items() if (kept := counted_only(records))}
     if usable:
         numbers |= task.analyze(study, usable, report)
@@ -73,5 +61,8 @@ def analyze(study: Study, data_set: DataSet) -> tuple[Report, Fields]:
         report.findings.append("There are no trials to analyse yet.")
     if unfinished := sum(not r.finished for records in subjects.values() for r in records):
         report.findings.append(f"Unfinished sessions are included: {unfinished}.")
+    if withdrawn := sum(map(data_set.withdrawn, data_set.subjects())):
+        report.findings.append(f"Withdrawn subjects are left out: {withdrawn}.")
+    report.findings += design_changes(study, [r for records in subjects.values() for r in records])
     report.findings += [f"Left out: {problem}." for problem in problems]
     return report, numbers

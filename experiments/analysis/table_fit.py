@@ -50,6 +50,7 @@ def fit_table(study: Study, table: Path, reading: Reading, seed: int) -> tuple[R
 
 def _counts(result: Compared) -> Fields:
     sample = result.sample
-    share = sample.data.counts[:, 1].sum() / sample.data.trials if sample.data.trials else None
-    used = {"trials used": sample.data.trials, "share of response 1": share}
+    shares = sample.data.counts.sum(axis=0) / max(1, sample.data.trials)
+    used: Fields = {"trials used": sample.data.trials}
+    used |= {f"share of response {k}": float(share) for k, share in enumerate(shares) if k}
     return sample.label | used | {f"left out: {why}": n for why, n in sample.left_out.items()}

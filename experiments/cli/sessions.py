@@ -112,8 +112,7 @@ def status(config: Config, data: Data = None, as_json: Json = False) -> None:
             show_table(["subject", "order", *sessions, "next"], rows, stderr=False)
         uses = "; ".join(f"{','.join(o['order'])}: {o['subjects']}" for o in state["orders"][:24])
         say(f"Subjects in each order: {uses}", stderr=False)
-        if state["next_order"]:
-            say(f"A new subject gets: {','.join(state['next_order'])}", stderr=False)
+        say(f"A new subject gets: {','.join(state['next_order'])}", stderr=False)
         say("".join(f"Problem: {problem}.\n" for problem in state["problems"]), stderr=False)
 
 

@@ -38,14 +38,15 @@ class Document:
         self.path = path
         self._lines: dict[KeyPath, int] = {(): 1}
         self._values = 0
+        content = read_limited(path, MAX_MEGABYTES)
         try:
-            root = yaml.compose(read_limited(path, MAX_MEGABYTES), yaml.BaseLoader)
+            root = yaml.compose(content, yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:
-            mark = error.problem_mark
-            raise UserError(
-                f"{path}:{mark.line + 1 if mark else 1}: this is not valid YAML ({error.problem}); "
-                "indent with spaces, close every bracket, and quote text that holds a colon"
-            ) from None
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            remedy = "indent with spaces, close every bracket, and quote text that holds a colon"
+            if "\u00a0".encode() in b"".join(content.splitlines()[max(0, line - 2) : line]):
+                remedy = "retype the no-break space on this line or the one before as a plain one"
+            raise UserError(f"{path}:{line}: not valid YAML ({error.problem}); {remedy}") from None
         except yaml.YAMLError:
             raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
         except RecursionError:

@@ -1,5 +1,6 @@
 """What a study with a task adds: sessions and their order, the screen, texts and breaks."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,7 @@ from experiments.config.design import DesignConfig
 from experiments.config.fields import (
     Count,
     Entry,
+    KeyPath,
     Label,
     Misplaced,
     Positive,
@@ -57,6 +59,11 @@ class Keys(Entry):
                 raise Misplaced((name,), f"{key} already stands for {seen[key]}; choose another")
         return self
 
+    def unused(self, preferred: str) -> str:
+        """A key for the technician that no answer of the subject's can be taken for."""
+        choices = (preferred, *(f"f{number}" for number in range(12, 0, -1)))
+        return next(key for key in choices if key not in dict(self).values())
+
 
 class Texts(Entry):
     """In each text, a name from `keys` in braces, such as {go_on}, becomes that key."""
@@ -65,10 +72,16 @@ class Texts(Entry):
     """Shown at the start of every sitting."""
     after_practice: Text = "That was the practice.\n\nPress {go_on} to begin."
     """Shown once the practice is over."""
-    pause: Text = "Take a break. {percent}% done.\n\nPress {go_on} to go on."
-    """Shown at each break."""
+    pause: Text = "{percent}% done. Rest for {seconds} s or more.\n\nThen press {go_on} to go on."
+    """Shown at each break; {seconds} is breaks.at_least_s."""
     end: Text = "That is all for now. Thank you!"
     """Shown at the end of a sitting."""
+    paused: Text = "The session is paused.\nPlease call the technician."
+    """Shown after a run of spoilt trials."""
+    stop_question: Text = (
+        "Stop the session?\n\n{stop} stops. Every finished trial is saved.\nN goes on."
+    )
+    """Shown after Escape; {stop} is the key that confirms."""
     height_deg: float = Field(default=0.7, ge=0.1, le=5)
     """Letters shrink from this size until a text fits the screen."""
     luminance_cd_m2: Luminance = "black"
@@ -87,10 +100,10 @@ class Fixation(Entry):
 class Breaks(Entry):
     every_trials: PositiveCount | None = None
     """Main trials between breaks."""
-    at_least_s: Seconds = 0
+    at_least_s: Seconds = 5
     """A break cannot be left sooner."""
     after_spoilt_trials: PositiveCount = 3
-    """A run of this many trials with dropped frames or no answer pauses for the technician."""
+    """This many trials or blocks in a row with dropped frames or no answer pause the session."""
 
 
 class SessionConfig(Entry):
@@ -146,9 +159,20 @@ class ProcedureConfig(DesignConfig):
                 require_known(keys, track, self.tracks, "track")
             if len(set(session.tracks)) < len(session.tracks):
                 raise Misplaced(keys, "a track is listed twice; list it once")
+        self._check_braces()
         if self.counterbalancing:
             self._check_counterbalancing(self.counterbalancing)
         return self
+
+    def _check_braces(self) -> None:
+        known = [*type(self.keys).model_fields, "percent", "seconds", "stop"]
+        places: dict[KeyPath, str] = {("text", key): str(text) for key, text in self.text}
+        places |= {
+            ("sessions", k, "instructions"): s.instructions or "" for k, s in self.sessions.items()
+        }
+        for keys, text in places.items():
+            for name in re.findall(r"\{(\w+)\}", text):
+                require_known(keys, name, known, "name in braces called")
 
     def _check_counterbalancing(self, plan: Counterbalancing) -> None:
         moving = plan.sessions or list(self.sessions)

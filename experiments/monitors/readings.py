@@ -64,9 +64,9 @@ def _table(path: Path, hints: Hints) -> Imported:
         if np.isnan(at) and np.isfinite(read).any():
             raise UserError(f"{path}, row {number}: there is a reading but no level")
     # One stray reading among several is outvoted. A row with no majority is not.
-    present = np.ma.masked_invalid(values)
-    scatter = np.ma.median(abs(present - np.ma.median(present, axis=1)[:, None]), axis=1)
-    if scatter.max() > 0.05 * present.ptp():
+    present = [read[np.isfinite(read)] for read in values]
+    scatter = np.array([np.median(abs(r - np.median(r))) if len(r) else 0 for r in present])
+    if scatter.max() > 0.05 * (np.nanmax(values) - np.nanmin(values)):
         row = rows[int(scatter.argmax())][0]
         raise UserError(
             f"{path}, row {row}: the columns {', '.join(header[i] for i in luminances)} differ too "

@@ -65,8 +65,13 @@ def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[
 def _panel(axes: Axes, panel: Panel) -> None:
     axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
     if surface := panel.surface:
-        low, high = surface.limits
-        axes.pcolormesh(surface.x, surface.y, surface.values, cmap="viridis", vmin=low, vmax=high)
+        scale: dict[str, Any] = dict(zip(("vmin", "vmax"), surface.limits, strict=True))
+        if np.ndim(surface.values) == 1:
+            axes.scatter(
+                surface.x, surface.y, 9, np.asarray(surface.values), cmap="viridis", **scale
+            )
+        else:
+            axes.pcolormesh(surface.x, surface.y, surface.values, cmap="viridis", **scale)
     for series in panel.series:
         _series(axes, series)
     if panel.y_limits:

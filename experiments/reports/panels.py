@@ -27,7 +27,7 @@ class Series:
 class Surface:
     x: ArrayLike
     y: ArrayLike
-    values: ArrayLike  # (y, x)
+    values: ArrayLike  # (y, x), or one for each scattered point
     label: str
     limits: tuple[float, float]
 

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -84,8 +85,23 @@ def changed_keys(study: Study, record: Record) -> list[str]:
         for key in dict.fromkeys([*before, *now])
         if before.get(key) != now.get(key)
     ]
-    files = record.header["model_files"].items()
-    return changes + [file for file, text in files if study.designs.sources.get(file, text) != text]
+    return changes + [
+        f"{file} (the record has its old text, under model_files)"
+        for file, text in record.header["model_files"].items()
+        if study.designs.sources.get(file, text) != text
+    ]
+
+
+def design_changes(study: Study, records: Sequence[Record]) -> list[str]:
+    """A warning for each way in which the records' designs differ from the config."""
+    affected: dict[str, list[str]] = {}
+    for record in records:
+        if changes := changed_keys(study, record):
+            affected.setdefault("; ".join(changes[:8]), []).append(record.path.stem)
+    return [
+        f"Take care: the config has changed since {', '.join(names)}: {changes}."
+        for changes, names in affected.items()
+    ]
 
 
 def require_same_design(study: Study, record: Record) -> None:

@@ -12,9 +12,6 @@ from stimuli.lettering import Button, Lettering
 from stimuli.luminance import LuminanceCurve
 from stimuli.scene import Dots, Scene
 
-STOP_QUESTION = "Stop the session?\n\nY stops. Every finished trial is saved.\nN goes on."
-CALL_TECHNICIAN = "The session is paused.\nPlease call the technician."
-
 
 @dataclass(frozen=True)
 class Look:
@@ -46,8 +43,10 @@ class Look:
         return self.blank.plus(Dots.at(self.screen, [0, 0], dot.size_deg, luminance))
 
     def words(self, text: str, **values: object) -> str:
-        """Fills in the names in braces that it knows, and leaves any other braces alone."""
-        known = {name: key_cap(key) for name, key in self.config.keys} | values
+        """Fills in the names in braces."""
+        keys = dict(self.config.keys) | {"stop": self.config.keys.unused("y")}
+        known: dict[str, object] = {name: key_cap(key) for name, key in keys.items()}
+        known |= {"seconds": f"{self.config.breaks.at_least_s:g}"} | values
         return re.sub(r"\{(\w+)\}", lambda match: str(known.get(match[1], match[0])), text)
 
     def page(self, text: str, **values: object) -> Scene:
@@ -72,8 +71,8 @@ class Look:
             ),
             "after-practice": self.page(text.after_practice),
             "break": self.page(text.pause, percent=50),
-            "paused": self.page(CALL_TECHNICIAN),
-            "stop": self.page(STOP_QUESTION),
+            "paused": self.page(text.paused),
+            "stop": self.page(text.stop_question),
             "end": self.page(text.end),
         }
 

@@ -138,19 +138,37 @@ def _plan(
         if request.seed not in (None, seed):
             raise UserError(f"this session began with --seed {seed}; give that one, or none")
         if earlier.header["observer"] != (request.observer and vars(request.observer)):
-            raise UserError(f"this session began with the observer {earlier.header['observer']}")
+            began = ObserverChoice(**earlier.header["observer"])
+            raise UserError(f"this session began with --observer {began}; give that one")
         kept, settings = earlier.header["population_prior"], earlier.header["settings"]
         prior = PopulationPrior.model_validate(kept) if kept else None
     else:
         task = TASKS[study.procedure.task]
         settings = task.settings(study, name, lambda other: data_set.record(request.subject, other))
-        if prior and request.subject in prior.subjects:
-            say(f"{request.subject} is in the population prior, and so gets the broad prior.")
-            prior = None
-        elif prior and prior.data_set.endswith("-simulated") and request.kind == "real":
-            raise UserError("the population prior comes from simulated data; pool real subjects")
+        others = data_set.records(request.subject)[0]
+        for warning in header.design_changes(study, others):
+            say(warning)
+        if not others:
+            say(f"Subject {request.subject} is new.")
+        prior = _prior_for(prior, data_set, request.subject)
     session_seed = derive_seed(seed, zlib.crc32(name.encode()))
     return Plan(study.with_prior(prior), name, session_seed, request.observer, settings)
+
+
+def _prior_for(
+    prior: PopulationPrior | None, data_set: DataSet, subject: str
+) -> PopulationPrior | None:
+    if prior is None:
+        return None
+    if subject in prior.subjects:
+        say(f"{subject} is in the population prior, and so gets the broad prior.")
+        return None
+    if prior.data_set.endswith("-simulated") and data_set.kind == "real":
+        raise UserError("the population prior comes from simulated data; pool real subjects")
+    gone = [other for other in prior.subjects if data_set.withdrawn(other)]
+    if gone and prior.data_set == data_set.root.name:
+        raise UserError(f"the population prior holds withdrawn subject {gone[0]}; run psilab pool")
+    return prior
 
 
 def _go_on(

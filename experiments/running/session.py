@@ -35,7 +35,7 @@ FIRST_COLUMNS = {
 }
 ANSWER_COLUMNS = {
     "key": column("The key that was pressed, or mouse"),
-    "response_time": column("From the onset to the press", "s"),
+    "response_time": column("From the onset to the press, unless Escape came between", "s"),
     "dropped_frames": column("Refreshes missed or cut short during the stimulus"),
     "valid": column("1 if answered and, except in a pilot, shown with no dropped frame"),
     "analysed": column("1 if analyses use the row"),
@@ -60,6 +60,10 @@ class ObserverChoice:
         except ValueError:
             pass
         raise UserError(f"{text!r} is no observer; write NAME or NAME:key=number,key=number")
+
+    def __str__(self) -> str:
+        values = ",".join(f"{key}={value:g}" for key, value in self.values.items())
+        return f"{self.name}:{values}".rstrip(":")
 
     def require(self, needed: list[str], allowed: list[str]) -> None:
         for name in self.values:

@@ -1,13 +1,11 @@
 """The trial loop: stimulus, response, record, and only then learning."""
 
 from engine import ImpossibleResponseError
-from experiments.running.look import CALL_TECHNICIAN
 from experiments.running.session import Session
 from experiments.running.stage import Stage
 from experiments.storage.record import Fields, Record, Writer
 from experiments.terminal import progress, say
 
-RESUME_KEY = "r"
 _END_S = 2.0
 
 
@@ -30,6 +28,8 @@ def sit(
     look, name = stage.look, record.header["session"]
     text, breaks = look.config.text, look.config.breaks
     stage.message(look.pages(name)["instructions"])
+    if record.rows and record.rows[-1]["trial_type"] == "practice" and not session.practising:
+        stage.message(look.page(text.after_practice))
     number, shown, rested_at = len(record.rows), 0, session.done
     spoilt: list[Fields] = []
 
@@ -48,12 +48,16 @@ def sit(
             learn(session, fields, writer)
             session.feedback(stage, fields)
             shown += bool(len(trial.flip_times))
-            spoilt = [] if fields["valid"] else [*spoilt, fields]
+            if not fields["valid"]:
+                spoilt.append(fields)
+            elif session.at_rest:  # good trials end a run only once their block is whole
+                spoilt = []
             if over():
                 break
             if len(spoilt) >= breaks.after_spoilt_trials:
-                say(_why_paused(spoilt))
-                stage.message(look.page(CALL_TECHNICIAN), keys=[RESUME_KEY])
+                resume = look.config.keys.unused("r")
+                say(_why_paused(spoilt, resume))
+                stage.message(look.page(text.paused), keys=[resume])
                 spoilt = []
             elif was_practising and not session.practising:
                 stage.message(look.page(text.after_practice))
@@ -67,7 +71,7 @@ def sit(
     stage.hold(look.page(text.end), _END_S)
 
 
-def _why_paused(spoilt: list[Fields]) -> str:
+def _why_paused(spoilt: list[Fields], resume: str) -> str:
     dropped = sum(bool(fields["dropped_frames"]) for fields in spoilt)
     cause = (
         f"{dropped} of them had dropped frames: close other programs and check the display"
@@ -75,6 +79,7 @@ def _why_paused(spoilt: list[Fields]) -> str:
         else "they had no answer: check on the subject and the keys"
     )
     return (
-        f"PAUSED. The last {len(spoilt)} trials were spoilt, and will be replaced; {cause}. "
-        f"In the session's window, {RESUME_KEY.upper()} goes on and Escape stops."
+        f"PAUSED. {len(spoilt)} trials or blocks in a row were "
+        f"spoilt, and will be replaced; {cause}. "
+        f"In the session's window, {resume.upper()} goes on and Escape stops."
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array
-from experiments.running.look import STOP_QUESTION, Look
+from experiments.running.look import Look
 from experiments.storage.record import Fields
 from stimuli.display import Display, Press
 from stimuli.lettering import Button
@@ -59,6 +59,7 @@ class Stage:
         self._display, self._refresh = display, refresh
         self._simulated, self._strict = simulated, strict
         self._origin = display.now() - session_time
+        self._interrupted = False
         self._pending: deque[Press] = deque()
         self._scene, self._since = look.blank, display.flip(look.blank)
 
@@ -97,6 +98,7 @@ class Stage:
             old = self._display.presses(-math.inf)
             self._pending.extend(press for press in old if press.degrees is None)
         onset, offset = flips[[0, -1]] if len(flips) else (self._since, self._since)
+        self._interrupted = False
         opens = onset if question.open_during_stimulus else offset
         closes = offset + (question.window_s or math.inf)
         if question.simulated is None:
@@ -111,12 +113,12 @@ class Stage:
             self._display.pointer(False)
             self._show(self.look.fixation)
         self._since = self._display.now()
-        dropped = dropped_frames(flips, self.refresh_hz)
+        dropped, timed = dropped_frames(flips, self.refresh_hz), not self._interrupted
         fields = {
             "onset": round(float(onset - self._origin), 6),
             "duration": round(float(offset - onset), 6),
             "key": press and press.key,
-            "response_time": press and round(float(press.time - onset), 6),
+            "response_time": round(float(press.time - onset), 6) if timed and press else None,
             "dropped_frames": dropped,
             "valid": int(press is not None and not (dropped and self._strict)),
         }
@@ -142,10 +144,11 @@ class Stage:
         return None
 
     def _confirm_stop(self) -> None:
-        shown = self._display.flip(self.look.page(STOP_QUESTION))
+        config, self._interrupted = self.look.config, True
+        shown = self._display.flip(self.look.page(config.text.stop_question))
         while press := self._next(math.inf):
-            if press.time >= shown and press.key in ("y", "escape"):
+            if press.time >= shown and press.key in (config.keys.unused("y"), "escape"):
                 raise Escaped
-            if press.time >= shown and press.key in ("n", self.look.config.keys.go_on):
+            if press.time >= shown and press.key in ("n", config.keys.go_on):
                 break
         self._display.flip(self._scene)

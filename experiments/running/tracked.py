@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from engine import ImpossibleResponseError, Track
+from engine import DesignError, ImpossibleResponseError, Track
 from engine.arrays import derive_seed, stream
 from engine.diagnostics import piled_edges
 from engine.track import interleave
@@ -115,7 +115,10 @@ class TrackedSession(Session):
         observer.require([p.name for p in model.free], [p.name for p in model.parameters])
         for track in self.tracks.values():
             values = {name: np.array(value) for name, value in observer.values.items()}
-            model.predict(track.design.candidates.columns, values)
+            try:
+                model.predict(track.design.candidates.columns, values)
+            except DesignError as error:
+                raise UserError(f"--observer {observer}: {str(error).split(';')[0]}") from None
 
     def model_response(self, stimulus: Fields, number: int) -> int | None:
         """What the simulated observer answers, if there is one."""

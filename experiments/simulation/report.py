@@ -7,7 +7,7 @@ import numpy as np
 from engine.arrays import normalise
 from engine.proportions import Z95, wilson
 from experiments.analysis.subjects import stimulus_panels
-from experiments.reports.panels import PROBABILITY, Panel, Series
+from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
 from experiments.reports.report import Report, Row
 from experiments.reports.wording import counted, listed, share
 from experiments.simulation import measures
@@ -34,7 +34,7 @@ def simulation_report(results: Results) -> tuple[Report, Fields]:
         "honesty": measures.stated_against_right(results),
         "parameter_recovery": measures.parameter_recovery(results),
     }
-    report = Report(f"{config.study}: a trial of the design", "These results are simulated.")
+    report = Report(f"{config.study}: a simulation of the design", "These results are simulated.")
     if len(config.models) > 1:
         for method in results.methods:
             report.findings += _findings(results, numbers, method)
@@ -174,31 +174,54 @@ def _add_errors(report: Report, results: Results, numbers: Fields) -> None:
 def _add_parameters(report: Report, results: Results, numbers: Fields) -> None:
     designs, config = results.designs, results.designs.config
     report.heading("Parameters")
-    chances, estimates = [], []
-    for index, truth in enumerate(config.models):
+    if len(config.models) > 1 and len(designs.rivals.free_parameters) > 1:
+        caption = "The true model's final probability: one point an observer."
+        report.figure(
+            "probability-by-parameter", caption, _probability_maps(results), len(config.models)
+        )
+    estimates = []
+    for truth in config.models:
         for place, parameter in enumerate(designs.model(truth).free):
             true, label = results.values[parameter.name][:_SPECKS], config.label(parameter.name)
             ends = [true.min(), true.max()]
-            found, estimated = [], [Series(ends, ends, style="dashed")]
+            series = [Series(ends, ends, style="dashed")]
             for colour, method in enumerate(results.methods):
-                cell = results.cells[method, truth]
-                final = normalise(cell["final"][:_SPECKS] + designs.rivals.log_model_priors)
-                found.append(Series(true, final[:, index], method, "specks", colour))
-                estimated.append(
-                    Series(true, cell["estimates"][:_SPECKS, place, 0], method, "specks", colour)
-                )
-            chances.append(
-                Panel(f"true: {truth}", f"True {label}", f"P({truth})", found, PROBABILITY)
-            )
-            estimates.append(
-                Panel(f"true: {truth}", f"True {label}", f"Estimated {label}", estimated)
-            )
-    if len(config.models) > 1:  # Cooke Figs. 3 and 10
-        caption = "The true model's final probability against each of its parameters."
-        report.figure("probability-by-parameter", caption, chances, 4)
+                means = results.cells[method, truth]["estimates"][:_SPECKS, place, 0]
+                series.append(Series(true, means, method, "specks", colour))
+            estimates.append(Panel(f"true: {truth}", f"True {label}", f"Estimated {label}", series))
     report.figure("parameter-recovery", "Posterior means under the true model.", estimates, 4)
     caption = "Errors of those means, and how often the 95% credible interval held the truth."
     report.table("parameter-recovery", caption, _worded(numbers["parameter_recovery"]))
+
+
+def _probability_maps(results: Results) -> list[Panel]:
+    """Cooke Figs. 3 and 10, over the two parameters on which the probability depends most."""
+    config, rivals = results.designs.config, results.designs.rivals
+    chances = {
+        key: normalise(cell["final"] + rivals.log_model_priors)[
+            :, list(config.models).index(key[1])
+        ]
+        for key, cell in results.cells.items()
+    }
+
+    def influence(name: str) -> float:
+        order, parts = results.values[name].argsort(), min(5, results.observers)
+        means = [
+            [part.mean() for part in np.array_split(p[order], parts)] for p in chances.values()
+        ]
+        return float(np.var(means, axis=1).sum() * (np.ptp(results.values[name]) > 0))
+
+    names = sorted(rivals.free_parameters, key=influence, reverse=True)[:2]
+    x, y = (results.values[name][:_SPECKS] for name in names)
+    axes = (config.label(names[0]), config.label(names[1]))
+    return [
+        Panel(
+            f"{method}; true: {truth}",
+            *axes,
+            surface=Surface(x, y, p[:_SPECKS], "P(true model)", (0, 1)),
+        )
+        for (method, truth), p in chances.items()
+    ]
 
 
 def _method(results: Results) -> str:

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from experiments.errors import UserError
-from experiments.files import write_whole
+from experiments.files import decoded, write_whole
 from experiments.storage.dataset import DataSet
 from experiments.storage.record import Fields, Record
 from experiments.tasks import TASKS
@@ -32,7 +32,7 @@ def events(record: Record) -> list[Fields]:
 
 
 def events_path(data_set: DataSet, record: Path) -> Path:
-    subject, session = record.stem.split("_")[:2]
+    subject, _, session = record.stem.partition("_")
     name = f"{subject}_{session}_task-{data_set.config.task}_events.tsv"
     return data_set.root / subject / session / "beh" / name
 
@@ -57,7 +57,7 @@ def export(data_set: DataSet, always: Path | None = None) -> list[str]:
             current = table.exists() and table.stat().st_mtime_ns > source.stat().st_mtime_ns
             try:
                 if source == always or not current:
-                    record = Record.read(source)
+                    record = data_set.read(source)
                     if record.rows:
                         write(table.with_suffix(".json"), _json(_sidecar(record)))
                         write(table, _tsv(list(record.header["columns"]), events(record)))
@@ -67,7 +67,10 @@ def export(data_set: DataSet, always: Path | None = None) -> list[str]:
             participants.append(_participant(data_set, subject))
     if participants:
         root = data_set.root
-        write(root / "participants.tsv", _participants(root / "participants.tsv", participants))
+        try:
+            write(root / "participants.tsv", _participants(root / "participants.tsv", participants))
+        except (UserError, OSError) as error:
+            problems.append(f"{root / 'participants.tsv'} was left as it is: {error}")
         # A lab adds its authors, licence and notes to these.
         write(root / "participants.json", _json(_PARTICIPANTS), keep=True)
         write(root / "dataset_description.json", _json(_description(data_set)), keep=True)
@@ -76,23 +79,28 @@ def export(data_set: DataSet, always: Path | None = None) -> list[str]:
 
 
 def _participant(data_set: DataSet, subject: str) -> Fields:
-    row: Fields = {"participant_id": f"sub-{subject}"}
-    try:
-        enrolment = data_set.enrolment(subject)
-    except UserError:  # status and analyze report it
-        return row
-    if enrolment:
-        row |= {"session_order": ",".join(enrolment.order), "withdrawn": int(enrolment.withdrawn)}
-    return row
+    return {
+        "participant_id": f"sub-{subject}",
+        "session_order": ",".join(data_set.order_of(subject) or ()),
+        "withdrawn": int(data_set.withdrawn(subject)),
+    }
 
 
 def _participants(path: Path, rows: list[Fields]) -> str:
-    """Keeps the columns, such as age, that the lab has added."""
-    text = path.read_text("utf-8-sig", "replace") if path.exists() else ""
-    header, *lines = (line.split("\t") for line in text.splitlines() or [""])
-    added = {cells[0]: dict(zip(header, cells, strict=False)) for cells in lines}
+    """Keeps the rows, and the columns such as age, that the lab has added."""
+    text = decoded(path.read_bytes()) if path.exists() else ""
+    header, *lines = (line.split("\t") for line in text.splitlines() or ["participant_id"])
+    if "participant_id" not in header:
+        raise UserError("it has no tab-separated column participant_id")
+    table = [dict(zip(header, cells, strict=False)) for cells in lines if any(cells)]
+    for row in rows:
+        same = [old for old in table if old.get("participant_id") == row["participant_id"]]
+        if same:
+            same[0].update(row)
+        else:
+            table.append(row)
     columns = [name for name in dict.fromkeys(["participant_id", *_PARTICIPANTS, *header]) if name]
-    return _tsv(columns, (added.get(row["participant_id"], {}) | row for row in rows))
+    return _tsv(columns, table)
 
 
 def _tsv(columns: Sequence[str], rows: Iterable[Fields]) -> str:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from experiments.config.procedure import ProcedureConfig
 from experiments.counterbalancing import Order, least_used, orders
-from experiments.errors import UserError, choose_from
+from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.record import Record
 from experiments.study import Study
@@ -22,9 +22,8 @@ Kind = Literal["real", "pilot", "simulated"]
 _LONGEST_ID = 32
 
 
-class Enrolment(BaseModel, frozen=True):
+class _Enrolment(BaseModel):
     order: Order
-    withdrawn: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,31 +53,40 @@ class DataSet:
     def record_paths(self, subject: str) -> list[Path]:
         return sorted(self._folder(subject).glob("sub-*.sqlite"))
 
+    def read(self, path: Path) -> Record:
+        """Refuses a copy or a renamed record, whose trials would otherwise count twice."""
+        record = Record.read(path)
+        proper = self.record_path(record.header["subject"], record.header["session"])
+        if path.parts[-2:] != proper.parts[-2:]:
+            raise UserError(
+                f"{path} is a copy of {proper.parent.name}/{proper.name}, or has been renamed; "
+                "give it that name again, or move it out of the data folder"
+            )
+        return record
+
     def record(self, subject: str, session: str) -> Record | None:
         path = self.record_path(subject, session)
-        return Record.read(path) if path.exists() else None
+        return self.read(path) if path.exists() else None
 
     def records(self, subject: str) -> tuple[list[Record], list[str]]:
         """Those that open, and what is wrong with the rest."""
         records, problems = [], []
         for path in self.record_paths(subject):
             try:
-                records.append(Record.read(path))
+                records.append(self.read(path))
             except UserError as error:
                 problems.append(str(error))
         return records, problems
 
-    def enrolment(self, subject: str) -> Enrolment | None:
-        path = self._enrolment_path(subject)
-        try:
-            if path.exists():
-                return Enrolment.model_validate_json(path.read_bytes())
-        except ValidationError:
-            raise UserError(
-                f"{path} is damaged; delete it, and the order is taken from the subject's records"
-            ) from None
+    def order_of(self, subject: str) -> Order | None:
+        """Each record holds the order too, so a lost enrolment file loses nothing."""
+        with suppress(FileNotFoundError, ValidationError):
+            return _Enrolment.model_validate_json(self._enrolment_path(subject).read_bytes()).order
         records = self.records(subject)[0]
-        return Enrolment(order=records[0].header["order"]) if records else None
+        return tuple(records[0].header["order"]) if records else None
+
+    def withdrawn(self, subject: str) -> bool:
+        return (self._folder(subject) / "withdrawn").exists()
 
     def sessions_of(self, order: Order) -> list[str]:
         """A subject's order, as the config now stands: sessions added since come last."""
@@ -87,8 +95,8 @@ class DataSet:
         ]
 
     def orders_taken(self) -> list[Order]:
-        enrolled = (self.enrolment(subject) for subject in self.subjects())
-        return [tuple(self.sessions_of(e.order)) for e in enrolled if e and not e.withdrawn]
+        given = (self.order_of(s) for s in self.subjects() if not self.withdrawn(s))
+        return [tuple(self.sessions_of(order)) for order in given if order]
 
     def next_order(self) -> Order:
         return least_used(orders(self.config), self.orders_taken())
@@ -102,14 +110,17 @@ class DataSet:
         check_subject_id(subject)
         with self._holding(subject):
             with self._lock("enrolment").acquire(timeout=60):
-                known = self.enrolment(subject) if subject in self.subjects() else None
-                enrolment = known or self._enrol(subject, tuple(order))
-            if enrolment.withdrawn:
+                known = self.order_of(subject) if subject in self.subjects() else None
+                given = known or self._enrol(subject, tuple(order))
+            if self.withdrawn(subject):
                 raise UserError(f"{subject} has withdrawn; to reverse that: psilab withdraw --undo")
-            if order and tuple(order) != enrolment.order:
-                raise UserError(f"{subject} keeps the order {','.join(enrolment.order)}")
+            if order and tuple(order) != given:
+                raise UserError(f"{subject} keeps the order {','.join(given)}")
+            for path in self.record_paths(subject):
+                if not path.name.startswith(f"sub-{subject}_"):
+                    self.read(path)  # a renamed folder, whose sessions must not be run again
             try:
-                yield enrolment.order
+                yield given
             finally:
                 if not known and not self.record_paths(subject):
                     with suppress(OSError):
@@ -117,15 +128,18 @@ class DataSet:
                         self._folder(subject).rmdir()
 
     def withdraw(self, subject: str, undo: bool = False) -> None:
-        enrolment = self.enrolment(subject) if subject in self.subjects() else None
-        if enrolment is None:
+        if subject not in self.subjects():
             raise UserError(
-                f"there is no subject {subject}; {choose_from(subject, self.subjects())}"
+                f"{self.root} has no subject {subject}; see psilab status, and for pilot or "
+                "simulated subjects add --data-set"
             )
         with self._holding(subject):
-            self._save(subject, Enrolment(order=enrolment.order, withdrawn=not undo))
+            if undo:
+                (self._folder(subject) / "withdrawn").unlink(missing_ok=True)
+            else:
+                write_whole(self._folder(subject) / "withdrawn", "")
 
-    def _enrol(self, subject: str, order: Order) -> Enrolment:
+    def _enrol(self, subject: str, order: Order) -> Order:
         for other in self.subjects():
             if other != subject and other.lower() == subject.lower():
                 raise UserError(
@@ -134,11 +148,9 @@ class DataSet:
                 )
         if order and sorted(order) != sorted(self.config.sessions):
             raise UserError(f"an order names each session once: {','.join(self.config.sessions)}")
-        return self._save(subject, Enrolment(order=order or self.next_order()))
-
-    def _save(self, subject: str, enrolment: Enrolment) -> Enrolment:
-        write_whole(self._enrolment_path(subject), enrolment.model_dump_json())
-        return enrolment
+        order = order or self.next_order()
+        write_whole(self._enrolment_path(subject), _Enrolment(order=order).model_dump_json())
+        return order
 
     @contextmanager
     def _holding(self, subject: str) -> Iterator[None]:

@@ -3,7 +3,6 @@
 from collections import Counter
 
 from experiments.counterbalancing import orders
-from experiments.errors import UserError
 from experiments.storage.dataset import DataSet
 from experiments.storage.record import Fields
 from experiments.tasks import TASKS
@@ -12,36 +11,28 @@ from experiments.tasks import TASKS
 def status_of(data_set: DataSet) -> Fields:
     """A file that cannot be read is listed under `problems`, and hides nothing else."""
     problems: list[str] = []
-    subjects = []
-    for subject in data_set.subjects():
-        try:
-            subjects.append(_subject(data_set, subject, problems))
-        except UserError as error:
-            problems.append(str(error))
-    whole = len(subjects) == len(data_set.subjects())
+    subjects = [_subject(data_set, subject, problems) for subject in data_set.subjects()]
     uses = Counter(tuple(row["order"]) for row in subjects if not row["withdrawn"])
     every = dict.fromkeys([*orders(data_set.config), *uses])
     return {
         "folder": str(data_set.root),
         "subjects": subjects,
         "orders": [{"order": order, "subjects": uses[order]} for order in every],
-        "next_order": data_set.next_order() if whole else None,
+        "next_order": data_set.next_order(),
         "problems": problems,
     }
 
 
 def _subject(data_set: DataSet, subject: str, problems: list[str]) -> Fields:
-    enrolment = data_set.enrolment(subject)
-    order = data_set.sessions_of(enrolment.order if enrolment else ())
+    order = data_set.sessions_of(data_set.order_of(subject) or ())
+    records, unread = data_set.records(subject)
+    problems += unread
     sessions: dict[str, Fields] = {}
     for name in order:
-        try:
-            record = data_set.record(subject, name)
-        except UserError as error:
-            problems.append(str(error))
+        record = next((record for record in records if record.header["session"] == name), None)
+        if record is None and data_set.record_path(subject, name).exists():
             sessions[name] = {"state": "unreadable"}
-            continue
-        if record and (record.rows or record.finished):
+        elif record and (record.rows or record.finished):
             counted = zip(
                 record.rows, TASKS[record.header["task"]].counted(record.rows), strict=True
             )
@@ -55,7 +46,7 @@ def _subject(data_set: DataSet, subject: str, problems: list[str]) -> Fields:
     return {
         "subject": subject,
         "order": order,
-        "withdrawn": bool(enrolment and enrolment.withdrawn),
+        "withdrawn": data_set.withdrawn(subject),
         "sessions": sessions,
         "next": waiting[0] if waiting else None,
     }

@@ -10,10 +10,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from experiments.errors import UserError, choose_from
-from experiments.files import read_limited
+from experiments.files import decoded, read_limited
 
 MAX_MEGABYTES = 500
 MAX_ROWS = 5_000_000
@@ -56,8 +54,7 @@ def find_column(path: Path, header: list[str], name: str, remedy: str = "") -> i
 
 
 def _text_rows(path: Path, content: bytes) -> Iterator[Row]:
-    text = from_bytes(content, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    lines = io.StringIO(str(text or ""), newline="")
+    lines = io.StringIO(decoded(content), newline="")
     separator = _separator(list(islice((line for line in lines if line.strip()), 4 * HEADER_ROWS)))
     lines.seek(0)
     # A quote that is left open swallows the empty lines added here, and so shows itself.

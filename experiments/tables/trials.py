@@ -19,6 +19,7 @@ from experiments.tables.rows import HEADER_ROWS, Row, find_column, read_rows, ti
 
 MAX_GROUPS = 1000
 _COUNTS = ("successes", "failures", "total")
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 _TRUTHS = {"true": 1, "false": 0}
 # Columns of psilab's own tables, honoured wherever they are found, with the cells that drop a row.
 _MARKS = {"trial_type": ("practice", {"practice"}), "valid": ("not valid", {"0", "0.0", "false"})}
@@ -53,7 +54,7 @@ class _Columns:
         self.cells: dict[str, dict[str, int]] = {name: {} for name in places}
         codes: dict[str, list[int]] = {name: [] for name in places}
         plan = [(place, self.cells[name], codes[name].append) for name, place in places.items()]
-        numbers_seen, width = [], len(header[1])
+        numbers_seen, width, summaries = [], len(header[1]), []
         for number, cells in chain(top[top.index(header) + 1 :], rows):
             if cells == header[1]:  # files joined end to end repeat it
                 continue
@@ -64,8 +65,12 @@ class _Columns:
                 )
             cells += [""] * (width - len(cells))
             numbers_seen.append(number)
+            if cells[0].strip(" :").casefold() in _SUMMARIES:
+                summaries.append(number)
             for place, known, add in plan:
                 add(known.setdefault(cells[place].strip(), len(known)))
+        if 0 < len(summaries) <= 2 and summaries[-1] == numbers_seen[-1]:
+            raise UserError(f"{path}, row {summaries[0]}: this looks like a summary row; delete it")
         self.row_numbers = np.array(numbers_seen, int)
         self.codes = {name: np.array(values, int) for name, values in codes.items()}
 
@@ -85,6 +90,14 @@ class _Columns:
             ) from None
         return np.where(rows, np.array([known.get(cell, np.nan) for cell in cells])[codes], np.nan)
 
+    def require_one_case(self, name: str, rows: Array) -> None:
+        """Zoé and zoé may be one subject or two."""
+        cells, seen = list(self.cells[name]), dict[str, str]()
+        for code in np.unique(self.codes[name][rows]):
+            if (first := seen.setdefault(cells[code].casefold(), cells[code])) != cells[code]:
+                problem = f"{cells[code]!r} differs from {first!r} only in case; respell one"
+                raise self.refusal(name, rows & (self.codes[name] == code), problem)
+
     def refusal(self, name: str, rows: Array, problem: object) -> UserError:
         return UserError(f"{self.path}, row {self.row_numbers[rows][0]}, column {name}: {problem}")
 
@@ -96,6 +109,8 @@ def read_samples(path: Path, config: DesignConfig, reading: Reading) -> list[Sam
     if not len(table.row_numbers):
         raise UserError(f"{path} has a header but no trials, so there is nothing to fit")
     chosen = _chosen(table, reading.where)
+    for name in [*reading.by, *(name for name, _ in reading.where)]:
+        table.require_one_case(name, chosen)
     reasons = {
         reason: table.matching(name, lambda cell, cells=cells: cell.casefold() in cells)  # type: ignore[misc]
         for name, (reason, cells) in _MARKS.items()
@@ -116,7 +131,7 @@ def read_samples(path: Path, config: DesignConfig, reading: Reading) -> list[Sam
     # Rounding merges stimuli that differ only by the float noise of the program that saved them.
     stimuli = {name: np.round(stimuli[name], 12) for name in config.stimuli}
     samples = []
-    for label, rows in _groups(table, reading.by, chosen, answered).items():
+    for label, rows in _groups(table, reading.by, chosen, answered, shown | ~live).items():
         used, left_out = rows[answered[rows]], Counter[str]()
         unexplained = rows[~answered[rows]]
         for reason, applies in reasons.items():
@@ -202,16 +217,17 @@ def _outcomes(cells: list[str], outcomes: int, labels: Mapping[str, int]) -> dic
         if value is not None and value in range(outcomes):
             known[cell] = float(value)
         elif not is_missing(cell):
-            raise CellError(
-                cell,
-                f"is not a response (0 to {outcomes - 1}, True or False); map each label with "
-                "--response LABEL=NUMBER, or leave such rows out with --where",
+            problem = (
+                "is not mapped, as others are"
+                if labels
+                else f"is not a response (0 to {outcomes - 1}, True or False)"
             )
+            raise CellError(cell, f"{problem}; map every label with --response LABEL=NUMBER")
     return known
 
 
 def _groups(
-    table: _Columns, by: Sequence[str], chosen: Array, answered: Array
+    table: _Columns, by: Sequence[str], chosen: Array, answered: Array, shown: Array
 ) -> dict[tuple[str, ...], Array]:
     """The rows of each group, in the order in which the groups first appear."""
     if not by:
@@ -230,7 +246,9 @@ def _groups(
     }
     # Instruction rows, and the last row of a file that was cut off, have empty labels.
     groups = {
-        label: found for label, found in groups.items() if all(label) or answered[found].any()
+        label: found
+        for label, found in groups.items()
+        if answered[found].any() or (all(label) and shown[found].any())
     }
     if not groups:
         raise UserError(f"{table.path} has no trials, so there is nothing to fit")

@@ -72,12 +72,12 @@ def test_both_tasks_pass_the_bids_validator(psilab, lab, tmp_path):
 def test_what_a_lab_adds_to_the_data_set_is_kept(psilab, lab):
     config, root = write_config(lab, "speed", SMALL_SPEED), lab / "data/speed-simulated"
     finish(psilab, config, "1")
-    pd.read_csv(root / "participants.tsv", sep="\t").assign(age=31).to_csv(
-        root / "participants.tsv", sep="\t", index=False
-    )
+    added = "participant_id\thand\nsub-1\tgauchère\nsub-9\tdroitier\n"
+    (root / "participants.tsv").write_text(added, "utf-16")
     (root / "README").write_text("ours")
     finish(psilab, config, "2")
-    assert pd.read_csv(root / "participants.tsv", sep="\t").age.fillna(0).tolist() == [31, 0]
+    table = pd.read_csv(root / "participants.tsv", sep="\t", index_col=0).fillna("")
+    assert table.hand.to_dict() == {"sub-1": "gauchère", "sub-9": "droitier", "sub-2": ""}
     assert (root / "README").read_text() == "ours"
 
 
@@ -116,6 +116,10 @@ def test_a_population_prior_serves_newcomers_only_and_stays_with_the_record(psil
     assert prior_of("5")["subjects"] == ["1", "2", "3"]
     for subject in "1234":
         psilab("withdraw", config, "--subject", subject, "--data-set", "simulated")
+    (config.parent / "speed-prior.yaml").write_text(yaml.safe_dump(prior))
+    assert (
+        "withdrawn subject 1" in psilab("run", config, "--subject", "6", *SIMULATED, status=1).err
+    )
     psilab("analyze", config, "--out", "out")
     assert "sub-5 has the population prior pooled from 3" in (lab / "out/report.html").read_text(
         "utf-8"

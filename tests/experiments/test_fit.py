@@ -77,6 +77,8 @@ def test_rows_left_out_are_counted_and_never_taken_for_zero(lab):
         ("id;intensity;response\n1;1,250;1", "could mean 1.25 or 1250"),
         ("id;intensity;response\n1;1.250;1\n1;0,5;1", "could mean 1.25 or 1250"),
         ("id,intensity,response\n1,1,1\n1,0,5,1\n1,1,1", "row 3: it has 4 cells"),
+        ("id,intensity,response\n1,1,1\n1,2,0\nTotal,3,1", "row 4: this looks like a summary"),
+        ("id,intensity,response\nZoé,1,1\nzoé,2,0", "row 3, column id: 'zoé' differs from 'Zoé'"),
         ("id,intensity,response,response\n1,1,1,0", "2 columns named response"),
         ('id,intensity,response\n1,1,1\n"1,1,1\n1,1,0\n', "row 3"),
     ],

@@ -85,6 +85,11 @@ def test_a_spoilt_or_cut_block_is_kept_left_out_and_replaced(lab):
     assert table.valid.tolist().count(0) == 1
 
 
+def test_a_run_of_spoilt_blocks_pauses_though_most_trials_are_good(lab, capsys):
+    sit(lab, says_faster(drop={3, 6, 9}))
+    assert capsys.readouterr().err.count("PAUSED") == 1
+
+
 def test_a_last_block_cut_short_comes_back_with_new_dots(lab):
     record = sit(lab, says_faster(drop={2}), {"sessions.dots10.blocks": 1}).record
     first, _, again, *_ = record.trials()

@@ -171,6 +171,12 @@ def test_escape_can_be_taken_back(lab):
     rig = Rig(lambda n: [(1.1, "escape"), (1.5, "n"), (2, "right")])
     assert sit(lab, rig, stop_after=2).stopped_by is None
     assert events(lab).key.tolist() == ["right", "right"]
+    assert events(lab).response_time.isna().all()
+
+
+def test_an_answer_key_never_confirms_a_stop(lab):
+    rig = Rig(lambda n: [(1.1, "escape"), (1.3, "y"), (1.5, "n"), (2, "y")])
+    assert sit(lab, rig, {"keys.left": "y"}, stop_after=1).stopped_by is None
 
 
 def test_breaks_come_as_configured(lab):

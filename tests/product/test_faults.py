@@ -82,7 +82,8 @@ def test_kill_9_at_random_moments(psilab, lab, task, request):
         for _ in range(min(10, kills - start)):
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
             with subprocess.Popen([sys.executable, "-c", ANNOUNCING, *command], **pipes) as process:
-                process.stderr.readline()  # the session is starting
+                while "session" not in process.stderr.readline():
+                    assert process.poll() is None
                 told = [process.stdout.readline() for _ in range(rng.randrange(12))]
                 time.sleep(rng.uniform(0, 0.005))
                 process.kill()
@@ -182,6 +183,24 @@ def test_a_record_that_cannot_be_read_is_left_alone(psilab, lab, begun, harm):
         (result,) = psilab("analyze", begun[1], "--json").json["data_sets"]
         assert ([g["trials"] for g in result["groups"]], len(result["problems"])) == ([26], 1)
     assert path.read_bytes() == harmed
+
+
+def test_a_copied_or_renamed_record_never_counts_twice(psilab, lab, begun):
+    path = first_record(lab)
+    shutil.copy(path, path.with_stem(f"{path.stem} - Copy"))
+    (result,) = psilab("analyze", begun[1], "--json").json["data_sets"]
+    assert [group["trials"] for group in result["groups"]] == [6, 6]
+    assert "is a copy of" in result["problems"][0]
+    path.parent.rename(path.parent.with_name("sub-9"))
+    assert "renamed" in psilab("run", begun[1], "--subject", "9", *SIMULATED, status=1).err
+
+
+def test_a_damaged_enrolment_loses_nothing(psilab, lab, begun):
+    psilab("withdraw", begun[1], "--subject", "2", "--data-set", "simulated")
+    before = psilab("status", begun[1], "--json").json
+    for path in lab.glob("data/*/sourcedata/*/enrolment.json"):
+        path.write_text("")
+    assert psilab("status", begun[1], "--json").json == before
 
 
 def test_a_trial_cannot_be_changed_or_doubled(lab, begun):

@@ -1,8 +1,9 @@
 """Everything that fixes a track but its seed: stimuli, models, selection rule and stopping rule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -72,12 +73,18 @@ class Design:
 
     @cached_property
     def grids(self) -> dict[str, Grid]:
-        """Of the models that have no particles. Designs that differ only in rule may share them."""
+        """Of the models that have no particles."""
         return {
             model.name: Grid(model, self.candidates)
             for model in self.models
             if model.particles is None or not model.free
         }
+
+    def varied(self, **changes: Any) -> "Design":
+        """With another rule, targets, stop or cap on repeats, and this design's tables."""
+        changed = replace(self, **changes)
+        vars(changed)["grids"] = self.grids
+        return changed
 
     def priors(self, seed: int) -> list[Posterior]:
         return [

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Runs:
     stopped_at: Array  # (observers,) trials that the judge's stopping rule would have allowed
     estimates: Array  # (observers, true model's free parameters, [mean, low, high])
     stimuli: Array  # (observers, trials, dimensions)
+    responses: Array  # (observers, trials)
 
 
 def draw_observers(
@@ -54,7 +55,7 @@ def respond(probabilities: Array, draws: Array | float) -> Array:
 
 
 def simulate(
-    method: Method, truth: Model, values: Columns, observers: range, trials: int, seed: int
+    method: Method, truth: Model, values: Columns, observers: Sequence[int], trials: int, seed: int
 ) -> Runs:
     """Every observer does all the trials, so that any stopping point can be judged afterwards."""
     values = {p.name: values[p.name] for p in truth.parameters}
@@ -74,11 +75,9 @@ def simulate(
 
 
 def _at_least_as_long(design: Design, method: Method, trials: int) -> Design:
-    """The design with its share of `trials` as its only stopping rule, and the same tables."""
+    """The design with its share of `trials` as its only stopping rule."""
     planned = sum(track.stop.trials or 1 for track in method.tracks)
-    longer = replace(design, stop=Stop(-(-trials * (design.stop.trials or 1) // planned)))
-    longer.grids.update(design.grids)
-    return longer
+    return design.varied(stop=Stop(-(-trials * (design.stop.trials or 1) // planned)))
 
 
 def _together(
@@ -87,11 +86,12 @@ def _together(
     count, trials = draws.shape
     batch = Batch(design, seeds, trials)
     log_evidence = np.empty((count, trials, len(design.models)))
-    rows = np.empty((count, trials), int)
+    rows, responses = np.empty((2, count, trials), int)
     for trial in range(trials):
         rows[:, trial] = batch.choose()
         probabilities = truth.predict(take(design.candidates.columns, rows[:, trial]), values)
-        batch.tell(rows[:, trial], respond(probabilities, draws[:, trial]))
+        responses[:, trial] = respond(probabilities, draws[:, trial])
+        batch.tell(rows[:, trial], responses[:, trial])
         log_evidence[:, trial] = batch.log_evidence
     met = log_bayes_factor(log_evidence) >= np.log(design.stop.bayes_factor or np.inf)
     met &= design.stop.bayes_factor is not None
@@ -99,7 +99,7 @@ def _together(
     model = [model.name for model in design.models].index(truth.name)
     estimates = [_estimates(batch.posterior(observer, model)) for observer in range(count)]
     stimuli = np.stack([column[rows] for column in design.candidates.columns.values()], axis=-1)
-    return Runs(log_evidence, met.argmax(axis=1) + 1, np.array(estimates), stimuli)
+    return Runs(log_evidence, met.argmax(axis=1) + 1, np.array(estimates), stimuli, responses)
 
 
 def _alone(
@@ -109,7 +109,7 @@ def _alone(
     values: Columns,
     seed: int,
     draws: Array,
-) -> tuple[Array, int, Array, Array]:
+) -> tuple[Array, int, Array, Array, Array]:
     judge = Track(judging, seed)
     tracks = [
         judge if design is judging else Track(design, derive_seed(seed, index))
@@ -130,7 +130,8 @@ def _alone(
             stopped_at = judge.trials
     stimuli = np.array([list(stimulus.values()) for stimulus, _ in judge.history])
     estimates = _estimates(judge.posteriors[truth.name])
-    return np.array(log_evidence), stopped_at or len(draws), estimates, stimuli
+    responses = np.array([response for _, response in judge.history])
+    return np.array(log_evidence), stopped_at or len(draws), estimates, stimuli, responses
 
 
 def _estimates(posterior: Posterior) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from engine.arrays import Array, log_sum_exp, normalise, stream
+from engine.arrays import Array, normalise, stream
 from engine.design import Design
 from engine.errors import DesignError, ImpossibleResponseError
 from engine.posterior import Posterior
@@ -18,12 +18,6 @@ def log_bayes_factor(log_evidence: Array) -> Array:
         return np.full(log_evidence.shape[:-1], np.inf)
     ordered = np.sort(log_evidence, axis=-1)
     return np.asarray(ordered[..., -1] - ordered[..., -2])
-
-
-def log_model_probabilities(log_evidence: Array, log_priors: Array) -> Array:
-    """Cooke Eq. 1. Models are on the last axis."""
-    joint = log_evidence + log_priors
-    return np.asarray(joint - log_sum_exp(joint, axis=-1)[..., None])
 
 
 class Track:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from types import ModuleType
+from typing import Any
 
 from engine import Candidates, Design, DesignError, Model, Normal, Parameter, Stop
 from engine.arrays import Array
@@ -53,13 +54,17 @@ class Designs:
     def track(self, name: str) -> Design:
         if name not in self._built:
             track = self.config.tracks[name]
-            models = tuple(self.model(model, track) for model in track.models or self.config.models)
-            stop = Stop(track.stop.trials, track.stop.bayes_factor, track.stop.posterior_sd)
-            candidates, repeats = self._candidates(track), track.max_repeats_in_a_row
-            design = Design(candidates, models, track.rule, tuple(track.targets), stop, repeats)
-            if not (track.stimuli or track.parameters or track.models):
-                design.grids.update(self.rivals.grids)  # one set of tables for such tracks
-            self._built[name] = design
+            rules: dict[str, Any] = {
+                "rule": track.rule,
+                "targets": tuple(track.targets),
+                "stop": Stop(track.stop.trials, track.stop.bayes_factor, track.stop.posterior_sd),
+                "max_repeats": track.max_repeats_in_a_row,
+            }
+            if track.stimuli or track.parameters or track.models:
+                models = tuple(self.model(key, track) for key in track.models or self.config.models)
+                self._built[name] = Design(self._candidates(track), models, **rules)
+            else:
+                self._built[name] = self.rivals.varied(**rules)
         return self._built[name]
 
     def model(self, name: str, track: TrackConfig | None = None) -> Model:

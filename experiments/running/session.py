@@ -92,9 +92,20 @@ class Session(ABC):
     """
 
     columns: dict[str, Fields]  # of its table, in order
-    done: int  # main trials that count
-    practising: bool
-    at_rest: bool = True  # whether a break or a stop here would waste nothing
+
+    @property
+    @abstractmethod
+    def practising(self) -> bool: ...
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether a break or a stop here would waste nothing."""
+        return True
+
+    @property
+    @abstractmethod
+    def done(self) -> int:
+        """Main trials that count."""
 
     @property
     @abstractmethod

@@ -40,7 +40,7 @@ class TrackedSession(Session):
             for name, track in self.tracks.items()
             if len(track.design.models) > 1 or len(rivals.models) > 1
         }
-        self._practised = self.done = 0
+        self._practised = 0
         stimuli = study.config.stimuli.items()
         self.columns = {
             **FIRST_COLUMNS,
@@ -62,8 +62,12 @@ class TrackedSession(Session):
         """Presents one stimulus. The trial's fields hold its `response`."""
 
     @property
-    def practising(self) -> bool:  # type: ignore[override]
+    def practising(self) -> bool:
         return self._practised < self.entry.practice_trials
+
+    @property
+    def done(self) -> int:
+        return sum(track.trials for track in self.tracks.values())
 
     @property
     def left(self) -> int:
@@ -90,7 +94,6 @@ class TrackedSession(Session):
             return {}
         track, judge = self.tracks[fields["track"]], self._judges.get(fields["track"])
         if fields["valid"]:
-            self.done += 1
             stimulus = {name: fields[name] for name in track.design.candidates.columns}
             if judge and judge is not track:
                 with suppress(ImpossibleResponseError):

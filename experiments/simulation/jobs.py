@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from engine import Design, Stop
+from engine import Stop
 from engine.arrays import Array, normalise
 from engine.proportions import identified
 from engine.selection import RULES
@@ -78,20 +78,14 @@ class MethodChoice:
         return sum(config.tracks[name].stop.trials for name in self.tracks)
 
     def build(self, designs: Designs, trials: int) -> Method:
-        rivals = _sharing(designs.rivals, stop=Stop(self.planned_trials(designs.config) or trials))
+        rivals = designs.rivals.varied(stop=Stop(self.planned_trials(designs.config) or trials))
         tracks = [designs.track(name) for name in self.tracks] or [rivals]
         if self.rule and self.rule != tracks[0].rule:
             targets = tracks[0].targets if self.rule in ("psi-marginal", "joint") else ()
-            tracks = [_sharing(tracks[0], rule=self.rule, targets=targets)]
+            tracks = [tracks[0].varied(rule=self.rule, targets=targets)]
         entries = [designs.config.tracks[name] for name in self.tracks]
         own_judge = len(tracks) == 1 and not any(e.models or e.parameters for e in entries)
         return Method(tuple(tracks), tracks[0] if own_judge else rivals)
-
-
-def _sharing(design: Design, **changes: object) -> Design:
-    changed = replace(design, **changes)  # type: ignore[arg-type]
-    changed.grids.update(design.grids)
-    return changed
 
 
 def checkpoints(trials: int) -> Array:

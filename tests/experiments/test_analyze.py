@@ -76,8 +76,8 @@ def test_what_a_lab_adds_to_the_data_set_is_kept(psilab, lab):
     (root / "participants.tsv").write_text(added, "utf-16")
     (root / "README").write_text("ours")
     finish(psilab, config, "2")
-    table = pd.read_csv(root / "participants.tsv", sep="\t", index_col=0).fillna("")
-    assert table.hand.to_dict() == {"sub-1": "gauchère", "sub-9": "droitier", "sub-2": ""}
+    table = pd.read_csv(root / "participants.tsv", sep="\t", index_col=0, na_filter=False)
+    assert table.hand.to_dict() == {"sub-1": "gauchère", "sub-9": "droitier", "sub-2": "n/a"}
     assert (root / "README").read_text() == "ours"
 
 

@@ -17,7 +17,7 @@ from experiments.cli import app
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # A block is run if its fence says `sh`, `python` or `LANGUAGE title="FILE"`. Commands that need a
 # person, a display or hours are fenced as `console`, and only their options are checked.
-BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
 def commands(text):

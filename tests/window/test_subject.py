@@ -118,21 +118,22 @@ def test_a_subject_who_clicks_through_whole_blocks(screen, lab):
 
     def awaiting(count):
         places = buttons(wait_for(screen, lambda picture: len(buttons(picture)) == count, process))
-        assert "x:400 y:29" in xdotool(screen, "sleep", 0.2, "getmouselocation").replace(
-            "y:300", "y:299"
-        )
+        pointer = xdotool(screen, "sleep", 0.2, "getmouselocation")
+        assert pointer.startswith(("x:400 y:299", "x:400 y:300"))
         return places
 
     def click(x, *action):
         xdotool(screen, "mousemove", x, 300, *(action or ("click", "--delay", 0, 1)))
 
     with run(screen, lab, write_config(lab, "opl", SMALL_OPL, changes), "--pilot") as process:
-        wait_for(screen, shows_text, process)
+        instructions = wait_for(screen, shows_text, process)
+        xdotool(screen, "sleep", 0.2, "click", 1)
+        wait_for(screen, lambda p: 300 < dark(p).sum() < dark(instructions).sum() / 3, process)
+        time.sleep(0.2)  # a first glimpse may be of half a frame
+        start = grab(screen)
         for block in range(2):
-            while not buttons(grab(screen)):
-                assert process.poll() is None
-                click(50)  # leaves a screen of text, and is on no button
-                time.sleep(0.2)
+            wait_for(screen, partial(np.array_equal, start), process)
+            xdotool(screen, "sleep", 0.2, "click", 1)
             for trial, answer in enumerate(answers[4 * block : 4 * block + 4]):
                 x = awaiting(2)[answer == "faster"]
                 if (block, trial) == (0, 1):

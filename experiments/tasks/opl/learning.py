@@ -77,7 +77,7 @@ class LearningSession(Session):
         self._scores: list[list[int]] = []  # of each whole block: its trials, then its direction
 
     @property
-    def done(self) -> int:  # type: ignore[override]
+    def done(self) -> int:
         return len(self._scores) * self.condition.trials
 
     @property
@@ -85,11 +85,11 @@ class LearningSession(Session):
         return (self.entry.blocks or 0) * self.condition.trials - self.done
 
     @property
-    def practising(self) -> bool:  # type: ignore[override]
+    def practising(self) -> bool:
         return min(self._waiting, default=1) < 1
 
     @property
-    def at_rest(self) -> bool:  # type: ignore[override]
+    def at_rest(self) -> bool:
         return not self._open
 
     def begin_sitting(self) -> None:

@@ -1,0 +1,49 @@
+"""Weighs the grid's surest verdicts again, as reports do. See docs/validation.md.
+
+python scripts/honesty_study.py CHECKPOINTS
+
+CHECKPOINTS is that folder of `psilab simulate configs/speed.yaml --observers 2000`. Choosing data
+sets by their grid verdict does not bias the check, since an honest probability stays honest
+given anything else that the same data imply.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from engine import Observations
+from engine.arrays import normalise, take
+from engine.comparison import continuous_posteriors
+from engine.proportions import honesty
+from engine.simulation import simulate
+from experiments import load_study
+from experiments.files import SHIPPED
+from experiments.simulation.jobs import MethodChoice
+from experiments.simulation.study import Settings, simulate_study
+
+STUDY = SHIPPED / "speed.yaml"
+
+
+def weighed_again(truth, observers, values):
+    designs = load_study(STUDY).designs
+    method = MethodChoice.named(designs.config, "adaptive").build(designs, 750)
+    runs = simulate(method, designs.rivals.models[truth], values, observers, 750, seed=0)
+    rows = []
+    for stimuli, responses in zip(runs.stimuli, runs.responses, strict=True):
+        data = Observations.from_trials(dict(zip(("s1", "s2"), stimuli.T, strict=True)), responses)
+        rows.append([truth, *(p.log_evidence for p in continuous_posteriors(designs.rivals, data))])
+    return rows
+
+
+if __name__ == "__main__":
+    results = simulate_study(load_study(STUDY), Settings(["adaptive"], 2000), Path(sys.argv[1]))
+    jobs = []
+    for truth, cell in enumerate(results.cells.values()):
+        sure = np.flatnonzero(normalise(cell["final"]).max(axis=1) >= 0.99)
+        for part in np.split(sure, range(50, len(sure), 50)):
+            jobs.append(delayed(weighed_again)(truth, part.tolist(), take(results.values, part)))
+    table = np.concatenate([rows for rows in Parallel(-1)(jobs) if rows])
+    for band in honesty(normalise(table[:, 1:]), table[:, 0]):
+        print(band)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DEBIAN_PACKAGES = [
+    "libasound2",
     "libglu1-mesa",
     "libgl1-mesa-dri",
     "libfontconfig1",
@@ -38,15 +39,14 @@ def install_debian(wanted: list[str]) -> None:
     listing = ["dpkg-query", "-W", "-f", "${db:Status-Status} ${Package} ${Provides}\n"]
     lines = subprocess.check_output(listing, text=True).replace(",", " ").splitlines()
     present = {word for line in lines if line.startswith("installed") for word in line.split()}
-    # PsychoPy needs ALSA, whose package was renamed in Debian 13.
-    renamed = subprocess.run(["apt-cache", "show", "libasound2t64"], capture_output=True).stdout
-    wanted = [*wanted, "libasound2t64" if renamed else "libasound2"]
     missing = [package for package in wanted if package not in present]
     if missing:
         print(f"Installing missing system packages: {' '.join(missing)}", file=sys.stderr)
         root = [] if os.geteuid() == 0 else ["sudo"]
         apt = [*root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
         call(*apt, "update")
+        renamed = subprocess.run(["apt-cache", "show", "libasound2t64"], capture_output=True).stdout
+        missing = [f"{name}t64" if renamed and name == "libasound2" else name for name in missing]
         call(*apt, "install", "-y", "--no-install-recommends", *missing)
 
 

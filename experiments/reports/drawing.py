@@ -42,7 +42,8 @@ def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[
             handles, labels = axes.get_legend_handles_labels()
             legend |= dict(zip(labels, handles, strict=True))
         if legend:
-            across = min(len(legend), 2 * columns + 1, 7)
+            entry_inches = 0.7 + 0.07 * max(map(len, legend))
+            across = max(1, min(len(legend), int(size[0] / entry_inches)))
             scale = (
                 4 if any(s.style == "specks" and s.label for p in panels for s in p.series) else 1
             )

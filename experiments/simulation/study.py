@@ -19,7 +19,7 @@ from experiments.terminal import say
 
 MAX_OBSERVERS = 100_000
 _SUMMED = ("found", "probability_sum", "probability_squares")
-_BUDGET_S = 75  # of one core, for a run with no --observers
+_BUDGET_S = 65  # by the estimate below, for a run with no --observers
 _BATCH_CELLS = 20_000_000  # observers times grid points in one job
 
 

@@ -103,6 +103,8 @@ def test_a_population_prior_serves_newcomers_only_and_stays_with_the_record(psil
             *SIMULATED,
             "--stop-after",
             1,
+            "--seed",
+            1,
             "--json",
         )
         return Record.read(ran.json["record"]).header["population_prior"]

@@ -113,6 +113,7 @@ def test_a_model_file_matches_the_built_in_that_it_copies(lab):
     ("changes", "message"),
     [
         ({"sessions.dots20.dots": 400}, "400 dots cannot start"),
+        ({"stimuli.direction_sd": [-1, 1]}, "keep this above 0"),
         ({"dots.speed_sd_deg_s": 2}, "step backward"),
         ({"sessions.dots10.tracks": ["noise"]}, "give either blocks"),
         ({"counterbalancing.sessions": ["dots10", "dots30"]}, "no session dots30"),

@@ -152,7 +152,7 @@ class OplSimulation(SimulationConfig):
     """Of the noisy observers, in radians, unless --observer gives it."""
     comparison_d_prime: Positive = 0.8
     """At which all the observers are set side by side."""
-    weights_direction_sd_rad: DirectionSd = 3
+    weights_direction_sd_rad: DirectionSd = 2.2
     """Noise great enough for the weights to change over several trials."""
     surface_direction_sd_rad: Grid = GridConfig(values=[1, 2, 3, 4, 5, 6])
     """One axis of the surfaces."""
@@ -208,6 +208,9 @@ class OplConfig(ProcedureConfig):
             raise Misplaced(("patches",), "the patches overlap; move them out or make them smaller")
         if list(self.stimuli) != ["direction_sd"]:
             raise Misplaced(("stimuli",), "this task has one dimension, named direction_sd")
+        scopes = [self.stimuli, *(track.stimuli for track in self.tracks.values())]
+        if any(grid.array()[0] <= 0 for grids in scopes for grid in grids.values()):
+            raise Misplaced(("stimuli", "direction_sd"), "keep this above 0, on every track")
         if self.dots.direction_sd_rad == "preliminary" and not self.session_tracks():
             problem = "there is no preliminary session; add one with tracks, or give a number"
             raise Misplaced(("dots", "direction_sd_rad"), problem)

@@ -72,7 +72,9 @@ def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report,
         _all_observers(config, condition, settings.seed),
     ]
     report.figure(
-        "learning-curves", "The observer asked for, and all of them side by side.", panels
+        "learning-curves",
+        "The observer asked for, and all side by side, with 95% intervals.",
+        panels,
     )
     _add_weights(report, config, observer, condition, settings.seed)
     _add_surfaces(report, config, observer, conditions, settings.seed)
@@ -95,8 +97,10 @@ def _all_observers(config: OplConfig, condition: Condition, seed: int) -> Panel:
     series = []
     for colour, name in enumerate(OBSERVERS):
         observer = chosen_observer(config, ObserverChoice(name, {}))
-        curve = learning_curve(observer, level, 4 * config.simulation.surface_blocks, seed)
-        series.append(Series(trials, curve.proportion_correct, name, "joined", colour))
+        blocks = 8 * config.simulation.surface_blocks
+        correct = learning_curve(observer, level, blocks, seed).proportion_correct
+        interval = wilson(correct * blocks, blocks)
+        series.append(Series(trials, correct, name, "joined", colour, interval))
     return Panel(f"every observer, d′ = {wanted:g}", *_AXES, series, whole_x=True)
 
 

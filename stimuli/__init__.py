@@ -1,1 +1,1 @@
-"""What the subject sees and touches. Only `window` and `shader` import PsychoPy or pyglet."""
+"""What the subject sees and touches. Only window, keyboard and shader import PsychoPy."""

@@ -6,11 +6,11 @@ from contextlib import suppress
 import numpy as np
 import pyglet
 from psychopy import logging, monitors, visual
-from psychopy.hardware import keyboard
 
 from stimuli.display import Display, Press
 from stimuli.errors import DisplayError, WindowClosedError
 from stimuli.geometry import Screen
+from stimuli.keyboard import Keyboard
 from stimuli.luminance import LuminanceCurve
 from stimuli.render import render
 from stimuli.scene import Dots, Gabor, Scene
@@ -43,23 +43,14 @@ class Window(Display):
         width, height = self._window.frameBufferSize
         self.size_px = (int(width), int(height))
         self._clicks: list[Press] = []
-        self._held: set[tuple[int, float]] = set()
         self._closed = False
         self._handle.push_handlers(on_mouse_press=self._on_click, on_close=self._on_close)
-        self._keyboard = keyboard.Keyboard(backend="ptb" if keyboard.havePTB else "event")
-        # Muting hangs on a guess at which program has the focus, and a wrong one loses answers.
-        self._keyboard.device.muteOutsidePsychopy = False
+        self._keyboard = Keyboard(self._handle, self.now)
         self.pointer(False)
 
     def prepare(self, screen: Screen, curve: LuminanceCurve) -> list[str]:
         self._screen, self._painter = screen, Painter(screen, curve)
-        problems = []
-        if not (keyboard.havePTB and self._keyboard.device._buffers):
-            problems.append(
-                "the keyboard cannot time-stamp presses, because Psychtoolbox did not load or "
-                "found no keyboard; install its system libraries (on Debian: libjack-jackd2-0 "
-                "libasound2 libxi6), and on macOS allow the terminal Input Monitoring"
-            )
+        problems = list(self._keyboard.problems)
         if not self._draws_truly(screen, curve):
             problems.append(
                 "the graphics card does not draw the grey levels asked for; set the display to 8 "
@@ -83,7 +74,7 @@ class Window(Display):
             last_look = self.now() >= until
             self._handle.dispatch_events()
             self._require_open()
-            found, self._clicks = self._keys() + self._clicks, []
+            found, self._clicks = self._keyboard.presses() + self._clicks, []
             if found or last_look:
                 return sorted(found, key=lambda press: press.time)
             time.sleep(_POLL_S)
@@ -97,19 +88,6 @@ class Window(Display):
         with suppress(Exception):  # the window may be gone already, and the data come first
             self._handle.set_mouse_visible(True)
             self._window.close()
-
-    def _keys(self) -> list[Press]:
-        """PsychoPy lists keys that are down apart from those released; a held key is in both."""
-        presses = []
-        for released in (False, True):
-            for key in self._keyboard.getKeys(waitRelease=released):
-                identity = (key.code, key.tDown)
-                if identity not in self._held:
-                    # The back end that stands in for Psychtoolbox gives (name, time) as the name.
-                    name, at = (key.name, key.tDown) if keyboard.havePTB else (key.name[0], None)
-                    presses.append(Press(self.now() if at is None else float(at), name))
-                self._held.add(identity)
-        return presses
 
     def _on_click(self, x: int, y: int, button: int, modifiers: int) -> None:
         if button == pyglet.window.mouse.LEFT and hasattr(self, "_screen"):

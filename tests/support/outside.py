@@ -32,11 +32,13 @@ def wait_for(display, condition, process):
 
 
 @contextmanager
-def running(display, home, *arguments):
+def running(display, home, *arguments, real_time=True):
     """The installed command, in a process of its own."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.PIPE}
     env = environment(home, DISPLAY=display)
-    with subprocess.Popen([PSILAB, *map(str, arguments)], env=env, text=True, **pipes) as process:
+    ordinary = ["setpriv", "--bounding-set=-sys_nice"] if os.geteuid() == 0 else []
+    command = [PSILAB] if real_time else ["prlimit", "--rtprio=0", *ordinary, PSILAB]
+    with subprocess.Popen([*command, *map(str, arguments)], env=env, text=True, **pipes) as process:
         try:
             yield process
         finally:

@@ -33,7 +33,7 @@ def projecting(screen, home, config, monitor):
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, text=True
     ) as process:
-        assert json.loads(process.stdout.readline()) == []
+        assert not [p for p in json.loads(process.stdout.readline()) if "keyboard" not in p]
 
         def show(**request):
             print(json.dumps(request), file=process.stdin, flush=True)

@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 import numpy as np
+import pytest
 from scipy import ndimage
 from support import SMALL_OPL, SMALL_SPEED, events, write_config, write_monitor
 from support.outside import dark, grab, running, shows_text, wait_for, xdotool
@@ -14,9 +15,11 @@ MONITOR = {"resolution_px": [800, 600], "width_cm": 40}  # 20 pixels a degree
 PLACES = {"right": (601, 300), "up": (400, 99), "left": (199, 300), "down": (400, 501)}
 
 
-def run(screen, lab, config, *options):
+def run(screen, lab, config, *options, **account):
     monitor = write_monitor(lab, **MONITOR)
-    return running(screen, lab, "run", config, "--subject", "007", "--monitor", monitor, *options)
+    return running(
+        screen, lab, "run", config, "--subject", "007", "--monitor", monitor, *options, **account
+    )
 
 
 def stripes(picture):
@@ -55,9 +58,16 @@ def test_a_subject_who_watches_the_gabors(screen, lab):
     assert (table.response_time > table.duration).all()
 
 
-def test_a_held_key_never_answers_and_escape_stops(screen, lab):
+@pytest.mark.parametrize("real_time", [True, False])
+def test_a_held_key_never_answers_and_escape_stops(screen, lab, real_time):
     changes = {"sessions.algorithm.practice_trials": 0, "timing.response_window_s": 30}
-    with run(screen, lab, write_config(lab, "speed", SMALL_SPEED, changes), "--pilot") as process:
+    with run(
+        screen,
+        lab,
+        write_config(lab, "speed", SMALL_SPEED, changes),
+        "--pilot",
+        real_time=real_time,
+    ) as process:
         wait_for(screen, shows_text, process)
         xdotool(screen, "sleep", 0.2, "key", "space", "keydown", "Left")
         wait_for(screen, shows_gabors, process)
@@ -93,9 +103,11 @@ def test_a_closed_window_ends_the_sitting_cleanly(screen, lab):
 
 
 def test_xvfb_is_refused_for_a_real_session(screen, lab):
-    with run(screen, lab, write_config(lab, "speed", SMALL_SPEED)) as process:
+    with run(screen, lab, write_config(lab, "speed", SMALL_SPEED), real_time=False) as process:
         assert process.wait(90) == 1
-        assert "no vertical sync" in process.stderr.read()
+        refusal = process.stderr.read()
+    assert "no vertical sync" in refusal
+    assert "keyboard cannot time-stamp" in refusal
 
 
 def buttons(picture):

@@ -231,23 +231,26 @@ def frames():
     from experiments.tasks import TASKS
     from stimuli.screens import open_window, virtual_screen
 
-    with virtual_screen() as os.environ["DISPLAY"]:
-        window = open_window(0)
-        for task, name in (("speed", "algorithm"), ("opl", "dots20")):
-            study = load_study(SHIPPED / f"{task}.yaml")
-            monitor = study_monitor(study, None)
-            look = Look(study, monitor.geometry(window.size_px), monitor.curve())
-            plan = Plan(study, name, settings=TASKS[task].settings(study, name, None))
-            scene, times = TASKS[task].session(plan).screens(look)["stimulus"], []
-            window.prepare(look.screen, look.curve)
-            for _ in range(200):
-                # The software renderer rasterises at the flip, so this is psilab's work alone.
-                start = time.thread_time()
-                window._painter.draw(scene)
-                times.append(time.thread_time() - start)
-                window._window.flip(clearBuffer=False)
-            say(f"{task}, CPU time a frame", f"{np.median(times) * 1e3:.2f} ms (target 1)")
-    os._exit(0)  # before Xlib notices that its server has gone
+    if "DISPLAY" not in os.environ:  # Xlib would end this process when its server goes
+        with virtual_screen() as display:
+            command = [sys.executable, __file__, "frames"]
+            subprocess.run(command, env=os.environ | {"DISPLAY": display}, check=True)
+        return
+    window = open_window(0)
+    for task, name in (("speed", "algorithm"), ("opl", "dots20")):
+        study = load_study(SHIPPED / f"{task}.yaml")
+        monitor = study_monitor(study, None)
+        look = Look(study, monitor.geometry(window.size_px), monitor.curve())
+        plan = Plan(study, name, settings=TASKS[task].settings(study, name, None))
+        scene, times = TASKS[task].session(plan).screens(look)["stimulus"], []
+        window.prepare(look.screen, look.curve)
+        for _ in range(200):
+            # The software renderer rasterises at the flip, so this is psilab's work alone.
+            start = time.thread_time()
+            window._painter.draw(scene)
+            times.append(time.thread_time() - start)
+            window._window.flip(clearBuffer=False)
+        say(f"{task}, CPU time a frame", f"{np.median(times) * 1e3:.2f} ms (target 1)")
 
 
 def simulation():

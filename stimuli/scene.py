@@ -1,6 +1,7 @@
 """One frame, as plain data. Luminances are in cd/m²."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,15 +30,20 @@ class Gabor:
 
     def box_px(self, screen: Screen) -> Array:
         """Two opposite corners of a box around it. On a flat screen its edges bow."""
-        corners = self.corners_deg
-        outline = screen.to_pixels(np.vstack([corners, corners * [1, 0]]))
-        return np.array([outline.min(axis=0) - 1, outline.max(axis=0) + 1])
+        return _box_px(self.x_deg, self.size_deg, screen)
 
     @property
     def wave(self) -> Array:
         """Cycles a degree along x and y."""
         angle = np.radians(self.orientation_deg)
         return np.multiply(self.frequency_c_deg, [np.cos(angle), np.sin(angle)])
+
+
+@lru_cache(16)  # every frame of a trial asks for the same two
+def _box_px(x_deg: float, size_deg: float, screen: Screen) -> Array:
+    outline = np.array([[x, y] for x in (-0.5, 0.5) for y in (-0.5, 0, 0.5)])
+    pixels = screen.to_pixels([x_deg, 0] + size_deg * outline)
+    return np.array([pixels.min(axis=0) - 1, pixels.max(axis=0) + 1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import io
 import signal
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -48,6 +49,8 @@ def _numbered(index: int, job: Job) -> tuple[int, Summary]:
 def _here(jobs: Sequence[Job], cores: int) -> Iterator[tuple[int, Summary]]:
     from joblib import Parallel, delayed
 
+    # joblib replaces a worker whose memory has grown, as ours does when its caches fill.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     # Ctrl-C is for the main process, which ends the workers.
     quiet = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     parallel = Parallel(

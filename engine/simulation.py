@@ -28,6 +28,11 @@ class Method:
     tracks: tuple[Design, ...]
     judge: Design
 
+    @property
+    def batched(self) -> bool:
+        """Whether many observers can sit it at once."""
+        return self.tracks == (self.judge,) and can_batch(self.judge)
+
 
 @dataclass(frozen=True)
 class Runs:
@@ -61,7 +66,7 @@ def simulate(
     values = {p.name: values[p.name] for p in truth.parameters}
     seeds = [derive_seed(seed, _TRACK, observer) for observer in observers]
     draws = np.array([stream(seed, _RESPONSES, observer).random(trials) for observer in observers])
-    if method.tracks == (method.judge,) and can_batch(method.judge):
+    if method.batched:
         return _together(method.judge, truth, values, seeds, draws)
     endless = [
         design if design is method.judge else _at_least_as_long(design, method, trials)

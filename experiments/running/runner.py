@@ -75,10 +75,8 @@ def study_monitor(study: Study, name: str | None) -> Monitor:
 def run(study: Study, request: Request, window: Callable[[int], Display] = open_window) -> Outcome:
     if request.no_display and not request.observer:
         raise UserError("--no-display needs --observer: a person cannot answer with no window")
-    data_set, monitor = (
-        DataSet.of(study, request.data, request.kind),
-        study_monitor(study, request.monitor),
-    )
+    data_set = DataSet.of(study, request.data, request.kind)
+    monitor = study_monitor(study, request.monitor)
     with data_set.attending(request.subject, request.order) as order, threadpool_limits(1):
         name = _session_to_run(data_set, request, order)
         path = data_set.record_path(request.subject, name)
@@ -94,7 +92,9 @@ def run(study: Study, request: Request, window: Callable[[int], Display] = open_
         stopped_by = None
         try:
             with closing(Writer(path)) as writer:
-                _go_on(plan, session, Record.read(path), writer, monitor, request, window)
+                _go_on(
+                    plan, session, earlier or Record.read(path), writer, monitor, request, window
+                )
         except (Escaped, KeyboardInterrupt, WindowClosedError) as stop:
             stopped_by = _STOPS[type(stop)]
         finally:

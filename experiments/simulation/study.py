@@ -8,7 +8,6 @@ import numpy as np
 from joblib import cpu_count
 
 from engine.arrays import Array
-from engine.batch import can_batch
 from engine.simulation import Method
 from experiments.designs import Designs
 from experiments.errors import UserError
@@ -77,14 +76,10 @@ def simulate_study(study: Study, settings: Settings, folder: Path) -> Results:
     return Results(designs, observers, trials, settings.seed, methods, values, cells)
 
 
-def _batched(method: Method) -> bool:
-    return method.tracks == (method.judge,) and can_batch(method.judge)
-
-
 def _seconds_a_trial(method: Method) -> float:
     """From sizes rather than a stopwatch, so that the default run is the same everywhere."""
     design = method.judge
-    if not _batched(method):
+    if not method.batched:
         particles = sum(model.particles or 0 for model in design.models)
         return 1.5e-3 + 5e-10 * particles * len(design.candidates)
     seconds = 1e-5 + 5e-10 * sum(grid.size for grid in design.grids.values())
@@ -95,7 +90,7 @@ def _seconds_a_trial(method: Method) -> float:
 
 def _parts(observers: int, method: Method) -> list[range]:
     points = sum(grid.size for grid in method.judge.grids.values())
-    size = int(np.clip(_BATCH_CELLS // points, 1, 50)) if _batched(method) else 5
+    size = int(np.clip(_BATCH_CELLS // points, 1, 50)) if method.batched else 5
     return [range(start, min(start + size, observers)) for start in range(0, observers, size)]
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from experiments.analysis.quality import trial_counts
 from experiments.counterbalancing import orders
 from experiments.storage.dataset import DataSet
 from experiments.storage.record import Fields
@@ -33,12 +34,9 @@ def _subject(data_set: DataSet, subject: str, problems: list[str]) -> Fields:
         if record is None and data_set.record_path(subject, name).exists():
             sessions[name] = {"state": "unreadable"}
         elif record and (record.rows or record.finished):
-            counted = zip(
-                record.rows, TASKS[record.header["task"]].counted(record.rows), strict=True
-            )
             sessions[name] = {
                 "state": "finished" if record.finished else "unfinished",
-                "trials": sum(used and row["trial_type"] == "main" for row, used in counted),
+                "trials": trial_counts(TASKS[record.header["task"]], record)["used"],
                 "planned": record.header["planned_trials"],
             }
     waiting = [name for name, session in sessions.items() if session["state"] == "unfinished"]

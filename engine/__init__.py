@@ -1,11 +1,11 @@
 """The mathematics: priors, models, posteriors, selection, fits and model observers."""
 
-from engine.candidates import Candidates
 from engine.design import Design, Stop
 from engine.errors import DesignError, ImpossibleResponseError
-from engine.model import Model
-from engine.observations import Observations
-from engine.parameters import Beta, Listed, Normal, Parameter
+from engine.models.candidates import Candidates
+from engine.models.model import Model
+from engine.models.observations import Observations
+from engine.models.parameters import Beta, Listed, Normal, Parameter
 from engine.track import Track
 
 __all__ = [

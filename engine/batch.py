@@ -12,10 +12,10 @@ import numpy as np
 
 from engine.arrays import Array, chunks, exp, log, stream
 from engine.design import Design
-from engine.grid import NEGLIGIBLE, Grid
-from engine.grid_posterior import GridPosterior
-from engine.information import hypothesis_weights, information
-from engine.selection import contenders
+from engine.posteriors.grid import NEGLIGIBLE, Grid
+from engine.posteriors.grid_posterior import GridPosterior
+from engine.posteriors.information import hypothesis_weights, information
+from engine.rules.selection import contenders
 from engine.track import Track
 
 _TOTAL = 1e25  # weights sum to about this, which leaves float32 52 decades above the floor

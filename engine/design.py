@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Array, derive_seed, log
-from engine.candidates import Candidates
 from engine.errors import DesignError
-from engine.grid import Grid
-from engine.grid_posterior import GridPosterior
-from engine.model import Model
-from engine.particles import ParticlePosterior
-from engine.posterior import Posterior
-from engine.selection import RULES
+from engine.models.candidates import Candidates
+from engine.models.model import Model
+from engine.posteriors.grid import Grid
+from engine.posteriors.grid_posterior import GridPosterior
+from engine.posteriors.particles import ParticlePosterior
+from engine.posteriors.posterior import Posterior
+from engine.rules.selection import RULES
 
 
 @dataclass(frozen=True)

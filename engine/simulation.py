@@ -10,9 +10,9 @@ from engine.arrays import Array, Columns, derive_seed, stream, take
 from engine.batch import Batch, can_batch
 from engine.design import Design, Stop
 from engine.errors import ImpossibleResponseError
-from engine.model import Model
-from engine.parameters import Parameter
-from engine.posterior import Posterior
+from engine.models.model import Model
+from engine.models.parameters import Parameter
+from engine.posteriors.posterior import Posterior
 from engine.track import Track, interleave, log_bayes_factor
 
 _PARAMETERS, _TRACK, _RESPONSES, _ORDER = range(4)
@@ -125,7 +125,8 @@ def _alone(
     for draw in draws:
         track = tracks[interleave(tracks, order.random()) if len(tracks) > 1 else 0]
         stimulus = track.ask()
-        probabilities = truth.predict({k: np.array([v]) for k, v in stimulus.items()}, values)
+        numbers = judging.candidates.numbered(stimulus)
+        probabilities = truth.predict({k: np.array([v]) for k, v in numbers.items()}, values)
         response = int(respond(probabilities, draw)[0])
         for learner in [track] if track is judge else [track, judge]:
             with suppress(ImpossibleResponseError):

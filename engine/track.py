@@ -1,15 +1,16 @@
 """A track: one sequence of trials, with its own posterior over models and their parameters."""
 
-import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from engine.arrays import Array, normalise, stream
 from engine.design import Design
 from engine.errors import DesignError, ImpossibleResponseError
-from engine.posterior import Posterior
-from engine.selection import RULES, break_tie, contenders, gains
+from engine.models.candidates import Stimulus, values_in_words
+from engine.posteriors.posterior import Posterior
+from engine.rules.selection import RULES, break_tie, contenders, gains
 
 
 def log_bayes_factor(log_evidence: Array) -> Array:
@@ -30,7 +31,7 @@ class Track:
         self._draws = stream(seed)
         self._draw = self._draws.random()  # one for each trial, whether or not it has a tie
 
-    def ask(self) -> dict[str, float]:
+    def ask(self) -> Stimulus:
         """The next stimulus."""
         return self.design.candidates[self.choose()]
 
@@ -47,7 +48,7 @@ class Track:
             rows = rows[contenders(self._gains(rows)[0], 0.0, np.ones(len(rows), bool))]
         return break_tie(rows, self._draw)
 
-    def tell(self, stimulus: Mapping[str, float], response: int, times: int = 1) -> None:
+    def tell(self, stimulus: Mapping[str, Any], response: int, times: int = 1) -> None:
         """Learns from the stimulus really shown, on the grid or not (Cooke's step 7).
 
         A response that no model allows joins the history, teaches nothing, and raises.
@@ -57,7 +58,7 @@ class Track:
         self.history += [(shown, outcome)] * times
         self._draw = self._draws.random(times)[-1]
         if all(posterior.peak == -np.inf for posterior in updated):
-            place = ", ".join(f"{name}={value:g}" for name, value in shown.items())
+            place = values_in_words(stimulus)
             raise ImpossibleResponseError(
                 f"no model allows response {outcome} at {place}. The trial is kept but teaches "
                 "nothing; give the models a lapse rate above zero"
@@ -127,20 +128,13 @@ class Track:
                 return np.asarray(np.any(differs, axis=0))
         return np.ones(len(candidates), bool)
 
-    def _checked(
-        self, stimulus: Mapping[str, float], response: int
-    ) -> tuple[dict[str, float], int]:
-        names = self.design.candidates.columns.keys()
-        if stimulus.keys() != names or not all(map(math.isfinite, stimulus.values())):
-            raise DesignError(
-                f"a stimulus needs a finite number for each of {', '.join(names)}, not {stimulus}"
-            )
+    def _checked(self, stimulus: Mapping[str, Any], response: int) -> tuple[dict[str, float], int]:
         if response not in range(self.design.outcomes):
             raise DesignError(
                 f"a response is a whole number from 0 to {self.design.outcomes - 1}, "
                 f"not {response!r}"
             )
-        return {name: float(stimulus[name]) for name in names}, int(response)
+        return self.design.candidates.numbered(stimulus), int(response)
 
 
 def interleave(tracks: Sequence[Track], draw: float) -> int:

@@ -21,7 +21,7 @@ from scipy.special import ndtr, xlogy
 from threadpoolctl import threadpool_limits
 
 from engine import Observations, Track
-from engine.fitting import fit
+from engine.inference.fitting import fit
 from engine.opl.observers import Observer
 from engine.opl.simulation import learning_curve
 from experiments import load_study

@@ -15,8 +15,8 @@ from joblib import Parallel, delayed
 from engine import Observations
 from engine.arrays import normalise
 from engine.batch import Batch
-from engine.comparison import continuous_posteriors
-from engine.group import pool
+from engine.inference.comparison import continuous_posteriors
+from engine.inference.group import pool
 from engine.proportions import identified
 from experiments import load_study
 from experiments.files import SHIPPED

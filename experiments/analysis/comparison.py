@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.group import random_effects
+from engine.inference.group import random_effects
 from experiments.analysis.samples import Compared, cautions
 from experiments.config.design import DesignConfig
 from experiments.reports.report import Report, Row

@@ -7,8 +7,8 @@ import numpy as np
 
 from engine import Model, Observations, Parameter
 from engine.arrays import Array, take
-from engine.fitting import Fit, fit, intervals
-from engine.functions import constant_bias, sinusoidal_bias
+from engine.inference.fitting import Fit, fit, intervals
+from engine.models.functions import constant_bias, sinusoidal_bias
 from engine.proportions import wilson
 from experiments.analysis.samples import Compared
 from experiments.config.design import DesignConfig

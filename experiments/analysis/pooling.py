@@ -4,18 +4,18 @@ from pathlib import Path
 
 import yaml
 
-from engine.comparison import continuous_posteriors
-from engine.group import pool
+from engine.inference.comparison import continuous_posteriors
+from engine.inference.group import pool
 from experiments.analysis.records import counted_only, read_subjects
 from experiments.analysis.subjects import observations
 from experiments.config.design import PooledModel, PopulationPrior
 from experiments.config.document import Document
 from experiments.config.grids import NormalPrior
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.running.header import design_changes
 from experiments.storage.dataset import DataSet
-from experiments.study import Study
 from experiments.terminal import progress, say
 
 LEAST_SUBJECTS = 3

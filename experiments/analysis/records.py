@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from experiments.analysis.quality import add_quality, methods
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Report
 from experiments.running.header import design_changes
 from experiments.storage.dataset import DataSet
 from experiments.storage.record import Fields, Record
-from experiments.study import Study
 from experiments.tasks import TASKS
 
 _NOTICES = {

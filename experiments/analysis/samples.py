@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine import Design, DesignError, Observations
-from engine.comparison import Verdict, compare
+from engine.inference.comparison import Verdict, compare
 from experiments.storage.record import Fields
 from experiments.terminal import progress
 

@@ -7,17 +7,17 @@ import numpy as np
 
 from engine import Design, ImpossibleResponseError, Observations, Track
 from engine.arrays import Array
-from engine.comparison import continuous_posteriors
-from engine.fitting import fit
+from engine.inference.comparison import continuous_posteriors
+from engine.inference.fitting import fit
 from experiments.analysis import comparison
 from experiments.analysis.curves import curve_panels
 from experiments.analysis.samples import Compared, Sample, compare_all
 from experiments.config.design import DesignConfig, PopulationPrior
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.panels import PROBABILITY, Panel, Series, mean_and_sem
 from experiments.reports.report import Report
 from experiments.storage.record import Fields, Record
-from experiments.study import Study
 from experiments.tasks.task import Subjects
 
 Courses = dict[str, Array]  # for each rule, (trials + 1, models) probabilities

@@ -5,10 +5,10 @@ from pathlib import Path
 from experiments.analysis import comparison
 from experiments.analysis.curves import add_balanced_delays, curve_panels
 from experiments.analysis.samples import Compared, compare_all
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Report
 from experiments.storage.record import Fields
-from experiments.study import Study
 from experiments.tables.trials import Reading, read_samples
 
 _GROUPS_DRAWN = 24

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from engine import DesignError
-from experiments.cli import calibrate, results, sessions, setup
+from experiments.cli import calibrate, fit, results, sessions, setup, simulate
 from experiments.errors import UserError
 from experiments.terminal import say
 from stimuli.errors import DisplayError
@@ -28,8 +28,8 @@ for command in (
     sessions.status,
     sessions.withdraw,
     results.analyze,
-    results.fit,
-    results.simulate,
+    fit.fit,
+    simulate.simulate,
     results.pool,
 ):
     app.command()(command)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from experiments.analysis.calibration import plot_calibration
 from experiments.cli.options import Json, print_json
 from experiments.errors import UserError
 from experiments.monitors import calibration
@@ -82,6 +83,7 @@ def calibrate(
     settings = {key: value for key, value in given.items() if value is not None}
     job = calibration.Calibration(path, settings, imported, levels, verify, type_in_window)
     monitor = (calibration.verify if verify_only else calibration.calibrate)(job, _ask)
+    plot_calibration(monitor, path)
     curve, error = monitor.curve(), monitor.verification_error()
     say(
         f"Wrote {path}, and its plot {path.with_suffix('.png').name}: {curve.black:.4g} to "

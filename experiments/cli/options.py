@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from experiments.config.models import PosteriorKind
 from experiments.errors import UserError
 from experiments.reports.report import Report
 from experiments.terminal import say
@@ -21,6 +22,9 @@ MonitorName = Annotated[
 Subject = Annotated[str, Option(metavar="ID", help="Letters and digits, such as 007.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Where the report goes.")]
 Seed = Annotated[int, Option(min=0, help="Fixes the random numbers.")]
+Posterior = Annotated[
+    PosteriorKind | None, Option(help="For every model, in place of the config's.")
+]
 RESULTS = Path("results")
 
 

@@ -6,12 +6,12 @@ from typer import Exit, Option
 
 from experiments.analysis.quality import trial_counts
 from experiments.cli.options import Config, Data, Json, MonitorName, Subject, print_json
+from experiments.config.study import load_study
 from experiments.running import runner
 from experiments.running.session import ObserverChoice
 from experiments.storage.bids import events_path, export
 from experiments.storage.dataset import DataSet, Kind
 from experiments.storage.status import status_of
-from experiments.study import load_study
 from experiments.tasks import TASKS
 from experiments.terminal import say, show_table
 

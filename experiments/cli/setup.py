@@ -13,11 +13,11 @@ from experiments import lab
 from experiments.analysis.records import analyze
 from experiments.cli.options import RESULTS, Config, Json, MonitorName, Out, print_json, publish
 from experiments.cli.sessions import STOPPED, summarise
+from experiments.config.study import load_study
 from experiments.errors import UserError, choose_from
 from experiments.running import runner
 from experiments.running.rehearsal import rehearse
 from experiments.running.session import ObserverChoice
-from experiments.study import load_study
 from experiments.tasks import TASKS
 from experiments.terminal import duration, say, show_table
 from stimuli.screens import has_screen, virtual_screen

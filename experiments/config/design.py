@@ -1,70 +1,25 @@
 """What every study states: stimuli, parameters, models and tracks. It needs no display."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from engine.selection import RULES
+from engine.models.formulas import CONSTANTS, Formula
+from engine.rules.selection import RULES
 from experiments.config.fields import (
     Entry,
+    Expression,
+    KeyPath,
     Label,
     Misplaced,
     Name,
     Positive,
-    PositiveCount,
     require_known,
+    require_names,
 )
-from experiments.config.grids import Grid, NormalPrior, ParameterGrid
-
-PosteriorKind = Literal["grid", "particles"]
-
-
-class ModelConfig(Entry):
-    function: str
-    """A built-in name, or FILE.py:FUNCTION with the file beside the config."""
-    inputs: dict[str, str] = Field(default_factory=dict)
-    """The dimension or parameter that feeds an argument, where their names differ."""
-    prior: Positive = 1.0
-    """The model's prior weight against its rivals."""
-    posterior: PosteriorKind = "grid"
-    """Particles have no limit on the number of parameters."""
-    particles: int = Field(default=2000, ge=100, le=100_000)
-    """How many, with `posterior: particles`."""
-
-
-Model = Annotated[
-    ModelConfig,
-    BeforeValidator(
-        lambda value: {"function": value} if isinstance(value, str) else value,
-        json_schema_input_type=ModelConfig | str,
-    ),
-]
-
-
-class StopConfig(Entry):
-    trials: PositiveCount
-    """The most trials that the track may take."""
-    bayes_factor: float | None = Field(default=None, gt=1)
-    """Stop once the best model leads every rival by this factor."""
-    posterior_sd: dict[str, Positive] = Field(default_factory=dict)
-    """Stop once each of these parameters is known to this SD, in the leading model."""
-
-
-class TrackConfig(Entry):
-    rule: str = Field(json_schema_extra={"enum": [*RULES]})
-    """How the next stimulus is chosen."""
-    targets: list[str] = Field(default_factory=list)
-    """The parameters that psi-marginal or joint should measure."""
-    stop: StopConfig
-    """The track ends at whichever of these comes first."""
-    max_repeats_in_a_row: PositiveCount | None = None
-    """The longest run of one stimulus."""
-    stimuli: dict[Name, Grid] = Field(default_factory=dict)
-    """Grids that replace the study's, on this track."""
-    parameters: dict[Name, ParameterGrid] = Field(default_factory=dict)
-    """Parameters that replace or add to the study's, on this track."""
-    models: dict[Name, Model] = Field(default_factory=dict)
-    """Models in place of the study's, on this track."""
+from experiments.config.grids import Dimension, NormalPrior, ParameterGrid
+from experiments.config.models import Model
+from experiments.config.tracks import TrackConfig
 
 
 class SimulationConfig(Entry):
@@ -83,8 +38,10 @@ class DesignConfig(Entry):
     """With no task, a study can be simulated and fitted but not run."""
     responses: int = Field(default=2, ge=2, le=20)
     """How many outcomes a trial has."""
-    stimuli: dict[Name, Grid] = Field(min_length=1, max_length=16)
+    stimuli: dict[Name, Dimension] = Field(min_length=1, max_length=16)
     """The stimulus dimensions. Every combination of their values is a candidate."""
+    derived: dict[Name, Expression] = Field(default_factory=dict, max_length=50)
+    """Named expressions, for models, trials and later entries. Each is a column in the table."""
     parameters: dict[Name, ParameterGrid] = Field(default_factory=dict, max_length=30)
     """Each model takes those that its function names."""
     models: dict[Name, Model] = Field(min_length=1, max_length=30)
@@ -105,13 +62,55 @@ class DesignConfig(Entry):
             for dimension in track.stimuli:
                 keys = ("tracks", name, "stimuli", dimension)
                 require_known(keys, dimension, self.stimuli, "stimulus dimension")
+                texts = self.stimuli[dimension].labels
+                if bool(texts) != bool(track.stimuli[dimension].labels):
+                    raise Misplaced(keys, "give texts where the study has texts, and else numbers")
+                for text in track.stimuli[dimension].labels:
+                    require_known(keys, text, texts, f"{dimension} called")
         for place, scope in scopes.items():
-            for name in scope.parameters.keys() & self.stimuli.keys():
-                problem = "a stimulus dimension has this name too; rename one of them"
+            for name in scope.parameters.keys() & {*self.stimuli, *self.derived}:
+                problem = "a stimulus dimension or derived value has this name too; rename one"
                 raise Misplaced((*place, "parameters", name), problem)
+            for name, model in scope.models.items():
+                for formula in model.formulas:
+                    entry = (*place, "models", name, "formula")
+                    require_names(entry, formula, formula.names, self.labels)
         for name in self.simulation.observers:
             require_known(("simulation", "observers", name), name, self.parameters, "parameter")
         return self
+
+    @model_validator(mode="after")
+    def _derived_agree(self) -> Self:
+        known = self.given_names()
+        for name, formula in self.formulas.items():
+            if name in (*known, *CONSTANTS):
+                raise Misplaced(("derived", name), "this name is taken; use another")
+            require_names(("derived", name), formula, known, self.labels)
+            known.append(name)
+        return self
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        """The texts of each text-valued dimension."""
+        return {name: grid.labels for name, grid in self.stimuli.items() if grid.labels}
+
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        """The derived values."""
+        return {name: Formula(text) for name, text in self.derived.items()}
+
+    def given_names(self) -> list[str]:
+        """List the values from which others may be derived."""
+        return list(self.stimuli)
+
+    def lab_references(self) -> dict[KeyPath, str]:
+        """List each key that may name a lab's file, with its FILE.py:NAME or built-in name."""
+        scopes = {("tracks", name): track.models for name, track in self.tracks.items()}
+        return {
+            (*place, "models", name): model.function or ""
+            for place, models in ({(): self.models} | scopes).items()
+            for name, model in models.items()
+        }
 
     def label(self, name: str) -> str:
         """A dimension or parameter with its unit, for an axis or a column."""

@@ -68,7 +68,7 @@ class Document:
         return f"{self.path}:{self._lines[known]}: {name}{': ' if name else ''}{problem}"
 
     @contextmanager
-    def blame(self, *keys: str) -> Iterator[None]:
+    def blame(self, *keys: str | int) -> Iterator[None]:
         """Points the engine's refusals to the key that led to them."""
         try:
             yield

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from engine.models.candidates import Labels
+from engine.models.formulas import Formula
 from experiments.errors import choose_from
 
 KeyPath = tuple[str | int, ...]
@@ -73,3 +75,23 @@ Name = Annotated[
         r"\w[\w.-]{0,63}", "start with a letter or digit, and use those, _ . and - (at most 64)"
     ),
 ]
+
+
+def _formula(value: Any) -> str:
+    return Formula(str(value).lower() if isinstance(value, bool) else str(value)).text
+
+
+Expression = Annotated[str, BeforeValidator(_formula, json_schema_input_type=str | float | bool)]
+
+
+def require_names(keys: KeyPath, formula: Formula, known: Collection[str], labels: Labels) -> None:
+    """Refuse an expression with a misspelt name, or a text that its name never holds."""
+    for name in formula.names:
+        if any(name in texts for texts in labels.values()) and name not in known:
+            raise Misplaced(
+                keys, f'there is no value {name}; if it is meant as text, write "{name}"'
+            )
+        require_known(keys, name, known, "value")
+    for name, text in formula.compared_texts:
+        if name in labels and text not in labels[name]:
+            raise Misplaced(keys, f"{name} is never {text!r}; {choose_from(text, labels[name])}")

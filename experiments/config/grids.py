@@ -1,5 +1,7 @@
 """Grids of stimulus and parameter values, and priors over them."""
 
+import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -7,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from engine import Beta, Listed, Normal, Parameter
 from engine.arrays import Array
-from engine.parameters import Prior
+from engine.models.parameters import Prior
 from experiments.config.fields import Entry, Misplaced, Positive
 
 MAX_STEPS = 10_000
@@ -67,8 +69,7 @@ class GridConfig(Entry):
                 raise ValueError("give either values, or from, to and steps")
             if not self.values:
                 raise ValueError("the grid is empty; list at least one value")
-            if not np.all(np.diff(self.values) > 0):
-                raise ValueError("list the values in ascending order, each once")
+            self._check_values()
         elif self.low is None or self.high is None or self.steps is None:
             raise ValueError("a grid needs from, to and steps, or a list of values")
         elif self.steps < 2:
@@ -81,6 +82,10 @@ class GridConfig(Entry):
         elif self.log and self.low <= 0:
             raise Misplaced(("from",), "a log grid must start above 0")
         return self
+
+    def _check_values(self) -> None:
+        if not np.all(np.diff(self.array()) > 0):
+            raise ValueError("list the values in ascending order, each once")
 
     def array(self) -> Array:
         if self.low is None or self.high is None or self.steps is None:
@@ -119,8 +124,58 @@ def _listed(value: Any) -> Any:
     return {"values": [value]} if isinstance(value, str | int | float) else value
 
 
+def number_or_text(value: Any) -> Any:
+    """Read a YAML scalar as a number if it is one, and else as a word."""
+    if not isinstance(value, str):
+        return value
+    if re.fullmatch(r"[^\W\d][\w ./-]{0,199}", value) and value.lower() not in ("nan", "inf"):
+        return value
+    try:
+        return float(value)
+    except ValueError:
+        raise ValueError(
+            f"{value!r} is not a number; write it with a decimal point and no unit. A text starts "
+            "with a letter, and holds letters, digits, spaces and _ . / -"
+        ) from None
+
+
+Value = Annotated[float | str, BeforeValidator(number_or_text)]
+
+
+class DimensionConfig(GridConfig):
+    """A stimulus dimension, whose values may be texts."""
+
+    values: list[Value] | None = Field(default=None, max_length=MAX_STEPS)  # type: ignore[assignment]
+    """In place of from, to and steps: ascending numbers, or texts such as [red, green]."""
+
+    @property
+    def labels(self) -> list[str]:
+        """Its texts; none if it holds numbers."""
+        return [value for value in self.values or () if isinstance(value, str)]
+
+    def array(self, labels: Sequence[str] = ()) -> Array:
+        """Give its numbers, or its texts' places among `labels` (by default, its own)."""
+        if not self.labels:
+            return super().array()
+        return np.array([(labels or self.labels).index(label) for label in self.labels], float)
+
+    def _check_values(self) -> None:
+        if not self.labels:
+            super()._check_values()
+        elif len(set(self.labels)) < len(self.values or ()):
+            raise ValueError(
+                f"{self.labels[0]!r} is not a number; list either numbers or texts, each once"
+            )
+
+
 Grid = Annotated[
     GridConfig, BeforeValidator(_listed, json_schema_input_type=GridConfig | list[float] | float)
+]
+Dimension = Annotated[
+    DimensionConfig,
+    BeforeValidator(
+        _listed, json_schema_input_type=DimensionConfig | list[float | str] | float | str
+    ),
 ]
 ParameterGrid = Annotated[
     ParameterConfig,

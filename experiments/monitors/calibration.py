@@ -15,7 +15,6 @@ from experiments.files import write_whole
 from experiments.monitors.monitor import Monitor, Verification, read_monitor, today
 from experiments.monitors.photometry import Ask, take_readings
 from experiments.monitors.readings import Imported
-from experiments.reports.panels import Panel, Series
 from experiments.tables.numbers import loose_number
 from experiments.terminal import say
 from stimuli.display import Display
@@ -178,23 +177,7 @@ def _verified(monitor: Monitor, path: Path, bench: _Bench) -> Monitor:
 
 
 def _save(monitor: Monitor, path: Path) -> None:
-    from experiments.reports.drawing import draw
-
     if path.exists() and (old := path.read_bytes()):
         count = len(list(path.parent.glob(f"{path.name}.*")))
         write_whole(path.with_name(f"{path.name}.{count + 1}"), old)  # no readings are ever lost
     monitor.save(path)
-    curve = monitor.curve()
-    levels, luminances = zip(*monitor.readings, strict=True)
-    series = [
-        Series(np.arange(256), curve.table, "curve used", "line", 0),
-        Series(levels, luminances, "readings", "points" if len(levels) < 100 else "specks"),
-    ]
-    panels = [Panel(path.stem, "Grey level", "Luminance (cd/m²)", series)]
-    if monitor.verification:
-        asked, found = zip(
-            *((c.asked_cd_m2, c.measured_cd_m2) for c in monitor.verification), strict=True
-        )
-        series = [Series(asked, asked, style="dashed"), Series(asked, found, style="points")]
-        panels.append(Panel("verification", "Asked for (cd/m²)", "Measured (cd/m²)", series))
-    write_whole(path.with_suffix(".png"), draw(panels, 2, ["png"])["png"])

@@ -9,13 +9,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from experiments.counterbalancing import Order
+from experiments.config.counterbalancing import Order
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.monitors.monitor import Monitor
 from experiments.running.session import Plan, Session
 from experiments.storage.dataset import DataSet
 from experiments.storage.record import Fields, Record
-from experiments.study import Study
 from stimuli.geometry import Screen
 from stimuli.timing import Refresh
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from experiments.config.procedure import ProcedureConfig
-from experiments.study import Study
+from experiments.config.study import Study
 from stimuli.geometry import Screen
 from stimuli.keys import key_cap
 from stimuli.lettering import Button, Lettering

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.running.look import Look
@@ -12,7 +13,6 @@ from experiments.running.preflight import design_problems
 from experiments.running.runner import study_monitor
 from experiments.running.session import Plan
 from experiments.storage.record import Fields
-from experiments.study import Study
 from experiments.tasks import TASKS
 from stimuli.render import render
 

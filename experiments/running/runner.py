@@ -10,8 +10,9 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from engine.arrays import derive_seed
+from experiments.config.counterbalancing import Order
 from experiments.config.design import PopulationPrior
-from experiments.counterbalancing import Order
+from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.monitors.monitor import Monitor, find_monitor, read_monitor
 from experiments.running import header
@@ -23,7 +24,6 @@ from experiments.running.stage import Escaped, Stage
 from experiments.storage import bids
 from experiments.storage.dataset import DataSet, Kind
 from experiments.storage.record import Fields, Record, Writer
-from experiments.study import Study
 from experiments.tasks import TASKS
 from experiments.terminal import say
 from stimuli.display import Display, VirtualDisplay

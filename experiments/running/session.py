@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.running.look import Look
 from experiments.running.stage import Stage
 from experiments.storage.record import Fields, Trial
-from experiments.study import Study
 from stimuli.scene import Scene
 
 TYPICAL_RESPONSE_S = 0.7

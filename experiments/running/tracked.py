@@ -8,7 +8,7 @@ import numpy as np
 
 from engine import DesignError, ImpossibleResponseError, Track
 from engine.arrays import derive_seed, stream
-from engine.diagnostics import piled_edges
+from engine.inference.diagnostics import piled_edges
 from engine.track import interleave
 from experiments.errors import UserError, choose_from
 from experiments.running.session import ANSWER_COLUMNS, FIRST_COLUMNS, Plan, Session, column

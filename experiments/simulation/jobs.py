@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_limits
 from engine import Stop
 from engine.arrays import Array, normalise
 from engine.proportions import identified
-from engine.selection import RULES
+from engine.rules.selection import RULES
 from engine.simulation import Method, draw_observers, simulate
 from experiments.config.design import DesignConfig, PopulationPrior, SimulationConfig
-from experiments.designs import Designs
+from experiments.config.designs import Designs
 from experiments.errors import UserError, choose_from
 
 Summary = dict[str, Array]

@@ -9,11 +9,11 @@ from joblib import cpu_count
 
 from engine.arrays import Array
 from engine.simulation import Method
-from experiments.designs import Designs
+from experiments.config.designs import Designs
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.simulation.jobs import Job, MethodChoice, Recipe, Summary, observer_values
 from experiments.simulation.workers import complete, result_of
-from experiments.study import Study
 from experiments.terminal import say
 
 MAX_OBSERVERS = 100_000

@@ -11,12 +11,12 @@ from typing import Literal, get_args
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from experiments.config.counterbalancing import Order, least_used, orders
 from experiments.config.procedure import ProcedureConfig
-from experiments.counterbalancing import Order, least_used, orders
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.record import Record
-from experiments.study import Study
 
 Kind = Literal["real", "pilot", "simulated"]
 _LONGEST_ID = 32

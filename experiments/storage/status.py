@@ -3,7 +3,7 @@
 from collections import Counter
 
 from experiments.analysis.quality import trial_counts
-from experiments.counterbalancing import orders
+from experiments.config.counterbalancing import orders
 from experiments.storage.dataset import DataSet
 from experiments.storage.record import Fields
 from experiments.tasks import TASKS

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from experiments.config.procedure import ProcedureConfig
+from experiments.config.study import Study
 from experiments.reports.report import Report
 from experiments.running.session import Plan, Session
 from experiments.storage.record import Fields, Record
-from experiments.study import Study
 
 Earlier = Callable[[str], Record | None]  # the subject's record of a session
 Subjects = Mapping[str, Sequence[Record]]

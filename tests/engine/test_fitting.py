@@ -5,10 +5,10 @@ from support.designs import GRIDS, TRUTH, model_of, noise_design, speed_trials
 from support.plain import speed_table
 
 from engine import Candidates, Design, DesignError, Observations
-from engine.comparison import compare
-from engine.diagnostics import absolute_fit
-from engine.fitting import fit, intervals
-from engine.functions import logistic, noise_threshold, normal, sinusoidal_bias, weibull
+from engine.inference.comparison import compare
+from engine.inference.diagnostics import absolute_fit
+from engine.inference.fitting import fit, intervals
+from engine.models.functions import logistic, noise_threshold, normal, sinusoidal_bias, weibull
 
 GENERALIZED = noise_design().models[2]
 

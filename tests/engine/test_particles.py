@@ -8,11 +8,11 @@ from support import CONFIGS, outside_data
 from support.designs import answer, model_of, noise_design, speed_trials
 
 from engine import Beta, Candidates, Design, Normal, Observations, Parameter, Track
-from engine.comparison import continuous_posteriors
-from engine.fitting import fit
-from engine.group import pool, random_effects
-from engine.importance import sampled_evidence
-from engine.model import Population
+from engine.inference.comparison import continuous_posteriors
+from engine.inference.fitting import fit
+from engine.inference.group import pool, random_effects
+from engine.inference.importance import sampled_evidence
+from engine.models.model import Population
 from experiments import load_study
 
 FINER_GRID = {1: [-290.74, -282.06, -280.75], 2: [-301.47, -291.06, -290.53]}

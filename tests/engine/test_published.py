@@ -9,8 +9,8 @@ from support import outside_data
 from support.designs import model_of
 
 from engine import Candidates, Design, Observations, Track
-from engine.fitting import fit
-from engine.functions import normal, weibull_db
+from engine.inference.fitting import fit
+from engine.models.functions import normal, weibull_db
 
 _NAMES = {
     "intensity": "x",

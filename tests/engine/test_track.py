@@ -19,7 +19,7 @@ from engine import (
     Stop,
     Track,
 )
-from engine.functions import normal
+from engine.models.functions import normal
 
 LINE = Candidates({"x": np.linspace(-3, 3, 25)})
 CURVE = {"mu": np.linspace(-2, 2, 11), "sigma": np.linspace(0.2, 3, 9), "lapse": [0, 0.02, 0.1]}

@@ -7,7 +7,7 @@ import pytest
 from support import CONFIGS, SIMULATED, SMALL_SPEED, events, write_config
 
 from experiments import load_study
-from experiments.counterbalancing import balanced_latin_square, orders
+from experiments.config.counterbalancing import balanced_latin_square, orders
 from experiments.storage.dataset import DataSet
 
 

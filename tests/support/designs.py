@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine import Candidates, Design, Model, Observations, Parameter
-from engine.functions import BUILT_IN
+from engine.models.functions import BUILT_IN
 
 SPEEDS = {"s1": np.linspace(0.6, 9, 5), "s2": np.linspace(0.3, 9, 12)}
 GRIDS = {

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from experiments.config.study import Study
 from experiments.reports.report import Report
 from experiments.running.session import Plan, Session
 from experiments.storage.record import Fields
-from experiments.study import Study
 from experiments.tasks.opl.analysis import analyze_learning
 from experiments.tasks.opl.config import OplConfig, opl_config
 from experiments.tasks.opl.learning import LearningSession

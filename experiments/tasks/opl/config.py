@@ -18,7 +18,7 @@ from experiments.config.procedure import (
     Text,
     Texts,
 )
-from experiments.study import Study
+from experiments.config.study import Study
 from stimuli.dots import Patch
 from stimuli.errors import DisplayError
 

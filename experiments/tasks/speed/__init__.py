@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from experiments.analysis.subjects import analyze_subjects
+from experiments.config.study import Study
 from experiments.reports.report import Report
 from experiments.running.session import Plan, Session
 from experiments.storage.record import Fields
-from experiments.study import Study
 from experiments.tasks.speed.config import SpeedConfig
 from experiments.tasks.speed.session import OTHER_SIDE, SpeedSession
 from experiments.tasks.task import Subjects, Task

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array, chunks, stream, take
-from engine.model import Model
-from engine.observations import Observations
+from engine.models.model import Model
+from engine.models.observations import Observations
 from engine.proportions import Z95
 
 STARTS = 100

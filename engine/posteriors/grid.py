@@ -12,10 +12,10 @@ from functools import cached_property, lru_cache, reduce
 import numpy as np
 
 from engine.arrays import Array, chunks, entropy, log, take
-from engine.candidates import Candidates
 from engine.errors import DesignError
-from engine.model import Model
-from engine.parameters import Parameter
+from engine.models.candidates import Candidates
+from engine.models.model import Model
+from engine.models.parameters import Parameter
 
 MAX_POINTS = 10_000_000
 MAX_CELLS = 500_000_000  # grid points times candidate stimuli

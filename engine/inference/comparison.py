@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine import diagnostics, fitting
 from engine.arrays import normalise
 from engine.design import Design
 from engine.errors import DesignError
-from engine.importance import sampled_evidence
-from engine.observations import Observations
-from engine.posterior import Posterior
+from engine.inference import diagnostics, fitting
+from engine.inference.importance import sampled_evidence
+from engine.models.observations import Observations
+from engine.posteriors.posterior import Posterior
 
 _PARTICLES = 4000
 _AUTOMATIC_STIMULI = 3000  # past this, importance sampling stands in for particles

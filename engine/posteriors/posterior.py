@@ -8,8 +8,8 @@ import numpy as np
 
 from engine.arrays import Array, Columns, exp, log
 from engine.errors import DesignError
-from engine.model import Model
-from engine.observations import Observations
+from engine.models.model import Model
+from engine.models.observations import Observations
 
 
 class Posterior(ABC):

@@ -23,11 +23,11 @@ from engine.arrays import (
     stream,
     take,
 )
-from engine.candidates import Candidates
 from engine.errors import DesignError
-from engine.model import Model
-from engine.observations import Observations
-from engine.posterior import Posterior
+from engine.models.candidates import Candidates
+from engine.models.model import Model
+from engine.models.observations import Observations
+from engine.posteriors.posterior import Posterior
 
 MAX_CELLS = 100_000_000  # particles times candidate stimuli
 _MOVE_BELOW = 0.5  # effective share of the particles

@@ -1,17 +1,17 @@
 """A study: a checked config with the files that it names."""
 
 from dataclasses import dataclass, replace
-from importlib.util import decode_source
 from inspect import signature
 from pathlib import Path
 
-from engine import Design, DesignError, Track
-from experiments.config.design import DesignConfig, PopulationPrior, PosteriorKind
-from experiments.config.document import MAX_MEGABYTES, Document
+from engine import Design, Track
+from experiments.config.design import DesignConfig, PopulationPrior
+from experiments.config.designs import Designs
+from experiments.config.document import Document
+from experiments.config.lab_files import beside, file_of, read_source
+from experiments.config.models import PosteriorKind
 from experiments.config.procedure import ProcedureConfig
-from experiments.designs import Designs, model_file
 from experiments.errors import UserError, choose_from
-from experiments.files import read_limited
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def load_study(
         problem = f"there is no task {task}; {choose_from(str(task), TASKS)}"
         raise UserError(document.message(("task",), problem))
     config = document.validated(TASKS[task].config if task else DesignConfig)
-    study = Study(document, Designs(config, _model_sources(document, config), None, posterior))
+    study = Study(document, Designs(config, _lab_sources(document, config), None, posterior))
     for name in config.models:
         with document.blame("models", name):
             study.designs.model(name)
@@ -86,7 +86,7 @@ def load_study(
     if config.population_prior is None or not with_prior:
         return study
     with document.blame("population_prior"):
-        prior = Document(_beside(document, config.population_prior)).validated(PopulationPrior)
+        prior = Document(beside(study.folder, config.population_prior)).validated(PopulationPrior)
     return study.with_prior(prior)
 
 
@@ -109,25 +109,10 @@ def _refuse_misspelt_parameters(study: Study) -> None:
                 raise UserError(study.document.message((*place, "parameters", name), problem))
 
 
-def _beside(document: Document, name: str) -> Path:
-    path = document.path.parent / name
-    if not path.is_file():
-        raise DesignError(f"there is no file {path}; paths are relative to the config")
-    return path
-
-
-def _model_sources(document: Document, config: DesignConfig) -> dict[str, str]:
-    places = {("models",): config.models} | {
-        ("tracks", name, "models"): track.models for name, track in config.tracks.items()
-    }
+def _lab_sources(document: Document, config: DesignConfig) -> dict[str, str]:
     sources = {}
-    for keys, models in places.items():
-        for name, model in models.items():
-            if file := model_file(model):
-                with document.blame(*keys, name):
-                    content = read_limited(_beside(document, file), MAX_MEGABYTES)
-                    try:
-                        sources[file] = decode_source(content)
-                    except (SyntaxError, UnicodeError):
-                        raise DesignError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    for keys, reference in config.lab_references().items():
+        if file := file_of(reference):
+            with document.blame(*keys):
+                sources[file] = read_source(document.path.parent, file)
     return sources

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import digamma, gammaln, xlogy
 
 from engine.arrays import Array, log_sum_exp, normalise, stream
-from engine.model import Population
-from engine.parameters import Normal
-from engine.posterior import Posterior
+from engine.models.model import Population
+from engine.models.parameters import Normal
+from engine.posteriors.posterior import Posterior
 
 
 @dataclass(frozen=True)

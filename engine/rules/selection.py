@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array
-from engine.information import hypothesis_weights, information
-from engine.posterior import Posterior
+from engine.posteriors.information import hypothesis_weights, information
+from engine.posteriors.posterior import Posterior
 
 _TIE = 1e-9  # relative
 

@@ -2,15 +2,17 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from engine.arrays import Array, Columns, at_least, chunks, log, log_sum_exp, take
 from engine.errors import DesignError
-from engine.observations import Observations
-from engine.parameters import Normal, Parameter
+from engine.models.candidates import Labels, labelled, values_in_words
+from engine.models.formulas import Formula, needed_for, with_derived
+from engine.models.observations import Observations
+from engine.models.parameters import Normal, Parameter
 
 _ROUNDING = 1e-9
 _IMPOSSIBLE = -1e250  # stands in for log(0), so that a count of zero times it is zero
@@ -30,12 +32,16 @@ class Model:
 
     name: str
     function: Callable[..., Array]
-    arguments: Mapping[str, str]  # the function's argument -> a dimension or a parameter
+    arguments: Mapping[
+        str, str
+    ]  # the function's argument -> a dimension, derived value or parameter
     parameters: tuple[Parameter, ...]
     outcomes: int = 2
     prior: float = 1.0
     particles: int | None = None  # None puts the posterior on the grid
     population: Population | None = None
+    derived: Mapping[str, Formula] = field(default_factory=dict)  # those that it needs
+    labels: Labels = field(default_factory=dict)  # a text-valued dimension reaches it as text
 
     @classmethod
     def bind(
@@ -46,11 +52,12 @@ class Model:
         parameters: Collection[Parameter],
         inputs: Mapping[str, str] | None = None,
         outcomes: int = 2,
+        derived: Mapping[str, Formula] | None = None,
     ) -> "Model":
         """Matches arguments by name, or as `inputs` says. The model keeps only what it uses."""
         by_name = {parameter.name: parameter for parameter in parameters}
         signature = inspect.signature(function).parameters
-        inputs = inputs or {}
+        inputs, derived = inputs or {}, derived or {}
         if unknown := [argument for argument in inputs if argument not in signature]:
             raise DesignError(
                 f"model {name} has no argument {unknown[0]}; it takes {', '.join(signature)}"
@@ -58,16 +65,23 @@ class Model:
         arguments = {}
         for argument, declared in signature.items():
             source = inputs.get(argument, argument)
-            if source in dimensions or source in by_name:
+            if source in dimensions or source in derived or source in by_name:
                 arguments[argument] = source
             elif declared.default is declared.empty or argument in inputs:
                 raise DesignError(
                     f"model {name} needs {source}, which is no stimulus dimension "
-                    f"({', '.join(dimensions)}) or parameter ({', '.join(by_name)}); "
+                    f"({', '.join([*dimensions, *derived])}) or parameter ({', '.join(by_name)}); "
                     "add it, or map it under inputs"
                 )
         used = tuple(by_name[s] for s in dict.fromkeys(arguments.values()) if s in by_name)
-        return cls(name, function, arguments, used, outcomes)
+        needed = needed_for(arguments.values(), derived)
+        for key, formula in needed.items():
+            if unknown := [n for n in formula.names if n not in dimensions and n not in derived]:
+                raise DesignError(
+                    f"model {name} needs {key}, which rests on {unknown[0]}; a model sees only "
+                    f"what follows from the stimulus dimensions, so move {unknown[0]} to stimuli"
+                )
+        return cls(name, function, arguments, used, outcomes, derived=needed)
 
     @cached_property
     def free(self) -> tuple[Parameter, ...]:
@@ -98,6 +112,7 @@ class Model:
         """Checked probabilities of shape (outcomes, *broadcast shape). Fixed values are implied."""
         values = {**self._fixed, **points, **stimuli}
         shape = np.broadcast_shapes(*(np.shape(value) for value in values.values()))
+        values = with_derived(labelled(values, self.labels), self.derived)
         result = self._call(values)
         table = np.empty((self.outcomes, *shape))
         try:
@@ -157,9 +172,8 @@ class Model:
         if not wrong.any():
             return
         place = np.unravel_index(wrong.argmax(), wrong.shape)
-        point = ", ".join(
-            f"{name}={np.broadcast_to(values[name], wrong.shape)[place]:g}"
-            for name in self.arguments.values()
+        point = values_in_words(
+            {k: np.broadcast_to(values[k], wrong.shape)[place] for k in self.arguments.values()}
         )
         raise DesignError(
             f"model {self.name} gives {what} {found[place]:g} at {point}; "

@@ -3,9 +3,9 @@
 import numpy as np
 
 from engine.arrays import Array, stream
-from engine.fitting import Fit
-from engine.observations import Observations
-from engine.posterior import Posterior
+from engine.inference.fitting import Fit
+from engine.models.observations import Observations
+from engine.posteriors.posterior import Posterior
 
 _SIMULATIONS = 2000
 _PILED = 0.5  # posterior mass on one end of a grid

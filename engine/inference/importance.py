@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from engine.arrays import Array, log_sum_exp, normalise, stream
-from engine.fitting import Fit, covariance
-from engine.observations import Observations
+from engine.inference.fitting import Fit, covariance
+from engine.models.observations import Observations
 
 _TAILS = 5
 _DRAWS = 60  # for each free parameter, in each round

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Array, Columns, at_least, chunks, entropy, normalise, take
-from engine.grid import Grid
-from engine.information import information
-from engine.observations import Observations
-from engine.posterior import Posterior
+from engine.models.observations import Observations
+from engine.posteriors.grid import Grid
+from engine.posteriors.information import information
+from engine.posteriors.posterior import Posterior
 
 _FAINT = -50.0  # log weight below which float32 screening no longer tells points apart
 _IRRELEVANT = 36.0  # log weight by which a point must trail to be left out of an exact sum

@@ -1,0 +1,1 @@
+"""Fits, evidence and groups: what finished trials say."""

@@ -1,0 +1,1 @@
+"""What a study states: stimuli, parameters, and the functions that predict responses."""

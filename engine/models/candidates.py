@@ -1,0 +1,82 @@
+"""The stimuli that a track may choose from."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Array, Columns
+from engine.errors import DesignError
+
+MAX_CANDIDATES = 100_000
+Labels = Mapping[str, Sequence[str]]  # the texts of each text-valued dimension
+Stimulus = dict[str, Any]  # a number, or a text, for each dimension
+
+
+def labelled(columns: Columns, labels: Labels) -> dict[str, Array]:
+    """Put the texts of text-valued dimensions in place of their numbers."""
+    return {
+        name: np.take(labels[name], np.asarray(values, int)) if name in labels else values
+        for name, values in columns.items()
+    }
+
+
+def values_in_words(values: Mapping[str, Any]) -> str:
+    """Write named numbers and texts for a message: `s1=2, side=left`."""
+    return ", ".join(
+        f"{k}={v if isinstance(v, str) else format(v, 'g')}" for k, v in values.items()
+    )
+
+
+class Candidates:
+    """Every combination of the values of each stimulus dimension.
+
+    Args:
+        dimensions: Each dimension's values. Those of a text-valued one are places in its labels.
+        labels: The texts of the text-valued dimensions.
+
+    Attributes:
+        columns: Each dimension's value for every candidate, as floats of shape (candidates,).
+    """
+
+    def __init__(self, dimensions: Columns, labels: Labels | None = None) -> None:
+        self._count = math.prod(len(values) for values in dimensions.values())
+        if not 0 < self._count <= MAX_CANDIDATES:
+            raise DesignError(
+                f"the stimulus grids give {self._count:,} combinations; "
+                f"use between 1 and {MAX_CANDIDATES:,}"
+            )
+        mesh = np.meshgrid(*dimensions.values(), indexing="ij")
+        self.labels = labels or {}
+        self.columns = {
+            name: values.ravel().astype(float)
+            for name, values in zip(dimensions, mesh, strict=True)
+        }
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, row: int) -> Stimulus:
+        return {
+            name: self.labels[name][int(values[row])] if name in self.labels else float(values[row])
+            for name, values in self.columns.items()
+        }
+
+    def numbered(self, stimulus: Mapping[str, Any]) -> dict[str, float]:
+        """Check a stimulus, on the grid or not, and give it in the terms of `columns`."""
+        try:
+            numbers = {
+                name: float(self.labels[name].index(value) if name in self.labels else value)
+                for name in self.columns
+                for value in [stimulus[name]]
+            }
+            if len(stimulus) == len(numbers) and all(map(math.isfinite, numbers.values())):
+                return numbers
+        except (KeyError, ValueError, TypeError):
+            pass
+        texts = "".join(f" ({k}: one of {', '.join(v)})" for k, v in self.labels.items())
+        raise DesignError(
+            f"a stimulus needs a finite number for each of {', '.join(self.columns)}{texts}, "
+            f"not {stimulus}"
+        )

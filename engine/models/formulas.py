@@ -1,0 +1,244 @@
+"""The expression language of configs, worked out over whole NumPy arrays at once."""
+
+import ast
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from inspect import Parameter, Signature
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, ndtr, ndtri
+from simpleeval import InvalidExpression, SimpleEval
+
+from engine.arrays import Array
+from engine.errors import DesignError
+from engine.models.functions import BUILT_IN
+
+MAX_LENGTH = 1000  # characters
+_MAX_DEPTH = 100
+_SAME = 1e-9  # relative; the middle of a log grid from 0.5 to 2 must count as 1
+
+CONSTANTS = {"pi": np.pi, "true": 1.0, "false": 0.0}
+_OF_ONE = ("sqrt", "exp", "log", "log2", "log10", "abs", "sign", "floor", "ceil", "round", "tanh")
+_OF_AN_ANGLE = ("sin", "cos", "tan", "radians", "degrees")
+
+
+def _of_one(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """NumPy would take a second argument for the place to write its result."""
+    return lambda x: function(x)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: _of_one(getattr(np, name)) for name in (*_OF_ONE, *_OF_AN_ANGLE)},
+    "Phi": _of_one(ndtr),
+    "probit": _of_one(ndtri),
+    "expit": _of_one(expit),
+    "hypot": lambda x, y: np.hypot(x, y),
+    "atan2": lambda y, x: np.arctan2(y, x),
+    "min": lambda first, *rest: reduce(np.minimum, rest, first),
+    "max": lambda first, *rest: reduce(np.maximum, rest, first),
+    **BUILT_IN,
+}
+
+
+def is_text(value: Any) -> bool:
+    """Whether a value, or an array of them, is text and not a number."""
+    return np.asarray(value).dtype.kind == "U"
+
+
+def _number(value: Any) -> Array:
+    if is_text(value):
+        raise TypeError("text is used where a number is due")
+    return np.asarray(value, float)
+
+
+def _equal(left: Any, right: Any) -> Array:
+    if is_text(left) != is_text(right):
+        raise TypeError("text is compared with a number")
+    if is_text(left):
+        return np.asarray(np.equal(left, right))
+    return np.asarray(np.isclose(left, right, rtol=_SAME, atol=1e-14))
+
+
+def _less(left: Any, right: Any) -> Array:
+    return np.asarray((_number(left) < _number(right)) & ~_equal(left, right))
+
+
+def _arithmetic(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *operands: function(*map(_number, operands))
+
+
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: _arithmetic(operator.add),
+    ast.Sub: _arithmetic(operator.sub),
+    ast.Mult: _arithmetic(operator.mul),
+    ast.Div: _arithmetic(operator.truediv),
+    ast.FloorDiv: _arithmetic(operator.floordiv),
+    ast.Mod: _arithmetic(operator.mod),
+    ast.Pow: _arithmetic(operator.pow),
+    ast.USub: _arithmetic(operator.neg),
+    ast.UAdd: _number,
+    ast.Not: _arithmetic(np.logical_not),
+    ast.Eq: _equal,
+    ast.NotEq: lambda left, right: ~_equal(left, right),
+    ast.Lt: _less,
+    ast.Gt: lambda left, right: _less(right, left),
+    ast.LtE: lambda left, right: _less(left, right) | _equal(left, right),
+    ast.GtE: lambda left, right: _less(right, left) | _equal(left, right),
+}
+_SYNTAX = (ast.Name, ast.Load, ast.Constant, ast.UnaryOp, ast.BinOp, ast.Compare, ast.IfExp)
+_SYNTAX += (ast.BoolOp, ast.And, ast.Or, ast.Call, ast.keyword, *_OPERATORS)  # type: ignore[assignment]
+
+
+class _ArrayEvaluator(SimpleEval):  # type: ignore[misc]
+    """Decides `if`, `and`, `or` and comparisons element by element."""
+
+    def _eval_constant(self, node: ast.Constant) -> Array:
+        return np.asarray(node.value, str if isinstance(node.value, str) else float)
+
+    def _eval_ifexp(self, node: ast.IfExp) -> Array:
+        then, otherwise = self._eval(node.body), self._eval(node.orelse)
+        if is_text(then) != is_text(otherwise):
+            raise TypeError("it gives text in one case and a number in the other")
+        return np.where(_number(self._eval(node.test)), then, otherwise)
+
+    def _eval_boolop(self, node: ast.BoolOp) -> Any:
+        join = np.logical_and if isinstance(node.op, ast.And) else np.logical_or
+        return reduce(join, (_number(self._eval(value)) for value in node.values))
+
+    def _eval_compare(self, node: ast.Compare) -> Any:
+        terms = [self._eval(term) for term in (node.left, *node.comparators)]
+        links = zip(node.ops, terms, terms[1:], strict=False)
+        return reduce(np.logical_and, (_OPERATORS[type(op)](a, b) for op, a, b in links))
+
+
+_CHECKED_FUNCTIONS = {
+    name: lambda *given, function=function, **named: function(
+        *map(_number, given), **{key: _number(value) for key, value in named.items()}
+    )
+    for name, function in FUNCTIONS.items()
+}
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An expression in Python's notation, such as `s2 if probe_first else 2 * s1`.
+
+    Raises:
+        DesignError: If the text is not such an expression.
+    """
+
+    text: str
+
+    def __post_init__(self) -> None:
+        if len(self.text) > MAX_LENGTH or _depth(self._tree) > _MAX_DEPTH:
+            raise DesignError(
+                f"an expression may have {MAX_LENGTH:,} characters and {_MAX_DEPTH} levels; "
+                "put parts of it under derived"
+            )
+        for node in ast.walk(self._tree):
+            if problem := _problem(node):
+                raise DesignError(f"{self.text!r} {problem}")
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The values that it needs."""
+        nodes = list(ast.walk(self._tree))
+        called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+        used = [node for node in nodes if isinstance(node, ast.Name) and id(node) not in called]
+        used.sort(key=lambda node: node.col_offset)
+        return tuple(dict.fromkeys(node.id for node in used if node.id not in CONSTANTS))
+
+    @cached_property
+    def compared_texts(self) -> list[tuple[str, str]]:
+        """Each name that is compared with a quoted text, and that text."""
+        return [
+            (name.id, text.value)
+            for node in ast.walk(self._tree)
+            if isinstance(node, ast.Compare)
+            for name in (node.left, *node.comparators)
+            for text in (node.left, *node.comparators)
+            if isinstance(name, ast.Name)
+            if isinstance(text, ast.Constant) and isinstance(text.value, str)
+        ]
+
+    def __call__(self, values: Mapping[str, Any]) -> Array:
+        """Work the expression out.
+
+        Args:
+            values: A number, a text or an array for each of `names`. The arrays broadcast.
+
+        Returns:
+            Floats, with 1 for true and 0 for false, or texts; of the broadcast shape.
+        """
+        names = CONSTANTS | {name: values[name] for name in self.names}
+        evaluator = _ArrayEvaluator(_OPERATORS, _CHECKED_FUNCTIONS, names)
+        try:
+            with np.errstate(all="ignore"):  # callers report a NaN with its place
+                result = evaluator.eval(self.text, self._tree)
+        except (TypeError, OverflowError, InvalidExpression) as error:
+            cause = "a function has the wrong arguments" if "argument" in str(error) else error
+            raise DesignError(f"{self.text!r} cannot be worked out: {cause}") from None
+        return np.asarray(result) if is_text(result) else _number(result)
+
+    @cached_property
+    def _tree(self) -> ast.expr:
+        try:
+            return ast.parse(" ".join(self.text.splitlines()).strip(), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise DesignError(
+                f"{self.text[:200]!r} is not a number or an expression; write numbers with a "
+                "decimal point and no unit, products with *, and comparisons with =="
+            ) from None
+
+
+def _depth(node: ast.AST) -> int:
+    level, depth = [node], 0
+    while level:
+        level, depth = [child for one in level for child in ast.iter_child_nodes(one)], depth + 1
+    return depth
+
+
+def _problem(node: ast.AST) -> str | None:
+    if isinstance(node, ast.BitXor):
+        return "has ^; write a power as **"
+    if isinstance(node, ast.Tuple):
+        return "has a comma; write decimals with a point"
+    if isinstance(node, ast.Call) and getattr(node.func, "id", None) not in FUNCTIONS:
+        return f"calls {ast.unparse(node.func)}; the functions are {', '.join(FUNCTIONS)}"
+    odd_constant = isinstance(node, ast.Constant) and not isinstance(node.value, int | float | str)
+    if odd_constant or not isinstance(node, _SYNTAX):
+        return "may hold only numbers, names, arithmetic, comparisons, and, or, not, and if … else"
+    return None
+
+
+def model_function(formulas: Sequence[Formula]) -> Callable[..., Array]:
+    """Make a model's function from one formula for P(response = 1), or one for each outcome."""
+
+    def function(**values: Array) -> Array:
+        results = [formula(values) for formula in formulas]
+        return results[0] if len(results) == 1 else np.stack(np.broadcast_arrays(*results), -1)
+
+    names = dict.fromkeys(name for formula in formulas for name in formula.names)
+    arguments = [Parameter(name, Parameter.KEYWORD_ONLY) for name in names]
+    vars(function)["__signature__"] = Signature(arguments)
+    return function
+
+
+def needed_for(names: Iterable[str], derived: Mapping[str, Formula]) -> dict[str, Formula]:
+    """Pick the derived values that these names rest on, in the order in which they are defined."""
+    wanted = set(names)
+    for name in reversed(list(derived)):
+        if name in wanted:
+            wanted.update(derived[name].names)
+    return {name: formula for name, formula in derived.items() if name in wanted}
+
+
+def with_derived(values: Mapping[str, Any], derived: Mapping[str, Formula]) -> dict[str, Any]:
+    """Add each derived value in turn, so that one may use those before it."""
+    known = dict(values)
+    for name, formula in derived.items():
+        known[name] = formula(known)
+    return known

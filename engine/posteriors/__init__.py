@@ -1,0 +1,1 @@
+"""Weights on parameter values, on a grid or on particles."""

@@ -1,0 +1,1 @@
+"""How a track chooses its next stimulus."""

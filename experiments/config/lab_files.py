@@ -1,0 +1,105 @@
+"""A lab's own Python files, which a config names as FILE.py:NAME."""
+
+import hashlib
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from importlib.util import decode_source
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from engine import DesignError
+from experiments.config.document import MAX_MEGABYTES
+from experiments.errors import choose_from
+from experiments.files import read_limited
+
+Sources = Mapping[str, str]  # the text of each file, by its name in the config
+_T = TypeVar("_T")
+
+
+def file_of(reference: str) -> str:
+    """Give the FILE.py of FILE.py:NAME; a built-in name has none."""
+    return reference.rpartition(":")[0]
+
+
+def beside(folder: Path, name: str) -> Path:
+    """Find a file that a config in `folder` names."""
+    path = folder / name
+    if not path.is_file():
+        raise DesignError(f"there is no file {path}; paths are relative to the config")
+    return path
+
+
+def read_source(folder: Path, file: str) -> str:
+    """Read a Python file that a config in `folder` names."""
+    try:
+        return decode_source(read_limited(beside(folder, file), MAX_MEGABYTES))
+    except (SyntaxError, UnicodeError):
+        raise DesignError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+
+
+def find_function(
+    reference: str, sources: Sources, built_in: Mapping[str, Callable[..., _T]]
+) -> Callable[..., _T]:
+    """Find a function, built in or in a lab's file."""
+    function: Callable[..., _T] = _find(reference, sources, built_in, "function", callable)
+    return function
+
+
+def find_class(
+    reference: str, sources: Sources, built_in: Mapping[str, type[_T]], base: Any
+) -> type[_T]:
+    """Find a subclass of `base`, built in or in a lab's file, that has all its methods."""
+
+    def fits(value: object) -> bool:
+        return isinstance(value, type) and issubclass(value, base) and value is not base
+
+    found: type[_T] = _find(reference, sources, built_in, base.__name__.lower(), fits)
+    if missing := sorted(getattr(found, "__abstractmethods__", ())):
+        raise DesignError(f"{reference} lacks {', '.join(missing)}; add to the class what it lacks")
+    return found
+
+
+@contextmanager
+def blaming_lab_files(sources: Sources) -> Iterator[None]:
+    """Turn an exception that passed through a lab's file into a message with its line there."""
+    try:
+        yield
+    except Exception as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in sources]
+        if not frames:
+            raise
+        place = f"{frames[-1].filename}:{frames[-1].lineno}"
+        raise DesignError(f"{place}: {type(error).__name__}: {error}") from None
+
+
+def _find(
+    reference: str,
+    sources: Sources,
+    built_in: Mapping[str, object],
+    kind: str,
+    fits: Callable[[object], bool],
+) -> Any:
+    file, _, name = reference.rpartition(":")
+    members = vars(_module(file, sources[file])) if file else built_in
+    known = {key: value for key, value in members.items() if fits(value)}
+    if name not in known:
+        where = f"in {file}" if file else "built in (your own is written FILE.py:NAME)"
+        raise DesignError(f"no {kind} {name} is {where}; {choose_from(name, known)}")
+    return known[name]
+
+
+@lru_cache(32)
+def _module(file: str, source: str) -> ModuleType:
+    """Under a private name, so that a file called stimuli.py hides nothing."""
+    module = ModuleType(f"psilab_lab_{hashlib.sha256(source.encode()).hexdigest()[:16]}")
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    try:
+        with blaming_lab_files({file: source}):
+            exec(compile(source, file, "exec"), vars(module))
+    except (DesignError, SyntaxError, ValueError) as error:
+        raise DesignError(f"{file} does not load: {error}") from None
+    return module

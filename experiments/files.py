@@ -6,6 +6,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from experiments.errors import UserError
+from experiments.terminal import say
 
 _PACKAGE = Path(__file__).parent
 # A wheel holds the configs inside the package; a checkout holds them beside it.
@@ -13,6 +14,7 @@ SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.
 
 
 def read_limited(path: Path, megabytes: int) -> bytes:
+    """Read a whole file, and refuse one that is past the limit."""
     with path.open("rb") as file:
         content = file.read(megabytes * 2**20 + 1)
     if len(content) > megabytes * 2**20:
@@ -20,10 +22,26 @@ def read_limited(path: Path, megabytes: int) -> bytes:
     return content
 
 
-def decoded(content: bytes) -> str:
-    """Text as editors and spreadsheets save it."""
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    return str(from_bytes(content, threshold=1, cp_isolation=encodings).best() or "")
+def decoded(content: bytes, path: Path) -> str:
+    """Read a file's bytes as UTF-8, UTF-16 or, with a warning, Windows-1252.
+
+    Raises:
+        UserError: If they are none of these. The message names `path`.
+    """
+    # Given more than a byte to judge by, the library takes some valid UTF-8 for Windows-1252.
+    found = from_bytes(
+        content,
+        steps=1,
+        chunk_size=1,
+        threshold=10,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
+    ).best()
+    if found is None or "\0" in str(found):
+        raise UserError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    if found.encoding == "cp1252":
+        say(f"{path} is not UTF-8, so it is read as Windows-1252. Check its accented letters.")
+    return str(found)
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

@@ -9,29 +9,48 @@ from numpy.typing import ArrayLike
 from stimuli.errors import DisplayError
 from stimuli.geometry import Array
 
+ALL_LEVELS = (0, 255)
 LEAST_LEVELS = 5
 TABLE_SIZE = 2**16
 _POOLS = 40
 _WORST_DIP = 0.1  # of the range; a deeper one is a slip, not noise
+_STRAY = 0.01  # of the range; noise stays within it
 _ROOT = 3  # cube roots of luminance are nearly straight, and so interpolate best
 
 
 @dataclass(frozen=True, eq=False)
 class LuminanceCurve:
-    table: Array  # cd/m² at levels 0 to 255, never falling
+    """What a display shows at each grey level.
+
+    Attributes:
+        table: cd/m² at levels 0 to 255, of shape (256,). It never falls, and is flat outside
+            the measured levels, where the truth is unknown.
+        measured: The lowest and highest level that were measured. No other is ever shown.
+    """
+
+    table: Array
+    measured: tuple[int, int] = ALL_LEVELS
 
     @classmethod
     def through(cls, levels: ArrayLike, readings: ArrayLike) -> "LuminanceCurve":
-        """A monotone curve through noisy readings. Levels run from 0 to 255, and may repeat."""
+        """Draw a monotone curve through noisy readings.
+
+        Args:
+            levels: On the scale of 0 to 255, of shape (readings,). They may repeat.
+            readings: In cd/m², of the same shape.
+
+        Raises:
+            DisplayError: If there are too few levels, or the readings fall by more than noise.
+        """
         from scipy.interpolate import PchipInterpolator  # both are slow to import
         from scipy.optimize import isotonic_regression
 
         knots, index, counts = np.unique(levels, return_inverse=True, return_counts=True)
-        if len(knots) < LEAST_LEVELS or knots[0] > 0.5 or knots[-1] < 254.5:
+        if len(np.unique(knots.round())) < LEAST_LEVELS:
             raise DisplayError(
-                f"a curve needs readings at {LEAST_LEVELS} or more levels, black (0) and white "
-                "(255) among them; measure those that are missing"
+                f"a curve needs readings at {LEAST_LEVELS} or more levels; measure some more"
             )
+        lowest, highest = round(knots[0]), round(knots[-1])
         by_level = np.split(np.asarray(readings, float)[index.argsort()], counts.cumsum()[:-1])
         typical = np.array([np.median(repeats) for repeats in by_level])
         if len(knots) > 2 * _POOLS:
@@ -48,37 +67,42 @@ class LuminanceCurve:
                 "check those readings"
             )
         roots = np.maximum(rising, 0) ** (1 / _ROOT)
-        table = PchipInterpolator(knots, roots)(np.clip(np.arange(256), knots[0], knots[-1]))
-        return cls(np.maximum.accumulate(table**_ROOT))
+        at = np.arange(256.0)
+        at[: lowest + 1], at[highest:] = knots[0], knots[-1]
+        table = PchipInterpolator(knots, roots)(at)
+        return cls(np.maximum.accumulate(table**_ROOT), (lowest, highest))
 
     @classmethod
     def nominal(cls) -> "LuminanceCurve":
-        """A typical desktop monitor, for pilots on an unmeasured one."""
+        """Give a typical desktop monitor, for pilots on an unmeasured one."""
         return cls(0.5 + 199.5 * np.linspace(0, 1, 256) ** 2.2)
 
     @classmethod
     def uncorrected(cls) -> "LuminanceCurve":
-        """Makes a scene's luminances plain grey levels."""
+        """Make a scene's luminances plain grey levels."""
         return cls(np.arange(256.0))
 
     @property
     def black(self) -> float:
+        """The least luminance that can be shown, in cd/m²."""
         return float(self.table[0])
 
     @property
     def white(self) -> float:
+        """The greatest luminance that can be shown, in cd/m²."""
         return float(self.table[-1])
 
     def resolve(self, luminance: float | str) -> float:
-        """In cd/m², from a number, `black` or `white`."""
+        """Give cd/m², from a number, `black` or `white`."""
         if isinstance(luminance, str):
             return self.black if luminance == "black" else self.white
         return luminance
 
     def level(self, luminance: ArrayLike) -> Array:
-        """A fractional level: the mix of its two neighbours that has this mean luminance."""
+        """Find the fractional level whose two neighbours, mixed, have this mean luminance."""
         wanted = np.clip(luminance, self.black, self.white)
-        above = np.clip(np.searchsorted(self.table, wanted), 1, 255)
+        lowest, highest = self.measured
+        above = np.clip(np.searchsorted(self.table, wanted), lowest + 1, highest)
         low, high = self.table[above - 1], self.table[above]
         return np.asarray(above - 1 + (wanted - low) / np.maximum(high - low, 1e-300))
 
@@ -89,6 +113,7 @@ class LuminanceCurve:
         return np.asarray(np.rint(256 * levels), np.uint16)
 
     def reach_problem(self, what: str, luminance: float | str) -> str | None:
+        """Say why `what` cannot have this luminance, in cd/m², if it cannot."""
         if self.black <= self.resolve(luminance) <= self.white:
             return None
         return (
@@ -97,6 +122,7 @@ class LuminanceCurve:
         )
 
     def contrast_problem(self, background: float, contrast: float) -> str | None:
+        """Say why a Michelson contrast does not fit on a background in cd/m², if it does not."""
         most = min(self.white - background, background - self.black) / background
         if contrast <= most or most < 0:  # then it is the background that is refused
             return None
@@ -109,7 +135,8 @@ class LuminanceCurve:
 
 
 def _pooled(levels: Array, luminances: Array) -> tuple[Array, Array]:
-    """Medians over neighbouring levels, which outvote noise and strays, carried on to both ends."""
+    """Take medians over neighbouring levels, which outvote noise and strays, and add both ends."""
+    from scipy.interpolate import make_interp_spline  # slow to import
 
     def medians(values: Array) -> Array:
         return np.array([np.median(pool) for pool in np.array_split(values, _POOLS)])
@@ -117,10 +144,19 @@ def _pooled(levels: Array, luminances: Array) -> tuple[Array, Array]:
     knots, every = medians(levels), np.maximum(luminances, 0) ** (1 / _ROOT)
     rough = medians(every)
     # On a slope a stray shifts the median by a whole level, so the slope is taken out first.
-    roots = np.maximum(rough + medians(every - np.interp(levels, knots, rough)), 0)
-    first, last = np.maximum(np.diff(roots) / np.diff(knots), 0)[[0, -1]]
-    black, white = max(0, roots[0] - first * knots[0]), roots[-1] + last * (255 - knots[-1])
-    return np.r_[0, knots, 255], np.r_[black, roots, white] ** _ROOT
+    roots = rough + medians(every - make_interp_spline(knots, rough, k=1)(levels))
+    trend = np.maximum(make_interp_spline(knots, roots, k=1)(levels), 0) ** _ROOT
+    black, white = _end(luminances, trend), _end(luminances[::-1], trend[::-1])
+    return np.r_[levels[0], knots, levels[-1]], np.r_[black, np.maximum(roots, 0) ** _ROOT, white]
+
+
+def _end(luminances: Array, trend: Array) -> float:
+    """Keep the first reading, unless its three neighbours show it to be a stray."""
+    rise = trend[0] - trend[1:4]
+    miss = abs(luminances[0] - np.median(luminances[1:4] + rise))
+    # A display that saturates loses the whole rise, so that much is no sign of a stray.
+    is_stray = miss > abs(np.median(rise)) + _STRAY * np.ptp(trend)
+    return float(trend[0] if is_stray else luminances[0])
 
 
 def _bayer(size: int) -> Array:

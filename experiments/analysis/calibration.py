@@ -15,8 +15,9 @@ def plot_calibration(monitor: Monitor, path: Path) -> None:
 
     curve = monitor.curve()
     levels, luminances = zip(*monitor.readings, strict=True)
+    used = np.arange(curve.measured[0], curve.measured[1] + 1)
     series = [
-        Series(np.arange(256), curve.table, "curve used", "line", 0),
+        Series(used, curve.table[used], "curve used", "line", 0),
         Series(levels, luminances, "readings", "points" if len(levels) < 100 else "specks"),
     ]
     panels = [Panel(path.stem, "Grey level", "Luminance (cd/m²)", series)]

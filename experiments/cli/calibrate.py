@@ -11,9 +11,10 @@ from experiments.analysis.calibration import plot_calibration
 from experiments.cli.options import Json, print_json
 from experiments.errors import UserError
 from experiments.monitors import calibration
+from experiments.monitors.imported import Hints
 from experiments.monitors.monitor import LAB_MONITORS
-from experiments.monitors.readings import Hints, import_readings
 from experiments.terminal import say
+from stimuli.luminance import ALL_LEVELS
 
 
 def calibrate(
@@ -37,12 +38,15 @@ def calibrate(
     verify_only: Annotated[
         bool, Option("--verify-only", help="Make only that pass, on a file that exists.")
     ] = False,
-    level_column: Annotated[str | None, Option(metavar="NAME", help="Of the table.")] = None,
+    level_column: Annotated[
+        str | None, Option(metavar="NAME", help="Of the table, or its position from 1.")
+    ] = None,
     luminance_column: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Of the table; repeat it for repeats.")
+        list[str] | None, Option(metavar="NAME", help="Likewise; repeat it for repeats.")
     ] = None,
     level_range: Annotated[
-        tuple[float, float] | None, Option(metavar="BLACK WHITE", help="The table's scale.")
+        tuple[float, float] | None,
+        Option(metavar="BLACK WHITE", help="The ends of the table's scale, measured or not."),
     ] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")] = None,
     calibration_name: Annotated[
@@ -76,8 +80,11 @@ def calibrate(
         "refresh_rate_hz": refresh_hz,
     }
     hints = Hints(level_column, luminance_column or (), level_range, calibration_name, sheet)
-    imported = import_readings(readings, hints) if readings else None
-    if imported:
+    imported = None
+    if readings:
+        from experiments.monitors.readings import import_readings  # pandas is slow to import
+
+        imported = import_readings(readings, hints)
         say(f"Read {len(imported.readings)} readings: {imported.note}.")
     path = folder / f"{name.removesuffix('.yaml')}.yaml"
     settings = {key: value for key, value in given.items() if value is not None}
@@ -90,10 +97,14 @@ def calibrate(
         f"{curve.white:.4g} cd/m², {monitor.width_cm:g} cm wide at {monitor.distance_cm:g} cm.",
         stderr=as_json,
     )
+    if curve.measured != ALL_LEVELS:
+        lowest, highest = curve.measured
+        say(f"Sessions will use only the measured levels, {lowest} to {highest}.", stderr=as_json)
     if as_json:
         found = {
             "file": str(path),
             "curve_cd_m2": curve.table.tolist(),
+            "measured_levels": curve.measured,
             "verification_error": error,
         }
         print_json(found | monitor.model_dump(exclude={"readings"}))

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from experiments.analysis.table_fit import fit_table
 from experiments.cli.options import (
     RESULTS,
     Config,
@@ -20,29 +19,35 @@ from experiments.cli.options import (
 from experiments.config.study import load_study
 from experiments.errors import UserError
 from experiments.tables.numbers import loose_number
-from experiments.tables.trials import Reading
 
 
 def fit(
     config: Config,
-    table: Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV or xlsx file.")],
+    tables: Annotated[
+        list[Path], Argument(metavar="TABLE...", help="CSV, TSV or xlsx files, or folders of them.")
+    ],
     column: Annotated[
         list[str] | None,
         Option(
             metavar="NAME=THEIRS",
-            help="The table's column for a dimension or for response; for counts, for two of "
-            "successes, failures and total.",
+            help="The table's column, by name or position from 1, for a dimension or for response. "
+            "For counts: two of successes, failures and total, or total with percent or "
+            "proportion.",
         ),
     ] = None,
     where: Annotated[
         list[str] | None, Option(metavar="COLUMN=VALUE", help="Use only such rows.")
     ] = None,
-    by: Annotated[list[str] | None, Option(metavar="COLUMN", help="Fit each group apart.")] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Fit each group apart. Every table has the column file."),
+    ] = None,
     response: Annotated[
-        list[str] | None, Option(metavar="LABEL=NUMBER", help="What a response's label means.")
+        list[str] | None,
+        Option(metavar="LABEL=NUMBER", help="What a response's label means; none for no response."),
     ] = None,
     value: Annotated[
-        list[str] | None, Option(metavar="NAME=NUMBER", help="A dimension that has no column.")
+        list[str] | None, Option(metavar="NAME=VALUE", help="A dimension that has no column.")
     ] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")] = None,
     posterior: Posterior = None,
@@ -50,33 +55,41 @@ def fit(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Compare the study's models on a table from any program.
+    """Compare the study's models on tables from any program.
 
     Example: psilab fit configs/speed.yaml trials.csv --column s1=ref --column s2=test --by subject
     """
+    # These import pandas, which the other commands need not wait for.
+    from experiments.analysis.table_fit import fit_tables
+    from experiments.tables.trials import Reading
+
     # The table may hold the very subjects that a population prior was learnt from.
     study = load_study(config, posterior, with_prior=False)
-    labels = _numbers("--response", response)
-    if any(number not in range(study.config.responses) for number in labels.values()):
-        raise UserError(f"--response maps a label to a whole number below {study.config.responses}")
+    outcomes = study.config.responses
     reading = Reading(
-        dict(pairs("--column", column)),
-        _numbers("--value", value),
-        {label: int(number) for label, number in labels.items()},
-        pairs("--where", where),
-        list(dict.fromkeys(by or ())),
-        sheet,
+        dimensions={name: grid.labels for name, grid in study.config.stimuli.items()},
+        outcomes=outcomes,
+        columns=dict(pairs("--column", column)),
+        constants=dict(pairs("--value", value)),
+        labels={label: _outcome(label, t, outcomes) for label, t in pairs("--response", response)},
+        where=pairs("--where", where),
+        by=list(dict.fromkeys(by or ())),
+        sheet=sheet,
     )
-    report, numbers = fit_table(study, table, reading, seed)
-    path = publish(report, out or RESULTS / f"fit-{table.stem}", as_json)
+    report, numbers = fit_tables(study, tables, reading, seed)
+    name = tables[0].resolve().name if tables[0].is_dir() else tables[0].stem
+    more = f"-and-{len(tables) - 1}-more" if len(tables) > 1 else ""
+    path = publish(report, out or RESULTS / f"fit-{name}{more}", as_json)
     if as_json:
         print_json(numbers | {"report": path})
 
 
-def _numbers(option: str, texts: list[str] | None) -> dict[str, float]:
-    found = {}
-    for name, text in pairs(option, texts):
-        if (number := loose_number(text)) is None:
-            raise UserError(f"{option} {name}={text}: {text!r} is not a number")
-        found[name] = number
-    return found
+def _outcome(label: str, text: str, outcomes: int) -> int | None:
+    if text.casefold() == "none":
+        return None
+    number = loose_number(text)
+    if number is None or number not in range(outcomes):
+        raise UserError(
+            f"--response {label}={text}: map a label to a whole number below {outcomes}, or to none"
+        )
+    return int(number)

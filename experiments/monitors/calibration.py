@@ -12,9 +12,9 @@ from pydantic import ValidationError
 
 from experiments.errors import UserError
 from experiments.files import write_whole
+from experiments.monitors.imported import Imported
 from experiments.monitors.monitor import Monitor, Verification, read_monitor, today
 from experiments.monitors.photometry import Ask, take_readings
-from experiments.monitors.readings import Imported
 from experiments.tables.numbers import loose_number
 from experiments.terminal import say
 from stimuli.display import Display
@@ -36,11 +36,22 @@ _TYPED = {"period": ".", "comma": ".", "num_decimal": ".", "b": "b", "y": "y", "
 
 @dataclass(frozen=True)
 class Calibration:
+    """What the technician asked for.
+
+    Attributes:
+        path: The monitor file to write.
+        settings: Its keys that were given as options.
+        imported: Readings from a file; without them, they are typed.
+        levels: How many grey levels to measure.
+        verify: Whether to make the second pass. None asks, if the readings were typed.
+        type_in_window: Ask in the window, for when it hides the terminal.
+    """
+
     path: Path
-    settings: dict[str, Any]  # keys of the monitor file that are given as options
+    settings: dict[str, Any]
     imported: Imported | None = None
     levels: int = 17
-    verify: bool | None = None  # None asks, if the readings were typed
+    verify: bool | None = None
     type_in_window: bool = False
 
 
@@ -67,7 +78,7 @@ class _Bench:
         self.display.prepare(self._screen, curve)
 
     def show(self, luminance: float) -> None:
-        """A patch on a mid background, since some displays dim when all of the screen is bright."""
+        """Show a patch on mid grey, since some displays dim when all of the screen is bright."""
         side = min(self.display.size_px) // 2
         patch = Mask(np.full((side, side), 255, np.uint8), (0, 0), luminance)
         self._scene = Scene(float(self._curve.table[186]), (patch,))
@@ -92,6 +103,7 @@ class _Bench:
 def calibrate(
     job: Calibration, ask: Ask, window: Callable[[int], Display] = open_window
 ) -> Monitor:
+    """Write the monitor file, asking for and measuring whatever the job does not give."""
     imported = job.imported
     settings: dict[str, Any] = {"calibrated": today()}
     settings |= (imported.settings if imported else {}) | job.settings
@@ -122,7 +134,7 @@ def calibrate(
 
 
 def verify(job: Calibration, ask: Ask, window: Callable[[int], Display] = open_window) -> Monitor:
-    """The second pass alone, on a monitor file that exists."""
+    """Make the second pass alone, on a monitor file that exists."""
     monitor = read_monitor(job.path)
     if not monitor.readings:
         raise UserError(f"{job.path} has no readings to verify; calibrate it first")

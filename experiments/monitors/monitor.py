@@ -24,11 +24,15 @@ Reading = tuple[Annotated[float, Field(ge=0, le=255)], Annotated[float, Field(ge
 
 
 class Verification(Entry):
+    """A luminance shown through the correction, and what the photometer read."""
+
     asked_cd_m2: float
     measured_cd_m2: float
 
 
 class Monitor(Entry):
+    """A screen's geometry, refresh rate and measured luminance."""
+
     screen: int = Field(default=0, ge=0)
     """Counted from 0."""
     width_cm: Length
@@ -57,18 +61,19 @@ class Monitor(Entry):
         return self
 
     def curve(self) -> LuminanceCurve:
-        """The nominal one, if there are no readings."""
+        """Give the curve through the readings, or the nominal one if there are none."""
         if not self.readings:
             return LuminanceCurve.nominal()
         return LuminanceCurve.through(*zip(*self.readings, strict=True))
 
     def verification_error(self) -> float | None:
-        """The worst miss, as a share of the luminance range."""
+        """Give the worst miss of the second pass, as a share of the luminance range."""
         curve = self.curve()
         misses = [abs(check.measured_cd_m2 - check.asked_cd_m2) for check in self.verification]
         return max(misses) / (curve.white - curve.black) if misses else None
 
     def verification_problem(self) -> str | None:
+        """Say why the second pass bars real sessions, if it does."""
         error = self.verification_error() or 0
         if error <= VERIFIED_WITHIN:
             return None
@@ -79,13 +84,14 @@ class Monitor(Entry):
         )
 
     def geometry(self, size_px: tuple[int, int] | None = None) -> Screen:
-        """At another resolution than the file's, only the width is trusted."""
+        """Give the geometry. At a resolution unlike the file's, only the width is trusted."""
         width, height = size_px = size_px or self.resolution_px
         stated = self.height_cm if size_px == self.resolution_px else None
         size_cm = (self.width_cm, stated or self.width_cm * height / width)
         return Screen(size_px, size_cm, self.distance_cm)
 
     def save(self, path: Path) -> None:
+        """Write the monitor file."""
         content = self.model_dump(mode="json", exclude_none=True)
         write_whole(
             path,
@@ -96,15 +102,17 @@ class Monitor(Entry):
 
 
 def today() -> str:
+    """Give the date as YYYY-MM-DD."""
     return datetime.date.today().isoformat()
 
 
 def read_monitor(path: Path) -> Monitor:
+    """Read and check a monitor file."""
     return Document(path).validated(Monitor)
 
 
 def find_monitor(name: str, config_folder: Path, relative_to: Path = Path()) -> Path:
-    """`name` is a file, or a name in the config's, the lab's or the shipped monitors folder."""
+    """Find a file, or a name in the config's, the lab's or the shipped monitors folder."""
     folders = (config_folder / "monitors", LAB_MONITORS, SHIPPED / "monitors")
     for path in (relative_to / name, *(folder / f"{name}.yaml" for folder in folders)):
         if path.is_file():

@@ -17,7 +17,15 @@ _SLIP = 0.05  # of the brightest reading so far
 def take_readings(
     steps: Sequence[float], what: str, show: Show, ask: Ask, draft: Path
 ) -> list[float]:
-    """One reading for each step. Each goes to `draft` at once, from which a later call goes on."""
+    """Ask for one reading, in cd/m², at each step.
+
+    Args:
+        steps: The levels or luminances to show.
+        what: The words before a step in its question.
+        show: Puts a step on the screen.
+        ask: Puts a question to the technician.
+        draft: Takes each reading at once, so that a later call can go on from it.
+    """
     taken: dict[str, float] = json.loads(draft.read_text()) if draft.exists() else {}
     keys = [f"{what} {step:.6g}" for step in steps]
     if kept := sum(key in taken for key in keys):

@@ -88,7 +88,7 @@ def _participant(data_set: DataSet, subject: str) -> Fields:
 
 def _participants(path: Path, rows: list[Fields]) -> str:
     """Keeps the rows, and the columns such as age, that the lab has added."""
-    text = decoded(path.read_bytes()) if path.exists() else ""
+    text = decoded(path.read_bytes(), path) if path.exists() else ""
     header, *lines = (line.split("\t") for line in text.splitlines() or ["participant_id"])
     if "participant_id" not in header:
         raise UserError("it has no tab-separated column participant_id")

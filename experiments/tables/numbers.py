@@ -12,17 +12,21 @@ _GROUPED = re.compile(r"[+-]?\d{1,3}([.,' \u00a0\u202f’])\d{3}(?:\1\d{3})*(?:(
 
 
 class CellError(ValueError):
+    """A cell that cannot be read. Whoever knows its row and column adds them."""
+
     def __init__(self, cell: str, problem: str) -> None:
+        """Quote `cell`, and go on with `problem`, such as "is not a number"."""
         super().__init__(f"{cell[:60]!r} {problem}")
         self.cell = cell
 
 
 def is_missing(cell: str) -> bool:
+    """Tell whether a cell is empty, or holds a usual mark for no value."""
     return cell.strip().casefold() in MISSING
 
 
 def loose_number(cell: str) -> float | None:
-    """With a lone comma taken as the decimal mark; None if the cell is no finite number."""
+    """Read a finite number, or give None. A lone comma is taken as the decimal mark."""
     text = cell.strip().replace("−", "-")
     grouped = _GROUPED.fullmatch(text) if len(text) > 4 else None
     if grouped and not _THOUSANDS.fullmatch(text) and text.lstrip("+-")[0] != "0":
@@ -35,7 +39,14 @@ def loose_number(cell: str) -> float | None:
 
 
 def numbers(cells: Iterable[str]) -> dict[str, float]:
-    """The value of each distinct cell of a column; NaN for a missing one."""
+    """Read the distinct cells of one column, which settle each other's decimal mark.
+
+    Returns:
+        Each cell's value; NaN for a missing one.
+
+    Raises:
+        CellError: If a cell is no number, or could be two.
+    """
     values: dict[str, float] = {}
     doubtful, marks = [], set()
     for cell in cells:

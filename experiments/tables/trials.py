@@ -1,255 +1,273 @@
-"""Anyone's table of trials or counts, as observations for a study's models."""
+"""Anyone's tables of trials or counts, as one tidy DataFrame."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
-from engine import Observations
-from engine.arrays import Array
-from experiments.analysis.samples import Sample
-from experiments.config.design import DesignConfig
 from experiments.errors import UserError, choose_from
-from experiments.tables.numbers import CellError, is_missing, loose_number, numbers
-from experiments.tables.rows import HEADER_ROWS, Row, find_column, read_rows, tidy
+from experiments.tables.header import Expected, plain, tidy
+from experiments.tables.numbers import CellError, is_missing, loose_number
+from experiments.tables.responses import RESPONSE_COLUMNS, read_counts, response_columns, same
+from experiments.tables.sources import bids_labels, find_tables
+from experiments.tables.table import Table, TableFile
 
-MAX_GROUPS = 1000
-_COUNTS = ("successes", "failures", "total")
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
-_TRUTHS = {"true": 1, "false": 0}
-# Columns of psilab's own tables, honoured wherever they are found, with the cells that drop a row.
-_MARKS = {"trial_type": ("practice", {"practice"}), "valid": ("not valid", {"0", "0.0", "false"})}
+# In psilab's own tables: the reason for leaving a row out, its column, and the cells that give it.
+_MARKS = {
+    "practice": ("trial_type", ("practice",)),
+    "not valid": ("valid", ("0", "false")),
+    "not analysed": ("analysed", ("0", "false")),
+}
+_REASONS = pd.CategoricalDtype([*_MARKS, "no response", "not a trial"])
 
 
 @dataclass(frozen=True)
 class Reading:
-    columns: Mapping[str, str] = field(default_factory=dict)  # our name -> the table's
-    constants: Mapping[str, float] = field(default_factory=dict)  # dimensions with no column
-    labels: Mapping[str, int] = field(default_factory=dict)  # a response's text -> its outcome
+    """What a study needs from its tables, and what the user says about them.
+
+    Attributes:
+        dimensions: Each stimulus dimension, with its texts; none if it holds numbers.
+        outcomes: How many responses a trial can have.
+        columns: A table's own name, or position from 1, for a dimension or the responses.
+        constants: The value, as typed, of each dimension that has no column.
+        labels: The outcome that a response's text stands for; None for no response.
+        where: Columns and values. Those of one column are alternatives; all columns must match.
+        by: The columns that form groups.
+        sheet: Of workbooks that have several.
+    """
+
+    dimensions: Mapping[str, Sequence[str]]
+    outcomes: int = 2
+    columns: Mapping[str, str] = field(default_factory=dict)
+    constants: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, int | None] = field(default_factory=dict)
     where: Sequence[tuple[str, str]] = ()
     by: Sequence[str] = ()
     sheet: str | None = None
 
-
-class _Columns:
-    """The wanted columns, each as its distinct cells and every row's place among them."""
-
-    def __init__(self, path: Path, wanted: Sequence[str], sheet: str | None) -> None:
-        self.path = path
-        rows = read_rows(path, sheet)
-        top = list(islice(rows, HEADER_ROWS))
-        if not top:
-            raise UserError(f"{path} is empty")
-        if len(top) == 1:
-            raise UserError(f"{path} has a header but no trials, so there is nothing to fit")
-        header = max(top, key=lambda row: _header_score(row, wanted))
-        remedy = ". Say which is which with --column NAME=THEIRS"
-        places = {name: find_column(path, header[1], name, remedy) for name in wanted}
-        present = {tidy(cell): index for index, cell in enumerate(header[1])}
-        places |= {name: present[name] for name in _MARKS if name in present and name not in places}
-        self.cells: dict[str, dict[str, int]] = {name: {} for name in places}
-        codes: dict[str, list[int]] = {name: [] for name in places}
-        plan = [(place, self.cells[name], codes[name].append) for name, place in places.items()]
-        numbers_seen, width, summaries = [], len(header[1]), []
-        for number, cells in chain(top[top.index(header) + 1 :], rows):
-            if cells == header[1]:  # files joined end to end repeat it
-                continue
-            if len(cells) > width and "".join(cells[width:]).strip():
-                raise UserError(
-                    f"{path}, row {number}: it has {len(cells)} cells under {width} headings; "
-                    "quote any cell that holds the separator, such as a decimal comma"
-                )
-            cells += [""] * (width - len(cells))
-            numbers_seen.append(number)
-            if cells[0].strip(" :").casefold() in _SUMMARIES:
-                summaries.append(number)
-            for place, known, add in plan:
-                add(known.setdefault(cells[place].strip(), len(known)))
-        if 0 < len(summaries) <= 2 and summaries[-1] == numbers_seen[-1]:
-            raise UserError(f"{path}, row {summaries[0]}: this looks like a summary row; delete it")
-        self.row_numbers = np.array(numbers_seen, int)
-        self.codes = {name: np.array(values, int) for name, values in codes.items()}
-
-    def matching(self, name: str, test: Callable[[str], bool]) -> Array:
-        return np.take(np.array([test(cell) for cell in self.cells[name]], bool), self.codes[name])
-
-    def values(
-        self, name: str, rows: Array, read: Callable[[list[str]], Mapping[str, float]]
-    ) -> Array:
-        """NaN outside `rows`, whose cells are not looked at."""
-        cells, codes = list(self.cells[name]), self.codes[name]
-        try:
-            known = read([cells[code] for code in np.unique(codes[rows])])
-        except CellError as error:
-            raise self.refusal(
-                name, rows & (codes == self.cells[name][error.cell]), error
-            ) from None
-        return np.where(rows, np.array([known.get(cell, np.nan) for cell in cells])[codes], np.nan)
-
-    def require_one_case(self, name: str, rows: Array) -> None:
-        """Zoé and zoé may be one subject or two."""
-        cells, seen = list(self.cells[name]), dict[str, str]()
-        for code in np.unique(self.codes[name][rows]):
-            if (first := seen.setdefault(cells[code].casefold(), cells[code])) != cells[code]:
-                problem = f"{cells[code]!r} differs from {first!r} only in case; respell one"
-                raise self.refusal(name, rows & (self.codes[name] == code), problem)
-
-    def refusal(self, name: str, rows: Array, problem: object) -> UserError:
-        return UserError(f"{self.path}, row {self.row_numbers[rows][0]}, column {name}: {problem}")
+    @property
+    def selectors(self) -> list[str]:
+        """The columns of `by` and `where`."""
+        return list(dict.fromkeys([*self.by, *(name for name, _ in self.where)]))
 
 
-def read_samples(path: Path, config: DesignConfig, reading: Reading) -> list[Sample]:
-    names = _names(config, reading)
-    wanted = [*names.values(), *reading.by, *(name for name, _ in reading.where)]
-    table = _Columns(path, list(dict.fromkeys(wanted)), reading.sheet)
-    if not len(table.row_numbers):
-        raise UserError(f"{path} has a header but no trials, so there is nothing to fit")
-    chosen = _chosen(table, reading.where)
-    for name in [*reading.by, *(name for name, _ in reading.where)]:
-        table.require_one_case(name, chosen)
-    reasons = {
-        reason: table.matching(name, lambda cell, cells=cells: cell.casefold() in cells)  # type: ignore[misc]
-        for name, (reason, cells) in _MARKS.items()
-        if name in table.cells
-    }
-    live = chosen & ~np.any([*reasons.values(), ~chosen], axis=0)
-    counts = _counts(table, names, live, config.responses, reading.labels)
-    answered = live & ~np.isnan(counts).any(axis=1)
-    stimuli = {name: np.full(len(live), value) for name, value in reading.constants.items()}
-    shown = np.zeros(len(live), bool)
-    for name in config.stimuli:
-        if name not in stimuli:
-            stimuli[name] = table.values(names[name], answered, numbers)
-            shown |= ~table.matching(names[name], is_missing)
-            if (blank := answered & np.isnan(stimuli[name])).any():
-                raise table.refusal(names[name], blank, "there is a response but no stimulus")
-    reasons |= {"no response": ~answered & shown, "not a trial": ~answered}
-    # Rounding merges stimuli that differ only by the float noise of the program that saved them.
-    stimuli = {name: np.round(stimuli[name], 12) for name in config.stimuli}
-    samples = []
-    for label, rows in _groups(table, reading.by, chosen, answered, shown | ~live).items():
-        used, left_out = rows[answered[rows]], Counter[str]()
-        unexplained = rows[~answered[rows]]
-        for reason, applies in reasons.items():
-            left_out[reason] = int(applies[unexplained].sum())
-            unexplained = unexplained[~applies[unexplained]]
-        data = Observations.from_counts({k: v[used] for k, v in stimuli.items()}, counts[used])
-        samples.append(Sample(dict(zip(reading.by, label, strict=True)), data, +left_out))
-    return samples
+@dataclass(frozen=True)
+class Trials:
+    """The rows that `where` chose, from all the tables.
+
+    Attributes:
+        frame: Indexed by `file` and `row`. Its columns have two levels, so that no name of the
+            user's clashes with another. `frame["group"]` has the text of each `by` column,
+            `frame["stimulus"]` each dimension (a text as its place among the dimension's texts),
+            `frame["count"]` each outcome, and `frame["left_out", "reason"]` is NaN in a used row.
+        paths: The table that each `file` stands for.
+        skipped: How many rows are not in the frame, by reason.
+        notes: What else the user should know about the reading.
+    """
+
+    frame: pd.DataFrame
+    paths: dict[str, Path]
+    skipped: Counter[str]
+    notes: list[str]
+
+    @property
+    def used(self) -> pd.DataFrame:
+        """The rows of the frame that are not left out."""
+        return self.frame[self.frame["left_out", "reason"].isna()]
 
 
-def _names(config: DesignConfig, reading: Reading) -> dict[str, str]:
-    """The table's column for each dimension, and for the response or the counts."""
+def read_trials(paths: Sequence[Path], reading: Reading) -> Trials:
+    """Read tables, and folders of tables. Each may have its own layout and decimal mark."""
+    stimuli, responses = _columns(reading)
+    constants = {name: _constant(name, reading) for name in reading.constants}
+    wanted = list(dict.fromkeys([*stimuli.values(), *responses.values(), *reading.selectors]))
+    files, notes = find_tables(paths)
+    frames, skipped, selection = {}, Counter[str](), _Selection(reading)
+    for label, path in files.items():
+        implied = {"file": label} | bids_labels(path)
+        named = [name for name in wanted if not name.isdecimal() and tidy(name) not in implied]
+        file = TableFile(path, [_is_named(name) for name in named], reading.sheet)
+        table = _read(file, wanted, implied) if file.has_data else None
+        if table is None or table.cells.empty:
+            if len(files) == 1:
+                raise UserError(f"{path} has a header but no trials, so there is nothing to fit")
+            notes.append(f"{path} has no trials.")
+            continue
+        chosen = selection.choose(table)
+        skipped += file.skipped + Counter({"not chosen by --where": int((~chosen).sum())})
+        table = table.rows(chosen)
+        marks = _marks(table)
+        if not _is_psilabs(file):
+            notes += _unheeded(marks, wanted)
+            marks = {}
+        if chosen.any():
+            frames[label] = _tidied(table, marks, stimuli, responses, constants, reading)
+    if not frames:
+        raise UserError(selection.why_none())
+    frame = pd.concat(frames, names=["file", "row"])
+    return Trials(
+        frame, {label: files[label] for label in frames}, skipped, [*dict.fromkeys(notes)]
+    )
+
+
+def _columns(reading: Reading) -> tuple[dict[str, str], dict[str, str]]:
+    """Name the tables' column for each dimension, and for the response or the counts."""
     for given, known in (
-        (reading.columns, [*config.stimuli, "response", *_COUNTS]),
-        (reading.constants, list(config.stimuli)),
+        (reading.columns, [*reading.dimensions, *RESPONSE_COLUMNS]),
+        (reading.constants, list(reading.dimensions)),
     ):
         for name in given:
             if name not in known:
                 raise UserError(f"the study has no column {name}; {choose_from(name, known)}")
-    counts = [name for name in _COUNTS if name in reading.columns]
-    if counts and (len(counts) != 2 or "response" in reading.columns or config.responses > 2):
-        raise UserError(
-            f"a table of counts needs --column for exactly two of {', '.join(_COUNTS)}, none for "
-            "response, and a study with two responses"
-        )
-    ours = [name for name in config.stimuli if name not in reading.constants]
-    return {name: reading.columns.get(name, name) for name in [*ours, *(counts or ["response"])]}
-
-
-def _header_score(row: Row, wanted: Sequence[str]) -> tuple[int, int]:
-    cells = {tidy(cell) for cell in row[1] if cell.strip() and loose_number(cell) is None}
-    return sum(tidy(name) in cells for name in wanted), len(cells)
-
-
-def _chosen(table: _Columns, where: Sequence[tuple[str, str]]) -> Array:
-    """Conditions on one column are alternatives; those on different columns must all hold."""
-    chosen = np.ones(len(table.row_numbers), bool)
-    for name in dict.fromkeys(name for name, _ in where):
-        values = [value for column, value in where if column == name]
-        chosen &= table.matching(name, lambda cell: any(_same(cell, v) for v in values))  # noqa: B023
-        if not chosen.any():
-            found = ", ".join(islice(table.cells[name], 20))
-            raise UserError(f"no row is left with {name}={' or '.join(values)}; it holds {found}")
-    return chosen
-
-
-def _same(cell: str, value: str) -> bool:
-    first, second = loose_number(cell), loose_number(value)
-    is_id = any(
-        text.isdigit() and (text[0] == "0" != text or len(text) > 8) for text in (cell, value)
+    stimuli = [name for name in reading.dimensions if name not in reading.constants]
+    named = [name for name in reading.columns if name not in reading.dimensions]
+    return (
+        {name: reading.columns.get(name, name) for name in stimuli},
+        {n: reading.columns.get(n, n) for n in response_columns(named, reading.outcomes)},
     )
-    if first is None or second is None or is_id:
-        return cell.casefold() == value.strip().casefold()
-    return math.isclose(first, second, rel_tol=1e-9, abs_tol=1e-12)
 
 
-def _counts(
-    table: _Columns, names: Mapping[str, str], rows: Array, outcomes: int, labels: Mapping[str, int]
-) -> Array:
-    """(rows, outcomes), with NaN where there is no response."""
-    if "response" in names:
-        given = table.values(
-            names["response"], rows, lambda cells: _outcomes(cells, outcomes, labels)
-        )
-        return np.where(np.isnan(given)[:, None], np.nan, given[:, None] == np.arange(outcomes))
-    found = {name: table.values(names[name], rows, numbers) for name in _COUNTS if name in names}
-    for name, values in found.items():
-        if (wrong := (values < 0) | (values % 1 > 0) | (values > 1e9)).any():
-            raise table.refusal(names[name], wrong, "a count must be a whole number, 0 or more")
-    successes = found["successes"] if "successes" in found else found["total"] - found["failures"]
-    failures = found["failures"] if "failures" in found else found["total"] - successes
-    if (wrong := (successes < 0) | (failures < 0)).any():
-        raise table.refusal(names["total"], wrong, "the total is less than the count within it")
-    return np.column_stack([failures, successes])
+def _is_named(name: str) -> Expected:
+    return lambda cell: tidy(cell) == tidy(name)
 
 
-def _outcomes(cells: list[str], outcomes: int, labels: Mapping[str, int]) -> dict[str, float]:
-    known = {}
-    for cell in cells:
-        mapped = [outcome for label, outcome in labels.items() if _same(cell, label)]
-        plain = None if labels else _TRUTHS.get(cell.casefold(), loose_number(cell))
-        value = mapped[0] if mapped else plain
-        if value is not None and value in range(outcomes):
-            known[cell] = float(value)
-        elif not is_missing(cell):
-            problem = (
-                "is not mapped, as others are"
-                if labels
-                else f"is not a response (0 to {outcomes - 1}, True or False)"
-            )
-            raise CellError(cell, f"{problem}; map every label with --response LABEL=NUMBER")
-    return known
+def _is_psilabs(file: TableFile) -> bool:
+    """Go by the columns: other programs' tables have BIDS names too, and ours get renamed."""
+    return all(map(file.has, ("trial_type", "valid"))) and (
+        file.has("analysed") or all(map(file.has, ("onset", "dropped_frames")))
+    )
 
 
-def _groups(
-    table: _Columns, by: Sequence[str], chosen: Array, answered: Array, shown: Array
-) -> dict[tuple[str, ...], Array]:
-    """The rows of each group, in the order in which the groups first appear."""
-    if not by:
-        return {(): np.flatnonzero(chosen)}
-    members: dict[tuple[int, ...], list[int]] = {}
-    rows = np.flatnonzero(chosen)
-    keys = zip(*(table.codes[name][rows].tolist() for name in by), strict=True)
-    for row, key in zip(rows.tolist(), keys, strict=True):
-        members.setdefault(key, []).append(row)
-        if len(members) > MAX_GROUPS:
-            raise UserError(f"--by gives more than the limit of {MAX_GROUPS:,} groups")
-    cells = [list(table.cells[name]) for name in by]
-    groups = {
-        tuple(texts[code] for texts, code in zip(cells, key, strict=True)): np.array(found)
-        for key, found in members.items()
+def _read(file: TableFile, wanted: list[str], implied: Mapping[str, str]) -> Table:
+    """Read the wanted columns and any marks. A file's name stands in for columns it lacks."""
+    added = {n: implied[tidy(n)] for n in wanted if tidy(n) in implied and not file.has(n)}
+    remedy = ". Say which is which with --column NAME=THEIRS"
+    places = {name: file.place(name, remedy) for name in wanted if name not in added}
+    present = {tidy(name): place for place, name in enumerate(file.header.names)}
+    marks = {name: present[name] for name, _ in _MARKS.values() if name in present}
+    table = file.read(marks | places)
+    return Table(table.path, table.cells.assign(**added))
+
+
+def _marks(table: Table) -> dict[str, pd.Series]:
+    return {
+        reason: table.matching(column, partial(_is_among, values))
+        for reason, (column, values) in _MARKS.items()
+        if column in table.cells
     }
-    # Instruction rows, and the last row of a file that was cut off, have empty labels.
-    groups = {
-        label: found
-        for label, found in groups.items()
-        if answered[found].any() or (all(label) and shown[found].any())
+
+
+def _unheeded(marks: Mapping[str, pd.Series], wanted: list[str]) -> list[str]:
+    return [
+        f"Rows whose {column} is {values[0]} are used, since only psilab's own tables give that "
+        f"column a meaning. To leave them out, choose the others with --where {column}=VALUE."
+        for reason, (column, values) in _MARKS.items()
+        if reason in marks and marks[reason].any() and column not in map(tidy, wanted)
+    ]
+
+
+def _is_among(values: Sequence[str], cell: str) -> bool:
+    return any(same(cell, value) for value in values)
+
+
+class _Selection:
+    """Applies `where` to one table after another, and remembers the labels that they held."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._values = {
+            name: [value for column, value in reading.where if column == name]
+            for name, _ in reading.where
+        }
+        self._held: dict[str, dict[str, None]] = {name: {} for name in self._values}
+        self._met: set[str] = set()
+        self._spellings: dict[str, dict[str, str]] = {name: {} for name in reading.selectors}
+
+    def choose(self, table: Table) -> pd.Series:
+        chosen = pd.Series(True, table.cells.index)
+        for name, values in self._values.items():
+            self._held[name] |= dict.fromkeys(table.texts(name).cat.categories[:20])
+            chosen &= table.matching(name, partial(_is_among, values))
+            if chosen.any():
+                self._met.add(name)
+        for name, spellings in self._spellings.items():
+            texts = table.rows(chosen).texts(name)
+            for text in texts.cat.categories:  # Zoé and zoé may be one subject or two
+                if (first := spellings.setdefault(text.casefold(), text)) != text:
+                    problem = f"{text!r} differs from {first!r} only in case; respell one"
+                    raise table.refusal(name, texts == text, problem)
+        return chosen
+
+    def why_none(self) -> str:
+        for name, values in self._values.items():
+            if name not in self._met and self._held[name]:
+                held = ", ".join(list(self._held[name])[:20])
+                return f"no row is left with {name}={' or '.join(values)}; it holds {held}"
+        return "the tables have no trials, so there is nothing to fit"
+
+
+def _tidied(
+    table: Table,
+    marks: Mapping[str, pd.Series],
+    stimuli: Mapping[str, str],
+    responses: Mapping[str, str],
+    constants: Mapping[str, float],
+    reading: Reading,
+) -> pd.DataFrame:
+    """Make one table's part of the frame. Cells of rows that are left out need not be readable."""
+    index = table.cells.index
+    reason = pd.Series(index=index, dtype=_REASONS)
+    for name, marked in marks.items():
+        reason[reason.isna() & marked & marks.get("not analysed", True)] = name
+    counts = read_counts(table.rows(reason.isna()), responses, reading.outcomes, reading.labels)
+    counts = counts.reindex(index)
+    unanswered = reason.isna() & counts[0].isna()
+    reason[unanswered] = "not a trial"
+    for column in stimuli.values():
+        blank = table.rows(unanswered).matching(column, is_missing)
+        reason.loc[blank.index[~blank]] = "no response"
+    used = table.rows(reason.isna())
+    levels = {
+        name: constants[name] if name in constants else _levels(used, stimuli[name], texts)
+        for name, texts in reading.dimensions.items()
     }
-    if not groups:
-        raise UserError(f"{table.path} has no trials, so there is nothing to fit")
-    return groups
+    parts = {
+        "group": pd.DataFrame({name: table.texts(name) for name in reading.by}, index),
+        "stimulus": pd.DataFrame(levels, index),
+        "count": counts,
+        "left_out": reason.to_frame("reason"),
+    }
+    return pd.concat(parts, axis=1)
+
+
+def _levels(table: Table, column: str, texts: Sequence[str]) -> pd.Series:
+    # Rounding merges stimuli that differ only by the float noise of the program that saved them.
+    levels = table.converted(column, partial(_place, texts)) if texts else table.numbers(column)
+    if levels.isna().any():
+        raise table.refusal(column, levels.isna(), "there is a response but no stimulus")
+    return levels.mask(levels.abs() < 1e6, levels.clip(-1e6, 1e6).round(12))
+
+
+def _place(texts: Sequence[str], cell: str) -> float:
+    found = [place for place, text in enumerate(texts) if plain(text) == cell]
+    found = found or [place for place, text in enumerate(texts) if same(cell, text)]
+    if len(found) == 1:
+        return found[0]
+    if is_missing(cell):
+        return math.nan
+    raise CellError(cell, f"is not among the study's values; {choose_from(cell, texts)}")
+
+
+def _constant(name: str, reading: Reading) -> float:
+    text, texts = reading.constants[name], reading.dimensions[name]
+    try:
+        value = _place(texts, plain(text)) if texts else loose_number(text)
+    except CellError as error:
+        raise UserError(f"--value {name}={text}: {error}") from None
+    if value is None or math.isnan(value):
+        problem = f"is not one of {', '.join(texts)}" if texts else "is not a number"
+        raise UserError(f"--value {name}={text}: {text!r} {problem}")
+    return float(value)

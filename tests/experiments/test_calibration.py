@@ -1,14 +1,18 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from support import outside_data
+from support import ROOT, outside_data
 from support.display import Rig
 
 from experiments import UserError
 from experiments.monitors.calibration import Calibration, calibrate
+from experiments.monitors.imported import Hints
 from experiments.monitors.monitor import read_monitor
-from experiments.monitors.readings import Hints, import_readings
+from experiments.monitors.readings import import_readings
 
+CASES = ROOT / "tests" / "fixtures" / "cases"
 GIVEN = ("--width-cm", 50, "--distance-cm", 57, "--resolution", "1920x1080", "--refresh-hz", 60)
 CLEAN = [(0, 0.5), (51, 6.25), (102, 27.5), (153, 65.5), (204, 122.75), (255, 200)]
 
@@ -63,6 +67,10 @@ def test_monitor_center_gives_its_newest_calibration(psilab):
         ("Luminance\tnote\tinput", "{1}\tok\t{share}"),
         ("  level   cd/m2", "  {0}   {comma}"),
         ("level, reading 1, reading 2,", "{0}, {1}, ,"),
+        ("Measured by,AB\nDistance,57\nStep,Photometer,Y,x,y", "{0},i1,{1},0.31,0.33"),
+        ("Grey,Minolta,Minutes\n0-255,cd/m2,", "{0},{1},5"),
+        ("level,lum_r,lum_g,lum_b,lum_w", "{0},1,2,1,{1}"),
+        ("Luminance by grey level in booth two\n# level lum", "{0} {1}"),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
@@ -82,14 +90,55 @@ def test_tables_as_people_save_them(lab, header, row, encoding):
         ("level,lum\n0,1\n100,40\n200,150", "scale is unclear"),
         ("level,lum\n0,1\n128,4o\n200,99\n255,200", "row 3, column lum: '4o' is not a number"),
         ("level,lux\n0,1\n128,40\n255,200", "is in lux"),
-        ("level,lum r,lum g\n0,1,1\n128,10,40\n255,50,200", "differ too much"),
+        ("level,lum 1,lum 2\n0,1,1\n128,10,40\n255,50,200", "differ too much"),
         ("level,lum,gun\n0,1,R\n255,200,G", "none is white"),
+        ("level,lum,which\n0,1,R\n255,200,G", "none is white"),
+        ("level,R,G,B\n0,1,1,1\n255,24,80,21", "single guns"),
+        ("level,LumRed\n0,1\n255,24", "single guns"),
+        ("level,lum1,lum2,lum3\n0,1,1,1\n128,6,18,5\n255,24,80,21", "too much to be repeats"),
+        ("level,lum,gun\n0,1,1\n255,24,1\n0,1,2\n255,80,2", "too much to be repeats"),
+        ("level,lum\n,[fL]\n0,1\n255,200", "is in fL"),
+        ("level,lum\n0.5,40\n0.7,90\n1,200", "scale is unclear"),
     ],
 )
 def test_ambiguous_tables_are_refused(lab, text, message):
     (lab / "t.csv").write_text(text)
     with pytest.raises(UserError, match=message):
         import_readings(lab / "t.csv", Hints())
+
+
+def test_levels_keep_their_values_with_no_black(psilab):
+    ran = psilab("calibrate", "booth", "--readings", CASES / "no_black.csv", *GIVEN)
+    assert "only the measured levels, 8 to 255" in ran.out
+    curve = read_monitor(Path("configs/monitors/booth.yaml")).curve()
+    asked = np.array([0.249, 5.01, 50, 100.2])
+    assert 0.2 + 100 * (curve.level(asked) / 255) ** 2.2 == pytest.approx(asked, rel=0.005)
+    assert curve.level(0) == 8
+    with pytest.raises(UserError, match="use --level-range 0 255"):
+        import_readings(CASES / "no_black.csv", Hints(level_range=(8, 255)))
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "ends"),
+    [("dense_soft_top.csv", 86, [0.25, 191.15]), ("units_row.tsv", 9, [0.30, 113.3])],
+)
+def test_the_ends_are_the_measured_ones(psilab, name, count, ends):
+    ran = psilab("calibrate", "booth", "--readings", CASES / name, *GIVEN, "--json")
+    assert f"Read {count} readings" in ran.err
+    assert ran.json["curve_cd_m2"][::255] == pytest.approx(ends)
+
+
+def test_three_guns_are_no_repeats():
+    for named in ([], ["lum_red", "lum_green", "lum_blue"]):
+        with pytest.raises(UserError, match="single guns"):
+            import_readings(CASES / "guns_rgb.csv", Hints(luminance_columns=named))
+
+
+def test_no_header_and_no_white(lab):
+    (lab / "t.csv").write_text("".join(f"{lum},{level}\n" for level, lum in CLEAN[:-1]) + ",255")
+    found = import_readings(lab / "t.csv", Hints("2", ["1"], (0, 255)))
+    assert found.readings == CLEAN[:-1]
+    assert "no reading (1)" in found.note
 
 
 def test_typed_readings_survive_slips_and_an_interruption(lab):

@@ -4,10 +4,11 @@ import pytest
 from scipy import stats
 from support import CONFIGS, outside_data, write_config
 
-from experiments import UserError, load_study
-from experiments.tables.trials import Reading, read_samples
+from experiments import UserError
+from experiments.analysis.table_samples import table_samples
+from experiments.tables.trials import Reading, read_trials
 
-CURVE = load_study(CONFIGS / "psychometric.yaml").config
+CURVE = {"intensity": []}
 ROWS = [("007", 0.125, 0), ("007", 0.5, 1), ("7", 0.125, 1), ("007", 0.5, 1), ("7", 1.5, 0)]
 EXPECTED = {"007": ([0.125, 0.5], [[1, 0], [0, 2]]), "7": ([0.125, 1.5], [[0, 1], [1, 0]])}
 STOCKER = {
@@ -17,7 +18,7 @@ STOCKER = {
 
 
 def read(path, **options):
-    samples = read_samples(path, CURVE, Reading(**{"by": ["id"]} | options))
+    samples = table_samples(read_trials([path], Reading(CURVE, **{"by": ["id"]} | options)))
     return {
         s.label["id"]: (s.data.stimuli["intensity"].tolist(), s.data.counts.tolist())
         for s in samples
@@ -52,16 +53,6 @@ def test_workbooks_labels_and_counts(lab):
     assert list(
         read(lab / "t.csv", columns={"successes": "k", "total": "n"}, where=[("id", "7")])
     ) == ["7"]
-
-
-def test_rows_left_out_are_counted_and_never_taken_for_zero(lab):
-    (lab / "t.csv").write_text(
-        "intensity,response,trial_type,valid\n1,1,practice,1\n1,1,main,0\n1,,main,1\n"
-        "1,None,main,1\n,,,1\n1,1,main,1\n"
-    )
-    (sample,) = read_samples(lab / "t.csv", CURVE, Reading())
-    assert sample.data.counts.tolist() == [[0, 1]]
-    assert sample.left_out == {"practice": 1, "not valid": 1, "no response": 2, "not a trial": 1}
 
 
 @pytest.mark.parametrize(

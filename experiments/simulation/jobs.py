@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -22,21 +22,46 @@ Summary = dict[str, Array]
 EXAMPLES = 4  # observers whose whole course is kept
 
 
+def _digest_of_code() -> str:
+    """Hash the source that a job's result rests on, alike on every system."""
+    root = Path(__file__).parents[2]
+    paths = [*root.glob("engine/**/*.py"), *root.glob("experiments/config/*.py"), Path(__file__)]
+    sources = {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in paths}
+    return hashlib.sha256(json.dumps(sources, sort_keys=True).encode()).hexdigest()
+
+
+CODE = _digest_of_code()  # at import, since a worker may outlive the files that it loaded
+
+
+def require_code(code: str) -> None:
+    """Refuse to work for a run whose `CODE` is not this process's."""
+    if code != CODE:
+        raise UserError(
+            "a worker has other psilab code than this run; install the same psilab on every "
+            "worker, restart them, and give the same command"
+        )
+
+
 @dataclass(frozen=True)
 class Recipe:
-    """All that a worker needs, the user's model files included."""
+    """All that a worker needs, the user's model files included.
+
+    Attributes:
+        text: JSON. It is part of every checkpoint's name, and holds a hash of psilab's own code.
+    """
 
     text: str
 
     @classmethod
     def of(cls, designs: Designs) -> "Recipe":
+        """Describe a study's designs, leaving out what cannot change a result."""
         config = designs.config.model_dump(mode="json")
         design = {key: config[key] for key in DesignConfig.model_fields if key != "task"}
         design["simulation"] = {
             key: config["simulation"][key] for key in SimulationConfig.model_fields
         }
         parts = {
-            "psilab": version("psilab"),
+            "code": CODE,
             "config": design,
             "sources": designs.sources,
             "prior": designs.prior and designs.prior.model_dump(),
@@ -46,9 +71,9 @@ class Recipe:
 
     @lru_cache(1)  # noqa: B019 (one recipe's tables are meant to outlive a job)
     def designs(self) -> Designs:
+        """Rebuild the designs in a worker."""
         parts = json.loads(self.text)
-        if parts["psilab"] != version("psilab"):
-            raise UserError(f"a worker has psilab {version('psilab')}; install {parts['psilab']}")
+        require_code(parts["code"])
         prior = parts["prior"] and PopulationPrior.model_validate(parts["prior"])
         config = DesignConfig.model_validate(parts["config"])
         return Designs(config, parts["sources"], prior, parts["posterior"])

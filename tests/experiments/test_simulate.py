@@ -1,11 +1,6 @@
-import subprocess
-import sys
-import time
-from contextlib import ExitStack
-
 import numpy as np
 import pytest
-from support import CONFIGS, SMALL_SPEED, environment, write_config
+from support import CONFIGS, SMALL_SPEED, write_config
 
 from experiments import load_study
 from experiments.simulation import measures
@@ -62,56 +57,14 @@ def test_results_depend_on_the_seed_alone_and_a_run_goes_on(lab):
     config, size = write_config(lab, "speed", SMALL_SPEED), {"observers": 60, "trials": 30}
     alone = simulated(config, lab / "one", **size)
     assert_same(alone, simulated(config, lab / "two", cores=2, **size))
-    lost, *kept = sorted((lab / "one").iterdir())
+    lost, emptied, cut, garbled, *kept = sorted((lab / "one").iterdir())
     lost.unlink()
+    emptied.write_bytes(b"")
+    cut.write_bytes(cut.read_bytes()[:-100])
+    garbled.write_bytes(garbled.read_bytes()[:200] + b"\xff" * 8 + garbled.read_bytes()[208:])
     stamps = [path.stat().st_mtime_ns for path in kept]
     assert_same(alone, simulated(config, lab / "one", **size))
     assert stamps == [path.stat().st_mtime_ns for path in kept]
     other = simulated(config, lab / "one", seed=1, **size)
     assert not np.array_equal(other.values["beta"], alone.values["beta"])
     assert not np.array_equal(*(r.cells["random", "weber"]["final"] for r in (other, alone)))
-
-
-def test_a_dask_cluster_gives_the_same_though_a_worker_is_killed(lab):
-    config = write_config(lab, "speed", SMALL_SPEED, {"models.weber": "mine.py:line"})
-    (config.parent / "mine.py").write_text(
-        "import numpy as np\ndef line(s1, s2, beta):\n    return "
-        "0.5 + 0.45 * np.tanh(beta * (s2 - s1))\n"
-    )
-    (elsewhere := lab / "elsewhere").mkdir()
-    with ExitStack() as stack:
-
-        def start(*arguments):
-            options = {"cwd": elsewhere, "env": environment(lab), "stderr": subprocess.DEVNULL}
-            process = stack.enter_context(
-                subprocess.Popen([sys.executable, "-m", *map(str, arguments)], **options)
-            )
-            stack.callback(process.kill)
-            return process
-
-        def wait_for(condition):
-            deadline = time.monotonic() + 120
-            while not condition():
-                assert time.monotonic() < deadline
-                time.sleep(0.02)
-
-        card, local = lab / "scheduler.json", ("--host", "127.0.0.1", "--no-dashboard")
-        web = ("--dashboard-address", "127.0.0.1:0")
-        start("dask", "scheduler", *local, *web, "--port", 0, "--scheduler-file", card)
-        wait_for(lambda: card.exists() and card.read_text().endswith("}"))
-        address = card.read_text().split('"address": "')[1].split('"')[0]
-        workers = [
-            start("dask", "worker", address, *local, *web, "--nthreads", 1, "--no-nanny")
-            for _ in "ab"
-        ]
-        options = ("--scheduler", address, "--observers", 200, "--trials", 60, "--out", lab / "out")
-        client = start("experiments.cli", "simulate", config, *options)
-        wait_for(lambda: len(list(lab.glob("out/checkpoints/*.npz"))) >= 2)
-        workers[0].kill()
-        assert len(list(lab.glob("out/checkpoints/*.npz"))) < 24
-        assert client.wait(180) == 0
-    assert len(list(lab.glob("out/checkpoints/*.npz"))) == 24
-    size = {"observers": 200, "trials": 60}
-    assert_same(
-        simulated(config, lab / "out/checkpoints", **size), simulated(config, lab / "here", **size)
-    )

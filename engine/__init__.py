@@ -1,11 +1,12 @@
 """The mathematics: priors, models, posteriors, selection, fits and model observers."""
 
-from engine.design import Design, Stop
+from engine.design import Design
 from engine.errors import DesignError, ImpossibleResponseError
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.models.parameters import Beta, Listed, Normal, Parameter
+from engine.stopping import Stop
 from engine.track import Track
 
 __all__ = [

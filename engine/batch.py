@@ -29,6 +29,7 @@ def can_batch(design: Design) -> bool:
         and len(design.grids) == len(design.models)
         and not design.max_repeats
         and not design.stop.posterior_sd
+        and not design.stop.bayes_factor
     )
 
 

@@ -1,6 +1,5 @@
 """Everything that fixes a track but its seed: stimuli, models, selection rule and stopping rule."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,18 +12,10 @@ from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.posteriors.grid import Grid
 from engine.posteriors.grid_posterior import GridPosterior
-from engine.posteriors.particles import ParticlePosterior
+from engine.posteriors.particles import MAX_CELLS, ParticlePosterior
 from engine.posteriors.posterior import Posterior
 from engine.rules.selection import RULES
-
-
-@dataclass(frozen=True)
-class Stop:
-    """A track is finished as soon as any one of these is met."""
-
-    trials: int | None = None
-    bayes_factor: float | None = None  # of the best model against every rival
-    posterior_sd: Mapping[str, float] = field(default_factory=dict)  # all, in the leading model
+from engine.stopping import Stop
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +36,13 @@ class Design:
             raise DesignError(
                 "the adaptive rule and a Bayes factor need two or more models; "
                 "add a model, or use psi or psi-marginal"
+            )
+        rule = RULES[self.rule]
+        compares = rule.about_model and len(self.models) > 1
+        if rule.about_parameters and not compares and not self.free_parameters:
+            raise DesignError(
+                f"the {self.rule} rule has nothing to measure, since every parameter is fixed; "
+                "give one a grid of values"
             )
         if self.rule == "psi-marginal" and not self.targets:
             raise DesignError("psi-marginal needs targets: list the parameters to measure")
@@ -81,12 +79,19 @@ class Design:
         }
 
     def varied(self, **changes: Any) -> "Design":
-        """With another rule, targets, stop or cap on repeats, and this design's tables."""
+        """Copy the design with changes. It shares the tables if they are still right."""
         changed = replace(self, **changes)
-        vars(changed)["grids"] = self.grids
+        if changed.candidates is self.candidates and changed.models == self.models:
+            vars(changed)["grids"] = self.grids
         return changed
 
     def priors(self, seed: int) -> list[Posterior]:
+        for model in self.models:
+            if (model.particles or 0) * len(self.candidates) > MAX_CELLS:
+                raise DesignError(
+                    f"model {model.name} has {model.particles:,} particles for "
+                    f"{len(self.candidates):,} stimuli; keep their product under {MAX_CELLS:,}"
+                )
         return [
             GridPosterior(self.grids[model.name])
             if model.name in self.grids
@@ -103,6 +108,7 @@ class Design:
                 posterior.grid.check()
             else:
                 posterior.predict()
+            posterior.model.check_deterministic(self.candidates)
 
     def memory_bytes(self) -> int:
         """Roughly what a running track needs."""

@@ -8,12 +8,13 @@ import numpy as np
 
 from engine.arrays import Array, Columns, derive_seed, stream, take
 from engine.batch import Batch, can_batch
-from engine.design import Design, Stop
+from engine.design import Design
 from engine.errors import ImpossibleResponseError
 from engine.models.model import Model
 from engine.models.parameters import Parameter
 from engine.posteriors.posterior import Posterior
-from engine.track import Track, interleave, log_bayes_factor
+from engine.stopping import Stop
+from engine.track import Track, interleave
 
 _PARAMETERS, _TRACK, _RESPONSES, _ORDER = range(4)
 
@@ -98,13 +99,11 @@ def _together(
         responses[:, trial] = respond(probabilities, draws[:, trial])
         batch.tell(rows[:, trial], responses[:, trial])
         log_evidence[:, trial] = batch.log_evidence
-    met = log_bayes_factor(log_evidence) >= np.log(design.stop.bayes_factor or np.inf)
-    met &= design.stop.bayes_factor is not None
-    met[:, min(trials, design.stop.trials or trials) - 1] = True
+    stopped_at = np.full(count, min(trials, design.stop.trials or trials))
     model = [model.name for model in design.models].index(truth.name)
     estimates = [_estimates(batch.posterior(observer, model)) for observer in range(count)]
     stimuli = np.stack([column[rows] for column in design.candidates.columns.values()], axis=-1)
-    return Runs(log_evidence, met.argmax(axis=1) + 1, np.array(estimates), stimuli, responses)
+    return Runs(log_evidence, stopped_at, np.array(estimates), stimuli, responses)
 
 
 def _alone(

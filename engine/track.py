@@ -1,6 +1,7 @@
 """A track: one sequence of trials, with its own posterior over models and their parameters."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,7 @@ from engine.errors import DesignError, ImpossibleResponseError
 from engine.models.candidates import Stimulus, values_in_words
 from engine.posteriors.posterior import Posterior
 from engine.rules.selection import RULES, break_tie, contenders, gains
-
-
-def log_bayes_factor(log_evidence: Array) -> Array:
-    """The best model's lead over its nearest rival. Models are on the last axis."""
-    if log_evidence.shape[-1] == 1:
-        return np.full(log_evidence.shape[:-1], np.inf)
-    ordered = np.sort(log_evidence, axis=-1)
-    return np.asarray(ordered[..., -1] - ordered[..., -2])
+from engine.stopping import ContinuousEvidence, decisive_model
 
 
 class Track:
@@ -27,6 +21,8 @@ class Track:
     def __init__(self, design: Design, seed: int = 0) -> None:
         self.design = design
         self.history: list[tuple[dict[str, float], int]] = []
+        self._seed = seed
+        self._learnt: list[tuple[dict[str, float], int]] = []  # all but impossible responses
         self._posteriors = design.priors(seed)
         self._draws = stream(seed)
         self._draw = self._draws.random()  # one for each trial, whether or not it has a tie
@@ -37,6 +33,8 @@ class Track:
 
     def choose(self) -> int:
         """The next stimulus's row among the candidates."""
+        if self.design.stop.bayes_factor:  # the first ask makes the particles, not the first tell
+            self._continuous.catch_up(self._learnt)
         allowed = self._allowed()
         if self.design.rule == "random":
             return break_tie(np.flatnonzero(allowed), self._draw)
@@ -64,6 +62,9 @@ class Track:
                 "nothing; give the models a lapse rate above zero"
             )
         self._posteriors = updated
+        self._learnt += [(shown, outcome)] * times
+        if self.design.stop.bayes_factor:  # now, so that no later trial has a backlog
+            self._continuous.catch_up(self._learnt)
 
     @property
     def trials(self) -> int:
@@ -95,7 +96,7 @@ class Track:
     def stopped_by(self) -> str | None:
         """The stopping rule that has been met, if any."""
         stop = self.design.stop
-        if stop.bayes_factor and log_bayes_factor(self.log_evidence) >= np.log(stop.bayes_factor):
+        if stop.bayes_factor and self._decided(stop.bayes_factor):
             return "bayes_factor"
         if stop.posterior_sd:
             leader = self.leading_posterior
@@ -112,6 +113,17 @@ class Track:
     def trials_left(self) -> int:
         """At most; 1 for an unfinished track with no trial limit."""
         return 0 if self.finished else (self.design.stop.trials or self.trials + 1) - self.trials
+
+    @cached_property
+    def _continuous(self) -> ContinuousEvidence:
+        return ContinuousEvidence(self.design.models, self.design.candidates, self._seed)
+
+    def _decided(self, bayes_factor: float) -> bool:
+        own = self.log_evidence.tolist()
+        leader = decisive_model(own, bayes_factor)
+        return leader is not None and leader == decisive_model(
+            self._continuous.in_place_of(own), bayes_factor
+        )
 
     def _gains(self, rows: Array | None = None) -> tuple[Array, Array]:
         design = self.design

@@ -9,12 +9,13 @@ import numpy as np
 
 from engine.arrays import Array, Columns, at_least, chunks, log, log_sum_exp, take
 from engine.errors import DesignError
-from engine.models.candidates import Labels, labelled, values_in_words
+from engine.models.candidates import Candidates, Labels, labelled, values_in_words
 from engine.models.formulas import Formula, needed_for, with_derived
 from engine.models.observations import Observations
 from engine.models.parameters import Normal, Parameter
 
 _ROUNDING = 1e-9
+_PROBES = 512
 _IMPOSSIBLE = -1e250  # stands in for log(0), so that a count of zero times it is zero
 
 
@@ -152,6 +153,23 @@ class Model:
             at_least(logs, _IMPOSSIBLE, out=logs)
             total += data.counts[rows].T.ravel() @ logs.reshape(-1, len(total))
         return np.where(total < _IMPOSSIBLE / 2, -np.inf, total).reshape(shape)
+
+    def check_deterministic(self, candidates: Candidates) -> None:
+        """Refuse a function whose result depends on anything but its own arguments' values."""
+        rng = np.random.default_rng(0)
+        values = take(candidates.columns, rng.integers(len(candidates), size=_PROBES))
+        if self.particles:
+            values |= self.at(rng.random((_PROBES, len(self.free))))
+        else:
+            values |= {p.name: rng.choice(p.values, _PROBES) for p in self.free}
+        again = rng.permutation(_PROBES)[1:]  # so that reseeding on each call hides nothing
+        first, second = self.predict(values, {})[:, again], self.predict(take(values, again), {})
+        if (difference := np.abs(first - second).max()) > _ROUNDING:
+            raise DesignError(
+                f"model {self.name} is not deterministic: the same values gave probabilities "
+                f"{difference:.2g} apart. Return the probability itself, element by element, "
+                "with no random numbers and no memory of earlier calls"
+            )
 
     @cached_property
     def _fixed(self) -> dict[str, Array]:

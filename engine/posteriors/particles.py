@@ -23,7 +23,6 @@ from engine.arrays import (
     stream,
     take,
 )
-from engine.errors import DesignError
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.models.observations import Observations
@@ -81,11 +80,6 @@ class ParticlePosterior(Posterior):
     def prior(
         cls, model: Model, candidates: Candidates, count: int, seed: int
     ) -> "ParticlePosterior":
-        if count * len(candidates) > MAX_CELLS:
-            raise DesignError(
-                f"model {model.name} has {count:,} particles for {len(candidates):,} stimuli; "
-                f"keep their product under {MAX_CELLS:,}"
-            )
         from scipy.stats import qmc  # slow to import, and only particles need it
 
         rng = stream(seed)

@@ -12,7 +12,7 @@ class StopConfig(Entry):
     trials: PositiveCount
     """The most trials that the track may take."""
     bayes_factor: float | None = Field(default=None, gt=1)
-    """Stop once the best model leads every rival by this factor."""
+    """Stop once the best model leads every rival by this factor, over the continuous priors too."""
     posterior_sd: dict[str, Positive] = Field(default_factory=dict)
     """Stop once each of these parameters is known to this SD, in the leading model."""
 

@@ -31,13 +31,12 @@ def test_a_batch_makes_the_choices_of_live_tracks(name):
 
 def test_the_batched_and_the_plain_path_agree():
     # A cap that is never reached changes nothing but the path taken.
-    designs = [noise_design(stop=Stop(60, 4), max_repeats=cap) for cap in (None, 1000)]
+    designs = [noise_design(stop=Stop(60), max_repeats=cap) for cap in (None, 1000)]
     truth = designs[0].models[2]
     values = draw_observers(truth.parameters, range(6), seed=1)
     fast, plain = (simulate(Method((d,), d), truth, values, range(6), 80, 1) for d in designs)
     assert np.array_equal(fast.stimuli, plain.stimuli)
     assert np.array_equal(fast.stopped_at, plain.stopped_at)
-    assert fast.stopped_at.min() < fast.stopped_at.max() == 60
     assert fast.estimates == pytest.approx(plain.estimates, abs=1e-4)
 
 

@@ -168,7 +168,6 @@ def test_cap_on_repeats(cap):
     ("stop", "reason", "met"),
     [
         (Stop(7, 1e9), "trials", lambda t: t.trials == 7),
-        (Stop(900, 5), "bayes_factor", lambda t: np.diff(np.sort(t.log_evidence))[-1] >= np.log(5)),
         (
             Stop(900, None, {"beta": 0.05}),
             "posterior_sd",
@@ -228,3 +227,33 @@ def test_a_grid_too_large_points_to_particles():
     grids = {name: np.linspace(0.1, 0.4, 300) for name in CURVE}
     with pytest.raises(DesignError, match="posterior: particles"):
         Track(Design(LINE, (model_of(normal, ["x"], grids),), "psi"))
+
+
+@pytest.mark.parametrize("rule", ["psi", "psi-marginal", "joint"])
+def test_a_track_with_nothing_to_measure_is_refused(rule):
+    with pytest.raises(DesignError, match="nothing to measure"):
+        Design(LINE, (model_of(normal, ["x"], {"mu": 0, "sigma": 1}),), rule)
+
+
+@pytest.mark.parametrize("generator", [np.random.default_rng, lambda: np.random.default_rng(0)])
+@pytest.mark.parametrize("particles", [None, 200])
+def test_a_model_that_draws_random_numbers_is_refused(generator, particles):
+    def noisy(x, mu):
+        return normal(x, mu + 0.01 * generator().standard_normal(np.shape(x + mu)), 1)
+
+    model = replace(model_of(noisy, ["x"], {"mu": [0, 1]}), particles=particles)
+    with pytest.raises(DesignError, match="not deterministic"):
+        Design(LINE, (model,), "psi").check()
+
+
+def test_a_varied_design_shares_only_tables_that_are_still_right():
+    design = curve_design("psi")
+    assert design.varied(rule="random").grids is design.grids
+    shifted = Candidates({"x": LINE.columns["x"] + 2})
+    other = (model_of(normal, ["x"], CURVE | {"mu": [1, 2, 3]}),)
+    for candidates, models in ((shifted, design.models), (LINE, other)):
+        varied, fresh = (
+            design.varied(candidates=candidates, models=models),
+            Design(candidates, models, "psi"),
+        )
+        assert Track(varied).information_gain() == pytest.approx(Track(fresh).information_gain())

@@ -45,7 +45,8 @@ def test_a_track_stops_once_the_continuous_evidence_agrees(mu, sign, seed):
     track = Track(coarse_design(), seed)
     sit(track, mu, seed)
     leads = sign * true_log_factors(track.history)
-    assert (track.stopped_by == "bayes_factor") == (leads[-1] > np.log(FACTOR) - 0.2)
+    assert leads[-1] > np.log(FACTOR) - 0.2
+    assert track.stopped_by == "bayes_factor" or leads[-1] < np.log(FACTOR)
     assert leads[:-1].max() < np.log(FACTOR) + 0.2 or mu  # there the grid is the later to agree
 
 

@@ -1,11 +1,12 @@
 """The mathematics: priors, models, posteriors, selection, fits and model observers."""
 
 from engine.design import Design
-from engine.errors import DesignError, ImpossibleResponseError
+from engine.errors import DesignError, ImpossibleResponseError, TrackKeyError
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.models.parameters import Beta, Listed, Normal, Parameter
+from engine.rules import Rule, TrackState
 from engine.stopping import Stop
 from engine.track import Track
 
@@ -20,6 +21,9 @@ __all__ = [
     "Normal",
     "Observations",
     "Parameter",
+    "Rule",
     "Stop",
     "Track",
+    "TrackKeyError",
+    "TrackState",
 ]

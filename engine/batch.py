@@ -15,7 +15,9 @@ from engine.design import Design
 from engine.posteriors.grid import NEGLIGIBLE, Grid
 from engine.posteriors.grid_posterior import GridPosterior
 from engine.posteriors.information import hypothesis_weights, information
-from engine.rules.selection import contenders
+from engine.posteriors.joint import contenders
+from engine.rules.adaptive import Adaptive
+from engine.rules.random import Random
 from engine.track import Track
 
 _TOTAL = 1e25  # weights sum to about this, which leaves float32 52 decades above the floor
@@ -25,7 +27,7 @@ _CACHE_BYTES = 200 * 2**20  # many observers, between them, visit most stimuli
 
 def can_batch(design: Design) -> bool:
     return (
-        design.rule in ("adaptive", "random")
+        type(design.rule) in (Adaptive, Random)
         and len(design.grids) == len(design.models)
         and not design.max_repeats
         and not design.stop.posterior_sd
@@ -108,7 +110,7 @@ class Batch:
     def choose(self) -> Array:
         """Each observer's next candidate row."""
         count = len(self.design.candidates)
-        if self.design.rule == "random":
+        if isinstance(self.design.rule, Random):
             return (self._draws[:, self._trials] * count).astype(int)
         gain, error = information(
             hypothesis_weights(self.log_evidence + self.design.log_model_priors),
@@ -122,14 +124,14 @@ class Batch:
             untold = self._told[observer, track.trials : self._trials].tolist()
             for (row, response), times in Counter(map(tuple, untold)).items():
                 track.tell(self.design.candidates[row], response, times)
-            rows[observer] = track.settle(np.flatnonzero(close[observer]))
+            rows[observer] = track.choose()
         return rows
 
     def tell(self, rows: Array, responses: Array) -> None:
         self._told[:, self._trials] = np.column_stack([rows, responses])
         self._trials += 1
         for weights in self._weights:
-            weights.learn(rows, responses, screening=self.design.rule != "random")
+            weights.learn(rows, responses, screening=isinstance(self.design.rule, Adaptive))
 
     def posterior(self, observer: int, model: int) -> GridPosterior:
         """Its weights are right; its evidence is in `log_evidence`."""

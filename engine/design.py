@@ -1,64 +1,88 @@
 """Everything that fixes a track but its seed: stimuli, models, selection rule and stopping rule."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from engine.arrays import Array, derive_seed, log
-from engine.errors import DesignError
+from engine.errors import DesignError, TrackKeyError
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.posteriors.grid import Grid
 from engine.posteriors.grid_posterior import GridPosterior
 from engine.posteriors.particles import MAX_CELLS, ParticlePosterior
 from engine.posteriors.posterior import Posterior
-from engine.rules.selection import RULES
+from engine.rules import RULES, Rule
 from engine.stopping import Stop
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Design:
-    """Tracks made from one design share its tables."""
+    """Everything that fixes a track but its seed. Tracks made from one design share its tables.
+
+    Args:
+        candidates: The stimuli to choose from.
+        models: The rivals; none, for a rule that needs none.
+        rule: A rule, or the name of a built-in one with its default keys.
+        targets: The parameters to measure, for a rule that takes them; none means all.
+        stop: When a track ends; by default, never.
+        max_repeats: The longest run of one stimulus.
+        outcomes: How many a trial has, if there is no model to say.
+    """
 
     candidates: Candidates
     models: tuple[Model, ...]
-    rule: str = "adaptive"
-    targets: tuple[str, ...] = ()  # of psi-marginal and joint; none means all parameters
-    stop: Stop = field(default_factory=Stop)
-    max_repeats: int | None = None  # of one stimulus in a row
+    rule: Rule
+    targets: tuple[str, ...]
+    stop: Stop
+    max_repeats: int | None
+    outcomes: int
 
-    def __post_init__(self) -> None:
-        if self.rule not in RULES:
-            raise DesignError(f"there is no rule {self.rule}; use one of {', '.join(RULES)}")
-        if len(self.models) < 2 and (self.rule == "adaptive" or self.stop.bayes_factor):
-            raise DesignError(
-                "the adaptive rule and a Bayes factor need two or more models; "
-                "add a model, or use psi or psi-marginal"
-            )
-        rule = RULES[self.rule]
-        compares = rule.about_model and len(self.models) > 1
-        if rule.about_parameters and not compares and not self.free_parameters:
-            raise DesignError(
-                f"the {self.rule} rule has nothing to measure, since every parameter is fixed; "
-                "give one a grid of values"
-            )
-        if self.rule == "psi-marginal" and not self.targets:
-            raise DesignError("psi-marginal needs targets: list the parameters to measure")
-        if self.targets and self.rule not in ("psi-marginal", "joint"):
-            raise DesignError(f"the {self.rule} rule takes no targets; use psi-marginal")
-        for name in (*self.targets, *self.stop.posterior_sd):
-            if name not in self.free_parameters:
-                raise DesignError(
-                    f"{name} is not a free parameter; use {', '.join(self.free_parameters)}"
-                )
+    def __init__(
+        self,
+        candidates: Candidates,
+        models: tuple[Model, ...],
+        rule: Rule | str = "adaptive",
+        targets: tuple[str, ...] = (),
+        stop: Stop | None = None,
+        max_repeats: int | None = None,
+        outcomes: int = 2,
+    ) -> None:
+        if isinstance(rule, str) and rule not in RULES:
+            raise DesignError(f"there is no rule {rule}; use one of {', '.join(RULES)}")
+        vars(self).update(
+            candidates=candidates,
+            models=models,
+            rule=RULES[rule]() if isinstance(rule, str) else rule,
+            targets=targets,
+            stop=stop or Stop(),
+            max_repeats=max_repeats,
+            outcomes=models[0].outcomes if models else outcomes,
+        )
+        self._check_keys()
+
+    def _check_keys(self) -> None:
+        rule, stop = self.rule, self.stop
+        rule.check(self.candidates, self.models, self.targets)
+        if self.targets and not rule.takes_targets:
+            raise TrackKeyError("targets", "this rule takes no targets; use psi-marginal")
+        if stop.bayes_factor and len(self.models) < 2:
+            raise TrackKeyError("stop.bayes_factor", "this needs two or more models; add one")
+        if stop.reversals and rule.reversals is None:
+            raise TrackKeyError("stop.reversals", "this rule has no reversals; use staircase")
+        if rule.reversals is not None and self.outcomes != 2:
+            raise DesignError("a staircase needs responses of 0 and 1; use another rule")
+        for key, names in (("targets", self.targets), ("stop.posterior_sd", stop.posterior_sd)):
+            for name in names:
+                if name not in self.free_parameters:
+                    known = ", ".join(self.free_parameters) or "a model that has one"
+                    raise TrackKeyError(key, f"{name} is not a free parameter; use {known}")
+        if self.max_repeats and not rule.takes_cap:
+            raise TrackKeyError("max_repeats_in_a_row", "this rule takes no cap; remove it")
         if self.max_repeats and len(self.candidates) < 2:
             raise DesignError("a cap on repeats needs two or more stimuli; add one or drop the cap")
-
-    @property
-    def outcomes(self) -> int:
-        return self.models[0].outcomes
 
     @cached_property
     def free_parameters(self) -> tuple[str, ...]:
@@ -84,6 +108,16 @@ class Design:
         if changed.candidates is self.candidates and changed.models == self.models:
             vars(changed)["grids"] = self.grids
         return changed
+
+    def with_rule(self, kind: type[Rule]) -> "Design":
+        """Copy the design with another kind of rule, dropping the keys that this cannot take."""
+        rule = kind.suited_to(self.candidates, self.models)
+        return self.varied(
+            rule=rule,
+            targets=self.targets if rule.takes_targets else (),
+            max_repeats=self.max_repeats if rule.takes_cap else None,
+            stop=replace(self.stop, reversals=None),
+        )
 
     def priors(self, seed: int) -> list[Posterior]:
         for model in self.models:
@@ -112,15 +146,7 @@ class Design:
 
     def memory_bytes(self) -> int:
         """Roughly what a running track needs."""
-        rule, total = RULES[self.rule], 0
-        for model in self.models:
-            grid = self.grids.get(model.name)
-            points = grid.size if grid else model.particles or 0
-            total += 64 * points + (
-                min(48 * 2**20, 16 * points * len(self.candidates)) if grid else 0
-            )
-            if self.rule != "random":
-                cells = points * len(self.candidates)
-                total += grid.table.core.nbytes if grid else 8 * model.outcomes * cells
-                total += 4 * cells if rule.about_parameters and not self.targets else 0
-        return total
+        return sum(
+            64 * model.points + self.rule.memory_bytes(model, self.candidates)
+            for model in self.models
+        )

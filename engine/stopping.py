@@ -22,11 +22,24 @@ class Stop:
         bayes_factor: The best model's lead over every rival, on the grid and over the continuous
             priors alike.
         posterior_sd: The SD that each named parameter must reach, in the leading model.
+        reversals: How many the rule must have counted.
     """
 
     trials: int | None = None
     bayes_factor: float | None = None
     posterior_sd: Mapping[str, float] = field(default_factory=dict)
+    reversals: int | None = None
+
+    def describe(self) -> str:
+        """Give its Methods phrase: "80 trials or ended sooner at 10 reversals"."""
+        early = [f"a Bayes factor of {self.bayes_factor:g}"] if self.bayes_factor else []
+        if self.posterior_sd:
+            sds = (f"{sd:g} in {name}" for name, sd in self.posterior_sd.items())
+            early.append(f"an SD of {' and '.join(sds)}")
+        if self.reversals:
+            early.append(f"{self.reversals} reversals")
+        length = f"{self.trials} trials" if self.trials else "no limit on trials"
+        return length + (f" or ended sooner at {' or '.join(early)}" if early else "")
 
 
 def decisive_model(log_evidence: Sequence[float], bayes_factor: float) -> int | None:

@@ -1,6 +1,8 @@
 """A track: one sequence of trials, with its own posterior over models and their parameters."""
 
+import json
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -10,91 +12,155 @@ from engine.arrays import Array, normalise, stream
 from engine.design import Design
 from engine.errors import DesignError, ImpossibleResponseError
 from engine.models.candidates import Stimulus, values_in_words
+from engine.posteriors.joint import JointPosterior
 from engine.posteriors.posterior import Posterior
-from engine.rules.selection import RULES, break_tie, contenders, gains
+from engine.rules.rule import TrackState, Trial
 from engine.stopping import ContinuousEvidence, decisive_model
 
 
 class Track:
-    """What `ask` returns depends only on the design, the seed and what was told."""
+    """Asks for stimuli and learns from responses, for a subject or a simulated observer.
+
+    What `ask` returns depends only on the design, the seed and what was told. Telling a fresh
+    track the same trials therefore brings it to the same state.
+
+    Args:
+        design: Its stimuli, models, rule and stop.
+        seed: For the rule's random choices, ties and particles.
+
+    Attributes:
+        rule: Its own copy of the design's rule.
+        history: Each trial's stimulus, in the terms of `Candidates.columns`, and response.
+    """
 
     def __init__(self, design: Design, seed: int = 0) -> None:
         self.design = design
-        self.history: list[tuple[dict[str, float], int]] = []
-        self._seed = seed
-        self._learnt: list[tuple[dict[str, float], int]] = []  # all but impossible responses
-        self._posteriors = design.priors(seed)
-        self._draws = stream(seed)
-        self._draw = self._draws.random()  # one for each trial, whether or not it has a tie
+        self.history: list[Trial] = []
+        self._learnt: list[Trial] = []  # all but the impossible responses
+        self._repeats = 0  # of the last stimulus, in a row
+        self._draws = stream(seed)  # one for each trial, whether or not the rule uses it
+        self._everything = np.ones(len(design.candidates), bool)
+        self._posterior = JointPosterior(design.priors(seed), design.log_model_priors)
+        self._state = TrackState(
+            design.candidates,
+            design.targets or design.free_parameters,
+            seed,
+            self._posterior,
+            self._draws.random(),
+            self._everything,
+            self.history,
+        )
+        self.rule = deepcopy(design.rule)
+        self.rule.begin(self._state)
 
     def ask(self) -> Stimulus:
-        """The next stimulus."""
+        """Give the next stimulus. The first call also builds all that later trials need."""
         return self.design.candidates[self.choose()]
 
     def choose(self) -> int:
-        """The next stimulus's row among the candidates."""
-        if self.design.stop.bayes_factor:  # the first ask makes the particles, not the first tell
+        """Give the next stimulus's row among the candidates."""
+        if self.design.stop.bayes_factor:
             self._continuous.catch_up(self._learnt)
-        allowed = self._allowed()
-        if self.design.rule == "random":
-            return break_tie(np.flatnonzero(allowed), self._draw)
-        return self.settle(np.flatnonzero(contenders(*self._gains(), allowed)))
-
-    def settle(self, rows: Array) -> int:
-        """The best, in float64, of candidates that are too close for float32 to tell apart."""
-        if len(rows) > 1:
-            rows = rows[contenders(self._gains(rows)[0], 0.0, np.ones(len(rows), bool))]
-        return break_tie(rows, self._draw)
+        row, allowed = self.rule.choose(self._state), self._state.allowed
+        if not (isinstance(row, int | np.integer) and 0 <= row < len(allowed)):
+            raise DesignError(
+                f"the rule chose {row!r}; it must give a candidate's row, a whole number from 0 "
+                f"to {len(allowed) - 1}"
+            )
+        return int(row)
 
     def tell(self, stimulus: Mapping[str, Any], response: int, times: int = 1) -> None:
-        """Learns from the stimulus really shown, on the grid or not (Cooke's step 7).
+        """Learn from the stimulus really shown, on the grid or not (Cooke's step 7).
 
-        A response that no model allows joins the history, teaches nothing, and raises.
+        Args:
+            stimulus: A value for each dimension.
+            response: The outcome, counted from 0.
+            times: How many such trials there were in a row.
+
+        Raises:
+            ImpossibleResponseError: No model allows the response. It joins the history and moves
+                the rule, but teaches the models nothing.
         """
-        shown, outcome = self._checked(stimulus, response)
-        updated = [posterior.after_trial(shown, outcome, times) for posterior in self._posteriors]
-        self.history += [(shown, outcome)] * times
-        self._draw = self._draws.random(times)[-1]
-        if all(posterior.peak == -np.inf for posterior in updated):
-            place = values_in_words(stimulus)
-            raise ImpossibleResponseError(
-                f"no model allows response {outcome} at {place}. The trial is kept but teaches "
-                "nothing; give the models a lapse rate above zero"
+        if response not in range(self.design.outcomes):
+            raise DesignError(
+                f"a response is a whole number from 0 to {self.design.outcomes - 1}, "
+                f"not {response!r}"
             )
-        self._posteriors = updated
-        self._learnt += [(shown, outcome)] * times
+        shown = self.design.candidates.numbered(stimulus)
+        possible = [self.learn(shown, int(response)) for _ in range(times)]
         if self.design.stop.bayes_factor:  # now, so that no later trial has a backlog
             self._continuous.catch_up(self._learnt)
+        if not all(possible):
+            raise ImpossibleResponseError(
+                f"no model allows response {int(response)} at {values_in_words(stimulus)}. The "
+                "trial is kept but teaches nothing; give the models a lapse rate above zero"
+            )
+
+    def learn(self, shown: dict[str, float], response: int) -> bool:
+        """Do the work of `tell` for a trial that needs no checking.
+
+        Args:
+            shown: The stimulus, in the terms of `Candidates.columns`.
+            response: The outcome.
+
+        Returns:
+            Whether any model allowed the response, if there are models.
+        """
+        state = self._state
+        self.rule.learn(state, shown, response)
+        if possible := self._posterior.learn(shown, response):
+            self._learnt.append((shown, response))
+        if cap := self.design.max_repeats:
+            again = self.history and self.history[-1][0] == shown
+            self._repeats = self._repeats + 1 if again else 1
+            state.allowed = self._other_than(shown) if self._repeats >= cap else self._everything
+        self.history.append((shown, response))
+        state.draw = self._draws.random()
+        return possible
 
     @property
     def trials(self) -> int:
+        """How many it has been told."""
         return len(self.history)
 
     @property
     def posteriors(self) -> dict[str, Posterior]:
-        return {posterior.model.name: posterior for posterior in self._posteriors}
+        """Each model's, by name. Later trials do not change them."""
+        return {posterior.model.name: posterior for posterior in self._posterior.posteriors}
 
     @property
     def leading_posterior(self) -> Posterior:
-        return self._posteriors[int((self.log_evidence + self.design.log_model_priors).argmax())]
+        """That of the most probable model."""
+        if not self.design.models:
+            raise DesignError("this track has no model, and so no posterior; add one under models")
+        leader = int((self.log_evidence + self.design.log_model_priors).argmax())
+        return self._posterior.posteriors[leader]
 
     @property
     def log_evidence(self) -> Array:
-        """Of each model, in the design's order."""
-        return np.array([posterior.log_evidence for posterior in self._posteriors])
+        """Of each model, in the design's order (Cooke Eq. 2)."""
+        return self._posterior.log_evidence
 
     @property
     def model_probabilities(self) -> dict[str, float]:
-        probabilities = normalise(self.log_evidence + self.design.log_model_priors)
-        return dict(zip(self.posteriors, probabilities.tolist(), strict=True))
+        """Each model's posterior probability, by name."""
+        if not self.design.models:
+            return {}
+        chances = normalise(self.log_evidence + self.design.log_model_priors).tolist()
+        return {model.name: p for model, p in zip(self.design.models, chances, strict=True)}
 
     def information_gain(self) -> Array:
-        """In nats, for each of `design.candidates`. A random track gives the adaptive gain."""
-        return self._gains(np.arange(len(self.design.candidates)))[0]
+        """Give each candidate's gain in nats, of shape (candidates,).
+
+        For a rule that seeks none, it is about the model, or about the parameters of a lone one.
+        """
+        if not self.design.models:
+            raise DesignError("this track has no model to gain information about")
+        return self.rule.information_gain(self._state)
 
     @property
     def stopped_by(self) -> str | None:
-        """The stopping rule that has been met, if any."""
+        """The key of `Stop` that has been met, if any."""
         stop = self.design.stop
         if stop.bayes_factor and self._decided(stop.bayes_factor):
             return "bayes_factor"
@@ -103,10 +169,13 @@ class Track:
             limits = stop.posterior_sd.items()
             if all(name in leader.points and leader.sd(name) <= sd for name, sd in limits):
                 return "posterior_sd"
+        if stop.reversals and (self.rule.reversals or 0) >= stop.reversals:
+            return "reversals"
         return "trials" if stop.trials is not None and self.trials >= stop.trials else None
 
     @property
     def finished(self) -> bool:
+        """Whether it should have no more trials."""
         return self.stopped_by is not None
 
     @property
@@ -114,42 +183,81 @@ class Track:
         """At most; 1 for an unfinished track with no trial limit."""
         return 0 if self.finished else (self.design.stop.trials or self.trials + 1) - self.trials
 
+    def result(self) -> dict[str, Any]:
+        """Sum the track up, in numbers, texts and lists.
+
+        Returns:
+            `trials`; with rival models, each `p_MODEL`; with one, each target's posterior mean and
+            `TARGET_95` interval, and `on_grid_edge` if any piles up there; and the rule's own.
+        """
+        found: dict[str, Any] = {"trials": self.trials}
+        if len(self.design.models) > 1:
+            found |= {f"p_{model}": p for model, p in self.model_probabilities.items()}
+        elif self.design.models:
+            posterior = self.leading_posterior
+            for name in self._state.targets:
+                found[name] = posterior.mean(name)
+                found[f"{name}_95"] = list(posterior.interval(name))
+            if piled := [name for name, _ in posterior.piled_edges()]:
+                found["on_grid_edge"] = piled
+        return found | self.rule.result()
+
+    def describe(self) -> str:
+        """Give its Methods phrase: "120 trials, chosen by the psi method from 45 stimuli"."""
+        stop, candidates = self.design.stop.describe(), self.design.candidates
+        return f"{stop}, {self.rule.describe(candidates)} from {len(candidates)} stimuli"
+
     @cached_property
     def _continuous(self) -> ContinuousEvidence:
-        return ContinuousEvidence(self.design.models, self.design.candidates, self._seed)
+        return ContinuousEvidence(self.design.models, self.design.candidates, self._state.seed)
 
     def _decided(self, bayes_factor: float) -> bool:
         own = self.log_evidence.tolist()
-        leader = decisive_model(own, bayes_factor)
-        return leader is not None and leader == decisive_model(
-            self._continuous.in_place_of(own), bayes_factor
-        )
+        if (leader := decisive_model(own, bayes_factor)) is None:
+            return False
+        self._continuous.catch_up(self._learnt)
+        return leader == decisive_model(self._continuous.in_place_of(own), bayes_factor)
 
-    def _gains(self, rows: Array | None = None) -> tuple[Array, Array]:
-        design = self.design
-        rule = RULES["adaptive" if design.rule == "random" else design.rule]
-        targets = design.targets or design.free_parameters
-        return gains(rule, targets, self._posteriors, design.log_model_priors, rows)
-
-    def _allowed(self) -> Array:
-        cap, candidates = self.design.max_repeats, self.design.candidates
-        if cap and self.trials >= cap:
-            last = self.history[-1][0]
-            if all(stimulus == last for stimulus, _ in self.history[-cap:]):
-                differs = [candidates.columns[name] != value for name, value in last.items()]
-                return np.asarray(np.any(differs, axis=0))
-        return np.ones(len(candidates), bool)
-
-    def _checked(self, stimulus: Mapping[str, Any], response: int) -> tuple[dict[str, float], int]:
-        if response not in range(self.design.outcomes):
-            raise DesignError(
-                f"a response is a whole number from 0 to {self.design.outcomes - 1}, "
-                f"not {response!r}"
-            )
-        return self.design.candidates.numbered(stimulus), int(response)
+    def _other_than(self, shown: Mapping[str, float]) -> Array:
+        columns = self.design.candidates.columns
+        return np.asarray(np.any([columns[name] != value for name, value in shown.items()], axis=0))
 
 
 def interleave(tracks: Sequence[Track], draw: float) -> int:
-    """Which unfinished track goes next. Weighting by trials left makes the order a shuffle."""
+    """Pick the unfinished track that goes next. Weighting by trials left makes it a shuffle.
+
+    Args:
+        tracks: At least one of them unfinished.
+        draw: A random number in [0, 1).
+    """
     left = np.cumsum([track.trials_left for track in tracks])
     return int(np.searchsorted(left, draw * left[-1], side="right"))
+
+
+def check_rule(design: Design, trials: int = 30) -> None:
+    """Try a design's rule on random responses, and refuse one that a session could not rely on.
+
+    Raises:
+        DesignError: Its choices are no candidates, a replay does not repeat them, or its result
+            cannot be saved.
+    """
+    responses = stream(0).integers(design.outcomes, size=min(trials, design.stop.trials or trials))
+    live, replay = Track(design), Track(design)
+    for response in responses.tolist():
+        live.choose()  # asking twice must change nothing
+        row = live.choose()
+        if row != replay.choose():
+            raise DesignError(
+                "the rule chose differently after the same trials, so a session could not be "
+                "resumed. Change its state only in learn, and take random numbers from the state"
+            )
+        for track in (live, replay):
+            track.learn(design.candidates.numbered(design.candidates[row]), response)
+    if not isinstance(live.rule.describe(design.candidates), str):
+        raise DesignError("the rule's describe must return a text")
+    try:
+        json.dumps(live.result(), allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise DesignError(
+            f"the rule's result must be a dict of plain numbers, texts and lists: {error}"
+        ) from error

@@ -1,6 +1,7 @@
 """A model: a plain NumPy function, bound to a study's stimulus dimensions and parameters."""
 
 import inspect
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -87,6 +88,12 @@ class Model:
     @cached_property
     def free(self) -> tuple[Parameter, ...]:
         return tuple(parameter for parameter in self.parameters if parameter.free)
+
+    @property
+    def points(self) -> int:
+        """How many particles or grid points its posterior has."""
+        on_grid = math.prod(len(parameter.values) for parameter in self.free)
+        return self.particles if self.particles and self.free else on_grid
 
     @cached_property
     def prior_components(self) -> list[tuple[float, tuple[Parameter, ...]]]:

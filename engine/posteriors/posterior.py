@@ -11,6 +11,8 @@ from engine.errors import DesignError
 from engine.models.model import Model
 from engine.models.observations import Observations
 
+_PILED = 0.5  # posterior mass on one end of a grid
+
 
 class Posterior(ABC):
     """Never changed: learning returns a new posterior.
@@ -90,6 +92,18 @@ class Posterior(ABC):
         cumulative = np.concatenate([[0], weights.cumsum()])
         low, high = np.interp([(1 - level) / 2, (1 + level) / 2], cumulative, edges)
         return float(low), float(high)
+
+    def piled_edges(self) -> list[tuple[str, float]]:
+        """List each parameter that piles up within half a step of its grid's end, with that end."""
+        piles = []
+        for parameter in self.model.free:
+            values, weights = self.marginal(parameter.name)
+            grid = parameter.values
+            for end, neighbour in ((grid[0], grid[1]), (grid[-1], grid[-2])):
+                mass = weights[np.abs(values - end) < abs(neighbour - end) / 2].sum()
+                if len(grid) > 3 and mass > _PILED:
+                    piles.append((parameter.name, float(end)))
+        return piles
 
     def mode(self) -> dict[str, float]:
         """The point of most weight."""

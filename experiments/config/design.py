@@ -5,7 +5,6 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from engine.models.formulas import CONSTANTS, Formula
-from engine.rules.selection import RULES
 from experiments.config.fields import (
     Entry,
     Expression,
@@ -44,8 +43,8 @@ class DesignConfig(Entry):
     """Named expressions, for models, trials and later entries. Each is a column in the table."""
     parameters: dict[Name, ParameterGrid] = Field(default_factory=dict, max_length=30)
     """Each model takes those that its function names."""
-    models: dict[Name, Model] = Field(min_length=1, max_length=30)
-    """The rival models."""
+    models: dict[Name, Model] = Field(default_factory=dict, max_length=30)
+    """The rival models. A study of staircases or constant stimuli needs none."""
     population_prior: str | None = None
     """A file written by `psilab pool`."""
     tracks: dict[Name, TrackConfig] = Field(default_factory=dict, max_length=100)
@@ -58,7 +57,6 @@ class DesignConfig(Entry):
         scopes: dict[tuple[str, ...], Any] = {(): self}
         for name, track in self.tracks.items():
             scopes["tracks", name] = track
-            require_known(("tracks", name, "rule"), track.rule, RULES, "rule")
             for dimension in track.stimuli:
                 keys = ("tracks", name, "stimuli", dimension)
                 require_known(keys, dimension, self.stimuli, "stimulus dimension")
@@ -110,7 +108,7 @@ class DesignConfig(Entry):
             (*place, "models", name): model.function or ""
             for place, models in ({(): self.models} | scopes).items()
             for name, model in models.items()
-        }
+        } | {("tracks", name, "rule"): track.rule for name, track in self.tracks.items()}
 
     def label(self, name: str) -> str:
         """A dimension or parameter with its unit, for an axis or a column."""

@@ -5,48 +5,66 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from engine import Candidates, Design, Model, Normal, Parameter, Stop
+from engine import Candidates, Design, Model, Normal, Parameter, Rule
 from engine.arrays import Array
 from engine.models.formulas import model_function
 from engine.models.functions import BUILT_IN
 from engine.models.model import Population
+from engine.rules import RULES
+from engine.rules.random import Random
+from engine.track import check_rule
 from experiments.config.design import DesignConfig, PopulationPrior
-from experiments.config.lab_files import find_function
+from experiments.config.lab_files import blaming_lab_files, file_of, find_class, find_function
 from experiments.config.models import ModelConfig, PosteriorKind
 from experiments.config.tracks import TrackConfig
 
 
 @dataclass(frozen=True, eq=False)
 class Designs:
+    """A study's models and tracks, as the engine takes them.
+
+    Attributes:
+        config: The study.
+        sources: The text of each of the lab's files.
+        prior: A population prior for the study's own models.
+        posterior: For every model, whatever the config says.
+    """
+
     config: DesignConfig
-    sources: Mapping[str, str]  # the text of each of the lab's files
+    sources: Mapping[str, str]
     prior: PopulationPrior | None = None
-    posterior: PosteriorKind | None = None  # for every model, whatever the config says
+    posterior: PosteriorKind | None = None
     _built: dict[str, Design] = field(default_factory=dict, init=False)
 
     @cached_property
     def rivals(self) -> Design:
-        """The study's own models, for weighing any trials."""
+        """The study's own models, if any, for weighing any trials."""
         models = tuple(self.model(name) for name in self.config.models)
-        return Design(self._candidates(None), models, "random")
+        return Design(self._candidates(None), models, Random(), outcomes=self.config.responses)
 
     def track(self, name: str) -> Design:
+        """Give a track's design, which is built once. A lab's rule is tried out then."""
         if name not in self._built:
             track = self.config.tracks[name]
-            rules: dict[str, Any] = {
-                "rule": track.rule,
+            kind = find_class(track.rule, self.sources, RULES, Rule)
+            changes: dict[str, Any] = {
                 "targets": tuple(track.targets),
-                "stop": Stop(track.stop.trials, track.stop.bayes_factor, track.stop.posterior_sd),
+                "stop": track.stop.build(),
                 "max_repeats": track.max_repeats_in_a_row,
             }
             if track.stimuli or track.parameters or track.models:
-                models = tuple(self.model(key, track) for key in track.models or self.config.models)
-                self._built[name] = Design(self._candidates(track), models, **rules)
-            else:
-                self._built[name] = self.rivals.varied(**rules)
+                names = track.models or self.config.models
+                changes["models"] = tuple(self.model(key, track) for key in names)
+                changes["candidates"] = self._candidates(track)
+            with blaming_lab_files(self.sources):
+                design = self.rivals.varied(rule=track.build_rule(kind), **changes)
+                if file_of(track.rule):
+                    check_rule(design)
+            self._built[name] = design
         return self._built[name]
 
     def model(self, name: str, track: TrackConfig | None = None) -> Model:
+        """Build one of the study's models, or of a track's, with that track's parameters."""
         config = self.config
         own = track.models if track else {}
         entry = (own or config.models)[name]

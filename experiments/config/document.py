@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from engine import DesignError
+from engine import DesignError, TrackKeyError
 from experiments.config.fields import KeyPath, Misplaced
 from experiments.errors import UserError
 from experiments.files import read_limited
@@ -72,6 +72,8 @@ class Document:
         """Points the engine's refusals to the key that led to them."""
         try:
             yield
+        except TrackKeyError as error:
+            raise UserError(self.message((*keys, *error.key.split(".")), error.problem)) from None
         except DesignError as error:
             raise UserError(self.message(keys, str(error))) from None
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from engine import DesignError
+from engine import DesignError, TrackKeyError
 from experiments.config.document import MAX_MEGABYTES
 from experiments.errors import choose_from
 from experiments.files import read_limited
@@ -68,6 +68,8 @@ def blaming_lab_files(sources: Sources) -> Iterator[None]:
     """Turn an exception that passed through a lab's file into a message with its line there."""
     try:
         yield
+    except TrackKeyError:
+        raise  # it names a line of the config
     except Exception as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in sources]
         if not frames:

@@ -8,7 +8,6 @@ import numpy as np
 
 from engine import DesignError, ImpossibleResponseError, Track
 from engine.arrays import derive_seed, stream
-from engine.inference.diagnostics import piled_edges
 from engine.track import interleave
 from experiments.errors import UserError, choose_from
 from experiments.running.session import ANSWER_COLUMNS, FIRST_COLUMNS, Plan, Session, column
@@ -16,13 +15,6 @@ from experiments.running.stage import Stage
 from experiments.storage.record import Fields, Trial
 
 _TRACK, _ORDER, _LAYOUT, _OBSERVER = range(4)
-_RULE_WORDS = {
-    "adaptive": "chosen to give the most information about the model",
-    "joint": "chosen to give the most information about the model and its parameters together",
-    "psi": "chosen by the psi method",
-    "psi-marginal": "chosen by the psi-marginal method",
-    "random": "drawn at random",
-}
 
 
 class TrackedSession(Session):
@@ -133,20 +125,7 @@ class TrackedSession(Session):
         return int(self.observer_rng(number).random() < model.predict(values, {})[1, 0])
 
     def result(self) -> Fields:
-        results = {}
-        for name, track in self.tracks.items():
-            found: Fields = {"trials": track.trials}
-            if len(track.design.models) > 1:
-                found |= {f"p_{model}": p for model, p in track.model_probabilities.items()}
-            else:
-                posterior = track.leading_posterior
-                for parameter in track.design.targets or track.design.free_parameters:
-                    found[parameter] = posterior.mean(parameter)
-                    found[f"{parameter}_95"] = posterior.interval(parameter)
-                if piled := [parameter for parameter, _ in piled_edges(posterior)]:
-                    found["on_grid_edge"] = piled
-            results[name] = found
-        return results
+        return {name: track.result() for name, track in self.tracks.items()}
 
     def memory_bytes(self) -> int:
         return sum(track.design.memory_bytes() for track in self.tracks.values())
@@ -154,19 +133,13 @@ class TrackedSession(Session):
     def tracks_description(self) -> str:
         parts = []
         for name, track in self.tracks.items():
-            design, stop = track.design, track.design.stop
+            design = track.design
             ranges = ", ".join(
                 f"{self.plan.study.config.label(dimension)} "
                 + (f"{values.min():g} to {values.max():g}" if np.ptp(values) else f"{values[0]:g}")
                 for dimension, values in design.candidates.columns.items()
             )
-            early = [f"a Bayes factor of {stop.bayes_factor:g}"] if stop.bayes_factor else []
-            early += [f"an SD of {sd:g} in {target}" for target, sd in stop.posterior_sd.items()]
-            parts.append(
-                f"Track {name} had {stop.trials} trials"
-                + (f" or ended sooner at {' or '.join(early)}" if early else "")
-                + f", {_RULE_WORDS[design.rule]} from {len(design.candidates)} stimuli ({ranges})."
-            )
+            parts.append(f"Track {name} had {track.describe()} ({ranges}).")
         if len(parts) > 1:
             parts.append("The tracks were interleaved at random, each with its own posterior.")
         if self.entry.practice_trials:

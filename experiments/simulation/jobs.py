@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from engine import Stop
 from engine.arrays import Array, normalise
 from engine.proportions import identified
-from engine.rules.selection import RULES
+from engine.rules import RULES
 from engine.simulation import Method, draw_observers, simulate
 from experiments.config.design import DesignConfig, PopulationPrior, SimulationConfig
 from experiments.config.designs import Designs
@@ -105,9 +105,8 @@ class MethodChoice:
     def build(self, designs: Designs, trials: int) -> Method:
         rivals = designs.rivals.varied(stop=Stop(self.planned_trials(designs.config) or trials))
         tracks = [designs.track(name) for name in self.tracks] or [rivals]
-        if self.rule and self.rule != tracks[0].rule:
-            targets = tracks[0].targets if self.rule in ("psi-marginal", "joint") else ()
-            tracks = [tracks[0].varied(rule=self.rule, targets=targets)]
+        if self.rule and type(tracks[0].rule) is not RULES[self.rule]:
+            tracks = [tracks[0].with_rule(RULES[self.rule])]
         entries = [designs.config.tracks[name] for name in self.tracks]
         own_judge = len(tracks) == 1 and not any(e.models or e.parameters for e in entries)
         return Method(tuple(tracks), tracks[0] if own_judge else rivals)

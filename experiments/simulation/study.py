@@ -46,6 +46,10 @@ class Results:
 def simulate_study(study: Study, settings: Settings, folder: Path) -> Results:
     study.check()
     designs, config = study.designs, study.config
+    if not config.models:
+        raise UserError(
+            "a simulated observer follows a model, and the config has none; add one under models"
+        )
     usual = ["adaptive", "random"] if len(config.models) > 1 else [*config.tracks] or ["psi"]
     choices = [
         MethodChoice.named(config, name) for name in dict.fromkeys(settings.methods or usual)
@@ -83,7 +87,7 @@ def _seconds_a_trial(method: Method) -> float:
         particles = sum(model.particles or 0 for model in design.models)
         return 1.5e-3 + 5e-10 * particles * len(design.candidates)
     seconds = 1e-5 + 5e-10 * sum(grid.size for grid in design.grids.values())
-    if design.rule == "adaptive":
+    if design.rule.memory_bytes(design.models[0], design.candidates):
         seconds += 1e-4 + 1.7e-11 * sum(grid.table.core.size for grid in design.grids.values())
     return seconds
 

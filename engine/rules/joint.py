@@ -1,0 +1,16 @@
+"""The model and its parameters at once."""
+
+from typing_extensions import override
+
+from engine.models.candidates import Candidates
+from engine.rules.bayesian import BayesianRule
+
+
+class Joint(BayesianRule):
+    """Maximises I(model, θ; r) = I(model; r) + Σ P(model) I(θ; r | model), for the targets θ."""
+
+    about_model = about_parameters = takes_targets = True
+
+    @override
+    def describe(self, candidates: Candidates) -> str:
+        return "chosen to give the most information about the model and its parameters together"

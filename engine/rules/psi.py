@@ -1,0 +1,16 @@
+"""The psi method."""
+
+from typing_extensions import override
+
+from engine.models.candidates import Candidates
+from engine.rules.bayesian import BayesianRule
+
+
+class Psi(BayesianRule):
+    """Minimises the expected entropy of all the parameters together, as QUEST+ does."""
+
+    about_parameters = True
+
+    @override
+    def describe(self, candidates: Candidates) -> str:
+        return "chosen by the psi method"

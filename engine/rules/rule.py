@@ -1,0 +1,116 @@
+"""The seam between a track and the rule that chooses its stimuli."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self, dataclass_transform
+
+from engine.arrays import Array
+from engine.models.candidates import Candidates
+from engine.models.model import Model
+from engine.posteriors.joint import JointPosterior
+
+Trial = tuple[dict[str, float], int]  # the stimulus shown, as in `Candidates.columns`; the response
+
+
+@dataclass
+class TrackState:
+    """What a rule may read of its track. The track keeps it up to date.
+
+    Attributes:
+        candidates: The stimuli to choose from.
+        targets: The parameters to measure.
+        seed: The track's, for `engine.arrays.stream`.
+        posterior: Over the models and their parameters. It may have no models.
+        draw: A random number in [0, 1), which is new on each trial.
+        allowed: Which candidates the cap on repeats allows now, of shape (candidates,).
+        history: The trials so far.
+    """
+
+    candidates: Candidates
+    targets: tuple[str, ...]
+    seed: int
+    posterior: JointPosterior
+    draw: float
+    allowed: Array
+    history: list[Trial] = field(default_factory=list)
+
+    def pick(self, rows: Sequence[int] | Array) -> int:
+        """Pick one of these candidate rows by the trial's random number."""
+        return int(rows[int(self.draw * len(rows))])
+
+
+@dataclass_transform(kw_only_default=True)
+class Rule(ABC):
+    """Chooses a track's stimuli.
+
+    A subclass must give:
+
+    - `choose`, the next stimulus;
+    - `describe`, its phrase in a Methods section.
+
+    It may give:
+
+    - its own config keys, as annotated class attributes (`down: int = 3`), as in a dataclass. A
+      track's entry sets them, and one with no default is required;
+    - `check`, to refuse values of those keys or a design that it cannot serve;
+    - `begin` and `learn`, if it has a state. Each track has its own copy of the rule;
+    - `result`, its own entries in the track's result;
+    - `reversals`, so that a track can stop at a number of them;
+    - `suited_to`, its keys when a simulation names the rule and no track has it.
+
+    A session goes on by replaying its trials through `learn`. So `choose` must change nothing, and
+    every random number must come from `state.draw` or `state.seed`.
+
+    Attributes:
+        takes_targets: Whether a track's `targets` bear on its choices.
+        takes_cap: Whether it heeds `state.allowed`. If not, a cap on repeats is refused.
+    """
+
+    takes_targets: ClassVar[bool] = False
+    takes_cap: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        dataclass(kw_only=True)(cls)
+
+    @abstractmethod
+    def choose(self, state: TrackState) -> int:
+        """Give the next stimulus, as a row of `state.candidates`."""
+
+    @abstractmethod
+    def describe(self, candidates: Candidates) -> str:
+        """Give the words that complete "The stimuli were … from 200 candidates"."""
+
+    def check(  # noqa: B027
+        self, candidates: Candidates, models: Sequence[Model], targets: tuple[str, ...]
+    ) -> None:
+        """Raise `TrackKeyError` for a bad key, or `DesignError` for an unsuitable design."""
+
+    def begin(self, state: TrackState) -> None:  # noqa: B027
+        """Set up the state of a track that has no trials yet."""
+
+    def learn(self, state: TrackState, stimulus: dict[str, float], response: int) -> None:  # noqa: B027
+        """Take in a trial. `state` is still as `choose` saw it; the stimulus is the one shown."""
+
+    def result(self) -> dict[str, Any]:
+        """Give its entries in the track's result: numbers, texts, or lists of them."""
+        return {}
+
+    @property
+    def reversals(self) -> int | None:
+        """How often it has changed direction; None, even before `begin`, if it does not count."""
+        return None
+
+    def information_gain(self, state: TrackState) -> Array:
+        """Give what each candidate would tell, in nats: about the model, if there are rivals."""
+        rivals = len(state.posterior.models) > 1
+        return state.posterior.information(rivals, () if rivals else state.targets)
+
+    def memory_bytes(self, model: Model, candidates: Candidates) -> int:
+        """Estimate the size of the tables that it needs for a model."""
+        return 0
+
+    @classmethod
+    def suited_to(cls, candidates: Candidates, models: Sequence[Model]) -> Self:
+        """Make the rule with keys that an experimenter might pick for this design."""
+        return cls()

@@ -1,0 +1,146 @@
+"""Transformed and weighted up-down staircases."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from typing_extensions import override
+
+from engine.arrays import Array
+from engine.errors import TrackKeyError
+from engine.models.candidates import Candidates
+from engine.models.model import Model
+from engine.rules.rule import Rule, TrackState
+
+Steps = int | list[int]
+
+
+class Staircase(Rule):
+    """Moves along one dimension's grid, and stays at an end. Other dimensions are drawn at random.
+
+    A reversal is a trial after which it moves the other way, or would but for an end.
+    """
+
+    dimension: str | None = None
+    """The dimension to move along. It may be left out if only one has several values."""
+    start: float | None = None
+    """The first level, or the grid's nearest. By default, the easy end."""
+    down: int = 3
+    """Move down after this many responses of 1 in a row."""
+    up: int = 1
+    """Move up after this many responses of 0 in a row."""
+    step: Steps = 1
+    """Grid steps to a move. A list goes on to its next entry at each reversal."""
+    step_up: Steps | None = None
+    """In place of `step` for moves up, which makes a weighted staircase."""
+    initial_rule: bool = False
+    """Move after every response until the first reversal, as PsychoPy does by default."""
+    inverted: bool = False
+    """Down is toward larger values, for a dimension such as noise, where those are harder."""
+    skip_reversals: int = 0
+    """How many of the first reversals to leave out of the mean."""
+
+    def __post_init__(self) -> None:
+        self._reversal_places: list[int] = []
+
+    @override
+    def check(
+        self, candidates: Candidates, models: Sequence[Model], targets: tuple[str, ...]
+    ) -> None:
+        levels = np.unique(candidates.columns[self._dimension(candidates)])
+        if self.start is not None and not levels[0] - 1e-9 <= self.start <= levels[-1] + 1e-9:
+            raise TrackKeyError("start", f"give a level from {levels[0]:g} to {levels[-1]:g}")
+        for key in ("down", "up", "step", "step_up"):
+            value = getattr(self, key)
+            if value is not None and min(_listed(value), default=0) < 1:
+                raise TrackKeyError(key, "use whole numbers of 1 or more")
+        if self.skip_reversals < 0:
+            raise TrackKeyError("skip_reversals", "use a whole number of 0 or more")
+
+    @override
+    def begin(self, state: TrackState) -> None:
+        self._name = self._dimension(state.candidates)
+        column = state.candidates.columns[self._name]
+        self._levels = np.unique(column)[:: -1 if self.inverted else 1]  # up is toward the last
+        self._rows = [np.flatnonzero(column == level) for level in self._levels]
+        self._place = len(self._levels) - 1 if self.start is None else self._nearest(self.start)
+        self._run = 0  # responses of 1 in a row, or minus those of 0
+        self._direction = 0
+
+    @override
+    def choose(self, state: TrackState) -> int:
+        return state.pick(self._rows[self._place])
+
+    @override
+    def learn(self, state: TrackState, stimulus: dict[str, float], response: int) -> None:
+        self._place = self._nearest(stimulus[self._name])
+        self._run = max(self._run, 0) + 1 if response else min(self._run, 0) - 1
+        hurrying = self.initial_rule and not self.reversals
+        if not hurrying and -self.up < self._run < self.down:
+            return
+        direction = -1 if response else 1
+        if direction == -self._direction:
+            self._reversal_places.append(self._place)
+        steps = self._steps(direction)
+        moved = self._place + direction * steps[min(self.reversals, len(steps) - 1)]
+        self._place = min(max(moved, 0), len(self._levels) - 1)
+        self._run, self._direction = 0, direction
+
+    @property
+    @override
+    def reversals(self) -> int:
+        return len(self._reversal_places)
+
+    @override
+    def result(self) -> dict[str, Any]:
+        levels = self._levels[self._reversal_places]
+        kept, mean = levels[self.skip_reversals :], None
+        if len(kept):
+            geometric = _in_equal_ratios(self._levels)
+            mean = float(np.exp(np.log(kept).mean()) if geometric else kept.mean())
+        return {"reversals": len(levels), "reversal_levels": levels.tolist(), "reversal_mean": mean}
+
+    @override
+    def describe(self, candidates: Candidates) -> str:
+        down, up = (", then ".join(map(str, self._steps(direction))) for direction in (-1, 1))
+        details = [f"grid steps of {down}" + (f" down and {up} up" if up != down else "")]
+        if self.start is not None:
+            details.insert(0, f"starting at {self.start:g}")
+        if "then" in down + up:
+            details.append("changing at each reversal")
+        if self.initial_rule:
+            details.append("1-down 1-up until the first reversal")
+        return (
+            f"chosen by a {self.down}-down {self.up}-up staircase on "
+            f"{self._dimension(candidates)} ({'; '.join(details)})"
+        )
+
+    def _dimension(self, candidates: Candidates) -> str:
+        names = [
+            name
+            for name, values in candidates.columns.items()
+            if np.ptp(values) and name not in candidates.labels
+        ]
+        if self.dimension in names or (self.dimension is None and len(names) == 1):
+            return self.dimension or names[0]
+        raise TrackKeyError(
+            "dimension",
+            "name a dimension with several numbers on this track: "
+            + (" or ".join(names) or "there is none"),
+        )
+
+    def _steps(self, direction: int) -> list[int]:
+        return _listed(self.step_up if direction > 0 and self.step_up else self.step)
+
+    def _nearest(self, level: float) -> int:
+        return int(np.abs(self._levels - level).argmin())
+
+
+def _listed(steps: Steps) -> list[int]:
+    return steps if isinstance(steps, list) else [steps]
+
+
+def _in_equal_ratios(levels: Array) -> bool:
+    if len(levels) < 3 or levels.min() <= 0:
+        return False
+    return bool(np.allclose(levels[1:] / levels[:-1], levels[1] / levels[0], rtol=1e-6))

@@ -16,7 +16,7 @@ from joblib import Parallel, delayed
 from engine import Observations
 from engine.arrays import normalise, take
 from engine.inference.comparison import continuous_posteriors
-from engine.proportions import honesty
+from engine.inference.proportions import honesty
 from engine.simulation import simulate
 from experiments import load_study
 from experiments.files import SHIPPED

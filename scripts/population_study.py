@@ -17,7 +17,7 @@ from engine.arrays import normalise
 from engine.batch import Batch
 from engine.inference.comparison import continuous_posteriors
 from engine.inference.group import pool
-from engine.proportions import identified
+from engine.inference.proportions import identified
 from experiments import load_study
 from experiments.files import SHIPPED
 

@@ -9,6 +9,7 @@ from engine.design import Design
 from engine.errors import DesignError
 from engine.inference import diagnostics, fitting
 from engine.inference.importance import sampled_evidence
+from engine.inference.profile import intervals
 from engine.models.observations import Observations
 from engine.posteriors.posterior import Posterior
 
@@ -82,7 +83,7 @@ def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Verd
     return {
         best.model.name: Verdict(
             best,
-            fitting.intervals(best, data),
+            intervals(best, data, seed),
             diagnostics.absolute_fit(best, data, seed),
             diagnostics.piled_edges(posteriors[index]),
             posteriors[index].log_evidence,

@@ -1,61 +1,129 @@
 """Continuous-prior evidence for tables too large for particles, by importance sampling.
 
-So many trials leave one narrow peak, at the maximum-likelihood fit. A Student distribution starts
-there and is refitted to its own weighted draws until enough of them count.
+So many trials leave narrow peaks, at the likelihood's local maxima. A mixture with one Student
+distribution on each is refitted to its own weighted draws until enough of them count. It also
+gains a distribution wherever a draw weighs far too much, and so creeps along curved ridges.
 """
 
-import numpy as np
-from scipy.special import gammaln
+from dataclasses import dataclass
 
-from engine.arrays import Array, log_sum_exp, normalise, stream
-from engine.inference.fitting import Fit, covariance
+import numpy as np
+import scipy  # loads scipy.stats, which is slow, on first use
+
+from engine.arrays import Array, at_least, log_sum_exp, normalise, stream
+from engine.inference.fitting import Fit
+from engine.inference.search import Ascent
+from engine.models.model import Model
 from engine.models.observations import Observations
 
-_TAILS = 5
-_DRAWS = 60  # for each free parameter, in each round
+_TAILS = 5  # degrees of freedom
+_LEAST_DRAWS = 60  # in a round, for each free parameter and each weighty peak
+_MOST_DRAWS = 1000  # for each free parameter
+_CELLS = 20_000_000  # draws times stimuli in a round, within those limits
 _ROUNDS = 12
 _ENOUGH = 0.25  # effective share of the draws
+_HEAVY = 8  # times the mean weight
+_MOST_ADDED = 10  # distributions, in a round
+_SPREAD_EVENLY = 0.1  # share of the draws, so that no peak is written off unseen
+
+
+@dataclass(frozen=True)
+class _Mixture:
+    """Student distributions over unit coordinates."""
+
+    mass: Array  # (peaks,) each one's share of the posterior, as far as is known
+    centres: Array  # (peaks, free parameters)
+    spreads: Array  # (peaks, free, free)
+
+    @classmethod
+    def at(cls, model: Model, points: Ascent) -> "_Mixture":
+        """Laplace's approximation at each point."""
+        # Against a bound, it is the slope that confines the posterior.
+        slopes = points.gradient * ((points.unit == 0) | (points.unit == 1))
+        spreads = np.linalg.inv(points.precision + slopes[..., None] ** 2 * np.eye(len(model.free)))
+        heights = points.log_likelihood + at_least(model.log_prior(points.unit), -1e3)
+        return cls(normalise(heights + np.linalg.slogdet(spreads)[1] / 2), points.unit, spreads)
+
+    def joined(self, other: "_Mixture", share: float) -> "_Mixture":
+        """Give `share` of the mass to the other's distributions."""
+        return _Mixture(
+            np.concatenate([(1 - share) * self.mass, share * other.mass]),
+            np.concatenate([self.centres, other.centres]),
+            np.concatenate([self.spreads, other.spreads]),
+        )
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, int]:
+        """Draws within the bounds, each peak's log density there, and the number of tries."""
+        peaks, dimensions = self.centres.shape
+        shares = (1 - _SPREAD_EVENLY) * self.mass + _SPREAD_EVENLY / peaks
+        roots = np.linalg.cholesky(self.spreads + 1e-18 * np.eye(dimensions))
+        student = scipy.stats.multivariate_t(np.zeros(dimensions), df=_TAILS, seed=rng)
+        unit, tries = np.empty((0, dimensions)), 0
+        while len(unit) < count and tries < 1000 * count:
+            peak = rng.choice(peaks, count // 4, p=shares)
+            z = student.rvs(len(peak)).reshape(-1, dimensions, 1)
+            drawn = self.centres[peak] + (roots[peak] @ z)[..., 0]
+            unit = np.vstack([unit, drawn[((drawn > 0) & (drawn < 1)).all(axis=1)]])
+            tries += len(peak)
+        densities = [
+            student.logpdf(np.linalg.solve(root, (unit - centre).T).T)
+            + np.log(share)
+            - np.log(np.diag(root)).sum()
+            for share, centre, root in zip(shares, self.centres, roots, strict=True)
+        ]
+        return unit, np.array(densities), tries
+
+    def refitted(self, unit: Array, weights: Array) -> "_Mixture":
+        """Fit each peak to its own weights, (peaks, draws). With few, it stays much as it was."""
+        mass = weights.sum(axis=1)
+        weights = weights / (mass[:, None] + 1e-300)
+        effective = 1 / ((weights**2).sum(axis=1) + 1e-300) * (mass > 1e-100)
+        trust = (effective / (effective + unit.shape[1] + 2))[:, None]
+        centres = trust * (weights @ unit) + (1 - trust) * self.centres
+        apart = unit - centres[:, None]
+        spreads = (apart * weights[..., None]).transpose(0, 2, 1) @ apart
+        spreads = trust[..., None] * spreads + (1 - trust[..., None]) * self.spreads
+        return _Mixture(mass / mass.sum(), centres, spreads)
 
 
 def sampled_evidence(
     best: Fit, data: Observations, seed: int = 0
 ) -> tuple[float, dict[str, float]]:
-    """The log evidence, and each free parameter's posterior mean."""
+    """Integrate the likelihood over the continuous prior (Cooke Eq. 2).
+
+    Args:
+        best: The fit to these trials, which knows where the peaks are.
+        data: The trials.
+        seed: Of the draws.
+
+    Returns:
+        The log evidence in nats, and each free parameter's posterior mean.
+    """
     model, rng, dimensions = best.model, stream(seed), len(best.unit)
     if not dimensions or best.log_likelihood == -np.inf:
         return best.log_likelihood, {p.name: best.parameters[p.name] for p in model.free}
-    centre, spread = best.unit, covariance(best, data)
+    mixture = _Mixture.at(model, best.maxima)
+    least = _LEAST_DRAWS * min(1 / (mixture.mass @ mixture.mass), 8)
+    count = int(dimensions * np.clip(_CELLS / len(data) / dimensions, least, _MOST_DRAWS))
     for _ in range(_ROUNDS):
-        unit, log_proposal, attempts = _draw(centre, spread, _DRAWS * dimensions, rng)
-        log_weights = (
-            model.log_prior(unit) + model.log_likelihood(data, model.at(unit)) - log_proposal
-        )
+        unit, densities, tries = mixture.draw(count, rng)
+        log_joint = model.log_prior(unit) + model.log_likelihood(data, model.at(unit))
+        log_weights = log_joint - log_sum_exp(densities, axis=0)
         weights = normalise(log_weights)
-        if _counting(weights) > _ENOUGH:
+        if _effective_share(weights) > _ENOUGH:
             break
         # Flattened weights keep the next round from narrowing onto a few lucky draws.
         flattened = (normalise(power * log_weights) for power in 0.7 ** np.arange(60))
-        softer = next((w for w in flattened if _counting(w) > _ENOUGH), np.ones(len(unit)))
-        centre = np.average(unit, axis=0, weights=softer)
-        spread = np.atleast_2d(np.cov(unit.T, aweights=softer))
+        softer = next((w for w in flattened if _effective_share(w) > _ENOUGH), np.ones(len(unit)))
+        mixture = mixture.refitted(unit, softer * normalise(densities, axis=0))
+        heaviest = np.argsort(-weights)[:_MOST_ADDED]
+        heaviest = heaviest[weights[heaviest] > _HEAVY / len(unit)]
+        if len(heaviest):
+            added = _Mixture.at(model, Ascent.at(model, data, unit[heaviest]))
+            mixture = mixture.joined(added, min(0.3, weights[heaviest].sum()))
     means = {name: float(values @ weights) for name, values in model.at(unit).items()}
-    return float(log_sum_exp(log_weights) - np.log(attempts)), means
+    return float(log_sum_exp(log_weights) - np.log(tries)), means
 
 
-def _counting(weights: Array) -> float:
+def _effective_share(weights: Array) -> float:
     return float(weights.sum() / (len(weights) * (weights @ weights) + 1e-300))
-
-
-def _draw(
-    centre: Array, spread: Array, count: int, rng: np.random.Generator
-) -> tuple[Array, Array, int]:
-    """Draws within the bounds, their log density, and how many were drawn to get them."""
-    dimensions, pool = len(centre), 1000 * count
-    root = np.linalg.cholesky(spread + 1e-18 * np.eye(dimensions))
-    z = rng.standard_normal((pool, dimensions)) / np.sqrt(rng.chisquare(_TAILS, (pool, 1)) / _TAILS)
-    unit = centre + z @ root.T
-    kept = np.flatnonzero(((unit > 0) & (unit < 1)).all(axis=1))[:count]
-    power = (_TAILS + dimensions) / 2
-    scale = gammaln(power) - gammaln(_TAILS / 2) - dimensions / 2 * np.log(_TAILS * np.pi)
-    density = scale - np.log(np.diag(root)).sum() - power * np.log1p((z[kept] ** 2).sum(1) / _TAILS)
-    return unit[kept], density, int(kept[-1]) + 1

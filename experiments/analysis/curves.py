@@ -7,9 +7,10 @@ import numpy as np
 
 from engine import Model, Observations, Parameter
 from engine.arrays import Array, take
-from engine.inference.fitting import Fit, fit, intervals
+from engine.inference.fitting import Fit, fit
+from engine.inference.profile import intervals
+from engine.inference.proportions import wilson
 from engine.models.functions import constant_bias, sinusoidal_bias
-from engine.proportions import wilson
 from experiments.analysis.samples import Compared
 from experiments.config.design import DesignConfig
 from experiments.reports.panels import PROBABILITY, Panel, Series, mean_and_sem

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from engine.proportions import wilson
+from engine.inference.proportions import wilson
 
 
 def share(successes: int, total: int) -> str:

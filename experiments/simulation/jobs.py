@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from engine import Stop
 from engine.arrays import Array, normalise
-from engine.proportions import identified
+from engine.inference.proportions import identified
 from engine.rules import RULES
 from engine.simulation import Method, draw_observers, simulate
 from experiments.config.design import DesignConfig, PopulationPrior, SimulationConfig

@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.arrays import Array, normalise
-from engine.proportions import Z95, first_reaching, honesty, wilson
+from engine.inference.proportions import Z95, first_reaching, honesty, wilson
 from experiments.simulation.jobs import checkpoints
 from experiments.simulation.study import Results
 from experiments.storage.record import Fields

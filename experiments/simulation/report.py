@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.arrays import normalise
-from engine.proportions import Z95, wilson
+from engine.inference.proportions import Z95, wilson
 from experiments.analysis.subjects import stimulus_panels
 from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
 from experiments.reports.report import Report, Row

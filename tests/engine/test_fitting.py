@@ -7,7 +7,8 @@ from support.plain import speed_table
 from engine import Candidates, Design, DesignError, Observations
 from engine.inference.comparison import compare
 from engine.inference.diagnostics import absolute_fit
-from engine.inference.fitting import fit, intervals
+from engine.inference.fitting import fit
+from engine.inference.profile import intervals
 from engine.models.functions import logistic, noise_threshold, normal, sinusoidal_bias, weibull
 
 GENERALIZED = noise_design().models[2]

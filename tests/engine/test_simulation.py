@@ -6,7 +6,7 @@ from support.designs import answer, noise_design
 
 from engine import Normal, Parameter, Stop, Track
 from engine.batch import Batch
-from engine.proportions import first_reaching, honesty, wilson
+from engine.inference.proportions import first_reaching, honesty, wilson
 from engine.simulation import Method, draw_observers, simulate
 from experiments import load_study
 

@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
+from engine.inference.proportions import wilson
 from engine.opl.efficiency import Estimate, t_test
-from engine.proportions import wilson
 from experiments.reports.panels import Panel, Series, Style, mean_and_sem
 from experiments.reports.report import Report, Row
 from experiments.reports.wording import counted, listed, share

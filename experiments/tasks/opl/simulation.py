@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from engine.inference.proportions import wilson
 from engine.opl.evidence import Condition
 from engine.opl.observers import OBSERVERS, Observer
 from engine.opl.simulation import learning_curve, noise_surface
-from engine.proportions import wilson
 from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
 from experiments.reports.report import Report, Row
 from experiments.reports.wording import counted, listed

@@ -1,0 +1,121 @@
+"""Likelihoods with several peaks or ridges, against sums and maxima over dense grids."""
+
+import runpy
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logsumexp, ndtr
+from support import ROOT
+from support.designs import model_of
+
+from engine import Normal, Observations, Parameter
+from engine.inference.fitting import fit
+from engine.inference.importance import sampled_evidence
+from engine.inference.profile import intervals
+
+
+def ripple(x, a, b):
+    """A weak ripple of unknown frequency: noise raises many peaks."""
+    return 0.5 + 0.2 * a * np.sin(30 * b * x)
+
+
+def mirrored(x, a, b):
+    """Four peaks, of unequal widths."""
+    return ndtr(3 * (x - (a**2 - 0.4) ** 2 * 4) + 20 * (b - 0.5) ** 2 - 1)
+
+
+def twins(x, a, b):
+    """Two peaks so close that only many trials part them."""
+    return ndtr(3 * (x - a) + 20 * np.abs(b - 0.5) * np.cos(9 * x))
+
+
+def ring(x, a, b):
+    """A curved ridge, along which the data say nothing."""
+    return ndtr(3 * (x - 3 * np.hypot(a - 0.5, b - 0.5)))
+
+
+def hinge(x, a, b):
+    """Kinks wherever the corner passes a stimulus."""
+    return 0.1 + 0.8 * np.minimum(x, b) * a
+
+
+TRUTHS = {
+    ripple: (0.2, 0.6),
+    mirrored: (0.85, 0.7),
+    twins: (0.5, 0.51),
+    ring: (0.7, 0.5),
+    hinge: (0.7, 0.6),
+}
+
+
+def problem(function, seed, trials, levels, steps, jitter=0.0, priors=(None, None)):
+    """Trials, a model, and its log likelihood at the centres of a grid's cells."""
+    rng, x = np.random.default_rng(seed), np.linspace(0, 1, levels)
+    level = rng.integers(levels, size=trials)
+    yes = rng.random(trials) < function(x[level], *TRUTHS[function])
+    axis = (np.arange(steps) + 0.5) / steps
+    logs = np.zeros((steps, steps))
+    for index, value in enumerate(x):
+        p = np.clip(function(value, axis[:, None], axis), 1e-300, 1 - 1e-16)
+        logs += yes[level == index].sum() * np.log(p) + (~yes)[level == index].sum() * np.log1p(-p)
+    # Jitter makes every stimulus distinct, and is too small to change the likelihood.
+    data = Observations.from_trials({"x": x[level] + jitter * rng.random(trials)}, yes)
+    grids = {
+        name: Parameter(name, np.array([0.0, 1.0]), prior)
+        for name, prior in zip("ab", priors, strict=True)
+    }
+    return data, model_of(function, ["x"], grids), axis, logs
+
+
+def assert_intervals_match(best, data, axis, logs):
+    assert best.log_likelihood >= logs.max() - 0.01
+    likely = np.nonzero(logs >= best.log_likelihood - 1.9207)
+    for found, places in zip(intervals(best, data).values(), likely, strict=True):
+        wanted = axis[[places.min(), places.max()]]
+        assert found == pytest.approx(wanted, abs=2 / len(axis) + 0.01 * np.ptp(wanted))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("function", TRUTHS)
+def test_intervals_span_every_likely_point(function, seed):
+    data, model, axis, logs = problem(function, seed, 300, 12, 400)
+    assert_intervals_match(fit(model, data), data, axis, logs)
+
+
+@pytest.mark.parametrize("function", TRUTHS)
+def test_evidence_and_intervals_past_3000_stimuli(function):
+    data, model, axis, logs = problem(function, 0, 8000, 12, 700, jitter=1e-9)
+    assert len(data) > 7900
+    best = fit(model, data)
+    evidence, means = sampled_evidence(best, data)
+    assert evidence == pytest.approx(logsumexp(logs) - np.log(logs.size), abs=0.15)
+    weights = np.exp(logs - logsumexp(logs))
+    assert means["b"] == pytest.approx(weights.sum(axis=0) @ axis, abs=0.02)
+    assert_intervals_match(best, data, axis, logs)
+
+
+def test_the_prior_chooses_among_peaks():
+    priors = (Normal(0.2, 0.1), Normal(0.3, 0.1))
+    data, model, axis, logs = problem(mirrored, 0, 4000, 12, 700, 1e-9, priors)
+    log_prior = -50 * ((axis[:, None] - 0.2) ** 2 + (axis - 0.3) ** 2)
+    wanted = logsumexp(logs + log_prior) - logsumexp(log_prior)
+    assert sampled_evidence(fit(model, data), data)[0] == pytest.approx(wanted, abs=0.15)
+
+
+def test_an_interval_takes_in_a_second_ridge():
+    cases = ROOT / "tests/fixtures/cases"
+    table = pd.read_csv(cases / "kinked.csv")
+    data = Observations.from_trials(
+        {name: table[name].to_numpy() for name in ("c", "sf")}, table["response"].to_numpy()
+    )
+    grids = {
+        "gain": Parameter("gain", np.array([10.0, 500]), logarithmic=True),
+        "peak": Parameter("peak", np.array([0.5, 8]), logarithmic=True),
+        "bw": [1, 6],
+        "trunc": [0.05, 1],
+    }
+    model = model_of(runpy.run_path(str(cases / "kinked.py"))["csf"], data.stimuli, grids)
+    for seed in range(3):
+        found = intervals(fit(model, data, seed=seed), data, seed)
+        assert found["peak"] == pytest.approx((2.21, 3.21), abs=0.01)

@@ -64,5 +64,8 @@ def fit(model: Model, data: Observations, starts: int = STARTS, seed: int = 0) -
         seed: Of those points.
     """
     rng = stream(seed)
-    maxima = local_maxima(model, data, rng.random((starts, len(model.free))), rng)
+    if model.free:
+        maxima = local_maxima(model, data, rng.random((starts, len(model.free))), rng)
+    else:
+        maxima = Ascent.at(model, data, np.empty((1, 0)))
     return Fit(model, maxima, float(model.log_likelihood(data, model.at(maxima.unit[:1]))[0]))

@@ -42,7 +42,8 @@ def _end(best: Fit, data: Observations, column: int, bound: int, rng: np.random.
     """One end of one interval, in unit coordinates, on the side of `bound` (0 or 1)."""
     found, end = best.maxima, float(best.unit[column])
     for _ in range(_MOST_RIDGES):
-        inside = found[_z(best, found) < Z95 - 2 * _CLOSE]
+        # The ridge just followed is found again at `end`, a hair to either side of the limit.
+        inside = found[_z(best, found) < Z95 - 2 * _CLOSE * (found.unit[:, column] == end)]
         if not len(inside.unit):
             break
         outermost = np.abs(inside.unit[:, column] - bound).argmin(keepdims=True)

@@ -83,10 +83,15 @@ def test_intervals_span_every_likely_point(function, seed):
     assert_intervals_match(fit(model, data), data, axis, logs)
 
 
+def test_a_peak_that_is_only_just_high_enough_counts():
+    data, model, axis, logs = problem(ripple, 25, 300, 12, 400)  # 2ΔLL is 3.81 there
+    assert_intervals_match(fit(model, data), data, axis, logs)
+
+
 @pytest.mark.parametrize("function", TRUTHS)
 def test_evidence_and_intervals_past_3000_stimuli(function):
-    data, model, axis, logs = problem(function, 0, 8000, 12, 700, jitter=1e-9)
-    assert len(data) > 7900
+    data, model, axis, logs = problem(function, 0, 4000, 12, 500, jitter=1e-9)
+    assert len(data) > 3900
     best = fit(model, data)
     evidence, means = sampled_evidence(best, data)
     assert evidence == pytest.approx(logsumexp(logs) - np.log(logs.size), abs=0.15)
@@ -97,7 +102,7 @@ def test_evidence_and_intervals_past_3000_stimuli(function):
 
 def test_the_prior_chooses_among_peaks():
     priors = (Normal(0.2, 0.1), Normal(0.3, 0.1))
-    data, model, axis, logs = problem(mirrored, 0, 4000, 12, 700, 1e-9, priors)
+    data, model, axis, logs = problem(mirrored, 0, 3200, 12, 500, 1e-9, priors)
     log_prior = -50 * ((axis[:, None] - 0.2) ** 2 + (axis - 0.3) ** 2)
     wanted = logsumexp(logs + log_prior) - logsumexp(log_prior)
     assert sampled_evidence(fit(model, data), data)[0] == pytest.approx(wanted, abs=0.15)

@@ -20,17 +20,29 @@ MAX_PARTICLE_STIMULI = 20_000
 
 @dataclass(frozen=True)
 class Verdict:
-    """How one model fared."""
+    """How one model fared against its rivals.
+
+    Attributes:
+        fit: The maximum-likelihood estimate.
+        intervals: Each free parameter's 95% profile-likelihood interval.
+        absolute_fit: The goodness-of-fit p.
+        piled_edges: Each parameter whose posterior piles up at an end of its grid, with that end.
+        log_evidence: Over the continuous priors, in nats.
+        probability: The model's posterior probability, from that evidence.
+        grid_log_evidence: Summed over the grid, as in a session; None for a model with particles.
+        grid_probability: From that evidence. A coarse grid overstates certainty.
+        means: Each free parameter's mean under the continuous posterior.
+    """
 
     fit: fitting.Fit
     intervals: dict[str, tuple[float, float]]
     absolute_fit: float
     piled_edges: list[tuple[str, float]]
-    log_evidence: float  # under the design's own posterior, grid or particles
+    log_evidence: float
     probability: float
-    continuous_log_evidence: float  # the verdict rests on this, since coarse grids overstate
-    continuous_probability: float
-    means: dict[str, float]  # of the continuous posterior
+    grid_log_evidence: float | None
+    grid_probability: float | None
+    means: dict[str, float]
 
     @property
     def undetermined(self) -> list[str]:
@@ -43,7 +55,11 @@ class Verdict:
 
 
 def continuous_posteriors(design: Design, data: Observations, seed: int = 0) -> list[Posterior]:
-    """Posteriors over the continuous priors, whichever kind the design asks for."""
+    """Compute each model's posterior with particles, even where the design asks for a grid.
+
+    Raises:
+        DesignError: If the trials have more than `MAX_PARTICLE_STIMULI` distinct stimuli.
+    """
     if len(data) > MAX_PARTICLE_STIMULI:
         raise DesignError(
             f"the trials have {len(data):,} distinct stimuli, and particles take up to "
@@ -54,6 +70,19 @@ def continuous_posteriors(design: Design, data: Observations, seed: int = 0) -> 
 
 
 def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Verdict]:
+    """Fit every model, and weigh them against each other (Cooke Eqs. 2 and 6 to 8).
+
+    Args:
+        design: Gives the models and their priors.
+        data: The trials, whose stimuli need not be among the design's candidates.
+        seed: Of every search and simulation.
+
+    Returns:
+        The verdicts by model name, in the design's order.
+
+    Raises:
+        DesignError: If there are no trials, all responses are alike, or no model allows them.
+    """
     if not data.trials:
         raise DesignError("there are no usable trials")
     given = np.flatnonzero(data.counts.any(axis=0))
@@ -73,24 +102,24 @@ def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Verd
 
     fits = [fitting.fit(model, data, seed=seed) for model in design.models]
     if continuous:
-        summaries = [
-            (p.log_evidence, {name: p.mean(name) for name in p.points}) for p in continuous
-        ]
+        evidence = [posterior.log_evidence for posterior in continuous]
+        means = [{name: p.mean(name) for name in p.points} for p in continuous]
     else:
-        summaries = [sampled_evidence(best, data, seed) for best in fits]
-    own = normalise(design.log_model_priors + [posterior.log_evidence for posterior in posteriors])
-    stated = normalise(design.log_model_priors + [log_evidence for log_evidence, _ in summaries])
+        sampled = [sampled_evidence(best, data, seed) for best in fits]
+        evidence, means = [value for value, _ in sampled], [mean for _, mean in sampled]
+    probabilities = normalise(design.log_model_priors + evidence)
+    on_grid = normalise(design.log_model_priors + [p.log_evidence for p in posteriors])
     return {
         best.model.name: Verdict(
-            best,
-            intervals(best, data, seed),
-            diagnostics.absolute_fit(best, data, seed),
-            diagnostics.piled_edges(posteriors[index]),
-            posteriors[index].log_evidence,
-            float(own[index]),
-            summaries[index][0],
-            float(stated[index]),
-            summaries[index][1],
+            fit=best,
+            intervals=intervals(best, data, seed),
+            absolute_fit=diagnostics.absolute_fit(best, data, seed),
+            piled_edges=diagnostics.piled_edges(posteriors[index]),
+            log_evidence=evidence[index],
+            probability=float(probabilities[index]),
+            grid_log_evidence=None if best.model.particles else posteriors[index].log_evidence,
+            grid_probability=None if best.model.particles else float(on_grid[index]),
+            means=means[index],
         )
         for index, best in enumerate(fits)
     }

@@ -16,12 +16,13 @@ METHOD = (
     "Each model was fitted by bounded maximum likelihood from 100 starts; 95% intervals come from "
     "the profile likelihood. Evidence was integrated over the continuous priors by sequential "
     "Monte Carlo (by importance sampling beyond 3,000 distinct stimuli), and also summed over the "
-    "parameter grid where there was one. Absolute fit was checked against 2,000 data sets "
-    "simulated from each fit."
+    "parameter grid where there was one. Absolute fit was tested by a parametric bootstrap of the "
+    "deviance, with 2,000 simulated data sets."
 )
 
 
 def finding(config: DesignConfig, result: Compared) -> str:
+    """Say which model the data favour, or give the estimates if there is only one model."""
     name = result.sample.name
     if not result.verdicts:
         return f"{name}: no fit exists, because {result.reason}."
@@ -40,7 +41,7 @@ def finding(config: DesignConfig, result: Compared) -> str:
             strength = "do not tell the models apart; they lean to"
         sentence = (
             f"{opening}: the data {strength} the {best} model (probability "
-            f"{probability(verdict.continuous_probability)}, Bayes "
+            f"{probability(verdict.probability)}, Bayes "
             f"factor {factor(lead)} over the next)."
         )
     if doubts := cautions(verdict):
@@ -49,12 +50,14 @@ def finding(config: DesignConfig, result: Compared) -> str:
 
 
 def add_findings(report: Report, config: DesignConfig, results: Sequence[Compared]) -> None:
+    """Add the first samples' findings to the top of the report."""
     report.findings += [finding(config, result) for result in results[:_FINDINGS_SHOWN]]
     if len(results) > _FINDINGS_SHOWN:
         report.findings.append(f"The tables have the other {len(results) - _FINDINGS_SHOWN}.")
 
 
 def add_tables(report: Report, config: DesignConfig, results: Sequence[Compared]) -> None:
+    """Add the tables of model comparison, parameters and cautions."""
     scores: list[Row] = []
     estimates: list[Row] = []
     for result in results:
@@ -63,16 +66,15 @@ def add_tables(report: Report, config: DesignConfig, results: Sequence[Compared]
         if result.reason:
             report.caution(f"No fit for {result.sample.name}: {result.reason}.")
         for name, verdict in result.verdicts.items():
-            on_grid = verdict.fit.model.particles is None
             scores.append(
                 label
                 | {
                     "model": name,
-                    "probability": verdict.continuous_probability,
-                    "log evidence": verdict.continuous_log_evidence,
+                    "probability": verdict.probability,
+                    "log evidence": verdict.log_evidence,
                     "log10 Bayes factor": result.log_bayes_factor(name) / np.log(10),
-                    "grid probability": verdict.probability if on_grid else None,
-                    "grid log evidence": verdict.log_evidence if on_grid else None,
+                    "grid probability": verdict.grid_probability,
+                    "grid log evidence": verdict.grid_log_evidence,
                     "log likelihood": verdict.fit.log_likelihood,
                     "AIC": verdict.fit.aic,
                     "ΔAIC": verdict.fit.aic - least_aic,
@@ -106,7 +108,16 @@ def add_tables(report: Report, config: DesignConfig, results: Sequence[Compared]
 def add_group(
     report: Report, models: Sequence[str], log_evidence: Sequence[Sequence[float]]
 ) -> Fields:
-    """Random-effects model selection: subjects may follow different models."""
+    """Add random-effects model selection, in which subjects may follow different models.
+
+    Args:
+        report: Gains a finding and a table.
+        models: Their names.
+        log_evidence: In nats, (subjects, models).
+
+    Returns:
+        The table's rows by model; nothing with fewer than two subjects or two models.
+    """
     if len(log_evidence) < 2 or len(models) < 2:
         return {}
     effects = random_effects(np.array(log_evidence))

@@ -13,39 +13,59 @@ from experiments.terminal import progress
 
 @dataclass(frozen=True)
 class Sample:
+    """The trials that are fitted together.
+
+    Attributes:
+        label: What sets them apart, such as {"subject": "sub-007"}; empty for all trials.
+        data: The trials.
+        left_out: How many rows were not used, by reason.
+    """
+
     label: dict[str, str]
     data: Observations
     left_out: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
+        """The label in words."""
         parts = (v if v.startswith("sub-") else f"{key} {v}" for key, v in self.label.items())
         return ", ".join(parts) or "All trials"
 
 
 @dataclass(frozen=True)
 class Compared:
+    """The model comparison on one sample.
+
+    Attributes:
+        sample: The trials.
+        design: The models, with the priors that were used.
+        verdicts: By model name; empty if no fit exists.
+        reason: Why no fit exists.
+    """
+
     sample: Sample
     design: Design
-    verdicts: dict[str, Verdict]  # empty if no fit exists
-    reason: str = ""  # why not
+    verdicts: dict[str, Verdict]
+    reason: str = ""
 
     @property
     def best(self) -> str:
-        return max(self.verdicts, key=lambda name: self.verdicts[name].continuous_probability)
+        """The name of the most probable model."""
+        return max(self.verdicts, key=lambda name: self.verdicts[name].probability)
 
     def log_bayes_factor(self, model: str) -> float:
-        """Against the strongest other model."""
-        others = [v.continuous_log_evidence for name, v in self.verdicts.items() if name != model]
-        return self.verdicts[model].continuous_log_evidence - max(others, default=np.nan)
+        """Weigh a model against its strongest rival, in nats; NaN if it has none."""
+        others = [v.log_evidence for name, v in self.verdicts.items() if name != model]
+        return self.verdicts[model].log_evidence - max(others, default=np.nan)
 
     def as_json(self) -> Fields:
+        """Give one entry of `groups` in the `--json` of `fit` and `analyze`."""
         models = {
             name: {
                 "probability": verdict.probability,
                 "log_evidence": verdict.log_evidence,
-                "continuous_probability": verdict.continuous_probability,
-                "continuous_log_evidence": verdict.continuous_log_evidence,
+                "grid_probability": verdict.grid_probability,
+                "grid_log_evidence": verdict.grid_log_evidence,
                 "log_likelihood": verdict.fit.log_likelihood,
                 "aic": verdict.fit.aic,
                 "parameters": verdict.fit.parameters,
@@ -65,6 +85,7 @@ class Compared:
 
 
 def compare_all(pairs: Sequence[tuple[Sample, Design]], seed: int = 0) -> list[Compared]:
+    """Compare each design's models on its sample. One that has no fit does not stop the rest."""
     results: list[Compared] = []
     with progress("Fits") as advance:
         for sample, design in pairs:
@@ -78,7 +99,7 @@ def compare_all(pairs: Sequence[tuple[Sample, Design]], seed: int = 0) -> list[C
 
 
 def cautions(verdict: Verdict) -> list[str]:
-    """What stands in the way of taking a fit at face value."""
+    """List what stands in the way of taking a fit at face value."""
     fit, undetermined = verdict.fit, verdict.undetermined
     found = [f"the data cannot determine {name}" for name in undetermined]
     found += [

@@ -97,7 +97,7 @@ def _prior(study: Study, records: Sequence[Record]) -> PopulationPrior | None:
 def _broad_evidence(study: Study, result: Compared) -> list[float]:
     """A population prior would count the earlier subjects twice in a group analysis."""
     if not any(model.population for model in result.design.models):
-        return [verdict.continuous_log_evidence for verdict in result.verdicts.values()]
+        return [verdict.log_evidence for verdict in result.verdicts.values()]
     broad = study.designs.rivals
     return [
         posterior.log_evidence for posterior in continuous_posteriors(broad, result.sample.data)

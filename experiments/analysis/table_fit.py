@@ -59,7 +59,7 @@ def fit_tables(
     report.table("trials", "Trials used, and rows left out.", [_counts(r) for r in results])
     report.heading("Models")
     comparison.add_tables(report, config, results)
-    evidence = [[v.continuous_log_evidence for v in result.verdicts.values()] for result in fitted]
+    evidence = [[v.log_evidence for v in result.verdicts.values()] for result in fitted]
     group = comparison.add_group(report, list(config.models), evidence)
     add_balanced_delays(report, config, results)
     for result in fitted[:_GROUPS_DRAWN]:

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 from support import CONFIGS, outside_data, write_config
 
 from experiments import UserError
@@ -88,7 +88,7 @@ def test_stocker(psilab, subject):
     (group,) = psilab("fit", CONFIGS / "speed.yaml", table, *options.split()).json["groups"]
     evidence, likelihood = STOCKER[subject]
     assert group["trials"] == 480
-    assert [m["log_evidence"] for m in group["models"].values()] == pytest.approx(
+    assert [m["grid_log_evidence"] for m in group["models"].values()] == pytest.approx(
         evidence, abs=1e-3
     )
     assert [m["log_likelihood"] for m in group["models"].values()] == pytest.approx(
@@ -147,3 +147,37 @@ def test_target_selection_and_hostile_labels(psilab, lab):
     truth = 20 + 45 * np.sin(delays["phase (rad)"] + 1)
     assert ((delays["95% low"] < truth) & (truth < delays["95% high"])).sum() >= 13
     assert np.abs(delays["Balanced delay (ms)"] - truth).max() < 25
+
+
+def test_json_and_csv_give_the_continuous_verdict_with_the_grids_beside_it(psilab, lab):
+    x, yes = np.array([-2, -1, 0, 1, 2]), np.array([1, 5, 21, 39, 48])
+    pd.DataFrame({"intensity": x, "successes": yes, "total": 50}).to_csv(lab / "t.csv")
+    grids = {"mu": [-1, 0, 1], "sigma": 1}
+    models = {
+        "free": {"formula": "normal(intensity, mu, sigma)"},
+        "fixed": {"formula": "normal(intensity, 0, sigma)"},
+    }
+    config = write_config(
+        lab, "psychometric", {"parameters": grids, "models": models, "tracks": None}
+    )
+
+    def log_evidence(mu):
+        p = stats.norm.cdf(x, np.array(mu)[:, None])
+        return np.log((p**yes * (1 - p) ** (50 - yes)).prod(axis=1).mean())
+
+    command = ("fit", config, "t.csv", "--column", "successes=successes", "--column", "total=total")
+    (group,) = psilab(*command, "--out", "out", "--json").json["groups"]
+    found = group["models"]["free"]
+    written = pd.read_csv(lab / "out/tables/model-comparison.csv").iloc[0]
+    for prefix, mu in (("", np.linspace(-1, 1, 2001)), ("grid_", grids["mu"])):
+        wanted = log_evidence(mu)
+        assert found[f"{prefix}log_evidence"] == pytest.approx(wanted, abs=0.05)
+        assert found[f"{prefix}probability"] == pytest.approx(
+            special.expit(wanted - log_evidence([0])), abs=0.015
+        )
+        for key in (f"{prefix}log_evidence", f"{prefix}probability"):
+            assert written[key.replace("_", " ")] == pytest.approx(found[key])
+    assert abs(found["probability"] - found["grid_probability"]) > 0.05
+    (group,) = psilab(*command, "--posterior", "particles", "--json").json["groups"]
+    assert group["models"]["free"]["grid_probability"] is None
+    assert group["models"]["free"]["grid_log_evidence"] is None

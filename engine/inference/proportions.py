@@ -1,21 +1,36 @@
 """Proportions with their intervals, and what they say about a simulated design."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
+import scipy  # loads scipy.stats, which is slow, on first use
+from scipy.special import ndtri
 
 from engine.arrays import Array
 
-Z95 = 1.959964
+Z95 = float(ndtri(0.975))
 _BANDS = (0.0, 0.5, 0.75, 0.9, 0.95, 0.99, 1.01)
 
 
 def wilson(successes: Array | int, total: Array | int) -> tuple[Array, Array]:
-    """The 95% Wilson interval of a proportion; 0 to 1 where there are no cases."""
-    k, n = np.asarray(successes, float), np.asarray(total, float)
-    half = Z95 * np.sqrt(k * (n - k) / np.maximum(n, 1) + Z95**2 / 4)
-    low, high = np.clip([k + Z95**2 / 2 - half, k + Z95**2 / 2 + half] / (n + Z95**2), 0, 1)
+    """Give the low and high ends of each proportion's 95% Wilson interval.
+
+    Args:
+        successes: Whole numbers, of any shape.
+        total: Broadcasts against them. Where it is 0, the interval is 0 to 1.
+    """
+    counts = (np.rint(values).astype(int) for values in (successes, total))
+    low, high = np.vectorize(_wilson, [float, float])(*counts)
+    return low, high
+
+
+@lru_cache(4096)  # SciPy takes one count at a time, and curves repeat theirs
+def _wilson(successes: int, total: int) -> tuple[float, float]:
+    if not total:
+        return 0, 1
+    low, high = scipy.stats.binomtest(successes, total).proportion_ci(method="wilson")
     return low, high
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
+import scipy  # loads scipy.stats, which is slow, on first use
 
 from engine.arrays import Array, stream
 from engine.opl.evidence import Condition, Evidence, drawn_evidence
@@ -90,9 +90,7 @@ class Yardstick:
                     curve = _proportion_correct(observer_named(name, values), evidence, d_prime)
                     curve[0] = correct[0] / blocks
                     chances = np.clip(curve, 0.5 / _FIT_BLOCKS, 1 - 0.5 / _FIT_BLOCKS)
-                    likelihood = float(
-                        correct @ np.log(chances) + (blocks - correct) @ np.log1p(-chances)
-                    )
+                    likelihood = float(scipy.stats.binom.logpmf(correct, blocks, chances).sum())
                     fits[name].append(
                         ObserverFit(parameter, values.get(parameter or ""), curve, likelihood)
                     )
@@ -111,18 +109,3 @@ def _estimate(values: Array) -> Estimate:
         if np.isfinite(row[0]):
             ends[trial] = np.nanquantile(row, [0.025, 0.975])
     return Estimate(values[:, 0], *ends.T)
-
-
-def t_test(first: Array, second: Array, paired: bool) -> float:
-    """Two-sided p for a difference between two sets of right (1) and wrong (0) answers."""
-    first, second = first.astype(float), second.astype(float)
-    if min(len(first), len(second)) < 2:
-        return np.nan
-    if paired:
-        variance, freedom = (first - second).var(ddof=1) / len(first), len(first) - 1
-    else:
-        variance = first.var(ddof=1) / len(first) + second.var(ddof=1) / len(second)
-        freedom = len(first) + len(second) - 2
-    if variance == 0:
-        return np.nan
-    return float(2 * stdtr(freedom, -abs(first.mean() - second.mean()) / np.sqrt(variance)))

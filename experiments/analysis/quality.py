@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import bdtr
+import scipy  # loads scipy.stats, which is slow, on first use
 
 from experiments.monitors.monitor import Monitor
 from experiments.reports.panels import Panel, Series
@@ -90,7 +90,7 @@ def _quality(task: Task, records: Sequence[Record]) -> tuple[Fields, list[str]]:
     if dropped > _NOTABLE_DROPS * len(shown):
         doubts.append(f"{dropped} of {len(shown)} trials had dropped frames")
     biased = sides and abs(right / len(sides) - 0.5) > _NOTABLE_BIAS
-    if biased and 2 * bdtr(min(right, len(sides) - right), len(sides), 0.5) < 0.01:
+    if biased and scipy.stats.binomtest(right, len(sides)).pvalue < 0.01:
         doubts.append(f"a side bias; the right was chosen on {right / len(sides):.0%} of trials")
     return row, doubts
 

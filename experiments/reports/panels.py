@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
+import scipy  # loads scipy.stats, which is slow, on first use
 from numpy.typing import ArrayLike
 
 from engine.arrays import Array
@@ -52,5 +52,5 @@ def mean_and_sem(values: Array) -> tuple[Array, tuple[Array, Array] | None]:
     mean = values.mean(axis=0)
     if len(values) < 2:
         return mean, None
-    error = values.std(axis=0, ddof=1) / np.sqrt(len(values))
+    error = scipy.stats.sem(values)
     return mean, (mean - error, mean + error)

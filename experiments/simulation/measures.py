@@ -3,7 +3,8 @@
 import numpy as np
 
 from engine.arrays import Array, normalise
-from engine.inference.proportions import Z95, first_reaching, honesty, wilson
+from engine.inference.means import margin_of_error
+from engine.inference.proportions import first_reaching, honesty, wilson
 from experiments.simulation.jobs import checkpoints
 from experiments.simulation.study import Results
 from experiments.storage.record import Fields
@@ -54,7 +55,7 @@ def stopping(results: Results) -> list[Fields]:
     for (method, truth), cell in results.cells.items():
         wrong = int((_winners(results, cell["at_stop"]) != models.index(truth)).sum())
         lengths = cell["stopped_at"]
-        margin = Z95 * lengths.std() / np.sqrt(len(lengths))
+        margin = margin_of_error(lengths)
         rows.append(
             {"method": method, "true_model": truth}
             | {"mean_trials": float(lengths.mean()), "mean_trials_margin": float(margin)}
@@ -86,7 +87,7 @@ def parameter_recovery(results: Results) -> list[Fields]:
             true, (mean, low, high) = results.values[parameter.name], cell["estimates"][:, index].T
             squares = (mean - true) ** 2
             error = float(np.sqrt(squares.mean()))
-            margin = Z95 * squares.std() / np.sqrt(len(true)) / max(2 * error, 1e-300)
+            margin = margin_of_error(squares) / max(2 * error, 1e-300)
             rows.append(
                 {"method": method, "true_model": truth, "parameter": parameter.name}
                 | {"bias": float((mean - true).mean()), "rmse": error, "rmse_margin": float(margin)}

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from engine.opl.correspondence import correspondence_noise
-from engine.opl.efficiency import Yardstick, t_test
+from engine.opl.efficiency import Yardstick
 from engine.opl.evidence import Condition, log_wrapped_normal, shown_evidence
 from engine.opl.observers import Observer, play
 from engine.opl.simulation import learning_curve, noise_surface
@@ -118,16 +118,6 @@ def test_efficiencies_and_fits():
     fits = yardstick.fit_observers(np.rint(curve.proportion_correct * 20_000), 20_000)
     assert fits["partial-memory"].value == pytest.approx(0.35, abs=0.03)
     assert fits["partial-memory"].aic < min(fits["ideal"].aic, fits["cautious"].aic) - 10
-
-
-def test_t_tests_match_scipy():
-    first, second = (np.random.default_rng(0).random((2, 200)) < [[0.6], [0.7]]).astype(int)
-    assert t_test(first, second, paired=True) == pytest.approx(
-        stats.ttest_rel(first, second).pvalue
-    )
-    assert t_test(first, second, paired=False) == pytest.approx(
-        stats.ttest_ind(first, second).pvalue
-    )
 
 
 def test_correspondence_noise_counts_likelier_origins():

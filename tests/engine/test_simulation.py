@@ -6,7 +6,7 @@ from support.designs import answer, noise_design
 
 from engine import Normal, Parameter, Stop, Track
 from engine.batch import Batch
-from engine.inference.proportions import first_reaching, honesty, wilson
+from engine.inference.proportions import first_reaching, honesty
 from engine.simulation import Method, draw_observers, simulate
 from experiments import load_study
 
@@ -55,9 +55,6 @@ def test_observers_come_from_the_continuous_distribution():
 
 
 def test_proportions():
-    assert wilson(7, 20) == pytest.approx(
-        tuple(stats.binomtest(7, 20).proportion_ci(method="wilson"))
-    )
     assert first_reaching(np.array([10, 20, 30, 40]), np.array([0.9, 0.7, 0.8, 0.9]), 0.8) == 30
     (band,) = honesty(np.tile([0.995, 0.005], (100, 1)), np.arange(100) < 10)
     assert (band.verdicts, band.wrong, band.overconfident) == (100, 10, True)

@@ -5,8 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
+from engine.inference.means import t_test
 from engine.inference.proportions import wilson
-from engine.opl.efficiency import Estimate, t_test
+from engine.opl.efficiency import Estimate
 from experiments.reports.panels import Panel, Series, Style, mean_and_sem
 from experiments.reports.report import Report, Row
 from experiments.reports.wording import counted, listed, share
@@ -18,7 +19,7 @@ from experiments.terminal import progress
 _AXES = ("Learning trial", "Proportion correct")
 METHOD = (
     "Proportions have Wilson intervals. Successive learning trials were compared by paired "
-    "t-tests, and sessions by unpaired ones, with a Bonferroni correction over each subject's "
+    "t-tests, and sessions by Welch's, with a Bonferroni correction over each subject's "
     "tests. Model observers were levelled with the subject on the first trial, and their curves "
     "came from 4,000 simulated blocks. Efficiency is the squared ratio of the speed contrast that "
     "the ideal observer needs to the one shown. Its intervals carry the binomial error of the "

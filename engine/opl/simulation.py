@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.arrays import Array, stream
+from engine.arrays import Array, derive_seed, stream
 from engine.opl.evidence import Condition, drawn_evidence
 from engine.opl.observers import Observer, play
 
@@ -14,9 +14,18 @@ _BLOCKS_AT_ONCE = 2000
 
 @dataclass(frozen=True)
 class Curve:
-    proportion_correct: Array  # (trials,)
+    """An observer's mean performance over many blocks.
+
+    Attributes:
+        proportion_correct: Of the speed answers on each learning trial, (trials,).
+        direction_correct: Of the direction answers that end the blocks.
+        weights: On each direction, the target's first, before each trial and at the end,
+            (trials + 1, 4).
+    """
+
+    proportion_correct: Array
     direction_correct: float
-    weights: Array  # (trials + 1, 4) mean weights, with the target's direction first
+    weights: Array
 
 
 def learning_curve(
@@ -26,6 +35,15 @@ def learning_curve(
     seed: int = 0,
     advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> Curve:
+    """Simulate an observer on fresh dots.
+
+    Args:
+        observer: Who answers.
+        condition: What is shown.
+        blocks: How many to average over.
+        seed: Of the dots and the observer's noise.
+        advance: Is told the blocks done and their total.
+    """
     correct, found = np.zeros(condition.trials), 0
     weights = np.zeros((condition.trials + 1, 4))
     for start in range(0, blocks, _BLOCKS_AT_ONCE):
@@ -47,16 +65,30 @@ def noise_surface(
     speed_sds: Array,
     blocks: int,
     seed: int = 0,
+    advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> Array:
-    """Proportion correct (Trenti Fig. 4), of shape (direction SDs, speed SDs, trials)."""
-    correct = np.zeros((len(direction_sds), len(speed_sds), condition.trials))
-    for row, direction_sd in enumerate(direction_sds):
-        noisy = replace(condition, direction_sd=float(direction_sd))
-        for start in range(0, blocks, _BLOCKS_AT_ONCE):
-            count = min(_BLOCKS_AT_ONCE, blocks - start)
-            # Speed noise acts through d′ alone, so one set of dots serves a whole row.
-            evidence = drawn_evidence(noisy, count, observer.noise, stream(seed, start))
-            for place, speed_sd in enumerate(speed_sds):
-                played = play(observer, evidence, replace(noisy, speed_sd=speed_sd).d_prime)
-                correct[row, place] += (played.says_faster == evidence.faster).sum(axis=0)
-    return correct / blocks
+    """Simulate a learning curve at each pair of noise levels (Trenti Fig. 4).
+
+    Each point has its own draws. Shared ones would put the same sampling error into every point,
+    where it would pass for a difference between trials.
+
+    Args:
+        observer: Who answers.
+        condition: What is shown, but for its two SDs.
+        direction_sds: In radians.
+        speed_sds: In deg/s.
+        blocks: For each point.
+        seed: Of all the draws.
+        advance: Is told the points done and their total.
+
+    Returns:
+        Proportion correct, (direction SDs, speed SDs, trials).
+    """
+    shape = (len(direction_sds), len(speed_sds))
+    correct = np.empty((*shape, condition.trials))
+    for done, (row, column) in enumerate(np.ndindex(shape), 1):
+        noisy = replace(condition, direction_sd=direction_sds[row], speed_sd=speed_sds[column])
+        curve = learning_curve(observer, noisy, blocks, derive_seed(seed, row, column))
+        correct[row, column] = curve.proportion_correct
+        advance(done, shape[0] * shape[1])
+    return correct

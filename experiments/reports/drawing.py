@@ -53,7 +53,7 @@ def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[
             )
         if surfaces := [panel.surface for panel in panels if panel.surface]:
             mesh = figure.axes[0].collections[0]
-            figure.colorbar(mesh, ax=figure.axes, label=surfaces[0].label, shrink=0.5)
+            figure.colorbar(mesh, ax=figure.axes, label=surfaces[0].label, shrink=0.8)
         files = {}
         for kind in formats:
             buffer = io.BytesIO()
@@ -72,7 +72,9 @@ def _panel(axes: Axes, panel: Panel) -> None:
                 surface.x, surface.y, 9, np.asarray(surface.values), cmap="viridis", **scale
             )
         else:
-            axes.pcolormesh(surface.x, surface.y, surface.values, cmap="viridis", **scale)
+            # Edges in each cell's own colour close the seams that SVG and PDF viewers leave.
+            cells: dict[str, Any] = {"edgecolors": "face", "linewidth": 0.3}
+            axes.pcolormesh(surface.x, surface.y, surface.values, cmap="viridis", **cells, **scale)
     for series in panel.series:
         _series(axes, series)
     if panel.y_limits:

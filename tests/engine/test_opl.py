@@ -101,10 +101,21 @@ def test_a_surface_is_made_of_learning_curves():
     condition = Condition(20, 1.0, 4, 3.0, 0.2)
     surface = noise_surface(Observer(), condition, np.array([1.0, 6.0]), np.array([1.0, 3.0]), 2000)
     assert surface[0, 1] == pytest.approx(
-        learning_curve(Observer(), condition, 2000).proportion_correct
+        learning_curve(Observer(), condition, 8000).proportion_correct, abs=0.035
     )
     assert surface[0, 1, 3] == pytest.approx(stats.norm.cdf(condition.d_prime), abs=0.025)
     assert surface[1, 1, 3] < surface[0, 1, 3] - 0.08
+
+
+def test_the_points_of_a_surface_have_independent_errors():
+    # Alike in all but their draws, so that only sampling error sets the points apart.
+    condition, blocks = at_d_prime(1, samples=20), 200
+    surface = noise_surface(Observer(), condition, np.full(10, 0.6), np.full(11, 0.5), blocks)
+    assert 35 < (surface[..., 2] > surface[..., 3]).sum() < 70
+    p = stats.norm.cdf(1)
+    for axis in (0, 1):
+        variance = surface[..., 1:].var(axis=axis, ddof=1).mean()
+        assert variance == pytest.approx(p * (1 - p) / blocks, rel=0.25)
 
 
 def test_efficiencies_and_fits():

@@ -6,7 +6,9 @@ from support.display import Rig, is_stimulus
 
 from experiments import UserError, load_study
 from experiments.running.runner import Request, run
+from experiments.running.session import ObserverChoice
 from experiments.storage.record import Record
+from experiments.tasks.opl.simulation import OplSettings, simulate_observer
 
 CENTRES = {"right": (10, 0), "up": (0, 10), "left": (-10, 0), "down": (0, -10)}
 ANGLES = {"right": 0, "up": np.pi / 2, "left": np.pi, "down": -np.pi / 2}
@@ -157,6 +159,21 @@ def test_analysis_of_a_simulated_ideal_learner(psilab, lab):
     assert observers["non-learning"]["ΔAIC"] > 20
     assert (few["direction_correct"], short["efficiency"]) == (1, None)
     assert len((lab / "out/tables/tests-sub-1.csv").read_text("utf-8").splitlines()) == 11
+
+
+@pytest.mark.parametrize("contrast", [0.01, 0.9])
+def test_the_surfaces_share_a_colour_scale_that_spans_their_values(lab, contrast):
+    grids = {
+        f"simulation.surface_{name}": [1, 2] for name in ("direction_sd_rad", "speed_sd_deg_s")
+    }
+    config = load_study(write_config(lab, "opl", grids, {"simulation.surface_blocks": 50})).config
+    settings = OplSettings(ObserverChoice("ideal", {}), blocks=10, contrast=contrast)
+    blocks = simulate_observer(config, settings)[0].blocks
+    surfaces = [panel.surface for block in blocks for panel in block.panels if panel.surface]
+    ((low, high),) = {surface.limits for surface in surfaces}
+    values = np.array([surface.values for surface in surfaces])
+    assert len(surfaces) == 8 and low < high
+    assert (low, high) == pytest.approx((values.min(), values.max()), abs=0.011)
 
 
 def test_simulate_gives_the_reference_curve_and_the_figures(psilab, lab):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from engine.arrays import derive_seed
 from engine.inference.proportions import wilson
 from engine.opl.evidence import Condition
 from engine.opl.observers import OBSERVERS, Observer
@@ -23,6 +24,17 @@ _WEIGHT_NAMES = ("target's direction", "90° anticlockwise", "opposite", "90° c
 
 @dataclass(frozen=True)
 class OplSettings:
+    """What the command line asks for. None leaves a value to the config.
+
+    Attributes:
+        observer: Its name and parameters.
+        blocks: For its learning curve.
+        dots: In a patch.
+        contrast: The target's speed contrast, as a fraction of the standard speed.
+        direction_sd: In radians.
+        seed: Of all the draws.
+    """
+
     observer: ObserverChoice
     blocks: int | None = None
     dots: int | None = None
@@ -32,6 +44,11 @@ class OplSettings:
 
 
 def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report, Fields]:
+    """Simulate one model observer (Trenti Figs. 3 and 4).
+
+    Returns:
+        The report, and the learning curve for `--json`.
+    """
     observer, name = chosen_observer(config, settings.observer), settings.observer.name
     counts = (
         [settings.dots] if settings.dots else sorted({s.dots for s in config.sessions.values()})
@@ -98,7 +115,8 @@ def _all_observers(config: OplConfig, condition: Condition, seed: int) -> Panel:
     for colour, name in enumerate(OBSERVERS):
         observer = chosen_observer(config, ObserverChoice(name, {}))
         blocks = 8 * config.simulation.surface_blocks
-        correct = learning_curve(observer, level, blocks, seed).proportion_correct
+        curve = learning_curve(observer, level, blocks, derive_seed(seed, colour))
+        correct = curve.proportion_correct
         interval = wilson(correct * blocks, blocks)
         series.append(Series(trials, correct, name, "joined", colour, interval))
     return Panel(f"every observer, d′ = {wanted:g}", *_AXES, series, whole_x=True)
@@ -135,12 +153,20 @@ def _add_surfaces(
         settings.surface_direction_sd_rad.array(),
         settings.surface_speed_sd_deg_s.array(),
     )
+    blocks, surfaces = settings.surface_blocks, {}
+    for dots, condition in conditions.items():
+        with progress(f"Surface for {dots} dots") as advance:
+            surfaces[dots] = noise_surface(
+                observer, condition, down, across, blocks, derive_seed(seed, dots), advance
+            )
+    every_value = np.array(list(surfaces.values()))
+    # One scale for all panels, which keeps some width even if the observer is always right.
+    limits = (min(every_value.min(), every_value.max() - 0.01), every_value.max())
     panels: list[Panel] = []
     rows: list[Row] = []
-    for dots, condition in conditions.items():
-        values = noise_surface(observer, condition, down, across, settings.surface_blocks, seed)
-        for trial in range(condition.trials):
-            surface = Surface(across, down, values[..., trial], _AXES[1], (0.5, 1))
+    for dots, values in surfaces.items():
+        for trial in range(values.shape[-1]):
+            surface = Surface(across, down, values[..., trial], _AXES[1], limits)
             axes = ("Speed SD (deg/s)", "Direction SD (rad)")
             panels.append(Panel(f"{dots} dots, trial {trial + 1}", *axes, surface=surface))
         rows += [
@@ -149,6 +175,9 @@ def _add_surfaces(
             for (row, place, trial), value in np.ndenumerate(values)
         ]
     report.heading("Speed noise and direction noise")
-    caption = f"Proportion correct, from {counted(settings.surface_blocks, 'block')} a point."
+    caption = (
+        f"Proportion correct. Each point has {counted(blocks, 'block')} of its own, and a "
+        f"standard error of up to {0.5 / np.sqrt(blocks):.2g}."
+    )
     report.figure("surfaces", caption, panels, min(4, config.trials_a_block))
     report.table("surfaces", "The values drawn.", rows, shown=False)

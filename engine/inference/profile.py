@@ -13,7 +13,8 @@ from engine.inference.proportions import Z95
 from engine.inference.search import Ascent, Box, climb, local_maxima
 from engine.models.observations import Observations
 
-_STARTS = 24  # of each search beyond an end
+_STARTS = (24, 96)  # least and most, of each search beyond an end
+_CELLS = 10_000  # starts times stimuli, within those limits
 _MOST_RIDGES = 10
 _MOST_ATTEMPTS = 30
 _CLOSE = 0.01  # to Z95
@@ -41,6 +42,7 @@ def intervals(best: Fit, data: Observations, seed: int = 0) -> dict[str, tuple[f
 def _end(best: Fit, data: Observations, column: int, bound: int, rng: np.random.Generator) -> float:
     """One end of one interval, in unit coordinates, on the side of `bound` (0 or 1)."""
     found, end = best.maxima, float(best.unit[column])
+    count = int(np.clip(_CELLS / len(data), *_STARTS))
     for _ in range(_MOST_RIDGES):
         # The ridge just followed is found again at `end`, a hair to either side of the limit.
         inside = found[_z(best, found) < Z95 - 2 * _CLOSE * (found.unit[:, column] == end)]
@@ -51,12 +53,12 @@ def _end(best: Fit, data: Observations, column: int, bound: int, rng: np.random.
         if end == bound:
             break
         box = _beyond(best, column, end, bound)
-        starts = rng.uniform(*box, (_STARTS, len(best.unit)))
+        starts = rng.uniform(*box, (count, len(best.unit)))
         # Another ridge mostly branches off close by, so some starts differ in one parameter only.
-        for row, start in enumerate(starts[: _STARTS // 2]):
+        for row, start in enumerate(starts[: count // 2]):
             kept = np.arange(len(start)) != row % len(start)
             start[kept] = best.unit[kept]
-        starts = np.clip(np.vstack([starts, best.maxima.unit[1:_STARTS]]), *box)
+        starts = np.clip(np.vstack([starts, best.maxima.unit[1:count]]), *box)
         found = local_maxima(best.model, data, starts, rng, box, _TOLERANCE)
     return end
 

@@ -55,11 +55,32 @@ def test_intervals_cover_the_truth_95_percent_of_the_time():
     assert np.mean(covered, axis=0).min() > 0.89
 
 
-def test_absolute_fit_rejects_a_wrong_model_and_seldom_a_right_one():
+def test_absolute_fit_rejects_a_wrong_model():
     rng, constant = np.random.default_rng(0), noise_design().models[0]
     sets = [speed_trials(rng, 1500, gamma=0.1) for _ in range(20)]
     assert max(absolute_fit(fit(constant, data, 10), data) for data in sets) < 0.01
-    assert sum(absolute_fit(fit(GENERALIZED, data, 10), data) < 0.05 for data in sets) <= 2
+
+
+@pytest.mark.parametrize("lapse", [0, 0.03])  # on a bound, and within
+def test_absolute_fit_is_uniform_when_the_model_is_true(lapse):
+    rng = np.random.default_rng(0)
+    sets = (speed_trials(rng, 400, lapse=lapse) for _ in range(60))
+    found = [absolute_fit(fit(GENERALIZED, data, 10), data) for data in sets]
+    assert stats.kstest(found, "uniform").pvalue > 0.01
+
+
+@pytest.mark.parametrize("trials", [200, 4000])  # particles, then importance sampling
+def test_a_model_with_nothing_free(trials):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=trials)
+    yes = rng.random(trials) < stats.norm.cdf(x)
+    levels = {"x": np.array([-1.0, 1.0])}
+    models = tuple(model_of(normal, levels, {"mu": mu, "sigma": 1}, f"at {mu}") for mu in (0, 1))
+    data = Observations.from_trials({"x": x}, yes)
+    right, wrong = compare(Design(Candidates(levels), models, "random"), data).values()
+    assert right.log_evidence == pytest.approx(stats.norm.logcdf(np.where(yes, x, -x)).sum())
+    assert right.intervals == {}
+    assert wrong.absolute_fit < 0.01 < right.absolute_fit
 
 
 def test_bounds_edges_and_undetermined_parameters_are_found():

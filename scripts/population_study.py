@@ -30,8 +30,8 @@ TABLE_3 = {
 NEWCOMERS, TRIALS, STEP, BROAD_SHARE = 20, 750, 25, 0.2
 
 
-def draw(design, count, rng):
-    """Normal, with the table's mean and SD, and kept within the bounds."""
+def draw_subjects(design, count, rng):
+    """Draw parameters from normals with the table's mean and SD, kept within the bounds."""
     return {
         p.name: rng.normal(np.mean(TABLE_3[p.name]), np.std(TABLE_3[p.name], ddof=1), count).clip(
             p.low, p.high
@@ -40,8 +40,8 @@ def draw(design, count, rng):
     }
 
 
-def sit(design, truth, values, seed):
-    """The trials, and at every STEP the evidence and the generalized model's posterior means."""
+def run_session(design, truth, values, seed):
+    """Give the trials, and at every STEP the evidence and the generalized model's means."""
     count, rng = len(values["beta"]), np.random.default_rng(seed)
     batch, trials, evidence, means = Batch(design, range(count), TRIALS), [], [], []
     for trial in range(1, TRIALS + 1):
@@ -57,25 +57,26 @@ def sit(design, truth, values, seed):
     return np.transpose(trials), np.array(evidence), np.array(means)
 
 
-def lab(seed):
+def simulate_lab(seed):
+    """Pool one lab's subjects, and score its newcomers under the broad and the pooled prior."""
     rng, broad = np.random.default_rng(seed), load_study(SHIPPED / "speed.yaml").design("adaptive")
-    earlier = sit(broad, broad.models[2], draw(broad, 12, rng), seed)[0]
+    earlier = run_session(broad, broad.models[2], draw_subjects(broad, 12, rng), seed)[0]
     data = [Observations.from_trials({"s1": s1, "s2": s2}, given) for s1, s2, given in earlier]
     priors, populations = pool([continuous_posteriors(broad, d) for d in data], BROAD_SHARE)
     parts = zip(broad.models, priors, populations, strict=True)
     pooled = replace(broad, models=tuple(replace(m, prior=p, population=q) for m, p, q in parts))
-    values, result = draw(broad, NEWCOMERS, rng), {}
+    values, result = draw_subjects(broad, NEWCOMERS, rng), {}
     for name, design in (("broad", broad), ("pooled", pooled)):
-        means = sit(design, broad.models[2], values, seed + 1000)[2]
+        means = run_session(design, broad.models[2], values, seed + 1000)[2]
         result[name, "squares"] = (means - np.transpose(list(values.values()))) ** 2
-        evidence = sit(design, broad.models[0], values, seed + 2000)[1]
+        evidence = run_session(design, broad.models[0], values, seed + 2000)[1]
         result[name, "outlier leads"] = normalise(evidence).argmax(axis=-1) == 0
         result[name, "outlier found"] = identified(evidence - design.log_model_priors, 0, 3)
     return result
 
 
 if __name__ == "__main__":
-    labs = Parallel(-1)(delayed(lab)(seed) for seed in range(int([*sys.argv, 8][1])))
+    labs = Parallel(-1)(delayed(simulate_lab)(seed) for seed in range(int([*sys.argv, 8][1])))
     joined = {key: np.concatenate([result[key] for result in labs], axis=1) for key in labs[0]}
     trials = np.arange(STEP, TRIALS + 1, STEP)
     spans = np.array(

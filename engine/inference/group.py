@@ -14,14 +14,27 @@ from engine.posteriors.posterior import Posterior
 
 @dataclass(frozen=True)
 class RandomEffects:
-    frequency: Array  # expected share of the population that follows each model
-    exceedance: Array  # probability that each model is the most common
-    protected: Array  # the same, allowing that the models may all be equally common
-    membership: Array  # (subjects, models)
+    """How common each model is in the population.
+
+    Attributes:
+        frequency: The expected share of the population that follows each model, (models,).
+        exceedance: The probability that each is the most common, (models,).
+        protected: The same, allowing that all may be equally common, (models,).
+        membership: The probability that each subject follows each model, (subjects, models).
+    """
+
+    frequency: Array
+    exceedance: Array
+    protected: Array
+    membership: Array
 
 
 def random_effects(log_evidence: Array) -> RandomEffects:
-    """Variational model selection with a flat Dirichlet prior. log_evidence: (subjects, models)."""
+    """Select among models by variational Bayes, with a flat Dirichlet prior on their frequencies.
+
+    Args:
+        log_evidence: In nats, (subjects, models).
+    """
     log_evidence = np.maximum(log_evidence - log_evidence.max(axis=1, keepdims=True), -1e4)
     models = log_evidence.shape[1]
     counts = np.ones(models)
@@ -48,10 +61,17 @@ def random_effects(log_evidence: Array) -> RandomEffects:
 def pool(
     subjects: Sequence[Sequence[Posterior]], broad_share: float
 ) -> tuple[Array, list[Population]]:
-    """Priors over the models, and for each model's parameters, from each subject's posteriors.
+    """Learn priors for a new subject from earlier subjects' posteriors.
 
     A parameter's prior is a normal that predicts a new subject. Subjects count as far as they
     follow the model, and a model that few follow stays close to its broad prior.
+
+    Args:
+        subjects: For each, one posterior a model, under the broad priors.
+        broad_share: The least weight that the broad prior keeps, from 0 to 1.
+
+    Returns:
+        The models' prior probabilities, (models,), and each model's prior over its parameters.
     """
     effects = random_effects(np.array([[p.log_evidence for p in s] for s in subjects]))
     models = [posterior.model for posterior in subjects[0]]

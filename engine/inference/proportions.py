@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from engine.arrays import Array
 
 Z95 = float(ndtri(0.975))
-_BANDS = (0.0, 0.5, 0.75, 0.9, 0.95, 0.99, 1.01)
+_BIN_EDGES = (0.0, 0.5, 0.75, 0.9, 0.95, 0.99, 1.01)
 
 
 def wilson(successes: Array | int, total: Array | int) -> tuple[Array, Array]:
@@ -35,39 +35,65 @@ def _wilson(successes: int, total: int) -> tuple[float, float]:
 
 
 def identified(log_evidence: Array, true_model: int, bayes_factor: float) -> Array:
-    """Whether the true model beats every rival by the factor. Models are on the last axis."""
+    """Say whether the true model beats every rival by a Bayes factor.
+
+    Args:
+        log_evidence: In nats, (..., models).
+        true_model: Its index on the last axis.
+        bayes_factor: The lead that it needs.
+
+    Returns:
+        Booleans, (...).
+    """
     rivals = np.delete(log_evidence, true_model, axis=-1).max(axis=-1, initial=-np.inf)
     return np.asarray(log_evidence[..., true_model] - rivals > np.log(bayes_factor))
 
 
 def first_reaching(trials: Array, curve: Array, level: float) -> int | None:
-    """The first trial count from which the curve stays at or above the level."""
+    """Find the first trial count from which the curve stays at or above the level, if any."""
     stays = np.minimum.accumulate(curve[::-1])[::-1] >= level
     return int(trials[stays.argmax()]) if stays.any() else None
 
 
 @dataclass(frozen=True)
-class Band:
-    """The verdicts whose stated probability fell in one band."""
+class CalibrationBin:
+    """The verdicts whose stated probability fell in one range.
+
+    Attributes:
+        start: The range's lower end.
+        end: Its upper end.
+        verdicts: How many fell in it.
+        wrong: How many of those chose the wrong model.
+        stated: Their mean stated probability.
+    """
 
     start: float
     end: float
     verdicts: int
     wrong: int
-    stated: float  # their mean stated probability
+    stated: float
 
     @property
     def overconfident(self) -> bool:
+        """Whether the stated probability is above the 95% interval of the share that was right."""
         return bool(wilson(self.verdicts - self.wrong, self.verdicts)[1] < self.stated)
 
 
-def honesty(probabilities: Array, true_models: Array) -> list[Band]:
-    """Of the verdicts stated at about p, how many were right? probabilities: (cases, models)."""
+def probability_calibration(probabilities: Array, true_models: Array) -> list[CalibrationBin]:
+    """Count how many of the verdicts stated at about each probability were right.
+
+    Args:
+        probabilities: Of each model, (data sets, models).
+        true_models: The index of the one that made each data set, (data sets,).
+
+    Returns:
+        The bins that hold a verdict, ascending.
+    """
     stated, wrong = probabilities.max(axis=1), probabilities.argmax(axis=1) != true_models
     return [
-        Band(
-            start, min(end, 1), int(band.sum()), int(wrong[band].sum()), float(stated[band].mean())
+        CalibrationBin(
+            start, min(end, 1), int(rows.sum()), int(wrong[rows].sum()), float(stated[rows].mean())
         )
-        for start, end in pairwise(_BANDS)
-        if (band := (stated >= start) & (stated < end)).any()
+        for start, end in pairwise(_BIN_EDGES)
+        if (rows := (stated >= start) & (stated < end)).any()
     ]

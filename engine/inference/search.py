@@ -1,7 +1,7 @@
 """The search for a likelihood's local maxima, in unit coordinates.
 
 All starts climb together by damped Gauss-Newton steps. After each round, those that have met are
-merged and the laggards dropped, which is where the time is saved.
+merged and the lowest dropped, which is where the time is saved.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ FLOOR = 1e-12  # added to probabilities: keeps slopes finite where a model forbi
 
 _SEARCH_STIMULI = 3000  # a larger table is searched on a sample of this many trials
 _GROWTH = 8  # from one sample to the next
-_HOPELESS = 100  # log likelihood behind the leader; more than the luck of a sample explains
+_MOST_DROP = 100  # in log likelihood from the maximum; more than sampling error explains
 _MOST_FOLLOWED = 24  # maxima taken on to a larger sample
 _SAME = 0.5  # standard errors within which two starts have met
 _DIFFERENCE = 1e-7
@@ -79,7 +79,7 @@ def local_maxima(
         for steps in lengths:
             found = _distinct(climb(model, trials, found, steps, box, tolerance))
             found = found[: (starts + 1) // 2]
-        return found[found.log_likelihood > found.log_likelihood[0] - _HOPELESS]
+        return found[found.log_likelihood > found.log_likelihood[0] - _MOST_DROP]
 
     found = rounds(sample, unit, 6, 10, 200)
     while sample is not data:

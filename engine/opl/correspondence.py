@@ -9,9 +9,14 @@ from engine.opl.evidence import log_wrapped_normal
 def correspondence_noise(
     positions: Array, step_length: float, step_sd: float, direction: float, direction_sd: float
 ) -> float:
-    """The share of a patch's steps for which another dot would have been the likelier origin.
+    """Give the share of a patch's steps for which another dot was the likelier origin.
 
-    positions: (frames, dots, 2).
+    Args:
+        positions: In degrees, (frames, dots, 2).
+        step_length: The mean, in degrees.
+        step_sd: Of that length, in degrees.
+        direction: The mean, in radians.
+        direction_sd: In radians.
     """
     moves = positions[1:, :, None] - positions[:-1, None]  # (steps, to, from, 2)
     length = np.hypot(moves[..., 0], moves[..., 1])

@@ -7,7 +7,7 @@ import scipy  # loads scipy.stats, which is slow, on first use
 
 from engine.arrays import Array, stream
 from engine.opl.evidence import Condition, Evidence, drawn_evidence
-from engine.opl.observers import OBSERVERS, Observer, observer_named, play
+from engine.opl.observers import OBSERVERS, Observer, observer_named, respond
 
 _BLOCKS = 10_000
 _FIT_BLOCKS = 4000
@@ -29,6 +29,15 @@ class Estimate:
 
 @dataclass(frozen=True)
 class ObserverFit:
+    """A model observer, fitted to a person's learning curve.
+
+    Attributes:
+        parameter: The name of its own parameter, if it has one.
+        value: That parameter's estimate.
+        curve: Its proportion correct, (trials,).
+        log_likelihood: Of the person's scores.
+    """
+
     parameter: str | None
     value: float | None
     curve: Array
@@ -36,46 +45,66 @@ class ObserverFit:
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion. The matched d′ counts as a parameter."""
         return 2 * (1 + (self.parameter is not None)) - 2 * self.log_likelihood
 
 
 def _proportion_correct(observer: Observer, evidence: Evidence, d_prime: float) -> Array:
-    return np.asarray((play(observer, evidence, d_prime).says_faster == evidence.faster).mean(0))
+    return np.asarray((respond(observer, evidence, d_prime).says_faster == evidence.faster).mean(0))
 
 
-class Yardstick:
-    """The d′ that the ideal and the non-learning observer need for a proportion correct."""
+class ReferenceObservers:
+    """The d′ that the ideal and the non-learning observer need for a proportion correct.
+
+    Args:
+        condition: What the person was shown.
+        seed: Of the simulated blocks.
+    """
 
     def __init__(self, condition: Condition, seed: int = 0) -> None:
         self.condition, self._seed = condition, seed
         evidence = drawn_evidence(condition, _BLOCKS, 0.0, stream(seed))
         self._ideal = np.array([_proportion_correct(Observer(), evidence, d) for d in _D_PRIMES]).T
         # Every trial of a non-learner is a first trial, so all of them estimate that curve.
-        self._naive = np.array(
+        self._non_learner = np.array(
             [_proportion_correct(Observer(learns=False), evidence, d).mean() for d in _D_PRIMES]
         )
-        self._ideal[0] = self._naive
-        self._ideal[:, 0] = self._naive[0] = 0.5
+        self._ideal[0] = self._non_learner
+        self._ideal[:, 0] = self._non_learner[0] = 0.5
 
     def efficiencies(self, correct: Array, blocks: int) -> tuple[Estimate, Estimate]:
-        """Absolute efficiency, and learning efficiency in percent (Eq. 8).
+        """Estimate a person's efficiency on each learning trial.
 
-        The intervals carry the binomial uncertainty of the person's proportions.
+        Args:
+            correct: Their right answers, (trials,).
+            blocks: Out of how many.
+
+        Returns:
+            Absolute efficiency, and learning efficiency in percent (Eq. 8). The intervals carry
+            the binomial uncertainty of the person's proportions.
         """
         draws = stream(self._seed).beta(correct + 0.5, blocks - correct + 0.5, (4000, len(correct)))
         p = np.vstack([correct / blocks, draws]).T  # (trials, the data and then each draw)
         ideal = np.array([_invert(c, row) for c, row in zip(self._ideal, p, strict=True)]) ** 2
-        naive = _invert(self._naive, p) ** 2
-        room = np.where(naive > ideal, naive - ideal, np.nan)
+        non_learner = _invert(self._non_learner, p) ** 2
+        room = np.where(non_learner > ideal, non_learner - ideal, np.nan)
         absolute = ideal / self.condition.d_prime**2
-        return _estimate(absolute), _estimate(100 * (naive - naive[0]) / room)
+        return _estimate(absolute), _estimate(100 * (non_learner - non_learner[0]) / room)
 
     def matched_d_prime(self, first_trial: float) -> float:
-        """The d′ at which every observer matches the person on the first trial."""
-        return float(_invert(self._naive, np.array(first_trial)))
+        """Find the d′ at which every observer has this proportion correct on the first trial."""
+        return float(_invert(self._non_learner, np.array(first_trial)))
 
     def fit_observers(self, correct: Array, blocks: int) -> dict[str, ObserverFit]:
-        """Levels each observer with the person on trial 1, then fits its parameter to the rest."""
+        """Match each observer to the person on trial 1, then fit its parameter to the rest.
+
+        Args:
+            correct: The person's right answers, (trials,).
+            blocks: Out of how many.
+
+        Returns:
+            The fits by observer; none if trial 1 was perfect, or no better than chance.
+        """
         d_prime = self.matched_d_prime(correct[0] / blocks)
         if not d_prime > 0:
             return {}

@@ -21,20 +21,35 @@ _BINS = 2**14  # simulated directions are rounded to 0.02 degrees
 
 @dataclass(frozen=True)
 class Condition:
-    samples: int  # steps in one patch on one trial: dots × (frames − 1)
-    direction_sd: float  # radians
+    """What a learning block shows.
+
+    Attributes:
+        samples: Steps in one patch on one trial: dots × (frames − 1).
+        direction_sd: Of a step, in radians.
+        speed: The standard speed, in deg/s.
+        speed_sd: Of a step, in deg/s.
+        contrast: The target's speed is speed × (1 ± contrast).
+        trials: In a block.
+    """
+
+    samples: int
+    direction_sd: float
     speed: float
     speed_sd: float
-    contrast: float  # the target's speed is speed × (1 ± contrast)
-    trials: int = 4  # in a block
+    contrast: float
+    trials: int = 4
 
     @property
     def d_prime(self) -> float:
+        """The target's change of speed, in standard errors of a patch's mean speed."""
         return float(self.contrast * self.speed * np.sqrt(self.samples) / self.speed_sd)
 
 
 def log_wrapped_normal(angle: Array, sd: float) -> Array:
-    """Log density relative to the uniform one, which keeps its digits at an SD of 2π."""
+    """Give a wrapped normal's log density, at angles from its mean and with an SD in radians.
+
+    It is relative to the uniform density, so that it keeps its digits at an SD of 2π.
+    """
     if sd > 2:
         harmonics = sum(np.exp(-((k * sd) ** 2) / 2) * np.cos(k * angle) for k in range(1, 6))
         return np.asarray(np.log1p(2 * harmonics))
@@ -44,28 +59,37 @@ def log_wrapped_normal(angle: Array, sd: float) -> Array:
 
 
 def direction_log_likelihood(directions: Array, sd: float) -> Array:
-    """(..., steps) -> (..., 4): log P(steps | each direction)."""
+    """Give log P(steps | each direction), (..., 4), for steps in radians, (..., steps)."""
     return np.stack([log_wrapped_normal(directions - d, sd).sum(axis=-1) for d in DIRECTIONS], -1)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Leading axes are (blocks, trials)."""
+    """All that an observer can use of some blocks' dots, with the right answers.
 
-    direction: Array  # (..., places, 4) log likelihoods
-    remembered: Array  # (..., 4) those of the target's place, after any memory noise
-    speed_noise: Array  # (..., places) z-score of each patch's mean speed about its true mean
+    Attributes:
+        direction: Log likelihood of each direction at each place, (blocks, trials, places, 4).
+        remembered: Those of the target's place, after any memory noise, (blocks, trials, 4).
+        speed_noise: Each patch's mean speed as a z-score about its true mean,
+            (blocks, trials, places).
+        target_place: Its index, (blocks, trials).
+        faster: Whether the target was faster, (blocks, trials).
+    """
+
+    direction: Array
+    remembered: Array
+    speed_noise: Array
     target_place: Array
     faster: Array
 
     @cached_property
     def layout(self) -> Array:
-        """(..., places, 4): log P(all directions | this direction is at this place), Eq. 5."""
+        """Eq. 5: log P(all steps | this direction is at this place), (..., places, 4)."""
         totals = self.direction[..., np.arange(4), _ASSIGNMENTS].sum(axis=-1)
         return log_sum_exp(totals[..., _WITH], axis=-1)
 
     def speed_z(self, d_prime: float) -> Array:
-        """Each patch's mean speed, in standard errors from the standard speed."""
+        """Give each patch's mean speed in standard errors from the standard, (..., places)."""
         shift = np.where(self.faster, d_prime, -d_prime)[..., None]
         return np.asarray(self.speed_noise + shift * (self.target_place[..., None] == np.arange(4)))
 
@@ -79,7 +103,17 @@ def shown_evidence(
     memory_noise: float,
     rng: np.random.Generator,
 ) -> Evidence:
-    """From steps really shown, of shape (blocks, trials, places, samples)."""
+    """Take the evidence from steps that were really shown.
+
+    Args:
+        condition: What the observer knows of the stimulus.
+        speeds: In deg/s, (blocks, trials, places, samples).
+        directions: In radians, of the same shape.
+        target_place: Its index, (blocks, trials).
+        faster: Whether the target was faster, (blocks, trials).
+        memory_noise: The SD added to each remembered direction, in radians (Eq. 11).
+        rng: Draws that noise.
+    """
     target = np.take_along_axis(directions, target_place[..., None, None], axis=2)[:, :, 0]
     remembered = target + memory_noise * rng.standard_normal(target.shape)  # Eq. 11
     is_target = target_place[..., None] == np.arange(4)
@@ -97,9 +131,16 @@ def shown_evidence(
 def drawn_evidence(
     condition: Condition, blocks: int, memory_noise: float, rng: np.random.Generator
 ) -> Evidence:
-    """From fresh steps. The task is symmetric, so place j has direction j and the target is 0.
+    """Take the evidence from freshly drawn steps.
 
-    A patch's mean speed is all that matters of its speeds, so only the mean is drawn.
+    The task is symmetric, so place j has direction j and the target is 0. A patch's mean speed is
+    all that matters of its speeds, so only the mean is drawn.
+
+    Args:
+        condition: What to draw.
+        blocks: How many.
+        memory_noise: The SD added to each remembered direction, in radians (Eq. 11).
+        rng: Draws the steps and that noise.
     """
     shape, sd = (blocks, condition.trials), condition.direction_sd
     stimulus_rng, memory_rng = rng.spawn(2)  # the same dots whatever the memory noise

@@ -12,10 +12,19 @@ from engine.opl.evidence import Evidence
 
 @dataclass(frozen=True)
 class Observer:
+    """A model observer. The defaults give the ideal learner.
+
+    Attributes:
+        learns: Whether it uses the feedback at all.
+        fm: The weight of the patch that the feedback marked; 0.25 remembers nothing (Eq. 9).
+        cautious: Whether it learns only from trials that it answered correctly (Eq. 10).
+        noise: The SD of its memory noise, in radians (Eq. 11).
+    """
+
     learns: bool = True
-    fm: float = 1.0  # weight of the patch that the feedback marked; 0.25 remembers nothing
-    cautious: bool = False  # learns only from trials that it answered correctly
-    noise: float = 0.0  # SD of the memory noise, in radians
+    fm: float = 1.0
+    cautious: bool = False
+    noise: float = 0.0
 
 
 # Each observer, with the parameter that it needs.
@@ -30,7 +39,11 @@ OBSERVERS = {
 
 
 def observer_named(name: str, values: Mapping[str, float]) -> Observer:
-    """Takes the parameter that the observer needs from `values`."""
+    """Make one of `OBSERVERS`, with the parameter that it needs from `values`.
+
+    Raises:
+        DesignError: If the name is unknown, or the parameter is out of range.
+    """
     if name not in OBSERVERS:
         raise DesignError(f"there is no observer {name}; use one of {', '.join(OBSERVERS)}")
     observer, parameter = OBSERVERS[name]
@@ -44,26 +57,41 @@ def observer_named(name: str, values: Mapping[str, float]) -> Observer:
 
 
 @dataclass(frozen=True)
-class Play:
-    log_odds: Array  # (blocks, trials) of faster against slower
-    weights: Array  # (blocks, trials + 1, 4) over directions: before each trial, and at the end
+class Responses:
+    """What an observer believed and answered.
+
+    Attributes:
+        log_odds: Of faster against slower, (blocks, trials).
+        weights: Over directions, before each trial and at the end, (blocks, trials + 1, 4).
+    """
+
+    log_odds: Array
+    weights: Array
 
     @property
     def says_faster(self) -> Array:
+        """The speed answers, (blocks, trials)."""
         return self.log_odds > 0
 
     def directions(self, rng: np.random.Generator) -> Array:
-        """The answer to each block's last question. Equal weights make it a guess."""
+        """Answer each block's direction question, (blocks,). Equal weights make it a guess."""
         final = self.weights[:, -1]
         best = final == final.max(axis=1, keepdims=True)
         return np.asarray((best * (1 + rng.random(final.shape))).argmax(axis=1))
 
 
-def play(observer: Observer, evidence: Evidence, d_prime: float) -> Play:
+def respond(observer: Observer, evidence: Evidence, d_prime: float) -> Responses:
+    """Take an observer through some blocks, trial by trial (Eqs. 1 to 7).
+
+    Args:
+        observer: Who answers.
+        evidence: From the dots, with that observer's memory noise.
+        d_prime: The target's change of speed, in standard errors of a patch's mean speed.
+    """
     blocks, trials = evidence.faster.shape
     # Log likelihood ratio of "faster" at each place; "slower" is its negative.
     speed = d_prime * evidence.speed_z(d_prime)
-    lessons = _lessons(observer, evidence)
+    feedback = _feedback(observer, evidence)
     log_weights, log_odds = np.zeros((blocks, trials + 1, 4)), np.empty((blocks, trials))
     for trial in range(trials):
         target_at = log_sum_exp(evidence.layout[:, trial] + log_weights[:, trial, None], axis=2)
@@ -72,11 +100,11 @@ def play(observer: Observer, evidence: Evidence, d_prime: float) -> Play:
         learns = np.full(blocks, observer.learns)
         if observer.cautious:
             learns &= (log_odds[:, trial] > 0) == evidence.faster[:, trial]
-        log_weights[:, trial + 1] = log_weights[:, trial] + learns[:, None] * lessons[:, trial]
-    return Play(log_odds, normalise(log_weights))
+        log_weights[:, trial + 1] = log_weights[:, trial] + learns[:, None] * feedback[:, trial]
+    return Responses(log_odds, normalise(log_weights))
 
 
-def _lessons(observer: Observer, evidence: Evidence) -> Array:
+def _feedback(observer: Observer, evidence: Evidence) -> Array:
     """(blocks, trials, 4): the log of the factor by which feedback multiplies each weight."""
     if observer.fm == 1:
         return evidence.remembered

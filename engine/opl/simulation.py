@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.arrays import Array, derive_seed, stream
 from engine.opl.evidence import Condition, drawn_evidence
-from engine.opl.observers import Observer, play
+from engine.opl.observers import Observer, respond
 
 _BLOCKS_AT_ONCE = 2000
 
@@ -50,10 +50,10 @@ def learning_curve(
         rng = stream(seed, start)
         count = min(_BLOCKS_AT_ONCE, blocks - start)
         evidence = drawn_evidence(condition, count, observer.noise, rng)
-        played = play(observer, evidence, condition.d_prime)
-        correct += (played.says_faster == evidence.faster).sum(axis=0)
-        found += int((played.directions(rng) == 0).sum())
-        weights += played.weights.sum(axis=0)
+        responses = respond(observer, evidence, condition.d_prime)
+        correct += (responses.says_faster == evidence.faster).sum(axis=0)
+        found += int((responses.directions(rng) == 0).sum())
+        weights += responses.weights.sum(axis=0)
         advance(start + count, blocks)
     return Curve(correct / blocks, found / blocks, weights / blocks)
 
@@ -87,7 +87,9 @@ def noise_surface(
     shape = (len(direction_sds), len(speed_sds))
     correct = np.empty((*shape, condition.trials))
     for done, (row, column) in enumerate(np.ndindex(shape), 1):
-        noisy = replace(condition, direction_sd=direction_sds[row], speed_sd=speed_sds[column])
+        noisy = replace(
+            condition, direction_sd=float(direction_sds[row]), speed_sd=float(speed_sds[column])
+        )
         curve = learning_curve(observer, noisy, blocks, derive_seed(seed, row, column))
         correct[row, column] = curve.proportion_correct
         advance(done, shape[0] * shape[1])

@@ -18,7 +18,7 @@ def plot_calibration(monitor: Monitor, path: Path) -> None:
     used = np.arange(curve.measured[0], curve.measured[1] + 1)
     series = [
         Series(used, curve.table[used], "curve used", "line", 0),
-        Series(levels, luminances, "readings", "points" if len(levels) < 100 else "specks"),
+        Series(levels, luminances, "readings", "points" if len(levels) < 100 else "scatter"),
     ]
     panels = [Panel(path.stem, "Grey level", "Luminance (cd/m²)", series)]
     if monitor.verification:

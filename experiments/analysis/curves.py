@@ -21,7 +21,14 @@ _MOST_PANELS = 12
 
 
 def binned(x: Array, counts: Array, label: str = "data", colour: int | None = None) -> Series:
-    """The share of response 1, in up to ten bins that hold about as many trials each."""
+    """Plot the share of response 1, in about ten bins with equal numbers of trials.
+
+    Args:
+        x: Each stimulus's place on the axis, (stimuli,).
+        counts: Of each response, (stimuli, outcomes).
+        label: For the legend.
+        colour: A place in the palette; None is black.
+    """
     levels, index = np.unique(x, return_inverse=True)
     trials = counts.sum(axis=1)
     if len(levels) > _BINS + 2:
@@ -32,12 +39,16 @@ def binned(x: Array, counts: Array, label: str = "data", colour: int | None = No
     return Series(places / total, ones / total, label, "points", colour, wilson(ones, total))
 
 
-def subset(data: Observations, rows: Array) -> Observations:
+def _subset(data: Observations, rows: Array) -> Observations:
     return Observations(take(data.stimuli, rows), data.counts[rows])
 
 
 def curve_panels(config: DesignConfig, data: Observations, fits: Mapping[str, Fit]) -> list[Panel]:
-    """Along the dimension with most levels, with a panel for each setting of the others."""
+    """Plot data and fits along the dimension with most levels.
+
+    Each setting of the other dimensions has a panel. If there are too many, one panel has the
+    observed share against the predicted one instead.
+    """
     along = max(data.stimuli, key=lambda name: len(np.unique(data.stimuli[name])))
     others = [name for name in data.stimuli if name != along]
     columns = np.column_stack([np.zeros(len(data)), *(data.stimuli[name] for name in others)])
@@ -47,7 +58,7 @@ def curve_panels(config: DesignConfig, data: Observations, fits: Mapping[str, Fi
     log_x = config.stimuli[along].log and data.stimuli[along].min() > 0
     panels = []
     for number, setting in enumerate(settings):
-        part = subset(data, index.ravel() == number)
+        part = _subset(data, index.ravel() == number)
         shown = part.stimuli[along]
         x = (np.geomspace if log_x else np.linspace)(shown.min(), shown.max(), 100)
         held = dict(zip(others, setting[1:], strict=True))
@@ -74,7 +85,7 @@ def _calibration(data: Observations, fits: Mapping[str, Fit]) -> Panel:
 
 
 def add_balanced_delays(report: Report, config: DesignConfig, results: Sequence[Compared]) -> None:
-    """Cooke Fig. 7, for a study with the sinusoidal-bias model."""
+    """Add Cooke Fig. 7 and its table, if the study has the sinusoidal-bias model."""
     results = [result for result in results if result.verdicts]
     sinusoids = [m for m in results[0].design.models if m.function is sinusoidal_bias]
     if not sinusoids or not {sinusoids[0].arguments[k] for k in ("soa", "phase")} <= {
@@ -131,7 +142,7 @@ def _delays(sinusoid: Model, data: Observations, levels: Array) -> Array:
     apart = np.exp(1j * data.stimuli[names["phase"]])[:, None] - np.exp(1j * levels)
     nearest, found = np.abs(apart).argmin(axis=1), np.full((3, len(levels)), np.nan)
     for level in np.unique(nearest):
-        part = subset(data, nearest == level)
+        part = _subset(data, nearest == level)
         best = fit(model, part, starts=20)
         found[:, level] = best.parameters["alpha"], *intervals(best, part)["alpha"]
     return found

@@ -167,7 +167,7 @@ def stimulus_panels(config: DesignConfig, stimuli: Array, title: str = "") -> li
     """Cooke Figs. 6 and 11. stimuli: (trials, dimensions)."""
     labels, trials = [config.label(name) for name in config.stimuli], np.arange(len(stimuli)) + 1
     panels = [
-        Panel(title, "Trial", label, [Series(trials, values, "", "specks", 0)], whole_x=True)
+        Panel(title, "Trial", label, [Series(trials, values, "", "scatter", 0)], whole_x=True)
         for label, values in zip(labels, stimuli.T, strict=True)
     ]
     if len(labels) > 1:

@@ -29,6 +29,16 @@ _STYLE: Any = {
 
 
 def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[str, bytes]:
+    """Draw panels as one figure, with a shared legend and colour bar.
+
+    Args:
+        panels: In reading order. Any surfaces among them must have the same limits.
+        columns: The most panels in a row.
+        formats: Such as "svg" and "pdf".
+
+    Returns:
+        The file's content in each format.
+    """
     columns = min(columns, len(panels))
     rows = -(-len(panels) // columns)
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
@@ -45,7 +55,7 @@ def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[
             entry_inches = 0.7 + 0.07 * max(map(len, legend))
             across = max(1, min(len(legend), int(size[0] / entry_inches)))
             scale = (
-                4 if any(s.style == "specks" and s.label for p in panels for s in p.series) else 1
+                4 if any(s.style == "scatter" and s.label for p in panels for s in p.series) else 1
             )
             place: Any = "outside upper center"
             figure.legend(
@@ -102,7 +112,7 @@ def _series(axes: Axes, series: Series) -> None:
         "faint": {"linewidth": 0.6, "alpha": 0.3},
         "joined": {"linewidth": 1.4, "marker": _MARKERS[index], "markersize": 4},
         "points": {"linestyle": "", "marker": _MARKERS[index], "markersize": 4},
-        "specks": {"linestyle": "", "marker": ".", "markersize": 3, "alpha": 0.55, "mew": 0},
+        "scatter": {"linestyle": "", "marker": ".", "markersize": 3, "alpha": 0.55, "mew": 0},
     }
     axes.plot(x, y, **common, **styles[series.style])
     if series.interval:

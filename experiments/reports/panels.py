@@ -9,31 +9,66 @@ from numpy.typing import ArrayLike
 
 from engine.arrays import Array
 
-Style = Literal["line", "dashed", "faint", "joined", "points", "specks", "bubbles"]
+Style = Literal["line", "dashed", "faint", "joined", "points", "scatter", "bubbles"]
 
 
 @dataclass(frozen=True)
 class Series:
+    """One line or set of points.
+
+    Attributes:
+        x: (points,).
+        y: (points,).
+        label: For the legend; an empty one stays out of it.
+        style: How it is drawn.
+        colour: A place in the palette; None is black.
+        interval: The low and high ends of each y, drawn as bars on points and as a band on a line.
+        weights: The areas of bubbles, on any scale.
+    """
+
     x: ArrayLike
     y: ArrayLike
     label: str = ""
     style: Style = "line"
-    colour: int | None = None  # a place in the palette; None is black
+    colour: int | None = None
     interval: tuple[ArrayLike, ArrayLike] | None = None
-    weights: ArrayLike | None = None  # the areas of bubbles
+    weights: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
 class Surface:
+    """Values over a plane, shown by colour.
+
+    Attributes:
+        x: The grid's columns, or each scattered point's place.
+        y: Likewise, its rows.
+        values: (y, x), or one for each scattered point.
+        label: Of the colour bar.
+        limits: The values at its ends.
+    """
+
     x: ArrayLike
     y: ArrayLike
-    values: ArrayLike  # (y, x), or one for each scattered point
+    values: ArrayLike
     label: str
     limits: tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Panel:
+    """One pair of axes.
+
+    Attributes:
+        title: Above them.
+        x_label: With its unit.
+        y_label: With its unit.
+        series: Drawn in order.
+        y_limits: None fits them to the data.
+        whole_x: Whether x has ticks at whole numbers only.
+        log_x: Whether x is logarithmic.
+        surface: Drawn under the series.
+    """
+
     title: str
     x_label: str
     y_label: str
@@ -48,7 +83,7 @@ PROBABILITY = (-0.03, 1.03)
 
 
 def mean_and_sem(values: Array) -> tuple[Array, tuple[Array, Array] | None]:
-    """Over the first axis."""
+    """Give the mean over the first axis, and mean ∓ SEM if there are two or more rows."""
     mean = values.mean(axis=0)
     if len(values) < 2:
         return mean, None

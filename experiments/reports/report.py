@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from jinja2 import Environment, PackageLoader
 
@@ -23,7 +23,20 @@ _ROWS_SHOWN = 250
 
 @dataclass
 class Block:
-    kind: str  # heading, subheading, text, caution, table or figure
+    """One part of a report's body.
+
+    Attributes:
+        kind: What it is.
+        text: Its words, or its caption.
+        name: The stem of a table's or figure's file.
+        rows: Of a table.
+        panels: Of a figure.
+        columns: The most panels in a row.
+        image: The figure as base64 SVG, once it is drawn.
+        shown: Whether a table is on the page, or only linked.
+    """
+
+    kind: Literal["heading", "subheading", "text", "caution", "table", "figure"]
     text: str
     name: str = ""
     rows: Sequence[Row] = ()
@@ -34,28 +47,42 @@ class Block:
 
     @property
     def header(self) -> list[str]:
+        """A table's column names, in the order first met."""
         return list(dict.fromkeys(key for row in self.rows for key in row))
 
 
 @dataclass
 class Report:
+    """A page that is built up block by block, and then written.
+
+    Attributes:
+        title: Its heading.
+        notice: Stands above all else, such as that the data are simulated.
+        findings: The results in words, which open the page and are said in the terminal.
+        blocks: The body.
+        methods: Paragraphs on how the analyses were done.
+    """
+
     title: str
-    notice: str = ""  # such as that the data are simulated
+    notice: str = ""
     findings: list[str] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
-    methods: list[str] = field(default_factory=list)  # how the analyses were done
+    methods: list[str] = field(default_factory=list)
 
     def heading(self, text: str, minor: bool = False) -> None:
+        """Start a section, or a subsection if it is minor."""
         self.blocks.append(Block("subheading" if minor else "heading", text))
 
     def text(self, text: str) -> None:
+        """Add a paragraph."""
         self.blocks.append(Block("text", text))
 
     def caution(self, text: str) -> None:
+        """Add a paragraph that stands out as a warning."""
         self.blocks.append(Block("caution", text))
 
     def table(self, name: str, caption: str, rows: Sequence[Row], shown: bool = True) -> None:
-        """One that is not shown is still written as CSV, and linked."""
+        """Add a table, if it has rows. One that is long or not shown is only linked, as CSV."""
         if rows:
             shown &= len(rows) <= _ROWS_SHOWN
             self.blocks.append(
@@ -63,11 +90,13 @@ class Report:
             )
 
     def figure(self, name: str, caption: str, panels: Sequence[Panel], columns: int = 3) -> None:
+        """Add a figure, if it has panels, with up to `columns` of them in a row."""
         if panels:
             name = self._file_name("figure", name)
             self.blocks.append(Block("figure", caption, name, panels=panels, columns=columns))
 
     def write(self, folder: Path) -> Path:
+        """Write the page with its `tables` and `figures` folders, and give the page's path."""
         from experiments.reports.drawing import draw  # matplotlib is slow to import
 
         files = {f"tables/{b.name}.csv": _csv(b) for b in self.blocks if b.kind == "table"}

@@ -7,7 +7,7 @@ from engine.inference.proportions import wilson
 
 
 def share(successes: int, total: int) -> str:
-    """A percentage with its 95% interval."""
+    """Word a percentage, with its 95% interval."""
     if not total:
         return "–"
     low, high = wilson(successes, total)
@@ -16,11 +16,12 @@ def share(successes: int, total: int) -> str:
 
 
 def probability(value: float) -> str:
-    """Never rounded up to certainty."""
+    """Word a probability, never rounding it up to certainty."""
     return "above 0.999" if value > 0.999 else f"{value:.3f}"
 
 
 def factor(log_value: float) -> str:
+    """Word a Bayes factor, given its natural logarithm."""
     if log_value > math.log(1e6):
         return "over a million"
     return (
@@ -29,9 +30,11 @@ def factor(log_value: float) -> str:
 
 
 def listed(items: Iterable[str]) -> str:
+    """Join one or more items as "a, b and c"."""
     *rest, last = items
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def counted(number: int, noun: str) -> str:
+    """Word a count, as "1 trial" or "1,200 trials"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

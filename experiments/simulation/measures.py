@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.arrays import Array, normalise
 from engine.inference.means import margin_of_error
-from engine.inference.proportions import first_reaching, honesty, wilson
+from engine.inference.proportions import first_reaching, probability_calibration, wilson
 from experiments.simulation.jobs import checkpoints
 from experiments.simulation.study import Results
 from experiments.storage.record import Fields
@@ -75,7 +75,7 @@ def stated_against_right(results: Results) -> list[Fields]:
             | {"wrong": band.wrong, "stated": band.stated}
             | _proportion(band.verdicts - band.wrong, band.verdicts, "right")
             | {"overconfident": band.overconfident}
-            for band in honesty(normalise(final), truths)
+            for band in probability_calibration(normalise(final), truths)
         ]
     return rows
 

@@ -187,7 +187,7 @@ def _add_parameters(report: Report, results: Results, numbers: Fields) -> None:
             series = [Series(ends, ends, style="dashed")]
             for colour, method in enumerate(results.methods):
                 means = results.cells[method, truth]["estimates"][:_SPECKS, place, 0]
-                series.append(Series(true, means, method, "specks", colour))
+                series.append(Series(true, means, method, "scatter", colour))
             estimates.append(Panel(f"true: {truth}", f"True {label}", f"Estimated {label}", series))
     report.figure("parameter-recovery", "Posterior means under the true model.", estimates, 4)
     caption = "Errors of those means, and how often the 95% credible interval held the truth."

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from engine.opl.correspondence import correspondence_noise
-from engine.opl.efficiency import Yardstick
+from engine.opl.efficiency import ReferenceObservers
 from engine.opl.evidence import Condition, log_wrapped_normal, shown_evidence
-from engine.opl.observers import Observer, play
+from engine.opl.observers import Observer, respond
 from engine.opl.simulation import learning_curve, noise_surface
 
 
@@ -58,12 +58,12 @@ def test_observers_follow_the_literal_equations(observer, direction_sd):
     places, faster = rng.integers(4, size=4), rng.random(4) < 0.5
     block = (speeds, directions, places, faster)
     evidence = shown_evidence(condition, *(part[None] for part in block), 0, rng)
-    played, (odds, weights) = (
-        play(observer, evidence, condition.d_prime),
+    responses, (odds, weights) = (
+        respond(observer, evidence, condition.d_prime),
         literal(observer, condition, *block),
     )
-    assert played.log_odds[0] == pytest.approx(odds)
-    assert played.weights[0, -1] == pytest.approx(weights)
+    assert responses.log_odds[0] == pytest.approx(odds)
+    assert responses.weights[0, -1] == pytest.approx(weights)
 
 
 @pytest.mark.parametrize("sd", [0.3, 1.99, 2.01, 2 * np.pi])
@@ -119,14 +119,14 @@ def test_the_points_of_a_surface_have_independent_errors():
 
 
 def test_efficiencies_and_fits():
-    yardstick = Yardstick(at_d_prime(10, samples=40))
-    absolute, learning = yardstick.efficiencies(np.array([694, 841, 841, 841]), 1000)
+    reference = ReferenceObservers(at_d_prime(10, samples=40))
+    absolute, learning = reference.efficiencies(np.array([694, 841, 841, 841]), 1000)
     assert absolute.value == pytest.approx([0.01] * 4, rel=0.1)
     assert learning.value[1:] == pytest.approx([100] * 3, abs=6)
     assert (learning.low[1:] < 100).all() and (learning.high[1:] > 100).all()
-    assert yardstick.efficiencies(np.full(4, 694), 1000)[1].value[1:] == pytest.approx([0] * 3)
+    assert reference.efficiencies(np.full(4, 694), 1000)[1].value[1:] == pytest.approx([0] * 3)
     curve = learning_curve(Observer(fm=0.35), at_d_prime(1.2, samples=40), 20_000, seed=9)
-    fits = yardstick.fit_observers(np.rint(curve.proportion_correct * 20_000), 20_000)
+    fits = reference.fit_observers(np.rint(curve.proportion_correct * 20_000), 20_000)
     assert fits["partial-memory"].value == pytest.approx(0.35, abs=0.03)
     assert fits["partial-memory"].aic < min(fits["ideal"].aic, fits["cautious"].aic) - 10
 

@@ -6,7 +6,7 @@ from support.designs import answer, noise_design
 
 from engine import Normal, Parameter, Stop, Track
 from engine.batch import Batch
-from engine.inference.proportions import first_reaching, honesty
+from engine.inference.proportions import first_reaching, probability_calibration
 from engine.simulation import Method, draw_observers, simulate
 from experiments import load_study
 
@@ -56,5 +56,5 @@ def test_observers_come_from_the_continuous_distribution():
 
 def test_proportions():
     assert first_reaching(np.array([10, 20, 30, 40]), np.array([0.9, 0.7, 0.8, 0.9]), 0.8) == 30
-    (band,) = honesty(np.tile([0.995, 0.005], (100, 1)), np.arange(100) < 10)
+    (band,) = probability_calibration(np.tile([0.995, 0.005], (100, 1)), np.arange(100) < 10)
     assert (band.verdicts, band.wrong, band.overconfident) == (100, 10, True)

@@ -12,7 +12,7 @@ from experiments.reports.panels import Panel, Series, Style, mean_and_sem
 from experiments.reports.report import Report, Row
 from experiments.reports.wording import counted, listed, share
 from experiments.storage.record import Fields, Record
-from experiments.tasks.opl.measures import LEAST_BLOCKS, Learning, measured
+from experiments.tasks.opl.measures import LEAST_BLOCKS, Learning, measure_learning
 from experiments.tasks.task import Subjects
 from experiments.terminal import progress
 
@@ -20,7 +20,7 @@ _AXES = ("Learning trial", "Proportion correct")
 METHOD = (
     "Proportions have Wilson intervals. Successive learning trials were compared by paired "
     "t-tests, and sessions by Welch's, with a Bonferroni correction over each subject's "
-    "tests. Model observers were levelled with the subject on the first trial, and their curves "
+    "tests. Model observers were matched to the subject on the first trial, and their curves "
     "came from 4,000 simulated blocks. Efficiency is the squared ratio of the speed contrast that "
     "the ideal observer needs to the one shown. Its intervals carry the binomial error of the "
     "subject's proportions."
@@ -28,6 +28,11 @@ METHOD = (
 
 
 def analyze_learning(subjects: Subjects, report: Report) -> Fields:
+    """Add each subject's thresholds, learning curves, efficiencies and tests to the report.
+
+    Returns:
+        The learning sessions' results for `--json`.
+    """
     records = [record for having in subjects.values() for record in having]
     learning = sorted(
         (record for record in records if record.header["settings"]),
@@ -38,7 +43,7 @@ def analyze_learning(subjects: Subjects, report: Report) -> Fields:
     with progress("Model observers") as advance:
         for record in learning:
             advance(len(results), len(learning))
-            results.append(measured(record))
+            results.append(measure_learning(record))
         advance(len(results), len(learning))
     if not results:
         report.findings.append("No learning block has been finished yet.")
@@ -173,7 +178,7 @@ def _add_subject(
         colour, trials = sessions.index(result.session), result.trials
         curves.append(_scores(result, result.session, "joined", colour))
         if result.fits:
-            label = f"ideal, levelled with {result.session}"
+            label = f"ideal, matched to {result.session}"
             curves.append(Series(trials, result.fits["ideal"].curve, label, "dashed", colour))
             lines = [
                 Series(trials, f.curve, name, "line", i)
@@ -207,7 +212,7 @@ def _add_subject(
     )
     tests = _tests(results)
     report.table(f"tests-{subject}", f"t-tests, Bonferroni-corrected for {len(tests)}.", tests)
-    caption = "Each model observer, levelled with the subject on the first trial and then fitted."
+    caption = "Each model observer, matched to the subject on the first trial and then fitted."
     report.figure(f"observers-{subject}", caption, fitted)
     caption = "The fitted observers, and their scores on the very dots that the subject saw."
     report.table(f"observers-{subject}", caption, [row for r in results for row in _observers(r)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.arrays import Array, stream
 from engine.opl.evidence import DIRECTIONS, Condition
-from engine.opl.observers import play
+from engine.opl.observers import respond
 from experiments.running.look import Look
 from experiments.running.session import (
     ANSWER_COLUMNS,
@@ -229,6 +229,6 @@ class LearningSession(Session):
             return [None] * (self.condition.trials + 1)
         shown = (self.config.dots.step_rate_hz, block.positions, block.target_places, block.faster)
         evidence = block_evidence(self.condition, *shown, self._observer, rng)
-        played = play(self._observer, evidence, self.condition.d_prime)
+        played = respond(self._observer, evidence, self.condition.d_prime)
         speeds = [_SPEEDS[int(faster)] for faster in played.says_faster[0]]
         return [*speeds, CARDINALS[played.directions(rng)[0]]]

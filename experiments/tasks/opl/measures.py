@@ -1,4 +1,4 @@
-"""What can be measured from one learning session's record."""
+"""What can be measure_learning from one learning session's record."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -7,9 +7,9 @@ import numpy as np
 
 from engine.arrays import Array, stream
 from engine.opl.correspondence import correspondence_noise
-from engine.opl.efficiency import Estimate, ObserverFit, Yardstick
+from engine.opl.efficiency import Estimate, ObserverFit, ReferenceObservers
 from engine.opl.evidence import DIRECTIONS, Condition
-from engine.opl.observers import OBSERVERS, observer_named, play
+from engine.opl.observers import OBSERVERS, observer_named, respond
 from experiments.storage.record import Fields, Record
 from experiments.tasks.opl.layout import CARDINALS
 from experiments.tasks.opl.observers import block_evidence
@@ -20,36 +20,51 @@ _CORRESPONDENCE_TRIALS = 40
 
 @dataclass(frozen=True)
 class Learning:
-    """One subject's learning session."""
+    """One subject's learning session.
+
+    Attributes:
+        subject: Such as "sub-007".
+        session: Its name.
+        condition: What was shown.
+        correct: Whether each speed answer was right, (blocks, trials).
+        directions_right: How many blocks ended with the right direction.
+        fits: The model observers, by name; empty with too few blocks.
+        efficiencies: Absolute, then learning efficiency; None with too few blocks.
+        same_dots: Each observer's proportion correct on the very dots shown, (trials,).
+        correspondence: The share of steps on which another dot was the likelier origin.
+    """
 
     subject: str
     session: str
     condition: Condition
-    correct: Array  # (blocks, trials)
+    correct: Array
     directions_right: int
     fits: dict[str, ObserverFit]
-    efficiencies: tuple[Estimate, Estimate] | None  # absolute, learning
-    same_dots: dict[str, Array]  # each observer's curve on the very dots shown
+    efficiencies: tuple[Estimate, Estimate] | None
+    same_dots: dict[str, Array]
     correspondence: float
 
     @property
     def trials(self) -> Array:
+        """The learning trials' numbers, from 1."""
         return np.arange(self.condition.trials) + 1
 
     @property
     def names(self) -> Fields:
+        """The columns that identify the session in a table."""
         return {"subject": self.subject, "session": self.session}
 
 
-def measured(record: Record) -> Learning:
+def measure_learning(record: Record) -> Learning:
+    """Measure a learning session, from a record that holds only its complete, valid blocks."""
     condition = Condition(**record.header["settings"]["condition"])
     answers = np.array([row["correct"] for row in record.rows]).reshape(-1, condition.trials + 1)
     correct, blocks = answers[:, :-1], len(answers)
     fits, efficiencies = {}, None
     if blocks >= LEAST_BLOCKS:
-        yardstick = Yardstick(condition)
-        fits = yardstick.fit_observers(correct.sum(axis=0), blocks)
-        efficiencies = yardstick.efficiencies(correct.sum(axis=0), blocks)
+        reference = ReferenceObservers(condition)
+        fits = reference.fit_observers(correct.sum(axis=0), blocks)
+        efficiencies = reference.efficiencies(correct.sum(axis=0), blocks)
     return Learning(
         f"sub-{record.header['subject']}",
         record.header["session"],
@@ -83,8 +98,8 @@ def _on_the_same_dots(
             if observer.noise not in evidence:
                 shown = (rate, positions, places, faster)
                 evidence[observer.noise] = block_evidence(condition, *shown, observer, rng)
-            played = play(observer, evidence[observer.noise], condition.d_prime)
-            scores[name].append(played.says_faster[0] == faster)
+            responses = respond(observer, evidence[observer.noise], condition.d_prime)
+            scores[name].append(responses.says_faster[0] == faster)
     return {name: np.mean(blocks, axis=0) for name, blocks in scores.items()}
 
 

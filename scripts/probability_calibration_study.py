@@ -1,9 +1,9 @@
-"""Weighs the grid's surest verdicts again, as reports do. See docs/validation.md.
+"""Checks the grid's surest verdicts under the continuous priors. See docs/validation.md.
 
-python scripts/honesty_study.py CHECKPOINTS
+python scripts/probability_calibration_study.py CHECKPOINTS
 
 CHECKPOINTS is that folder of `psilab simulate configs/speed.yaml --observers 2000`. Choosing data
-sets by their grid verdict does not bias the check, since an honest probability stays honest
+sets by their grid verdict does not bias the check, since a calibrated probability stays so
 given anything else that the same data imply.
 """
 
@@ -16,7 +16,7 @@ from joblib import Parallel, delayed
 from engine import Observations
 from engine.arrays import normalise, take
 from engine.inference.comparison import continuous_posteriors
-from engine.inference.proportions import honesty
+from engine.inference.proportions import probability_calibration
 from engine.simulation import simulate
 from experiments import load_study
 from experiments.files import SHIPPED
@@ -26,7 +26,8 @@ from experiments.simulation.study import Settings, simulate_study
 STUDY = SHIPPED / "speed.yaml"
 
 
-def weighed_again(truth, observers, values):
+def continuous_evidence(truth, observers, values):
+    """Replay some observers. Each row has the true model's index, then every log evidence."""
     designs = load_study(STUDY).designs
     method = MethodChoice.named(designs.config, "adaptive").build(designs, 750)
     runs = simulate(method, designs.rivals.models[truth], values, observers, 750, seed=0)
@@ -43,7 +44,9 @@ if __name__ == "__main__":
     for truth, cell in enumerate(results.cells.values()):
         sure = np.flatnonzero(normalise(cell["final"]).max(axis=1) >= 0.99)
         for part in np.split(sure, range(50, len(sure), 50)):
-            jobs.append(delayed(weighed_again)(truth, part.tolist(), take(results.values, part)))
+            jobs.append(
+                delayed(continuous_evidence)(truth, part.tolist(), take(results.values, part))
+            )
     table = np.concatenate([rows for rows in Parallel(-1)(jobs) if rows])
-    for band in honesty(normalise(table[:, 1:]), table[:, 0]):
-        print(band)
+    for row in probability_calibration(normalise(table[:, 1:]), table[:, 0]):
+        print(row)

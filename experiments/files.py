@@ -15,11 +15,13 @@ SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.
 
 def read_limited(path: Path, megabytes: int) -> bytes:
     """Read a whole file, and refuse one that is past the limit."""
-    with path.open("rb") as file:
-        content = file.read(megabytes * 2**20 + 1)
-    if len(content) > megabytes * 2**20:
-        raise UserError(f"{path} is larger than the limit of {megabytes} MB")
-    return content
+    limit = megabytes * 2**20
+    if path.stat().st_size <= limit:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)  # a pipe has no size beforehand
+        if len(content) <= limit:
+            return content
+    raise UserError(f"{path} is larger than the limit of {megabytes} MB")
 
 
 def decoded(content: bytes, path: Path) -> str:
@@ -45,7 +47,7 @@ def decoded(content: bytes, path: Path) -> str:
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
-    """After a crash or a full disk, the file holds all of its old content or all of the new."""
+    """Write a file so that after a crash or a full disk it is all old or all new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:

@@ -49,7 +49,10 @@ def curve_panels(config: DesignConfig, data: Observations, fits: Mapping[str, Fi
     Each setting of the other dimensions has a panel. If there are too many, one panel has the
     observed share against the predicted one instead.
     """
-    along = max(data.stimuli, key=lambda name: len(np.unique(data.stimuli[name])))
+    numeric = [name for name in data.stimuli if name not in config.labels]
+    if not numeric:  # no curve runs between texts
+        return [_calibration(data, fits)]
+    along = max(numeric, key=lambda name: len(np.unique(data.stimuli[name])))
     others = [name for name in data.stimuli if name != along]
     columns = np.column_stack([np.zeros(len(data)), *(data.stimuli[name] for name in others)])
     settings, index = np.unique(columns.round(6), axis=0, return_inverse=True)
@@ -67,13 +70,16 @@ def curve_panels(config: DesignConfig, data: Observations, fits: Mapping[str, Fi
             Series(x, best.model.predict(stimuli, best.points)[1], name, "line", colour)
             for colour, (name, best) in enumerate(fits.items())
         ]
-        title = ", ".join(
-            f"{k} = {v:.3g} {config.stimuli[k].unit}".strip() for k, v in held.items()
-        )
+        title = ", ".join(f"{k} = {_in_words(config, k, v)}" for k, v in held.items())
         series.append(binned(shown, part.counts))
         axes = (config.label(along), "P(response = 1)")
         panels.append(Panel(title, *axes, series, PROBABILITY, log_x=log_x))
     return panels
+
+
+def _in_words(config: DesignConfig, dimension: str, level: float) -> str:
+    grid = config.stimuli[dimension]
+    return grid.labels[int(level)] if grid.labels else f"{level:.3g} {grid.unit}".strip()
 
 
 def _calibration(data: Observations, fits: Mapping[str, Fit]) -> Panel:

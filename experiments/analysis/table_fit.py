@@ -34,6 +34,9 @@ def fit_tables(
         The report, and the same results for `--json`.
     """
     config = study.config
+    if not config.models:
+        problem = "fit needs a model, and the config has none; add one under models"
+        raise UserError(study.document.message(("models",), problem))
     with study.document.blame("models"):
         design = study.designs.rivals
         design.priors(seed)

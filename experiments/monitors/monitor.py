@@ -16,11 +16,14 @@ from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
 
 MAX_READINGS = 20_000
+MAX_LUMINANCE = 100_000  # cd/m²
 VERIFIED_WITHIN = 0.02
 LAB_MONITORS = Path("configs", "monitors")
 Length = Annotated[float, Field(ge=1, le=5000)]
 Pixels = Annotated[int, Field(ge=64, le=16384)]
-Reading = tuple[Annotated[float, Field(ge=0, le=255)], Annotated[float, Field(ge=0, le=1e5)]]
+Reading = tuple[
+    Annotated[float, Field(ge=0, le=255)], Annotated[float, Field(ge=0, le=MAX_LUMINANCE)]
+]
 
 
 class Verification(Entry):

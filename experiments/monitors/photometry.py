@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from experiments.files import write_whole
+from experiments.monitors.monitor import MAX_LUMINANCE
 from experiments.tables.numbers import loose_number
 from experiments.terminal import say
 
@@ -51,7 +52,7 @@ def take_readings(
         value = loose_number(answer)
         if answer in ("b", "back"):
             index = max(0, index - 1)
-        elif value is None or not 0 <= value <= 1e5:
+        elif value is None or not 0 <= value <= MAX_LUMINANCE:
             say("That is not a luminance; type a number, or b to go back.")
         else:
             before = taken.get(keys[index - 1], 0) if index else -math.inf

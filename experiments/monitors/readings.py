@@ -1,13 +1,15 @@
 """Imports photometer readings from a table."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from experiments.errors import UserError
+from experiments.monitors.guns import drive_columns, equal_drives, white_columns, white_rows
 from experiments.monitors.imported import Hints, Imported, scaled_levels
-from experiments.monitors.monitor import MAX_READINGS
+from experiments.monitors.monitor import MAX_LUMINANCE, MAX_READINGS
 from experiments.monitors.monitor_center import read_monitor_center
 from experiments.tables.header import Expected, tidy
 from experiments.tables.numbers import is_missing, loose_number
@@ -20,10 +22,8 @@ _LUMINANCE = (
     r"^y\d*$",
 )
 _LEVEL = (r"(?i)level|gr[ae]y|intensity|pixel|^gl$|rgb|dac|input|value", r"(?i)^step|ddl")
-_GUN_COLUMN = re.compile(r"gun|channel|colou?r|phosphor", re.IGNORECASE)
-_GUNS = {"r", "g", "b", "red", "green", "blue"}
-_WHITE = {"w", "white", "grey", "gray", "lum", "all", "rgb"}
 _OTHER_UNITS = re.compile(r"\b(lux|lx|fl|ftl|foot.?lamberts?)\b", re.IGNORECASE)
+_SCATTER = 0.05  # of the range
 _REPEATS_WITHIN = 0.2  # of a reading; guns differ by more, and a drifting display by less
 
 
@@ -31,26 +31,31 @@ def import_readings(path: Path, hints: Hints) -> Imported:
     """Read a table of readings, or a PsychoPy Monitor Center `.json` file."""
     if path.suffix.lower() == ".json":
         return read_monitor_center(path, hints)
-    file = TableFile(path, _expected(hints), hints.sheet)
+    file = TableFile(path, _expected(hints), hints.sheet, MAX_READINGS)
     names = _distinct(file.header.names)
     table = file.read({name: place for place, name in enumerate(names)})
-    if len(table.cells) > MAX_READINGS:
-        raise UserError(f"{path} is past the limit of {MAX_READINGS:,} readings")
-    greys = _white_gun(table)
+    greys = white_rows(table)
+    named = names[file.place(hints.level_column)] if hints.level_column else None
+    if drives := drive_columns(greys, named):
+        greys = equal_drives(greys, drives)
+        hints = replace(hints, level_column=hints.level_column or drives[0])
     level, luminances = _choose_columns(file, greys, hints)
-    levels = _column(greys, level)
-    values = pd.DataFrame({name: _column(greys, name) for name in luminances})
+    levels = greys.numbers(level)
+    values = pd.DataFrame({name: _luminances(greys, name) for name in luminances})
     read = values.notna().any(axis=1)
     if (wrong := levels.isna() & read).any():
         raise table.refusal(level, wrong, "there is a reading but no level")
-    values.index, scale = scaled_levels(path, levels.where(read).to_numpy(), hints)
-    readings = values.stack(future_stack=True).dropna().droplevel(1)
-    _require_repeats(greys, values, readings)
+    scaled, scale = scaled_levels(path, levels.where(read).to_numpy(), hints)
+    values.index = pd.MultiIndex.from_arrays([scaled, values.index], names=["level", "row"])
+    readings = values.stack(future_stack=True).dropna()
+    if len(readings) > MAX_READINGS:
+        raise UserError(f"{path} is past the limit of {MAX_READINGS:,} readings")
+    _require_repeats(path, readings)
     note = f"levels from {level} ({scale}), luminances from {', '.join(luminances)}"
-    file.skipped.update({"one gun": len(table.cells) - len(read), "no reading": (~read).sum()})
+    file.skipped.update({"not grey": len(table.cells) - len(read), "no reading": (~read).sum()})
     if skipped := [f"{reason} ({count})" for reason, count in file.skipped.items() if count]:
         note += f". Rows left out: {', '.join(skipped)}"
-    return Imported([(float(at), float(value)) for at, value in readings.items()], note)
+    return Imported([(float(at), float(value)) for (at, *_), value in readings.items()], note)
 
 
 def _expected(hints: Hints) -> list[Expected]:
@@ -68,24 +73,6 @@ def _distinct(names: list[str]) -> list[str]:
         name if name and names.count(name) == 1 else f"{name} (column {place})".lstrip()
         for place, name in enumerate(names, 1)
     ]
-
-
-def _white_gun(table: Table) -> Table:
-    """Keep the greys of a table that has a row for each gun."""
-    for name in table.cells:
-        texts = table.texts(name)
-        guns = {text.casefold() for text in texts.cat.categories} - {""}
-        named = _GUN_COLUMN.search(name) and all(loose_number(gun) is None for gun in guns)
-        if guns and (named or len(guns & _GUNS) > 1):
-            if not guns & _WHITE:
-                raise UserError(
-                    f"{table.path}: column {name} holds {', '.join(sorted(guns))}, and none is "
-                    "white; measure greys, and mark them W"
-                )
-            if (texts == "").any():
-                raise table.refusal(name, texts == "", "it is empty; fill it in")
-            return table.rows(table.matching(name, lambda text: text.casefold() in _WHITE))
-    return table
 
 
 def _choose_columns(file: TableFile, table: Table, hints: Hints) -> tuple[str, list[str]]:
@@ -115,7 +102,7 @@ def _choose_columns(file: TableFile, table: Table, hints: Hints) -> tuple[str, l
     if len(rest) == 1 and len(levels) + len(luminances) == 1:
         levels, luminances = levels or rest, luminances or rest
     if len(hints.luminance_columns) != 1:
-        luminances = _without_guns(table.path, luminances, rest if levels else [])
+        luminances = white_columns(table.path, luminances, rest if levels else [])
     if len(levels) != 1 or not luminances:
         raise UserError(
             f"{table.path}: it is not clear which column is the grey level and which the "
@@ -128,48 +115,31 @@ def _choose_columns(file: TableFile, table: Table, hints: Hints) -> tuple[str, l
     return levels[0], luminances
 
 
-def _without_guns(path: Path, luminances: list[str], others: list[str]) -> list[str]:
-    """Keep the greys of a table that has a column for each gun."""
-
-    def words(name: str) -> set[str]:
-        return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
-
-    columns = luminances or others
-    guns = [name for name in columns if words(name) & _GUNS]
-    found = {word for name in guns for word in words(name) & _GUNS}
-    if found <= {"b"} or found == {"r"}:  # "reading B" and "lum R1" are repeats
-        return luminances
-    greys = [name for name in luminances if name not in guns]
-    if greys := greys or [name for name in others if words(name) & _WHITE]:
-        return greys
-    raise UserError(
-        f"{path}: {', '.join(guns)} are readings of single guns, which need not add up to grey. "
-        "Measure greys, with all three guns on, and name that column with --luminance-column"
-    )
-
-
-def _column(table: Table, name: str) -> pd.Series:
+def _luminances(table: Table, name: str) -> pd.Series:
     values = table.numbers(name)
     if values.isna().all():
         raise UserError(f"{table.path}: column {name} is empty")
+    if (wrong := (values < 0) | (values > MAX_LUMINANCE)).any():
+        problem = f"a luminance is 0 to {MAX_LUMINANCE:,} cd/m²; mend it, or empty the cell"
+        raise table.refusal(name, wrong, problem)
     return values
 
 
-def _require_repeats(table: Table, values: pd.DataFrame, readings: pd.Series) -> None:
-    """Refuse readings of one level that cannot be of one light, whatever they are called."""
-    # One stray reading among several is outvoted. A row with no majority is not.
-    values = values.set_axis(table.cells.index).dropna(how="all")
-    scatter = values.sub(values.median(axis=1), axis=0).abs().median(axis=1)
-    if scatter.max() > 0.05 * (readings.max() - readings.min()):
-        raise UserError(
-            f"{table.path}, row {scatter.idxmax()}: the columns {', '.join(values)} differ too "
-            "much to be repeats; mend the row, or name the right ones with --luminance-column"
-        )
-    levels = readings.groupby(level=0).agg(["min", "median", "max"])
+def _require_repeats(path: Path, readings: pd.Series) -> None:
+    """Refuse readings, indexed by level and row, that cannot be of one light at each level."""
+    by_level = readings.groupby("level")
+    # One stray reading among several is outvoted. A level with no majority is not.
+    scatter = (readings - by_level.transform("median")).abs().groupby("level").median()
+    doubtful = scatter > _SCATTER * (readings.max() - readings.min())
+    levels = by_level.agg(["min", "median", "max"])
     bright = levels.iloc[len(levels) // 2 :]
-    if (bright["max"] - bright["min"] > _REPEATS_WITHIN * bright["median"]).mean() > 0.5:
+    wide = bright["max"] - bright["min"] > _REPEATS_WITHIN * bright["median"]
+    if doubtful.any() or wide.mean() > 0.5:
+        worst = readings.xs(scatter.idxmax() if doubtful.any() else wide[wide].index[-1])
+        rows = worst.index.unique("row")[:10]
         raise UserError(
-            f"{table.path}: the readings of a level differ too much to be repeats, from "
-            f"{bright['min'].iloc[-1]:g} to {bright['max'].iloc[-1]:g} cd/m² at the highest. If "
-            "they are of single guns or of several displays, keep only one display's greys"
+            f"{path}, row{'s' * (len(rows) > 1)} {', '.join(map(str, rows))}: the readings of this "
+            f"level differ too much to be repeats, from {worst.min():g} to {worst.max():g} cd/m². "
+            "Mend any slip. If they are of single guns or of several displays, keep only one "
+            "display's greys, or name their column with --luminance-column"
         )

@@ -54,21 +54,27 @@ class Cells(NamedTuple):
     blocks: Iterator[pd.DataFrame]
 
 
-def read_cells(path: Path, sheet: str | None = None) -> Cells:
-    """Open a table, or the named sheet of a workbook."""
+def read_cells(path: Path, sheet: str | None, max_rows: int) -> Cells:
+    """Open a table, or the named sheet of a workbook, that has at most `max_rows` rows."""
     content = read_limited(path, MAX_MEGABYTES)
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise UserError(f"{path} is a kind of workbook that psilab cannot read; save it as xlsx")
     if content.startswith(b"PK\x03\x04"):
-        return _workbook(path, sheet)
+        return _workbook(path, sheet, max_rows)
+    _require_rows(path, max(content.count(b"\n"), content.count(b"\r")), max_rows)
     # Exports that were joined end to end keep a byte-order mark each.
     text = decoded(content, path).replace("\ufeff", "")
     return _text(path, text.replace("\r\n", "\n").replace("\r", "\n").encode())
 
 
-def _require_within_limits(path: Path, rows: int, columns: int) -> None:
-    if rows > MAX_ROWS or columns > MAX_COLUMNS:
-        raise UserError(f"{path} is past the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS:,} columns")
+def _require_rows(path: Path, lines: int, max_rows: int) -> None:
+    if lines > max_rows + HEADER_ROWS:
+        raise UserError(f"{path} is past the limit of {max_rows:,} rows")
+
+
+def _require_columns(path: Path, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise UserError(f"{path} is past the limit of {MAX_COLUMNS:,} columns")
 
 
 def _first_filled(rows: Iterable[Row], count: int) -> list[Row]:
@@ -82,7 +88,8 @@ def _text(path: Path, utf8: bytes) -> Cells:
     uncommented = (line for line in lines() if line.strip() and not COMMENT.match(line))
     separator = _separator(list(islice(uncommented, _SAMPLE_ROWS)) or list(islice(lines(), 9)))
     if separator == " ":
-        utf8 = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", utf8))
+        utf8 = re.sub(rb"  +", b" ", utf8.replace(b"\t", b" "))
+        utf8 = utf8.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
     try:
         split = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
         sample = _first_filled((Row(*row) for row in enumerate(split, 1)), _SAMPLE_ROWS)
@@ -90,7 +97,7 @@ def _text(path: Path, utf8: bytes) -> Cells:
         raise UserError(f"{path} is not a readable table ({error}); is a quote open?") from None
     # pandas needs to know the widest row beforehand.
     width = max((len(row.cells) for row in sample), default=1)
-    _require_within_limits(path, 0, width)
+    _require_columns(path, width)
     mark = separator.encode()
     most = 1 + max((line.count(mark) for line in io.BytesIO(utf8)), default=0)
     width = min(max(width, most), width + _SPARE_COLUMNS)
@@ -114,7 +121,6 @@ def _text_blocks(path: Path, utf8: bytes, separator: str, width: int) -> Iterato
         ) as blocks:
             for block in blocks:
                 block.index += 1
-                _require_within_limits(path, block.index.max(), 0)
                 if quoted:
                     _require_closed_quotes(path, block)
                 yield block
@@ -160,7 +166,7 @@ def _separator(sample: list[str]) -> str:
     return best if agreement(best) else ","
 
 
-def _workbook(path: Path, sheet: str | None) -> Cells:
+def _workbook(path: Path, sheet: str | None, max_rows: int) -> Cells:
     """Stream it from openpyxl: `pd.read_excel` holds it all, and takes #DIV/0! for no value."""
     rows = (row for row in _workbook_rows(path, sheet) if row.filled)
     top = list(islice(rows, HEADER_ROWS))
@@ -169,7 +175,8 @@ def _workbook(path: Path, sheet: str | None) -> Cells:
         every = chain(top, rows)
         while block := dict(islice(every, 2000)):
             width = max(map(len, block.values()))
-            _require_within_limits(path, max(block), width)
+            _require_rows(path, max(block), max_rows)
+            _require_columns(path, width)
             padded = [cells + [""] * (width - len(cells)) for cells in block.values()]
             yield pd.DataFrame(padded, index=list(block), dtype=object)
 

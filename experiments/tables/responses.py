@@ -62,7 +62,19 @@ def read_counts(
         counts = pd.DataFrame({k: given == k for k in range(outcomes)}, dtype=float)
         return counts.where(given.notna(), axis=0)
     found = {name: table.numbers(columns[name]) for name in _COUNTS if name in columns}
+    # An empty cell beside a count often stands for 0, and to drop its row would bias the fit.
+    answered = pd.concat(
+        [
+            ~table.matching(column, is_missing)
+            for name, column in columns.items()
+            if name != "total"
+        ],
+        axis=1,
+    ).any(axis=1)
     for name, values in found.items():
+        if (wrong := answered & values.isna()).any():
+            problem = "this count is missing, though the row has responses; fill it in"
+            raise table.refusal(columns[name], wrong, problem)
         if (wrong := (values < 0) | (values % 1 > 0) | (values > 1e9)).any():
             raise table.refusal(columns[name], wrong, "a count must be a whole number, 0 or more")
     for name in _SHARES.keys() & columns:

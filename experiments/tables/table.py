@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.errors import UserError
-from experiments.tables.cells import COMMENT, TOO_WIDE, read_cells
+from experiments.tables.cells import COMMENT, MAX_ROWS, TOO_WIDE, read_cells
 from experiments.tables.header import Expected, count_numbers, find_header, is_comment, plain, tidy
 from experiments.tables.numbers import CellError, is_missing, numbers
 
@@ -79,16 +79,23 @@ class TableFile:
         skipped: How many rows were no data, by what they were. Complete after `read`.
     """
 
-    def __init__(self, path: Path, expected: Sequence[Expected], sheet: str | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        expected: Sequence[Expected],
+        sheet: str | None = None,
+        max_rows: int = MAX_ROWS,
+    ) -> None:
         """Open the file and find its header.
 
         Args:
             path: A CSV, TSV or xlsx file.
             expected: A test for each column's name, by which the header is known.
             sheet: Of a workbook that has several.
+            max_rows: A longer file is refused.
         """
         self.path = path
-        self._top, self._blocks = read_cells(path, sheet)
+        self._top, self._blocks = read_cells(path, sheet, max_rows)
         if not self._top:
             raise UserError(f"{path} is empty")
         self.header = find_header(self._top, expected)

@@ -91,7 +91,7 @@ def read_trials(paths: Sequence[Path], reading: Reading) -> Trials:
         implied = {"file": label} | bids_labels(path)
         named = [name for name in wanted if not name.isdecimal() and tidy(name) not in implied]
         file = TableFile(path, [_is_named(name) for name in named], reading.sheet)
-        table = _read(file, wanted, implied) if file.has_data else None
+        table = _read(file, wanted, implied, reading) if file.has_data else None
         if table is None or table.cells.empty:
             if len(files) == 1:
                 raise UserError(f"{path} has a header but no trials, so there is nothing to fit")
@@ -122,7 +122,8 @@ def _columns(reading: Reading) -> tuple[dict[str, str], dict[str, str]]:
     ):
         for name in given:
             if name not in known:
-                raise UserError(f"the study has no column {name}; {choose_from(name, known)}")
+                problem = f"{name} is not one of the study's stimulus dimensions"
+                raise UserError(f"{problem}; {choose_from(name, known)}")
     stimuli = [name for name in reading.dimensions if name not in reading.constants]
     named = [name for name in reading.columns if name not in reading.dimensions]
     return (
@@ -142,15 +143,32 @@ def _is_psilabs(file: TableFile) -> bool:
     )
 
 
-def _read(file: TableFile, wanted: list[str], implied: Mapping[str, str]) -> Table:
+def _read(
+    file: TableFile, wanted: list[str], implied: Mapping[str, str], reading: Reading
+) -> Table:
     """Read the wanted columns and any marks. A file's name stands in for columns it lacks."""
     added = {n: implied[tidy(n)] for n in wanted if tidy(n) in implied and not file.has(n)}
-    remedy = ". Say which is which with --column NAME=THEIRS"
-    places = {name: file.place(name, remedy) for name in wanted if name not in added}
+    places = {
+        name: file.place(name, _remedy(name, reading)) for name in wanted if name not in added
+    }
     present = {tidy(name): place for place, name in enumerate(file.header.names)}
     marks = {name: present[name] for name, _ in _MARKS.values() if name in present}
     table = file.read(marks | places)
     return Table(table.path, table.cells.assign(**added))
+
+
+def _remedy(column: str, reading: Reading) -> str:
+    """Say what to do about a column that a table lacks, unless the user gave that name."""
+    if column in reading.columns.values():
+        return ""
+    if column in reading.dimensions:
+        return f". Give --column {column}=THEIRS, or --value {column}=VALUE if it never varied"
+    if column == "response":
+        return (
+            ". Give --column response=THEIRS; or for counts, --column total=THEIRS and the same "
+            "for successes, percent or proportion"
+        )
+    return ""
 
 
 def _marks(table: Table) -> dict[str, pd.Series]:

@@ -97,6 +97,8 @@ def test_tables_as_people_save_them(lab, header, row, encoding):
         ("level,LumRed\n0,1\n255,24", "single guns"),
         ("level,lum1,lum2,lum3\n0,1,1,1\n128,6,18,5\n255,24,80,21", "too much to be repeats"),
         ("level,lum,gun\n0,1,1\n255,24,1\n0,1,2\n255,80,2", "too much to be repeats"),
+        ("level,lum\n0,1\n64,6\n128,40\n255,200\n255,45", "rows 5, 6: .* from 45 to 200"),
+        ("level,lum\n0,-0.01\n255,200", "row 2, column lum: a luminance is 0 to"),
         ("level,lum\n,[fL]\n0,1\n255,200", "is in fL"),
         ("level,lum\n0.5,40\n0.7,90\n1,200", "scale is unclear"),
     ],
@@ -132,6 +134,24 @@ def test_three_guns_are_no_repeats():
     for named in ([], ["lum_red", "lum_green", "lum_blue"]):
         with pytest.raises(UserError, match="single guns"):
             import_readings(CASES / "guns_rgb.csv", Hints(luminance_columns=named))
+
+
+@pytest.mark.parametrize("header", ["R,G,B,Y", "red level,green level,blue level,cd/m2"])
+@pytest.mark.parametrize("level_column", [None, "2"])
+def test_a_level_for_each_gun_gives_the_greys(lab, header, level_column):
+    rows = [f"{level},{level},{level},{luminance}" for level, luminance in CLEAN]
+    rows += ["255,0,0,43", "0,255,0,143", "0,0,255,14"]
+    (lab / "t.csv").write_text("\n".join([header, *rows]))
+    found = import_readings(lab / "t.csv", Hints(level_column))
+    assert found.readings == CLEAN
+    assert "not grey (3)" in found.note
+
+
+@pytest.mark.parametrize(("rows", "limit"), [(30_000, "20,000 rows"), (15_000, "20,000 readings")])
+def test_too_many_readings(lab, rows, limit):
+    (lab / "t.csv").write_text("level,lum1,lum2\n" + "0,1,1\n255,99,99\n" * (rows // 2))
+    with pytest.raises(UserError, match=f"past the limit of {limit}"):
+        import_readings(lab / "t.csv", Hints())
 
 
 def test_no_header_and_no_white(lab):

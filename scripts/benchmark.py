@@ -15,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 from scipy import optimize
 from scipy.special import ndtr, xlogy
@@ -26,6 +27,7 @@ from engine.opl.observers import Observer
 from engine.opl.simulation import learning_curve
 from experiments import load_study
 from experiments.files import SHIPPED
+from experiments.tables.trials import Reading, read_trials
 
 SPEED = SHIPPED / "speed.yaml"
 TRUTH = {"alpha": 0.05, "beta": 0.2, "gamma": 0.4, "lapse": 0.02}
@@ -202,6 +204,16 @@ def fits():
     say("least log likelihood over SciPy's", f"{np.subtract(*found.values()).min():+.1e}")
 
 
+def reading():
+    table = pd.DataFrame(RNG.random((200_000, 10)).round(4)).add_prefix("other")
+    table = table.assign(x=RNG.choice(np.geomspace(0.01, 1, 12), len(table)), response=1)
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(path := Path(folder, "t.csv"), index=False)
+        ours = timed(lambda: read_trials([path], Reading({"x": []})), 3)
+        bare = timed(lambda: pd.read_csv(path), 3)
+    say("200,000 rows of 12 columns, over pandas.read_csv", f"{ours / bare:.1f}× ({ours:.2f} s)")
+
+
 def tables():
     with tempfile.TemporaryDirectory() as folder:
         for count in (100_000, 1_000_000):
@@ -287,7 +299,7 @@ def scaling():
         )
 
 
-BENCHMARKS = [adaptive, psi, particles, fits, tables, opl, frames, simulation, scaling]
+BENCHMARKS = [adaptive, psi, particles, fits, reading, tables, opl, frames, simulation, scaling]
 
 if __name__ == "__main__":
     named = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

@@ -60,6 +60,9 @@ def calibrate(
 ) -> None:
     """Make a monitor file from photometer readings, typed or imported.
 
+    A table of readings has a column of grey levels, and one or more of luminances in cd/m².
+    Sessions use only the range of levels that was measured.
+
     Example: psilab calibrate booth --readings grey.csv --width-cm 53 --distance-cm 57
     """
     if not re.fullmatch(r"\w[\w .-]*", name):

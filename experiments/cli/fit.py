@@ -36,7 +36,10 @@ def fit(
         ),
     ] = None,
     where: Annotated[
-        list[str] | None, Option(metavar="COLUMN=VALUE", help="Use only such rows.")
+        list[str] | None,
+        Option(
+            metavar="COLUMN=VALUE", help="Use only such rows; repeat a column for either value."
+        ),
     ] = None,
     by: Annotated[
         list[str] | None,
@@ -57,7 +60,10 @@ def fit(
 ) -> None:
     """Compare the study's models on tables from any program.
 
-    Example: psilab fit configs/speed.yaml trials.csv --column s1=ref --column s2=test --by subject
+    A table has a column for each of the config's stimulus dimensions, and one for the response or
+    two for counts. Rows that are left out are counted, with the reason.
+
+    Example: psilab fit configs/speed.yaml exports --column s1=ref --column s2=test --by file
     """
     # These import pandas, which the other commands need not wait for.
     from experiments.analysis.table_fit import fit_tables

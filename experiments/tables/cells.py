@@ -68,7 +68,7 @@ def read_cells(path: Path, sheet: str | None, max_rows: int) -> Cells:
 
 
 def _require_rows(path: Path, lines: int, max_rows: int) -> None:
-    if lines > max_rows + HEADER_ROWS:
+    if lines > max_rows + 1:  # and a header
         raise UserError(f"{path} is past the limit of {max_rows:,} rows")
 
 

@@ -48,6 +48,8 @@ trials_a_block: 4
 
 timing: {fixation_s: 0.5, feedback_s: 0.6}
 
+feedback: practice # in the preliminary session; a learning block always has its own
+
 # These stand in for the mouse. The arrow keys answer the direction question.
 keys: {slower: f, faster: j, go_on: space}
 

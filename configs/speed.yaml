@@ -94,6 +94,8 @@ timing:
   response_window_s: 5 # from the end of the stimulus; a missed trial is replaced
   inter_trial_s: 0.75
 
+feedback: practice # or never, or always
+
 keys: {left: left, right: right, go_on: space}
 
 breaks: {every_trials: 150, at_least_s: 10}

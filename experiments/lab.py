@@ -6,11 +6,12 @@ import yaml
 
 from experiments.config.document import Document
 from experiments.files import SHIPPED, write_whole
-from experiments.tasks import TASKS
+
+DEMOS = yaml.safe_load((Path(__file__).parent / "tasks" / "demos.yaml").read_bytes())
 
 
 def fill(folder: Path) -> list[Path]:
-    """Returns the files that were there already and differ, which it leaves alone."""
+    """Copy the shipped configs, and list the files that were there and differ, and so stay."""
     kept = []
     for source in sorted(SHIPPED.rglob("*")):
         target = folder / "configs" / source.relative_to(SHIPPED)
@@ -24,14 +25,15 @@ def fill(folder: Path) -> list[Path]:
     return kept
 
 
-def demo_config(task: str, folder: Path) -> Path:
-    config = Document(SHIPPED / f"{task}.yaml").data
-    changes = {"study": f"{task}demo", "data_dir": "data", "monitor": "example"}
-    for path, value in (changes | dict(TASKS[task].demo_changes)).items():
+def demo_config(name: str, folder: Path) -> Path:
+    """Write a short form of a shipped study."""
+    config = Document(SHIPPED / f"{name}.yaml").data
+    changes = {"study": f"{name.replace('_', '')}demo", "data_dir": "data", "monitor": "example"}
+    for path, value in (changes | DEMOS[name]["changes"]).items():
         *parents, key = path.split(".")
         entry = config
         for parent in parents:
             entry = entry[parent]
         entry[key] = value
-    write_whole(folder / f"{task}-demo.yaml", yaml.safe_dump(config, sort_keys=False))
-    return folder / f"{task}-demo.yaml"
+    write_whole(folder / f"{name}-demo.yaml", yaml.safe_dump(config, sort_keys=False))
+    return folder / f"{name}-demo.yaml"

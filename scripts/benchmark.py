@@ -237,32 +237,45 @@ def opl():
 
 
 def frames():
-    from experiments.running.look import Look
-    from experiments.running.runner import study_monitor
-    from experiments.running.session import Plan
-    from experiments.tasks import TASKS
+    from experiments.monitors.monitor import study_monitor
+    from experiments.running.appearance import Appearance
+    from experiments.running.frames import prepare
+    from experiments.running.tracks import schedule_for
+    from experiments.trials import Phase, Plan
+    from stimuli.library import RandomDots
     from stimuli.screens import open_window, virtual_screen
 
     if "DISPLAY" not in os.environ:  # Xlib would end this process when its server goes
         with virtual_screen() as display:
             command = [sys.executable, __file__, "frames"]
-            subprocess.run(command, env=os.environ | {"DISPLAY": display}, check=True)
+            # Mesa then leaves out the rendering, which a graphics card would do.
+            env = os.environ | {"DISPLAY": display, "GALLIUM_NOOP": "1"}
+            subprocess.run(command, env=env, check=True)
         return
-    window = open_window(0)
+    shown = {}
     for task, name in (("speed", "algorithm"), ("opl", "dots20")):
         study = load_study(SHIPPED / f"{task}.yaml")
-        monitor = study_monitor(study, None)
-        look = Look(study, monitor.geometry(window.size_px), monitor.curve())
-        plan = Plan(study, name, settings=TASKS[task].settings(study, name, None))
-        scene, times = TASKS[task].session(plan).screens(look)["stimulus"], []
-        window.prepare(look.screen, look.curve)
-        for _ in range(200):
-            # The software renderer rasterises at the flip, so this is psilab's work alone.
+        plan = Plan(study, name, settings=study.task.settings(name, None))
+        shown[task] = schedule_for(plan, study.task).pictured()[0].phases[0].show
+    shown["1,000 dots"] = [
+        RandomDots(size_deg=15, count=1000, speed_deg_s=5, coherence=0.5, lifetime_s=0.2)
+    ]
+    window, monitor = open_window(0), study_monitor("example", SHIPPED, None)
+    appearance = Appearance(
+        study.config, SHIPPED, monitor.geometry(window.size_px), monitor.curve()
+    )
+    window.prepare(appearance.screen, appearance.curve)
+    for name, stimuli in shown.items():
+        (phase,), _ = prepare([Phase(10, stimuli)], appearance, appearance.canvas(60), 60, 0)
+        times = []
+        for _ in range(600):  # the later frames are worked out as they are shown
             start = time.thread_time()
-            window._painter.draw(scene)
+            window._compositor.draw(phase.next_scene())
+            window.presses(-np.inf)
             times.append(time.thread_time() - start)
-            window._window.flip(clearBuffer=False)
-        say(f"{task}, CPU time a frame", f"{np.median(times) * 1e3:.2f} ms (target 1)")
+            window.window.flip(clearBuffer=False)
+        ahead, live = (1e3 * np.median(half) for half in np.split(np.array(times), 2))
+        say(f"{name}, CPU time a frame", f"{ahead:.2f} ms, and {live:.2f} after 5 s (target 1)")
 
 
 def simulation():

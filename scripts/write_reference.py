@@ -9,12 +9,14 @@ from pydantic.json_schema import models_json_schema
 from experiments.config.design import DesignConfig
 from experiments.monitors.monitor import Monitor
 from experiments.tasks import TASKS
+from experiments.trials.config import TrialStudyConfig
+from stimuli.library import BUILT_IN
 
 ROOT = Path(__file__).resolve().parent.parent
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 LISTED_ELSEWHERE = (
     r"<<|^parameters\.NAME\.(?!prior)|\.(stimuli|parameters|models|observers|reference|probe)\."
-    r"|surface_\w+\.|\.(normal|beta|verification)\.|^verification\."
+    r"|questions\.NAME\.|surface_\w+\.|\.(normal|beta|verification)\.|^verification\."
 )
 INTRODUCTION = """\
 # Config reference
@@ -29,16 +31,30 @@ name. Every grid has the keys listed under `stimuli`. A key with no default is r
 
 
 def study_schema():
-    models = [DesignConfig, *(task.config for task in TASKS.values())]
+    kinds = {"trial": TrialStudyConfig} | {name: task.config_type for name, task in TASKS.items()}
+    models = [DesignConfig, *kinds.values(), *BUILT_IN.values()]
     places, schema = models_json_schema([(model, "validation") for model in models])
-    plain, *tasks = places.values()
-    cases = [{"if": {"not": {"required": ["task"]}}, "then": plain}]
-    for name, place in zip(TASKS, tasks, strict=True):
+    place = {model: reference for (model, _), reference in places.items()}
+    displayed = {"anyOf": [{"required": ["task"]}, {"required": ["trial"]}]}
+    cases = [
+        {"if": {"not": displayed}, "then": place[DesignConfig]},
+        {"if": {"required": ["trial"]}, "then": place[TrialStudyConfig]},
+    ]
+    for name in TASKS:
         chosen = {"required": ["task"], "properties": {"task": {"const": name}}}
-        cases.append({"if": chosen, "then": place})
-    for definition in schema["$defs"].values():
-        definition["properties"]["<<"] = {"description": "Merges in an anchored entry."}
-    return DIALECT | {"properties": {"task": {"enum": list(TASKS)}}, "allOf": cases} | schema
+        cases.append({"if": chosen, "then": place[kinds[name]]})
+    definitions = schema["$defs"]
+    shown = definitions["PhaseConfig"]["properties"]["show"]["items"]
+    shown["properties"] = {name: place[kind] for name, kind in BUILT_IN.items()}
+    for kind in BUILT_IN.values():  # any parameter may be an expression
+        for entry in definitions[kind.__name__]["properties"].values():
+            types = {key: entry.pop(key) for key in ("type", "anyOf") if key in entry}
+            if "enum" not in entry:
+                entry["anyOf"] = [types, {"type": "string"}]
+    for definition in definitions.values():
+        definition.get("properties", {})["<<"] = {"description": "Merges in an anchored entry."}
+    task = {"anyOf": [{"enum": list(TASKS)}, {"pattern": r"\.py:\w+$"}]}
+    return DIALECT | {"properties": {"task": task}, "allOf": cases} | schema
 
 
 def rows(schema, definitions, prefix=""):
@@ -48,6 +64,8 @@ def rows(schema, definitions, prefix=""):
         below = option.get("additionalProperties")
         if isinstance(below, dict):
             yield from rows(below, definitions, f"{prefix}NAME.")
+        if isinstance(option.get("items"), dict) and not prefix.endswith("show."):
+            yield from rows(option["items"], definitions, f"{prefix}N.")
         for key, entry in option.get("properties", {}).items():
             if re.search(LISTED_ELSEWHERE, prefix + key):
                 continue
@@ -69,16 +87,19 @@ def table(title, lines):
 def reference(schema, monitor):
     definitions = schema["$defs"]
     plain = list(rows(definitions["DesignConfig"], definitions))
-    tasks = {
-        name: [
-            row for row in rows(definitions[task.config.__name__], definitions) if row not in plain
-        ]
-        for name, task in TASKS.items()
+    kinds = {"With a `trial`": TrialStudyConfig}
+    kinds |= {f"With `task: {name}`": task.config_type for name, task in TASKS.items()}
+    own = {
+        title: [row for row in rows(definitions[kind.__name__], definitions) if row not in plain]
+        for title, kind in kinds.items()
     }
-    common = [row for row in tasks["speed"] if all(row in own for own in tasks.values())]
-    page = INTRODUCTION + table("Every study", plain) + table("Every study with a task", common)
-    for name, own in tasks.items():
-        page += table(f"With `task: {name}`", [row for row in own if row not in common])
+    first, *others = own.values()
+    common = [row for row in first if all(row in other for other in others)]
+    page = INTRODUCTION + table("Every study", plain) + table("Every study with a display", common)
+    for title, lines in own.items():
+        page += table(title, [row for row in lines if row not in common])
+    for name, kind in BUILT_IN.items():
+        page += table(f"Stimulus `{name}`", rows(definitions[kind.__name__], definitions))
     return page + table("Monitor files", rows(monitor, monitor["$defs"]))
 
 

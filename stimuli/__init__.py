@@ -1,1 +1,1 @@
-"""What the subject sees and touches. Only window, keyboard and shader import PsychoPy."""
+"""What the subject sees, hears and touches. PsychoPy is imported only when a window opens."""

@@ -6,5 +6,7 @@ class DisplayError(Exception):
 
 
 class WindowClosedError(DisplayError):
+    """Someone closed the subject's window."""
+
     def __init__(self) -> None:
         super().__init__("the window was closed")

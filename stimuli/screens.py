@@ -8,15 +8,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from stimuli.display import Display
+from stimuli.display.base import Display
 from stimuli.errors import DisplayError
 
 
 def has_screen() -> bool:
+    """Say whether a window could open."""
     return not sys.platform.startswith("linux") or bool(os.environ.get("DISPLAY"))
 
 
 def open_window(screen_number: int) -> Display:
+    """Open a full-screen window with its keyboard and mouse. Screens are counted from 0."""
     if not has_screen():
         raise DisplayError(
             "there is no screen (DISPLAY is not set); run this on the lab computer's desktop, "
@@ -26,9 +28,12 @@ def open_window(screen_number: int) -> Display:
         ctypes.windll.shcore.SetProcessDpiAwareness(2)
     try:
         with redirect_stdout(sys.stderr):
-            from stimuli.window import Window
+            from stimuli.devices.keyboard import Keyboard  # these need a screen, and are slow
+            from stimuli.display.window import Window
 
-            return Window(screen_number)
+            display = Window(screen_number)
+            display.inputs.append(Keyboard(display.window.winHandle, display.now))
+            return display
     except DisplayError:
         raise
     except Exception as error:

@@ -6,31 +6,32 @@ import yaml
 
 from engine.inference.comparison import continuous_posteriors
 from engine.inference.group import pool
-from experiments.analysis.records import counted_only, read_subjects
+from experiments.analysis.records import analysed, taking_part, warnings
 from experiments.analysis.subjects import observations
 from experiments.config.design import PooledModel, PopulationPrior
 from experiments.config.document import Document
 from experiments.config.grids import NormalPrior
-from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
-from experiments.running.header import design_changes
 from experiments.storage.dataset import DataSet
 from experiments.terminal import progress, say
+from experiments.trials.task import Experiment
 
 LEAST_SUBJECTS = 3
 
 
-def pool_subjects(study: Study, data_set: DataSet, broad_share: float) -> PopulationPrior:
-    """`study` has its broad priors, so that an earlier pooling is not counted again."""
-    subjects, problems = read_subjects(data_set)
+def pool_subjects(study: Experiment, data_set: DataSet, broad_share: float) -> PopulationPrior:
+    """Pool those who have finished. `study` has its broad priors, so no one counts twice."""
+    if not study.config.models:
+        raise UserError(f"{study.document.path} has no model, and so no prior to pool")
+    subjects, problems = taking_part(study, data_set)
     for problem in problems:
-        say(f"Left out: {problem}.")
-    needed = study.config.session_tracks().keys()
+        say(f"Problem: {problem}.")
+    needed = study.config.session_tracks()
     finished = {
-        subject: [r for r in counted_only(records) if r.header["session"] in needed]
-        for subject, records in subjects.items()
-        if needed and needed <= {r.header["session"] for r in records if r.finished}
+        subject.subject: analysed([subject.sessions[name] for name in needed])
+        for subject in subjects
+        if needed and all(subject.state(name) == "finished" for name in needed)
     }
     if len(finished) < LEAST_SUBJECTS:
         raise UserError(
@@ -38,7 +39,7 @@ def pool_subjects(study: Study, data_set: DataSet, broad_share: float) -> Popula
             f"population prior needs {LEAST_SUBJECTS} or more; for pilot or simulated subjects add "
             "--data-set"
         )
-    for warning in design_changes(study, [r for records in finished.values() for r in records]):
+    for warning in warnings(study, [r for records in finished.values() for r in records]):
         say(warning)
     design, posteriors = study.designs.rivals, []
     with progress("Subjects") as advance:
@@ -59,6 +60,7 @@ def pool_subjects(study: Study, data_set: DataSet, broad_share: float) -> Popula
 
 
 def save_prior(prior: PopulationPrior, path: Path) -> None:
+    """Write a population prior, over no file but an earlier one."""
     if path.exists() and "data_set" not in Document(path).data:
         raise UserError(f"{path} exists and is not a population prior; choose another name")
     note = "# Written by psilab pool. Name this file under population_prior in the config.\n"

@@ -9,38 +9,28 @@ from experiments.monitors.monitor import Monitor
 from experiments.reports.panels import Panel, Series
 from experiments.reports.report import Report
 from experiments.reports.wording import counted, listed, share
+from experiments.storage.headers import Row, SittingHeader
 from experiments.storage.record import Fields, Record
-from experiments.tasks.task import Task
+from experiments.trials.task import Task
 
 _NOTABLE_BIAS = 0.1
 _NOTABLE_DROPS = 0.05
 
 
-def trial_counts(task: Task, record: Record) -> dict[str, int]:
-    """Each trial falls under the first heading that applies."""
-    counts = dict.fromkeys(("used", "practice", "missed", "invalid", "in broken blocks"), 0)
-    for row, used in zip(record.rows, task.counted(record.rows), strict=True):
-        if row["trial_type"] == "practice":
-            counts["practice"] += bool(row["duration"])
-        elif row["trial_type"] == "main":
-            spoilt = "missed" if row["key"] is None else "invalid"
-            counts["used" if used else "in broken blocks" if row["valid"] else spoilt] += 1
-    return counts
-
-
 def add_quality(
     report: Report, task: Task, subjects: Mapping[str, Sequence[Record]]
 ) -> list[Fields]:
+    """Add each session's counts of trials, side bias and response times; give the table."""
     report.heading("Data quality")
     rows, doubts, series = [], [], []
     for subject, records in subjects.items():
         for record in records:
-            names = {"subject": f"sub-{subject}", "session": record.header["session"]}
+            names = {"subject": f"sub-{subject}", "session": record.header.session}
             state = {"finished": "yes" if record.finished else "no"}
             row, found = _quality(task, [record])
             rows.append(names | state | row)
             doubts += [f"sub-{subject}, session {names['session']}: {doubt}." for doubt in found]
-        if len(times := np.sort(_response_times(task, records))):
+        if len(times := np.sort(_response_times(records))):
             shares = np.linspace(0, 1, 200)
             series.append(Series(np.quantile(times, 0.99 * shares), 0.99 * shares, "", "line", 0))
     if len(rows) > 1:
@@ -61,26 +51,22 @@ def add_quality(
     return rows
 
 
-def _main_rows(task: Task, records: Sequence[Record]) -> list[Fields]:
-    return [
-        row
-        for record in records
-        for row, used in zip(record.rows, task.counted(record.rows), strict=True)
-        if used and row["trial_type"] == "main"
-    ]
+def _main_rows(records: Sequence[Record]) -> list[Row]:
+    rows = (row for record in records for row in record.analysed_only().rows)
+    return [row for row in rows if row.trial_type == "main"]
 
 
-def _response_times(task: Task, records: Sequence[Record]) -> list[float]:
-    return [row["response_time"] for row in _main_rows(task, records) if row["response_time"]]
+def _response_times(records: Sequence[Record]) -> list[float]:
+    return [row.response_time for row in _main_rows(records) if row.response_time]
 
 
 def _quality(task: Task, records: Sequence[Record]) -> tuple[Fields, list[str]]:
-    counts = [trial_counts(task, record) for record in records]
+    counts = [record.tally() for record in records]
     row: Fields = {key: sum(count[key] for count in counts) for key in counts[0]}
-    shown = [r for record in records for r in record.rows if r["duration"]]
-    dropped = sum(bool(r["dropped_frames"]) for r in shown)
-    sides = [task.side_chosen(r) for r in _main_rows(task, records)]
-    right, times = sides.count("right"), _response_times(task, records)
+    shown = [r for record in records for r in record.rows if r.duration]
+    dropped = sum(bool(r.dropped_frames) for r in shown)
+    sides = [side for r in _main_rows(records) if (side := task.side_chosen(r))]
+    right, times = sides.count("right"), _response_times(records)
     row |= {
         "with dropped frames": dropped,
         "chose right (95%)": share(right, len(sides)),
@@ -96,12 +82,13 @@ def _quality(task: Task, records: Sequence[Record]) -> tuple[Fields, list[str]]:
 
 
 def methods(subjects: Mapping[str, Sequence[Record]]) -> list[str]:
+    """Give paragraphs on the subjects, the apparatus and each session."""
     records = [record for records in subjects.values() for record in records]
     sittings = [sitting for record in records for sitting in record.sittings]
-    simulated = any(record.header["observer"] for record in records)
-    versions = {(s["software"]["psilab"], s["software"]["psychopy-lib"]) for s in sittings}
+    simulated = any(record.header.observer for record in records)
+    versions = {(s.software["psilab"], s.software["psychopy-lib"]) for s in sittings}
     software = listed(f"psilab {own} on PsychoPy {psychopy}" for own, psychopy in sorted(versions))
-    orders = {", ".join(record.header["order"]) for record in records}
+    orders = {", ".join(record.header.order) for record in records}
     opening = [
         f"{counted(len(subjects), 'simulated observer' if simulated else 'subject')} took part, "
         f"in sessions run by {software}.",
@@ -111,19 +98,20 @@ def methods(subjects: Mapping[str, Sequence[Record]]) -> list[str]:
     ]
     sessions: dict[tuple[str, str], list[Record]] = {}
     for record in records:
-        sessions.setdefault((record.header["session"], record.header["description"]), []).append(
-            record
-        )
+        sessions.setdefault((record.header.session, record.header.description), []).append(record)
     return [" ".join(opening)] + [
         f"Session {name} ({sum(r.finished for r in having)} of {len(having)} finished). {text}"
         for (name, text), having in sessions.items()
     ]
 
 
-def _apparatus(sitting: Fields) -> str:
-    if sitting["paced_by"] == "simulation":
+def _apparatus(sitting: SittingHeader) -> str:
+    if sitting.paced_by == "simulation":
         return "Nothing was displayed."
-    monitor, (width, height) = Monitor.model_validate(sitting["monitor"]), sitting["resolution_px"]
+    monitor, (width, height) = (
+        Monitor.model_validate(sitting.monitor.model_dump()),
+        sitting.resolution_px,
+    )
     curve, calibration = monitor.curve(), "Its luminance was not calibrated."
     if monitor.readings:
         calibration = (
@@ -133,6 +121,6 @@ def _apparatus(sitting: Fields) -> str:
         )
     return (
         f"The display ({width}×{height} pixels, {monitor.width_cm:g} cm wide, "
-        f"{sitting['refresh_hz']:.0f} Hz, paced by {sitting['paced_by']}) was viewed from "
+        f"{sitting.refresh_hz:.0f} Hz, paced by {sitting.paced_by}) was viewed from "
         f"{monitor.distance_cm:g} cm. {calibration}"
     )

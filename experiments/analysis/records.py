@@ -1,15 +1,17 @@
 """From a data set's records to its report."""
 
-from dataclasses import replace
+from abc import ABC, abstractmethod
 
 from experiments.analysis.quality import add_quality, methods
-from experiments.config.study import Study
+from experiments.analysis.subjects import Subjects, analyze_subjects
 from experiments.errors import UserError
 from experiments.reports.report import Report
-from experiments.running.header import design_changes
+from experiments.storage.changes import design_warnings, display_warnings
 from experiments.storage.dataset import DataSet
+from experiments.storage.events import unmatched_tables
+from experiments.storage.progress import Progress, everyone
 from experiments.storage.record import Fields, Record
-from experiments.tasks import TASKS
+from experiments.trials.task import Experiment
 
 _NOTICES = {
     "real": "",
@@ -18,51 +20,62 @@ _NOTICES = {
 }
 
 
-def read_subjects(data_set: DataSet) -> tuple[dict[str, list[Record]], list[str]]:
-    """Each subject's records in the order run, and why any are left out."""
-    subjects, problems = {}, []
-    for subject in data_set.subjects():
-        if data_set.withdrawn(subject):
-            continue
-        records, unread = data_set.records(subject)
-        problems += unread
-        records = [record for record in records if record.rows]
-        for record in records:
-            if record.header["task"] != data_set.config.task:
-                raise UserError(f"{record.path} is of another task; give this study its own name")
-        if records:
-            subjects[subject] = sorted(records, key=lambda record: record.sittings[0]["started"])
-    return subjects, problems
+class OwnAnalysis(ABC):
+    """A task that subclasses this too is analysed its own way, and not by the study's models."""
+
+    @abstractmethod
+    def analyze(self, subjects: Subjects, report: Report) -> Fields:
+        """Add findings and sections to the report, and give the main numbers.
+
+        The records hold only the rows that count.
+        """
 
 
-def counted_only(records: list[Record]) -> list[Record]:
-    kept = []
-    for record in records:
-        counted = TASKS[record.header["task"]].counted(record.rows)
-        if rows := [row for row, used in zip(record.rows, counted, strict=True) if used]:
-            kept.append(replace(record, rows=rows))
-    return kept
+def taking_part(study: Experiment, data_set: DataSet) -> tuple[list[Progress], list[str]]:
+    """Give the subjects who have usable records and have not withdrawn, and every problem."""
+    subjects = [subject for subject in everyone(data_set) if not subject.withdrawn]
+    for record in (record for subject in subjects for record in subject.records):
+        if record.header.task != study.label:
+            raise UserError(f"{record.path} is of another task; give this study its own name")
+    problems = [problem for subject in subjects for problem in subject.problems]
+    return [subject for subject in subjects if subject.records], problems + unmatched_tables(
+        data_set
+    )
 
 
-def analyze(study: Study, data_set: DataSet) -> tuple[Report, Fields]:
-    task = TASKS[study.procedure.task]
-    subjects, problems = read_subjects(data_set)
+def analysed(records: list[Record]) -> list[Record]:
+    """Keep the rows that analyses use, and the records that have any."""
+    return [kept for record in records if (kept := record.analysed_only()).rows]
+
+
+def warnings(study: Experiment, records: list[Record]) -> list[str]:
+    """Say where the design or the display has changed."""
+    return design_warnings(study, records) + display_warnings(records)
+
+
+def analyze(study: Experiment, data_set: DataSet) -> tuple[Report, Fields]:
+    """Give a data set's report, and its main numbers."""
+    progress, problems = taking_part(study, data_set)
+    subjects = {subject.subject: subject.records for subject in progress}
+    every = [record for records in subjects.values() for record in records]
     report = Report(f"Study {data_set.root.name}", _NOTICES[data_set.kind])
     numbers: Fields = {"data_set": data_set.root.name, "problems": problems}
     if subjects:
-        numbers["quality"] = add_quality(report, task, subjects)
-    usable = {name: kept for name, records in subjects.items() if (kept := counted_only(records))}
-    if usable:
-        numbers |= task.analyze(study, usable, report)
+        numbers["quality"] = add_quality(report, study.task, subjects)
+    if usable := {name: kept for name, records in subjects.items() if (kept := analysed(records))}:
+        if isinstance(study.task, OwnAnalysis):
+            numbers |= study.task.analyze(usable, report)
+        else:
+            numbers |= analyze_subjects(study, usable, report)
         report.heading("Methods")
         for paragraph in methods(subjects) + report.methods:
             report.text(paragraph)
     else:
         report.findings.append("There are no trials to analyse yet.")
-    if unfinished := sum(not r.finished for records in subjects.values() for r in records):
+    if unfinished := sum(not record.finished for record in every):
         report.findings.append(f"Unfinished sessions are included: {unfinished}.")
     if withdrawn := sum(map(data_set.withdrawn, data_set.subjects())):
         report.findings.append(f"Withdrawn subjects are left out: {withdrawn}.")
-    report.findings += design_changes(study, [r for records in subjects.values() for r in records])
-    report.findings += [f"Left out: {problem}." for problem in problems]
+    numbers["warnings"] = warnings(study, every)
+    report.findings += numbers["warnings"] + [f"Problem: {problem}." for problem in problems]
     return report, numbers

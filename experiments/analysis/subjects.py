@@ -1,6 +1,6 @@
 """The analyses of Cooke et al. for a lab's own subjects, on any study made of tracks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -17,25 +17,47 @@ from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.panels import PROBABILITY, Panel, Series, mean_and_sem
 from experiments.reports.report import Report
+from experiments.reports.stimuli import stimulus_panels
+from experiments.storage.headers import Row
 from experiments.storage.record import Fields, Record
-from experiments.tasks.task import Subjects
 
+Subjects = Mapping[str, Sequence[Record]]  # each one's records, oldest first
 Courses = dict[str, Array]  # for each rule, (trials + 1, models) probabilities
 
 
-def observations(config: DesignConfig, rows: Sequence[Fields]) -> Observations:
+def observations(config: DesignConfig, rows: Sequence[Row]) -> Observations:
+    """Count the responses at each stimulus."""
+    return Observations.from_trials(
+        _stimuli(config, rows), np.array([row["response"] for row in rows]), config.responses
+    )
+
+
+def _stimuli(config: DesignConfig, rows: Sequence[Row]) -> dict[str, Array]:
+    places = {
+        name: {text: i for i, text in enumerate(texts)} for name, texts in config.labels.items()
+    }
     try:
-        stimuli = {name: np.array([row[name] for row in rows], float) for name in config.stimuli}
+        return {
+            name: np.array(
+                [places[name][str(row[name])] if name in places else row[name] for row in rows],
+                float,
+            )
+            for name in config.stimuli
+        }
     except KeyError as error:
         raise UserError(
-            f"the records have no stimulus dimension {error}; use "
-            "the config that they were run with"
+            f"the records and the config disagree about the stimulus {error}; use the config that "
+            "they were run with"
         ) from None
-    return Observations.from_trials(stimuli, np.array([row["response"] for row in rows]))
 
 
 def analyze_subjects(study: Study, subjects: Subjects, report: Report) -> Fields:
+    """Weigh the study's models on each subject's trials, and give the main numbers."""
     config, models = study.config, list(study.config.models)
+    tracks = _add_tracks(report, subjects)
+    if not models:
+        report.findings.append("The study has no model to fit; the tracks' own results are below.")
+        return {"groups": [], "tracks": tracks}
     pairs = [
         (
             Sample({"subject": f"sub-{subject}"}, observations(config, _rows(records))),
@@ -80,18 +102,35 @@ def analyze_subjects(study: Study, subjects: Subjects, report: Report) -> Fields
         _add_curves(report, config, result, rules)
         _add_stimuli(report, config, name, rules)
     report.methods.append(comparison.METHOD)
-    return {"groups": [result.as_json() for result in results], "random_effects": group}
+    return {
+        "groups": [result.as_json() for result in results],
+        "random_effects": group,
+        "tracks": tracks,
+    }
 
 
-def _rows(records: Sequence[Record]) -> list[Fields]:
+def _add_tracks(report: Report, subjects: Subjects) -> list[Fields]:
+    rows: list[Fields] = [
+        {"subject": f"sub-{subject}", "session": record.header.session, "track": track}
+        | {name: value for name, value in found.items() if not isinstance(value, list)}
+        for subject, records in subjects.items()
+        for record in records
+        for track, found in (record.header.result or {}).items()
+    ]
+    if rows:
+        report.heading("Tracks")
+        report.table("tracks", "What each finished track found by itself.", rows)
+    return rows
+
+
+def _rows(records: Sequence[Record]) -> list[Row]:
     return [row for record in records for row in record.rows]
 
 
 def _prior(study: Study, records: Sequence[Record]) -> PopulationPrior | None:
     """The one that the subject's first session ran with, so it cannot hold their own data."""
-    kept = records[0].header["population_prior"]
-    usable = kept and kept["models"].keys() == study.config.models.keys()
-    return PopulationPrior.model_validate(kept) if usable else None
+    kept = records[0].header.population_prior
+    return kept if kept and kept.models.keys() == study.config.models.keys() else None
 
 
 def _broad_evidence(study: Study, result: Compared) -> list[float]:
@@ -104,21 +143,24 @@ def _broad_evidence(study: Study, result: Compared) -> list[float]:
     ]
 
 
-def _by_rule(records: Sequence[Record]) -> dict[str, list[Fields]]:
-    rules: dict[str, list[Fields]] = {}
+def _by_rule(records: Sequence[Record]) -> dict[str, list[Row]]:
+    rules: dict[str, list[Row]] = {}
     for record in records:
+        config: Fields = record.header.config
         for row in record.rows:
-            rule = record.header["config"]["tracks"][row["track"]]["rule"]
+            rule = config["tracks"][row["track"]]["rule"].rpartition(":")[2]
             rules.setdefault(rule.removesuffix("-marginal"), []).append(row)
     return rules
 
 
-def _course(design: Design, rows: Sequence[Fields]) -> Array:
+def _course(design: Design, rows: Sequence[Row]) -> Array:
     track = Track(design)
     course = [list(track.model_probabilities.values())]
     for row in rows:
         with suppress(ImpossibleResponseError):
-            track.tell({name: row[name] for name in design.candidates.columns}, row["response"])
+            track.tell(
+                {name: row[name] for name in design.candidates.columns}, int(row.number("response"))
+            )
         course.append(list(track.model_probabilities.values()))
     return np.array(course)
 
@@ -139,7 +181,7 @@ def _course_panels(models: Sequence[str], subjects: Sequence[Courses]) -> list[P
 
 
 def _add_curves(
-    report: Report, config: DesignConfig, result: Compared, rules: dict[str, list[Fields]]
+    report: Report, config: DesignConfig, result: Compared, rules: dict[str, list[Row]]
 ) -> None:
     name = result.sample.label["subject"]
     if "psi" in rules and "adaptive" in rules:  # Cooke Fig. 5
@@ -155,23 +197,9 @@ def _add_curves(
 
 
 def _add_stimuli(
-    report: Report, config: DesignConfig, name: str, rules: dict[str, list[Fields]]
+    report: Report, config: DesignConfig, name: str, rules: dict[str, list[Row]]
 ) -> None:
     for rule in [rule for rule in ("adaptive", "joint") if rule in rules] or list(rules)[:1]:
-        stimuli = np.array([[row[key] for key in config.stimuli] for row in rules[rule]])
+        stimuli = np.column_stack(list(_stimuli(config, rules[rule]).values()))
         caption = f"The stimuli of the {rule} trials. A bubble's area is its number of trials."
         report.figure(f"stimuli-{rule}-{name}", caption, stimulus_panels(config, stimuli))
-
-
-def stimulus_panels(config: DesignConfig, stimuli: Array, title: str = "") -> list[Panel]:
-    """Cooke Figs. 6 and 11. stimuli: (trials, dimensions)."""
-    labels, trials = [config.label(name) for name in config.stimuli], np.arange(len(stimuli)) + 1
-    panels = [
-        Panel(title, "Trial", label, [Series(trials, values, "", "scatter", 0)], whole_x=True)
-        for label, values in zip(labels, stimuli.T, strict=True)
-    ]
-    if len(labels) > 1:
-        pairs, counts = np.unique(stimuli[:, :2], axis=0, return_counts=True)
-        bubbles = Series(pairs[:, 0], pairs[:, 1], "", "bubbles", 0, weights=counts)
-        panels.append(Panel(title, labels[0], labels[1], [bubbles]))
-    return panels

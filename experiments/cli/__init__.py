@@ -7,7 +7,7 @@ import sys
 import typer
 
 from engine import DesignError
-from experiments.cli import calibrate, fit, results, sessions, setup, simulate
+from experiments.cli import calibrate, fit, results, sessions, setup, simulate, subjects
 from experiments.errors import UserError
 from experiments.terminal import say
 from stimuli.errors import DisplayError
@@ -26,7 +26,9 @@ for command in (
     calibrate.calibrate,
     sessions.run,
     sessions.status,
-    sessions.withdraw,
+    subjects.withdraw,
+    subjects.rename,
+    subjects.merge,
     results.analyze,
     fit.fit,
     simulate.simulate,
@@ -42,6 +44,7 @@ _REMEDIES = {
 
 
 def main() -> None:
+    """Run a command, and turn each failure that a user can mend into a plain message."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # ends a run as Ctrl-C does
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]

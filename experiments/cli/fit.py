@@ -16,8 +16,8 @@ from experiments.cli.options import (
     print_json,
     publish,
 )
-from experiments.config.study import load_study
 from experiments.errors import UserError
+from experiments.loading import load_study
 from experiments.tables.numbers import loose_number
 
 

@@ -10,8 +10,11 @@ from typer import Argument, Option
 
 from experiments.config.models import PosteriorKind
 from experiments.errors import UserError
+from experiments.loading import load_study
 from experiments.reports.report import Report
+from experiments.storage.headers import Kind
 from experiments.terminal import say
+from experiments.trials.task import Experiment
 
 Config = Annotated[Path, Argument(metavar="CONFIG", help="The study's YAML file.")]
 Data = Annotated[Path | None, Option(metavar="DIR", help="In place of the config's data_dir.")]
@@ -25,10 +28,20 @@ Seed = Annotated[int, Option(min=0, help="Fixes the random numbers.")]
 Posterior = Annotated[
     PosteriorKind | None, Option(help="For every model, in place of the config's.")
 ]
+DataSetKind = Annotated[Kind, Option("--data-set", help="Which of the study's data sets.")]
 RESULTS = Path("results")
 
 
+def load_experiment(path: Path, with_prior: bool = True) -> Experiment:
+    """Read and check a config that can be run."""
+    study = load_study(path, with_prior=with_prior)
+    if not isinstance(study, Experiment):
+        raise UserError(f"{path} has no task or trial, so it has no sessions; add a `trial`")
+    return study
+
+
 def pairs(option: str, texts: Sequence[str] | None) -> list[tuple[str, str]]:
+    """Split each value of an option at its equals sign."""
     for text in texts or ():
         if "=" not in text:
             raise UserError(f"{option} {text}: write two parts with = between them")
@@ -38,11 +51,12 @@ def pairs(option: str, texts: Sequence[str] | None) -> list[tuple[str, str]]:
 
 
 def print_json(result: Any) -> None:
+    """Print a command's result."""
     print(json.dumps(_strict(result), indent=2))
 
 
 def publish(report: Report, folder: Path, as_json: bool) -> str:
-    """Writes the report, and says what it found and where it is."""
+    """Write the report, and say what it found and where it is."""
     path = report.write(folder)
     for line in filter(None, [report.notice, *report.findings, f"Report: {path}"]):
         say(line, stderr=as_json)

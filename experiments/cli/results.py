@@ -10,15 +10,15 @@ from experiments.analysis.pooling import pool_subjects, save_prior
 from experiments.cli.options import (
     Config,
     Data,
+    DataSetKind,
     Json,
     Out,
+    load_experiment,
     print_json,
     publish,
 )
-from experiments.cli.sessions import DataSetKind
-from experiments.config.study import load_study
 from experiments.errors import UserError
-from experiments.storage.bids import export
+from experiments.storage.bids import update_tables
 from experiments.storage.dataset import DataSet
 from experiments.terminal import say
 
@@ -29,15 +29,16 @@ def analyze(config: Config, data: Data = None, out: Out = None, as_json: Json = 
     Real, pilot and simulated data each get their own report, by default under their data set's
     derivatives/report. Example: psilab analyze configs/speed.yaml
     """
-    study = load_study(config, with_prior=False)  # each record keeps the prior that it ran with
+    study = load_experiment(
+        config, with_prior=False
+    )  # each record keeps the prior that it ran with
     data_sets, results = DataSet.in_use(study, data), []
     if not data_sets:
         raise UserError(
             f"there are no records in {DataSet.of(study, data).root}; run a session first"
         )
     for data_set in data_sets:
-        for problem in export(data_set):
-            say(f"Note: {problem}.")
+        update_tables(data_set)
         folder = data_set.root / "derivatives" / "report"
         if out:
             folder = out if data_set is data_sets[0] else out / data_set.root.name
@@ -63,7 +64,7 @@ def pool(
 
     Example: psilab pool configs/speed.yaml
     """
-    study = load_study(config, with_prior=False)
+    study = load_experiment(config, with_prior=False)
     prior = pool_subjects(study, DataSet.of(study, data, data_set), broad_share)
     path = out or study.folder / f"{study.config.study}-prior.yaml"
     save_prior(prior, path)

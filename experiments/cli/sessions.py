@@ -4,19 +4,23 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from experiments.analysis.quality import trial_counts
-from experiments.cli.options import Config, Data, Json, MonitorName, Subject, print_json
-from experiments.config.study import load_study
+from experiments.cli.options import (
+    Config,
+    Data,
+    Json,
+    MonitorName,
+    Subject,
+    load_experiment,
+    print_json,
+)
 from experiments.running import runner
-from experiments.running.session import ObserverChoice
-from experiments.storage.bids import events_path, export
-from experiments.storage.dataset import DataSet, Kind
-from experiments.storage.status import status_of
-from experiments.tasks import TASKS
+from experiments.storage.dataset import DataSet
+from experiments.storage.events import events_path
+from experiments.storage.headers import ObserverChoice
+from experiments.storage.status import SessionStatus, status_of
 from experiments.terminal import say, show_table
 
 STOPPED = 130  # the exit status of a sitting that was broken off
-DataSetKind = Annotated[Kind, Option("--data-set", help="Which of the study's data sets.")]
 
 
 def run(
@@ -52,7 +56,7 @@ def run(
     request = runner.Request(
         subject, session, monitor, data, seed, stop_after, pilot, choice, no_display, names
     )
-    outcome = runner.run(load_study(config), request)
+    outcome = runner.run(load_experiment(config), request)
     summary = summarise(outcome, subject, as_json)
     if as_json:
         print_json(summary)
@@ -61,16 +65,17 @@ def run(
 
 
 def summarise(outcome: runner.Outcome, subject: str, to_stderr: bool) -> dict[str, Any]:
+    """Say how a sitting ended, and give the same as numbers."""
     record, stopped = outcome.record, f"stopped by {outcome.stopped_by or '--stop-after'}"
     finished = bool(record and record.finished)
     summary: dict[str, Any] = {"subject": subject, "session": outcome.session, "finished": finished}
     if record is None:
         say(f"Session {outcome.session} was {stopped} before its first trial.", to_stderr)
         return summary
-    counts = trial_counts(TASKS[record.header["task"]], record)
+    counts = record.tally()
     state = "is finished" if finished else f"was {stopped}; the same command goes on from here"
     tally = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
-    table = events_path(outcome.data_set, record.path)
+    table = events_path(outcome.data_set, record)
     lines = [f"Session {outcome.session} of subject {subject} {state}.", f"Trials: {tally}."]
     lines += [
         f"  {heading}: " + ", ".join(f"{name} {_brief(value)}" for name, value in found.items())
@@ -92,16 +97,16 @@ def status(config: Config, data: Data = None, as_json: Json = False) -> None:
 
     Example: psilab status configs/speed.yaml
     """
-    study = load_study(config)
+    study = load_experiment(config)
     real = DataSet.of(study, data)
     others = [data_set for data_set in DataSet.in_use(study, data) if data_set != real]
     states = {data_set.kind: status_of(data_set) for data_set in [real, *others]}
     if as_json:
-        print_json(states.pop("real") | states)
+        print_json({**states.pop("real"), **states})
         return
     for state in states.values():
         say(f"Data set {state['folder']}", stderr=False)
-        sessions = list(study.procedure.sessions)
+        sessions = list(study.config.sessions)
         rows = [
             [row["subject"], ",".join(row["order"])]
             + [_progress(row["sessions"].get(name)) for name in sessions]
@@ -116,27 +121,9 @@ def status(config: Config, data: Data = None, as_json: Json = False) -> None:
         say("".join(f"Problem: {problem}.\n" for problem in state["problems"]), stderr=False)
 
 
-def _progress(session: dict[str, Any] | None) -> str:
+def _progress(session: SessionStatus | None) -> str:
     if session is None:
         return "–"
     if session["state"] == "unfinished":
         return f"{session['trials']}/{session['planned']}"
     return str(session["state"])
-
-
-def withdraw(
-    config: Config,
-    subject: Subject,
-    data: Data = None,
-    data_set: DataSetKind = "real",
-    undo: Annotated[bool, Option("--undo", help="Take the subject back.")] = False,
-) -> None:
-    """Free a subject's place in the counterbalancing, and leave them out of analyses.
-
-    The records are kept. Example: psilab withdraw configs/speed.yaml --subject 007
-    """
-    chosen = DataSet.of(load_study(config), data, data_set)
-    chosen.withdraw(subject, undo)
-    for problem in export(chosen):
-        say(f"Note: {problem}.")
-    say(f"Subject {subject} is {'back in the study' if undo else 'withdrawn'}.", stderr=False)

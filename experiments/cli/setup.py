@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -11,20 +12,31 @@ from typer import Argument, Exit, Option
 
 from experiments import lab
 from experiments.analysis.records import analyze
-from experiments.cli.options import RESULTS, Config, Json, MonitorName, Out, print_json, publish
+from experiments.cli.options import (
+    RESULTS,
+    Config,
+    Json,
+    MonitorName,
+    Out,
+    load_experiment,
+    print_json,
+    publish,
+)
 from experiments.cli.sessions import STOPPED, summarise
-from experiments.config.study import load_study
 from experiments.errors import UserError, choose_from
+from experiments.loading import load_study
 from experiments.running import runner
-from experiments.running.rehearsal import rehearse
-from experiments.running.session import ObserverChoice
-from experiments.tasks import TASKS
+from experiments.running.dry_run import dry_run
+from experiments.storage.headers import ObserverChoice
 from experiments.terminal import duration, say, show_table
+from experiments.trials.task import Experiment
 from stimuli.screens import has_screen, virtual_screen
 
 
 def demo(
-    task: Annotated[str, Argument(metavar=f"[{'|'.join(TASKS)}]", help="The task.")] = "speed",
+    name: Annotated[str, Argument(help=f"A shipped study: {', '.join(lab.DEMOS)}.")] = next(
+        iter(lab.DEMOS)
+    ),
     simulated: Annotated[
         bool, Option("--simulated", help="Watch a model observer answer.")
     ] = False,
@@ -33,21 +45,21 @@ def demo(
 ) -> None:
     """Run a short session in a real window, then report on it. It needs no set-up.
 
-    Example: psilab demo opl
+    Example: psilab demo --simulated
     """
-    if task not in TASKS:
-        raise UserError(f"there is no task {task}; {choose_from(task, TASKS)}")
+    if name not in lab.DEMOS:
+        raise UserError(f"there is no demo {name}; {choose_from(name, lab.DEMOS)}")
     if not has_screen():
         say("There is no screen, so a virtual one is used and a simulated observer answers.")
         options = [*(["--out", str(out)] if out else []), *(["--json"] if as_json else [])]
         # In a process of its own, since Xlib ends any process whose screen goes away.
-        command = [sys.executable, "-m", "experiments.cli", "demo", task, "--simulated", *options]
+        command = [sys.executable, "-m", "experiments.cli", "demo", name, "--simulated", *options]
         with virtual_screen() as display:
             raise Exit(subprocess.call(command, env=os.environ | {"DISPLAY": display}))
     stamp = f"{datetime.now():%Y%m%d%H%M%S}"
-    folder = out or RESULTS / f"demo-{task}-{stamp}"
-    study = load_study(lab.demo_config(task, folder))
-    observer = ObserverChoice.parse(TASKS[task].demo_observer) if simulated else None
+    folder = out or RESULTS / f"demo-{name}-{stamp}"
+    study = load_experiment(lab.demo_config(name, folder))
+    observer = ObserverChoice.parse(lab.DEMOS[name]["observer"]) if simulated else None
     request = runner.Request(f"demo{stamp if out else ''}", pilot=True, observer=observer)
     outcome = runner.run(study, request)
     summary = summarise(outcome, request.subject, as_json)
@@ -83,34 +95,30 @@ def check(
     Example: psilab check configs/speed.yaml --screenshots screens
     """
     study = load_study(config)
-    study.check()
-    result = rehearse(study, monitor, screenshots)
+    found = dry_run(study, monitor, screenshots)
     say(f"{config} is valid.", stderr=as_json)
-    models = [
-        [m["model"], ", ".join(m["parameters"]), f"{m['points']:,} ({m['posterior']})"]
-        for m in result["models"]
-    ]
-    show_table(["model", "free parameters", "points"], models, as_json)
-    for kind in ("tracks", "sessions"):
-        rows = [
-            [
-                row["name"],
-                row["trials"],
-                duration(row["seconds"]) if "seconds" in row else row["rule"],
-                f"{row['memory_mb']:.0f} MB",
-            ]
-            for row in result[kind]
-        ]
+    tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
+        ("model", "free parameters", "points"): [
+            (m.model, ", ".join(m.parameters), f"{m.points:,} ({m.posterior})")
+            for m in found.models
+        ],
+        ("track", "trials", "rule", "memory"): [
+            (t.name, t.trials, t.rule, f"{t.memory_mb:.0f} MB") for t in found.tracks
+        ],
+        ("session", "trials", "duration", "memory"): [
+            (s.name, s.trials, duration(s.seconds), f"{s.memory_mb:.0f} MB") for s in found.sessions
+        ],
+    }
+    for header, rows in tables.items():
         if rows:
-            middle = "duration" if kind == "sessions" else "rule"
-            show_table([f"\n{kind[:-1]}", "\ntrials", f"\n{middle}", "\nmemory"], rows, as_json)
+            show_table([f"\n{title}" for title in header], rows, as_json)
     if screenshots:
-        say(f"Saved {len(result['screenshots'])} screens in {screenshots}.", stderr=as_json)
+        say(f"Saved {len(found.screenshots)} screens in {screenshots}.", stderr=as_json)
     if as_json:
-        print_json(result)
-    if result["problems"]:
-        name = monitor or study.procedure.monitor
-        problems = "\n- ".join([f"on monitor {name}, only a pilot could run:", *result["problems"]])
+        print_json(asdict(found))
+    if found.problems and isinstance(study, Experiment):
+        name = monitor or study.config.monitor
+        problems = "\n- ".join([f"on monitor {name}, only a pilot could run:", *found.problems])
         if monitor:
             raise UserError(problems)
         say(f"\nNote: {problems}", stderr=as_json)

@@ -34,7 +34,7 @@ class DesignConfig(Entry):
     study: Label
     """Names the data set's folder."""
     task: None = None
-    """With no task, a study can be simulated and fitted but not run."""
+    """With no task and no trial, a study can be simulated and fitted but not run."""
     responses: int = Field(default=2, ge=2, le=20)
     """How many outcomes a trial has."""
     stimuli: dict[Name, Dimension] = Field(min_length=1, max_length=16)

@@ -40,7 +40,7 @@ class Designs:
     def rivals(self) -> Design:
         """The study's own models, if any, for weighing any trials."""
         models = tuple(self.model(name) for name in self.config.models)
-        return Design(self._candidates(None), models, Random(), outcomes=self.config.responses)
+        return Design(self.candidates(None), models, Random(), outcomes=self.config.responses)
 
     def track(self, name: str) -> Design:
         """Give a track's design, which is built once. A lab's rule is tried out then."""
@@ -55,7 +55,7 @@ class Designs:
             if track.stimuli or track.parameters or track.models:
                 names = track.models or self.config.models
                 changes["models"] = tuple(self.model(key, track) for key in names)
-                changes["candidates"] = self._candidates(track)
+                changes["candidates"] = self.candidates(track)
             with blaming_lab_files(self.sources):
                 design = self.rivals.varied(rule=track.build_rule(kind), **changes)
                 if file_of(track.rule):
@@ -85,7 +85,15 @@ class Designs:
         learnt = {key: Normal(normal.mean, normal.sd) for key, normal in pooled.parameters.items()}
         return replace(model, prior=pooled.prior, population=Population(learnt, pooled.broad_share))
 
-    def _candidates(self, track: TrackConfig | None) -> Candidates:
+    def built_in(self, function: str, values: Mapping[str, float]) -> Model:
+        """Make a model of a built-in function with these parameters, for a simulated observer."""
+        fixed = {name: {"values": [value]} for name, value in values.items()}
+        own = {"parameters": fixed, "models": {function: function}}
+        track = TrackConfig.model_validate({"rule": "random", "stop": {"trials": 1}} | own)
+        return self.model(function, track)
+
+    def candidates(self, track: TrackConfig | None) -> Candidates:
+        """Give the stimuli of a track, or of the study."""
         grids, labels = self.config.stimuli | (track.stimuli if track else {}), self.config.labels
         return Candidates({k: grid.array(labels.get(k, ())) for k, grid in grids.items()}, labels)
 

@@ -74,6 +74,8 @@ class Document:
             yield
         except TrackKeyError as error:
             raise UserError(self.message((*keys, *error.key.split(".")), error.problem)) from None
+        except Misplaced as error:
+            raise UserError(self.message((*keys, *error.keys), str(error))) from None
         except DesignError as error:
             raise UserError(self.message(keys, str(error))) from None
 

@@ -128,6 +128,8 @@ def number_or_text(value: Any) -> Any:
     """Read a YAML scalar as a number if it is one, and else as a word."""
     if not isinstance(value, str):
         return value
+    if value.lower() in ("true", "false"):
+        return float(value.lower() == "true")
     if re.fullmatch(r"[^\W\d][\w ./-]{0,199}", value) and value.lower() not in ("nan", "inf"):
         return value
     try:

@@ -2,9 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, WithJsonSchema, WrapValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
+from typing_extensions import override
 
 from experiments.config.design import DesignConfig
 from experiments.config.fields import (
@@ -19,7 +26,8 @@ from experiments.config.fields import (
     require_known,
 )
 from experiments.errors import choose_from
-from stimuli.keys import KEY_NAMES, canonical_key
+from stimuli.devices.keys import KEY_NAMES, canonical_key
+from stimuli.library.stimulus import Luminance
 
 MAX_PERMUTED = 7
 
@@ -33,21 +41,13 @@ def _key(name: str) -> str:
     return key
 
 
-def _luminance(value: Any, validate: Any) -> Any:
-    try:
-        return validate(value)
-    except ValueError:
-        raise ValueError("give a luminance in cd/m², or black or white") from None
-
-
 Key = Annotated[str, AfterValidator(_key), WithJsonSchema({"type": ["string", "integer"]})]
-Luminance = Annotated[
-    Annotated[float, Field(ge=0)] | Literal["black", "white"], WrapValidator(_luminance)
-]
 Text = Annotated[str, Field(max_length=5000)]
 
 
 class Keys(Entry):
+    """Keys that texts can name."""
+
     go_on: Key = "space"
     """Leaves a screen of text."""
 
@@ -58,11 +58,6 @@ class Keys(Entry):
             if seen.setdefault(key, name) != name:
                 raise Misplaced((name,), f"{key} already stands for {seen[key]}; choose another")
         return self
-
-    def unused(self, preferred: str) -> str:
-        """A key for the technician that no answer of the subject's can be taken for."""
-        choices = (preferred, *(f"f{number}" for number in range(12, 0, -1)))
-        return next(key for key in choices if key not in dict(self).values())
 
 
 class Texts(Entry):
@@ -77,7 +72,17 @@ class Texts(Entry):
     end: Text = "That is all for now. Thank you!"
     """Shown at the end of a sitting."""
     paused: Text = "The session is paused.\nPlease call the technician."
-    """Shown after a run of spoilt trials."""
+    """Shown after a run of invalid trials."""
+    correct: Text = "Correct"
+    """Feedback on a correct answer."""
+    wrong: Text = "Wrong"
+    """Feedback on a wrong one."""
+    too_early: Text = "Too early. Please wait before you answer."
+    """Shown after a press that came too early, on a trial that cannot be answered again."""
+    answer_again: Text = "Too early. Please answer now."
+    """Shown after a press that came too early, while the trial can still be answered."""
+    too_late: Text = "Too late. Please answer sooner."
+    """Shown when the time for an answer is over."""
     stop_question: Text = (
         "Stop the session?\n\n{stop} stops. Every finished trial is saved.\nN goes on."
     )
@@ -91,6 +96,8 @@ class Texts(Entry):
 
 
 class Fixation(Entry):
+    """The dot at the centre. It covers any stimulus behind it."""
+
     size_deg: float = Field(default=0.2, gt=0, le=5)
     """The dot's diameter."""
     luminance_cd_m2: Luminance = "black"
@@ -98,6 +105,8 @@ class Fixation(Entry):
 
 
 class Breaks(Entry):
+    """When a session pauses."""
+
     every_trials: PositiveCount | None = None
     """Main trials between breaks."""
     at_least_s: Seconds = 5
@@ -106,7 +115,35 @@ class Breaks(Entry):
     """This many trials or blocks in a row with dropped frames or no answer pause the session."""
 
 
+class FeedbackConfig(Entry):
+    """Tells the subject whether an answer was correct, on trials where one is."""
+
+    when: Literal["never", "practice", "always"] = "practice"
+    """This word alone may stand for the whole entry."""
+    by: Literal["text", "tone", "both"] = "text"
+    """The texts are text.correct and text.wrong."""
+    delay_s: Seconds = 0.1
+    """From the answer, or from the end of any phase after it."""
+    seconds: float = Field(default=0.5, gt=0, le=60)
+    """How long it lasts."""
+    correct_hz: float = Field(default=1000, ge=0, le=20_000)
+    """The tone after a correct answer; 0 is silence."""
+    wrong_hz: float = Field(default=300, ge=0, le=20_000)
+    """The tone after a wrong one."""
+
+
+FeedbackEntry = Annotated[
+    FeedbackConfig,
+    BeforeValidator(
+        lambda value: {"when": value} if isinstance(value, str) else value,
+        json_schema_input_type=FeedbackConfig | Literal["never", "practice", "always"],
+    ),
+]
+
+
 class SessionConfig(Entry):
+    """What a subject does once, in one sitting or several."""
+
     tracks: list[str] = Field(default_factory=list)
     """Their trials are interleaved at random."""
     practice_trials: Count = 0
@@ -118,6 +155,8 @@ class SessionConfig(Entry):
 
 
 class Counterbalancing(Entry):
+    """The orders of sessions that subjects get."""
+
     method: Literal["latin-square", "permutations", "listed"] = "latin-square"
     """A balanced Latin square, every permutation, or the orders listed."""
     sessions: list[str] | None = None
@@ -127,9 +166,8 @@ class Counterbalancing(Entry):
 
 
 class ProcedureConfig(DesignConfig):
-    task: str  # type: ignore[assignment]
-    responses: int = Field(default=2, ge=2, le=2)
-    """The tasks have two outcomes."""
+    """A study that can be run: it has a task, or a trial of its own."""
+
     data_dir: str = "../data"
     """Where the records go."""
     monitor: str = "example"
@@ -155,6 +193,8 @@ class ProcedureConfig(DesignConfig):
             raise Misplaced(("sessions",), "two names differ only in case; rename one")
         for name, session in self.sessions.items():
             keys = ("sessions", name, "tracks")
+            if not session.tracks and type(session) is SessionConfig:
+                raise Misplaced(keys[:2], "a session needs tracks; list one or more")
             for track in session.tracks:
                 require_known(keys, track, self.tracks, "track")
             if len(set(session.tracks)) < len(session.tracks):
@@ -165,7 +205,7 @@ class ProcedureConfig(DesignConfig):
         return self
 
     def _check_braces(self) -> None:
-        known = [*type(self.keys).model_fields, "percent", "seconds", "stop"]
+        known = [*self.named_keys(), "percent", "seconds", "stop"]
         places: dict[KeyPath, str] = {("text", key): str(text) for key, text in self.text}
         places |= {
             ("sessions", k, "instructions"): s.instructions or "" for k, s in self.sessions.items()
@@ -190,5 +230,31 @@ class ProcedureConfig(DesignConfig):
                 problem = f"an order must name each of {', '.join(moving)} once"
                 raise Misplaced(("counterbalancing", "orders", index), problem)
 
+    def named_keys(self) -> dict[str, str]:
+        """Give each key that a text can name in braces, by that name."""
+        return dict(self.keys)
+
+    def feedback_config(self) -> FeedbackConfig:
+        """Give the settings of right-or-wrong feedback."""
+        return FeedbackConfig(when="never")
+
+    @override
     def session_tracks(self) -> dict[str, list[str]]:
         return {name: session.tracks for name, session in self.sessions.items() if session.tracks}
+
+
+class TaskConfig(ProcedureConfig):
+    """The config of a task written in Python. A task with keys of its own subclasses this."""
+
+    task: str  # type: ignore[assignment]
+    """A built-in task, or FILE.py:CLASS with the file beside the config."""
+    feedback: FeedbackEntry = FeedbackConfig()
+    """Tells the subject whether an answer was correct."""
+
+    @override
+    def feedback_config(self) -> FeedbackConfig:
+        return self.feedback
+
+    @override
+    def lab_references(self) -> dict[KeyPath, str]:
+        return super().lab_references() | {("task",): self.task}

@@ -1,39 +1,42 @@
 """A study: a checked config with the files that it names."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from inspect import signature
 from pathlib import Path
+from typing import Self
 
-from engine import Design, Track
+import numpy as np
+
+from engine import Design, DesignError, Track
+from engine.models.candidates import labelled, values_in_words
+from engine.models.formulas import is_text
 from experiments.config.design import DesignConfig, PopulationPrior
 from experiments.config.designs import Designs
 from experiments.config.document import Document
-from experiments.config.lab_files import beside, file_of, read_source
+from experiments.config.fields import Misplaced
+from experiments.config.lab_files import beside, blaming_lab_files, file_of, read_source
 from experiments.config.models import PosteriorKind
-from experiments.config.procedure import ProcedureConfig
+from experiments.config.tracks import TrackConfig
 from experiments.errors import UserError, choose_from
 
 
 @dataclass(frozen=True)
 class Study:
+    """Its `config`, and the engine's designs for its tracks."""
+
     document: Document
     designs: Designs
 
     @property
     def config(self) -> DesignConfig:
+        """The checked config."""
         return self.designs.config
 
     @property
-    def procedure(self) -> ProcedureConfig:
-        if not isinstance(self.config, ProcedureConfig):
-            raise UserError(
-                f"{self.document.path} names no task, so it has no sessions or records; "
-                "use it with psilab simulate or psilab fit"
-            )
-        return self.config
-
-    @property
     def folder(self) -> Path:
+        """The config's folder, from which it names files."""
         return self.document.path.parent
 
     def track(self, name: str, seed: int = 0) -> Track:
@@ -41,6 +44,7 @@ class Study:
         return Track(self.design(name), seed)
 
     def design(self, track: str) -> Design:
+        """Give a track's design, with its models checked."""
         if track not in self.config.tracks:
             raise UserError(f"there is no track {track}; {choose_from(track, self.config.tracks)}")
         with self.document.blame("tracks", track):
@@ -57,7 +61,17 @@ class Study:
         for track in self.config.tracks:
             self.design(track)
 
-    def with_prior(self, prior: PopulationPrior | None) -> "Study":
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        """Turn a fault of the config, or of a lab's file, into a message with its line."""
+        try:
+            with blaming_lab_files(self.designs.sources):
+                yield
+        except Misplaced as error:
+            raise UserError(self.document.message(error.keys, str(error))) from None
+
+    def with_prior(self, prior: PopulationPrior | None) -> Self:
+        """Give the study with this population prior, or with its broad priors."""
         if prior == self.designs.prior:
             return self
         if prior and prior.models.keys() != self.config.models.keys():
@@ -66,23 +80,21 @@ class Study:
         return replace(self, designs=replace(self.designs, prior=prior))
 
 
-def load_study(
-    path: str | Path, posterior: PosteriorKind | None = None, with_prior: bool = True
+def read_study(
+    document: Document,
+    schema: type[DesignConfig],
+    posterior: PosteriorKind | None,
+    with_prior: bool,
 ) -> Study:
-    """Reads a config. `posterior` overrides that of every model."""
-    from experiments.tasks import TASKS  # the tasks are written against Study
-
-    document = Document(Path(path))
-    task = document.data.get("task")
-    if task is not None and str(task) not in TASKS:
-        problem = f"there is no task {task}; {choose_from(str(task), TASKS)}"
-        raise UserError(document.message(("task",), problem))
-    config = document.validated(TASKS[task].config if task else DesignConfig)
+    """Check a config against its schema, and read the files that it names."""
+    config = document.validated(schema)
     study = Study(document, Designs(config, _lab_sources(document, config), None, posterior))
     for name in config.models:
         with document.blame("models", name):
             study.designs.model(name)
     _refuse_misspelt_parameters(study)
+    for track in [None, *config.tracks.values()] if config.derived else ():
+        _require_finite_derived(study, track)
     if config.population_prior is None or not with_prior:
         return study
     with document.blame("population_prior"):
@@ -107,6 +119,20 @@ def _refuse_misspelt_parameters(study: Study) -> None:
                 remedy = choose_from(name, sorted(unfilled))
                 problem = f"no model uses this, so remove or rename it; {remedy}"
                 raise UserError(study.document.message((*place, "parameters", name), problem))
+
+
+def _require_finite_derived(study: Study, track: TrackConfig | None) -> None:
+    """Or a model that uses the derived value would get the blame."""
+    with study.document.blame("stimuli"):
+        candidates = study.designs.candidates(track)
+    values = labelled(candidates.columns, candidates.labels)
+    for name, formula in study.config.formulas.items():
+        if values.keys() >= {*formula.names}:
+            with study.document.blame("derived", name):
+                found = values[name] = np.broadcast_to(formula(values), len(candidates))
+                for row in () if is_text(found) else np.flatnonzero(~np.isfinite(found)):
+                    where = values_in_words(candidates[row])
+                    raise DesignError(f"this is {found[row]} where {where}; keep it finite")
 
 
 def _lab_sources(document: Document, config: DesignConfig) -> dict[str, str]:

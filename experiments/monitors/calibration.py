@@ -17,13 +17,13 @@ from experiments.monitors.monitor import Monitor, Verification, read_monitor, to
 from experiments.monitors.photometry import Ask, take_readings
 from experiments.tables.numbers import loose_number
 from experiments.terminal import say
-from stimuli.display import Display
+from stimuli.display.base import Display
+from stimuli.display.scene import Bitmap, Scene
+from stimuli.display.text import TextStyle
+from stimuli.display.timing import measure_refresh
 from stimuli.geometry import Screen
-from stimuli.lettering import Lettering
 from stimuli.luminance import LuminanceCurve
-from stimuli.scene import Mask, Scene
 from stimuli.screens import open_window
-from stimuli.timing import measure_refresh
 
 _CHECKS = 9
 _QUESTIONS = {
@@ -80,16 +80,16 @@ class _Bench:
     def show(self, luminance: float) -> None:
         """Show a patch on mid grey, since some displays dim when all of the screen is bright."""
         side = min(self.display.size_px) // 2
-        patch = Mask(np.full((side, side), 255, np.uint8), (0, 0), luminance)
+        patch = Bitmap.centred(self._screen, np.ones((side, side)), (0, 0), luminance, True)
         self._scene = Scene(float(self._curve.table[186]), (patch,))
         self.display.flip(self._scene)
         self.display.presses(-np.inf)
 
     def _ask_in_window(self, question: str) -> str:
         typed, display = "", self.display
-        lettering = Lettering(self._screen, 0.7, self._curve.black)
+        style = TextStyle(self._screen, 0.7, self._curve.black)
         while True:
-            display.flip(self._scene.plus(lettering.text(f"{question}: {typed}_", y_deg=-11)))
+            display.flip(self._scene.plus(style.text(f"{question}: {typed}_", y_deg=-11)))
             for press in display.presses(np.inf):
                 key = press.key.removeprefix("num_")
                 if key == "escape":

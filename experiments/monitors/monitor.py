@@ -124,3 +124,9 @@ def find_monitor(name: str, config_folder: Path, relative_to: Path = Path()) -> 
     raise UserError(
         f"there is no monitor {name}; make it with psilab calibrate, or {choose_from(name, known)}"
     )
+
+
+def study_monitor(configured: str, config_folder: Path, instead: str | None) -> Monitor:
+    """Read the monitor that a config names, or the one that the command line names instead."""
+    relative_to = Path() if instead else config_folder
+    return read_monitor(find_monitor(instead or configured, config_folder, relative_to))

@@ -1,1 +1,1 @@
-"""One session runner for every task, and for a person or a simulated observer."""
+"""One runner, one schedule of tracks and one presenter, for every task and any observer."""

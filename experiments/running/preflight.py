@@ -1,37 +1,161 @@
 """The checks that stand between a config and a subject's eyes."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
 from experiments.monitors.monitor import Monitor
-from experiments.running.look import Look
-from experiments.running.session import Session
-from experiments.storage.record import Fields
-from stimuli.timing import Refresh, same_rate
+from experiments.running.appearance import Appearance
+from experiments.running.frames import prepare, runs_of
+from experiments.storage.headers import SittingHeader
+from experiments.trials.schedule import Schedule
+from experiments.trials.task import Experiment
+from experiments.trials.trial import Phase, Trial
+from experiments.trials.validation import validate_trials
+from stimuli.display.base import Display
+from stimuli.display.scene import Drawing, Scene
+from stimuli.display.timing import Refresh, same_rate
+from stimuli.library import Canvas
+from stimuli.library.checks import display_problems, range_problem
 
 
-def design_problems(
-    session: Session, name: str, look: Look, monitor: Monitor, refresh_hz: float
-) -> list[str]:
-    """Those that can be found with no window."""
-    problems = []
-    if not monitor.readings:
-        problems.append(
-            "the monitor file has no luminance calibration; make one with psilab calibrate NAME, "
-            "and name it with --monitor or in the config"
+@dataclass(frozen=True)
+class Preflight:
+    """Checks one session, over every trial that it could show."""
+
+    study: Experiment
+    session: str
+    schedule: Schedule
+    monitor: Monitor
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """The schedule's examples. It is an error if one cannot be played or recorded."""
+        trials = list(self.schedule.examples())
+        study = self.study
+        with study.document.blame("task" if study.config.task else "trial"), study.blaming():
+            validate_trials(trials, self.schedule.columns, study.config.responses)
+        return trials
+
+    @cached_property
+    def has_tones(self) -> bool:
+        """Whether the session needs a sound output."""
+        return any(phase.tone_hz for phase in self._phases())
+
+    @property
+    def nominal_rate_hz(self) -> float:
+        """The refresh rate that the session demands, or else the monitor file's."""
+        return (
+            self.study.config.sessions[self.session].refresh_rate_hz or self.monitor.refresh_rate_hz
         )
-    if failed := monitor.verification_problem():
-        problems.append(failed)
-    demanded = look.config.sessions[name].refresh_rate_hz
-    if demanded and not same_rate(refresh_hz, demanded):
-        problems.append(
-            f"session {name} demands a refresh rate of {demanded:g} Hz, not {refresh_hz:.5g}; set "
-            "the display to that rate, and use a monitor file made at it"
+
+    def appearance(self, size_px: tuple[int, int] | None = None, notice: str = "") -> Appearance:
+        """Give the study's look on the monitor, at its own resolution or at this one."""
+        keys = {key for trial in self.trials for q in trial.questions for key in q.keys}
+        screen, curve = self.monitor.geometry(size_px), self.monitor.curve()
+        return Appearance(self.study.config, self.study.folder, screen, curve, keys, notice)
+
+    def files(self) -> set[str]:
+        """Name the files that the stimuli read."""
+        canvas = self.appearance().canvas(self.monitor.refresh_rate_hz)
+        shown = {stimulus for phase in self._phases() for stimulus in phase.show}
+        return {file for stimulus in shown for file in stimulus.needs(canvas).files}
+
+    def problems(self, appearance: Appearance, refresh_hz: float) -> list[str]:
+        """List why this display could not show the session truly. It takes no window."""
+        canvas = appearance.canvas(refresh_hz)
+        needs = cache(lambda stimulus: stimulus.needs(canvas))
+        together = {tuple(phase.show) for phase in self._phases()}
+        boxes = {b.box for phase in self._phases() if phase.until for b in phase.until.buttons}
+        found = [
+            *self._monitor_problems(refresh_hz),
+            *appearance.problems(),
+            *display_problems(((shown, [*map(needs, shown)]) for shown in together), canvas),
+            canvas.screen.fit_problem("the buttons", np.reshape([(0,) * 4, *boxes], (-1, 2))),
+            *self.study.task.problems(canvas, self.trials),
+        ]
+        for run in (r for t in self.trials for own in runs_of(t.phases, refresh_hz) for r in own):
+            need = needs(run.stimulus)
+            if need.moves and run.refreshes == 1:
+                found.append("a stimulus would last one frame, and so not move; make it longer")
+            if run.refreshes and 2 * need.ramp_s > (run.refreshes + 0.5) / refresh_hz:
+                found.append("a stimulus would not reach its contrast; shorten its ramp_s")
+        return [problem for problem in dict.fromkeys(found) if problem]
+
+    def screens(self, appearance: Appearance, canvas: Canvas) -> dict[str, Scene]:
+        """Give an example of each screen that the subject will see, by a name."""
+        found = appearance.pages(self.session) | {"fixation": appearance.fixation}
+        for trial in self.schedule.pictured():
+            for title, scene in _screens_of(trial, appearance, canvas):
+                same = sum(name.rstrip("-0123456789") == title for name in found)
+                found[f"{title}-{same + 1}" if same else title] = scene
+        return found
+
+    def drawing_problems(
+        self, appearance: Appearance, canvas: Canvas, display: Display
+    ) -> list[str]:
+        """Measure what PsychoPy's stimuli ask for, since they cannot say so themselves."""
+        ranges = [
+            display.luminance_range(scene)
+            for trial in (self.trials[0], self.trials[-1], *self.schedule.pictured())
+            for _, scene in _screens_of(trial, appearance, canvas)
+            if any(isinstance(item, Drawing) for item in scene.items)
+        ]
+        ends = (float(np.min(ranges)), float(np.max(ranges))) if ranges else None
+        problem = ends and range_problem("a PsychoPy stimulus", *ends, canvas)
+        return [problem] if problem else []
+
+    def _phases(self) -> Iterator[Phase]:
+        return (phase for trial in self.trials for phase in trial.every_phase)
+
+    def _monitor_problems(self, refresh_hz: float) -> Iterator[str | None]:
+        if not self.monitor.readings:
+            yield (
+                "the monitor file has no luminance calibration; make one with psilab calibrate "
+                "NAME, and name it with --monitor or in the config"
+            )
+        yield self.monitor.verification_problem()
+        demanded = self.study.config.sessions[self.session].refresh_rate_hz
+        if demanded and not same_rate(refresh_hz, demanded):
+            yield (
+                f"session {self.session} demands a refresh rate of {demanded:g} Hz, not "
+                f"{refresh_hz:.5g}; set the display to that rate, and use a monitor file made at it"
+            )
+
+
+def _screens_of(
+    trial: Trial, appearance: Appearance, canvas: Canvas
+) -> Iterator[tuple[str, Scene]]:
+    """The middle frame of each phase that shows more than the fixation dot."""
+    if trial.introduction:
+        yield "introduction", appearance.page(trial.introduction)
+    parts = {"": trial.phases}
+    if feedback := trial.feedback:
+        same = feedback.correct == feedback.wrong
+        parts |= (
+            {"feedback": feedback.correct}
+            if same
+            else {"correct": feedback.correct, "wrong": feedback.wrong}
         )
-    return problems + look.problems() + session.problems(look, refresh_hz)
+    for title, phases in parts.items():
+        for one in prepare(phases, appearance, canvas, canvas.refresh_hz, 0)[0]:
+            scenes = [one.next_scene() for _ in range(min(one.refreshes or 1, 240))]
+            if one.refreshes != 0 and len(scenes[0].items) > one.phase.fixation:
+                yield (
+                    title or ("stimulus" if one.phase.show else "question"),
+                    scenes[len(scenes) // 2],
+                )
 
 
-def display_problems(
-    size_px: tuple[int, int], refresh: Refresh, monitor: Monitor, first_sitting: Fields | None
+def measured_problems(
+    size_px: tuple[int, int],
+    refresh: Refresh,
+    monitor: Monitor,
+    first_sitting: SittingHeader | None,
 ) -> list[str]:
-    """Where the measured display differs from its file, or from the one the session began on."""
+    """List where the measured display differs from its file, or from the session's first."""
     problems = []
     if not refresh.synchronised:
         problems.append(
@@ -41,8 +165,7 @@ def display_problems(
         )
     expected = {"the monitor file says": (monitor.resolution_px, monitor.refresh_rate_hz)}
     if first_sitting:
-        began = (tuple(first_sitting["resolution_px"]), first_sitting["refresh_hz"])
-        expected["this session began at"] = began
+        expected["this session began at"] = (first_sitting.resolution_px, first_sitting.refresh_hz)
     for source, (resolution, rate_hz) in expected.items():
         if size_px != resolution:
             problems.append(

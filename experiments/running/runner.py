@@ -2,45 +2,44 @@
 
 import secrets
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from engine.arrays import derive_seed
-from experiments.config.counterbalancing import Order
 from experiments.config.design import PopulationPrior
-from experiments.config.study import Study
-from experiments.errors import UserError, choose_from
-from experiments.monitors.monitor import Monitor, find_monitor, read_monitor
+from experiments.errors import UserError
+from experiments.monitors.monitor import study_monitor
 from experiments.running import header
-from experiments.running.look import Look
-from experiments.running.preflight import design_problems, display_problems
-from experiments.running.session import ObserverChoice, Plan, Session
-from experiments.running.sitting import learn, sit
-from experiments.running.stage import Escaped, Stage
-from experiments.storage import bids
-from experiments.storage.dataset import DataSet, Kind
-from experiments.storage.record import Fields, Record, Writer
-from experiments.tasks import TASKS
+from experiments.running.opening import OpenWindow, open_rig
+from experiments.running.preflight import Preflight
+from experiments.running.presenter import Escaped, Presenter
+from experiments.running.sitting import Sitting, learn
+from experiments.running.tracks import schedule_for
+from experiments.storage.bids import update_tables
+from experiments.storage.changes import design_changes, design_warnings, display_changes
+from experiments.storage.dataset import DataSet
+from experiments.storage.events import unmatched_tables
+from experiments.storage.headers import Kind, ObserverChoice, Result
+from experiments.storage.progress import Progress, progress_of
+from experiments.storage.record import Record
+from experiments.storage.writer import Writer, create_record
 from experiments.terminal import say
-from stimuli.display import Display, VirtualDisplay
+from experiments.trials.schedule import Plan
+from experiments.trials.task import Experiment
 from stimuli.errors import WindowClosedError
 from stimuli.screens import open_window
-from stimuli.timing import Refresh, measure_refresh
 
-_NOTICES = {
-    "real": "",
-    "pilot": "PILOT: luminance and timing are not assured",
-    "simulated": "SIMULATED OBSERVER",
-}
 _STOPS = {Escaped: "Escape", KeyboardInterrupt: "Ctrl-C", WindowClosedError: "closing the window"}
 
 
 @dataclass(frozen=True)
 class Request:
+    """The options of `psilab run`."""
+
     subject: str
     session: str | None = None
     monitor: str | None = None
@@ -54,105 +53,98 @@ class Request:
 
     @property
     def kind(self) -> Kind:
+        """The data set that the session belongs in."""
         return "simulated" if self.observer else "pilot" if self.pilot else "real"
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a sitting ended."""
+
     data_set: DataSet
     session: str
     record: Record | None  # None if no trial has been finished
-    result: Fields
+    result: Result
     stopped_by: str | None
 
 
-def study_monitor(study: Study, name: str | None) -> Monitor:
-    if name:
-        return read_monitor(find_monitor(name, study.folder))
-    return read_monitor(find_monitor(study.procedure.monitor, study.folder, study.folder))
-
-
-def run(study: Study, request: Request, window: Callable[[int], Display] = open_window) -> Outcome:
+def run(study: Experiment, request: Request, window: OpenWindow = open_window) -> Outcome:
+    """Run one sitting, and bring the data set's tables up to date however it ends."""
     if request.no_display and not request.observer:
         raise UserError("--no-display needs --observer: a person cannot answer with no window")
-    data_set = DataSet.of(study, request.data, request.kind)
-    monitor = study_monitor(study, request.monitor)
-    with data_set.attending(request.subject, request.order) as order, threadpool_limits(1):
-        name = _session_to_run(data_set, request, order)
-        path = data_set.record_path(request.subject, name)
-        _discard_if_empty(path)
-        earlier = data_set.record(request.subject, name)
-        seed = earlier.header["seed"] if earlier else request.seed
+    data_set, subject = DataSet.of(study, request.data, request.kind), request.subject
+    monitor = study_monitor(study.config.monitor, study.folder, request.monitor)
+    with (
+        data_set.attending(subject, request.order) as enrolment,
+        threadpool_limits(1),
+        study.blaming(),
+    ):
+        update_tables(data_set)  # an earlier run may have been killed before it wrote its table
+        progress = progress_of(data_set, subject)
+        name = progress.next_session(request.session)
+        for problem in unmatched_tables(data_set, subject):
+            say(f"Take care: {problem}.")
+        earlier, path = progress.sessions.get(name), data_set.record_path(subject, name)
+        seed = earlier.header.seed if earlier else request.seed
         seed = secrets.randbits(32) if seed is None else seed
-        plan = _plan(study, data_set, request, name, seed, earlier)
-        session = TASKS[study.procedure.task].session(plan)
-        if earlier is None:
-            fields = header.session_header(plan, session, data_set, request.subject, order, seed)
-            Writer.create(path, fields)
-        stopped_by = None
+        plan = _plan(study, data_set, request, progress, name, seed)
+        schedule = schedule_for(plan, study.task)
+        preflight, stopped_by = Preflight(study, name, schedule, monitor), None
         try:
-            with closing(Writer(path)) as writer:
-                _go_on(
-                    plan, session, earlier or Record.read(path), writer, monitor, request, window
+            if earlier is None:
+                create_record(
+                    path,
+                    header.session_header(plan, preflight, request.kind, subject, enrolment, seed),
                 )
+            with closing(Writer(path)) as writer:
+                _go_on(preflight, earlier or Record.read(path), writer, request, window)
         except (Escaped, KeyboardInterrupt, WindowClosedError) as stop:
             stopped_by = _STOPS[type(stop)]
         finally:
-            _discard_if_empty(path)
-            for problem in bids.export(data_set, always=path):
-                say(f"Note: {problem}.")
-        record = data_set.record(request.subject, name)
-        return Outcome(data_set, name, record, session.result(), stopped_by)
+            data_set.forget(path)
+            update_tables(data_set)
+            record = _unless_empty(data_set, path)
+        return Outcome(data_set, name, record, schedule.result(), stopped_by)
 
 
-def _session_to_run(data_set: DataSet, request: Request, order: Order) -> str:
-    subject, sessions = request.subject, data_set.sessions_of(order)
-    if request.session and request.session not in sessions:
-        remedy = choose_from(request.session, sessions)
-        raise UserError(f"there is no session {request.session}; {remedy}")
-    records = {
-        name: data_set.record(subject, name)
-        for name in ([request.session] if request.session else sessions)
-    }
-    begun = [name for name, record in records.items() if record and not record.finished]
-    if waiting := begun + [name for name, record in records.items() if record is None]:
-        return waiting[0]
-    what = f"session {request.session}" if request.session else "every session"
-    raise UserError(f"{subject} has finished {what}, and a finished session is never overwritten")
-
-
-def _discard_if_empty(path: Path) -> None:
+def _unless_empty(data_set: DataSet, path: Path) -> Record | None:
     """A session with no trial has not begun, so it binds no one to its design."""
-    if path.exists():
-        record = Record.read(path)
-        if not record.rows and not record.finished:
-            path.unlink()
+    if path.exists() and (record := data_set.read(path)).rows:
+        return record
+    path.unlink(missing_ok=True)
+    data_set.forget(path)
+    return None
 
 
 def _plan(
-    study: Study, data_set: DataSet, request: Request, name: str, seed: int, earlier: Record | None
+    study: Experiment, data_set: DataSet, request: Request, progress: Progress, name: str, seed: int
 ) -> Plan:
-    prior = study.designs.prior
-    if earlier:
-        header.require_same_design(study, earlier)
-        if request.seed not in (None, seed):
-            raise UserError(f"this session began with --seed {seed}; give that one, or none")
-        if earlier.header["observer"] != (request.observer and vars(request.observer)):
-            began = ObserverChoice(**earlier.header["observer"])
-            raise UserError(f"this session began with --observer {began}; give that one")
-        kept, settings = earlier.header["population_prior"], earlier.header["settings"]
-        prior = PopulationPrior.model_validate(kept) if kept else None
+    if earlier := progress.sessions.get(name):
+        _require_as_begun(study, request, earlier)
+        prior, settings = earlier.header.population_prior, earlier.header.settings
     else:
-        task = TASKS[study.procedure.task]
-        settings = task.settings(study, name, lambda other: data_set.record(request.subject, other))
-        others = data_set.records(request.subject)[0]
-        for warning in header.design_changes(study, others):
+        settings = study.task.settings(name, progress.sessions)
+        for warning in design_warnings(study, progress.records):
             say(warning)
-        if not others:
+        if not progress.records:
             say(f"Subject {request.subject} is new.")
-        prior = _prior_for(prior, data_set, request.subject)
+        prior = _prior_for(study.designs.prior, data_set, request.subject)
     session_seed = derive_seed(seed, zlib.crc32(name.encode()))
     return Plan(study.with_prior(prior), name, session_seed, request.observer, settings)
+
+
+def _require_as_begun(study: Experiment, request: Request, record: Record) -> None:
+    began = record.header
+    if changes := design_changes(study, record):
+        raise UserError(
+            f"session {began.session} began under another design. Changed: "
+            f"{'; '.join(changes[:20])}. Put these back to go on, or give the new design its own "
+            "`study` name"
+        )
+    if request.seed not in (None, began.seed):
+        raise UserError(f"this session began with --seed {began.seed}; give that one, or none")
+    if request.observer != began.observer:
+        raise UserError(f"this session began with --observer {began.observer}; give that one")
 
 
 def _prior_for(
@@ -172,52 +164,28 @@ def _prior_for(
 
 
 def _go_on(
-    plan: Plan,
-    session: Session,
-    record: Record,
-    writer: Writer,
-    monitor: Monitor,
-    request: Request,
-    window: Callable[[int], Display],
+    preflight: Preflight, record: Record, writer: Writer, request: Request, window: OpenWindow
 ) -> None:
-    for fields in record.rows:
-        learn(session, fields, writer, quiet=True)
-    session.begin_sitting()
-    if not session.left:  # only the closing entry was missing
-        writer.finish(session.result())
+    schedule = preflight.schedule
+    for row in record.rows:
+        learn(schedule, row, writer, quiet=True)
+    schedule.begin_sitting()
+    if not schedule.left:  # only the closing entry was missing
+        writer.finish(schedule.result())
         return
     state = f"going on after {len(record.rows)} recorded trials" if record.rows else "starting"
-    say(f"Subject {request.subject}, session {plan.name}: {state} ({request.kind} data set).")
-    strict = request.kind == "real"
-    rate_hz = plan.study.procedure.sessions[plan.name].refresh_rate_hz or monitor.refresh_rate_hz
-    look = Look(plan.study, monitor.geometry(), monitor.curve(), _NOTICES[request.kind])
-    if strict:
-        _refuse(design_problems(session, plan.name, look, monitor, monitor.refresh_rate_hz))
-    virtual = VirtualDisplay(monitor.resolution_px, rate_hz)
-    with closing(virtual if request.no_display else window(monitor.screen)) as display:
-        look = replace(look, screen=monitor.geometry(display.size_px))
-        look.pages(plan.name), session.screens(look)  # a missing letter is found before any trial
-        problems = display.prepare(look.screen, look.curve)
-        refresh = measure_refresh(display, look.blank)
-        first = record.sittings[0] if record.sittings else None
-        problems += display_problems(display.size_px, refresh, monitor, first)
-        if not refresh.synchronised:
-            refresh = Refresh(rate_hz, synchronised=False)
-        problems += design_problems(session, plan.name, look, monitor, refresh.rate_hz)
-        if strict:
-            _refuse(problems)
-        elif problems and not request.no_display:
-            say("\n- ".join([f"This {request.kind} run goes on although:", *problems]))
-        sitting = header.sitting_header(monitor, look.screen, refresh, problems)
-        writer.begin_sitting(sitting | ({"paced_by": "simulation"} if request.no_display else {}))
-        simulated = request.observer is not None
-        stage = Stage(display, look, refresh, header.session_time(record), simulated, strict)
-        sit(session, stage, writer, record, request.stop_after)
-
-
-def _refuse(problems: list[str]) -> None:
-    if problems:
-        raise UserError(
-            "\n- ".join(["the session cannot start:", *problems])
-            + "\nTo try the study out regardless, add --pilot"
+    say(
+        f"Subject {request.subject}, session {preflight.session}: {state} ({request.kind} data "
+        "set)."
+    )
+    first = record.sittings[0] if record.sittings else None
+    with open_rig(preflight, request.kind, None if request.no_display else window, first) as opened:
+        refresh = None if request.no_display else opened.rig.refresh
+        sitting = header.sitting_header(
+            preflight, record, opened.appearance.screen, refresh, opened.problems
         )
+        if first and (changes := display_changes(record.sittings[-1], sitting)):
+            say(f"Take care: the display has changed within this session: {'; '.join(changes)}.")
+        writer.begin_sitting(sitting)
+        presenter = Presenter(opened.rig, opened.appearance, header.session_time(record))
+        Sitting(schedule, presenter, writer, record).run(request.stop_after)

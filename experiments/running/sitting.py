@@ -1,85 +1,134 @@
-"""The trial loop: stimulus, response, record, and only then learning."""
+"""The trial loop: stimulus, answer, record, and only then learning."""
+
+import zlib
+from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from engine import ImpossibleResponseError
-from experiments.running.session import Session
-from experiments.running.stage import Stage
-from experiments.storage.record import Fields, Record, Writer
+from engine.arrays import derive_seed
+from experiments.running.presenter import Presenter
+from experiments.storage.headers import Row
+from experiments.storage.record import Record, RecordedTrial
+from experiments.storage.writer import Writer
 from experiments.terminal import progress, say
+from experiments.trials.schedule import Schedule
 
 _END_S = 2.0
+_CAUSES = {
+    "dropped": "had dropped frames: close other programs and check the display",
+    "missed": "had no answer: check on the subject and the keys",
+    "early": "were answered too early: ask the subject to wait",
+    "late": "were answered too late: ask the subject to answer sooner",
+    "interrupted": "were interrupted",
+}
 
 
-def learn(session: Session, fields: Fields, writer: Writer | None, quiet: bool = False) -> None:
-    """A response that no model allows stays on record, and the session goes on."""
+def learn(schedule: Schedule, row: Row, writer: Writer, quiet: bool = False) -> None:
+    """Have a schedule take in a trial. A response that no model allows does not end a session."""
     try:
-        beliefs = session.learn(fields)
+        writer.believe(row.trial, schedule.learn(row))
     except ImpossibleResponseError as error:
         if not quiet:
-            say(f"Trial {fields['trial']}: {error}.")
-    else:
-        if writer:
-            writer.believe(fields["trial"], beliefs)
+            say(f"Trial {row.trial}: {error}.")
 
 
-def sit(
-    session: Session, stage: Stage, writer: Writer, record: Record, stop_after: int | None
-) -> None:
-    """Runs trials until the session is over or `stop_after` more have been shown."""
-    look, name = stage.look, record.header["session"]
-    text, breaks = look.config.text, look.config.breaks
-    stage.message(look.pages(name)["instructions"])
-    if record.rows and record.rows[-1]["trial_type"] == "practice" and not session.practising:
-        stage.message(look.page(text.after_practice))
-    number, shown, rested_at = len(record.rows), 0, session.done
-    spoilt: list[Fields] = []
+class Sitting:
+    """One run of a session, which adds to `record` through `writer`."""
 
-    def over() -> bool:
-        enough = stop_after is not None and shown >= stop_after
-        return session.at_rest and (enough or not session.left)
+    def __init__(
+        self, schedule: Schedule, presenter: Presenter, writer: Writer, record: Record
+    ) -> None:
+        self._schedule, self._presenter, self._writer, self._record = (
+            schedule,
+            presenter,
+            writer,
+            record,
+        )
+        self._appearance, self._text = presenter.appearance, presenter.appearance.config.text
+        self._number, self._shown, self._rested_at = len(record.rows), 0, schedule.done
+        self._invalid: list[Row] = []  # since the last good trial, or the last whole block
 
-    with progress(f"Session {name}") as advance:
-        while not over():
-            advance(session.done, session.done + session.left)
-            number, was_practising = number + 1, session.practising
-            trial = session.present(stage, number)
-            fields = trial.fields
-            fields.update(trial=number, sitting=len(record.sittings) + 1)
-            writer.append(trial)
-            learn(session, fields, writer)
-            session.feedback(stage, fields)
-            shown += bool(len(trial.flip_times))
-            if not fields["valid"]:
-                spoilt.append(fields)
-            elif session.at_rest:  # good trials end a run only once their block is whole
-                spoilt = []
-            if over():
-                break
-            if len(spoilt) >= breaks.after_spoilt_trials:
-                resume = look.config.keys.unused("r")
-                say(_why_paused(spoilt, resume))
-                stage.message(look.page(text.paused), keys=[resume])
-                spoilt = []
-            elif was_practising and not session.practising:
-                stage.message(look.page(text.after_practice))
-            elif session.at_rest and session.done - rested_at >= (breaks.every_trials or 1e99):
-                rested_at = session.done
-                percent = round(100 * session.done / (session.done + session.left))
-                stage.message(look.page(text.pause, percent=percent), breaks.at_least_s)
-        advance(session.done, session.done + session.left)
-    if not session.left:
-        writer.finish(session.result())
-    stage.hold(look.page(text.end), _END_S)
+    def run(self, stop_after: int | None) -> None:
+        """Run trials until the session is over, or `stop_after` more have been shown."""
+        schedule, rows, name = self._schedule, self._record.rows, self._record.header.session
 
+        def over() -> bool:
+            enough = stop_after is not None and self._shown >= stop_after
+            return schedule.at_rest and (enough or not schedule.left)
 
-def _why_paused(spoilt: list[Fields], resume: str) -> str:
-    dropped = sum(bool(fields["dropped_frames"]) for fields in spoilt)
-    cause = (
-        f"{dropped} of them had dropped frames: close other programs and check the display"
-        if dropped
-        else "they had no answer: check on the subject and the keys"
-    )
-    return (
-        f"PAUSED. {len(spoilt)} trials or blocks in a row were "
-        f"spoilt, and will be replaced; {cause}. "
-        f"In the session's window, {resume.upper()} goes on and Escape stops."
-    )
+        self._presenter.message(self._appearance.pages(name)["instructions"])
+        if rows and rows[-1].trial_type == "practice" and not schedule.practising:
+            self._say(self._text.after_practice)
+        with progress(f"Session {name}") as advance, ThreadPoolExecutor(1) as disk:
+            while not over():
+                advance(schedule.done, schedule.done + schedule.left)
+                row = self._trial(disk)
+                if not over():
+                    self._between_trials(row)
+            advance(schedule.done, schedule.done + schedule.left)
+        if not schedule.left:
+            self._writer.finish(schedule.result())
+        self._presenter.hold(self._appearance.page(self._text.end), _END_S)
+
+    def _trial(self, disk: ThreadPoolExecutor) -> Row:
+        schedule, header = self._schedule, self._record.header
+        self._number += 1
+        trial = schedule.next_trial(self._number)
+        simulated = schedule.simulated_answers(trial, self._number) if header.observer else None
+        seed = derive_seed(header.seed, zlib.crc32(header.session.encode()), self._number)
+        cells, flip_times = self._presenter.trial(trial, seed, simulated)
+        place = {"trial": self._number, "sitting": len(self._record.sittings) + 1, "seed": seed}
+        row = Row.of({**trial.columns, **cells, **place})
+        # In the background, so that a slow disk cannot delay the feedback.
+        saving = disk.submit(self._writer.append, RecordedTrial(row, flip_times, trial.positions))
+        try:
+            if (feedback := trial.feedback) and row["correct"] is not None:
+                phases = feedback.correct if row["correct"] else feedback.wrong
+                self._presenter.feedback(phases, feedback.delay_s, seed)
+        finally:
+            self._await(saving)
+            learn(schedule, row, self._writer)
+        self._shown += schedule.block_end is None or bool(len(flip_times))
+        return row
+
+    def _await(self, saving: Future[None]) -> None:
+        try:
+            while not wait([saving], 0.05).done:
+                if self._writer.held.is_set():
+                    paused = self._appearance.page(self._text.paused)
+                    self._presenter.hold_while(paused, lambda: not saving.done())
+        except BaseException:
+            self._writer.give_up.set()
+            raise
+        saving.result()
+
+    def _between_trials(self, row: Row) -> None:
+        schedule, breaks = self._schedule, self._appearance.config.breaks
+        if not row.valid:
+            self._invalid.append(row)
+        elif schedule.at_rest:
+            self._invalid = []
+        if len(self._invalid) >= breaks.after_spoilt_trials:
+            self._pause()
+        elif row.trial_type == "practice" and not schedule.practising:
+            self._say(self._text.after_practice)
+        elif schedule.at_rest and schedule.done - self._rested_at >= (breaks.every_trials or 1e99):
+            self._rested_at = schedule.done
+            percent = round(100 * schedule.done / (schedule.done + schedule.left))
+            page = self._appearance.page(self._text.pause, percent=percent)
+            self._presenter.message(page, breaks.at_least_s)
+
+    def _pause(self) -> None:
+        resume = self._appearance.technician_key("r")
+        reasons = Counter(row.text("invalid_reason") for row in self._invalid)
+        causes = "; ".join(f"{count} {_CAUSES[reason]}" for reason, count in reasons.most_common())
+        say(
+            f"PAUSED. {len(self._invalid)} trials or blocks in a row were not valid, and will be "
+            f"replaced. {causes}. In the session's window, {resume.upper()} goes on and Escape "
+            "stops."
+        )
+        self._presenter.message(self._appearance.page(self._text.paused), keys=[resume])
+        self._invalid = []
+
+    def _say(self, text: str) -> None:
+        self._presenter.message(self._appearance.page(text))

@@ -6,9 +6,9 @@ import numpy as np
 
 from engine.arrays import normalise
 from engine.inference.proportions import Z95, wilson
-from experiments.analysis.subjects import stimulus_panels
 from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
 from experiments.reports.report import Report, Row
+from experiments.reports.stimuli import stimulus_panels
 from experiments.reports.wording import counted, listed, share
 from experiments.simulation import measures
 from experiments.simulation.jobs import checkpoints

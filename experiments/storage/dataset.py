@@ -1,12 +1,15 @@
 """A study's folder: who is enrolled, in which order, and where their records are."""
 
+import hashlib
 import re
+import secrets
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
@@ -16,164 +19,217 @@ from experiments.config.procedure import ProcedureConfig
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
+from experiments.storage.headers import Kind
 from experiments.storage.record import Record
 
-Kind = Literal["real", "pilot", "simulated"]
 _LONGEST_ID = 32
 
 
-class _Enrolment(BaseModel):
+class Enrolment(BaseModel, frozen=True):
+    """What holds for a subject in every session."""
+
     order: Order
+    person: str = ""  # drawn at random, to tell apart two people with one ID
+    vouched_for: tuple[
+        datetime, ...
+    ] = ()  # when records began that are said to be this person's too
 
 
 @dataclass(frozen=True)
 class DataSet:
+    """The real, the pilot or the simulated data of a study. It reads each record once."""
+
     config: ProcedureConfig
     root: Path
     kind: Kind
+    _read: dict[Path, Record | UserError] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(cls, study: Study, data: Path | None, kind: Kind = "real") -> "DataSet":
-        config = study.procedure
+        """Find it in the config's data folder, or in `data`. It need not exist yet."""
+        config = study.config
+        assert isinstance(config, ProcedureConfig)
         name = config.study if kind == "real" else f"{config.study}-{kind}"
         return cls(config, ((data or study.folder / config.data_dir) / name).resolve(), kind)
 
     @classmethod
     def in_use(cls, study: Study, data: Path | None) -> list["DataSet"]:
+        """List those that have subjects, or tables of subjects."""
         every = (cls.of(study, data, kind) for kind in get_args(Kind))
-        return [data_set for data_set in every if data_set.subjects()]
+        return [one for one in every if one.subjects() or any(one.root.glob("sub-*/*/beh/*.tsv"))]
 
     def subjects(self) -> list[str]:
+        """List the IDs, without sub-."""
         files = self.root.glob("sourcedata/sub-*/[!.]*")
         return sorted({path.parent.name.removeprefix("sub-") for path in files})
 
+    def folder(self, subject: str) -> Path:
+        """Give the place of a subject's records."""
+        return self.root / "sourcedata" / f"sub-{subject}"
+
     def record_path(self, subject: str, session: str) -> Path:
-        return self._folder(subject) / f"sub-{subject}_ses-{session}.sqlite"
+        """Give the place of one record."""
+        return self.folder(subject) / f"sub-{subject}_ses-{session}.sqlite"
 
     def record_paths(self, subject: str) -> list[Path]:
-        return sorted(self._folder(subject).glob("sub-*.sqlite"))
+        """List the files that look like a subject's records."""
+        return sorted(self.folder(subject).glob("sub-*.sqlite"))
 
     def read(self, path: Path) -> Record:
-        """Refuses a copy or a renamed record, whose trials would otherwise count twice."""
-        record = Record.read(path)
-        proper = self.record_path(record.header["subject"], record.header["session"])
-        if path.parts[-2:] != proper.parts[-2:]:
-            raise UserError(
-                f"{path} is a copy of {proper.parent.name}/{proper.name}, or has been renamed; "
-                "give it that name again, or move it out of the data folder"
-            )
-        return record
+        """Read a record, unless it is misplaced, and so would count twice or as another kind."""
+        if path not in self._read:
+            try:
+                self._read[path] = self._belonging(Record.read(path))
+            except UserError as error:
+                self._read[path] = error
+        if isinstance(found := self._read[path], UserError):
+            raise found
+        return found
 
-    def record(self, subject: str, session: str) -> Record | None:
-        path = self.record_path(subject, session)
-        return self.read(path) if path.exists() else None
+    def forget(self, path: Path) -> None:
+        """Note that a record has changed on disk."""
+        self._read.pop(path, None)
 
-    def records(self, subject: str) -> tuple[list[Record], list[str]]:
-        """Those that open, and what is wrong with the rest."""
-        records, problems = [], []
+    def records(self, subject: str) -> tuple[list[Record], dict[Path, str]]:
+        """Give a subject's records that have begun, oldest first, and why any do not open."""
+        records, problems = [], {}
         for path in self.record_paths(subject):
             try:
                 records.append(self.read(path))
             except UserError as error:
-                problems.append(str(error))
-        return records, problems
+                problems[path] = str(error)
+        begun = [record for record in records if record.rows]
+        return sorted(begun, key=lambda record: record.sittings[0].started), problems
 
-    def order_of(self, subject: str) -> Order | None:
-        """Each record holds the order too, so a lost enrolment file loses nothing."""
+    def enrolment(self, subject: str) -> Enrolment | None:
+        """Give a subject's enrolment. Each record holds it too, in case its file is lost."""
         with suppress(FileNotFoundError, ValidationError):
-            return _Enrolment.model_validate_json(self._enrolment_path(subject).read_bytes()).order
-        records = self.records(subject)[0]
-        return tuple(records[0].header["order"]) if records else None
+            return Enrolment.model_validate_json(self._enrolment_path(subject).read_bytes())
+        for record in self.records(subject)[0]:
+            return Enrolment(order=record.header.order, person=record.header.person)
+        return None
+
+    def save_enrolment(self, subject: str, enrolment: Enrolment) -> None:
+        """Write a subject's enrolment file."""
+        write_whole(self._enrolment_path(subject), enrolment.model_dump_json())
 
     def withdrawn(self, subject: str) -> bool:
-        return (self._folder(subject) / "withdrawn").exists()
+        """Say whether a subject has withdrawn."""
+        return (self.folder(subject) / "withdrawn").exists()
 
     def sessions_of(self, order: Order) -> list[str]:
-        """A subject's order, as the config now stands: sessions added since come last."""
+        """Give a subject's order as the config now stands: sessions added since come last."""
         return [
             s for s in dict.fromkeys([*order, *self.config.sessions]) if s in self.config.sessions
         ]
 
-    def orders_taken(self) -> list[Order]:
-        given = (self.order_of(s) for s in self.subjects() if not self.withdrawn(s))
-        return [tuple(self.sessions_of(order)) for order in given if order]
-
     def next_order(self) -> Order:
-        return least_used(orders(self.config), self.orders_taken())
+        """Give the order that a new subject would get."""
+        given = (self.enrolment(s) for s in self.subjects() if not self.withdrawn(s))
+        taken = [tuple(self.sessions_of(enrolment.order)) for enrolment in given if enrolment]
+        return least_used(orders(self.config), taken)
 
     @contextmanager
-    def attending(self, subject: str, order: Sequence[str] = ()) -> Iterator[Order]:
-        """Holds the subject against other runs, enrolling a new one.
+    def attending(self, subject: str, order: Sequence[str] = ()) -> Iterator[Enrolment]:
+        """Hold the subject against other runs, and enrol a new one.
 
         A newcomer who leaves no record, such as a mistyped ID, gives the place back.
         """
         check_subject_id(subject)
-        with self._holding(subject):
-            with self._lock("enrolment").acquire(timeout=60):
-                known = self.order_of(subject) if subject in self.subjects() else None
+        with self.holding(subject):
+            with self.editing():
+                known = self.enrolment(subject) if subject in self.subjects() else None
                 given = known or self._enrol(subject, tuple(order))
             if self.withdrawn(subject):
                 raise UserError(f"{subject} has withdrawn; to reverse that: psilab withdraw --undo")
-            if order and tuple(order) != given:
-                raise UserError(f"{subject} keeps the order {','.join(given)}")
-            for path in self.record_paths(subject):
-                if not path.name.startswith(f"sub-{subject}_"):
-                    self.read(path)  # a renamed folder, whose sessions must not be run again
+            if order and tuple(order) != given.order:
+                raise UserError(f"{subject} keeps the order {','.join(given.order)}")
             try:
                 yield given
             finally:
                 if not known and not self.record_paths(subject):
                     with suppress(OSError):
                         self._enrolment_path(subject).unlink()
-                        self._folder(subject).rmdir()
+                        self.folder(subject).rmdir()
 
     def withdraw(self, subject: str, undo: bool = False) -> None:
+        """Mark a subject as withdrawn, or take that back."""
+        self.require_subject(subject)
+        with self.holding(subject):
+            if undo:
+                (self.folder(subject) / "withdrawn").unlink(missing_ok=True)
+            else:
+                write_whole(self.folder(subject) / "withdrawn", "")
+
+    def require_subject(self, subject: str) -> None:
+        """Refuse an ID that no one here has."""
         if subject not in self.subjects():
             raise UserError(
                 f"{self.root} has no subject {subject}; see psilab status, and for pilot or "
                 "simulated subjects add --data-set"
             )
-        with self._holding(subject):
-            if undo:
-                (self._folder(subject) / "withdrawn").unlink(missing_ok=True)
-            else:
-                write_whole(self._folder(subject) / "withdrawn", "")
 
-    def _enrol(self, subject: str, order: Order) -> Order:
+    def require_distinct(self, subject: str) -> None:
+        """Refuse an ID that would share a folder with another on Windows or macOS."""
         for other in self.subjects():
             if other != subject and other.lower() == subject.lower():
                 raise UserError(
                     f"{subject} differs from subject {other} only in case; use {other} for the "
                     f"same person, or {subject}b for another"
                 )
-        if order and sorted(order) != sorted(self.config.sessions):
-            raise UserError(f"an order names each session once: {','.join(self.config.sessions)}")
-        order = order or self.next_order()
-        write_whole(self._enrolment_path(subject), _Enrolment(order=order).model_dump_json())
-        return order
 
     @contextmanager
-    def _holding(self, subject: str) -> Iterator[None]:
+    def holding(self, subject: str) -> Iterator[None]:
+        """Keep other commands from changing a subject's records. The lock's file shows no ID."""
         try:
-            held = self._lock(f"sub-{subject.lower()}").acquire(timeout=0)
+            held = self._lock(hashlib.sha256(subject.lower().encode()).hexdigest()[:16]).acquire(
+                timeout=0
+            )
         except Timeout:
             raise UserError(f"another run has subject {subject} now; let it end first") from None
         with held:
             yield
+
+    @contextmanager
+    def editing(self) -> Iterator[None]:
+        """Take turns with other commands at what all subjects share, such as the orders."""
+        with self._lock("enrolment").acquire(timeout=60):
+            yield
+
+    def _belonging(self, record: Record) -> Record:
+        path, header = record.path, record.header
+        proper = self.record_path(header.subject, header.session)
+        if path.parts[-2:] != proper.parts[-2:]:
+            raise UserError(
+                f"{path} is a copy of {proper.parent.name}/{proper.name}, or has been renamed; "
+                "give it that name again, or move it out of the data folder"
+            )
+        if header.data_set != self.kind:
+            raise UserError(
+                f"{path} holds {header.data_set} data, but lies among the {self.kind} data; "
+                "move it back to its own data set"
+            )
+        return record
+
+    def _enrol(self, subject: str, order: Order) -> Enrolment:
+        self.require_distinct(subject)
+        if order and sorted(order) != sorted(self.config.sessions):
+            raise UserError(f"an order names each session once: {','.join(self.config.sessions)}")
+        enrolment = Enrolment(order=order or self.next_order(), person=secrets.token_hex(8))
+        self.save_enrolment(subject, enrolment)
+        return enrolment
 
     def _lock(self, name: str) -> FileLock:
         folder = self.root / "sourcedata" / ".locks"
         folder.mkdir(parents=True, exist_ok=True)
         return FileLock(folder / name, mode=0o666)  # technicians may have separate accounts
 
-    def _folder(self, subject: str) -> Path:
-        return self.root / "sourcedata" / f"sub-{subject}"
-
     def _enrolment_path(self, subject: str) -> Path:
-        return self._folder(subject) / "enrolment.json"
+        return self.folder(subject) / "enrolment.json"
 
 
 def check_subject_id(subject: str) -> None:
+    """Refuse an ID that BIDS does not allow, and suggest one."""
     plain = unicodedata.normalize("NFKD", subject.removeprefix("sub-"))
     suggestion = re.sub(r"[^A-Za-z0-9]", "", plain)[:_LONGEST_ID] or "001"
     if subject != suggestion:

@@ -4,9 +4,11 @@ import io
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +16,28 @@ import numpy as np
 
 from engine.arrays import Array
 from experiments.errors import UserError
-from experiments.files import write_whole
+from experiments.storage.headers import Column, Json, Row, SessionHeader, SittingHeader
 
-FORMAT = 1
+FORMAT = 2
 Fields = dict[str, Any]
-_TABLES = {
-    "session": "key TEXT PRIMARY KEY, value TEXT NOT NULL",
-    "sittings": "number INTEGER PRIMARY KEY, fields TEXT NOT NULL",
-    "trials": "number INTEGER PRIMARY KEY, fields TEXT NOT NULL, flip_times BLOB NOT NULL, "
-    "positions BLOB NOT NULL, crc32 INTEGER NOT NULL",
-    "beliefs": "number INTEGER PRIMARY KEY, fields TEXT NOT NULL",
-}
+Beliefs = dict[str, float]  # the p_MODEL columns
+
+_MISSED = ("missed", "early", "late")
+_PATIENCE_S = 5  # for another program to let go
+_AT_ONCE = 200  # trials in one read, so that a running session never waits long
 
 
 @dataclass(frozen=True)
-class Trial:
-    fields: Fields
+class RecordedTrial:
+    """A trial with its arrays.
+
+    Attributes:
+        fields: Its row of the table.
+        flip_times: In s, for each refresh of the stimulus and for its end.
+        positions: Of dots that the task keeps, in degrees: (patches, frames, dots, 2).
+    """
+
+    fields: Row
     flip_times: Array = field(default_factory=lambda: np.zeros(0))
     positions: Array = field(default_factory=lambda: np.zeros(0))
 
@@ -39,133 +47,155 @@ class Record:
     """A session as it stands on disk."""
 
     path: Path
-    header: Fields
-    sittings: list[Fields]
-    rows: list[Fields]  # each trial's fields
-    beliefs: dict[int, Fields]  # what was believed after a trial, by its number
+    header: SessionHeader
+    sittings: list[SittingHeader]
+    rows: list[Row]
+    beliefs: dict[int, Beliefs]  # what was believed after a trial, by its number
 
     @classmethod
     def read(cls, path: Path | str) -> "Record":
+        """Read and verify a record of any format so far. A session may be adding to it.
+
+        Raises:
+            UserError: With the cause, if it is damaged, held by another program or too new.
+        """
         path = Path(path)
-        with _reading(path) as database:
+        with reading(path) as database:
             if database.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
                 raise sqlite3.DatabaseError("its pages do not fit together")
-            header, sittings, beliefs = (
-                {key: json.loads(text) for key, text in database.execute(f"SELECT * FROM {table}")}
-                for table in ("session", "sittings", "beliefs")
-            )
-            rows = []
-            for number, text, flips, positions, crc in database.execute("SELECT * FROM trials"):
-                rows.append(json.loads(text))
-                if number != len(rows) or crc != _checksum(text, flips, positions):
-                    raise sqlite3.DatabaseError(f"trial {len(rows)} fails its checksum")
-            return cls(path, header, list(sittings.values()), rows, beliefs)
+            # In this order, whatever one part refers to is in those read after it.
+            header = _migrated(_entries(database, "session"), _format(database))
+            rows = list(_rows(database))
+            sittings = map(SittingHeader.model_validate, _entries(database, "sittings").values())
+            return cls(path, header, list(sittings), rows, _entries(database, "beliefs"))
 
     @property
     def finished(self) -> bool:
-        return "result" in self.header
+        """Whether the session is over."""
+        return self.header.result is not None
 
-    def trials(self) -> Iterator[Trial]:
-        """With their flip times and dot positions."""
+    @property
+    def columns(self) -> dict[str, Column]:
+        """Of its table, in order."""
+        added = {k: v for sitting in self.sittings for k, v in sitting.added_columns.items()}
+        return self.header.columns | added
+
+    @cached_property
+    def analysed(self) -> list[bool]:
+        """For each row, whether analyses use it."""
+        if self.header.block_end is None:
+            return [row.trial_type == "main" and bool(row.valid) for row in self.rows]
+        blocks = [(row["block"], row["attempt"]) for row in self.rows]
+        ends = (row.trial_type == self.header.block_end and row.valid for row in self.rows)
+        whole = {block for block, ended in zip(blocks, ends, strict=True) if ended}
+        return [block in whole for block in blocks]
+
+    def analysed_only(self) -> "Record":
+        """Leave out the rows that analyses do not use."""
+        rows = [row for row, used in zip(self.rows, self.analysed, strict=True) if used]
+        return replace(self, rows=rows)
+
+    def tally(self) -> dict[str, int]:
+        """Count the trials, each under the first heading that applies."""
+        counts = dict.fromkeys(("used", "practice", "missed", "invalid", "in broken blocks"), 0)
+        for row, used in zip(self.rows, self.analysed, strict=True):
+            if row.trial_type == "practice":
+                counts["practice"] += self.header.block_end is None or bool(row.duration)
+            elif row.trial_type == "main":
+                missed = row.get("invalid_reason", None if row.key else "missed") in _MISSED
+                left_out = "in broken blocks" if row.valid else "missed" if missed else "invalid"
+                counts["used" if used else left_out] += 1
+        return counts
+
+    def trials(self) -> Iterator[RecordedTrial]:
+        """Yield each trial with its flip times and dot positions."""
         query = "SELECT flip_times, positions FROM trials WHERE number = ?"
-        with _reading(self.path, hold=False) as database:
-            for fields in self.rows:
-                blobs = database.execute(query, (fields["trial"],)).fetchall()[0]
-                yield Trial(fields, *(np.load(io.BytesIO(blob)) for blob in blobs))
+        with reading(self.path) as database:
+            for row in self.rows:
+                blobs = database.execute(query, (row.trial,)).fetchall()[0]
+                yield RecordedTrial(row, *(np.load(io.BytesIO(blob)) for blob in blobs))
 
 
-class Writer:
-    """Only ever adds to a record. Each call is on disk when it returns, except `believe`."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._database = _connect(path)
-        self._database.execute("PRAGMA synchronous = EXTRA")
-        self._database.execute("PRAGMA fullfsync = ON")
-        self._beliefs: list[tuple[int, str]] = []
-
-    @staticmethod
-    def create(path: Path, header: Mapping[str, Any]) -> None:
-        """The file appears whole or not at all."""
-        with closing(sqlite3.connect(":memory:")) as database:
-            database.execute(f"PRAGMA user_version = {FORMAT}")
-            for table, columns in _TABLES.items():
-                database.execute(f"CREATE TABLE {table} ({columns})")
-                for change in ("UPDATE", "DELETE"):
-                    database.execute(
-                        f"CREATE TRIGGER no_{change}_{table} BEFORE {change} ON {table} "
-                        "BEGIN SELECT RAISE(ABORT, 'a record is never changed'); END"
-                    )
-            entries = [(key, json.dumps(value)) for key, value in header.items()]
-            database.executemany("INSERT INTO session VALUES (?, ?)", entries)
-            database.commit()
-            write_whole(path, database.serialize())
-
-    def begin_sitting(self, fields: Fields) -> None:
-        self._commit("INSERT INTO sittings VALUES (NULL, ?)", json.dumps(fields))
-
-    def append(self, trial: Trial) -> None:
-        parts = (json.dumps(trial.fields), _blob(trial.flip_times), _blob(trial.positions))
-        insert = "INSERT INTO trials VALUES (?, ?, ?, ?, ?)"
-        self._commit(insert, trial.fields["trial"], *parts, _checksum(*parts))
-
-    def believe(self, number: int, beliefs: Fields) -> None:
-        """Goes to disk with the next commit. A replay restores any that a crash loses."""
-        if beliefs:
-            self._beliefs.append((number, json.dumps(beliefs)))
-
-    def finish(self, result: Fields) -> None:
-        self._commit("INSERT INTO session VALUES ('result', ?)", json.dumps(result))
-
-    def close(self) -> None:
-        with closing(self._database):
-            if self._beliefs:
-                self._commit("SELECT 1")
-
-    def _commit(self, statement: str, *values: object) -> None:
-        beliefs, self._beliefs = self._beliefs, []
-        try:
-            with self._database:
-                self._database.execute(statement, values)
-                self._database.executemany("INSERT OR IGNORE INTO beliefs VALUES (?, ?)", beliefs)
-        except sqlite3.Error as error:
-            raise UserError(
-                f"{self._path} cannot be written ({error}). The trials already in it are safe. "
-                "Free some disk space or make the folder writable, then give the same command"
-            ) from None
+def began(path: Path) -> datetime | None:
+    """Give the time of a record's first sitting, which every copy of it shares."""
+    with reading(path) as database:
+        first = database.execute("SELECT fields FROM sittings WHERE number = 1").fetchall()
+        return datetime.fromisoformat(json.loads(first[0][0])["started"]) if first else None
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    # Not read-only, even to read: after a crash, SQLite must roll a half-made commit back.
-    return sqlite3.connect(path, timeout=30)
+def connect(path: Path, patience_s: float) -> sqlite3.Connection:
+    """Open a record that exists. Even a reader may write: it rolls a half-made commit back."""
+    path.stat()  # or SQLite would make an empty file
+    return sqlite3.connect(path, patience_s, check_same_thread=False)
+
+
+def error_code(error: Exception) -> int:
+    """Give SQLite's primary result code, or 0 for an error that is not SQLite's own."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def checksum(text: str, flips: bytes, positions: bytes) -> int:
+    """Give the CRC-32 that is stored with a trial."""
+    return zlib.crc32(text.encode() + flips + positions)
 
 
 @contextmanager
-def _reading(path: Path, hold: bool = True) -> Iterator[sqlite3.Connection]:
-    """`hold` gives one consistent view, for which a running session must wait."""
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open a record, and turn any failure to read it into its cause and remedy."""
     try:
-        with closing(_connect(path)) as database:
-            if hold:
-                database.execute("BEGIN")
-            version = database.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT:
+        with closing(connect(path, _PATIENCE_S)) as database:
+            if (version := _format(database)) > FORMAT:
                 raise UserError(
                     f"{path} was written by a newer psilab (format {version}; this one reads up "
                     f"to {FORMAT}). It is untouched; upgrade psilab to open it"
                 )
             yield database
-    except (sqlite3.Error, ValueError, TypeError, AttributeError) as error:
-        raise UserError(
-            f"{path} is damaged or unreadable ({error}). It is untouched; restore it from a "
-            "backup, or move it out of the data folder to run that session afresh"
-        ) from None
+    except (sqlite3.Error, OSError, ValueError, TypeError, AttributeError, KeyError) as error:
+        raise UserError(f"{path} {_why_unread(error)}") from None
 
 
-def _blob(array: Array) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, array)
-    return buffer.getvalue()
+def _why_unread(error: Exception) -> str:
+    code = error_code(error)
+    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        return (
+            "is held by another program, such as a database viewer or a backup. Nothing is wrong "
+            "with it; close that program, and give the same command"
+        )
+    damage = (0, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    if isinstance(error, OSError) or code not in damage:
+        return (
+            f"cannot be opened ({error}). It is untouched; check that its drive is connected, that "
+            "this account may read and write it, and that no backup or sync program holds it"
+        )
+    return (
+        f"is damaged ({str(error).splitlines()[0]}). It is untouched; restore it from a backup, "
+        "or move it out of the data folder to run that session afresh"
+    )
 
 
-def _checksum(text: str, flips: bytes, positions: bytes) -> int:
-    return zlib.crc32(text.encode() + flips + positions)
+def _format(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchall()[0][0])
+
+
+def _entries(database: sqlite3.Connection, table: str) -> dict[Any, Any]:
+    stored = database.execute(f"SELECT * FROM {table}").fetchall()
+    return {key: json.loads(text) for key, text in stored}
+
+
+def _rows(database: sqlite3.Connection) -> Iterator[Row]:
+    query, count = f"SELECT * FROM trials WHERE number > ? LIMIT {_AT_ONCE}", 0
+    while stored := database.execute(query, (count,)).fetchall():
+        for number, text, flips, positions, crc in stored:
+            count += 1
+            if number != count or crc != checksum(text, flips, positions):
+                raise sqlite3.DatabaseError(f"trial {count} fails its checksum")
+            yield Row.of(json.loads(text))
+
+
+def _migrated(entries: Json, version: int) -> SessionHeader:
+    header = SessionHeader.model_validate(entries)
+    if (
+        version == 1 and "learning_trial" in header.columns
+    ):  # its task knew this, and did not write it
+        return header.model_copy(update={"block_end": "direction"})
+    return header

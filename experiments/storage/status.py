@@ -1,50 +1,80 @@
-"""Who has done what in a data set."""
+"""Who has done what in a data set, as `psilab status` reports it."""
 
 from collections import Counter
+from contextlib import suppress
+from typing import NotRequired, TypedDict
 
-from experiments.analysis.quality import trial_counts
-from experiments.config.counterbalancing import orders
+from experiments.config.counterbalancing import Order, orders
+from experiments.errors import UserError
 from experiments.storage.dataset import DataSet
-from experiments.storage.record import Fields
-from experiments.tasks import TASKS
+from experiments.storage.events import unmatched_tables
+from experiments.storage.progress import Progress, State, everyone
 
 
-def status_of(data_set: DataSet) -> Fields:
-    """A file that cannot be read is listed under `problems`, and hides nothing else."""
-    problems: list[str] = []
-    subjects = [_subject(data_set, subject, problems) for subject in data_set.subjects()]
-    uses = Counter(tuple(row["order"]) for row in subjects if not row["withdrawn"])
+class SessionStatus(TypedDict):
+    """A session that has begun."""
+
+    state: State
+    trials: NotRequired[int]
+    planned: NotRequired[int]
+
+
+class SubjectStatus(TypedDict):
+    """One subject's row."""
+
+    subject: str
+    order: list[str]
+    withdrawn: bool
+    sessions: dict[str, SessionStatus]
+    next: str | None
+
+
+class OrderStatus(TypedDict):
+    """How many subjects have an order."""
+
+    order: Order
+    subjects: int
+
+
+class Status(TypedDict):
+    """A whole data set."""
+
+    folder: str
+    subjects: list[SubjectStatus]
+    orders: list[OrderStatus]
+    next_order: Order
+    problems: list[str]
+
+
+def status_of(data_set: DataSet) -> Status:
+    """Sum a data set up. A file that cannot be read is a problem, and hides nothing else."""
+    subjects = everyone(data_set)
+    uses = Counter(tuple(subject.order) for subject in subjects if not subject.withdrawn)
     every = dict.fromkeys([*orders(data_set.config), *uses])
-    return {
-        "folder": str(data_set.root),
-        "subjects": subjects,
-        "orders": [{"order": order, "subjects": uses[order]} for order in every],
-        "next_order": data_set.next_order(),
-        "problems": problems,
-    }
+    problems = [problem for subject in subjects for problem in subject.problems]
+    return Status(
+        folder=str(data_set.root),
+        subjects=[_subject(subject) for subject in subjects],
+        orders=[OrderStatus(order=order, subjects=uses[order]) for order in every],
+        next_order=data_set.next_order(),
+        problems=problems + unmatched_tables(data_set),
+    )
 
 
-def _subject(data_set: DataSet, subject: str, problems: list[str]) -> Fields:
-    order = data_set.sessions_of(data_set.order_of(subject) or ())
-    records, unread = data_set.records(subject)
-    problems += unread
-    sessions: dict[str, Fields] = {}
-    for name in order:
-        record = next((record for record in records if record.header["session"] == name), None)
-        if record is None and data_set.record_path(subject, name).exists():
-            sessions[name] = {"state": "unreadable"}
-        elif record and (record.rows or record.finished):
-            sessions[name] = {
-                "state": "finished" if record.finished else "unfinished",
-                "trials": trial_counts(TASKS[record.header["task"]], record)["used"],
-                "planned": record.header["planned_trials"],
-            }
-    waiting = [name for name, session in sessions.items() if session["state"] == "unfinished"]
-    waiting += [name for name in order if name not in sessions]
-    return {
-        "subject": subject,
-        "order": order,
-        "withdrawn": data_set.withdrawn(subject),
-        "sessions": sessions,
-        "next": waiting[0] if waiting else None,
-    }
+def _subject(progress: Progress) -> SubjectStatus:
+    sessions, coming = {}, None
+    for name in progress.order:
+        if (state := progress.state(name)) != "waiting":
+            sessions[name] = SessionStatus(state=state)
+        if record := progress.sessions.get(name):
+            sessions[name]["trials"] = record.tally()["used"]
+            sessions[name]["planned"] = record.header.planned_trials
+    with suppress(UserError):
+        coming = progress.next_session()
+    return SubjectStatus(
+        subject=progress.subject,
+        order=progress.order,
+        withdrawn=progress.withdrawn,
+        sessions=sessions,
+        next=coming,
+    )

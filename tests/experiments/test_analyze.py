@@ -107,7 +107,7 @@ def test_a_population_prior_serves_newcomers_only_and_stays_with_the_record(psil
             1,
             "--json",
         )
-        return Record.read(ran.json["record"]).header["population_prior"]
+        return Record.read(ran.json["record"]).header.model_dump()["population_prior"]
 
     assert prior_of("1") is None
     assert prior_of("5")["models"] == prior["models"]

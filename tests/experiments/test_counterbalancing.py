@@ -76,9 +76,9 @@ def test_subjects_enrolled_at_once_stay_balanced(lab):
 
     def enrol(number):
         together.wait()
-        with data_set.attending(f"s{number}") as order:
+        with data_set.attending(f"s{number}") as enrolment:
             together.wait()
-            return order
+            return enrolment.order
 
     with ThreadPoolExecutor(8) as pool:
         assert list(Counter(pool.map(enrol, range(8))).values()) == [4, 4]

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from experiments.running.session import ObserverChoice
 from scipy import stats
 from support import CONFIGS, SMALL_OPL, events, write_config, write_monitor
 from support.display import Rig, is_stimulus
 
 from experiments import UserError, load_study
 from experiments.running.runner import Request, run
-from experiments.running.session import ObserverChoice
 from experiments.storage.record import Record
 from experiments.tasks.opl.simulation import OplSettings, simulate_observer
 
@@ -29,7 +29,7 @@ def says_faster(**options):
 def test_the_positions_stored_are_those_drawn(lab, rate, hold):
     rig = says_faster(refresh_hz=rate)
     trial = next(sit(lab, rig, monitor={"refresh_rate_hz": rate}, stop_after=1).record.trials())
-    drawn = [scene.items[1].centres_px for _, scene in rig.flips if is_stimulus(scene)]
+    drawn = [scene.items[0].centres_px for _, scene in rig.flips if is_stimulus(scene)]
     assert len(drawn) == 4 * 12 * hold
     x, y = np.moveaxis(np.sin(np.radians(trial.positions)), -1, 0)
     expected = 1280 / 53 * 57 * np.stack([x, y], -1) / np.sqrt(1 - x**2 - y**2)[..., None]

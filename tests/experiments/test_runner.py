@@ -19,7 +19,7 @@ from support.plain import PlainComparison
 from engine import Track
 from experiments import UserError, load_study
 from experiments.running.runner import Request, run
-from experiments.storage.record import Writer
+from experiments.storage.writer import Writer
 from stimuli.errors import WindowClosedError
 
 
@@ -34,13 +34,13 @@ def test_drift_and_duration_follow_the_refresh_rate(lab, rate):
     rig = Rig(refresh_hz=rate)
     record = sit(lab, rig, monitor={"refresh_rate_hz": rate}, stop_after=1).record
     (trial,) = record.trials()
-    shown = [scene.items[1:] for _, scene in rig.flips if is_stimulus(scene)]
+    shown = [scene.items[:2] for _, scene in rig.flips if is_stimulus(scene)]
     assert (len(shown), len(trial.flip_times), trial.fields["duration"]) == (rate, rate + 1, 1)
     sign = {"left": -1, "right": 1}
     for gabors, speed, side in zip(zip(*shown, strict=True), ("s1", "s2"), (1, -1), strict=True):
         drift = np.diff(np.unwrap([gabor.phase for gabor in gabors], period=1)) * rate / 1.5
         assert drift == pytest.approx(sign[trial.fields["direction"]] * trial.fields[speed])
-        assert gabors[0].x_deg == 6 * side * sign[trial.fields["reference_side"]]
+        assert gabors[0].aperture.x_deg == 6 * side * sign[trial.fields["reference_side"]]
 
 
 def test_only_a_fresh_press_inside_the_window_counts(lab):
@@ -49,14 +49,15 @@ def test_only_a_fresh_press_inside_the_window_counts(lab):
         2: [(6.1, "right")],
         3: [(5.9, "right")],
     }
-    sit(lab, Rig(presses.get), stop_after=3)
+    sit(lab, Rig(presses.get), {"feedback": "never"}, stop_after=3)
     table = events(lab)
     assert table.key.fillna("").tolist() == ["left", "", "right"]
     assert table.response_time.tolist() == pytest.approx([1.5, np.nan, 5.9], nan_ok=True)
     assert table.valid.tolist() == [1, 0, 1]
+    assert (table.early_press[0], table.late_press[1]) == pytest.approx((0.5, 6.1))
     answered = table.dropna(subset="key")
     assert (answered.response == (answered.key != answered.reference_side)).all()
-    assert np.diff(table.onset)[0] == pytest.approx(1.5 + 0.75, abs=0.1)
+    assert np.diff(table.onset)[0] == pytest.approx(1.5 + 0.75, abs=0.02)
 
 
 def test_a_dropped_frame_is_kept_feeds_no_posterior_and_is_replaced(lab):
@@ -94,8 +95,8 @@ def test_a_pilot_goes_on_regardless_and_says_so(lab):
         lab, Rig(synced=False, drop={3}), monitor={"readings": []}, pilot=True, stop_after=4
     )
     (sitting,) = outcome.record.sittings
-    assert (outcome.data_set.root.name, sitting["paced_by"]) == ("speed-pilot", "clock")
-    assert len(sitting["problems_accepted"]) == 2
+    assert (outcome.data_set.root.name, sitting.paced_by) == ("speed-pilot", "clock")
+    assert len(sitting.problems_accepted) == 2
     assert events(lab).valid.all()
     assert events(lab).dropped_frames.astype(bool).tolist() == [False, False, True, False]
 
@@ -249,4 +250,4 @@ def test_any_gabor_property_can_be_a_dimension_and_particles_go_on_exactly(lab):
         tables.append(events(folder).drop(columns=["onset", "sitting"]))
     pd.testing.assert_frame_equal(*tables)
     last = next(scene for _, scene in reversed(rig.flips) if is_stimulus(scene))
-    assert [gabor.contrast for gabor in last.items[1:]] == tables[0][["c1", "c2"]].iloc[-1].tolist()
+    assert [gabor.contrast for gabor in last.items[:2]] == tables[0][["c1", "c2"]].iloc[-1].tolist()

@@ -10,11 +10,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 import pytest
 from support import (
     PSILAB,
-    ROOT,
     SIMULATED,
     SMALL_OPL,
     SMALL_SPEED,
@@ -25,7 +23,8 @@ from support import (
 
 from experiments import load_study
 from experiments.storage.dataset import DataSet
-from experiments.storage.record import Record, Writer
+from experiments.storage.record import Record
+from experiments.storage.writer import Writer
 
 resource = pytest.importorskip("resource", reason="these faults are staged with POSIX limits")
 
@@ -37,7 +36,7 @@ OBSERVERS = {"speed": SIMULATED, "opl": ("--observer", "noisy-memory", "--no-dis
 # The real command line, which also says on stdout when a trial's commit has returned.
 ANNOUNCING = """
 from experiments.cli import main
-from experiments.storage.record import Writer
+from experiments.storage.writer import Writer
 append = Writer.append
 Writer.append = lambda self, trial: (append(self, trial), print(trial.fields["trial"], flush=True))
 main()
@@ -46,7 +45,7 @@ main()
 
 def essentials(record):
     """The trials that count, less what depends on when they were run."""
-    timing = ("onset", "sitting", "trial", "attempt")
+    timing = ("onset", "sitting", "trial", "attempt", "seed")
     whole = {
         (r.get("block"), r.get("attempt")) for r in record.rows if r["trial_type"] == "direction"
     }
@@ -77,7 +76,7 @@ def test_kill_9_at_random_moments(psilab, lab, task, request):
                 "--json",
             ).json["record"]
         )
-        command += [f"broken{start}", "--order", ",".join(whole.header["order"])]
+        command += [f"broken{start}", "--order", ",".join(whole.header.order)]
         path, before = Path(str(whole.path).replace("whole", "broken")), []
         for _ in range(min(10, kills - start)):
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -172,7 +171,7 @@ def test_a_record_that_cannot_be_read_is_left_alone(psilab, lab, begun, harm):
         "cut short": content[: len(content) // 2],
         "emptied": b"",
         "one digit changed": content.replace(b'"response": 1', b'"response": 0', 1),
-        "newer": content[:63] + b"\x02" + content[64:],
+        "newer": content[:63] + b"\x03" + content[64:],
     }[harm]
     path.write_bytes(harmed)
     words = "newer psilab" if harm == "newer" else "is damaged"
@@ -209,21 +208,6 @@ def test_a_trial_cannot_be_changed_or_doubled(lab, begun):
         database.execute("DELETE FROM trials")
     with closing(Writer(path)) as writer, pytest.raises(Exception, match="UNIQUE"):
         writer.append(list(Record.read(path).trials())[-1])
-
-
-@pytest.mark.parametrize(("task", "rows", "frames"), [("speed", 9, 61), ("opl", 10, 13)])
-def test_records_of_format_1_open_and_go_on(psilab, lab, task, rows, frames):
-    shutil.copytree(ROOT / "tests" / "fixtures" / "format-1", lab, dirs_exist_ok=True)
-    (path,) = lab.glob(f"data/{task}-simulated/sourcedata/sub-1/*.sqlite")
-    old = list(Record.read(path).trials())
-    assert (len(old), len(old[0].flip_times)) == (rows, frames)
-    assert old[0].positions.shape == ((4, 12, 10, 2) if task == "opl" else (0,))
-    config = lab / "configs" / f"{task}.yaml"
-    assert psilab("run", config, "--subject", "1", *OBSERVERS[task], "--json").json["finished"]
-    for before, after in zip(old, Record.read(path).trials(), strict=False):
-        assert before.fields == after.fields
-        assert np.array_equal(before.positions, after.positions)
-    assert psilab("analyze", config, "--json").json["data_sets"][0]["problems"] == []
 
 
 BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(

@@ -4,13 +4,13 @@ from PIL import features
 from scipy import stats
 from scipy.spatial.distance import pdist
 
-from stimuli import lettering
-from stimuli.dots import Patch, steps_shown
+from stimuli.display import text
+from stimuli.display.fonts import runs
 from stimuli.errors import DisplayError
-from stimuli.fonts import runs
 from stimuli.geometry import Screen
+from stimuli.library.patches import Patch, steps_shown
 
-LETTERING = lettering.Lettering(Screen((800, 600), (40, 30), 57), 0.7, 0)
+STYLE = text.TextStyle(Screen((800, 600), (40, 30), 57), 0.7, 0)
 
 
 def test_dots_start_uniformly_and_apart():
@@ -41,7 +41,7 @@ def test_too_many_dots_is_an_error_and_the_most_allowed_fit():
 
 
 def test_long_text_fits_the_screen():
-    height, width = LETTERING.text("word " * 900 + "x" * 300).coverage.shape
+    height, width = STYLE.text("word " * 900 + "x" * 300).coverage.shape
     assert 300 < height <= 600
     assert 400 < width <= 800
 
@@ -60,4 +60,4 @@ def test_each_script_gets_a_font_that_has_it():
 
 def test_hebrew_runs_right_to_left_without_raqm(monkeypatch):
     monkeypatch.setattr(features, "check", lambda feature: False)
-    assert lettering._shaped("אבג", None)[0][0] == "גבא"
+    assert text._shaped("אבג", None)[0][0] == "גבא"

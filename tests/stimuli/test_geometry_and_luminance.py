@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from stimuli.display.render import render
+from stimuli.display.scene import Scene
 from stimuli.errors import DisplayError
 from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
-from stimuli.render import render
-from stimuli.scene import Scene
 
 SCREEN = Screen((1600, 900), (40, 22.5), 50)
 

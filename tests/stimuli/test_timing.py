@@ -1,11 +1,9 @@
-import gc
-
 import numpy as np
 import pytest
 from support.display import Rig
 
-from stimuli.scene import Scene
-from stimuli.timing import Refresh, dropped_frames, measure_refresh, play
+from stimuli.display.scene import Scene
+from stimuli.display.timing import Refresh, dropped_frames, measure_refresh
 
 
 @pytest.mark.parametrize("rate", [59.94, 72, 144, 360])
@@ -20,12 +18,6 @@ def test_a_display_that_is_merely_slow_is_not_taken_for_synchronised():
             return self.time
 
     assert not measure_refresh(Slow(), Scene(1)).synchronised
-
-
-def test_the_clock_sets_the_pace_where_there_is_no_sync():
-    times = play(Rig(synced=False), [Scene(2)] * 30, Scene(1), Refresh(60, False))
-    assert np.diff(times) == pytest.approx(np.full(30, 1 / 60))
-    assert gc.isenabled()
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
 CONFIGS = ROOT / "configs"
+FIXTURES = ROOT / "tests" / "fixtures"
+TWO_INTERVALS = FIXTURES / "two_interval.yaml"
 PSILAB = shutil.which("psilab", path=Path(sys.executable).parent)
 OBSERVER = "generalized:alpha=0,beta=0.2,gamma=0.4,lapse=0.02"
 SIMULATED = ("--observer", OBSERVER, "--no-display")
@@ -46,8 +48,9 @@ def outside_data(name):
 
 
 def write_config(folder, shipped, *changes):
-    """A shipped config with dotted keys changed, or removed where the value is None."""
-    config = yaml.safe_load((CONFIGS / f"{shipped}.yaml").read_text("utf-8"))
+    """A shipped config, or a file, with dotted keys changed, or removed where the value is None."""
+    source = shipped if isinstance(shipped, Path) else CONFIGS / f"{shipped}.yaml"
+    config = yaml.safe_load(source.read_text("utf-8"))
     config = yaml.safe_load(yaml.dump(config, Dumper=_NoAliases, sort_keys=False))
     for path, value in (item for change in changes for item in change.items()):
         *parents, key = path.split(".")
@@ -57,7 +60,7 @@ def write_config(folder, shipped, *changes):
         entry[key] = yaml.safe_load(yaml.safe_dump(value, sort_keys=False))
         if value is None:
             del entry[key]
-    path = Path(folder, "configs", f"{shipped}.yaml")
+    path = Path(folder, "configs", source.name)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "utf-8")
     return path

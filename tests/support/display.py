@@ -3,13 +3,13 @@
 import gc
 import math
 
-from stimuli.display import Press, VirtualDisplay
-from stimuli.scene import Dots, Gabor, Mask
+from stimuli.display.base import Press, VirtualDisplay
+from stimuli.display.scene import Bitmap, Dots, Wave
 
 
 def is_stimulus(scene):
     return any(
-        isinstance(item, Gabor) or (isinstance(item, Dots) and len(item.centres_px) > 1)
+        isinstance(item, Wave) or (isinstance(item, Dots) and len(item.centres_px) > 1)
         for item in scene.items
     )
 
@@ -48,7 +48,7 @@ class Rig(VirtualDisplay):
             self.during_stimulus()
         if self.frame == 1:
             self.queue += [Press(self.time + t, key) for t, key in self.script(self.stimuli)]
-        self.texts += [item for item in scene.items if isinstance(item, Mask)]
+        self.texts += [item for item in scene.items if isinstance(item, Bitmap)]
         self.flips.append((self.time, scene))
         return self.time
 

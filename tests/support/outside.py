@@ -1,14 +1,16 @@
 """Eyes and hands outside the application: the X server's pixels, and xdotool."""
 
+import json
 import os
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
 import numpy as np
 from PIL import ImageGrab
 
-from support import PSILAB, environment
+from support import PSILAB, ROOT, environment
 
 
 def grab(display):
@@ -51,3 +53,20 @@ def dark(picture):
 
 def shows_text(picture):
     return dark(picture).sum() > 300 and not dark(picture).all(axis=1).any()
+
+
+@contextmanager
+def projecting(screen, home, config, monitor):
+    command = [sys.executable, "-m", "support.projector", config, monitor]
+    env = environment(home, DISPLAY=screen, PYTHONPATH=str(ROOT / "tests"))
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, text=True
+    ) as process:
+        assert not [p for p in json.loads(process.stdout.readline()) if "keyboard" not in p]
+
+        def show(**request):
+            print(json.dumps(request), file=process.stdin, flush=True)
+            process.stdout.readline()
+            return grab(screen)
+
+        yield show

@@ -1,46 +1,22 @@
 """Measures stimuli from the X server's pixels, as a camera and a photometer would."""
 
-import json
-import subprocess
-import sys
-from contextlib import contextmanager
-
 import numpy as np
 import pytest
 from scipy import ndimage, optimize, stats
 from scipy.interpolate import PchipInterpolator
 from support import (
     GAMMA_READINGS,
-    ROOT,
     SMALL_OPL,
     SMALL_SPEED,
-    environment,
     outside_data,
     write_config,
     write_monitor,
 )
-from support.outside import grab
+from support.outside import projecting
 
 from experiments.storage.record import Record
 
 LEVELS = np.arange(256)
-
-
-@contextmanager
-def projecting(screen, home, config, monitor):
-    command = [sys.executable, "-m", "support.projector", config, monitor]
-    env = environment(home, DISPLAY=screen, PYTHONPATH=str(ROOT / "tests"))
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, text=True
-    ) as process:
-        assert not [p for p in json.loads(process.stdout.readline()) if "keyboard" not in p]
-
-        def show(**request):
-            print(json.dumps(request), file=process.stdin, flush=True)
-            process.stdout.readline()
-            return grab(screen)
-
-        yield show
 
 
 def true_curve(kind):
@@ -77,18 +53,13 @@ def fit_gabor(luminance, side):
 def test_gabors_reach_the_screen_as_configured(screen, lab, kind):
     readings, curve = true_curve(kind)
     monitor = write_monitor(lab, readings=readings, resolution_px=[800, 600], width_cm=20)
-    layout = {
-        "reference_side": "left",
-        "direction": "left",
-        "reference_phase": 0.2,
-        "probe_phase": 0.7,
-    }
+    assert np.random.default_rng(11).integers(2, size=2).tolist() == [0, 0]  # left, and leftward
     with projecting(screen, lab, write_config(lab, "speed", SMALL_SPEED), monitor) as show:
         for rate in (60, 72, 120, 144):
             for speeds in ((0.3, 14), (4, 1)):
                 request = {
-                    "stimulus": dict(zip(("s1", "s2"), speeds, strict=True)),
-                    "layout": layout,
+                    "values": dict(zip(("s1", "s2"), speeds, strict=True)),
+                    "seed": 11,
                     "rate": rate,
                 }
                 frames = [0, 1, 2, 40]

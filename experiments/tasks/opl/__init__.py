@@ -1,61 +1,82 @@
 """Four-patch learning of a target's direction (Trenti et al. 2010)."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
 
-from experiments.config.study import Study
+import numpy as np
+from typing_extensions import override
+
+from experiments.analysis.records import OwnAnalysis
+from experiments.analysis.subjects import Subjects
 from experiments.reports.report import Report
-from experiments.running.session import Plan, Session
+from experiments.storage.headers import Json, ObserverChoice, Row
 from experiments.storage.record import Fields
+from experiments.tasks.opl import layout, preliminary
 from experiments.tasks.opl.analysis import analyze_learning
-from experiments.tasks.opl.config import OplConfig, opl_config
-from experiments.tasks.opl.learning import LearningSession
-from experiments.tasks.opl.preliminary import PreliminarySession, subject_threshold
-from experiments.tasks.task import Earlier, Subjects, Task
+from experiments.tasks.opl.config import OplConfig
+from experiments.tasks.opl.learning import LearningSchedule
+from experiments.tasks.opl.observers import chosen_observer
+from experiments.trials.schedule import Plan, Schedule
+from experiments.trials.task import Earlier, Task, Values
+from experiments.trials.trial import Answers, Trial
+from stimuli.library import Canvas
 
 
-class OplTask(Task):
-    config = OplConfig
-    demo_changes: ClassVar[Mapping[str, Any]] = {
-        "sessions": {"demo": {"dots": 20, "blocks": 4}},
-        "counterbalancing": None,
-        "dots.direction_sd_rad": 0.5,
-    }
-    demo_observer = "ideal"
+class OplTask(Task, OwnAnalysis):
+    """Its tracks run the preliminary session. A learning session has a schedule of its own."""
 
-    def session(self, plan: Plan) -> Session:
-        learning = opl_config(plan.study).sessions[plan.name].blocks
-        return LearningSession(plan) if learning else PreliminarySession(plan)
+    config_type = OplConfig
+    config: OplConfig
+    columns = preliminary.COLUMNS
 
-    def settings(self, study: Study, session: str, earlier: Earlier | None) -> Fields:
-        config = opl_config(study)
+    @override
+    def trial(self, values: Values, rng: np.random.Generator) -> Trial:
+        dots = self.config.sessions[values["session"]].dots
+        return preliminary.trial(self.config, dots, values["direction_sd"], rng)
+
+    @override
+    def description(self, session: str) -> str:
+        dots = layout.dots_description(self.config, self.config.sessions[session].dots)
+        return (
+            "One patch of dots moved in one of two directions 90° apart, and the subject chose "
+            f"between them. {dots}"
+        )
+
+    @override
+    def problems(self, canvas: Canvas, trials: Sequence[Trial]) -> list[str]:
+        return layout.dot_problems(self.config, canvas)
+
+    @override
+    def settings(self, session: str, earlier: Earlier | None) -> Json:
+        config = self.config
         entry, sd = config.sessions[session], config.dots.direction_sd_rad
         if not entry.blocks:
             return {}
         if isinstance(sd, str):
-            sd = (
-                subject_threshold(config, earlier)
-                if earlier
-                else config.simulation.direction_sd_rad
-            )
+            example = config.simulation.direction_sd_rad
+            sd = example if earlier is None else preliminary.subject_threshold(config, earlier)
         return {
             "condition": vars(config.condition(entry.dots, sd)),
             "dots": entry.dots,
             "step_rate_hz": config.dots.step_rate_hz,
         }
 
-    def counted(self, rows: Sequence[Fields]) -> list[bool]:
-        """A learning block counts only if it ran unspoilt to its direction question."""
-        whole = {(r["block"], r["attempt"]) for r in rows if r["trial_type"] == "direction"}
-        return [
-            (row["block"], row["attempt"]) in whole if "block" in row else alone
-            for row, alone in zip(rows, super().counted(rows), strict=True)
-        ]
+    @override
+    def schedule(self, plan: Plan) -> Schedule | None:
+        return (
+            LearningSchedule(plan, self.config) if self.config.sessions[plan.name].blocks else None
+        )
 
-    def side_chosen(self, row: Fields) -> str | None:
-        if row["trial_type"] != "main":
+    @override
+    def observer(self, choice: ObserverChoice) -> Callable[[Trial], Answers] | None:
+        if choice.name in self.config.models:
             return None
-        return "left" if row["buttons"].split(",")[0] == row["answer"] else "right"
+        chosen_observer(self.config, choice)  # with nothing to remember, all are ideal here
+        return lambda trial: preliminary.ideal_answers(self.config, trial)
 
-    def analyze(self, study: Study, subjects: Subjects, report: Report) -> Fields:
+    @override
+    def side_chosen(self, row: Row) -> str | None:
+        return "left" if row.text("buttons").split(",")[0] == row["answer"] else "right"
+
+    @override
+    def analyze(self, subjects: Subjects, report: Report) -> Fields:
         return analyze_learning(subjects, report)

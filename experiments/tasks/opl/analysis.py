@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import cast
 
 import numpy as np
 
 from engine.inference.means import t_test
 from engine.inference.proportions import wilson
 from engine.opl.efficiency import Estimate
+from experiments.analysis.subjects import Subjects
 from experiments.reports.panels import Panel, Series, Style, mean_and_sem
 from experiments.reports.report import Report, Row
 from experiments.reports.wording import counted, listed, share
 from experiments.storage.record import Fields, Record
 from experiments.tasks.opl.measures import LEAST_BLOCKS, Learning, measure_learning
-from experiments.tasks.task import Subjects
 from experiments.terminal import progress
 
 _AXES = ("Learning trial", "Proportion correct")
@@ -35,10 +36,10 @@ def analyze_learning(subjects: Subjects, report: Report) -> Fields:
     """
     records = [record for having in subjects.values() for record in having]
     learning = sorted(
-        (record for record in records if record.header["settings"]),
-        key=lambda record: (record.header["subject"], record.header["session"]),
+        (record for record in records if record.header.settings),
+        key=lambda record: (record.header.subject, record.header.session),
     )
-    _add_thresholds(report, [record for record in records if not record.header["settings"]])
+    _add_thresholds(report, [record for record in records if not record.header.settings])
     results: list[Learning] = []
     with progress("Model observers") as advance:
         for record in learning:
@@ -70,11 +71,11 @@ def analyze_learning(subjects: Subjects, report: Report) -> Fields:
 
 def _add_thresholds(report: Report, records: Sequence[Record]) -> None:
     rows = [
-        {"subject": f"sub-{record.header['subject']}", "session": record.header["session"]}
+        {"subject": f"sub-{record.header.subject}", "session": record.header.session}
         | {"trials": found["trials"], "threshold (rad)": found["threshold"]}
         | dict(zip(("95% low", "95% high"), found["threshold_95"], strict=True))
         for record in records
-        for found in record.header.get("result", {}).values()
+        for found in cast(dict[str, Fields], record.header.result or {}).values()
         if "threshold" in found
     ]
     if rows:

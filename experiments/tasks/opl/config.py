@@ -12,15 +12,14 @@ from experiments.config.grids import Grid, GridConfig
 from experiments.config.procedure import (
     Key,
     Keys,
-    Luminance,
-    ProcedureConfig,
     SessionConfig,
+    TaskConfig,
     Text,
     Texts,
 )
-from experiments.config.study import Study
-from stimuli.dots import Patch
 from stimuli.errors import DisplayError
+from stimuli.library.patches import Patch
+from stimuli.library.stimulus import Luminance
 
 MAX_DOTS = 500
 MAX_STEPS = 20_000  # dots × steps in one patch
@@ -36,6 +35,8 @@ def _number_or_preliminary(value: Any, validate: Any) -> Any:
 
 
 class Patches(Entry):
+    """Where the four patches lie."""
+
     diameter_deg: float = Field(gt=0, le=40)
     """Of the disc in which the dots start."""
     eccentricity_deg: float = Field(gt=0, le=45)
@@ -43,6 +44,8 @@ class Patches(Entry):
 
 
 class DotsConfig(Entry):
+    """How the dots look and move."""
+
     diameter_arcmin: float = Field(gt=0, le=300)
     """Of one dot."""
     luminance_cd_m2: Luminance = "white"
@@ -74,6 +77,8 @@ class DotsConfig(Entry):
 
 
 class OplSession(SessionConfig):
+    """A learning session, or a preliminary one."""
+
     dots: int = Field(ge=1, le=MAX_DOTS)
     """In each patch."""
     blocks: int | None = Field(default=None, ge=1, le=10_000)
@@ -94,6 +99,8 @@ class OplSession(SessionConfig):
 
 
 class OplTiming(Entry):
+    """Of one trial."""
+
     fixation_s: Seconds = 0.5
     """Before the dots."""
     feedback_s: Seconds = 0.6
@@ -103,6 +110,8 @@ class OplTiming(Entry):
 
 
 class Buttons(Entry):
+    """In a row through the fixation dot."""
+
     width_deg: float = Field(default=3.5, ge=0.5, le=15)
     """Of each button."""
     height_deg: float = Field(default=2, ge=0.5, le=15)
@@ -112,6 +121,8 @@ class Buttons(Entry):
 
 
 class OplKeys(Keys):
+    """Keys that stand in for the buttons."""
+
     slower: Key = "f"
     """Stands in for the Slower button."""
     faster: Key = "j"
@@ -127,6 +138,8 @@ class OplKeys(Keys):
 
 
 class OplTexts(Texts):
+    """What the subject reads."""
+
     start_block: Text = "Click to start the next block."
     """Shown before each block."""
     slower: Text = "Slower"
@@ -142,6 +155,8 @@ class OplTexts(Texts):
 
 
 class OplSimulation(SimulationConfig):
+    """Settings of `psilab simulate`."""
+
     direction_sd_rad: DirectionSd = 0.826
     """Stands in for `preliminary`."""
     blocks: int = Field(default=10_000, ge=1, le=10**8)
@@ -170,7 +185,9 @@ class OplSimulation(SimulationConfig):
         return self
 
 
-class OplConfig(ProcedureConfig):
+class OplConfig(TaskConfig):
+    """A study with `task: opl`."""
+
     task: Literal["opl"]
     """Four patches of random dots."""
     sessions: Mapping[Label, OplSession] = Field(min_length=1, max_length=100)
@@ -217,17 +234,14 @@ class OplConfig(ProcedureConfig):
         return self
 
     def patch(self, dots: int, direction_sd: float) -> Patch:
+        """Give one patch's motion, at a direction SD in radians."""
         motion = self.dots
         spacing = motion.spacing_sds * motion.speed_sd_deg_s / motion.step_rate_hz
         steps = (motion.frames, motion.step_rate_hz, motion.speed_sd_deg_s, direction_sd)
         return Patch(dots, self.patches.diameter_deg, spacing, *steps)
 
     def condition(self, dots: int, direction_sd: float) -> Condition:
+        """Give what a model observer knows of a session, at a direction SD in radians."""
         motion = self.dots
         speeds = (motion.speed_deg_s, motion.speed_sd_deg_s, motion.speed_contrast)
         return Condition(dots * (motion.frames - 1), direction_sd, *speeds, self.trials_a_block)
-
-
-def opl_config(study: Study) -> OplConfig:
-    assert isinstance(study.config, OplConfig)
-    return study.config

@@ -5,65 +5,71 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from engine.arrays import Array
-from experiments.running.look import Look
-from experiments.running.stage import Question
+from experiments.running.appearance import ink_problem
+from experiments.storage.headers import Value
 from experiments.tasks.opl.config import OplConfig
-from stimuli.lettering import Button
-from stimuli.scene import Dots, Scene
-from stimuli.timing import same_rate
+from experiments.trials.trial import Button, Phase, Question
+from stimuli.display.timing import same_rate
+from stimuli.library import Canvas, Ring
+from stimuli.library.patches import DotPaths, Paths
 
 CARDINALS = ("right", "up", "left", "down")  # places and directions, as the engine numbers them
 _ARROWS = dict(zip(CARDINALS, "→↑←↓", strict=True))
 _UNIT_STEPS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
-_LEAST_DOT_PIXELS = 2
+_RING_WIDTH_DEG = 0.1
 
 
 def patch_centres(config: OplConfig) -> Array:
+    """Give the four places, in degrees, of shape (4, 2)."""
     return np.asarray(config.patches.eccentricity_deg * _UNIT_STEPS)
 
 
-def dot_frames(config: OplConfig, look: Look, positions: Array, refresh_hz: float) -> list[Scene]:
-    """One scene a refresh, from positions of shape (patches, frames, dots, 2)."""
+def dots_then(config: OplConfig, positions: Array, question: Question) -> list[Phase]:
+    """Show dots at positions of shape (patches, frames, dots, 2), and then ask a question."""
     dots = config.dots
-    size, luminance = dots.diameter_arcmin / 60, look.curve.resolve(dots.luminance_cd_m2)
-    scenes = [
-        look.fixation.plus(Dots.at(look.screen, positions[:, frame], size, luminance))
-        for frame in range(dots.frames)
+    paths = DotPaths(
+        paths=Paths(positions),
+        dot_size_deg=dots.diameter_arcmin / 60,
+        luminance_cd_m2=dots.luminance_cd_m2,
+    )
+    return [
+        Phase(dots.frames / dots.step_rate_hz, [paths]),
+        Phase(config.timing.response_window_s, until=question, fixation=False),
     ]
-    hold = refresh_hz / dots.step_rate_hz
-    if same_rate(hold, max(1, round(hold))):  # only a pilot runs where it is not
-        hold = round(hold)
-    return [scenes[int(flip / hold)] for flip in range(max(1, round(dots.frames * hold)))]
 
 
-def ring(config: OplConfig, look: Look, place: str) -> Scene:
-    centre = patch_centres(config)[CARDINALS.index(place)]
-    return look.fixation.plus(look.lettering.ring(centre, config.patches.diameter_deg))
+def ring(config: OplConfig, place: int) -> Phase:
+    """Mark where a patch was."""
+    x, y = patch_centres(config)[place]
+    size, ink = config.patches.diameter_deg, config.text.luminance_cd_m2
+    outline = Ring(
+        x_deg=x,
+        y_deg=y,
+        size_deg=size,
+        width_deg=min(_RING_WIDTH_DEG, size / 4),
+        luminance_cd_m2=ink,
+    )
+    return Phase(config.timing.feedback_s, [outline])
 
 
-def speed_question(config: OplConfig, simulated: str | None) -> Question:
-    captions = {"slower": config.text.slower, "faster": config.text.faster}
-    return _question(config, captions, simulated, "", config.timing.response_window_s)
+def speed_question(config: OplConfig) -> Question:
+    """Ask whether the target was slower or faster."""
+    return _question(config, {"slower": config.text.slower, "faster": config.text.faster}, "")
 
 
-def direction_question(
-    config: OplConfig, order: Sequence[str], simulated: str | None, ends_block: bool
-) -> Question:
-    captions = {direction: _ARROWS[direction] for direction in order}
-    if ends_block:
-        return _question(config, captions, simulated, config.text.direction_question, None)
-    return _question(config, captions, simulated, "", config.timing.response_window_s)
+def direction_question(config: OplConfig, order: Sequence[str], prompt: str = "") -> Question:
+    """Offer these directions, from left to right."""
+    return _question(config, {direction: _ARROWS[direction] for direction in order}, prompt)
 
 
-def dot_problems(config: OplConfig, look: Look, refresh_hz: float) -> list[str]:
-    dots, buttons = config.dots, config.buttons
+def dot_problems(config: OplConfig, canvas: Canvas) -> list[str]:
+    """List why a display could not show the dots, wherever chance takes them."""
+    dots, refresh_hz = config.dots, canvas.refresh_hz
     fastest = dots.speed_deg_s * (1 + dots.speed_contrast)
     reach = config.patch(1, 1).reach(fastest) + dots.diameter_arcmin / 120
-    row = [[2 * buttons.width_deg + 1.5 * buttons.gap_deg, buttons.height_deg / 2]]
     problems = [
-        look.screen.fit_problem("the dots", patch_centres(config) + reach * _UNIT_STEPS),
-        look.screen.fit_problem("the buttons", row),
-        look.ink_problem("a dot", dots.luminance_cd_m2),
+        canvas.screen.fit_problem("the dots", patch_centres(config) + reach * _UNIT_STEPS),
+        ink_problem("a dot", dots.luminance_cd_m2, canvas),
     ]
     if not same_rate(refresh_hz, dots.step_rate_hz * max(1, round(refresh_hz / dots.step_rate_hz))):
         problems.append(
@@ -71,16 +77,11 @@ def dot_problems(config: OplConfig, look: Look, refresh_hz: float) -> list[str]:
             f"{dots.step_rate_hz:g} steps a second; change the display's rate, or state another "
             "dots.step_rate_hz, which makes it a different task"
         )
-    pixels = dots.diameter_arcmin / 60 * look.screen.pixels_per_degree().min()
-    if pixels < _LEAST_DOT_PIXELS:
-        problems.append(
-            f"the dots are too fine for the pixels: {pixels:.1f} wide, where {_LEAST_DOT_PIXELS} "
-            "are needed; make them larger or seat the subject further away"
-        )
     return [problem for problem in problems if problem]
 
 
 def dots_description(config: OplConfig, count: int) -> str:
+    """Describe patches of `count` dots, as a Methods section would."""
     dots, patches, luminance = config.dots, config.patches, config.dots.luminance_cd_m2
     brightness = (
         f"the monitor's {luminance}" if isinstance(luminance, str) else f"{luminance:g} cd/m²"
@@ -94,20 +95,9 @@ def dots_description(config: OplConfig, count: int) -> str:
     )
 
 
-def _question(
-    config: OplConfig,
-    captions: Mapping[str, str],
-    simulated: str | None,
-    prompt: str,
-    window_s: float | None,
-) -> Question:
-    size = (config.buttons.width_deg, config.buttons.height_deg)
-    places = (np.arange(len(captions)) - (len(captions) - 1) / 2) * (
-        size[0] + config.buttons.gap_deg
+def _question(config: OplConfig, labels: Mapping[Value, str], prompt: str) -> Question:
+    entry = config.buttons
+    keys = {getattr(config.keys, str(answer)): answer for answer in labels}
+    return Question(
+        keys, Button.row(labels, (entry.width_deg, entry.height_deg), entry.gap_deg), prompt
     )
-    buttons = tuple(
-        Button(answer, caption, x, size)
-        for (answer, caption), x in zip(captions.items(), places.tolist(), strict=True)
-    )
-    keys = {getattr(config.keys, answer): answer for answer in captions}
-    return Question(keys, simulated, buttons, prompt, window_s)

@@ -1,34 +1,35 @@
 """A learning session: blocks of trials that share one target direction."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from typing_extensions import override
 
 from engine.arrays import Array, stream
 from engine.opl.evidence import DIRECTIONS, Condition
 from engine.opl.observers import respond
-from experiments.running.look import Look
-from experiments.running.session import (
-    ANSWER_COLUMNS,
-    FIRST_COLUMNS,
-    TYPICAL_RESPONSE_S,
-    Plan,
-    Session,
-    column,
-)
-from experiments.running.stage import Stage
-from experiments.storage.record import Fields, Trial
+from experiments.storage.headers import Result, Row, Value, column
+from experiments.storage.record import Beliefs
 from experiments.tasks.opl import layout
-from experiments.tasks.opl.config import opl_config
+from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.layout import CARDINALS
 from experiments.tasks.opl.observers import block_evidence, chosen_observer
-from stimuli.scene import Scene
+from experiments.trials.columns import FIRST_COLUMNS, LAST_COLUMNS
+from experiments.trials.schedule import Plan, Schedule
+from experiments.trials.trial import Answers, Coding, Feedback, Phase, Trial
 
 _SPEEDS = ("slower", "faster")
 _COLUMNS = {
+    "trial_type": column(
+        "The kind of trial",
+        **FIRST_COLUMNS["trial_type"]["Levels"],
+        direction="The question that ends a learning block",
+    ),
     "block": column("The learning block; practice blocks count down from 0"),
-    "attempt": column("Above 1 if the block was cut short or spoilt before"),
+    "attempt": column("Above 1 if the block was cut short or invalid before"),
     "learning_trial": column("The trial's place in its block"),
     "dots": column("Dots in each patch"),
     "direction_sd": column("SD of each dot's direction on each step", "rad"),
@@ -46,6 +47,8 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class Block:
+    """All that chance decides in one block."""
+
     direction: int
     directions: Array  # (trials, places)
     faster: Array  # (trials,)
@@ -54,123 +57,95 @@ class Block:
 
     @property
     def target_places(self) -> Array:
+        """Where the target is on each trial."""
         return np.asarray((self.directions == self.direction).argmax(axis=1))
 
 
-class LearningSession(Session):
-    """A block that is cut short or spoilt goes to the back of the queue.
+class LearningSchedule(Schedule):
+    """A block that is cut short or invalid goes to the back of the queue.
 
     The finished session thus has the blocks of an unbroken one, and the subject does not meet a
     half-seen block again while its direction is fresh in mind.
     """
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.config = plan, opl_config(plan.study)
-        self.entry = self.config.sessions[plan.name]
-        self.condition = Condition(**plan.settings["condition"])
-        self.columns = FIRST_COLUMNS | _COLUMNS | ANSWER_COLUMNS
+    block_end = "direction"
+
+    def __init__(self, plan: Plan, config: OplConfig) -> None:
+        self.plan, self.config, self.entry = plan, config, config.sessions[plan.name]
+        stored: Any = plan.settings["condition"]
+        self.condition = Condition(**stored)
+        self.columns = FIRST_COLUMNS | _COLUMNS | LAST_COLUMNS
         self._observer = chosen_observer(self.config, plan.observer) if plan.observer else None
         self._waiting = set(range(1 - self.entry.practice_blocks, (self.entry.blocks or 0) + 1))
         self._attempts: Counter[int] = Counter()
         self._last_begun: int | None = None
-        self._open: list[Fields] = []  # the rows of the block under way
-        self._scores: list[list[int]] = []  # of each whole block: its trials, then its direction
+        self._open: list[Row] = []  # the rows of the block under way
+        self._scores: list[list[float]] = []  # of each whole block: its trials, then its direction
 
     @property
+    @override
     def done(self) -> int:
         return len(self._scores) * self.condition.trials
 
     @property
+    @override
     def left(self) -> int:
         return (self.entry.blocks or 0) * self.condition.trials - self.done
 
     @property
+    @override
     def practising(self) -> bool:
         return min(self._waiting, default=1) < 1
 
     @property
+    @override
     def at_rest(self) -> bool:
         return not self._open
 
+    @override
     def begin_sitting(self) -> None:
         self._open = []
 
-    def present(self, stage: Stage, number: int) -> Trial:
+    @override
+    def next_trial(self, number: int) -> Trial:
         if not self._open:
             self._begin_block()
-            stage.message(stage.look.page(self.config.text.start_block))
-        block, trial = self._block, len(self._open)
-        simulated = self._answers[trial]
-        fields = self._identity | {"target_direction": CARDINALS[block.direction]}
-        if trial < self.condition.trials:
-            positions, truth = block.positions[trial], _SPEEDS[int(block.faster[trial])]
-            question = layout.speed_question(self.config, simulated)
-            frames = layout.dot_frames(self.config, stage.look, positions, stage.refresh_hz)
-            reply = stage.trial(frames, question, self.config.timing.fixation_s)
-            fields |= {
-                "learning_trial": trial + 1,
-                "target_place": CARDINALS[block.target_places[trial]],
-                "target_speed": truth,
-                "directions": ",".join(CARDINALS[index] for index in block.directions[trial]),
-            }
-        else:
-            positions, truth = np.zeros(0), CARDINALS[block.direction]
-            question = layout.direction_question(self.config, block.buttons, simulated, True)
-            reply = stage.ask(question)
-        kind = "main" if trial < self.condition.trials else "direction"
-        fields |= reply.fields | {
-            "trial_type": "practice" if self.practising else kind,
-            "buttons": ",".join(button.answer for button in question.buttons),
-            "answer": reply.answer,
-            "correct": int(reply.answer == truth) if reply.answer else None,
-        }
-        return Trial(fields, reply.flip_times, positions)
+        return self._trial(self._block, len(self._open), self._identity)
 
-    def learn(self, fields: Fields) -> Fields:
-        block = fields["block"]
-        if fields.get("learning_trial") == 1:
+    @override
+    def simulated_answers(self, trial: Trial, number: int) -> Answers:
+        return {"answer": self._answers[len(self._open)]}
+
+    @override
+    def learn(self, row: Row) -> Beliefs:
+        block = int(row.number("block"))
+        if row.get("learning_trial") == 1:
             self._open, self._last_begun = [], block
             self._attempts[block] += 1
-        self._open = [*self._open, fields] if fields["valid"] else []
+        self._open = [*self._open, row] if row.valid else []
         if len(self._open) > self.condition.trials:
             self._waiting.remove(block)
             if block > 0:
-                self._scores.append([row["correct"] for row in self._open])
+                self._scores.append([one.number("correct") for one in self._open])
             self._open = []
         return {}
 
-    def feedback(self, stage: Stage, fields: Fields) -> None:
-        text, look = self.config.text, stage.look
-        if "target_place" in fields:
-            scene = layout.ring(self.config, look, fields["target_place"])
-        else:
-            scene = look.page(text.correct if fields["correct"] else text.wrong)
-        stage.hold(scene, self.config.timing.feedback_s)
+    @override
+    def examples(self) -> Sequence[Trial]:
+        block = self._draw(stream(self.plan.seed))
+        return [self._trial(block, place, {}) for place in range(self.condition.trials + 1)]
 
-    def problems(self, look: Look, refresh_hz: float) -> list[str]:
-        return layout.dot_problems(self.config, look, refresh_hz)
+    @override
+    def pictured(self) -> Sequence[Trial]:
+        first, *_, last = self.examples()
+        return [first, last]
 
-    def screens(self, look: Look) -> dict[str, Scene]:
-        config, block = self.config, self._draw(stream(self.plan.seed))
-        last = layout.direction_question(config, block.buttons, None, ends_block=True)
-        return {
-            "start-block": look.page(config.text.start_block),
-            "fixation": look.fixation,
-            "stimulus": layout.dot_frames(config, look, block.positions[0], 60)[0],
-            "question": look.question(layout.speed_question(config, None).buttons),
-            "feedback": layout.ring(config, look, CARDINALS[block.target_places[0]]),
-            "direction-question": look.question(last.buttons, last.prompt),
-            "correct": look.page(config.text.correct),
-            "wrong": look.page(config.text.wrong),
-        }
-
-    def seconds(self) -> float:
-        timing, dots = self.config.timing, self.config.dots
-        answer_s = TYPICAL_RESPONSE_S + timing.feedback_s
-        trial_s = timing.fixation_s + dots.frames / dots.step_rate_hz + answer_s
+    @override
+    def seconds(self, refresh_hz: float) -> float:
         blocks = (self.entry.blocks or 0) + self.entry.practice_blocks
-        return blocks * (self.condition.trials * trial_s + answer_s + TYPICAL_RESPONSE_S)
+        return blocks * sum(trial.typical_seconds(refresh_hz) for trial in self.examples())
 
+    @override
     def description(self) -> str:
         condition, sd = self.condition, self.config.dots.direction_sd_rad
         noise = "the subject's preliminary threshold" if isinstance(sd, str) else f"{sd:g} rad"
@@ -187,12 +162,59 @@ class LearningSession(Session):
             "was told whether that was right."
         )
 
-    def result(self) -> Fields:
+    @override
+    def result(self) -> Result:
         if not self._scores:
             return {}
         *trials, direction = np.mean(self._scores, axis=0).tolist()
-        found = {"blocks": len(self._scores), "by_trial": trials, "direction": direction}
-        return {"proportion correct": found}
+        return {
+            "proportion correct": {
+                "blocks": len(self._scores),
+                "by_trial": trials,
+                "direction": direction,
+            }
+        }
+
+    def _trial(self, block: Block, place: int, identity: dict[str, Value]) -> Trial:
+        """The block's trial at this place; after the last, the question of its direction."""
+        config, text, ends_block = self.config, self.config.text, place == self.condition.trials
+        columns = identity | {
+            "trial_type": "practice" if self.practising else "direction" if ends_block else "main",
+            "target_direction": CARDINALS[block.direction],
+        }
+        if ends_block:
+            question = layout.direction_question(config, block.buttons, text.direction_question)
+            right, wrong = (
+                [Phase(config.timing.feedback_s, fixation=False, text=words)]
+                for words in (text.correct, text.wrong)
+            )
+            return Trial(
+                [Phase(until=question, fixation=False)],
+                lambda answers: Coding(correct=answers["answer"] == CARDINALS[block.direction]),
+                columns | {"buttons": ",".join(block.buttons)},
+                interval_s=0,
+                feedback=Feedback(right, wrong, config.feedback.delay_s),
+            )
+        truth, ring = (
+            _SPEEDS[int(block.faster[place])],
+            [layout.ring(config, block.target_places[place])],
+        )
+        columns |= {
+            "learning_trial": place + 1,
+            "target_place": CARDINALS[block.target_places[place]],
+            "target_speed": truth,
+            "directions": ",".join(CARDINALS[index] for index in block.directions[place]),
+            "buttons": ",".join(_SPEEDS),
+        }
+        return Trial(
+            layout.dots_then(config, block.positions[place], layout.speed_question(config)),
+            lambda answers: Coding(correct=answers["answer"] == truth),
+            columns,
+            config.timing.fixation_s,
+            Feedback(ring, ring, config.feedback.delay_s),
+            text.start_block * (place == 0),
+            block.positions[place],
+        )
 
     def _begin_block(self) -> None:
         number = min(
@@ -203,7 +225,7 @@ class LearningSession(Session):
         rng = stream(self.plan.seed, int(number > 0), abs(number), redraw)
         self._block = self._draw(rng)
         self._answers = self._simulated(self._block, rng)
-        self._identity: Fields = {
+        self._identity: dict[str, Value] = {
             "block": number,
             "attempt": self._attempts[number] + 1,
             "dots": self.entry.dots,

@@ -57,7 +57,7 @@ class Learning:
 
 def measure_learning(record: Record) -> Learning:
     """Measure a learning session, from a record that holds only its complete, valid blocks."""
-    condition = Condition(**record.header["settings"]["condition"])
+    condition = Condition(**_settings(record)["condition"])
     answers = np.array([row["correct"] for row in record.rows]).reshape(-1, condition.trials + 1)
     correct, blocks = answers[:, :-1], len(answers)
     fits, efficiencies = {}, None
@@ -66,8 +66,8 @@ def measure_learning(record: Record) -> Learning:
         fits = reference.fit_observers(correct.sum(axis=0), blocks)
         efficiencies = reference.efficiencies(correct.sum(axis=0), blocks)
     return Learning(
-        f"sub-{record.header['subject']}",
-        record.header["session"],
+        f"sub-{record.header.subject}",
+        record.header.session,
         condition,
         correct,
         int(answers[:, -1].sum()),
@@ -76,6 +76,10 @@ def measure_learning(record: Record) -> Learning:
         _on_the_same_dots(record, condition, fits),
         _correspondence(record, condition),
     )
+
+
+def _settings(record: Record) -> Fields:
+    return record.header.settings
 
 
 def _on_the_same_dots(
@@ -88,10 +92,10 @@ def _on_the_same_dots(
         if name in fits or not parameter
     }
     scores: dict[str, list[Array]] = {name: [] for name in observers}
-    trials, rng, rate = record.trials(), stream(0), record.header["settings"]["step_rate_hz"]
+    trials, rng, rate = record.trials(), stream(0), _settings(record)["step_rate_hz"]
     while block := list(islice(trials, condition.trials + 1))[:-1]:
         positions = np.array([trial.positions for trial in block])
-        places = np.array([CARDINALS.index(trial.fields["target_place"]) for trial in block])
+        places = np.array([CARDINALS.index(trial.fields.text("target_place")) for trial in block])
         faster = np.array([trial.fields["target_speed"] == "faster" for trial in block])
         evidence = {}
         for name, observer in observers.items():
@@ -104,12 +108,12 @@ def _on_the_same_dots(
 
 
 def _correspondence(record: Record, condition: Condition) -> float:
-    rate, shares = record.header["settings"]["step_rate_hz"], []
+    rate, shares = _settings(record)["step_rate_hz"], []
     main = (trial for trial in record.trials() if trial.fields["trial_type"] == "main")
     for trial in islice(main, _CORRESPONDENCE_TRIALS):
         change = condition.contrast * (1 if trial.fields["target_speed"] == "faster" else -1)
         for positions, name in zip(
-            trial.positions, trial.fields["directions"].split(","), strict=True
+            trial.positions, trial.fields.text("directions").split(","), strict=True
         ):
             speed = condition.speed * (1 + change * (name == trial.fields["target_direction"]))
             steps = (speed / rate, condition.speed_sd / rate)

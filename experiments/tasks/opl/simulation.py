@@ -12,7 +12,7 @@ from engine.opl.simulation import learning_curve, noise_surface
 from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
 from experiments.reports.report import Report, Row
 from experiments.reports.wording import counted, listed
-from experiments.running.session import ObserverChoice
+from experiments.storage.headers import ObserverChoice
 from experiments.storage.record import Fields
 from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.observers import chosen_observer

@@ -1,0 +1,93 @@
+"""Commands that change who is in a data set: withdraw, rename and merge."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from experiments.cli.options import (
+    Config,
+    Data,
+    DataSetKind,
+    Json,
+    Subject,
+    load_experiment,
+    print_json,
+)
+from experiments.storage import merging, renaming
+from experiments.storage.bids import update_tables
+from experiments.storage.dataset import DataSet
+from experiments.terminal import say
+
+
+def withdraw(
+    config: Config,
+    subject: Subject,
+    data: Data = None,
+    data_set: DataSetKind = "real",
+    undo: Annotated[bool, Option("--undo", help="Take the subject back.")] = False,
+) -> None:
+    """Free a subject's place in the counterbalancing, and leave them out of analyses.
+
+    The records are kept. Example: psilab withdraw configs/speed.yaml --subject 007
+    """
+    chosen = DataSet.of(load_experiment(config, with_prior=False), data, data_set)
+    chosen.withdraw(subject, undo)
+    update_tables(chosen)
+    say(f"Subject {subject} is {'back in the study' if undo else 'withdrawn'}.", stderr=False)
+
+
+def rename(
+    config: Config,
+    old: Annotated[str, Argument(help="The subject's ID.")],
+    new: Annotated[str, Argument(help="An ID that no one has.")],
+    data: Data = None,
+    data_set: DataSetKind = "real",
+) -> None:
+    """Give a subject another ID, in their records, their tables and participants.tsv.
+
+    Example: psilab rename configs/speed.yaml 070 007
+    """
+    study = load_experiment(config, with_prior=False)
+    chosen = DataSet.of(study, data, data_set)
+    renaming.rename(chosen, old, new)
+    update_tables(chosen)
+    say(f"Subject {old} is now {new}.", stderr=False)
+    if study.config.population_prior:
+        say(f"If {old} is in the population prior, run psilab pool again.")
+
+
+def merge(
+    config: Config,
+    folders: Annotated[
+        list[Path] | None,
+        Argument(metavar="FOLDER…", help="Searched for records, and only read."),
+    ] = None,
+    same_person: Annotated[
+        list[str] | None, Option(metavar="ID", help="One person was enrolled twice under this ID.")
+    ] = None,
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Bring in another computer's records. Nothing is overwritten, and a clash changes nothing.
+
+    Of two copies of one session, the longer is kept.
+    Example: psilab merge configs/speed.yaml booth2/data
+    """
+    study = load_experiment(config, with_prior=False)
+    merged, data_sets = merging.merge(study, data, folders or [], same_person or [])
+    for data_set in data_sets:
+        update_tables(data_set)
+    for title, paths in (("Added", merged.added), ("Took the longer copy of", merged.lengthened)):
+        for path in paths:
+            say(f"{title} {path}", as_json)
+    for note in merged.notes:
+        say(f"Note: {note}.")
+    say(
+        f"Records: {len(merged.added)} added, {len(merged.lengthened)} lengthened, "
+        f"{len(merged.already_here)} here already.",
+        as_json,
+    )
+    if as_json:
+        print_json({key: list(map(str, values)) for key, values in asdict(merged).items()})

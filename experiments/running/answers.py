@@ -1,0 +1,159 @@
+"""Follows one trial as it is played: what was shown when, and what was pressed."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engine.arrays import Array
+from experiments.storage.headers import Value
+from experiments.trials.trial import Answers, Question, Trial
+from stimuli.display.base import Press
+from stimuli.display.timing import dropped_frames
+
+
+def answer_to(question: Question, press: Press) -> Value:
+    """Give the answer that a press stands for, if any."""
+    if press.degrees is None:
+        return question.keys.get(press.key)
+    return next((b.answer for b in question.buttons if b.box.contains(*press.degrees)), None)
+
+
+@dataclass
+class TrialLog:
+    """Times are on the display's clock, in s.
+
+    Attributes:
+        simulated: A simulated observer's answers; None for a person.
+        flips: Every flip of the trial, and the one that ended it.
+        starts: The place among them of each phase's first; None if the phase was not shown.
+        idle: The places of flips that stayed until an answer, and so are not one refresh long.
+        opens: When each question began to take answers.
+        closes: When it stopped.
+        early: The first press for each question that came before it opened.
+        abandoned: Why the trial was cut short, if it was.
+        paused: Whether Escape came while an answer was awaited.
+        over: Whether its last flip has been made.
+    """
+
+    questions: list[Question]
+    simulated: Answers | None = None
+    flips: list[float] = field(default_factory=list)
+    starts: list[int | None] = field(default_factory=list)
+    idle: set[int] = field(default_factory=set)
+    opens: dict[str, float] = field(default_factory=dict)
+    closes: dict[str, float] = field(default_factory=dict)
+    answers: dict[str, Value] = field(default_factory=dict)
+    presses: dict[str, Press] = field(default_factory=dict)
+    early: dict[str, float] = field(default_factory=dict)
+    late: float | None = None
+    abandoned: str | None = None
+    paused: bool = False
+    over: bool = False
+
+    @property
+    def awaited(self) -> Question | None:
+        """The first question that has no answer yet."""
+        return next((q for q in self.questions if q.name not in self.answers), None)
+
+    def hear(self, press: Press) -> None:
+        """Take a press as an answer, or note that it came too early or too late."""
+        if self.simulated or not self.flips or press.time < self.flips[0]:
+            return
+        waiting = [question for question in self.questions if question.name not in self.answers]
+        for question in waiting:
+            opens, closes = (
+                times.get(question.name, math.inf) for times in (self.opens, self.closes)
+            )
+            if opens <= press.time <= closes and (answer := answer_to(question, press)) is not None:
+                self.answers[question.name], self.presses[question.name] = answer, press
+                return
+        if not waiting:
+            return
+        question = waiting[0]
+        meant = bool(question.buttons) if press.degrees else press.key in question.keys
+        if meant and press.time < self.opens.get(question.name, math.inf):
+            self.early.setdefault(question.name, press.time)
+        elif meant and press.time > self.closes.get(question.name, math.inf):
+            self.late = self.late or press.time
+
+    def simulate(self, question: Question, time: float) -> None:
+        """Give the simulated observer's answer now, unless that is to let the time run out."""
+        if not self.simulated or question.name in self.answers:
+            return
+        answer = self.simulated[question.name]
+        ways = [key for key, meaning in question.keys.items() if meaning == answer]
+        ways += ["mouse" for button in question.buttons if button.answer == answer]
+        if ways:
+            self.answers[question.name], self.presses[question.name] = answer, Press(time, ways[0])
+
+    def settle(self, phases: int) -> None:
+        """Fill in the phases that were not reached, and the answers that silence stands for."""
+        self.starts += [None] * (phases - len(self.starts))
+        for question in self.questions:
+            if question.name in self.closes and question.no_answer is not None:
+                self.answers.setdefault(question.name, question.no_answer)
+
+    def columns(
+        self, trial: Trial, origin: float, refresh_hz: float, strict: bool
+    ) -> tuple[dict[str, Value], Array]:
+        """Give the trial's cells, and the flip times of its stimuli, counted from `origin`.
+
+        With `strict`, a dropped frame makes the trial invalid.
+        """
+        first, last = self._stimulus_span(trial)
+        onset, shown = (
+            self.flips[first],
+            np.array(self.flips[first : last + 1] if last > first else []),
+        )
+        pieces = np.split(
+            shown, [place - first + 1 for place in sorted(self.idle) if place >= first]
+        )
+        dropped = sum(dropped_frames(piece, refresh_hz) for piece in pieces)
+        reason = self._why_unanswered() or ("dropped" if dropped and strict else None)
+
+        def since_onset(time: float | None) -> float | None:
+            return None if time is None else round(time - onset, 6)
+
+        cells: dict[str, Value] = {
+            "onset": round(onset - origin, 6),
+            "duration": since_onset(self.flips[last]),
+            "early_press": since_onset(min(self.early.values(), default=None)),
+            "late_press": since_onset(self.late),
+            "phase_onsets": ",".join(
+                "n/a" if start is None else f"{self.flips[start] - onset:.4f}"
+                for start in self.starts
+            ),
+            "dropped_frames": dropped,
+            "valid": int(reason is None),
+            "invalid_reason": reason,
+        }
+        if any(phase.marker for phase in trial.phases):
+            cells["phase_markers"] = ",".join(str(phase.marker or 0) for phase in trial.phases)
+        for place, question in enumerate(self.questions):
+            press = self.presses.get(question.name)
+            timed = since_onset(press.time) if press and not self.paused else None
+            cells[question.name] = self.answers.get(question.name)
+            if place:
+                cells[f"{question.name}_time"] = timed
+            else:
+                cells |= {"key": press.key if press else None, "response_time": timed}
+        if not self.awaited:
+            coding = trial.code(self.answers)
+            coded = {"response": coding.response, "correct": coding.correct}
+            cells |= {name: None if value is None else int(value) for name, value in coded.items()}
+        return {"response": None, "correct": None} | cells, shown - origin
+
+    def _stimulus_span(self, trial: Trial) -> tuple[int, int]:
+        """The places of the flip that showed the first stimulus, and that which ended the last."""
+        played = [(p, s) for p, s in zip(trial.phases, self.starts, strict=False) if s is not None]
+        ends = [start for _, start in played[1:]] + [len(self.flips) - 1]
+        spans = [
+            (start, end) for (phase, start), end in zip(played, ends, strict=False) if phase.show
+        ]
+        return (spans[0][0], spans[-1][1]) if spans else (0, 0)
+
+    def _why_unanswered(self) -> str | None:
+        if self.abandoned or (question := self.awaited) is None:
+            return self.abandoned
+        return "late" if self.late else "early" if question.name in self.early else "missed"

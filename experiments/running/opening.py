@@ -1,0 +1,82 @@
+"""Opens a sitting's window and sound output, and measures them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from experiments.errors import UserError
+from experiments.running.appearance import Appearance
+from experiments.running.preflight import Preflight, measured_problems
+from experiments.running.presenter import Rig
+from experiments.storage.headers import Kind, SittingHeader
+from experiments.terminal import say
+from stimuli.devices.speaker import Speaker
+from stimuli.display.base import Display, VirtualDisplay
+from stimuli.display.timing import Refresh, measure_refresh
+from stimuli.errors import DisplayError
+
+OpenWindow = Callable[[int], Display]  # given the screen's number
+_NOTICES = {
+    "real": "",
+    "pilot": "PILOT: luminance and timing are not assured",
+    "simulated": "SIMULATED OBSERVER",
+}
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A rig that is ready for the first trial, with the problems that a pilot accepts."""
+
+    rig: Rig
+    appearance: Appearance
+    problems: list[str]
+
+
+@contextmanager
+def open_rig(
+    preflight: Preflight, kind: Kind, window: OpenWindow | None, first_sitting: SittingHeader | None
+) -> Iterator[Opened]:
+    """Open all that a session needs; with no `window`, a display that has only a clock.
+
+    Raises:
+        UserError: If a real session could not be shown truly. If that is known before a window
+            opens, none does.
+    """
+    monitor, strict = preflight.monitor, kind == "real"
+    appearance = preflight.appearance()
+    preflight.screens(appearance, appearance.canvas(monitor.refresh_rate_hz))  # tries every part
+    if strict:
+        _refuse(preflight.problems(appearance, monitor.refresh_rate_hz))
+    with ExitStack() as stack:
+        problems, speaker = [], None
+        if window and preflight.has_tones:
+            try:
+                speaker = stack.enter_context(closing(Speaker()))
+            except DisplayError as error:
+                problems.append(str(error))
+        virtual = VirtualDisplay(monitor.resolution_px, preflight.nominal_rate_hz)
+        display = stack.enter_context(closing(window(monitor.screen) if window else virtual))
+        appearance = preflight.appearance(display.size_px, _NOTICES[kind])
+        problems += display.prepare(appearance.screen, appearance.curve)
+        refresh = measure_refresh(display, appearance.blank)
+        problems += measured_problems(display.size_px, refresh, monitor, first_sitting)
+        if not refresh.synchronised:
+            refresh = Refresh(preflight.nominal_rate_hz, synchronised=False)
+        problems += preflight.problems(appearance, refresh.rate_hz)
+        canvas = appearance.canvas(refresh.rate_hz, display.window)
+        preflight.screens(appearance, canvas)  # sets each text now, and not between trials
+        problems += preflight.drawing_problems(appearance, canvas, display)
+        if strict:
+            _refuse(problems)
+        elif problems and window:
+            say("\n- ".join([f"This {kind} run goes on although:", *problems]))
+        rig = Rig(display, refresh, speaker, bool(window), strict, kind == "simulated")
+        yield Opened(rig, appearance, problems)
+
+
+def _refuse(problems: list[str]) -> None:
+    if problems:
+        raise UserError(
+            "\n- ".join(["the session cannot start:", *problems])
+            + "\nTo try the study out regardless, add --pilot"
+        )

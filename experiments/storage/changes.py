@@ -1,0 +1,125 @@
+"""How a record's design or display differs from the config's, or from what it began with."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise
+from pathlib import Path
+
+from pydantic import JsonValue, ValidationError
+
+from experiments.config.procedure import ProcedureConfig
+from experiments.config.study import Study
+from experiments.storage.headers import Json, Row, SittingHeader
+from experiments.storage.record import Record
+
+# These do not bear on what a session shows. The record keeps the population prior it began with.
+_FREE_TO_CHANGE = {"data_dir", "monitor", "simulation", "counterbalancing", "population_prior"}
+
+
+def checksums(folder: Path, files: Iterable[str]) -> dict[str, str]:
+    """Give the SHA-256 of each of the files, named from `folder`, that exists."""
+    present = (name for name in sorted(files) if (folder / name).is_file())
+    return {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in present}
+
+
+def changed_keys(config: ProcedureConfig, record: Record, session: str | None = None) -> list[str]:
+    """List how the record's session differs in the config, where it may now be called `session`."""
+    try:  # fills in the defaults of keys that are newer than the record
+        recorded = type(config).model_validate(record.header.config)
+    except ValidationError:
+        return ["task"]
+    name = record.header.session
+    before, now = _used(recorded, name, name), _used(config, session or name, name)
+    return [
+        f"{key} (was {_brief(before.get(key))}, now {_brief(now.get(key))})"
+        for key in dict.fromkeys([*before, *now])
+        if before.get(key) != now.get(key)
+    ]
+
+
+def design_changes(study: Study, record: Record) -> list[str]:
+    """List the changed keys, and the changed files that they name."""
+    assert isinstance(study.config, ProcedureConfig)
+    header, now = record.header, checksums(study.folder, record.header.checksums)
+    return [
+        *changed_keys(study.config, record),
+        *(
+            f"{file} (the record has its old text, under model_files)"
+            for file, text in header.model_files.items()
+            if study.designs.sources.get(file, text) != text
+        ),
+        *(file for file, digest in header.checksums.items() if now.get(file) != digest),
+    ]
+
+
+def design_warnings(study: Study, records: Sequence[Record]) -> list[str]:
+    """Give a warning for each way in which the records' designs differ from the config."""
+    assert isinstance(study.config, ProcedureConfig)
+    affected: dict[str, list[str]] = {}
+    for record in records:
+        in_config = record.header.session in study.config.sessions  # else that is said elsewhere
+        if in_config and (changes := design_changes(study, record)):
+            affected.setdefault("; ".join(changes[:8]), []).append(record.path.stem)
+    return [
+        f"Take care: the config has changed since {', '.join(names)}: {changes}."
+        for changes, names in affected.items()
+    ]
+
+
+def display_changes(before: SittingHeader, after: SittingHeader) -> list[str]:
+    """List how the display differed between two sittings."""
+    first, second = _display(before), _display(after)
+    changes = [
+        f"{key} {first[key]}, then {second[key]}" for key in first if first[key] != second[key]
+    ]
+    recalibrated = before.monitor.readings != after.monitor.readings
+    return changes + ["another luminance calibration"] * recalibrated
+
+
+def display_warnings(records: Sequence[Record]) -> list[str]:
+    """Give a warning for each session that went on with another display or distance."""
+    return [
+        f"Take care: the display changed within {record.path.stem}, from trial {rows[0].trial} "
+        f"on: {'; '.join(changes)}."
+        for record in records
+        for (_, before), (rows, after) in pairwise(sittings_with_trials(record))
+        if (changes := display_changes(before, after))
+    ]
+
+
+def sittings_with_trials(record: Record) -> list[tuple[list[Row], SittingHeader]]:
+    """Give the rows of each sitting that has any, with that sitting."""
+    rows = groupby(record.rows, lambda row: row.sitting)
+    return [(list(own), record.sittings[number - 1]) for number, own in rows]
+
+
+def _display(sitting: SittingHeader) -> dict[str, str]:
+    return {
+        "distance": f"{sitting.monitor.distance_cm:g} cm",
+        "screen": "{:.4g}×{:.4g} cm".format(*sitting.size_cm),
+        "resolution": "{}×{}".format(*sitting.resolution_px),
+        "refresh rate": f"{sitting.refresh_hz:.0f} Hz",
+    }
+
+
+def _used(config: ProcedureConfig, session: str, called: str) -> Json:
+    kept = config.model_dump(mode="json", exclude=_FREE_TO_CHANGE)
+    entry = kept["sessions"].get(session, {})
+    tracks = {name: kept["tracks"][name] for name in entry.get("tracks", ())}
+    # Candidates and particles are numbered in the order written, so that order matters too.
+    orders = {f"order of {key}": list(kept[key]) for key in ("stimuli", "models")}
+    return _flat(kept | {"sessions": {called: entry}, "tracks": tracks} | orders)
+
+
+def _flat(value: JsonValue, prefix: str = "") -> Json:
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        value = {str(index): item for index, item in enumerate(value)}
+    if not isinstance(value, dict):
+        return {prefix[:-1]: value}
+    return {k: v for key, item in value.items() for k, v in _flat(item, f"{prefix}{key}.").items()}
+
+
+def _brief(value: JsonValue) -> str:
+    text = "not set" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) < 50 else text[:47] + "…"

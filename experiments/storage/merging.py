@@ -1,0 +1,222 @@
+"""Brings other computers' records into a study's data sets. No trial is ever overwritten."""
+
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import get_args
+
+from experiments.config.study import Study
+from experiments.errors import UserError
+from experiments.files import write_whole
+from experiments.storage.dataset import DataSet, Enrolment, check_subject_id
+from experiments.storage.headers import Kind
+from experiments.storage.participants import Participants
+from experiments.storage.record import Record
+from experiments.storage.writer import copy_record
+
+
+@dataclass
+class Merged:
+    """What became of each record that was found, by its place in the data set."""
+
+    added: list[Path] = field(default_factory=list)
+    lengthened: list[Path] = field(default_factory=list)
+    already_here: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Subject:
+    """One subject's records as they will stand."""
+
+    data_set: DataSet
+    name: str
+    sessions: dict[str, Record]
+    folders: list[Path] = field(default_factory=list)  # that have been taken in
+
+    def take(self, records: list[Record], same_person: bool) -> None:
+        theirs = records[0].path.parent
+        if self.sessions and not (same_person or self._knows(records)):
+            raise UserError(
+                f"{theirs} and {next(iter(self.sessions.values())).path.parent} were enrolled "
+                f"apart, and may be two people called {self.name}. If so, give one a new ID with "
+                f"psilab rename; if they are one person, add --same-person {self.name}"
+            )
+        for record in records:
+            ours = self.sessions.get(record.header.session)
+            if ours and not _agree(ours, record):
+                raise UserError(
+                    f"{record.path} and {ours.path} have different trials for one session, so "
+                    "neither can stand for the other. For two people, give one a new ID with "
+                    "psilab rename; for one, move a record out of its folder"
+                )
+            if ours is None or _extent(record) > _extent(ours):
+                self.sessions[record.header.session] = record
+        self.folders.append(theirs)
+
+    def _knows(self, records: list[Record]) -> bool:
+        return bool(_marks(records) & _marks(self.sessions.values()))
+
+
+def merge(
+    study: Study, data: Path | None, folders: Sequence[Path], same_people: Collection[str]
+) -> tuple[Merged, list[DataSet]]:
+    """Take in every record of the study that lies in or below the folders.
+
+    Args:
+        study: Whose data sets take them in.
+        data: In place of the config's data folder.
+        folders: They are only read.
+        same_people: IDs that stand for one person, even if enrolled on two computers.
+
+    Returns:
+        What was done, and the data sets that it touched.
+
+    Raises:
+        UserError: With every clash, before anything has changed.
+    """
+    if not folders and not same_people:
+        raise UserError("name a folder that holds the other computer's records")
+    data_sets = {kind: DataSet.of(study, data, kind) for kind in get_args(Kind)}
+    merged, clashes = Merged(), list[str]()
+    subjects: dict[tuple[Kind, str], _Subject] = {}
+    with ExitStack() as locks:
+
+        def subject_here(kind: Kind, name: str) -> _Subject:
+            if (kind, name) not in subjects:
+                _require_free(data_sets[kind], name, [n for k, n in subjects if k == kind])
+                locks.enter_context(data_sets[kind].holding(name))
+                subjects[kind, name] = _as_it_stands(data_sets[kind], name)
+            return subjects[kind, name]
+
+        incoming = [records for folder in folders for records in _found(study, folder, clashes)]
+        for records in incoming:
+            kind, name = records[0].header.data_set, records[0].header.subject
+            try:
+                _require_one_id(records, data_sets[kind], subjects.values())
+                subject_here(kind, name).take(records, name in same_people)
+            except UserError as error:
+                clashes.append(str(error))
+        for name in same_people:
+            here = [kind for kind, one in data_sets.items() if name in one.subjects()]
+            if not [subject_here(kind, name) for kind in here] and name not in {
+                n for _, n in subjects
+            }:
+                clashes.append(f"there is no subject {name} for --same-person")
+        if clashes:
+            raise UserError("\n- ".join(["nothing was merged:", *clashes]))
+        for subject in subjects.values():
+            _save(subject, subject.name in same_people, merged)
+    return merged, [data_sets[kind] for kind in dict.fromkeys(kind for kind, _ in subjects)]
+
+
+def _found(study: Study, folder: Path, problems: list[str]) -> list[list[Record]]:
+    """The study's records below a folder, one list for each subject's folder."""
+    found: dict[tuple[Path, Kind, str], list[Record]] = {}
+    for path in sorted(folder.rglob("sub-*.sqlite")):
+        try:
+            record = Record.read(path)
+        except UserError as error:
+            problems.append(str(error))
+            continue
+        header = record.header
+        if record.rows and header.study == study.config.study:
+            found.setdefault((path.parent, header.data_set, header.subject), []).append(record)
+    if not found and not problems:
+        raise UserError(f"there is no record of the study {study.config.study} below {folder}")
+    return list(found.values())
+
+
+def _require_free(data_set: DataSet, name: str, coming: list[str]) -> None:
+    check_subject_id(name)
+    data_set.require_distinct(name)
+    for other in coming:
+        if other.lower() == name.lower():
+            raise UserError(f"subjects {name} and {other} differ only in case; rename one")
+
+
+def _as_it_stands(data_set: DataSet, name: str) -> _Subject:
+    records, unread = data_set.records(name)
+    for problem in unread.values():
+        raise UserError(problem)
+    return _Subject(data_set, name, {record.header.session: record for record in records})
+
+
+def _require_one_id(records: list[Record], data_set: DataSet, coming: Iterable[_Subject]) -> None:
+    others = {name: data_set.records(name)[0] for name in data_set.subjects()}
+    others |= {s.name: list(s.sessions.values()) for s in coming if s.data_set is data_set}
+    name = records[0].header.subject
+    for other, theirs in others.items():
+        if other != name and _marks(theirs) & _marks(records):
+            raise UserError(
+                f"{records[0].path.parent} is the person who is called {other} here; give both the "
+                "same ID with psilab rename"
+            )
+
+
+def _marks(records: Iterable[Record]) -> set[object]:
+    """What records of one person have in common: an enrolment, or a session's first sitting."""
+    return {mark for r in records for mark in (r.header.person, r.sittings[0].started) if mark}
+
+
+def _agree(one: Record, other: Record) -> bool:
+    """Whether they are copies of one session, of which one may have gone further."""
+    same_start = one.sittings[0].started == other.sittings[0].started
+    return same_start and all(a == b for a, b in zip(one.rows, other.rows, strict=False))
+
+
+def _extent(record: Record) -> tuple[int, bool]:
+    return len(record.rows), record.finished
+
+
+def _save(subject: _Subject, same_person: bool, merged: Merged) -> None:
+    data_set, name = subject.data_set, subject.name
+    records = sorted(subject.sessions.values(), key=lambda record: record.sittings[0].started)
+    enrolment = data_set.enrolment(name) if data_set.records(name)[0] else None
+    enrolment = enrolment or Enrolment(
+        order=records[0].header.order, person=records[0].header.person
+    )
+    vouched = {*enrolment.vouched_for}
+    for folder in subject.folders:
+        with suppress(OSError, ValueError):
+            theirs = Enrolment.model_validate_json((folder / "enrolment.json").read_bytes())
+            vouched.update(theirs.vouched_for)
+    if same_person:
+        own = (enrolment.person, enrolment.order)
+        vouched |= {
+            r.sittings[0].started for r in records if (r.header.person, r.header.order) != own
+        }
+    data_set.save_enrolment(
+        name, enrolment.model_copy(update={"vouched_for": tuple(sorted(vouched))})
+    )
+    for record in records:
+        target = data_set.record_path(name, record.header.session)
+        if record.path.resolve() == target:
+            merged.already_here += [target] * bool(subject.folders)
+            continue
+        (merged.lengthened if target.exists() else merged.added).append(target)
+        copy_record(record.path, target, name)
+        data_set.forget(target)
+    for folder in subject.folders:
+        _bring_the_rest(data_set, name, folder, merged.notes)
+
+
+def _bring_the_rest(data_set: DataSet, name: str, folder: Path, notes: list[str]) -> None:
+    """A withdrawal, any files of the lab's, and its cells in participants.tsv."""
+    if folder.name != f"sub-{name}":
+        return
+    for path in folder.glob("[!.]*"):
+        target = data_set.folder(name) / path.name
+        if path.is_file() and ".sqlite" not in path.name and not target.exists():
+            write_whole(target, path.read_bytes())
+            notes += [f"subject {name} has withdrawn, as {folder} says"] * (
+                path.name == "withdrawn"
+            )
+    try:
+        with data_set.editing():
+            ours, theirs = Participants.read(data_set.root), Participants.read(folder.parent.parent)
+            ours.fill(name, theirs.cells(name))
+            ours.save()
+    except UserError as error:
+        notes.append(f"{error}. Then merge again, for the lab's columns")

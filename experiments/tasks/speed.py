@@ -1,0 +1,217 @@
+"""Speed discrimination between two drifting Gabors (Cooke et al. 2018)."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from typing_extensions import override
+
+from experiments.config.fields import Entry, KeyPath, Misplaced, Seconds, require_known
+from experiments.config.procedure import Key, Keys, TaskConfig
+from experiments.storage.headers import Row, column
+from experiments.trials.columns import RESERVED
+from experiments.trials.task import Task, Values
+from experiments.trials.trial import Answers, Coding, Phase, Question, Trial
+from stimuli.library import Canvas, Gabor
+
+Role = Literal["reference", "probe"]
+ROLES: tuple[Role, Role] = ("reference", "probe")
+Property = Annotated[float | str | None, Field(union_mode="left_to_right")]
+COLUMNS = {
+    "reference_side": column("Where the reference was", left="Left", right="Right"),
+    "direction": column("Which way both Gabors drifted", left="Leftward", right="Rightward"),
+    "reference_phase": column("The reference's phase on the first frame", "cycles"),
+    "probe_phase": column("The probe's phase on the first frame", "cycles"),
+    "answer": column("The side that was judged faster", left="Left", right="Right"),
+    "response": column("1 if the probe was judged faster, 0 if the reference was"),
+}
+_SIGN = {"left": -1, "right": 1}
+_WORDS = {
+    "speed_deg_s": "speed {} deg/s",
+    "size_deg": "size {}°",
+    "frequency_c_deg": "spatial frequency {} c/deg",
+    "contrast": "contrast {}",
+    "eccentricity_deg": "eccentricity {}°",
+    "orientation_deg": "drift axis {}° from horizontal",
+}
+_RANGES = {
+    "speed_deg_s": (0, 1000),
+    "size_deg": (0.01, 90),
+    "frequency_c_deg": (0.001, 100),
+    "contrast": (0, 1),
+    "eccentricity_deg": (0, 80),
+    "orientation_deg": (-360, 360),
+}
+
+
+class GaborProperties(Entry):
+    """Each is a number, or the name of a stimulus dimension."""
+
+    speed_deg_s: Property = None
+    """Of the stripes; the envelope stays still."""
+    size_deg: Property = None
+    """Six SDs of the Gaussian envelope."""
+    frequency_c_deg: Property = None
+    """Spatial frequency."""
+    contrast: Property = None
+    """Peak luminance contrast, from 0 to 1."""
+    eccentricity_deg: Property = None
+    """From the fixation dot to the Gabor's centre."""
+    orientation_deg: Property = None
+    """The axis of drift, anticlockwise from horizontal; 0 unless stated."""
+
+
+class Gabors(GaborProperties):
+    """The two Gabors."""
+
+    reference: GaborProperties = GaborProperties()
+    """What holds for the reference alone."""
+    probe: GaborProperties = GaborProperties()
+    """What holds for the probe alone."""
+
+    def properties(self, role: Role) -> Iterator[tuple[KeyPath, str, float | str | None]]:
+        """Yield each property's place in the config, its name and its value."""
+        for name, own in getattr(self, role):
+            shared = getattr(self, name)
+            if own is not None:
+                yield ("gabors", role, name), name, own
+            else:
+                default = 0.0 if name == "orientation_deg" else None
+                yield ("gabors", name), name, default if shared is None else shared
+
+    def gabor(self, role: Role, values: Values, side: int, direction: int, phase: float) -> Gabor:
+        """Make one. Side and direction are −1 for left and 1 for right."""
+        own: Any = {k: values[v] if isinstance(v, str) else v for _, k, v in self.properties(role)}
+        own["speed_deg_s"] *= direction
+        return Gabor(x_deg=side * own.pop("eccentricity_deg"), phase_cycles=phase, **own)
+
+    def in_words(self, role: Role) -> str:
+        """List one's properties for a Methods section."""
+        return ", ".join(
+            _WORDS[name].format(value if isinstance(value, str) else f"{value:g}")
+            for _, name, value in self.properties(role)
+        )
+
+
+class Timing(Entry):
+    """Of one trial."""
+
+    stimulus_s: float = Field(ge=0.01, le=60)
+    """Rounded to whole frames."""
+    response_window_s: float = Field(default=5, gt=0, le=3600)
+    """From the end of the stimulus. A missed trial is replaced."""
+    respond_during_stimulus: bool = False
+    """Whether a press counts while the Gabors still show."""
+    inter_trial_s: Seconds = 0.75
+    """From an answer to the next stimulus."""
+
+
+class SpeedKeys(Keys):
+    """The subject's keys."""
+
+    left: Key = "left"
+    """The left Gabor was faster."""
+    right: Key = "right"
+    """The right Gabor was faster."""
+
+
+class SpeedConfig(TaskConfig):
+    """A study with `task: speed`."""
+
+    task: Literal["speed"]
+    """Two drifting Gabors."""
+    gabors: Gabors
+    """A property at this level holds for both."""
+    timing: Timing
+    """Of one trial."""
+    keys: SpeedKeys = SpeedKeys()
+    """Keys are named by their place on a US keyboard."""
+
+    @model_validator(mode="after")
+    def _can_be_shown(self) -> Self:
+        shown = set()
+        for role in ROLES:
+            for keys, name, value in self.gabors.properties(role):
+                self._check_property(keys, name, value)
+                shown.add(value)
+        for name in self.stimuli:
+            if name not in shown:
+                problem = "no Gabor property takes this dimension; name it under gabors"
+                raise Misplaced(("stimuli", name), problem)
+            if name in {*COLUMNS, *RESERVED} or name[:2] == "p_":
+                raise Misplaced(("stimuli", name), "the table needs this column name; use another")
+        return self
+
+    def _check_property(self, keys: KeyPath, name: str, value: float | str | None) -> None:
+        if value is None:
+            raise Misplaced(keys, "this key is missing; give a number or a stimulus dimension")
+        values = [value]
+        if isinstance(value, str):
+            require_known(keys, value, self.stimuli, "stimulus dimension")
+            scopes = [self.stimuli, *(track.stimuli for track in self.tracks.values())]
+            values = [v for grids in scopes if value in grids for v in grids[value].array()]
+        low, high = _RANGES[name]
+        for number in map(float, values):
+            if not low <= number <= high:
+                raise Misplaced(keys, f"{number:g} is out of range; keep it from {low} to {high}")
+
+
+class SpeedTask(Task):
+    """Two Gabors drift on either side of the fixation dot, and the subject picks the faster."""
+
+    config_type = SpeedConfig
+    config: SpeedConfig
+    columns = COLUMNS
+
+    @override
+    def trial(self, values: Values, rng: np.random.Generator) -> Trial:
+        gabors, timing, keys = self.config.gabors, self.config.timing, self.config.keys
+        side, direction = map(str, rng.choice(list(_SIGN), 2))
+        # Random phases keep the last frame from giving the speeds away.
+        phases = rng.random(2).round(4).tolist()
+        reference = gabors.gabor("reference", values, _SIGN[side], _SIGN[direction], phases[0])
+        probe = gabors.gabor("probe", values, -_SIGN[side], _SIGN[direction], phases[1])
+        question = Question({keys.left: "left", keys.right: "right"})
+        listen = question if timing.respond_during_stimulus else None
+
+        def code(answers: Answers) -> Coding:
+            chose_probe, gain = (
+                answers["answer"] != side,
+                abs(probe.speed_deg_s) - abs(reference.speed_deg_s),
+            )
+            return Coding(int(chose_probe), chose_probe == (gain > 0) if abs(gain) > 1e-9 else None)
+
+        return Trial(
+            [
+                Phase(timing.stimulus_s, [reference, probe], listen=listen),
+                Phase(timing.response_window_s, until=question),
+            ],
+            code,
+            dict(zip(COLUMNS, (side, direction, *phases), strict=False)),
+            timing.inter_trial_s,
+        )
+
+    @override
+    def description(self, session: str) -> str:
+        config = self.config
+        return (
+            f"Two Gabors drifted for {config.timing.stimulus_s:g} s on either side of a "
+            f"{config.fixation.size_deg:g}° fixation dot, on a background of "
+            f"{config.background_cd_m2:g} cd/m², and the subject pressed a key for the faster. "
+            f"The reference had {config.gabors.in_words('reference')}; the probe had "
+            f"{config.gabors.in_words('probe')}. The SD of the Gaussian envelope was a sixth of "
+            "the size. The reference's side, the common direction and the starting phases were "
+            "random on every trial."
+        )
+
+    @override
+    def problems(self, canvas: Canvas, trials: Sequence[Trial]) -> list[str]:
+        gabors = [g for trial in trials for g in trial.phases[0].show if isinstance(g, Gabor)]
+        if min(abs(g.x_deg) - g.size_deg / 2 for g in gabors) < self.config.fixation.size_deg / 2:
+            return ["a Gabor would cover the fixation dot; raise eccentricity_deg"]
+        return []
+
+    @override
+    def side_chosen(self, row: Row) -> str | None:
+        return "left" if (row["reference_side"] == "left") != bool(row["response"]) else "right"

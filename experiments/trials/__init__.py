@@ -1,0 +1,21 @@
+"""Trials as data, and all that a lab needs to write a task of its own."""
+
+from experiments.config.procedure import TaskConfig
+from experiments.storage.headers import column
+from experiments.trials.schedule import Plan, Schedule
+from experiments.trials.task import Task
+from experiments.trials.trial import Button, Coding, Feedback, Phase, Question, Trial
+
+__all__ = [
+    "Button",
+    "Coding",
+    "Feedback",
+    "Phase",
+    "Plan",
+    "Question",
+    "Schedule",
+    "Task",
+    "TaskConfig",
+    "Trial",
+    "column",
+]

@@ -1,0 +1,274 @@
+"""A trial as an experimenter writes it in a config."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    WithJsonSchema,
+    model_serializer,
+    model_validator,
+)
+from typing_extensions import override
+
+from engine.models.formulas import CONSTANTS
+from experiments.config.fields import (
+    Entry,
+    Expression,
+    KeyPath,
+    Misplaced,
+    Name,
+    Seconds,
+    require_known,
+)
+from experiments.config.grids import number_or_text
+from experiments.config.procedure import FeedbackConfig, FeedbackEntry, Key, ProcedureConfig, Text
+from experiments.trials.columns import RESERVED
+from stimuli.devices.keys import canonical_key
+
+MAX_COMBINATIONS = 10_000
+MAIN_QUESTION = "answer"
+
+
+def plain(value: Any) -> Any:
+    """Give a whole number as an int, which is how a table should show it."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Level = Annotated[int | float | str, BeforeValidator(lambda value: plain(number_or_text(value)))]
+
+
+class Shown(Entry):
+    """One stimulus. In a config it is `KIND: {parameters}`, with an optional `when`."""
+
+    kind: str
+    parameters: dict[str, JsonValue]
+    when: Expression | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        kinds = [key for key in data if key != "when"] if isinstance(data, dict) else []
+        if len(kinds) != 1 or not isinstance(data[kinds[0]] or {}, dict):
+            raise ValueError("write each stimulus as `- gabor:`, with its parameters further in")
+        return {"kind": kinds[0], "parameters": data[kinds[0]] or {}, "when": data.get("when")}
+
+    @model_serializer
+    def _as_written(self) -> dict[str, JsonValue]:
+        return {self.kind: self.parameters, "when": self.when}
+
+
+class PhaseConfig(Entry):
+    """A stretch of the trial."""
+
+    seconds: Expression | None = None
+    """How long it lasts, to the nearest refresh; 0 skips it. With `until`, the longest."""
+    frames: Expression | None = None
+    """Refreshes, in place of seconds."""
+    show: list[Annotated[Shown, WithJsonSchema({"type": "object"})]] = Field(
+        default_factory=list, max_length=200
+    )
+    """Stimuli, each as `KIND: {parameters}`. With `when: EXPRESSION`, only where that is true."""
+    fixation: Expression = "true"
+    """Whether the fixation dot shows."""
+    until: str | None = None
+    """`answer`, or another question: the phase ends once that is answered."""
+    listen: str | None = None
+    """`answer`, or another question: it may be answered already, but the phase runs on."""
+    tone_hz: Expression | None = None
+    """A tone that starts with the phase, and lasts as long."""
+    marker: Expression | None = None
+    """A number from 1 to 255, recorded with the phase's first flip."""
+
+    @model_validator(mode="after")
+    def _ends(self) -> Self:
+        timed = [key for key in ("seconds", "frames") if getattr(self, key) is not None]
+        if len(timed) == 2 or not (timed or self.until):
+            raise ValueError("a phase needs either seconds or frames, or `until: answer`")
+        if self.until and self.listen:
+            raise Misplaced(("listen",), "a phase takes one question; give until or listen")
+        if self.tone_hz and self.until:
+            raise Misplaced(("tone_hz",), "a tone needs a phase of fixed length")
+        return self
+
+
+class ButtonConfig(Entry):
+    """A place that the subject can click."""
+
+    label: Text | None = None
+    """By default, the answer. A bare text may stand for the whole entry."""
+    x_deg: float | None = Field(default=None, ge=-80, le=80)
+    """By default, the buttons stand in a row."""
+    y_deg: float = Field(default=0, ge=-80, le=80)
+    """Upward."""
+    width_deg: float = Field(default=3.5, ge=0.5, le=40)
+    """Of its frame."""
+    height_deg: float = Field(default=2, ge=0.5, le=40)
+    """Of its frame."""
+
+
+ButtonEntry = Annotated[
+    ButtonConfig,
+    BeforeValidator(
+        lambda value: {"label": value} if isinstance(value, str) else value or {},
+        json_schema_input_type=ButtonConfig | str | None,
+    ),
+]
+Buttons = Annotated[
+    dict[str, ButtonEntry],
+    BeforeValidator(
+        lambda value: dict.fromkeys(map(str, value)) if isinstance(value, list) else value,
+        json_schema_input_type=dict[str, ButtonEntry] | list[str | float],
+    ),
+]
+
+
+class QuestionConfig(Entry):
+    """What the subject can answer."""
+
+    answers: dict[Key, Level] = Field(default_factory=dict)
+    """Each key, and the answer that it stands for: a word or a number."""
+    buttons: Buttons = Field(default_factory=dict, max_length=30)
+    """Answers that can be clicked: a list, or each with its label and place."""
+    prompt: Text = ""
+    """Shown while the answer is awaited."""
+    response_window_s: float | None = Field(default=None, gt=0, le=3600)
+    """The time for an answer after the last phase; by default, no limit."""
+    no_answer: Level | None = None
+    """What running out of time counts as, as in go/no-go. By default, the trial is replaced."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _each_key_once(cls, data: Any) -> Any:
+        keys = data.get("answers") if isinstance(data, dict) else None
+        if isinstance(keys, dict) and len({canonical_key(str(key)) for key in keys}) < len(keys):
+            raise Misplaced(("answers",), "one key is listed twice, in two spellings")
+        return data
+
+    @model_validator(mode="after")
+    def _has_a_choice(self) -> Self:
+        if len(self.levels) < 2:
+            raise Misplaced(("answers",), "give two or more answers, such as {f: left, j: right}")
+        if len({isinstance(level, str) for level in self.levels}) > 1:
+            raise Misplaced(("answers",), "make the answers all words or all numbers")
+        return self
+
+    @property
+    def clicked(self) -> dict[int | float | str, ButtonConfig]:
+        """The buttons, by their answer."""
+        return {plain(number_or_text(answer)): entry for answer, entry in self.buttons.items()}
+
+    @property
+    def levels(self) -> list[int | float | str]:
+        """Every answer that it can get."""
+        given = [*self.answers.values(), *self.clicked, self.no_answer]
+        return [level for level in dict.fromkeys(given) if level is not None]
+
+
+class Uniform(Entry):
+    """A range from which a number is drawn."""
+
+    low: float = Field(alias="from")
+    """One end."""
+    high: float = Field(alias="to")
+    """The other."""
+
+
+class TrialConfig(QuestionConfig):
+    """The phases of a trial, its answers, and what they mean."""
+
+    vary: dict[Name, Annotated[list[Level], Field(min_length=1)]] = Field(default_factory=dict)
+    """Values of which every combination comes equally often on each track, in shuffled cycles."""
+    random: dict[Name, Uniform] = Field(default_factory=dict, max_length=6)
+    """Numbers drawn afresh on each trial, such as a jittered delay."""
+    phases: list[PhaseConfig] = Field(min_length=1, max_length=200)
+    """Played back to back."""
+    questions: dict[Name, QuestionConfig] = Field(default_factory=dict, max_length=5)
+    """Further questions, such as confidence. Each takes the keys from `answers` to `no_answer`."""
+    response: Expression | None = None
+    """What tracks learn from: 0 or 1, or up to `responses` − 1. By default, `correct`."""
+    correct: Expression | None = None
+    """Whether the answer was correct."""
+    feedback: FeedbackEntry = FeedbackConfig(when="never")
+    """Tells the subject whether an answer was correct."""
+    inter_trial_s: Seconds = 0.25
+    """Of fixation between trials, in which the last is saved and the next is chosen."""
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.correct is None and self.response is None:
+            raise ValueError("say what the answers mean: give response, or correct, or both")
+        if self.correct is None and self.feedback.when != "never":
+            raise Misplaced(("feedback",), "feedback needs `correct`; add that to the trial")
+        if math.prod(map(len, self.vary.values())) > MAX_COMBINATIONS:
+            raise Misplaced(("vary",), f"this has over {MAX_COMBINATIONS:,} combinations")
+        for name, levels in self.vary.items():
+            if len({isinstance(level, str) for level in levels}) > 1:
+                raise Misplaced(("vary", name), "list either numbers or texts")
+        for place, phase in enumerate(self.phases):
+            for key in ("until", "listen"):
+                if name := getattr(phase, key):
+                    require_known(("phases", place, key), name, self.every_question, "question")
+        waited = {phase.until for phase in self.phases}
+        for name, question in self.every_question.items():
+            keys = () if name == MAIN_QUESTION else ("questions", name)
+            if name in waited and question.response_window_s:
+                problem = f"a phase has `until: {name}`; give the limit as its seconds instead"
+                raise Misplaced((*keys, "response_window_s"), problem)
+            limits: list[object] = [p.seconds or p.frames for p in self.phases if p.until == name]
+            if question.no_answer is not None and not [question.response_window_s, *limits][-1]:
+                raise Misplaced((*keys, "no_answer"), "this needs a time limit for the answer")
+        return self
+
+    @property
+    def every_question(self) -> dict[str, QuestionConfig]:
+        """The trial's own, under the name `answer`, and then the others."""
+        return {MAIN_QUESTION: self} | self.questions
+
+
+class TrialStudyConfig(ProcedureConfig):
+    """A study whose trial is written in the config."""
+
+    trial: TrialConfig
+    """Its phases, its answers, and what they mean."""
+
+    @model_validator(mode="after")
+    def _each_name_once(self) -> Self:
+        taken = {*RESERVED, *CONSTANTS, MAIN_QUESTION, "session"}
+        taken |= {f"{name}_time" for name in self.trial.questions}
+        for keys in self._named():
+            name = str(keys[-1])
+            if name in taken or name.startswith("p_"):
+                raise Misplaced(keys, "the table or the trial has this name already; use another")
+            taken.add(name)
+        return self
+
+    def _named(self) -> Iterator[KeyPath]:
+        yield from ((key, name) for key in ("stimuli", "derived") for name in getattr(self, key))
+        for key in ("vary", "random", "questions"):
+            yield from (("trial", key, name) for name in getattr(self.trial, key))
+
+    @override
+    def given_names(self) -> list[str]:
+        return [*self.stimuli, *self.trial.vary, "session"]
+
+    @override
+    def named_keys(self) -> dict[str, str]:
+        questions = reversed(self.trial.every_question.values())
+        answers = {str(a): key for q in questions for key, a in reversed(q.answers.items())}
+        return answers | super().named_keys()
+
+    @override
+    def feedback_config(self) -> FeedbackConfig:
+        return self.trial.feedback
+
+    @override
+    def lab_references(self) -> dict[KeyPath, str]:
+        return super().lab_references() | {
+            ("trial", "phases", place, "show", index): shown.kind
+            for place, phase in enumerate(self.trial.phases)
+            for index, shown in enumerate(phase.show)
+        }

@@ -1,0 +1,23 @@
+"""The feedback that a config's `feedback` key asks for."""
+
+from dataclasses import replace
+
+from experiments.config.procedure import FeedbackConfig, ProcedureConfig
+from experiments.trials.trial import Feedback, Phase, Trial
+
+
+def with_feedback(trial: Trial, config: ProcedureConfig, practice: bool) -> Trial:
+    """Add the config's feedback to a trial that is due it and has none of its own."""
+    entry = config.feedback_config()
+    if trial.feedback or entry.when not in ("always", "practice" if practice else "always"):
+        return trial
+    correct = _phase(entry, config.text.correct, entry.correct_hz)
+    wrong = _phase(entry, config.text.wrong, entry.wrong_hz)
+    return replace(trial, feedback=Feedback([correct], [wrong], entry.delay_s))
+
+
+def _phase(entry: FeedbackConfig, text: str, tone_hz: float) -> Phase:
+    words = "" if entry.by == "tone" else text
+    return Phase(
+        entry.seconds, fixation=not words, text=words, tone_hz=tone_hz * (entry.by != "text")
+    )

@@ -1,0 +1,100 @@
+"""The seam for tasks, and a study that has one."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from inspect import cleandoc
+from typing import Any, ClassVar
+
+import numpy as np
+from typing_extensions import override
+
+from experiments.config.procedure import ProcedureConfig, TaskConfig
+from experiments.config.study import Study
+from experiments.storage.headers import Column, Json, ObserverChoice, Row, Value
+from experiments.storage.record import Record
+from experiments.trials.schedule import Plan, Schedule
+from experiments.trials.trial import Answers, Trial
+from stimuli.library import Canvas
+
+Values = Mapping[str, Any]  # a number or a text for each name
+Earlier = Mapping[str, Record]  # a subject's records, by their session
+
+
+class Task(ABC):
+    """Gives a trial for given values. A subclass needs only `trial`.
+
+    Tracks, practice, breaks, feedback, records, going on after a crash, display checks,
+    screenshots, the table's columns and simulated observers all follow from that. The class's
+    docstring stands for it in the Methods text.
+
+    Attributes:
+        config_type: A subclass of TaskConfig, if the task has config keys of its own.
+        vary: Values of which every combination comes equally often on each track.
+        columns: Descriptions of any columns, for the sidecar.
+        config: The study's checked config.
+    """
+
+    config_type: ClassVar[type[ProcedureConfig]] = TaskConfig
+    vary: Mapping[str, Sequence[Value]] = {}
+    columns: Mapping[str, Column] = {}
+
+    def __init__(self, study: Study) -> None:
+        assert isinstance(study.config, ProcedureConfig)
+        self.config = study.config
+
+    @abstractmethod
+    def trial(self, values: Values, rng: np.random.Generator) -> Trial:
+        """Make one trial.
+
+        Args:
+            values: The stimulus dimensions, the derived values, those of `vary`, and `session`.
+            rng: The only source of random numbers, so that a session can go on after a crash.
+        """
+
+    def examples(self, values: Values) -> Iterable[Trial]:
+        """Give trials for these values that hold the extremes of whatever `trial` draws."""
+        return [self.trial(values, np.random.default_rng(0))]
+
+    def description(self, session: str) -> str:
+        """Describe a trial, as a Methods section would."""
+        return " ".join(cleandoc(type(self).__doc__ or "").split())
+
+    def problems(self, canvas: Canvas, trials: Sequence[Trial]) -> list[str]:
+        """List why a display could not show these trials truly, beyond what their stimuli say."""
+        return []
+
+    def settings(self, session: str, earlier: Earlier | None) -> Json:
+        """Give what a session takes from a subject's earlier ones; with None, an example."""
+        return {}
+
+    def schedule(self, plan: Plan) -> Schedule | None:
+        """Give a session's own order of trials, or None for its interleaved tracks."""
+        return None
+
+    def observer(self, choice: ObserverChoice) -> Callable[[Trial], Answers] | None:
+        """Give a simulated observer of the task's own, where `--observer` names no model."""
+        return None
+
+    def side_chosen(self, row: Row) -> str | None:
+        """Say whether an answer was on the left or the right, for the check of side bias."""
+        return next((side for side in ("left", "right") if row.get("answer") == side), None)
+
+
+@dataclass(frozen=True)
+class Experiment(Study):
+    """A study that can be run."""
+
+    task: Task
+
+    @property
+    @override
+    def config(self) -> ProcedureConfig:
+        return self.task.config
+
+    @property
+    def label(self) -> str:
+        """The task's name in BIDS file names."""
+        name = (self.config.task or self.config.study).rpartition(":")[2]
+        return re.sub("[^A-Za-z0-9]", "", name)[:64] or self.config.study

@@ -1,0 +1,202 @@
+"""Parts of a trial whose numbers are expressions, worked out for each trial's values."""
+
+import math
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, get_args
+
+import numpy as np
+from pydantic import JsonValue, ValidationError
+from typing_extensions import override
+
+from engine import DesignError
+from engine.models.candidates import Labels, values_in_words
+from engine.models.formulas import Formula
+from experiments.config.fields import KeyPath, Misplaced, require_known, require_names
+from experiments.config.lab_files import Sources, find_class
+from experiments.errors import choose_from
+from experiments.trials.config import Shown, plain
+from experiments.trials.task import Values
+from stimuli.library import BUILT_IN, Canvas, Stimulus
+from stimuli.library.stimulus import Frames
+
+_BRACES = re.compile(r"\{(\w+)\}")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The names that an expression may use, and the texts that some of them hold."""
+
+    names: Collection[str]
+    labels: Labels
+
+
+@dataclass(frozen=True)
+class Term:
+    """An expression, with the key at which the config has it."""
+
+    keys: KeyPath
+    formula: Formula
+
+    @classmethod
+    def checked(cls, keys: KeyPath, text: str, scope: Scope) -> "Term":
+        """Make one, unless it is malformed or uses a name that does not exist."""
+        try:
+            formula = Formula(text)
+        except DesignError as error:
+            raise Misplaced(keys, str(error)) from None
+        require_names(keys, formula, scope.names, scope.labels)
+        return cls(keys, formula)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The values that it needs."""
+        return self.formula.names
+
+    def __call__(self, values: Values) -> Any:
+        """Work it out, as a finite number or a text."""
+        try:
+            found = _worked_out(self.formula, *(values[name] for name in self.names))
+        except DesignError as error:
+            raise Misplaced(self.keys, str(error)) from None
+        if isinstance(found, float) and not math.isfinite(found):
+            raise self.refusal(values, found, "it must be a finite number")
+        return found
+
+    def number(self, values: Values, low: float, high: float, whole: bool = False) -> Any:
+        """Work it out, and refuse anything but a number in a range."""
+        found = self(values)
+        if isinstance(found, str) or not low <= found <= high or (whole and found % 1):
+            kind = "whole number" if whole else "number"
+            raise self.refusal(values, found, f"it must be a {kind} from {low:g} to {high:g}")
+        return found
+
+    def refusal(self, values: Values, found: Any, rule: str) -> Misplaced:
+        """Make the error for a value that cannot be used."""
+        return Misplaced(self.keys, f"this is {found}{_where(self.names, values)}, but {rule}")
+
+
+@lru_cache(100_000)
+def _worked_out(formula: Formula, *values: Any) -> Any:
+    result = formula(dict(zip(formula.names, values, strict=True))).item()
+    # Twelve digits, so that 0.1 * 3 is recorded as 0.3.
+    return result if isinstance(result, str) else plain(float(f"{result:.12g}"))
+
+
+def _where(names: Collection[str], values: Values) -> str:
+    return f" where {values_in_words({name: values[name] for name in names})}" if names else ""
+
+
+@dataclass(frozen=True)
+class _Words:
+    """A text in which each name in braces stands for its value."""
+
+    text: str
+
+    @property
+    def names(self) -> list[str]:
+        return _BRACES.findall(self.text)
+
+    def __call__(self, values: Values) -> str:
+        return _BRACES.sub(lambda match: str(plain(values[match[1]])), self.text)
+
+
+@dataclass(frozen=True)
+class _Listed:
+    items: list["_Parameter"]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for item in self.items for name in item.names]
+
+    def __call__(self, values: Values) -> tuple[Any, ...]:
+        return tuple(item(values) for item in self.items)
+
+
+_Parameter = Term | _Words | _Listed
+
+
+class Absent(Stimulus):
+    """Stands in for a stimulus that is left out, so that the trial keeps its onset and duration."""
+
+    @override
+    def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
+        return [[]]
+
+
+class StimulusTemplate:
+    """One entry under `show`.
+
+    Raises:
+        Misplaced: If its kind, a parameter or a name in an expression does not exist.
+    """
+
+    def __init__(self, keys: KeyPath, shown: Shown, scope: Scope, sources: Sources) -> None:
+        self._keys = (*keys, shown.kind)
+        try:
+            self._kind = find_class(shown.kind, sources, BUILT_IN, Stimulus)
+        except DesignError as error:
+            raise Misplaced(self._keys, str(error)) from None
+        fields = self._kind.model_fields
+        for name, value in shown.parameters.items():
+            if name not in fields:
+                comma = name.isdigit() and value is None
+                remedy = "write decimals with a point" if comma else choose_from(name, fields)
+                raise Misplaced((*self._keys, name), f"unknown key; {remedy}")
+        for name, field in fields.items():
+            if field.is_required() and name not in shown.parameters:
+                raise Misplaced((*self._keys, name), "this key is missing; add it")
+        self._parameters = {
+            name: _parameter((*self._keys, name), value, fields[name].annotation, scope)
+            for name, value in shown.parameters.items()
+        }
+        self._when = Term.checked((*keys, "when"), shown.when or "true", scope)
+        parts = (self._when, *self._parameters.values())
+        self.names = tuple(dict.fromkeys(name for part in parts for name in part.names))
+        self._made = lru_cache(10_000)(self._make)
+
+    def __call__(self, values: Values) -> Stimulus:
+        """Make the stimulus for one trial's values."""
+        return self._made(*(values[name] for name in self.names))
+
+    def _make(self, *given: Any) -> Stimulus:
+        values = dict(zip(self.names, given, strict=True))
+        if not self._when.number(values, -math.inf, math.inf):
+            return Absent()
+        try:
+            return self._kind.model_validate(
+                {k: part(values) for k, part in self._parameters.items()}
+            )
+        except ValidationError as failure:
+            error = failure.errors()[0]
+        rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        if not error["loc"] or (name := str(error["loc"][0])) not in self._parameters:
+            raise Misplaced(self._keys, rule + _where(self.names, values))
+        where = _where(self._parameters[name].names, values)
+        raise Misplaced((*self._keys, name), f"this is {error['input']}{where}, but {rule}")
+
+
+def _parameter(keys: KeyPath, value: JsonValue, annotation: Any, scope: Scope) -> _Parameter:
+    """Text is an expression if the parameter takes numbers, unless it is one of its words."""
+    if isinstance(value, list):
+        return _Listed([_parameter((*keys, i), v, annotation, scope) for i, v in enumerate(value)])
+    if value is None or isinstance(value, dict):
+        raise Misplaced(keys, "give this a value; quote a text that starts with a brace")
+    options = list(_options(annotation))
+    numeric = {int, float, bool} & {*options} and str not in options
+    if not numeric or value in options or _BRACES.search(str(value)):
+        words = _Words(str(value))
+        for name in words.names:
+            require_known(keys, name, scope.names, "value")
+        return words
+    return Term.checked(keys, str(value), scope)
+
+
+def _options(annotation: Any) -> Iterator[Any]:
+    """Every type and literal within an annotation."""
+    for part in get_args(annotation):
+        yield from _options(part)
+    if annotation in (int, float, bool, str) or isinstance(annotation, str):
+        yield annotation

@@ -1,0 +1,172 @@
+"""The task of a study whose trial is written in its config."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from typing_extensions import override
+
+from engine.models.formulas import Formula, needed_for
+from experiments.config.fields import KeyPath, Misplaced
+from experiments.config.lab_files import Sources
+from experiments.config.study import Study
+from experiments.storage.headers import column
+from experiments.trials.config import PhaseConfig, QuestionConfig, TrialConfig, TrialStudyConfig
+from experiments.trials.methods import describe_trial
+from experiments.trials.task import Task, Values
+from experiments.trials.templates import Scope, StimulusTemplate, Term
+from experiments.trials.trial import Answers, Button, Coding, Phase, Question, Trial
+from stimuli.geometry import Box
+from stimuli.library import Canvas
+
+_BUTTON_GAP_DEG = 2.0
+_MOST_ROUNDING = 0.05  # of a phase's stated duration
+
+
+class _PhaseTemplate:
+    def __init__(self, keys: KeyPath, config: PhaseConfig, scope: Scope, sources: Sources) -> None:
+        self._config = config
+        self._terms = {
+            key: Term.checked((*keys, key), text, scope)
+            for key in ("seconds", "frames", "fixation", "tone_hz", "marker")
+            if (text := getattr(config, key)) is not None
+        }
+        self._show = [
+            StimulusTemplate((*keys, "show", index), shown, scope, sources)
+            for index, shown in enumerate(config.show)
+        ]
+        parts: list[Term | StimulusTemplate] = [*self._terms.values(), *self._show]
+        self.names = {name for part in parts for name in part.names}
+
+    def __call__(self, values: Values, questions: dict[str, Question]) -> Phase:
+        def number(key: str, high: float, whole: bool = False) -> Any:
+            return self._terms[key].number(values, 0, high, whole) if key in self._terms else None
+
+        return Phase(
+            number("seconds", 3600),
+            tuple(stimulus(values) for stimulus in self._show),
+            questions.get(self._config.until or ""),
+            questions.get(self._config.listen or ""),
+            bool(number("fixation", 1, whole=True)),
+            number("frames", 1e6, whole=True),
+            tone_hz=number("tone_hz", 20_000) or 0,
+            marker=number("marker", 255, whole=True),
+        )
+
+
+class WrittenTask(Task):
+    """Makes trials from the config's `trial`.
+
+    Raises:
+        Misplaced: If an expression uses a name that does not exist, or a dimension shows nowhere.
+    """
+
+    config_type = TrialStudyConfig
+    config: TrialStudyConfig
+
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        config, trial = self.config, self.config.trial
+        self.vary = trial.vary
+        self._questions = {name: _question(name, q) for name, q in trial.every_question.items()}
+        levels = {**trial.vary, **{name: q.levels for name, q in trial.every_question.items()}}
+        labels = config.labels | {"session": list(config.sessions)}
+        labels |= {k: [*map(str, v)] for k, v in levels.items() if isinstance(v[0], str)}
+        scope = Scope([*config.given_names(), *config.derived, *trial.random], labels)
+        for name, text in config.derived.items():  # only now are the texts of `vary` known
+            Term.checked(("derived", name), text, scope)
+        self._phases = [
+            _PhaseTemplate(("trial", "phases", place), phase, scope, study.designs.sources)
+            for place, phase in enumerate(trial.phases)
+        ]
+        self._coding = _coding_terms(trial, Scope([*scope.names, *self._questions], labels))
+        self.columns = {
+            **{name: column("Drawn uniformly on each trial") for name in trial.random},
+            "response": column(f"What the tracks learn from: {trial.response or trial.correct}"),
+        }
+        self._require_every_dimension()
+
+    @override
+    def trial(self, values: Values, rng: np.random.Generator) -> Trial:
+        return self._trial(values, rng.random(len(self.config.trial.random)).tolist())
+
+    @override
+    def examples(self, values: Values) -> Iterable[Trial]:
+        ends = itertools.product((0.0, 1.0), repeat=len(self.config.trial.random))
+        return (self._trial(values, shares) for shares in ends)
+
+    @override
+    def description(self, session: str) -> str:
+        return describe_trial(self.config)
+
+    @override
+    def problems(self, canvas: Canvas, trials: Sequence[Trial]) -> list[str]:
+        rate_hz = canvas.refresh_hz
+        for trial in trials:
+            for place, phase in enumerate(trial.phases, 1):
+                shown_s = (phase.refreshes(rate_hz) or 0) / rate_hz
+                if phase.seconds and abs(shown_s / phase.seconds - 1) > _MOST_ROUNDING:
+                    return [
+                        f"phase {place} is to last {1000 * phase.seconds:.4g} ms, but whole frames "
+                        f"at {rate_hz:.4g} Hz make that {1000 * shown_s:.4g} ms; use a multiple of "
+                        f"{1000 / rate_hz:.4g} ms, or state it in frames"
+                    ]
+        return []
+
+    def _trial(self, given: Values, shares: Sequence[float]) -> Trial:
+        trial = self.config.trial
+        drawn = {
+            name: round(span.low + share * (span.high - span.low), 6)
+            for (name, span), share in zip(trial.random.items(), shares, strict=True)
+        }
+        values = {**given, **drawn}
+        phases = [phase(values, self._questions) for phase in self._phases]
+        awaited = {phase.until for phase in trial.phases}
+        phases += [
+            Phase(question.response_window_s, until=self._questions[name])
+            for name, question in trial.every_question.items()
+            if name not in awaited
+        ]
+        return Trial(phases, partial(self._code, values), drawn, trial.inter_trial_s)
+
+    def _code(self, values: Values, answers: Answers) -> Coding:
+        known = {**values, **answers}
+        for name, term in self._coding.items():
+            highest = self.config.responses - 1 if name == "response" else 1
+            known[name] = term.number(known, 0, highest, whole=True)
+        correct = bool(known["correct"]) if "correct" in known else None
+        return Coding(known.get("response", known.get("correct")), correct)
+
+    def _require_every_dimension(self) -> None:
+        used = {name for phase in self._phases for name in phase.names}
+        for formula in needed_for(used, self.config.formulas).values():
+            used.update(formula.names)
+        for name, grid in self.config.stimuli.items():
+            if name not in used and len(grid.array()) > 1:
+                problem = "no phase uses this dimension, so all its values would look the same"
+                raise Misplaced(("stimuli", name), problem)
+
+
+def _coding_terms(trial: TrialConfig, scope: Scope) -> dict[str, Term]:
+    """`response` and `correct`, in the order in which they can be worked out."""
+    texts = {key: text for key in ("response", "correct") if (text := getattr(trial, key))}
+    order = sorted(texts, key=lambda key: bool(texts.keys() & Formula(texts[key]).names))
+    return {
+        key: Term.checked(
+            ("trial", key), texts[key], Scope([*scope.names, *order[:place]], scope.labels)
+        )
+        for place, key in enumerate(order)
+    }
+
+
+def _question(name: str, config: QuestionConfig) -> Question:
+    entries = config.clicked
+    pitch = max((entry.width_deg for entry in entries.values()), default=0) + _BUTTON_GAP_DEG
+    buttons = []
+    for place, (answer, entry) in enumerate(entries.items()):
+        x = (place - (len(entries) - 1) / 2) * pitch if entry.x_deg is None else entry.x_deg
+        box = Box.around(x, entry.y_deg, entry.width_deg, entry.height_deg)
+        buttons.append(Button(answer, str(answer) if entry.label is None else entry.label, box))
+    return Question(config.answers, tuple(buttons), config.prompt, name, config.no_answer)

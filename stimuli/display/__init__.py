@@ -1,0 +1,1 @@
+"""Frames as data, and the window that shows them on time."""

@@ -1,0 +1,236 @@
+"""Draws scenes with OpenGL 2.1.
+
+Items add up in a float buffer that is linear in luminance. One last pass looks each pixel's grey
+level up in the monitor's inverse curve, and dithers. The hardware gamma ramp is never touched, so
+nothing is left behind after a crash.
+"""
+
+import ctypes
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from psychopy.visual.shaders import compileProgram
+from pyglet import gl
+
+from stimuli.display.scene import Bitmap, Dots, Drawing, Scene, Wave, pixel_box
+from stimuli.display.shaders import DOT_VERTEX, FRAGMENTS, SAMPLERS, VERTEX
+from stimuli.errors import DisplayError
+from stimuli.geometry import Array, Screen
+from stimuli.luminance import DITHER, LuminanceCurve
+
+_SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
+_BITMAPS_KEPT = 64
+
+
+class _Program:
+    def __init__(self, name: str) -> None:
+        vertex = DOT_VERTEX if name == "dot coverage" else VERTEX
+        self._handle = compileProgram(vertex, FRAGMENTS[name])
+        self._locations: dict[str, int] = {}
+        gl.glUseProgram(self._handle)
+        for unit, name in enumerate(SAMPLERS):
+            gl.glUniform1i(gl.glGetUniformLocation(self._handle, name.encode()), unit)
+
+    def use(self, **uniforms: Any) -> None:
+        gl.glUseProgram(self._handle)
+        for name, value in uniforms.items():
+            if name not in self._locations:
+                self._locations[name] = gl.glGetUniformLocation(self._handle, name.encode())
+            if isinstance(value, tuple):
+                setter = gl.glUniform2f if len(value) == 2 else gl.glUniform4f
+                setter(self._locations[name], *value)
+            else:
+                gl.glUniform1f(self._locations[name], value)
+
+
+class _Texture:
+    def __init__(self, image: Array, stored_as: int) -> None:
+        self.handle, self.image = gl.GLuint(), image
+        gl.glGenTextures(1, ctypes.byref(self.handle))
+        self.bind("picture")
+        for scaling in (gl.GL_TEXTURE_MIN_FILTER, gl.GL_TEXTURE_MAG_FILTER):
+            gl.glTexParameteri(gl.GL_TEXTURE_2D, scaling, gl.GL_NEAREST)
+        gl.glPixelStorei(gl.GL_UNPACK_ALIGNMENT, 1)
+        whole = stored_as == gl.GL_RGB8
+        pixels = np.ascontiguousarray(image, np.uint8 if whole else np.float32)
+        layout = gl.GL_RGB if pixels.ndim == 3 else gl.GL_LUMINANCE
+        form = (layout, gl.GL_UNSIGNED_BYTE if whole else gl.GL_FLOAT, _address(pixels))
+        gl.glTexImage2D(gl.GL_TEXTURE_2D, 0, stored_as, *pixels.shape[1::-1], 0, *form)
+
+    def bind(self, sampler: str) -> None:
+        gl.glActiveTexture(gl.GL_TEXTURE0 + SAMPLERS.index(sampler))
+        gl.glBindTexture(gl.GL_TEXTURE_2D, self.handle)
+
+
+class _FloatBuffer:
+    def __init__(self, size_px: tuple[int, int]) -> None:
+        self.texture = _Texture(np.zeros(size_px[::-1], np.float32), gl.GL_RGBA32F_ARB)
+        self._handle = gl.GLuint()
+        gl.glGenFramebuffersEXT(1, ctypes.byref(self._handle))
+        self.bind()
+        place = (gl.GL_FRAMEBUFFER_EXT, gl.GL_COLOR_ATTACHMENT0_EXT)
+        gl.glFramebufferTexture2DEXT(*place, gl.GL_TEXTURE_2D, self.texture.handle, 0)
+        if gl.glCheckFramebufferStatusEXT(place[0]) != gl.GL_FRAMEBUFFER_COMPLETE_EXT:
+            raise DisplayError("the graphics card has no float buffers; update its driver")
+
+    def bind(self) -> None:
+        gl.glBindFramebufferEXT(gl.GL_FRAMEBUFFER_EXT, self._handle)
+
+    def clear(self, value: float) -> None:
+        self.bind()
+        gl.glClearColor(value, value, value, 0)
+        gl.glClear(gl.GL_COLOR_BUFFER_BIT)
+
+
+class Compositor:
+    """Draws into the back buffer of the current GL context."""
+
+    def __init__(self, screen: Screen, curve: LuminanceCurve) -> None:
+        self._screen, self._corners = screen, _SQUARE
+        self._programs = {name: _Program(name) for name in FRAGMENTS}
+        for program in self._programs.values():
+            program.use(
+                size_px=screen.size_px,
+                distance_px=tuple(screen.distance_px),
+                luminance_range=(curve.black, curve.white),
+            )
+        whole, fraction = np.divmod(curve.inverse.reshape(256, 256), 256)
+        self._inverse = _Texture(np.stack([whole, fraction, fraction], axis=-1), gl.GL_RGB8)
+        self._dither = _Texture(DITHER, gl.GL_RGB8)
+        self._sum = _FloatBuffer(screen.size_px)
+        self._bitmaps: dict[int, _Texture] = {}  # by the array's id, least recently used first
+
+    def draw(self, scene: Scene) -> None:
+        """Draw a scene, corrected and dithered."""
+        self._add_up(scene)
+        gl.glBindFramebufferEXT(gl.GL_FRAMEBUFFER_EXT, 0)
+        gl.glDisable(gl.GL_BLEND)
+        self._dither.bind("dither")
+        self._inverse.bind("inverse_curve")
+        self._sum.texture.bind("picture")
+        self._programs["correction"].use(background=scene.background)
+        gl.glRecti(0, 0, *self._screen.size_px)
+        gl.glUseProgram(0)
+
+    def levels(self, scene: Scene) -> Array:
+        """Draw a scene, and read it back as uint8 of shape (rows from the top, columns, 3)."""
+        self.draw(scene)
+        gl.glReadBuffer(gl.GL_BACK)
+        return self._read(np.uint8, gl.GL_UNSIGNED_BYTE)[..., :3]
+
+    def luminances(self, scene: Scene) -> Array:
+        """Give a scene's cd/m² before any clipping, of shape (rows from the top, columns)."""
+        self._add_up(scene)
+        return scene.background + self._read(np.float32, gl.GL_FLOAT)[..., 0]
+
+    def load(self, bitmap: Bitmap) -> _Texture:
+        """Send a bitmap to the graphics card, unless it is there."""
+        key = id(bitmap.coverage)  # the texture holds the array, so no other can take this id
+        kept = self._bitmaps.pop(key, None)
+        self._bitmaps[key] = kept or _Texture(bitmap.coverage, gl.GL_LUMINANCE32F_ARB)
+        if len(self._bitmaps) > _BITMAPS_KEPT:
+            oldest = self._bitmaps.pop(next(iter(self._bitmaps)))
+            gl.glDeleteTextures(1, ctypes.byref(oldest.handle))
+        return self._bitmaps[key]
+
+    def _add_up(self, scene: Scene) -> None:
+        self._take_over()
+        self._sum.clear(0)
+        for item in scene.items:
+            if isinstance(item, Wave):
+                self._wave(item, scene.background)
+            elif isinstance(item, Dots):
+                self._dots(item, scene.background)
+            elif isinstance(item, Bitmap):
+                self._bitmap(item, scene.background)
+            else:
+                self._drawing(item, scene.background)
+
+    def _take_over(self) -> None:
+        """PsychoPy leaves its own state behind after a flip or a stimulus."""
+        gl.glViewport(0, 0, *self._screen.size_px)
+        for feature in (gl.GL_DEPTH_TEST, gl.GL_SCISSOR_TEST, gl.GL_DITHER):
+            gl.glDisable(feature)
+        gl.glEnable(gl.GL_BLEND)
+
+    def _wave(self, wave: Wave, background: float) -> None:
+        aperture = wave.aperture
+        self._programs["wave"].use(
+            place=(aperture.x_deg, aperture.y_deg, aperture.size_deg, aperture.edge_deg),
+            shape=(aperture.shape == "gaussian", aperture.shape == "circle", 0, 0),
+            cycles_a_degree=wave.cycles_a_degree,
+            amplitude=background * wave.contrast,
+            phase=wave.phase,
+        )
+        _blend(gl.GL_ONE, gl.GL_ONE)
+        low, high = pixel_box(aperture, self._screen)
+        gl.glRectf(*low, *high)
+
+    def _dots(self, dots: Dots, background: float) -> None:
+        """Their joint coverage goes into alpha, and then one fill through it adds them all."""
+        if not len(dots.centres_px):
+            return
+        vertices = dots.ellipses.repeat(4, axis=0)
+        if len(self._corners) < len(vertices):
+            self._corners = np.tile(_SQUARE, (len(vertices), 1))
+        self._programs["dot coverage"].use()
+        _blend(gl.GL_ONE, gl.GL_ONE)
+        gl.glBlendEquationSeparate(gl.GL_FUNC_ADD, gl.GL_MAX)
+        gl.glClientActiveTexture(gl.GL_TEXTURE0)
+        gl.glBindBuffer(gl.GL_ARRAY_BUFFER, 0)
+        arrays = (gl.GL_VERTEX_ARRAY, gl.GL_TEXTURE_COORD_ARRAY)
+        for array in arrays:
+            gl.glEnableClientState(array)
+        gl.glVertexPointer(4, gl.GL_FLOAT, 0, _address(vertices))
+        gl.glTexCoordPointer(2, gl.GL_FLOAT, 0, _address(self._corners))
+        gl.glDrawArrays(gl.GL_QUADS, 0, len(vertices))
+        for array in arrays:
+            gl.glDisableClientState(array)
+        gl.glBlendEquation(gl.GL_FUNC_ADD)
+        self._programs["fill"].use(amplitude=dots.luminance - background)
+        _blend(gl.GL_DST_ALPHA, gl.GL_ONE_MINUS_DST_ALPHA if dots.opaque else gl.GL_ONE)
+        (left, bottom, right, top), (width, height) = dots.bounds_px, self._screen.size_px
+        gl.glRectf(left + width / 2, bottom + height / 2, right + width / 2, top + height / 2)
+
+    def _bitmap(self, bitmap: Bitmap, background: float) -> None:
+        (left, bottom), (height, width) = bitmap.corner_px, bitmap.coverage.shape
+        self.load(bitmap).bind("picture")
+        self._programs["bitmap"].use(
+            place=(left, bottom, width, height), amplitude=bitmap.luminance - background
+        )
+        _blend(gl.GL_ONE, gl.GL_ONE_MINUS_SRC_ALPHA if bitmap.opaque else gl.GL_ONE)
+        gl.glRecti(left, bottom, left + width, bottom + height)
+
+    def _drawing(self, drawing: Drawing, background: float) -> None:
+        """PsychoPy paints on its own mid grey, and what differs from that is added."""
+        self._scratch.clear(0.5)
+        gl.glUseProgram(0)
+        gl.glActiveTexture(gl.GL_TEXTURE0)
+        gl.glBindTexture(gl.GL_TEXTURE_2D, 0)
+        gl.glBlendFunc(gl.GL_SRC_ALPHA, gl.GL_ONE_MINUS_SRC_ALPHA)
+        drawing.draw()
+        self._take_over()
+        self._sum.bind()
+        self._scratch.texture.bind("picture")
+        self._programs["drawing"].use(amplitude=background)
+        _blend(gl.GL_ONE, gl.GL_ONE)
+        gl.glRecti(0, 0, *self._screen.size_px)
+
+    @cached_property
+    def _scratch(self) -> _FloatBuffer:
+        return _FloatBuffer(self._screen.size_px)
+
+    def _read(self, kind: type, gl_kind: int) -> Array:
+        pixels: Array = np.empty((*self._screen.size_px[::-1], 4), kind)
+        gl.glReadPixels(0, 0, *self._screen.size_px, gl.GL_RGBA, gl_kind, _address(pixels))
+        return pixels[::-1]
+
+
+def _blend(source: int, destination: int) -> None:
+    """Alpha is left at 0, ready for the next dots."""
+    gl.glBlendFuncSeparate(source, destination, gl.GL_ZERO, gl.GL_ZERO)
+
+
+def _address(array: Array) -> ctypes.c_void_p:
+    return ctypes.c_void_p(array.ctypes.data)

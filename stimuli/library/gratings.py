@@ -1,0 +1,98 @@
+"""Gabors and plain gratings, still, drifting or in counterphase. Two together make a plaid."""
+
+import itertools
+import math
+from abc import abstractmethod
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from typing_extensions import override
+
+from stimuli.display.scene import Aperture, Wave
+from stimuli.geometry import Array
+from stimuli.library.stimulus import Canvas, Contrast, Frames, Needs, Size, Stimulus
+
+_WHOLE_SCREEN_DEG = 360.0
+
+
+class _Sinusoid(Stimulus):
+    frequency_c_deg: float = Field(gt=0, le=100)
+    """Spatial frequency."""
+    contrast: Contrast
+    """Peak Michelson contrast about the background, from 0 to 1."""
+    orientation_deg: float = 0
+    """The way it drifts, anticlockwise from rightward. At 0 the stripes are vertical."""
+    speed_deg_s: float = Field(default=0, ge=-1000, le=1000)
+    """Of the stripes; the aperture stays still. A negative speed drifts the other way."""
+    counterphase_hz: float = Field(default=0, ge=0, le=500)
+    """The contrast follows a cosine of this frequency."""
+    phase_cycles: float | None = None
+    """On the first frame; 0 puts a bright stripe at the centre. By default, random."""
+    ramp_s: float = Field(default=0, ge=0, le=3600)
+    """The contrast rises and falls over this time, as a raised cosine, within its duration."""
+
+    @abstractmethod
+    def _aperture(self) -> Aperture: ...
+
+    @override
+    def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
+        aperture, period = self._aperture(), 1 / canvas.refresh_hz
+        start = rng.random() if self.phase_cycles is None else self.phase_cycles
+        for frame in itertools.count():
+            seconds = frame * period
+            contrast = self.contrast * math.cos(2 * math.pi * self.counterphase_hz * seconds)
+            if self.ramp_s:  # taken at the middle of each refresh, so that both ends match
+                from_end = period * min(frame + 0.5, (count or math.inf) - frame - 0.5)
+                contrast *= math.sin(math.pi / 2 * min(1, from_end / self.ramp_s)) ** 2
+            phase = (start + self.speed_deg_s * self.frequency_c_deg * seconds) % 1
+            yield [Wave(aperture, self.frequency_c_deg, self.orientation_deg, contrast, phase)]
+
+    @override
+    def needs(self, canvas: Canvas) -> Needs:
+        aperture = self._aperture()
+        return Needs(
+            None if aperture.size_deg == _WHOLE_SCREEN_DEG else aperture.box,
+            self.contrast,
+            frequency_c_deg=self.frequency_c_deg,
+            temporal_hz=abs(self.speed_deg_s) * self.frequency_c_deg + self.counterphase_hz,
+            moves=bool(self.speed_deg_s or self.counterphase_hz),
+            ramp_s=self.ramp_s,
+        )
+
+    @override
+    def envelope(self, degrees: Array) -> Array:
+        return self._aperture().at(degrees)
+
+
+class Gabor(_Sinusoid):
+    """A sinusoid in a Gaussian envelope."""
+
+    size_deg: Size
+    """Six SDs of the envelope, which is cut off at a square of this side."""
+
+    @override
+    def _aperture(self) -> Aperture:
+        return Aperture(self.x_deg, self.y_deg, self.size_deg)
+
+
+class Grating(_Sinusoid):
+    """A sinusoid of even contrast."""
+
+    size_deg: Size | None = None
+    """The aperture's width. By default it fills the screen."""
+    aperture: Literal["circle", "square"] = "circle"
+    """Its shape."""
+    edge_deg: float = Field(default=0, ge=0)
+    """The contrast fades over this much inside the rim, as a raised cosine."""
+
+    @model_validator(mode="after")
+    def _edge_fits(self) -> Self:
+        if self.edge_deg > (self.size_deg or 0) / 2:
+            raise ValueError("edge_deg can be at most half of size_deg")
+        return self
+
+    @override
+    def _aperture(self) -> Aperture:
+        size = self.size_deg or _WHOLE_SCREEN_DEG
+        return Aperture(self.x_deg, self.y_deg, size, self.aperture, self.edge_deg)

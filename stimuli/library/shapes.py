@@ -1,0 +1,154 @@
+"""Discs, rings, lines and text, each of one luminance."""
+
+from abc import abstractmethod
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from typing_extensions import override
+
+from stimuli.display.scene import Bitmap
+from stimuli.display.text import TextStyle
+from stimuli.geometry import Array, Box, Screen
+from stimuli.library.stimulus import Canvas, Frames, Luminance, Needs, Size, Stimulus
+
+
+class _Figure(Stimulus):
+    luminance_cd_m2: Luminance = "black"
+    """A number, or the monitor's black or white."""
+    opaque: bool = False
+    """Cover the stimuli listed before it, in place of adding to them."""
+
+
+class _Shape(_Figure):
+    @abstractmethod
+    def _depth(self, x: Array, y: Array) -> Array:
+        """How far inside the outline places are, in degrees, given from the shape's centre."""
+
+    @abstractmethod
+    def _extent(self) -> tuple[float, float, float]:
+        """Width, height, and the width of its thinnest part."""
+
+    @override
+    def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
+        return [[self._bitmap(canvas.screen, canvas.curve.resolve(self.luminance_cd_m2))]]
+
+    @override
+    def needs(self, canvas: Canvas) -> Needs:
+        width, height, finest = self._extent()
+        return Needs(
+            Box.around(self.x_deg, self.y_deg, width, height),
+            luminance=canvas.curve.resolve(self.luminance_cd_m2),
+            adds_up=isinstance(self, Disc) and not self.opaque,
+            finest_deg=finest,
+        )
+
+    @override
+    def envelope(self, degrees: Array) -> Array:
+        return self._depth(degrees[..., 0] - self.x_deg, degrees[..., 1] - self.y_deg) > 0
+
+    @lru_cache(32)  # noqa: B019 (equal shapes are meant to share one bitmap)
+    def _bitmap(self, screen: Screen, luminance: float) -> Bitmap:
+        scale = screen.pixels_per_degree([self.x_deg, self.y_deg]).mean()
+
+        def coverage(x: Array, y: Array) -> Array:
+            return np.asarray(0.5 + scale * self._depth(x - self.x_deg, y - self.y_deg)).clip(0, 1)
+
+        box = Box.around(self.x_deg, self.y_deg, *self._extent()[:2])
+        return Bitmap.of(screen, box, coverage, luminance, self.opaque)
+
+
+class Disc(_Shape):
+    """A filled circle."""
+
+    size_deg: Size
+    """Its diameter."""
+
+    @override
+    def _depth(self, x: Array, y: Array) -> Array:
+        return np.asarray(self.size_deg / 2 - np.hypot(x, y))
+
+    @override
+    def _extent(self) -> tuple[float, float, float]:
+        return self.size_deg, self.size_deg, self.size_deg
+
+
+class Ring(_Shape):
+    """The outline of a circle."""
+
+    size_deg: Size
+    """Its outer diameter."""
+    width_deg: Size = 0.1
+    """Of the outline."""
+
+    @model_validator(mode="after")
+    def _has_a_hole(self) -> Self:
+        if self.width_deg >= self.size_deg / 2:
+            raise ValueError("width_deg must be under half of size_deg")
+        return self
+
+    @override
+    def _depth(self, x: Array, y: Array) -> Array:
+        middle = (self.size_deg - self.width_deg) / 2
+        return np.asarray(self.width_deg / 2 - abs(np.hypot(x, y) - middle))
+
+    @override
+    def _extent(self) -> tuple[float, float, float]:
+        return self.size_deg, self.size_deg, self.width_deg
+
+
+class Line(_Shape):
+    """A bar with square ends."""
+
+    length_deg: Size
+    """From end to end."""
+    width_deg: Size = 0.1
+    """Across it."""
+    orientation_deg: float = 0
+    """Of its length, anticlockwise from horizontal."""
+
+    @override
+    def _depth(self, x: Array, y: Array) -> Array:
+        turned = (x + 1j * y) * np.exp(-1j * np.radians(self.orientation_deg))
+        along, across = abs(turned.real), abs(turned.imag)
+        return np.asarray(np.minimum(self.length_deg / 2 - along, self.width_deg / 2 - across))
+
+    @override
+    def _extent(self) -> tuple[float, float, float]:
+        sides = (self.length_deg, self.width_deg)
+        return *turned_extent(*sides, self.orientation_deg), min(sides)
+
+
+class Text(_Figure):
+    """Centred lines of text."""
+
+    text: str = Field(min_length=1, max_length=5000)
+    """A name in braces, such as {word}, becomes its value."""
+    height_deg: float = Field(default=0.7, gt=0, le=40)
+    """The font's size, to the nearest pixel. Capitals are about 0.73 of it."""
+
+    @override
+    def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
+        return [[self._bitmap(canvas)]]
+
+    @override
+    def needs(self, canvas: Canvas) -> Needs:
+        bitmap, scale = self._bitmap(canvas), canvas.screen.pixels_per_degree([self.x_deg, 0])
+        return Needs(
+            Box.around(self.x_deg, self.y_deg, *bitmap.coverage.shape[::-1] / scale),
+            luminance=bitmap.luminance,
+            adds_up=False,
+            finest_deg=self.height_deg / 4,  # letters are never set under 8 pixels
+        )
+
+    def _bitmap(self, canvas: Canvas) -> Bitmap:
+        luminance = canvas.curve.resolve(self.luminance_cd_m2)
+        style = TextStyle(canvas.screen, self.height_deg, luminance, canvas.font)
+        return style.stimulus(self.text, self.x_deg, self.y_deg, self.opaque)
+
+
+def turned_extent(width: float, height: float, angle_deg: float) -> tuple[float, float]:
+    """Give the width and height that a rectangle takes up once it is turned."""
+    cos, sin = abs(np.cos(np.radians(angle_deg))), abs(np.sin(np.radians(angle_deg)))
+    return float(width * cos + height * sin), float(width * sin + height * cos)

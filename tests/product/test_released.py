@@ -1,0 +1,61 @@
+"""What worked with a released psilab still does."""
+
+import shutil
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import CONFIGS, FIXTURES, SIMULATED, events
+
+from experiments.storage.record import Record
+
+OBSERVERS = {"speed": SIMULATED, "opl": ("--observer", "noisy-memory", "--no-display")}
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("seeded/*.tsv")), ids=lambda path: path.stem)
+def test_a_seed_gives_the_trials_that_it_gave_in_the_first_release(psilab, lab, path):
+    task, session = path.stem.split("-")
+    command = ("run", CONFIGS / f"{task}.yaml", "--subject", 1, "--data", "data", "--seed", 5)
+    if session.startswith("dots"):
+        psilab(*command, "--observer", "curve:threshold=1,slope=4,lapse=0", "--no-display")
+    ran = psilab(*command, *OBSERVERS[task], "--session", session, "--stop-after", 60, "--json")
+    trials = Record.read(ran.json["record"]).trials()
+    table = events(lab, session=session)
+    table["positions"] = [zlib.crc32((t.positions.round(6) + 0).tobytes()) for t in trials]
+    expected = pd.read_csv(path, sep="\t", dtype={"key": str})
+    pd.testing.assert_frame_equal(table[expected.columns], expected, atol=1e-6, check_dtype=False)
+
+
+@pytest.mark.parametrize(("task", "rows", "frames"), [("speed", 9, 61), ("opl", 10, 13)])
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
+def test_records_of_every_format_open_and_go_on(psilab, lab, folder, task, rows, frames):
+    shutil.copytree(folder, lab, dirs_exist_ok=True)
+    (path,) = lab.glob(f"data/{task}-simulated/sourcedata/sub-1/*.sqlite")
+    old = list(Record.read(path).trials())
+    assert (len(old), len(old[0].flip_times)) == (rows, frames)
+    assert old[0].positions.shape == ((4, 12, 10, 2) if task == "opl" else (0,))
+    config = lab / "configs" / f"{task}.yaml"
+    assert psilab("run", config, "--subject", "1", *OBSERVERS[task], "--json").json["finished"]
+    for before, after in zip(old, Record.read(path).trials(), strict=False):
+        assert before.fields == after.fields
+        assert np.array_equal(before.positions, after.positions)
+    assert events(lab).phase_onsets[rows:].notna().all()
+    (result,) = psilab("analyze", config, "--json").json["data_sets"]
+    assert result["problems"] + result["warnings"] == []
+
+
+def test_a_rig_script_beside_a_stimuli_py(lab):
+    (lab / "stimuli.py").write_text("MINE = 1")
+    script = (
+        "import sys, stimuli, experiments; print(experiments.load_study(sys.argv[1]).config.study)"
+    )
+    (lab / "rig.py").write_text(script)
+    plain, shown = (
+        subprocess.run([sys.executable, "rig.py", CONFIGS / name], capture_output=True, text=True)
+        for name in ("target_selection.yaml", "speed.yaml")
+    )
+    assert (plain.returncode, plain.stderr) == (0, "")
+    assert "stimuli.py hides that. Rename it" in shown.stderr

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from experiments.running.session import ObserverChoice
 from scipy import stats
 from support import CONFIGS, SMALL_OPL, events, write_config, write_monitor
 from support.display import Rig, is_stimulus
@@ -9,6 +8,7 @@ from experiments import UserError, load_study
 from experiments.running.runner import Request, run
 from experiments.storage.record import Record
 from experiments.tasks.opl.simulation import OplSettings, simulate_observer
+from experiments.trials.schedule import ObserverChoice
 
 CENTRES = {"right": (10, 0), "up": (0, 10), "left": (-10, 0), "down": (0, -10)}
 ANGLES = {"right": 0, "up": np.pi / 2, "left": np.pi, "down": -np.pi / 2}

@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, StrMethodFormatter
 
 from experiments.reports.panels import Panel, Series
 
@@ -93,6 +93,10 @@ def _panel(axes: Axes, panel: Panel) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     if panel.log_x:
         axes.set_xscale("log")
+        low, high = axes.get_xlim()
+        if high < 50 * low:  # powers of ten alone may leave such an axis without two numbers
+            ticks = LogLocator(subs=(1, 2, 5)) if high > 6 * low else MaxNLocator(4)
+            axes.xaxis.set_major_locator(ticks)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.tick_params(axis="x", which="minor", labelbottom=False)
 

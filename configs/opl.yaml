@@ -94,3 +94,10 @@ simulation:
   surface_direction_sd_rad: {from: 0.6283, to: 6.2832, steps: 10}
   surface_speed_sd_deg_s: {from: 1, to: 6, steps: 11}
   surface_blocks: 1000
+  # The model observers are always right at this contrast. People use far less of what is shown.
+  rehearsal:
+    subjects: 2
+    observer: partial-memory
+    parameters: {fm: 0.6, efficiency: 0.002}
+    sessions:
+      preliminary: {observer: curve, parameters: {threshold: 0.83, slope: 4, lapse: 0.01}, spread: {threshold: 0.1}}

@@ -110,3 +110,9 @@ text:
     If you are not sure, guess.
 
     Press {go_on} to start.
+
+simulation:
+  rehearsal: # the simulated subjects of `psilab rehearse`
+    observer: generalized
+    parameters: {alpha: 0, beta: 0.2, gamma: 0.4, lapse: 0.02}
+    spread: {beta: 0.03, gamma: 0.08}

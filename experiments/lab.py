@@ -29,7 +29,7 @@ def demo_config(name: str, folder: Path) -> Path:
     """Write a short form of a shipped study."""
     config = Document(SHIPPED / f"{name}.yaml").data
     changes = {"study": f"{name.replace('_', '')}demo", "data_dir": "data", "monitor": "example"}
-    for path, value in (changes | DEMOS[name]["changes"]).items():
+    for path, value in (changes | DEMOS[name]).items():
         *parents, key = path.split(".")
         entry = config
         for parent in parents:

@@ -6,6 +6,7 @@ from pathlib import Path
 from experiments.config.design import DesignConfig
 from experiments.config.document import Document
 from experiments.config.models import PosteriorKind
+from experiments.config.protocol import ProtocolConfig
 from experiments.config.study import Study, read_study
 from experiments.errors import UserError
 
@@ -25,7 +26,8 @@ def load_study(
     """
     document = Document(Path(path))
     if document.data.get("task") is None and "trial" not in document.data:
-        return read_study(document, DesignConfig, posterior, with_prior)
+        schema = ProtocolConfig if "sessions" in document.data else DesignConfig
+        return read_study(document, schema, posterior, with_prior)
     _require_own_stimuli(document.path)
     # Only now, so that a rig script with a stimuli.py of its own can use a study with no display.
     from experiments.tasks import read_experiment

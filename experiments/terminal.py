@@ -27,6 +27,7 @@ def say(text: object, stderr: bool = True) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], stderr: bool) -> None:
+    """Print rows under their headings."""
     table = Table(*map(_printable, header), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(_printable, row))
@@ -39,6 +40,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], stderr: 
 
 
 def duration(seconds: float) -> str:
+    """Write a duration in the unit that suits it."""
     minutes = round(seconds / 60)
     if seconds < 90:
         return f"{seconds:.0f} s"

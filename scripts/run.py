@@ -1,4 +1,4 @@
-"""Installs whatever is missing, then runs psilab: python3 scripts/run.py demo"""
+"""Installs whatever is missing, then runs psilab, as in `python3 scripts/run.py demo`."""
 
 import os
 import signal

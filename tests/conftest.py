@@ -13,7 +13,7 @@ from experiments.cli import main
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kills", type=int, default=12, help="kill -9 moments, over both tasks")
+    parser.addoption("--kills", type=int, default=12, help="kill -9 moments, over all the studies")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -3,7 +3,7 @@
 Directions 0 to 3 are 0, π/2, π and 3π/2 radians. A *step* is one dot's move between two frames.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import permutations
 
@@ -171,3 +171,15 @@ def _table(sd: float) -> Array:
 def _tabulated_log_likelihood(directions: Array, sd: float) -> Array:
     bins = np.rint(directions * np.float32(_BINS / (2 * np.pi))).astype(np.intp) & (_BINS - 1)
     return np.asarray(np.ones(bins.shape[-1]) @ _table(sd).take(bins, axis=0))
+
+
+def with_internal_noise(
+    condition: Condition, speeds: Array, efficiency: float, rng: np.random.Generator
+) -> tuple[Condition, Array]:
+    """Blur steps' speeds, in deg/s, so that d′² is a share `efficiency` of the ideal one.
+
+    Returns:
+        The condition as such an observer knows it, and the speeds as it sees them.
+    """
+    seen = replace(condition, speed_sd=condition.speed_sd / efficiency**0.5)
+    return seen, rng.normal(speeds, (seen.speed_sd**2 - condition.speed_sd**2) ** 0.5)

@@ -11,16 +11,16 @@ from experiments.analysis.subjects import observations
 from experiments.config.design import PooledModel, PopulationPrior
 from experiments.config.document import Document
 from experiments.config.grids import NormalPrior
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.dataset import DataSet
 from experiments.terminal import progress, say
-from experiments.trials.task import Experiment
 
 LEAST_SUBJECTS = 3
 
 
-def pool_subjects(study: Experiment, data_set: DataSet, broad_share: float) -> PopulationPrior:
+def pool_subjects(study: Study, data_set: DataSet, broad_share: float) -> PopulationPrior:
     """Pool those who have finished. `study` has its broad priors, so no one counts twice."""
     if not study.config.models:
         raise UserError(f"{study.document.path} has no model, and so no prior to pool")
@@ -28,11 +28,11 @@ def pool_subjects(study: Experiment, data_set: DataSet, broad_share: float) -> P
     for problem in problems:
         say(f"Problem: {problem}.")
     needed = study.config.session_tracks()
-    finished = {
-        subject.subject: analysed([subject.sessions[name] for name in needed])
-        for subject in subjects
-        if needed and all(subject.state(name) == "finished" for name in needed)
-    }
+    finished = {}
+    for subject in subjects:
+        labels = [label for label, visit in subject.visits.items() if visit.session in needed]
+        if labels and all(subject.state(label) == "finished" for label in labels):
+            finished[subject.subject] = analysed([subject.sessions[label] for label in labels])
     if len(finished) < LEAST_SUBJECTS:
         raise UserError(
             f"{data_set.root} has {len(finished)} subjects who have finished every session, and a "

@@ -18,7 +18,7 @@ _NOTABLE_DROPS = 0.05
 
 
 def add_quality(
-    report: Report, task: Task, subjects: Mapping[str, Sequence[Record]]
+    report: Report, task: Task | None, subjects: Mapping[str, Sequence[Record]]
 ) -> list[Fields]:
     """Add each session's counts of trials, side bias and response times; give the table."""
     report.heading("Data quality")
@@ -60,12 +60,12 @@ def _response_times(records: Sequence[Record]) -> list[float]:
     return [row.response_time for row in _main_rows(records) if row.response_time]
 
 
-def _quality(task: Task, records: Sequence[Record]) -> tuple[Fields, list[str]]:
+def _quality(task: Task | None, records: Sequence[Record]) -> tuple[Fields, list[str]]:
     counts = [record.tally() for record in records]
     row: Fields = {key: sum(count[key] for count in counts) for key in counts[0]}
     shown = [r for record in records for r in record.rows if r.duration]
     dropped = sum(bool(r.dropped_frames) for r in shown)
-    sides = [side for r in _main_rows(records) if (side := task.side_chosen(r))]
+    sides = [side for r in _main_rows(records) if task and (side := task.side_chosen(r))]
     right, times = sides.count("right"), _response_times(records)
     row |= {
         "with dropped frames": dropped,
@@ -108,9 +108,11 @@ def methods(subjects: Mapping[str, Sequence[Record]]) -> list[str]:
 def _apparatus(sitting: SittingHeader) -> str:
     if sitting.paced_by == "simulation":
         return "Nothing was displayed."
+    if (display := sitting.display) is None:
+        return "psilab did not control the display."
     monitor, (width, height) = (
-        Monitor.model_validate(sitting.monitor.model_dump()),
-        sitting.resolution_px,
+        Monitor.model_validate(display.monitor.model_dump()),
+        display.resolution_px,
     )
     curve, calibration = monitor.curve(), "Its luminance was not calibrated."
     if monitor.readings:
@@ -121,6 +123,6 @@ def _apparatus(sitting: SittingHeader) -> str:
         )
     return (
         f"The display ({width}×{height} pixels, {monitor.width_cm:g} cm wide, "
-        f"{sitting.refresh_hz:.0f} Hz, paced by {sitting.paced_by}) was viewed from "
+        f"{display.refresh_hz:.0f} Hz, paced by {sitting.paced_by}) was viewed from "
         f"{monitor.distance_cm:g} cm. {calibration}"
     )

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from experiments.analysis.quality import add_quality, methods
 from experiments.analysis.subjects import Subjects, analyze_subjects
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Report
 from experiments.storage.changes import design_warnings, display_warnings
@@ -31,11 +32,11 @@ class OwnAnalysis(ABC):
         """
 
 
-def taking_part(study: Experiment, data_set: DataSet) -> tuple[list[Progress], list[str]]:
+def taking_part(study: Study, data_set: DataSet) -> tuple[list[Progress], list[str]]:
     """Give the subjects who have usable records and have not withdrawn, and every problem."""
     subjects = [subject for subject in everyone(data_set) if not subject.withdrawn]
     for record in (record for subject in subjects for record in subject.records):
-        if record.header.task != study.label:
+        if record.header.task != data_set.config.task_label:
             raise UserError(f"{record.path} is of another task; give this study its own name")
     problems = [problem for subject in subjects for problem in subject.problems]
     return [subject for subject in subjects if subject.records], problems + unmatched_tables(
@@ -48,23 +49,24 @@ def analysed(records: list[Record]) -> list[Record]:
     return [kept for record in records if (kept := record.analysed_only()).rows]
 
 
-def warnings(study: Experiment, records: list[Record]) -> list[str]:
+def warnings(study: Study, records: list[Record]) -> list[str]:
     """Say where the design or the display has changed."""
     return design_warnings(study, records) + display_warnings(records)
 
 
-def analyze(study: Experiment, data_set: DataSet) -> tuple[Report, Fields]:
+def analyze(study: Study, data_set: DataSet) -> tuple[Report, Fields]:
     """Give a data set's report, and its main numbers."""
+    task = study.task if isinstance(study, Experiment) else None
     progress, problems = taking_part(study, data_set)
     subjects = {subject.subject: subject.records for subject in progress}
     every = [record for records in subjects.values() for record in records]
     report = Report(f"Study {data_set.root.name}", _NOTICES[data_set.kind])
     numbers: Fields = {"data_set": data_set.root.name, "problems": problems}
     if subjects:
-        numbers["quality"] = add_quality(report, study.task, subjects)
+        numbers["quality"] = add_quality(report, task, subjects)
     if usable := {name: kept for name, records in subjects.items() if (kept := analysed(records))}:
-        if isinstance(study.task, OwnAnalysis):
-            numbers |= study.task.analyze(usable, report)
+        if isinstance(task, OwnAnalysis):
+            numbers |= task.analyze(usable, report)
         else:
             numbers |= analyze_subjects(study, usable, report)
         report.heading("Methods")

@@ -27,11 +27,13 @@ for command in (
     sessions.run,
     sessions.status,
     subjects.withdraw,
+    subjects.note,
     subjects.rename,
     subjects.merge,
     results.analyze,
     fit.fit,
     simulate.simulate,
+    setup.rehearse,
     results.pool,
 ):
     app.command()(command)

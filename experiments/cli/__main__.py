@@ -1,3 +1,5 @@
+"""Runs the command line."""
+
 from experiments.cli import main
 
 main()

@@ -36,7 +36,10 @@ def load_experiment(path: Path, with_prior: bool = True) -> Experiment:
     """Read and check a config that can be run."""
     study = load_study(path, with_prior=with_prior)
     if not isinstance(study, Experiment):
-        raise UserError(f"{path} has no task or trial, so it has no sessions; add a `trial`")
+        raise UserError(
+            f"{path} has no task or trial, so psilab cannot show it; add a `trial`, or run it "
+            "from your script"
+        )
     return study
 
 

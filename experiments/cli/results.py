@@ -13,11 +13,11 @@ from experiments.cli.options import (
     DataSetKind,
     Json,
     Out,
-    load_experiment,
     print_json,
     publish,
 )
 from experiments.errors import UserError
+from experiments.loading import load_study
 from experiments.storage.bids import update_tables
 from experiments.storage.dataset import DataSet
 from experiments.terminal import say
@@ -29,9 +29,7 @@ def analyze(config: Config, data: Data = None, out: Out = None, as_json: Json = 
     Real, pilot and simulated data each get their own report, by default under their data set's
     derivatives/report. Example: psilab analyze configs/speed.yaml
     """
-    study = load_experiment(
-        config, with_prior=False
-    )  # each record keeps the prior that it ran with
+    study = load_study(config, with_prior=False)  # each record keeps the prior that it ran with
     data_sets, results = DataSet.in_use(study, data), []
     if not data_sets:
         raise UserError(
@@ -64,7 +62,7 @@ def pool(
 
     Example: psilab pool configs/speed.yaml
     """
-    study = load_experiment(config, with_prior=False)
+    study = load_study(config, with_prior=False)
     prior = pool_subjects(study, DataSet.of(study, data, data_set), broad_share)
     path = out or study.folder / f"{study.config.study}-prior.yaml"
     save_prior(prior, path)

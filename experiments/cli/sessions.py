@@ -1,8 +1,9 @@
 """The technician's commands."""
 
+import sys
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Exit, Option, prompt
 
 from experiments.cli.options import (
     Config,
@@ -11,13 +12,16 @@ from experiments.cli.options import (
     MonitorName,
     Subject,
     load_experiment,
+    pairs,
     print_json,
 )
+from experiments.config.observers import ObserverChoice
+from experiments.loading import load_study
 from experiments.running import runner
+from experiments.running.attendance import Request
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import events_path
-from experiments.storage.headers import ObserverChoice
-from experiments.storage.status import SessionStatus, status_of
+from experiments.storage.status import SessionStatus, Status, status_of
 from experiments.terminal import say, show_table
 
 STOPPED = 130  # the exit status of a sitting that was broken off
@@ -45,6 +49,17 @@ def run(
     order: Annotated[
         str | None, Option(metavar="A,B", help="Give a new subject this order of sessions.")
     ] = None,
+    group: Annotated[
+        str | None, Option(metavar="NAME", help="Put a new subject in this group.")
+    ] = None,
+    field: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Answer one of the config's questions at enrolment."),
+    ] = None,
+    early: Annotated[
+        bool, Option("--early", help="Start a day before its least gap is over.")
+    ] = False,
+    note: Annotated[str, Option(metavar="TEXT", help="Kept with the records.")] = "",
     as_json: Json = False,
 ) -> None:
     """Start a subject's next session, or go on with an unfinished one.
@@ -53,15 +68,34 @@ def run(
     """
     choice = ObserverChoice.parse(observer) if observer else None
     names = [name.strip() for name in order.split(",")] if order else []
-    request = runner.Request(
-        subject, session, monitor, data, seed, stop_after, pilot, choice, no_display, names
+    request = Request(
+        subject,
+        session,
+        monitor,
+        data,
+        seed,
+        stop_after,
+        pilot,
+        choice,
+        no_display,
+        names,
+        group,
+        dict(pairs("--field", field)),
+        early,
+        _ask if sys.stdin.isatty() and not choice else None,
     )
     outcome = runner.run(load_experiment(config), request)
+    if note and outcome.record:
+        outcome.data_set.add_note(subject, f"Session {outcome.session}. {note}")
     summary = summarise(outcome, subject, as_json)
     if as_json:
         print_json(summary)
     if outcome.stopped_by:
         raise Exit(STOPPED)
+
+
+def _ask(question: str) -> str:
+    return str(prompt(question, "", show_default=False, err=True))
 
 
 def summarise(outcome: runner.Outcome, subject: str, to_stderr: bool) -> dict[str, Any]:
@@ -97,7 +131,7 @@ def status(config: Config, data: Data = None, as_json: Json = False) -> None:
 
     Example: psilab status configs/speed.yaml
     """
-    study = load_experiment(config)
+    study = load_study(config, with_prior=False)
     real = DataSet.of(study, data)
     others = [data_set for data_set in DataSet.in_use(study, data) if data_set != real]
     states = {data_set.kind: status_of(data_set) for data_set in [real, *others]}
@@ -105,20 +139,40 @@ def status(config: Config, data: Data = None, as_json: Json = False) -> None:
         print_json({**states.pop("real"), **states})
         return
     for state in states.values():
-        say(f"Data set {state['folder']}", stderr=False)
-        sessions = list(study.config.sessions)
-        rows = [
-            [row["subject"], ",".join(row["order"])]
-            + [_progress(row["sessions"].get(name)) for name in sessions]
-            + ["withdrawn" if row["withdrawn"] else row["next"] or "–"]
-            for row in state["subjects"]
-        ]
-        if rows:
-            show_table(["subject", "order", *sessions, "next"], rows, stderr=False)
-        uses = "; ".join(f"{','.join(o['order'])}: {o['subjects']}" for o in state["orders"][:24])
-        say(f"Subjects in each order: {uses}", stderr=False)
-        say(f"A new subject gets: {','.join(state['next_order'])}", stderr=False)
-        say("".join(f"Problem: {problem}.\n" for problem in state["problems"]), stderr=False)
+        _show(state, list(real.config.visits))
+
+
+def _show(state: Status, sessions: list[str]) -> None:
+    grouped = bool(state["groups"])
+    say(f"Data set {state['folder']}", stderr=False)
+    rows = [
+        [row["subject"], *[row["group"]] * grouped, ",".join(row["order"])]
+        + [_progress(row["sessions"].get(name)) for name in sessions]
+        + ["withdrawn" if row["withdrawn"] else row["next"] or "–"]
+        for row in state["subjects"]
+    ]
+    if rows:
+        show_table(
+            ["subject", *["group"] * grouped, "order", *sessions, "next"], rows, stderr=False
+        )
+    uses = [
+        f"{o['group'] or ''} {','.join(o['order'])}: {o['subjects']}".strip()
+        for o in state["orders"]
+    ]
+    lines = [
+        f"Subjects in each group: {'; '.join(f'{k}: {n}' for k, n in state['groups'].items())}"
+    ] * grouped
+    if len(uses) > len(state["groups"]):
+        lines.append(f"Subjects in each order: {'; '.join(uses[:24])}")
+    if state["next_order"]:
+        lines.append(f"A new subject gets: {','.join(state['next_order'])}")
+    lines += [
+        f"Note on {row['subject']}, {note}" for row in state["subjects"] for note in row["notes"]
+    ]
+    say(
+        "\n".join([*lines, *(f"Problem: {problem}." for problem in state["problems"]), ""]),
+        stderr=False,
+    )
 
 
 def _progress(session: SessionStatus | None) -> str:

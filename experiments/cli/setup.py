@@ -1,4 +1,4 @@
-"""Commands for getting started: demo, init and check."""
+"""Commands for getting started: demo, init, check and rehearse."""
 
 import os
 import subprocess
@@ -18,16 +18,18 @@ from experiments.cli.options import (
     Json,
     MonitorName,
     Out,
+    Seed,
     load_experiment,
     print_json,
     publish,
 )
 from experiments.cli.sessions import STOPPED, summarise
+from experiments.config.observers import ObserverChoice
 from experiments.errors import UserError, choose_from
 from experiments.loading import load_study
-from experiments.running import runner
+from experiments.running import rehearsal, runner
+from experiments.running.attendance import Request
 from experiments.running.dry_run import dry_run
-from experiments.storage.headers import ObserverChoice
 from experiments.terminal import duration, say, show_table
 from experiments.trials.task import Experiment
 from stimuli.screens import has_screen, virtual_screen
@@ -59,8 +61,10 @@ def demo(
     stamp = f"{datetime.now():%Y%m%d%H%M%S}"
     folder = out or RESULTS / f"demo-{name}-{stamp}"
     study = load_experiment(lab.demo_config(name, folder))
-    observer = ObserverChoice.parse(lab.DEMOS[name]["observer"]) if simulated else None
-    request = runner.Request(f"demo{stamp if out else ''}", pilot=True, observer=observer)
+    observer = (
+        rehearsal.simulated_subject(study, next(iter(study.config.sessions))) if simulated else None
+    )
+    request = Request(f"demo{stamp if out else ''}", pilot=True, observer=observer)
     outcome = runner.run(study, request)
     summary = summarise(outcome, request.subject, as_json)
     if outcome.record:
@@ -105,8 +109,9 @@ def check(
         ("track", "trials", "rule", "memory"): [
             (t.name, t.trials, t.rule, f"{t.memory_mb:.0f} MB") for t in found.tracks
         ],
-        ("session", "trials", "duration", "memory"): [
-            (s.name, s.trials, duration(s.seconds), f"{s.memory_mb:.0f} MB") for s in found.sessions
+        ("session", "days", "trials", "duration", "memory"): [
+            (s.name, s.days, s.trials, duration(s.seconds), f"{s.memory_mb:.0f} MB")
+            for s in found.sessions
         ],
     }
     for header, rows in tables.items():
@@ -122,3 +127,38 @@ def check(
         if monitor:
             raise UserError(problems)
         say(f"\nNote: {problems}", stderr=as_json)
+
+
+def rehearse(
+    config: Config,
+    subjects: Annotated[
+        int | None, Option(min=1, max=1000, help="In place of the config's number.")
+    ] = None,
+    also: Annotated[
+        list[str] | None,
+        Option(metavar="OBSERVER", help="One more subject, such as guessing or one-key."),
+    ] = None,
+    seed: Seed = 0,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Have simulated subjects sit the whole study, and write its report. No window opens.
+
+    They answer as simulation.rehearsal in the config says.
+    Example: psilab rehearse configs/training.yaml --also guessing
+    """
+    study = load_experiment(config)
+    folder = out or RESULTS / f"rehearse-{study.config.study}"
+    others = [ObserverChoice.parse(text) for text in also or ()]
+    data_set, truth = rehearsal.rehearse(study, folder, subjects, others, seed)
+    report, numbers = analyze(study.with_prior(None), data_set)
+    rows = [
+        {"subject": f"sub-{subject}", "session": session, "observer": str(observer)}
+        for subject, observers in truth.items()
+        for session, observer in observers.items()
+    ]
+    report.heading("The simulated subjects")
+    report.table("truth", "How each simulated subject answered.", rows)
+    path = publish(report, folder, as_json)
+    if as_json:
+        print_json(numbers | {"truth": rows, "data": str(data_set.root), "report": path})

@@ -15,11 +15,11 @@ from experiments.cli.options import (
     publish,
 )
 from experiments.config.fields import MAX_TRIALS
+from experiments.config.observers import ObserverChoice
 from experiments.errors import UserError
 from experiments.loading import load_study
 from experiments.simulation.report import simulation_report
 from experiments.simulation.study import MAX_OBSERVERS, Settings, simulate_study
-from experiments.storage.headers import ObserverChoice
 from experiments.tasks.opl.config import MAX_DOTS, OplConfig
 from experiments.tasks.opl.simulation import OplSettings, simulate_observer
 

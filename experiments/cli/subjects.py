@@ -1,4 +1,4 @@
-"""Commands that change who is in a data set: withdraw, rename and merge."""
+"""Commands that look after a data set's subjects: withdraw, note, rename and merge."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -12,9 +12,9 @@ from experiments.cli.options import (
     DataSetKind,
     Json,
     Subject,
-    load_experiment,
     print_json,
 )
+from experiments.loading import load_study
 from experiments.storage import merging, renaming
 from experiments.storage.bids import update_tables
 from experiments.storage.dataset import DataSet
@@ -27,15 +27,31 @@ def withdraw(
     data: Data = None,
     data_set: DataSetKind = "real",
     undo: Annotated[bool, Option("--undo", help="Take the subject back.")] = False,
+    reason: Annotated[str, Option(metavar="TEXT", help="Kept with the records.")] = "",
 ) -> None:
     """Free a subject's place in the counterbalancing, and leave them out of analyses.
 
     The records are kept. Example: psilab withdraw configs/speed.yaml --subject 007
     """
-    chosen = DataSet.of(load_experiment(config, with_prior=False), data, data_set)
-    chosen.withdraw(subject, undo)
+    chosen = DataSet.of(load_study(config, with_prior=False), data, data_set)
+    chosen.withdraw(subject, undo, reason)
     update_tables(chosen)
     say(f"Subject {subject} is {'back in the study' if undo else 'withdrawn'}.", stderr=False)
+
+
+def note(
+    config: Config,
+    text: Annotated[str, Argument(help="In quotes.")],
+    subject: Subject,
+    data: Data = None,
+    data_set: DataSetKind = "real",
+) -> None:
+    """Keep a note with a subject's records. status and the report show it.
+
+    Example: psilab note configs/speed.yaml --subject 007 "Forgot her glasses"
+    """
+    DataSet.of(load_study(config, with_prior=False), data, data_set).add_note(subject, text)
+    say(f"Noted for subject {subject}.", stderr=False)
 
 
 def rename(
@@ -49,7 +65,7 @@ def rename(
 
     Example: psilab rename configs/speed.yaml 070 007
     """
-    study = load_experiment(config, with_prior=False)
+    study = load_study(config, with_prior=False)
     chosen = DataSet.of(study, data, data_set)
     renaming.rename(chosen, old, new)
     update_tables(chosen)
@@ -75,7 +91,7 @@ def merge(
     Of two copies of one session, the longer is kept.
     Example: psilab merge configs/speed.yaml booth2/data
     """
-    study = load_experiment(config, with_prior=False)
+    study = load_study(config, with_prior=False)
     merged, data_sets = merging.merge(study, data, folders or [], same_person or [])
     for data_set in data_sets:
         update_tables(data_set)

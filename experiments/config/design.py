@@ -1,5 +1,6 @@
 """What every study states: stimuli, parameters, models and tracks. It needs no display."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -16,25 +17,51 @@ from experiments.config.fields import (
     require_known,
     require_names,
 )
-from experiments.config.grids import Dimension, NormalPrior, ParameterGrid
+from experiments.config.grids import Dimension, DimensionConfig, NormalPrior, ParameterGrid
 from experiments.config.models import Model
 from experiments.config.tracks import TrackConfig
 
 
+class SimulatedSubject(Entry):
+    """How simulated subjects answer."""
+
+    observer: str | None = None
+    """A model or a built-in function; by default, the first model."""
+    parameters: dict[Name, Expression] = Field(default_factory=dict)
+    """Numbers, or expressions over a trial's values. By default, the middle of each grid."""
+    spread: dict[Name, Positive] = Field(default_factory=dict)
+    """A parameter's SD between subjects; of its natural logarithm, if its grid is logarithmic."""
+
+
+class Rehearsal(SimulatedSubject):
+    """The simulated subjects who sit the whole study."""
+
+    subjects: int = Field(default=6, ge=1, le=1000)
+    """How many."""
+    sessions: dict[str, SimulatedSubject] = Field(default_factory=dict)
+    """For sessions that are answered otherwise: `observer`, `parameters` and `spread`."""
+
+
 class SimulationConfig(Entry):
+    """Settings of `psilab simulate` and `psilab rehearse`."""
+
     observers: dict[Name, ParameterGrid] = Field(default_factory=dict)
     """Where simulated observers differ from the priors: a range with its own prior, or a number."""
     bayes_factor: float = Field(default=3, ge=1)
     """The lead over every rival at which the true model counts as found."""
     success_rate: float = Field(default=0.8, gt=0, lt=1)
     """The report gives the trials needed to find the true model this often."""
+    rehearsal: Rehearsal = Rehearsal()
+    """Settings of `psilab rehearse`."""
 
 
 class DesignConfig(Entry):
+    """A study with no sessions, which can be simulated and fitted."""
+
     study: Label
     """Names the data set's folder."""
     task: None = None
-    """With no task and no trial, a study can be simulated and fitted but not run."""
+    """With no task and no trial, a study has no display of psilab's."""
     responses: int = Field(default=2, ge=2, le=20)
     """How many outcomes a trial has."""
     stimuli: dict[Name, Dimension] = Field(min_length=1, max_length=16)
@@ -115,11 +142,26 @@ class DesignConfig(Entry):
         grid = self.stimuli.get(name) or self.parameters.get(name)
         return f"{name} ({grid.unit})" if grid and grid.unit else name
 
+    def with_fixed(self, values: Mapping[str, object]) -> Self:
+        """Give the config with each dimension among these held at its value, on every track."""
+        fixed = {
+            name: DimensionConfig(values=[value], unit=self.stimuli[name].unit)  # type: ignore[list-item]
+            for name, value in values.items()
+            if name in self.stimuli
+        }
+        tracks = {
+            k: t.model_copy(update={"stimuli": t.stimuli | fixed}) for k, t in self.tracks.items()
+        }
+        return self.model_copy(update={"tracks": tracks}) if fixed else self
+
     def session_tracks(self) -> dict[str, list[str]]:
+        """List the tracks of each session that has any."""
         return {}
 
 
 class PooledModel(Entry):
+    """One model's part of a population prior."""
+
     prior: Positive
     broad_share: float = Field(gt=0, le=1)
     parameters: dict[str, NormalPrior]

@@ -34,6 +34,8 @@ _REMEDIES = {
 
 
 class Document:
+    """A YAML file's `data`, with every scalar as text."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lines: dict[KeyPath, int] = {(): 1}
@@ -56,6 +58,7 @@ class Document:
         self.data: dict[str, Any] = self._plain(root, ())
 
     def validated(self, model: type[_M]) -> _M:
+        """Check the data against a schema, and name the line of each error."""
         try:
             return model.model_validate(self.data)
         except ValidationError as failure:
@@ -63,6 +66,7 @@ class Document:
             raise UserError("\n".join(dict.fromkeys(messages))) from None
 
     def message(self, keys: KeyPath, problem: str) -> str:
+        """Give a problem with the file, line and name of its key."""
         known = next(keys[:n] for n in range(len(keys), -1, -1) if keys[:n] in self._lines)
         name = ".".join(map(str, keys))
         return f"{self.path}:{self._lines[known]}: {name}{': ' if name else ''}{problem}"

@@ -23,11 +23,14 @@ class Misplaced(ValueError):
 
 
 def require_known(keys: KeyPath, name: str, known: Collection[str], kind: str) -> None:
+    """Refuse a name that does not exist, and suggest the nearest."""
     if name not in known:
         raise Misplaced(keys, f"there is no {kind} {name}; {choose_from(name, known)}")
 
 
 class Entry(BaseModel):
+    """A part of a config, which refuses unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -66,6 +69,7 @@ Positive = Annotated[float, Field(gt=0, le=1e300)]
 Seconds = Annotated[float, Field(ge=0, le=3600)]
 Count = Annotated[int, Field(ge=0, le=MAX_TRIALS), BeforeValidator(_whole)]
 PositiveCount = Annotated[int, Field(ge=1, le=MAX_TRIALS), BeforeValidator(_whole)]
+Text = Annotated[str, Field(max_length=5000)]
 Label = Annotated[
     str, _matching(r"[A-Za-z0-9]{1,64}", "BIDS allows only the letters A to Z and digits")
 ]

@@ -16,16 +16,22 @@ MAX_STEPS = 10_000
 
 
 class NormalPrior(Entry):
+    """A normal density."""
+
     mean: float
     sd: Positive
 
 
 class BetaPrior(Entry):
+    """A beta density."""
+
     a: Positive
     b: Positive
 
 
 class PriorConfig(Entry):
+    """A parameter's prior."""
+
     normal: NormalPrior | None = None
     """{mean, sd}, cut off at the ends of the grid."""
     beta: BetaPrior | None = None
@@ -40,6 +46,7 @@ class PriorConfig(Entry):
         return self
 
     def build(self) -> Prior:
+        """Give the engine's prior."""
         if self.normal:
             return Normal(self.normal.mean, self.normal.sd)
         if self.beta:
@@ -48,6 +55,8 @@ class PriorConfig(Entry):
 
 
 class GridConfig(Entry):
+    """Evenly spaced values, or listed ones."""
+
     low: float | None = Field(default=None, alias="from")
     """The first value."""
     high: float | None = Field(default=None, alias="to")
@@ -63,6 +72,7 @@ class GridConfig(Entry):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
+        """Give the engine's parameter."""
         span = (self.low, self.high, self.steps)
         if self.values is not None:
             if span != (None, None, None) or self.log:
@@ -88,6 +98,7 @@ class GridConfig(Entry):
             raise ValueError("list the values in ascending order, each once")
 
     def array(self) -> Array:
+        """Give the values, of shape (steps,)."""
         if self.low is None or self.high is None or self.steps is None:
             return np.array(self.values, float)
         return (np.geomspace if self.log else np.linspace)(self.low, self.high, self.steps)
@@ -100,6 +111,8 @@ def _uniform(value: Any) -> Any:
 
 
 class ParameterConfig(GridConfig):
+    """A parameter's grid, with its prior."""
+
     prior: Annotated[
         PriorConfig, BeforeValidator(_uniform, json_schema_input_type=PriorConfig | str)
     ] = PriorConfig()
@@ -141,7 +154,13 @@ def number_or_text(value: Any) -> Any:
         ) from None
 
 
+def plain(value: Any) -> Any:
+    """Give a whole number as an int, which is how a table should show it."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 Value = Annotated[float | str, BeforeValidator(number_or_text)]
+Level = Annotated[int | float | str, BeforeValidator(lambda value: plain(number_or_text(value)))]
 
 
 class DimensionConfig(GridConfig):

@@ -1,7 +1,6 @@
-"""What a study with a task adds: sessions and their order, the screen, texts and breaks."""
+"""What a study with a display adds: the screen, keys, texts, breaks and feedback."""
 
 import re
-from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -13,23 +12,20 @@ from pydantic import (
 )
 from typing_extensions import override
 
-from experiments.config.design import DesignConfig
 from experiments.config.fields import (
-    Count,
     Entry,
     KeyPath,
-    Label,
     Misplaced,
     Positive,
     PositiveCount,
     Seconds,
+    Text,
     require_known,
 )
+from experiments.config.protocol import ProtocolConfig
 from experiments.errors import choose_from
 from stimuli.devices.keys import KEY_NAMES, canonical_key
 from stimuli.library.stimulus import Luminance
-
-MAX_PERMUTED = 7
 
 
 def _key(name: str) -> str:
@@ -42,7 +38,6 @@ def _key(name: str) -> str:
 
 
 Key = Annotated[str, AfterValidator(_key), WithJsonSchema({"type": ["string", "integer"]})]
-Text = Annotated[str, Field(max_length=5000)]
 
 
 class Keys(Entry):
@@ -65,6 +60,18 @@ class Texts(Entry):
 
     instructions: Text
     """Shown at the start of every sitting."""
+    before_practice: Text = "The first trials are for practice."
+    """Heads the instructions while practice is still to come."""
+    practice_again: Text = (
+        "{percent}% were correct, so there is some more practice.\n\nPress {go_on} to go on."
+    )
+    """Shown after a round of practice that was not passed."""
+    block_done: Text = (
+        "That was block {block} of {blocks}. Take a rest.\n\nThen press {go_on} to go on."
+    )
+    """Shown between blocks."""
+    block_score: Text = "{percent}% of your answers were correct."
+    """Heads that screen, and the last, if the blocks have a summary."""
     after_practice: Text = "That was the practice.\n\nPress {go_on} to begin."
     """Shown once the practice is over."""
     pause: Text = "{percent}% done. Rest for {seconds} s or more.\n\nThen press {go_on} to go on."
@@ -141,41 +148,11 @@ FeedbackEntry = Annotated[
 ]
 
 
-class SessionConfig(Entry):
-    """What a subject does once, in one sitting or several."""
-
-    tracks: list[str] = Field(default_factory=list)
-    """Their trials are interleaved at random."""
-    practice_trials: Count = 0
-    """They feed no posterior."""
-    refresh_rate_hz: Positive | None = None
-    """Refuse a display at any other rate."""
-    instructions: Text | None = None
-    """In place of text.instructions."""
-
-
-class Counterbalancing(Entry):
-    """The orders of sessions that subjects get."""
-
-    method: Literal["latin-square", "permutations", "listed"] = "latin-square"
-    """A balanced Latin square, every permutation, or the orders listed."""
-    sessions: list[str] | None = None
-    """The sessions that trade places; by default all. The others keep theirs."""
-    orders: list[list[str]] = Field(default_factory=list)
-    """With `method: listed`."""
-
-
-class ProcedureConfig(DesignConfig):
+class ProcedureConfig(ProtocolConfig):
     """A study that can be run: it has a task, or a trial of its own."""
 
-    data_dir: str = "../data"
-    """Where the records go."""
     monitor: str = "example"
     """A name in the monitors folder beside the config, or a file."""
-    sessions: Mapping[Label, SessionConfig] = Field(min_length=1, max_length=100)
-    """Each subject does each once."""
-    counterbalancing: Counterbalancing | None = None
-    """Without it, the sessions run in the order written."""
     background_cd_m2: Positive
     """The luminance of the screen."""
     fixation: Fixation = Fixation()
@@ -188,47 +165,19 @@ class ProcedureConfig(DesignConfig):
     """When the session pauses."""
 
     @model_validator(mode="after")
-    def _sessions_agree(self) -> Self:
-        if len({name.lower() for name in self.sessions}) < len(self.sessions):
-            raise Misplaced(("sessions",), "two names differ only in case; rename one")
-        for name, session in self.sessions.items():
-            keys = ("sessions", name, "tracks")
-            if not session.tracks and type(session) is SessionConfig:
-                raise Misplaced(keys[:2], "a session needs tracks; list one or more")
-            for track in session.tracks:
-                require_known(keys, track, self.tracks, "track")
-            if len(set(session.tracks)) < len(session.tracks):
-                raise Misplaced(keys, "a track is listed twice; list it once")
-        self._check_braces()
-        if self.counterbalancing:
-            self._check_counterbalancing(self.counterbalancing)
-        return self
-
-    def _check_braces(self) -> None:
-        known = [*self.named_keys(), "percent", "seconds", "stop"]
+    def _braces_are_known(self) -> Self:
+        known = [*self.named_keys(), "percent", "seconds", "stop", "block", "blocks"]
         places: dict[KeyPath, str] = {("text", key): str(text) for key, text in self.text}
         places |= {
             ("sessions", k, "instructions"): s.instructions or "" for k, s in self.sessions.items()
         }
+        places |= {
+            ("conditions", k, "instructions"): c.instructions for k, c in self.conditions.items()
+        }
         for keys, text in places.items():
             for name in re.findall(r"\{(\w+)\}", text):
                 require_known(keys, name, known, "name in braces called")
-
-    def _check_counterbalancing(self, plan: Counterbalancing) -> None:
-        moving = plan.sessions or list(self.sessions)
-        for name in moving:
-            require_known(("counterbalancing", "sessions"), name, self.sessions, "session")
-        if len(set(moving)) < len(moving):
-            raise Misplaced(("counterbalancing", "sessions"), "a session is listed twice")
-        if (plan.method == "listed") != bool(plan.orders):
-            raise Misplaced(("counterbalancing",), "`method: listed` and `orders` go together")
-        if plan.method == "permutations" and len(moving) > MAX_PERMUTED:
-            problem = f"at most {MAX_PERMUTED} sessions can be permuted; use latin-square"
-            raise Misplaced(("counterbalancing", "method"), problem)
-        for index, order in enumerate(plan.orders):
-            if sorted(order) != sorted(moving):
-                problem = f"an order must name each of {', '.join(moving)} once"
-                raise Misplaced(("counterbalancing", "orders", index), problem)
+        return self
 
     def named_keys(self) -> dict[str, str]:
         """Give each key that a text can name in braces, by that name."""
@@ -237,10 +186,6 @@ class ProcedureConfig(DesignConfig):
     def feedback_config(self) -> FeedbackConfig:
         """Give the settings of right-or-wrong feedback."""
         return FeedbackConfig(when="never")
-
-    @override
-    def session_tracks(self) -> dict[str, list[str]]:
-        return {name: session.tracks for name, session in self.sessions.items() if session.tracks}
 
 
 class TaskConfig(ProcedureConfig):

@@ -1,6 +1,6 @@
 """A study: a checked config with the files that it names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from inspect import signature
@@ -69,6 +69,12 @@ class Study:
                 yield
         except Misplaced as error:
             raise UserError(self.document.message(error.keys, str(error))) from None
+
+    def with_fixed(self, values: Mapping[str, object]) -> Self:
+        """Give the study with each dimension among these held at its value, on every track."""
+        config = self.designs.config.with_fixed(values)
+        same = config is self.designs.config
+        return self if same else replace(self, designs=replace(self.designs, config=config))
 
     def with_prior(self, prior: PopulationPrior | None) -> Self:
         """Give the study with this population prior, or with its broad priors."""

@@ -34,6 +34,7 @@ class TrialLog:
         abandoned: Why the trial was cut short, if it was.
         paused: Whether Escape came while an answer was awaited.
         over: Whether its last flip has been made.
+        adapted: Whether its adaptors need only top up.
     """
 
     questions: list[Question]
@@ -50,6 +51,7 @@ class TrialLog:
     abandoned: str | None = None
     paused: bool = False
     over: bool = False
+    adapted: bool = False
 
     @property
     def awaited(self) -> Question | None:
@@ -128,6 +130,8 @@ class TrialLog:
             "valid": int(reason is None),
             "invalid_reason": reason,
         }
+        if trial.adaptors:
+            cells["long_adaptor"] = int(not self.adapted)
         if any(phase.marker for phase in trial.phases):
             cells["phase_markers"] = ",".join(str(phase.marker or 0) for phase in trial.phases)
         for place, question in enumerate(self.questions):
@@ -145,11 +149,13 @@ class TrialLog:
         return {"response": None, "correct": None} | cells, shown - origin
 
     def _stimulus_span(self, trial: Trial) -> tuple[int, int]:
-        """The places of the flip that showed the first stimulus, and that which ended the last."""
+        """The flips that began the first stimulus and ended the last, adaptors aside."""
         played = [(p, s) for p, s in zip(trial.phases, self.starts, strict=False) if s is not None]
         ends = [start for _, start in played[1:]] + [len(self.flips) - 1]
         spans = [
-            (start, end) for (phase, start), end in zip(played, ends, strict=False) if phase.show
+            (start, end)
+            for (phase, start), end in zip(played, ends, strict=False)
+            if phase.show and phase.first_seconds is None
         ]
         return (spans[0][0], spans[-1][1]) if spans else (0, 0)
 

@@ -61,13 +61,28 @@ class Appearance:
         """Set a screen of text, with the names in braces filled in."""
         return self.blank.plus(self._style.text(f"{self.notice}\n\n{self._words(text, **values)}"))
 
-    def pages(self, session: str) -> dict[str, Scene]:
-        """Set the screens of text that every task has."""
+    def instructions(self, session: str, practising: bool) -> Scene:
+        """Set the screen that opens a sitting."""
         text = self.config.text
+        words = self.config.sessions[session].instructions or text.instructions
+        return self.page(f"{text.before_practice}\n\n{words}" if practising else words)
+
+    def pages(self, session: str, practising: bool) -> dict[str, Scene]:
+        """Set the screens of text that a session may have."""
+        config, text, entry = self.config, self.config.text, self.config.sessions[session]
+        own = {"practice-again": text.practice_again} if entry.practice_pass else {}
+        if entry.blocked:
+            own["block-done"] = f"{text.block_score}\n\n" * entry.blocked.summary + text.block_done
+            own |= {
+                f"block-{k}": config.conditions[k].instructions
+                for k in config.conditions_of(session)
+            }
         return {
-            "instructions": self.page(
-                self.config.sessions[session].instructions or text.instructions
-            ),
+            name: self.page(words, percent=75, block=1, blocks=2)
+            for name, words in own.items()
+            if words
+        } | {
+            "instructions": self.instructions(session, practising),
             "after-practice": self.page(text.after_practice),
             "break": self.page(text.pause, percent=50),
             "too-early": self.page(text.too_early),

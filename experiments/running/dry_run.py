@@ -1,18 +1,23 @@
 """Everything that can be learnt about a study without opening a window."""
 
 import io
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL import Image
 
+from experiments.config.protocol import ProtocolConfig
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.monitors.monitor import study_monitor
+from experiments.running.estimates import session_values
 from experiments.running.preflight import Preflight
+from experiments.running.sequence import TrialSequence
 from experiments.running.tracks import schedule_for
-from experiments.trials.schedule import Plan
+from experiments.storage.plan import Plan
 from experiments.trials.task import Experiment
 from stimuli.display.render import render
 
@@ -39,12 +44,13 @@ class TrackSize:
 
 @dataclass(frozen=True)
 class SessionSize:
-    """The most trials that a session takes, its duration with breaks, and its memory."""
+    """The most trials that one day of a session takes, its duration with breaks, and its memory."""
 
     name: str
     trials: int
     seconds: float
     memory_mb: float
+    days: int
 
 
 @dataclass(frozen=True)
@@ -78,30 +84,65 @@ def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) ->
     found = DryRun(models, tracks)
     if isinstance(study, Experiment):
         with study.blaming():
-            for name in study.config.sessions:
-                _add_session(found, study, name, monitor_name, screenshots)
+            for plan in _example_plans(study):
+                _add_session(found, study, plan, monitor_name, screenshots)
+    elif isinstance(config := study.config, ProtocolConfig) and not (monitor_name or screenshots):
+        with study.blaming():
+            for group in config.groups or [None]:
+                for name in config.sessions_of(group):
+                    values = session_values(study, group, name, None)
+                    list(
+                        TrialSequence(Plan(study, name, values=values, group=group), {}).examples()
+                    )
     elif monitor_name or screenshots:
         raise UserError(f"{study.document.path} has no task or trial, so it shows nothing")
     return found
 
 
+def _example_plans(study: Experiment) -> Iterator[Plan]:
+    """Each group's sessions, on the first day and, if a trial may depend on it, the others."""
+    config = study.config
+    written = config.model_dump_json(include={"trial", "derived"})
+    by_day = bool(config.task) or re.search(r"\bday\b", written)
+    for name, day in config.visits.values():
+        for group in config.groups or [None]:
+            if name in config.sessions_of(group) and (by_day or day in (None, 1)):
+                values = session_values(study, group, name, None)
+                yield Plan(
+                    study,
+                    name,
+                    settings=study.task.settings(name, None),
+                    values=values,
+                    group=group,
+                    day=day,
+                )
+
+
 def _add_session(
-    found: DryRun, study: Experiment, name: str, monitor_name: str | None, screenshots: Path | None
+    found: DryRun, study: Experiment, plan: Plan, monitor_name: str | None, screenshots: Path | None
 ) -> None:
     breaks, monitor = (
         study.config.breaks,
         study_monitor(study.config.monitor, study.folder, monitor_name),
     )
-    schedule = schedule_for(Plan(study, name, settings=study.task.settings(name, None)), study.task)
+    schedule, name = schedule_for(plan, study.task), plan.name
     rate_hz, preflight = monitor.refresh_rate_hz, Preflight(study, name, schedule, monitor)
     appearance = preflight.appearance()
     found.problems.extend(
         p for p in preflight.problems(appearance, rate_hz) if p not in found.problems
     )
+    if name in (session.name for session in found.sessions):
+        return
     rests = schedule.left // (breaks.every_trials or schedule.left + 1)
     seconds = schedule.seconds(rate_hz) + rests * breaks.at_least_s
     found.sessions.append(
-        SessionSize(name, schedule.left, seconds, schedule.memory_bytes() / 2**20)
+        SessionSize(
+            name,
+            schedule.left,
+            seconds,
+            schedule.memory_bytes() / 2**20,
+            study.config.sessions[name].days or 1,
+        )
     )
     for title, scene in preflight.screens(appearance, appearance.canvas(rate_hz)).items():
         if screenshots:

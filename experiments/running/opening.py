@@ -8,7 +8,7 @@ from experiments.errors import UserError
 from experiments.running.appearance import Appearance
 from experiments.running.preflight import Preflight, measured_problems
 from experiments.running.presenter import Rig
-from experiments.storage.headers import Kind, SittingHeader
+from experiments.storage.headers import DisplayHeader, Kind
 from experiments.terminal import say
 from stimuli.devices.speaker import Speaker
 from stimuli.display.base import Display, VirtualDisplay
@@ -34,7 +34,7 @@ class Opened:
 
 @contextmanager
 def open_rig(
-    preflight: Preflight, kind: Kind, window: OpenWindow | None, first_sitting: SittingHeader | None
+    preflight: Preflight, kind: Kind, window: OpenWindow | None, first_sitting: DisplayHeader | None
 ) -> Iterator[Opened]:
     """Open all that a session needs; with no `window`, a display that has only a clock.
 
@@ -44,18 +44,24 @@ def open_rig(
     """
     monitor, strict = preflight.monitor, kind == "real"
     appearance = preflight.appearance()
+    if window is None:
+        virtual = VirtualDisplay(monitor.resolution_px, preflight.nominal_rate_hz)
+        refresh = Refresh(virtual.refresh_hz, synchronised=True)
+        yield Opened(
+            Rig(virtual, refresh, draws=False, strict=False, simulated=True), appearance, []
+        )
+        return
     preflight.screens(appearance, appearance.canvas(monitor.refresh_rate_hz))  # tries every part
     if strict:
         _refuse(preflight.problems(appearance, monitor.refresh_rate_hz))
     with ExitStack() as stack:
         problems, speaker = [], None
-        if window and preflight.has_tones:
+        if preflight.has_tones:
             try:
                 speaker = stack.enter_context(closing(Speaker()))
             except DisplayError as error:
                 problems.append(str(error))
-        virtual = VirtualDisplay(monitor.resolution_px, preflight.nominal_rate_hz)
-        display = stack.enter_context(closing(window(monitor.screen) if window else virtual))
+        display = stack.enter_context(closing(window(monitor.screen)))
         appearance = preflight.appearance(display.size_px, _NOTICES[kind])
         problems += display.prepare(appearance.screen, appearance.curve)
         refresh = measure_refresh(display, appearance.blank)
@@ -68,9 +74,9 @@ def open_rig(
         problems += preflight.drawing_problems(appearance, canvas, display)
         if strict:
             _refuse(problems)
-        elif problems and window:
+        elif problems:
             say("\n- ".join([f"This {kind} run goes on although:", *problems]))
-        rig = Rig(display, refresh, speaker, bool(window), strict, kind == "simulated")
+        rig = Rig(display, refresh, speaker, strict=strict, simulated=kind == "simulated")
         yield Opened(rig, appearance, problems)
 
 

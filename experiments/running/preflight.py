@@ -9,7 +9,7 @@ import numpy as np
 from experiments.monitors.monitor import Monitor
 from experiments.running.appearance import Appearance
 from experiments.running.frames import prepare, runs_of
-from experiments.storage.headers import SittingHeader
+from experiments.storage.headers import DisplayHeader
 from experiments.trials.schedule import Schedule
 from experiments.trials.task import Experiment
 from experiments.trials.trial import Phase, Trial
@@ -37,7 +37,7 @@ class Preflight:
         study = self.study
         with study.document.blame("task" if study.config.task else "trial"), study.blaming():
             validate_trials(trials, self.schedule.columns, study.config.responses)
-        return trials
+        return trials + [trial.with_long_adaptors() for trial in trials if trial.adaptors]
 
     @cached_property
     def has_tones(self) -> bool:
@@ -86,7 +86,9 @@ class Preflight:
 
     def screens(self, appearance: Appearance, canvas: Canvas) -> dict[str, Scene]:
         """Give an example of each screen that the subject will see, by a name."""
-        found = appearance.pages(self.session) | {"fixation": appearance.fixation}
+        found = appearance.pages(self.session, self.schedule.practising) | {
+            "fixation": appearance.fixation
+        }
         for trial in self.schedule.pictured():
             for title, scene in _screens_of(trial, appearance, canvas):
                 same = sum(name.rstrip("-0123456789") == title for name in found)
@@ -153,7 +155,7 @@ def measured_problems(
     size_px: tuple[int, int],
     refresh: Refresh,
     monitor: Monitor,
-    first_sitting: SittingHeader | None,
+    first_sitting: DisplayHeader | None,
 ) -> list[str]:
     """List where the measured display differs from its file, or from the session's first."""
     problems = []

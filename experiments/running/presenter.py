@@ -18,9 +18,11 @@ from stimuli.devices.speaker import Speaker
 from stimuli.display.base import Display, Press
 from stimuli.display.scene import Scene
 from stimuli.display.timing import Refresh
+from stimuli.library import Stimulus
 
 _LEAD_IN = 3  # flips before a trial, which wake an idle GPU
 _SIMULATED_WAIT_S = 0.4
+_ADAPTED_S = 15  # after so long with no adaptor, the long one comes again
 _NOTICE_S = 1.0  # for "too late", and again for fixation after it
 
 
@@ -63,6 +65,8 @@ class Presenter:
         self._origin = rig.display.now() - session_time
         self._pending: deque[Press] = deque()
         self._due = 0.0  # with no vertical sync, when the next flip should be
+        self._adaptors: list[Sequence[Stimulus]] = []  # those last shown, until any interruption
+        self._adapted_at = -math.inf
         self._show(appearance.blank)
 
     def hold(self, scene: Scene, seconds: float) -> None:
@@ -71,6 +75,7 @@ class Presenter:
 
     def hold_while(self, scene: Scene, condition: Callable[[], bool]) -> None:
         """Show a scene for as long as something holds, and then the fixation dot."""
+        self._adaptors = []
         self._show(scene)
         while condition():
             self._wait(self._display.now() + 0.05)
@@ -78,7 +83,7 @@ class Presenter:
 
     def message(self, scene: Scene, at_least_s: float = 0.0, keys: Sequence[str] = ()) -> None:
         """Show a scene until one of the keys is pressed; by default, the go-on key or a click."""
-        opens = self._show(scene) + at_least_s
+        opens, self._adaptors = self._show(scene) + at_least_s, []
         wanted = keys or (self.appearance.config.keys.go_on, "mouse")
         if self._rig.simulated:
             self._wait(self._display.now() + _SIMULATED_WAIT_S)
@@ -100,12 +105,17 @@ class Presenter:
         if trial.introduction:
             self.message(self.appearance.page(trial.introduction))
         log = TrialLog(trial.questions, simulated)
-        self._play(trial.phases, seed, trial.interval_s, _LEAD_IN, log)
+        log.adapted = (
+            self._adaptors == trial.adaptors and self._display.now() < self._adapted_at + _ADAPTED_S
+        )
+        self._adaptors = trial.adaptors
+        self._play(trial, seed, log)
         if log.abandoned == "interrupted":
             self._confirm_stop()
             self.hold(self.appearance.fixation, _NOTICE_S)
         elif question := log.awaited:
             text = self.appearance.config.text
+            self._adaptors = []
             notice = text.too_early if question.name in log.early else text.too_late
             for scene in (self.appearance.page(notice), self.appearance.fixation):
                 self._wait(self._show(scene) + _NOTICE_S, log.hear)
@@ -114,11 +124,15 @@ class Presenter:
     def feedback(self, phases: Sequence[Phase], delay_s: float, seed: int) -> None:
         """Play phases, `delay_s` after the end of the last trial."""
         log = TrialLog([])
-        self._play(phases, seed, delay_s, 0, log)
+        self._play_phases(phases, seed, delay_s, 0, log)
         if log.abandoned:
             self._confirm_stop()
 
-    def _play(
+    def _play(self, trial: Trial, seed: int, log: TrialLog) -> None:
+        phases = trial.phases if log.adapted else trial.with_long_adaptors().phases
+        self._play_phases(phases, seed, trial.interval_s, _LEAD_IN, log)
+
+    def _play_phases(
         self, phases: Sequence[Phase], seed: int, delay_s: float, lead_in: int, log: TrialLog
     ) -> None:
         fixation, period = self.appearance.fixation, 1 / self._rate_hz
@@ -172,6 +186,8 @@ class Presenter:
                 log.simulate(until, self._display.now())
             if log.abandoned or (until and until.name in log.answers):
                 break
+        if phase.first_seconds is not None:
+            self._adapted_at = log.flips[-1]
         if until and until.buttons:
             self._display.pointer(False)
 
@@ -259,7 +275,7 @@ class Presenter:
 
     def _confirm_stop(self) -> float:
         """Raise Escaped, or give the seconds that the question took."""
-        appearance = self.appearance
+        appearance, self._adaptors = self.appearance, []
         shown = self._display.flip(appearance.page(appearance.config.text.stop_question))
         while press := self._next(math.inf):
             if press.time >= shown and press.key in (appearance.technician_key("y"), "escape"):

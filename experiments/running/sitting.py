@@ -1,19 +1,23 @@
 """The trial loop: stimulus, answer, record, and only then learning."""
 
-import zlib
+import math
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 
 from engine import ImpossibleResponseError
-from engine.arrays import derive_seed
+from engine.arrays import derive_seed, stream
+from experiments.running.observers import habitual_answers
 from experiments.running.presenter import Presenter
 from experiments.storage.headers import Row
+from experiments.storage.plan import Plan
 from experiments.storage.record import Record, RecordedTrial
 from experiments.storage.writer import Writer
 from experiments.terminal import progress, say
-from experiments.trials.schedule import Schedule
+from experiments.trials.schedule import Message, Schedule
 
 _END_S = 2.0
+_FRAMES = 1000  # the stream of the session's seed that stimuli draw from; no schedule uses it
 _CAUSES = {
     "dropped": "had dropped frames: close other programs and check the display",
     "missed": "had no answer: check on the subject and the keys",
@@ -36,7 +40,7 @@ class Sitting:
     """One run of a session, which adds to `record` through `writer`."""
 
     def __init__(
-        self, schedule: Schedule, presenter: Presenter, writer: Writer, record: Record
+        self, plan: Plan, schedule: Schedule, presenter: Presenter, writer: Writer, record: Record
     ) -> None:
         self._schedule, self._presenter, self._writer, self._record = (
             schedule,
@@ -44,38 +48,49 @@ class Sitting:
             writer,
             record,
         )
+        self._plan = plan
         self._appearance, self._text = presenter.appearance, presenter.appearance.config.text
         self._number, self._shown, self._rested_at = len(record.rows), 0, schedule.done
         self._invalid: list[Row] = []  # since the last good trial, or the last whole block
 
     def run(self, stop_after: int | None) -> None:
         """Run trials until the session is over, or `stop_after` more have been shown."""
-        schedule, rows, name = self._schedule, self._record.rows, self._record.header.session
+        schedule, rows, label = self._schedule, self._record.rows, self._record.header.session
 
         def over() -> bool:
             enough = stop_after is not None and self._shown >= stop_after
             return schedule.at_rest and (enough or not schedule.left)
 
-        self._presenter.message(self._appearance.pages(name)["instructions"])
+        self._presenter.message(self._appearance.instructions(self._plan.name, schedule.practising))
         if rows and rows[-1].trial_type == "practice" and not schedule.practising:
-            self._say(self._text.after_practice)
-        with progress(f"Session {name}") as advance, ThreadPoolExecutor(1) as disk:
+            self._tell(Message(self._text.after_practice))
+        for message in schedule.messages():
+            self._tell(message)
+        with progress(f"Session {label}") as advance, ThreadPoolExecutor(1) as disk:
             while not over():
                 advance(schedule.done, schedule.done + schedule.left)
                 row = self._trial(disk)
                 if not over():
                     self._between_trials(row)
             advance(schedule.done, schedule.done + schedule.left)
+        scores, values = [], {}
         if not schedule.left:
             self._writer.finish(schedule.result())
-        self._presenter.hold(self._appearance.page(self._text.end), _END_S)
+            for message in schedule.messages():
+                scores, values = [message.text], dict(message.values)
+        end = self._appearance.page("\n\n".join([*scores, self._text.end]), **values)
+        self._presenter.hold(end, _END_S * (1 + len(scores)))
 
     def _trial(self, disk: ThreadPoolExecutor) -> Row:
         schedule, header = self._schedule, self._record.header
         self._number += 1
         trial = schedule.next_trial(self._number)
-        simulated = schedule.simulated_answers(trial, self._number) if header.observer else None
-        seed = derive_seed(header.seed, zlib.crc32(header.session.encode()), self._number)
+        seed, simulated = derive_seed(self._plan.seed, _FRAMES, self._number), None
+        if header.observer:
+            considered = partial(schedule.simulated_answers, trial, self._number)
+            simulated = habitual_answers(
+                header.observer, trial, self._plan.context, stream(seed), considered
+            )
         cells, flip_times = self._presenter.trial(trial, seed, simulated)
         place = {"trial": self._number, "sitting": len(self._record.sittings) + 1, "seed": seed}
         row = Row.of({**trial.columns, **cells, **place})
@@ -108,27 +123,35 @@ class Sitting:
             self._invalid.append(row)
         elif schedule.at_rest:
             self._invalid = []
+        messages = schedule.messages()
         if len(self._invalid) >= breaks.after_spoilt_trials:
-            self._pause()
-        elif row.trial_type == "practice" and not schedule.practising:
-            self._say(self._text.after_practice)
-        elif schedule.at_rest and schedule.done - self._rested_at >= (breaks.every_trials or 1e99):
-            self._rested_at = schedule.done
+            messages.insert(0, Message(self._text.paused, for_technician=self._why_paused()))
+            self._invalid = []
+        if row.trial_type == "practice" and not schedule.practising:
+            messages.append(Message(self._text.after_practice))
+        due = schedule.done - self._rested_at >= (breaks.every_trials or math.inf)
+        if due and schedule.at_rest and not messages:
             percent = round(100 * schedule.done / (schedule.done + schedule.left))
-            page = self._appearance.page(self._text.pause, percent=percent)
-            self._presenter.message(page, breaks.at_least_s)
+            messages.append(Message(self._text.pause, {"percent": percent}, breaks.at_least_s))
+        for message in messages:
+            self._tell(message)
+            self._rested_at = schedule.done if row.valid else self._rested_at
 
-    def _pause(self) -> None:
-        resume = self._appearance.technician_key("r")
+    def _why_paused(self) -> str:
         reasons = Counter(row.text("invalid_reason") for row in self._invalid)
         causes = "; ".join(f"{count} {_CAUSES[reason]}" for reason, count in reasons.most_common())
-        say(
-            f"PAUSED. {len(self._invalid)} trials or blocks in a row were not valid, and will be "
-            f"replaced. {causes}. In the session's window, {resume.upper()} goes on and Escape "
-            "stops."
+        return (
+            f"{len(self._invalid)} trials or blocks in a row were not valid, and will be "
+            f"replaced. {causes}"
         )
-        self._presenter.message(self._appearance.page(self._text.paused), keys=[resume])
-        self._invalid = []
 
-    def _say(self, text: str) -> None:
-        self._presenter.message(self._appearance.page(text))
+    def _tell(self, message: Message) -> None:
+        keys = []
+        if message.for_technician:
+            keys = [self._appearance.technician_key("r")]
+            say(
+                f"PAUSED. {message.for_technician}. In the session's window, {keys[0].upper()} "
+                "goes on and Escape stops."
+            )
+        page = self._appearance.page(message.text, **message.values)
+        self._presenter.message(page, message.at_least_s, keys)

@@ -1,235 +1,188 @@
-"""A session whose stimuli come from interleaved tracks."""
+"""A session whose stimuli come from tracks, and whose trials a task makes of them."""
 
-import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from typing_extensions import override
 
-from engine import Candidates, DesignError, ImpossibleResponseError, Track
-from engine.arrays import derive_seed, stream
-from engine.track import interleave
+from engine.arrays import stream
+from experiments.running.description import describe_sequence
 from experiments.running.observers import ModelObserver
-from experiments.storage.headers import Column, Result, Row, Value, column
+from experiments.running.practice import share_correct
+from experiments.running.sequence import LAYOUT, OBSERVER, Cells, TrialSequence, TrialType
+from experiments.storage.columns import FIRST_COLUMNS, LAST_COLUMNS
+from experiments.storage.headers import Result, Row
+from experiments.storage.plan import Plan
 from experiments.storage.record import Beliefs
-from experiments.trials.columns import FIRST_COLUMNS, LAST_COLUMNS, columns_of
-from experiments.trials.feedback import with_feedback
-from experiments.trials.schedule import Plan, Schedule
+from experiments.trials.columns import columns_of
+from experiments.trials.feedback import describe_feedback, with_feedback
+from experiments.trials.schedule import Message, Schedule
 from experiments.trials.task import Task
-from experiments.trials.templates import Term
 from experiments.trials.trial import Answers, Trial
-
-MAX_EXAMPLES = 200_000  # candidates times combinations of `vary`, over a session's tracks
-_TRACK, _ORDER, _LAYOUT, _OBSERVER, _VARY = range(5)
-_Values = dict[str, Value]
 
 
 class TrackSchedule(Schedule):
-    """Takes each stimulus from one of the session's tracks, and has the task make its trial."""
+    """Takes each trial's values from a TrialSequence, and tells the subject where things stand."""
 
     def __init__(self, plan: Plan, task: Task) -> None:
         self._plan, self._task, self._config = plan, task, task.config
-        study, self._entry = plan.study, task.config.sessions[plan.name]
-        self._tracks = {
-            name: study.track(name, derive_seed(plan.seed, _TRACK, index))
-            for index, name in enumerate(self._entry.tracks)
-        }
-        rivals = study.designs.rivals
-        # A track that measures one curve has its trials weighed by the study's rivals as well.
-        self._judges = {
-            name: track if len(track.design.models) > 1 else Track(rivals, plan.seed)
-            for name, track in self._tracks.items()
-            if len(track.design.models) > 1 or len(rivals.models) > 1
-        }
-        self._derived = [Term(("derived", k), f) for k, f in self._config.formulas.items()]
-        self._combinations = [
-            dict(zip(task.vary, levels, strict=True))
-            for levels in itertools.product(*task.vary.values())
-        ]
-        self._cycles: dict[str | None, list[_Values]] = {}  # what is left; practice is under None
-        self._practised = 0
-        self.columns = self._all_columns()
+        self._sequence = sequence = TrialSequence(plan, task.vary)
+        self._strands, self._entry = list(sequence.strands.values()), sequence.entry
+        self._rows: list[Row] = []  # the valid main trials of the block under way
+        self._seen = (-1, 0)  # the block and the failed rounds that the subject has been told of
+        first = [sequence.example(strand, 0) for strand in self._strands]
+        found = {k: v for cells in first for k, v in columns_of(self._trial(cells)).items()}
+        own = FIRST_COLUMNS | sequence.columns
+        self.columns = (
+            own | found | own | dict(task.columns) | LAST_COLUMNS | sequence.belief_columns
+        )
         self._own_observer = task.observer(plan.observer) if plan.observer else None
         if plan.observer and not self._own_observer:
-            self._observer = ModelObserver.chosen(study, plan.observer, self._candidates.values())
+            shown = [
+                (s.track.design.candidates, plan.context | c)
+                for s, c in zip(self._strands, first, strict=True)
+            ]
+            self._observer = ModelObserver.chosen(plan.study, plan.observer, shown)
 
     @property
     @override
     def practising(self) -> bool:
-        return self._practised < self._entry.practice_trials
+        return not self._sequence.practice.over
 
     @property
     @override
     def done(self) -> int:
-        return sum(track.trials for track in self._tracks.values())
+        return self._sequence.done
 
     @property
     @override
     def left(self) -> int:
-        return sum(track.trials_left for track in self._tracks.values())
+        return self._sequence.left
 
     @override
     def begin_sitting(self) -> None:
-        for track in self._tracks.values():
-            track.ask()  # builds the tables now, rather than before the first trial
+        self._sequence.begin_sitting()
+        self._seen = (-1, len(self._sequence.practice.failures))
 
     @override
     def next_trial(self, number: int) -> Trial:
-        seed, practising = self._plan.seed, self.practising
-        rng = stream(seed, _ORDER, number)
-        name = list(self._tracks)[interleave(list(self._tracks.values()), rng.random())]
-        candidates = self._candidates[name]
-        row = int(rng.integers(len(candidates))) if practising else self._tracks[name].choose()
-        left = self._cycles.get(None if practising else name) or self._combinations
-        values = self._values(
-            candidates[row], left[stream(seed, _VARY, number).integers(len(left))]
-        )
-        trial = self._task.trial(
-            values | {"session": self._plan.name}, stream(seed, _LAYOUT, number)
-        )
-        return self._completed(trial, values, name, practising)
+        return self._trial(self._sequence.next_cells(number), number)
 
     @override
     def simulated_answers(self, trial: Trial, number: int) -> Answers:
         if self._own_observer:
             return self._own_observer(trial)
-        candidates = self._candidates[str(trial.columns["track"])]
+        candidates = self._sequence.strand_of(trial.columns).track.design.candidates
         stimulus = candidates.numbered({name: trial.columns[name] for name in candidates.columns})
-        return self._observer.answers(trial, stimulus, stream(self._plan.seed, _OBSERVER, number))
+        rng = stream(self._plan.seed, OBSERVER, number)
+        return self._observer.answers(trial, stimulus, self._plan.context, rng)
 
     @override
     def learn(self, row: Row) -> Beliefs:
-        name, practice = row.text("track"), row.trial_type == "practice"
-        if row.valid:
-            cycle = self._cycles.get(None if practice else name) or list(self._combinations)
-            cycle.remove({key: row[key] for key in self._task.vary})
-            self._cycles[None if practice else name] = cycle
-        if practice:
-            self._practised += row.valid
-            return {}
-        track, judge = self._tracks[name], self._judges.get(name)
-        if row.valid:
-            stimulus = {key: row[key] for key in track.design.candidates.columns}
-            if judge and judge is not track:
-                with suppress(ImpossibleResponseError):
-                    judge.tell(stimulus, int(row.number("response")))
-            track.tell(stimulus, int(row.number("response")))
-        return {f"p_{model}": p for model, p in judge.model_probabilities.items()} if judge else {}
+        if row.valid and row.trial_type == "main":
+            same = self._rows and self._rows[-1].get("block") == row.get("block")
+            self._rows = self._rows if same else []
+            self._rows.append(row)
+        return self._sequence.learn(row)
+
+    @override
+    def messages(self) -> list[Message]:
+        sequence, text, found = self._sequence, self._config.text, []
+        block, failures = self._seen
+        self._seen = (sequence.block, len(sequence.practice.failures))
+        for share in sequence.practice.failures[failures:]:
+            if sequence.practice.over:
+                said = (
+                    f"The subject failed {failures + 1} rounds of practice, the last with "
+                    f"{share:.0%} correct. Explain the task again"
+                )
+                found.append(Message(text.paused, for_technician=said))
+            else:
+                found.append(Message(text.practice_again, {"percent": round(100 * share)}))
+        if self._entry.blocked and block != sequence.block:
+            found += self._after_block(block) if block >= 0 else []
+            found += self._before_block(sequence.block)
+        return found
 
     @override
     def examples(self) -> Iterator[Trial]:
-        distinct = {id(candidates): name for name, candidates in self._candidates.items()}
-        count = sum(len(self._candidates[name]) for name in distinct.values())
-        if count * len(self._combinations) > MAX_EXAMPLES:
-            raise DesignError(
-                f"session {self._plan.name} has {count * len(self._combinations):,} combinations "
-                f"of stimuli and varied values; keep them under {MAX_EXAMPLES:,}"
-            )
-        for name in distinct.values():
-            for row, varied in itertools.product(
-                range(len(self._candidates[name])), self._combinations
-            ):
-                values = self._values(self._candidates[name][row], varied)
-                for trial in self._task.examples(values | {"session": self._plan.name}):
-                    yield self._completed(trial, values, name, bool(self._entry.practice_trials))
+        for cells in self._sequence.examples():
+            for trial in self._task.examples(self._plan.context | cells):
+                yield self._completed(trial, cells)
 
     @override
     def pictured(self) -> Sequence[Trial]:
-        return [self._example(-1, bool(self._entry.practice_trials))]
+        each_condition = {strand.condition: strand for strand in reversed(self._strands)}
+        kind: TrialType = "practice" if self._entry.practice_trials else "main"
+        return [
+            self._trial(self._sequence.example(s, -1, kind))
+            for s in reversed(each_condition.values())
+        ]
 
     @override
     def seconds(self, refresh_hz: float) -> float:
-        counts = {True: self._entry.practice_trials, False: self.done + self.left}
-        return sum(
-            count
-            * float(
-                np.mean([self._example(r, practice).typical_seconds(refresh_hz) for r in (0, -1)])
-            )
-            for practice, count in counts.items()
+        entry, sequence, blocks = self._entry, self._sequence, len(self._sequence.blocks)
+        main = self.done + self.left
+        others = entry.warm_up_trials * blocks + (main // entry.catch.every if entry.catch else 0)
+        trials = [
+            self._trial(sequence.example(strand, row))
+            for strand in self._strands
+            for row in (0, -1)
+        ]
+        usual = float(np.mean([trial.typical_seconds(refresh_hz) for trial in trials]))
+        long = float(
+            np.mean([trial.with_long_adaptors().typical_seconds(refresh_hz) for trial in trials])
         )
+        starts = blocks + main // (self._config.breaks.every_trials or main + 1)
+        practice = entry.practice_trials * self.pictured()[0].typical_seconds(refresh_hz)
+        rests = (blocks - 1) * entry.blocked.rest_s if entry.blocked else 0
+        return (main + others) * usual + starts * (long - usual) + practice + rests
 
     @override
     def description(self) -> str:
-        parts = [self._task.description(self._plan.name)]
-        parts += [
-            f"Track {name} had {track.describe()} ({self._ranges(track.design.candidates)})."
-            for name, track in self._tracks.items()
-        ]
-        if len(self._tracks) > 1:
-            parts.append("The tracks were interleaved at random, each with its own posterior.")
-        if self._entry.practice_trials:
-            parts.append(f"{self._entry.practice_trials} practice trials came first.")
-        feedback = self._config.feedback_config()
-        if feedback.when == "always" or (
-            feedback.when == "practice" and self._entry.practice_trials
-        ):
-            means = {"text": "in words", "tone": "by a tone", "both": "in words and by a tone"}
-            trials = "each trial" if feedback.when == "always" else "each practice trial"
-            parts.append(
-                f"After {trials} the subject was told {means[feedback.by]} whether it was correct."
-            )
+        parts = (
+            self._task.description(self._plan.name),
+            describe_sequence(self._plan, self._sequence),
+            describe_feedback(self._config, bool(self._entry.practice_trials)),
+        )
         return " ".join(filter(None, parts))
 
     @override
     def result(self) -> Result:
-        return {name: track.result() for name, track in self._tracks.items()}
+        return self._sequence.result()
 
     @override
     def memory_bytes(self) -> int:
-        return sum(track.design.memory_bytes() for track in self._tracks.values())
+        return sum(strand.track.design.memory_bytes() for strand in self._strands)
 
-    @cached_property
-    def _candidates(self) -> dict[str, Candidates]:
-        return {name: track.design.candidates for name, track in self._tracks.items()}
+    def _trial(self, cells: Cells, number: int = 0) -> Trial:
+        rng = stream(self._plan.seed, LAYOUT, number)
+        return self._completed(self._task.trial(self._plan.context | cells, rng), cells)
 
-    def _values(self, stimulus: _Values, varied: _Values) -> _Values:
-        values = stimulus | varied
-        for term in self._derived:
-            values[str(term.keys[1])] = term(values | {"session": self._plan.name})
-        return values
+    def _completed(self, trial: Trial, cells: Cells) -> Trial:
+        own = {k: v.item() if isinstance(v, np.generic) else v for k, v in trial.columns.items()}
+        practice = cells["trial_type"] == "practice"
+        return with_feedback(replace(trial, columns=own | cells), self._config, practice)
 
-    def _completed(self, trial: Trial, values: _Values, track: str, practice: bool) -> Trial:
-        own = {
-            name: v.item() if isinstance(v, np.generic) else v for name, v in trial.columns.items()
+    def _after_block(self, place: int) -> list[Message]:
+        text, blocked, share = self._config.text, self._entry.blocked, share_correct(self._rows)
+        assert blocked
+        score = [text.block_score] if blocked.summary and share is not None else []
+        values = {
+            "block": place + 1,
+            "blocks": len(self._sequence.blocks),
+            "percent": round(100 * (share or 0)),
         }
-        columns = own | values | {"trial_type": "practice" if practice else "main", "track": track}
-        return with_feedback(replace(trial, columns=columns), self._config, practice)
+        if self.left:
+            return [Message("\n\n".join([*score, text.block_done]), values, blocked.rest_s)]
+        return [Message(words, values) for words in score]
 
-    def _example(self, row: int, practice: bool) -> Trial:
-        name, candidates = next(iter(self._candidates.items()))
-        values = self._values(candidates[row], self._combinations[0])
-        trial = self._task.trial(values | {"session": self._plan.name}, stream(0))
-        return self._completed(trial, values, name, practice)
-
-    def _all_columns(self) -> dict[str, Column]:
-        config, found = self._config, columns_of(self._example(0, False))
-        columns = {
-            **FIRST_COLUMNS,
-            "track": column("The track that chose the stimulus"),
-            **{k: column("A stimulus dimension", grid.unit) for k, grid in config.stimuli.items()},
-            **{name: column(f"Derived as {text}") for name, text in config.derived.items()},
-            **{name: column("Varied in shuffled cycles on each track") for name in self._task.vary},
-        }
-        beliefs = {
-            f"p_{model.name}": column(
-                f"Probability of model {model.name} on the row's track, after it"
-            )
-            for judge in self._judges.values()
-            for model in judge.design.models
-        }
-        return columns | found | columns | dict(self._task.columns) | LAST_COLUMNS | beliefs
-
-    def _ranges(self, candidates: Candidates) -> str:
-        def span(name: str) -> str:
-            values = np.unique(candidates.columns[name])
-            if name in candidates.labels:
-                return " or ".join(candidates.labels[name][int(value)] for value in values)
-            return f"{values[0]:g} to {values[-1]:g}" if len(values) > 1 else f"{values[0]:g}"
-
-        return ", ".join(f"{self._config.label(name)} {span(name)}" for name in candidates.columns)
+    def _before_block(self, place: int) -> list[Message]:
+        if place == len(blocks := self._sequence.blocks):
+            return []
+        words = self._config.conditions[blocks[place].strands[0].condition].instructions
+        return [Message(words, {"block": place + 1, "blocks": len(blocks)})] if words else []
 
 
 def schedule_for(plan: Plan, task: Task) -> Schedule:

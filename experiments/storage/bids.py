@@ -7,7 +7,8 @@ from importlib.metadata import version
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.dataset import DataSet
-from experiments.storage.events import json_text, set_orphans_aside, write_events
+from experiments.storage.events import json_text, read_sidecar, set_orphans_aside, write_events
+from experiments.storage.headers import column
 from experiments.storage.participants import Participants
 from experiments.terminal import say
 
@@ -17,8 +18,8 @@ _ABOUT = {
     "simulated": "Simulated data, with no person as a subject,",
 }
 _PARTICIPANTS = {
-    "session_order": {"Description": "The order of sessions that the subject was given"},
-    "withdrawn": {"Description": "1 if the subject withdrew, and is left out of analyses"},
+    "session_order": column("The order of sessions that the subject was given"),
+    "withdrawn": column("1 if the subject withdrew, and is left out of analyses"),
 }
 
 
@@ -61,10 +62,26 @@ def _write_participants(data_set: DataSet, subjects: list[str]) -> None:
         raise UserError(f"{error}. Until then it is left as it is") from None
     for subject in subjects:
         if enrolment := data_set.enrolment(subject):
-            table.fill(subject, {"session_order": ",".join(enrolment.order)})
+            table.fill(
+                subject, {**enrolment.participant, "session_order": ",".join(enrolment.order)}
+            )
+            table.fill(subject, {"group": enrolment.group} if enrolment.group else {})
         if table.cells(subject).get("withdrawn", "0") in ("0", "1"):  # or the lab wrote it
             table.put(subject, {"withdrawn": str(int(data_set.withdrawn(subject)))})
     table.save()
+    _describe_participants(data_set)
+
+
+def _describe_participants(data_set: DataSet) -> None:
+    """Adds to participants.json only the columns that it lacks."""
+    path, columns = data_set.root / "participants.json", dict(_PARTICIPANTS)
+    for name, entry in data_set.config.participants.items():
+        columns[name] = column(entry.question or name, entry.unit, **{c: c for c in entry.choices})
+    if groups := data_set.config.groups:
+        columns["group"] = column("The group that the subject was put in", **{g: g for g in groups})
+    described = read_sidecar(path)
+    if columns.keys() - described.keys():
+        write_whole(path, json_text(columns | described))
 
 
 def _write_top_files(data_set: DataSet) -> None:
@@ -81,7 +98,6 @@ def _write_top_files(data_set: DataSet) -> None:
         "them, and the JSON file beside each explains its columns.\n"
     )
     files = {
-        "participants.json": json_text(_PARTICIPANTS),
         "dataset_description.json": json_text(description),
         "README": readme,
     }

@@ -5,16 +5,26 @@ import json
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 from pathlib import Path
+from typing import Any
 
 from pydantic import JsonValue, ValidationError
 
-from experiments.config.procedure import ProcedureConfig
+from experiments.config.protocol import ProtocolConfig
 from experiments.config.study import Study
-from experiments.storage.headers import Json, Row, SittingHeader
+from experiments.storage.headers import DisplayHeader, Json, Row, SittingHeader
 from experiments.storage.record import Record
 
 # These do not bear on what a session shows. The record keeps the population prior it began with.
-_FREE_TO_CHANGE = {"data_dir", "monitor", "simulation", "counterbalancing", "population_prior"}
+_FREE_TO_CHANGE = {
+    "participants",
+    "groups",
+    "group_block",
+    "data_dir",
+    "monitor",
+    "simulation",
+    "counterbalancing",
+    "population_prior",
+}
 
 
 def checksums(folder: Path, files: Iterable[str]) -> dict[str, str]:
@@ -23,14 +33,14 @@ def checksums(folder: Path, files: Iterable[str]) -> dict[str, str]:
     return {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in present}
 
 
-def changed_keys(config: ProcedureConfig, record: Record, session: str | None = None) -> list[str]:
+def changed_keys(config: ProtocolConfig, record: Record, session: str | None = None) -> list[str]:
     """List how the record's session differs in the config, where it may now be called `session`."""
     try:  # fills in the defaults of keys that are newer than the record
         recorded = type(config).model_validate(record.header.config)
     except ValidationError:
         return ["task"]
-    name = record.header.session
-    before, now = _used(recorded, name, name), _used(config, session or name, name)
+    name, group = record.header.entry, record.header.group
+    before, now = _used(recorded, name, name, group), _used(config, session or name, name, group)
     return [
         f"{key} (was {_brief(before.get(key))}, now {_brief(now.get(key))})"
         for key in dict.fromkeys([*before, *now])
@@ -40,7 +50,7 @@ def changed_keys(config: ProcedureConfig, record: Record, session: str | None = 
 
 def design_changes(study: Study, record: Record) -> list[str]:
     """List the changed keys, and the changed files that they name."""
-    assert isinstance(study.config, ProcedureConfig)
+    assert isinstance(study.config, ProtocolConfig)
     header, now = record.header, checksums(study.folder, record.header.checksums)
     return [
         *changed_keys(study.config, record),
@@ -55,10 +65,10 @@ def design_changes(study: Study, record: Record) -> list[str]:
 
 def design_warnings(study: Study, records: Sequence[Record]) -> list[str]:
     """Give a warning for each way in which the records' designs differ from the config."""
-    assert isinstance(study.config, ProcedureConfig)
+    assert isinstance(study.config, ProtocolConfig)
     affected: dict[str, list[str]] = {}
     for record in records:
-        in_config = record.header.session in study.config.sessions  # else that is said elsewhere
+        in_config = record.header.entry in study.config.sessions  # else that is said elsewhere
         if in_config and (changes := design_changes(study, record)):
             affected.setdefault("; ".join(changes[:8]), []).append(record.path.stem)
     return [
@@ -67,8 +77,10 @@ def design_warnings(study: Study, records: Sequence[Record]) -> list[str]:
     ]
 
 
-def display_changes(before: SittingHeader, after: SittingHeader) -> list[str]:
+def display_changes(earlier: SittingHeader, later: SittingHeader) -> list[str]:
     """List how the display differed between two sittings."""
+    if not ((before := earlier.display) and (after := later.display)):
+        return []
     first, second = _display(before), _display(after)
     changes = [
         f"{key} {first[key]}, then {second[key]}" for key in first if first[key] != second[key]
@@ -94,22 +106,31 @@ def sittings_with_trials(record: Record) -> list[tuple[list[Row], SittingHeader]
     return [(list(own), record.sittings[number - 1]) for number, own in rows]
 
 
-def _display(sitting: SittingHeader) -> dict[str, str]:
+def _display(display: DisplayHeader) -> dict[str, str]:
     return {
-        "distance": f"{sitting.monitor.distance_cm:g} cm",
-        "screen": "{:.4g}×{:.4g} cm".format(*sitting.size_cm),
-        "resolution": "{}×{}".format(*sitting.resolution_px),
-        "refresh rate": f"{sitting.refresh_hz:.0f} Hz",
+        "distance": f"{display.monitor.distance_cm:g} cm",
+        "screen": "{:.4g}×{:.4g} cm".format(*display.size_cm),
+        "resolution": "{}×{}".format(*display.resolution_px),
+        "refresh rate": f"{display.refresh_hz:.0f} Hz",
     }
 
 
-def _used(config: ProcedureConfig, session: str, called: str) -> Json:
+def _used(config: ProtocolConfig, session: str, called: str, group: str | None) -> Json:
     kept = config.model_dump(mode="json", exclude=_FREE_TO_CHANGE)
-    entry = kept["sessions"].get(session, {})
-    tracks = {name: kept["tracks"][name] for name in entry.get("tracks", ())}
+    entry = {
+        k: v
+        for k, v in kept["sessions"].get(session, {}).items()
+        if k not in ("days", "least_gap_h")
+    }
+    tracks = {name: kept["tracks"][name] for name in config.session_tracks().get(session, ())}
+    conditions = [*filter(None, config.conditions_of(session))] if entry else []
+    kept["conditions"] = {name: kept["conditions"][name] for name in conditions}
+    kept["order of conditions"] = conditions
+    if group in config.groups:
+        kept["groups"] = {group: {"values": config.groups[group].values}}
     # Candidates and particles are numbered in the order written, so that order matters too.
-    orders = {f"order of {key}": list(kept[key]) for key in ("stimuli", "models")}
-    return _flat(kept | {"sessions": {called: entry}, "tracks": tracks} | orders)
+    orders: dict[str, Any] = {f"order of {key}": list(kept[key]) for key in ("stimuli", "models")}
+    return _flat({**kept, "sessions": {called: entry}, "tracks": tracks, **orders})
 
 
 def _flat(value: JsonValue, prefix: str = "") -> Json:

@@ -7,39 +7,37 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from experiments.config.counterbalancing import Order, least_used, orders
-from experiments.config.procedure import ProcedureConfig
+from experiments.config.counterbalancing import Order, least_used, orders, randomised_group
+from experiments.config.protocol import ProtocolConfig
 from experiments.config.study import Study
-from experiments.errors import UserError
+from experiments.errors import UserError, choose_from
 from experiments.files import write_whole
-from experiments.storage.headers import Kind
+from experiments.storage.headers import Enrolment, Kind
 from experiments.storage.record import Record
 
 _LONGEST_ID = 32
 
 
-class Enrolment(BaseModel, frozen=True):
-    """What holds for a subject in every session."""
+class Enrolled(Enrolment):
+    """A subject's enrolment file."""
 
-    order: Order
-    person: str = ""  # drawn at random, to tell apart two people with one ID
-    vouched_for: tuple[
-        datetime, ...
-    ] = ()  # when records began that are said to be this person's too
+    vouched_for: tuple[datetime, ...] = ()  # when records began that are said to be theirs too
 
 
 @dataclass(frozen=True)
 class DataSet:
     """The real, the pilot or the simulated data of a study. It reads each record once."""
 
-    config: ProcedureConfig
+    config: ProtocolConfig
     root: Path
     kind: Kind
     _read: dict[Path, Record | UserError] = field(default_factory=dict, compare=False, repr=False)
@@ -48,7 +46,8 @@ class DataSet:
     def of(cls, study: Study, data: Path | None, kind: Kind = "real") -> "DataSet":
         """Find it in the config's data folder, or in `data`. It need not exist yet."""
         config = study.config
-        assert isinstance(config, ProcedureConfig)
+        if not isinstance(config, ProtocolConfig):
+            raise UserError(f"{study.document.path} has no sessions, and so no subjects; add some")
         name = config.study if kind == "real" else f"{config.study}-{kind}"
         return cls(config, ((data or study.folder / config.data_dir) / name).resolve(), kind)
 
@@ -101,12 +100,12 @@ class DataSet:
         begun = [record for record in records if record.rows]
         return sorted(begun, key=lambda record: record.sittings[0].started), problems
 
-    def enrolment(self, subject: str) -> Enrolment | None:
+    def enrolment(self, subject: str) -> Enrolled | None:
         """Give a subject's enrolment. Each record holds it too, in case its file is lost."""
         with suppress(FileNotFoundError, ValidationError):
-            return Enrolment.model_validate_json(self._enrolment_path(subject).read_bytes())
+            return Enrolled.model_validate_json(self._enrolment_path(subject).read_bytes())
         for record in self.records(subject)[0]:
-            return Enrolment(order=record.header.order, person=record.header.person)
+            return Enrolled(**dict(record.header.enrolment))
         return None
 
     def save_enrolment(self, subject: str, enrolment: Enrolment) -> None:
@@ -117,33 +116,72 @@ class DataSet:
         """Say whether a subject has withdrawn."""
         return (self.folder(subject) / "withdrawn").exists()
 
-    def sessions_of(self, order: Order) -> list[str]:
+    def order_now(self, enrolment: Enrolment) -> Order:
         """Give a subject's order as the config now stands: sessions added since come last."""
-        return [
-            s for s in dict.fromkeys([*order, *self.config.sessions]) if s in self.config.sessions
-        ]
+        own = self.config.sessions_of(enrolment.group)
+        return tuple(name for name in dict.fromkeys([*enrolment.order, *own]) if name in own)
 
-    def next_order(self) -> Order:
-        """Give the order that a new subject would get."""
+    def taking_part(self) -> list[Enrolled]:
+        """Give the enrolments that hold a place in the counterbalancing."""
         given = (self.enrolment(s) for s in self.subjects() if not self.withdrawn(s))
-        taken = [tuple(self.sessions_of(enrolment.order)) for enrolment in given if enrolment]
-        return least_used(orders(self.config), taken)
+        return [enrolment for enrolment in given if enrolment]
+
+    def next_order(self, group: str | None = None) -> Order:
+        """Give the order that a new subject of this group would get."""
+        taken = [self.order_now(one) for one in self.taking_part() if one.group == group]
+        return least_used(orders(self.config, group), taken)
+
+    def notes(self, subject: str) -> list[str]:
+        """Give the notes on a subject, oldest first, each with its time."""
+        paths = sorted(self.folder(subject).glob("note-*.txt"))
+        return [path.read_text("utf-8", "replace").strip() for path in paths]
+
+    def add_note(self, subject: str, text: str) -> None:
+        """Keep a note beside a subject's records, in a file of its own so that any two merge."""
+        self.require_subject(subject)
+        now = datetime.now(UTC)
+        path = self.folder(subject) / f"note-{now:%Y%m%dT%H%M%S%f}.txt"
+        write_whole(path, f"{now.astimezone():%Y-%m-%d %H:%M}: {text}\n".encode(errors="replace"))
 
     @contextmanager
-    def attending(self, subject: str, order: Sequence[str] = ()) -> Iterator[Enrolment]:
+    def attending(
+        self,
+        subject: str,
+        order: Sequence[str] = (),
+        group: str | None = None,
+        seed: int | None = None,
+    ) -> Iterator[Enrolled]:
         """Hold the subject against other runs, and enrol a new one.
 
         A newcomer who leaves no record, such as a mistyped ID, gives the place back.
+
+        Args:
+            subject: The ID.
+            order: Of the sessions, in place of the least used one.
+            group: In place of a random one.
+            seed: For the random one.
         """
         check_subject_id(subject)
+        if group and group not in self.config.groups:
+            raise UserError(f"there is no group {group}; {choose_from(group, self.config.groups)}")
         with self.holding(subject):
             with self.editing():
                 known = self.enrolment(subject) if subject in self.subjects() else None
-                given = known or self._enrol(subject, tuple(order))
+                given = known or self._enrol(subject, tuple(order), group, seed)
             if self.withdrawn(subject):
                 raise UserError(f"{subject} has withdrawn; to reverse that: psilab withdraw --undo")
             if order and tuple(order) != given.order:
                 raise UserError(f"{subject} keeps the order {','.join(given.order)}")
+            if group and given.group not in (None, group):
+                raise UserError(f"{subject} stays in the group {given.group}")
+            if group and not given.group:  # enrolled before the study had groups
+                self.save_enrolment(subject, given := given.model_copy(update={"group": group}))
+            if self.config.groups and given.group not in self.config.groups:
+                remedy = "put its name back" if given.group else "give one with --group"
+                raise UserError(
+                    f"{subject} is in none of the config's groups ({given.group or 'none yet'}); "
+                    f"{remedy}"
+                )
             try:
                 yield given
             finally:
@@ -152,7 +190,7 @@ class DataSet:
                         self._enrolment_path(subject).unlink()
                         self.folder(subject).rmdir()
 
-    def withdraw(self, subject: str, undo: bool = False) -> None:
+    def withdraw(self, subject: str, undo: bool = False, reason: str = "") -> None:
         """Mark a subject as withdrawn, or take that back."""
         self.require_subject(subject)
         with self.holding(subject):
@@ -160,6 +198,7 @@ class DataSet:
                 (self.folder(subject) / "withdrawn").unlink(missing_ok=True)
             else:
                 write_whole(self.folder(subject) / "withdrawn", "")
+            self.add_note(subject, f"{'Taken back' if undo else 'Withdrawn'}. {reason}")
 
     def require_subject(self, subject: str) -> None:
         """Refuse an ID that no one here has."""
@@ -211,11 +250,23 @@ class DataSet:
             )
         return record
 
-    def _enrol(self, subject: str, order: Order) -> Enrolment:
+    def _enrol(self, subject: str, order: Order, group: str | None, seed: int | None) -> Enrolled:
         self.require_distinct(subject)
-        if order and sorted(order) != sorted(self.config.sessions):
-            raise UserError(f"an order names each session once: {','.join(self.config.sessions)}")
-        enrolment = Enrolment(order=order or self.next_order(), person=secrets.token_hex(8))
+        others = self.taking_part()
+        if self.config.groups and not group:
+            rng = np.random.default_rng(None if seed is None else [seed, len(others)])
+            group = randomised_group(self.config, (other.group for other in others), rng)
+        sessions, available = self.config.sessions_of(group), orders(self.config, group)
+        if order and sorted(order) != sorted(sessions):
+            raise UserError(f"an order names each session once: {','.join(sessions)}")
+        order = order or self.next_order(group)
+        # Counted within each group and order, so that block orders cross with both.
+        held = {other.rotation for other in others if (other.group, other.order) == (group, order)}
+        first = available.index(order) if order in available else 0
+        rotation = next(place for place in count(first) if place not in held)
+        enrolment = Enrolled(
+            order=order, person=secrets.token_hex(8), group=group, rotation=rotation
+        )
         self.save_enrolment(subject, enrolment)
         return enrolment
 

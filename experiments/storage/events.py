@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from experiments.errors import UserError
 from experiments.files import write_whole
@@ -90,6 +91,16 @@ def json_text(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
+def read_sidecar(path: Path) -> dict[str, Any]:
+    """Read a BIDS JSON file, to which the lab may have added; one that is absent is empty."""
+    try:
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except (ValueError, TypeError):
+        raise UserError(
+            f"{path} is not valid JSON, so it and its table were left; mend it"
+        ) from None
+
+
 def _lines(record: Record) -> list[list[str]]:
     lines = [list(record.columns)]
     for row, used in zip(record.rows, record.analysed, strict=True):
@@ -140,10 +151,7 @@ def _digest(source: Path, table: Path) -> str:
 
 def _write_sidecar(path: Path, record: Record) -> None:
     """Keeps the keys that a lab has added."""
-    try:
-        sidecar = dict(json.loads(path.read_bytes())) if path.exists() else {}
-    except (ValueError, TypeError):
-        raise UserError(f"{path} is not valid JSON, so its table was left; mend it") from None
+    sidecar = read_sidecar(path)
     sittings = [_presentation(*sitting) for sitting in sittings_with_trials(record)]
     first, added = sittings[0], sidecar.get("StimulusPresentation", {})
     common = {key: value for key, value in first.items() if key not in ("FirstTrial", "LastTrial")}
@@ -169,14 +177,18 @@ def _alike(one: object, other: object) -> bool:
 
 
 def _presentation(rows: Sequence[Row], sitting: SittingHeader) -> dict[str, object]:
-    return {
+    found: dict[str, object] = {
         "FirstTrial": rows[0].trial,
         "LastTrial": rows[-1].trial,
         "OperatingSystem": sitting.software["system"],
-        "SoftwareName": "psilab",
-        "SoftwareVersion": sitting.software["psilab"],
-        "ScreenDistance": sitting.monitor.distance_cm / 100,
-        "ScreenRefreshRate": sitting.refresh_hz,
-        "ScreenResolution": sitting.resolution_px,
-        "ScreenSize": [side / 100 for side in sitting.size_cm],
     }
+    if display := sitting.display:
+        found |= {
+            "SoftwareName": "psilab",
+            "SoftwareVersion": sitting.software["psilab"],
+            "ScreenDistance": display.monitor.distance_cm / 100,
+            "ScreenRefreshRate": display.refresh_hz,
+            "ScreenResolution": display.resolution_px,
+            "ScreenSize": [side / 100 for side in display.size_cm],
+        }
+    return found

@@ -9,9 +9,9 @@ from typing import Literal, NotRequired
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from typing_extensions import TypedDict, override
 
-from experiments.config.design import PopulationPrior
+from experiments.config.design import PooledModel, PopulationPrior
 from experiments.config.fields import Label
-from experiments.errors import UserError, choose_from
+from experiments.config.observers import ObserverChoice
 
 Kind = Literal["real", "pilot", "simulated"]
 Value = int | float | str | None  # one cell of an events table
@@ -27,7 +27,7 @@ class Column(TypedDict):
     Levels: NotRequired[dict[str, str]]
 
 
-def column(description: str, units: str = "", **levels: str) -> Column:
+def column(description: str, units: str = "", /, **levels: str) -> Column:
     """Describe a column, with the meaning of each of its levels if it has them."""
     entry = Column(Description=description)
     if units:
@@ -37,57 +37,30 @@ def column(description: str, units: str = "", **levels: str) -> Column:
     return entry
 
 
-@dataclass(frozen=True)
-class ObserverChoice:
-    """A simulated observer, as named on the command line."""
-
-    name: str
-    values: dict[str, float]
-
-    @classmethod
-    def parse(cls, text: str) -> "ObserverChoice":
-        """Read NAME or NAME:key=number,key=number."""
-        name, _, settings = text.partition(":")
-        try:
-            pairs = [pair.split("=") for pair in settings.split(",") if pair]
-            values = {key.strip(): float(value) for key, value in pairs}
-            if all(map(math.isfinite, values.values())):
-                return cls(name.strip(), values)
-        except ValueError:
-            pass
-        raise UserError(f"{text!r} is no observer; write NAME or NAME:key=number,key=number")
-
-    def __str__(self) -> str:
-        values = ",".join(f"{key}={value:g}" for key, value in self.values.items())
-        return f"{self.name}:{values}".rstrip(":")
-
-    def require(self, needed: list[str], allowed: list[str]) -> None:
-        """Refuse a value that the observer has no use for, or the lack of one that it needs."""
-        for name in self.values:
-            if name not in allowed:
-                raise UserError(
-                    f"{self.name} has no parameter {name}; {choose_from(name, allowed)}"
-                )
-        if missing := [name for name in needed if name not in self.values]:
-            form = ",".join(f"{name}=…" for name in needed)
-            raise UserError(f"give {', '.join(missing)} too: --observer {self.name}:{form}")
-
-
 class _Stored(BaseModel):
     # Keys of a later psilab are kept, so that a copy of the record loses none.
     model_config = ConfigDict(frozen=True, extra="allow", ser_json_inf_nan="constants")
 
 
-class SessionHeader(_Stored):
+class Enrolment(_Stored):
+    """What holds for a subject in every session."""
+
+    order: tuple[str, ...]  # of the sessions
+    person: str = ""  # drawn at random, to tell apart two people with one ID
+    group: str | None = None
+    rotation: int = 0  # which arrangement of blocks comes first
+    participant: dict[str, str] = Field(default_factory=dict)  # what the config asks about them
+
+
+class SessionHeader(Enrolment):
     """All that is fixed when a session begins, and its result once it is finished."""
 
     study: str
     task: Label  # the label in BIDS file names
     data_set: Kind
     subject: str
-    person: str = ""  # drawn at enrolment, to tell apart two people with one ID
-    session: Label
-    order: tuple[str, ...]
+    session: str  # with the number of its day
+    day: int | None = None
     seed: int
     observer: ObserverChoice | None
     config: Json
@@ -95,11 +68,23 @@ class SessionHeader(_Stored):
     checksums: dict[str, str] = Field(default_factory=dict)  # SHA-256 of images and the like
     population_prior: PopulationPrior | None
     settings: Json  # what the task took from the subject's earlier sessions
+    values: dict[str, dict[str, int | float | str]] = Field(default_factory=dict)  # by condition
+    carried: dict[str, dict[str, PooledModel]] = Field(default_factory=dict)  # by track and model
     planned_trials: int
     description: str
     columns: dict[str, Column]
     block_end: str | None = None  # if set, a block counts only once it has this trial_type
     result: Result | None = None
+
+    @property
+    def entry(self) -> str:
+        """The session's name in the config."""
+        return self.session.removesuffix(str(self.day or ""))
+
+    @property
+    def enrolment(self) -> Enrolment:
+        """The subject's, as it stood."""
+        return Enrolment(**{name: getattr(self, name) for name in Enrolment.model_fields})
 
 
 class MonitorFile(_Stored):
@@ -110,15 +95,21 @@ class MonitorFile(_Stored):
     readings: list[tuple[float, float]]
 
 
-class SittingHeader(_Stored):
-    """One run of a session."""
+class DisplayHeader(_Stored):
+    """The display of a sitting, as it was measured."""
 
-    started: datetime
     monitor: MonitorFile
     resolution_px: tuple[int, int]
     size_cm: tuple[float, float]
     refresh_hz: float
-    paced_by: Literal["vertical sync", "clock", "simulation"]
+
+
+class SittingHeader(_Stored):
+    """One run of a session. It has no display if a lab's own script showed the trials."""
+
+    started: datetime
+    display: DisplayHeader | None = None
+    paced_by: Literal["vertical sync", "clock", "simulation", "script"]
     problems_accepted: list[str]
     software: dict[str, str]
     added_columns: dict[str, Column] = Field(default_factory=dict)  # newer than the session

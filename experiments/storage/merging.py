@@ -9,7 +9,7 @@ from typing import get_args
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
-from experiments.storage.dataset import DataSet, Enrolment, check_subject_id
+from experiments.storage.dataset import DataSet, Enrolled, check_subject_id
 from experiments.storage.headers import Kind
 from experiments.storage.participants import Participants
 from experiments.storage.record import Record
@@ -42,6 +42,11 @@ class _Subject:
                 f"{theirs} and {next(iter(self.sessions.values())).path.parent} were enrolled "
                 f"apart, and may be two people called {self.name}. If so, give one a new ID with "
                 f"psilab rename; if they are one person, add --same-person {self.name}"
+            )
+        groups = {record.header.group for record in [*records, *self.sessions.values()]} - {None}
+        if len(groups) > 1:
+            raise UserError(
+                f"{theirs} puts subject {self.name} in another group; keep the records of one"
             )
         for record in records:
             ours = self.sessions.get(record.header.session)
@@ -174,13 +179,11 @@ def _save(subject: _Subject, same_person: bool, merged: Merged) -> None:
     data_set, name = subject.data_set, subject.name
     records = sorted(subject.sessions.values(), key=lambda record: record.sittings[0].started)
     enrolment = data_set.enrolment(name) if data_set.records(name)[0] else None
-    enrolment = enrolment or Enrolment(
-        order=records[0].header.order, person=records[0].header.person
-    )
+    enrolment = enrolment or Enrolled(**dict(records[0].header.enrolment))
     vouched = {*enrolment.vouched_for}
     for folder in subject.folders:
         with suppress(OSError, ValueError):
-            theirs = Enrolment.model_validate_json((folder / "enrolment.json").read_bytes())
+            theirs = Enrolled.model_validate_json((folder / "enrolment.json").read_bytes())
             vouched.update(theirs.vouched_for)
     if same_person:
         own = (enrolment.person, enrolment.order)

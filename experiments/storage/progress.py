@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from experiments.config.protocol import Visit
 from experiments.errors import UserError, choose_from
 from experiments.storage.changes import changed_keys
-from experiments.storage.dataset import DataSet, Enrolment
+from experiments.storage.dataset import DataSet, Enrolled
 from experiments.storage.record import Record, began
 
 State = Literal["waiting", "unfinished", "finished", "unreadable"]
@@ -19,6 +20,7 @@ class Progress:
     """One subject's way through the sessions.
 
     Attributes:
+        visits: All that the subject is to do, in order, by label.
         sessions: The record of each session of the config that has begun, under any name.
         records: Those that analyses may use, oldest first.
         problems: All that is wrong with the subject's files.
@@ -27,7 +29,8 @@ class Progress:
     """
 
     subject: str
-    order: list[str]
+    enrolment: Enrolled
+    visits: dict[str, Visit]
     withdrawn: bool
     sessions: dict[str, Record] = field(default_factory=dict)
     records: list[Record] = field(default_factory=list)
@@ -41,15 +44,24 @@ class Progress:
             return "finished" if record.finished else "unfinished"
         return "unreadable" if session in self.obstacles else "waiting"
 
+    def day_before(self, label: str) -> str | None:
+        """Name the day that comes before one of a repeated session's."""
+        session, day = self.visits[label]
+        return Visit(session, day - 1).label if day and day > 1 else None
+
     def next_session(self, wanted: str | None = None) -> str:
         """Name the session to run: `wanted`, or an unfinished one, or the next in order.
 
         Raises:
             UserError: If there is none, or if running it could repeat or mix up trials.
         """
-        if wanted and wanted not in self.order:
-            raise UserError(f"there is no session {wanted}; {choose_from(wanted, self.order)}")
-        choices = [wanted] if wanted else self.order
+        choices = [
+            label for label, visit in self.visits.items() if wanted in (None, label, visit.session)
+        ]
+        if wanted and not choices:
+            raise UserError(
+                f"{self.subject} has no session {wanted}; {choose_from(wanted, self.visits)}"
+            )
         for name in (None, *choices):
             if name in self.obstacles:
                 raise UserError(self.obstacles[name])
@@ -58,6 +70,8 @@ class Progress:
                 if self.state(name) == state:
                     if state == "waiting" and name in self.doubts and not wanted:
                         raise UserError(self.doubts[name])
+                    if (before := self.day_before(name)) and self.state(before) != "finished":
+                        raise UserError(f"session {before} must be finished before {name}")
                     return name
         what = f"session {wanted}" if wanted else "every session"
         raise UserError(
@@ -67,19 +81,25 @@ class Progress:
 
 def progress_of(data_set: DataSet, subject: str, beginnings: Beginnings | None = None) -> Progress:
     """Work out one subject's progress from their records."""
-    enrolment, (records, unread) = data_set.enrolment(subject), data_set.records(subject)
-    order = data_set.sessions_of(enrolment.order if enrolment else ())
-    progress = Progress(subject, order, data_set.withdrawn(subject), problems=[*unread.values()])
+    records, unread = data_set.records(subject)
+    enrolment = data_set.enrolment(subject) or Enrolled(order=())
+    every = data_set.config.visits.values()
+    visits = {
+        v.label: v for name in data_set.order_now(enrolment) for v in every if v.session == name
+    }
+    progress = Progress(
+        subject, enrolment, visits, data_set.withdrawn(subject), problems=[*unread.values()]
+    )
     for path, problem in unread.items():
         owner, _, session = path.stem.partition("_ses-")
         if owner != f"sub-{subject}":  # a renamed folder, whose sessions must not be run again
             progress.obstacles[None] = problem
-        elif session in order:
+        elif session in visits:
             progress.obstacles[session] = problem
     for record in records:
         _place(data_set, progress, record)
     twin = _twin(subject, records, beginnings or _beginnings(data_set))
-    if contradiction := twin or (enrolment and clash(subject, enrolment, records)):
+    if contradiction := twin or clash(subject, enrolment, records):
         progress.problems.append(contradiction)
         progress.obstacles[None] = contradiction
         progress.records.clear()
@@ -92,7 +112,7 @@ def everyone(data_set: DataSet) -> list[Progress]:
     return [progress_of(data_set, subject, beginnings) for subject in data_set.subjects()]
 
 
-def clash(subject: str, enrolment: Enrolment, records: list[Record]) -> str | None:
+def clash(subject: str, enrolment: Enrolled, records: list[Record]) -> str | None:
     """Say so if records under one ID come from two enrolments, and so perhaps from two people."""
     people: dict[object, Record] = {}
     for record in records:
@@ -132,13 +152,18 @@ def _twin(subject: str, records: list[Record], beginnings: Beginnings) -> str | 
 
 def _place(data_set: DataSet, progress: Progress, record: Record) -> None:
     """Finds a record's session in the config, even if that has since been renamed."""
-    config, name = data_set.config, record.header.session
-    if name not in config.sessions:
-        known = record.header.config["sessions"]
+    config, header, name = data_set.config, record.header, record.header.session
+    if name not in config.visits:
+        known = header.config["sessions"]
         assert isinstance(known, dict)
-        newer = [other for other in config.sessions if other not in known]
-        newer = [other for other in newer if other not in progress.sessions]
-        alike = [other for other in newer if not changed_keys(config, record, other)]
+        newer = {
+            label: visit
+            for label, visit in config.visits.items()
+            if label not in progress.sessions
+            and (visit.session == header.entry or visit.session not in known)
+            if (visit.day or 1) == (header.day or 1)
+        }
+        alike = [k for k, visit in newer.items() if not changed_keys(config, record, visit.session)]
         if len(alike) != 1:
             problem = f"{record.path} is of session {name}, which the config no longer has"
             progress.problems.append(problem)

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,14 @@ import numpy as np
 
 from engine.arrays import Array
 from experiments.errors import UserError
-from experiments.storage.headers import Column, Json, Row, SessionHeader, SittingHeader
+from experiments.storage.headers import (
+    Column,
+    DisplayHeader,
+    Json,
+    Row,
+    SessionHeader,
+    SittingHeader,
+)
 
 FORMAT = 2
 Fields = dict[str, Any]
@@ -66,13 +73,19 @@ class Record:
             # In this order, whatever one part refers to is in those read after it.
             header = _migrated(_entries(database, "session"), _format(database))
             rows = list(_rows(database))
-            sittings = map(SittingHeader.model_validate, _entries(database, "sittings").values())
+            sittings = map(_sitting, _entries(database, "sittings").values())
             return cls(path, header, list(sittings), rows, _entries(database, "beliefs"))
 
     @property
     def finished(self) -> bool:
         """Whether the session is over."""
         return self.header.result is not None
+
+    @property
+    def ended(self) -> datetime:
+        """When its last trial was shown. It must have one."""
+        last = self.rows[-1]
+        return self.sittings[0].started + timedelta(seconds=last.onset + last.duration)
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -97,10 +110,14 @@ class Record:
 
     def tally(self) -> dict[str, int]:
         """Count the trials, each under the first heading that applies."""
-        counts = dict.fromkeys(("used", "practice", "missed", "invalid", "in broken blocks"), 0)
+        counts = dict.fromkeys(
+            ("used", "practice", "warm-up or catch", "missed", "invalid", "in broken blocks"), 0
+        )
         for row, used in zip(self.rows, self.analysed, strict=True):
             if row.trial_type == "practice":
                 counts["practice"] += self.header.block_end is None or bool(row.duration)
+            elif row.trial_type in ("warm_up", "catch"):
+                counts["warm-up or catch"] += 1
             elif row.trial_type == "main":
                 missed = row.get("invalid_reason", None if row.key else "missed") in _MISSED
                 left_out = "in broken blocks" if row.valid else "missed" if missed else "invalid"
@@ -199,3 +216,9 @@ def _migrated(entries: Json, version: int) -> SessionHeader:
     ):  # its task knew this, and did not write it
         return header.model_copy(update={"block_end": "direction"})
     return header
+
+
+def _sitting(entries: Json) -> SittingHeader:
+    """Format 1 has the display's keys among the sitting's own."""
+    flat = {key: entries.pop(key) for key in DisplayHeader.model_fields if key in entries}
+    return SittingHeader.model_validate({"display": flat or None} | entries)

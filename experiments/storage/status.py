@@ -23,8 +23,10 @@ class SubjectStatus(TypedDict):
     """One subject's row."""
 
     subject: str
+    group: str | None
     order: list[str]
     withdrawn: bool
+    notes: list[str]
     sessions: dict[str, SessionStatus]
     next: str | None
 
@@ -32,6 +34,7 @@ class SubjectStatus(TypedDict):
 class OrderStatus(TypedDict):
     """How many subjects have an order."""
 
+    group: str | None
     order: Order
     subjects: int
 
@@ -42,28 +45,39 @@ class Status(TypedDict):
     folder: str
     subjects: list[SubjectStatus]
     orders: list[OrderStatus]
-    next_order: Order
+    groups: dict[str, int]  # how many subjects each has
+    next_order: Order | None  # None if that depends on the group
     problems: list[str]
 
 
 def status_of(data_set: DataSet) -> Status:
     """Sum a data set up. A file that cannot be read is a problem, and hides nothing else."""
     subjects = everyone(data_set)
-    uses = Counter(tuple(subject.order) for subject in subjects if not subject.withdrawn)
-    every = dict.fromkeys([*orders(data_set.config), *uses])
+    config = data_set.config
+    uses = Counter((one.group, data_set.order_now(one)) for one in data_set.taking_part())
+    possible = [
+        (group, order) for group in config.groups or [None] for order in orders(config, group)
+    ]
     problems = [problem for subject in subjects for problem in subject.problems]
     return Status(
         folder=str(data_set.root),
-        subjects=[_subject(subject) for subject in subjects],
-        orders=[OrderStatus(order=order, subjects=uses[order]) for order in every],
-        next_order=data_set.next_order(),
+        subjects=[_subject(data_set, subject) for subject in subjects],
+        orders=[
+            OrderStatus(group=g, order=o, subjects=uses[g, o])
+            for g, o in dict.fromkeys([*possible, *uses])
+        ],
+        groups={
+            name: sum(n for (group, _), n in uses.items() if group == name)
+            for name in config.groups
+        },
+        next_order=None if config.groups else data_set.next_order(),
         problems=problems + unmatched_tables(data_set),
     )
 
 
-def _subject(progress: Progress) -> SubjectStatus:
+def _subject(data_set: DataSet, progress: Progress) -> SubjectStatus:
     sessions, coming = {}, None
-    for name in progress.order:
+    for name in progress.visits:
         if (state := progress.state(name)) != "waiting":
             sessions[name] = SessionStatus(state=state)
         if record := progress.sessions.get(name):
@@ -73,7 +87,9 @@ def _subject(progress: Progress) -> SubjectStatus:
         coming = progress.next_session()
     return SubjectStatus(
         subject=progress.subject,
-        order=progress.order,
+        group=progress.enrolment.group,
+        order=list(data_set.order_now(progress.enrolment)),
+        notes=data_set.notes(progress.subject),
         withdrawn=progress.withdrawn,
         sessions=sessions,
         next=coming,

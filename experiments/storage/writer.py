@@ -49,13 +49,17 @@ class Writer:
 
     While another program holds the record, a call waits for it, until `give_up` is set.
 
+    Args:
+        path: The record's.
+        durable: If not, a power cut may damage it, which will do for a simulation.
+
     Attributes:
         held: Set during such a wait.
         give_up: Makes a call that waits, in any thread, raise.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, durable: bool = True) -> None:
+        self._path, self._flushing = path, "EXTRA" if durable else "OFF"
         self._database = connect(path, _PATIENCE_S)
         self._beliefs: list[tuple[int, str]] = []
         self.held, self.give_up = threading.Event(), threading.Event()
@@ -105,7 +109,7 @@ class Writer:
     def _attempt(self, statement: str, values: tuple[object, ...]) -> sqlite3.Error | None:
         database = self._database
         try:
-            database.execute("PRAGMA synchronous = EXTRA")
+            database.execute(f"PRAGMA synchronous = {self._flushing}")
             database.execute("PRAGMA fullfsync = ON")
             with database:
                 database.execute(statement, values)

@@ -1,14 +1,29 @@
-# What `psilab demo NAME` changes in the shipped config of that name, by dotted key, and the
-# simulated observer who answers if no one else can. The first is the default.
+# What `psilab demo NAME` changes in the shipped config of that name, by dotted key. The first is
+# the default.
 speed:
-  observer: generalized:alpha=0,beta=0.2,gamma=0.4,lapse=0.02
-  changes:
-    tracks.adaptive.stop.trials: 16
-    tracks.random.stop.trials: 6
-    sessions: {demo: {tracks: [adaptive, random], practice_trials: 2}}
+  tracks.adaptive.stop.trials: 16
+  tracks.random.stop.trials: 6
+  sessions: {demo: {tracks: [adaptive, random], practice_trials: 2}}
 opl:
-  observer: ideal
-  changes:
-    sessions: {demo: {dots: 20, blocks: 4}}
-    counterbalancing: null
-    dots.direction_sd_rad: 0.5
+  sessions: {demo: {dots: 20, blocks: 4}}
+  counterbalancing: null
+  dots.direction_sd_rad: 0.5
+  simulation.rehearsal.sessions: {}
+coherence:
+  tracks.stairs.stop.trials: 10
+  tracks.psi.stop.trials: 12
+  sessions.main: {tracks: [stairs, psi], practice_trials: 3}
+two_interval:
+  tracks.psi.stop.trials: 7
+  sessions.main: {tracks: [psi], practice_trials: 2}
+csf:
+  tracks.psi.stop.trials: 25
+  sessions.main: {tracks: [psi], practice_trials: 3}
+adaptation:
+  values: {long_s: 8, top_up_s: 2}
+  tracks.psi.stop.trials: 6
+  sessions.main: {tracks: [psi], conditions: [leftward, rightward], blocked: {rest_s: 1}}
+training:
+  tracks.psi.stop.trials: 20
+  sessions.train: {tracks: [psi], days: 5, warm_up_trials: 2}
+  participants: {}

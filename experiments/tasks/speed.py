@@ -9,9 +9,10 @@ from typing_extensions import override
 
 from experiments.config.fields import Entry, KeyPath, Misplaced, Seconds, require_known
 from experiments.config.procedure import Key, Keys, TaskConfig
+from experiments.config.terms import Values
+from experiments.storage.columns import RESERVED
 from experiments.storage.headers import Row, column
-from experiments.trials.columns import RESERVED
-from experiments.trials.task import Task, Values
+from experiments.trials.task import Task
 from experiments.trials.trial import Answers, Coding, Phase, Question, Trial
 from stimuli.library import Canvas, Gabor
 

@@ -2,7 +2,8 @@
 
 from experiments.config.procedure import TaskConfig
 from experiments.storage.headers import column
-from experiments.trials.schedule import Plan, Schedule
+from experiments.storage.plan import Plan
+from experiments.trials.schedule import Schedule
 from experiments.trials.task import Task
 from experiments.trials.trial import Button, Coding, Feedback, Phase, Question, Trial
 

@@ -1,42 +1,8 @@
-"""The columns that every table has."""
+"""The columns that follow from a trial."""
 
+from experiments.storage.columns import CODED_COLUMNS
 from experiments.storage.headers import Column, column
 from experiments.trials.trial import Trial
-
-FIRST_COLUMNS = {
-    "onset": column("The flip that showed the stimulus, from the start of the session", "s"),
-    "duration": column("From that flip to the one that removed the last stimulus", "s"),
-    "trial": column("The row's number in the record"),
-    "sitting": column("Which run of the session the trial belongs to"),
-    "trial_type": column(
-        "The kind of trial", practice="Feeds no posterior or analysis", main="A trial of the study"
-    ),
-}
-LAST_COLUMNS = {
-    "key": column("The key that gave the first answer, or mouse"),
-    "response_time": column("From the onset to that press, unless Escape came between", "s"),
-    "early_press": column("From the onset to a press that came before answers counted", "s"),
-    "late_press": column("From the onset to a press that came after the time was up", "s"),
-    "phase_onsets": column("Each phase's first flip, in s from the onset; n/a if it was not shown"),
-    "seed": column("Fixes every frame of the trial's stimuli"),
-    "dropped_frames": column("Refreshes missed or cut short during the stimuli"),
-    "valid": column("1 if answered and, except in a pilot, shown with no dropped frame"),
-    "invalid_reason": column(
-        "Why the trial was not valid",
-        missed="No answer came",
-        early="The only press came too early",
-        late="The answer came too late",
-        dropped="Frames were dropped",
-        interrupted="The session was paused during the trial",
-    ),
-    "analysed": column("1 if analyses use the row"),
-}
-_CODED = {
-    "response": column("What the tracks learn from"),
-    "correct": column("1 if the answer was correct"),
-}
-_MARKERS = {"phase_markers": column("Each phase's marker; 0 if it has none")}
-RESERVED = {*FIRST_COLUMNS, *LAST_COLUMNS, *_CODED, *_MARKERS, "track"}
 
 
 def columns_of(trial: Trial) -> dict[str, Column]:
@@ -46,4 +12,8 @@ def columns_of(trial: Trial) -> dict[str, Column]:
         columns[question.name] = column(f"The answer: {', '.join(map(str, question.answers))}")
         if place:
             columns[f"{question.name}_time"] = column("From the onset to that answer", "s")
-    return columns | _CODED | (_MARKERS if any(phase.marker for phase in trial.phases) else {})
+    if any(phase.marker for phase in trial.phases):
+        columns["phase_markers"] = column("Each phase's marker; 0 if it has none")
+    if trial.adaptors:
+        columns["long_adaptor"] = column("1 if the adaptor had its first, long duration")
+    return columns | CODED_COLUMNS

@@ -22,23 +22,17 @@ from experiments.config.fields import (
     Misplaced,
     Name,
     Seconds,
+    Text,
     require_known,
 )
-from experiments.config.grids import number_or_text
-from experiments.config.procedure import FeedbackConfig, FeedbackEntry, Key, ProcedureConfig, Text
-from experiments.trials.columns import RESERVED
+from experiments.config.grids import Level, number_or_text, plain
+from experiments.config.procedure import FeedbackConfig, FeedbackEntry, Key, ProcedureConfig
+from experiments.config.protocol import CONTEXT
+from experiments.storage.columns import RESERVED
 from stimuli.devices.keys import canonical_key
 
 MAX_COMBINATIONS = 10_000
 MAIN_QUESTION = "answer"
-
-
-def plain(value: Any) -> Any:
-    """Give a whole number as an int, which is how a table should show it."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-Level = Annotated[int | float | str, BeforeValidator(lambda value: plain(number_or_text(value)))]
 
 
 class Shown(Entry):
@@ -66,6 +60,8 @@ class PhaseConfig(Entry):
 
     seconds: Expression | None = None
     """How long it lasts, to the nearest refresh; 0 skips it. With `until`, the longest."""
+    first_seconds: Expression | None = None
+    """Makes it an adaptor that lasts this long at first and after a break; `seconds` tops up."""
     frames: Expression | None = None
     """Refreshes, in place of seconds."""
     show: list[Annotated[Shown, WithJsonSchema({"type": "object"})]] = Field(
@@ -88,6 +84,8 @@ class PhaseConfig(Entry):
         timed = [key for key in ("seconds", "frames") if getattr(self, key) is not None]
         if len(timed) == 2 or not (timed or self.until):
             raise ValueError("a phase needs either seconds or frames, or `until: answer`")
+        if self.first_seconds and (self.seconds is None or self.until or self.listen):
+            raise Misplaced(("first_seconds",), "an adaptor needs `seconds` too, and no question")
         if self.until and self.listen:
             raise Misplaced(("listen",), "a phase takes one question; give until or listen")
         if self.tone_hz and self.until:
@@ -237,8 +235,16 @@ class TrialStudyConfig(ProcedureConfig):
 
     @model_validator(mode="after")
     def _each_name_once(self) -> Self:
-        taken = {*RESERVED, *CONSTANTS, MAIN_QUESTION, "session"}
+        taken = {*RESERVED, *CONSTANTS, MAIN_QUESTION, *self.value_names}
+        taken |= {name for name in super().given_names() if name in CONTEXT}
         taken |= {f"{name}_time" for name in self.trial.questions}
+        for name in {*RESERVED, MAIN_QUESTION} & {*self.value_names}:
+            raise Misplaced((), f"the table has a column {name} already; rename that value")
+        for name, session in self.sessions.items():
+            if session.practice_pass and self.trial.correct is None:
+                raise Misplaced(
+                    ("sessions", name, "practice_pass"), "this needs `correct` in the trial"
+                )
         for keys in self._named():
             name = str(keys[-1])
             if name in taken or name.startswith("p_"):
@@ -253,7 +259,7 @@ class TrialStudyConfig(ProcedureConfig):
 
     @override
     def given_names(self) -> list[str]:
-        return [*self.stimuli, *self.trial.vary, "session"]
+        return [*super().given_names(), *self.trial.vary]
 
     @override
     def named_keys(self) -> dict[str, str]:

@@ -16,6 +16,16 @@ def with_feedback(trial: Trial, config: ProcedureConfig, practice: bool) -> Tria
     return replace(trial, feedback=Feedback([correct], [wrong], entry.delay_s))
 
 
+def describe_feedback(config: ProcedureConfig, has_practice: bool) -> str:
+    """Give a sentence for a Methods section, or nothing if there is no feedback."""
+    entry = config.feedback_config()
+    if entry.when == "never" or (entry.when == "practice" and not has_practice):
+        return ""
+    means = {"text": "in words", "tone": "by a tone", "both": "in words and by a tone"}[entry.by]
+    trials = "each trial" if entry.when == "always" else "each practice trial"
+    return f"After {trials} the subject was told {means} whether the answer was correct."
+
+
 def _phase(entry: FeedbackConfig, text: str, tone_hz: float) -> Phase:
     words = "" if entry.by == "tone" else text
     return Phase(

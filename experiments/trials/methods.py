@@ -49,6 +49,8 @@ def _phase(phase: PhaseConfig) -> str:
     length = _amount(phase.seconds, " s") if phase.seconds else _amount(phase.frames, " frames")
     ends = f"until the {phase.until}" if phase.until else f"for {length}"
     limit = f" (at most {length})" if phase.until and (phase.seconds or phase.frames) else ""
+    if phase.first_seconds:
+        limit = f" ({_amount(phase.first_seconds, ' s')} at first, and after each break or pause)"
     tone = f" with a tone of {_amount(phase.tone_hz, ' Hz')}" if phase.tone_hz else ""
     return f"{shown or 'the dot alone'}{tone} {ends}{limit}"
 

@@ -1,32 +1,29 @@
 """The seam for the order of trials, where interleaved tracks will not do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from experiments.config.study import Study
-from experiments.storage.headers import Column, Json, ObserverChoice, Result, Row
+from experiments.storage.headers import Column, Result, Row
 from experiments.storage.record import Beliefs
 from experiments.trials.trial import Answers, Trial
 
 
 @dataclass(frozen=True)
-class Plan:
-    """All that fixes a session before its first trial.
+class Message:
+    """A screen of text between trials.
 
     Attributes:
-        study: With the population prior that this subject gets.
-        name: The session's.
-        seed: Every random number comes from it.
-        observer: A simulated observer, if no person answers.
-        settings: What `Task.settings` gave when the session began.
+        text: With names in braces.
+        values: For those that are no keys.
+        at_least_s: It cannot be left sooner.
+        for_technician: If given, the terminal says this, and only the technician can go on.
     """
 
-    study: Study
-    name: str
-    seed: int = 0
-    observer: ObserverChoice | None = None
-    settings: Json = field(default_factory=dict)
+    text: str
+    values: Mapping[str, object] = field(default_factory=dict)
+    at_least_s: float = 0.0
+    for_technician: str = ""
 
 
 class Schedule(ABC):
@@ -75,6 +72,10 @@ class Schedule(ABC):
     @abstractmethod
     def learn(self, row: Row) -> Beliefs:
         """Take in a recorded trial, and give the columns of what is now believed."""
+
+    def messages(self) -> list[Message]:
+        """Give, once, the screens that are due since the last trial or `begin_sitting`."""
+        return []
 
     def begin_sitting(self) -> None:  # noqa: B027
         """Get ready. It is called after any replay, and before the window opens."""

@@ -1,25 +1,23 @@
 """The seam for tasks, and a study that has one."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import cleandoc
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from typing_extensions import override
 
+from experiments.config.observers import ObserverChoice
 from experiments.config.procedure import ProcedureConfig, TaskConfig
 from experiments.config.study import Study
-from experiments.storage.headers import Column, Json, ObserverChoice, Row, Value
-from experiments.storage.record import Record
-from experiments.trials.schedule import Plan, Schedule
+from experiments.config.terms import Values
+from experiments.storage.headers import Column, Json, Row, Value
+from experiments.storage.plan import Earlier, Plan
+from experiments.trials.schedule import Schedule
 from experiments.trials.trial import Answers, Trial
 from stimuli.library import Canvas
-
-Values = Mapping[str, Any]  # a number or a text for each name
-Earlier = Mapping[str, Record]  # a subject's records, by their session
 
 
 class Task(ABC):
@@ -49,7 +47,8 @@ class Task(ABC):
         """Make one trial.
 
         Args:
-            values: The stimulus dimensions, the derived values, those of `vary`, and `session`.
+            values: The stimulus dimensions, the derived values, those of `vary` and `values`,
+                `session`, `trial_type`, and any `condition`, `group` and `day`.
             rng: The only source of random numbers, so that a session can go on after a crash.
         """
 
@@ -92,9 +91,3 @@ class Experiment(Study):
     @override
     def config(self) -> ProcedureConfig:
         return self.task.config
-
-    @property
-    def label(self) -> str:
-        """The task's name in BIDS file names."""
-        name = (self.config.task or self.config.study).rpartition(":")[2]
-        return re.sub("[^A-Za-z0-9]", "", name)[:64] or self.config.study

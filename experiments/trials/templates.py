@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, get_args
@@ -12,81 +12,16 @@ from pydantic import JsonValue, ValidationError
 from typing_extensions import override
 
 from engine import DesignError
-from engine.models.candidates import Labels, values_in_words
-from engine.models.formulas import Formula
-from experiments.config.fields import KeyPath, Misplaced, require_known, require_names
+from experiments.config.fields import KeyPath, Misplaced, require_known
+from experiments.config.grids import plain
 from experiments.config.lab_files import Sources, find_class
+from experiments.config.terms import Scope, Term, Values, where
 from experiments.errors import choose_from
-from experiments.trials.config import Shown, plain
-from experiments.trials.task import Values
+from experiments.trials.config import Shown
 from stimuli.library import BUILT_IN, Canvas, Stimulus
 from stimuli.library.stimulus import Frames
 
 _BRACES = re.compile(r"\{(\w+)\}")
-
-
-@dataclass(frozen=True)
-class Scope:
-    """The names that an expression may use, and the texts that some of them hold."""
-
-    names: Collection[str]
-    labels: Labels
-
-
-@dataclass(frozen=True)
-class Term:
-    """An expression, with the key at which the config has it."""
-
-    keys: KeyPath
-    formula: Formula
-
-    @classmethod
-    def checked(cls, keys: KeyPath, text: str, scope: Scope) -> "Term":
-        """Make one, unless it is malformed or uses a name that does not exist."""
-        try:
-            formula = Formula(text)
-        except DesignError as error:
-            raise Misplaced(keys, str(error)) from None
-        require_names(keys, formula, scope.names, scope.labels)
-        return cls(keys, formula)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The values that it needs."""
-        return self.formula.names
-
-    def __call__(self, values: Values) -> Any:
-        """Work it out, as a finite number or a text."""
-        try:
-            found = _worked_out(self.formula, *(values[name] for name in self.names))
-        except DesignError as error:
-            raise Misplaced(self.keys, str(error)) from None
-        if isinstance(found, float) and not math.isfinite(found):
-            raise self.refusal(values, found, "it must be a finite number")
-        return found
-
-    def number(self, values: Values, low: float, high: float, whole: bool = False) -> Any:
-        """Work it out, and refuse anything but a number in a range."""
-        found = self(values)
-        if isinstance(found, str) or not low <= found <= high or (whole and found % 1):
-            kind = "whole number" if whole else "number"
-            raise self.refusal(values, found, f"it must be a {kind} from {low:g} to {high:g}")
-        return found
-
-    def refusal(self, values: Values, found: Any, rule: str) -> Misplaced:
-        """Make the error for a value that cannot be used."""
-        return Misplaced(self.keys, f"this is {found}{_where(self.names, values)}, but {rule}")
-
-
-@lru_cache(100_000)
-def _worked_out(formula: Formula, *values: Any) -> Any:
-    result = formula(dict(zip(formula.names, values, strict=True))).item()
-    # Twelve digits, so that 0.1 * 3 is recorded as 0.3.
-    return result if isinstance(result, str) else plain(float(f"{result:.12g}"))
-
-
-def _where(names: Collection[str], values: Values) -> str:
-    return f" where {values_in_words({name: values[name] for name in names})}" if names else ""
 
 
 @dataclass(frozen=True)
@@ -173,9 +108,9 @@ class StimulusTemplate:
             error = failure.errors()[0]
         rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it must")
         if not error["loc"] or (name := str(error["loc"][0])) not in self._parameters:
-            raise Misplaced(self._keys, rule + _where(self.names, values))
-        where = _where(self._parameters[name].names, values)
-        raise Misplaced((*self._keys, name), f"this is {error['input']}{where}, but {rule}")
+            raise Misplaced(self._keys, rule + where(self.names, values))
+        place = where(self._parameters[name].names, values)
+        raise Misplaced((*self._keys, name), f"this is {error['input']}{place}, but {rule}")
 
 
 def _parameter(keys: KeyPath, value: JsonValue, annotation: Any, scope: Scope) -> _Parameter:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -77,6 +77,7 @@ class Phase:
         text: A message, set as the instructions are.
         tone_hz: A tone that starts with the phase, and lasts as long.
         marker: A number from 1 to 255, recorded with the phase's first flip.
+        first_seconds: Makes it an adaptor, which lasts this long unless the subject is adapted.
     """
 
     seconds: float | None = None
@@ -88,6 +89,7 @@ class Phase:
     text: str = ""
     tone_hz: float = 0.0
     marker: int | None = None
+    first_seconds: float | None = None
 
     def refreshes(self, refresh_hz: float) -> int | None:
         """Count its refreshes; None if only an answer ends it."""
@@ -153,6 +155,19 @@ class Trial:
         """Its own, and those of either feedback."""
         extra = [*self.feedback.correct, *self.feedback.wrong] if self.feedback else []
         return [*self.phases, *extra]
+
+    @property
+    def adaptors(self) -> list[Sequence[Stimulus]]:
+        """What its adapting phases show."""
+        return [phase.show for phase in self.phases if phase.first_seconds is not None]
+
+    def with_long_adaptors(self) -> "Trial":
+        """Give the trial as it is shown to a subject who is not adapted."""
+        phases = [
+            p if p.first_seconds is None else replace(p, seconds=p.first_seconds)
+            for p in self.phases
+        ]
+        return replace(self, phases=phases)
 
     def possible_answers(self) -> Iterator[Answers]:
         """Yield every way of answering all its questions."""

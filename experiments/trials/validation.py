@@ -7,7 +7,8 @@ import numpy as np
 
 from engine import DesignError
 from experiments.errors import choose_from
-from experiments.trials.columns import LAST_COLUMNS, columns_of
+from experiments.storage.columns import LAST_COLUMNS
+from experiments.trials.columns import columns_of
 from experiments.trials.trial import Phase, Question, Trial
 from stimuli.devices.keys import KEY_NAMES
 from stimuli.library import Stimulus

@@ -12,11 +12,12 @@ from engine.models.formulas import Formula, needed_for
 from experiments.config.fields import KeyPath, Misplaced
 from experiments.config.lab_files import Sources
 from experiments.config.study import Study
+from experiments.config.terms import Scope, Term, Values
 from experiments.storage.headers import column
 from experiments.trials.config import PhaseConfig, QuestionConfig, TrialConfig, TrialStudyConfig
 from experiments.trials.methods import describe_trial
-from experiments.trials.task import Task, Values
-from experiments.trials.templates import Scope, StimulusTemplate, Term
+from experiments.trials.task import Task
+from experiments.trials.templates import StimulusTemplate
 from experiments.trials.trial import Answers, Button, Coding, Phase, Question, Trial
 from stimuli.geometry import Box
 from stimuli.library import Canvas
@@ -30,7 +31,7 @@ class _PhaseTemplate:
         self._config = config
         self._terms = {
             key: Term.checked((*keys, key), text, scope)
-            for key in ("seconds", "frames", "fixation", "tone_hz", "marker")
+            for key in ("seconds", "first_seconds", "frames", "fixation", "tone_hz", "marker")
             if (text := getattr(config, key)) is not None
         }
         self._show = [
@@ -52,6 +53,7 @@ class _PhaseTemplate:
             bool(number("fixation", 1, whole=True)),
             number("frames", 1e6, whole=True),
             tone_hz=number("tone_hz", 20_000) or 0,
+            first_seconds=number("first_seconds", 3600),
             marker=number("marker", 255, whole=True),
         )
 
@@ -72,7 +74,7 @@ class WrittenTask(Task):
         self.vary = trial.vary
         self._questions = {name: _question(name, q) for name, q in trial.every_question.items()}
         levels = {**trial.vary, **{name: q.levels for name, q in trial.every_question.items()}}
-        labels = config.labels | {"session": list(config.sessions)}
+        labels = config.context_labels | config.labels
         labels |= {k: [*map(str, v)] for k, v in levels.items() if isinstance(v[0], str)}
         scope = Scope([*config.given_names(), *config.derived, *trial.random], labels)
         for name, text in config.derived.items():  # only now are the texts of `vary` known

@@ -5,7 +5,8 @@ from support import CONFIGS, SMALL_OPL, events, write_config, write_monitor
 from support.display import Rig, is_stimulus
 
 from experiments import UserError, load_study
-from experiments.running.runner import Request, run
+from experiments.running.attendance import Request
+from experiments.running.runner import run
 from experiments.storage.record import Record
 from experiments.tasks.opl.simulation import OplSettings, simulate_observer
 from experiments.trials.schedule import ObserverChoice

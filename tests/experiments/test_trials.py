@@ -12,7 +12,8 @@ from support.display import Rig, is_stimulus
 
 from experiments import UserError, load_study
 from experiments.running import opening
-from experiments.running.runner import Request, run
+from experiments.running.attendance import Request
+from experiments.running.runner import run
 from experiments.storage.writer import Writer
 from stimuli.display.base import Press
 from stimuli.display.scene import Bitmap

@@ -31,8 +31,10 @@ resource = pytest.importorskip("resource", reason="these faults are staged with 
 LONG = {
     "speed": (SMALL_SPEED, {"tracks.adaptive.stop.trials": 150, "tracks.random.stop.trials": 150}),
     "opl": (SMALL_OPL, {"sessions.dots10.blocks": 60}),
+    "two_interval": ({"sessions.main.blocked": {"rounds": 8}, "sessions.main.catch.every": 7},),
 }
 OBSERVERS = {"speed": SIMULATED, "opl": ("--observer", "noisy-memory", "--no-display")}
+OBSERVERS["two_interval"] = ("--observer", "weber:weber=0.2,lapse=0", "--no-display")
 # The real command line, which also says on stdout when a trial's commit has returned.
 ANNOUNCING = """
 from experiments.cli import main
@@ -64,7 +66,7 @@ def essentials(record):
 @pytest.mark.parametrize("task", LONG)
 def test_kill_9_at_random_moments(psilab, lab, task, request):
     config, rng = write_config(lab, task, *LONG[task]), random.Random(0)
-    kills = request.config.getoption("kills") // 2
+    kills = request.config.getoption("kills") // len(LONG)
     for start in range(0, kills, 10):
         command = ["run", str(config), *OBSERVERS[task], "--seed", str(start), "--subject"]
         whole = Record.read(

@@ -7,16 +7,19 @@ from typing_extensions import override
 
 from experiments.analysis.records import OwnAnalysis
 from experiments.analysis.subjects import Subjects
+from experiments.config.observers import ObserverChoice
+from experiments.config.terms import Values
 from experiments.reports.report import Report
-from experiments.storage.headers import Json, ObserverChoice, Row
+from experiments.storage.headers import Json, Row
+from experiments.storage.plan import Earlier, Plan
 from experiments.storage.record import Fields
 from experiments.tasks.opl import layout, preliminary
 from experiments.tasks.opl.analysis import analyze_learning
 from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.learning import LearningSchedule
-from experiments.tasks.opl.observers import chosen_observer
-from experiments.trials.schedule import Plan, Schedule
-from experiments.trials.task import Earlier, Task, Values
+from experiments.tasks.opl.observers import EFFICIENCY, chosen_observer
+from experiments.trials.schedule import Schedule
+from experiments.trials.task import Task
 from experiments.trials.trial import Answers, Trial
 from stimuli.library import Canvas
 
@@ -70,7 +73,11 @@ class OplTask(Task, OwnAnalysis):
     def observer(self, choice: ObserverChoice) -> Callable[[Trial], Answers] | None:
         if choice.name in self.config.models:
             return None
-        chosen_observer(self.config, choice)  # with nothing to remember, all are ideal here
+        # With nothing to remember and no speed to judge, all are ideal here.
+        chosen_observer(
+            self.config,
+            ObserverChoice(choice.name, dict.fromkeys(choice.values, 1.0)).without(EFFICIENCY),
+        )
         return lambda trial: preliminary.ideal_answers(self.config, trial)
 
     @override

@@ -7,16 +7,15 @@ from pydantic import Field, WrapValidator, model_validator
 
 from engine.opl.evidence import Condition
 from experiments.config.design import SimulationConfig
-from experiments.config.fields import Count, Entry, Label, Misplaced, Positive, Seconds
+from experiments.config.fields import Count, Entry, Label, Misplaced, Positive, Seconds, Text
 from experiments.config.grids import Grid, GridConfig
 from experiments.config.procedure import (
     Key,
     Keys,
-    SessionConfig,
     TaskConfig,
-    Text,
     Texts,
 )
+from experiments.config.sessions import SessionConfig
 from stimuli.errors import DisplayError
 from stimuli.library.patches import Patch
 from stimuli.library.stimulus import Luminance
@@ -88,7 +87,14 @@ class OplSession(SessionConfig):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        preliminary = self.tracks or self.practice_trials
+        preliminary = (
+            self.tracks
+            or self.practice_trials
+            or self.warm_up_trials
+            or self.catch
+            or self.blocked
+            or self.values
+        )
         if not (self.blocks or self.tracks) or (
             preliminary and (self.blocks or self.practice_blocks)
         ):
@@ -218,6 +224,9 @@ class OplConfig(TaskConfig):
                 self.patch(session.dots, 1)
             except DisplayError as error:
                 raise Misplaced(("sessions", name, "dots"), str(error)) from None
+            if session.blocks and any(self.conditions_of(name)):
+                problem = "a learning session takes no conditions; add `conditions: []`"
+                raise Misplaced(("sessions", name), problem)
             if session.dots * self.dots.frames > MAX_STEPS:
                 problem = f"dots times frames is past the limit of {MAX_STEPS:,}"
                 raise Misplaced(("sessions", name, "dots"), problem)

@@ -11,21 +11,25 @@ from typing_extensions import override
 from engine.arrays import Array, stream
 from engine.opl.evidence import DIRECTIONS, Condition
 from engine.opl.observers import respond
+from experiments.config.observers import ObserverChoice
+from experiments.errors import UserError
+from experiments.storage.columns import FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Row, Value, column
+from experiments.storage.plan import Plan
 from experiments.storage.record import Beliefs
 from experiments.tasks.opl import layout
 from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.layout import CARDINALS
-from experiments.tasks.opl.observers import block_evidence, chosen_observer
-from experiments.trials.columns import FIRST_COLUMNS, LAST_COLUMNS
-from experiments.trials.schedule import Plan, Schedule
+from experiments.tasks.opl.observers import EFFICIENCY, block_evidence, chosen_observer
+from experiments.trials.schedule import Schedule
 from experiments.trials.trial import Answers, Coding, Feedback, Phase, Trial
 
 _SPEEDS = ("slower", "faster")
 _COLUMNS = {
     "trial_type": column(
         "The kind of trial",
-        **FIRST_COLUMNS["trial_type"]["Levels"],
+        practice="Feeds no analysis",
+        main="A trial of the study",
         direction="The question that ends a learning block",
     ),
     "block": column("The learning block; practice blocks count down from 0"),
@@ -74,8 +78,16 @@ class LearningSchedule(Schedule):
         self.plan, self.config, self.entry = plan, config, config.sessions[plan.name]
         stored: Any = plan.settings["condition"]
         self.condition = Condition(**stored)
-        self.columns = FIRST_COLUMNS | _COLUMNS | LAST_COLUMNS
-        self._observer = chosen_observer(self.config, plan.observer) if plan.observer else None
+        self.columns = FIRST_COLUMNS | plan.columns | _COLUMNS | LAST_COLUMNS
+        self._observer, self._efficiency = None, 1.0
+        if plan.observer:
+            values = plan.observer.at(plan.context | {"dots": self.entry.dots})
+            self._efficiency = values.pop(EFFICIENCY, 1.0)
+            if not 0 < self._efficiency <= 1:
+                raise UserError("an observer's efficiency is above 0, and at most 1")
+            self._observer = chosen_observer(
+                config, ObserverChoice(plan.observer.name, dict(values))
+            )
         self._waiting = set(range(1 - self.entry.practice_blocks, (self.entry.blocks or 0) + 1))
         self._attempts: Counter[int] = Counter()
         self._last_begun: int | None = None
@@ -178,10 +190,18 @@ class LearningSchedule(Schedule):
     def _trial(self, block: Block, place: int, identity: dict[str, Value]) -> Trial:
         """The block's trial at this place; after the last, the question of its direction."""
         config, text, ends_block = self.config, self.config.text, place == self.condition.trials
-        columns = identity | {
-            "trial_type": "practice" if self.practising else "direction" if ends_block else "main",
-            "target_direction": CARDINALS[block.direction],
-        }
+        columns = (
+            self.plan.cells
+            | identity
+            | {
+                "trial_type": "practice"
+                if self.practising
+                else "direction"
+                if ends_block
+                else "main",
+                "target_direction": CARDINALS[block.direction],
+            }
+        )
         if ends_block:
             question = layout.direction_question(config, block.buttons, text.direction_question)
             right, wrong = (
@@ -250,7 +270,7 @@ class LearningSchedule(Schedule):
         if self._observer is None:
             return [None] * (self.condition.trials + 1)
         shown = (self.config.dots.step_rate_hz, block.positions, block.target_places, block.faster)
-        evidence = block_evidence(self.condition, *shown, self._observer, rng)
-        played = respond(self._observer, evidence, self.condition.d_prime)
+        evidence = block_evidence(self.condition, *shown, self._observer, rng, self._efficiency)
+        played = respond(self._observer, evidence, self.condition.d_prime * self._efficiency**0.5)
         speeds = [_SPEEDS[int(faster)] for faster in played.says_faster[0]]
         return [*speeds, CARDINALS[played.directions(rng)[0]]]

@@ -1,16 +1,15 @@
 """The preliminary session: the direction noise at which a subject is 75% correct."""
 
-from typing import Any
-
 import numpy as np
 
 from engine.opl.evidence import DIRECTIONS, direction_log_likelihood
-from experiments.errors import UserError
+from experiments.config.sessions import Estimate
+from experiments.running.estimates import estimated
 from experiments.storage.headers import column
+from experiments.storage.plan import Earlier
 from experiments.tasks.opl import layout
 from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.layout import CARDINALS
-from experiments.trials.task import Earlier
 from experiments.trials.trial import Answers, Coding, Trial
 from stimuli.library.patches import steps_shown
 
@@ -52,27 +51,8 @@ def ideal_answers(config: OplConfig, shown: Trial) -> Answers:
 
 def subject_threshold(config: OplConfig, earlier: Earlier) -> float:
     """Give the threshold, in radians, of the last preliminary session that is finished."""
-    names = list(config.session_tracks())
-    finished = [r.header.result for r in map(earlier.get, names) if r and r.header.result]
-    otherwise = "or put a number in dots.direction_sd_rad"
-    if not finished:
-        raise UserError(
-            f"this subject has no direction-noise threshold yet; finish session {names[0]} first, "
-            f"{otherwise}"
-        )
-    tracks: list[Any] = [found for found in finished[-1].values() if "threshold" in found]
-    if len(tracks) != 1:
-        raise UserError(
-            f"a preliminary session needs one track whose target is named threshold, {otherwise}"
-        )
-    threshold, (low, high) = tracks[0]["threshold"], tracks[0]["threshold_95"]
-    on_edge = "threshold" in tracks[0].get("on_grid_edge", ())
-    if on_edge or high > low * config.widest_threshold_ratio:
-        why = "it lies on the edge of its grid" if on_edge else "that is too wide"
-        raise UserError(
-            f"this subject's threshold, {threshold:.3g} rad (95% "
-            f"interval {low:.3g} to {high:.3g}), "
-            f"is unreliable: {why}. Add another preliminary session to the config and run it with "
-            f"--session, {otherwise}"
-        )
-    return float(threshold)
+    sessions = [k for k, visit in config.visits.items() if visit.session in config.session_tracks()]
+    wanted = Estimate(
+        estimate="threshold", session=sessions[0], widest_ratio=config.widest_threshold_ratio
+    )
+    return estimated(wanted, sessions, earlier, "", "or put a number in dots.direction_sd_rad")

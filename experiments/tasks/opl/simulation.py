@@ -9,10 +9,10 @@ from engine.inference.proportions import wilson
 from engine.opl.evidence import Condition
 from engine.opl.observers import OBSERVERS, Observer
 from engine.opl.simulation import learning_curve, noise_surface
+from experiments.config.observers import ObserverChoice
 from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
 from experiments.reports.report import Report, Row
 from experiments.reports.wording import counted, listed
-from experiments.storage.headers import ObserverChoice
 from experiments.storage.record import Fields
 from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.observers import chosen_observer

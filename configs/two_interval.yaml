@@ -1,0 +1,70 @@
+# yaml-language-server: $schema=study.schema.json
+#
+# Is the Weber fraction for speed the same at slow and fast speeds?
+# Two intervals, one with the reference and one with the probe, at three reference speeds.
+
+study: twointerval
+
+stimuli:
+  s1: {values: [1, 3, 9], unit: deg/s} # the reference
+  ratio: {from: 0.5, to: 2, steps: 29, log: true} # the probe's speed over the reference's
+derived:
+  s2: s1 * ratio
+easy:
+  ratio: [0.4, 2.5]
+
+# Each condition holds the reference at one speed, and has its own track. They are interleaved.
+conditions:
+  slow: {values: {s1: 1}}
+  medium: {values: {s1: 3}}
+  fast: {values: {s1: 9}}
+
+parameters:
+  weber: {from: 0.03, to: 0.8, steps: 41, log: true}
+  lapse: {from: 0, to: 0.06, steps: 4}
+models:
+  weber: {formula: "lapse + (1 - 2 * lapse) * Phi(log(ratio) / weber)"}
+
+trial:
+  vary: {probe_first: [0, 1], direction: [0, 180]}
+  phases:
+    - {seconds: 0.4}
+    - seconds: 0.5
+      fixation: false
+      show:
+        - gabor: &patch
+            size_deg: 6
+            frequency_c_deg: 1
+            contrast: 0.5
+            ramp_s: 0.05
+            orientation_deg: direction
+            speed_deg_s: s2 if probe_first else s1
+    - {seconds: 0.25}
+    - seconds: 0.5
+      fixation: false
+      show:
+        - gabor: {<<: *patch, speed_deg_s: s1 if probe_first else s2}
+  answers: {f: first, j: second}
+  response: (answer == "first") == probe_first # 1 if the probe looked faster
+  correct: response == (ratio > 1)
+  feedback: practice
+
+tracks:
+  psi: {rule: psi-marginal, targets: [weber], stop: {trials: 80}}
+sessions:
+  main: {tracks: [psi], practice_trials: 12}
+
+background_cd_m2: 50
+breaks: {every_trials: 80}
+text:
+  instructions: |
+    Two striped patches will drift, one after the other. Which was faster?
+
+    Press {first} for the first, {second} for the second. If you are not sure, guess.
+
+    Press {go_on} to start.
+
+simulation:
+  rehearsal:
+    parameters: {weber: 0.22 if condition == "slow" else 0.11, lapse: 0.01}
+    spread: {weber: 0.2}

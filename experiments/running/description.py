@@ -1,0 +1,93 @@
+"""A session's tracks, conditions and days, as a Methods section would put them."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from engine import Candidates
+from engine.models.candidates import values_in_words
+from experiments.config.protocol import ProtocolConfig
+from experiments.config.sessions import Estimate, SessionConfig, Setting
+from experiments.running.sequence import TrialSequence
+from experiments.storage.plan import Plan
+
+_ORDERS = {
+    "latin-square": "counterbalanced across subjects by a Latin square",
+    "permutations": "fully counterbalanced across subjects",
+    "random": "shuffled in each round",
+    "written": "the same for every subject",
+}
+
+
+def describe_sequence(plan: Plan, sequence: TrialSequence) -> str:
+    """Say the same for every subject of a group, and for every day."""
+    config, entry = plan.study.config, sequence.entry
+    assert isinstance(config, ProtocolConfig)
+    parts = []
+    conditions = [name for name in config.conditions_of(plan.name) if name]
+    if conditions:
+        named = [
+            f"{name} ({_settings(config.conditions[name].values)})".removesuffix(" ()")
+            for name in conditions
+        ]
+        parts.append(f"The conditions were {', '.join(named)}, each with its own tracks.")
+    if shared := config.values_of(plan.group, plan.name, ""):
+        parts.append(f"{'Otherwise' if conditions else 'Throughout'}, {_settings(shared)}.")
+    fixed = {name for values in plan.values.values() for name in values}
+    for name, track in {s.cells["track"]: s.track for s in sequence.strands.values()}.items():
+        ranges = ", ".join(_ranges(config, track.design.candidates, fixed))
+        parts.append(f"Track {name} had {track.describe()} ({ranges}).")
+    if entry.blocked:
+        rounds = f"{entry.blocked.rounds} blocks" if entry.blocked.rounds > 1 else "one block"
+        parts.append(
+            f"Each condition had {rounds}, in an order that was {_ORDERS[entry.blocked.order]}."
+        )
+    if len(sequence.blocks[0].strands) > 1:
+        parts.append("The tracks were interleaved at random, each with its own posterior.")
+    return " ".join([*parts, *_extras(config, entry)])
+
+
+def _extras(config: ProtocolConfig, entry: SessionConfig) -> Iterator[str]:
+    if entry.practice_trials:
+        again = (
+            f", and were repeated until {entry.practice_pass:.0%} were correct"
+            if entry.practice_pass
+            else ""
+        )
+        yield (
+            f"{entry.practice_trials} {'easy ' * bool(config.easy)}practice trials came "
+            f"first{again}."
+        )
+    if entry.warm_up_trials:
+        yield (
+            f"Each block and sitting opened with {entry.warm_up_trials} easy trials, which were "
+            "not analysed."
+        )
+    if entry.catch:
+        yield f"There was one catch trial for every {entry.catch.every} others."
+    if entry.days:
+        gap = f", at least {entry.least_gap_h:g} h apart" if entry.least_gap_h else ""
+        carried = f"the previous day's posterior, with its SDs multiplied by {entry.widen:g}"
+        yield (
+            f"The session was run on {entry.days} days{gap}; each day's tracks started from "
+            f"{carried if entry.posterior == 'carried' else 'the same priors'}."
+        )
+
+
+def _settings(values: Mapping[str, Setting]) -> str:
+    words = {
+        name: f"the subject's {value.estimate} in session {value.session}"
+        if isinstance(value, Estimate)
+        else value
+        for name, value in values.items()
+    }
+    return values_in_words(words).replace("=", " was ")
+
+
+def _ranges(config: ProtocolConfig, candidates: Candidates, fixed: set[str]) -> Iterator[str]:
+    for name in (name for name in candidates.columns if name not in fixed):
+        values = np.unique(candidates.columns[name])
+        span = f"{values[0]:g} to {values[-1]:g}" if len(values) > 1 else f"{values[0]:g}"
+        if name in candidates.labels:
+            span = " or ".join(candidates.labels[name][int(value)] for value in values)
+        yield f"{config.label(name)} {span}"

@@ -1,0 +1,51 @@
+"""Each shipped study, rehearsed, gives back what its simulated subjects were given."""
+
+import numpy as np
+import pytest
+from support import CONFIGS, write_config
+
+from experiments import load_study
+from experiments.running.rehearsal import rehearse
+
+
+def estimates_and_truths(lab, name, parameter, subjects):
+    """Each track's estimate, the ends of its interval, and the truth."""
+    data_set, truth = rehearse(load_study(CONFIGS / f"{name}.yaml"), lab, subjects, [], 0)
+    for subject, observers in truth.items():
+        for record in data_set.records(subject)[0]:
+            for heading, found in record.header.result.items():
+                condition = heading.rpartition("/")[0]
+                row = next(row for row in record.rows if row.get("condition", "") == condition)
+                yield (
+                    found[parameter],
+                    *found[f"{parameter}_95"],
+                    observers[record.header.entry].at(row)[parameter],
+                )
+
+
+@pytest.mark.parametrize(
+    ("name", "parameter", "subjects", "ratio", "difference"),
+    [
+        ("coherence", "threshold", 2, 0.3, 0),
+        ("two_interval", "weber", 2, 0.4, 0),
+        ("csf", "peak", 3, 0.3, 0),
+        ("adaptation", "mu", 2, 0, 0.12),
+        ("training", "threshold", 2, 0.35, 0),
+    ],
+)
+def test_a_rehearsal_recovers_the_truth(lab, name, parameter, subjects, ratio, difference):
+    found, low, high, truth = np.transpose(
+        list(estimates_and_truths(lab, name, parameter, subjects))
+    )
+    assert len(set(truth)) >= subjects
+    assert found == pytest.approx(truth, rel=ratio, abs=difference)
+    assert ((truth < low) | (truth > high)).sum() <= 1
+
+
+def test_the_opl_study_is_rehearsed_with_room_to_learn(psilab, lab):
+    changes = {f"sessions.dots{count}.blocks": 60 for count in (10, 20)}
+    result = psilab("rehearse", write_config(lab, "opl", changes), "--subjects", 1, "--json").json
+    for session in result["sessions"]:
+        assert 0.55 < np.mean(session["proportion_correct"]) < 0.95
+        assert all(0.0001 < efficiency < 0.02 for efficiency in session["efficiency"][1:])
+    assert result["truth"][0]["observer"].startswith("curve:threshold=")

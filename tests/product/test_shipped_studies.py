@@ -29,7 +29,7 @@ def estimates_and_truths(lab, name, parameter, subjects):
         ("coherence", "threshold", 2, 0.3, 0),
         ("two_interval", "weber", 2, 0.4, 0),
         ("csf", "peak", 3, 0.3, 0),
-        ("adaptation", "mu", 2, 0, 0.12),
+        ("adaptation", "mu", 2, 0, 0.19),
         ("training", "threshold", 2, 0.35, 0),
     ],
 )

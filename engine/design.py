@@ -1,5 +1,6 @@
 """Everything that fixes a track but its seed: stimuli, models, selection rule and stopping rule."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,10 @@ from engine.arrays import Array, derive_seed, log
 from engine.errors import DesignError, TrackKeyError
 from engine.models.candidates import Candidates
 from engine.models.model import Model
-from engine.posteriors.grid import Grid
-from engine.posteriors.grid_posterior import GridPosterior
+from engine.posteriors.grid import Grid, GridPosterior
 from engine.posteriors.particles import MAX_CELLS, ParticlePosterior
-from engine.posteriors.posterior import Posterior
+from engine.posteriors.running import Prior
+from engine.posteriors.table import slabs
 from engine.rules import RULES, Rule
 from engine.stopping import Stop
 
@@ -86,10 +87,12 @@ class Design:
 
     @cached_property
     def free_parameters(self) -> tuple[str, ...]:
+        """The names of those that are free in any model."""
         return tuple(dict.fromkeys(p.name for model in self.models for p in model.free))
 
     @cached_property
     def log_model_priors(self) -> Array:
+        """Of each model, normalised."""
         priors = np.array([model.prior for model in self.models])
         return log(priors / priors.sum())
 
@@ -119,7 +122,8 @@ class Design:
             stop=replace(self.stop, reversals=None),
         )
 
-    def priors(self, seed: int) -> list[Posterior]:
+    def priors(self, seed: int) -> list[Prior]:
+        """Give each model's prior, on its grid or on particles placed by the seed."""
         for model in self.models:
             if (model.particles or 0) * len(self.candidates) > MAX_CELLS:
                 raise DesignError(
@@ -136,17 +140,16 @@ class Design:
         ]
 
     def check(self) -> None:
-        """Tries each model at every candidate stimulus and every point of its prior."""
-        for posterior in self.priors(seed=0):
-            if isinstance(posterior, GridPosterior):
-                posterior.grid.check()
-            else:
-                posterior.predict()
-            posterior.model.check_deterministic(self.candidates)
+        """Try each model at every candidate stimulus and every point of its prior."""
+        for prior in self.priors(seed=0):
+            table = prior.table  # a grid's is tried as it is made
+            if isinstance(prior, ParticlePosterior):
+                deque(slabs(prior.model, self.candidates, table.points), maxlen=0)
+            prior.model.check_deterministic(self.candidates)
 
     def memory_bytes(self) -> int:
-        """Roughly what a running track needs."""
+        """Estimate what a running track needs."""
         return sum(
-            64 * model.points + self.rule.memory_bytes(model, self.candidates)
-            for model in self.models
+            64 * prior.model.points + self.rule.memory_bytes(prior.table)
+            for prior in self.priors(seed=0)
         )

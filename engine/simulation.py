@@ -1,18 +1,21 @@
-"""Simulated observers sitting a design, with the models and selection rules of a live session."""
+"""Simulated observers sitting a design. Each has the very `Track` that a subject would have.
+
+To try a design on 200 observers who follow its first model:
+
+    truth, observers = design.models[0], range(200)
+    values = draw_observers(truth.parameters, observers, seed=0)
+    runs = simulate(Method.of(design), truth, values, observers, trials=250, seed=0)
+"""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from engine.arrays import Array, Columns, derive_seed, stream, take
-from engine.batch import Batch, can_batch
 from engine.design import Design
-from engine.errors import ImpossibleResponseError
 from engine.models.model import Model
 from engine.models.parameters import Parameter
-from engine.posteriors.posterior import Posterior
 from engine.stopping import Stop
 from engine.track import Track, interleave
 
@@ -29,25 +32,40 @@ class Method:
     tracks: tuple[Design, ...]
     judge: Design
 
-    @property
-    def batched(self) -> bool:
-        """Whether many observers can sit it at once."""
-        return self.tracks == (self.judge,) and can_batch(self.judge)
+    @classmethod
+    def of(cls, design: Design) -> "Method":
+        """Give the method of one track that is its own judge."""
+        return cls((design,), design)
 
 
 @dataclass(frozen=True)
 class Runs:
-    log_evidence: Array  # (observers, trials, models)
-    stopped_at: Array  # (observers,) trials that the judge's stopping rule would have allowed
-    estimates: Array  # (observers, true model's free parameters, [mean, low, high])
-    stimuli: Array  # (observers, trials, dimensions)
-    responses: Array  # (observers, trials)
+    """What simulated observers did. The first axis of each array is the observer.
+
+    Attributes:
+        log_evidence: The judge's, after each trial: (observers, trials, models).
+        stopped_at: The trials that the judge's stopping rule would have allowed.
+        stimuli: As in `Candidates.columns`: (observers, trials, dimensions).
+        responses: (observers, trials).
+        estimates: Posterior means and 95% intervals at the trials asked for:
+            (observers, those trials, the true model's free parameters, [mean, low, high]).
+        rule_estimates: The first track's `Rule.estimate` at the same trials; NaN if it has none.
+        rule_aims: The true value of what that estimates; NaN if there is none.
+    """
+
+    log_evidence: Array
+    stopped_at: Array
+    stimuli: Array
+    responses: Array
+    estimates: Array
+    rule_estimates: Array
+    rule_aims: Array
 
 
 def draw_observers(
     distributions: Sequence[Parameter], observers: range, seed: int
 ) -> dict[str, Array]:
-    """An observer's values depend on its number and the seed alone."""
+    """Draw each observer's parameters, which depend on its number and the seed alone."""
     draws = np.array([stream(seed, _PARAMETERS, i).random(len(distributions)) for i in observers])
     return {
         p.name: p.at(p.quantile(column)) if p.free else np.full(len(column), p.low)
@@ -55,90 +73,98 @@ def draw_observers(
     }
 
 
-def respond(probabilities: Array, draws: Array | float) -> Array:
-    """Outcomes drawn from probabilities of shape (outcomes, ...)."""
-    return np.asarray((probabilities.cumsum(axis=0)[:-1] <= draws).sum(axis=0))
+def respond(probabilities: Sequence[float], draw: float) -> int:
+    """Give a model observer's response, from each outcome's probability and a draw in [0, 1)."""
+    response, below = 0, 0.0
+    for probability in probabilities[:-1]:
+        below += probability
+        response += below <= draw
+    return int(response)
 
 
 def simulate(
-    method: Method, truth: Model, values: Columns, observers: Sequence[int], trials: int, seed: int
-) -> Runs:
-    """Every observer does all the trials, so that any stopping point can be judged afterwards."""
-    values = {p.name: values[p.name] for p in truth.parameters}
-    seeds = [derive_seed(seed, _TRACK, observer) for observer in observers]
-    draws = np.array([stream(seed, _RESPONSES, observer).random(trials) for observer in observers])
-    if method.batched:
-        return _together(method.judge, truth, values, seeds, draws)
-    endless = [
-        design if design is method.judge else _at_least_as_long(design, method, trials)
-        for design in method.tracks
-    ]
-    alone = [
-        _alone(endless, method.judge, truth, take(values, slice(i, i + 1)), seeds[i], draws[i])
-        for i in range(len(seeds))
-    ]
-    return Runs(*(np.array(column) for column in zip(*alone, strict=True)))
-
-
-def _at_least_as_long(design: Design, method: Method, trials: int) -> Design:
-    """The design with its share of `trials` as its only stopping rule."""
-    planned = sum(track.stop.trials or 1 for track in method.tracks)
-    return design.varied(stop=Stop(-(-trials * (design.stop.trials or 1) // planned)))
-
-
-def _together(
-    design: Design, truth: Model, values: Columns, seeds: Sequence[int], draws: Array
-) -> Runs:
-    count, trials = draws.shape
-    batch = Batch(design, seeds, trials)
-    log_evidence = np.empty((count, trials, len(design.models)))
-    rows, responses = np.empty((2, count, trials), int)
-    for trial in range(trials):
-        rows[:, trial] = batch.choose()
-        probabilities = truth.predict(take(design.candidates.columns, rows[:, trial]), values)
-        responses[:, trial] = respond(probabilities, draws[:, trial])
-        batch.tell(rows[:, trial], responses[:, trial])
-        log_evidence[:, trial] = batch.log_evidence
-    stopped_at = np.full(count, min(trials, design.stop.trials or trials))
-    model = [model.name for model in design.models].index(truth.name)
-    estimates = [_estimates(batch.posterior(observer, model)) for observer in range(count)]
-    stimuli = np.stack([column[rows] for column in design.candidates.columns.values()], axis=-1)
-    return Runs(log_evidence, stopped_at, np.array(estimates), stimuli, responses)
-
-
-def _alone(
-    designs: Sequence[Design],
-    judging: Design,
+    method: Method,
     truth: Model,
     values: Columns,
+    observers: Sequence[int],
+    trials: int,
     seed: int,
-    draws: Array,
-) -> tuple[Array, int, Array, Array, Array]:
-    judge = Track(judging, seed)
-    tracks = [
-        judge if design is judging else Track(design, derive_seed(seed, index))
-        for index, design in enumerate(designs)
+    estimate_at: Sequence[int] = (),
+) -> Runs:
+    """Let every observer do all the trials, so that any stopping point can be judged afterwards.
+
+    Args:
+        method: Its designs keep their tables, so use the same ones for further observers.
+        truth: The model that the observers follow.
+        values: Each of its parameters, of shape (observers,).
+        observers: Their numbers. With the seed, a number fixes an observer's random draws.
+        trials: For each observer.
+        seed: Of the whole simulation.
+        estimate_at: Trials after which to estimate the parameters of `truth`, which must then be
+            one of the judge's models.
+    """
+    values = {p.name: values[p.name] for p in truth.parameters}
+    planned = sum(design.stop.trials or 1 for design in method.tracks)
+    shares = tuple(  # each with its share of `trials` as its only stopping rule
+        design
+        if design is method.judge
+        else design.varied(stop=Stop(-(-trials * (design.stop.trials or 1) // planned)))
+        for design in method.tracks
+    )
+    runs = [
+        _sit(
+            Method(shares, method.judge),
+            truth,
+            take(values, slice(place, place + 1)),
+            stream(seed, _RESPONSES, observer).random(trials).tolist(),
+            derive_seed(seed, _TRACK, observer),
+            set(estimate_at),
+        )
+        for place, observer in enumerate(observers)
     ]
-    order = stream(seed, _ORDER)
-    log_evidence, stopped_at = [], 0
-    for draw in draws:
-        track = tracks[interleave(tracks, order.random()) if len(tracks) > 1 else 0]
-        stimulus = track.ask()
-        numbers = judging.candidates.numbered(stimulus)
-        probabilities = truth.predict({k: np.array([v]) for k, v in numbers.items()}, values)
-        response = int(respond(probabilities, draw)[0])
-        for learner in [track] if track is judge else [track, judge]:
-            with suppress(ImpossibleResponseError):
-                learner.tell(stimulus, response)
-        log_evidence.append(judge.log_evidence)
+    return Runs(*(np.array([getattr(run, f.name) for run in runs]) for f in fields(Runs)))
+
+
+def _sit(
+    method: Method,
+    truth: Model,
+    values: Columns,
+    draws: list[float],
+    seed: int,
+    estimate_at: set[int],
+) -> Runs:
+    """Give one observer's run, without the first axis."""
+    judge = Track(method.judge, seed)
+    tracks = [
+        judge if design is method.judge else Track(design, derive_seed(seed, index))
+        for index, design in enumerate(method.tracks)
+    ]
+    chances = [truth.predict(design.candidates.columns, values).T for design in method.tracks]
+    order, rule = stream(seed, _ORDER), tracks[0].rule
+    log_evidence = np.empty((len(draws), len(method.judge.models)))
+    estimates, rule_estimates, stopped_at = [], [], 0
+    for trial, draw in enumerate(draws, start=1):
+        index = interleave(tracks, order.random()) if len(tracks) > 1 else 0
+        track = tracks[index]
+        row = track.choose()
+        shown = track.design.candidates.shown[row]
+        response = respond(chances[index][row].tolist(), draw)
+        track.learn(shown, response)
+        if track is not judge:
+            judge.learn(shown, response)
+        log_evidence[trial - 1] = judge.log_evidence
         if not stopped_at and judge.finished:
-            stopped_at = judge.trials
-    stimuli = np.array([list(stimulus.values()) for stimulus, _ in judge.history])
-    estimates = _estimates(judge.posteriors[truth.name])
-    responses = np.array([response for _, response in judge.history])
-    return np.array(log_evidence), stopped_at or len(draws), estimates, stimuli, responses
-
-
-def _estimates(posterior: Posterior) -> Array:
-    names = [parameter.name for parameter in posterior.model.free]
-    return np.array([[posterior.mean(n), *posterior.interval(n)] for n in names]).reshape(-1, 3)
+            stopped_at = trial
+        if trial in estimate_at:
+            posterior = judge.posterior_of(truth.name)
+            estimates += [[posterior.mean(p.name), *posterior.interval(p.name)] for p in truth.free]
+            rule_estimates.append(rule.estimate())
+    return Runs(
+        log_evidence,
+        np.array(stopped_at or len(draws)),
+        np.array([list(shown.values()) for shown, _ in judge.history]),
+        np.array([response for _, response in judge.history]),
+        np.reshape(estimates, (len(rule_estimates), len(truth.free), 3)),
+        np.array(rule_estimates, float),
+        np.array(rule.aim(chances[0].T), float),
+    )

@@ -9,6 +9,7 @@ from engine.arrays import Array, derive_seed
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.posteriors.particles import ParticlePosterior
+from engine.posteriors.running import follow
 
 _PARTICLES = 3000  # enough for a log evidence to about 0.1, and few enough to move between trials
 
@@ -58,7 +59,9 @@ class ContinuousEvidence:
     def __init__(self, models: Sequence[Model], candidates: Candidates, seed: int) -> None:
         self._trials = 0
         self._posteriors = {
-            index: ParticlePosterior.prior(model, candidates, _PARTICLES, derive_seed(seed, index))
+            index: follow(
+                ParticlePosterior.prior(model, candidates, _PARTICLES, derive_seed(seed, index))
+            )
             for index, model in enumerate(models)
             if model.free and model.particles is None
         }
@@ -66,8 +69,8 @@ class ContinuousEvidence:
     def catch_up(self, trials: Sequence[tuple[Mapping[str, float], int]]) -> None:
         """Learn from those of a track's stimuli and responses that are new."""
         for stimulus, response in trials[self._trials :]:
-            for index, posterior in self._posteriors.items():
-                self._posteriors[index] = posterior.after_trial(stimulus, response)
+            for running in self._posteriors.values():
+                running.learn(stimulus, running.row(stimulus, None), response)
         self._trials = len(trials)
 
     def in_place_of(self, log_evidence: Sequence[float] | Array) -> list[float]:

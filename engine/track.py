@@ -14,6 +14,7 @@ from engine.errors import DesignError, ImpossibleResponseError
 from engine.models.candidates import Stimulus, values_in_words
 from engine.posteriors.joint import JointPosterior
 from engine.posteriors.posterior import Posterior
+from engine.posteriors.running import kernel
 from engine.rules.rule import TrackState, Trial
 from engine.stopping import ContinuousEvidence, decisive_model
 
@@ -37,10 +38,13 @@ class Track:
         self.design = design
         self.history: list[Trial] = []
         self._learnt: list[Trial] = []  # all but the impossible responses
+        self._prepared = False
         self._repeats = 0  # of the last stimulus, in a row
         self._draws = stream(seed)  # one for each trial, whether or not the rule uses it
         self._everything = np.ones(len(design.candidates), bool)
-        self._posterior = JointPosterior(design.priors(seed), design.log_model_priors)
+        self._posterior = JointPosterior(
+            design.priors(seed), design.log_model_priors, design.candidates
+        )
         self._state = TrackState(
             design.candidates,
             design.targets or design.free_parameters,
@@ -59,8 +63,8 @@ class Track:
 
     def choose(self) -> int:
         """Give the next stimulus's row among the candidates."""
-        if self.design.stop.bayes_factor:
-            self._continuous.catch_up(self._learnt)
+        if not self._prepared:
+            self._prepare()
         row, allowed = self.rule.choose(self._state), self._state.allowed
         if not (isinstance(row, int | np.integer) and 0 <= row < len(allowed)):
             raise DesignError(
@@ -128,18 +132,22 @@ class Track:
         """Each model's, by name. Later trials do not change them."""
         return {posterior.model.name: posterior for posterior in self._posterior.posteriors}
 
+    def posterior_of(self, model: str) -> Posterior:
+        """Give one of `posteriors`, which is quicker than making them all."""
+        return self._posterior.posterior([m.name for m in self.design.models].index(model))
+
     @property
     def leading_posterior(self) -> Posterior:
         """That of the most probable model."""
         if not self.design.models:
             raise DesignError("this track has no model, and so no posterior; add one under models")
         leader = int((self.log_evidence + self.design.log_model_priors).argmax())
-        return self._posterior.posteriors[leader]
+        return self._posterior.posterior(leader)
 
     @property
     def log_evidence(self) -> Array:
         """Of each model, in the design's order (Cooke Eq. 2)."""
-        return self._posterior.log_evidence
+        return np.array(self._posterior.log_evidence)
 
     @property
     def model_probabilities(self) -> dict[str, float]:
@@ -207,12 +215,20 @@ class Track:
         stop, candidates = self.design.stop.describe(), self.design.candidates
         return f"{stop}, {self.rule.describe(candidates)} from {len(candidates)} stimuli"
 
+    def _prepare(self) -> None:
+        """Load what `tell` and the stop will need, before a subject is waiting for them."""
+        if self.design.models:
+            kernel()
+        if self.design.stop.bayes_factor:
+            self._continuous.catch_up(self._learnt)
+        self._prepared = True
+
     @cached_property
     def _continuous(self) -> ContinuousEvidence:
         return ContinuousEvidence(self.design.models, self.design.candidates, self._state.seed)
 
     def _decided(self, bayes_factor: float) -> bool:
-        own = self.log_evidence.tolist()
+        own = self._posterior.log_evidence
         if (leader := decisive_model(own, bayes_factor)) is None:
             return False
         self._continuous.catch_up(self._learnt)
@@ -252,7 +268,7 @@ def check_rule(design: Design, trials: int = 30) -> None:
                 "resumed. Change its state only in learn, and take random numbers from the state"
             )
         for track in (live, replay):
-            track.learn(design.candidates.numbered(design.candidates[row]), response)
+            track.learn(design.candidates.shown[row], response)
     if not isinstance(live.rule.describe(design.candidates), str):
         raise DesignError("the rule's describe must return a text")
     try:

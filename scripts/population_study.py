@@ -12,12 +12,12 @@ from dataclasses import replace
 import numpy as np
 from joblib import Parallel, delayed
 
-from engine import Observations
+from engine import Observations, Track
 from engine.arrays import normalise
-from engine.batch import Batch
 from engine.inference.comparison import continuous_posteriors
 from engine.inference.group import pool
 from engine.inference.proportions import identified
+from engine.simulation import respond
 from experiments import load_study
 from experiments.files import SHIPPED
 
@@ -43,16 +43,18 @@ def draw_subjects(design, count, rng):
 def run_session(design, truth, values, seed):
     """Give the trials, and at every STEP the evidence and the generalized model's means."""
     count, rng = len(values["beta"]), np.random.default_rng(seed)
-    batch, trials, evidence, means = Batch(design, range(count), TRIALS), [], [], []
+    tracks, trials, evidence, means = [Track(design, seed) for seed in range(count)], [], [], []
     for trial in range(1, TRIALS + 1):
-        rows = batch.choose()
+        rows = [track.choose() for track in tracks]
         stimuli = {name: column[rows] for name, column in design.candidates.columns.items()}
-        responses = (rng.random(count) < truth.predict(stimuli, values)[1]).astype(int)
-        batch.tell(rows, responses)
+        chances = truth.predict(stimuli, values).T
+        responses = list(map(respond, chances, 1 - rng.random(count)))
+        for track, row, response in zip(tracks, rows, responses, strict=True):
+            track.learn(design.candidates.shown[row], response)
         trials.append([*stimuli.values(), responses])
         if trial % STEP == 0:
-            evidence.append(batch.log_evidence + design.log_model_priors)
-            posteriors = [batch.posterior(observer, 2) for observer in range(count)]
+            evidence.append([track.log_evidence + design.log_model_priors for track in tracks])
+            posteriors = [track.posterior_of("generalized") for track in tracks]
             means.append([[posterior.mean(name) for name in TABLE_3] for posterior in posteriors])
     return np.transpose(trials), np.array(evidence), np.array(means)
 

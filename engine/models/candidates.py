@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,11 @@ class Candidates:
             name: values.ravel().astype(float)
             for name, values in zip(dimensions, mesh, strict=True)
         }
+        self._places = {
+            name: {float(value): place for place, value in enumerate(values)}
+            for name, values in dimensions.items()
+        }
+        self._sizes = {name: len(values) for name, values in dimensions.items()}
 
     def __len__(self) -> int:
         return self._count
@@ -62,6 +68,21 @@ class Candidates:
             name: self.labels[name][int(values[row])] if name in self.labels else float(values[row])
             for name, values in self.columns.items()
         }
+
+    @cached_property
+    def shown(self) -> list[dict[str, float]]:
+        """Each candidate in the terms of `columns`, as `Track.learn` takes it."""
+        rows = zip(*(values.tolist() for values in self.columns.values()), strict=True)
+        return [dict(zip(self.columns, row, strict=True)) for row in rows]
+
+    def find(self, stimulus: Mapping[str, float]) -> int | None:
+        """Give the row of a stimulus in the terms of `columns`; None if it is off the grid."""
+        row = 0
+        for name, places in self._places.items():
+            if (place := places.get(stimulus[name])) is None:
+                return None
+            row = row * self._sizes[name] + place
+        return row
 
     def numbered(self, stimulus: Mapping[str, Any]) -> dict[str, float]:
         """Check a stimulus, on the grid or not, and give it in the terms of `columns`."""

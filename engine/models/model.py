@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.arrays import Array, Columns, at_least, chunks, log, log_sum_exp, take
+from engine.arrays import Array, Columns, chunks, log, log_sum_exp, take
 from engine.errors import DesignError
 from engine.models.candidates import Candidates, Labels, labelled, values_in_words
 from engine.models.formulas import Formula, needed_for, with_derived
@@ -17,7 +17,6 @@ from engine.models.parameters import Normal, Parameter
 
 _ROUNDING = 1e-9
 _PROBES = 512
-_IMPOSSIBLE = -1e250  # stands in for log(0), so that a count of zero times it is zero
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class Model:
             np.log(share) + sum(p.log_density(unit[:, i]) for i, p in enumerate(parameters))
             for share, parameters in self.prior_components
         ]
-        return log_sum_exp(np.array(components), axis=0)
+        return log_sum_exp(np.array(components), axis=0) if components[1:] else components[0]
 
     def predict(self, stimuli: Columns, points: Columns) -> Array:
         """Checked probabilities of shape (outcomes, *broadcast shape). Fixed values are implied."""
@@ -155,11 +154,11 @@ class Model:
         """Cooke Eq. 6 at each point."""
         shape = np.broadcast_shapes((1,), *(values.shape for values in points.values()))
         total = np.zeros(int(np.prod(shape)))
-        for rows in chunks(len(data), len(total)):
-            logs = log(self.table(take(data.stimuli, rows), points))
-            at_least(logs, _IMPOSSIBLE, out=logs)
-            total += data.counts[rows].T.ravel() @ logs.reshape(-1, len(total))
-        return np.where(total < _IMPOSSIBLE / 2, -np.inf, total).reshape(shape)
+        for rows in chunks(len(data), 4 * len(total)):
+            table, counts = self.table(take(data.stimuli, rows), points), data.counts[rows].T
+            given = counts > 0
+            total += counts[given] @ log(table[given]).reshape(-1, len(total))
+        return total.reshape(shape)
 
     def check_deterministic(self, candidates: Candidates) -> None:
         """Refuse a function whose result depends on anything but its own arguments' values."""

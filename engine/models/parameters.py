@@ -120,8 +120,11 @@ class Parameter:
 
     def log_density(self, unit: Array) -> Array:
         """The continuous prior's log density over unit coordinates."""
-        cell = np.clip((unit * _CELLS).astype(int), 0, _CELLS - 1)
-        return log(self._cell_mass[cell] * _CELLS)
+        return self._cell_log_density.take((unit * _CELLS).astype(int), mode="clip")
+
+    @cached_property
+    def _cell_log_density(self) -> Array:
+        return log(self._cell_mass * _CELLS)
 
     @cached_property
     def _even(self) -> bool:

@@ -1,54 +1,41 @@
-"""A model's parameter grid, and its table of predictions for every candidate stimulus.
-
-Guess and lapse rates enter a model as p = offset + scale * F. The grid finds such parameters by
-probing the function, so a user's model gains as much as a built-in one. Only F is tabulated.
-"""
+"""A model's parameter grid, and the posterior on it."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 
 import numpy as np
+from typing_extensions import override
 
-from engine.arrays import Array, chunks, entropy, log, take
+from engine.arrays import Array, Columns, log, take
 from engine.errors import DesignError
 from engine.models.candidates import Candidates
 from engine.models.model import Model
+from engine.models.observations import Observations
 from engine.models.parameters import Parameter
+from engine.posteriors.posterior import Posterior
+from engine.posteriors.table import Factors, Table, slabs
 
 MAX_POINTS = 10_000_000
 MAX_CELLS = 500_000_000  # grid points times candidate stimuli
-_CACHE_BYTES = 48 * 2**20
 _PROBES = 256
 _EXACT = 1e-10
-NEGLIGIBLE = 1e-10  # smaller table entries become zero, which keeps subnormal products out
-
-
-@dataclass(frozen=True)
-class Factors:
-    """In float64. F is the model itself at linear point `base`."""
-
-    base: int
-    offset: Array
-    scale: Array
-
-
-@dataclass(frozen=True)
-class Table:
-    """P(outcome k | stimulus x, linear point l, core point n), in float32:
-
-    offset[k, l] + scale[l] * core[k, x, n]
-    """
-
-    linear_axes: int  # how many leading axes of the grid make up l
-    offset: Array
-    scale: Array
-    core: Array
-    exact: Factors
+_NOISE = 1e-13  # a smaller offset is the regression's rounding, and must leave a zero a zero
+_HOPELESS = 100.0  # log weight by which a point must trail to be dropped from a huge table
+_HUGE = 3000  # distinct stimuli
 
 
 class Grid:
+    """Every combination of a model's parameter values.
+
+    It finds guess and lapse rates by probing the function, so a user's model gains as much from
+    `engine.posteriors.table` as a built-in one.
+
+    Attributes:
+        points: Each free parameter's values on an axis of its own, the linear ones first.
+        shape: The lengths of those axes.
+        size: The number of points.
+    """
+
     def __init__(self, model: Model, candidates: Candidates) -> None:
         self.model, self.candidates = model, candidates
         self.size = math.prod(len(parameter.values) for parameter in model.free)
@@ -58,70 +45,40 @@ class Grid:
                 f"stimuli, too many for memory (limits: {MAX_POINTS:,} points, and {MAX_CELLS:,} "
                 "points times stimuli). Set `posterior: particles` for it, or use fewer steps"
             )
-        self._checked = False
-        self._linear: list[Parameter] = []
+        linear: list[Parameter] = []
+        self._probed = Factors.none(model.outcomes)
         for parameter in model.free:
-            if self._linear_terms([*self._linear, parameter]) is not None:
-                self._linear.append(parameter)
-        axes = self._linear + [p for p in model.free if p not in self._linear]
+            if factors := self._probe([*linear, parameter]):
+                linear.append(parameter)
+                self._probed = factors
+        axes = linear + [p for p in model.free if p not in linear]
         self.points = dict(
             zip([p.name for p in axes], np.ix_(*(p.values for p in axes)), strict=True)
         )
         self.shape = tuple(len(p.values) for p in axes) or (1,)
-        self._cache_bytes = 0
-        self.cache_likelihoods(_CACHE_BYTES)
-
-    def cache_likelihoods(self, size_bytes: int) -> None:
-        """Adaptive tracks come back to the same few stimuli. The cache only ever grows."""
-        if size_bytes > self._cache_bytes:
-            self._cache_bytes = size_bytes
-            cached = lru_cache(max(1, size_bytes // (8 * self.size)))
-            self.trial_log_likelihood = cached(self._trial_log_likelihood)
 
     @cached_property
     def log_prior(self) -> Array:
+        """Of each point."""
         prior = np.zeros(self.shape)
         for share, parameters in self.model.prior_components:
             marginals = (p.weights.reshape(self.points[p.name].shape) for p in parameters)
             prior += reduce(np.multiply, marginals, np.array(share))
         return log(prior)
 
-    def points_at(self, places: Array) -> dict[str, Array]:
-        """Parameter values at places in the flattened grid."""
-        indices = zip(self.points.items(), np.unravel_index(places, self.shape), strict=False)
-        return {name: values.ravel()[index] for (name, values), index in indices}
-
-    def check(self) -> None:
-        """Evaluates the model everywhere; it raises at the first point that is no probability."""
-        if not self._checked:
-            self._checked = all(slab.size for _, slab in self._slabs())
-
     @cached_property
     def table(self) -> Table:
-        return self._factored_table() or self._whole_table()
+        """The predictions. Making it tries the model everywhere, and raises at any fault."""
+        factors = self._probed
+        for _, slab in slabs(self.model, self.candidates, self.points):
+            if factors.shape and not factors.hold_for(slab):
+                factors = Factors.none(self.model.outcomes)
+        return Table(self.model, self.candidates, self.points, factors)
 
-    @cached_property
-    def entropies(self) -> Array:
-        """Entropy of the response, (stimuli, points): the psi rule then needs no logarithms."""
-        table = np.empty((len(self.candidates), self.size), np.float32)
-        for rows, slab in self._slabs():
-            table[rows] = _flushed(entropy(slab))
-        return table
-
-    def _trial_log_likelihood(
-        self, stimulus: tuple[tuple[str, float], ...], response: int
-    ) -> Array:
-        columns = {name: np.array([value]) for name, value in stimulus}
-        return log(self.model.table(columns, self.points)[response, 0])
-
-    def _slabs(self) -> Iterator[tuple[slice, Array]]:
-        for rows in chunks(len(self.candidates), self.size):
-            slab = self.model.table(take(self.candidates.columns, rows), self.points)
-            yield rows, slab.reshape(self.model.outcomes, -1, self.size)
-
-    def _linear_terms(self, linear: list[Parameter]) -> Factors | None:
-        """None unless these parameters only shift and scale F."""
-        if not linear or math.prod(len(p.values) for p in linear) > 2000:
+    def _probe(self, linear: list[Parameter]) -> Factors | None:
+        """Give None unless these parameters seem only to shift and scale a curve."""
+        shape = tuple(len(p.values) for p in linear)
+        if math.prod(shape) > 2000:
             return None
         rng = np.random.default_rng(0)
         stimuli = take(self.candidates.columns, rng.integers(len(self.candidates), size=_PROBES))
@@ -135,34 +92,48 @@ class Grid:
         base = int(spread.argmax())
         if spread[base] < 1e-6:
             return None
-        scale = np.einsum("klp,kp->l", centred, centred[:, base]) / spread[base]
+        scale = (centred * centred[:, base, None]).sum(axis=(0, 2)) / spread[base]
         if np.abs(centred - scale[:, None] * centred[:, base, None]).max() > _EXACT:
             return None
-        return Factors(base, mean - scale * mean[:, base, None], scale)
-
-    def _factored_table(self) -> Table | None:
-        """None unless what the probes suggested holds on the whole grid."""
-        terms = self._linear_terms(self._linear)
-        if terms is None:
-            return None
-        base, offset, scale = terms.base, terms.offset, terms.scale
-        shape = (self.model.outcomes, len(self.candidates), self.size // len(scale))
-        core = np.empty(shape, np.float32)
-        for rows, slab in self._slabs():
-            slab = slab.reshape(shape[0], -1, len(scale), shape[2])
-            rebuilt = offset[1:, None, :, None] + scale[:, None] * slab[1:, :, base, None]
-            if np.abs(rebuilt - slab[1:]).max() > 10 * _EXACT:
-                return None
-            core[:, rows] = _flushed(slab[:, :, base])
-        return Table(len(self._linear), _flushed(offset), _flushed(scale), core, terms)
-
-    def _whole_table(self) -> Table:
-        core = np.empty((self.model.outcomes, len(self.candidates), self.size), np.float32)
-        for rows, slab in self._slabs():
-            core[:, rows] = _flushed(slab)
-        plain = Factors(0, np.zeros((len(core), 1)), np.ones(1))
-        return Table(0, _flushed(plain.offset), _flushed(plain.scale), core, plain)
+        offset = mean - scale * mean[:, base, None]
+        return Factors(shape, base, np.where(np.abs(offset) < _NOISE, 0, offset), scale)
 
 
-def _flushed(values: Array) -> Array:
-    return np.where(np.abs(values) < NEGLIGIBLE, 0, values).astype(np.float32)
+class GridPosterior(Posterior):
+    """A posterior on a grid; by default, the prior."""
+
+    def __init__(self, grid: Grid, log_joint: Array | None = None) -> None:
+        super().__init__(
+            grid.model, grid.points, grid.log_prior if log_joint is None else log_joint
+        )
+        self.grid = grid
+
+    @property
+    def table(self) -> Table:
+        """The predictions at its points."""
+        return self.grid.table
+
+    @override
+    def after(self, data: Observations) -> "GridPosterior":
+        if len(data) <= _HUGE:
+            likelihood = self.model.log_likelihood(data, self.points)
+            return GridPosterior(self.grid, self.log_joint + likelihood)
+        # In shuffled data a point that trails hopelessly does not come back, and skipping such
+        # points is what makes a million distinct stimuli affordable.
+        log_joint = self.log_joint
+        for portion in data.portions(250, np.random.default_rng(0)):
+            box, points = self._crop(log_joint >= log_joint.max() - _HOPELESS)
+            kept = log_joint[box] + self.model.log_likelihood(portion, points)
+            log_joint = np.full(self.grid.shape, -np.inf)
+            log_joint[box] = kept
+        return GridPosterior(self.grid, log_joint)
+
+    def _crop(self, wanted: Array) -> tuple[tuple[slice, ...], Columns]:
+        """Give the smallest box that holds the wanted points, and the parameter values in it."""
+        box, points = [], {}
+        for axis, (name, values) in enumerate(self.points.items()):
+            used = np.flatnonzero(wanted.reshape(len(wanted), -1).any(axis=1))
+            wanted = np.asarray(wanted.any(axis=0))
+            box.append(slice(used[0], used[-1] + 1))
+            points[name] = values[(slice(None),) * axis + (box[-1],)]
+        return tuple(box), points

@@ -1,77 +1,123 @@
 """The posterior over rival models and their parameters, as a track keeps it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from engine.arrays import Array
-from engine.posteriors.information import hypothesis_weights, information
+from engine.models.candidates import Candidates
 from engine.posteriors.posterior import Posterior
+from engine.posteriors.running import Prior, Shown, follow, kernel
 
-_TIE = 1e-9  # relative
+_ROUNDING = 2.5e-7  # of a float32 prediction or entropy
+_FINEST_CUT, _COARSEST_CUT = 1e-10, 1e-5  # the share of weight below which the screen skips a point
+_TARGET_CUT = 1e-10  # the same, for information about parameters
+_FEW, _MANY = 3, 12  # contenders; it is quicker to screen again than to value many in float64
 
 
 class JointPosterior:
-    """Each model's posterior, with the models' prior probabilities."""
+    """Each model's posterior, with the models' prior probabilities.
 
-    def __init__(self, posteriors: Sequence[Posterior], log_priors: Array) -> None:
-        self.posteriors, self.log_priors = list(posteriors), log_priors
-        self.models = [posterior.model for posterior in posteriors]
+    Args:
+        priors: Each model's.
+        log_priors: Of the models.
+        candidates: The stimuli to choose from.
+    """
+
+    def __init__(self, priors: Sequence[Prior], log_priors: Array, candidates: Candidates) -> None:
+        self.models = [prior.model for prior in priors]
+        self._log_priors, self._candidates = log_priors.tolist(), candidates
+        self._running = [follow(prior) for prior in priors]
+        self._cut = _COARSEST_CUT
 
     @property
-    def log_evidence(self) -> Array:
-        """Of each model."""
-        return np.array([posterior.log_evidence for posterior in self.posteriors])
+    def posteriors(self) -> list[Posterior]:
+        """Each model's, as it is now."""
+        return [running.posterior for running in self._running]
 
-    def learn(self, stimulus: Mapping[str, float], response: int) -> bool:
-        """Take in a trial, unless no model allows it; say whether one did."""
-        updated = [posterior.after_trial(stimulus, response) for posterior in self.posteriors]
-        if updated and all(posterior.peak == -np.inf for posterior in updated):
+    def posterior(self, model: int) -> Posterior:
+        """Give one of `posteriors`, which is quicker than making them all."""
+        return self._running[model].posterior
+
+    @property
+    def log_evidence(self) -> list[float]:
+        """Of each model."""
+        return [running.log_evidence for running in self._running]
+
+    def learn(self, stimulus: Shown, response: int) -> bool:
+        """Take in a trial, unless no model allows it; say whether one did, if there are any."""
+        candidate = self._candidates.find(stimulus)
+        rows = [(running, running.row(stimulus, candidate)) for running in self._running]
+        if rows and not any(running.allows(stimulus, row, response) for running, row in rows):
             return False
-        self.posteriors = updated
+        for running, row in rows:
+            running.learn(stimulus, row, response)
         return True
 
-    def information(self, about_model: bool, targets: tuple[str, ...]) -> Array:
-        """Give each candidate's information gain in nats."""
-        count = self.posteriors[0].predict().shape[1]
-        return self._gains(about_model, targets, np.arange(count))[0]
+    def information(
+        self, about_model: bool, targets: tuple[str, ...], rows: Array | None = None
+    ) -> Array:
+        """Give the information gain in nats: I(model; r) + Σ P(model) I(targets; r | model).
+
+        Args:
+            about_model: Whether the first term counts.
+            targets: The parameters of the second term, if any.
+            rows: The candidates to value; by default, all.
+        """
+        rows = np.arange(len(self._candidates)) if rows is None else np.array(rows, np.int64)
+        weights, gains = self._model_weights(), np.zeros(len(rows))
+        if about_model:
+            predictions = np.zeros((len(weights), self.models[0].outcomes, len(rows)))
+            for index, running in enumerate(self._running):
+                if running.log_evidence > -math.inf:
+                    running.predict(rows, predictions[index])
+            gains = kernel().information(weights, predictions)
+        for index in self._measured(targets):
+            gains += weights[index] * self._running[index].information(targets, rows)
+        return gains
 
     def most_informative(
         self, about_model: bool, targets: tuple[str, ...], allowed: Array
     ) -> Array:
-        """List the allowed rows that tie for the greatest gain."""
-        rows = np.flatnonzero(contenders(*self._gains(about_model, targets), allowed))
-        return self.settle(about_model, targets, rows)
-
-    def settle(self, about_model: bool, targets: tuple[str, ...], rows: Array) -> Array:
-        """Keep the best, in float64, of candidates that are too close for float32."""
+        """List the allowed rows that tie for the greatest of `information`."""
+        rows = self._screen(about_model, targets, allowed)
+        while len(rows) > _MANY and not targets and self._cut > _FINEST_CUT:
+            self._cut /= 30
+            rows = self._screen(about_model, targets, allowed)
+        # The next screen is as rough as it can be and still leave few contenders.
+        self._cut = min(
+            max(self._cut * (1.5 if len(rows) <= _FEW else 0.5), _FINEST_CUT), _COARSEST_CUT
+        )
         if len(rows) > 1:
-            gains = self._gains(about_model, targets, rows)[0]
-            rows = rows[contenders(gains, 0.0, np.ones(len(rows), bool))]
+            rows = kernel().best_rows(self.information(about_model, targets, rows), rows)
         return rows
 
-    def _gains(
-        self, about_model: bool, targets: tuple[str, ...], rows: Array | None = None
-    ) -> tuple[Array, Array]:
-        alive = [i for i, posterior in enumerate(self.posteriors) if posterior.peak > -np.inf]
-        posteriors = [self.posteriors[i] for i in alive]
-        rough = rows is None
-        rounding = max(posterior.rounding for posterior in posteriors) if rough else 0.0
-        weights = np.ones(1)
-        if len(posteriors) > 1:
-            evidence = [p.rough_log_evidence if rough else p.log_evidence for p in posteriors]
-            weights = hypothesis_weights(self.log_priors[alive] + evidence)
-        gain = error = np.zeros(1)
-        if about_model:
-            predictions = np.stack([posterior.predict(rows) for posterior in posteriors])
-            gain, error = information(weights, predictions, rounding)
-        if targets:
-            gain = gain + weights @ np.stack([p.information(targets, rows) for p in posteriors])
-            error = error + 4 * rounding
-        return gain, error
+    def _screen(self, about_model: bool, targets: tuple[str, ...], allowed: Array) -> Array:
+        weights, count = self._model_weights(), len(self._candidates)
+        predictions = np.zeros((len(weights), self.models[0].outcomes, count))
+        cut, error = _TARGET_CUT if targets else self._cut, _ROUNDING
+        for running, out in zip(self._running, predictions, strict=True):
+            if running.log_evidence > -math.inf:
+                error = max(error, _ROUNDING + running.screen_predictions(cut, bool(targets), out))
+        gains = np.zeros((2, count))
+        for index in self._measured(targets):
+            remaining = np.empty(count)
+            skipped = self._running[index].screen_entropy(targets, cut, remaining)
+            slack = _ROUNDING + skipped * math.log(predictions.shape[1])
+            kernel().add_gain(predictions[index], error, remaining, slack, weights[index], gains)
+        rivals = weights if about_model else weights[:0]
+        return kernel().contenders(rivals, predictions, error, gains, allowed)  # type: ignore[no-any-return]
 
+    def _model_weights(self) -> Array:
+        logs = [r.log_evidence + p for r, p in zip(self._running, self._log_priors, strict=True)]
+        return kernel().hypothesis_weights(np.array(logs))  # type: ignore[no-any-return]
 
-def contenders(gain: Array, error: Array | float, allowed: Array) -> Array:
-    """Say which allowed stimuli could be the best, given the error. They are on the last axis."""
-    assured = np.where(allowed, gain - error, -np.inf).max(axis=-1, keepdims=True)
-    return np.asarray(allowed & (gain + error >= assured - _TIE * np.abs(assured)))
+    def _measured(self, targets: tuple[str, ...]) -> list[int]:
+        """List the places of the models that have one of the targets and are not ruled out."""
+        return [
+            index
+            for index, running in enumerate(self._running if targets else ())
+            if running.log_evidence > -math.inf
+            and any(parameter.name in targets for parameter in running.model.free)
+        ]

@@ -5,64 +5,52 @@ When fewer than half count, they are resampled and moved by Metropolis steps. Ev
 comes from the seed and the trial count, so a replay arrives at the very same particles.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 from scipy.special import expit, logit
+from typing_extensions import override
 
-from engine.arrays import (
-    Array,
-    at_least,
-    chunks,
-    entropy,
-    log,
-    log_sum_exp,
-    normalise,
-    stream,
-    take,
-)
+from engine.arrays import Array, log, log_sum_exp, normalise, stream, take
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.posteriors.posterior import Posterior
+from engine.posteriors.table import Factors, Table
 
 MAX_CELLS = 100_000_000  # particles times candidate stimuli
-_MOVE_BELOW = 0.5  # effective share of the particles
+MOVE_BELOW = 0.5  # effective share of the particles
 _TEMPER_BELOW = 0.3
 _MOVES = 6
 _TAILS = 7  # degrees of freedom of the Student proposal
 _GROUP_SIZE = 30  # particles that stand for one value of psi-marginal's targets
 
 
-@dataclass(frozen=True, eq=False)
-class _Cloud:
-    """The particles' places, which outlast many reweightings, and their prediction tables."""
+class _Cloud(Table):
+    """The particles' places, which outlast many reweightings, and their predictions."""
 
-    model: Model
-    candidates: Candidates
-    unit: Array  # (particles, free parameters)
+    def __init__(self, model: Model, candidates: Candidates, unit: Array) -> None:
+        super().__init__(model, candidates, model.at(unit), Factors.none(model.outcomes))
+        self.unit = unit  # (particles, free parameters)
 
-    @cached_property
-    def points(self) -> dict[str, Array]:
-        return self.model.at(self.unit)
-
-    @cached_property
-    def table(self) -> Array:
-        table = np.empty((self.model.outcomes, len(self.candidates), len(self.unit)), np.float32)
-        for rows in chunks(len(self.candidates), 4 * len(self.unit)):
-            slab = self.model.table(take(self.candidates.columns, rows), self.points)
-            table[:, rows] = slab + 1e-12  # keeps subnormal products out
-        return table
-
-    @cached_property
-    def entropies(self) -> Array:
-        return entropy(self.table)
+    @override
+    def _labels(self, targets: tuple[str, ...]) -> tuple[Array, Array]:
+        """Particles that are close in the targets stand for one value of them."""
+        count = len(self.unit)
+        columns = [i for i, parameter in enumerate(self.model.free) if parameter.name in targets]
+        if len(columns) == len(self.model.free):
+            return np.zeros(1), np.arange(count)
+        bins = max(2, round((count / _GROUP_SIZE) ** (1 / len(columns))))
+        group = np.zeros(count, int)
+        for column in columns:
+            group = group * bins + self.unit[:, column].argsort().argsort() * bins // count
+        return np.zeros(1), group
 
 
 class ParticlePosterior(Posterior):
-    rounding = 0.0  # sampling error dwarfs it, so no choice needs a second look
+    """Weighted particles, with the trials that they need in order to move. Start from `prior`.
+
+    Attributes:
+        table: The predictions at the particles' present places.
+    """
 
     def __init__(
         self,
@@ -72,14 +60,15 @@ class ParticlePosterior(Posterior):
         data: tuple[Observations, ...],
         log_likelihood: Array,
     ) -> None:
-        self.model, self.points, self.log_joint = cloud.model, cloud.points, log_joint
-        self._cloud, self._seed = cloud, seed
+        super().__init__(cloud.model, cloud.points, log_joint)
+        self.table, self._seed = cloud, seed
         self._data, self._log_likelihood = data, log_likelihood
 
     @classmethod
     def prior(
         cls, model: Model, candidates: Candidates, count: int, seed: int
     ) -> "ParticlePosterior":
+        """Spread `count` particles evenly over the continuous prior."""
         from scipy.stats import qmc  # slow to import, and only particles need it
 
         rng = stream(seed)
@@ -94,27 +83,26 @@ class ParticlePosterior(Posterior):
         log_joint = np.full(count, -np.log(count))
         return cls(_Cloud(model, candidates, unit), log_joint, seed, (nothing,), np.zeros(count))
 
-    def after_trial(
-        self, stimulus: Mapping[str, float], response: int, times: int = 1
-    ) -> "ParticlePosterior":
-        columns = {name: np.array([value]) for name, value in stimulus.items()}
-        return self.after(Observations(columns, times * np.eye(self.model.outcomes)[[response]]))
+    def reweighted(self, data: Observations, log_joint: Array) -> "ParticlePosterior":
+        """Give the same particles after trials that have brought their weights to `log_joint`."""
+        alive = log_joint > -np.inf
+        gained = np.subtract(log_joint, self.log_joint, out=log_joint.copy(), where=alive)
+        data_so_far, log_likelihood = (*self._data, data), self._log_likelihood + gained
+        return ParticlePosterior(self.table, log_joint, self._seed, data_so_far, log_likelihood)
 
+    @override
     def after(self, data: Observations) -> "ParticlePosterior":
-        cloud, log_joint, old = self._cloud, self.log_joint, self._log_likelihood
+        cloud, log_joint, old = self.table, self.log_joint, self._log_likelihood
         new = self.model.log_likelihood(data, cloud.points)
-        reweighted = ParticlePosterior(
-            cloud, log_joint + new, self._seed, (*self._data, data), old + new
-        )
-        if len(new) * (reweighted.weights @ reweighted.weights) <= 1 / _MOVE_BELOW:
-            return reweighted
+        if not 0 < _effective_share(log_joint + new) < MOVE_BELOW:
+            return self.reweighted(data, log_joint + new)
         earlier = Observations.joined(self._data)
         reached, stage = 0.0, 0
         while reached < 1:
             step = _longest_step(log_joint, new, 1 - reached)
             log_joint = log_joint + step * new
             reached = 1.0 if step == 1 - reached else reached + step
-            if 0 < _effective_share(log_joint) < _MOVE_BELOW:
+            if 0 < _effective_share(log_joint) < MOVE_BELOW:
                 rng = stream(self._seed, earlier.trials, stage)
                 cloud, old, new = self._moved(
                     cloud, log_joint, old, new, earlier, data, reached, rng
@@ -122,38 +110,6 @@ class ParticlePosterior(Posterior):
                 log_joint = np.full(len(old), log_sum_exp(log_joint) - np.log(len(old)))
             stage += 1
         return ParticlePosterior(cloud, log_joint, self._seed, (earlier, data), old + new)
-
-    def predict(self, rows: Array | None = None) -> Array:
-        return self._prediction if rows is None else self._prediction[:, rows]
-
-    def information(self, targets: tuple[str, ...], rows: Array | None = None) -> Array:
-        columns = [i for i, parameter in enumerate(self.model.free) if parameter.name in targets]
-        if len(columns) == len(self.model.free):
-            remaining = self._cloud.entropies @ self._table_weights
-        else:
-            remaining = self._marginal_entropy(columns)
-        gain = np.asarray(entropy(self._prediction) - remaining)
-        return gain if rows is None else gain[rows]
-
-    @cached_property
-    def _table_weights(self) -> Array:
-        return (self.weights + 1e-20).astype(np.float32)
-
-    @cached_property
-    def _prediction(self) -> Array:
-        rest = (self._cloud.table[1:] @ self._table_weights).astype(float)
-        return np.vstack([at_least(1 - rest.sum(axis=0), 0), rest])
-
-    def _marginal_entropy(self, columns: list[int]) -> Array:
-        """Particles that are close in the targets stand for one value of them."""
-        unit = self._cloud.unit
-        bins = max(2, round((len(unit) / _GROUP_SIZE) ** (1 / max(1, len(columns)))))
-        group = np.zeros(len(unit), int)
-        for column in columns:
-            group = group * bins + unit[:, column].argsort().argsort() * bins // len(unit)
-        membership = (group[:, None] == np.unique(group)) * self._table_weights[:, None]
-        mass = membership.sum(axis=0)
-        return np.asarray(entropy(self._cloud.table @ (membership / mass)) @ mass)
 
     def _moved(
         self,
@@ -174,21 +130,21 @@ class ParticlePosterior(Posterior):
         # In logit coordinates no proposal falls outside the bounds.
         place = logit(np.clip(cloud.unit[chosen], 1e-12, 1 - 1e-12))
         old, new = old[chosen], new[chosen]
-        target = self._log_prior(place) + old + power * new
+        target = self._log_prior(expit(place)) + old + power * new
         for move in range(_MOVES):
             proposal, correction = (_walk if move % 3 == 1 else _jump)(place, rng)
-            points = self.model.at(expit(proposal))
+            points = self.model.at(unit := expit(proposal))
             old_there = self.model.log_likelihood(earlier, points)
             new_there = self.model.log_likelihood(data, points)
-            target_there = self._log_prior(proposal) + old_there + power * new_there
+            target_there = self._log_prior(unit) + old_there + power * new_there
             accept = target_there + correction + rng.exponential(size=count) > target
             place[accept], target[accept] = proposal[accept], target_there[accept]
             old[accept], new[accept] = old_there[accept], new_there[accept]
         return _Cloud(self.model, cloud.candidates, expit(place)), old, new
 
-    def _log_prior(self, place: Array) -> Array:
-        unit = expit(place)
-        return np.asarray(self.model.log_prior(unit) + log(unit * (1 - unit)).sum(axis=1))
+    def _log_prior(self, unit: Array) -> Array:
+        """Give the density in logit coordinates."""
+        return np.asarray(self.model.log_prior(unit) + sum(log(unit * (1 - unit)).T))
 
 
 def _effective_share(log_weights: Array) -> float:
@@ -215,7 +171,9 @@ def _jump(place: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     here = (place - mean) @ np.linalg.inv(root).T
 
     def log_density(z: Array) -> Array:
-        return np.asarray(-(_TAILS + dimensions) / 2 * np.log1p((z**2).sum(axis=1) / _TAILS))
+        return np.asarray(
+            -(_TAILS + dimensions) / 2 * np.log1p(np.einsum("ij,ij->i", z, z) / _TAILS)
+        )
 
     return mean + there @ root.T, log_density(here) - log_density(there)
 

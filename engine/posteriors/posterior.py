@@ -1,7 +1,5 @@
 """A model's posterior: weights on a set of points, however the points were made."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -14,33 +12,23 @@ from engine.models.observations import Observations
 _PILED = 0.5  # posterior mass on one end of a grid
 
 
-class Posterior(ABC):
+class Posterior:
     """Never changed: learning returns a new posterior.
 
-    `predict` and `information` cover every candidate quickly, to within `rounding`. Given `rows`,
-    they cover those candidates at full precision.
+    Args:
+        model: Whose parameters these are.
+        points: The free parameters' values; each broadcasts to the shape of `log_joint`.
+        log_joint: The logarithm of prior times likelihood at each point.
     """
 
-    model: Model
-    points: Columns  # the free parameters; each broadcasts to the shape of log_joint
-    log_joint: Array  # log of prior times likelihood at each point
-    rounding: float
+    def __init__(self, model: Model, points: Columns, log_joint: Array) -> None:
+        self.model, self.points, self.log_joint = model, points, log_joint
+        self._marginals: dict[str, tuple[Array, Array]] = {}
 
-    @abstractmethod
-    def after_trial(
-        self, stimulus: Mapping[str, float], response: int, times: int = 1
-    ) -> "Posterior": ...
-
-    @abstractmethod
-    def after(self, data: Observations) -> "Posterior": ...
-
-    @abstractmethod
-    def predict(self, rows: Array | None = None) -> Array:
-        """Cooke's step 1: P(response | stimulus), of shape (outcomes, stimuli)."""
-
-    @abstractmethod
-    def information(self, targets: tuple[str, ...], rows: Array | None = None) -> Array:
-        """What each stimulus is expected to tell about the target parameters, in nats."""
+    def after(self, data: Observations) -> "Posterior":
+        """Give the posterior after these further trials (Cooke Eq. 6)."""
+        likelihood = self.model.log_likelihood(data, self.points)
+        return Posterior(self.model, self.points, self.log_joint + likelihood)
 
     @cached_property
     def peak(self) -> float:
@@ -52,13 +40,9 @@ class Posterior(ABC):
         """Cooke Eq. 2."""
         return float(self.peak + log(self._relative_weights.sum()))
 
-    @property
-    def rough_log_evidence(self) -> float:
-        """The evidence to within `rounding`."""
-        return self.log_evidence
-
     @cached_property
     def weights(self) -> Array:
+        """Each point's probability, in the shape of `log_joint`."""
         return np.asarray(self._relative_weights / max(1.0, self._relative_weights.sum()))
 
     @cached_property
@@ -72,16 +56,22 @@ class Posterior(ABC):
                 f"model {self.model.name} has no free parameter {name}; "
                 f"it has {', '.join(self.points)}"
             )
-        values = self.points[name]
-        others = tuple(axis for axis, size in enumerate(values.shape) if size == 1)
-        order = values.ravel().argsort()
-        return values.ravel()[order], self.weights.sum(axis=others).ravel()[order]
+        if name not in self._marginals:
+            values = self.points[name]
+            axis = int(np.argmax(values.shape))
+            weights = np.einsum(self.weights, range(values.ndim), [axis])
+            order = values.ravel().argsort()
+            self._marginals[name] = values.ravel()[order], weights[order]
+        values, weights = self._marginals[name]
+        return values.copy(), weights.copy()
 
     def mean(self, name: str) -> float:
+        """Give a parameter's posterior mean."""
         values, weights = self.marginal(name)
         return float(values @ weights)
 
     def sd(self, name: str) -> float:
+        """Give a parameter's posterior standard deviation."""
         values, weights = self.marginal(name)
         return float(np.sqrt((values - values @ weights) ** 2 @ weights))
 

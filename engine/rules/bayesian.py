@@ -9,6 +9,7 @@ from engine.arrays import Array
 from engine.errors import DesignError
 from engine.models.candidates import Candidates
 from engine.models.model import Model
+from engine.posteriors.table import Table
 from engine.rules.rule import Rule, TrackState
 
 
@@ -57,5 +58,7 @@ class BayesianRule(Rule):
             )
 
     @override
-    def memory_bytes(self, model: Model, candidates: Candidates) -> int:
-        return 4 * model.points * len(candidates) * (model.outcomes - 1 + self.about_parameters)
+    def memory_bytes(self, table: Table) -> int:
+        linear, core = table.shape
+        predictions = 12 * table.model.outcomes - (12 if table.model.outcomes == 2 else 4)
+        return core * len(table.candidates) * (predictions + 4 * linear * self.about_parameters)

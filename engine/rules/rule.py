@@ -9,6 +9,7 @@ from engine.arrays import Array
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.posteriors.joint import JointPosterior
+from engine.posteriors.table import Table
 
 Trial = tuple[dict[str, float], int]  # the stimulus shown, as in `Candidates.columns`; the response
 
@@ -57,6 +58,7 @@ class Rule(ABC):
     - `begin` and `learn`, if it has a state. Each track has its own copy of the rule;
     - `result`, its own entries in the track's result;
     - `reversals`, so that a track can stop at a number of them;
+    - `estimate` and `aim`, if it measures a level without a model, for a simulation to judge;
     - `suited_to`, its keys when a simulation names the rule and no track has it.
 
     A session goes on by replaying its trials through `learn`. So `choose` must change nothing, and
@@ -65,10 +67,12 @@ class Rule(ABC):
     Attributes:
         takes_targets: Whether a track's `targets` bear on its choices.
         takes_cap: Whether it heeds `state.allowed`. If not, a cap on repeats is refused.
+        estimate_name: What a report calls its `estimate`.
     """
 
     takes_targets: ClassVar[bool] = False
     takes_cap: ClassVar[bool] = False
+    estimate_name: ClassVar[str] = "own estimate"
 
     def __init_subclass__(cls) -> None:
         dataclass(kw_only=True)(cls)
@@ -101,13 +105,21 @@ class Rule(ABC):
         """How often it has changed direction; None, even before `begin`, if it does not count."""
         return None
 
+    def estimate(self) -> float | None:
+        """Give the level that it has measured without a model, if any."""
+        return None
+
+    def aim(self, chances: Array) -> float | None:
+        """Give the true value of `estimate` for an observer's chances, (outcomes, candidates)."""
+        return None
+
     def information_gain(self, state: TrackState) -> Array:
         """Give what each candidate would tell, in nats: about the model, if there are rivals."""
         rivals = len(state.posterior.models) > 1
         return state.posterior.information(rivals, () if rivals else state.targets)
 
-    def memory_bytes(self, model: Model, candidates: Candidates) -> int:
-        """Estimate the size of the tables that it needs for a model."""
+    def memory_bytes(self, table: Table) -> int:
+        """Estimate the size of those parts of a model's table that it needs."""
         return 0
 
     @classmethod

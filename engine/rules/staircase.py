@@ -1,18 +1,20 @@
 """Transformed and weighted up-down staircases."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from typing_extensions import override
 
-from engine.arrays import Array
+from engine.arrays import Array, chunks, stream, take
 from engine.errors import TrackKeyError
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.rules.rule import Rule, TrackState
 
 Steps = int | list[int]
+_SAMPLES = 200  # of a model's parameters, for its typical curve
 
 
 class Staircase(Rule):
@@ -20,6 +22,8 @@ class Staircase(Rule):
 
     A reversal is a trial after which it moves the other way, or would but for an end.
     """
+
+    estimate_name = "reversal mean"
 
     dimension: str | None = None
     """The dimension to move along. It may be left out if only one has several values."""
@@ -92,13 +96,57 @@ class Staircase(Rule):
         return len(self._reversal_places)
 
     @override
+    def estimate(self) -> float | None:
+        kept = self._levels[self._reversal_places[self.skip_reversals :]]
+        if not len(kept):
+            return None
+        return float(np.exp(np.log(kept).mean()) if _in_equal_ratios(self._levels) else kept.mean())
+
+    @override
+    def aim(self, chances: Array) -> float | None:
+        """Give the level at which its last steps balance (Levitt's), if the grid spans it."""
+        yes = np.array([chances[1, rows].mean() for rows in self._rows])
+        beyond = np.flatnonzero((yes[:-1] < self._balance) & (yes[1:] >= self._balance))
+        if len(beyond) != 1:
+            return None
+        pair = slice(beyond[0], beyond[0] + 2)
+        return float(np.interp(self._balance, yes[pair], self._levels[pair]))
+
+    @override
     def result(self) -> dict[str, Any]:
-        levels = self._levels[self._reversal_places]
-        kept, mean = levels[self.skip_reversals :], None
-        if len(kept):
-            geometric = _in_equal_ratios(self._levels)
-            mean = float(np.exp(np.log(kept).mean()) if geometric else kept.mean())
-        return {"reversals": len(levels), "reversal_levels": levels.tolist(), "reversal_mean": mean}
+        levels = self._levels[self._reversal_places].tolist()
+        return {
+            "reversals": len(levels),
+            "reversal_levels": levels,
+            "reversal_mean": self.estimate(),
+        }
+
+    @classmethod
+    @override
+    def suited_to(cls, candidates: Candidates, models: Sequence[Model]) -> Self:
+        """Move along the dimension that the first model says matters most, in shrinking steps."""
+        names = _movable(candidates)
+        if not names or not models:
+            return cls()
+        model, yes = models[0], np.empty(len(candidates))
+        points = model.at(stream(0).random((_SAMPLES, len(model.free))))
+        for rows in chunks(len(yes), _SAMPLES):
+            yes[rows] = model.table(take(candidates.columns, rows), points)[1].mean(axis=1)
+        curves = {}
+        for name in names:
+            places = np.unique(candidates.columns[name], return_inverse=True)[1]
+            curves[name] = np.bincount(places, yes) / np.bincount(places)
+        name = max(names, key=lambda name: np.ptp(curves[name]))
+        curve = curves[name]
+        steps = sorted({max(1, round(len(curve) / parts)) for parts in (8, 16, 32)}, reverse=True)
+        return cls(
+            dimension=name,
+            down=3 if curve.min() > 0.4 else 1,  # with two choices, 50% is no threshold
+            step=steps,
+            initial_rule=True,
+            inverted=bool(curve[-1] < curve[0]),
+            skip_reversals=len(steps) - 1,
+        )
 
     @override
     def describe(self, candidates: Candidates) -> str:
@@ -116,11 +164,7 @@ class Staircase(Rule):
         )
 
     def _dimension(self, candidates: Candidates) -> str:
-        names = [
-            name
-            for name, values in candidates.columns.items()
-            if np.ptp(values) and name not in candidates.labels
-        ]
+        names = _movable(candidates)
         if self.dimension in names or (self.dimension is None and len(names) == 1):
             return self.dimension or names[0]
         raise TrackKeyError(
@@ -129,11 +173,25 @@ class Staircase(Rule):
             + (" or ".join(names) or "there is none"),
         )
 
+    @cached_property
+    def _balance(self) -> float:
+        """The chance of a response of 1 at which it drifts neither way."""
+        yes = np.linspace(0, 1, 2001)[1:-1]
+        ones, zeros = yes ** (self.down - 1), (1 - yes) ** (self.up - 1)
+        goes_down = ones * (1 - (1 - yes) ** self.up) / (ones + zeros - ones * zeros)
+        down, up = self._steps(-1)[-1], self._steps(1)[-1]
+        return float(np.interp(up / (up + down), goes_down, yes))
+
     def _steps(self, direction: int) -> list[int]:
         return _listed(self.step_up if direction > 0 and self.step_up else self.step)
 
     def _nearest(self, level: float) -> int:
         return int(np.abs(self._levels - level).argmin())
+
+
+def _movable(candidates: Candidates) -> list[str]:
+    columns = candidates.columns.items()
+    return [name for name, values in columns if np.ptp(values) and name not in candidates.labels]
 
 
 def _listed(steps: Steps) -> list[int]:

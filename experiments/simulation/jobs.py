@@ -117,6 +117,12 @@ def checkpoints(trials: int) -> Array:
     return np.unique(np.r_[np.arange(step, trials, step), trials])
 
 
+def estimate_points(trials: int, models: int) -> list[int]:
+    """List the trials after which parameters are estimated: more, if that is the study's aim."""
+    points = 10 if models == 1 else 4
+    return sorted({-(-trials * point // points) for point in range(1, points + 1)})
+
+
 def observer_values(designs: Designs, observers: range, seed: int) -> dict[str, Array]:
     config = designs.config
     grids = config.parameters | config.simulation.observers
@@ -143,7 +149,8 @@ def work(job: Job) -> Summary:
     designs = job.recipe.designs()
     rivals, values = designs.rivals, observer_values(designs, job.observers, job.seed)
     method, truth = job.method.build(designs, job.trials), rivals.models[job.truth]
-    runs = simulate(method, truth, values, job.observers, job.trials, job.seed)
+    at = estimate_points(job.trials, len(rivals.models))
+    runs = simulate(method, truth, values, job.observers, job.trials, job.seed, at)
     course = runs.log_evidence[:, checkpoints(job.trials) - 1]
     chances = normalise(course + rivals.log_model_priors)
     examples = EXAMPLES if job.observers.start == 0 else 0
@@ -155,6 +162,8 @@ def work(job: Job) -> Summary:
         "at_stop": runs.log_evidence[np.arange(len(course)), runs.stopped_at - 1],
         "stopped_at": runs.stopped_at,
         "estimates": runs.estimates,
+        "rule_estimates": runs.rule_estimates,
+        "rule_aims": runs.rule_aims,
         "example_probabilities": chances[:examples],
         "example_stimuli": runs.stimuli[: min(examples, 1)],
     }

@@ -84,7 +84,10 @@ def parameter_recovery(results: Results) -> list[Fields]:
     rows = []
     for (method, truth), cell in results.cells.items():
         for index, parameter in enumerate(results.designs.model(truth).free):
-            true, (mean, low, high) = results.values[parameter.name], cell["estimates"][:, index].T
+            true, (mean, low, high) = (
+                results.values[parameter.name],
+                cell["estimates"][:, -1, index].T,
+            )
             squares = (mean - true) ** 2
             error = float(np.sqrt(squares.mean()))
             margin = margin_of_error(squares) / max(2 * error, 1e-300)

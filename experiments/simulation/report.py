@@ -186,7 +186,7 @@ def _add_parameters(report: Report, results: Results, numbers: Fields) -> None:
             ends = [true.min(), true.max()]
             series = [Series(ends, ends, style="dashed")]
             for colour, method in enumerate(results.methods):
-                means = results.cells[method, truth]["estimates"][:_SPECKS, place, 0]
+                means = results.cells[method, truth]["estimates"][:_SPECKS, -1, place, 0]
                 series.append(Series(true, means, method, "scatter", colour))
             estimates.append(Panel(f"true: {truth}", f"True {label}", f"Estimated {label}", series))
     report.figure("parameter-recovery", "Posterior means under the true model.", estimates, 4)

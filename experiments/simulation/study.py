@@ -19,7 +19,6 @@ from experiments.terminal import say
 MAX_OBSERVERS = 100_000
 _SUMMED = ("found", "probability_sum", "probability_squares")
 _BUDGET_S = 65  # by the estimate below, for a run with no --observers
-_BATCH_CELLS = 20_000_000  # observers times grid points in one job
 
 
 @dataclass(frozen=True)
@@ -82,19 +81,20 @@ def simulate_study(study: Study, settings: Settings, folder: Path) -> Results:
 
 def _seconds_a_trial(method: Method) -> float:
     """From sizes rather than a stopwatch, so that the default run is the same everywhere."""
-    design = method.judge
-    if not method.batched:
-        particles = sum(model.particles or 0 for model in design.models)
-        return 1.5e-3 + 5e-10 * particles * len(design.candidates)
-    seconds = 1e-5 + 5e-10 * sum(grid.size for grid in design.grids.values())
-    if design.rule.memory_bytes(design.models[0], design.candidates):
-        seconds += 1e-4 + 1.7e-11 * sum(grid.table.core.size for grid in design.grids.values())
+    seconds = 0.0
+    for design in {method.judge, *method.tracks}:
+        share = 1 if design is method.judge else 1 / len(method.tracks)
+        for prior in design.priors(seed=0):
+            # Particles move, and their tables must then be made again.
+            tables = design.rule.memory_bytes(prior.table) * (
+                1e-10 if prior.model.particles else 4e-12
+            )
+            seconds += share * (1e-5 + 5e-10 * prior.model.points + tables)
     return seconds
 
 
 def _parts(observers: int, method: Method) -> list[range]:
-    points = sum(grid.size for grid in method.judge.grids.values())
-    size = int(np.clip(_BATCH_CELLS // points, 1, 50)) if method.batched else 5
+    size = 5 if any(model.particles for model in method.judge.models) else 50
     return [range(start, min(start + size, observers)) for start in range(0, observers, size)]
 
 

@@ -1,43 +1,62 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
-from support import CONFIGS
-from support.designs import answer, noise_design
+from support.designs import model_of, noise_design
 
-from engine import Normal, Parameter, Stop, Track
-from engine.batch import Batch
+from engine import Candidates, Design, Normal, Parameter, Stop, Track
+from engine.arrays import derive_seed
 from engine.inference.proportions import first_reaching, probability_calibration
-from engine.simulation import Method, draw_observers, simulate
-from experiments import load_study
+from engine.models.functions import normal
+from engine.rules import RULES
+from engine.rules.staircase import Staircase
+from engine.simulation import Method, draw_observers, respond, simulate
 
 
-@pytest.mark.parametrize("name", ["adaptive", "random", "table 1"])
-def test_a_batch_makes_the_choices_of_live_tracks(name):
-    full = name == "table 1"
-    design = load_study(CONFIGS / "speed.yaml").design("adaptive") if full else noise_design(name)
-    rng, seeds = np.random.default_rng(0), range(4)
-    batch, tracks = Batch(design, seeds, 300), [Track(design, seed) for seed in seeds]
-    for _ in range(300):
-        rows = batch.choose()
-        assert rows.tolist() == [track.choose() for track in tracks]
-        # The first two follow Weber's law, which brings on near-ties.
-        shown = [design.candidates[row] for row in rows]
-        responses = [answer(rng, s, gamma=0.5 * (i > 1), beta=0.07) for i, s in enumerate(shown)]
-        batch.tell(rows, np.array(responses))
-        for track, stimulus, response in zip(tracks, shown, responses, strict=True):
-            track.tell(stimulus, response)
-    assert batch.log_evidence == pytest.approx(np.array([t.log_evidence for t in tracks]), abs=1e-3)
+@pytest.mark.parametrize("particles", [None, 300])
+@pytest.mark.parametrize("rule", list(RULES))
+def test_a_simulated_observer_is_shown_what_a_live_track_shows(rule, particles):
+    design = noise_design("psi-marginal", targets=("beta",), stop=Stop(30))
+    models = tuple(replace(model, particles=particles) for model in design.models)
+    design, truth = design.varied(models=models).with_rule(RULES[rule]), models[2]
+    values = draw_observers(truth.parameters, range(3, 5), seed=1)
+    runs = simulate(Method.of(design), truth, values, range(3, 5), 40, 1, estimate_at=[10, 40])
+    live = Track(design, derive_seed(1, 1, 4))
+    for stimulus, response in zip(runs.stimuli[1], runs.responses[1], strict=True):
+        assert list(live.ask().values()) == stimulus.tolist()
+        live.tell(live.ask(), response)
+    assert runs.stopped_at.tolist() == [30, 30]
+    assert runs.log_evidence[1, -1].tolist() == live.log_evidence.tolist()
+    assert runs.estimates[1, 1, 1, 0] == live.posteriors[truth.name].mean("beta")
 
 
-def test_the_batched_and_the_plain_path_agree():
-    # A cap that is never reached changes nothing but the path taken.
-    designs = [noise_design(stop=Stop(60), max_repeats=cap) for cap in (None, 1000)]
-    truth = designs[0].models[2]
-    values = draw_observers(truth.parameters, range(6), seed=1)
-    fast, plain = (simulate(Method((d,), d), truth, values, range(6), 80, 1) for d in designs)
-    assert np.array_equal(fast.stimuli, plain.stimuli)
-    assert np.array_equal(fast.stopped_at, plain.stopped_at)
-    assert fast.estimates == pytest.approx(plain.estimates, abs=1e-4)
+def test_a_model_observer_gives_each_outcome_its_share():
+    responses = [respond([0.2, 0.0, 0.5, 0.3], (draw + 0.5) / 100) for draw in range(100)]
+    assert np.bincount(responses).tolist() == [20, 0, 50, 30]
+
+
+@pytest.mark.parametrize(
+    ("keys", "chance"),
+    [
+        ({"down": 1}, 0.5),
+        ({"down": 2}, 0.7071),
+        ({"down": 3}, 0.7937),
+        ({"down": 1, "up": 2}, 0.2929),
+        ({"down": 1, "step_up": 3}, 0.75),
+    ],
+)
+def test_a_staircase_aims_at_levitts_level_and_gets_there(keys, chance):
+    truth = model_of(normal, ["x"], {"mu": 0.3, "sigma": 1})
+    design = Design(
+        Candidates({"x": np.linspace(-3, 3, 121)}), (truth,), Staircase(**keys, start=0)
+    )
+    values = draw_observers(truth.parameters, range(4), 0)
+    runs = simulate(Method.of(design), truth, values, range(4), 1000, 0, [1, 1000])
+    level = stats.norm.ppf(chance, 0.3)
+    assert runs.rule_aims == pytest.approx([level] * 4, abs=0.002)
+    assert np.isnan(runs.rule_estimates[:, 0]).all()
+    assert runs.rule_estimates[:, 1].mean() == pytest.approx(level, abs=0.08)
 
 
 def test_observers_come_from_the_continuous_distribution():

@@ -68,6 +68,22 @@ def test_a_replay_stops_at_the_same_trial_however_often_it_looks():
         assert replay.finished == (trials == live.trials)
 
 
+def test_a_track_that_stopped_on_the_grid_alone_is_replayed_and_goes_on():
+    """Records from before the continuous evidence counted end early, and others may run past."""
+    design, rng = coarse_design("adaptive"), np.random.default_rng(1)
+    recorded, replay = Track(design.varied(stop=Stop()), 3), Track(design, 3)
+    while np.ptp(recorded.log_evidence) < np.log(FACTOR):
+        recorded.tell(stimulus := recorded.ask(), int(rng.random() < norm.cdf(stimulus["x"] - 0.5)))
+    for trial in recorded.history:
+        replay.tell(*trial)
+    assert (replay.finished, replay.trials_left) == (False, 400 - recorded.trials)
+    assert replay.ask() == recorded.ask()
+    for track in (recorded, replay):
+        track.tell({"x": 0}, 1, times=450)
+    assert (replay.finished, replay.trials_left) == (True, 0)
+    assert replay.model_probabilities == recorded.model_probabilities
+
+
 def test_simulated_observers_stop_by_the_same_rule():
     design = coarse_design()
     values = {"mu": np.zeros(4), "sigma": np.ones(4)}

@@ -220,7 +220,7 @@ def test_a_users_lapse_rate_is_factored_out_like_a_built_in_one():
         return 0.5 * slips + (1 - slips) / (1 + np.exp(mu - x))
 
     model = model_of(own, ["x"], {"mu": np.linspace(-1, 1, 9), "slips": [0, 0.05, 0.1]})
-    assert Design(LINE, (model,), "psi").grids["model"].table.core.shape == (2, 25, 9)
+    assert Design(LINE, (model,), "psi").grids["model"].table.shape == (3, 9)
 
 
 def test_a_grid_too_large_points_to_particles():

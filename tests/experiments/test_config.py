@@ -106,7 +106,7 @@ def test_a_model_file_matches_the_built_in_that_it_copies(lab):
         assert stimulus == shipped.ask()
         own.tell(stimulus, response)
         shipped.tell(stimulus, response)
-    assert own.design.grids["weber"].table.core.shape == (2, 200, 425)
+    assert own.design.grids["weber"].table.shape == (10, 425)
 
 
 @pytest.mark.parametrize(

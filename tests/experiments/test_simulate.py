@@ -16,7 +16,7 @@ def simulated(config, folder, posterior=None, **settings):
 def assert_same(first, second):
     for key, cell in first.cells.items():
         for name, values in cell.items():
-            assert np.array_equal(values, second.cells[key][name]), (key, name)
+            assert np.array_equal(values, second.cells[key][name], equal_nan=True), (key, name)
 
 
 def test_table_1_recovers_as_the_reference_does(lab):

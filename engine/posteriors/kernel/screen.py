@@ -1,0 +1,225 @@
+"""The first stage of a choice: every candidate, in float32, from the points that matter."""
+
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Array
+from engine.posteriors.kernel.compiling import compiled
+
+_RUN = 64  # rows that are summed in float32 before the sum moves to float64
+
+
+@compiled("f4[2], i4[1], f4[1], i8, i8, f4[1]", any_order=True)
+def _add_rows(table: Array, points: Array, shares: Array, start: int, end: int, out: Array) -> None:
+    """Add `shares[start:end] @ table[points[start:end]]` to `out`, four rows at a time."""
+    whole = end - (end - start) % 4
+    for i in range(start, whole, 4):
+        a, b, c, d = shares[i], shares[i + 1], shares[i + 2], shares[i + 3]
+        k, m, n, o = points[i], points[i + 1], points[i + 2], points[i + 3]
+        for x in range(len(out)):
+            out[x] += a * table[k, x] + b * table[m, x] + c * table[n, x] + d * table[o, x]
+    for i in range(whole, end):
+        a, k = shares[i], points[i]
+        for x in range(len(out)):
+            out[x] += a * table[k, x]
+
+
+@compiled("f4[2], f8[1], f8, f8, f8[1]", any_order=True)
+def screen_mean(table: Array, weights: Array, total: float, cut: float, out: Array) -> float:
+    """Put `weights / total @ table` in `out`, skipping small weights; give the share skipped.
+
+    Args:
+        table: Of shape (points, columns), with at least as many columns as `out`.
+        weights: Of shape (points,).
+        total: What the weights are shares of.
+        cut: The share below which a point is skipped.
+        out: Of shape (columns,).
+    """
+    points, count, skipped, least = np.empty(len(weights) + 1, np.int32), 0, 0.0, cut * total
+    for start in range(0, len(weights), _RUN):
+        part, kept = weights[start : start + _RUN], 0
+        for n in range(len(part)):
+            kept += abs(part[n]) > least
+            skipped += 0.0 if abs(part[n]) > least else abs(part[n])
+        for n in range(len(part) if kept else 0):
+            points[np.uint64(count)] = start + n  # unsigned, to spare the test for a negative index
+            count += abs(part[n]) > least
+    shares, run = np.empty(count, np.float32), np.empty(table.shape[1], np.float32)
+    unit = 1 / total
+    for i in range(count):
+        shares[i] = weights[np.uint32(points[i])] * unit
+    out[:] = 0
+    for start in range(0, count, _RUN):
+        run[:] = 0
+        _add_rows(table, points, shares, start, min(start + _RUN, count), run)
+        for x in range(len(out)):
+            out[x] += run[x]
+    return skipped / total
+
+
+@compiled("f4[2], f4[2], f8[1], f8[1], f8[2], f8[1], f8, f8[2]", any_order=True)
+def screen_predictions(
+    table: Array,
+    basis: Array,
+    scaled: Array,
+    mass: Array,
+    offset: Array,
+    scale: Array,
+    cut: float,
+    out: Array,
+) -> float:
+    """Put P(outcome | stimulus) in `out` (Cooke's step 1); give the error, but for rounding.
+
+    `table` and `basis` are a `Screen`'s, and the other arguments as in `update` and `screen_mean`.
+    """
+    total, rest = mass.sum(), out.reshape(-1)[out.shape[1] :]
+    if len(basis):
+        mean = np.empty(len(basis) + 1)
+        skipped = screen_mean(table, scaled, total, cut, mean)
+        error, rest[:] = mean[-1], 0
+        for i in range(len(basis)):
+            coordinate = mean[i]
+            for x in range(len(rest)):
+                rest[x] += coordinate * basis[i, x]
+    else:
+        skipped, error = screen_mean(table, scaled, total, cut, rest), 0.0
+    # What the skipped points predict is taken to be a half, which is off by a half at most.
+    halves = len(out) == 2 and scale.min() >= 0
+    error += skipped / 2 if halves else skipped
+    out[0] = 1
+    for outcome in range(1, len(out)):
+        base = (offset[outcome] * mass).sum() / total + halves * skipped / 2
+        for x in range(out.shape[1]):
+            out[outcome, x] += base
+            out[0, x] -= out[outcome, x]
+    return float(error)
+
+
+@compiled("f4", any_order=True)
+def _surprise(chance: Any) -> Any:
+    """Give -p log p in float32, to 1e-7. Unlike the library's logarithm, this vectorises."""
+    chance = max(chance, np.float32(1e-30))
+    bits = np.float32(chance).view(np.int32)
+    exponent = np.int32(bits - np.int32(0x3F3504F3)) >> np.int32(23)
+    mantissa = np.int32(bits - np.int32(exponent << np.int32(23))).view(np.float32)  # √½ to √2
+    z = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    square = z * z
+    series = np.float32(2 / 5) + square * np.float32(0.2987)  # 2/7, with the later terms' mean
+    series = np.float32(2) + square * (np.float32(2 / 3) + square * series)
+    return -chance * (np.float32(np.int32(exponent)) * np.float32(np.log(2)) + z * series)
+
+
+@compiled("f8[2], f8, f8[2], f8[1], i8[1]", any_order=True)
+def sum_linear(weights: Array, total: float, offset: Array, scale: Array, groups: Array) -> Array:
+    """Sum the weights, as shares of `total`, over each group of linear points.
+
+    Returns:
+        Of shape (groups, 2 + outcomes, core points): the shares, then those times `scale`, then
+        those times each outcome's `offset`.
+    """
+    sums = np.zeros((groups.max() + 1, 2 + len(offset), weights.shape[1]))
+    for linear in range(len(weights)):
+        group = groups[linear]
+        for term in range(sums.shape[1]):
+            factor = 1.0 if term == 0 else scale[linear] if term == 1 else offset[term - 2, linear]
+            factor /= total
+            for n in range(weights.shape[1]):
+                sums[group, term, n] += factor * weights[linear, n]
+    return sums
+
+
+@compiled("f4[3], f4[1], i8, f8[1]", any_order=True)
+def _add_entropies(chances: Array, masses: Array, count: int, out: Array) -> None:
+    """Add the weighted entropies of `count` rows of (outcomes after the first, rows, stimuli)."""
+    size, last = count * chances.shape[2], len(chances) - 1
+    flat, entropies = chances.reshape(len(chances), -1), np.zeros(size, np.float32)
+    first = np.ones(size, np.float32)
+    for outcome in range(last):
+        for i in range(size):
+            first[i] -= flat[outcome, i]
+            entropies[i] += _surprise(flat[outcome, i])
+    for i in range(size):
+        entropies[i] += _surprise(flat[last, i]) + _surprise(first[i] - flat[last, i])
+    run, rows = np.zeros(chances.shape[2], np.float32), np.arange(count).astype(np.int32)
+    _add_rows(entropies.reshape(count, len(run)), rows, masses, 0, count, run)
+    for x in range(len(out)):
+        out[x] += run[x]
+
+
+@compiled("f4[2], f8[3], i4[2], f8, f8[1]", any_order=True)
+def screen_entropy(table: Array, sums: Array, members: Array, cut: float, out: Array) -> float:
+    """Put the response's entropy given the targets in `out`, and give the share skipped.
+
+    Args:
+        table: The screen's, of shape (core points, columns).
+        sums: From `sum_linear`.
+        members: The core points that share each value of the targets, padded with -1.
+        cut: The share below which a point is skipped.
+        out: Of shape (stimuli,).
+    """
+    later = sums.shape[1] - 3  # outcomes after the first
+    width = table.shape[1] if later == 1 else len(out)  # padding leaves no scalar remainder
+    chances, masses = np.empty((later, _RUN, width), np.float32), np.empty(_RUN, np.float32)
+    points, shares = np.empty(members.shape[1], np.int32), np.empty(members.shape[1], np.float32)
+    core, filled, skipped = np.empty(table.shape[1], np.float32), 0, 0.0
+    out[:] = 0
+    for linear in range(len(sums)):
+        for group in range(len(members)):
+            count, mass = 0, 0.0
+            for place in range(members.shape[1]):
+                n = members[group, place]
+                if n >= 0 and sums[linear, 0, n] > cut:
+                    points[count] = n
+                    count += 1
+                    mass += sums[linear, 0, n]
+                elif n >= 0:
+                    skipped += sums[linear, 0, n]
+            if not count:
+                continue
+            for i in range(count):
+                shares[i] = sums[linear, 1, points[i]] / mass
+            if count > 1:
+                core[:] = 0
+                _add_rows(table, points, shares, 0, count, core)
+            for outcome in range(later):
+                offset, start = 0.0, np.uint64(outcome * width)
+                for i in range(count):
+                    offset += sums[linear, 3 + outcome, points[i]]
+                base, share, n = np.float32(offset / mass), shares[0], points[0]
+                if count > 1:
+                    for x in range(width):
+                        chances[outcome, filled, x] = base + core[start + np.uint64(x)]
+                else:
+                    for x in range(width):
+                        chances[outcome, filled, x] = base + share * table[n, start + np.uint64(x)]
+            masses[filled] = mass
+            filled += 1
+            if filled == _RUN:
+                _add_entropies(chances, masses, filled, out)
+                filled = 0
+    _add_entropies(chances, masses, filled, out)
+    return skipped
+
+
+@compiled("f8[2], f8, f8[1], f8, f8, f8[2]")
+def add_gain(
+    predictions: Array, error: float, remaining: Array, slack: float, weight: float, gains: Array
+) -> None:
+    """Add what one model's parameters would gain: the response's entropy, less what would remain.
+
+    Args:
+        predictions: Of shape (outcomes, stimuli).
+        error: The most by which one of those is off.
+        remaining: The response's entropy given the targets, of shape (stimuli,).
+        slack: The most by which one of those is off.
+        weight: The model's probability.
+        gains: Of shape (2, stimuli): each gain, and the most by which it is off.
+    """
+    for x in range(len(remaining)):
+        gain, slope = -remaining[x], 0.0
+        for outcome in range(len(predictions)):
+            surprise = -np.log(max(predictions[outcome, x], error))
+            gain, slope = gain + predictions[outcome, x] * surprise, max(slope, surprise)
+        gains[0, x] += weight * gain
+        gains[1, x] += weight * (slack + (len(predictions) - 1) * error * slope)

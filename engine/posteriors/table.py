@@ -1,0 +1,226 @@
+"""A model's predictions for every candidate stimulus at every point of a grid or of particles.
+
+Guess and lapse rates only shift and scale a curve, so a point is a *linear* point l
+and a *core* point n together, and
+
+    P(outcome k | stimulus x, points l and n) = offset[k, l] + scale[l] * core[x, k, n]
+
+Only the core is tabulated. Particles have a single linear point.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from engine.arrays import Array, Columns, aligned_zeros, chunks, entropy, take
+from engine.models.candidates import Candidates
+from engine.models.model import Model
+
+_CACHE_BYTES = 96 * 2**20
+_EXACT = 1e-9
+_NEGLIGIBLE = 1e-12  # smaller float32 entries become zero, which keeps subnormal products out
+_HUGE_CELLS = 5_000_000  # a whole screen would be no faster than the float64 table
+_MOST_COLUMNS = 2000  # past this, a basis takes too long to find
+_RMS_ERROR = 1e-5  # of the entries of a table of low rank
+_COORDINATE_ROUNDING = 2e-6
+_LANES = 8  # float32 rows are padded to a whole number of vector registers
+
+
+@dataclass(frozen=True)
+class Factors:
+    """How the linear points shift and scale the core.
+
+    Attributes:
+        shape: Of the leading axes of the points, which make up the linear ones.
+        base: The linear point at which the model is the core itself.
+        offset: Of shape (outcomes, linear points).
+        scale: Of shape (linear points,).
+    """
+
+    shape: tuple[int, ...]
+    base: int
+    offset: Array
+    scale: Array
+
+    @classmethod
+    def none(cls, outcomes: int) -> "Factors":
+        """Give those of a model that is all core."""
+        return cls((), 0, np.zeros((outcomes, 1)), np.ones(1))
+
+    def hold_for(self, probabilities: Array) -> bool:
+        """Say whether they reproduce probabilities of shape (outcomes, stimuli, *points)."""
+        given = probabilities.reshape(*probabilities.shape[:2], len(self.scale), -1)[1:]
+        rebuilt = (
+            self.offset[1:, None, :, None] + self.scale[:, None] * given[:, :, self.base, None]
+        )
+        return bool(np.abs(rebuilt - given).max() <= _EXACT)
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A float32 core, with a column for each outcome after the first and each stimulus.
+
+    Attributes:
+        table: Of shape (core points, columns or more). With a basis, it holds each point's
+            coordinates and then the most by which they are off.
+        basis: Of shape (rank, columns), or empty.
+    """
+
+    table: Array
+    basis: Array
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The points that share each value of a rule's target parameters.
+
+    Attributes:
+        linear: Each linear point's group.
+        members: The core points of each group, padded with -1: int32, (groups, largest size).
+    """
+
+    linear: Array
+    members: Array
+
+    @classmethod
+    def labelled(cls, linear: Array, core: Array) -> "Groups":
+        """Gather the points by a whole-number label for each linear and each core point."""
+        _, groups, sizes = np.unique(core, return_inverse=True, return_counts=True)
+        members = np.full((len(sizes), sizes.max()), -1, np.int32)
+        members[np.arange(sizes.max()) < sizes[:, None]] = groups.argsort(kind="stable")
+        return cls(linear.astype(np.int64), members)
+
+
+class Table:
+    """Each part is worked out when it is first needed, and then serves every track.
+
+    Args:
+        model: It is called with NumPy arrays, so a user's is as fast as a built-in one.
+        candidates: The stimuli.
+        points: The free parameters' values, which broadcast, with the linear axes first.
+        factors: How the linear points act.
+    """
+
+    def __init__(
+        self, model: Model, candidates: Candidates, points: Columns, factors: Factors
+    ) -> None:
+        self.model, self.candidates, self.points, self.factors = model, candidates, points, factors
+        self._shape = np.broadcast_shapes((1,), *(values.shape for values in points.values()))
+        self.shape = (len(factors.scale), math.prod(self._shape) // len(factors.scale))
+        self._stored = slice(int(model.outcomes == 2), None)
+        self._rows: dict[tuple[float, ...], Array | None] = {}
+        self._groups: dict[tuple[str, ...], Groups] = {}
+
+    def at(self, stimulus: Mapping[str, float]) -> Array:
+        """Give the model's probabilities, of shape (outcomes, linear points, core points)."""
+        columns = {name: np.array([value]) for name, value in stimulus.items()}
+        return self.model.table(columns, self.points).reshape(-1, *self.shape)
+
+    def row(self, stimulus: Mapping[str, float]) -> Array | None:
+        """Give any stimulus's row, as in `exact`; None if the factors fail at that stimulus."""
+        key = tuple(stimulus.values())
+        if key not in self._rows:
+            if 8 * self.shape[1] * (self.model.outcomes - 1) * len(self._rows) > _CACHE_BYTES:
+                self._rows.popitem()
+            chances = self.at(stimulus)
+            holds = not self.factors.shape or self.factors.hold_for(chances[:, None])
+            self._rows[key] = chances[self._stored, self.factors.base].copy() if holds else None
+        return self._rows[key]
+
+    @cached_property
+    def exact(self) -> Array:
+        """The core in float64: (stimuli, outcomes, core points), with only the second of two."""
+        outcomes, base = (
+            self.model.outcomes,
+            np.unravel_index(self.factors.base, self.factors.shape),
+        )
+        points = {
+            name: values[
+                tuple(min(i, size - 1) for i, size in zip(base, values.shape, strict=False))
+            ]
+            for name, values in self.points.items()
+        }
+        table = aligned_zeros((len(self.candidates), outcomes - (outcomes == 2), self.shape[1]))
+        for rows, slab in slabs(self.model, self.candidates, points):
+            table[rows] = slab[self._stored].swapaxes(0, 1)
+        return table
+
+    @cached_property
+    def screen(self) -> Screen:
+        """The core in float32, point by point."""
+        columns = len(self.candidates) * (self.model.outcomes - 1)
+        table = _padded(self.shape[1], columns)
+        for part, block in self._by_point():
+            table[part, :columns] = _flushed(block)
+        return Screen(table, np.empty((0, columns), np.float32))
+
+    def _short_screen(self) -> Screen | None:
+        """Give a rougher `screen` of low rank, where a smooth model makes that much the smaller."""
+        columns = len(self.candidates) * (self.model.outcomes - 1)
+        if columns > min(_MOST_COLUMNS, self.shape[1] // 20) or (self.factors.scale < 0).any():
+            return None
+        power, vectors = np.linalg.eigh(sum(block.T @ block for _, block in self._by_point()))
+        needed = np.count_nonzero(np.abs(power).cumsum() > columns * self.shape[1] * _RMS_ERROR**2)
+        table = _padded(self.shape[1], int(needed) + 1)
+        if table.shape[1] > 0.6 * columns:
+            return None
+        basis = np.ascontiguousarray(vectors[:, 1 - table.shape[1] :].T, np.float32)
+        for part, block in self._by_point():
+            table[part, :-1] = block @ basis.T
+            residual = np.abs(table[part, :-1].astype(float) @ basis - block)
+            table[part, -1] = residual.max(axis=1) + _COORDINATE_ROUNDING
+        return Screen(table, basis)
+
+    @cached_property
+    def model_screens(self) -> tuple[Screen, Screen]:
+        """The screens for telling models apart, when they differ widely and when they do not."""
+        short, huge = self._short_screen(), self.exact.size > _HUGE_CELLS
+        return short or self.screen, short if short and huge else self.screen
+
+    def _by_point(self) -> Iterator[tuple[slice, Array]]:
+        """Give a few core points at a time: (points, outcomes after the first × stimuli)."""
+        later = self.exact[:, 1 - self.model.outcomes :]
+        for part in chunks(self.shape[1], later[..., 0].size):
+            yield part, later[..., part].T.reshape(-1, later[..., 0].size)
+
+    @cached_property
+    def entropies(self) -> Array:
+        """The response's entropy, (all points, stimuli): the psi rule then needs no logarithms."""
+        table = _padded(math.prod(self.shape), len(self.candidates))
+        for rows, slab in slabs(self.model, self.candidates, self.points):
+            table[:, rows] = _flushed(entropy(slab)).T
+        return table
+
+    def groups(self, targets: tuple[str, ...]) -> Groups:
+        """Gather the points by the values of these parameters."""
+        if targets not in self._groups:
+            self._groups[targets] = Groups.labelled(*self._labels(targets))
+        return self._groups[targets]
+
+    def _labels(self, targets: tuple[str, ...]) -> tuple[Array, Array]:
+        """Label the linear and the core points of a grid."""
+        sizes = [values.size if name in targets else 1 for name, values in self.points.items()]
+        labels = np.broadcast_to(np.arange(math.prod(sizes)).reshape(sizes), self._shape)
+        labels = labels.reshape(self.shape)
+        return np.unique(labels[:, 0], return_inverse=True)[1], labels[0]
+
+
+def slabs(model: Model, candidates: Candidates, points: Columns) -> Iterator[tuple[slice, Array]]:
+    """Give a few candidates' rows at a time, with probabilities: (outcomes, rows, all points)."""
+    size = math.prod(np.broadcast_shapes(*(values.shape for values in points.values())))
+    for rows in chunks(len(candidates), 4 * size):
+        slab = model.table(take(candidates.columns, rows), points)
+        yield rows, slab.reshape(model.outcomes, -1, size)
+
+
+def _padded(rows: int, columns: int) -> Array:
+    return aligned_zeros((rows, -(-columns // _LANES) * _LANES), np.float32)
+
+
+def _flushed(values: Array) -> Array:
+    rough = values.astype(np.float32)
+    rough *= rough > _NEGLIGIBLE
+    return rough

@@ -1,0 +1,190 @@
+"""The compiled kernel against float64 logarithms, and when it is compiled."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.special import ndtr
+from support import CONFIGS, ROOT
+from support.designs import model_of, noise_design
+from support.oracle import Oracle
+
+from engine import Candidates, Design, Track
+from engine.arrays import stream
+from engine.models.functions import normal, weibull
+from engine.posteriors.running import kernel
+from engine.simulation import respond
+from experiments import load_study
+
+LINE = Candidates({"x": np.linspace(-3, 3, 25)})
+CURVE = {"mu": np.linspace(-2, 2, 11), "sigma": np.linspace(0.05, 3, 9)}
+
+
+def rating(x, mu, sigma, lapse):
+    below, above = ndtr((mu - 0.5 - x) / sigma), ndtr((x - mu - 0.5) / sigma)
+    chances = np.stack(np.broadcast_arrays(below, 1 - below - above, above), axis=-1)
+    return chances * (1 - lapse[..., None]) + lapse[..., None] / 3
+
+
+def confused(x, mu, sigma, lapse):
+    """A lapse rate above a half turns the curve over."""
+    return normal(x, mu, sigma, 15 * lapse)
+
+
+def rivals(function, rule, outcomes=2, **options):
+    grids = CURVE | {"lapse": [0, 0.02, 0.06]}
+    models = tuple(
+        model_of(function, ["x"], grids | own, name, outcomes=outcomes)
+        for name, own in (("free", {}), ("centred", {"mu": 0}))
+    )
+    return Design(LINE, models, rule, **options)
+
+
+def detection(rule, **options):
+    grids = {"threshold": np.geomspace(0.05, 1, 12), "slope": [1, 2, 4, 8]}
+    model = model_of(weibull, ["x"], grids | {"guess": [0, 0.2, 0.5], "lapse": [0, 0.05]})
+    return Design(Candidates({"x": np.geomspace(0.01, 2, 21)}), (model,), rule, **options)
+
+
+DESIGNS = {
+    "adaptive": noise_design,
+    "joint": lambda: noise_design("joint", targets=("beta", "gamma")),
+    "no lapse": lambda: rivals(lambda x, mu, sigma: normal(x, mu, sigma), "adaptive"),
+    "three outcomes": lambda: rivals(rating, "adaptive", 3),
+    "three outcomes, psi": lambda: rivals(rating, "psi", 3),
+    "three outcomes, marginal": lambda: rivals(rating, "psi-marginal", 3, targets=("mu",)),
+    "negative scale": lambda: rivals(confused, "adaptive"),
+    "negative scale, marginal": lambda: rivals(confused, "psi-marginal", targets=("mu", "sigma")),
+    "two linear parameters": lambda: detection("psi"),
+    "a linear target": lambda: detection("psi-marginal", targets=("guess", "threshold")),
+}
+
+
+def follow(design, trials, seed, every=1):
+    """Sit a random observer, and check the choice, ties and all, against the oracle's."""
+    rng, track, oracle = np.random.default_rng(seed), Track(design, seed), Oracle(design)
+    truth = design.models[seed % len(design.models)]
+    chances = truth.predict(design.candidates.columns, truth.at(rng.random((1, len(truth.free)))))
+    for trial, draw in enumerate(stream(seed).random(trials)):
+        row = track.choose()
+        if trial % every == 0:
+            best = oracle.best_rows()
+            assert row == best[int(draw * len(best))], f"trial {trial + 1}"
+        response = respond(chances[:, row], rng.random())
+        for learner in (track, oracle):
+            learner.tell(design.candidates[row], response)
+    assert track.log_evidence == pytest.approx(oracle.log_evidence, abs=1e-9)
+    assert track.information_gain() == pytest.approx(oracle.gains(), rel=1e-6, abs=1e-13)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", DESIGNS)
+def test_every_choice_is_the_float64_one(name, seed):
+    follow(DESIGNS[name](), 100, seed)
+
+
+@pytest.mark.parametrize("name", ["speed", "target_selection"])
+def test_the_papers_grids_with_their_tables_of_low_rank(name):
+    design = load_study(CONFIGS / f"{name}.yaml").design("adaptive")
+    assert len(list(design.grids.values())[-1].table.model_screens[0].basis)
+    follow(design, 300, seed=1, every=12)
+
+
+@pytest.mark.parametrize("lapse", [0, [0, 0.01]])
+def test_a_point_that_trails_by_thousands_of_decades_comes_back(lapse):
+    model = model_of(normal, ["x"], {"mu": [-1, 1], "sigma": [0.13, 1], "lapse": lapse})
+    design = Design(LINE, (model,), "psi")
+    track, oracle = Track(design), Oracle(design)
+    for response, times, mu in ((1, 1000, -1), (0, 2001, 1), (1, 2002, -1)):
+        for _ in range(times):
+            for learner in (track, oracle):
+                learner.tell({"x": 0.0}, response)
+        assert np.ptp(oracle.logs[0]) > 1000
+        assert track.leading_posterior.log_joint == pytest.approx(oracle.logs[0], abs=1e-7)
+        assert track.leading_posterior.mean("mu") == pytest.approx(mu)
+
+
+def test_one_trial_may_cost_every_point_hundreds_of_decades():
+    design = Design(LINE, (model_of(normal, ["x"], {"mu": [0.4, 0.5], "sigma": 0.1}),), "psi")
+    track, oracle = Track(design), Oracle(design)
+    for _ in range(5):
+        for learner in (track, oracle):
+            learner.tell({"x": -3.0}, 1)
+    assert track.log_evidence == pytest.approx(oracle.log_evidence, rel=1e-12)
+    assert track.log_evidence[0] < -2500
+
+
+def test_a_model_that_is_ruled_out_leaves_the_others_to_go_on():
+    models = tuple(
+        model_of(normal, ["x"], {"mu": [0, 0.5], "sigma": sigma}, str(sigma))
+        for sigma in (0.001, 1, 2)
+    )
+    track, rest = (Track(Design(LINE, some, "joint")) for some in (models, models[1:]))
+    for response in (0, 1, 1):
+        for learner in (track, rest):
+            learner.tell({"x": 3}, response)
+        assert track.ask() == rest.ask()
+    assert track.model_probabilities == pytest.approx({"0.001": 0} | rest.model_probabilities)
+
+
+def test_a_lapse_rate_that_is_linear_only_on_the_grid():
+    def odd(x, mu, lapse):
+        return normal(x, mu, 1 + np.where(x > 3, 10 * lapse, 0), lapse)
+
+    design = Design(LINE, (model_of(odd, ["x"], {"mu": [0, 1, 2], "lapse": [0, 0.1]}),), "psi")
+    track, oracle = Track(design), Oracle(design)
+    for x, response in ((1, 1), (3.5, 0), (0.3, 0), (3.5, 1)):
+        for learner in (track, oracle):
+            learner.tell({"x": x}, response)
+        assert track.choose() in oracle.best_rows()
+    assert design.grids["model"].table.shape == (2, 3)
+    assert track.log_evidence == pytest.approx(oracle.log_evidence, abs=1e-12)
+
+
+def test_the_vector_logarithm_is_within_the_screens_rounding():
+    chances = np.float32(np.r_[0, np.geomspace(1e-20, 1, 500), np.linspace(0.01, 1, 2000)])
+    found = np.array([kernel().screen._surprise(chance) for chance in chances])
+    assert found == pytest.approx(-chances * np.log(chances.astype(float) + 1e-300), abs=1e-7)
+
+
+def run(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_only_the_first_ask_loads_the_kernel_and_nothing_compiles_after_it():
+    run(f"""
+import sys
+from engine import Stop, Track
+from experiments import load_study
+from experiments.cli import app
+app(["check", {str(CONFIGS / "opl.yaml")!r}], standalone_mode=False)
+design = load_study({str(CONFIGS / "speed.yaml")!r}).design("random").varied(stop=Stop(99, 2))
+track = Track(design)
+assert not track.finished and track.posteriors and "numba" not in sys.modules
+track.ask()
+from numba.core import event
+modules, others = set(sys.modules), [Track(design.varied(rule=r)) for r in ("adaptive", "joint")]
+with event.install_recorder("numba:compile") as compiled:
+    for each in [track, *others] * 6:
+        each.tell(each.ask(), 1), each.finished, each.result()
+assert not compiled.buffer and set(sys.modules) == modules
+""")
+
+
+def test_it_compiles_where_no_folder_takes_the_cache(monkeypatch):
+    from numba.core.caching import CacheImpl
+
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])  # what a read-only computer leaves
+    double = kernel().compiling.compiled("f8[1]")(lambda values: 2 * values)
+    assert double(np.ones(2)).tolist() == [2, 2]
+    assert double.stats.cache_path is None

@@ -27,6 +27,7 @@ trial:
   phases:
     - {seconds: 0.4}
     - seconds: 0.3
+      fixation: false # which tells the subject when, even if nothing else is seen
       show:
         - gabor:
             x_deg: 4 * cos(radians(angle))
@@ -36,7 +37,6 @@ trial:
             contrast: contrast
             ramp_s: 0.05
   answers: {right: 0, up: 90, left: 180, down: 270}
-  prompt: Where?
   correct: answer == angle
   feedback: practice
 
@@ -50,7 +50,7 @@ text:
   instructions: |
     Keep your eyes on the dot in the middle.
 
-    Faint stripes will appear above, below, left or right of it.
+    When it blinks, faint stripes appear above, below, left or right of it.
     Press the arrow key for their place. If you saw nothing, guess.
 
     Press {go_on} to start.

@@ -128,6 +128,11 @@ class TrackLoop:
         """An ExperimentHandler pickles its loops, and an open record cannot be."""
         return {key: vars(self)[key] for key in ("name", "thisN", "thisTrial", "finished")}
 
+    @property
+    def trials_left(self) -> int:
+        """Main trials to go, at most."""
+        return self._sequence.left
+
     def addResponse(self, response: int | None, **cells: Any) -> None:
         """Record the trial, and only then learn from it.
 

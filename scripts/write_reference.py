@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic.json_schema import models_json_schema
 
 from experiments.config.design import DesignConfig
+from experiments.config.protocol import ProtocolConfig
 from experiments.monitors.monitor import Monitor
 from experiments.tasks import TASKS
 from experiments.trials.config import TrialStudyConfig
@@ -16,7 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 LISTED_ELSEWHERE = (
     r"<<|^parameters\.NAME\.(?!prior)|\.(stimuli|parameters|models|observers|reference|probe)\."
-    r"|questions\.NAME\.|surface_\w+\.|\.(normal|beta|verification)\.|^verification\."
+    r"|^easy\.|rehearsal\.sessions\.|questions\.NAME\.|surface_\w+\.|\.(normal|beta|verification)\.|^verification\."
 )
 INTRODUCTION = """\
 # Config reference
@@ -32,12 +33,12 @@ name. Every grid has the keys listed under `stimuli`. A key with no default is r
 
 def study_schema():
     kinds = {"trial": TrialStudyConfig} | {name: task.config_type for name, task in TASKS.items()}
-    models = [DesignConfig, *kinds.values(), *BUILT_IN.values()]
+    models = [DesignConfig, ProtocolConfig, *kinds.values(), *BUILT_IN.values()]
     places, schema = models_json_schema([(model, "validation") for model in models])
     place = {model: reference for (model, _), reference in places.items()}
     displayed = {"anyOf": [{"required": ["task"]}, {"required": ["trial"]}]}
     cases = [
-        {"if": {"not": displayed}, "then": place[DesignConfig]},
+        {"if": {"not": displayed}, "then": {"anyOf": [place[DesignConfig], place[ProtocolConfig]]}},
         {"if": {"required": ["trial"]}, "then": place[TrialStudyConfig]},
     ]
     for name in TASKS:
@@ -87,6 +88,9 @@ def table(title, lines):
 def reference(schema, monitor):
     definitions = schema["$defs"]
     plain = list(rows(definitions["DesignConfig"], definitions))
+    page = INTRODUCTION + table("Every study", plain)
+    sessions = [row for row in rows(definitions["ProtocolConfig"], definitions) if row not in plain]
+    page, plain = page + table("Every study with sessions", sessions), plain + sessions
     kinds = {"With a `trial`": TrialStudyConfig}
     kinds |= {f"With `task: {name}`": task.config_type for name, task in TASKS.items()}
     own = {
@@ -95,7 +99,7 @@ def reference(schema, monitor):
     }
     first, *others = own.values()
     common = [row for row in first if all(row in other for other in others)]
-    page = INTRODUCTION + table("Every study", plain) + table("Every study with a display", common)
+    page += table("Every study with a display", common)
     for title, lines in own.items():
         page += table(title, [row for row in lines if row not in common])
     for name, kind in BUILT_IN.items():

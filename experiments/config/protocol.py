@@ -156,10 +156,6 @@ class ProtocolConfig(DesignConfig):
             self._check_counterbalancing(self.counterbalancing)
         for name in self.participants.keys() & {*_OWN_COLUMNS}:
             raise Misplaced(("participants", name), "psilab writes this column itself; rename it")
-        for name in self.simulation.rehearsal.sessions:
-            require_known(
-                ("simulation", "rehearsal", "sessions", name), name, self.sessions, "session"
-            )
         return self
 
     @model_validator(mode="after")

@@ -8,6 +8,7 @@ from contextlib import redirect_stderr
 from pathlib import Path
 
 from engine.arrays import derive_seed, stream
+from experiments.config.fields import require_known
 from experiments.config.observers import ObserverChoice
 from experiments.errors import UserError
 from experiments.running.attendance import Request
@@ -58,6 +59,11 @@ def rehearse(
         seed: Fixes everything.
     """
     data, config, truth = folder / "rehearsal-data", study.config, Truth()
+    for name in config.simulation.rehearsal.sessions:
+        with study.blaming():
+            require_known(
+                ("simulation", "rehearsal", "sessions", name), name, config.sessions, "session"
+            )
     shutil.rmtree(DataSet.of(study, data, "simulated").root, ignore_errors=True)
     given = [None] * (subjects or config.simulation.rehearsal.subjects) + list(others)
     with progress("Simulated subjects") as advance:

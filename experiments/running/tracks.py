@@ -10,7 +10,7 @@ from engine.arrays import stream
 from experiments.running.description import describe_sequence
 from experiments.running.observers import ModelObserver
 from experiments.running.practice import share_correct
-from experiments.running.sequence import LAYOUT, OBSERVER, Cells, TrialSequence, TrialType
+from experiments.running.sequence import LAYOUT, OBSERVER, Cells, TrialSequence
 from experiments.storage.columns import FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Row
 from experiments.storage.plan import Plan
@@ -113,11 +113,14 @@ class TrackSchedule(Schedule):
 
     @override
     def pictured(self) -> Sequence[Trial]:
-        each_condition = {strand.condition: strand for strand in reversed(self._strands)}
-        kind: TrialType = "practice" if self._entry.practice_trials else "main"
+        each_condition = {strand.condition: strand for strand in self._strands}
+        first, *others = (
+            self._trial(self._sequence.example(s, -1)) for s in each_condition.values()
+        )
+        practice = bool(self._entry.practice_trials)
         return [
-            self._trial(self._sequence.example(s, -1, kind))
-            for s in reversed(each_condition.values())
+            with_feedback(first, self._config, practice),
+            *(replace(trial, feedback=None) for trial in others),
         ]
 
     @override

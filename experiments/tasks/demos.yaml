@@ -8,7 +8,6 @@ opl:
   sessions: {demo: {dots: 20, blocks: 4}}
   counterbalancing: null
   dots.direction_sd_rad: 0.5
-  simulation.rehearsal.sessions: {}
 coherence:
   tracks.stairs.stop.trials: 10
   tracks.psi.stop.trials: 12

@@ -105,13 +105,14 @@ def _spatial_problems(every: set[Needs], canvas: Canvas) -> Iterator[str]:
     frequency = max(need.frequency_c_deg for need in every)
     if frequency * LEAST_PIXELS_A_CYCLE > scale:
         yield (
-            f"{frequency:g} c/deg is too fine for the pixels: {scale / frequency:.1f} a cycle, "
-            f"where {LEAST_PIXELS_A_CYCLE} are needed; lower the frequency or seat the subject "
-            "further away"
+            f"{frequency:g} c/deg is too fine for the pixels: "
+            f"{np.floor(10 * scale / frequency) / 10:g} a cycle, where {LEAST_PIXELS_A_CYCLE} are "
+            "needed; lower the frequency or seat the subject further away"
         )
     finest = min(need.finest_deg for need in every)
     if finest * scale < LEAST_PIXELS_WIDE:
         yield (
-            f"a dot, line or letter is too fine for the pixels: {finest * scale:.1f} wide, where "
-            f"{LEAST_PIXELS_WIDE} are needed; make it larger or seat the subject further away"
+            "a dot, line or letter is too fine for the pixels: "
+            f"{np.floor(10 * finest * scale) / 10:g} wide, where {LEAST_PIXELS_WIDE} are needed; "
+            "make it larger or seat the subject further away"
         )

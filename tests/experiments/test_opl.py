@@ -5,11 +5,11 @@ from support import CONFIGS, SMALL_OPL, events, write_config, write_monitor
 from support.display import Rig, is_stimulus
 
 from experiments import UserError, load_study
+from experiments.config.observers import ObserverChoice
 from experiments.running.attendance import Request
 from experiments.running.runner import run
 from experiments.storage.record import Record
 from experiments.tasks.opl.simulation import OplSettings, simulate_observer
-from experiments.trials.schedule import ObserverChoice
 
 CENTRES = {"right": (10, 0), "up": (0, 10), "left": (-10, 0), "down": (0, -10)}
 ANGLES = {"right": 0, "up": np.pi / 2, "left": np.pi, "down": -np.pi / 2}
@@ -118,10 +118,7 @@ def test_an_unfit_display_is_refused(psilab, lab, monitor, message):
 def test_the_learning_sessions_take_the_subjects_threshold(psilab, lab):
     config = write_config(lab, "opl", {"sessions.dots10.blocks": 1})
     command = ("run", config, "--subject", "1", "--no-display", "--seed", 1, "--observer")
-    assert (
-        "no direction-noise threshold"
-        in psilab(*command, "ideal", "--session", "dots10", status=1).err
-    )
+    assert "no threshold yet" in psilab(*command, "ideal", "--session", "dots10", status=1).err
     found = psilab(*command, "curve:threshold=0.83,slope=3,lapse=0.01", "--json").json["result"][
         "noise"
     ]

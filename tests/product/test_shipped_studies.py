@@ -5,7 +5,11 @@ import pytest
 from support import CONFIGS, write_config
 
 from experiments import load_study
-from experiments.running.rehearsal import rehearse
+from experiments.lab import DEMOS, demo_config
+from experiments.running.attendance import Request
+from experiments.running.dry_run import dry_run
+from experiments.running.rehearsal import rehearse, simulated_subject
+from experiments.running.runner import run
 
 
 def estimates_and_truths(lab, name, parameter, subjects):
@@ -49,3 +53,11 @@ def test_the_opl_study_is_rehearsed_with_room_to_learn(psilab, lab):
         assert 0.55 < np.mean(session["proportion_correct"]) < 0.95
         assert all(0.0001 < efficiency < 0.02 for efficiency in session["efficiency"][1:])
     assert result["truth"][0]["observer"].startswith("curve:threshold=")
+
+
+@pytest.mark.parametrize("name", DEMOS)
+def test_each_demo_is_short_and_can_be_sat(lab, name):
+    study = load_study(demo_config(name, lab))
+    (session, *_) = dry_run(study, None, None).sessions
+    request = Request("demo", observer=simulated_subject(study, session.name), no_display=True)
+    assert (run(study, request).record.finished, session.seconds < 120) == (True, True)

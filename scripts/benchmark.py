@@ -3,6 +3,7 @@
 python scripts/benchmark.py [NAME ...]
 
 Each benchmark has a process of its own. Run it on an idle machine, with the project's Python.
+`rules` needs a checkout of release 0.1.0, named in the environment variable PSILAB_BASELINE.
 """
 
 import os
@@ -12,17 +13,19 @@ import tempfile
 import time
 import tracemalloc
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 from scipy import optimize
-from scipy.special import ndtr, xlogy
+from scipy.special import ndtr, softmax, xlogy
 from threadpoolctl import threadpool_limits
 
 from engine import Observations, Track
 from engine.inference.fitting import fit
+from engine.models.formulas import Formula, model_function
 from engine.opl.observers import Observer
 from engine.opl.simulation import learning_curve
 from experiments import load_study
@@ -38,20 +41,20 @@ def say(what, value):
     print(f"{what:<64}{value}", flush=True)
 
 
-def timed(call, repeats=1):
+def timed(call, repeats=1, clock=time.perf_counter):
     """The median, in seconds."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return float(np.median(times))
 
 
 def ratio(what, ours, baseline, target):
     say(
         what,
-        f"{baseline / ours:.0f}× ({ours * 1e3:.3g} against "
+        f"{baseline / ours:.{0 if target > 9 else 1}f}× ({ours * 1e3:.3g} against "
         f"{baseline * 1e3:.3g} ms; target {target}×)",
     )
 
@@ -62,19 +65,19 @@ def faster(s1, s2, alpha, beta, gamma, lapse):
 
 
 def trial_times(design, trials, seeds=3, chance=lambda stimulus: faster(**stimulus, **TRUTH)):
-    """Of ask + tell, once the tables are built, as they are before a session's first trial."""
+    """CPU time of ask + tell, once the tables are built, as they are before a session begins."""
     times = []
     for seed in range(seeds):
         track = Track(design, seed)
         track.ask()
         for _ in range(trials):
-            start = time.perf_counter()
+            start = time.thread_time()
             stimulus = track.ask()
-            asked = time.perf_counter()
+            asked = time.thread_time()
             response = int(RNG.random() < chance(stimulus))
-            answered = time.perf_counter()
+            answered = time.thread_time()
             track.tell(stimulus, response)
-            times.append(asked - start + time.perf_counter() - answered)
+            times.append(asked - start + time.thread_time() - answered)
     return np.array(times)
 
 
@@ -94,7 +97,7 @@ def direct_seconds(design):
         updated = [w * t[row.argmin()] for t, w in zip(tables, weights, strict=True)]
         return [w / sum(map(np.sum, updated)) for w in updated]
 
-    return timed(trial, 21)
+    return timed(trial, 21, time.thread_time)
 
 
 def traced_megabytes(call):
@@ -105,10 +108,10 @@ def traced_megabytes(call):
     return f"{peak / 2**20:.0f} MB"
 
 
-def whole_command(*arguments):
+def whole_command(*arguments, output="--out"):
     """Seconds, and the peak memory of all its processes together."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "experiments.cli", *map(str, arguments), "--out", folder]
+        command = [sys.executable, "-m", "experiments.cli", *map(str, arguments), output, folder]
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:
@@ -124,14 +127,48 @@ def whole_command(*arguments):
 
 def adaptive():
     design = load_study(SPEED).design("adaptive")
-    times = trial_times(design, 750)
-    say("Table 1 adaptive, whole process", f"{psutil.Process().memory_info().rss / 2**20:.0f} MB")
-    direct = direct_seconds(design)
-    ratio("Table 1 adaptive, median", np.median(times), direct, 100)
-    ratio("Table 1 adaptive, mean", times.mean(), direct, 100)
-    weber, constant, generalized = design.models
-    own = replace(design, models=(weber, constant, replace(generalized, function=faster)))
-    ratio("the same with a user's function, median", np.median(trial_times(own, 750)), direct, 100)
+    direct, (*simple, generalized) = direct_seconds(design), design.models
+    spread = "sqrt(2 * gamma**2 + beta**2 * (s1**2 + s2**2))"
+    formula = Formula(f"lapse + (1 - 2 * lapse) * Phi((s2 - s1 - alpha) / {spread})")
+    for kind, function in {
+        "built-in": generalized.function,
+        "user's function": faster,
+        "formula": model_function([formula]),
+    }.items():
+        own = replace(design, models=(*simple, replace(generalized, function=function)))
+        ratio(f"Table 1 adaptive, {kind}, mean", trial_times(own, 750, 6).mean(), direct, 150)
+    observer = "generalized:" + ",".join(f"{name}={value}" for name, value in TRUTH.items())
+    options = ("--subject", 1, "--session", "algorithm", "--observer", observer, "--no-display")
+    memory = whole_command("run", SPEED, *options, output="--data")[1]
+    say("psilab run, Table 1's session with no window", f"{memory} (target 300)")
+
+
+def exactness():
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from support.oracle import Oracle
+
+    speed, targets = load_study(SPEED), load_study(SHIPPED / "target_selection.yaml")
+    for name, design in {
+        "Table 1": speed.design("adaptive"),
+        "Table 4": targets.design("adaptive"),
+        "Table 2": speed.design("psi_2"),
+    }.items():
+        worst, furthest = 1.0, 0.0
+        for seed, truth in zip(range(6), cycle(design.models), strict=False):
+            track, oracle = Track(design, seed), Oracle(design)
+            values = truth.at(RNG.random((1, len(truth.free))))
+            yes = truth.predict(design.candidates.columns, values)[1]
+            for trial in range(design.stop.trials):
+                row = track.choose()
+                if trial % 10 == 0:
+                    gains, found = oracle.gains(), list(track.model_probabilities.values())
+                    worst = min(worst, gains[row] / gains.max())
+                    furthest = max(furthest, np.abs(softmax(oracle.log_evidence) - found).max())
+                response = int(RNG.random() < yes[row])
+                for learner in (track, oracle):
+                    learner.tell(design.candidates[row], response)
+        say(f"{name}, worst gain short of the best by", f"{1 - worst:.0e} (target 1e-3)")
+        say(f"{name}, worst model probability off by", f"{furthest:.0e} (target 1e-6)")
 
 
 def psi():
@@ -147,10 +184,11 @@ def psi():
         func="norm_cdf_2",
         stim_scale="linear",
     )
-    theirs = timed(lambda: peer.update(stim=peer.next_stim, outcome={"response": "yes"}), 9)
-    times = trial_times(replace(design, rule="psi", targets=()), 150, seeds=6)
-    ratio("Table 2 psi against questplus, median", np.median(times), theirs, 150)
-    ratio("Table 2 psi against questplus, mean", times.mean(), theirs, 150)
+    theirs = timed(
+        lambda: peer.update(stim=peer.next_stim, outcome={"response": "yes"}), 9, time.thread_time
+    )
+    times = trial_times(replace(design, rule="psi", targets=()), 150, seeds=12)
+    ratio("Table 2 psi against questplus, mean", times.mean(), theirs, 300)
     yes = lapse + (1 - 2 * lapse) * ndtr((x[:, None, None] - mu[:, None]) / sigma)[..., None]
     tensor, weights = np.array([1 - yes, yes]), np.full(yes.shape[1:], 1 / yes[0].size)
 
@@ -160,8 +198,8 @@ def psi():
         updated = weights * tensor[1, row.argmin()]
         return updated / updated.sum()
 
-    ours = np.median(trial_times(design, 150, seeds=6))
-    ratio("Table 2 psi-marginal against the full tensor, median", ours, timed(full_tensor, 21), 8)
+    ours, full = trial_times(design, 150, 12).mean(), timed(full_tensor, 21, time.thread_time)
+    ratio("Table 2 psi-marginal against the full tensor, mean", ours, full, 8)
 
 
 def particles():
@@ -281,22 +319,54 @@ def frames():
 def simulation():
     from experiments.simulation.study import Settings, simulate_study
 
-    for name, table, target in (("speed", 1, 500), ("target_selection", 4, 150)):
+    def cpu_seconds():
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        return sum(sum(member.cpu_times()[:2]) for member in family)
+
+    for name, table, target in (("speed", 1, 600), ("target_selection", 4, 150)):
         study = load_study(SHIPPED / f"{name}.yaml")
-        trials = study.config.tracks["adaptive"].stop.trials
+        count = 100 * study.config.tracks["adaptive"].stop.trials * len(study.config.models)
         with tempfile.TemporaryDirectory() as folder:
-            simulate_study(
-                study, Settings(["adaptive"], 2, 2, cores=2), Path(folder)
-            )  # starts them
-            start = time.perf_counter()
+            simulate_study(study, Settings(["adaptive"], 200, 2, cores=2), Path(folder))  # warms up
+            start, used = time.perf_counter(), cpu_seconds()
             simulate_study(study, Settings(["adaptive"], 100, cores=2), Path(folder))
-            each = (time.perf_counter() - start) / (100 * trials * len(study.config.models))
-        ratio(
-            f"Table {table}, a simulated adaptive trial",
-            each,
-            direct_seconds(study.design("adaptive")),
-            target,
-        )
+            wall, used = time.perf_counter() - start, cpu_seconds() - used
+        direct = direct_seconds(study.design("adaptive"))
+        ratio(f"Table {table}, a simulated trial on two cores", wall / count, direct, target)
+        ratio("the same by half its CPU time, for a busy machine", used / 2 / count, direct, target)
+
+
+SIMULATED_TRIAL = """
+import sys, time
+from engine.simulation import Method, draw_observers, simulate
+from experiments import load_study
+track, posterior, observers, trials = sys.argv[1:3] + [int(n) for n in sys.argv[3:]]
+design = load_study("configs/speed.yaml", posterior).design(track)
+method, truths = Method((design,), design), design.models
+simulate(method, truths[0], draw_observers(truths[0].parameters, range(1), 0), [0], 2, 0)
+start, everyone = time.process_time(), range(observers)
+for truth in truths:
+    simulate(method, truth, draw_observers(truth.parameters, everyone, 0), everyone, trials, 0)
+print((time.process_time() - start) / (len(truths) * observers * trials))
+"""
+
+
+def rules():
+    def seconds(checkout, *arguments):
+        command = [sys.executable, "-c", SIMULATED_TRIAL, *map(str, arguments)]
+        env = os.environ | {"PYTHONPATH": str(checkout), "OPENBLAS_NUM_THREADS": "1"}
+        return float(subprocess.check_output(command, cwd=checkout, env=env))
+
+    if "PSILAB_BASELINE" not in os.environ:
+        say("psi-marginal and particles", "skipped: set PSILAB_BASELINE")
+        return
+    checkouts = Path(__file__).resolve().parents[1], Path(os.environ["PSILAB_BASELINE"]).resolve()
+    for name, target, arguments in (
+        ("psi-marginal", 5, ("psi_2", "grid", 30, 150)),
+        ("particle", 3, ("adaptive", "particles", 2, 750)),
+    ):
+        ours, released = (seconds(checkout, *arguments) for checkout in checkouts)
+        ratio(f"a simulated {name} trial, against release 0.1.0", ours, released, target)
 
 
 def scaling():
@@ -312,7 +382,8 @@ def scaling():
         )
 
 
-BENCHMARKS = [adaptive, psi, particles, fits, reading, tables, opl, frames, simulation, scaling]
+BENCHMARKS = [adaptive, exactness, psi, particles, fits, reading, tables, opl, frames]
+BENCHMARKS += [simulation, rules, scaling]
 
 if __name__ == "__main__":
     named = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

@@ -58,6 +58,7 @@ def normal(
 def logistic(
     x: Array, mu: Array, slope: Array, lapse: Array | float = 0.0, guess: Array | None = None
 ) -> Array:
+    """The logistic function."""
     return _asymptotes(expit(slope * (x - mu)), lapse, guess)
 
 

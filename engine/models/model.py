@@ -86,6 +86,7 @@ class Model:
 
     @cached_property
     def free(self) -> tuple[Parameter, ...]:
+        """The parameters that have more than one value."""
         return tuple(parameter for parameter in self.parameters if parameter.free)
 
     @property

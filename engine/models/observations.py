@@ -10,6 +10,8 @@ from engine.arrays import Array, Columns, take
 
 @dataclass(frozen=True)
 class Observations:
+    """Counts of each response at each distinct stimulus."""
+
     stimuli: Columns  # each of shape (distinct stimuli,)
     counts: Array  # (distinct stimuli, outcomes)
 
@@ -27,10 +29,12 @@ class Observations:
 
     @classmethod
     def from_trials(cls, stimuli: Columns, responses: Array, outcomes: int = 2) -> "Observations":
+        """Count trials, given as columns and responses of shape (trials,)."""
         return cls.from_counts(stimuli, np.eye(outcomes)[responses.astype(int)])
 
     @classmethod
     def joined(cls, parts: Sequence["Observations"]) -> "Observations":
+        """Pool several sets of trials."""
         stimuli = {k: np.concatenate([part.stimuli[k] for part in parts]) for k in parts[0].stimuli}
         counts = np.concatenate([part.counts for part in parts])
         return cls.from_counts(stimuli, counts)
@@ -40,6 +44,7 @@ class Observations:
 
     @property
     def trials(self) -> int:
+        """How many there are in all."""
         return int(self.counts.sum())
 
     def portions(self, first: int, rng: np.random.Generator) -> Iterator["Observations"]:

@@ -19,13 +19,17 @@ _LEAST_MASS = 1e-6
 
 @dataclass(frozen=True)
 class Normal:
+    """A normal density over the parameter's own values."""
+
     mean: float
     sd: float
 
     def log_density(self, values: Array) -> Array:
+        """Give it up to a constant."""
         return -0.5 * ((values - self.mean) / self.sd) ** 2
 
     def mass(self, low: float, high: float) -> float:
+        """Give the probability between two values."""
         below, above = special.ndtr((np.array([low, high]) - self.mean) / self.sd)
         return float(above - below)
 
@@ -38,10 +42,12 @@ class Beta:
     b: float
 
     def log_density(self, values: Array) -> Array:
+        """Give it up to a constant."""
         logs = special.xlogy(self.a - 1, values) + special.xlog1py(self.b - 1, -values)
         return np.where((values < 0) | (values > 1), -np.inf, logs)
 
     def mass(self, low: float, high: float) -> float:
+        """Give the probability between two values."""
         below, above = special.betainc(self.a, self.b, np.clip([low, high], 0, 1))
         return float(above - below)
 
@@ -58,6 +64,8 @@ Prior = Normal | Beta | Listed | None  # None is uniform
 
 @dataclass(frozen=True, eq=False)
 class Parameter:
+    """A grid of values, with a prior along it."""
+
     name: str
     values: Array  # ascending; one value fixes the parameter
     prior: Prior = None
@@ -90,14 +98,17 @@ class Parameter:
 
     @property
     def free(self) -> bool:
+        """Whether it has more than one value."""
         return len(self.values) > 1
 
     @property
     def low(self) -> float:
+        """The grid's least value."""
         return float(self.values[0])
 
     @property
     def high(self) -> float:
+        """The grid's greatest value."""
         return float(self.values[-1])
 
     @cached_property

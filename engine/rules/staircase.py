@@ -137,11 +137,13 @@ class Staircase(Rule):
             places = np.unique(candidates.columns[name], return_inverse=True)[1]
             curves[name] = np.bincount(places, yes) / np.bincount(places)
         name = max(names, key=lambda name: np.ptp(curves[name]))
-        curve = curves[name]
+        curve, levels = curves[name], np.unique(candidates.columns[name])
+        forced_choice = curve.min() > 0.4  # then 50% is no threshold, and the start must be easy
         steps = sorted({max(1, round(len(curve) / parts)) for parts in (8, 16, 32)}, reverse=True)
         return cls(
             dimension=name,
-            down=3 if curve.min() > 0.4 else 1,  # with two choices, 50% is no threshold
+            start=None if forced_choice else float(levels[np.abs(curve - 0.5).argmin()]),
+            down=3 if forced_choice else 1,
             step=steps,
             initial_rule=True,
             inverted=bool(curve[-1] < curve[0]),
@@ -158,6 +160,8 @@ class Staircase(Rule):
             details.append("changing at each reversal")
         if self.initial_rule:
             details.append("1-down 1-up until the first reversal")
+        if len(np.unique(candidates.columns[self._dimension(candidates)])) < len(candidates):
+            details.append("other dimensions at random")
         return (
             f"chosen by a {self.down}-down {self.up}-up staircase on "
             f"{self._dimension(candidates)} ({'; '.join(details)})"

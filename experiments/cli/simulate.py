@@ -36,6 +36,10 @@ def simulate(
         list[str] | None,
         Option(metavar="NAME", help="A track, session or rule; by default adaptive and random."),
     ] = None,
+    track: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Simulate this track on its own models, beside any --method."),
+    ] = None,
     posterior: Posterior = None,
     jobs: Annotated[int | None, Option(min=1, help="Cores to use; by default all.")] = None,
     scheduler: Annotated[
@@ -55,25 +59,28 @@ def simulate(
     """Try a design on simulated observers. If it is stopped, the same command goes on.
 
     Example: psilab simulate configs/speed.yaml --observers 200
+
+    Why not a staircase? psilab simulate configs/opl.yaml --track noise --method staircase
     """
     study = load_study(config, posterior)
-    folder = out or RESULTS / f"simulate-{study.config.study}"
-    design_options = (observers, trials, method or None, posterior, scheduler)
+    name = f"simulate-{study.config.study}"
+    of_tracks = any(
+        o is not None for o in (observers, trials, method or None, track, posterior, scheduler)
+    )
     opl_options = (blocks, dots, contrast, direction_sd)
-    if isinstance(study.config, OplConfig):
-        if any(option is not None for option in design_options):
-            raise UserError(
-                "an OPL study takes --observer, --blocks, --dots, --contrast and --direction-sd"
-            )
+    if isinstance(study.config, OplConfig) and not of_tracks:
+        folder = out or RESULTS / name
         choice = ObserverChoice.parse(observer or "ideal")
         report, numbers = simulate_observer(study.config, OplSettings(choice, *opl_options, seed))
     else:
         if any(option is not None for option in (observer, *opl_options)):
             raise UserError(
-                "--observer, --blocks, --dots, --contrast and --direction-sd are for OPL studies; "
-                "here, use --observers N, and simulation.observers in the config"
+                "--observer, --blocks, --dots, --contrast and --direction-sd are for OPL's "
+                "blocks; for tracks, use --observers N, and simulation.observers in the config"
             )
-        settings = Settings(method or (), observers, trials, seed, jobs, scheduler)
+        part = track or ("tracks" if isinstance(study.config, OplConfig) else "")
+        folder = out or RESULTS / "-".join(filter(None, [name, part]))
+        settings = Settings(method or (), observers, trials, seed, jobs, scheduler, track)
         report, numbers = simulation_report(simulate_study(study, settings, folder / "checkpoints"))
     path = publish(report, folder, as_json)
     if as_json:

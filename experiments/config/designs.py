@@ -13,7 +13,7 @@ from engine.models.model import Population
 from engine.rules import RULES
 from engine.rules.random import Random
 from engine.track import check_rule
-from experiments.config.design import DesignConfig, PopulationPrior
+from experiments.config.design import DesignConfig, PopulationPrior, SimulationConfig
 from experiments.config.lab_files import blaming_lab_files, file_of, find_class, find_function
 from experiments.config.models import ModelConfig, PosteriorKind
 from experiments.config.tracks import TrackConfig
@@ -62,6 +62,41 @@ class Designs:
                     check_rule(design)
             self._built[name] = design
         return self._built[name]
+
+    def plain_config(self) -> dict[str, Any]:
+        """Give what bears on the designs, as the JSON of a config with no task or trial."""
+        whole, known = self.config.model_dump(mode="json"), {*self.config.stimuli}
+        for name, formula in self.config.formulas.items():
+            if known >= {*formula.names}:  # others rest on what a trial varies
+                known.add(name)
+        return {key: whole[key] for key in DesignConfig.model_fields if key != "task"} | {
+            "derived": {name: text for name, text in whole["derived"].items() if name in known},
+            "simulation": {key: whole["simulation"][key] for key in SimulationConfig.model_fields},
+        }
+
+    def of_track(self, name: str) -> "Designs":
+        """Give the study in which a track's own grids and models are the study's.
+
+        That track comes first, and is followed by those with the same models and parameters.
+        """
+        config = self.plain_config()
+        tracks, stimuli = config["tracks"], config["stimuli"]
+        own = tracks[name]
+        numeric = {k: grid for k, grid in own["stimuli"].items() if k not in self.config.labels}
+        config["tracks"] = {
+            key: track
+            | {"models": {}, "parameters": {}}
+            | {"stimuli": {k: stimuli[k] for k in numeric} | track["stimuli"]}
+            for key, track in ({name: own} | tracks).items()
+            if all(track[part] == own[part] for part in ("models", "parameters"))
+        }
+        config["stimuli"] = stimuli | numeric
+        config["models"] = own["models"] or config["models"]
+        config["parameters"] |= own["parameters"]
+        for parameter in own["parameters"]:
+            config["simulation"]["observers"].pop(parameter, None)
+        prior = None if own["models"] else self.prior
+        return Designs(DesignConfig.model_validate(config), self.sources, prior, self.posterior)
 
     def model(self, name: str, track: TrackConfig | None = None) -> Model:
         """Build one of the study's models, or of a track's, with that track's parameters."""

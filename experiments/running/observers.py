@@ -7,6 +7,7 @@ import numpy as np
 
 from engine import Candidates, DesignError, Model
 from engine.models.functions import BUILT_IN
+from engine.simulation import respond
 from experiments.config.observers import HABITS, UNSEEING, ObserverChoice
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
@@ -67,7 +68,7 @@ class ModelObserver:
         """Answer a trial, whose stimulus is in the terms of `Candidates.columns`."""
         known = self.choice.at({**context, **trial.columns}) | stimulus
         chances = self.model.predict({name: np.array([value]) for name, value in known.items()}, {})
-        response = int((rng.random() < np.cumsum(chances[:0:-1, 0])).sum())  # from the highest down
+        response = respond(chances[:, 0].tolist(), 1 - rng.random())
         every = list(trial.possible_answers())
         fitting = [one for one in every if trial.code(one).response == response] or every
         return fitting[rng.integers(len(fitting))]

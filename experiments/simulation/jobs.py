@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from engine import Stop
+from engine import DesignError, Stop
 from engine.arrays import Array, normalise
 from engine.inference.proportions import identified
 from engine.rules import RULES
 from engine.simulation import Method, draw_observers, simulate
-from experiments.config.design import DesignConfig, PopulationPrior, SimulationConfig
+from experiments.config.design import DesignConfig, PopulationPrior
 from experiments.config.designs import Designs
+from experiments.config.lab_files import blaming_lab_files
 from experiments.errors import UserError, choose_from
 
 Summary = dict[str, Array]
@@ -55,14 +56,9 @@ class Recipe:
     @classmethod
     def of(cls, designs: Designs) -> "Recipe":
         """Describe a study's designs, leaving out what cannot change a result."""
-        config = designs.config.model_dump(mode="json")
-        design = {key: config[key] for key in DesignConfig.model_fields if key != "task"}
-        design["simulation"] = {
-            key: config["simulation"][key] for key in SimulationConfig.model_fields
-        }
         parts = {
             "code": CODE,
-            "config": design,
+            "config": designs.plain_config(),
             "sources": designs.sources,
             "prior": designs.prior and designs.prior.model_dump(),
             "posterior": designs.posterior,
@@ -81,13 +77,15 @@ class Recipe:
 
 @dataclass(frozen=True)
 class MethodChoice:
+    """What a `--method` stands for: some tracks, or one of them with another rule."""
+
     name: str
     tracks: tuple[str, ...]
     rule: str | None = None  # in place of the track's own
 
     @classmethod
     def named(cls, config: DesignConfig, name: str) -> "MethodChoice":
-        """A track, a session, or a rule."""
+        """Find a track, a session or a rule by its name, in that order."""
         if name in config.tracks:
             return cls(name, (name,))
         if name in config.session_tracks():
@@ -100,19 +98,25 @@ class MethodChoice:
         return cls(name, tuple(plain[:1]), name)
 
     def planned_trials(self, config: DesignConfig) -> int:
+        """Give the most trials that its tracks may take."""
         return sum(config.tracks[name].stop.trials for name in self.tracks)
 
     def build(self, designs: Designs, trials: int) -> Method:
+        """Give the engine's method. `trials` is its length if the config has no track."""
         rivals = designs.rivals.varied(stop=Stop(self.planned_trials(designs.config) or trials))
         tracks = [designs.track(name) for name in self.tracks] or [rivals]
         if self.rule and type(tracks[0].rule) is not RULES[self.rule]:
-            tracks = [tracks[0].with_rule(RULES[self.rule])]
+            try:
+                tracks = [tracks[0].with_rule(RULES[self.rule])]
+            except DesignError as error:
+                raise UserError(f"--method {self.name} does not suit this study: {error}") from None
         entries = [designs.config.tracks[name] for name in self.tracks]
         own_judge = len(tracks) == 1 and not any(e.models or e.parameters for e in entries)
         return Method(tuple(tracks), tracks[0] if own_judge else rivals)
 
 
 def checkpoints(trials: int) -> Array:
+    """List the trials after which the evidence is kept."""
     step = 10 if trials <= 2000 else 50
     return np.unique(np.r_[np.arange(step, trials, step), trials])
 
@@ -124,6 +128,7 @@ def estimate_points(trials: int, models: int) -> list[int]:
 
 
 def observer_values(designs: Designs, observers: range, seed: int) -> dict[str, Array]:
+    """Draw the observers' true parameters, each of shape (observers,)."""
     config = designs.config
     grids = config.parameters | config.simulation.observers
     return draw_observers([grid.build(name) for name, grid in grids.items()], observers, seed)
@@ -131,6 +136,8 @@ def observer_values(designs: Designs, observers: range, seed: int) -> dict[str, 
 
 @dataclass(frozen=True)
 class Job:
+    """Some observers who follow one model and sit one method."""
+
     recipe: Recipe
     method: MethodChoice
     truth: int  # the true model's place among the rivals
@@ -140,17 +147,19 @@ class Job:
 
     @property
     def name(self) -> str:
+        """A hash of all that its result depends on."""
         return hashlib.sha256(repr(self).encode()).hexdigest()[:24]
 
 
 def work(job: Job) -> Summary:
-    """Curves are summed over the observers, which keeps the result small."""
+    """Do a job. Curves are summed over the observers, which keeps the result small."""
     threadpool_limits(1)  # more threads would compete for cores, and change the rounding
     designs = job.recipe.designs()
     rivals, values = designs.rivals, observer_values(designs, job.observers, job.seed)
     method, truth = job.method.build(designs, job.trials), rivals.models[job.truth]
     at = estimate_points(job.trials, len(rivals.models))
-    runs = simulate(method, truth, values, job.observers, job.trials, job.seed, at)
+    with blaming_lab_files(designs.sources):
+        runs = simulate(method, truth, values, job.observers, job.trials, job.seed, at)
     course = runs.log_evidence[:, checkpoints(job.trials) - 1]
     chances = normalise(course + rivals.log_model_priors)
     examples = EXAMPLES if job.observers.start == 0 else 0

@@ -10,22 +10,24 @@ from experiments.simulation.study import Results
 from experiments.storage.record import Fields
 
 
-def _proportion(successes: int, total: int, name: str = "proportion") -> Fields:
+def proportion(successes: int, total: int, name: str = "proportion") -> Fields:
+    """Give a share under this name, with its 95% interval as `low` and `high`."""
     low, high = wilson(successes, total)
     return {name: successes / total if total else None, "low": float(low), "high": float(high)}
 
 
 def recovery(results: Results) -> list[Fields]:
+    """List the share of observers whose true model is found, against trials."""
     return [
         {"true_model": truth, "method": method, "trials": int(trials)}
-        | _proportion(int(found), results.observers)
+        | proportion(int(found), results.observers)
         for (method, truth), cell in results.cells.items()
         for trials, found in zip(checkpoints(results.trials), cell["found"], strict=True)
     ]
 
 
 def trials_needed(results: Results) -> list[Fields]:
-    """None where the success rate is not reached within the trials simulated."""
+    """List the trials from which the success rate holds; None if it is never reached."""
     rate, trials = results.designs.config.simulation.success_rate, checkpoints(results.trials)
     rows = []
     for (method, truth), cell in results.cells.items():
@@ -41,16 +43,17 @@ def _winners(results: Results, log_evidence: Array) -> Array:
 
 
 def confusion(results: Results) -> list[Fields]:
+    """List how often each model leads at the end, for each true one."""
     return [
         {"method": method, "true_model": truth, "chosen_model": name}
-        | _proportion(int((_winners(results, cell["final"]) == index).sum()), results.observers)
+        | proportion(int((_winners(results, cell["final"]) == index).sum()), results.observers)
         for (method, truth), cell in results.cells.items()
         for index, name in enumerate(results.designs.config.models)
     ]
 
 
 def stopping(results: Results) -> list[Fields]:
-    """How long a track lasts under its stopping rule, and how often it errs."""
+    """List how long a track lasts under its stopping rule, and how often it errs."""
     models, rows = list(results.designs.config.models), []
     for (method, truth), cell in results.cells.items():
         wrong = int((_winners(results, cell["at_stop"]) != models.index(truth)).sum())
@@ -59,13 +62,13 @@ def stopping(results: Results) -> list[Fields]:
         rows.append(
             {"method": method, "true_model": truth}
             | {"mean_trials": float(lengths.mean()), "mean_trials_margin": float(margin)}
-            | _proportion(wrong, results.observers, "error_rate")
+            | proportion(wrong, results.observers, "error_rate")
         )
     return rows
 
 
 def stated_against_right(results: Results) -> list[Fields]:
-    """Every model is true equally often here, so probabilities are taken under equal priors."""
+    """List verdicts by stated probability, under equal priors: each model is true as often."""
     models, rows = list(results.designs.config.models), []
     truths = np.repeat(np.arange(len(models)), results.observers)
     for method in results.methods:
@@ -73,27 +76,8 @@ def stated_against_right(results: Results) -> list[Fields]:
         rows += [
             {"method": method, "from": band.start, "to": band.end, "verdicts": band.verdicts}
             | {"wrong": band.wrong, "stated": band.stated}
-            | _proportion(band.verdicts - band.wrong, band.verdicts, "right")
+            | proportion(band.verdicts - band.wrong, band.verdicts, "right")
             | {"overconfident": band.overconfident}
             for band in probability_calibration(normalise(final), truths)
         ]
-    return rows
-
-
-def parameter_recovery(results: Results) -> list[Fields]:
-    rows = []
-    for (method, truth), cell in results.cells.items():
-        for index, parameter in enumerate(results.designs.model(truth).free):
-            true, (mean, low, high) = (
-                results.values[parameter.name],
-                cell["estimates"][:, -1, index].T,
-            )
-            squares = (mean - true) ** 2
-            error = float(np.sqrt(squares.mean()))
-            margin = margin_of_error(squares) / max(2 * error, 1e-300)
-            rows.append(
-                {"method": method, "true_model": truth, "parameter": parameter.name}
-                | {"bias": float((mean - true).mean()), "rmse": error, "rmse_margin": float(margin)}
-                | _proportion(int(((low <= true) & (true <= high)).sum()), len(true), "coverage")
-            )
     return rows

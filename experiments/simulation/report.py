@@ -11,6 +11,12 @@ from experiments.reports.report import Report, Row
 from experiments.reports.stimuli import stimulus_panels
 from experiments.reports.wording import counted, listed, share
 from experiments.simulation import measures
+from experiments.simulation.accuracy import (
+    accuracy,
+    accuracy_findings,
+    add_accuracy,
+    parameter_recovery,
+)
 from experiments.simulation.jobs import checkpoints
 from experiments.simulation.study import Results
 from experiments.storage.record import Fields
@@ -20,11 +26,13 @@ _WORDS = {
     "low": "95% low",
     "high": "95% high",
     "mean_trials_margin": "± trials",
+    "bias_margin": "± bias",
     "rmse_margin": "± rmse",
 }
 
 
 def simulation_report(results: Results) -> tuple[Report, Fields]:
+    """Give the report, and the same numbers for `--json`."""
     config = results.designs.config
     numbers: Fields = {
         "recovery": measures.recovery(results),
@@ -32,7 +40,8 @@ def simulation_report(results: Results) -> tuple[Report, Fields]:
         "confusion": measures.confusion(results),
         "stopping": measures.stopping(results),
         "honesty": measures.stated_against_right(results),
-        "parameter_recovery": measures.parameter_recovery(results),
+        "parameter_recovery": parameter_recovery(results),
+        "accuracy": accuracy(results),
     }
     report = Report(f"{config.study}: a simulation of the design", "These results are simulated.")
     if len(config.models) > 1:
@@ -41,25 +50,9 @@ def simulation_report(results: Results) -> tuple[Report, Fields]:
         _add_recovery(report, results, numbers)
         _add_errors(report, results, numbers)
     else:
-        for method in results.methods:
-            rows = [row for row in numbers["parameter_recovery"] if row["method"] == method]
-            errors = [f"{row['rmse']:.2g} in {config.label(row['parameter'])}" for row in rows]
-            report.findings.append(
-                f"{method}: after {results.trials:,} trials the root-mean-square error is "
-                f"{listed(errors or ['nil'])}."
-            )
+        report.findings += accuracy_findings(results, numbers["accuracy"])
     _add_parameters(report, results, numbers)
-    report.heading("Stimuli")
-    first = next(iter(results.methods))
-    panels = [
-        panel
-        for truth in config.models
-        for panel in stimulus_panels(
-            config, results.cells[first, truth]["example_stimuli"][0], f"true: {truth}"
-        )
-    ]
-    caption = f"What {first} showed the first observer. A bubble's area is its number of trials."
-    report.figure("stimuli", caption, panels, len(panels) // len(config.models))
+    _add_stimuli(report, results)
     report.heading("Methods")
     report.text(_method(results))
     return report, numbers | {
@@ -174,6 +167,7 @@ def _add_errors(report: Report, results: Results, numbers: Fields) -> None:
 def _add_parameters(report: Report, results: Results, numbers: Fields) -> None:
     designs, config = results.designs, results.designs.config
     report.heading("Parameters")
+    add_accuracy(report, results, numbers["accuracy"])
     if len(config.models) > 1 and len(designs.rivals.free_parameters) > 1:
         caption = "The true model's final probability: one point an observer."
         report.figure(
@@ -192,6 +186,26 @@ def _add_parameters(report: Report, results: Results, numbers: Fields) -> None:
     report.figure("parameter-recovery", "Posterior means under the true model.", estimates, 4)
     caption = "Errors of those means, and how often the 95% credible interval held the truth."
     report.table("parameter-recovery", caption, _worded(numbers["parameter_recovery"]))
+
+
+def _add_stimuli(report: Report, results: Results) -> None:
+    report.heading("Stimuli")
+    if len(results.truths) > 1:
+        shower = next(iter(results.methods))
+        cells = {f"true: {truth}": results.cells[shower, truth] for truth in results.truths}
+    else:
+        shower = "each method"
+        cells = {method: cell for (method, _), cell in results.cells.items()}
+    config = results.designs.config
+    panels = [
+        panel
+        for title, cell in cells.items()
+        for panel in stimulus_panels(config, cell["example_stimuli"][0], title)
+    ]
+    caption = f"What {shower} showed the first observer."
+    if len(config.stimuli) > 1:
+        caption += " A bubble's area is its number of trials."
+    report.figure("stimuli", caption, panels, max(3, len(panels) // len(cells)))
 
 
 def _probability_maps(results: Results) -> list[Panel]:
@@ -243,4 +257,9 @@ def _method(results: Results) -> str:
         )
         + "; every model and method had the same draws. Posteriors "
         f"were on {listed(kinds)}, from {prior}."
+        + "".join(
+            f" Under {name}, stimuli were {design.rule.describe(design.candidates)}."
+            for name, method in results.methods.items()
+            for design in method.tracks[:1]
+        )
     )

@@ -23,16 +23,31 @@ _BUDGET_S = 65  # by the estimate below, for a run with no --observers
 
 @dataclass(frozen=True)
 class Settings:
+    """What to simulate, and where. None takes the default.
+
+    Attributes:
+        methods: Names of tracks, sessions or rules.
+        observers: For each true model and method.
+        trials: For each observer.
+        seed: Of every random number.
+        cores: Processes on this computer.
+        scheduler: The address of a Dask scheduler to use in their place.
+        track: Simulate this track on its own models, beside the methods.
+    """
+
     methods: Sequence[str] = ()
-    observers: int | None = None  # for each true model and method
+    observers: int | None = None
     trials: int | None = None
     seed: int = 0
     cores: int | None = None
     scheduler: str | None = None
+    track: str | None = None
 
 
 @dataclass(frozen=True)
 class Results:
+    """A finished simulation. Every method and true model had the same observers."""
+
     designs: Designs
     observers: int
     trials: int
@@ -41,18 +56,27 @@ class Results:
     values: dict[str, Array]  # each observer's true parameters
     cells: dict[tuple[str, str], Summary]  # by method and true model
 
+    @property
+    def truths(self) -> list[str]:
+        """The models' names."""
+        return list(self.designs.config.models)
+
 
 def simulate_study(study: Study, settings: Settings, folder: Path) -> Results:
+    """Run what is not yet among the checkpoints in `folder`, and gather everything."""
     study.check()
-    designs, config = study.designs, study.config
+    designs, names = study.designs, list(settings.methods)
+    if settings.track:
+        study.design(settings.track)  # refuses an unknown name
+        designs, names = designs.of_track(settings.track), [settings.track, *names]
+    config = designs.config
     if not config.models:
         raise UserError(
-            "a simulated observer follows a model, and the config has none; add one under models"
+            "a simulated observer follows a model, and the config has none; add one under models, "
+            "or give --track with a track that has its own"
         )
     usual = ["adaptive", "random"] if len(config.models) > 1 else [*config.tracks] or ["psi"]
-    choices = [
-        MethodChoice.named(config, name) for name in dict.fromkeys(settings.methods or usual)
-    ]
+    choices = [MethodChoice.named(config, name) for name in dict.fromkeys(names or usual)]
     trials = settings.trials or max(choice.planned_trials(config) for choice in choices)
     if not trials:
         raise UserError("the config has no track to give a number of trials; add --trials N")
@@ -80,7 +104,7 @@ def simulate_study(study: Study, settings: Settings, folder: Path) -> Results:
 
 
 def _seconds_a_trial(method: Method) -> float:
-    """From sizes rather than a stopwatch, so that the default run is the same everywhere."""
+    """Estimate from sizes, not a stopwatch, so that the default run is the same everywhere."""
     seconds = 0.0
     for design in {method.judge, *method.tracks}:
         share = 1 if design is method.judge else 1 / len(method.tracks)

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from support import CONFIGS, SMALL_SPEED, write_config
+import yaml
+from support import CONFIGS, ROOT, SMALL_SPEED, write_config
 
 from experiments import load_study
 from experiments.simulation import measures
+from experiments.simulation.accuracy import accuracy
 from experiments.simulation.study import Settings, simulate_study
 
 
@@ -43,7 +45,7 @@ def test_the_command_reports_every_measure(psilab, lab):
     assert (
         min(row["mean_trials"] for row in result["stopping"] if row["method"] == "adaptive") < 100
     )
-    assert len(list(lab.glob("out/figures/*.svg"))) == 5
+    assert len(list(lab.glob("out/figures/*.svg"))) == 6
     assert "no method adaptiv" in psilab("simulate", config, "--method", "adaptiv", status=1).err
 
 
@@ -51,6 +53,67 @@ def test_one_model_and_particles(psilab, lab):
     options = ("--observers", 5, "--trials", 60, "--jobs", 1, "--posterior", "particles", "--json")
     rows = psilab("simulate", CONFIGS / "psychometric.yaml", *options).json["parameter_recovery"]
     assert np.mean([row["coverage"] for row in rows]) > 0.8
+
+
+def final(result, quantity):
+    """The last row of each method and estimator."""
+    rows = [row for row in result["accuracy"] if row["quantity"] == quantity]
+    return {(row["method"], row["estimator"]): row for row in rows}
+
+
+def test_why_not_a_staircase_on_opls_threshold_track(psilab, lab):
+    options = ("--track", "noise", "--method", "staircase", "--method", "constant", "--trials", 80)
+    result = psilab("simulate", CONFIGS / "opl.yaml", *options, "--observers", 50, "--json").json
+    rows = final(result, "threshold")
+    psi, fit, reversals, constant = rows.values()
+    assert list(rows)[1:3] == [("staircase", "posterior mean"), ("staircase", "reversal mean")]
+    assert psi["rmse"] < constant["rmse"] < 0.2  # the prior's SD is 0.3
+    assert abs(reversals["bias"]) < reversals["bias_margin"] + 0.02 < reversals["rmse"] < 0.2
+    assert min(psi["coverage"], fit["coverage"]) > 0.85
+    assert "coverage" not in reversals
+    assert sorted({row["trials"] for row in result["accuracy"]}) == list(range(8, 81, 8))
+    page = (lab / "results/simulate-opl-noise/report.html").read_text("utf-8")
+    assert "3-down 1-up staircase on direction_sd" in page
+    both = psilab("simulate", CONFIGS / "opl.yaml", "--track", "noise", "--dots", 10, status=1)
+    assert "are for OPL's blocks" in both.err
+
+
+def test_a_track_is_simulated_on_its_own_models(psilab, lab):
+    config = write_config(lab, "speed", SMALL_SPEED)
+    results = simulated(config, lab, track="psi_2", methods=["staircase"], observers=20, trials=40)
+    assert list(results.cells) == [("psi_2", "curve"), ("staircase", "curve")]
+    for cell in results.cells.values():
+        assert set(cell["example_stimuli"][0, :, 0]) == {2}
+    assert results.cells["staircase", "curve"]["rule_aims"] == pytest.approx(
+        results.values["mu"], abs=0.02
+    )
+    errors = results.cells["psi_2", "curve"]["estimates"][:, 0, 0, 0] - results.values["mu"]
+    first = accuracy(results)[0]
+    assert (first["trials"], first["quantity"], first["scale"]) == (4, "mu", "linear")
+    assert (first["bias"], first["rmse"] ** 2) == pytest.approx((errors.mean(), (errors**2).mean()))
+    assert "no track psi2" in psilab("simulate", config, "--track", "psi2", status=1).err
+    unsuited = psilab("simulate", config, "--track", "psi_2", "--method", "adaptive", status=1)
+    assert "two or more models" in unsuited.err
+
+
+def test_every_track_of_a_lab_study_with_its_own_rule_and_formula(lab):
+    config = yaml.safe_load((ROOT / "tests/fixtures/two_interval.yaml").read_text("utf-8"))
+    config["derived"]["first_speed"] = "s2 if probe_first else s1"
+    config["models"] = {"own": {"formula": "weber_noise(s1, s2, alpha, beta, lapse)"}}
+    config["tracks"]["mine"] = {"rule": "mine.py:Last", "stop": {"trials": 20}}
+    (lab / "study.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    (lab / "mine.py").write_text(
+        "from engine import Rule\n"
+        "class Last(Rule):\n"
+        "    def choose(self, state): return len(state.candidates) - 1\n"
+        "    def describe(self, candidates): return 'the last'\n"
+    )
+    results = simulated(lab / "study.yaml", lab / "out", observers=10)
+    shown = {method: cell["example_stimuli"][0] for (method, _), cell in results.cells.items()}
+    assert list(shown) == ["main", "stairs", "fixed", "mine"]
+    assert np.unique(shown["mine"], axis=0).tolist() == [[4, 2]]
+    assert len(np.unique(shown["fixed"][:45], axis=0)) == 45
+    assert results.cells["stairs", "own"]["stopped_at"].mean() < 80
 
 
 def test_results_depend_on_the_seed_alone_and_a_run_goes_on(lab):

@@ -1,6 +1,7 @@
 """The command that tries a design on simulated observers."""
 
-from typing import Annotated
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -15,13 +16,14 @@ from experiments.cli.options import (
     publish,
 )
 from experiments.config.fields import MAX_TRIALS
-from experiments.config.observers import ObserverChoice
 from experiments.errors import UserError
 from experiments.loading import load_study
+from experiments.simulation.conditions import in_each_condition
+from experiments.simulation.own import OwnSimulation
 from experiments.simulation.report import simulation_report
 from experiments.simulation.study import MAX_OBSERVERS, Settings, simulate_study
-from experiments.tasks.opl.config import MAX_DOTS, OplConfig
-from experiments.tasks.opl.simulation import OplSettings, simulate_observer
+from experiments.tasks import TASKS
+from experiments.trials.task import Experiment
 
 
 def simulate(
@@ -45,16 +47,14 @@ def simulate(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
-    observer: Annotated[
-        str | None, Option(metavar="NAME[:k=v]", help="OPL: the model observer; by default ideal.")
+    condition: Annotated[
+        str | None,
+        Option(metavar="NAME", help="By default, each one that holds a dimension fixed."),
     ] = None,
-    blocks: Annotated[int | None, Option(min=1, max=10**8, help="OPL: learning blocks.")] = None,
-    dots: Annotated[int | None, Option(min=1, max=MAX_DOTS, help="OPL: in a patch.")] = None,
-    contrast: Annotated[float | None, Option(min=0, max=1, help="OPL: of speed.")] = None,
-    direction_sd: Annotated[float | None, Option(min=0.01, max=10, help="OPL: in rad.")] = None,
     seed: Seed = 0,
     out: Out = None,
     as_json: Json = False,
+    **own: Any,
 ) -> None:
     """Try a design on simulated observers. If it is stopped, the same command goes on.
 
@@ -63,25 +63,48 @@ def simulate(
     Why not a staircase? psilab simulate configs/opl.yaml --track noise --method staircase
     """
     study = load_study(config, posterior)
-    name = f"simulate-{study.config.study}"
-    of_tracks = any(
-        o is not None for o in (observers, trials, method or None, track, posterior, scheduler)
-    )
-    opl_options = (blocks, dots, contrast, direction_sd)
-    if isinstance(study.config, OplConfig) and not of_tracks:
-        folder = out or RESULTS / name
-        choice = ObserverChoice.parse(observer or "ideal")
-        report, numbers = simulate_observer(study.config, OplSettings(choice, *opl_options, seed))
+    task = study.task if isinstance(study, Experiment) else None
+    folder = RESULTS / f"simulate-{study.config.study}"
+    of_tracks = any((observers, trials, method, track, condition, posterior, scheduler))
+    if isinstance(task, OwnSimulation) and not of_tracks:
+        report, numbers = task.simulate(
+            {name: own.get(name) for name in task.simulate_options}, seed
+        )
+        results = [numbers | {"report": publish(report, out or folder, as_json)}]
     else:
-        if any(option is not None for option in (observer, *opl_options)):
+        for name in (name for name, value in own.items() if value is not None):
             raise UserError(
-                "--observer, --blocks, --dots, --contrast and --direction-sd are for OPL's "
-                "blocks; for tracks, use --observers N, and simulation.observers in the config"
+                f"--{name.replace('_', '-')} is for a task's own simulation; for tracks, use "
+                "--observers N, and simulation.observers in the config"
             )
-        part = track or ("tracks" if isinstance(study.config, OplConfig) else "")
-        folder = out or RESULTS / "-".join(filter(None, [name, part]))
-        settings = Settings(method or (), observers, trials, seed, jobs, scheduler, track)
-        report, numbers = simulation_report(simulate_study(study, settings, folder / "checkpoints"))
-    path = publish(report, folder, as_json)
+        part = track or ("tracks" if isinstance(task, OwnSimulation) else "")
+        folder = out or folder.with_name("-".join(filter(None, [folder.name, part])))
+        settings, results = (
+            Settings(method or (), observers, trials, seed, jobs, scheduler, track),
+            [],
+        )
+        for name, held in in_each_condition(study, condition).items():
+            report, numbers = simulation_report(
+                simulate_study(held, settings, folder / name / "checkpoints")
+            )
+            report.findings[:0] = [f"In condition {name}:"] * bool(name)
+            named = {"condition": name} if name else {}
+            results.append(named | numbers | {"report": publish(report, folder / name, as_json)})
     if as_json:
-        print_json(numbers | {"report": path})
+        print_json(results[0] if len(results) == 1 else {"conditions": results})
+
+
+def _add_options_of_tasks() -> None:
+    """Typer reads a command's options from its signature."""
+    tasks = [task for task in TASKS.values() if issubclass(task, OwnSimulation)]
+    options = {name: kind for task in tasks for name, kind in task.simulate_options.items()}
+    *common, _ = signature(simulate).parameters.values()
+    own = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in options.items()
+    ]
+    vars(simulate)["__signature__"] = Signature([*common, *own])
+    simulate.__annotations__ |= options
+
+
+_add_options_of_tasks()

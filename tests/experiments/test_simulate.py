@@ -75,7 +75,7 @@ def test_why_not_a_staircase_on_opls_threshold_track(psilab, lab):
     page = (lab / "results/simulate-opl-noise/report.html").read_text("utf-8")
     assert "3-down 1-up staircase on direction_sd" in page
     both = psilab("simulate", CONFIGS / "opl.yaml", "--track", "noise", "--dots", 10, status=1)
-    assert "are for OPL's blocks" in both.err
+    assert "is for a task's own simulation" in both.err
 
 
 def test_a_track_is_simulated_on_its_own_models(psilab, lab):

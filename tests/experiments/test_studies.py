@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -407,3 +408,21 @@ def test_a_shipped_study_suits_an_ordinary_calibrated_monitor(psilab, lab, name)
         psilab("check", CONFIGS / f"{name}.yaml", "--monitor", monitor, "--json").json["problems"]
         == []
     )
+
+
+def test_simulate_tries_each_condition_that_holds_a_dimension_fixed(psilab, lab):
+    changes = {
+        "models.weber.formula": "Phi((s2 - s1) / (9 * weber))",
+        "parameters.lapse": None,
+        "conditions.medium": None,
+    }
+    config = write_config(lab, "two_interval", changes)
+    options = ("--observers", 20, "--jobs", 1, "--json")
+    slow, fast = psilab("simulate", config, *options).json["conditions"]
+    assert (slow["condition"], fast["condition"]) == ("slow", "fast")
+    errors = [
+        pd.read_csv(next(Path(one["report"]).parent.glob("tables/*recovery*")))
+        for one in (slow, fast)
+    ]
+    print(errors, slow)
+    assert psilab("simulate", config, "--condition", "fast", *options).json == fast

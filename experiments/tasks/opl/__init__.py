@@ -1,6 +1,7 @@
 """Four-patch learning of a target's direction (Trenti et al. 2010)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from typing_extensions import override
@@ -10,10 +11,11 @@ from experiments.analysis.subjects import Subjects
 from experiments.config.observers import ObserverChoice
 from experiments.config.terms import Values
 from experiments.reports.report import Report
+from experiments.simulation.own import OwnSimulation
 from experiments.storage.headers import Json, Row
 from experiments.storage.plan import Earlier, Plan
 from experiments.storage.record import Fields
-from experiments.tasks.opl import layout, preliminary
+from experiments.tasks.opl import layout, preliminary, simulation
 from experiments.tasks.opl.analysis import analyze_learning
 from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.learning import LearningSchedule
@@ -24,12 +26,13 @@ from experiments.trials.trial import Answers, Trial
 from stimuli.library import Canvas
 
 
-class OplTask(Task, OwnAnalysis):
+class OplTask(Task, OwnAnalysis, OwnSimulation):
     """Its tracks run the preliminary session. A learning session has a schedule of its own."""
 
     config_type = OplConfig
     config: OplConfig
     columns = preliminary.COLUMNS
+    simulate_options = simulation.OPTIONS
 
     @override
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:
@@ -87,3 +90,9 @@ class OplTask(Task, OwnAnalysis):
     @override
     def analyze(self, subjects: Subjects, report: Report) -> Fields:
         return analyze_learning(subjects, report)
+
+    @override
+    def simulate(self, options: Mapping[str, Any], seed: int) -> tuple[Report, Fields]:
+        observer = ObserverChoice.parse(options["observer"] or "ideal")
+        settings = simulation.OplSettings(**{**options, "observer": observer}, seed=seed)
+        return simulation.simulate_observer(self.config, settings)

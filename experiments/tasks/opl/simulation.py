@@ -1,8 +1,10 @@
 """`psilab simulate` for the OPL task: learning curves, weights and noise surfaces."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
+from typer import Option
 
 from engine.arrays import derive_seed
 from engine.inference.proportions import wilson
@@ -14,10 +16,19 @@ from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
 from experiments.reports.report import Report, Row
 from experiments.reports.wording import counted, listed
 from experiments.storage.record import Fields
-from experiments.tasks.opl.config import OplConfig
+from experiments.tasks.opl.config import MAX_DOTS, OplConfig
 from experiments.tasks.opl.observers import chosen_observer
 from experiments.terminal import progress
 
+OPTIONS = {
+    "observer": Annotated[
+        str | None, Option(metavar="NAME[:k=v]", help="OPL: the model observer; by default ideal.")
+    ],
+    "blocks": Annotated[int | None, Option(min=1, max=10**8, help="OPL: learning blocks.")],
+    "dots": Annotated[int | None, Option(min=1, max=MAX_DOTS, help="OPL: in a patch.")],
+    "contrast": Annotated[float | None, Option(min=0, max=1, help="OPL: of speed.")],
+    "direction_sd": Annotated[float | None, Option(min=0.01, max=10, help="OPL: in rad.")],
+}
 _AXES = ("Learning trial", "Proportion correct")
 _WEIGHT_NAMES = ("target's direction", "90° anticlockwise", "opposite", "90° clockwise")
 

@@ -36,6 +36,8 @@ class Speaker:
                 f"the study has tones, but no sound output opens ({str(error).strip()}); connect "
                 "one, and make it the default"
             ) from None
+        self.load(tone(0, 0.01))  # the first start is slow
+        self.play()
 
     def load(self, samples: Array) -> None:
         """Make ready to play samples, and end any that are playing."""

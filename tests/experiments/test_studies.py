@@ -420,9 +420,7 @@ def test_simulate_tries_each_condition_that_holds_a_dimension_fixed(psilab, lab)
     options = ("--observers", 20, "--jobs", 1, "--json")
     slow, fast = psilab("simulate", config, *options).json["conditions"]
     assert (slow["condition"], fast["condition"]) == ("slow", "fast")
-    errors = [
-        pd.read_csv(next(Path(one["report"]).parent.glob("tables/*recovery*")))
-        for one in (slow, fast)
-    ]
-    print(errors, slow)
+    tables = (Path(one["report"]).with_name("tables") / "accuracy.csv" for one in (slow, fast))
+    slow_error, fast_error = (pd.read_csv(path).rmse.iloc[-1] for path in tables)
+    assert slow_error > 1.3 * fast_error  # at 1 deg/s no probe differs enough for this model
     assert psilab("simulate", config, "--condition", "fast", *options).json == fast

@@ -21,7 +21,8 @@ Shown = Mapping[str, float]  # a stimulus, in the terms of `Candidates.columns`
 
 # Weights are linear, and their total is kept between these. That leaves most of float64 below it.
 _GREATEST_TOTAL, _LEAST_TOTAL = 1e300, 1e220
-_SHORT_CUT = 1e-7  # above this, skipping points costs more accuracy than a table of low rank
+_ROUGH_CUT = 1e-8  # above this, skipping points costs more accuracy than a compressed table does
+_HUGE_CELLS = 5_000_000  # past this, a compressed table is the only screen, which spares memory
 
 
 @cache
@@ -44,6 +45,7 @@ class RunningPosterior:
     def _restart(self, start: Prior) -> None:
         self._start, self._table = start, start.table
         self._snapshot: Posterior | None = start
+        self._unsigned = self._table.factors.scale.min() >= 0
         self._screened = False  # if so, the whole table exists, and trials can read from it
         vars(self).pop("_weights", None)
 
@@ -84,15 +86,21 @@ class RunningPosterior:
 
         Args:
             cut: The share of the weight below which a point is skipped.
-            exacting: Whether the parameters are at stake, for which no table of low rank will do.
+            exacting: Whether parameters are at stake, for which no compressed table will do.
             out: Of shape (outcomes, stimuli).
         """
-        weights, table, self._screened = self._weights, self._table, True
-        screen = table.screen if exacting else table.model_screens[cut < _SHORT_CUT]
-        offset, scale = table.factors.offset, table.factors.scale
-        return kernel().screen_predictions(  # type: ignore[no-any-return]
-            screen.table, screen.basis, weights.scaled, weights.mass, offset, scale, cut, out
-        )
+        weights, table, later = self._weights, self._table, out[1:].ravel()
+        compressed, extra = None if exacting else table.compressed, 0.0
+        screen = None if compressed and table.exact.size > _HUGE_CELLS else table.screen
+        if compressed and (screen is None or cut > _ROUGH_CUT):
+            error = compressed.mean(weights.scaled, weights.total, later)
+        else:
+            error = kernel().screen_mean(screen, weights.scaled, weights.total, cut, later)
+            if self._unsigned:  # a half for each skipped point is off by a half at most
+                error = extra = error / 2
+        kernel().add_offsets(weights.mass, table.factors.offset, extra, out)
+        self._screened = True
+        return float(error)
 
     def screen_entropy(self, targets: tuple[str, ...], cut: float, out: Array) -> float:
         """Put the response's rough entropy given the targets in `out`; give the share skipped."""
@@ -100,7 +108,7 @@ class RunningPosterior:
         if all(name in targets for name in table.points):
             flat = weights.values.ravel()
             return float(kernel().screen_mean(table.entropies, flat, weights.total, cut, out))
-        screen, members = table.screen.table, table.groups(targets).members
+        screen, members = table.screen, table.groups(targets).members
         return float(kernel().screen_entropy(screen, self._sums(targets), members, cut, out))
 
     def predict(self, rows: Array, out: Array) -> None:

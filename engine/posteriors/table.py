@@ -18,14 +18,11 @@ import numpy as np
 from engine.arrays import Array, Columns, aligned_zeros, chunks, entropy, take
 from engine.models.candidates import Candidates
 from engine.models.model import Model
+from engine.posteriors.compressed import Compressed
 
 _CACHE_BYTES = 96 * 2**20
 _EXACT = 1e-9
 _NEGLIGIBLE = 1e-12  # smaller float32 entries become zero, which keeps subnormal products out
-_HUGE_CELLS = 5_000_000  # a whole screen would be no faster than the float64 table
-_MOST_COLUMNS = 2000  # past this, a basis takes too long to find
-_RMS_ERROR = 1e-5  # of the entries of a table of low rank
-_COORDINATE_ROUNDING = 2e-6
 _LANES = 8  # float32 rows are padded to a whole number of vector registers
 
 
@@ -57,20 +54,6 @@ class Factors:
             self.offset[1:, None, :, None] + self.scale[:, None] * given[:, :, self.base, None]
         )
         return bool(np.abs(rebuilt - given).max() <= _EXACT)
-
-
-@dataclass(frozen=True)
-class Screen:
-    """A float32 core, with a column for each outcome after the first and each stimulus.
-
-    Attributes:
-        table: Of shape (core points, columns or more). With a basis, it holds each point's
-            coordinates and then the most by which they are off.
-        basis: Of shape (rank, columns), or empty.
-    """
-
-    table: Array
-    basis: Array
 
 
 @dataclass(frozen=True)
@@ -149,42 +132,25 @@ class Table:
         return table
 
     @cached_property
-    def screen(self) -> Screen:
-        """The core in float32, point by point."""
-        columns = len(self.candidates) * (self.model.outcomes - 1)
-        table = _padded(self.shape[1], columns)
-        for part, block in self._by_point():
-            table[part, :columns] = _flushed(block)
-        return Screen(table, np.empty((0, columns), np.float32))
-
-    def _short_screen(self) -> Screen | None:
-        """Give a rougher `screen` of low rank, where a smooth model makes that much the smaller."""
-        columns = len(self.candidates) * (self.model.outcomes - 1)
-        if columns > min(_MOST_COLUMNS, self.shape[1] // 20) or (self.factors.scale < 0).any():
-            return None
-        power, vectors = np.linalg.eigh(sum(block.T @ block for _, block in self._by_point()))
-        needed = np.count_nonzero(np.abs(power).cumsum() > columns * self.shape[1] * _RMS_ERROR**2)
-        table = _padded(self.shape[1], int(needed) + 1)
-        if table.shape[1] > 0.6 * columns:
-            return None
-        basis = np.ascontiguousarray(vectors[:, 1 - table.shape[1] :].T, np.float32)
-        for part, block in self._by_point():
-            table[part, :-1] = block @ basis.T
-            residual = np.abs(table[part, :-1].astype(float) @ basis - block)
-            table[part, -1] = residual.max(axis=1) + _COORDINATE_ROUNDING
-        return Screen(table, basis)
+    def screen(self) -> Array:
+        """The core in float32: (core points, outcomes after the first × stimuli, padded)."""
+        later = self._later_outcomes()
+        table = _padded(self.shape[1], len(later))
+        for part in chunks(self.shape[1], 4 * len(later)):
+            table[part, : len(later)] = _flushed(later[:, part]).T
+        return table
 
     @cached_property
-    def model_screens(self) -> tuple[Screen, Screen]:
-        """The screens for telling models apart, when they differ widely and when they do not."""
-        short, huge = self._short_screen(), self.exact.size > _HUGE_CELLS
-        return short or self.screen, short if short and huge else self.screen
+    def compressed(self) -> Compressed | None:
+        """A far smaller and rougher `screen`, if the model is smooth enough to have one."""
+        core_shape = self._shape[len(self.factors.shape) :]
+        if (self.factors.scale < 0).any() or len(core_shape) < 2:
+            return None
+        return Compressed.of(self._later_outcomes(), core_shape)
 
-    def _by_point(self) -> Iterator[tuple[slice, Array]]:
-        """Give a few core points at a time: (points, outcomes after the first × stimuli)."""
-        later = self.exact[:, 1 - self.model.outcomes :]
-        for part in chunks(self.shape[1], later[..., 0].size):
-            yield part, later[..., part].T.reshape(-1, later[..., 0].size)
+    def _later_outcomes(self) -> Array:
+        """Give the core as (outcomes after the first × stimuli, core points)."""
+        return self.exact[:, 1 - self.model.outcomes :].swapaxes(0, 1).reshape(-1, self.shape[1])
 
     @cached_property
     def entropies(self) -> Array:

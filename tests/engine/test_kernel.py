@@ -14,6 +14,7 @@ from support.oracle import Oracle
 from engine import Candidates, Design, Track
 from engine.arrays import stream
 from engine.models.functions import normal, weibull
+from engine.posteriors.compressed import Compressed
 from engine.posteriors.running import kernel
 from engine.simulation import respond
 from experiments import load_study
@@ -86,10 +87,20 @@ def test_every_choice_is_the_float64_one(name, seed):
 
 
 @pytest.mark.parametrize("name", ["speed", "target_selection"])
-def test_the_papers_grids_with_their_tables_of_low_rank(name):
+def test_the_papers_grids_with_their_compressed_tables(name):
     design = load_study(CONFIGS / f"{name}.yaml").design("adaptive")
-    assert len(list(design.grids.values())[-1].table.model_screens[0].basis)
+    assert list(design.grids.values())[-1].table.compressed
     follow(design, 300, seed=1, every=12)
+
+
+def test_a_compressed_table_is_within_its_stated_error_at_every_point():
+    x, mu, sigma = np.ix_(np.linspace(-3, 3, 150), np.linspace(-1, 1, 70), np.linspace(0.2, 2, 50))
+    table, found = ndtr((x - mu) / sigma).reshape(150, -1), np.empty(150)
+    compressed = Compressed.of(table, (70, 50))
+    for point, exact in enumerate(table.T):
+        error = compressed.mean(np.eye(1, 3500, point)[0] * 1e300, 1e300, found)
+        assert np.abs(found - exact).max() <= error < 1e-2
+    assert Compressed.of(stream(0).random(table.shape), (70, 50)) is None
 
 
 @pytest.mark.parametrize("lapse", [0, [0, 0.01]])

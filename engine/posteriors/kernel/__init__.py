@@ -19,14 +19,15 @@ from engine.posteriors.kernel.choosing import (
 from engine.posteriors.kernel.learning import allows, effective_share, rescale, update
 from engine.posteriors.kernel.screen import (
     add_gain,
+    add_offsets,
     screen_entropy,
     screen_mean,
-    screen_predictions,
     sum_linear,
 )
 
 __all__ = [
     "add_gain",
+    "add_offsets",
     "allows",
     "best_rows",
     "contenders",
@@ -37,7 +38,6 @@ __all__ = [
     "rescale",
     "screen_entropy",
     "screen_mean",
-    "screen_predictions",
     "sum_linear",
     "target_information",
     "update",

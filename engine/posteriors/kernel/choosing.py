@@ -34,7 +34,8 @@ def _outcome_information(weights: Array, leader: int, chances: Array) -> float:
     for h in range(len(weights)):
         chance = max(chances[h], 1e-300)
         difference = chance - reference - shift
-        log_ratio = np.log1p(max(difference / (reference + shift), 1e-16 - 1))
+        excess = max(difference / (reference + shift), 1e-16 - 1)
+        log_ratio = np.log1p(excess) if abs(excess) < 0.01 else np.log(1 + excess)  # log is faster
         gain += weights[h] * (chance * log_ratio - difference)
     return gain
 

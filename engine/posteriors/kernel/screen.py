@@ -58,42 +58,22 @@ def screen_mean(table: Array, weights: Array, total: float, cut: float, out: Arr
     return skipped / total
 
 
-@compiled("f4[2], f4[2], f8[1], f8[1], f8[2], f8[1], f8, f8[2]", any_order=True)
-def screen_predictions(
-    table: Array,
-    basis: Array,
-    scaled: Array,
-    mass: Array,
-    offset: Array,
-    scale: Array,
-    cut: float,
-    out: Array,
-) -> float:
-    """Put P(outcome | stimulus) in `out` (Cooke's step 1); give the error, but for rounding.
+@compiled("f8[1], f8[2], f8, f8[2]", any_order=True)
+def add_offsets(mass: Array, offset: Array, extra: float, out: Array) -> None:
+    """Make P(outcome | stimulus) from the core's means in `out[1:]` (Cooke's step 1).
 
-    `table` and `basis` are a `Screen`'s, and the other arguments as in `update` and `screen_mean`.
+    Args:
+        mass: Each linear point's weight.
+        offset: Of shape (outcomes, linear points).
+        extra: Is added to each outcome after the first.
+        out: Of shape (outcomes, stimuli).
     """
-    total, rest = mass.sum(), out.reshape(-1)[out.shape[1] :]
-    if len(basis):
-        mean = np.empty(len(basis) + 1)
-        skipped = screen_mean(table, scaled, total, cut, mean)
-        error, rest[:] = mean[-1], 0
-        for i in range(len(basis)):
-            coordinate = mean[i]
-            for x in range(len(rest)):
-                rest[x] += coordinate * basis[i, x]
-    else:
-        skipped, error = screen_mean(table, scaled, total, cut, rest), 0.0
-    # What the skipped points predict is taken to be a half, which is off by a half at most.
-    halves = len(out) == 2 and scale.min() >= 0
-    error += skipped / 2 if halves else skipped
     out[0] = 1
     for outcome in range(1, len(out)):
-        base = (offset[outcome] * mass).sum() / total + halves * skipped / 2
+        base = (offset[outcome] * mass).sum() / mass.sum() + extra
         for x in range(out.shape[1]):
             out[outcome, x] += base
             out[0, x] -= out[outcome, x]
-    return float(error)
 
 
 @compiled("f4", any_order=True)

@@ -1,0 +1,76 @@
+"""A large table made small, for a first look at every candidate.
+
+A model is smooth in each parameter and in the stimulus, so a few singular vectors along each axis
+hold nearly all of it (a Tucker decomposition). What they miss is kept too, as a bound.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Array, chunks
+
+_RMS_ERROR = 1e-5  # that each axis may add to the entries
+_ROUNDING = 5e-6  # of float32 sums whose terms have both signs
+_LONGEST_AXIS = 2000  # past this, singular vectors take too long to find
+_LEAST_CELLS = 500_000
+_LEAST_SAVING = 5
+
+
+@dataclass(frozen=True)
+class Compressed:
+    """A table of shape (columns, points), where the points form a grid.
+
+    Attributes:
+        axes: The vectors of each of the grid's axes, of shape (length, rank).
+        core: Of shape (product of those ranks, the columns' rank).
+        columns: The columns' vectors, of shape (rank, columns).
+        errors: The most by which any entry is off at each point.
+    """
+
+    axes: list[Array]
+    core: Array
+    columns: Array
+    errors: Array
+
+    @classmethod
+    def of(cls, table: Array, shape: tuple[int, ...]) -> "Compressed | None":
+        """Compress a table whose points have this shape, unless that would save little."""
+        if len(shape) < 2 or table.size < _LEAST_CELLS or max(len(table), *shape) > _LONGEST_AXIS:
+            return None
+        columns, axes = _vectors(table @ table.T, table.size), []
+        core = (columns.T @ table).reshape(-1, *shape)
+        for axis in range(1, core.ndim):
+            others = [other for other in range(core.ndim - 1) if other != axis - 1]
+            products = np.sum([np.tensordot(part, part, (others, others)) for part in core], axis=0)
+            axes.append(_vectors(products, table.size))
+        if len(core) * math.prod(v.shape[1] for v in axes) > table.size / _LEAST_SAVING:
+            return None
+        small = np.array([_along_each(part, axes) for part in core])
+        rebuilt = core.reshape(len(core), -1)
+        for part, out in zip(small, rebuilt, strict=True):
+            out[:] = _along_each(part, [vectors.T for vectors in axes])
+        errors = np.empty(table.shape[1])
+        for part in chunks(len(errors), len(table)):
+            errors[part] = np.abs(columns @ rebuilt[:, part] - table[:, part]).max(axis=0)
+        rough = (np.ascontiguousarray(values.T, np.float32) for values in (small, columns))
+        return cls(axes, next(rough), next(rough), errors + _ROUNDING)
+
+    def mean(self, weights: Array, total: float, out: Array) -> float:
+        """Put `table @ weights / total` in `out`, and give its error. No weight is negative."""
+        shares = (_along_each(weights, self.axes) / total).astype(np.float32)
+        out[:] = shares.dot(self.core).dot(self.columns)
+        return float(weights.dot(self.errors)) / total
+
+
+def _vectors(products: Array, cells: int) -> Array:
+    power, vectors = np.linalg.eigh(products)
+    return np.ascontiguousarray(vectors[:, np.abs(power).cumsum() > cells * _RMS_ERROR**2])
+
+
+def _along_each(values: Array, matrices: list[Array]) -> Array:
+    """Multiply each axis by its matrix in turn. Each goes to the back, so their order returns."""
+    for matrix in matrices:
+        values = values.reshape(len(matrix), -1).T.dot(matrix)
+    return values.ravel()

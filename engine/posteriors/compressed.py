@@ -4,7 +4,6 @@ A model is smooth in each parameter and in the stimulus, so a few singular vecto
 hold nearly all of it (a Tucker decomposition). What they miss is kept too, as a bound.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,12 +23,14 @@ class Compressed:
 
     Attributes:
         axes: The vectors of each of the grid's axes, of shape (length, rank).
-        core: Of shape (product of those ranks, the columns' rank).
+        terms: The products of those vectors that matter, by their place among all.
+        core: Of shape (terms, the columns' rank).
         columns: The columns' vectors, of shape (rank, columns).
         errors: The most by which any entry is off at each point.
     """
 
     axes: list[Array]
+    terms: Array
     core: Array
     columns: Array
     errors: Array
@@ -39,27 +40,34 @@ class Compressed:
         """Compress a table whose points have this shape, unless that would save little."""
         if len(shape) < 2 or table.size < _LEAST_CELLS or max(len(table), *shape) > _LONGEST_AXIS:
             return None
+        table = np.asarray(table, float)
         columns, axes = _vectors(table @ table.T, table.size), []
         core = (columns.T @ table).reshape(-1, *shape)
         for axis in range(1, core.ndim):
             others = [other for other in range(core.ndim - 1) if other != axis - 1]
             products = np.sum([np.tensordot(part, part, (others, others)) for part in core], axis=0)
             axes.append(_vectors(products, table.size))
-        if len(core) * math.prod(v.shape[1] for v in axes) > table.size / _LEAST_SAVING:
-            return None
         small = np.array([_along_each(part, axes) for part in core])
+        power = np.einsum("ij,ij->j", small, small)
+        order = power.argsort()
+        dropped = order[power[order].cumsum() < table.size * _RMS_ERROR**2]
+        small[:, dropped], terms = 0, np.setdiff1d(order, dropped)
+        if len(core) * len(terms) > table.size / _LEAST_SAVING:
+            return None
         rebuilt = core.reshape(len(core), -1)
         for part, out in zip(small, rebuilt, strict=True):
             out[:] = _along_each(part, [vectors.T for vectors in axes])
         errors = np.empty(table.shape[1])
         for part in chunks(len(errors), len(table)):
             errors[part] = np.abs(columns @ rebuilt[:, part] - table[:, part]).max(axis=0)
-        rough = (np.ascontiguousarray(values.T, np.float32) for values in (small, columns))
-        return cls(axes, next(rough), next(rough), errors + _ROUNDING)
+        rough = (
+            np.ascontiguousarray(values.T, np.float32) for values in (small[:, terms], columns)
+        )
+        return cls(axes, terms, next(rough), next(rough), errors + _ROUNDING)
 
     def mean(self, weights: Array, total: float, out: Array) -> float:
         """Put `table @ weights / total` in `out`, and give its error. No weight is negative."""
-        shares = (_along_each(weights, self.axes) / total).astype(np.float32)
+        shares = (_along_each(weights, self.axes).take(self.terms) / total).astype(np.float32)
         out[:] = shares.dot(self.core).dot(self.columns)
         return float(weights.dot(self.errors)) / total
 

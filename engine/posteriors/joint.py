@@ -1,6 +1,5 @@
 """The posterior over rival models and their parameters, as a track keeps it."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,9 +26,10 @@ class JointPosterior:
 
     def __init__(self, priors: Sequence[Prior], log_priors: Array, candidates: Candidates) -> None:
         self.models = [prior.model for prior in priors]
-        self._log_priors, self._candidates = log_priors.tolist(), candidates
+        self._log_priors, self._candidates = log_priors, candidates
         self._running = [follow(prior) for prior in priors]
         self._cut = _COARSEST_CUT
+        self._weights: Array | None = None  # the models', once a choice has asked for them
 
     @property
     def posteriors(self) -> list[Posterior]:
@@ -53,6 +53,7 @@ class JointPosterior:
             return False
         for running, row in rows:
             running.learn(stimulus, row, response)
+        self._weights = None
         return True
 
     def information(
@@ -70,7 +71,7 @@ class JointPosterior:
         if about_model:
             predictions = np.zeros((len(weights), self.models[0].outcomes, len(rows)))
             for index, running in enumerate(self._running):
-                if running.log_evidence > -math.inf:
+                if weights[index]:
                     running.predict(rows, predictions[index])
             gains = kernel().information(weights, predictions)
         for index in self._measured(targets):
@@ -97,27 +98,29 @@ class JointPosterior:
         weights, count = self._model_weights(), len(self._candidates)
         predictions = np.zeros((len(weights), self.models[0].outcomes, count))
         cut, error = _TARGET_CUT if targets else self._cut, _ROUNDING
-        for running, out in zip(self._running, predictions, strict=True):
-            if running.log_evidence > -math.inf:
-                error = max(error, _ROUNDING + running.screen_predictions(cut, bool(targets), out))
+        for index, weight in enumerate(weights.tolist()):
+            if weight:
+                off = self._running[index].screen_predictions(
+                    cut, bool(targets), predictions[index]
+                )
+                error = max(error, _ROUNDING + off)
         gains = np.zeros((2, count))
         for index in self._measured(targets):
             remaining = np.empty(count)
-            skipped = self._running[index].screen_entropy(targets, cut, remaining)
-            slack = _ROUNDING + skipped * math.log(predictions.shape[1])
+            slack = _ROUNDING + self._running[index].screen_entropy(targets, cut, remaining)
             kernel().add_gain(predictions[index], error, remaining, slack, weights[index], gains)
         rivals = weights if about_model else weights[:0]
         return kernel().contenders(rivals, predictions, error, gains, allowed)  # type: ignore[no-any-return]
 
     def _model_weights(self) -> Array:
-        logs = [r.log_evidence + p for r, p in zip(self._running, self._log_priors, strict=True)]
-        return kernel().hypothesis_weights(np.array(logs))  # type: ignore[no-any-return]
+        if self._weights is None:
+            self._weights = kernel().hypothesis_weights(self._log_priors + self.log_evidence)
+        return self._weights
 
     def _measured(self, targets: tuple[str, ...]) -> list[int]:
-        """List the places of the models that have one of the targets and are not ruled out."""
+        """List the places of the models that have one of the targets and still count."""
         return [
             index
-            for index, running in enumerate(self._running if targets else ())
-            if running.log_evidence > -math.inf
-            and any(parameter.name in targets for parameter in running.model.free)
+            for index, model in enumerate(self.models if targets else ())
+            if self._model_weights()[index] and any(p.name in targets for p in model.free)
         ]

@@ -9,12 +9,12 @@ from types import ModuleType
 import numpy as np
 from typing_extensions import override
 
-from engine.arrays import Array, aligned_zeros, log
+from engine.arrays import Array, aligned_zeros, entropy, log
 from engine.models.observations import Observations
 from engine.posteriors.grid import GridPosterior
 from engine.posteriors.particles import MOVE_BELOW, ParticlePosterior
 from engine.posteriors.posterior import Posterior
-from engine.posteriors.table import Table
+from engine.posteriors.table import ENTROPY_ROWS, Table
 
 Prior = GridPosterior | ParticlePosterior
 Shown = Mapping[str, float]  # a stimulus, in the terms of `Candidates.columns`
@@ -22,6 +22,7 @@ Shown = Mapping[str, float]  # a stimulus, in the terms of `Candidates.columns`
 # Weights are linear, and their total is kept between these. That leaves most of float64 below it.
 _GREATEST_TOTAL, _LEAST_TOTAL = 1e300, 1e220
 _ROUGH_CUT = 1e-8  # above this, skipping points costs more accuracy than a compressed table does
+_CANCELLING = 1e-4  # nats; a smaller difference of two entropies is too rough to settle a tie
 _HUGE_CELLS = 5_000_000  # past this, a compressed table is the only screen, which spares memory
 
 
@@ -103,13 +104,15 @@ class RunningPosterior:
         return float(error)
 
     def screen_entropy(self, targets: tuple[str, ...], cut: float, out: Array) -> float:
-        """Put the response's rough entropy given the targets in `out`; give the share skipped."""
+        """Put the response's rough entropy given the targets in `out`; give its greatest error."""
         weights, table = self._weights, self._table
-        if all(name in targets for name in table.points):
+        if not all(name in targets for name in table.points):
+            screen, members = table.screen, table.groups(targets).members
+            skipped = kernel().screen_entropy(screen, self._sums(targets), members, cut, out)
+        else:
             flat = weights.values.ravel()
-            return float(kernel().screen_mean(table.entropies, flat, weights.total, cut, out))
-        screen, members = table.screen, table.groups(targets).members
-        return float(kernel().screen_entropy(screen, self._sums(targets), members, cut, out))
+            skipped = kernel().screen_mean(table.entropies, flat, weights.total, cut, out)
+        return float(skipped) * math.log(self.model.outcomes)
 
     def predict(self, rows: Array, out: Array) -> None:
         """Put P(outcome | stimulus) for some candidates in `out`, (outcomes, rows), in float64."""
@@ -118,7 +121,14 @@ class RunningPosterior:
 
     def information(self, targets: tuple[str, ...], rows: Array) -> Array:
         """Give what some candidates should tell about the targets, in nats, in float64."""
-        table, members = self._table, self._table.groups(targets).members
+        weights, table = self._weights, self._table
+        if len(rows) <= ENTROPY_ROWS and all(name in targets for name in table.points):
+            self.predict(rows, predictions := np.empty((self.model.outcomes, len(rows))))
+            remaining = [table.entropy_row(row) @ weights.values.ravel() for row in rows.tolist()]
+            gains = entropy(predictions.clip(0, 1)) - np.array(remaining) / weights.total
+            if gains.max() > _CANCELLING:
+                return np.asarray(gains)
+        members = table.groups(targets).members
         return np.asarray(
             kernel().target_information(table.exact, self._sums(targets), members, rows)
         )

@@ -11,7 +11,7 @@ Only the core is tabulated. Particles have a single linear point.
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from engine.models.model import Model
 from engine.posteriors.compressed import Compressed
 
 _CACHE_BYTES = 96 * 2**20
+ENTROPY_ROWS = 64  # that are kept in float64
 _EXACT = 1e-9
 _NEGLIGIBLE = 1e-12  # smaller float32 entries become zero, which keeps subnormal products out
 _LANES = 8  # float32 rows are padded to a whole number of vector registers
@@ -95,6 +96,7 @@ class Table:
         self.shape = (len(factors.scale), math.prod(self._shape) // len(factors.scale))
         self._stored = slice(int(model.outcomes == 2), None)
         self._rows: dict[tuple[float, ...], Array | None] = {}
+        self.entropy_row = lru_cache(ENTROPY_ROWS)(self._entropy_row)
         self._groups: dict[tuple[str, ...], Groups] = {}
 
     def at(self, stimulus: Mapping[str, float]) -> Array:
@@ -159,6 +161,10 @@ class Table:
         for rows, slab in slabs(self.model, self.candidates, self.points):
             table[:, rows] = _flushed(entropy(slab)).T
         return table
+
+    def _entropy_row(self, row: int) -> Array:
+        """Give one candidate's column of `entropies`, in float64."""
+        return entropy(self.at(self.candidates.shown[row])).ravel()
 
     def groups(self, targets: tuple[str, ...]) -> Groups:
         """Gather the points by the values of these parameters."""

@@ -7,6 +7,7 @@ from engine.posteriors.kernel.compiling import compiled
 
 _WIDEST_LEAD = 300.0  # in log odds; past it only the scale of the information changes
 _IRRELEVANT = 2e-16  # of the runner-up's weight: a hypothesis below this cannot move a sum
+_HOPELESS = 28.0  # log odds behind the runner-up, at which a model no longer bears on a choice
 _TIE = 1e-9  # relative
 
 
@@ -17,8 +18,12 @@ def hypothesis_weights(logs: Array) -> Array:
     for value in logs:
         first, second = max(first, value), max(second, min(first, value))
     top = min(first, second + _WIDEST_LEAD) if second > -np.inf else first
-    weights = np.exp(np.minimum(logs, top) - top)
-    return np.asarray(weights / weights.sum())
+    weights = np.zeros(len(logs))
+    for h, value in enumerate(logs):
+        if value > second - _HOPELESS:
+            weights[h] = np.exp(min(value, top) - top)
+    weights /= weights.sum()
+    return weights
 
 
 @compiled("f8[1], i8, f8[:]")

@@ -41,9 +41,9 @@ def _lift(weights: Array, owed: Array) -> None:
     for n in range(len(weights)):
         if weights[n] < 0:  # by rounding in the offsets
             weights[n] = 0
-        elif 0 < weights[n] < _LOW:
-            owed[n] += np.log(weights[n]) - np.log(_LIFTED)
-            weights[n] = _LIFTED
+        while 0 < weights[n] < _LOW:
+            weights[n] *= _LIFTED / _LOW
+            owed[n] -= np.log(_LIFTED / _LOW)
 
 
 @compiled("f8[2], f8[2], f8[1], f8[1], f8[2], f8[1], f8[2], i8, i8", any_order=True)

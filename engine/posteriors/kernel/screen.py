@@ -104,8 +104,9 @@ def sum_linear(weights: Array, total: float, offset: Array, scale: Array, groups
         for term in range(sums.shape[1]):
             factor = 1.0 if term == 0 else scale[linear] if term == 1 else offset[term - 2, linear]
             factor /= total
-            for n in range(weights.shape[1]):
-                sums[group, term, n] += factor * weights[linear, n]
+            into, row = sums[group, term], weights[linear]
+            for n in range(len(row) if factor else 0):
+                into[n] += factor * row[n]
     return sums
 
 

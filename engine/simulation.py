@@ -47,8 +47,8 @@ class Runs:
         stopped_at: The trials that the judge's stopping rule would have allowed.
         stimuli: As in `Candidates.columns`: (observers, trials, dimensions).
         responses: (observers, trials).
-        estimates: Posterior means and 95% intervals at the trials asked for:
-            (observers, those trials, the true model's free parameters, [mean, low, high]).
+        estimates: Posterior means, 95% intervals and SDs at the trials asked for:
+            (observers, those trials, the true model's free parameters, [mean, low, high, SD]).
         rule_estimates: The first track's `Rule.estimate` at the same trials; NaN if it has none.
         rule_aims: The true value of what that estimates; NaN if there is none.
     """
@@ -157,14 +157,17 @@ def _sit(
             stopped_at = trial
         if trial in estimate_at:
             posterior = judge.posterior_of(truth.name)
-            estimates += [[posterior.mean(p.name), *posterior.interval(p.name)] for p in truth.free]
+            estimates += [
+                [posterior.mean(p.name), *posterior.interval(p.name), posterior.sd(p.name)]
+                for p in truth.free
+            ]
             rule_estimates.append(rule.estimate())
     return Runs(
         log_evidence,
         np.array(stopped_at or len(draws)),
         np.array([list(shown.values()) for shown, _ in judge.history]),
         np.array([response for _, response in judge.history]),
-        np.reshape(estimates, (len(rule_estimates), len(truth.free), 3)),
+        np.reshape(estimates, (len(rule_estimates), len(truth.free), 4)),
         np.array(rule_estimates, float),
         np.array(rule.aim(chances[0].T), float),
     )

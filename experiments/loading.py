@@ -24,7 +24,13 @@ def load_study(
     Raises:
         UserError: With the file, line and remedy of whatever is wrong.
     """
-    document = Document(Path(path))
+    return study_of(Document(Path(path)), posterior, with_prior)
+
+
+def study_of(
+    document: Document, posterior: PosteriorKind | None = None, with_prior: bool = True
+) -> Study:
+    """Do as `load_study` does, for a config that has been read already."""
     if document.data.get("task") is None and "trial" not in document.data:
         schema = ProtocolConfig if "sessions" in document.data else DesignConfig
         return read_study(document, schema, posterior, with_prior)

@@ -7,13 +7,11 @@ from engine.arrays import Array, chunks, stream, take
 from engine.inference.fitting import Fit
 from engine.inference.search import FLOOR, difference_probes
 from engine.models.observations import Observations
-from engine.posteriors.posterior import Posterior
 
 _SIMULATIONS = 2000
 _LEVELS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)  # of predicted probability, between cells
 _TIED = 1e-6  # difference in deviance
 _BOTH = ((0, 1), (0, 1))  # axes of a sum over stimuli, or cells, and outcomes
-_PILED = 0.5  # posterior mass on one end of a grid
 
 
 def absolute_fit(best: Fit, data: Observations, seed: int = 0) -> float:
@@ -99,20 +97,3 @@ def _bounded_step(gradient: Array, information: Array, unit: Array) -> Array:
             wanted = moves[:, index] + (gradient[:, index] - moves @ row) / row[index]
             moves[:, index] = np.clip(wanted, -unit[index], 1 - unit[index])
     return moves
-
-
-def piled_edges(posterior: Posterior) -> list[tuple[str, float]]:
-    """List each parameter whose posterior piles up within half a step of its grid's end.
-
-    Returns:
-        The parameter's name, with the value at that end.
-    """
-    piles = []
-    for parameter in posterior.model.free:
-        values, weights = posterior.marginal(parameter.name)
-        grid = parameter.values
-        for end, neighbour in ((grid[0], grid[1]), (grid[-1], grid[-2])):
-            mass = weights[np.abs(values - end) < abs(neighbour - end) / 2].sum()
-            if len(grid) > 3 and mass > _PILED:
-                piles.append((parameter.name, float(end)))
-    return piles

@@ -14,7 +14,7 @@ from engine.models.observations import Observations
 from engine.posteriors.grid import GridPosterior
 from engine.posteriors.particles import MOVE_BELOW, ParticlePosterior
 from engine.posteriors.posterior import Posterior
-from engine.posteriors.table import ENTROPY_ROWS, Table
+from engine.posteriors.table import Table
 
 Prior = GridPosterior | ParticlePosterior
 Shown = Mapping[str, float]  # a stimulus, in the terms of `Candidates.columns`
@@ -23,6 +23,7 @@ Shown = Mapping[str, float]  # a stimulus, in the terms of `Candidates.columns`
 _GREATEST_TOTAL, _LEAST_TOTAL = 1e300, 1e220
 _ROUGH_CUT = 1e-8  # above this, skipping points costs more accuracy than a compressed table does
 _CANCELLING = 1e-4  # nats; a smaller difference of two entropies is too rough to settle a tie
+_ENTROPY_ROWS = 64  # more contenders than this are valued without a row of entropies each
 _HUGE_CELLS = 5_000_000  # past this, a compressed table is the only screen, which spares memory
 
 
@@ -122,7 +123,7 @@ class RunningPosterior:
     def information(self, targets: tuple[str, ...], rows: Array) -> Array:
         """Give what some candidates should tell about the targets, in nats, in float64."""
         weights, table = self._weights, self._table
-        if len(rows) <= ENTROPY_ROWS and all(name in targets for name in table.points):
+        if len(rows) <= _ENTROPY_ROWS and all(name in targets for name in table.points):
             self.predict(rows, predictions := np.empty((self.model.outcomes, len(rows))))
             remaining = [table.entropy_row(row) @ weights.values.ravel() for row in rows.tolist()]
             gains = entropy(predictions.clip(0, 1)) - np.array(remaining) / weights.total

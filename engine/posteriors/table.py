@@ -11,7 +11,7 @@ Only the core is tabulated. Particles have a single linear point.
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from engine.models.model import Model
 from engine.posteriors.compressed import Compressed
 
 _CACHE_BYTES = 96 * 2**20
-ENTROPY_ROWS = 64  # that are kept in float64
 _EXACT = 1e-9
 _NEGLIGIBLE = 1e-12  # smaller float32 entries become zero, which keeps subnormal products out
 _LANES = 8  # float32 rows are padded to a whole number of vector registers
@@ -96,7 +95,7 @@ class Table:
         self.shape = (len(factors.scale), math.prod(self._shape) // len(factors.scale))
         self._stored = slice(int(model.outcomes == 2), None)
         self._rows: dict[tuple[float, ...], Array | None] = {}
-        self.entropy_row = lru_cache(ENTROPY_ROWS)(self._entropy_row)
+        self._entropy_rows: dict[int, Array] = {}
         self._groups: dict[tuple[str, ...], Groups] = {}
 
     def at(self, stimulus: Mapping[str, float]) -> Array:
@@ -162,9 +161,13 @@ class Table:
             table[:, rows] = _flushed(entropy(slab)).T
         return table
 
-    def _entropy_row(self, row: int) -> Array:
+    def entropy_row(self, row: int) -> Array:
         """Give one candidate's column of `entropies`, in float64."""
-        return entropy(self.at(self.candidates.shown[row])).ravel()
+        if row not in self._entropy_rows:
+            if 8 * math.prod(self.shape) * len(self._entropy_rows) > _CACHE_BYTES / 4:
+                del self._entropy_rows[next(iter(self._entropy_rows))]
+            self._entropy_rows[row] = entropy(self.at(self.candidates.shown[row])).ravel()
+        return self._entropy_rows[row]
 
     def groups(self, targets: tuple[str, ...]) -> Groups:
         """Gather the points by the values of these parameters."""

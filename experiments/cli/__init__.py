@@ -7,7 +7,7 @@ import sys
 import typer
 
 from engine import DesignError
-from experiments.cli import calibrate, fit, results, sessions, setup, simulate, subjects
+from experiments.cli import calibrate, fit, plan, results, sessions, setup, simulate, subjects
 from experiments.errors import UserError
 from experiments.terminal import say
 from stimuli.errors import DisplayError
@@ -33,6 +33,7 @@ for command in (
     results.analyze,
     fit.fit,
     simulate.simulate,
+    plan.plan,
     setup.rehearse,
     results.pool,
 ):

@@ -29,6 +29,8 @@ Posterior = Annotated[
     PosteriorKind | None, Option(help="For every model, in place of the config's.")
 ]
 DataSetKind = Annotated[Kind, Option("--data-set", help="Which of the study's data sets.")]
+Jobs = Annotated[int | None, Option(min=1, help="Cores to use; by default all.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 RESULTS = Path("results")
 
 

@@ -8,9 +8,11 @@ from typer import Option
 from experiments.cli.options import (
     RESULTS,
     Config,
+    Jobs,
     Json,
     Out,
     Posterior,
+    Scheduler,
     Seed,
     print_json,
     publish,
@@ -43,10 +45,8 @@ def simulate(
         Option(metavar="NAME", help="Simulate this track on its own models, beside any --method."),
     ] = None,
     posterior: Posterior = None,
-    jobs: Annotated[int | None, Option(min=1, help="Cores to use; by default all.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     condition: Annotated[
         str | None,
         Option(metavar="NAME", help="By default, each one that holds a dimension fixed."),
@@ -83,7 +83,7 @@ def simulate(
             Settings(method or (), observers, trials, seed, jobs, scheduler, track),
             [],
         )
-        for name, held in in_each_condition(study, condition).items():
+        for name, held in in_each_condition(study, condition, track).items():
             report, numbers = simulation_report(
                 simulate_study(held, settings, folder / name / "checkpoints")
             )

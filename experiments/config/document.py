@@ -34,13 +34,18 @@ _REMEDIES = {
 
 
 class Document:
-    """A YAML file's `data`, with every scalar as text."""
+    """A YAML file's `data`, with every scalar as text.
 
-    def __init__(self, path: Path) -> None:
+    Args:
+        path: The file.
+        text: What to read in place of the file's content.
+    """
+
+    def __init__(self, path: Path, text: str | None = None) -> None:
         self.path = path
         self._lines: dict[KeyPath, int] = {(): 1}
         self._values = 0
-        content = read_limited(path, MAX_MEGABYTES)
+        content = read_limited(path, MAX_MEGABYTES) if text is None else text.encode()
         try:
             root = yaml.compose(content, yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:

@@ -72,7 +72,6 @@ class GridConfig(Entry):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        """Give the engine's parameter."""
         span = (self.low, self.high, self.steps)
         if self.values is not None:
             if span != (None, None, None) or self.log:
@@ -127,6 +126,7 @@ class ParameterConfig(GridConfig):
         return self
 
     def build(self, name: str) -> Parameter:
+        """Give the engine's parameter."""
         return Parameter(name, self.array(), self.prior.build(), self.log)
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from experiments.reports.panels import Panel, Series
 
@@ -93,12 +94,18 @@ def _panel(axes: Axes, panel: Panel) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     if panel.log_x:
         axes.set_xscale("log")
-        low, high = axes.get_xlim()
-        if high < 50 * low:  # powers of ten alone may leave such an axis without two numbers
-            ticks = LogLocator(subs=(1, 2, 5)) if high > 6 * low else MaxNLocator(4)
-            axes.xaxis.set_major_locator(ticks)
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axes.tick_params(axis="x", which="minor", labelbottom=False)
+        _log_ticks(axes.xaxis)
+    if panel.log_y:
+        axes.set_yscale("log")
+        _log_ticks(axes.yaxis)
+
+
+def _log_ticks(axis: Axis) -> None:
+    low, high = axis.get_view_interval()
+    if high < 50 * low:  # powers of ten alone may leave such an axis without two numbers
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 6 * low else MaxNLocator(4))
+    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _series(axes: Axes, series: Series) -> None:

@@ -67,6 +67,7 @@ class Panel:
         whole_x: Whether x has ticks at whole numbers only.
         log_x: Whether x is logarithmic.
         surface: Drawn under the series.
+        log_y: Whether y is logarithmic.
     """
 
     title: str
@@ -77,6 +78,7 @@ class Panel:
     whole_x: bool = False
     log_x: bool = False
     surface: Surface | None = None
+    log_y: bool = False
 
 
 PROBABILITY = (-0.03, 1.03)

@@ -84,7 +84,7 @@ def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) ->
     found = DryRun(models, tracks)
     if isinstance(study, Experiment):
         with study.blaming():
-            for plan in _example_plans(study):
+            for plan in example_plans(study):
                 _add_session(found, study, plan, monitor_name, screenshots)
     elif isinstance(config := study.config, ProtocolConfig) and not (monitor_name or screenshots):
         with study.blaming():
@@ -99,8 +99,8 @@ def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) ->
     return found
 
 
-def _example_plans(study: Experiment) -> Iterator[Plan]:
-    """Each group's sessions, on the first day and, if a trial may depend on it, the others."""
+def example_plans(study: Experiment) -> Iterator[Plan]:
+    """Plan each group's sessions, on the first day and, if a trial may depend on it, the others."""
     config = study.config
     written = config.model_dump_json(include={"trial", "derived"})
     by_day = bool(config.task) or re.search(r"\bday\b", written)

@@ -65,13 +65,16 @@ class Preflight:
 
     def problems(self, appearance: Appearance, refresh_hz: float) -> list[str]:
         """List why this display could not show the session truly. It takes no window."""
-        canvas = appearance.canvas(refresh_hz)
+        found = [*self._monitor_problems(refresh_hz), *appearance.problems()]
+        return [*filter(None, found), *self.trial_problems(appearance.canvas(refresh_hz))]
+
+    def trial_problems(self, canvas: Canvas) -> list[str]:
+        """List those of `problems` that lie in the trials, and so depend on the stimuli."""
+        refresh_hz = canvas.refresh_hz
         needs = cache(lambda stimulus: stimulus.needs(canvas))
         together = {tuple(phase.show) for phase in self._phases()}
         boxes = {b.box for phase in self._phases() if phase.until for b in phase.until.buttons}
         found = [
-            *self._monitor_problems(refresh_hz),
-            *appearance.problems(),
             *display_problems(((shown, [*map(needs, shown)]) for shown in together), canvas),
             canvas.screen.fit_problem("the buttons", np.reshape([(0,) * 4, *boxes], (-1, 2))),
             *self.study.task.problems(canvas, self.trials),

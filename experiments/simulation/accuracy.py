@@ -56,7 +56,7 @@ def parameter_recovery(results: Results) -> list[Fields]:
     for (method, truth), cell in results.cells.items():
         for index, parameter in enumerate(results.designs.model(truth).free):
             true = results.values[parameter.name]
-            mean, low, high = cell["estimates"][:, -1, index].T
+            mean, low, high = cell["estimates"][:, -1, index, :3].T
             rows.append(
                 {"method": method, "true_model": truth, "parameter": parameter.name}
                 | _error_sizes(mean - true)
@@ -80,7 +80,7 @@ def _estimators(results: Results) -> Iterator[_Errors]:
         free = results.designs.model(truth).free
         for index, parameter in enumerate(free):
             true, log = results.values[parameter.name][:, None], parameter.logarithmic
-            mean, low, high = np.moveaxis(cell["estimates"][:, :, index], -1, 0)
+            mean, low, high = np.moveaxis(cell["estimates"][:, :, index, :3], -1, 0)
             errors = _scaled(mean, log) - _scaled(true, log)
             covered = (low <= true) & (true <= high)
             yield _Errors(method, truth, parameter.name, _FIT, log, errors, covered)

@@ -8,8 +8,15 @@ from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 
 
-def in_each_condition(study: Study, only: str | None = None) -> dict[str, Study]:
+def in_each_condition(
+    study: Study, only: str | None = None, track: str | None = None
+) -> dict[str, Study]:
     """Give the study once for each way in which its values hold stimulus dimensions fixed.
+
+    Args:
+        study: With or without sessions.
+        only: The one condition that is wanted.
+        track: Leave out the conditions that lack this track.
 
     Returns:
         Each by the name of the condition, or else the session and group, that has it. If they are
@@ -23,7 +30,9 @@ def in_each_condition(study: Study, only: str | None = None) -> dict[str, Study]
         return {"": study}
     for group in config.groups or [None]:
         for session in config.sessions_of(group):
-            for condition in (c for c in config.conditions_of(session) if only in (None, c)):
+            for condition, tracks in config.conditions_of(session).items():
+                if only not in (None, condition) or track not in (None, *tracks):
+                    continue
                 values = config.values_of(group, session, condition).items()
                 fixed: dict[str, object] = {
                     k: v for k, v in values if k in config.stimuli and not isinstance(v, Estimate)

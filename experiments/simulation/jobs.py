@@ -2,15 +2,17 @@
 
 import hashlib
 import json
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+from typing_extensions import override
 
 from engine import DesignError, Stop
-from engine.arrays import Array, normalise
+from engine.arrays import Array, Columns, normalise
 from engine.inference.proportions import identified
 from engine.rules import RULES
 from engine.simulation import Method, draw_observers, simulate
@@ -26,7 +28,8 @@ EXAMPLES = 4  # observers whose whole course is kept
 def _digest_of_code() -> str:
     """Hash the source that a job's result rests on, alike on every system."""
     root = Path(__file__).parents[2]
-    paths = [*root.glob("engine/**/*.py"), *root.glob("experiments/config/*.py"), Path(__file__)]
+    patterns = ("engine/**/*.py", "experiments/config/*.py", "experiments/*/jobs.py")
+    paths = [path for pattern in patterns for path in root.glob(pattern)]
     sources = {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in paths}
     return hashlib.sha256(json.dumps(sources, sort_keys=True).encode()).hexdigest()
 
@@ -135,12 +138,10 @@ def observer_values(designs: Designs, observers: range, seed: int) -> dict[str, 
 
 
 @dataclass(frozen=True)
-class Job:
-    """Some observers who follow one model and sit one method."""
+class Job(ABC):
+    """Some simulated observers, whose result depends on nothing but these fields."""
 
     recipe: Recipe
-    method: MethodChoice
-    truth: int  # the true model's place among the rivals
     observers: range
     trials: int
     seed: int
@@ -150,29 +151,44 @@ class Job:
         """A hash of all that its result depends on."""
         return hashlib.sha256(repr(self).encode()).hexdigest()[:24]
 
+    def work(self) -> Summary:
+        """Do the job, in any process."""
+        threadpool_limits(1)  # more threads would compete for cores, and change the rounding
+        designs = self.recipe.designs()
+        with blaming_lab_files(designs.sources):
+            return self.summary(designs, observer_values(designs, self.observers, self.seed))
 
-def work(job: Job) -> Summary:
-    """Do a job. Curves are summed over the observers, which keeps the result small."""
-    threadpool_limits(1)  # more threads would compete for cores, and change the rounding
-    designs = job.recipe.designs()
-    rivals, values = designs.rivals, observer_values(designs, job.observers, job.seed)
-    method, truth = job.method.build(designs, job.trials), rivals.models[job.truth]
-    at = estimate_points(job.trials, len(rivals.models))
-    with blaming_lab_files(designs.sources):
-        runs = simulate(method, truth, values, job.observers, job.trials, job.seed, at)
-    course = runs.log_evidence[:, checkpoints(job.trials) - 1]
-    chances = normalise(course + rivals.log_model_priors)
-    examples = EXAMPLES if job.observers.start == 0 else 0
-    return {
-        "found": identified(course, job.truth, designs.config.simulation.bayes_factor).sum(axis=0),
-        "probability_sum": chances.sum(axis=0),
-        "probability_squares": (chances**2).sum(axis=0),
-        "final": course[:, -1],
-        "at_stop": runs.log_evidence[np.arange(len(course)), runs.stopped_at - 1],
-        "stopped_at": runs.stopped_at,
-        "estimates": runs.estimates,
-        "rule_estimates": runs.rule_estimates,
-        "rule_aims": runs.rule_aims,
-        "example_probabilities": chances[:examples],
-        "example_stimuli": runs.stimuli[: min(examples, 1)],
-    }
+    @abstractmethod
+    def summary(self, designs: Designs, values: Columns) -> Summary:
+        """Simulate observers with these parameters, and give what is to be kept."""
+
+
+@dataclass(frozen=True)
+class MethodJob(Job):
+    """Observers who follow one model and sit one method. Their curves are summed, to stay small."""
+
+    method: MethodChoice
+    truth: int  # the true model's place among the rivals
+
+    @override
+    def summary(self, designs: Designs, values: Columns) -> Summary:
+        rivals, method = designs.rivals, self.method.build(designs, self.trials)
+        truth, at = rivals.models[self.truth], estimate_points(self.trials, len(rivals.models))
+        runs = simulate(method, truth, values, self.observers, self.trials, self.seed, at)
+        course = runs.log_evidence[:, checkpoints(self.trials) - 1]
+        chances = normalise(course + rivals.log_model_priors)
+        found = identified(course, self.truth, designs.config.simulation.bayes_factor)
+        examples = EXAMPLES if self.observers.start == 0 else 0
+        return {
+            "found": found.sum(axis=0),
+            "probability_sum": chances.sum(axis=0),
+            "probability_squares": (chances**2).sum(axis=0),
+            "final": course[:, -1],
+            "at_stop": runs.log_evidence[np.arange(len(course)), runs.stopped_at - 1],
+            "stopped_at": runs.stopped_at,
+            "estimates": runs.estimates,
+            "rule_estimates": runs.rule_estimates,
+            "rule_aims": runs.rule_aims,
+            "example_probabilities": chances[:examples],
+            "example_stimuli": runs.stimuli[: min(examples, 1)],
+        }

@@ -39,7 +39,7 @@ def simulation_report(results: Results) -> tuple[Report, Fields]:
         "trials_needed": measures.trials_needed(results),
         "confusion": measures.confusion(results),
         "stopping": measures.stopping(results),
-        "honesty": measures.stated_against_right(results),
+        "probability_calibration": measures.stated_against_right(results),
         "parameter_recovery": parameter_recovery(results),
         "accuracy": accuracy(results),
     }
@@ -76,16 +76,16 @@ def _findings(results: Results, numbers: Fields, method: str) -> list[str]:
     total = len(models) * results.observers
     wrong = round(sum(row["error_rate"] for row in own["stopping"]) * results.observers)
     length = np.mean([row["mean_trials"] for row in own["stopping"]])
-    sure = [row for row in own["honesty"] if row["from"] >= 0.95]
+    sure = [row for row in own["probability_calibration"] if row["from"] >= 0.95]
     verdicts, mistaken = (sum(row[key] for row in sure) for key in ("verdicts", "wrong"))
-    honest = "No verdict reached 95%."
+    calibration = "No verdict reached 95%."
     if verdicts:
         stated = sum(row["stated"] * row["verdicts"] for row in sure) / verdicts
-        honest = (
+        calibration = (
             f"Of {counted(verdicts, 'verdict')} at 95% or more, which claimed {stated:.1%} on "
             f"average, {share(verdicts - mistaken, verdicts)} were right."
         )
-        honest += "".join(
+        calibration += "".join(
             f" Those from {row['from']:.0%} to {row['to']:.0%} overstate: {row['wrong']} of "
             f"{row['verdicts']:,} were wrong."
             for row in sure
@@ -96,7 +96,7 @@ def _findings(results: Results, numbers: Fields, method: str) -> list[str]:
         f"{settings.bayes_factor:g}, in {found} observers. To succeed {settings.success_rate:.0%} "
         f"of the time takes this many trials: {needed}.",
         f"{method}: under its stopping rule ({length:.0f} trials on average), the leading model is "
-        f"wrong for {share(wrong, total)} of observers. {honest}",
+        f"wrong for {share(wrong, total)} of observers. {calibration}",
     ]
 
 
@@ -161,7 +161,7 @@ def _add_errors(report: Report, results: Results, numbers: Fields) -> None:
     )
     report.table("stopping", caption, _worded(numbers["stopping"]))
     caption = "Verdicts by the probability that they stated, and the share that were right."
-    report.table("honesty", caption, _worded(numbers["honesty"]))
+    report.table("probability-calibration", caption, _worded(numbers["probability_calibration"]))
 
 
 def _add_parameters(report: Report, results: Results, numbers: Fields) -> None:

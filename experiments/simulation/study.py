@@ -12,13 +12,20 @@ from engine.simulation import Method
 from experiments.config.designs import Designs
 from experiments.config.study import Study
 from experiments.errors import UserError
-from experiments.simulation.jobs import Job, MethodChoice, Recipe, Summary, observer_values
+from experiments.simulation.jobs import (
+    Job,
+    MethodChoice,
+    MethodJob,
+    Recipe,
+    Summary,
+    observer_values,
+)
 from experiments.simulation.workers import complete, result_of
 from experiments.terminal import say
 
 MAX_OBSERVERS = 100_000
 _SUMMED = ("found", "probability_sum", "probability_squares")
-_BUDGET_S = 65  # by the estimate below, for a run with no --observers
+BUDGET_S = 65  # by the estimate below, for a run with no --observers
 
 
 @dataclass(frozen=True)
@@ -81,8 +88,8 @@ def simulate_study(study: Study, settings: Settings, folder: Path) -> Results:
     if not trials:
         raise UserError("the config has no track to give a number of trials; add --trials N")
     methods = {choice.name: choice.build(designs, trials) for choice in choices}
-    cost = sum(map(_seconds_a_trial, methods.values())) * trials * len(config.models)
-    observers = settings.observers or int(np.clip(_BUDGET_S / cost // 10 * 10, 10, 200))
+    cost = sum(map(seconds_a_trial, methods.values())) * trials * len(config.models)
+    observers = settings.observers or int(np.clip(BUDGET_S / cost // 10 * 10, 10, 200))
     say(
         f"Simulating {observers:,} observers for each true model and method "
         f"({', '.join(methods)}), {trials:,} trials each."
@@ -90,7 +97,7 @@ def simulate_study(study: Study, settings: Settings, folder: Path) -> Results:
     recipe = Recipe.of(designs)
     jobs = {
         (choice.name, model): [
-            Job(recipe, choice, truth, part, trials, settings.seed)
+            MethodJob(recipe, part, trials, settings.seed, choice, truth)
             for part in _parts(observers, methods[choice.name])
         ]
         for choice in choices
@@ -103,7 +110,7 @@ def simulate_study(study: Study, settings: Settings, folder: Path) -> Results:
     return Results(designs, observers, trials, settings.seed, methods, values, cells)
 
 
-def _seconds_a_trial(method: Method) -> float:
+def seconds_a_trial(method: Method) -> float:
     """Estimate from sizes, not a stopwatch, so that the default run is the same everywhere."""
     seconds = 0.0
     for design in {method.judge, *method.tracks}:

@@ -18,13 +18,15 @@ import psutil
 
 from experiments.errors import UserError
 from experiments.files import write_whole
-from experiments.simulation.jobs import CODE, Job, Summary, require_code, work
+from experiments.simulation.jobs import CODE, Job, Summary, require_code
 from experiments.terminal import progress, say
 
 _GO_ON = "Finished work is kept, and the same command goes on from it"
 
 
-def complete(jobs: Sequence[Job], folder: Path, cores: int, scheduler: str | None) -> None:
+def complete(
+    jobs: Sequence[Job], folder: Path, cores: int, scheduler: str | None, title: str = "Data sets"
+) -> None:
     """Do the jobs that have no sound checkpoint yet.
 
     Args:
@@ -32,6 +34,7 @@ def complete(jobs: Sequence[Job], folder: Path, cores: int, scheduler: str | Non
         folder: Holds one checkpoint a job.
         cores: Processes to use on this computer.
         scheduler: The address of a Dask scheduler to use in their place.
+        title: Of the progress bar.
     """
     missing = [job for job in jobs if not _is_done(job, folder)]
     total = sum(len(job.observers) for job in jobs)
@@ -40,7 +43,7 @@ def complete(jobs: Sequence[Job], folder: Path, cores: int, scheduler: str | Non
         say(f"{done:,} of {total:,} data sets are already in {folder}.")
     if not missing:
         return
-    with progress("Data sets") as advance:
+    with progress(title) as advance:
         advance(done, total)
         for index, summary in _on_dask(missing, scheduler) if scheduler else _here(missing, cores):
             buffer = io.BytesIO()
@@ -68,7 +71,7 @@ def _is_done(job: Job, folder: Path) -> bool:
 
 
 def _numbered(index: int, job: Job) -> tuple[int, Summary]:
-    return index, work(job)
+    return index, job.work()
 
 
 def _here(jobs: Sequence[Job], cores: int) -> Iterator[tuple[int, Summary]]:

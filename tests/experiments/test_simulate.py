@@ -41,7 +41,7 @@ def test_the_command_reports_every_measure(psilab, lab):
     assert {row["method"] for row in result["recovery"]} == {"adaptive", "psi", "joint"}
     assert sorted({row["trials"] for row in result["recovery"]}) == list(range(10, 101, 10))
     assert sum(row["proportion"] for row in result["confusion"]) == pytest.approx(9)
-    assert sum(row["verdicts"] for row in result["honesty"]) == 45
+    assert sum(row["verdicts"] for row in result["probability_calibration"]) == 45
     assert (
         min(row["mean_trials"] for row in result["stopping"] if row["method"] == "adaptive") < 100
     )

@@ -83,7 +83,7 @@ def test_checkpoints_are_named_by_the_code_wherever_it_lies(config, copied_code,
 
     def job():
         recipe = jobs.Recipe.of(load_study(config).designs)
-        return jobs.Job(recipe, jobs.MethodChoice("random", ("random",)), 0, range(1), 5, 0)
+        return jobs.MethodJob(recipe, range(1), 5, 0, jobs.MethodChoice("random", ("random",)), 0)
 
     source = copied_code / "engine/arrays.py"
     source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))
@@ -93,7 +93,7 @@ def test_checkpoints_are_named_by_the_code_wherever_it_lies(config, copied_code,
     monkeypatch.setattr(jobs, "CODE", digest())
     assert job().name != before.name
     with pytest.raises(UserError, match="other psilab code"):
-        jobs.work(before)
+        before.work()
 
 
 def test_a_killed_run_leaves_no_workers(lab, config, start):

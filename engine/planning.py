@@ -1,0 +1,221 @@
+"""The search for the candidate stimuli that reach a study's aim soonest.
+
+It is a pattern search over the ends, spacing and density of each dimension's grid. Every layout is
+scored on the same simulated observers, and a move must gain more than two standard errors.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import xlogy
+
+from engine.arrays import Array
+
+Range = tuple[float, float]
+_FEWEST_STEPS, _USUAL_STEPS = 3, 9
+_DENSER = 1.5
+_GROWTH = 2.3  # the most by which the number of candidates may be multiplied
+_FIRST_REACH, _LAST_REACH = 0.3, 0.05  # of a span, by which a move shifts its end
+_HALVINGS = 6
+_TELLING = 6.0  # the log likelihood that a split must gain; chance seldom gives as much
+
+
+@dataclass(frozen=True)
+class Span:
+    """One dimension's evenly spaced values; `log` spaces them by equal ratios."""
+
+    low: float
+    high: float
+    steps: int
+    log: bool = False
+
+    @classmethod
+    def like(cls, values: Array, limits: Range) -> "Span":
+        """Give the span within the limits that is most like some ascending values."""
+        low, high = np.clip(values[[0, -1]], *limits).tolist()
+        low, high = (low, high) if low < high else limits
+        ratios = len(values) > 2 and min(low, values[0]) > 0
+        log = ratios and np.diff(np.log(values)).std() < 1e-9 + 0.3 * np.diff(np.log(values)).mean()
+        return cls(low, high, len(values) if len(values) > 1 else _USUAL_STEPS, bool(log))
+
+    def moved(self, low: float, high: float, limits: Range) -> "Span":
+        """Shift each end by a share of the span, to a round number within the limits."""
+        forth, back = (np.log, np.exp) if self.log else (float, float)
+        width = forth(self.high) - forth(self.low)
+        ends = [
+            _round(back(forth(end) + share * width), None if self.log else width) if share else end
+            for end, share in ((self.low, low), (self.high, high))
+        ]
+        return replace(self, low=max(ends[0], limits[0]), high=min(ends[1], limits[1]))
+
+
+Layout = tuple[Span, ...]  # one for each dimension that may change
+# Gives each layout's score for every observer, higher being better; None if it cannot be used.
+Score = Callable[[Sequence[Layout]], Sequence[Array | None]]
+
+
+def search(start: Layout, limits: Sequence[Range], score: Score, most: int) -> list[Layout]:
+    """List the layouts that were tried: the one to take, and then the others, best first.
+
+    Args:
+        start: Within the limits.
+        limits: Of each dimension.
+        score: Is called once a round, with layouts that it has not seen.
+        most: The most layouts to try.
+    """
+    tried: dict[Layout, Array | None] = {}
+    best, reach, largest = start, _FIRST_REACH, _GROWTH * _size(start)
+    proposed = [start, *_whole_ranges(start, limits)]
+    while len(tried) < most and reach >= _LAST_REACH:
+        new = [p for p in dict.fromkeys(proposed) if p not in tried and _usable(p, largest)]
+        new, opening = new[: most - len(tried)], not tried
+        tried |= zip(new, score(new) if new else (), strict=True)
+        gains = {layout: _assured_gain(tried[layout], tried[best]) for layout in new}
+        better = sorted((k for k in new if gains[k] > 0), key=gains.__getitem__, reverse=True)
+        proposed = [_combined(best, better)] if better and not opening else []
+        best, reach = (better[0], reach) if better else (best, reach if opening else reach / 2)
+        proposed += _neighbours(best, limits, reach)
+    means = {layout: float(s.mean()) for layout, s in tried.items() if s is not None}
+    return sorted(means, key=lambda layout: (layout != best, -means[layout]))
+
+
+def widest(
+    start: Layout, limits: Sequence[Range], possible: Callable[[Layout], bool]
+) -> Layout | None:
+    """Move each end in turn as near its limit as is possible; None if no part of `start` is."""
+    whole = tuple(
+        Span(low, high, span.steps, span.log and low > 0)
+        for span, (low, high) in zip(start, limits, strict=True)
+    )
+    if possible(whole):
+        return whole
+    parts = (
+        tuple(span.moved(low, high, limit) for span, limit in zip(start, limits, strict=True))
+        for low, high in ((0, 0), (0.4, -0.4), (0, -0.9), (0.9, 0))
+    )
+    if (inside := next(filter(possible, parts), None)) is None:
+        return None
+    for place, goal in enumerate(whole):
+        for end in ("low", "high"):
+            span = replace(inside[place], log=goal.log)
+            good, bad = getattr(span, end), getattr(goal, end)
+            trial = bad
+            for _ in range(_HALVINGS + 1):
+                layout = _with(inside, place, replace(span, **{end: trial}))
+                if trial == good or possible(layout):
+                    inside, good = layout, trial
+                else:
+                    bad = trial
+                middle = math.sqrt(good * bad) if goal.log else (good + bad) / 2
+                trial = _round(middle, None if goal.log else goal.high - goal.low)
+                if not min(good, bad) < trial < max(good, bad):
+                    break
+    return inside
+
+
+@dataclass(frozen=True)
+class Split:
+    """The observers on one side of a parameter's value, who fail more often than the rest.
+
+    Attributes:
+        parameter: Its name.
+        value: The boundary.
+        below: Whether they lie below it.
+        inside: Which observers they are, of shape (observers,).
+    """
+
+    parameter: str
+    value: float
+    below: bool
+    inside: Array
+
+
+def hardest(values: Mapping[str, Array], failed: Array) -> Split | None:
+    """Find the one boundary that best marks out the observers who failed, if any does.
+
+    Args:
+        values: Each parameter, of shape (observers,).
+        failed: Booleans of the same shape.
+    """
+    count, total, found, best = len(failed), failed.sum(), None, _TELLING
+    sizes = np.arange(1, count)
+    for name, column in values.items() if count > 1 else ():
+        ordered, lower = np.sort(column), failed[column.argsort()].cumsum()[:-1]
+        gains = _fit(lower, sizes) + _fit(total - lower, count - sizes) - _fit(total, count)
+        place = int(np.where(np.diff(ordered) > 0, gains, 0).argmax())
+        if gains[place] > best and ordered[place] < ordered[place + 1]:
+            value, below = (
+                ordered[place : place + 2].mean(),
+                lower[place] > total * sizes[place] / count,
+            )
+            found = Split(name, float(value), bool(below), (column < value) == below)
+            best = gains[place]
+    return found
+
+
+def _fit(failures: Array, count: Array | int) -> Array:
+    """Give the binomial log likelihood at the observed rate."""
+    rest = count - failures
+    return np.asarray(xlogy(failures, failures / count) + xlogy(rest, rest / count))
+
+
+def _round(value: float, width: float | None) -> float:
+    """Keep two digits of the value, or of a linear span's width."""
+    return round(float(value), 1 - math.floor(math.log10(width or value)))
+
+
+def _size(layout: Layout) -> int:
+    return math.prod(span.steps for span in layout)
+
+
+def _usable(layout: Layout, largest: float) -> bool:
+    return _size(layout) <= largest and all(
+        span.low < span.high and span.steps >= 2 and (span.low > 0 or not span.log)
+        for span in layout
+    )
+
+
+def _with(layout: Layout, place: int, span: Span) -> Layout:
+    return (*layout[:place], span, *layout[place + 1 :])
+
+
+def _whole_ranges(start: Layout, limits: Sequence[Range]) -> Iterator[Layout]:
+    for log in (False, True):
+        yield tuple(
+            Span(low, high, span.steps, log and low > 0)
+            for span, (low, high) in zip(start, limits, strict=True)
+        )
+
+
+def _neighbours(layout: Layout, limits: Sequence[Range], reach: float) -> list[Layout]:
+    """Give each kind of move for all the dimensions in turn, the likeliest to gain first."""
+    ends = ((-reach, 0), (0, reach), (reach, -reach), (reach, 0), (0, -reach))
+    moves = [
+        [
+            replace(span, steps=round(span.steps * _DENSER)),
+            replace(span, log=not span.log),
+            *(span.moved(low, high, limit) for low, high in ends),
+            replace(span, steps=max(_FEWEST_STEPS, round(span.steps / _DENSER))),
+        ]
+        for span, limit in zip(layout, limits, strict=True)
+    ]
+    kinds = zip(*moves, strict=True)
+    return [_with(layout, place, span) for kind in kinds for place, span in enumerate(kind)]
+
+
+def _assured_gain(scores: Array | None, present: Array | None) -> float:
+    """Give the mean gain less two standard errors, over the same observers."""
+    if scores is None or present is None:
+        return -math.inf if scores is None else float(np.exp(scores.mean()))
+    gains = scores - present
+    return float(gains.mean() - 2 * gains.std() / math.sqrt(max(1, len(gains) - 1)))
+
+
+def _combined(present: Layout, better: Sequence[Layout]) -> Layout:
+    """Make at once the best move that was found for each dimension."""
+    return tuple(
+        next((layout[place] for layout in better if layout[place] != span), span)
+        for place, span in enumerate(present)
+    )

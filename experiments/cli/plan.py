@@ -1,0 +1,101 @@
+"""The command that searches for better stimuli."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from engine.planning import Range
+from experiments.cli.options import (
+    RESULTS,
+    Config,
+    Jobs,
+    Json,
+    MonitorName,
+    Out,
+    Scheduler,
+    Seed,
+    pairs,
+    print_json,
+    publish,
+)
+from experiments.config.fields import MAX_TRIALS
+from experiments.errors import UserError
+from experiments.loading import load_study
+from experiments.planner.layouts import Layouts, usual_track
+from experiments.planner.report import plan_report
+from experiments.planner.search import find_layout
+from experiments.planner.writing import write_config
+from experiments.simulation.study import MAX_OBSERVERS, Settings
+from experiments.terminal import say
+
+
+def plan(
+    config: Config,
+    allow: Annotated[
+        list[str],
+        Option(
+            metavar="DIMENSION=LOW:HIGH", help="The range that a dimension may take; repeat it."
+        ),
+    ],
+    write: Annotated[Path, Option(metavar="FILE", help="Where the new config goes.")],
+    monitor: MonitorName = None,
+    track: Annotated[
+        str | None, Option(metavar="NAME", help="By default, the first that seeks information.")
+    ] = None,
+    precision: Annotated[
+        list[str] | None,
+        Option(metavar="PARAMETER=SD", help="Aim at this posterior SD, such as 0.05 or 15%."),
+    ] = None,
+    trials: Annotated[
+        int | None, Option(min=1, max=MAX_TRIALS, help="The most you can afford; else the track's.")
+    ] = None,
+    observers: Annotated[
+        int | None, Option(min=2, max=MAX_OBSERVERS, help="For each true model, in the report.")
+    ] = None,
+    trial_seconds: Annotated[
+        float | None, Option(min=0, max=3600, help="A trial's length, if psilab does not show it.")
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Find the candidate stimuli that reach the study's aim soonest, and write them into a config.
+
+    If it is stopped, the same command goes on.
+
+    Example: psilab plan configs/speed.yaml --allow s1=0.1:14 --allow s2=0.05:14 --write wide.yaml
+    """
+    study = load_study(config)
+    if write.is_dir() or (write.exists() and write.samefile(config)):
+        raise UserError(f"--write {write}: name a new file, such as {config.stem}-planned.yaml")
+    layouts = Layouts(study, track or usual_track(study), _ranges(allow), monitor)
+    folder = out or RESULTS / f"plan-{study.config.study}"
+    settings = Settings((), observers, trials, seed, jobs, scheduler)
+    found = find_layout(layouts, pairs("--precision", precision), settings, folder / "checkpoints")
+    report, numbers = plan_report(found, trial_seconds or layouts.trial_seconds())
+    numbers |= {"report": publish(report, folder, as_json), "config": str(write)}
+    write_config(found, write)
+    say(f"Config: {write}", stderr=as_json)
+    if as_json:
+        print_json(numbers)
+
+
+def _ranges(texts: list[str]) -> dict[str, Range]:
+    ranges: dict[str, Range] = {}
+    for name, text in pairs("--allow", texts):
+        try:
+            low, high = map(float, text.split(":"))
+        except ValueError:
+            low = high = 0
+        if not -math.inf < low < high < math.inf:
+            raise UserError(
+                f"--allow {name}={text}: give two numbers, the lower first, as in {name}=0.1:14"
+            )
+        if name in ranges:
+            raise UserError(f"--allow {name} is given twice; give each dimension once")
+        ranges[name] = low, high
+    return ranges

@@ -1,0 +1,146 @@
+"""What a study is for: a verdict between its models, or estimates of a stated precision."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from typing_extensions import override
+
+from engine import Design, Model
+from engine.arrays import Array
+from experiments.errors import UserError, choose_from
+from experiments.reports.wording import listed
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The observers of one true model. The arrays are those of `LayoutJob`."""
+
+    truth: Model
+    place: int  # of the true model among the rivals
+    log_evidence: Array
+    estimates: Array
+    values: Array
+
+
+class Aim(ABC):
+    """Judges simulated observers.
+
+    Attributes:
+        measuring: Whether it needs estimates.
+        errors: What a report calls the results that are wrong.
+    """
+
+    measuring: ClassVar[bool]
+    errors: ClassVar[str]
+
+    @abstractmethod
+    def margins(self, cell: Cell) -> Array:
+        """Give the logarithm of the factor by which the aim is passed, (observers, moments)."""
+
+    @abstractmethod
+    def wrong(self, cell: Cell) -> Array:
+        """Say whether the result would be wrong, (observers, moments)."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Give the words that complete "The aim is …"."""
+
+
+@dataclass(frozen=True)
+class Verdict(Aim):
+    """The true model is to lead every rival by a Bayes factor."""
+
+    bayes_factor: float
+    measuring = False
+    errors = "wrong verdicts"
+
+    @override
+    def margins(self, cell: Cell) -> Array:
+        rivals = np.delete(cell.log_evidence, cell.place, axis=-1).max(axis=-1)
+        return np.asarray(cell.log_evidence[..., cell.place] - rivals - np.log(self.bayes_factor))
+
+    @override
+    def wrong(self, cell: Cell) -> Array:
+        ordered = np.sort(cell.log_evidence, axis=-1)
+        decided = ordered[..., -1] - ordered[..., -2] > np.log(self.bayes_factor)
+        return np.asarray(decided & (cell.log_evidence.argmax(axis=-1) != cell.place))
+
+    @override
+    def describe(self) -> str:
+        return f"a Bayes factor above {self.bayes_factor:g} for the true model"
+
+
+@dataclass(frozen=True)
+class Precision(Aim):
+    """Each parameter is to have a posterior SD below its limit, under the true model.
+
+    Attributes:
+        limits: By parameter.
+        relative: Those whose limit is a share of the posterior mean.
+    """
+
+    limits: Mapping[str, float]
+    relative: frozenset[str] = frozenset()
+    measuring = True
+    errors = "95% intervals that miss the truth"
+
+    @classmethod
+    def stated(cls, texts: Sequence[tuple[str, str]], design: Design) -> "Precision":
+        """Read pairs of a parameter and its SD, which may be a percentage."""
+        limits = {}
+        for name, text in texts:
+            if name not in design.free_parameters:
+                remedy = choose_from(name, design.free_parameters)
+                raise UserError(f"--precision {name}: there is no such free parameter; {remedy}")
+            try:
+                limits[name] = float(text.removesuffix("%")) / (100 if "%" in text else 1)
+            except ValueError:
+                limits[name] = 0
+            if not 0 < limits[name] < np.inf:
+                raise UserError(f"--precision {name}={text}: give an SD, such as 0.05 or 15%")
+        return cls(limits, frozenset(name for name, text in texts if "%" in text))
+
+    @classmethod
+    def reached(cls, design: Design, cells: Sequence[Cell], share: float) -> "Precision":
+        """Give the precision in the track's targets at which this share of observers ended."""
+        free = [p for p in design.models[0].free if p.name in (design.targets or [p.name])]
+        relative = frozenset(p.name for p in free if p.logarithmic)
+        unit = cls(dict.fromkeys((p.name for p in free), 1), relative)
+        final = np.concatenate([unit._spreads(cell)[:, -1] for cell in cells])
+        typical = np.maximum(np.median(final, axis=0), 1e-12)
+        limits = typical * np.quantile((final / typical).max(axis=1), share)
+        rounded = (float(f"{max(limit, 1e-12):.2g}") for limit in limits)
+        return cls(dict(zip(unit.limits, rounded, strict=True)), relative)
+
+    @override
+    def margins(self, cell: Cell) -> Array:
+        return np.asarray(-np.log(self._spreads(cell).max(axis=-1) + 1e-300))
+
+    @override
+    def wrong(self, cell: Cell) -> Array:
+        places = list(self._places(cell).values())
+        low, high = cell.estimates[..., places, 1], cell.estimates[..., places, 2]
+        true = cell.values[:, None, places]
+        return np.asarray(((true < low) | (true > high)).any(axis=-1))
+
+    @override
+    def describe(self) -> str:
+        return "a posterior SD below " + listed(
+            f"{100 * limit:g}% of {name}" if name in self.relative else f"{limit:g} in {name}"
+            for name, limit in self.limits.items()
+        )
+
+    def _places(self, cell: Cell) -> dict[str, int]:
+        return {p.name: place for place, p in enumerate(cell.truth.free) if p.name in self.limits}
+
+    def _spreads(self, cell: Cell) -> Array:
+        """Give each SD over its limit, (observers, moments, parameters)."""
+        spreads = []
+        for name, place in self._places(cell).items():
+            mean, *_, sd = np.moveaxis(cell.estimates[:, :, place], -1, 0)
+            unit = np.abs(mean) + 1e-300 if name in self.relative else 1
+            spreads.append(sd / unit / self.limits[name])
+        return np.stack(spreads, axis=-1)

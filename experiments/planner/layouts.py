@@ -1,0 +1,173 @@
+"""The config that a layout of stimuli gives, and whether the display could show it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from engine import DesignError
+from engine.planning import Layout, Range, Span, widest
+from engine.rules.bayesian import BayesianRule
+from engine.rules.random import Random
+from experiments.config.designs import Designs
+from experiments.config.document import MAX_MEGABYTES, Document
+from experiments.config.editing import Keys, with_value
+from experiments.config.grids import DimensionConfig
+from experiments.config.study import Study
+from experiments.errors import UserError, choose_from
+from experiments.files import decoded, read_limited
+from experiments.loading import study_of
+from experiments.monitors.monitor import study_monitor
+from experiments.running.dry_run import example_plans
+from experiments.running.preflight import Preflight
+from experiments.running.tracks import schedule_for
+from experiments.simulation.conditions import in_each_condition
+from experiments.trials.task import Experiment
+
+
+@dataclass(frozen=True)
+class Layouts:
+    """The ways in which one track's stimuli may be laid out. None stands for the config's own.
+
+    Attributes:
+        study: As it is.
+        track: Its name.
+        allowed: The range of each dimension that may change.
+        monitor: In place of the config's.
+    """
+
+    study: Study
+    track: str
+    allowed: Mapping[str, Range]
+    monitor: str | None = None
+
+    def __post_init__(self) -> None:
+        config = self.study.config
+        self.study.design(self.track)  # refuses an unknown name
+        for name in self.allowed:
+            if name not in config.stimuli:
+                remedy = choose_from(name, config.stimuli)
+                raise UserError(f"--allow {name}: there is no such stimulus dimension; {remedy}")
+            if name in config.labels:
+                raise UserError(f"--allow {name}: this dimension holds texts, and so has no range")
+            for designs in self.designs(None):
+                if designs.config.stimuli[name] != self.grids[name]:
+                    raise UserError(
+                        f"--allow {name}: the study's values or conditions hold this dimension "
+                        "fixed, so no track chooses it; allow another"
+                    )
+        if self.monitor and not isinstance(self.study, Experiment):
+            raise UserError(f"{self.study.document.path} has no task or trial; leave out --monitor")
+        self.trial_seconds()  # refuses an unknown monitor
+
+    @cached_property
+    def grids(self) -> dict[str, DimensionConfig]:
+        """The track's own, now, of the dimensions that may change."""
+        grids = self.study.config.stimuli | self.study.config.tracks[self.track].stimuli
+        return {name: grids[name] for name in self.allowed}
+
+    def text(self, layout: Layout | None) -> str:
+        """Give the config's text, with its comments."""
+        path = self.study.document.path
+        text = decoded(read_limited(path, MAX_MEGABYTES), path)
+        for (name, old), span in zip(self.grids.items(), layout or (), strict=False):
+            grid = {"from": _number(span.low), "to": _number(span.high), "steps": str(span.steps)}
+            grid |= {"log": "true"} if span.log else {}
+            unit = old.unit or self.study.config.stimuli[name].unit
+            grid |= {"unit": unit} if unit else {}
+            if DimensionConfig.model_validate(grid | {"unit": old.unit}) != old:
+                remark = f"From psilab plan; {name} was {grid_in_words(old)}."
+                text = with_value(text, self._keys(name), grid, remark)
+        return text
+
+    def studied(self, layout: Layout | None) -> Study:
+        """Give the study with this layout."""
+        path = self.study.document.path
+        return self.study if layout is None else study_of(Document(path, self.text(layout)))
+
+    def designs(self, layout: Layout | None) -> list[Designs]:
+        """Give the track as a study of its own, in each condition that differs in its stimuli."""
+        held = in_each_condition(self.studied(layout), track=self.track)
+        return [study.designs.of_track(self.track) for study in held.values()]
+
+    def problems(self, layout: Layout | None) -> list[str]:
+        """List why the models could not take this layout, or the display could not show it."""
+        try:
+            study = self.studied(layout)
+            study.check()
+            found = []
+            with study.blaming():
+                for preflight in self.preflights(study):
+                    canvas = preflight.appearance().canvas(preflight.nominal_rate_hz)
+                    found += preflight.trial_problems(canvas)
+        except (UserError, DesignError) as error:
+            return [str(error)]
+        return list(dict.fromkeys(found))
+
+    def preflights(self, study: Study) -> Iterator[Preflight]:
+        """Give the checks of each session that has a track whose stimuli may change."""
+        if isinstance(study, Experiment):
+            monitor = study_monitor(study.config.monitor, study.folder, self.monitor)
+            changing, sessions = self.changing(), study.config.session_tracks()
+            for plan in example_plans(study):
+                if changing & {*sessions.get(plan.name, ())}:
+                    yield Preflight(study, plan.name, schedule_for(plan, study.task), monitor)
+
+    def trial_seconds(self) -> float | None:
+        """Give a trial's length with its share of practice and catch trials, if psilab shows it."""
+        for preflight in self.preflights(self.study):
+            return preflight.schedule.seconds(preflight.nominal_rate_hz) / preflight.schedule.left
+        return None
+
+    def changing(self) -> set[str]:
+        """Name the track, and those that share a grid that may change."""
+        shared = [name for name in self.allowed if self._keys(name)[0] == "stimuli"]
+        return {self.track, *(track for name in shared for track in self._sharing(name))}
+
+    def bounds(self) -> tuple[Layout, Layout, str]:
+        """Give a layout like the config's own, the widest possible, and what bounds that."""
+        limits, met = list(self.allowed.values()), []
+
+        def possible(layout: Layout) -> bool:
+            met.extend(problems := self.problems(layout))
+            return not problems
+
+        like = tuple(Span.like(g.array(), self.allowed[name]) for name, g in self.grids.items())
+        if (outer := widest(like, limits, possible)) is None:
+            raise UserError(f"no stimuli in the allowed ranges could be used: {met[0]}")
+        ends = zip(self.grids.values(), outer, strict=True)
+        start = tuple(Span.like(grid.array(), (span.low, span.high)) for grid, span in ends)
+        return start, outer, met[0] if met else ""
+
+    def _sharing(self, name: str) -> list[str]:
+        return [key for key, track in self.study.config.tracks.items() if name not in track.stimuli]
+
+    def _keys(self, name: str) -> Keys:
+        """The study's grid changes, unless that would alter another track's steps or cycle."""
+        sharing = self._sharing(name)
+        others = (self.study.designs.track(key).rule for key in sharing if key != self.track)
+        if self.track in sharing and all(
+            isinstance(rule, BayesianRule | Random) for rule in others
+        ):
+            return "stimuli", name
+        return "tracks", self.track, "stimuli", name
+
+
+def usual_track(study: Study) -> str:
+    """Name the first track whose rule seeks information, or else the first."""
+    names = list(study.config.tracks)
+    if not names:
+        raise UserError(f"{study.document.path} has no track to plan; add one under tracks")
+    return next((n for n in names if isinstance(study.design(n).rule, BayesianRule)), names[0])
+
+
+def grid_in_words(grid: DimensionConfig) -> str:
+    """Describe a grid of numbers: "0.6 to 9 in 10 steps"."""
+    values = grid.array()
+    if grid.values and len(values) <= 8:
+        return ", ".join(map(_number, values))
+    kind = "values" if grid.values else "steps of equal ratio" if grid.log else "steps"
+    return f"{_number(values[0])} to {_number(values[-1])} in {len(values)} {kind}"
+
+
+def _number(value: float) -> str:
+    return f"{value:.12g}"

@@ -7,11 +7,13 @@ scored on the same simulated observers, and a move must gain more than two stand
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse, product
 
 import numpy as np
 from scipy.special import xlogy
 
 from engine.arrays import Array
+from engine.errors import DesignError
 
 Range = tuple[float, float]
 _FEWEST_STEPS, _USUAL_STEPS = 3, 9
@@ -56,14 +58,18 @@ Layout = tuple[Span, ...]  # one for each dimension that may change
 Score = Callable[[Sequence[Layout]], Sequence[Array | None]]
 
 
-def search(start: Layout, limits: Sequence[Range], score: Score, most: int) -> list[Layout]:
-    """List the layouts that were tried: the one to take, and then the others, best first.
+def search(
+    start: Layout, limits: Sequence[Range], score: Score, most: int, selective: bool = False
+) -> list[Layout]:
+    """List the layout to take, and then the others that were tried, best first.
 
     Args:
         start: Within the limits.
         limits: Of each dimension.
         score: Is called once a round, with layouts that it has not seen.
         most: The most layouts to try.
+        selective: Whether the rule picks the best candidate. More of them then cannot hurt, so
+            density is not searched, and a layout that has moved is made denser at the end.
     """
     tried: dict[Layout, Array | None] = {}
     best, reach, largest = start, _FIRST_REACH, _GROWTH * _size(start)
@@ -76,43 +82,54 @@ def search(start: Layout, limits: Sequence[Range], score: Score, most: int) -> l
         better = sorted((k for k in new if gains[k] > 0), key=gains.__getitem__, reverse=True)
         proposed = [_combined(best, better)] if better and not opening else []
         best, reach = (better[0], reach) if better else (best, reach if opening else reach / 2)
-        proposed += _neighbours(best, limits, reach)
+        moves = _neighbours(best, limits, reach)
+        proposed += [move for move in moves if not selective or _size(move) == _size(best)]
     means = {layout: float(s.mean()) for layout, s in tried.items() if s is not None}
-    return sorted(means, key=lambda layout: (layout != best, -means[layout]))
+    ranked = sorted(means, key=lambda layout: (layout != best, -means[layout]))
+    if selective and best != start:
+        factor = 2 ** (1 / len(best))
+        ranked.insert(0, tuple(replace(span, steps=round(span.steps * factor)) for span in best))
+    return ranked
 
 
 def widest(
-    start: Layout, limits: Sequence[Range], possible: Callable[[Layout], bool]
-) -> Layout | None:
-    """Move each end in turn as near its limit as is possible; None if no part of `start` is."""
+    start: Layout, limits: Sequence[Range], problem: Callable[[Layout], str]
+) -> tuple[Layout, dict[int, str]]:
+    """Move each end in turn as near its limit as it can go with no problem.
+
+    Returns:
+        That layout, and what stopped each dimension that was stopped, by its place.
+
+    Raises:
+        DesignError: Every part of `start` that was tried has a problem.
+    """
     whole = tuple(
         Span(low, high, span.steps, span.log and low > 0)
         for span, (low, high) in zip(start, limits, strict=True)
     )
-    if possible(whole):
-        return whole
+    if not problem(whole):
+        return whole, {}
     parts = (
         tuple(span.moved(low, high, limit) for span, limit in zip(start, limits, strict=True))
         for low, high in ((0, 0), (0.4, -0.4), (0, -0.9), (0.9, 0))
     )
-    if (inside := next(filter(possible, parts), None)) is None:
-        return None
-    for place, goal in enumerate(whole):
-        for end in ("low", "high"):
-            span = replace(inside[place], log=goal.log)
-            good, bad = getattr(span, end), getattr(goal, end)
-            trial = bad
-            for _ in range(_HALVINGS + 1):
-                layout = _with(inside, place, replace(span, **{end: trial}))
-                if trial == good or possible(layout):
-                    inside, good = layout, trial
-                else:
-                    bad = trial
-                middle = math.sqrt(good * bad) if goal.log else (good + bad) / 2
-                trial = _round(middle, None if goal.log else goal.high - goal.low)
-                if not min(good, bad) < trial < max(good, bad):
-                    break
-    return inside
+    if (inside := next(filterfalse(problem, parts), None)) is None:
+        raise DesignError(f"no stimuli in the allowed ranges could be used: {problem(start)}")
+    reasons: dict[int, str] = {}
+    for (place, goal), end in product(enumerate(whole), ("low", "high")):
+        good = getattr(inside[place], end)
+        trial = bad = getattr(goal, end)
+        for _ in range(0 if good == bad else _HALVINGS + 1):
+            layout = _with(inside, place, replace(inside[place], log=goal.log, **{end: trial}))
+            if reason := problem(layout):
+                bad, reasons[place] = trial, reason
+            else:
+                inside, good = layout, trial
+            middle = math.sqrt(good * bad) if goal.log else (good + bad) / 2
+            trial = _round(middle, None if goal.log else goal.high - goal.low)
+            if not min(good, bad) < trial < max(good, bad):
+                break
+    return inside, reasons
 
 
 @dataclass(frozen=True)

@@ -382,8 +382,19 @@ def scaling():
         )
 
 
+def planning():
+    usual = whole_command("simulate", SPEED)[0]
+    with tempfile.TemporaryDirectory() as folder:
+        allowed = ("--allow", "s1=0.1:14", "--allow", "s2=0.05:14")
+        seconds, memory = whole_command("plan", SPEED, *allowed, "--write", Path(folder, "w.yaml"))
+    say(
+        "psilab plan, over a default simulate",
+        f"{seconds / usual:.1f}× ({seconds:.0f} s; target 3), {memory}",
+    )
+
+
 BENCHMARKS = [adaptive, exactness, psi, particles, fits, reading, tables, opl, frames]
-BENCHMARKS += [simulation, rules, scaling]
+BENCHMARKS += [simulation, rules, scaling, planning]
 
 if __name__ == "__main__":
     named = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

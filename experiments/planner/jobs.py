@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import rel_entr
 from typing_extensions import override
 
-from engine import Stop
+from engine import Design, Model, Stop
 from engine.arrays import Array, Columns, normalise
 from engine.simulation import Method, Runs, simulate
 from experiments.config.designs import Designs
@@ -20,26 +20,34 @@ def moments(trials: int, measuring: bool) -> Array:
 
 @dataclass(frozen=True)
 class LayoutJob(Job):
-    """Observers who follow one model, and sit a track that is its own judge.
+    """Observers who follow each of some models in turn, and sit a track that is its own judge.
 
-    Its summary has, for each observer:
+    Its summary has these, each with the true model's place after its name:
 
     - `log_evidence`: (observers, moments, models);
     - `estimates`: as in `Runs`, at those moments if `measuring`;
     - `values`: the true model's free parameters, (observers, parameters);
-
-    and, for each stimulus that was shown, its values as `stimuli`, its `trials`, and its `work`:
-    the nats by which they moved the model probabilities, or their number if `measuring`.
+    - `stimuli`: those that were shown, (stimuli, dimensions);
+    - `trials`: how often each was;
+    - `work`: the nats by which those trials moved the model probabilities; if `measuring`, their
+      number.
     """
 
     track: str
-    truth: int
+    truths: tuple[int, ...]
     measuring: bool
 
     @override
     def summary(self, designs: Designs, values: Columns) -> Summary:
         design = designs.track(self.track).varied(stop=Stop(self.trials))
-        truth, at = design.models[self.truth], moments(self.trials, self.measuring)
+        return {
+            f"{name}{truth}": array
+            for truth in self.truths
+            for name, array in self._following(design.models[truth], design, values).items()
+        }
+
+    def _following(self, truth: Model, design: Design, values: Columns) -> Summary:
+        at = moments(self.trials, self.measuring)
         estimated = at.tolist() if self.measuring else []
         runs = simulate(
             Method.of(design), truth, values, self.observers, self.trials, self.seed, estimated

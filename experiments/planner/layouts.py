@@ -1,11 +1,12 @@
 """The config that a layout of stimuli gives, and whether the display could show it."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from engine import DesignError
-from engine.planning import Layout, Range, Span, widest
+from engine.planning import Layout, Range, Span
 from engine.rules.bayesian import BayesianRule
 from engine.rules.random import Random
 from experiments.config.designs import Designs
@@ -89,19 +90,19 @@ class Layouts:
         held = in_each_condition(self.studied(layout), track=self.track)
         return [study.designs.of_track(self.track) for study in held.values()]
 
-    def problems(self, layout: Layout | None) -> list[str]:
-        """List why the models could not take this layout, or the display could not show it."""
+    def problem(self, layout: Layout) -> str:
+        """Say why the models could not take this layout, or the display could not show it."""
         try:
             study = self.studied(layout)
             study.check()
-            found = []
             with study.blaming():
                 for preflight in self.preflights(study):
                     canvas = preflight.appearance().canvas(preflight.nominal_rate_hz)
-                    found += preflight.trial_problems(canvas)
-        except (UserError, DesignError) as error:
-            return [str(error)]
-        return list(dict.fromkeys(found))
+                    for problem in preflight.trial_problems(canvas):
+                        return problem
+        except (UserError, DesignError) as error:  # its line is one of a file not yet written
+            return re.sub(rf"^{re.escape(str(self.study.document.path))}:\d+: ", "", str(error))
+        return ""
 
     def preflights(self, study: Study) -> Iterator[Preflight]:
         """Give the checks of each session that has a track whose stimuli may change."""
@@ -123,20 +124,10 @@ class Layouts:
         shared = [name for name in self.allowed if self._keys(name)[0] == "stimuli"]
         return {self.track, *(track for name in shared for track in self._sharing(name))}
 
-    def bounds(self) -> tuple[Layout, Layout, str]:
-        """Give a layout like the config's own, the widest possible, and what bounds that."""
-        limits, met = list(self.allowed.values()), []
-
-        def possible(layout: Layout) -> bool:
-            met.extend(problems := self.problems(layout))
-            return not problems
-
-        like = tuple(Span.like(g.array(), self.allowed[name]) for name, g in self.grids.items())
-        if (outer := widest(like, limits, possible)) is None:
-            raise UserError(f"no stimuli in the allowed ranges could be used: {met[0]}")
-        ends = zip(self.grids.values(), outer, strict=True)
-        start = tuple(Span.like(grid.array(), (span.low, span.high)) for grid, span in ends)
-        return start, outer, met[0] if met else ""
+    def like_the_present(self, limits: Iterable[Range]) -> Layout:
+        """Give the layout within these limits that is most like the config's own."""
+        grids = zip(self.grids.values(), limits, strict=True)
+        return tuple(Span.like(grid.array(), ends) for grid, ends in grids)
 
     def _sharing(self, name: str) -> list[str]:
         return [key for key, track in self.study.config.tracks.items() if name not in track.stimuli]

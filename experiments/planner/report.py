@@ -151,31 +151,36 @@ def _findings(
     found: Found, grids: dict[str, DimensionConfig], needed: list[Fields], errors: list[Fields]
 ) -> list[str]:
     layouts, aim = found.layouts, found.aim
-    changes = listed(
+    changes = [
         f"{name} from {grid_in_words(grid)} (it was {grid_in_words(layouts.grids[name])})"
         for name, grid in grids.items()
-    )
-    choice = f"Take {changes}."
+        if not np.array_equal(grid.array(), layouts.grids[name].array())
+    ]
+    choice = f"Take {listed(changes or ['the present stimuli'])}."
     if found.kept_because:
-        choice = f"Keep the present stimuli: {found.kept_because}. That layout has {changes}."
+        choice = f"Keep the present stimuli: {found.kept_because}."
+        choice += f" The best had {listed(changes)}." if changes else ""
     elif others := sorted(layouts.changing() - {layouts.track}):
         choice += f" The same grid serves {listed(others)}."
     steps = [
-        f"{row['share']:.0%} of observers in {_trials(found, row['after'])} trials, against "
-        f"{_trials(found, row['before'])}"
-        + (f" ({_saving(row)} minutes saved)" if (row["minutes_saved"] or 0) > 0 else "")
+        f"{row['share']:.0%} in {_trials(found, row['after'])} trials"
+        + f", against {_trials(found, row['before'])}" * bool(changes)
+        + f" ({_saving(row)} minutes saved)" * ((row["minutes_saved"] or 0) >= 0.05)
         for row in needed
         if row["before"] or row["after"]
     ]
-    reach = "That layout gets there for " + "; for ".join(steps)
-    if not steps:
-        reach = f"Neither gets there for half of the observers in {found.moments[-1]:,} trials"
+    reach = f"Of observers with {'those' if changes else 'these'} stimuli, " + (
+        f"it is reached by {'; '.join(steps)}"
+        if steps
+        else f"under half reach it in {found.moments[-1]:,} trials"
+    )
     final = {row["stimuli"]: share(row["wrong"], row["observers"]) for row in errors}
     return [
         choice,
         f"The aim of track {layouts.track} is {aim.describe()}. {reach}.",
-        f"After {found.moments[-1]:,} trials, {final['after']} of observers have {aim.errors}, "
-        f"against {final['before']} before.",
+        f"After {found.moments[-1]:,} trials, {final['after']} of observers have {aim.errors}"
+        + f", against {final['before']} before" * bool(changes)
+        + ".",
     ]
 
 
@@ -189,13 +194,12 @@ def _work(found: Found, outcome: Outcome) -> pd.DataFrame:
 
 
 def _cautions(found: Found, grids: dict[str, DimensionConfig], work: pd.DataFrame) -> list[str]:
-    layouts, cautions = found.layouts, []
-    for (name, allowed), span in zip(layouts.allowed.items(), found.widest, strict=True):
-        if (span.low, span.high) != allowed:
-            cautions.append(
-                f"{name} was kept within {span.low:g} to {span.high:g}. Over all that was allowed: "
-                f"{found.limited_by}."
-            )
+    layouts, names = found.layouts, list(grids)
+    cautions = [
+        f"{names[place]} was kept within {found.widest[place].low:g} to "
+        f"{found.widest[place].high:g}. Beyond that, {reason}."
+        for place, reason in found.limited_by.items()
+    ]
     ends = {name: grid.array()[[0, -1]] for name, grid in layouts.grids.items()}
     beyond = np.any([~work[name].between(*ends[name]) for name in grids], axis=0)
     if beyond.any() and not found.kept_because:

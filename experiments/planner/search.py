@@ -1,16 +1,19 @@
 """Runs the search, and then tries its answer against the config's own on fresh observers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
+from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 from joblib import cpu_count
 from scipy.special import expit
 
-from engine import DesignError
+from engine import Design, DesignError
 from engine.arrays import Array, derive_seed
-from engine.planning import Layout, search
+from engine.planning import Layout, search, widest
+from engine.rules.bayesian import BayesianRule
 from engine.simulation import Method
 from experiments.errors import UserError
 from experiments.planner.aims import Aim, Cell, Precision, Verdict
@@ -22,9 +25,9 @@ from experiments.simulation.workers import complete, result_of
 from experiments.terminal import say
 
 _SEARCH_TRIALS = 200  # a layout shows its worth early, and later trials would only cost
-_LAYOUTS = 28  # to try, or 12 for each dimension if that is more
-_PART = 25  # observers in a job
-_SEARCH, _FRESH = range(2)
+_LAYOUTS = 24  # to try, or 12 for each dimension if that is more
+_SEARCH, _FRESH = range(2)  # the streams of observers
+_PART = {_SEARCH: 50, _FRESH: 10}  # observers in a job; each worker builds a layout's tables anew
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Found:
         layouts: What was searched.
         aim: What for.
         widest: The layout that spans all that is allowed and possible.
-        limited_by: What is wrong beyond that, if more was allowed.
+        limited_by: What is wrong beyond that, by the place of each dimension that was allowed more.
         layout: The best that was found.
         before: The config's own stimuli, on fresh observers.
         after: That layout, on the same observers.
@@ -77,7 +80,7 @@ class Found:
     layouts: Layouts
     aim: Aim
     widest: Layout
-    limited_by: str
+    limited_by: dict[int, str]
     layout: Layout
     before: Outcome
     after: Outcome
@@ -98,58 +101,39 @@ def find_layout(
         settings: Its `observers` are the fresh ones, for each true model.
         folder: For checkpoints.
     """
-    design = layouts.study.design(layouts.track)
+    design, stated = layouts.study.design(layouts.track), None
     if not design.models or (len(design.models) == 1 and not design.free_parameters):
         raise UserError(
             f"track {layouts.track} has no rival models and no free parameter, and so no aim; "
             "add a model under models, or choose another with --track"
         )
-    simulation, aim = layouts.study.config.simulation, None
     if precision or (design.stop.posterior_sd and not design.stop.bayes_factor):
-        stated = [(name, repr(sd)) for name, sd in design.stop.posterior_sd.items()]
-        aim = Precision.stated(precision or stated, design)
-    # The rivals that lack every parameter of the aim have no observers.
-    wanted = aim.limits if aim else ()
-    truths = [
-        place
-        for place, model in enumerate(design.models)
-        if not wanted or any(p.name in wanted for p in model.free)
-    ]
-    measuring = bool(aim) or len(design.models) == 1
-    trials = settings.trials or design.stop.trials or 0
-    early, most = min(trials, _SEARCH_TRIALS), max(_LAYOUTS, 12 * len(layouts.allowed))
-    cost = len(truths) * (seconds_a_trial(Method.of(design)) + 2e-4 * measuring)
-    searchers = int(np.clip(1.2 * BUDGET_S / (cost * early * most), 10, 150))
-    fresh = settings.observers or int(
-        np.clip(1.5 * BUDGET_S / (cost * trials * 2) // 10 * 10, 20, 600)
-    )
-    start, widest, limit = layouts.bounds()
-    trier = _Trier(layouts, truths, measuring, settings, folder)
-    (before,) = trier.outcomes([None], _FRESH, fresh, trials, "The present stimuli")
-    assert before
-    chosen: Aim = aim or (
+        own = [(name, repr(sd)) for name, sd in design.stop.posterior_sd.items()]
+        stated = Precision.stated(precision or own, design)
+    allowed = list(layouts.allowed.values())
+    outer, limited_by = widest(layouts.like_the_present(allowed), allowed, layouts.problem)
+    limits = [(span.low, span.high) for span in outer]
+
+    bench = _Bench(layouts, design, stated, settings, folder)
+    before = bench.fresh(None, "The present stimuli")
+    simulation = layouts.study.config.simulation
+    aim: Aim = stated or (
         Precision.reached(design, before.cells, simulation.success_rate)
-        if measuring
+        if bench.measuring
         else Verdict(design.stop.bayes_factor or simulation.bayes_factor)
     )
-    say(f"The aim of track {layouts.track} is {chosen.describe()}. Trying up to {most} layouts.")
+    say(f"The aim of track {layouts.track} is {aim.describe()}.")
+    start, selective = layouts.like_the_present(limits), isinstance(design.rule, BayesianRule)
+    ranked = search(start, limits, partial(bench.scores, aim), bench.most, selective)
+    layout = next(filterfalse(layouts.problem, ranked), outer)
+    after = bench.fresh(layout, "The best layout")
 
-    def score(batch: Sequence[Layout]) -> list[Array | None]:
-        trier.tried += len(batch)
-        title = f"Layouts {trier.tried - len(batch) + 1} to {trier.tried}"
-        outcomes = trier.outcomes(batch, _SEARCH, searchers, early, title)
-        return [outcome.scores(chosen) if outcome else None for outcome in outcomes]
-
-    ranked = search(start, [(span.low, span.high) for span in widest], score, most)
-    layout = next((one for one in ranked if not layouts.problems(one)), widest)
-    (after,) = trier.outcomes([layout], _FRESH, fresh, trials, "The best layout")
-    assert after
-    grids = zip(layouts.grids.values(), widest, strict=True)
-    may_stay = all(s.low <= g.array()[0] and g.array()[-1] <= s.high for g, s in grids)
-    kept = _why_keep(chosen, before, after) if may_stay else ""
-    at = moments(trials, measuring)
+    present = zip(layouts.grids.values(), limits, strict=True)
+    may_stay = all(low <= g.array()[0] and g.array()[-1] <= high for g, (low, high) in present)
+    kept = _why_keep(aim, before, after) if may_stay else ""
+    at, seed = moments(bench.trials, bench.measuring), settings.seed
     return Found(
-        layouts, chosen, widest, limit, layout, before, after, at, kept, trier.tried, settings.seed
+        layouts, aim, outer, limited_by, layout, before, after, at, kept, bench.tried, seed
     )
 
 
@@ -158,64 +142,91 @@ def _why_keep(aim: Aim, before: Outcome, after: Outcome) -> str:
         return bool(differences.mean() > 2 * differences.std() / np.sqrt(len(differences)))
 
     if not clear(after.scores(aim) - before.scores(aim)):
-        return "the best layout found is not clearly quicker"
+        return "no layout that was tried is clearly quicker"
     if clear(after.wrong(aim)[:, -1].astype(int) - before.wrong(aim)[:, -1]):
-        return f"the best layout found is quicker, but gives more {aim.errors}"
+        return (
+            f"the quickest layout gives more {aim.errors}, which finer grids of the parameters may "
+            "mend"
+        )
     return ""
 
 
-@dataclass
-class _Trier:
-    layouts: Layouts
-    truths: list[int]
-    measuring: bool
-    settings: Settings
-    folder: Path
-    tried: int = field(default=0, init=False)
+class _Bench:
+    """Simulates layouts, with as many observers as a few default simulations would cost."""
 
-    def outcomes(
-        self, batch: Sequence[Layout | None], stream: int, observers: int, trials: int, title: str
-    ) -> list[Outcome | None]:
-        """Simulate the layouts together. One that makes no valid config has no outcome."""
-        seed, settings = derive_seed(self.settings.seed, stream), self.settings
-        jobs = [self._jobs(layout, seed, observers, trials) for layout in batch]
-        every = [job for own in jobs for job in own]
-        complete(every, self.folder, settings.cores or cpu_count(), settings.scheduler, title)
-        return [self._joined(own) if own else None for own in jobs]
+    def __init__(
+        self,
+        layouts: Layouts,
+        design: Design,
+        stated: Precision | None,
+        settings: Settings,
+        folder: Path,
+    ) -> None:
+        self._layouts, self._settings, self._folder = layouts, settings, folder
+        self._truths = {  # a rival that lacks every parameter of the aim has no observers
+            place: model
+            for place, model in enumerate(design.models)
+            if not stated or any(p.name in stated.limits for p in model.free)
+        }
+        self.measuring = bool(stated) or len(design.models) == 1
+        self.trials = settings.trials or design.stop.trials or 0
+        self.most, self.tried = max(_LAYOUTS, 12 * len(layouts.allowed)), 0
+        seconds = seconds_a_trial(Method.of(design)) + 2e-4 * self.measuring
+        self._affordable = BUDGET_S / (seconds * len(self._truths))  # trials of each true model
 
-    def _jobs(self, layout: Layout | None, seed: int, count: int, trials: int) -> list[LayoutJob]:
-        track = self.layouts.track
+    def scores(self, aim: Aim, batch: Sequence[Layout]) -> list[Array | None]:
+        """Score layouts on the search's observers. One that makes no valid config has None."""
+        trials = min(self.trials, _SEARCH_TRIALS)
+        observers = int(np.clip(self._affordable / (trials * self.most), 10, 150))
+        jobs = [self._jobs(layout, _SEARCH, observers, trials) for layout in batch]
+        title = f"Layouts {self.tried + 1} to {self.tried + len(batch)} of at most {self.most}"
+        self._complete([job for own in jobs for job in own], title)
+        self.tried += len(batch)
+        return [self._joined(own).scores(aim) if own else None for own in jobs]
+
+    def fresh(self, layout: Layout | None, title: str) -> Outcome:
+        """Simulate whole tracks, on observers whom the search has not seen."""
+        usual = int(np.clip(0.75 * self._affordable / self.trials // 10 * 10, 20, 600))
+        jobs = self._jobs(layout, _FRESH, self._settings.observers or usual, self.trials)
+        self._complete(jobs, title)
+        return self._joined(jobs)
+
+    def _complete(self, jobs: list[LayoutJob], title: str) -> None:
+        settings = self._settings
+        complete(jobs, self._folder, settings.cores or cpu_count(), settings.scheduler, title)
+
+    def _jobs(self, layout: Layout | None, stream: int, count: int, trials: int) -> list[LayoutJob]:
+        """Share the observers out among the conditions."""
+        track, seed = self._layouts.track, derive_seed(self._settings.seed, stream)
         try:
-            conditions = self.layouts.designs(layout)
+            conditions = self._layouts.designs(layout)
             for designs in conditions:
                 designs.track(track)
         except (UserError, DesignError):
             return []
-        each, jobs = -(-count // len(conditions)), []
-        for place, recipe in enumerate(map(Recipe.of, conditions)):
-            everyone = range(place * each, (place + 1) * each)
-            jobs += [
-                LayoutJob(
-                    recipe,
-                    everyone[first : first + _PART],
-                    trials,
-                    seed,
-                    track,
-                    truth,
-                    self.measuring,
-                )
-                for truth in self.truths
-                for first in range(0, each, _PART)
-            ]
-        return jobs
+        each, part = -(-count // len(conditions)), _PART[stream]
+        return [
+            LayoutJob(
+                recipe,
+                range(place * each, (place + 1) * each)[first : first + part],
+                trials,
+                seed,
+                track,
+                tuple(self._truths),
+                self.measuring,
+            )
+            for place, recipe in enumerate(map(Recipe.of, conditions))
+            for first in range(0, each, part)
+        ]
 
     def _joined(self, jobs: list[LayoutJob]) -> Outcome:
-        results = [result_of(job, self.folder) for job in jobs]
-        models, cells = self.layouts.study.designs.track(self.layouts.track).models, []
-        for truth in self.truths:
-            own = [result for job, result in zip(jobs, results, strict=True) if job.truth == truth]
-            arrays = (np.concatenate([r[f.name] for r in own]) for f in fields(Cell)[2:])
-            cells.append(Cell(models[truth], truth, *arrays))
-        return Outcome(
-            cells, *(np.concatenate([r[f.name] for r in results]) for f in fields(Outcome)[1:])
-        )
+        results = [result_of(job, self._folder) for job in jobs]
+
+        def joined(name: str, *truths: int) -> Array:
+            return np.concatenate([one[f"{name}{truth}"] for truth in truths for one in results])
+
+        cells = [
+            Cell(model, place, *(joined(k, place) for k in ("log_evidence", "estimates", "values")))
+            for place, model in self._truths.items()
+        ]
+        return Outcome(cells, *(joined(k, *self._truths) for k in ("stimuli", "trials", "work")))

@@ -11,7 +11,7 @@ from engine.posteriors.running import Prior, Shown, follow, kernel
 
 _ROUNDING = 2.5e-7  # of a float32 prediction or entropy
 _FINEST_CUT, _COARSEST_CUT = 1e-10, 1e-5  # the share of weight below which the screen skips a point
-_TARGET_CUT = 1e-10  # the same, for information about parameters
+_TARGET_CUT = 1e-9  # the same, for information about parameters
 _FEW, _MANY = 3, 12  # contenders; it is quicker to screen again than to value many in float64
 
 

@@ -18,6 +18,7 @@ from engine.posteriors.table import Factors, Table
 
 MAX_CELLS = 100_000_000  # particles times candidate stimuli
 MOVE_BELOW = 0.5  # effective share of the particles
+_KEPT_CELLS = 1_000_000  # a larger float64 table takes memory, and is mostly never read
 _TEMPER_BELOW = 0.3
 _MOVES = 6
 _TAILS = 7  # degrees of freedom of the Student proposal
@@ -30,6 +31,7 @@ class _Cloud(Table):
     def __init__(self, model: Model, candidates: Candidates, unit: Array) -> None:
         super().__init__(model, candidates, model.at(unit), Factors.none(model.outcomes))
         self.unit = unit  # (particles, free parameters)
+        self.keeps_exact = len(unit) * len(candidates) <= _KEPT_CELLS
 
     @override
     def _labels(self, targets: tuple[str, ...]) -> tuple[Array, Array]:

@@ -101,7 +101,7 @@ class RunningPosterior:
             if self._unsigned:  # a half for each skipped point is off by a half at most
                 error = extra = error / 2
         kernel().add_offsets(weights.mass, table.factors.offset, extra, out)
-        self._screened = True
+        self._screened = table.keeps_exact
         return float(error)
 
     def screen_entropy(self, targets: tuple[str, ...], cut: float, out: Array) -> float:
@@ -118,7 +118,8 @@ class RunningPosterior:
     def predict(self, rows: Array, out: Array) -> None:
         """Put P(outcome | stimulus) for some candidates in `out`, (outcomes, rows), in float64."""
         weights, table = self._weights, self._table
-        kernel().predict(table.exact, weights.scaled, weights.mass, table.factors.offset, rows, out)
+        exact, rows = table.exact_rows(rows)
+        kernel().predict(exact, weights.scaled, weights.mass, table.factors.offset, rows, out)
 
     def information(self, targets: tuple[str, ...], rows: Array) -> Array:
         """Give what some candidates should tell about the targets, in nats, in float64."""
@@ -129,10 +130,8 @@ class RunningPosterior:
             gains = entropy(predictions.clip(0, 1)) - np.array(remaining) / weights.total
             if gains.max() > _CANCELLING:
                 return np.asarray(gains)
-        members = table.groups(targets).members
-        return np.asarray(
-            kernel().target_information(table.exact, self._sums(targets), members, rows)
-        )
+        members, (exact, rows) = table.groups(targets).members, table.exact_rows(rows)
+        return np.asarray(kernel().target_information(exact, self._sums(targets), members, rows))
 
     @cached_property
     def _weights(self) -> "_Weights":

@@ -85,7 +85,12 @@ class Table:
         candidates: The stimuli.
         points: The free parameters' values, which broadcast, with the linear axes first.
         factors: How the linear points act.
+
+    Attributes:
+        keeps_exact: If not, rows of `exact` are worked out as they are needed. Only for particles.
     """
+
+    keeps_exact = True
 
     def __init__(
         self, model: Model, candidates: Candidates, points: Columns, factors: Factors
@@ -132,11 +137,25 @@ class Table:
             table[rows] = slab[self._stored].swapaxes(0, 1)
         return table
 
+    def exact_rows(self, rows: Array) -> tuple[Array, Array]:
+        """Give a table like `exact` that holds these candidates, and their rows in it."""
+        if self.keeps_exact:
+            return self.exact, rows
+        stimuli = take(self.candidates.columns, rows)
+        chances = self.model.table(stimuli, self.points)[self._stored]
+        return np.ascontiguousarray(chances.swapaxes(0, 1)), np.arange(len(rows))
+
     @cached_property
     def screen(self) -> Array:
         """The core in float32: (core points, outcomes after the first × stimuli, padded)."""
+        count = len(self.candidates)
+        table = _padded(self.shape[1], count * (self.model.outcomes - 1))
+        if not self.keeps_exact:
+            for rows, slab in slabs(self.model, self.candidates, self.points):
+                for place, chances in enumerate(slab[1:]):
+                    table[:, place * count :][:, rows] = _flushed(chances).T
+            return table
         later = self._later_outcomes()
-        table = _padded(self.shape[1], len(later))
         for part in chunks(self.shape[1], 4 * len(later)):
             table[part, : len(later)] = _flushed(later[:, part]).T
         return table

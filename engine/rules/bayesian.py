@@ -61,4 +61,6 @@ class BayesianRule(Rule):
     def memory_bytes(self, table: Table) -> int:
         linear, core = table.shape
         predictions = 12 * table.model.outcomes - (12 if table.model.outcomes == 2 else 4)
+        if not table.keeps_exact:
+            predictions = 4 * (table.model.outcomes - 1)
         return core * len(table.candidates) * (predictions + 4 * linear * self.about_parameters)

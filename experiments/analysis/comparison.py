@@ -7,9 +7,8 @@ import numpy as np
 from engine.inference.group import random_effects
 from experiments.analysis.samples import Compared, cautions
 from experiments.config.design import DesignConfig
-from experiments.reports.report import Report, Row
+from experiments.reports.report import Fields, Report, Row
 from experiments.reports.wording import counted, factor, listed, probability
-from experiments.storage.record import Fields
 
 _FINDINGS_SHOWN = 12
 METHOD = (

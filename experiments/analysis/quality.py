@@ -7,10 +7,10 @@ import scipy  # loads scipy.stats, which is slow, on first use
 
 from experiments.monitors.monitor import Monitor
 from experiments.reports.panels import Panel, Series
-from experiments.reports.report import Report
+from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, share
 from experiments.storage.headers import Row, SittingHeader
-from experiments.storage.record import Fields, Record
+from experiments.storage.record import Record
 from experiments.trials.task import Task
 
 _NOTABLE_BIAS = 0.1

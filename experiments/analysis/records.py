@@ -6,12 +6,12 @@ from experiments.analysis.quality import add_quality, methods
 from experiments.analysis.subjects import Subjects, analyze_subjects
 from experiments.config.study import Study
 from experiments.errors import UserError
-from experiments.reports.report import Report
+from experiments.reports.report import Fields, Report
 from experiments.storage.changes import design_warnings, display_warnings
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import unmatched_tables
 from experiments.storage.progress import Progress, everyone
-from experiments.storage.record import Fields, Record
+from experiments.storage.record import Record
 from experiments.trials.task import Experiment
 
 _NOTICES = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine import Design, DesignError, Observations
 from engine.inference.comparison import Verdict, compare
-from experiments.storage.record import Fields
+from experiments.reports.report import Fields
 from experiments.terminal import progress
 
 

@@ -16,10 +16,10 @@ from experiments.config.design import DesignConfig, PopulationPrior
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.panels import PROBABILITY, Panel, Series, mean_and_sem
-from experiments.reports.report import Report
+from experiments.reports.report import Fields, Report
 from experiments.reports.stimuli import stimulus_panels
 from experiments.storage.headers import Row
-from experiments.storage.record import Fields, Record
+from experiments.storage.record import Record
 
 Subjects = Mapping[str, Sequence[Record]]  # each one's records, oldest first
 Courses = dict[str, Array]  # for each rule, (trials + 1, models) probabilities

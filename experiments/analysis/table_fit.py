@@ -14,9 +14,8 @@ from experiments.analysis.table_samples import (
 )
 from experiments.config.study import Study
 from experiments.errors import UserError
-from experiments.reports.report import Report
+from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted
-from experiments.storage.record import Fields
 from experiments.tables.sources import bids_labels, data_set_of
 from experiments.tables.trials import Reading, read_trials
 from experiments.terminal import say

@@ -1,7 +1,8 @@
 """The report of a search: before and after, on fresh observers."""
 
+from collections.abc import Sequence
+
 import numpy as np
-import pandas as pd
 
 from engine.arrays import Array
 from engine.inference.proportions import first_reaching, wilson
@@ -11,11 +12,11 @@ from experiments.planner.aims import Cell
 from experiments.planner.layouts import grid_in_words
 from experiments.planner.search import Found, Outcome
 from experiments.reports.panels import PROBABILITY, Panel, Series
-from experiments.reports.report import Report
+from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, share
-from experiments.storage.record import Fields
 
 _SHARES = (0.5, 0.7, 0.8, 0.9)
+_COLOURS = (6, 0)  # grey before, blue after
 _BUSIEST = 8  # stimuli on the page
 
 
@@ -35,7 +36,7 @@ def plan_report(found: Found, trial_seconds: float | None) -> tuple[Report, Fiel
     }
     needed, errors = _trials_needed(found, trial_seconds), _errors(found)
     work, out_of_reach = (
-        _work(found, found.after),
+        _work(found),
         [_out_of_reach(found, cell) for cell in found.after.cells],
     )
     report = Report(
@@ -74,7 +75,7 @@ def plan_report(found: Found, trial_seconds: float | None) -> tuple[Report, Fiel
         },
         "trials_needed": needed,
         "errors": errors,
-        "work": work.to_dict("records"),
+        "work": work,
         "out_of_reach": out_of_reach,
         "cautions": cautions,
         "observers": len(found.after.margins(aim)),
@@ -184,16 +185,23 @@ def _findings(
     ]
 
 
-def _work(found: Found, outcome: Outcome) -> pd.DataFrame:
-    """Give each stimulus's `share of trials` and `share of work`, the busiest first."""
-    layouts = found.layouts
-    shown = pd.DataFrame(outcome.stimuli, columns=list(layouts.study.config.stimuli))
-    shares = shown.assign(**{"share of trials": outcome.trials, "share of work": outcome.work})
-    sums = shares.groupby(list(layouts.allowed))[["share of trials", "share of work"]].sum()
-    return (sums / sums.sum()).sort_values("share of work", ascending=False).reset_index()
+def _shares(found: Found, outcome: Outcome, names: Sequence[str]) -> dict[str, Array]:
+    """Sum over other dimensions, and give columns: these, and their shares of trials and work."""
+    places = [list(found.layouts.study.config.stimuli).index(name) for name in names]
+    stimuli, rows = np.unique(outcome.stimuli[:, places], axis=0, return_inverse=True)
+    parts = {"share of trials": outcome.trials, "share of work": outcome.work}
+    shares = {k: np.bincount(rows.ravel(), v) / (v.sum() or 1) for k, v in parts.items()}
+    return dict(zip(names, stimuli.T, strict=True)) | shares
 
 
-def _cautions(found: Found, grids: dict[str, DimensionConfig], work: pd.DataFrame) -> list[str]:
+def _work(found: Found) -> list[Fields]:
+    """List the new layout's stimuli, the busiest first."""
+    columns = _shares(found, found.after, list(found.layouts.allowed))
+    order = np.argsort(-columns["share of work"], kind="stable")
+    return [{name: float(values[row]) for name, values in columns.items()} for row in order]
+
+
+def _cautions(found: Found, grids: dict[str, DimensionConfig], work: list[Fields]) -> list[str]:
     layouts, names = found.layouts, list(grids)
     cautions = [
         f"{names[place]} was kept within {found.widest[place].low:g} to "
@@ -201,10 +209,14 @@ def _cautions(found: Found, grids: dict[str, DimensionConfig], work: pd.DataFram
         for place, reason in found.limited_by.items()
     ]
     ends = {name: grid.array()[[0, -1]] for name, grid in layouts.grids.items()}
-    beyond = np.any([~work[name].between(*ends[name]) for name in grids], axis=0)
-    if beyond.any() and not found.kept_because:
+    beyond = sum(
+        row["share of work"]
+        for row in work
+        if any(not low <= row[name] <= high for name, (low, high) in ends.items())
+    )
+    if beyond and not found.kept_because:
         cautions.append(
-            f"Caution: {work['share of work'][beyond].sum():.0%} of the work is done beyond the "
+            f"Caution: {beyond:.0%} of the work is done beyond the "
             "present ranges. The gain trusts the models there, since the simulated observers "
             "follow them by construction; people may not. Pilot those stimuli, and look at the fit."
         )
@@ -240,11 +252,11 @@ def _out_of_reach(found: Found, cell: Cell) -> Fields:
 def _add_curves(report: Report, found: Found) -> None:
     def panel(title: str, margins: dict[str, Array]) -> Panel:
         series = []
-        for colour, (name, own) in zip((6, 0), margins.items(), strict=True):
+        for colour, (name, own) in zip(_COLOURS, margins.items(), strict=True):
             count = (own > 0).sum(axis=0)
             interval = wilson(count, len(own))
             series.append(Series(found.moments, count / len(own), name, "line", colour, interval))
-        return Panel(title, "Trial", "Share that has reached the aim", series, PROBABILITY)
+        return Panel(title, "Trial", "Share past the aim", series, PROBABILITY)
 
     aim, both = found.aim, _both(found)
     panels = [panel("All observers", {name: one.margins(aim) for name, one in both.items()})]
@@ -256,15 +268,15 @@ def _add_curves(report: Report, found: Found) -> None:
 
 
 def _add_work(
-    report: Report, found: Found, grids: dict[str, DimensionConfig], work: pd.DataFrame
+    report: Report, found: Found, grids: dict[str, DimensionConfig], work: list[Fields]
 ) -> None:
     config, (first, *others) = found.layouts.study.config, grids
     logs = {name: g.log and found.layouts.grids[name].array()[0] > 0 for name, g in grids.items()}
-    tables, panels = {"before": _work(found, found.before), "after": work}, []
+    panels = []
     for second in others or [""]:
         series = []
-        for colour, (name, table) in zip((6, 0), tables.items(), strict=True):
-            sums = table.groupby([first, second] if second else first).sum().reset_index()
+        for colour, (name, outcome) in zip(_COLOURS, _both(found).items(), strict=True):
+            sums = _shares(found, outcome, [first, second] if second else [first])
             x, shares = sums[first], sums["share of work"]
             series.append(
                 Series(x, sums[second], name, "bubbles", colour, weights=shares)
@@ -295,7 +307,7 @@ def _add_work(
     )
     report.heading("Which stimuli do the work")
     report.figure("work", caption + " A bubble's area is its share." * bool(others), panels)
-    rows = work.rename(columns=config.label).to_dict("records")
+    rows = [{config.label(name): value for name, value in row.items()} for row in work]
     report.table("busiest", "The busiest stimuli of the new layout.", rows[:_BUSIEST])
     report.table("work", "All that were shown.", rows, shown=False)
 

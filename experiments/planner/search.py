@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from engine import Design, DesignError
 from engine.arrays import Array, derive_seed
+from engine.inference.proportions import wilson
 from engine.planning import Layout, search, widest
 from engine.rules.bayesian import BayesianRule
 from engine.simulation import Method
@@ -25,7 +26,7 @@ from experiments.simulation.workers import complete, result_of
 from experiments.terminal import say
 
 _SEARCH_TRIALS = 200  # a layout shows its worth early, and later trials would only cost
-_LAYOUTS = 24  # to try, or 12 for each dimension if that is more
+_LAYOUTS, _LAYOUTS_A_DIMENSION = 24, 12  # to try, whichever is more
 _SEARCH, _FRESH = range(2)  # the streams of observers
 _PART = {_SEARCH: 50, _FRESH: 10}  # observers in a job; each worker builds a layout's tables anew
 
@@ -53,6 +54,14 @@ class Outcome:
     def wrong(self, aim: Aim) -> Array:
         """Join those of every observer, (observers, moments)."""
         return np.concatenate([aim.wrong(cell) for cell in self.cells])
+
+    def error_rate(self, aim: Aim) -> tuple[Array, Array]:
+        """Give the 95% interval of the share of final results that are wrong.
+
+        An observer with no verdict has no result, or useless stimuli would seem the safest.
+        """
+        wrong = self.wrong(aim)[:, -1]
+        return wilson(wrong.sum(), (wrong | (self.margins(aim)[:, -1] > 0) | aim.measuring).sum())
 
     def scores(self, aim: Aim) -> Array:
         """Give each observer's share of the trials spent past the aim, with the edge softened."""
@@ -138,12 +147,10 @@ def find_layout(
 
 
 def _why_keep(aim: Aim, before: Outcome, after: Outcome) -> str:
-    def clear(differences: Array) -> bool:
-        return bool(differences.mean() > 2 * differences.std() / np.sqrt(len(differences)))
-
-    if not clear(after.scores(aim) - before.scores(aim)):
+    gains = after.scores(aim) - before.scores(aim)
+    if gains.mean() <= 2 * gains.std() / np.sqrt(len(gains)):
         return "no layout that was tried is clearly quicker"
-    if clear(after.wrong(aim)[:, -1].astype(int) - before.wrong(aim)[:, -1]):
+    if after.error_rate(aim)[0] > before.error_rate(aim)[1]:
         return (
             f"the quickest layout gives more {aim.errors}, which finer grids of the parameters may "
             "mend"
@@ -170,7 +177,7 @@ class _Bench:
         }
         self.measuring = bool(stated) or len(design.models) == 1
         self.trials = settings.trials or design.stop.trials or 0
-        self.most, self.tried = max(_LAYOUTS, 12 * len(layouts.allowed)), 0
+        self.most, self.tried = max(_LAYOUTS, _LAYOUTS_A_DIMENSION * len(layouts.allowed)), 0
         seconds = seconds_a_trial(Method.of(design)) + 2e-4 * self.measuring
         self._affordable = BUDGET_S / (seconds * len(self._truths))  # trials of each true model
 

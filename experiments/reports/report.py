@@ -18,6 +18,7 @@ from experiments.reports.panels import Panel
 from experiments.terminal import progress, say
 
 Row = Mapping[str, Any]
+Fields = dict[str, Any]  # a row that is being built, or part of a `--json` result
 _ROWS_SHOWN = 250
 
 

@@ -9,12 +9,11 @@ from engine import Parameter
 from engine.arrays import Array
 from engine.inference.means import margin_of_error
 from experiments.reports.panels import Panel, Series
-from experiments.reports.report import Report
+from experiments.reports.report import Fields, Report
 from experiments.reports.wording import listed
 from experiments.simulation.jobs import estimate_points
 from experiments.simulation.measures import proportion
 from experiments.simulation.study import Results
-from experiments.storage.record import Fields
 
 _FIT = "posterior mean"
 _LEVEL = "level"  # what a rule's own estimate measures, if no parameter is like it

@@ -5,9 +5,9 @@ import numpy as np
 from engine.arrays import Array, normalise
 from engine.inference.means import margin_of_error
 from engine.inference.proportions import first_reaching, probability_calibration, wilson
+from experiments.reports.report import Fields
 from experiments.simulation.jobs import checkpoints
 from experiments.simulation.study import Results
-from experiments.storage.record import Fields
 
 
 def proportion(successes: int, total: int, name: str = "proportion") -> Fields:

@@ -7,7 +7,7 @@ import numpy as np
 from engine.arrays import normalise
 from engine.inference.proportions import Z95, wilson
 from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
-from experiments.reports.report import Report, Row
+from experiments.reports.report import Fields, Report, Row
 from experiments.reports.stimuli import stimulus_panels
 from experiments.reports.wording import counted, listed, share
 from experiments.simulation import measures
@@ -19,7 +19,6 @@ from experiments.simulation.accuracy import (
 )
 from experiments.simulation.jobs import checkpoints
 from experiments.simulation.study import Results
-from experiments.storage.record import Fields
 
 _SPECKS = 400  # observers drawn in a scatter plot
 _WORDS = {

@@ -26,7 +26,6 @@ from experiments.storage.headers import (
 )
 
 FORMAT = 2
-Fields = dict[str, Any]
 Beliefs = dict[str, float]  # the p_MODEL columns
 
 _MISSED = ("missed", "early", "late")

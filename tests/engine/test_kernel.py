@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -199,3 +200,21 @@ def test_it_compiles_where_no_folder_takes_the_cache(monkeypatch):
     double = kernel().compiling.compiled("f8[1]")(lambda values: 2 * values)
     assert double(np.ones(2)).tolist() == [2, 2]
     assert double.stats.cache_path is None
+
+
+@pytest.mark.parametrize(
+    "name", ["adaptive", "joint", "three outcomes", "three outcomes, marginal", "a linear target"]
+)
+def test_particles_choose_alike_without_their_float64_table(name, monkeypatch):
+    design = DESIGNS[name]()
+    design = design.varied(models=tuple(replace(m, particles=300) for m in design.models))
+
+    def choices():
+        track, rng = Track(design, 1), np.random.default_rng(2)
+        for _ in range(40):
+            track.tell(track.ask(), int(rng.integers(design.outcomes)))
+        return track.history, track.log_evidence
+
+    history, evidence = choices()
+    monkeypatch.setattr("engine.posteriors.particles._KEPT_CELLS", 0)
+    assert choices() == (history, pytest.approx(evidence, abs=1e-9))

@@ -8,6 +8,7 @@ from engine.posteriors.kernel.compiling import compiled
 _WIDEST_LEAD = 300.0  # in log odds; past it only the scale of the information changes
 _IRRELEVANT = 2e-16  # of the runner-up's weight: a hypothesis below this cannot move a sum
 _HOPELESS = 28.0  # log odds behind the runner-up, at which a model no longer bears on a choice
+_BLOCK = 64  # core points that are skipped together
 _TIE = 1e-9  # relative
 
 
@@ -63,18 +64,38 @@ def information(weights: Array, predictions: Array) -> Array:
     return gains
 
 
+@compiled("f8[1], f8", any_order=True)
+def _stretches(weights: Array, least: float) -> Array:
+    """List the starts and ends, (stretches, 2), of the runs of blocks that weigh more than this."""
+    found, count = np.empty((len(weights) // _BLOCK + 1, 2), np.int64), 0
+    for start in range(0, len(weights), _BLOCK):
+        block, mass = weights[start : start + _BLOCK], 0.0
+        for n in range(len(block)):
+            mass += abs(block[n])
+        if mass > least:
+            if not count or found[count - 1, 1] < start:
+                found[count, 0] = start
+                count += 1
+            found[count - 1, 1] = start + len(block)
+    return found[:count]
+
+
 @compiled("f8[3], f8[1], f8[1], f8[2], i8[1], f8[2]", any_order=True)
 def predict(
     table: Array, scaled: Array, mass: Array, offset: Array, rows: Array, out: Array
 ) -> None:
     """Put P(outcome | stimulus) for some rows of the float64 table in `out`: (outcomes, rows)."""
     total = mass.sum()
+    stretches = _stretches(scaled, _IRRELEVANT * total)
     for place, row in enumerate(rows):
         for stored in range(table.shape[1]):
-            core, given, other = table[row, stored], 0.0, 0.0
-            for n in range(len(scaled)):
-                given += scaled[n] * core[n]
-                other += scaled[n] * (1 - core[n])
+            given = other = 0.0
+            for stretch in range(len(stretches)):
+                start, end = stretches[stretch, 0], stretches[stretch, 1]
+                core, weights = table[row, stored, start:end], scaled[start:end]
+                for n in range(len(weights)):
+                    given += weights[n] * core[n]
+                    other += weights[n] * (1 - core[n])
             if table.shape[1] == 1:
                 out[0, place], out[1, place] = other, given
             else:

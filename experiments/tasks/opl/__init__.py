@@ -10,11 +10,10 @@ from experiments.analysis.records import OwnAnalysis
 from experiments.analysis.subjects import Subjects
 from experiments.config.observers import ObserverChoice
 from experiments.config.terms import Values
-from experiments.reports.report import Report
+from experiments.reports.report import Fields, Report
 from experiments.simulation.own import OwnSimulation
 from experiments.storage.headers import Json, Row
 from experiments.storage.plan import Earlier, Plan
-from experiments.storage.record import Fields
 from experiments.tasks.opl import layout, preliminary, simulation
 from experiments.tasks.opl.analysis import analyze_learning
 from experiments.tasks.opl.config import OplConfig

@@ -11,9 +11,9 @@ from engine.inference.proportions import wilson
 from engine.opl.efficiency import Estimate
 from experiments.analysis.subjects import Subjects
 from experiments.reports.panels import Panel, Series, Style, mean_and_sem
-from experiments.reports.report import Report, Row
+from experiments.reports.report import Fields, Report, Row
 from experiments.reports.wording import counted, listed, share
-from experiments.storage.record import Fields, Record
+from experiments.storage.record import Record
 from experiments.tasks.opl.measures import LEAST_BLOCKS, Learning, measure_learning
 from experiments.terminal import progress
 

@@ -10,7 +10,8 @@ from engine.opl.correspondence import correspondence_noise
 from engine.opl.efficiency import Estimate, ObserverFit, ReferenceObservers
 from engine.opl.evidence import DIRECTIONS, Condition
 from engine.opl.observers import OBSERVERS, observer_named, respond
-from experiments.storage.record import Fields, Record
+from experiments.reports.report import Fields
+from experiments.storage.record import Record
 from experiments.tasks.opl.layout import CARDINALS
 from experiments.tasks.opl.observers import block_evidence
 

@@ -13,9 +13,8 @@ from engine.opl.observers import OBSERVERS, Observer
 from engine.opl.simulation import learning_curve, noise_surface
 from experiments.config.observers import ObserverChoice
 from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
-from experiments.reports.report import Report, Row
+from experiments.reports.report import Fields, Report, Row
 from experiments.reports.wording import counted, listed
-from experiments.storage.record import Fields
 from experiments.tasks.opl.config import MAX_DOTS, OplConfig
 from experiments.tasks.opl.observers import chosen_observer
 from experiments.terminal import progress

@@ -6,6 +6,7 @@ import yaml
 
 from engine.inference.comparison import continuous_posteriors
 from engine.inference.group import pool
+from experiments.analysis.parts import parts_of
 from experiments.analysis.records import analysed, taking_part, warnings
 from experiments.analysis.subjects import observations
 from experiments.config.design import PooledModel, PopulationPrior
@@ -38,6 +39,11 @@ def pool_subjects(study: Study, data_set: DataSet, broad_share: float) -> Popula
             f"{data_set.root} has {len(finished)} subjects who have finished every session, and a "
             f"population prior needs {LEAST_SUBJECTS} or more; for pilot or simulated subjects add "
             "--data-set"
+        )
+    if len(parts_of(finished)) > len(finished):
+        raise UserError(
+            "this study has conditions, days or sessions with values of their own, and one prior "
+            "would mix them; pool a study that has none"
         )
     for warning in warnings(study, [r for records in finished.values() for r in records]):
         say(warning)

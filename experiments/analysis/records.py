@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 
+from experiments.analysis.parts import Subjects
 from experiments.analysis.quality import add_quality, methods
-from experiments.analysis.subjects import Subjects, analyze_subjects
+from experiments.analysis.subjects import analyze_subjects
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Fields, Report
@@ -64,6 +65,8 @@ def analyze(study: Study, data_set: DataSet) -> tuple[Report, Fields]:
     numbers: Fields = {"data_set": data_set.root.name, "problems": problems}
     if subjects:
         numbers["quality"] = add_quality(report, task, subjects)
+    notes = [{"subject": f"sub-{s}", "note": note} for s in subjects for note in data_set.notes(s)]
+    report.table("notes", "The technician's notes.", notes)
     if usable := {name: kept for name, records in subjects.items() if (kept := analysed(records))}:
         if isinstance(task, OwnAnalysis):
             numbers |= task.analyze(usable, report)

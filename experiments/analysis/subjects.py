@@ -1,7 +1,8 @@
 """The analyses of Cooke et al. for a lab's own subjects, on any study made of tracks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from engine.inference.comparison import continuous_posteriors
 from engine.inference.fitting import fit
 from experiments.analysis import comparison
 from experiments.analysis.curves import curve_panels
+from experiments.analysis.parts import Subjects, add_estimates, parts_of, setting
 from experiments.analysis.samples import Compared, Sample, compare_all
 from experiments.config.design import DesignConfig, PopulationPrior
 from experiments.config.study import Study
@@ -21,8 +23,8 @@ from experiments.reports.stimuli import stimulus_panels
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
 
-Subjects = Mapping[str, Sequence[Record]]  # each one's records, oldest first
 Courses = dict[str, Array]  # for each rule, (trials + 1, models) probabilities
+Fitted = tuple[Compared, dict[str, list[Row]]]  # a part of a subject's trials, with them by rule
 
 
 def observations(config: DesignConfig, rows: Sequence[Row]) -> Observations:
@@ -58,49 +60,67 @@ def analyze_subjects(study: Study, subjects: Subjects, report: Report) -> Fields
     if not models:
         report.findings.append("The study has no model to fit; the tracks' own results are below.")
         return {"groups": [], "tracks": tracks}
-    pairs = [
-        (
-            Sample({"subject": f"sub-{subject}"}, observations(config, _rows(records))),
-            study.with_prior(_prior(study, records)).designs.rivals,
-        )
-        for subject, records in subjects.items()
-    ]
-    results = compare_all(pairs)
+    parts = parts_of(subjects)
+    priors = {f"sub-{subject}": _prior(study, records) for subject, records in subjects.items()}
+    results = compare_all(
+        [
+            (
+                Sample(part.label, observations(config, _rows(part.records))),
+                study.with_prior(priors[part.label["subject"]]).designs.rivals,
+            )
+            for part in parts
+        ]
+    )
     comparison.add_findings(report, config, results)
     report.heading("Models")
-    report.text("Each subject's trials are pooled over all tracks and sessions.")
-    for subject, records in subjects.items():
-        if prior := _prior(study, records):
+    add_estimates(report, config, results)
+    apart = [key for key in ("session", "condition") if any(key in part.label for part in parts)]
+    report.text(
+        f"Each subject's trials are fitted apart for each {' and '.join(apart)}."
+        if apart
+        else "Each subject's trials are pooled over all tracks and sessions."
+    )
+    for subject, prior in priors.items():
+        if prior:
             report.text(
-                f"sub-{subject} has the population prior pooled from {len(prior.subjects)} other "
+                f"{subject} has the population prior pooled from {len(prior.subjects)} other "
                 f"subjects of {prior.data_set}."
             )
-    if not any(_prior(study, records) for records in subjects.values()):
+    if not any(priors.values()):
         report.text("Every subject has the config's broad priors.")
     comparison.add_tables(report, config, results)
-    evidence = [_broad_evidence(study, result) for result in results if result.verdicts]
-    group = comparison.add_group(report, models, evidence)
-    by_rule = [_by_rule(records) for records in subjects.values()]
-    courses = [
-        {rule: _course(result.design, rows) for rule, rows in rules.items()}
-        for result, rules in zip(results, by_rule, strict=True)
-        if len(models) > 1
+    by_subject: dict[str, list[Fitted]] = {}
+    for part, result in zip(parts, results, strict=True):
+        by_subject.setdefault(part.label["subject"], []).append((result, _by_rule(part.records)))
+    evidence = [
+        np.sum([_broad_evidence(study, result) for result, _ in own], axis=0).tolist()
+        for own in by_subject.values()
+        if all(result.verdicts for result, _ in own)
     ]
+    group = comparison.add_group(report, models, evidence)
+    courses = {
+        subject: {
+            ", ".join(filter(None, [setting(result.sample.label), rule])): _course(
+                result.design, rows
+            )
+            for result, rules in own
+            for rule, rows in rules.items()
+        }
+        for subject, own in by_subject.items()
+        if len(models) > 1
+    }
     if len(courses) > 1:
         caption = "Model probabilities over trials: mean ± SEM across subjects."
-        report.figure("probabilities-group", caption, _course_panels(models, courses))
-    for index, (result, rules) in enumerate(zip(results, by_rule, strict=True)):
-        name = result.sample.label["subject"]
+        report.figure("probabilities-group", caption, _course_panels(models, [*courses.values()]))
+    for name, own in by_subject.items():
         report.heading(name)
         if courses:
             caption = (
                 "Model probabilities over the trials of each rule, as a live session has them."
             )
-            report.figure(
-                f"probabilities-{name}", caption, _course_panels(models, [courses[index]])
-            )
-        _add_curves(report, config, result, rules)
-        _add_stimuli(report, config, name, rules)
+            report.figure(f"probabilities-{name}", caption, _course_panels(models, [courses[name]]))
+        _add_curves(report, config, name, own)
+        _add_stimuli(report, config, name, own)
     report.methods.append(comparison.METHOD)
     return {
         "groups": [result.as_json() for result in results],
@@ -180,26 +200,34 @@ def _course_panels(models: Sequence[str], subjects: Sequence[Courses]) -> list[P
     return panels
 
 
-def _add_curves(
-    report: Report, config: DesignConfig, result: Compared, rules: dict[str, list[Row]]
-) -> None:
-    name = result.sample.label["subject"]
-    if "psi" in rules and "adaptive" in rules:  # Cooke Fig. 5
-        adaptive, data = (observations(config, rules[rule]) for rule in ("adaptive", "psi"))
-        fits = {model.name: fit(model, adaptive) for model in result.design.models}
-        caption = (
-            "The psi trials, with 95% intervals, against models fitted to the adaptive trials only."
-        )
-    else:
+def _add_curves(report: Report, config: DesignConfig, name: str, parts: list[Fitted]) -> None:
+    panels = []
+    crossed = all("psi" in rules and "adaptive" in rules for _, rules in parts)  # Cooke Fig. 5
+    for result, rules in parts:
         data, fits = result.sample.data, {key: v.fit for key, v in result.verdicts.items()}
-        caption = "All trials, with 95% intervals, against the fitted models."
-    report.figure(f"curves-{name}", caption, curve_panels(config, data, fits))
+        if crossed:
+            adaptive, data = (observations(config, rules[rule]) for rule in ("adaptive", "psi"))
+            fits = {model.name: fit(model, adaptive) for model in result.design.models}
+        panels += _titled(result, curve_panels(config, data, fits))
+    caption = (
+        "The psi trials, with 95% intervals, against models fitted to the adaptive trials only."
+        if crossed
+        else "All trials, with 95% intervals, against the fitted models."
+    )
+    report.figure(f"curves-{name}", caption, panels)
 
 
-def _add_stimuli(
-    report: Report, config: DesignConfig, name: str, rules: dict[str, list[Row]]
-) -> None:
-    for rule in [rule for rule in ("adaptive", "joint") if rule in rules] or list(rules)[:1]:
-        stimuli = np.column_stack(list(_stimuli(config, rules[rule]).values()))
+def _add_stimuli(report: Report, config: DesignConfig, name: str, parts: list[Fitted]) -> None:
+    used = list(dict.fromkeys(rule for _, rules in parts for rule in rules))
+    for rule in [rule for rule in ("adaptive", "joint") if rule in used] or used[:1]:
+        panels = []
+        for result, rules in (part for part in parts if rule in part[1]):
+            stimuli = np.column_stack(list(_stimuli(config, rules[rule]).values()))
+            panels += _titled(result, stimulus_panels(config, stimuli))
         caption = f"The stimuli of the {rule} trials. A bubble's area is its number of trials."
-        report.figure(f"stimuli-{rule}-{name}", caption, stimulus_panels(config, stimuli))
+        report.figure(f"stimuli-{rule}-{name}", caption, panels)
+
+
+def _titled(result: Compared, panels: list[Panel]) -> list[Panel]:
+    own = setting(result.sample.label)
+    return [replace(panel, title="; ".join(filter(None, [own, panel.title]))) for panel in panels]

@@ -92,6 +92,12 @@ def _panel(axes: Axes, panel: Panel) -> None:
         axes.set_ylim(panel.y_limits)
     if panel.whole_x:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    if names := panel.x_names:
+        slant: dict[str, Any] = (
+            {"rotation": 35, "ha": "right"} if len("  ".join(names)) > 30 else {}
+        )
+        axes.set_xticks(range(len(names)), names, **slant)
+        axes.set_xlim(-0.5, len(names) - 0.5)
     if panel.log_x:
         axes.set_xscale("log")
         _log_ticks(axes.xaxis)

@@ -68,6 +68,7 @@ class Panel:
         log_x: Whether x is logarithmic.
         surface: Drawn under the series.
         log_y: Whether y is logarithmic.
+        x_names: If given, they stand at x = 0, 1, … in place of numbers.
     """
 
     title: str
@@ -79,6 +80,7 @@ class Panel:
     log_x: bool = False
     surface: Surface | None = None
     log_y: bool = False
+    x_names: Sequence[str] = ()
 
 
 PROBABILITY = (-0.03, 1.03)

@@ -61,3 +61,25 @@ def test_each_demo_is_short_and_can_be_sat(lab, name):
     (session, *_) = dry_run(study, None, None).sessions
     request = Request("demo", observer=simulated_subject(study, session.name), no_display=True)
     assert (run(study, request).record.finished, session.seconds < 120) == (True, True)
+
+
+def test_a_report_keeps_conditions_days_and_groups_apart(psilab, lab):
+    changes = {
+        "groups": {"a": {}, "b": {}},
+        "conditions.medium": None,
+        "sessions.main.days": 2,
+        "simulation.rehearsal": {
+            "parameters": {"weber": '(0.5 if condition == "slow" else 0.2) / day ** 2', "lapse": 0}
+        },
+    }
+    config = write_config(lab, "two_interval", changes)
+    fits = psilab("rehearse", config, "--subjects", 1, "--out", "out", "--json").json["groups"]
+    found = {
+        (fit["group"]["session"], fit["group"]["condition"]): fit["models"]["weber"]["parameters"]
+        for fit in fits
+    }
+    truth = {("main1", "slow"): 0.5, ("main1", "fast"): 0.2}
+    truth |= {("main2", "slow"): 0.125, ("main2", "fast"): 0.05}
+    assert {key: own["weber"] for key, own in found.items()} == pytest.approx(truth, rel=0.45)
+    assert fits[0]["group"]["group"] in "ab"
+    assert (lab / "out/figures/estimates.svg").exists()

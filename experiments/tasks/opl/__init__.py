@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from typing_extensions import override
 
+from experiments.analysis.parts import Subjects
 from experiments.analysis.records import OwnAnalysis
-from experiments.analysis.subjects import Subjects
 from experiments.config.observers import ObserverChoice
 from experiments.config.terms import Values
 from experiments.reports.report import Fields, Report

@@ -9,7 +9,7 @@ import numpy as np
 from engine.inference.means import t_test
 from engine.inference.proportions import wilson
 from engine.opl.efficiency import Estimate
-from experiments.analysis.subjects import Subjects
+from experiments.analysis.parts import Subjects
 from experiments.reports.panels import Panel, Series, Style, mean_and_sem
 from experiments.reports.report import Fields, Report, Row
 from experiments.reports.wording import counted, listed, share

@@ -67,7 +67,7 @@ def plan(
 
     If it is stopped, the same command goes on.
 
-    Example: psilab plan configs/speed.yaml --allow s1=0.1:14 --allow s2=0.05:14 --write wide.yaml
+    Example: psilab plan configs/speed.yaml --allow s1=0.1:14 --allow s2=0.05:14 --write new.yaml
     """
     study = load_study(config)
     if write.is_dir() or (write.exists() and write.samefile(config)):

@@ -27,13 +27,13 @@ class _Node:
     entries: dict[str, tuple["_Node", "_Node"]] = field(default_factory=dict)
 
 
-def with_value(text: str, keys: Keys, value: Mapping[str, str], remark: str) -> str:
-    """Give the text with a mapping at these keys, and a comment above it.
+def with_value(text: str, keys: Keys, value: Mapping[str, str] | str, remark: str) -> str:
+    """Give the text with a new value at these keys, and a comment above it.
 
     Args:
         text: A valid config.
         keys: From the top level down. Those that are missing are added.
-        value: Its scalars, as they are to be written.
+        value: With its scalars as they are to be written.
         remark: The comment.
 
     Raises:

@@ -98,6 +98,16 @@ class Found:
     tried: int
     seed: int
 
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        """Before and after, by those names."""
+        return {"before": self.before, "after": self.after}
+
+    @property
+    def trials(self) -> int:
+        """Of each fresh observer."""
+        return int(self.moments[-1])
+
 
 def find_layout(
     layouts: Layouts, precision: Sequence[tuple[str, str]], settings: Settings, folder: Path

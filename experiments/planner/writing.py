@@ -1,11 +1,15 @@
 """Writes the planned config, with the files that it names."""
 
+import os
 from pathlib import Path
 
+from experiments.config.editing import with_value
+from experiments.config.protocol import ProtocolConfig
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
-from experiments.monitors.monitor import find_monitor, read_monitor
+from experiments.monitors.monitor import study_monitor
+from experiments.planner.layouts import Layouts
 from experiments.planner.search import Found
 from experiments.running.dry_run import example_plans
 from experiments.running.preflight import Preflight
@@ -14,12 +18,20 @@ from experiments.trials.task import Experiment
 
 
 def write_config(found: Found, target: Path) -> None:
-    """Write the config. In another folder it gets copies of its files. Nothing is overwritten."""
-    study = found.layouts.study
-    files = {target: found.layouts.text(None if found.kept_because else found.layout).encode()}
-    if target.parent.resolve() != study.folder.resolve():
-        named = (name for name in _named_files(study) if (study.folder / name).is_file())
-        files |= {target.parent / name: (study.folder / name).read_bytes() for name in named}
+    """Write the config, over no other file.
+
+    In another folder it gets copies of the lab's files, but points back to the data and to the
+    monitor, since a copy of a calibration would go stale.
+    """
+    study, files = found.layouts.study, {}
+    text = found.layouts.text(None if found.kept_because else found.layout)
+    if (folder := target.parent.resolve()) != study.folder.resolve():
+        named = (name for name in _named_files(found.layouts) if (study.folder / name).is_file())
+        files = {target.parent / name: (study.folder / name).read_bytes() for name in named}
+        for key, path in _places(study).items():
+            way = Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path
+            text = with_value(text, (key,), way.as_posix(), "From psilab plan; the same place.")
+    files[target] = text.encode()
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:
             raise UserError(
@@ -31,12 +43,23 @@ def write_config(found: Found, target: Path) -> None:
             write_whole(path, content)
 
 
-def _named_files(study: Study) -> set[str]:
+def _places(study: Study) -> dict[str, Path]:
+    config, places = study.config, {}
+    if isinstance(config, ProtocolConfig):
+        places["data_dir"] = study.folder / config.data_dir
+    if isinstance(study, Experiment):
+        names = (study.config.monitor, f"monitors/{study.config.monitor}.yaml")
+        for name in reversed(names):
+            places |= {"monitor": study.folder / name} if (study.folder / name).is_file() else {}
+    return {key: path.resolve() for key, path in places.items()}
+
+
+def _named_files(layouts: Layouts) -> set[str]:
+    study = layouts.study
     names = {*study.designs.sources, study.config.population_prior or "", "study.schema.json"}
     if isinstance(study, Experiment):
-        config = study.config
-        monitor = read_monitor(find_monitor(config.monitor, study.folder, study.folder))
-        names |= {config.text.font or "", config.monitor, f"monitors/{config.monitor}.yaml"}
+        monitor = study_monitor(study.config.monitor, study.folder, layouts.monitor)
+        names.add(study.config.text.font or "")
         for plan in example_plans(study):
             names |= Preflight(study, plan.name, schedule_for(plan, study.task), monitor).files()
     return names

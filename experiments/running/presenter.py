@@ -109,7 +109,8 @@ class Presenter:
             self._adaptors == trial.adaptors and self._display.now() < self._adapted_at + _ADAPTED_S
         )
         self._adaptors = trial.adaptors
-        self._play(trial, seed, log)
+        phases = trial.phases if log.adapted else trial.with_long_adaptors().phases
+        self._play(phases, seed, trial.interval_s, _LEAD_IN, log)
         if log.abandoned == "interrupted":
             self._confirm_stop()
             self.hold(self.appearance.fixation, _NOTICE_S)
@@ -124,15 +125,11 @@ class Presenter:
     def feedback(self, phases: Sequence[Phase], delay_s: float, seed: int) -> None:
         """Play phases, `delay_s` after the end of the last trial."""
         log = TrialLog([])
-        self._play_phases(phases, seed, delay_s, 0, log)
+        self._play(phases, seed, delay_s, 0, log)
         if log.abandoned:
             self._confirm_stop()
 
-    def _play(self, trial: Trial, seed: int, log: TrialLog) -> None:
-        phases = trial.phases if log.adapted else trial.with_long_adaptors().phases
-        self._play_phases(phases, seed, trial.interval_s, _LEAD_IN, log)
-
-    def _play_phases(
+    def _play(
         self, phases: Sequence[Phase], seed: int, delay_s: float, lead_in: int, log: TrialLog
     ) -> None:
         fixation, period = self.appearance.fixation, 1 / self._rate_hz

@@ -42,13 +42,8 @@ class Sitting:
     def __init__(
         self, plan: Plan, schedule: Schedule, presenter: Presenter, writer: Writer, record: Record
     ) -> None:
-        self._schedule, self._presenter, self._writer, self._record = (
-            schedule,
-            presenter,
-            writer,
-            record,
-        )
-        self._plan = plan
+        self._plan, self._schedule, self._presenter = plan, schedule, presenter
+        self._writer, self._record = writer, record
         self._appearance, self._text = presenter.appearance, presenter.appearance.config.text
         self._number, self._shown, self._rested_at = len(record.rows), 0, schedule.done
         self._invalid: list[Row] = []  # since the last good trial, or the last whole block

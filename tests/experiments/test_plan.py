@@ -71,19 +71,20 @@ def test_a_wider_range_tells_the_models_apart_sooner(psilab, lab, monkeypatch):
     changes = {"stimuli": {"s1": narrow, "s2": narrow}, "tracks.adaptive.stop.trials": 80}
     config, monitor = write_config(lab, "speed", SMALL_SPEED, changes), write_monitor(lab)
     allowed = ("--allow", "s1=0.2:50", "--allow", "s2=0.2:14", "--monitor", monitor)
-    options = ("--write", "configs/wide.yaml", "--observers", 20, "--jobs", 1, "--json")
+    options = ("--write", "wide.yaml", "--observers", 20, "--jobs", 1, "--json")
     result = psilab("plan", config, *allowed, *options).json
     # At 1.5 cycles a degree and 60 Hz, 20 deg/s is half a cycle a frame.
     assert 14 < result["stimuli"]["s1"]["to"] < 20
     assert "half a cycle" in result["cautions"][0]
     assert "trusts the models" in result["cautions"][1]
-    psilab("check", "configs/wide.yaml", "--monitor", monitor)
+    psilab("check", "wide.yaml", "--monitor", monitor)
+    assert load_study(lab / "wide.yaml").config.data_dir == "data"
 
     def found(path):
         results = simulate_study(load_study(path), Settings(["adaptive"], 20, seed=9, cores=1), lab)
         return np.mean([r["proportion"] for r in measures.recovery(results) if r["trials"] == 80])
 
-    assert found(lab / "configs/wide.yaml") > found(config) + 0.25
+    assert found(lab / "wide.yaml") > found(config) + 0.25
     assert sum(row["share of work"] for row in result["work"]) == pytest.approx(1)
     assert {row["true_model"] for row in result["out_of_reach"]} == {
         "constant",

@@ -20,7 +20,7 @@ _FEWEST_STEPS, _USUAL_STEPS = 3, 9
 _DENSER = 1.5
 _GROWTH = 2.3  # the most by which the number of candidates may be multiplied
 _FIRST_REACH, _LAST_REACH = 0.3, 0.05  # of a span, by which a move shifts its end
-_HALVINGS = 6
+_CLOSE = 0.01  # of a span; an end is brought this near to where a problem begins
 _TELLING = 6.0  # the log likelihood that a split must gain; chance seldom gives as much
 
 
@@ -119,15 +119,18 @@ def widest(
     for (place, goal), end in product(enumerate(whole), ("low", "high")):
         good = getattr(inside[place], end)
         trial = bad = getattr(goal, end)
-        for _ in range(0 if good == bad else _HALVINGS + 1):
+        while trial != good:
             layout = _with(inside, place, replace(inside[place], log=goal.log, **{end: trial}))
             if reason := problem(layout):
                 bad, reasons[place] = trial, reason
             else:
                 inside, good = layout, trial
+            scale = math.log if goal.log else float
+            width = scale(inside[place].high) - scale(inside[place].low)
             middle = math.sqrt(good * bad) if goal.log else (good + bad) / 2
-            trial = _round(middle, None if goal.log else goal.high - goal.low)
-            if not min(good, bad) < trial < max(good, bad):
+            trial = _round(middle, None if goal.log else width)
+            near = abs(scale(bad) - scale(good)) < _CLOSE * width
+            if near or not min(good, bad) < trial < max(good, bad):
                 break
     return inside, reasons
 

@@ -37,9 +37,8 @@ def add_quality(
         every = [record for records in subjects.values() for record in records]
         rows.append({"subject": "all"} | _quality(task, every)[0])
     caption = (
-        "Trials used and left out. Invalid trials had a dropped "
-        "frame; a pilot flags those but uses "
-        "them. Response times run from the start of the stimulus."
+        "Trials used and left out. Invalid trials had a dropped frame; a pilot flags those but "
+        "uses them. Response times run from the start of the stimulus."
     )
     report.table("data-quality", caption, rows)
     for doubt in doubts:
@@ -72,6 +71,9 @@ def _quality(task: Task | None, records: Sequence[Record]) -> tuple[Fields, list
         "chose right (95%)": share(right, len(sides)),
         "median response time (s)": float(np.median(times)) if times else None,
     }
+    catches = [r.get("correct") for r in shown if r.trial_type == "catch" and r.valid]
+    if scored := [bool(correct) for correct in catches if correct is not None]:
+        row["catch trials correct"] = f"{sum(scored)} of {len(scored)}"
     doubts = []
     if dropped > _NOTABLE_DROPS * len(shown):
         doubts.append(f"{dropped} of {len(shown)} trials had dropped frames")

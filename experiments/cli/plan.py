@@ -21,6 +21,7 @@ from experiments.cli.options import (
     publish,
 )
 from experiments.config.fields import MAX_TRIALS
+from experiments.config.protocol import ProtocolConfig
 from experiments.errors import UserError
 from experiments.loading import load_study
 from experiments.planner.layouts import Layouts, usual_track
@@ -28,6 +29,7 @@ from experiments.planner.report import plan_report
 from experiments.planner.search import find_layout
 from experiments.planner.writing import write_config
 from experiments.simulation.study import MAX_OBSERVERS, Settings
+from experiments.storage.dataset import DataSet
 from experiments.terminal import say
 
 
@@ -72,6 +74,8 @@ def plan(
     study = load_study(config)
     if write.is_dir() or (write.exists() and write.samefile(config)):
         raise UserError(f"--write {write}: name a new file, such as {config.stem}-planned.yaml")
+    if write.exists():
+        say(f"Note: {write} exists, and will not be replaced.")
     layouts = Layouts(study, track or usual_track(study), _ranges(allow), monitor)
     folder = out or RESULTS / f"plan-{study.config.study}"
     settings = Settings((), observers, trials, seed, jobs, scheduler)
@@ -80,6 +84,12 @@ def plan(
     numbers |= {"report": publish(report, folder, as_json), "config": str(write)}
     write_config(found, write)
     say(f"Config: {write}", stderr=as_json)
+    if (
+        numbers["changed"]
+        and isinstance(study.config, ProtocolConfig)
+        and DataSet.in_use(study, None)
+    ):
+        say(f"Study {study.config.study} has data; give the new config another `study` name.")
     if as_json:
         print_json(numbers)
 

@@ -25,11 +25,13 @@ from experiments.cli.options import (
 )
 from experiments.cli.sessions import STOPPED, summarise
 from experiments.config.observers import ObserverChoice
+from experiments.config.protocol import ProtocolConfig
 from experiments.errors import UserError, choose_from
 from experiments.loading import load_study
 from experiments.running import rehearsal, runner
 from experiments.running.attendance import Request
 from experiments.running.dry_run import dry_run
+from experiments.storage.dataset import DataSet
 from experiments.terminal import duration, say, show_table
 from experiments.trials.task import Experiment
 from stimuli.screens import has_screen, virtual_screen
@@ -117,6 +119,8 @@ def check(
     for header, rows in tables.items():
         if rows:
             show_table([f"\n{title}" for title in header], rows, as_json)
+    if isinstance(study.config, ProtocolConfig):
+        say(f"\nRecords go to {DataSet.of(study, None).root}.", stderr=as_json)
     if screenshots:
         say(f"Saved {len(found.screenshots)} screens in {screenshots}.", stderr=as_json)
     if as_json:

@@ -80,10 +80,12 @@ class Precision(Aim):
     Attributes:
         limits: By parameter.
         relative: Those whose limit is a share of the posterior mean.
+        origin: Where the limits come from, if no one stated them.
     """
 
     limits: Mapping[str, float]
     relative: frozenset[str] = frozenset()
+    origin: str = ""
     measuring = True
     errors = "95% intervals that miss the truth"
 
@@ -101,6 +103,14 @@ class Precision(Aim):
                 limits[name] = 0
             if not 0 < limits[name] < np.inf:
                 raise UserError(f"--precision {name}={text}: give an SD, such as 0.05 or 15%")
+            widths = (
+                p.high - p.low for model in design.models for p in model.free if p.name == name
+            )
+            if "%" not in text and limits[name] >= max(widths) / 2:
+                raise UserError(
+                    f"--precision {name}={text}: any SD within the grid of {name} is below that; "
+                    "give a smaller one, or add % for a share of the estimate"
+                )
         return cls(limits, frozenset(name for name, text in texts if "%" in text))
 
     @classmethod
@@ -113,7 +123,11 @@ class Precision(Aim):
         typical = np.maximum(np.median(final, axis=0), 1e-12)
         limits = typical * np.quantile((final / typical).max(axis=1), share)
         rounded = (float(f"{max(limit, 1e-12):.2g}") for limit in limits)
-        return cls(dict(zip(unit.limits, rounded, strict=True)), relative)
+        return cls(
+            dict(zip(unit.limits, rounded, strict=True)),
+            relative,
+            f" (where about {share:.0%} of observers end now)",
+        )
 
     @override
     def margins(self, cell: Cell) -> Array:
@@ -128,10 +142,11 @@ class Precision(Aim):
 
     @override
     def describe(self) -> str:
-        return "a posterior SD below " + listed(
+        limits = listed(
             f"{100 * limit:g}% of {name}" if name in self.relative else f"{limit:g} in {name}"
             for name, limit in self.limits.items()
         )
+        return f"a posterior SD below {limits}{self.origin}"
 
     def _places(self, cell: Cell) -> dict[str, int]:
         return {p.name: place for place, p in enumerate(cell.truth.free) if p.name in self.limits}

@@ -208,9 +208,8 @@ def _add_work(
 
 
 def _methods(found: Found, trial_seconds: float | None) -> str:
-    allowed = listed(
-        f"{name} from {low:g} to {high:g}" for name, (low, high) in found.layouts.allowed.items()
-    )
+    spans = zip(found.layouts.allowed, found.widest, strict=True)
+    allowed = listed(f"{name} from {span.low:g} to {span.high:g}" for name, span in spans)
     minutes = "For minutes, give --trial-seconds."
     if trial_seconds:
         minutes = f"Minutes are for one track, at {trial_seconds:.1f} s a trial."

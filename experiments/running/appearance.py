@@ -77,8 +77,9 @@ class Appearance:
                 f"block-{k}": config.conditions[k].instructions
                 for k in config.conditions_of(session)
             }
+        blocks = len(config.conditions_of(session)) * (entry.blocked.rounds if entry.blocked else 1)
         return {
-            name: self.page(words, percent=75, block=1, blocks=2)
+            name: self.page(words, percent=75, block=1, blocks=blocks)
             for name, words in own.items()
             if words
         } | {

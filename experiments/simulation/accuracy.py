@@ -38,8 +38,8 @@ def accuracy(results: Results) -> list[Fields]:
     for each in _estimators(results):
         for place, trials in enumerate(estimate_points(results.trials, len(results.truths))):
             errors = each.errors[np.isfinite(each.errors[:, place]), place]
-            if 2 * len(errors) < np.isfinite(each.errors[:, -1]).sum() or not len(errors):
-                continue  # the few with an early estimate are not like the rest
+            if 2 * len(errors) < results.observers:
+                continue  # the few with an estimate are not like the rest
             row = {"method": each.method, "true_model": each.truth, "quantity": each.quantity}
             row |= {"estimator": each.estimator, "scale": "log10" if each.logarithmic else "linear"}
             numbers = {"trials": trials, "observers": len(errors)} | _error_sizes(errors)
@@ -114,18 +114,30 @@ def accuracy_findings(results: Results, rows: list[Fields]) -> list[str]:
         final = [r for r in rows if r["method"] == method and r["trials"] == results.trials]
         fitted = [r for r in final if r["estimator"] == _FIT]
         fitted = [r for r in fitted if r["quantity"] in targets] or fitted
-        errors = listed([f"{r['rmse']:.2g} in {_label(results, r)}" for r in fitted] or ["nil"])
+        errors = listed([f"{_rmse(r)} in {_label(results, r)}" for r in fitted] or ["nil"])
         text = f"{method}: after {results.trials:,} trials the root-mean-square error is {errors}."
-        for row in (row for row in final if row["estimator"] != _FIT):
-            text += f" That of its {row['estimator']} is {row['rmse']:.2g}"
+        own = [row for row in final if row["estimator"] != _FIT]
+        for row in own:
+            text += f" That of its {row['estimator']} is {_rmse(row)}"
             if left_out := results.observers - row["observers"]:
                 text += f", leaving out {left_out} with none or with a level beyond the stimuli"
             text += "."
+        if (
+            not own
+            and np.isfinite(results.cells[method, results.truths[0]]["rule_estimates"]).any()
+        ):
+            name = results.methods[method].tracks[0].rule.estimate_name
+            text += f" Its {name} is not judged: most observers have none, or no such level."
         length = results.cells[method, results.truths[0]]["stopped_at"].mean()
         if length < results.trials:
             text += f" Its own stop would come after {length:.0f} trials on average."
         findings.append(text)
     return findings
+
+
+def _rmse(row: Fields) -> str:
+    margin = f" ± {row['rmse_margin']:.1g}" if row["observers"] > 1 else ""
+    return f"{row['rmse']:.2g}{margin}"
 
 
 def add_accuracy(report: Report, results: Results, rows: list[Fields]) -> None:

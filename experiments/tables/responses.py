@@ -99,6 +99,8 @@ def _outcome(cell: str, outcomes: int, labels: Mapping[str, int | None]) -> floa
             return value
         problem = f"is not a response (0 to {outcomes - 1}, True or False)"
     remedy = "map every label with --response LABEL=NUMBER, or LABEL=none if it means no response"
+    if not labels and (loose_number(cell) or 0) >= outcomes:
+        remedy += "; if this column counts responses, name it with --column successes=NAME"
     raise CellError(cell, f"{problem}; {remedy}")
 
 

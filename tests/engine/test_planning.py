@@ -95,3 +95,8 @@ def test_the_hardest_observers_are_marked_out_only_if_they_stand_out():
     assert split.value == pytest.approx(0.8, abs=0.03)
     assert np.array_equal(split.inside, values["b"] > split.value)
     assert np.mean([hardest(values, rng.random(300) < 0.2) is not None for _ in range(200)]) < 0.08
+
+
+def test_a_limit_far_beyond_the_problem_hides_no_usable_range():
+    ((span,), _) = widest((Span(0.02, 0.4, 9),), [(0, 100)], lambda one: "over" * (one[0].high > 1))
+    assert (span.low, span.high) == (0, pytest.approx(0.99, abs=0.011))

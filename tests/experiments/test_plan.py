@@ -122,6 +122,7 @@ def test_a_staircase_keeps_its_steps_when_another_track_is_planned():
         ("speed", "--allow s1=1:2 --monitor other", "there is no monitor other"),
         ("speed", "--allow s1=1:2 --precision bta=1", "beta"),
         ("speed", "--allow s1=1:2 --precision beta=0", "give an SD"),
+        ("speed", "--allow s1=1:2 --precision beta=15", "add %"),
         ("coherence", "--allow coherence=2:3", "no stimuli in the allowed ranges"),
         ("two_interval", "--allow s1=1:2", "hold this dimension fixed"),
         ("psychometric", "--allow intensity=1:2 --monitor example", "leave out --monitor"),

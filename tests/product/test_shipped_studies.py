@@ -83,3 +83,11 @@ def test_a_report_keeps_conditions_days_and_groups_apart(psilab, lab):
     assert {key: own["weber"] for key, own in found.items()} == pytest.approx(truth, rel=0.45)
     assert fits[0]["group"]["group"] in "ab"
     assert (lab / "out/figures/estimates.svg").exists()
+
+
+def test_catch_trials_show_up_a_subject_who_guesses(psilab, lab):
+    changes = {"sessions.main": {"tracks": ["stairs"], "catch": {"every": 5}}}
+    options = ("--subjects", 1, "--also", "guessing", "--json")
+    rows = psilab("rehearse", write_config(lab, "coherence", changes), *options).json["quality"]
+    sound, guesser = (int(row["catch trials correct"].split()[0]) for row in rows[:2])
+    assert guesser < 16 < sound

@@ -47,6 +47,22 @@ def test_records_of_every_format_open_and_go_on(psilab, lab, folder, task, rows,
     assert result["problems"] + result["warnings"] == []
 
 
+@pytest.mark.parametrize("study", ["training", "adaptation"])
+@pytest.mark.parametrize(
+    "folder", sorted(FIXTURES.glob("format-*"))[1:], ids=lambda path: path.name
+)
+def test_days_groups_and_blocks_of_every_format_go_on(psilab, lab, folder, study):
+    shutil.copytree(folder, lab, dirs_exist_ok=True)
+    path = max(lab.glob(f"data/{study}-simulated/sourcedata/sub-1/*.sqlite"))
+    old, config = Record.read(path), lab / "configs" / f"{study}.yaml"
+    assert not old.finished
+    psilab("run", config, "--subject", 1, "--observer", "guessing", "--no-display")
+    new = Record.read(path)
+    assert new.finished
+    assert new.rows[: len(old.rows)] == old.rows
+    assert (new.header.enrolment, new.header.day) == (old.header.enrolment, old.header.day)
+
+
 def test_a_rig_script_beside_a_stimuli_py(lab):
     (lab / "stimuli.py").write_text("MINE = 1")
     script = (

@@ -13,8 +13,8 @@ from engine.design import Design
 from engine.errors import DesignError, ImpossibleResponseError
 from engine.models.candidates import Stimulus, values_in_words
 from engine.posteriors.joint import JointPosterior
+from engine.posteriors.loading import kernel
 from engine.posteriors.posterior import Posterior
-from engine.posteriors.running import kernel
 from engine.rules.rule import TrackState, Trial
 from engine.stopping import ContinuousEvidence, decisive_model
 

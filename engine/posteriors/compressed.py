@@ -4,11 +4,13 @@ A model is smooth in each parameter and in the stimulus, so a few singular vecto
 hold nearly all of it (a Tucker decomposition). What they miss is kept too, as a bound.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from engine.arrays import Array, chunks
+from engine.posteriors.loading import kernel
 
 _RMS_ERROR = 1e-5  # that each axis may add to the entries
 _ROUNDING = 5e-6  # of float32 sums whose terms have both signs
@@ -26,7 +28,7 @@ class Compressed:
         terms: The products of those vectors that matter, by their place among all.
         core: Of shape (terms, the columns' rank).
         columns: The columns' vectors, of shape (rank, columns).
-        errors: The most by which any entry is off at each point.
+        errors: The most by which any entry is off at each point: (first axis, the others).
     """
 
     axes: list[Array]
@@ -60,16 +62,24 @@ class Compressed:
         errors = np.empty(table.shape[1])
         for part in chunks(len(errors), len(table)):
             errors[part] = np.abs(columns @ rebuilt[:, part] - table[:, part]).max(axis=0)
-        rough = (
-            np.ascontiguousarray(values.T, np.float32) for values in (small[:, terms], columns)
-        )
-        return cls(axes, terms, next(rough), next(rough), errors + _ROUNDING)
+        # As `mean` leaves them: with the first axis last.
+        ranks = [vectors.shape[1] for vectors in axes]
+        first, others = np.divmod(terms, math.prod(ranks[1:]))
+        errors = (errors + _ROUNDING).reshape(shape[0], -1)
+        rough = [
+            np.ascontiguousarray(a, np.float32) for a in (small[:, terms].T, columns.T, errors)
+        ]
+        return cls([a.astype(np.float32) for a in axes], others * ranks[0] + first, *rough)
 
     def mean(self, weights: Array, total: float, out: Array) -> float:
         """Put `table @ weights / total` in `out`, and give its error. No weight is negative."""
-        shares = (_along_each(weights, self.axes).take(self.terms) / total).astype(np.float32)
-        out[:] = shares.dot(self.core).dot(self.columns)
-        return float(weights.dot(self.errors)) / total
+        first, errors = self.axes[0], self.errors
+        shares = np.empty((first.shape[1], errors.shape[1]), np.float32)
+        error = kernel().project(weights.reshape(errors.shape), total, first, errors, shares)
+        for vectors in self.axes[:0:-1]:  # each goes from the back to the front
+            shares = vectors.T.dot(shares.reshape(-1, len(vectors)).T)
+        out[:] = shares.take(self.terms).dot(self.core).dot(self.columns)
+        return float(error)
 
 
 def _vectors(products: Array, cells: int) -> Array:

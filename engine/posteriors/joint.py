@@ -6,8 +6,9 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.models.candidates import Candidates
+from engine.posteriors.loading import kernel
 from engine.posteriors.posterior import Posterior
-from engine.posteriors.running import Prior, Shown, follow, kernel
+from engine.posteriors.running import Prior, Shown, follow
 
 _ROUNDING = 2.5e-7  # of a float32 prediction or entropy
 _FINEST_CUT, _COARSEST_CUT = 1e-10, 1e-5  # the share of weight below which the screen skips a point

@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from functools import cache, cached_property
-from importlib import import_module
-from types import ModuleType
+from functools import cached_property
 
 import numpy as np
 from typing_extensions import override
@@ -12,6 +10,7 @@ from typing_extensions import override
 from engine.arrays import Array, aligned_zeros, entropy, log
 from engine.models.observations import Observations
 from engine.posteriors.grid import GridPosterior
+from engine.posteriors.loading import kernel
 from engine.posteriors.particles import MOVE_BELOW, ParticlePosterior
 from engine.posteriors.posterior import Posterior
 from engine.posteriors.table import Table
@@ -25,12 +24,6 @@ _ROUGH_CUT = 1e-8  # above this, skipping points costs more accuracy than a comp
 _CANCELLING = 1e-4  # nats; a smaller difference of two entropies is too rough to settle a tie
 _ENTROPY_ROWS = 64  # more contenders than this are valued without a row of entropies each
 _HUGE_CELLS = 5_000_000  # past this, a compressed table is the only screen, which spares memory
-
-
-@cache
-def kernel() -> ModuleType:
-    """Load the compiled loops. That takes a second, so only a trial or a choice asks for them."""
-    return import_module("engine.posteriors.kernel")
 
 
 class RunningPosterior:

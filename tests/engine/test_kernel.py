@@ -16,7 +16,7 @@ from engine import Candidates, Design, Track
 from engine.arrays import stream
 from engine.models.functions import normal, weibull
 from engine.posteriors.compressed import Compressed
-from engine.posteriors.running import kernel
+from engine.posteriors.loading import kernel
 from engine.simulation import respond
 from experiments import load_study
 

@@ -8,6 +8,8 @@ from engine.arrays import Array
 from engine.posteriors.kernel.compiling import compiled
 
 _RUN = 64  # rows that are summed in float32 before the sum moves to float64
+_STRETCH, _EMPTY = 512, 1e-8  # points that are projected together, unless their share is below this
+_FLOOR = 1e-20  # added to a share, to keep subnormal numbers out of float32
 
 
 @compiled("f4[2], i4[1], f4[1], i8, i8, f4[1]", any_order=True)
@@ -204,3 +206,33 @@ def add_gain(
             gain, slope = gain + predictions[outcome, x] * surprise, max(slope, surprise)
         gains[0, x] += weight * gain
         gains[1, x] += weight * (slack + (len(predictions) - 1) * error * slope)
+
+
+@compiled("f8[2], f8, f4[2], f4[2], f4[2]", any_order=True)
+def project(weights: Array, total: float, vectors: Array, errors: Array, out: Array) -> float:
+    """Put `vectors.T @ weights / total` in `out`, and give the mean of `errors`, plus any skipped.
+
+    Args:
+        weights: Of shape (a grid's first axis, its others). None is negative.
+        total: What the weights are shares of.
+        vectors: Of shape (first axis, rank).
+        errors: In the shape of `weights`.
+        out: Of shape (rank, other axes).
+    """
+    shares, error, unit = np.empty(_STRETCH, np.float32), 0.0, 1 / total
+    for start in range(0, weights.shape[1], _STRETCH):
+        end = min(start + _STRETCH, weights.shape[1])
+        out[:, start:end] = 0
+        for first in range(len(weights)):
+            row, off = weights[first, start:end], errors[first, start:end]
+            mass = wrong = np.float32(0)
+            for n in range(len(row)):
+                shares[n] = share = np.float32(row[n] * unit + _FLOOR)
+                mass += share
+                wrong += share * off[n]
+            error += wrong if mass > _EMPTY else mass
+            for rank in range(len(out) if mass > _EMPTY else 0):
+                into, factor = out[rank, start:end], vectors[first, rank]
+                for n in range(len(into)):
+                    into[n] += factor * shares[n]
+    return error

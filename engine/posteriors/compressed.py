@@ -62,14 +62,12 @@ class Compressed:
         errors = np.empty(table.shape[1])
         for part in chunks(len(errors), len(table)):
             errors[part] = np.abs(columns @ rebuilt[:, part] - table[:, part]).max(axis=0)
-        # As `mean` leaves them: with the first axis last.
         ranks = [vectors.shape[1] for vectors in axes]
-        first, others = np.divmod(terms, math.prod(ranks[1:]))
-        errors = (errors + _ROUNDING).reshape(shape[0], -1)
-        rough = [
-            np.ascontiguousarray(a, np.float32) for a in (small[:, terms].T, columns.T, errors)
-        ]
-        return cls([a.astype(np.float32) for a in axes], others * ranks[0] + first, *rough)
+        first, rest = np.divmod(terms, math.prod(ranks[1:]))
+        places = rest * ranks[0] + first  # `mean` leaves the first axis last
+        parts = (small[:, terms].T, columns.T, (errors + _ROUNDING).reshape(shape[0], -1))
+        rough = [np.ascontiguousarray(part, np.float32) for part in parts]
+        return cls([vectors.astype(np.float32) for vectors in axes], places, *rough)
 
     def mean(self, weights: Array, total: float, out: Array) -> float:
         """Put `table @ weights / total` in `out`, and give its error. No weight is negative."""

@@ -108,7 +108,7 @@ def _panel(axes: Axes, panel: Panel) -> None:
 
 def _log_ticks(axis: Axis) -> None:
     low, high = axis.get_view_interval()
-    if high < 50 * low:  # powers of ten alone may leave such an axis without two numbers
+    if high < 200 * low:  # powers of ten alone may leave such an axis without two numbers
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 6 * low else MaxNLocator(4))
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axis.set_minor_formatter(NullFormatter())

@@ -230,7 +230,7 @@ def project(weights: Array, total: float, vectors: Array, errors: Array, out: Ar
                 shares[n] = share = np.float32(row[n] * unit + _FLOOR)
                 mass += share
                 wrong += share * off[n]
-            error += wrong if mass > _EMPTY else mass
+            error += float(wrong if mass > _EMPTY else mass)
             for rank in range(len(out) if mass > _EMPTY else 0):
                 into, factor = out[rank, start:end], vectors[first, rank]
                 for n in range(len(into)):

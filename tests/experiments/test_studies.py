@@ -245,10 +245,11 @@ def test_a_posterior_starts_afresh_or_is_carried_over_widened(psilab, lab, poste
     )
     first = psilab(*command).json["result"]["psi"]
     second = psilab(*command, "--stop-after", 1).json
-    assert (second["result"]["psi"]["threshold"] > 10) == (posterior == "carried")
+    opening = [events(lab, session=day).tilt[0] for day in ("train1", "train2")]
     if posterior == "fresh":
-        assert events(lab, session="train1").tilt[0] == events(lab, session="train2").tilt[0]
+        assert opening[0] == opening[1]
     else:
+        assert opening[0] < opening[1] < 2 * first["threshold"]
         prior = (
             Record.read(second["record"]).header.carried["psi"]["weibull"].parameters["threshold"]
         )

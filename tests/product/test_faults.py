@@ -31,7 +31,9 @@ resource = pytest.importorskip("resource", reason="these faults are staged with 
 LONG = {
     "speed": (SMALL_SPEED, {"tracks.adaptive.stop.trials": 150, "tracks.random.stop.trials": 150}),
     "opl": (SMALL_OPL, {"sessions.dots10.blocks": 60}),
-    "two_interval": ({"sessions.main.blocked": {"rounds": 8}, "sessions.main.catch.every": 7},),
+    "two_interval": (
+        {"sessions.main.blocked": {"rounds": 8, "order": "random"}, "sessions.main.catch.every": 7},
+    ),
 }
 OBSERVERS = {"speed": SIMULATED, "opl": ("--observer", "noisy-memory", "--no-display")}
 OBSERVERS["two_interval"] = ("--observer", "weber:weber=0.2,lapse=0", "--no-display")

@@ -10,6 +10,7 @@ from typing_extensions import override
 
 from engine import Design, Model
 from engine.arrays import Array
+from engine.inference.proportions import Z95
 from experiments.errors import UserError, choose_from
 from experiments.reports.wording import listed
 
@@ -79,7 +80,7 @@ class Precision(Aim):
 
     Attributes:
         limits: By parameter.
-        relative: Those whose limit is a share of the posterior mean.
+        relative: Those whose limit is a share of the estimate.
         origin: Where the limits come from, if no one stated them.
     """
 
@@ -155,7 +156,11 @@ class Precision(Aim):
         """Give each SD over its limit, (observers, moments, parameters)."""
         spreads = []
         for name, place in self._places(cell).items():
-            mean, *_, sd = np.moveaxis(cell.estimates[:, :, place], -1, 0)
-            unit = np.abs(mean) + 1e-300 if name in self.relative else 1
-            spreads.append(sd / unit / self.limits[name])
+            mean, low, high, sd = np.moveaxis(cell.estimates[:, :, place], -1, 0)
+            if name in self.relative and cell.truth.free[place].low > 0:
+                # Its logarithm's SD. The SD over the mean stays small however wide a posterior is.
+                sd = np.log(high / low) / (2 * Z95)
+            elif name in self.relative:
+                sd = sd / (np.abs(mean) + 1e-300)
+            spreads.append(sd / self.limits[name])
         return np.stack(spreads, axis=-1)

@@ -7,12 +7,12 @@ from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
+import scipy  # loads scipy.stats, which is slow, on first use
 from joblib import cpu_count
 from scipy.special import expit
 
 from engine import Design, DesignError
 from engine.arrays import Array, derive_seed
-from engine.inference.proportions import wilson
 from engine.planning import Layout, search, widest
 from engine.rules.bayesian import BayesianRule
 from engine.simulation import Method
@@ -55,13 +55,13 @@ class Outcome:
         """Join those of every observer, (observers, moments)."""
         return np.concatenate([aim.wrong(cell) for cell in self.cells])
 
-    def error_rate(self, aim: Aim) -> tuple[Array, Array]:
-        """Give the 95% interval of the share of final results that are wrong.
+    def final_errors(self, aim: Aim) -> Array:
+        """Say whether each final result is wrong.
 
         An observer with no verdict has no result, or useless stimuli would seem the safest.
         """
         wrong = self.wrong(aim)[:, -1]
-        return wilson(wrong.sum(), (wrong | (self.margins(aim)[:, -1] > 0) | aim.measuring).sum())
+        return np.asarray(wrong[wrong | (self.margins(aim)[:, -1] > 0) | aim.measuring])
 
     def scores(self, aim: Aim) -> Array:
         """Give each observer's share of the trials spent past the aim, with the edge softened."""
@@ -160,7 +160,9 @@ def _why_keep(aim: Aim, before: Outcome, after: Outcome) -> str:
     gains = after.scores(aim) - before.scores(aim)
     if gains.mean() <= 2 * gains.std() / np.sqrt(len(gains)):
         return "no layout that was tried is clearly quicker"
-    if after.error_rate(aim)[0] > before.error_rate(aim)[1]:
+    new, old = after.final_errors(aim), before.final_errors(aim)
+    table = [[errors.sum(), (~errors).sum()] for errors in (new, old)]
+    if scipy.stats.fisher_exact(table, alternative="greater").pvalue < 0.025:
         return (
             f"the quickest layout gives more {aim.errors}, which finer grids of the parameters may "
             "mend"

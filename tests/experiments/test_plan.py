@@ -138,3 +138,11 @@ def test_bad_requests_are_refused_before_any_work(psilab, lab, config, options, 
 
 def test_the_config_itself_is_never_written(psilab, curve):
     assert "a new file" in psilab("plan", curve, "--allow", "x=0:1", "--write", curve, status=1).err
+
+
+def test_stimuli_do_not_bunch_where_a_relative_sd_only_looks_small(psilab, lab):
+    options = ["--track", "random", "--allow", "intensity=0.0005:1", "--trials", 30, "--jobs", 1]
+    config = write_config(lab, "psychometric", {"parameters.lapse": 0.02, "parameters.slope": 3})
+    result = psilab("plan", config, *options, "--write", "n.yaml", "--observers", 30, "--json").json
+    grid = result["stimuli"]["intensity"]
+    assert grid["from"] < 0.001**0.5 < grid["to"]  # the middle of the thresholds

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import loguniform, norm
 from support import CONFIGS, SMALL_SPEED, write_config, write_monitor
 
 from engine.planning import Span
 from experiments import load_study
+from experiments.planner.aims import Cell, Precision
 from experiments.planner.layouts import Layouts
 from experiments.simulation import measures
 from experiments.simulation.study import Settings, simulate_study
@@ -140,9 +141,11 @@ def test_the_config_itself_is_never_written(psilab, curve):
     assert "a new file" in psilab("plan", curve, "--allow", "x=0:1", "--write", curve, status=1).err
 
 
-def test_stimuli_do_not_bunch_where_a_relative_sd_only_looks_small(psilab, lab):
-    options = ["--track", "random", "--allow", "intensity=0.0005:1", "--trials", 30, "--jobs", 1]
-    config = write_config(lab, "psychometric", {"parameters.lapse": 0.02, "parameters.slope": 3})
-    result = psilab("plan", config, *options, "--write", "n.yaml", "--observers", 30, "--json").json
-    grid = result["stimuli"]["intensity"]
-    assert grid["from"] < 0.001**0.5 < grid["to"]  # the middle of the thresholds
+@pytest.mark.parametrize("spread", [0.05, 2])
+def test_a_relative_precision_is_the_sd_of_the_logarithm(spread):
+    (model,) = load_study(CONFIGS / "psychometric.yaml").designs.rivals.models
+    wide = loguniform(np.exp(-spread * 2.063), np.exp(spread * 2.063))  # 95% within 1.96 spreads
+    estimates = np.tile([wide.mean(), *wide.interval(0.95), wide.std()], (1, 1, len(model.free), 1))
+    aim = Precision({"threshold": 0.1}, frozenset({"threshold"}))
+    margin = aim.margins(Cell(model, 0, np.zeros((1, 1, 1)), estimates, np.ones((1, 3))))
+    assert np.exp(-margin.item()) == pytest.approx(spread / 0.1, rel=0.01)

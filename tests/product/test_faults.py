@@ -174,7 +174,7 @@ def test_a_record_that_cannot_be_read_is_left_alone(psilab, lab, begun, harm):
     harmed = {
         "cut short": content[: len(content) // 2],
         "emptied": b"",
-        "one digit changed": content.replace(b'"response": 1', b'"response": 0', 1),
+        "one digit changed": content.replace(b'"trial": 3', b'"trial": 4'),
         "newer": content[:63] + b"\x03" + content[64:],
     }[harm]
     path.write_bytes(harmed)

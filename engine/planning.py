@@ -5,7 +5,7 @@ scored on the same simulated observers, and a move must gain more than two stand
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse, product
 
@@ -73,12 +73,12 @@ def search(
     """
     tried: dict[Layout, Array | None] = {}
     best, reach, largest = start, _FIRST_REACH, _GROWTH * _size(start)
-    proposed = [start, *_whole_ranges(start, limits)]
+    proposed = [start, *(_whole(start, limits, [log] * len(start)) for log in (False, True))]
     while len(tried) < most and reach >= _LAST_REACH:
         new = [p for p in dict.fromkeys(proposed) if p not in tried and _usable(p, largest)]
         new, opening = new[: most - len(tried)], not tried
         tried |= zip(new, score(new) if new else (), strict=True)
-        gains = {layout: _assured_gain(tried[layout], tried[best]) for layout in new}
+        gains = {layout: assured_gain(tried[layout], tried[best]) for layout in new}
         better = sorted((k for k in new if gains[k] > 0), key=gains.__getitem__, reverse=True)
         proposed = [_combined(best, better)] if better and not opening else []
         best, reach = (better[0], reach) if better else (best, reach if opening else reach / 2)
@@ -103,10 +103,7 @@ def widest(
     Raises:
         DesignError: Every part of `start` that was tried has a problem.
     """
-    whole = tuple(
-        Span(low, high, span.steps, span.log and low > 0)
-        for span, (low, high) in zip(start, limits, strict=True)
-    )
+    whole = _whole(start, limits, [span.log for span in start])
     if not problem(whole):
         return whole, {}
     parts = (
@@ -166,10 +163,8 @@ def hardest(values: Mapping[str, Array], failed: Array) -> Split | None:
         gains = _fit(lower, sizes) + _fit(total - lower, count - sizes) - _fit(total, count)
         place = int(np.where(np.diff(ordered) > 0, gains, 0).argmax())
         if gains[place] > best and ordered[place] < ordered[place + 1]:
-            value, below = (
-                ordered[place : place + 2].mean(),
-                lower[place] > total * sizes[place] / count,
-            )
+            value = ordered[place : place + 2].mean()
+            below = lower[place] > total * sizes[place] / count
             found = Split(name, float(value), bool(below), (column < value) == below)
             best = gains[place]
     return found
@@ -201,12 +196,12 @@ def _with(layout: Layout, place: int, span: Span) -> Layout:
     return (*layout[:place], span, *layout[place + 1 :])
 
 
-def _whole_ranges(start: Layout, limits: Sequence[Range]) -> Iterator[Layout]:
-    for log in (False, True):
-        yield tuple(
-            Span(low, high, span.steps, log and low > 0)
-            for span, (low, high) in zip(start, limits, strict=True)
-        )
+def _whole(start: Layout, limits: Sequence[Range], logs: Sequence[bool]) -> Layout:
+    """Stretch each span to its limits, in equal ratios where that is asked for and possible."""
+    return tuple(
+        Span(low, high, span.steps, log and low > 0)
+        for span, (low, high), log in zip(start, limits, logs, strict=True)
+    )
 
 
 def _neighbours(layout: Layout, limits: Sequence[Range], reach: float) -> list[Layout]:
@@ -225,7 +220,7 @@ def _neighbours(layout: Layout, limits: Sequence[Range], reach: float) -> list[L
     return [_with(layout, place, span) for kind in kinds for place, span in enumerate(kind)]
 
 
-def _assured_gain(scores: Array | None, present: Array | None) -> float:
+def assured_gain(scores: Array | None, present: Array | None) -> float:
     """Give the mean gain less two standard errors, over the same observers."""
     if scores is None or present is None:
         return -math.inf if scores is None else float(np.exp(scores.mean()))

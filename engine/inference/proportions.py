@@ -34,6 +34,12 @@ def _wilson(successes: int, total: int) -> tuple[float, float]:
     return low, high
 
 
+def lead(log_evidence: Array, model: int) -> Array:
+    """Give a model's log Bayes factor over its strongest rival, from evidence (..., models)."""
+    rivals = np.delete(log_evidence, model, axis=-1).max(axis=-1, initial=-np.inf)
+    return np.asarray(log_evidence[..., model] - rivals)
+
+
 def identified(log_evidence: Array, true_model: int, bayes_factor: float) -> Array:
     """Say whether the true model beats every rival by a Bayes factor.
 
@@ -45,8 +51,7 @@ def identified(log_evidence: Array, true_model: int, bayes_factor: float) -> Arr
     Returns:
         Booleans, (...).
     """
-    rivals = np.delete(log_evidence, true_model, axis=-1).max(axis=-1, initial=-np.inf)
-    return np.asarray(log_evidence[..., true_model] - rivals > np.log(bayes_factor))
+    return np.asarray(lead(log_evidence, true_model) > np.log(bayes_factor))
 
 
 def first_reaching(trials: Array, curve: Array, level: float) -> int | None:

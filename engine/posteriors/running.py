@@ -100,12 +100,12 @@ class RunningPosterior:
     def screen_entropy(self, targets: tuple[str, ...], cut: float, out: Array) -> float:
         """Put the response's rough entropy given the targets in `out`; give its greatest error."""
         weights, table = self._weights, self._table
-        if not all(name in targets for name in table.points):
-            screen, members = table.screen, table.groups(targets).members
-            skipped = kernel().screen_entropy(screen, self._sums(targets), members, cut, out)
-        else:
+        if all(name in targets for name in table.points):
             flat = weights.values.ravel()
             skipped = kernel().screen_mean(table.entropies, flat, weights.total, cut, out)
+        else:
+            screen, members = table.screen, table.groups(targets).members
+            skipped = kernel().screen_entropy(screen, self._sums(targets), members, cut, out)
         return float(skipped) * math.log(self.model.outcomes)
 
     def predict(self, rows: Array, out: Array) -> None:

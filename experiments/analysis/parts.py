@@ -29,8 +29,7 @@ class Part:
 
 def parts_of(subjects: Subjects) -> list[Part]:
     """Keep conditions apart, and sessions too if any has days or values of its own."""
-    headers = [record.header for records in subjects.values() for record in records]
-    configs: list[Fields] = [header.config for header in headers]
+    configs: list[Fields] = [r.header.config for records in subjects.values() for r in records]
     entries = [entry for config in configs for entry in config["sessions"].values()]
     by_session = any(entry.get("days") or entry.get("values") for entry in entries)
     parts: dict[tuple[str, ...], Part] = {}
@@ -68,8 +67,8 @@ def add_estimates(report: Report, config: DesignConfig, results: Sequence[Compar
         subjects.setdefault((label["subject"], label.get("group", "")), []).append(result)
     panels = []
     for model in fitted[0].design.models:
-        for name in (parameter.name for parameter in model.free):
-            series = []
+        for parameter in model.free:
+            name, log, series = parameter.name, parameter.logarithmic, []
             for shift, ((_, group), own) in zip(
                 np.linspace(-0.15, 0.15, len(subjects) + 2)[1:], subjects.items(), strict=False
             ):
@@ -78,7 +77,6 @@ def add_estimates(report: Report, config: DesignConfig, results: Sequence[Compar
                 low, high = np.transpose([verdict.intervals[name] for verdict in verdicts])
                 y = [verdict.fit.parameters[name] for verdict in verdicts]
                 series.append(Series(x, y, group, "joined", groups.index(group), (low, high)))
-            log = any(p.logarithmic for p in model.free if p.name == name)
             panels.append(
                 Panel(model.name, "", config.label(name), series, log_y=log, x_names=settings)
             )

@@ -80,7 +80,7 @@ def plan(
     folder = out or RESULTS / f"plan-{study.config.study}"
     settings = Settings((), observers, trials, seed, jobs, scheduler)
     found = find_layout(layouts, pairs("--precision", precision), settings, folder / "checkpoints")
-    report, numbers = plan_report(found, trial_seconds or layouts.trial_seconds())
+    report, numbers = plan_report(found, trial_seconds or layouts.trial_seconds)
     numbers |= {"report": publish(report, folder, as_json), "config": str(write)}
     write_config(found, write)
     say(f"Config: {write}", stderr=as_json)

@@ -10,7 +10,7 @@ from typing_extensions import override
 
 from engine import Design, Model
 from engine.arrays import Array
-from engine.inference.proportions import Z95
+from engine.inference.proportions import Z95, lead
 from experiments.errors import UserError, choose_from
 from experiments.reports.wording import listed
 
@@ -60,8 +60,7 @@ class Verdict(Aim):
 
     @override
     def margins(self, cell: Cell) -> Array:
-        rivals = np.delete(cell.log_evidence, cell.place, axis=-1).max(axis=-1)
-        return np.asarray(cell.log_evidence[..., cell.place] - rivals - np.log(self.bayes_factor))
+        return np.asarray(lead(cell.log_evidence, cell.place) - np.log(self.bayes_factor))
 
     @override
     def wrong(self, cell: Cell) -> Array:

@@ -17,10 +17,8 @@ from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.files import decoded, read_limited
 from experiments.loading import study_of
-from experiments.monitors.monitor import study_monitor
-from experiments.running.dry_run import example_plans
+from experiments.running.dry_run import preflights
 from experiments.running.preflight import Preflight
-from experiments.running.tracks import schedule_for
 from experiments.simulation.conditions import in_each_condition
 from experiments.trials.task import Experiment
 
@@ -44,13 +42,14 @@ class Layouts:
     def __post_init__(self) -> None:
         config = self.study.config
         self.study.design(self.track)  # refuses an unknown name
+        conditions = self.designs(None)
         for name in self.allowed:
             if name not in config.stimuli:
                 remedy = choose_from(name, config.stimuli)
                 raise UserError(f"--allow {name}: there is no such stimulus dimension; {remedy}")
             if name in config.labels:
                 raise UserError(f"--allow {name}: this dimension holds texts, and so has no range")
-            for designs in self.designs(None):
+            for designs in conditions:
                 if designs.config.stimuli[name] != self.grids[name]:
                     raise UserError(
                         f"--allow {name}: the study's values or conditions hold this dimension "
@@ -58,7 +57,7 @@ class Layouts:
                     )
         if self.monitor and not isinstance(self.study, Experiment):
             raise UserError(f"{self.study.document.path} has no task or trial; leave out --monitor")
-        self.trial_seconds()  # refuses an unknown monitor
+        _ = self.trial_seconds  # refuses an unknown monitor
 
     @cached_property
     def grids(self) -> dict[str, DimensionConfig]:
@@ -68,8 +67,7 @@ class Layouts:
 
     def text(self, layout: Layout | None) -> str:
         """Give the config's text, with its comments."""
-        path = self.study.document.path
-        text = decoded(read_limited(path, MAX_MEGABYTES), path)
+        text = self._original
         for (name, old), span in zip(self.grids.items(), layout or (), strict=False):
             grid = {"from": _number(span.low), "to": _number(span.high), "steps": str(span.steps)}
             grid |= {"log": "true"} if span.log else {}
@@ -96,7 +94,7 @@ class Layouts:
             study = self.studied(layout)
             study.check()
             with study.blaming():
-                for preflight in self.preflights(study):
+                for preflight in self._preflights(study):
                     canvas = preflight.appearance().canvas(preflight.nominal_rate_hz)
                     for problem in preflight.trial_problems(canvas):
                         return problem
@@ -104,18 +102,10 @@ class Layouts:
             return re.sub(rf"^{re.escape(str(self.study.document.path))}:\d+: ", "", str(error))
         return ""
 
-    def preflights(self, study: Study) -> Iterator[Preflight]:
-        """Give the checks of each session that has a track whose stimuli may change."""
-        if isinstance(study, Experiment):
-            monitor = study_monitor(study.config.monitor, study.folder, self.monitor)
-            changing, sessions = self.changing(), study.config.session_tracks()
-            for plan in example_plans(study):
-                if changing & {*sessions.get(plan.name, ())}:
-                    yield Preflight(study, plan.name, schedule_for(plan, study.task), monitor)
-
+    @cached_property
     def trial_seconds(self) -> float | None:
-        """Give a trial's length with its share of practice and catch trials, if psilab shows it."""
-        for preflight in self.preflights(self.study):
+        """A trial's length with its share of practice and catch trials, if psilab shows it."""
+        for preflight in self._preflights(self.study):
             return preflight.schedule.seconds(preflight.nominal_rate_hz) / preflight.schedule.left
         return None
 
@@ -128,6 +118,18 @@ class Layouts:
         """Give the layout within these limits that is most like the config's own."""
         grids = zip(self.grids.values(), limits, strict=True)
         return tuple(Span.like(grid.array(), ends) for grid, ends in grids)
+
+    @cached_property
+    def _original(self) -> str:
+        path = self.study.document.path
+        return decoded(read_limited(path, MAX_MEGABYTES), path)
+
+    def _preflights(self, study: Study) -> Iterator[Preflight]:
+        """Give the checks of each session that has a track whose stimuli may change."""
+        if isinstance(study, Experiment):
+            changing, tracks = self.changing(), study.config.session_tracks()
+            sessions = [name for name, own in tracks.items() if changing.intersection(own)]
+            yield from preflights(study, self.monitor, sessions)
 
     def _sharing(self, name: str) -> list[str]:
         return [key for key, track in self.study.config.tracks.items() if name not in track.stimuli]

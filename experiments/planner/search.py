@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from engine import Design, DesignError
 from engine.arrays import Array, derive_seed
-from engine.planning import Layout, search, widest
+from engine.planning import Layout, assured_gain, search, widest
 from engine.rules.bayesian import BayesianRule
 from engine.simulation import Method
 from experiments.errors import UserError
@@ -157,8 +157,7 @@ def find_layout(
 
 
 def _why_keep(aim: Aim, before: Outcome, after: Outcome) -> str:
-    gains = after.scores(aim) - before.scores(aim)
-    if gains.mean() <= 2 * gains.std() / np.sqrt(len(gains)):
+    if assured_gain(after.scores(aim), before.scores(aim)) <= 0:
         return "no layout that was tried is clearly quicker"
     new, old = after.final_errors(aim), before.final_errors(aim)
     table = [[errors.sum(), (~errors).sum()] for errors in (new, old)]

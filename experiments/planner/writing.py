@@ -8,12 +8,9 @@ from experiments.config.protocol import ProtocolConfig
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
-from experiments.monitors.monitor import study_monitor
 from experiments.planner.layouts import Layouts
 from experiments.planner.search import Found
-from experiments.running.dry_run import example_plans
-from experiments.running.preflight import Preflight
-from experiments.running.tracks import schedule_for
+from experiments.running.dry_run import preflights
 from experiments.trials.task import Experiment
 
 
@@ -58,8 +55,7 @@ def _named_files(layouts: Layouts) -> set[str]:
     study = layouts.study
     names = {*study.designs.sources, study.config.population_prior or "", "study.schema.json"}
     if isinstance(study, Experiment):
-        monitor = study_monitor(study.config.monitor, study.folder, layouts.monitor)
         names.add(study.config.text.font or "")
-        for plan in example_plans(study):
-            names |= Preflight(study, plan.name, schedule_for(plan, study.task), monitor).files()
+        for preflight in preflights(study, layouts.monitor):
+            names |= preflight.files()
     return names

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -84,8 +84,8 @@ def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) ->
     found = DryRun(models, tracks)
     if isinstance(study, Experiment):
         with study.blaming():
-            for plan in example_plans(study):
-                _add_session(found, study, plan, monitor_name, screenshots)
+            for preflight in preflights(study, monitor_name):
+                _add_session(found, preflight, screenshots)
     elif isinstance(config := study.config, ProtocolConfig) and not (monitor_name or screenshots):
         with study.blaming():
             for group in config.groups or [None]:
@@ -99,7 +99,17 @@ def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) ->
     return found
 
 
-def example_plans(study: Experiment) -> Iterator[Plan]:
+def preflights(
+    study: Experiment, monitor_name: str | None, sessions: Container[str] | None = None
+) -> Iterator[Preflight]:
+    """Give the checks of these sessions, or of all, for each group and each day that may differ."""
+    monitor = study_monitor(study.config.monitor, study.folder, monitor_name)
+    for plan in _example_plans(study):
+        if sessions is None or plan.name in sessions:
+            yield Preflight(study, plan.name, schedule_for(plan, study.task), monitor)
+
+
+def _example_plans(study: Experiment) -> Iterator[Plan]:
     """Plan each group's sessions, on the first day and, if a trial may depend on it, the others."""
     config = study.config
     written = config.model_dump_json(include={"trial", "derived"})
@@ -118,15 +128,9 @@ def example_plans(study: Experiment) -> Iterator[Plan]:
                 )
 
 
-def _add_session(
-    found: DryRun, study: Experiment, plan: Plan, monitor_name: str | None, screenshots: Path | None
-) -> None:
-    breaks, monitor = (
-        study.config.breaks,
-        study_monitor(study.config.monitor, study.folder, monitor_name),
-    )
-    schedule, name = schedule_for(plan, study.task), plan.name
-    rate_hz, preflight = monitor.refresh_rate_hz, Preflight(study, name, schedule, monitor)
+def _add_session(found: DryRun, preflight: Preflight, screenshots: Path | None) -> None:
+    study, name, schedule = preflight.study, preflight.session, preflight.schedule
+    breaks, rate_hz = study.config.breaks, preflight.monitor.refresh_rate_hz
     appearance = preflight.appearance()
     found.problems.extend(
         p for p in preflight.problems(appearance, rate_hz) if p not in found.problems

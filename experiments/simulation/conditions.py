@@ -16,7 +16,7 @@ def in_each_condition(
     Args:
         study: With or without sessions.
         only: The one condition that is wanted.
-        track: Leave out the conditions that lack this track.
+        track: With no `only`, leave out the conditions that lack this track.
 
     Returns:
         Each by the name of the condition, or else the session and group, that has it. If they are
@@ -31,7 +31,7 @@ def in_each_condition(
     for group in config.groups or [None]:
         for session in config.sessions_of(group):
             for condition, tracks in config.conditions_of(session).items():
-                if only not in (None, condition) or track not in (None, *tracks):
+                if not (condition == only if only else track in (None, *tracks)):
                     continue
                 values = config.values_of(group, session, condition).items()
                 fixed: dict[str, object] = {

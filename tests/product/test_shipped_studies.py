@@ -1,5 +1,7 @@
 """Each shipped study, rehearsed, gives back what its simulated subjects were given."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support import CONFIGS, write_config
@@ -10,6 +12,7 @@ from experiments.running.attendance import Request
 from experiments.running.dry_run import dry_run
 from experiments.running.rehearsal import rehearse, simulated_subject
 from experiments.running.runner import run
+from experiments.simulation.conditions import in_each_condition
 
 
 def estimates_and_truths(lab, name, parameter, subjects):
@@ -91,3 +94,20 @@ def test_catch_trials_show_up_a_subject_who_guesses(psilab, lab):
     rows = psilab("rehearse", write_config(lab, "coherence", changes), *options).json["quality"]
     sound, guesser = (int(row["catch trials correct"].split()[0]) for row in rows[:2])
     assert guesser < 16 < sound
+
+
+def test_a_named_condition_is_simulated_even_with_a_track_that_it_lacks(lab):
+    changes = {"tracks.other": {"rule": "random", "stop": {"trials": 5}}}
+    study = load_study(write_config(lab, "two_interval", changes))
+    assert list(in_each_condition(study, "slow", "other")) == ["slow"]
+
+
+def test_notes_reach_the_report_and_conditions_are_not_pooled_into_a_prior(psilab, lab):
+    config = write_config(lab, "two_interval", {"tracks.psi.stop.trials": 4})
+    for subject in "123":
+        psilab("run", config, "--subject", subject, "--observer", "guessing", "--no-display")
+    simulated = ("--data-set", "simulated")
+    assert "would mix them" in psilab("pool", config, *simulated, status=1).err
+    psilab("note", config, "wore <new> glasses", "--subject", 2, *simulated)
+    (result,) = psilab("analyze", config, "--json").json["data_sets"]
+    assert "wore &lt;new&gt; glasses" in Path(result["report"]).read_text("utf-8")

@@ -58,6 +58,13 @@ text:
 
     Press {go_on} to go on.
 
+analysis:
+  labels: # for figures and findings
+    speed: test speed
+    mu: null speed
+    sigma: SD of the curve
+    lapse: lapse rate
+
 simulation:
   rehearsal:
     parameters: {mu: 0.1 * adaptor_speed, sigma: 0.2, lapse: 0.01}

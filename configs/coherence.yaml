@@ -54,6 +54,12 @@ text:
 
     Press {go_on} to start.
 
+analysis:
+  labels: # for figures and findings
+    threshold: Weibull threshold
+    guess: guess rate
+    lapse: lapse rate
+
 simulation:
   rehearsal: # the simulated subjects of `psilab rehearse`
     parameters: {threshold: 0.12, slope: 2, lapse: 0.01}

@@ -55,6 +55,11 @@ text:
 
     Press {go_on} to start.
 
+analysis:
+  labels: # for figures and findings
+    frequency: spatial frequency
+    peak: peak sensitivity
+
 simulation:
   rehearsal:
     parameters: {peak: 100, peak_frequency: 2, bandwidth: 3}

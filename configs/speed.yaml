@@ -111,6 +111,15 @@ text:
 
     Press {go_on} to start.
 
+analysis:
+  labels: # for figures and findings
+    alpha: bias α
+    beta: Weber fraction β
+    gamma: noise at rest γ
+    lapse: lapse rate
+    mu: PSE μ
+    sigma: SD of the curve σ
+
 simulation:
   rehearsal: # the simulated subjects of `psilab rehearse`
     observer: generalized

@@ -58,3 +58,11 @@ text:
     press {left} for the left one, {right} for the right one.
 
     Press {go_on} to start.
+
+analysis:
+  labels: # for figures and findings
+    alpha: bias α
+    beta: Weber fraction β
+    gamma: noise at rest γ
+    c50: half-saturation contrast
+    lapse: lapse rate

@@ -24,3 +24,11 @@ models:
 tracks:
   adaptive: {rule: adaptive, stop: {trials: 1000}}
   random: {rule: random, stop: {trials: 1000}}
+
+analysis:
+  labels: # for figures and findings
+    phase: phase of the motion
+    soa: delay between targets
+    alpha: delay at rest α
+    beta: modulation β
+    sigma: SD of the curve σ

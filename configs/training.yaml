@@ -55,6 +55,11 @@ text:
 
     Press {go_on} to start.
 
+analysis:
+  labels: # for figures and findings
+    guess: guess rate
+    lapse: lapse rate
+
 simulation:
   rehearsal:
     subjects: 8

@@ -64,6 +64,14 @@ text:
 
     Press {go_on} to start.
 
+analysis:
+  labels: # for figures and findings
+    s1: reference speed
+    ratio: probe speed over reference speed
+    weber: Weber fraction
+    lapse: lapse rate
+    response: proportion probe judged faster
+
 simulation:
   rehearsal:
     parameters: {weber: 0.22 if condition == "slow" else 0.11, lapse: 0.01}

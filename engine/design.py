@@ -91,6 +91,11 @@ class Design:
         return tuple(dict.fromkeys(p.name for model in self.models for p in model.free))
 
     @cached_property
+    def used_dimensions(self) -> list[str]:
+        """The stimulus dimensions that any model rests on."""
+        return [k for k in self.candidates.columns if any(k in m.inputs for m in self.models)]
+
+    @cached_property
     def log_model_priors(self) -> Array:
         """Of each model, normalised."""
         priors = np.array([model.prior for model in self.models])
@@ -104,6 +109,10 @@ class Design:
             for model in self.models
             if model.particles is None or not model.free
         }
+
+    def model(self, name: str) -> Model:
+        """Find one of its models."""
+        return next(model for model in self.models if model.name == name)
 
     def varied(self, **changes: Any) -> "Design":
         """Copy the design with changes. It shares the tables if they are still right."""

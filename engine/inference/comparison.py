@@ -4,69 +4,85 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.arrays import normalise
+from engine.arrays import Array, normalise
 from engine.design import Design
 from engine.errors import DesignError
-from engine.inference import diagnostics, fitting
-from engine.inference.importance import sampled_evidence
+from engine.inference import diagnostics, drift, fitting
+from engine.inference.importance import Draws, importance_sample
 from engine.inference.profile import intervals
+from engine.models.candidates import Candidates
+from engine.models.model import Model
 from engine.models.observations import Observations
-from engine.posteriors.posterior import Posterior
+from engine.posteriors.grid import GridPosterior
+from engine.posteriors.particles import ParticlePosterior
 
 _PARTICLES = 4000
-_AUTOMATIC_STIMULI = 3000  # past this, importance sampling stands in for particles
-MAX_PARTICLE_STIMULI = 20_000
+_PARTICLE_STIMULI = 3000  # past this, particles are too slow to stand in for importance sampling
+DRAWS = 1000
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """How one model fared against its rivals.
+    """How one model fared against its rivals. It is plain data, without the model itself.
 
     Attributes:
-        fit: The maximum-likelihood estimate.
-        intervals: Each free parameter's 95% profile-likelihood interval.
+        parameters: The maximum-likelihood estimate, the fixed values included.
+        unit: That estimate in unit coordinates, (free parameters,).
+        log_likelihood: At the estimate.
+        aic: Akaike's information criterion.
+        intervals: Each free parameter's 95% profile-likelihood interval, allowing for drift.
+        widening: The factor by which drift has widened those, and the draws.
         absolute_fit: The goodness-of-fit p.
+        excess_error: By how much observed shares miss the fitted ones, beyond chance.
         piled_edges: Each parameter whose posterior piles up at an end of its grid, with that end.
         log_evidence: Over the continuous priors, in nats.
         probability: The model's posterior probability, from that evidence.
         grid_log_evidence: Summed over the grid, as in a session; None for a model with particles.
         grid_probability: From that evidence. A coarse grid overstates certainty.
         means: Each free parameter's mean under the continuous posterior.
+        draws: From that posterior, in unit coordinates: (DRAWS, free parameters).
     """
 
-    fit: fitting.Fit
+    parameters: dict[str, float]
+    unit: Array
+    log_likelihood: float
+    aic: float
     intervals: dict[str, tuple[float, float]]
+    widening: float
     absolute_fit: float
+    excess_error: float
     piled_edges: list[tuple[str, float]]
     log_evidence: float
     probability: float
     grid_log_evidence: float | None
     grid_probability: float | None
     means: dict[str, float]
-
-    @property
-    def undetermined(self) -> list[str]:
-        """Parameters whose interval spans all that the bounds allow."""
-        return [
-            p.name
-            for p in self.fit.model.free
-            if np.allclose(self.intervals[p.name], (p.low, p.high), rtol=1e-6, atol=0)
-        ]
+    draws: Array
 
 
-def continuous_posteriors(design: Design, data: Observations, seed: int = 0) -> list[Posterior]:
-    """Compute each model's posterior with particles, even where the design asks for a grid.
+def particle_sample(
+    model: Model, candidates: Candidates, data: Observations, seed: int = 0
+) -> Draws:
+    """Compute a model's continuous posterior by sequential Monte Carlo."""
+    count = max(model.particles or 0, _PARTICLES)
+    posterior = ParticlePosterior.prior(model, candidates, count, seed).after(data)
+    return Draws(posterior, posterior.table.unit)
 
-    Raises:
-        DesignError: If the trials have more than `MAX_PARTICLE_STIMULI` distinct stimuli.
-    """
-    if len(data) > MAX_PARTICLE_STIMULI:
-        raise DesignError(
-            f"the trials have {len(data):,} distinct stimuli, and particles take up to "
-            f"{MAX_PARTICLE_STIMULI:,}; round the stimuli, or use the grid"
-        )
-    models = tuple(replace(m, particles=max(m.particles or 0, _PARTICLES)) for m in design.models)
-    return [prior.after(data) for prior in replace(design, models=models).priors(seed)]
+
+def continuous_posterior(
+    best: fitting.Fit, candidates: Candidates, data: Observations, seed: int = 0
+) -> Draws:
+    """Compute a fitted model's posterior by importance sampling, or by particles if that fails."""
+    draws = importance_sample(best, data, seed)
+    if draws.reliable or len(data) > _PARTICLE_STIMULI or not best.model.free:
+        return draws
+    return particle_sample(best.model, candidates, data, seed)
+
+
+def widened(draws: Array, factor: float) -> Array:
+    """Spread draws in unit coordinates, (draws, free parameters), about their mean."""
+    centre = draws.mean(axis=0)
+    return np.asarray(np.clip(centre + factor * (draws - centre), 0, 1))
 
 
 def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Verdict]:
@@ -88,38 +104,38 @@ def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Verd
     given = np.flatnonzero(data.counts.any(axis=0))
     if len(given) == 1:
         raise DesignError(
-            f"all {data.trials} responses are {given[0]}, so no curve or threshold exists"
+            f"all {data.trials} responses are {given[0]}, so no curve or threshold exists; check "
+            "how responses are coded, or show stimuli on both sides of the threshold"
         )
-    continuous = None
-    if len(data) <= _AUTOMATIC_STIMULI or any(model.particles for model in design.models):
-        continuous = continuous_posteriors(design, data, seed)
-    posteriors = [
-        continuous[index] if continuous and prior.model.particles else prior.after(data)
-        for index, prior in enumerate(design.priors(seed))
-    ]
-    if all(posterior.peak == -np.inf for posterior in posteriors):
-        raise DesignError("no model allows these responses; give the models a lapse rate")
-
     fits = [fitting.fit(model, data, seed=seed) for model in design.models]
-    if continuous:
-        evidence = [posterior.log_evidence for posterior in continuous]
-        means = [{name: p.mean(name) for name in p.points} for p in continuous]
-    else:
-        sampled = [sampled_evidence(best, data, seed) for best in fits]
-        evidence, means = [value for value, _ in sampled], [mean for _, mean in sampled]
+    continuous = [continuous_posterior(best, design.candidates, data, seed) for best in fits]
+    evidence = [draws.posterior.log_evidence for draws in continuous]
+    if max(evidence) == -np.inf:
+        raise DesignError("no model allows these responses; give the models a lapse rate")
+    posteriors = [
+        draws.posterior if model.particles else GridPosterior(design.grids[model.name]).after(data)
+        for model, draws in zip(design.models, continuous, strict=True)
+    ]
     probabilities = normalise(design.log_model_priors + evidence)
     on_grid = normalise(design.log_model_priors + [p.log_evidence for p in posteriors])
-    return {
-        best.model.name: Verdict(
-            fit=best,
+    verdicts = {}
+    for index, (best, draws) in enumerate(zip(fits, continuous, strict=True)):
+        best, model = replace(best, widening=drift.widening(best, data)), best.model
+        verdicts[model.name] = Verdict(
+            parameters=best.parameters,
+            unit=best.unit,
+            log_likelihood=best.log_likelihood,
+            aic=best.aic,
             intervals=intervals(best, data, seed),
+            widening=best.widening,
             absolute_fit=diagnostics.absolute_fit(best, data, seed),
+            excess_error=diagnostics.excess_error(best, data),
             piled_edges=posteriors[index].piled_edges(),
             log_evidence=evidence[index],
             probability=float(probabilities[index]),
-            grid_log_evidence=None if best.model.particles else posteriors[index].log_evidence,
-            grid_probability=None if best.model.particles else float(on_grid[index]),
-            means=means[index],
+            grid_log_evidence=None if model.particles else posteriors[index].log_evidence,
+            grid_probability=None if model.particles else float(on_grid[index]),
+            means={p.name: draws.posterior.mean(p.name) for p in model.free},
+            draws=widened(draws.resampled(DRAWS), best.widening),
         )
-        for index, best in enumerate(fits)
-    }
+    return verdicts

@@ -1,4 +1,4 @@
-"""Checks on a fitted model: does it fit at all, and were its bounds wide enough?"""
+"""Checks on a fitted model: does it describe the data, and by how much does it miss?"""
 
 import numpy as np
 from scipy.special import rel_entr
@@ -54,6 +54,22 @@ def absolute_fit(best: Fit, data: Observations, seed: int = 0) -> float:
         excess = deviance(counts, expected + np.tensordot(moves, slopes, (1, 2))) - observed
         further += (excess > _TIED).sum() + (np.abs(excess) <= _TIED).sum() / 2
     return float((further + 1) / (_SIMULATIONS + 1))
+
+
+def excess_error(best: Fit, data: Observations) -> float:
+    """Give the RMS by which observed shares miss the fitted ones, beyond binomial scatter.
+
+    Trials are pooled as in `absolute_fit`, and the worst dimension and outcome count.
+    """
+    cell, tables = _cells(best, data)
+    chances = np.broadcast_to(best.model.predict(data.stimuli, best.points).T, data.counts.shape)
+    trials = data.counts.sum(axis=1, keepdims=True)
+    misses, variances, totals = (
+        np.stack([np.bincount(cell, column) for column in values.T], axis=1)
+        for values in (data.counts - trials * chances, trials * chances * (1 - chances), trials)
+    )
+    squares = [(((t @ misses) ** 2 - t @ variances) / (t @ totals)).sum(axis=0) for t in tables]
+    return float(np.sqrt(max(np.max(squares), 0) / data.trials))
 
 
 def _cells(best: Fit, data: Observations) -> tuple[Array, list[Array]]:

@@ -20,11 +20,13 @@ class Fit:
         model: What was fitted.
         maxima: The likelihood's distinct local maxima, the estimate first.
         log_likelihood: At the estimate; -inf if the model forbids a response that was given.
+        widening: The factor by which the observer's drift widens its intervals.
     """
 
     model: Model
     maxima: Ascent
     log_likelihood: float
+    widening: float = 1.0
 
     @property
     def unit(self) -> Array:

@@ -1,15 +1,21 @@
 """What a group of subjects says about the population: its models, and priors for a newcomer."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import digamma, gammaln, xlogy
 
 from engine.arrays import Array, log_sum_exp, normalise, stream
-from engine.models.model import Population
-from engine.models.parameters import Normal
-from engine.posteriors.posterior import Posterior
+from engine.inference.chains import Member
+from engine.inference.comparison import Verdict
+from engine.inference.hierarchy import CONVERGED, sample_hierarchy
+from engine.inference.proportions import Z95
+from engine.models.model import Model, Population
+from engine.models.observations import Observations
+from engine.models.parameters import Normal, Parameter
+
+_FOLLOWS = 0.25  # the probability at which a subject counts for a model
 
 
 @dataclass(frozen=True)
@@ -59,39 +65,55 @@ def random_effects(log_evidence: Array) -> RandomEffects:
 
 
 def pool(
-    subjects: Sequence[Sequence[Posterior]], broad_share: float
-) -> tuple[Array, list[Population]]:
-    """Learn priors for a new subject from earlier subjects' posteriors.
+    models: Sequence[Model],
+    subjects: Sequence[Sequence[tuple[int, Observations, Mapping[str, Verdict]]]],
+    broad_share: float,
+    shared: Collection[str] = (),
+) -> tuple[Array, list[Population], list[str]]:
+    """Learn priors for a new subject, in any condition, from the hierarchical model.
 
-    A parameter's prior is a normal that predicts a new subject. Subjects count as far as they
-    follow the model, and a model that few follow stays close to its broad prior.
+    Each model learns from the subjects who may well follow it, and one that few follow stays close
+    to its broad prior. A parameter's prior is a normal that covers the predicted new subjects.
 
     Args:
-        subjects: For each, one posterior a model, under the broad priors.
+        models: With their broad priors.
+        subjects: For each, every condition's number, trials and verdicts.
         broad_share: The least weight that the broad prior keeps, from 0 to 1.
+        shared: The parameters that have one value in all of a subject's conditions.
 
     Returns:
-        The models' prior probabilities, (models,), and each model's prior over its parameters.
+        The models' prior probabilities, (models,); each model's prior over its parameters; and
+        the parameters that keep their broad prior because the chains did not converge.
     """
-    effects = random_effects(np.array([[p.log_evidence for p in s] for s in subjects]))
-    models = [posterior.model for posterior in subjects[0]]
+    evidence = [[sum(c[2][m.name].log_evidence for c in own) for m in models] for own in subjects]
+    effects = random_effects(np.array(evidence))
     broad = np.array([model.prior for model in models])
     priors = (1 - broad_share) * effects.frequency + broad_share * broad / broad.sum()
-    populations = []
-    for index, model in enumerate(models):
-        weights = effects.membership[:, index]
-        followers = float(weights.sum())
-        if followers < 2:
+    populations, unsure = [], []
+    for model, membership in zip(models, effects.membership.T, strict=True):
+        followers = [own for own, p in zip(subjects, membership, strict=True) if p > _FOLLOWS]
+        if len(followers) < 2 or not model.free:
             populations.append(Population({}, 1.0))
             continue
-        learnt = {}
-        for parameter in model.free:
-            means = np.array([subject[index].mean(parameter.name) for subject in subjects])
-            sds = np.array([subject[index].sd(parameter.name) for subject in subjects])
-            mean = float(weights @ means / followers)
-            spread = weights @ ((means - mean) ** 2 + sds**2) / (followers - 1)
-            sd = float(np.sqrt(spread * (1 + 1 / followers)))
-            half_step = float(np.interp(mean, parameter.values, np.gradient(parameter.values))) / 2
-            learnt[parameter.name] = Normal(mean, max(sd, half_step))
-        populations.append(Population(learnt, max(broad_share, 1 / (followers + 1))))
-    return priors, populations
+        conditions = sorted({condition for own in followers for condition, _, _ in own})
+        members = [
+            Member(number, conditions.index(condition), data, own_fit.draws, own_fit.widening)
+            for number, own in enumerate(followers)
+            for condition, data, verdicts in own
+            for own_fit in [verdicts[model.name]]
+        ]
+        hierarchy = sample_hierarchy(model, members, shared)
+        newcomers, learnt = model.at(hierarchy.newcomers(stream(0))), {}
+        for parameter, r_hat in zip(model.free, hierarchy.r_hat, strict=True):
+            if r_hat < CONVERGED:
+                learnt[parameter.name] = _covering(parameter, newcomers[parameter.name])
+            else:
+                unsure.append(f"{parameter.name} of model {model.name}")
+        populations.append(Population(learnt, max(broad_share, 1 / (len(followers) + 1))))
+    return priors, populations, unsure
+
+
+def _covering(parameter: Parameter, values: Array) -> Normal:
+    low, centre, high = np.quantile(values, [0.025, 0.5, 0.975])
+    half_step = np.interp(centre, parameter.values, np.gradient(parameter.values)) / 2
+    return Normal(float(centre), float(max(high - centre, centre - low, Z95 * half_step) / Z95))

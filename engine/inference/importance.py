@@ -1,7 +1,7 @@
-"""Continuous-prior evidence for tables too large for particles, by importance sampling.
+"""The posterior and evidence over the continuous prior, by importance sampling.
 
-So many trials leave narrow peaks, at the likelihood's local maxima. A mixture with one Student
-distribution on each is refitted to its own weighted draws until enough of them count. It also
+A mixture with one Student distribution on each of the likelihood's local maxima, and one over all
+that the bounds allow, is refitted to its own weighted draws until enough of them count. It also
 gains a distribution wherever a draw weighs far too much, and so creeps along curved ridges.
 """
 
@@ -15,16 +15,42 @@ from engine.inference.fitting import Fit
 from engine.inference.search import Ascent
 from engine.models.model import Model
 from engine.models.observations import Observations
+from engine.posteriors.posterior import Posterior
 
 _TAILS = 5  # degrees of freedom
 _LEAST_DRAWS = 60  # in a round, for each free parameter and each weighty peak
-_MOST_DRAWS = 1000  # for each free parameter
+_MOST_DRAWS = 4000
 _CELLS = 20_000_000  # draws times stimuli in a round, within those limits
 _ROUNDS = 12
 _ENOUGH = 0.25  # effective share of the draws
 _HEAVY = 8  # times the mean weight
 _MOST_ADDED = 10  # distributions, in a round
 _SPREAD_EVENLY = 0.1  # share of the draws, so that no peak is written off unseen
+_BROAD = 0.1  # share of the first round's draws, for plateaus that have no peak
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A continuous posterior, as weighted points.
+
+    Attributes:
+        posterior: With the evidence.
+        unit: Its points in unit coordinates, (points, free parameters).
+    """
+
+    posterior: Posterior
+    unit: Array
+
+    @property
+    def reliable(self) -> bool:
+        """Whether enough of the points count."""
+        return _effective_share(self.posterior.weights) > _ENOUGH
+
+    def resampled(self, count: int) -> Array:
+        """Give equally weighted points in unit coordinates, (count, free parameters)."""
+        comb = (np.arange(count) + 0.5) / count
+        rows = np.searchsorted(self.posterior.weights.cumsum(), comb)
+        return np.asarray(self.unit[np.minimum(rows, len(self.unit) - 1)])
 
 
 @dataclass(frozen=True)
@@ -43,6 +69,11 @@ class _Mixture:
         spreads = np.linalg.inv(points.precision + slopes[..., None] ** 2 * np.eye(len(model.free)))
         heights = points.log_likelihood + at_least(model.log_prior(points.unit), -1e3)
         return cls(normalise(heights + np.linalg.slogdet(spreads)[1] / 2), points.unit, spreads)
+
+    @classmethod
+    def broad(cls, dimensions: int) -> "_Mixture":
+        """One distribution over all that the bounds allow."""
+        return cls(np.ones(1), np.full((1, dimensions), 0.5), np.eye(dimensions)[None] / 6)
 
     def joined(self, other: "_Mixture", share: float) -> "_Mixture":
         """Give `share` of the mass to the other's distributions."""
@@ -86,25 +117,22 @@ class _Mixture:
         return _Mixture(mass / mass.sum(), centres, spreads)
 
 
-def sampled_evidence(
-    best: Fit, data: Observations, seed: int = 0
-) -> tuple[float, dict[str, float]]:
+def importance_sample(best: Fit, data: Observations, seed: int = 0) -> Draws:
     """Integrate the likelihood over the continuous prior (Cooke Eq. 2).
 
     Args:
         best: The fit to these trials, which knows where the peaks are.
         data: The trials.
         seed: Of the draws.
-
-    Returns:
-        The log evidence in nats, and each free parameter's posterior mean.
     """
     model, rng, dimensions = best.model, stream(seed), len(best.unit)
     if not dimensions or best.log_likelihood == -np.inf:
-        return best.log_likelihood, {p.name: best.parameters[p.name] for p in model.free}
+        only = Posterior(model, best.points, np.array([best.log_likelihood]))
+        return Draws(only, best.unit[None])
     mixture = _Mixture.at(model, best.maxima)
-    least = _LEAST_DRAWS * min(1 / (mixture.mass @ mixture.mass), 8)
-    count = int(dimensions * np.clip(_CELLS / len(data) / dimensions, least, _MOST_DRAWS))
+    least = dimensions * _LEAST_DRAWS * min(1 / (mixture.mass @ mixture.mass), 8)
+    count = int(max(least, min(_CELLS / len(data), _MOST_DRAWS)))
+    mixture = mixture.joined(_Mixture.broad(dimensions), _BROAD)
     for _ in range(_ROUNDS):
         unit, densities, tries = mixture.draw(count, rng)
         log_joint = model.log_prior(unit) + model.log_likelihood(data, model.at(unit))
@@ -121,8 +149,7 @@ def sampled_evidence(
         if len(heaviest):
             added = _Mixture.at(model, Ascent.at(model, data, unit[heaviest]))
             mixture = mixture.joined(added, min(0.3, weights[heaviest].sum()))
-    means = {name: float(values @ weights) for name, values in model.at(unit).items()}
-    return float(log_sum_exp(log_weights) - np.log(tries)), means
+    return Draws(Posterior(model, model.at(unit), log_weights - np.log(tries)), unit)
 
 
 def _effective_share(weights: Array) -> float:

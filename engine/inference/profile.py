@@ -71,7 +71,7 @@ def _follow(best: Fit, data: Observations, inner: Ascent, column: int, bound: in
     origin, sign = float(inner.unit[0, column]), 2 * bound - 1
     room, spread = abs(bound - origin), np.linalg.inv(inner.precision[0])[column]
     near, near_z, far = 0.0, float(_z(best, inner)[0]), np.inf
-    reach = min((Z95 - near_z) * np.sqrt(spread[column]), room)
+    reach = min((Z95 - near_z) * best.widening * np.sqrt(spread[column]), room)
     for attempt in range(_MOST_ATTEMPTS):
         place = bound if reach == room else origin + sign * reach
         box = _beyond(best, column, place, place)
@@ -92,9 +92,9 @@ def _follow(best: Fit, data: Observations, inner: Ascent, column: int, bound: in
 
 
 def _z(best: Fit, points: Ascent) -> Array:
-    """The square root of twice the drop in log likelihood."""
+    """The square root of twice the drop in log likelihood, less what drift explains."""
     drop = best.maxima.log_likelihood[0] - points.log_likelihood
-    return np.asarray(np.sqrt(2 * np.maximum(drop, 0)))
+    return np.asarray(np.sqrt(2 * np.maximum(drop, 0)) / best.widening)
 
 
 def _beyond(best: Fit, column: int, end: float, bound: float) -> Box:

@@ -1,4 +1,7 @@
-"""The built-in models. Each gives P(response = 1) and broadcasts over its arguments."""
+"""The built-in models. Each gives P(response = 1) and broadcasts over its arguments.
+
+A function's docstring stands for it in a report's Methods text.
+"""
 
 from collections.abc import Callable
 
@@ -20,66 +23,66 @@ def _probe_faster(difference: Array, variance: Array, lapse: Array | float) -> A
 
 
 def constant_noise(s1: Array, s2: Array, alpha: Array, beta: Array, lapse: Array) -> Array:
-    """σ = 5β for each stimulus."""
+    """Each speed has normal noise of SD 5β, and α is a bias (Cooke et al. 2018, Eq. 4)."""
     return _probe_faster(s2 - s1 - alpha, 2 * (5 * beta) ** 2, lapse)
 
 
 def weber_noise(s1: Array, s2: Array, alpha: Array, beta: Array, lapse: Array) -> Array:
-    """σ = βs."""
+    """A speed s has normal noise of SD βs, and α is a bias (Cooke et al. 2018, Eq. 4)."""
     return _probe_faster(s2 - s1 - alpha, beta**2 * (s1**2 + s2**2), lapse)
 
 
 def generalized_noise(
     s1: Array, s2: Array, alpha: Array, beta: Array, gamma: Array, lapse: Array
 ) -> Array:
-    """σ² = γ² + (βs)²."""
+    """A speed s has normal noise of variance γ² + (βs)², and α is a bias (Cooke Eq. 4)."""
     return _probe_faster(s2 - s1 - alpha, 2 * gamma**2 + beta**2 * (s1**2 + s2**2), lapse)
 
 
 def constant_bias(soa: Array, alpha: Array, sigma: Array) -> Array:
-    """Cooke Eq. 9 with μ = α."""
+    """It is a cumulative normal of the delay, with mean α and SD σ (Cooke et al. 2018, Eq. 9)."""
     return np.asarray(ndtr((soa - alpha) / sigma))
 
 
 def sinusoidal_bias(
     soa: Array, phase: Array, alpha: Array, beta: Array, phase_offset: Array, sigma: Array
 ) -> Array:
-    """Cooke Eq. 9 with μ = α + β sin(φ + φ₀)."""
+    """It is a cumulative normal of the delay, with SD σ and mean α + β sin(φ + φ₀) at phase φ."""
     return constant_bias(soa, alpha + beta * np.sin(phase + phase_offset), sigma)
 
 
 def normal(
     x: Array, mu: Array, sigma: Array, lapse: Array | float = 0.0, guess: Array | None = None
 ) -> Array:
-    """The cumulative normal (Cooke Eq. 5)."""
+    """It rises as Φ((x − mu) / sigma), from the guess or lapse rate to 1 − lapse."""
     return _asymptotes(ndtr((x - mu) / sigma), lapse, guess)
 
 
 def logistic(
     x: Array, mu: Array, slope: Array, lapse: Array | float = 0.0, guess: Array | None = None
 ) -> Array:
-    """The logistic function."""
+    """It rises as 1 / (1 + exp(−slope (x − mu))), from the guess or lapse rate to 1 − lapse."""
     return _asymptotes(expit(slope * (x - mu)), lapse, guess)
 
 
 def weibull(
     x: Array, threshold: Array, slope: Array, lapse: Array | float = 0.0, guess: Array | None = None
 ) -> Array:
-    """The Weibull function of a linear intensity."""
+    """It rises as 1 − exp(−(x / threshold)^slope), from the guess or lapse rate to 1 − lapse."""
     return _asymptotes(-np.expm1(-((x / threshold) ** slope)), lapse, guess)
 
 
 def weibull_db(
     x: Array, threshold: Array, slope: Array, lapse: Array | float = 0.0, guess: Array | None = None
 ) -> Array:
-    """The Weibull function with intensity and threshold in decibels."""
+    """It is the Weibull function, with x and the threshold in decibels."""
     return weibull(10 ** (x / 20), 10 ** (threshold / 20), slope, lapse, guess)
 
 
 def noise_threshold(
     direction_sd: Array, threshold: Array, slope: Array, lapse: Array | float = 0.0
 ) -> Array:
-    """P(correct) of two choices, falling with noise through exactly 0.75 at the threshold."""
+    """Accuracy falls with noise from 1 − lapse to 0.5, through exactly 0.75 at the threshold."""
     span = 0.5 - lapse
     return np.asarray(0.5 + span * (0.25 / span) ** ((direction_sd / threshold) ** slope))
 

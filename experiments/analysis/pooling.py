@@ -4,11 +4,13 @@ from pathlib import Path
 
 import yaml
 
-from engine.inference.comparison import continuous_posteriors
 from engine.inference.group import pool
-from experiments.analysis.parts import parts_of
+from experiments.analysis import findings
+from experiments.analysis.record_trials import record_layout
 from experiments.analysis.records import analysed, taking_part, warnings
-from experiments.analysis.subjects import observations
+from experiments.analysis.results import fit_all
+from experiments.analysis.samples import name_of
+from experiments.config.analysis import AnalysisConfig
 from experiments.config.design import PooledModel, PopulationPrior
 from experiments.config.document import Document
 from experiments.config.grids import NormalPrior
@@ -16,12 +18,14 @@ from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.dataset import DataSet
-from experiments.terminal import progress, say
+from experiments.terminal import say
 
 LEAST_SUBJECTS = 3
 
 
-def pool_subjects(study: Study, data_set: DataSet, broad_share: float) -> PopulationPrior:
+def pool_subjects(
+    study: Study, data_set: DataSet, settings: AnalysisConfig, broad_share: float
+) -> PopulationPrior:
     """Pool those who have finished. `study` has its broad priors, so no one counts twice."""
     if not study.config.models:
         raise UserError(f"{study.document.path} has no model, and so no prior to pool")
@@ -40,20 +44,36 @@ def pool_subjects(study: Study, data_set: DataSet, broad_share: float) -> Popula
             f"population prior needs {LEAST_SUBJECTS} or more; for pilot or simulated subjects add "
             "--data-set"
         )
-    if len(parts_of(finished)) > len(finished):
-        raise UserError(
-            "this study has conditions, days or sessions with values of their own, and one prior "
-            "would mix them; pool a study that has none"
-        )
     for warning in warnings(study, [r for records in finished.values() for r in records]):
         say(warning)
-    design, posteriors = study.designs.rivals, []
-    with progress("Subjects") as advance:
-        for records in finished.values():
-            data = observations(study.config, [row for record in records for row in record.rows])
-            posteriors.append(continuous_posteriors(design, data))
-            advance(len(posteriors), len(finished))
-    priors, populations = pool(posteriors, broad_share)
+    layout, design = record_layout(study, finished, settings)[0], study.designs.rivals
+    results = fit_all(study, layout, settings, whole=False)
+    for finding in (*findings.rejected_rates(results), *findings.flaws(results)):
+        say(finding)
+    cells = list(dict.fromkeys(name_of(layout.cell(result.sample)) for result in results.counted))
+    sound = {
+        observer.name.removeprefix("sub-"): own
+        for observer in results.observers
+        if (
+            own := [
+                (cells.index(name_of(layout.cell(r.sample))), r.sample.data, r.verdicts)
+                for r in observer.results
+                if r.counted
+            ]
+        )
+    }
+    if gone := [subject for subject in finished if subject not in sound]:
+        say(f"Left out: subject {', '.join(gone)}. To pool one anyway, add --include ID.")
+    if len(sound) < LEAST_SUBJECTS:
+        raise UserError(
+            f"that leaves {len(sound)}, and a population prior needs {LEAST_SUBJECTS} or more "
+            "subjects"
+        )
+    priors, populations, unsure = pool(
+        design.models, list(sound.values()), broad_share, settings.shared
+    )
+    for name in unsure:
+        say(f"Note: the chains did not converge for {name}, so it keeps its broad prior.")
     models = {
         model.name: PooledModel(
             prior=float(prior),
@@ -62,7 +82,7 @@ def pool_subjects(study: Study, data_set: DataSet, broad_share: float) -> Popula
         )
         for model, prior, population in zip(design.models, priors, populations, strict=True)
     }
-    return PopulationPrior(data_set=data_set.root.name, subjects=list(finished), models=models)
+    return PopulationPrior(data_set=data_set.root.name, subjects=list(sound), models=models)
 
 
 def save_prior(prior: PopulationPrior, path: Path) -> None:

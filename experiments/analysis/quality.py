@@ -1,15 +1,15 @@
-"""Data quality, and a Methods paragraph, from what the records say was really run."""
+"""Data quality, from what the records say was really run."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import scipy  # loads scipy.stats, which is slow, on first use
 
-from experiments.monitors.monitor import Monitor
 from experiments.reports.panels import Panel, Series
 from experiments.reports.report import Fields, Report
-from experiments.reports.wording import counted, listed, share
-from experiments.storage.headers import Row, SittingHeader
+from experiments.reports.wording import counted, share
+from experiments.storage.headers import Row
 from experiments.storage.record import Record
 from experiments.trials.task import Task
 
@@ -41,8 +41,9 @@ def add_quality(
         "uses them. Response times run from the start of the stimulus."
     )
     report.table("data-quality", caption, rows)
-    for doubt in doubts:
-        report.caution(doubt)
+    with report.folded(counted(len(doubts), "caution")) if doubts[5:] else nullcontext():
+        for doubt in doubts:
+            report.caution(doubt)
     panel = Panel("", "Response time (s)", "Share of trials answered", series)
     report.figure(
         "response-times", "Response times: one line a subject.", [panel] if series else []
@@ -81,50 +82,3 @@ def _quality(task: Task | None, records: Sequence[Record]) -> tuple[Fields, list
     if biased and scipy.stats.binomtest(right, len(sides)).pvalue < 0.01:
         doubts.append(f"a side bias; the right was chosen on {right / len(sides):.0%} of trials")
     return row, doubts
-
-
-def methods(subjects: Mapping[str, Sequence[Record]]) -> list[str]:
-    """Give paragraphs on the subjects, the apparatus and each session."""
-    records = [record for records in subjects.values() for record in records]
-    sittings = [sitting for record in records for sitting in record.sittings]
-    simulated = any(record.header.observer for record in records)
-    versions = {(s.software["psilab"], s.software["psychopy-lib"]) for s in sittings}
-    software = listed(f"psilab {own} on PsychoPy {psychopy}" for own, psychopy in sorted(versions))
-    orders = {", ".join(record.header.order) for record in records}
-    opening = [
-        f"{counted(len(subjects), 'simulated observer' if simulated else 'subject')} took part, "
-        f"in sessions run by {software}.",
-        *dict.fromkeys(map(_apparatus, sittings)),
-        f"Sessions were assigned in the order {' or '.join(f'({o})' for o in sorted(orders))}.",
-        "Practice trials, trials with no answer and trials that were not valid were left out.",
-    ]
-    sessions: dict[tuple[str, str], list[Record]] = {}
-    for record in records:
-        sessions.setdefault((record.header.session, record.header.description), []).append(record)
-    return [" ".join(opening)] + [
-        f"Session {name} ({sum(r.finished for r in having)} of {len(having)} finished). {text}"
-        for (name, text), having in sessions.items()
-    ]
-
-
-def _apparatus(sitting: SittingHeader) -> str:
-    if sitting.paced_by == "simulation":
-        return "Nothing was displayed."
-    if (display := sitting.display) is None:
-        return "psilab did not control the display."
-    monitor, (width, height) = (
-        Monitor.model_validate(display.monitor.model_dump()),
-        display.resolution_px,
-    )
-    curve, calibration = monitor.curve(), "Its luminance was not calibrated."
-    if monitor.readings:
-        calibration = (
-            f"Its luminance ({curve.black:.3g} to {curve.white:.4g} cd/m², calibrated "
-            f"{monitor.calibrated or 'on an unstated date'}) was "
-            "linearised and dithered in software."
-        )
-    return (
-        f"The display ({width}×{height} pixels, {monitor.width_cm:g} cm wide, "
-        f"{display.refresh_hz:.0f} Hz, paced by {sitting.paced_by}) was viewed from "
-        f"{monitor.distance_cm:g} cm. {calibration}"
-    )

@@ -1,14 +1,12 @@
-"""One subject's or group's trials, and how the rival models fare on them."""
+"""Trials that are fitted together, and how a study's trials are laid out in such samples."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
+from engine import Observations
+from engine.inference.differences import Cell
 
-from engine import Design, DesignError, Observations
-from engine.inference.comparison import Verdict, compare
-from experiments.reports.report import Fields
-from experiments.terminal import progress
+Label = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -19,98 +17,71 @@ class Sample:
         label: What sets them apart, such as {"subject": "sub-007"}; empty for all trials.
         data: The trials.
         left_out: How many rows were not used, by reason.
+        by_rule: The trials that each rule chose, one a row in the order shown; only from records.
+        key_share: Of the key that was pressed most; only from records.
     """
 
-    label: dict[str, str]
+    label: Label
     data: Observations
     left_out: Mapping[str, int] = field(default_factory=dict)
+    by_rule: Mapping[str, Observations] = field(default_factory=dict)
+    key_share: float = 0.0
 
     @property
     def name(self) -> str:
         """The label in words."""
-        parts = (v if v.startswith("sub-") else f"{key} {v}" for key, v in self.label.items())
-        return ", ".join(parts) or "All trials"
+        return name_of(self.label)
 
 
 @dataclass(frozen=True)
-class Compared:
-    """The model comparison on one sample.
+class Twin:
+    """A number that goes with each level of a factor, and so can be a figure's axis."""
+
+    name: str
+    values: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A study's samples, and the columns that set them apart.
 
     Attributes:
-        sample: The trials.
-        design: The models, with the priors that were used.
-        verdicts: By model name; empty if no fit exists.
-        reason: Why no fit exists.
+        samples: Each subject's are together.
+        subject: The column that names the subjects, if any.
+        by: Columns whose levels are fitted apart, but not compared.
+        factors: Columns whose levels are compared.
+        levels: Of each of those, in order.
+        twins: By factor.
     """
 
-    sample: Sample
-    design: Design
-    verdicts: dict[str, Verdict]
-    reason: str = ""
+    samples: Sequence[Sample]
+    subject: str | None
+    by: Sequence[str]
+    factors: Sequence[str]
+    levels: Mapping[str, Sequence[str]]
+    twins: Mapping[str, Twin] = field(default_factory=dict)
 
-    @property
-    def best(self) -> str:
-        """The name of the most probable model."""
-        return max(self.verdicts, key=lambda name: self.verdicts[name].probability)
+    def owner(self, sample: Sample) -> Label:
+        """Give the part of a label that stands for one observer."""
+        return {k: level for k, level in sample.label.items() if k in (self.subject, *self.by)}
 
-    def log_bayes_factor(self, model: str) -> float:
-        """Weigh a model against its strongest rival, in nats; NaN if it has none."""
-        others = [v.log_evidence for name, v in self.verdicts.items() if name != model]
-        return self.verdicts[model].log_evidence - max(others, default=np.nan)
+    def subject_of(self, sample: Sample) -> str:
+        """Give the subject's ID; it is empty if there is no such column."""
+        return sample.label.get(self.subject or "", "")
 
-    def as_json(self) -> Fields:
-        """Give one entry of `groups` in the `--json` of `fit` and `analyze`."""
-        models = {
-            name: {
-                "probability": verdict.probability,
-                "log_evidence": verdict.log_evidence,
-                "grid_probability": verdict.grid_probability,
-                "grid_log_evidence": verdict.grid_log_evidence,
-                "log_likelihood": verdict.fit.log_likelihood,
-                "aic": verdict.fit.aic,
-                "parameters": verdict.fit.parameters,
-                "intervals": verdict.intervals,
-                "posterior_means": verdict.means,
-                "absolute_fit_p": verdict.absolute_fit,
-                "cautions": cautions(verdict),
-            }
-            for name, verdict in self.verdicts.items()
-        }
-        return {
-            "group": self.sample.label,
-            "trials": self.sample.data.trials,
-            "left_out": dict(self.sample.left_out),
-            "models": models,
-        } | ({"error": self.reason} if self.reason else {})
+    def cell(self, sample: Sample) -> Cell:
+        """Give the label without the subject."""
+        return {name: sample.label.get(name, "") for name in (*self.by, *self.factors)}
+
+    def place(self, cell: Cell) -> list[float]:
+        """Give a key that sorts cells. A column with no levels listed must hold numbers."""
+        return [
+            self.levels[name].index(level) if name in self.levels else float(level)
+            for name, level in cell.items()
+        ]
 
 
-def compare_all(pairs: Sequence[tuple[Sample, Design]], seed: int = 0) -> list[Compared]:
-    """Compare each design's models on its sample. One that has no fit does not stop the rest."""
-    results: list[Compared] = []
-    with progress("Fits") as advance:
-        for sample, design in pairs:
-            advance(len(results), len(pairs))
-            try:
-                results.append(Compared(sample, design, compare(design, sample.data, seed)))
-            except DesignError as error:
-                results.append(Compared(sample, design, {}, str(error)))
-        advance(len(pairs), len(pairs))
-    return results
-
-
-def cautions(verdict: Verdict) -> list[str]:
-    """List what stands in the way of taking a fit at face value."""
-    fit, undetermined = verdict.fit, verdict.undetermined
-    found = [f"the data cannot determine {name}" for name in undetermined]
-    found += [
-        f"the estimate of {name} sits on its bound, {fit.parameters[name]:g}"
-        for name in fit.on_bound
-        if name not in undetermined
-    ]
-    found += [
-        f"the posterior of {name} piles on its grid's edge, {end:g}"
-        for name, end in verdict.piled_edges
-    ]
-    if verdict.absolute_fit < 0.01:
-        found.append(f"it fits the data badly (p = {verdict.absolute_fit:.2g} by simulation)")
-    return found
+def name_of(label: Cell) -> str:
+    """Put a label in words."""
+    parts = (v if v.startswith("sub-") else f"{key} {v}" for key, v in label.items() if v)
+    return ", ".join(parts) or "All trials"

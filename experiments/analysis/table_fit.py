@@ -2,30 +2,52 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from experiments.analysis import comparison
-from experiments.analysis.curves import add_balanced_delays, curve_panels
-from experiments.analysis.samples import Compared, Sample, compare_all
-from experiments.analysis.table_samples import (
-    count_left_out,
-    require_possible_levels,
-    table_samples,
-)
+from experiments.analysis import findings, sections
+from experiments.analysis.flaws import require_subjects
+from experiments.analysis.methods import analysis_methods
+from experiments.analysis.procedure import exclusions
+from experiments.analysis.results import fit_all
+from experiments.analysis.samples import Layout, Sample
+from experiments.analysis.splitting import count_left_out, split
+from experiments.analysis.table_levels import outside_range, require_possible_levels
+from experiments.config.analysis import AnalysisConfig
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted
-from experiments.tables.sources import bids_labels, data_set_of
-from experiments.tables.trials import Reading, read_trials
+from experiments.tables.header import tidy
+from experiments.tables.sources import data_set_of
+from experiments.tables.trials import OWN_COLUMNS, Reading, Trials, own_columns, read_trials
 from experiments.terminal import say
 
-_GROUPS_DRAWN = 24
 _FILES_NAMED = 12
 
 
+@dataclass(frozen=True)
+class Grouping:
+    """The columns of `--subject`, `--by` and `--condition`."""
+
+    subject: str | None = None
+    by: Sequence[str] = ()
+    conditions: Sequence[str] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """All of them."""
+        return [*filter(None, [self.subject]), *self.by, *self.conditions]
+
+
 def fit_tables(
-    study: Study, tables: Sequence[Path], reading: Reading, seed: int
+    study: Study,
+    tables: Sequence[Path],
+    reading: Reading,
+    grouping: Grouping,
+    settings: AnalysisConfig,
+    seed: int = 0,
+    cores: int | None = None,
 ) -> tuple[Report, Fields]:
     """Fit the study's models to each group of trials in some tables, or folders of them.
 
@@ -39,48 +61,77 @@ def fit_tables(
     with study.document.blame("models"):
         design = study.designs.rivals
         design.priors(seed)
-    trials = read_trials(tables, reading)
+    grouping = _completed(grouping, own_columns(tables, reading.sheet), study, settings)
+    trials = read_trials(tables, replace(reading, by=grouping.columns))
     require_possible_levels(trials, design)
-    samples, paths = table_samples(trials), trials.paths
-    left_out = Counter(count_left_out(trials.frame)) + trials.skipped
-    notes = [_account(samples, len(paths), left_out), *trials.notes, *_pooling(paths, reading)]
+    _require_labels(trials, grouping)
+    layout = split(
+        trials.frame, design, settings, grouping.subject, grouping.by, grouping.conditions
+    )
+    require_subjects(
+        settings, {v for sample in layout.samples for v in layout.owner(sample).values()}
+    )
+    paths, left_out = trials.paths, Counter(count_left_out(trials.frame)) + trials.skipped
+    notes = [
+        _account(layout.samples, len(paths), left_out),
+        *trials.notes,
+        *_pooling(paths, layout),
+    ]
+    far = outside_range(trials, design)
     del trials  # the fits need the memory
     for note in notes:
         say(note)
-    results = compare_all([(sample, design) for sample in samples], seed)
-    source = _source(list(paths))
-    fitted = [result for result in results if result.verdicts]
-    if not fitted:
-        raise UserError(f"{source}: no fit exists: {results[0].reason}")
+    results, source = fit_all(study, layout, settings, seed=seed, cores=cores), _source(list(paths))
+    if not any(result.verdicts for result in results.every):
+        flaws = "".join(f". {line[:-1]}" for line in findings.flaws(results))
+        raise UserError(f"{source}: no fit exists: {results.every[0].reason}{flaws}")
     title = source if len(paths) == 1 else counted(len(paths), "table")
     report = Report(f"{config.study}: fits to {title}", _notice(paths))
-    comparison.add_findings(report, config, results)
+    numbers = sections.add_results(report, results, seed)
+    report.findings += far
+    if len(layout.samples) > 1:
+        sections.add_observers(report, results)
     report.heading("Data quality")
     for note in notes:
         report.text(note)
-    report.table("trials", "Trials used, and rows left out.", [_counts(r) for r in results])
-    report.heading("Models")
-    comparison.add_tables(report, config, results)
-    evidence = [[v.log_evidence for v in result.verdicts.values()] for result in fitted]
-    group = comparison.add_group(report, list(config.models), evidence)
-    add_balanced_delays(report, config, results)
-    for result in fitted[:_GROUPS_DRAWN]:
-        fits = {name: verdict.fit for name, verdict in result.verdicts.items()}
-        caption = f"Fitted models and data, with 95% intervals: {result.sample.name}."
-        panels = curve_panels(config, result.sample.data, fits)
-        report.figure(f"curves-{result.sample.name}", caption, panels)
+    report.table("trials", "Trials used, and rows left out.", list(map(_counts, layout.samples)))
     report.heading("Methods")
-    kept = "".join(f" Only rows with {name} = {value} were used." for name, value in reading.where)
-    report.text(
-        f"The trials came from {source}.{kept} {comparison.METHOD} "
-        "The priors were the config's broad ones."
-    )
-    return report, {
-        "groups": [result.as_json() for result in results],
-        "random_effects": group,
-        "files": list(paths),
-        "left_out": dict(left_out),
-    }
+    kept = [f"Only rows with {name} = {value} were used." for name, value in reading.where]
+    gone = exclusions(numbers["left_out_subjects"]) if results.observers[1:] else ()
+    report.text(" ".join([f"The trials came from {source}.", *kept, *gone]))
+    for paragraph in analysis_methods(results, bool(numbers["population"])):
+        report.text(paragraph)
+    return report, numbers | {"files": list(paths), "left_out": dict(left_out)}
+
+
+def _completed(
+    grouping: Grouping, own: Sequence[str], study: Study, settings: AnalysisConfig
+) -> Grouping:
+    """Add the config's columns, and those that psilab's own tables must not be pooled over."""
+    named = [tidy(name) for name in grouping.columns]
+    for name in (name for name in grouping.columns if named.count(tidy(name)) > 1):
+        raise UserError(f"column {name} is named twice among --subject, --condition and --by")
+    extra = [name for name in (*own, *settings.apart) if tidy(name) not in named]
+    extra = [
+        name
+        for name in dict.fromkeys(extra)
+        if name not in (*settings.together, *study.config.stimuli)
+    ]
+    implied = "subject" if "subject" in extra and not grouping.by else None
+    conditions = [*(name for name in extra if name != "subject"), *grouping.conditions]
+    return Grouping(grouping.subject or implied, grouping.by, conditions)
+
+
+def _require_labels(trials: Trials, grouping: Grouping) -> None:
+    """Cells that were merged in a spreadsheet, or filled in only once, would make a false group."""
+    used = trials.used
+    for name in filter(None, [grouping.subject, *grouping.conditions]):
+        if name not in OWN_COLUMNS[1:] and (empty := used["group", name].astype(str) == "").any():
+            file, row = empty.idxmax()
+            raise UserError(
+                f"{trials.paths[file]}, row {row}: this trial has no {name}; fill it in on every "
+                "row"
+            )
 
 
 def _account(samples: Sequence[Sample], tables: int, left_out: Counter[str]) -> str:
@@ -95,12 +146,13 @@ def _source(files: list[str]) -> str:
     return ", ".join(files[:_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _pooling(paths: dict[str, Path], reading: Reading) -> list[str]:
-    if len(paths) == 1 or reading.by:
+def _pooling(paths: dict[str, Path], layout: Layout) -> list[str]:
+    if len(paths) == 1 or layout.subject or layout.by:
         return []
-    subjects = {bids_labels(path).get("subject") for path in paths.values()} - {None}
-    column = "subject" if len(subjects) > 1 else "file"
-    return [f"All the tables are fitted as one. To fit them apart, add --by {column}."]
+    return [
+        "All the tables are fitted as one observer's. To fit them apart, add --by file, or "
+        "--subject file."
+    ]
 
 
 def _notice(paths: dict[str, Path]) -> str:
@@ -109,8 +161,7 @@ def _notice(paths: dict[str, Path]) -> str:
     return f"These tables hold {' and '.join(kinds)} data." if kinds else ""
 
 
-def _counts(result: Compared) -> Fields:
-    sample = result.sample
+def _counts(sample: Sample) -> Fields:
     shares = sample.data.counts.sum(axis=0) / max(1, sample.data.trials)
     used: Fields = {"trials used": sample.data.trials}
     used |= {f"share of response {k}": float(share) for k, share in enumerate(shares) if k}

@@ -8,10 +8,15 @@ from typer import Argument, Option
 from experiments.cli.options import (
     RESULTS,
     Config,
+    Include,
+    Jobs,
     Json,
+    Levels,
     Out,
     Posterior,
     Seed,
+    Share,
+    analysis_settings,
     pairs,
     print_json,
     publish,
@@ -41,9 +46,18 @@ def fit(
             metavar="COLUMN=VALUE", help="Use only such rows; repeat a column for either value."
         ),
     ] = None,
+    subject: Annotated[
+        str | None, Option(metavar="COLUMN", help="Names the subjects, for population results.")
+    ] = None,
+    condition: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Fit its levels apart, and compare them.")
+    ] = None,
     by: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="Fit each group apart. Every table has the column file."),
+        Option(
+            metavar="COLUMN",
+            help="Fit its levels apart, uncompared. Every table has the column file.",
+        ),
     ] = None,
     response: Annotated[
         list[str] | None,
@@ -53,7 +67,11 @@ def fit(
         list[str] | None, Option(metavar="NAME=VALUE", help="A dimension that has no column.")
     ] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")] = None,
+    share: Share = None,
+    levels: Levels = None,
+    include: Include = None,
     posterior: Posterior = None,
+    jobs: Jobs = None,
     seed: Seed = 0,
     out: Out = None,
     as_json: Json = False,
@@ -63,10 +81,10 @@ def fit(
     A table has a column for each of the config's stimulus dimensions, and one for the response or
     two for counts. Rows that are left out are counted, with the reason.
 
-    Example: psilab fit configs/speed.yaml exports --column s1=ref --column s2=test --by file
+    Example: psilab fit configs/speed.yaml exports --column s1=ref --column s2=test --subject id
     """
     # These import pandas, which the other commands need not wait for.
-    from experiments.analysis.table_fit import fit_tables
+    from experiments.analysis.table_fit import Grouping, fit_tables
     from experiments.tables.trials import Reading
 
     # The table may hold the very subjects that a population prior was learnt from.
@@ -79,13 +97,14 @@ def fit(
         constants=dict(pairs("--value", value)),
         labels={label: _outcome(label, t, outcomes) for label, t in pairs("--response", response)},
         where=pairs("--where", where),
-        by=list(dict.fromkeys(by or ())),
         sheet=sheet,
     )
-    report, numbers = fit_tables(study, tables, reading, seed)
+    grouping = Grouping(subject, [*dict.fromkeys(by or ())], [*dict.fromkeys(condition or ())])
+    settings = analysis_settings(study, include, share, levels)
+    report, numbers = fit_tables(study, tables, reading, grouping, settings, seed, jobs)
     name = tables[0].resolve().name if tables[0].is_dir() else tables[0].stem
     more = f"-and-{len(tables) - 1}-more" if len(tables) > 1 else ""
-    path = publish(report, out or RESULTS / f"fit-{name}{more}", as_json)
+    path = publish(report, out or RESULTS / f"fit-{name}{more}", as_json, jobs)
     if as_json:
         print_json(numbers | {"report": path})
 

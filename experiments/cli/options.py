@@ -8,8 +8,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from experiments.config.analysis import AnalysisConfig
 from experiments.config.models import PosteriorKind
-from experiments.errors import UserError
+from experiments.config.study import Study
+from experiments.errors import UserError, choose_from
 from experiments.loading import load_study
 from experiments.reports.report import Report
 from experiments.storage.headers import Kind
@@ -31,6 +33,18 @@ Posterior = Annotated[
 DataSetKind = Annotated[Kind, Option("--data-set", help="Which of the study's data sets.")]
 Jobs = Annotated[int | None, Option(min=1, help="Cores to use; by default all.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Share = Annotated[
+    list[str] | None,
+    Option(metavar="PARAMETER", help="Give it one value in all of a subject's conditions."),
+]
+Levels = Annotated[
+    list[float] | None,
+    Option("--level", metavar="PROPORTION", help="Read thresholds here, as at 0.75."),
+]
+Include = Annotated[
+    list[str] | None,
+    Option(metavar="ID", help="Count this subject, or all, even if the answers look meaningless."),
+]
 RESULTS = Path("results")
 
 
@@ -43,6 +57,27 @@ def load_experiment(path: Path, with_prior: bool = True) -> Experiment:
             "from your script"
         )
     return study
+
+
+def analysis_settings(
+    study: Study,
+    include: list[str] | None,
+    share: list[str] | None = None,
+    levels: list[float] | None = None,
+) -> AnalysisConfig:
+    """Give the config's settings of the analysis, with the command's options added."""
+    settings, parameters = study.config.analysis, study.config.parameters
+    for name in (name for name in share or () if name not in parameters):
+        raise UserError(
+            f"--share {name}: there is no such parameter; {choose_from(name, parameters)}"
+        )
+    for level in (level for level in levels or () if not 0 < level < 1):
+        raise UserError(f"--level {level:g}: give a proportion between 0 and 1, such as 0.75")
+    given = {"include": include, "shared": share, "levels": levels}
+    merged = {
+        key: [*dict.fromkeys([*getattr(settings, key), *(own or ())])] for key, own in given.items()
+    }
+    return settings.model_copy(update=merged)
 
 
 def pairs(option: str, texts: Sequence[str] | None) -> list[tuple[str, str]]:
@@ -60,9 +95,9 @@ def print_json(result: Any) -> None:
     print(json.dumps(_strict(result), indent=2))
 
 
-def publish(report: Report, folder: Path, as_json: bool) -> str:
+def publish(report: Report, folder: Path, as_json: bool, cores: int | None = None) -> str:
     """Write the report, and say what it found and where it is."""
-    path = report.write(folder)
+    path = report.write(folder, cores)
     for line in filter(None, [report.notice, *report.findings, f"Report: {path}"]):
         say(line, stderr=as_json)
     return str(path)

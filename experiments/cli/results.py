@@ -5,14 +5,18 @@ from typing import Annotated
 
 from typer import Option
 
-from experiments.analysis import records
-from experiments.analysis.pooling import pool_subjects, save_prior
+from experiments.analysis.flaws import require_subjects
 from experiments.cli.options import (
     Config,
     Data,
     DataSetKind,
+    Include,
+    Jobs,
     Json,
+    Levels,
     Out,
+    Share,
+    analysis_settings,
     print_json,
     publish,
 )
@@ -23,25 +27,38 @@ from experiments.storage.dataset import DataSet
 from experiments.terminal import say
 
 
-def analyze(config: Config, data: Data = None, out: Out = None, as_json: Json = False) -> None:
+def analyze(
+    config: Config,
+    data: Data = None,
+    share: Share = None,
+    levels: Levels = None,
+    include: Include = None,
+    jobs: Jobs = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
     """Report on the study's records, finished or not.
 
     Real, pilot and simulated data each get their own report, by default under their data set's
     derivatives/report. Example: psilab analyze configs/speed.yaml
     """
+    from experiments.analysis import records  # pandas is slow to import
+
     study = load_study(config, with_prior=False)  # each record keeps the prior that it ran with
+    settings = analysis_settings(study, include, share, levels)
     data_sets, results = DataSet.in_use(study, data), []
     if not data_sets:
         raise UserError(
             f"there are no records in {DataSet.of(study, data).root}; run a session first"
         )
+    require_subjects(settings, [name for data_set in data_sets for name in data_set.subjects()])
     for data_set in data_sets:
         update_tables(data_set)
         folder = data_set.root / "derivatives" / "report"
         if out:
             folder = out if data_set is data_sets[0] else out / data_set.root.name
-        report, numbers = records.analyze(study, data_set)
-        results.append(numbers | {"report": publish(report, folder, as_json)})
+        report, numbers = records.analyze(study, data_set, settings, jobs)
+        results.append(numbers | {"report": publish(report, folder, as_json, jobs)})
     if as_json:
         print_json({"data_sets": results})
 
@@ -56,14 +73,18 @@ def pool(
     broad_share: Annotated[
         float, Option(min=0.01, max=1, help="How much of the broad prior stays mixed in.")
     ] = 0.2,
+    include: Include = None,
     as_json: Json = False,
 ) -> None:
     """Pool the finished subjects into priors for those to come.
 
     Example: psilab pool configs/speed.yaml
     """
+    from experiments.analysis.pooling import pool_subjects, save_prior  # pandas is slow to import
+
     study = load_study(config, with_prior=False)
-    prior = pool_subjects(study, DataSet.of(study, data, data_set), broad_share)
+    settings = analysis_settings(study, include)
+    prior = pool_subjects(study, DataSet.of(study, data, data_set), settings, broad_share)
     path = out or study.folder / f"{study.config.study}-prior.yaml"
     save_prior(prior, path)
     say(f"Pooled {len(prior.subjects)} subjects into {path}.", stderr=as_json)

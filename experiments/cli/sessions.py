@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option, prompt
 
+from engine.inference.screening import LEAST_TRIALS
 from experiments.cli.options import (
     Config,
     Data,
@@ -88,6 +89,12 @@ def run(
     if note and outcome.record:
         outcome.data_set.add_note(subject, f"Session {outcome.session}. {note}")
     summary = summarise(outcome, subject, as_json)
+    if outcome.record and sum(outcome.record.analysed) >= LEAST_TRIALS:
+        from experiments.analysis.records import session_findings  # pandas is slow to import
+
+        summary["findings"] = session_findings(load_study(config, with_prior=False), outcome.record)
+        for finding in summary["findings"]:
+            say(f"Take care: {finding}", as_json)
     if as_json:
         print_json(summary)
     if outcome.stopped_by:

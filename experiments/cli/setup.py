@@ -11,7 +11,6 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from experiments import lab
-from experiments.analysis.records import analyze
 from experiments.cli.options import (
     RESULTS,
     Config,
@@ -70,6 +69,8 @@ def demo(
     outcome = runner.run(study, request)
     summary = summarise(outcome, request.subject, as_json)
     if outcome.record:
+        from experiments.analysis.records import analyze  # pandas is slow to import
+
         summary["report"] = publish(analyze(study, outcome.data_set)[0], folder, as_json)
     if as_json:
         print_json(summary)
@@ -151,16 +152,14 @@ def rehearse(
     They answer as simulation.rehearsal in the config says.
     Example: psilab rehearse configs/training.yaml --also guessing
     """
+    from experiments.analysis.records import analyze  # pandas is slow to import
+
     study = load_experiment(config)
     folder = out or RESULTS / f"rehearse-{study.config.study}"
     others = [ObserverChoice.parse(text) for text in also or ()]
     data_set, truth = rehearsal.rehearse(study, folder, subjects, others, seed)
     report, numbers = analyze(study.with_prior(None), data_set)
-    rows = [
-        {"subject": f"sub-{subject}", "session": session, "observer": str(observer)}
-        for subject, observers in truth.items()
-        for session, observer in observers.items()
-    ]
+    rows = list(rehearsal.truth_rows(data_set, truth))
     report.heading("The simulated subjects")
     report.table("truth", "How each simulated subject answered.", rows)
     path = publish(report, folder, as_json)

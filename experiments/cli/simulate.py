@@ -14,6 +14,7 @@ from experiments.cli.options import (
     Posterior,
     Scheduler,
     Seed,
+    pairs,
     print_json,
     publish,
 )
@@ -22,8 +23,11 @@ from experiments.errors import UserError
 from experiments.loading import load_study
 from experiments.simulation.conditions import in_each_condition
 from experiments.simulation.own import OwnSimulation
+from experiments.simulation.power import SIZES, PowerSettings, simulate_power
+from experiments.simulation.power_report import power_report
 from experiments.simulation.report import simulation_report
 from experiments.simulation.study import MAX_OBSERVERS, Settings, simulate_study
+from experiments.tables.numbers import loose_number
 from experiments.tasks import TASKS
 from experiments.trials.task import Experiment
 
@@ -51,6 +55,21 @@ def simulate(
         str | None,
         Option(metavar="NAME", help="By default, each one that holds a dimension fixed."),
     ] = None,
+    power: Annotated[
+        bool,
+        Option(
+            "--power", help="Give the power of the study's comparisons, by subjects and trials."
+        ),
+    ] = False,
+    effect: Annotated[
+        list[str] | None,
+        Option(
+            metavar="PARAMETER=SIZE", help="The power of two paired conditions that differ by this."
+        ),
+    ] = None,
+    subjects: Annotated[
+        list[int] | None, Option(min=2, max=1000, help="For power: a number in each group to try.")
+    ] = None,
     seed: Seed = 0,
     out: Out = None,
     as_json: Json = False,
@@ -60,13 +79,25 @@ def simulate(
 
     Example: psilab simulate configs/speed.yaml --observers 200
 
+    How many subjects? psilab simulate configs/two_interval.yaml --power
+
     Why not a staircase? psilab simulate configs/opl.yaml --track noise --method staircase
     """
     study = load_study(config, posterior)
     task = study.task if isinstance(study, Experiment) else None
     folder = RESULTS / f"simulate-{study.config.study}"
     of_tracks = any((observers, trials, method, track, condition, posterior, scheduler))
-    if isinstance(task, OwnSimulation) and not of_tracks:
+    if power or effect or subjects:
+        if method or track or condition or any(value is not None for value in own.values()):
+            raise UserError("--power simulates the study's own tracks and conditions; name none")
+        effects = {name: _size(name, text) for name, text in pairs("--effect", effect)}
+        wanted = PowerSettings(
+            effects, sorted({*(subjects or SIZES)}), observers, trials, seed, jobs, scheduler
+        )
+        folder = out or RESULTS / f"power-{study.config.study}"
+        report, numbers = power_report(simulate_power(study, wanted, folder / "checkpoints"))
+        results = [numbers | {"report": publish(report, folder, as_json)}]
+    elif isinstance(task, OwnSimulation) and not of_tracks:
         report, numbers = task.simulate(
             {name: own.get(name) for name in task.simulate_options}, seed
         )
@@ -92,6 +123,12 @@ def simulate(
             results.append(named | numbers | {"report": publish(report, folder / name, as_json)})
     if as_json:
         print_json(results[0] if len(results) == 1 else {"conditions": results})
+
+
+def _size(name: str, text: str) -> float:
+    if (size := loose_number(text)) is None:
+        raise UserError(f"--effect {name}={text}: give a number, in the parameter's own units")
+    return size
 
 
 def _add_options_of_tasks() -> None:

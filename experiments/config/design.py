@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from engine.models.formulas import CONSTANTS, Formula
+from experiments.config.analysis import AnalysisConfig
 from experiments.config.fields import (
     Entry,
     Expression,
@@ -17,7 +18,13 @@ from experiments.config.fields import (
     require_known,
     require_names,
 )
-from experiments.config.grids import Dimension, DimensionConfig, NormalPrior, ParameterGrid
+from experiments.config.grids import (
+    Dimension,
+    DimensionConfig,
+    GridConfig,
+    NormalPrior,
+    ParameterGrid,
+)
 from experiments.config.models import Model
 from experiments.config.tracks import TrackConfig
 
@@ -52,7 +59,9 @@ class SimulationConfig(Entry):
     success_rate: float = Field(default=0.8, gt=0, lt=1)
     """The report gives the trials needed to find the true model this often."""
     rehearsal: Rehearsal = Rehearsal()
-    """Settings of `psilab rehearse`."""
+    """The subjects of `psilab rehearse` and `psilab simulate --power`."""
+    variation: dict[Name, Positive] = Field(default_factory=dict)
+    """For `--power`: a parameter's SD between one subject's conditions, in `spread`'s terms."""
 
 
 class DesignConfig(Entry):
@@ -78,6 +87,8 @@ class DesignConfig(Entry):
     """Sequences of trials, each with its own posterior."""
     simulation: SimulationConfig = SimulationConfig()
     """Settings of `psilab simulate`."""
+    analysis: AnalysisConfig = AnalysisConfig()
+    """Settings of `psilab analyze`, `fit` and `pool`."""
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -114,6 +125,18 @@ class DesignConfig(Entry):
             known.append(name)
         return self
 
+    @model_validator(mode="after")
+    def _analysis_agrees(self) -> Self:
+        analysis, numeric = self.analysis, [k for k in self.stimuli if k not in self.labels]
+        for key, names, known, kind in (
+            ("along", [analysis.along], numeric, "numeric stimulus dimension"),
+            ("model", [analysis.model], self.models, "model"),
+            ("shared", analysis.shared, self.parameters, "parameter"),
+        ):
+            for name in filter(None, names):
+                require_known(("analysis", key), name, known, kind)
+        return self
+
     @property
     def labels(self) -> dict[str, list[str]]:
         """The texts of each text-valued dimension."""
@@ -138,9 +161,32 @@ class DesignConfig(Entry):
         } | {("tracks", name, "rule"): track.rule for name, track in self.tracks.items()}
 
     def label(self, name: str) -> str:
-        """A dimension or parameter with its unit, for an axis or a column."""
-        grid = self.stimuli.get(name) or self.parameters.get(name)
-        return f"{name} ({grid.unit})" if grid and grid.unit else name
+        """Give a dimension's or parameter's name with its unit, for a table's column."""
+        return f"{name} ({unit})" if (unit := self.unit(name)) else name
+
+    def axis(self, name: str) -> str:
+        """Give the words for any name, with its unit, for a figure's axis."""
+        words = self.words(name)
+        words = words[0].upper() + words[1:] if words[0].isascii() else words
+        return f"{words} ({unit})" if (unit := self.unit(name)) else words
+
+    def words(self, name: str) -> str:
+        """Give the words for any name, as they would stand within a sentence."""
+        return (self.own_words() | self.analysis.labels).get(name) or name.replace("_", " ")
+
+    def own_words(self) -> dict[str, str]:
+        """Give the words that the task has for some names, or for `response`."""
+        return {}
+
+    def grid(self, name: str) -> GridConfig | None:
+        """Find the grid of a dimension or a parameter, the study's or else a track's."""
+        scopes: list[Mapping[str, GridConfig]] = [self.stimuli, self.parameters]
+        scopes += [track.parameters for track in self.tracks.values()]
+        return next((grids[name] for grids in scopes if name in grids), None)
+
+    def unit(self, name: str) -> str:
+        """Give the unit of a dimension or a parameter; it is empty for any other name."""
+        return grid.unit if (grid := self.grid(name)) else ""
 
     def with_fixed(self, values: Mapping[str, object]) -> Self:
         """Give the config with each dimension among these held at its value, on every track."""

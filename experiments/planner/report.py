@@ -193,7 +193,7 @@ def _add_work(
                 if second
                 else Series(x, shares, name, "joined", colour)
             )
-        axes = config.label(first), config.label(second) if second else "Share of the work"
+        axes = config.axis(first), config.axis(second) if second else "Share of the work"
         panels.append(Panel("", *axes, series, log_x=logs[first], log_y=logs.get(second, False)))
     caption = (
         "A stimulus's work is its number of trials."

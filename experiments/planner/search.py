@@ -16,11 +16,11 @@ from engine.arrays import Array, derive_seed
 from engine.planning import Layout, assured_gain, search, widest
 from engine.rules.bayesian import BayesianRule
 from engine.simulation import Method
+from experiments.config.recipe import Recipe
 from experiments.errors import UserError
 from experiments.planner.aims import Aim, Cell, Precision, Verdict
 from experiments.planner.jobs import LayoutJob, moments
 from experiments.planner.layouts import Layouts
-from experiments.simulation.jobs import Recipe
 from experiments.simulation.study import BUDGET_S, Settings, seconds_a_trial
 from experiments.simulation.workers import complete, result_of
 from experiments.terminal import say

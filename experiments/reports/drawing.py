@@ -1,6 +1,7 @@
 """Draws panels with matplotlib."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -10,23 +11,35 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from experiments.reports.panels import Panel, Series
 
 # Okabe and Ito's colours, safe for colour-blind readers. Markers differ as well.
 _PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
 _MARKERS = "os^Dv<>"
+_COLUMN_INCHES, _PAGE_INCHES = 3.35, 6.9  # a journal's 85 and 175 mm
+_LETTERS_AN_INCH = 16
+_LINE_INCHES = 0.13
 _STYLE: Any = {
     "text.parse_math": False,
-    "font.size": 9,
-    "axes.titlesize": 9.5,
+    "font.size": 7.5,
+    "axes.titlesize": 8,
+    "axes.titley": 1.0,  # spares a search for what the title might overlap
+    "axes.linewidth": 0.6,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "svg.hashsalt": "psilab",
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
 }
+
+
+def width_of(panels: Sequence[Panel], columns: int) -> float:
+    """Give a figure's width in inches: one column of a journal, or both."""
+    return _COLUMN_INCHES if min(columns, len(panels)) == 1 else _PAGE_INCHES
 
 
 def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[str, bytes]:
@@ -40,42 +53,78 @@ def draw(panels: Sequence[Panel], columns: int, formats: Sequence[str]) -> dict[
     Returns:
         The file's content in each format.
     """
-    columns = min(columns, len(panels))
-    rows = -(-len(panels) // columns)
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        size = (max(5, min(3.3 * columns, 11.5)), 2.5 * rows + (0.9 if len(panels) == 1 else 0.4))
-        figure = Figure(figsize=size, layout="constrained")
-        legend: dict[str, Any] = {}
-        for index, panel in enumerate(panels):
-            axes = figure.add_subplot(rows, columns, index + 1)
-            _panel(axes, panel)
-            handles, labels = axes.get_legend_handles_labels()
-            legend |= dict(zip(labels, handles, strict=True))
-        if legend:
-            entry_inches = 0.7 + 0.07 * max(map(len, legend))
-            across = max(1, min(len(legend), int(size[0] / entry_inches)))
-            scale = (
-                4 if any(s.style == "scatter" and s.label for p in panels for s in p.series) else 1
-            )
-            place: Any = "outside upper center"
-            figure.legend(
-                legend.values(), legend, loc=place, ncols=across, frameon=False, markerscale=scale
-            )
-        if surfaces := [panel.surface for panel in panels if panel.surface]:
-            mesh = figure.axes[0].collections[0]
-            figure.colorbar(mesh, ax=figure.axes, label=surfaces[0].label, shrink=0.8)
+        figure = _figure(panels, min(columns, len(panels)))
         files = {}
         for kind in formats:
             buffer = io.BytesIO()
-            figure.savefig(buffer, format=kind, dpi=130)
-            figure.set_layout_engine("none")  # laid out once, which is most of the time taken
+            figure.savefig(buffer, format=kind, dpi=200)
             files[kind] = buffer.getvalue()
     return files
 
 
-def _panel(axes: Axes, panel: Panel) -> None:
-    axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
+def _figure(panels: Sequence[Panel], columns: int) -> Figure:
+    """Margins are worked out from the labels' lengths: measuring them would double the time."""
+    width, rows = width_of(panels, columns), -(-len(panels) // columns)
+    surface = next((panel.surface for panel in panels if panel.surface), None)
+    pitch = (width - 0.7 * bool(surface)) / columns
+    tall = min(1.9, 0.65 * pitch)
+    texts = [
+        (
+            _wrapped(p.title, pitch - 0.5),
+            _wrapped(p.x_label, pitch - 0.4),
+            _wrapped(p.y_label, tall),
+        )
+        for p in panels
+    ]
+    above, below, left = (
+        _LINE_INCHES * max(len(own[place].splitlines()) for own in texts) for place in range(3)
+    )
+    above, left = above + 0.12, left + 0.45
+    below += 0.28 + max(_slant_inches(panel, pitch - left) for panel in panels)
+    names = list(dict.fromkeys(s.label for panel in panels for s in panel.series if s.label))
+    entry = 0.55 + max(map(len, names), default=0) / _LETTERS_AN_INCH
+    across = max(1, min(len(names), int(width / entry)))
+    height = rows * (above + tall + below) + 0.17 * -(-len(names) // across) + 0.05
+    figure, legend = Figure(figsize=(width, height)), dict[str, Any]()
+    for index, (panel, (title, x_label, y_label)) in enumerate(zip(panels, texts, strict=True)):
+        row, column = divmod(index, columns)
+        x, y = column * pitch + left, (rows - 1 - row) * (above + tall + below) + below
+        wide = pitch - left - 0.12
+        axes = figure.add_axes((x / width, y / height, wide / width, tall / height))
+        axes.set(title=title, xlabel=x_label, ylabel=y_label)
+        axes.xaxis.set_label_coords(0.5, -(0.2 + _slant_inches(panel, pitch - left)) / tall)
+        axes.yaxis.set_label_coords(-0.42 / wide, 0.5)
+        _panel(axes, panel, slanted=bool(_slant_inches(panel, pitch - left)))
+        handles, labels = axes.get_legend_handles_labels()
+        legend |= dict(zip(labels, handles, strict=True))
+    if legend:
+        specks = any(s.style == "scatter" and s.label for p in panels for s in p.series)
+        look: dict[str, Any] = {"frameon": False, "markerscale": 4 if specks else 1}
+        figure.legend(
+            legend.values(), legend, loc="upper center", ncols=across, borderaxespad=0, **look
+        )
+    if surface:
+        bar = figure.add_axes((1 - 0.65 / width, below / height, 0.1 / width, tall / height))
+        figure.colorbar(figure.axes[0].collections[0], cax=bar, label=_wrapped(surface.label, tall))
+    return figure
+
+
+def _wrapped(text: str, inches: float) -> str:
+    return textwrap.fill(text, int(inches * _LETTERS_AN_INCH) + 2, max_lines=3, placeholder="…")
+
+
+def _slant_inches(panel: Panel, inches: float) -> float:
+    """The room that the names on the x axis need beyond one line; none if they fit upright."""
+    longest = max(map(len, panel.x_names), default=0)
+    fit = (longest + 1) * len(panel.x_names) <= inches * _LETTERS_AN_INCH
+    return 0.0 if fit else min(longest, 24) * 0.7 / _LETTERS_AN_INCH
+
+
+def _panel(axes: Axes, panel: Panel, slanted: bool) -> None:
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if surface := panel.surface:
         scale: dict[str, Any] = dict(zip(("vmin", "vmax"), surface.limits, strict=True))
         if np.ndim(surface.values) == 1:
@@ -93,10 +142,9 @@ def _panel(axes: Axes, panel: Panel) -> None:
     if panel.whole_x:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     if names := panel.x_names:
-        slant: dict[str, Any] = (
-            {"rotation": 35, "ha": "right"} if len("  ".join(names)) > 30 else {}
-        )
-        axes.set_xticks(range(len(names)), names, **slant)
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        shown = range(0, len(names), -(-len(names) // 12))
+        axes.set_xticks(shown, [names[place][:24] for place in shown], **slant if slanted else {})
         axes.set_xlim(-0.5, len(names) - 0.5)
     if panel.log_x:
         axes.set_xscale("log")
@@ -107,11 +155,22 @@ def _panel(axes: Axes, panel: Panel) -> None:
 
 
 def _log_ticks(axis: Axis) -> None:
+    """Powers of ten alone may leave an axis without two numbers, so short ones get more."""
     low, high = axis.get_view_interval()
-    if high < 200 * low:  # powers of ten alone may leave such an axis without two numbers
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 6 * low else MaxNLocator(4))
+    if high < 6 * low:
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    elif high < 2000 * low:
+        steps = (1, 2, 5) if high < 50 * low else (1, 3) if high < 120 * low else (1,)
+        axis.set_major_locator(FixedLocator(_multiples(steps, low, high)))
+    if high < 1e5 * low:
+        axis.set_minor_locator(FixedLocator(_multiples(range(2, 10), low, high)))
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axis.set_minor_formatter(NullFormatter())
+
+
+def _multiples(steps: Sequence[int], low: float, high: float) -> list[float]:
+    decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high))
+    return [float(tick) for tick in np.outer(decades, steps).flat if low <= tick <= high]
 
 
 def _series(axes: Axes, series: Series) -> None:
@@ -121,20 +180,27 @@ def _series(axes: Axes, series: Series) -> None:
     common: dict[str, Any] = {"color": colour, "label": series.label or None}
     if series.style == "bubbles":
         weights = np.asarray(series.weights, float)
-        axes.scatter(x, y, 250 * weights / weights.max() + 1, alpha=0.6, linewidths=0, **common)
+        axes.scatter(x, y, 120 * weights / weights.max() + 1, alpha=0.6, linewidths=0, **common)
         return
     styles: dict[str, dict[str, Any]] = {
-        "line": {"linewidth": 1.6},
-        "dashed": {"linewidth": 1.2, "linestyle": "--"},
-        "faint": {"linewidth": 0.6, "alpha": 0.3},
-        "joined": {"linewidth": 1.4, "marker": _MARKERS[index], "markersize": 4},
-        "points": {"linestyle": "", "marker": _MARKERS[index], "markersize": 4},
+        "line": {"linewidth": 1.3},
+        "dashed": {"linewidth": 1, "linestyle": "--"},
+        "faint": {"linewidth": 0.5, "alpha": 0.3},
+        "faint points": {
+            "linestyle": "",
+            "marker": "o",
+            "markersize": 2.5,
+            "alpha": 0.35,
+            "mew": 0,
+        },
+        "joined": {"linewidth": 1.3, "marker": _MARKERS[index], "markersize": 3.5},
+        "points": {"linestyle": "", "marker": _MARKERS[index], "markersize": 3.5},
         "scatter": {"linestyle": "", "marker": ".", "markersize": 3, "alpha": 0.55, "mew": 0},
     }
     axes.plot(x, y, **common, **styles[series.style])
     if series.interval:
         low, high = (np.asarray(end, float) for end in series.interval)
         if series.style in ("points", "joined"):
-            axes.vlines(x, low, high, color=colour, linewidth=1)
+            axes.vlines(x, low, high, color=colour, linewidth=0.8)
         else:
             axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)

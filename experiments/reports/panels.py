@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import scipy  # loads scipy.stats, which is slow, on first use
 from numpy.typing import ArrayLike
 
 from engine.arrays import Array
 
-Style = Literal["line", "dashed", "faint", "joined", "points", "scatter", "bubbles"]
+Style = Literal["line", "dashed", "faint", "faint points", "joined", "points", "scatter", "bubbles"]
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,12 @@ class Panel:
 
 
 PROBABILITY = (-0.03, 1.03)
+
+
+def as_one_line(x: ArrayLike, rows: Array) -> tuple[Array, Array]:
+    """Join lines of shape (lines, points) with gaps between, which draws far faster than each."""
+    gap = np.full((len(rows), 1), np.nan)
+    return np.hstack([np.broadcast_to(x, rows.shape), gap]).ravel(), np.hstack([rows, gap]).ravel()
 
 
 def mean_and_sem(values: Array) -> tuple[Array, tuple[Array, Array] | None]:

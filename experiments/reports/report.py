@@ -5,21 +5,27 @@ import csv
 import io
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 from jinja2 import Environment, PackageLoader
 
+from experiments.cores import in_order
 from experiments.files import write_whole
 from experiments.reports.panels import Panel
-from experiments.terminal import progress, say
+from experiments.terminal import say
 
 Row = Mapping[str, Any]
 Fields = dict[str, Any]  # a row that is being built, or part of a `--json` result
-_ROWS_SHOWN = 250
+_ROWS_OPEN = 12  # a longer table is folded away
+_ROWS_SHOWN = 1000
+_AT_ONCE = 4  # figures in one task
 
 
 @dataclass
@@ -35,9 +41,11 @@ class Block:
         columns: The most panels in a row.
         image: The figure as base64 SVG, once it is drawn.
         shown: Whether a table is on the page, or only linked.
+        folded: Whether a table opens only on a click.
+        inches: A figure's width, once it is drawn.
     """
 
-    kind: Literal["heading", "subheading", "text", "caution", "table", "figure"]
+    kind: Literal["heading", "subheading", "text", "caution", "table", "figure", "fold", "unfold"]
     text: str
     name: str = ""
     rows: Sequence[Row] = ()
@@ -45,6 +53,8 @@ class Block:
     columns: int = 3
     image: str = ""
     shown: bool = True
+    folded: bool = False
+    inches: float = 0.0
 
     @property
     def header(self) -> list[str]:
@@ -74,6 +84,13 @@ class Report:
         """Start a section, or a subsection if it is minor."""
         self.blocks.append(Block("subheading" if minor else "heading", text))
 
+    @contextmanager
+    def folded(self, summary: str) -> Iterator[None]:
+        """Fold what is added meanwhile away, behind one line."""
+        self.blocks.append(Block("fold", summary))
+        yield
+        self.blocks.append(Block("unfold", ""))
+
     def text(self, text: str) -> None:
         """Add a paragraph."""
         self.blocks.append(Block("text", text))
@@ -83,12 +100,11 @@ class Report:
         self.blocks.append(Block("caution", text))
 
     def table(self, name: str, caption: str, rows: Sequence[Row], shown: bool = True) -> None:
-        """Add a table, if it has rows. One that is long or not shown is only linked, as CSV."""
+        """Add a table, if it has rows. A long one is folded away; one not shown is only linked."""
         if rows:
-            shown &= len(rows) <= _ROWS_SHOWN
-            self.blocks.append(
-                Block("table", caption, self._file_name("table", name), rows, shown=shown)
-            )
+            name, shown = self._file_name("table", name), shown and len(rows) <= _ROWS_SHOWN
+            folded = shown and len(rows) > _ROWS_OPEN
+            self.blocks.append(Block("table", caption, name, rows, shown=shown, folded=folded))
 
     def figure(self, name: str, caption: str, panels: Sequence[Panel], columns: int = 3) -> None:
         """Add a figure, if it has panels, with up to `columns` of them in a row."""
@@ -96,19 +112,15 @@ class Report:
             name = self._file_name("figure", name)
             self.blocks.append(Block("figure", caption, name, panels=panels, columns=columns))
 
-    def write(self, folder: Path) -> Path:
+    def write(self, folder: Path, cores: int | None = None) -> Path:
         """Write the page with its `tables` and `figures` folders, and give the page's path."""
-        from experiments.reports.drawing import draw  # matplotlib is slow to import
-
         files = {f"tables/{b.name}.csv": _csv(b) for b in self.blocks if b.kind == "table"}
         figures = [block for block in self.blocks if block.kind == "figure"]
-        with progress("Figures") as advance:
-            for done, block in enumerate(figures):
-                advance(done, len(figures))
-                drawn = draw(block.panels, block.columns, ("svg", "pdf"))
-                files |= {f"figures/{block.name}.{kind}": data for kind, data in drawn.items()}
-                block.image = base64.b64encode(drawn["svg"]).decode()
-            advance(len(figures), len(figures))
+        batches = [figures[start : start + _AT_ONCE] for start in range(0, len(figures), _AT_ONCE)]
+        drawn = in_order("Figures", [partial(_drawn, batch) for batch in batches], cores)
+        for block, (inches, contents) in zip(figures, chain(*drawn), strict=True):
+            files |= {f"figures/{block.name}.{kind}": data for kind, data in contents.items()}
+            block.image, block.inches = base64.b64encode(contents["svg"]).decode(), inches
         pages = Environment(loader=PackageLoader("experiments.reports", "."), autoescape=True)
         pages.filters["cell"] = _cell
         page = pages.get_template("report.html").render(report=self, version=version("psilab"))
@@ -121,6 +133,15 @@ class Report:
         taken = {block.name.lower() for block in self.blocks if block.kind == kind}
         choices = (stem if count == 1 else f"{stem}-{count}" for count in range(1, len(taken) + 2))
         return next(choice for choice in choices if choice.lower() not in taken)
+
+
+def _drawn(figures: Sequence[Block]) -> list[tuple[float, dict[str, bytes]]]:
+    from experiments.reports.drawing import draw, width_of  # matplotlib is slow to import
+
+    return [
+        (width_of(block.panels, block.columns), draw(block.panels, block.columns, ("svg", "pdf")))
+        for block in figures
+    ]
 
 
 def _replace_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -9,7 +9,7 @@ from experiments.reports.panels import Panel, Series
 
 def stimulus_panels(config: DesignConfig, stimuli: Array, title: str = "") -> list[Panel]:
     """Draw stimuli of shape (trials, dimensions), as in Cooke Figs. 6 and 11."""
-    labels, trials = [config.label(name) for name in config.stimuli], np.arange(len(stimuli)) + 1
+    labels, trials = [config.axis(name) for name in config.stimuli], np.arange(len(stimuli)) + 1
     panels = [
         Panel(title, "Trial", label, [Series(trials, values, "", "scatter", 0)], whole_x=True)
         for label, values in zip(labels, stimuli.T, strict=True)

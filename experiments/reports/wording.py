@@ -29,6 +29,25 @@ def factor(log_value: float) -> str:
     )
 
 
+def with_interval(value: float, low: float, high: float, unit: str = "") -> str:
+    """Word an estimate as "0.12 deg (0.1 to 0.15)"; an interval that is not known is left out."""
+    ends = f" ({low:.3g} to {high:.3g})".replace("-inf", "out of range").replace(
+        "inf", "out of range"
+    )
+    return f"{value:.3g} {unit}".strip() + ends * (not math.isnan(low))
+
+
+def p_value(p: float) -> str:
+    """Word a test's p."""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def sentence(text: str) -> str:
+    """Give a text its capital and its full stop. Greek letters and IDs keep their case."""
+    plain = text[0].isascii() and not text.startswith("sub-")
+    return f"{text[0].upper() if plain else text[0]}{text[1:]}."
+
+
 def listed(items: Iterable[str]) -> str:
     """Join one or more items as "a, b and c"."""
     *rest, last = items

@@ -8,6 +8,7 @@ from engine import Candidates
 from engine.models.candidates import values_in_words
 from experiments.config.protocol import ProtocolConfig
 from experiments.config.sessions import Estimate, SessionConfig, Setting
+from experiments.reports.wording import listed
 from experiments.running.sequence import TrialSequence
 from experiments.storage.plan import Plan
 
@@ -30,13 +31,31 @@ def describe_sequence(plan: Plan, sequence: TrialSequence) -> str:
             f"{name} ({_settings(config.conditions[name].values)})".removesuffix(" ()")
             for name in conditions
         ]
-        parts.append(f"The conditions were {', '.join(named)}, each with its own tracks.")
-    if shared := config.values_of(plan.group, plan.name, ""):
+        parts.append(f"The conditions were {listed(named)}, each with its own tracks.")
+    scopes = config.groups, config.sessions, config.conditions
+    varied = {name for scope in scopes for own in scope.values() for name in own.values}
+    values = config.values_of(plan.group, plan.name, "")
+    if shared := {k: v for k, v in values.items() if k in varied or k in config.stimuli}:
         parts.append(f"{'Otherwise' if conditions else 'Throughout'}, {_settings(shared)}.")
-    fixed = {name for values in plan.values.values() for name in values}
+    fixed, alike = (
+        {name for values in plan.values.values() for name in values},
+        dict[str, dict[str, str]](),
+    )
     for name, track in {s.cells["track"]: s.track for s in sequence.strands.values()}.items():
-        ranges = ", ".join(_ranges(config, track.design.candidates, fixed))
-        parts.append(f"Track {name} had {track.describe()} ({ranges}).")
+        ranges = (
+            listed(_ranges(config, track.design.candidates, fixed))
+            if track.design.candidates.columns.keys() - fixed
+            else ""
+        )
+        alike.setdefault(track.describe(), {})[str(name)] = ranges
+    for described, tracks in alike.items():
+        if len(tracks) == 1:
+            parts += [
+                f"Track {k} had {described}{f', with {v}' * bool(v)}." for k, v in tracks.items()
+            ]
+        else:
+            each = "; ".join(f"{name}, with {ranges}" for name, ranges in tracks.items())
+            parts.append(f"These tracks each had {described}: {each}.")
     if entry.blocked:
         rounds = f"{entry.blocked.rounds} blocks" if entry.blocked.rounds > 1 else "one block"
         parts.append(
@@ -87,7 +106,7 @@ def _settings(values: Mapping[str, Setting]) -> str:
 def _ranges(config: ProtocolConfig, candidates: Candidates, fixed: set[str]) -> Iterator[str]:
     for name in (name for name in candidates.columns if name not in fixed):
         values = np.unique(candidates.columns[name])
-        span = f"{values[0]:g} to {values[-1]:g}" if len(values) > 1 else f"{values[0]:g}"
+        span = f"from {values[0]:g} to {values[-1]:g}" if len(values) > 1 else f"{values[0]:g}"
         if name in candidates.labels:
             span = " or ".join(candidates.labels[name][int(value)] for value in values)
-        yield f"{config.label(name)} {span}"
+        yield f"{config.words(name)} {span} {config.unit(name)}".strip()

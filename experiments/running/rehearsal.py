@@ -3,7 +3,7 @@
 import io
 import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stderr
 from pathlib import Path
 
@@ -104,3 +104,23 @@ def _sit_all(
             raise UserError(f"simulated subject {subject}, session {label}: {error}") from None
         if stopped:
             raise KeyboardInterrupt
+
+
+def truth_rows(data_set: DataSet, truth: Truth) -> Iterator[dict[str, object]]:
+    """Yield each subject's observer in each session and condition, with its values worked out."""
+    for subject, observers in truth.items():
+        for record in data_set.records(subject)[0]:
+            header, main = record.header, [row for row in record.rows if row.trial_type == "main"]
+            for condition in dict.fromkeys(row.text("condition") for row in main):
+                observer, context = observers[header.entry], {"session": header.entry}
+                rows = [row for row in main if row.text("condition") == condition]
+                found = [observer.at({**row, **context}) for row in rows]
+                # A value that changes from trial to trial stays an expression.
+                steady = {k: v for k, v in found[0].items() if all(own[k] == v for own in found)}
+                names = {
+                    "subject": f"sub-{subject}",
+                    "session": header.session,
+                    "condition": condition,
+                }
+                worked_out = ObserverChoice(observer.name, observer.values | steady)
+                yield {k: v for k, v in names.items() if v} | {"observer": str(worked_out)}

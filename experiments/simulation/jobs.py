@@ -1,11 +1,8 @@
 """A simulation in pieces. Each piece depends only on its own description, wherever it runs."""
 
 import hashlib
-import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -16,66 +13,14 @@ from engine.arrays import Array, Columns, normalise
 from engine.inference.proportions import identified
 from engine.rules import RULES
 from engine.simulation import Method, draw_observers, simulate
-from experiments.config.design import DesignConfig, PopulationPrior
+from experiments.config.design import DesignConfig
 from experiments.config.designs import Designs
 from experiments.config.lab_files import blaming_lab_files
+from experiments.config.recipe import Recipe
 from experiments.errors import UserError, choose_from
 
 Summary = dict[str, Array]
 EXAMPLES = 4  # observers whose whole course is kept
-
-
-def _digest_of_code() -> str:
-    """Hash the source that a job's result rests on, alike on every system."""
-    root = Path(__file__).parents[2]
-    patterns = ("engine/**/*.py", "experiments/config/*.py", "experiments/*/jobs.py")
-    paths = [path for pattern in patterns for path in root.glob(pattern)]
-    sources = {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in paths}
-    return hashlib.sha256(json.dumps(sources, sort_keys=True).encode()).hexdigest()
-
-
-CODE = _digest_of_code()  # at import, since a worker may outlive the files that it loaded
-
-
-def require_code(code: str) -> None:
-    """Refuse to work for a run whose `CODE` is not this process's."""
-    if code != CODE:
-        raise UserError(
-            "a worker has other psilab code than this run; install the same psilab on every "
-            "worker, restart them, and give the same command"
-        )
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """All that a worker needs, the user's model files included.
-
-    Attributes:
-        text: JSON. It is part of every checkpoint's name, and holds a hash of psilab's own code.
-    """
-
-    text: str
-
-    @classmethod
-    def of(cls, designs: Designs) -> "Recipe":
-        """Describe a study's designs, leaving out what cannot change a result."""
-        parts = {
-            "code": CODE,
-            "config": designs.plain_config(),
-            "sources": designs.sources,
-            "prior": designs.prior and designs.prior.model_dump(),
-            "posterior": designs.posterior,
-        }
-        return cls(json.dumps(parts))
-
-    @lru_cache(1)  # noqa: B019 (one recipe's tables are meant to outlive a job)
-    def designs(self) -> Designs:
-        """Rebuild the designs in a worker."""
-        parts = json.loads(self.text)
-        require_code(parts["code"])
-        prior = parts["prior"] and PopulationPrior.model_validate(parts["prior"])
-        config = DesignConfig.model_validate(parts["config"])
-        return Designs(config, parts["sources"], prior, parts["posterior"])
 
 
 @dataclass(frozen=True)

@@ -175,7 +175,7 @@ def _add_parameters(report: Report, results: Results, numbers: Fields) -> None:
     estimates = []
     for truth in config.models:
         for place, parameter in enumerate(designs.model(truth).free):
-            true, label = results.values[parameter.name][:_SPECKS], config.label(parameter.name)
+            true, label = results.values[parameter.name][:_SPECKS], config.axis(parameter.name)
             ends = [true.min(), true.max()]
             series = [Series(ends, ends, style="dashed")]
             for colour, method in enumerate(results.methods):
@@ -226,7 +226,7 @@ def _probability_maps(results: Results) -> list[Panel]:
 
     names = sorted(rivals.free_parameters, key=influence, reverse=True)[:2]
     x, y = (results.values[name][:_SPECKS] for name in names)
-    axes = (config.label(names[0]), config.label(names[1]))
+    axes = (config.axis(names[0]), config.axis(names[1]))
     return [
         Panel(
             f"{method}; true: {truth}",

@@ -10,13 +10,13 @@ from joblib import cpu_count
 from engine.arrays import Array
 from engine.simulation import Method
 from experiments.config.designs import Designs
+from experiments.config.recipe import Recipe
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.simulation.jobs import (
     Job,
     MethodChoice,
     MethodJob,
-    Recipe,
     Summary,
     observer_values,
 )

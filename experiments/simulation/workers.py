@@ -2,37 +2,36 @@
 
 import io
 import logging
-import os
-import signal
-import threading
-import time
-import warnings
-from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
-import psutil
 
+from experiments.config.recipe import CODE, require_code
+from experiments.cores import as_finished, numbered
 from experiments.errors import UserError
 from experiments.files import write_whole
-from experiments.simulation.jobs import CODE, Job, Summary, require_code
+from experiments.simulation.jobs import Job, Summary
 from experiments.terminal import progress, say
 
 _GO_ON = "Finished work is kept, and the same command goes on from it"
 
 
 def complete(
-    jobs: Sequence[Job], folder: Path, cores: int, scheduler: str | None, title: str = "Data sets"
+    jobs: Sequence[Job],
+    folder: Path,
+    cores: int | None,
+    scheduler: str | None,
+    title: str = "Data sets",
 ) -> None:
     """Do the jobs that have no sound checkpoint yet.
 
     Args:
         jobs: Every job of the simulation.
         folder: Holds one checkpoint a job.
-        cores: Processes to use on this computer.
+        cores: Processes to use on this computer; by default, one a core.
         scheduler: The address of a Dask scheduler to use in their place.
         title: Of the progress bar.
     """
@@ -45,7 +44,9 @@ def complete(
         return
     with progress(title) as advance:
         advance(done, total)
-        for index, summary in _on_dask(missing, scheduler) if scheduler else _here(missing, cores):
+        tasks = [job.work for job in missing]
+        results = _on_dask(tasks, scheduler) if scheduler else as_finished(tasks, cores, _GO_ON)
+        for index, summary in results:
             buffer = io.BytesIO()
             np.savez(buffer, allow_pickle=False, **summary)
             write_whole(_path(folder, missing[index]), buffer.getvalue())
@@ -70,45 +71,7 @@ def _is_done(job: Job, folder: Path) -> bool:
         return False
 
 
-def _numbered(index: int, job: Job) -> tuple[int, Summary]:
-    return index, job.work()
-
-
-def _here(jobs: Sequence[Job], cores: int) -> Iterator[tuple[int, Summary]]:
-    from joblib import Parallel, delayed
-
-    # joblib replaces a worker whose memory has grown, as ours does when its caches fill.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-    parallel = Parallel(
-        min(cores, len(jobs)),
-        return_as="generator_unordered",
-        batch_size=1,
-        initializer=_start_worker,
-        initargs=(os.getpid(),),
-    )
-    try:
-        yield from parallel(delayed(_numbered)(index, job) for index, job in enumerate(jobs))
-    except BrokenExecutor:
-        raise UserError(
-            f"a worker was killed, perhaps for lack of memory; try fewer --jobs. {_GO_ON}"
-        ) from None
-
-
-def _start_worker(main_pid: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process ends the workers on Ctrl-C
-    threading.Thread(target=_end_with, args=(main_pid,), daemon=True).start()
-
-
-def _end_with(main_pid: int) -> None:
-    """A main process that is killed outright cannot end its workers, so they watch it."""
-    with suppress(psutil.NoSuchProcess):
-        main = psutil.Process(main_pid)
-        while main.is_running() and main.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.25)
-    os._exit(1)
-
-
-def _on_dask(jobs: Sequence[Job], address: str) -> Iterator[tuple[int, Summary]]:
+def _on_dask(tasks: Sequence[Callable[[], Summary]], address: str) -> Iterator[tuple[int, Summary]]:
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError:
@@ -132,7 +95,7 @@ def _on_dask(jobs: Sequence[Job], address: str) -> Iterator[tuple[int, Summary]]
                 )
             if not answers:
                 say("The scheduler has no workers yet; waiting for them.")
-            for future in as_completed(client.map(_numbered, range(len(jobs)), jobs, pure=False)):
+            for future in as_completed(client.map(numbered, range(len(tasks)), tasks, pure=False)):
                 yield future.result()
         except KilledWorker:
             raise UserError(

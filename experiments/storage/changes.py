@@ -22,6 +22,7 @@ _FREE_TO_CHANGE = {
     "data_dir",
     "monitor",
     "simulation",
+    "analysis",
     "counterbalancing",
     "population_prior",
 }

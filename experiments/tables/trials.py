@@ -22,6 +22,7 @@ _MARKS = {
     "not valid": ("valid", ("0", "false")),
     "not analysed": ("analysed", ("0", "false")),
 }
+OWN_COLUMNS = ("subject", "group", "condition", "day")
 _REASONS = pd.CategoricalDtype([*_MARKS, "no response", "not a trial"])
 
 
@@ -112,6 +113,21 @@ def read_trials(paths: Sequence[Path], reading: Reading) -> Trials:
     return Trials(
         frame, {label: files[label] for label in frames}, skipped, [*dict.fromkeys(notes)]
     )
+
+
+def own_columns(paths: Sequence[Path], sheet: str | None) -> list[str]:
+    """List which of `OWN_COLUMNS` all the tables have, if they are psilab's, with BIDS names.
+
+    `subject` counts if those names give several.
+    """
+    files = list(find_tables(paths)[0].values())
+    subjects = {bids_labels(path).get("subject") for path in files}
+    if None in subjects:
+        return []
+    tables = (TableFile(path, [], sheet) for path in files)
+    have = [{*filter(table.has, OWN_COLUMNS)} if _is_psilabs(table) else set() for table in tables]
+    common = set.intersection(*have) | ({"subject"} if len(subjects) > 1 else set())
+    return [name for name in OWN_COLUMNS if name in common]
 
 
 def _columns(reading: Reading) -> tuple[dict[str, str], dict[str, str]]:

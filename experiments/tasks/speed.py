@@ -90,7 +90,9 @@ class Gabors(GaborProperties):
     def in_words(self, role: Role) -> str:
         """List one's properties for a Methods section."""
         return ", ".join(
-            _WORDS[name].format(value if isinstance(value, str) else f"{value:g}")
+            f"a varying {_WORDS[name].partition(' {')[0]} ({value})"
+            if isinstance(value, str)
+            else _WORDS[name].format(f"{value:g}")
             for _, name, value in self.properties(role)
         )
 
@@ -143,6 +145,16 @@ class SpeedConfig(TaskConfig):
             if name in {*COLUMNS, *RESERVED} or name[:2] == "p_":
                 raise Misplaced(("stimuli", name), "the table needs this column name; use another")
         return self
+
+    @override
+    def own_words(self) -> dict[str, str]:
+        roles: dict[tuple[str, str], list[str]] = {}
+        for role in ROLES:
+            for _, name, value in self.gabors.properties(role):
+                if isinstance(value, str):
+                    roles.setdefault((value, _WORDS[name].partition(" {")[0]), []).append(role)
+        words = {k: what if own[1:] else f"{own[0]} {what}" for (k, what), own in roles.items()}
+        return words | {"response": "proportion probe judged faster"}
 
     def _check_property(self, keys: KeyPath, name: str, value: float | str | None) -> None:
         if value is None:

@@ -1,6 +1,7 @@
 """A trial as an experimenter writes it in a config."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
@@ -256,6 +257,13 @@ class TrialStudyConfig(ProcedureConfig):
         yield from ((key, name) for key in ("stimuli", "derived") for name in getattr(self, key))
         for key in ("vary", "random", "questions"):
             yield from (("trial", key, name) for name in getattr(self.trial, key))
+
+    @override
+    def own_words(self) -> dict[str, str]:
+        if not self.trial.response or self.trial.response == self.trial.correct:
+            return {"response": "proportion correct"}
+        answer = re.fullmatch(r"""answer == ["']?([\w ]+)["']?""", self.trial.response)
+        return {"response": f"proportion of “{answer[1]}” answers"} if answer else {}
 
     @override
     def given_names(self) -> list[str]:

@@ -1,5 +1,7 @@
 """A written trial, as a Methods section would put it."""
 
+import re
+
 from pydantic import JsonValue
 
 from experiments.trials.config import PhaseConfig, QuestionConfig, Shown, TrialStudyConfig
@@ -15,18 +17,20 @@ _UNITS = {
     "_hz": " Hz",
     "_s": " s",
 }
+_SIGNS = {" ** ": "^", " * ": " × ", " == ": " equalled ", " != ": " differed from ", " - ": " − "}
 _NOUNS = {"gabor": "a Gabor", "dots": "random dots", "text": "text", "image": "an image"}
 
 
 def describe_trial(config: TrialStudyConfig) -> str:
     """Describe the phases, the values that vary, the answers and their coding."""
-    trial = config.trial
-    phases = "; then ".join(map(_phase, trial.phases))
+    trial, words = config.trial, _Words(config)
+    phases = "; then ".join(map(words.phase, trial.phases))
     sentences = [
         f"On a background of {config.background_cd_m2:g} cd/m², with a "
-        f"{config.fixation.size_deg:g}° fixation dot, each trial showed {phases}.",
-        *(f"Here {name} = {text}." for name, text in config.derived.items()),
+        f"{config.fixation.size_deg:g}° fixation dot, each trial showed {phases}."
     ]
+    if derived := [f"{name} was {_algebra(text)}" for name, text in config.derived.items()]:
+        sentences.append(f"Here {'; '.join(derived)}.")
     if trial.vary:
         levels = (f"{k} ({', '.join(map(str, v))})" for k, v in trial.vary.items())
         sentences.append(
@@ -34,42 +38,68 @@ def describe_trial(config: TrialStudyConfig) -> str:
             "shuffled cycles."
         )
     sentences += [
-        f"{name} was drawn uniformly from {span.low:g} to {span.high:g}."
+        f"The value of {name} was drawn uniformly from {span.low:g} to {span.high:g}."
         for name, span in trial.random.items()
     ]
     sentences += [_question(name, question) for name, question in trial.every_question.items()]
-    sentences.append(f"The response was coded as {trial.response or trial.correct}.")
-    return " ".join(sentences)
+    rule = _algebra(trial.response or trial.correct or "")
+    kind = "An answer was correct" if not trial.response else "A response counted as positive"
+    opening = f"{kind} where" if config.responses == 2 else "The response was coded as"
+    return " ".join([*sentences, f"{opening} {rule}."])
 
 
-def _phase(phase: PhaseConfig) -> str:
-    shown = " and ".join(map(_stimulus, phase.show))
-    if phase.fixation == "false":
-        shown = f"{shown}, without the dot," if shown else "a blank"
-    length = _amount(phase.seconds, " s") if phase.seconds else _amount(phase.frames, " frames")
-    ends = f"until the {phase.until}" if phase.until else f"for {length}"
-    limit = f" (at most {length})" if phase.until and (phase.seconds or phase.frames) else ""
-    if phase.first_seconds:
-        limit = f" ({_amount(phase.first_seconds, ' s')} at first, and after each break or pause)"
-    tone = f" with a tone of {_amount(phase.tone_hz, ' Hz')}" if phase.tone_hz else ""
-    return f"{shown or 'the dot alone'}{tone} {ends}{limit}"
+def _algebra(expression: str) -> str:
+    """Write an expression as a paper would."""
+    text = re.sub(r"^(.+?) if (.+?) else (.+)$", r"\1 where \2 held, and otherwise \3", expression)
+    for code, sign in _SIGNS.items():
+        text = text.replace(code, sign)
+    return text
 
 
-def _stimulus(shown: Shown) -> str:
-    parameters = []
-    for name, value in shown.parameters.items():
-        ending = next((ending for ending in _UNITS if name.endswith(ending)), "")
-        words = name.removesuffix(ending).replace("_", " ")
-        parameters.append(f"{words} {_amount(value, _UNITS.get(ending, ''))}")
-    parameters += [f"only where {shown.when}"] * bool(shown.when)
-    noun = _NOUNS.get(shown.kind, f"a {shown.kind.rpartition(':')[2]}")
-    return f"{noun} ({', '.join(parameters)})" if parameters else noun
+class _Words:
+    """Puts a study's constants in place of their names, and says that the rest varied."""
 
+    def __init__(self, config: TrialStudyConfig) -> None:
+        scopes = config.groups, config.sessions, config.conditions
+        overridden = {name for scope in scopes for entry in scope.values() for name in entry.values}
+        self._constants = {k: v for k, v in config.values.items() if k not in overridden}
+        self._names = {*config.given_names(), *config.derived, *config.trial.random}
 
-def _amount(value: JsonValue, unit: str) -> str:
-    if value in ("black", "white"):
-        return str(value)
-    return f"[{value}]{unit}" if unit and " " in str(value) else f"{value}{unit}"
+    def phase(self, phase: PhaseConfig) -> str:
+        shown = " and ".join(map(self._stimulus, phase.show))
+        if phase.fixation == "false":
+            shown = f"{shown}, without the dot," if shown else "a blank"
+        given = (phase.seconds, " s") if phase.seconds else (phase.frames, " frames")
+        length = self._amount(*given, "a time set by ")
+        ends = f"until the {phase.until}" if phase.until else f"for {length}"
+        limit = f" (at most {length})" if phase.until and given[0] else ""
+        if phase.first_seconds:
+            first = self._amount(phase.first_seconds, " s", "a time set by ")
+            limit = f" ({first} at first, and after each break or pause)"
+        pitch = self._amount(phase.tone_hz, " Hz", "a pitch set by ")
+        return (
+            f"{shown or 'the dot alone'}{f' with a tone of {pitch}' * bool(phase.tone_hz)} "
+            f"{ends}{limit}"
+        )
+
+    def _stimulus(self, shown: Shown) -> str:
+        parameters = []
+        for name, value in shown.parameters.items():
+            ending = next((ending for ending in _UNITS if name.endswith(ending)), "")
+            stem = name.removesuffix(ending)
+            varied = value == stem and stem not in self._constants
+            amount = self._amount(value, _UNITS.get(ending, ""), "set by ")
+            words = stem.replace("_", " ")
+            parameters.append(f"varying {words}" if varied else f"{words} {amount}")
+        parameters += [f"only where {_algebra(shown.when)}"] if shown.when else []
+        noun = _NOUNS.get(shown.kind, f"a {shown.kind.rpartition(':')[2]}")
+        return f"{noun} ({', '.join(parameters)})" if parameters else noun
+
+    def _amount(self, value: JsonValue, unit: str, lead: str) -> str:
+        text = str(self._constants.get(str(value), value))
+        if self._names & {*re.findall(r"\w+", text)}:
+            return lead + _algebra(text)
+        return text if text in ("black", "white") else f"{_algebra(text)}{unit}"
 
 
 def _question(name: str, question: QuestionConfig) -> str:

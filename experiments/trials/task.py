@@ -31,12 +31,14 @@ class Task(ABC):
         config_type: A subclass of TaskConfig, if the task has config keys of its own.
         vary: Values of which every combination comes equally often on each track.
         columns: Descriptions of any columns, for the sidecar.
+        choices: How many answers the main question has, which sets the level of chance.
         config: The study's checked config.
     """
 
     config_type: ClassVar[type[ProcedureConfig]] = TaskConfig
     vary: Mapping[str, Sequence[Value]] = {}
     columns: Mapping[str, Column] = {}
+    choices: int = 2
 
     def __init__(self, study: Study) -> None:
         assert isinstance(study.config, ProcedureConfig)

@@ -73,6 +73,7 @@ class WrittenTask(Task):
         config, trial = self.config, self.config.trial
         self.vary = trial.vary
         self._questions = {name: _question(name, q) for name, q in trial.every_question.items()}
+        self.choices = len(next(iter(trial.every_question.values())).levels)
         levels = {**trial.vary, **{name: q.levels for name, q in trial.every_question.items()}}
         labels = config.context_labels | config.labels
         labels |= {k: [*map(str, v)] for k, v in levels.items() if isinstance(v[0], str)}

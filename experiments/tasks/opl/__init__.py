@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from typing_extensions import override
 
-from experiments.analysis.parts import Subjects
-from experiments.analysis.records import OwnAnalysis
+from experiments.analysis.own import OwnAnalysis, Subjects
 from experiments.config.observers import ObserverChoice
 from experiments.config.terms import Values
 from experiments.reports.report import Fields, Report
@@ -87,8 +86,8 @@ class OplTask(Task, OwnAnalysis, OwnSimulation):
         return "left" if row.text("buttons").split(",")[0] == row["answer"] else "right"
 
     @override
-    def analyze(self, subjects: Subjects, report: Report) -> Fields:
-        return analyze_learning(subjects, report)
+    def analyze(self, subjects: Subjects, left_out: Mapping[str, str], report: Report) -> Fields:
+        return analyze_learning(subjects, left_out, report)
 
     @override
     def simulate(self, options: Mapping[str, Any], seed: int) -> tuple[Report, Fields]:

@@ -1,25 +1,30 @@
 """The analyses of Trenti et al. for a lab's own subjects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from typing import cast
 
 import numpy as np
 
-from engine.inference.means import t_test
+from engine.arrays import Array
+from engine.inference.means import margin_of_error, t_test
 from engine.inference.proportions import wilson
 from engine.opl.efficiency import Estimate
-from experiments.analysis.parts import Subjects
-from experiments.reports.panels import Panel, Series, Style, mean_and_sem
+from experiments.analysis.own import Subjects
+from experiments.cores import in_order
+from experiments.reports.panels import Panel, Series, Style, as_one_line, mean_and_sem
 from experiments.reports.report import Fields, Report, Row
-from experiments.reports.wording import counted, listed, share
+from experiments.reports.wording import counted, listed, share, with_interval
 from experiments.storage.record import Record
 from experiments.tasks.opl.measures import LEAST_BLOCKS, Learning, measure_learning
-from experiments.terminal import progress
 
 _AXES = ("Learning trial", "Proportion correct")
+_MOST_LISTED = 4  # sessions that get a finding of their own at the top
 METHOD = (
-    "Proportions have Wilson intervals. Successive learning trials were compared by paired "
+    "Proportions have Wilson intervals, and the gain across subjects a paired Student one. A "
+    "subject was left out if guessing or reversed keys explained the score 20 times as well as "
+    "seeing. Successive learning trials were compared by paired "
     "t-tests, and sessions by Welch's, with a Bonferroni correction over each subject's "
     "tests. Model observers were matched to the subject on the first trial, and their curves "
     "came from 4,000 simulated blocks. Efficiency is the squared ratio of the speed contrast that "
@@ -28,7 +33,7 @@ METHOD = (
 )
 
 
-def analyze_learning(subjects: Subjects, report: Report) -> Fields:
+def analyze_learning(subjects: Subjects, left_out: Mapping[str, str], report: Report) -> Fields:
     """Add each subject's thresholds, learning curves, efficiencies and tests to the report.
 
     Returns:
@@ -39,18 +44,18 @@ def analyze_learning(subjects: Subjects, report: Report) -> Fields:
         (record for record in records if record.header.settings),
         key=lambda record: (record.header.subject, record.header.session),
     )
-    _add_thresholds(report, [record for record in records if not record.header.settings])
-    results: list[Learning] = []
-    with progress("Model observers") as advance:
-        for record in learning:
-            advance(len(results), len(learning))
-            results.append(measure_learning(record))
-        advance(len(results), len(learning))
+    preliminary = [record for record in records if not record.header.settings]
+    results = in_order("Model observers", [partial(measure_learning, r) for r in learning], None)
     if not results:
         report.findings.append("No learning block has been finished yet.")
+        _add_thresholds(report, preliminary)
         return {"sessions": []}
+    sound = [result for result in results if result.subject not in left_out]
+    sessions = list(dict.fromkeys(result.session for result in results))
+    by_subject = {r.subject: [o for o in results if o.subject == r.subject] for r in results}
     report.heading("Learning")
-    report.findings += map(_finding, results)
+    _add_group(report, sessions, sound)
+    report.findings += map(_finding, sound if len(sound) <= _MOST_LISTED else ())
     report.table(
         "learning", "Speed answers and efficiencies, with 95% intervals.", _by_trial(results)
     )
@@ -59,12 +64,13 @@ def analyze_learning(subjects: Subjects, report: Report) -> Fields:
         "likelier origin than the true one."
     )
     report.table("sessions", caption, [_overall(result) for result in results])
-    sessions = list(dict.fromkeys(result.session for result in results))
-    by_subject = {r.subject: [o for o in results if o.subject == r.subject] for r in results}
-    if len(by_subject) > 1:
-        _add_group(report, sessions, results)
+    _add_thresholds(report, preliminary)
+    report.heading("Each subject")
     for subject, own in by_subject.items():
-        _add_subject(report, subject, own, sessions)
+        with report.folded(": ".join(filter(None, [subject, left_out.get(subject)]))):
+            for result in own if subject not in left_out else ():
+                report.text(_finding(result))
+            _add_subject(report, subject, own, sessions)
     report.methods.append(METHOD)
     return {"sessions": [_as_json(result) for result in results]}
 
@@ -161,17 +167,38 @@ def _scores(result: Learning, label: str, style: Style, colour: int | None) -> S
 def _add_group(report: Report, sessions: Sequence[str], results: Sequence[Learning]) -> None:
     series = []
     for colour, session in enumerate(sessions):
-        curves = [r.correct.mean(axis=0) for r in results if r.session == session]
-        mean, error = mean_and_sem(np.array([c for c in curves if len(c) == len(curves[0])]))
-        series.append(Series(np.arange(len(mean)) + 1, mean, session, "joined", colour, error))
-    panel = Panel("", *_AXES, series, whole_x=True)
-    report.figure("learning-group", "Mean ± SEM across subjects.", [panel])
+        own = [result for result in results if result.session == session]
+        own = [result for result in own if len(result.trials) == len(own[0].trials)]
+        if len(own) == 1:
+            series.append(_scores(own[0], session, "joined", colour))
+        elif own:
+            curves, trials = np.array([r.correct.mean(axis=0) for r in own]), own[0].trials
+            mean, error = mean_and_sem(curves)
+            series.append(Series(*as_one_line(trials, curves), "", "faint", colour))
+            series.append(Series(trials, mean, session, "joined", colour, error))
+            report.findings.append(_group_finding(session, curves))
+    caption = "Speed answers: mean ± SEM over the faint subjects, or one subject's 95% intervals."
+    report.figure(
+        "learning-group", caption, [Panel("", *_AXES, series, whole_x=True)] if series else []
+    )
+
+
+def _group_finding(session: str, curves: Array) -> str:
+    gains = 100 * (curves[:, -1] - curves[:, 0])
+    gain, margin = float(gains.mean()), margin_of_error(gains)
+    verdict = (
+        "no clear learning" if abs(gain) <= margin else "learning" if gain > 0 else "a decline"
+    )
+    return (
+        f"Across {len(curves)} subjects, {session}: {verdict}. Speed answers were "
+        f"{curves[:, 0].mean():.0%} right on the first trial and {curves[:, -1].mean():.0%} on the "
+        f"last, a gain of {with_interval(gain, gain - margin, gain + margin, 'points')}."
+    )
 
 
 def _add_subject(
     report: Report, subject: str, results: Sequence[Learning], sessions: Sequence[str]
 ) -> None:
-    report.heading(subject)
     curves, fitted = [], []
     absolute: list[Series] = []
     learning: list[Series] = []

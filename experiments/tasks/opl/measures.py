@@ -1,4 +1,4 @@
-"""What can be measure_learning from one learning session's record."""
+"""What can be measured from one learning session's record."""
 
 from dataclasses import dataclass
 from itertools import islice

@@ -1,52 +1,23 @@
-"""Trials from people's tables, as samples that the study's models can take."""
+"""Whether the study's models can take the levels in people's tables."""
 
 from bisect import bisect_left
 
 import numpy as np
-import pandas as pd
 
-from engine import Design, DesignError, Model, Observations
-from engine.arrays import Array, Columns, chunks, take
+from engine import Design, DesignError, Model
+from engine.arrays import Columns, chunks, take
 from engine.models.candidates import labelled, values_in_words
-from experiments.analysis.samples import Sample
+from experiments.analysis.splitting import stimuli_of
 from experiments.errors import UserError
 from experiments.tables.trials import Trials
 
-MAX_GROUPS = 1000
 _PROBES = 4  # parameter values at which a model is tried on each level
-
-
-def table_samples(trials: Trials) -> list[Sample]:
-    """Make a sample of each group, in the order in which the groups first appear."""
-    frame = trials.frame
-    if "group" not in frame:
-        return [_sample({}, frame)]
-    by = frame["group"]
-    groups = frame.groupby([by[name] for name in by], sort=False, observed=True)
-    if groups.ngroups > MAX_GROUPS:
-        raise UserError(f"--by gives more than the limit of {MAX_GROUPS:,} groups")
-    samples = [_sample(dict(zip(by, label, strict=True)), rows) for label, rows in groups]
-    # Instruction rows, and the last row of a file that was cut off, have empty labels.
-    samples = [
-        sample
-        for sample in samples
-        if len(sample.data) or (all(sample.label.values()) and {*sample.left_out} - {"not a trial"})
-    ]
-    if not samples:
-        raise UserError("no group has any trials, so there is nothing to fit")
-    return samples
-
-
-def count_left_out(rows: pd.DataFrame) -> dict[str, int]:
-    """Count the rows of a `Trials.frame` that are left out, by reason."""
-    counts = rows["left_out", "reason"].value_counts(sort=False)
-    return {reason: int(count) for reason, count in counts.items() if count}
 
 
 def require_possible_levels(trials: Trials, design: Design) -> None:
     """Refuse the first row at which a model gives no probability, unless the model is at fault."""
     used = trials.used
-    stimuli = _stimuli(used)
+    stimuli = stimuli_of(used)
     for model in design.models:
         points = model.at(np.random.default_rng(0).random((_PROBES, len(model.free))))
         if not _takes(model, design.candidates.columns, points):
@@ -62,14 +33,19 @@ def require_possible_levels(trials: Trials, design: Design) -> None:
             )
 
 
-def _stimuli(rows: pd.DataFrame) -> dict[str, Array]:
-    return {name: levels.to_numpy(float) for name, levels in rows["stimulus"].items()}
-
-
-def _sample(label: dict[str, str], rows: pd.DataFrame) -> Sample:
-    used = rows[rows["left_out", "reason"].isna()]
-    data = Observations.from_counts(_stimuli(used), used["count"].to_numpy(float))
-    return Sample(label, data, count_left_out(rows))
+def outside_range(trials: Trials, design: Design) -> list[str]:
+    """Note each dimension whose levels lie mostly far from the config's, as in other units."""
+    notes = []
+    for name, levels in stimuli_of(trials.used).items():
+        own = design.candidates.columns[name]
+        far = np.abs(levels - (own.min() + own.max()) / 2) > 1.5 * np.ptp(own)
+        if name in design.used_dimensions and np.ptp(own) and len(levels) and far.mean() > 0.5:
+            notes.append(
+                f"Take care: {name} runs from {levels.min():g} to {levels.max():g} here, but from "
+                f"{own.min():g} to {own.max():g} in the config. Check the units, since the "
+                "config's ranges bound the fit."
+            )
+    return notes
 
 
 def _takes(model: Model, stimuli: Columns, points: Columns) -> bool:

@@ -1,0 +1,232 @@
+"""Differences between conditions, from each subject's own estimates.
+
+With several subjects the interval is Student's, on each one's difference where they are paired and
+by Welch's method where they are not. That holds its 95% with few subjects however much they differ,
+which a hierarchical model's interval does not.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+
+import numpy as np
+from scipy import special
+
+from engine.arrays import Array
+from engine.inference.proportions import Z95
+
+Cell = Mapping[str, str]  # a level of each factor
+_ALL_PAIRS = 6  # with more levels, each is compared with the first and with its neighbour
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One quantity. Each array is (subjects, cells), with NaN where a subject has no estimate.
+
+    Attributes:
+        value: The estimate.
+        low: Of its 95% interval.
+        high: Likewise.
+        trials: How many it rests on.
+    """
+
+    value: Array
+    low: Array
+    high: Array
+    trials: Array
+
+    def __getitem__(self, rows: Array | slice) -> "Estimates":
+        return Estimates(*(values[rows] for values in vars(self).values()))
+
+    def logarithms(self) -> "Estimates":
+        """Give the natural logarithms of a positive quantity."""
+        return Estimates(np.log(self.value), np.log(self.low), np.log(self.high), self.trials)
+
+    def scores(self, weights: Array) -> "Estimates":
+        """Sum each subject's cells with weights of shape (cells,) or (subjects, cells).
+
+        Intervals are combined as in Zou & Donner (2008). The arrays become (subjects,).
+        """
+        used = weights != 0
+
+        def total(values: Array) -> Array:
+            return np.asarray(np.where(used, values, 0).sum(axis=1))
+
+        value = total(weights * self.value)
+        ends = [weights * np.where(used, end - self.value, 0) for end in (self.low, self.high)]
+        below, above = (np.sqrt(total(end**2)) for end in (np.minimum(*ends), np.maximum(*ends)))
+        trials = 1 / np.maximum(total(weights**2 / self.trials), 1e-300)
+        return Estimates(value, value - below, value + above, trials)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Two levels of a factor, at one level of every other; or how such a difference changes.
+
+    Attributes:
+        factor: Its name.
+        between: The levels, first and second.
+        within: The other factors' levels.
+        first: The weight of each cell on the first side, (cells,).
+        second: Likewise.
+    """
+
+    factor: str
+    between: tuple[str, str]
+    within: Cell
+    first: Array
+    second: Array
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A mean, or a difference of second less first.
+
+    Attributes:
+        value: The estimate.
+        low: Of its 95% interval.
+        high: Likewise.
+        p: Two-sided, against zero.
+        subjects: How many it rests on.
+        paired: Whether the same subjects are on both sides.
+        of_population: If not, it speaks only of these subjects, since a side has just one.
+    """
+
+    value: float
+    low: float
+    high: float
+    p: float
+    subjects: int
+    paired: bool
+    of_population: bool
+
+
+def contrasts(cells: Sequence[Cell], factors: Sequence[str]) -> list[Contrast]:
+    """List the pairs of cells that differ in just one of these factors, in the order of `cells`."""
+    found, each = [], np.eye(len(cells))
+    for factor in factors:
+        for within, members in lines(cells, factor):
+            pairs = list(combinations(members, 2))
+            if len(members) > _ALL_PAIRS:
+                pairs = sorted({*pairwise(members), *((members[0], m) for m in members[1:])})
+            found += [
+                Contrast(factor, (cells[a][factor], cells[b][factor]), within, each[a], each[b])
+                for a, b in pairs
+            ]
+    return found
+
+
+def interactions(
+    cells: Sequence[Cell], factors: Sequence[str]
+) -> Iterator[tuple[Contrast, Contrast]]:
+    """Yield a difference between two levels, with its change over an earlier factor's two."""
+    twofold = [factor for factor in factors if len({cell[factor] for cell in cells}) == 2]
+    simple = contrasts(cells, twofold) if len(twofold) > 1 else []
+    for one, other in combinations(simple, 2):
+        if one.factor != other.factor:
+            continue
+        factor, *more = (name for name in one.within if one.within[name] != other.within[name])
+        if not more and factor in twofold[: twofold.index(one.factor)]:
+            within = {name: level for name, level in one.within.items() if name != factor}
+            between = one.within[factor], other.within[factor]
+            sides = one.second - one.first, other.second - other.first
+            yield one, Contrast(factor, between, within, *sides)
+
+
+def lines(cells: Sequence[Cell], factor: str) -> Iterator[tuple[Cell, list[int]]]:
+    """Yield each setting of the other factors, with the places of the cells that have it."""
+    found: dict[tuple[tuple[str, str], ...], list[int]] = {}
+    for place, cell in enumerate(cells):
+        found.setdefault(tuple(item for item in cell.items() if item[0] != factor), []).append(
+            place
+        )
+    return ((dict(others), members) for others, members in found.items())
+
+
+def difference(estimates: Estimates, contrast: Contrast) -> Mean | None:
+    """Estimate second less first; None if a side has no subject.
+
+    It is paired if half or more of the smaller side's subjects are on both, and uses only those.
+    """
+    first, second = estimates.scores(contrast.first), estimates.scores(contrast.second)
+    one, other = np.isfinite(first.value), np.isfinite(second.value)
+    if not (one.any() and other.any()):
+        return None
+    if 2 * (both := one & other).sum() >= min(one.sum(), other.sum()):
+        return mean(estimates[both].scores(contrast.second - contrast.first))
+    return _unpaired(first[one & ~both], second[other & ~both])
+
+
+def mean(scores: Estimates) -> Mean:
+    """Estimate the population's mean from one or more subjects' scores, (subjects,)."""
+    count = len(scores.value)
+    value, variance = _weighted(scores)
+    if variance > 0:
+        return Mean(value, *_student(value, variance, count - 1), count, True, True)
+    # One subject, or several whose estimates all sit on a bound: their own errors must serve.
+    below, above = (np.linalg.norm(end - value) / count for end in (scores.low, scores.high))
+    return Mean(value, *_from_margins(value, float(below), float(above)), count, True, False)
+
+
+def slopes(estimates: Estimates, members: Sequence[int], places: Array) -> Estimates:
+    """Fit a line through each subject's estimates in some cells, which stand at `places`.
+
+    Returns:
+        The slopes, (subjects,); NaN for a subject with fewer than two estimates.
+    """
+    present = np.isfinite(estimates.value[:, members])
+    centre = present @ places / np.maximum(present.sum(axis=1), 1)
+    apart = present * (places - centre[:, None])
+    squares, weights = (apart**2).sum(axis=1, keepdims=True), np.zeros(estimates.value.shape)
+    weights[:, members] = np.divide(apart, squares, out=apart * np.nan, where=squares > 0)
+    return estimates.scores(weights)
+
+
+def holm(p: Sequence[float]) -> list[float]:
+    """Adjust a family of p values, so that the chance of any false finding keeps to the level."""
+    order = np.argsort(p)
+    adjusted = np.maximum.accumulate(np.take(p, order) * np.arange(len(p), 0, -1))
+    return list(map(float, np.minimum(adjusted, 1)[order.argsort()]))
+
+
+def _unpaired(first: Estimates, second: Estimates) -> Mean:
+    one, other = mean(first), mean(second)
+    value, count = other.value - one.value, one.subjects + other.subjects
+    if one.of_population and other.of_population:
+        variances = np.array([_weighted(first)[1], _weighted(second)[1]])
+        freedom = (
+            variances.sum() ** 2 / (variances**2 / [one.subjects - 1, other.subjects - 1]).sum()
+        )
+        return Mean(value, *_student(value, variances.sum(), freedom), count, False, True)
+    below = float(np.hypot(other.value - other.low, one.high - one.value))
+    above = float(np.hypot(other.high - other.value, one.value - one.low))
+    return Mean(value, *_from_margins(value, below, above), count, False, False)
+
+
+def _weighted(scores: Estimates) -> tuple[float, float]:
+    """The mean and its variance (Hartung & Knapp 2001).
+
+    Weights follow the number of trials, and not a subject's own error, which rises with the
+    estimate and would bias the mean. With equal trials this is the plain mean and its error.
+    """
+    values = scores.value
+    if np.ptp(values) == 0:
+        return float(values[0]), 0.0
+    errors = ((scores.high - scores.low) / (2 * Z95)) ** 2
+    noise = np.nan_to_num(np.median(errors * scores.trials), nan=0, posinf=1e100) / scores.trials
+    weights = 1 / (noise + max(values.var(ddof=1) - noise.mean(), 0))
+    value = np.average(values, weights=weights)
+    return float(value), float(
+        np.average((values - value) ** 2, weights=weights) / (len(values) - 1)
+    )
+
+
+def _student(value: float, variance: float, freedom: float) -> tuple[float, float, float]:
+    error = np.sqrt(variance)
+    margin, p = special.stdtrit(freedom, 0.975) * error, special.stdtr(freedom, -abs(value) / error)
+    return float(value - margin), float(value + margin), float(2 * p)
+
+
+def _from_margins(value: float, below: float, above: float) -> tuple[float, float, float]:
+    towards_zero = max(below if value > 0 else above, 1e-300)
+    return value - below, value + above, float(2 * special.ndtr(-Z95 * abs(value) / towards_zero))

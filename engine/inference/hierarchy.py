@@ -1,0 +1,90 @@
+"""A hierarchical model of any model's parameters.
+
+In unit coordinates, a subject's parameter in a condition is the condition's mean, plus the
+subject's own departure (SD τ), plus a departure for that subject and condition (SD ω), cut off at
+the bounds. The config's prior is on the means. An SD s has a prior of 1 / √(s² + v), where v is
+the variance of one subject's estimate, tapering off where subjects would overflow the bounds.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from engine.arrays import Array, stream
+from engine.inference.chains import Chains, Member
+from engine.models.model import Model
+
+CONVERGED = 1.05  # split R̂
+_WARM_UP, _FIRST_RUN, _DOUBLINGS = 200, 400, 3
+_KEPT = 100  # iterations of each run
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """Draws from the posterior, in unit coordinates. The last axis is the free parameter.
+
+    Attributes:
+        means: Of the population, (draws, conditions, free).
+        spreads: The SD between subjects within a condition, (draws, free).
+        members: Each one's shrunken parameters, (draws, members, free).
+        r_hat: The worst split R̂ of each parameter's means and spread, (free,).
+    """
+
+    means: Array
+    spreads: Array
+    members: Array
+    r_hat: Array
+
+    def newcomers(self, rng: np.random.Generator) -> Array:
+        """Draw new subjects, each in a condition picked at random: (draws, free)."""
+        draws, conditions, _ = self.means.shape
+        means = self.means[np.arange(draws), rng.integers(conditions, size=draws)]
+        return np.asarray(np.clip(rng.normal(means, self.spreads), 0, 1))
+
+
+def sample_hierarchy(
+    model: Model, members: Sequence[Member], shared: Collection[str] = (), seed: int = 0
+) -> Hierarchy:
+    """Sample until the chains agree, or a limit is reached.
+
+    Args:
+        model: With one or more free parameters.
+        members: Of two or more subjects.
+        shared: The parameters that have one value in all of a subject's conditions.
+        seed: Of the chains.
+    """
+    chains = Chains(model, members, shared, stream(seed))
+    for iteration in range(_WARM_UP):
+        chains.advance(adapt=1 / np.sqrt(iteration + 4))
+    for doubling in range(_DOUBLINGS + 1):
+        kept = []
+        for iteration in range(_FIRST_RUN * 2**doubling):
+            chains.advance(adapt=0)
+            if iteration % (_FIRST_RUN * 2**doubling // _KEPT) == 0:
+                kept.append(chains.snapshot())
+        means, spreads, own = map(np.array, zip(*kept, strict=True))
+        worst = np.maximum(split_r_hat(means).max(axis=0), split_r_hat(spreads))
+        if worst.max() < CONVERGED:
+            break
+    return Hierarchy(np.concatenate(means), np.concatenate(spreads), np.concatenate(own), worst)
+
+
+def split_r_hat(draws: Array) -> Array:
+    """Compare the halves of all chains by rank (Vehtari et al. 2021). Near 1, they agree.
+
+    Args:
+        draws: (an even number of iterations, chains, ...).
+
+    Returns:
+        R̂, (...).
+    """
+    flat = np.concatenate(draws)
+    scores = special.ndtri((flat.argsort(axis=0).argsort(axis=0) + 0.5) / len(flat))
+    halves = np.concatenate(np.split(scores.reshape(draws.shape), 2), axis=1)
+    within, between = (
+        halves.var(axis=0, ddof=1).mean(axis=0),
+        halves.mean(axis=0).var(axis=0, ddof=1),
+    )
+    return np.asarray(np.sqrt(1 - 1 / len(halves) + between / within))

@@ -1,0 +1,134 @@
+"""Thresholds, points of subjective equality and just-noticeable differences, for any model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Array, Columns, stream, take
+from engine.errors import DesignError
+from engine.inference.asymptotes import prior_points
+from engine.models.candidates import Candidates
+from engine.models.model import Model
+
+PSE, JND = "PSE", "JND"
+_SCAN = 25  # places at which a curve is tried, before bisection
+_BISECTIONS = 8
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The dimension along which a psychometric curve runs, and its range."""
+
+    name: str
+    low: float
+    high: float
+    logarithmic: bool
+
+    def scans(self) -> Iterator[Array]:
+        """Yield ascending places that reach beyond the range, then ones that keep within it."""
+        low, high, span = self.low, self.high, self.high - self.low
+        if self.logarithmic:
+            yield from (np.geomspace(low / reach, high * reach, _SCAN) for reach in (4, 1))
+        else:
+            yield np.linspace(low - span if low < 0 else low / 100, high + span, _SCAN)
+            yield np.linspace(low, high, _SCAN)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A place on a curve, in the units of its axis. An infinite one lies beyond the search.
+
+    Attributes:
+        name: PSE, JND, or such as `threshold at 75%`.
+        held: The other dimensions' values, in the terms of `Candidates.columns`.
+        value: At the maximum-likelihood estimate.
+        low: Of the central 95% credible interval.
+        high: Likewise.
+    """
+
+    name: str
+    held: Mapping[str, float]
+    value: float
+    low: float
+    high: float
+
+
+def steepest_dimension(model: Model, candidates: Candidates, among: Sequence[str]) -> str:
+    """Find the dimension that takes the model most surely from its floor to its ceiling."""
+    points = prior_points(model)
+    count = max(map(len, points.values()), default=1)
+    others = take(candidates.columns, stream(0).integers(len(candidates), size=count))
+
+    def rise(name: str) -> float:
+        levels = np.unique(candidates.columns[name])
+        curves = model.predict({**others, name: levels[:, None]}, points)[-1]
+        net = (curves[-1] - curves[0]).mean()
+        there_and_back = np.abs(np.diff(curves, axis=0)).sum(axis=0).mean() - abs(net)
+        return float(max(net, -0.5 * net) - there_and_back)  # a rising curve is the usual one
+
+    return max(among, key=rise)
+
+
+def measures(
+    model: Model,
+    axis: Axis,
+    settings: Sequence[Mapping[str, float]],
+    units: Array,
+    levels: Sequence[float],
+    symmetric: bool,
+) -> list[Measure]:
+    """Read measures off a model's curves for the highest response.
+
+    Args:
+        model: Any.
+        axis: What the curves run along.
+        settings: For each curve, the values of the model's other dimensions.
+        units: The estimate and then posterior draws, in unit coordinates: (1 + draws, free).
+        levels: The probabilities at which thresholds are wanted.
+        symmetric: Whether to add the PSE (50%) and the JND (half the way from 25% to 75%).
+    """
+    wanted = np.array([*levels, *[0.5, 0.25, 0.75] * symmetric])
+    found = []
+    for held in settings:
+        places = _crossings(model, axis, held, model.at(units), wanted)
+        rows = {f"threshold at {100 * level:g}%": places[i] for i, level in enumerate(levels)}
+        if symmetric:
+            quarter, most = places[-2:]
+            finite = np.isfinite(quarter) & np.isfinite(most)
+            width = np.subtract(most, quarter, out=np.full(len(most), np.inf), where=finite)
+            rows |= {PSE: places[-3], JND: np.abs(width) / 2}
+        for name, values in rows.items():
+            low, high = np.quantile(values, [0.025, 0.975], method="nearest")
+            value = float(values[0])
+            found.append(
+                Measure(name, held, value, min(float(low), value), max(float(high), value))
+            )
+    return found
+
+
+def _crossings(
+    model: Model, axis: Axis, held: Mapping[str, float], points: Columns, levels: Array
+) -> Array:
+    """Where each point's curve first meets each level, (levels, points)."""
+
+    def curve(places: Array) -> Array:
+        stimuli = {name: np.array(value) for name, value in held.items()} | {axis.name: places}
+        return np.asarray(model.predict(stimuli, points)[-1])
+
+    wide, own = axis.scans()
+    try:
+        scan, heights = wide, curve(wide[:, None])
+    except DesignError:  # the model holds only within the range
+        scan, heights = own, curve(own[:, None])
+    above = heights > levels[:, None, None]
+    crossed = above[:, 1:] != above[:, :-1]
+    low, high = scan[crossed.argmax(axis=1)], scan[crossed.argmax(axis=1) + 1]
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        before = (curve(middle) > levels[:, None]) == above[:, 0]
+        low, high = np.where(before, middle, low), np.where(before, high, middle)
+    start, end = curve(low), curve(high)
+    share = np.divide(levels[:, None] - start, end - start, out=0 * low, where=end != start)
+    beyond = np.where(above[:, 0] == (heights[-1] >= heights[0]), -np.inf, np.inf)
+    return np.where(crossed.any(axis=1), low + share * (high - low), beyond)

@@ -1,0 +1,49 @@
+"""What stands in the way of taking a fit at face value. Routine matters are not among them."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from engine import Model
+from engine.inference.comparison import Verdict
+from experiments.reports.wording import p_value
+
+_NOTABLE_WIDENING = 1.5
+
+
+class Caution(NamedTuple):
+    """What many fits may have in common, and what is this one's own."""
+
+    summary: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return self.summary + self.detail
+
+
+def cautions(model: Model, verdict: Verdict, nuisance: Collection[str]) -> list[Caution]:
+    """List them for one model's fit. A `nuisance` parameter may well be loose."""
+    found, piled = [], dict(verdict.piled_edges)
+    for parameter, unit in zip(model.free, verdict.unit, strict=True):
+        name, (low, high) = parameter.name, verdict.intervals[parameter.name]
+        lower, upper = parameter.at(np.array([0.25, 0.75]))
+        if name in nuisance and (low < upper if unit > 0.5 else high > lower):
+            continue
+        end = (
+            parameter.low if unit < 1e-6 else parameter.high if unit > 1 - 1e-6 else piled.get(name)
+        )
+        if np.allclose((low, high), (parameter.low, parameter.high), rtol=1e-6, atol=0):
+            found.append(Caution(f"the data cannot determine {name}"))
+        elif end:  # a bound of 0 is a natural one
+            found.append(Caution(f"{name} presses on its bound, {end:g}", ", so widen that range"))
+    if verdict.absolute_fit < 0.01:
+        detail = (
+            f" ({p_value(verdict.absolute_fit)}), missing proportions by about "
+            f"{verdict.excess_error:.2f}"
+        )
+        found.append(Caution("the model fits imperfectly", detail))
+    if verdict.widening > _NOTABLE_WIDENING:
+        detail = f", so intervals are {verdict.widening:.1f} times as wide"
+        found.append(Caution("answers scatter as if the observer drifted", detail))
+    return found

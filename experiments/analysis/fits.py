@@ -1,0 +1,192 @@
+"""Fits each observer's samples, on all cores. What comes back is plain data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from engine import Design, DesignError, Observations, Track
+from engine.arrays import Array, normalise
+from engine.inference.asymptotes import RejectedRate, rejected_rates
+from engine.inference.comparison import Verdict, compare, continuous_posterior
+from engine.inference.fitting import fit
+from engine.inference.screening import ONE_KEY, Flaw, Signs, signs_of
+from engine.inference.sharing import RatioTest, parameter_tests, with_shared
+from engine.inference.thresholds import Measure
+from experiments.analysis.readout import Readout
+from experiments.analysis.samples import Label, Sample, name_of
+from experiments.config.recipe import Recipe
+
+
+@dataclass
+class Compared:
+    """The model comparison on one sample.
+
+    Attributes:
+        sample: The trials.
+        verdicts: By model name; empty if no fit exists.
+        reason: Why no fit exists.
+        flaw: Why the answers mean nothing, if so.
+        rejected: The best model's fixed rates that the data speak against.
+        measures: By model name.
+        broad_evidence: Of each model under its broad prior, as a group analysis needs it.
+        courses: For each rule, the models' probabilities over its trials: (trials + 1, models).
+        crossed: Each model's parameters from the adaptive trials alone, for Cooke Fig. 5.
+        counted: Whether it counts in group results.
+    """
+
+    sample: Sample
+    verdicts: dict[str, Verdict]
+    reason: str = ""
+    flaw: Flaw | None = None
+    rejected: list[RejectedRate] = field(default_factory=list)
+    measures: dict[str, list[Measure]] = field(default_factory=dict)
+    broad_evidence: list[float] = field(default_factory=list)
+    courses: dict[str, Array] = field(default_factory=dict)
+    crossed: dict[str, dict[str, float]] = field(default_factory=dict)
+    counted: bool = False
+
+    @property
+    def best(self) -> str:
+        """The name of the most probable model."""
+        return max(self.verdicts, key=lambda name: self.verdicts[name].probability)
+
+    def log_bayes_factor(self, model: str) -> float:
+        """Weigh a model against its strongest rival, in nats; NaN if it has none."""
+        others = [v.log_evidence for name, v in self.verdicts.items() if name != model]
+        return self.verdicts[model].log_evidence - max(others, default=np.nan)
+
+
+@dataclass
+class Observer:
+    """One subject, or one group of `--by`.
+
+    Attributes:
+        label: What sets them apart.
+        results: One for each of their conditions.
+        tested: The model of `tests`.
+        tests: Of each parameter, for a difference between those conditions.
+        left_out: Why they are left out of group results, if they are.
+    """
+
+    label: Label
+    results: list[Compared]
+    tested: str = ""
+    tests: dict[str, RatioTest] = field(default_factory=dict)
+    left_out: str = ""
+
+    @property
+    def name(self) -> str:
+        """The label in words."""
+        return name_of(self.label)
+
+
+@dataclass(frozen=True)
+class FitJob:
+    """All the work on one observer, for any process.
+
+    Attributes:
+        recipe: The models, with the observer's priors.
+        label: The observer's.
+        samples: Theirs.
+        seed: Of every search and simulation.
+        readout: How thresholds are read, if any can be.
+        shared: The parameters that have one value in all of the samples.
+        trusted: Whether flawed samples are to be used all the same.
+        model: To test for differences; by default, the observer's best.
+        whole: Whether to go beyond the verdicts and the flaws.
+    """
+
+    recipe: Recipe
+    label: Label
+    samples: Sequence[Sample]
+    seed: int = 0
+    readout: Readout | None = None
+    shared: Sequence[str] = ()
+    trusted: bool = False
+    model: str | None = None
+    whole: bool = False
+
+    def __call__(self) -> Observer:
+        """Do the work."""
+        design = self.recipe.designs().rivals
+        observer = Observer(self.label, self._screened(design))
+        if not self.whole:
+            return observer
+        sound = [r for r in observer.results if r.verdicts and (self.trusted or not r.flaw)]
+        if len(sound) > 1:
+            self._join(design, observer, sound)
+        for result in sound:
+            self._add_details(design, result)
+        return observer
+
+    def _screened(self, design: Design) -> list[Compared]:
+        results, signs = [], []
+        for sample in self.samples:
+            try:
+                result = Compared(sample, compare(design, sample.data, self.seed))
+            except DesignError as error:
+                result = Compared(sample, {}, str(error))
+            results.append(result)
+            if sample.data.trials:
+                signs.append(signs_of(design, sample.data, result.verdicts))
+                result.flaw = signs[-1].flaw
+        overall = Signs.joined(signs).flaw if len(signs) > 1 else None
+        for result in results:
+            result.flaw = overall or result.flaw
+            if result.flaw and result.sample.key_share >= ONE_KEY:
+                result.flaw = "one key"
+            if result.verdicts:
+                result.broad_evidence = self._broad_evidence(design, result)
+            if result.verdicts and result.flaw in (None, "misfit"):
+                best, model = result.verdicts[result.best], design.model(result.best)
+                result.rejected = rejected_rates(
+                    model, design.candidates, result.sample.data, best.log_likelihood, best.widening
+                )
+        return results
+
+    def _broad_evidence(self, design: Design, result: Compared) -> list[float]:
+        """A population prior would count the earlier subjects twice in a group analysis."""
+        if not any(model.population for model in design.models):
+            return [verdict.log_evidence for verdict in result.verdicts.values()]
+        data = result.sample.data
+        fits = (fit(replace(model, population=None), data) for model in design.models)
+        return [
+            continuous_posterior(f, design.candidates, data).posterior.log_evidence for f in fits
+        ]
+
+    def _join(self, design: Design, observer: Observer, results: Sequence[Compared]) -> None:
+        evidence = np.sum([result.broad_evidence for result in results], axis=0)
+        observer.tested = self.model or design.models[evidence.argmax()].name
+        for model in design.models:
+            conditions = [(result.sample.data, result.verdicts[model.name]) for result in results]
+            shared = [p.name for p in model.free if p.name in self.shared]
+            if model.name == observer.tested:
+                observer.tests = parameter_tests(model, conditions, shared)
+            if shared and all(np.isfinite(verdict.log_likelihood) for _, verdict in conditions):
+                joint = with_shared(model, design.candidates, conditions, shared, self.seed)
+                for result, verdict in zip(results, joint, strict=True):
+                    result.verdicts[model.name] = verdict
+
+    def _add_details(self, design: Design, result: Compared) -> None:
+        data, rules = result.sample.data, result.sample.by_rule
+        if self.readout:
+            result.measures = {
+                model.name: self.readout.read(model, result.verdicts[model.name], data)
+                for model in design.models
+            }
+        if len(design.models) > 1:
+            result.courses = {rule: _course(design, trials) for rule, trials in rules.items()}
+        if {"adaptive", "psi"} <= rules.keys():
+            adaptive = Observations.joined([rules["adaptive"]])
+            result.crossed = {m.name: fit(m, adaptive, 20).parameters for m in design.models}
+
+
+def _course(design: Design, trials: Observations) -> Array:
+    track = Track(design)
+    evidence = [track.log_evidence]
+    columns: Mapping[str, list[float]] = {k: v.tolist() for k, v in trials.stimuli.items()}
+    for row, response in enumerate(trials.counts.argmax(axis=1).tolist()):
+        track.learn({name: values[row] for name, values in columns.items()}, response)
+        evidence.append(track.log_evidence)
+    return normalise(np.array(evidence) + design.log_model_priors)

@@ -1,0 +1,100 @@
+"""Methods text on what was done, from what the records say was really run."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from experiments.analysis.own import Subjects
+from experiments.monitors.monitor import Monitor
+from experiments.reports.wording import counted, listed
+from experiments.storage.headers import SittingHeader
+from experiments.storage.record import Record
+
+
+def procedure(subjects: Subjects, left_out: Mapping[str, str], withdrawn: int) -> list[str]:
+    """Give paragraphs on the subjects, the apparatus and the sessions, saying each thing once."""
+    records = [record for records in subjects.values() for record in records]
+    sittings = [sitting for record in records for sitting in record.sittings]
+    versions = {(s.software["psilab"], s.software["psychopy-lib"]) for s in sittings}
+    software = listed(f"psilab {own} on PsychoPy {psychopy}" for own, psychopy in sorted(versions))
+    apparatus = [f"Sessions were run by {software}.", *dict.fromkeys(map(_apparatus, sittings))]
+    people = [*_subjects(subjects), *exclusions(left_out)]
+    people += [f"Another {withdrawn} withdrew, and their data were not used."] * bool(withdrawn)
+    people.append(
+        "Practice trials, trials with no answer and trials that were not valid were left out."
+    )
+    return [" ".join(people), " ".join(apparatus), *_sessions(records)]
+
+
+def exclusions(left_out: Mapping[str, str]) -> Iterator[str]:
+    """Say who was left out of group results, and why."""
+    for reason in dict.fromkeys(left_out.values()):
+        names = [name for name, own in left_out.items() if own == reason]
+        yield f"Group results leave out {listed(names)} ({reason})."
+
+
+def _subjects(subjects: Subjects) -> Iterator[str]:
+    headers = [records[0].header for records in subjects.values()]
+    simulated = any(header.observer for header in headers)
+    yield f"{counted(len(headers), 'simulated observer' if simulated else 'subject')} took part."
+    if groups := [header.group for header in headers if header.group]:
+        sizes = listed(f"{groups.count(name)} in group {name}" for name in sorted({*groups}))
+        yield (
+            "Unless the technician named one, groups were assigned by block randomisation: "
+            f"{sizes}."
+        )
+    orders = sorted({header.order for header in headers if header.order[1:]})
+    if len(orders) > 3:
+        yield f"The sessions came in {len(orders)} different orders across subjects."
+    elif orders:
+        yield f"The order of sessions was {', or '.join(' then '.join(order) for order in orders)}."
+
+
+def _sessions(records: Sequence[Record]) -> Iterator[str]:
+    said = {id(r): re.split(r"(?<=\.) (?=[A-Z\d])", r.header.description) for r in records}
+    names = list(dict.fromkeys(record.header.entry for record in records))
+    common = [
+        s for s in said[id(records[0])] if names[1:] and all(s in own for own in said.values())
+    ]
+    if common:
+        yield f"The sessions had this in common. {' '.join(common)}"
+    for name in names:
+        own = [record for record in records if record.header.entry == name]
+        parts = [
+            f"Session {name} was finished {sum(r.finished for r in own)} times out of {len(own)}."
+        ]
+        for text in dict.fromkeys(s for record in own for s in said[id(record)] if s not in common):
+            parts.append(_whose([r for r in own if text in said[id(r)]], own) + text)
+        yield " ".join(parts)
+
+
+def _whose(having: Sequence[Record], every: Sequence[Record]) -> str:
+    """Open a sentence that holds for only some of a session's records."""
+    if len(having) == len(every):
+        return ""
+    groups = {record.header.group or "" for record in having}
+    if len(having) == sum((record.header.group or "") in groups for record in every):
+        return f"In group {listed(sorted(groups))}: "
+    return f"For {listed(dict.fromkeys(f'sub-{record.header.subject}' for record in having))}: "
+
+
+def _apparatus(sitting: SittingHeader) -> str:
+    if sitting.paced_by == "simulation":
+        return "Nothing was displayed."
+    if (display := sitting.display) is None:
+        return "psilab did not control the display."
+    monitor, (width, height) = (
+        Monitor.model_validate(display.monitor.model_dump()),
+        display.resolution_px,
+    )
+    curve, calibration = monitor.curve(), "Its luminance was not calibrated."
+    if monitor.readings:
+        calibration = (
+            f"Its luminance ({curve.black:.3g} to {curve.white:.4g} cd/m², calibrated "
+            f"{monitor.calibrated or 'on an unstated date'}) was "
+            "linearised and dithered in software."
+        )
+    return (
+        f"The display ({width}×{height} pixels, {monitor.width_cm:g} cm wide, "
+        f"{display.refresh_hz:.0f} Hz, paced by {sitting.paced_by}) was viewed from "
+        f"{monitor.distance_cm:g} cm. {calibration}"
+    )

@@ -1,0 +1,212 @@
+"""Each estimated quantity by subject and condition, and how it differs between conditions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from engine import Model
+from engine.inference import differences
+from engine.inference.differences import Cell, Contrast, Estimates, Mean
+from engine.inference.thresholds import JND
+from experiments.analysis.results import Results
+from experiments.analysis.samples import Layout
+from experiments.tables.numbers import loose_number
+
+DAY = "day"
+
+
+class Entry(NamedTuple):
+    """One subject's estimate in one cell."""
+
+    subject: str
+    cell: Cell
+    value: float
+    low: float
+    high: float
+    trials: int
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """A parameter, a threshold or a track's result.
+
+    Attributes:
+        model: Whose it is; empty for a track's.
+        name: As in tables and `--json`.
+        words: As in a sentence.
+        unit: May be empty.
+        log: Whether it is positive, and is drawn and averaged by ratios.
+        layout: Of its cells.
+        subjects: The rows of `estimates`.
+        cells: Its columns.
+        estimates: Of every subject who counts.
+    """
+
+    model: str
+    name: str
+    words: str
+    unit: str
+    log: bool
+    layout: Layout
+    subjects: list[str]
+    cells: list[Cell]
+    estimates: Estimates
+
+    @classmethod
+    def of(
+        cls, names: tuple[str, str, str, str], log: bool, layout: Layout, entries: Sequence[Entry]
+    ) -> "Quantity":
+        """Lay out one or more entries. `names` are the first four attributes."""
+        subjects = {name: row for row, name in enumerate(dict.fromkeys(e.subject for e in entries))}
+        cells = sorted({tuple(e.cell.values()): e.cell for e in entries}.values(), key=layout.place)
+        columns = {tuple(cell.values()): column for column, cell in enumerate(cells)}
+        table = np.full((4, len(subjects), len(cells)), np.nan)
+        for entry in entries:
+            table[:, subjects[entry.subject], columns[tuple(entry.cell.values())]] = entry[2:]
+        table[1, log & (table[1] == -np.inf)] = 1e-300
+        log = log and not (table[:3] <= 0).any()
+        return cls(*names, log, layout, list(subjects), cells, Estimates(*table))
+
+    @property
+    def scaled(self) -> Estimates:
+        """The estimates on the scale on which they are averaged."""
+        return self.estimates.logarithms() if self.log else self.estimates
+
+    def average(self, column: int) -> tuple[float, float, float]:
+        """Give a cell's mean over subjects, geometric if it is logarithmic, with its interval."""
+        scores = self.scaled.scores(np.arange(len(self.cells)) == column)
+        mean = differences.mean(scores[np.isfinite(scores.value)])
+        value, low, high = (np.exp if self.log else np.array)([mean.value, mean.low, mean.high])
+        return float(value), float(low), float(high)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A quantity's difference, second less first.
+
+    Attributes:
+        quantity: What differs.
+        contrast: Between what.
+        mean: With its interval and test.
+        adjusted_p: By Holm's method, among the quantity's differences on that factor.
+        log_ratio: The difference of logarithms, for a logarithmic quantity.
+        of: For an interaction, the difference that differs.
+    """
+
+    quantity: Quantity
+    contrast: Contrast
+    mean: Mean
+    adjusted_p: float
+    log_ratio: Mean | None = None
+    of: Contrast | None = None
+
+
+def parameters(results: Results, model: Model) -> list[Quantity]:
+    """Give each of a model's free parameters."""
+    config, layout, found = results.config, results.layout, []
+    for parameter in model.free if results.counted else ():
+        name = parameter.name
+        entries = [
+            Entry(
+                layout.subject_of(result.sample),
+                layout.cell(result.sample),
+                verdict.parameters[name],
+                *verdict.intervals[name],
+                result.sample.data.trials,
+            )
+            for result in results.counted
+            for verdict in [result.verdicts[model.name]]
+        ]
+        names = model.name, name, config.words(name), config.unit(name)
+        found.append(Quantity.of(names, parameter.logarithmic, layout, entries))
+    return found
+
+
+def measures(results: Results) -> Iterator[Quantity]:
+    """Yield each threshold, PSE and JND of the leading model, against each other dimension."""
+    config, readout, model = results.config, results.readout, results.model.name
+    if readout is None:
+        return
+    for held in [name for name, levels in readout.held.items() if levels[1:]] or [""]:
+        texts, found = config.labels.get(held), dict[str, list[Entry]]()
+        wanted = readout.settings_along(held) if held else None
+        for result in results.counted:
+            subject, cell = (
+                results.layout.subject_of(result.sample),
+                results.layout.cell(result.sample),
+            )
+            for m in result.measures[model]:
+                if np.isfinite(m.value) and (wanted is None or m.held in wanted):
+                    level = (
+                        {held: texts[int(m.held[held])] if texts else f"{m.held[held]:g}"}
+                        if held
+                        else {}
+                    )
+                    found.setdefault(m.name, []).append(
+                        Entry(
+                            subject,
+                            {**cell, **level},
+                            m.value,
+                            m.low,
+                            m.high,
+                            result.sample.data.trials,
+                        )
+                    )
+        levels = {**results.layout.levels, **({held: texts} if held and texts else {})}
+        for name, entries in found.items():
+            along = readout.axis.name
+            words = name if name.isupper() else f"{config.words(along)} {name}"
+            log = readout.axis.logarithmic or (
+                name == JND and bool(held and config.stimuli[held].log)
+            )
+            yield Quantity.of(
+                (model, name, words, config.unit(along)),
+                log,
+                replace(results.layout, levels=levels),
+                entries,
+            )
+
+
+def differences_of(quantity: Quantity) -> list[Difference]:
+    """Compare the levels of each factor, at each level of the others."""
+    found = []
+    for factor in quantity.layout.factors:
+        means = [
+            (contrast, mean)
+            for contrast in differences.contrasts(quantity.cells, [factor])
+            if (mean := differences.difference(quantity.estimates, contrast))
+        ]
+        adjusted = differences.holm([mean.p for _, mean in means])
+        for (contrast, mean), p in zip(means, adjusted, strict=True):
+            ratio = differences.difference(quantity.scaled, contrast) if quantity.log else None
+            found.append(Difference(quantity, contrast, mean, p, ratio))
+    return found
+
+
+def interactions_of(quantity: Quantity) -> list[Difference]:
+    """Say how a difference between two levels changes between the two of another factor."""
+    return [
+        Difference(quantity, contrast, mean, mean.p, of=simple)
+        for simple, contrast in differences.interactions(quantity.cells, quantity.layout.factors)
+        if (mean := differences.difference(quantity.estimates, contrast))
+    ]
+
+
+def learning_rate(quantity: Quantity) -> Quantity | None:
+    """Give each subject's change a day, in the logarithm if the quantity is logarithmic."""
+    layout, entries = quantity.layout, list[Entry]()
+    day = next((name for name in layout.factors if name.casefold() == DAY), None)
+    for cell, members in differences.lines(quantity.cells, day) if day else ():
+        days = [loose_number(quantity.cells[member][day or ""]) for member in members]
+        if len(members) > 1 and None not in days:
+            slopes = differences.slopes(quantity.scaled, members, np.array(days))
+            rows = zip(quantity.subjects, *vars(slopes).values(), strict=True)
+            entries += [Entry(subject, cell, *row) for subject, *row in rows if np.isfinite(row[0])]
+    if not entries:
+        return None
+    layout = replace(layout, factors=[name for name in layout.factors if name != day])
+    unit = "log units a day" if quantity.log else f"{quantity.unit} a day".strip()
+    words = f"the daily change in {quantity.words}"
+    return Quantity.of((quantity.model, quantity.name, words, unit), False, layout, entries)

@@ -1,0 +1,287 @@
+"""The report's findings and sections, which `analyze` and `fit` share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from experiments.analysis import courses, findings, quantities, tables
+from experiments.analysis.balanced_delays import add_balanced_delays
+from experiments.analysis.curves import condition_panels, rival_panels
+from experiments.analysis.estimate_figures import estimate_panels
+from experiments.analysis.fits import Observer
+from experiments.analysis.population import Population, population_of
+from experiments.analysis.quantities import Difference, Quantity
+from experiments.analysis.results import Results
+from experiments.config.design import DesignConfig
+from experiments.reports.report import Fields, Report
+from experiments.reports.stimuli import stimulus_panels
+
+MOST_DRAWN = 200  # observers who get figures of their own
+_MOST_LISTED = 12  # samples whose verdicts stand among the findings, if there is no population
+_EACH_SUBJECT = "faint marks are single subjects"
+
+
+def add_results(report: Report, results: Results, seed: int = 0) -> Fields:
+    """Add the findings, and the sections on the estimates and the models. Give the main numbers."""
+    config, model, population = results.config, results.model, population_of(results, seed)
+    parameters, measures = quantities.parameters(results, model), list(quantities.measures(results))
+    main = [quantity for quantity in parameters if quantity.name not in model.rates]
+    plain = [q for q in measures if len(q.cells[0]) == len(results.layout.levels)]
+    _add_opening(report, results, population)
+    if (
+        results.settings.levels
+        or len(results.counted) == 1
+        or (population and len(population.cells) == 1)
+    ):
+        report.findings += [
+            line for quantity in plain for line in findings.averages(config, quantity)
+        ]
+    report.heading("Results")
+    _add_figures(report, results, main, population, measures)
+    if results.counted:
+        add_balanced_delays(report, results)
+    varying = [q for q in parameters if q.name not in results.settings.shared]
+    worded = [q for q in varying if q.name not in results.nuisance]
+    worded += plain * bool(results.settings.levels)
+    numbers = add_comparisons(report, config, varying, measures, worded)
+    for rival in (rival for rival in results.design.models if rival is not model):
+        own = (
+            q
+            for q in quantities.parameters(results, rival)
+            if q.name not in results.settings.shared
+        )
+        numbers["differences"] += [
+            tables.difference_json(d) for q in own for d in quantities.differences_of(q)
+        ]
+    _add_estimates(report, results, population, measures)
+    _add_models(report, results)
+    return numbers | {
+        "groups": [tables.group_json(results, result) for result in results.every],
+        "random_effects": tables.random_effect_rows(results),
+        "population": population and tables.population_json(results, population),
+        "tests": tables.ratio_test_rows(results),
+        "left_out_subjects": {o.name: o.left_out for o in results.observers if o.left_out},
+    }
+
+
+def add_comparisons(
+    report: Report,
+    config: DesignConfig,
+    parameters: Sequence[Quantity],
+    measures: Sequence[Quantity],
+    worded: Sequence[Quantity],
+) -> Fields:
+    """Add the differences and learning rates of some quantities, and findings for the `worded`."""
+    found: dict[str, list[Difference]] = {
+        key: []
+        for key in ("differences", "measure_differences", "interactions", "learning_differences")
+    }
+    rates = []
+    for quantity in (*parameters, *measures):
+        own, crossed = quantities.differences_of(quantity), quantities.interactions_of(quantity)
+        rate = quantities.learning_rate(quantity)
+        of_rate = quantities.differences_of(rate) if rate else []
+        found["differences" if quantity in parameters else "measure_differences"] += own
+        found["interactions"] += crossed
+        found["learning_differences"] += of_rate
+        rates += [rate] if rate else []
+        if quantity in worded and rate:
+            report.findings += [
+                findings.learning(config, quantity, rate),
+                *findings.compared(config, of_rate),
+            ]
+            own = [
+                d
+                for d in own
+                if not d.contrast.within.get(quantities.DAY, d.contrast.factor == quantities.DAY)
+            ]
+        if quantity in worded:
+            report.findings += findings.compared(config, own)
+            report.findings += [
+                findings.interaction(config, d) for d in crossed if d.adjusted_p < 0.05
+            ]
+    for key, caption in _CAPTIONS.items():
+        report.table(key, caption, [tables.difference_row(one) for one in found[key]])
+    caption = "The slope of a line through each subject's days; of the logarithm, if that is drawn."
+    report.table("learning-rates", caption, learning := tables.average_rows(rates))
+    report.table(
+        "own-differences",
+        "Each subject's own differences.",
+        list(tables.own_differences(found["differences"])),
+    )
+    return {key: list(map(tables.difference_json, own)) for key, own in found.items()} | {
+        "learning": learning
+    }
+
+
+_CAPTIONS = {
+    "differences": "Differences, in the population if there are several subjects. The adjusted p "
+    "allows for a quantity's other comparisons on that factor.",
+    "measure_differences": "The same for what is read off the curves.",
+    "interactions": "How a difference changes with another factor.",
+    "learning_differences": "Differences in the daily change.",
+}
+
+
+def add_observers(report: Report, results: Results) -> None:
+    """Add each observer's verdicts and figures, folded away."""
+    report.heading("Each subject" if results.layout.subject else "Each fit")
+    for place, observer in enumerate(results.observers):
+        with report.folded(": ".join(filter(None, [observer.name, observer.left_out]))):
+            for result in observer.results:
+                report.text(findings.verdict(results, result))
+            if place < MOST_DRAWN:
+                _add_own_figures(report, results, observer)
+
+
+def _add_opening(report: Report, results: Results, population: Population | None) -> None:
+    gone = [observer.name for observer in results.observers if observer.left_out]
+    report.findings += [*findings.rejected_rates(results), *findings.flaws(results)]
+    report.findings += findings.left_out(gone, len(results.observers))
+    report.findings += findings.commonest_model(results)
+    if population:
+        report.findings += findings.population_means(results, population)
+    if len(results.every) <= (3 if population else _MOST_LISTED):
+        sound = (result for result in results.every if result.counted or not result.flaw)
+        report.findings += [findings.verdict(results, result) for result in sound]
+    else:
+        report.findings += findings.doubts(results)
+
+
+def _add_figures(
+    report: Report,
+    results: Results,
+    parameters: Sequence[Quantity],
+    population: Population | None,
+    measures: Sequence[Quantity],
+) -> None:
+    config, model = results.config, results.model
+    shown = results.counted or [result for result in results.every if result.sample.data.trials]
+    several = f" Bold marks are the population's; {_EACH_SUBJECT}." * bool(population)
+    estimates = [
+        panel
+        for quantity in parameters
+        for panel in estimate_panels(
+            config, quantity, population.parameters[quantity.name] if population else None
+        )
+    ]
+    caption = f"The {model.name} model's estimates, with 95% intervals."
+    if results.layout.factors:
+        report.figure("estimates", caption + several, estimates, 2 if len(estimates) == 4 else 3)
+    if len(shown) == 1:
+        report.figure(
+            "curves", _curve_caption(bool(shown[0].crossed)), rival_panels(results, shown[0])
+        )
+    else:
+        pooled = f" Points pool the subjects' trials, bold curves are means, and {_EACH_SUBJECT}."
+        report.figure(
+            "curves",
+            f"The data, with 95% intervals, against the {model.name} "
+            f"model.{pooled * bool(population)}",
+            condition_panels(results, shown, model),
+        )
+    if not results.layout.factors:
+        report.figure("estimates", caption, estimates, 2 if len(estimates) == 4 else 3)
+    report.figure(
+        "thresholds",
+        f"Read off the {model.name} model's curves, with 95% intervals."
+        + several.replace("the population's", "means"),
+        [
+            panel
+            for quantity in measures
+            if quantity.cells[0]
+            for panel in estimate_panels(config, quantity)
+        ],
+    )
+
+
+def _add_estimates(
+    report: Report, results: Results, population: Population | None, measures: Sequence[Quantity]
+) -> None:
+    report.heading("Estimates")
+    if population:
+        caption = (
+            f"The population under the {results.model.name} model. R-hat should be below 1.05."
+        )
+        report.table("population", caption, tables.population_rows(results, population))
+        report.table(
+            "mean-thresholds",
+            "What is read off the curves, averaged over subjects.",
+            tables.average_rows(measures),
+        )
+    for name, caption, rows in (
+        (
+            "parameters",
+            "Maximum-likelihood estimates, with their intervals.",
+            tables.parameter_rows(results, population),
+        ),
+        (
+            "thresholds",
+            "What is read off each curve. An infinite value lies out of range.",
+            tables.measure_rows(results),
+        ),
+        (
+            "tests",
+            "Likelihood-ratio tests, for each observer, of one value against one for each "
+            "condition.",
+            tables.ratio_test_rows(results),
+        ),
+        ("cautions", "Fits that should not be taken at face value.", tables.caution_rows(results)),
+    ):
+        report.table(name, caption, list(rows))
+
+
+def _add_models(report: Report, results: Results) -> None:
+    models = list(results.config.models)
+    report.heading("Models")
+    report.table(
+        "random-effects",
+        "Random-effects model selection. The exceedance probability is that a model is the most "
+        "common; the protected one allows that all may be equally common.",
+        [{"model": name} | row for name, row in tables.random_effect_rows(results).items()],
+    )
+    caption = "Model probabilities over the trials of each method, as a live session has them"
+    caption += ": mean ± SEM." if results.counted[1:] else "."
+    report.figure("probabilities-group", caption, courses.course_panels(models, results.counted))
+    caption = "The probabilities at the end of each method's trials."
+    report.figure("final-probabilities", caption, courses.final_panel(models, results.counted))
+    report.table("final-probabilities", caption, courses.final_rows(results))
+    report.table(
+        "model-comparison",
+        "Probability and evidence are over the continuous priors, with the grid's beside them: a "
+        "coarse grid overstates certainty. Each Bayes factor is against the strongest other model. "
+        "A small absolute-fit p means that the model does not describe the data.",
+        list(tables.model_rows(results)),
+    )
+
+
+def _add_own_figures(report: Report, results: Results, observer: Observer) -> None:
+    name, own = observer.name, [result for result in observer.results if result.sample.data.trials]
+    if len(own) == 1:
+        report.figure(
+            f"curves-{name}", _curve_caption(bool(own[0].crossed)), rival_panels(results, own[0])
+        )
+    elif own:
+        caption = f"The data, with 95% intervals, against the {results.model.name} model."
+        report.figure(f"curves-{name}", caption, condition_panels(results, own, results.model))
+    caption = "Model probabilities over the trials of each method."
+    report.figure(
+        f"probabilities-{name}", caption, courses.course_panels(list(results.config.models), own)
+    )
+    used = list(dict.fromkeys(rule for result in own for rule in result.sample.by_rule))
+    for rule in [rule for rule in ("adaptive", "joint") if rule in used] or used[:1]:
+        parts = [r.sample.by_rule[rule].stimuli for r in own if rule in r.sample.by_rule]
+        stimuli = np.vstack([np.column_stack(list(part.values())) for part in parts])
+        order = ", one condition after another" * (len(parts) > 1)
+        caption = (
+            f"The stimuli of the {rule} trials{order}. A bubble's area is its number of trials."
+        )
+        report.figure(f"stimuli-{rule}-{name}", caption, stimulus_panels(results.config, stimuli))
+
+
+def _curve_caption(crossed: bool) -> str:
+    if crossed:
+        return (
+            "The psi trials, with 95% intervals, against models fitted to the adaptive trials only."
+        )
+    return "The data, with 95% intervals, against the fitted models."

@@ -1,0 +1,64 @@
+"""A study's designs as text, from which another process or computer rebuilds them."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from experiments.config.design import DesignConfig, PopulationPrior
+from experiments.config.designs import Designs
+from experiments.errors import UserError
+
+
+def _digest_of_code() -> str:
+    """Hash the source that a job's result rests on, alike on every system."""
+    root = Path(__file__).parents[2]
+    patterns = ("engine/**/*.py", "experiments/config/*.py", "experiments/*/jobs.py")
+    paths = [path for pattern in patterns for path in root.glob(pattern)]
+    sources = {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in paths}
+    return hashlib.sha256(json.dumps(sources, sort_keys=True).encode()).hexdigest()
+
+
+CODE = _digest_of_code()  # at import, since a worker may outlive the files that it loaded
+
+
+def require_code(code: str) -> None:
+    """Refuse to work for a run whose `CODE` is not this process's."""
+    if code != CODE:
+        raise UserError(
+            "a worker has other psilab code than this run; install the same psilab on every "
+            "worker, restart them, and give the same command"
+        )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a worker needs, the user's model files included.
+
+    Attributes:
+        text: JSON. It is part of every checkpoint's name, and holds a hash of psilab's own code.
+    """
+
+    text: str
+
+    @classmethod
+    def of(cls, designs: Designs) -> "Recipe":
+        """Describe a study's designs, leaving out what cannot change a result."""
+        parts: dict[str, object] = {
+            "code": CODE,
+            "config": designs.plain_config() | {"analysis": {}},
+            "sources": designs.sources,
+            "prior": designs.prior and designs.prior.model_dump(),
+            "posterior": designs.posterior,
+        }
+        return cls(json.dumps(parts))
+
+    @lru_cache(1)  # noqa: B019 (one recipe's tables are meant to outlive a job)
+    def designs(self) -> Designs:
+        """Rebuild the designs in a worker."""
+        parts = json.loads(self.text)
+        require_code(parts["code"])
+        prior = parts["prior"] and PopulationPrior.model_validate(parts["prior"])
+        config = DesignConfig.model_validate(parts["config"])
+        return Designs(config, parts["sources"], prior, parts["posterior"])

@@ -1,0 +1,109 @@
+"""The report of `psilab simulate --power`."""
+
+from collections.abc import Mapping, Sequence
+
+from engine.arrays import Array
+from experiments.reports.panels import PROBABILITY, Panel, Series
+from experiments.reports.report import Fields, Report
+from experiments.reports.wording import sentence
+from experiments.simulation.power import Power, PowerResults
+
+_MOST_SHOWN = 6
+
+
+def power_report(results: PowerResults) -> tuple[Report, Fields]:
+    """Give the report, and the same numbers for `--json`."""
+    config, wanted = results.study.config, results.study.config.simulation.success_rate
+    report = Report(f"Power of study {config.study}", "These subjects are simulated.")
+    # Of many comparisons, the widest on each factor are the study's question.
+    ranked = sorted(results.powers, key=lambda power: -abs(power.difference))
+    widest = {
+        (p.parameter, p.contrast.factor, *p.contrast.within.values())
+        if p.contrast.factor == "day"
+        else (p.parameter, p.contrast.factor): p
+        for p in reversed(ranked)
+    }
+    shown = (
+        results.powers
+        if len(results.powers) <= _MOST_SHOWN
+        else list(widest.values())[:_MOST_SHOWN]
+    )
+    each = " in each group" * any(arm.group for arm in results.arms)
+    panels = []
+    for power in shown:
+        needs = [
+            f"{_enough(results.sizes, row >= wanted)} at {trials}"
+            for trials, row in zip(results.lengths, power.found, strict=True)
+        ]
+        size = f"{power.difference:.3g} {config.unit(power.parameter)}".strip()
+        report.findings.append(
+            sentence(
+                f"{_name(results, power)} is {size}. For {wanted:.0%} power, the subjects "
+                f"needed{each} are {', '.join(needs)} trials a condition"
+            )
+        )
+        series = [Series(results.sizes, [wanted] * len(results.sizes), style="dashed")] + [
+            Series(results.sizes, row, f"{trials} trials", "joined", colour)
+            for colour, (trials, row) in enumerate(zip(results.lengths, power.found, strict=True))
+        ]
+        panels.append(
+            Panel(
+                sentence(_name(results, power))[:-1],
+                f"Subjects{each}",
+                "Power",
+                series,
+                PROBABILITY,
+                whole_x=True,
+            )
+        )
+    if not config.simulation.variation:
+        report.findings.append(
+            "Take care: every simulated subject has the same effect, which flatters a paired "
+            "comparison. Say how much it varies under simulation.variation."
+        )
+    rows: list[Fields] = [
+        {
+            "parameter": power.parameter,
+            "factor": power.contrast.factor,
+            "between": list(power.contrast.between),
+        }
+        | {"within": dict(power.contrast.within), "difference": power.difference}
+        | {"trials": trials, "subjects": size, "power": float(share)}
+        for power in results.powers
+        for trials, row in zip(results.lengths, power.found, strict=True)
+        for size, share in zip(results.sizes, row, strict=True)
+    ]
+    report.heading("Power")
+    report.figure("power", "The share of simulated studies that find each true difference.", panels)
+    flat = [
+        row | {"between": " and ".join(row["between"]), "within": _within(row["within"])}
+        for row in rows
+    ]
+    report.table("power", "Every true difference, by trials a condition and subjects.", flat)
+    report.heading("Methods")
+    report.text(
+        f"{results.observers} simulated subjects{each} sat every condition, with the parameters of "
+        "simulation.rehearsal in the config, and were fitted by maximum likelihood. Every track "
+        "started from its prior and ran to the stated length. Studies of each size were drawn from "
+        "them with replacement. A difference counted as found if it had the right sign and "
+        "p < 0.05, by a paired or Welch's t-test with Holm's adjustment, as in the analysis."
+    )
+    return report, {"observers": results.observers, "power": rows}
+
+
+def _enough(sizes: Sequence[int], reached: Array) -> str:
+    return str(sizes[reached.argmax()]) if reached.any() else f"over {sizes[-1]}"
+
+
+def _name(results: PowerResults, power: Power) -> str:
+    contrast, words = power.contrast, results.study.config.words(power.parameter)
+    first, second = (
+        f"day {level}" if contrast.factor == "day" else level for level in contrast.between
+    )
+    return f"{words}, {second} less {first}" + f" ({_within(contrast.within)})" * bool(
+        contrast.within
+    )
+
+
+def _within(cell: Mapping[str, str]) -> str:
+    return ", ".join(f"{factor} {level}" for factor, level in cell.items() if level)

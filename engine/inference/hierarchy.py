@@ -17,8 +17,8 @@ from engine.inference.chains import Chains, Member
 from engine.models.model import Model
 
 CONVERGED = 1.05  # split R̂
-_WARM_UP, _FIRST_RUN, _DOUBLINGS = 200, 400, 3
-_KEPT = 100  # iterations of each run
+_WARM_UP, _FIRST_RUN, _DOUBLINGS = 200, 400, 4
+_KEPT = 100  # iterations of each chain
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,13 @@ def sample_hierarchy(
     chains = Chains(model, members, shared, stream(seed))
     for iteration in range(_WARM_UP):
         chains.advance(adapt=1 / np.sqrt(iteration + 4))
+    kept: list[tuple[Array, Array, Array]] = []
     for doubling in range(_DOUBLINGS + 1):
-        kept = []
-        for iteration in range(_FIRST_RUN * 2**doubling):
-            chains.advance(adapt=0)
-            if iteration % (_FIRST_RUN * 2**doubling // _KEPT) == 0:
-                kept.append(chains.snapshot())
+        kept = kept[1::2]  # each doubling of the run keeps every other draw
+        while len(kept) < _KEPT:
+            for _ in range(_FIRST_RUN * 2**doubling // _KEPT):
+                chains.advance(adapt=0)
+            kept.append(chains.snapshot())
         means, spreads, own = map(np.array, zip(*kept, strict=True))
         worst = np.maximum(split_r_hat(means).max(axis=0), split_r_hat(spreads))
         if worst.max() < CONVERGED:

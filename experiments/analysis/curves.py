@@ -15,6 +15,7 @@ from experiments.analysis.results import Results
 from experiments.reports.panels import PROBABILITY, Panel, Series, as_one_line
 
 _BINS = 10
+_LEAST_TRIALS = 12  # in a bin, if there are enough
 _MOST_PANELS = 9
 _MOST_LAYERS = 7
 
@@ -81,7 +82,7 @@ def condition_panels(results: Results, shown: Sequence[Compared], model: Model) 
 
 
 def binned(x: Array, counts: Array, label: str = "data", colour: int | None = None) -> Series:
-    """Plot the share of the highest response, in about ten bins with equal numbers of trials.
+    """Plot the share of the highest response, in bins with like numbers of trials.
 
     Args:
         x: Each stimulus's place on the axis, (stimuli,).
@@ -91,9 +92,10 @@ def binned(x: Array, counts: Array, label: str = "data", colour: int | None = No
     """
     levels, index = np.unique(x, return_inverse=True)
     trials = counts.sum(axis=1)
-    if len(levels) > _BINS + 2:
-        at_level = np.bincount(index, trials)
-        index = (_BINS * (at_level.cumsum() - at_level / 2) / at_level.sum()).astype(int)[index]
+    at_level = np.bincount(index, trials)
+    if len(levels) > _BINS + 2 or at_level.min() < at_level.mean() / 4:
+        bins = np.clip(trials.sum() // _LEAST_TRIALS, min(3, len(levels)), _BINS)
+        index = (bins * (at_level.cumsum() - at_level / 2) / at_level.sum()).astype(int)[index]
     total, ones, places = (np.bincount(index, v) for v in (trials, counts[:, -1], x * trials))
     total, ones, places = (values[total > 0] for values in (total, ones, places))
     return Series(places / total, ones / total, label, "points", colour, wilson(ones, total))

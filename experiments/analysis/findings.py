@@ -116,7 +116,7 @@ def commonest_model(results: Results) -> Iterator[str]:
 
 def population_means(results: Results, population: Population) -> Iterator[str]:
     """Give the population's parameters, if there are few enough conditions to list."""
-    config, model, parts = results.config, results.model, []
+    config, model, parts, spreads = results.config, results.model, [], []
     for name, found in population.parameters.items():
         if name in results.nuisance:
             continue
@@ -129,17 +129,24 @@ def population_means(results: Results, population: Population) -> Iterator[str]:
             _in(config, cell, with_interval(mean, low, high, config.unit(name)))
             for cell, (mean, low, high) in zip(population.cells, found.means.T, strict=True)
         ]
-        spread = f", with an SD between subjects of {found.spreads[0, 0]:.2g}" * (len(means) == 1)
-        parts.append(f"{config.words(name)} is {listed(means)}{spread}")
-    fixed = [
-        f"{config.words(p.name)} was fixed at {p.low:g}" for p in model.parameters if not p.free
-    ]
+        parts.append(f"{config.words(name)} is {listed(means)}")
+        spreads.append(f"{found.spreads[0, 0]:.2g}")
     subjects = counted(
         len({results.layout.subject_of(r.sample) for r in results.counted}), "subject"
     )
     if parts and len(population.cells) <= _MOST_CELLS:
-        yield f"In the population ({subjects}, {model.name} model), {'; '.join(parts + fixed)}."
-    elif fixed:
+        spread = f" Between subjects, the {'SDs are' if parts[1:] else 'SD is'} {listed(spreads)}."
+        yield (
+            f"In the population ({subjects}, {model.name} model), {'; '.join(parts)}."
+            + spread * (len(population.cells) == 1)
+        )
+
+
+def fixed_values(results: Results) -> Iterator[str]:
+    """Say what the leading model takes as given."""
+    model, words = results.model, results.config.words
+    fixed = [f"{words(p.name)} was fixed at {p.low:g}" for p in model.parameters if not p.free]
+    if fixed and results.counted:
         yield f"In the {model.name} model, {listed(fixed)}."
 
 

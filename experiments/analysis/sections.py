@@ -1,6 +1,7 @@
 """The report's findings and sections, which `analyze` and `fit` share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from experiments.analysis.population import Population, population_of
 from experiments.analysis.quantities import Difference, Quantity
 from experiments.analysis.results import Results
 from experiments.config.design import DesignConfig
+from experiments.reports.panels import Panel
 from experiments.reports.report import Fields, Report
 from experiments.reports.stimuli import stimulus_panels
 
@@ -27,7 +29,8 @@ def add_results(report: Report, results: Results, seed: int = 0) -> Fields:
     parameters, measures = quantities.parameters(results, model), list(quantities.measures(results))
     main = [quantity for quantity in parameters if quantity.name not in model.rates]
     plain = [q for q in measures if len(q.cells[0]) == len(results.layout.levels)]
-    _add_opening(report, results, population)
+    listed = len(results.every) <= (3 if population else _MOST_LISTED)
+    _add_opening(report, results, population, listed)
     if (
         results.settings.levels
         or len(results.counted) == 1
@@ -53,6 +56,8 @@ def add_results(report: Report, results: Results, seed: int = 0) -> Fields:
         numbers["differences"] += [
             tables.difference_json(d) for q in own for d in quantities.differences_of(q)
         ]
+    if not listed:
+        report.findings += [*findings.fixed_values(results), *findings.doubts(results)]
     _add_estimates(report, results, population, measures)
     _add_models(report, results)
     return numbers | {
@@ -117,7 +122,7 @@ def add_comparisons(
 _CAPTIONS = {
     "differences": "Differences, in the population if there are several subjects. The adjusted p "
     "allows for a quantity's other comparisons on that factor.",
-    "measure_differences": "The same for what is read off the curves.",
+    "measure_differences": "Differences in what is read off the curves.",
     "interactions": "How a difference changes with another factor.",
     "learning_differences": "Differences in the daily change.",
 }
@@ -131,21 +136,23 @@ def add_observers(report: Report, results: Results) -> None:
             for result in observer.results:
                 report.text(findings.verdict(results, result))
             if place < MOST_DRAWN:
-                _add_own_figures(report, results, observer)
+                figure = partial(report.figure, pdf=place < results.settings.subject_pdfs)
+                for name, caption, panels in _own_figures(results, observer):
+                    figure(f"{name}-{observer.name}", caption, panels)
 
 
-def _add_opening(report: Report, results: Results, population: Population | None) -> None:
+def _add_opening(
+    report: Report, results: Results, population: Population | None, listed: bool
+) -> None:
     gone = [observer.name for observer in results.observers if observer.left_out]
     report.findings += [*findings.rejected_rates(results), *findings.flaws(results)]
     report.findings += findings.left_out(gone, len(results.observers))
     report.findings += findings.commonest_model(results)
     if population:
         report.findings += findings.population_means(results, population)
-    if len(results.every) <= (3 if population else _MOST_LISTED):
+    if listed:
         sound = (result for result in results.every if result.counted or not result.flaw)
         report.findings += [findings.verdict(results, result) for result in sound]
-    else:
-        report.findings += findings.doubts(results)
 
 
 def _add_figures(
@@ -243,9 +250,13 @@ def _add_models(report: Report, results: Results) -> None:
     caption = "Model probabilities over the trials of each method, as a live session has them"
     caption += ": mean ± SEM." if results.counted[1:] else "."
     report.figure("probabilities-group", caption, courses.course_panels(models, results.counted))
-    caption = "The probabilities at the end of each method's trials."
+    caption = "The probabilities at the end of each method's trials: means, and single subjects."
     report.figure("final-probabilities", caption, courses.final_panel(models, results.counted))
-    report.table("final-probabilities", caption, courses.final_rows(results))
+    report.table(
+        "final-probabilities",
+        "Each subject's probabilities at the end of each method's trials.",
+        courses.final_rows(results),
+    )
     report.table(
         "model-comparison",
         "Probability and evidence are over the continuous priors, with the grid's beside them: a "
@@ -255,28 +266,25 @@ def _add_models(report: Report, results: Results) -> None:
     )
 
 
-def _add_own_figures(report: Report, results: Results, observer: Observer) -> None:
-    name, own = observer.name, [result for result in observer.results if result.sample.data.trials]
+def _own_figures(results: Results, observer: Observer) -> Iterator[tuple[str, str, list[Panel]]]:
+    """Yield each one's name, caption and panels."""
+    own = [result for result in observer.results if result.sample.data.trials]
     if len(own) == 1:
-        report.figure(
-            f"curves-{name}", _curve_caption(bool(own[0].crossed)), rival_panels(results, own[0])
-        )
+        yield "curves", _curve_caption(bool(own[0].crossed)), rival_panels(results, own[0])
     elif own:
         caption = f"The data, with 95% intervals, against the {results.model.name} model."
-        report.figure(f"curves-{name}", caption, condition_panels(results, own, results.model))
+        yield "curves", caption, condition_panels(results, own, results.model)
     caption = "Model probabilities over the trials of each method."
-    report.figure(
-        f"probabilities-{name}", caption, courses.course_panels(list(results.config.models), own)
-    )
+    yield "probabilities", caption, courses.course_panels(list(results.config.models), own)
     used = list(dict.fromkeys(rule for result in own for rule in result.sample.by_rule))
     for rule in [rule for rule in ("adaptive", "joint") if rule in used] or used[:1]:
         parts = [r.sample.by_rule[rule].stimuli for r in own if rule in r.sample.by_rule]
         stimuli = np.vstack([np.column_stack(list(part.values())) for part in parts])
-        order = ", one condition after another" * (len(parts) > 1)
         caption = (
-            f"The stimuli of the {rule} trials{order}. A bubble's area is its number of trials."
+            f"The stimuli of the {rule} trials{', one condition after another' * bool(parts[1:])}."
         )
-        report.figure(f"stimuli-{rule}-{name}", caption, stimulus_panels(results.config, stimuli))
+        caption += " A bubble's area is its number of trials." * (stimuli.shape[1] > 1)
+        yield f"stimuli-{rule}", caption, stimulus_panels(results.config, stimuli)
 
 
 def _curve_caption(crossed: bool) -> str:

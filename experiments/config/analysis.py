@@ -30,3 +30,5 @@ class AnalysisConfig(Entry):
     """Subjects who count in group results even if their answers look meaningless; or `all`."""
     exclude: dict[str, Words] = Field(default_factory=dict)
     """Subjects who do not count in group results, each with the reason for the Methods text."""
+    subject_pdfs: int = Field(default=12, ge=0)
+    """How many subjects' own figures are saved as PDF beside SVG, which triples their time."""

@@ -74,7 +74,7 @@ def _figure(panels: Sequence[Panel], columns: int) -> Figure:
         (
             _wrapped(p.title, pitch - 0.5),
             _wrapped(p.x_label, pitch - 0.4),
-            _wrapped(p.y_label, tall),
+            _wrapped(p.y_label, tall + 0.35),
         )
         for p in panels
     ]

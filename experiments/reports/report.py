@@ -42,6 +42,7 @@ class Block:
         image: The figure as base64 SVG, once it is drawn.
         shown: Whether a table is on the page, or only linked.
         folded: Whether a table opens only on a click.
+        formats: Of a figure's files.
         inches: A figure's width, once it is drawn.
     """
 
@@ -54,6 +55,7 @@ class Block:
     image: str = ""
     shown: bool = True
     folded: bool = False
+    formats: Sequence[str] = ()
     inches: float = 0.0
 
     @property
@@ -106,11 +108,13 @@ class Report:
             folded = shown and len(rows) > _ROWS_OPEN
             self.blocks.append(Block("table", caption, name, rows, shown=shown, folded=folded))
 
-    def figure(self, name: str, caption: str, panels: Sequence[Panel], columns: int = 3) -> None:
+    def figure(
+        self, name: str, caption: str, panels: Sequence[Panel], columns: int = 3, pdf: bool = True
+    ) -> None:
         """Add a figure, if it has panels, with up to `columns` of them in a row."""
         if panels:
-            name = self._file_name("figure", name)
-            self.blocks.append(Block("figure", caption, name, panels=panels, columns=columns))
+            name, formats = self._file_name("figure", name), ["svg", *["pdf"] * pdf]
+            self.blocks.append(Block("figure", caption, name, (), panels, columns, formats=formats))
 
     def write(self, folder: Path, cores: int | None = None) -> Path:
         """Write the page with its `tables` and `figures` folders, and give the page's path."""
@@ -139,7 +143,7 @@ def _drawn(figures: Sequence[Block]) -> list[tuple[float, dict[str, bytes]]]:
     from experiments.reports.drawing import draw, width_of  # matplotlib is slow to import
 
     return [
-        (width_of(block.panels, block.columns), draw(block.panels, block.columns, ("svg", "pdf")))
+        (width_of(block.panels, block.columns), draw(block.panels, block.columns, block.formats))
         for block in figures
     ]
 

@@ -92,7 +92,7 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
 
 
 def _enough(sizes: Sequence[int], reached: Array) -> str:
-    return str(sizes[reached.argmax()]) if reached.any() else f"over {sizes[-1]}"
+    return str(sizes[int(reached.argmax())]) if reached.any() else f"over {sizes[-1]}"
 
 
 def _name(results: PowerResults, power: Power) -> str:

@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 
 from engine import Observations, Track
 from engine.arrays import normalise
-from engine.inference.comparison import continuous_posteriors
+from engine.inference.comparison import compare
 from engine.inference.group import pool
 from engine.inference.proportions import identified
 from engine.simulation import respond
@@ -64,7 +64,9 @@ def simulate_lab(seed):
     rng, broad = np.random.default_rng(seed), load_study(SHIPPED / "speed.yaml").design("adaptive")
     earlier = run_session(broad, broad.models[2], draw_subjects(broad, 12, rng), seed)[0]
     data = [Observations.from_trials({"s1": s1, "s2": s2}, given) for s1, s2, given in earlier]
-    priors, populations = pool([continuous_posteriors(broad, d) for d in data], BROAD_SHARE)
+    priors, populations, _ = pool(
+        broad.models, [[(0, d, compare(broad, d))] for d in data], BROAD_SHARE
+    )
     parts = zip(broad.models, priors, populations, strict=True)
     pooled = replace(broad, models=tuple(replace(m, prior=p, population=q) for m, p, q in parts))
     values, result = draw_subjects(broad, NEWCOMERS, rng), {}

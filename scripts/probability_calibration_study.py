@@ -15,7 +15,8 @@ from joblib import Parallel, delayed
 
 from engine import Observations
 from engine.arrays import normalise, take
-from engine.inference.comparison import continuous_posteriors
+from engine.inference.comparison import continuous_posterior
+from engine.inference.fitting import fit
 from engine.inference.proportions import probability_calibration
 from engine.simulation import simulate
 from experiments import load_study
@@ -34,7 +35,9 @@ def continuous_evidence(truth, observers, values):
     rows = []
     for stimuli, responses in zip(runs.stimuli, runs.responses, strict=True):
         data = Observations.from_trials(dict(zip(("s1", "s2"), stimuli.T, strict=True)), responses)
-        rows.append([truth, *(p.log_evidence for p in continuous_posteriors(designs.rivals, data))])
+        fits = (fit(model, data) for model in designs.rivals.models)
+        draws = (continuous_posterior(best, designs.rivals.candidates, data) for best in fits)
+        rows.append([truth, *(own.posterior.log_evidence for own in draws)])
     return rows
 
 

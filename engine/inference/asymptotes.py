@@ -78,7 +78,9 @@ def asymptotes(model: Model, candidates: Candidates) -> Asymptotes:
 def rejected_rates(
     model: Model, candidates: Candidates, data: Observations, log_likelihood: float, widening: float
 ) -> list[RejectedRate]:
-    """Set each fixed asymptote free in turn, and list those that then fit far better.
+    """Set each fixed asymptote free in turn, and list the one that then fits far better, if any.
+
+    A wrong rate makes the other look wrong too, so only the worse is given.
 
     Args:
         model: With two outcomes; others have no rates.
@@ -99,7 +101,7 @@ def rejected_rates(
             deviance = 2 * (freed.log_likelihood - log_likelihood) / widening**2
             if (p := float(special.chdtrc(1, max(deviance, 0)))) < _REJECTED:
                 found.append(RejectedRate(name, round(rate, 3), freed.parameters[_RATE], p))
-    return found
+    return sorted(found, key=lambda rate: rate.p)[:1]
 
 
 def _with_free_rate(model: Model, ends: Asymptotes, name: str) -> Model:

@@ -20,7 +20,7 @@ ONE_KEY = 0.9  # share of the answers
 
 LEAST_TRIALS = 20
 _FOR_CHANCE = np.log(10)
-_AGAINST_CHANCE = np.log(20)
+_AGAINST_CHANCE = np.log(5)
 _TELLING = 15  # nats that a typical observer would gain over chance, on the stimuli shown
 _REVERSED = 7  # nats
 _MOST_FROM_ONE = 6  # nats: one bad condition does not condemn a subject's others

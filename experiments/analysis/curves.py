@@ -39,7 +39,7 @@ class Layer:
         return np.atleast_2d(self.model.predict(stimuli, points)[-1])
 
 
-def rival_panels(results: Results, result: Compared) -> list[Panel]:
+def rival_panels(results: Results, result: Compared, most: int = 6) -> list[Panel]:
     """Draw one sample against every model; with crossed fits, its psi trials against those."""
     estimates = result.crossed or {name: v.parameters for name, v in result.verdicts.items()}
     layers = [
@@ -47,7 +47,7 @@ def rival_panels(results: Results, result: Compared) -> list[Panel]:
         for colour, (name, own) in enumerate(estimates.items())
     ]
     data = result.sample.by_rule["psi"] if result.crossed else result.sample.data
-    return _panels(results, [*layers, Layer("data", None, [data])], "")
+    return _panels(results, [*layers, Layer("data", None, [data])], "", most)
 
 
 def condition_panels(results: Results, shown: Sequence[Compared], model: Model) -> list[Panel]:
@@ -101,8 +101,8 @@ def binned(x: Array, counts: Array, label: str = "data", colour: int | None = No
     return Series(places / total, ones / total, label, "points", colour, wilson(ones, total))
 
 
-def _panels(results: Results, layers: Sequence[Layer], title: str) -> list[Panel]:
-    """Give a panel for each of the commonest settings of the other dimensions.
+def _panels(results: Results, layers: Sequence[Layer], title: str, most: int = 6) -> list[Panel]:
+    """Give a panel for each setting of the other dimensions, or for the `most` commonest of many.
 
     If those hold few of the trials, one panel has the observed share against the predicted one.
     """
@@ -119,8 +119,10 @@ def _panels(results: Results, layers: Sequence[Layer], title: str) -> list[Panel
 
     settings, index = np.unique(settings_of(every), axis=0, return_inverse=True)
     trials = np.bincount(index.ravel(), every.counts.sum(axis=1))
-    commonest = np.sort(np.argsort(-trials)[: _MOST_PANELS if len(trials) <= _MOST_PANELS else 6])
-    if trials[commonest].sum() < every.trials / 3:
+    commonest = np.sort(
+        np.argsort(-trials)[: _MOST_PANELS if len(trials) <= _MOST_PANELS else most]
+    )
+    if trials[commonest].sum() < every.trials * most / 18:
         return [_calibration(layers, title)]
     pooled = [Observations.joined(layer.trials) if layer.trials else None for layer in layers]
     panels, log_x = [], readout.axis.logarithmic

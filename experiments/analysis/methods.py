@@ -27,7 +27,7 @@ _FITS = (
 )
 _SCREENING = (
     "Answers were taken to be at chance if a model that ignores the stimulus led by a Bayes factor "
-    "of 10, or trailed by less than 20 on stimuli that should have told; to be reversed if "
+    "of 10, or trailed by less than 5 on stimuli that should have told; to be reversed if "
     "reversing them gained 7 in log likelihood; and to be unexplained if the best model missed the "
     "proportions by more than 0.1 with p < 0.002."
 )

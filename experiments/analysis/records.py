@@ -211,7 +211,8 @@ def _priors_used(priors: Mapping[str, PopulationPrior | None]) -> list[str]:
             source = f"pooled from {len(prior.subjects)} other subjects of {prior.data_set}"
             users.setdefault(source, []).append(subject)
     return [
-        f"In place of those priors, {listed(names)} had the population prior {source}; group "
+        f"In place of those priors, {listed(names)} {'have' if names[1:] else 'has'} the "
+        f"population prior {source}; group "
         "results use the broad ones."
         for source, names in users.items()
     ]

@@ -270,7 +270,7 @@ def _own_figures(results: Results, observer: Observer) -> Iterator[tuple[str, st
     """Yield each one's name, caption and panels."""
     own = [result for result in observer.results if result.sample.data.trials]
     if len(own) == 1:
-        yield "curves", _curve_caption(bool(own[0].crossed)), rival_panels(results, own[0])
+        yield "curves", _curve_caption(bool(own[0].crossed)), rival_panels(results, own[0], 3)
     elif own:
         caption = f"The data, with 95% intervals, against the {results.model.name} model."
         yield "curves", caption, condition_panels(results, own, results.model)

@@ -1,10 +1,9 @@
 """The conditions that a power analysis compares, and its simulated subjects in each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from engine import Model
 from engine.arrays import Array, stream
@@ -33,28 +32,25 @@ class Arm:
     values: Mapping[str, object]
     typical: Mapping[str, float]
 
-    def subjects(
-        self, study: Study, model: Model, count: int, seed: int, place: int
-    ) -> dict[str, Array]:
-        """Draw each parameter, (count,). A subject departs from the rest alike in every arm."""
-        simulation, found = study.config.simulation, {}
-        # Evenly spread quantiles, so that the pool's own mean and SD add no error.
-        normal = ndtri((np.arange(count) + 0.5) / count)
-        for parameter in model.parameters:
-            name, key = parameter.name, parameter.name.encode()
-            shift = simulation.rehearsal.spread.get(name, 0) * stream(seed, 0, *key).permutation(
-                normal
-            )
-            shift += simulation.variation.get(name, 0) * stream(seed, 1 + place, *key).permutation(
-                normal
-            )
-            values = (
-                self.typical[name] * np.exp(shift)
-                if parameter.logarithmic
-                else self.typical[name] + shift
-            )
-            found[name] = values.clip(parameter.low, parameter.high) if parameter.free else values
-        return found
+
+def draw_subjects(
+    study: Study, model: Model, arms: Sequence[Arm], count: int, seed: int
+) -> list[dict[str, Array]]:
+    """Give each arm's parameters, (count,) each. A subject departs from the rest alike in all."""
+    simulation, found = study.config.simulation, [dict[str, Array]() for _ in arms]
+    for parameter in model.parameters:
+        name = parameter.name
+        normal = stream(seed, *name.encode()).normal(size=(count, 1 + len(arms)))
+        if count > 1 + len(
+            arms
+        ):  # exactly standard and uncorrelated, so that the pool adds no error
+            normal = np.sqrt(count) * np.linalg.qr(normal - normal.mean(axis=0)).Q
+        own = simulation.rehearsal.spread.get(name, 0) * normal[:, 0]
+        for arm, values, noise in zip(arms, found, normal.T[1:], strict=True):
+            typical, shift = arm.typical[name], own + simulation.variation.get(name, 0) * noise
+            drawn = typical * np.exp(shift) if parameter.logarithmic else typical + shift
+            values[name] = drawn.clip(parameter.low, parameter.high) if parameter.free else drawn
+    return found
 
 
 def arms_of(study: Study, effects: Mapping[str, float]) -> tuple[Model, list[Arm]]:

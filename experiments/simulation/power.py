@@ -22,7 +22,7 @@ from experiments.config.designs import Designs
 from experiments.config.recipe import Recipe
 from experiments.config.study import Study
 from experiments.errors import UserError
-from experiments.simulation.arms import Arm, arms_of
+from experiments.simulation.arms import Arm, arms_of, draw_subjects
 from experiments.simulation.jobs import Job, Summary
 from experiments.simulation.workers import complete, result_of
 
@@ -118,9 +118,7 @@ def simulate_power(study: Study, settings: PowerSettings, folder: Path) -> Power
     planned = max(sum(study.config.tracks[name].stop.trials for name in arm.tracks) for arm in arms)
     most = settings.trials or 2 * planned
     lengths = tuple(sorted({max(1, most // part) for part in (8, 4, 2, 1)} | {min(planned, most)}))
-    truths = [
-        arm.subjects(study, model, count, settings.seed, place) for place, arm in enumerate(arms)
-    ]
+    truths = draw_subjects(study, model, arms, count, settings.seed)
     jobs = [
         [
             ArmJob(

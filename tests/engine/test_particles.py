@@ -8,10 +8,10 @@ from support import CONFIGS, outside_data
 from support.designs import answer, model_of, noise_design, speed_trials
 
 from engine import Beta, Candidates, Design, Normal, Observations, Parameter, Track
-from engine.inference.comparison import continuous_posteriors
+from engine.inference.comparison import compare, particle_sample
 from engine.inference.fitting import fit
 from engine.inference.group import pool, random_effects
-from engine.inference.importance import sampled_evidence
+from engine.inference.importance import importance_sample
 from engine.models.model import Population
 from experiments import load_study
 
@@ -41,18 +41,24 @@ def test_stocker_evidence_over_ten_seeds(subject):
     stimuli = {"s1": table.ref_speed.to_numpy(), "s2": table.test_speed.to_numpy()}
     data = Observations.from_trials(stimuli, table.test_seen_faster.to_numpy())
     design = load_study(CONFIGS / "speed.yaml").designs.rivals
+    fits = [fit(model, data) for model in design.models]
     for seed in range(10):
-        found = [posterior.log_evidence for posterior in continuous_posteriors(design, data, seed)]
-        assert found == pytest.approx(FINER_GRID[subject], abs=0.3)
+        particles = [particle_sample(m, design.candidates, data, seed) for m in design.models]
+        for draws in (particles, [importance_sample(best, data, seed) for best in fits]):
+            found = [own.posterior.log_evidence for own in draws]
+            assert found == pytest.approx(FINER_GRID[subject], abs=0.3)
 
 
 @pytest.mark.parametrize("gamma", [0, 0.5])
 def test_importance_sampling_agrees_with_particles(gamma):
     design, data = noise_design(), speed_trials(np.random.default_rng(0), 20_000, gamma=gamma)
-    for posterior in continuous_posteriors(design, data)[1:]:
-        evidence, means = sampled_evidence(fit(posterior.model, data), data)
-        assert evidence == pytest.approx(posterior.log_evidence, abs=0.5)
-        assert means["beta"] == pytest.approx(posterior.mean("beta"), abs=posterior.sd("beta") / 2)
+    for model in design.models[1:]:
+        posterior = particle_sample(model, design.candidates, data).posterior
+        found = importance_sample(fit(model, data), data).posterior
+        assert found.log_evidence == pytest.approx(posterior.log_evidence, abs=0.5)
+        assert found.mean("beta") == pytest.approx(
+            posterior.mean("beta"), abs=posterior.sd("beta") / 2
+        )
 
 
 def test_a_replay_arrives_at_the_same_particles():
@@ -92,8 +98,11 @@ def test_random_effects_count_subjects_rather_than_evidence():
 
 def test_a_pooled_prior_is_narrow_yet_lets_an_outlier_be_found():
     rng, design = np.random.default_rng(0), noise_design()
-    subjects = [[p.after(speed_trials(rng, 1500)) for p in design.priors(0)] for _ in range(6)]
-    priors, populations = pool(subjects, broad_share=0.2)
+    subjects = [
+        [(0, data, compare(design, data))] for data in (speed_trials(rng, 800) for _ in range(6))
+    ]
+    priors, populations, unsure = pool(design.models, subjects, broad_share=0.2)
+    assert not unsure
     assert priors.argmax() == 2
     assert priors.min() > 0.2 / 3
     assert populations[2].parameters["beta"].mean == pytest.approx(0.2, abs=0.04)

@@ -9,9 +9,10 @@ from scipy.special import logsumexp, ndtr
 from support import ROOT
 from support.designs import model_of
 
-from engine import Normal, Observations, Parameter
+from engine import Candidates, Normal, Observations, Parameter
+from engine.inference.comparison import continuous_posterior
 from engine.inference.fitting import fit
-from engine.inference.importance import sampled_evidence
+from engine.inference.importance import importance_sample
 from engine.inference.profile import intervals
 
 
@@ -93,11 +94,19 @@ def test_evidence_and_intervals_past_3000_stimuli(function):
     data, model, axis, logs = problem(function, 0, 4000, 12, 500, jitter=1e-9)
     assert len(data) > 3900
     best = fit(model, data)
-    evidence, means = sampled_evidence(best, data)
-    assert evidence == pytest.approx(logsumexp(logs) - np.log(logs.size), abs=0.15)
+    posterior = importance_sample(best, data).posterior
+    assert posterior.log_evidence == pytest.approx(logsumexp(logs) - np.log(logs.size), abs=0.15)
     weights = np.exp(logs - logsumexp(logs))
-    assert means["b"] == pytest.approx(weights.sum(axis=0) @ axis, abs=0.02)
+    assert posterior.mean("b") == pytest.approx(weights.sum(axis=0) @ axis, abs=0.02)
     assert_intervals_match(best, data, axis, logs)
+
+
+@pytest.mark.parametrize("trials", [10, 60, 300])
+@pytest.mark.parametrize("function", TRUTHS)
+def test_evidence_of_few_trials(function, trials):
+    data, model, axis, logs = problem(function, 1, trials, 12, 500)
+    found = continuous_posterior(fit(model, data), Candidates({"x": axis[:2]}), data).posterior
+    assert found.log_evidence == pytest.approx(logsumexp(logs) - np.log(logs.size), abs=0.12)
 
 
 def test_the_prior_chooses_among_peaks():
@@ -105,7 +114,8 @@ def test_the_prior_chooses_among_peaks():
     data, model, axis, logs = problem(mirrored, 0, 3200, 12, 500, 1e-9, priors)
     log_prior = -50 * ((axis[:, None] - 0.2) ** 2 + (axis - 0.3) ** 2)
     wanted = logsumexp(logs + log_prior) - logsumexp(log_prior)
-    assert sampled_evidence(fit(model, data), data)[0] == pytest.approx(wanted, abs=0.15)
+    found = importance_sample(fit(model, data), data).posterior
+    assert found.log_evidence == pytest.approx(wanted, abs=0.15)
 
 
 def test_an_interval_takes_in_a_second_ridge():

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import subprocess
+from itertools import permutations
 from pathlib import Path
 
 import pandas as pd
@@ -35,8 +36,21 @@ def test_the_report_of_a_study_under_way(psilab, lab):
         page.index("data are simulated") < page.index("Across all 2") < page.index("Data quality")
     )
     assert "Track adaptive had 150 trials" in page
+    assert page.count("Two Gabors drifted") == 1
+    assert "Weber fraction β (beta) was uniform from 0.01 to 0.5" in page
+    finals = pd.read_csv(Path(result["report"]).parent / "tables/final-probabilities.csv")
+    assert finals.method.tolist()[:3] in (
+        [*order] for order in permutations(["adaptive", "random", "psi"])
+    )
+    (own,) = (
+        row for row in result["tracks"] if row["subject"] == "sub-1" and row["track"] == "adaptive"
+    )
+    assert finals.set_index(["subject", "method"])["p(weber)"][
+        "sub-1", "adaptive"
+    ] == pytest.approx(own["p_weber"], rel=1e-3)
     assert not re.search(r"src=\"(?!data:)|<script|<link|https?:", page)
-    links = re.findall(r'href="([^"]+)"', page)
+    links = re.findall(r'href="([^"#]+)"', page)
+    assert all(f'id="{place}"' in page for place in re.findall(r'href="#([^"]+)"', page))
     assert all((Path(result["report"]).parent / link).exists() for link in links)
     assert {
         f"figures/{name}.pdf"

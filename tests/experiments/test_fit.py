@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 from support import CONFIGS, outside_data, write_config
+from support.tables import table_samples
 
 from experiments import UserError
-from experiments.analysis.table_samples import table_samples
 from experiments.tables.trials import Reading, read_trials
 
 CURVE = {"intensity": []}

@@ -13,6 +13,7 @@ import pytest
 from support import ROOT, SMALL_SPEED, environment, write_config
 
 from experiments import load_study
+from experiments.config import recipe as recipes
 from experiments.errors import UserError
 from experiments.simulation import jobs
 from experiments.simulation.study import Settings, simulate_study
@@ -78,19 +79,19 @@ def start_worker(start, address, **options):
 
 def test_checkpoints_are_named_by_the_code_wherever_it_lies(config, copied_code, monkeypatch):
     def digest():
-        code = "from experiments.simulation.jobs import CODE; print(CODE, end='')"
+        code = "from experiments.config.recipe import CODE; print(CODE, end='')"
         return subprocess.check_output([sys.executable, "-c", code], cwd=copied_code, text=True)
 
     def job():
-        recipe = jobs.Recipe.of(load_study(config).designs)
+        recipe = recipes.Recipe.of(load_study(config).designs)
         return jobs.MethodJob(recipe, range(1), 5, 0, jobs.MethodChoice("random", ("random",)), 0)
 
     source = copied_code / "engine/arrays.py"
     source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))
-    assert digest() == jobs.CODE
+    assert digest() == recipes.CODE
     source.write_bytes(source.read_bytes() + b"CHUNK_CELLS = 5\n")
     before = job()
-    monkeypatch.setattr(jobs, "CODE", digest())
+    monkeypatch.setattr(recipes, "CODE", digest())
     assert job().name != before.name
     with pytest.raises(UserError, match="other psilab code"):
         before.work()

@@ -66,9 +66,8 @@ def test_each_demo_is_short_and_can_be_sat(lab, name):
     assert (run(study, request).record.finished, session.seconds < 120) == (True, True)
 
 
-def test_a_report_keeps_conditions_days_and_groups_apart(psilab, lab):
+def test_a_report_keeps_conditions_and_days_apart(psilab, lab):
     changes = {
-        "groups": {"a": {}, "b": {}},
         "conditions.medium": None,
         "sessions.main.days": 2,
         "simulation.rehearsal": {
@@ -78,13 +77,14 @@ def test_a_report_keeps_conditions_days_and_groups_apart(psilab, lab):
     config = write_config(lab, "two_interval", changes)
     fits = psilab("rehearse", config, "--subjects", 1, "--out", "out", "--json").json["groups"]
     found = {
-        (fit["group"]["session"], fit["group"]["condition"]): fit["models"]["weber"]["parameters"]
+        ("main" + fit["group"]["day"], fit["group"]["condition"]): fit["models"]["weber"][
+            "parameters"
+        ]
         for fit in fits
     }
     truth = {("main1", "slow"): 0.5, ("main1", "fast"): 0.2}
     truth |= {("main2", "slow"): 0.125, ("main2", "fast"): 0.05}
     assert {key: own["weber"] for key, own in found.items()} == pytest.approx(truth, rel=0.45)
-    assert fits[0]["group"]["group"] in "ab"
     assert (lab / "out/figures/estimates.svg").exists()
 
 
@@ -102,12 +102,11 @@ def test_a_named_condition_is_simulated_even_with_a_track_that_it_lacks(lab):
     assert list(in_each_condition(study, "slow", "other")) == ["slow"]
 
 
-def test_notes_reach_the_report_and_conditions_are_not_pooled_into_a_prior(psilab, lab):
+def test_notes_reach_the_report(psilab, lab):
     config = write_config(lab, "two_interval", {"tracks.psi.stop.trials": 4})
     for subject in "123":
         psilab("run", config, "--subject", subject, "--observer", "guessing", "--no-display")
     simulated = ("--data-set", "simulated")
-    assert "would mix them" in psilab("pool", config, *simulated, status=1).err
     psilab("note", config, "wore <new> glasses", "--subject", 2, *simulated)
     (result,) = psilab("analyze", config, "--json").json["data_sets"]
     assert "wore &lt;new&gt; glasses" in Path(result["report"]).read_text("utf-8")

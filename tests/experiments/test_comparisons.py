@@ -1,0 +1,314 @@
+"""Conditions, populations and meaningless answers, through the commands."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from scipy import stats
+from support import CONFIGS, FIXTURES, SMALL_OPL, SMALL_SPEED, outside_data, write_config
+
+TWO_CONDITIONS = FIXTURES / "cases" / "two_conditions.yaml"
+CURVE = {
+    "stimuli.intensity": {"from": 1, "to": 16, "steps": 7},
+    "parameters": {"mu": [1, 16], "sigma": [0.5, 20]},
+    "models": {"n": "normal"},
+    "tracks": None,
+}
+X = np.linspace(1, 16, 7)
+
+
+def write_counts(lab, rows, seed=0):
+    """Each row has labels, and under `p` the probability at each level."""
+    rng = np.random.default_rng(seed)
+    parts = (
+        pd.DataFrame(
+            {**labels, "intensity": X, "successes": rng.binomial(40, p + 0 * X), "total": 40}
+        )
+        for labels, p in rows
+    )
+    pd.concat(parts).to_csv(lab / "t.csv", index=False)
+    return "t.csv", "--column", "successes=successes", "--column", "total=total", "--out", "out"
+
+
+def sit(psilab, config, subject, observer, *more):
+    return psilab(
+        "run",
+        config,
+        "--subject",
+        subject,
+        "--observer",
+        observer,
+        "--no-display",
+        "--seed",
+        subject,
+        *more,
+    )
+
+
+def analysis(psilab, config, *more):
+    ran = psilab("analyze", config, "--out", "out", "--json", *more)
+    return ran.json["data_sets"][0], ran.err
+
+
+def ends(entry):
+    return entry["mean"], entry["low"], entry["high"]
+
+
+def test_dallmanns_differences(psilab, lab):
+    options = "--column intensity=speed --column successes=faster --column failures=slower"
+    options += " --subject subject --condition vibration --json"
+    table = outside_data("human/dallmann2015_tactile_speed.csv")
+    result = psilab("fit", write_config(lab, "psychometric", CURVE), table, *options.split()).json
+    mu, sigma = result["differences"]
+    assert (mu["model"], mu["parameter"], mu["between"], mu["subjects"]) == (
+        "n",
+        "mu",
+        ["0", "32"],
+        9,
+    )
+    assert ends(mu) == pytest.approx((-0.16, -0.56, 0.25), abs=0.01)
+    assert ends(sigma) == pytest.approx((1.03, 0.37, 1.69), abs=0.01)
+    means = [row["mean"] for row in result["population"]["parameters"]]
+    assert (means[1] - means[0], means[3] - means[2]) == pytest.approx((-0.15, 0.95), abs=0.15)
+
+
+def test_a_dimension_that_the_model_ignores_is_estimated_apart(psilab, lab):
+    config = write_config(lab, TWO_CONDITIONS)
+    for mu in (5.2, 4):
+        sit(psilab, config, 1, f"curve:mu={mu},sigma=0.6")
+    result, said = analysis(psilab, config)
+    for group, (level, mu) in zip(result["groups"], {"0.1": 5.2, "0.8": 4}.items(), strict=True):
+        low, high = group["models"]["curve"]["intervals"]["mu"]
+        assert group["group"] == {"subject": "sub-1", "c2": level} and low < mu < high
+    assert result["differences"][0]["low"] < -1.2 < result["differences"][0]["high"] < 0
+    assert "lower in probe contrast 0.8 than in probe contrast 0.1" in said
+    assert "lapse fixed at 0.02" in said
+    assert result["tests"][0]["p"] < 1e-4 < result["tests"][1]["p"]
+    refitted = psilab("fit", config, "data", "--json").json["differences"]
+    assert ends(refitted[0]) == pytest.approx(ends(result["differences"][0]), abs=1e-3)
+    drawn = (lab / "out/figures/curves.svg").read_text("utf-8")
+    assert "Probe speed" in drawn and "s2" not in re.findall(r">([^<]+)</text>", drawn)
+    shared, _ = analysis(psilab, config, "--share", "sigma")
+    assert len({group["models"]["curve"]["parameters"]["sigma"] for group in shared["groups"]}) == 1
+    write_config(
+        lab, TWO_CONDITIONS, {"analysis.together": ["c2", "session"], "analysis.labels.s2": "v"}
+    )
+    pooled, _ = analysis(psilab, config)
+    assert (len(pooled["groups"]), pooled["warnings"]) == (1, [])
+
+
+@pytest.mark.parametrize(("second", "fits"), [(5.2, 1), (4, 2)])
+def test_sessions_are_pooled_only_if_they_agree(psilab, lab, second, fits):
+    config = write_config(lab, TWO_CONDITIONS, {"tracks.high.stimuli.c2": 0.1})
+    for mu in (5.2, second):
+        sit(psilab, config, 1, f"curve:mu={mu},sigma=0.6")
+    result, said = analysis(psilab, config)
+    assert len(result["groups"]) == fits
+    assert ("Sessions are fitted apart" in said) == (fits == 2)
+
+
+def test_conditions_that_a_model_covers_are_pooled(psilab, lab):
+    formula = "lapse + (1 - 2 * lapse) * Phi((s2 - s1) / (weber * s1))"
+    config = write_config(lab, "two_interval", {"models.weber.formula": formula})
+    sit(psilab, config, 1, "weber:weber=0.15,lapse=0")
+    (group,) = analysis(psilab, config)[0]["groups"]
+    found = {m["at"]["s1"] for m in group["models"]["weber"]["measures"]}
+    assert (group["trials"], found) == (240, {1, 3, 9})
+
+
+def test_days_give_a_learning_curve_for_each_group(psilab, lab):
+    changes = {"sessions.train.days": 3, "tracks.psi.stop.trials": 80, "parameters.slope": 2}
+    changes["simulation.rehearsal.parameters"] = {
+        "threshold": '8 * (0.5 if group == "steady" else 1) ** (day - 1)'
+    }
+    ran = psilab(
+        "rehearse",
+        write_config(lab, "training", changes),
+        "--subjects",
+        6,
+        "--out",
+        "out",
+        "--json",
+    )
+    rates = {
+        row["group"]: row
+        for row in ran.json["learning"]
+        if row["quantity"].startswith("threshold (")
+    }
+    assert [rates[g]["mean"] for g in ("steady", "roving")] == pytest.approx(
+        [np.log(0.5), 0], abs=0.15
+    )
+    assert ran.json["learning_differences"][0]["low"] > 0
+    assert "threshold falls in group steady" in ran.err
+    assert all("day" not in row["observer"] for row in ran.json["truth"])
+    page = (lab / "out/report.html").read_text("utf-8")
+    assert page.count("each trial showed") == 1 and "In group roving: " in page
+    assert page.index("figures/estimates.svg") < page.index("<table")
+
+
+def test_a_study_of_staircases_is_compared_by_their_results(psilab, lab):
+    stairs = {
+        "rule": "staircase",
+        "dimension": "coherence",
+        "start": 0.8,
+        "down": 2,
+        "step": [4, 2],
+    }
+    changes = {
+        "models": None,
+        "parameters": None,
+        "analysis": None,
+        "conditions": {"a": {}, "b": {}},
+    }
+    changes |= {
+        "tracks": {"stairs": stairs | {"stop": {"trials": 80}}},
+        "sessions.main": {"tracks": ["stairs"]},
+    }
+    config = write_config(lab, "coherence", changes)
+    for subject in "123":
+        sit(
+            psilab,
+            config,
+            subject,
+            'weibull:threshold=0.1 if condition == "a" else 0.4,slope=3,guess=0.5',
+        )
+    assert "answers are at chance" in sit(psilab, config, 4, "guessing").out
+    result, said = analysis(psilab, config)
+    (found,) = result["differences"]
+    assert (found["subjects"], found["ratio"][0]) == (3, pytest.approx(4, rel=0.3))
+    assert "sub-4: answers are at chance" in said
+
+
+def test_meaningless_answers_get_a_finding_and_stay_out(psilab, lab):
+    changes = {"tracks.adaptive.stop.trials": 120, "sessions": {"main": {"tracks": ["adaptive"]}}}
+    config = write_config(lab, "speed", SMALL_SPEED, changes, {"counterbalancing": None})
+    sound = "weber:alpha=0,beta=0.2,lapse=0.02"
+    flawed = {
+        "guessing": "answers are at chance",
+        "one-key": "one key or answer was given throughout",
+        f"{sound},reversed=1": "the keys look reversed",
+    }
+    for subject, (observer, finding) in enumerate(flawed.items(), 1):
+        assert f"sub-{subject}: {finding}" in sit(psilab, config, subject, observer).out
+    result, said = analysis(psilab, config)
+    assert not re.search(
+        "favour|most common", said + (lab / "out/report.html").read_text("utf-8").split("<nav")[0]
+    )
+    assert (result["random_effects"], result["population"]) == ({}, None)
+    pool = ("pool", config, "--data-set", "simulated", "--json")
+    assert "that leaves 0" in psilab(*pool, status=1).err
+    for subject in "456":
+        assert "Take care" not in sit(psilab, config, subject, sound).out
+    result, said = analysis(psilab, config)
+    assert list(result["left_out_subjects"].values()) == list(flawed.values())
+    assert "Across all 3" in said
+    assert "leave out sub-3 (the keys look reversed)" in (lab / "out/report.html").read_text(
+        "utf-8"
+    )
+    assert psilab(*pool).json["subjects"] == ["4", "5", "6"]
+    assert psilab(*pool, "--include", "1").json["subjects"] == ["1", "4", "5", "6"]
+    assert "no subject 9" in psilab("analyze", config, "--include", "9", status=1).err
+
+
+def test_every_guesser_is_named_and_one_hard_condition_costs_nobody(psilab, lab):
+    curve, config = stats.norm.cdf(X, 8, 3), write_config(lab, "psychometric", CURVE)
+    rows = [({"id": f"g{n}", "c": "easy"}, 0.5) for n in range(14)]
+    rows += [
+        ({"id": f"s{n}", "c": c}, p) for n in range(3) for c, p in (("easy", curve), ("hard", 0.5))
+    ]
+    ran = psilab(
+        "fit", config, *write_counts(lab, rows, 1), "--subject", "id", "--condition", "c", "--json"
+    )
+    assert list(ran.json["left_out_subjects"]) == [f"id g{n}" for n in range(14)]
+    assert (
+        all(f"id g{n};" in ran.err for n in range(14))
+        and "id s2, c hard: answers are at" in ran.err
+    )
+    assert [row["condition"] for row in ran.json["population"]["parameters"]] == [{"c": "easy"}] * 2
+
+
+def test_a_model_that_misses_gets_no_verdict(psilab, lab):
+    table = write_counts(lab, [({}, np.array([0.05, 0.6, 0.95, 0.3, 0.2, 0.9, 0.95]))])
+    said = psilab("fit", write_config(lab, "psychometric", CURVE), *table).out
+    assert "does not describe the data" in said and "mu is" not in said
+
+
+def test_a_rejected_guess_rate_comes_first_and_a_lapse_of_zero_goes_unsaid(psilab, lab):
+    table = FIXTURES / "cases" / "yes_no_staircase.csv"
+    said = psilab("fit", CONFIGS / "psychometric.yaml", table).out
+    assert "threshold is 0.0935" in said and "guess fixed at 0.5" in said
+    config = write_config(lab, "psychometric", CURVE, {"parameters.guess": 0.5})
+    said = psilab("fit", config, *write_counts(lab, [({}, stats.norm.cdf(X, 7, 3))])).out
+    assert said.startswith("The data reject the guess rate, which is fixed at 0.5")
+    ran = psilab("fit", write_config(lab, "psychometric", {"parameters.guess": 0}), table, "--json")
+    assert ran.json["groups"][0]["models"]["weibull"]["parameters"]["lapse"] == 0
+    assert "guess fixed at 0." in ran.err and not re.search("reject|Take care", ran.err)
+
+
+def test_an_opl_guesser_gets_no_verdict(psilab, lab):
+    config = write_config(lab, "opl", SMALL_OPL, {"sessions.dots10.blocks": 60})
+    assert "answers are at chance" in sit(psilab, config, 1, "guessing").out
+    assert "learning" not in analysis(psilab, config)[1]
+
+
+def test_conditions_as_people_type_them(psilab, lab):
+    spelt = {"a": ["10", "0.50", "2"], "b": ["2.0", "0,5", "10"]}
+    rows = [
+        ({"id": s, "c": c}, stats.norm.cdf(X, 6 + float(c.replace(",", ".")) / 3, 2))
+        for s, own in spelt.items()
+        for c in own
+    ]
+    command = ("fit", write_config(lab, "psychometric", CURVE), *write_counts(lab, rows))
+    result = psilab(
+        *command, "--subject", "ID", "--condition", "c", "--level", "0.84", "--json"
+    ).json
+    found = [d for d in result["differences"] if d["parameter"] == "mu"]
+    assert [d["between"] for d in found] == [["0.50", "2"], ["0.50", "10"], ["2", "10"]]
+    assert [d["mean"] for d in found] == pytest.approx([0.5, 9.5 / 3, 8 / 3], abs=0.6)
+    model = result["groups"][0]["models"]["n"]
+    assert model["measures"][0]["value"] == pytest.approx(
+        stats.norm.ppf(0.84, model["parameters"]["mu"], model["parameters"]["sigma"]), rel=1e-4
+    )
+    assert "named twice" in psilab(*command, "--subject", "id", "--by", "ID", status=1).err
+    assert "between 0 and 1" in psilab(*command, "--level", "75", status=1).err
+    (lab / "t.csv").write_text((lab / "t.csv").read_text().replace("\na,", "\n,", 1))
+    assert "row 2: this trial has no id" in psilab(*command, "--subject", "id", status=1).err
+
+
+def test_a_prior_pooled_over_conditions_covers_them_all(psilab, lab):
+    config = write_config(lab, "adaptation")
+    for subject in "123":
+        sit(psilab, config, subject, "normal:mu=0.1 * adaptor_speed,sigma=0.2,lapse=0")
+    psilab("pool", config, "--data-set", "simulated", "--out", "prior.yaml")
+    mu = yaml.safe_load((lab / "prior.yaml").read_text())["models"]["normal"]["parameters"]["mu"]
+    assert mu["mean"] - 2 * mu["sd"] < -0.4 < 0.4 < mu["mean"] + 2 * mu["sd"] < 1
+
+
+def test_power_is_the_noncentral_ts(psilab, lab):
+    changes = {"parameters.sigma": 0.05, "parameters.lapse": 0.01, "simulation.variation.mu": 0.2}
+    changes["simulation.rehearsal"] = {"parameters": {"mu": 0}, "spread": {"mu": 0.1}}
+    options = (
+        "--effect",
+        "mu=0.25",
+        "--subjects",
+        6,
+        "--subjects",
+        16,
+        "--observers",
+        100,
+        "--jobs",
+        1,
+    )
+    rows = psilab(
+        "simulate", write_config(lab, "adaptation", changes), *options, "--trials", 40, "--json"
+    ).json["power"]
+    for row in (row for row in rows if row["trials"] == 40):
+        n = row["subjects"]
+        wanted = stats.nct.sf(
+            stats.t.ppf(0.975, n - 1), n - 1, 0.25 / 0.2 / np.sqrt(2) * np.sqrt(n)
+        )
+        assert row["power"] == pytest.approx(wanted, abs=0.08)
+    assert len(rows) == 8
+    assert "--effect" in psilab("simulate", CONFIGS / "csf.yaml", "--power", status=1).err

@@ -61,6 +61,7 @@ text:
 analysis:
   labels: # for figures and findings
     speed: test speed
+    adaptor_speed: adaptor speed (deg/s)
     mu: null speed
     sigma: SD of the curve
     lapse: lapse rate

@@ -3,7 +3,7 @@
 python scripts/benchmark.py [NAME ...]
 
 Each benchmark has a process of its own. Run it on an idle machine, with the project's Python.
-`rules` needs a checkout of release 0.1.0, named in the environment variable PSILAB_BASELINE.
+`rules` and `analysis` need a checkout of release 0.1.0, named in the environment variable PSILAB_BASELINE.
 """
 
 import os
@@ -393,8 +393,52 @@ def planning():
     )
 
 
+SIT = """
+import sys
+from experiments.cli import app
+for number in map(int, sys.argv[2:]):
+    observer = f"generalized:alpha=0,beta={0.15 + 0.002 * number},gamma=0.4,lapse=0.02"
+    options = f"--subject {number} --seed {number} --observer {observer} --no-display".split()
+    for _ in range(2):
+        app(["run", "configs/speed.yaml", "--data", sys.argv[1], *options], standalone_mode=False)
+"""
+
+
+def analysis():
+    """The records are the release's, so that both can read them."""
+    if "PSILAB_BASELINE" not in os.environ:
+        say("analyze", "skipped: set PSILAB_BASELINE")
+        return
+    ours, released = (
+        Path(__file__).resolve().parents[1],
+        Path(os.environ["PSILAB_BASELINE"]).resolve(),
+    )
+
+    def run(checkout, *arguments):
+        command, env = (
+            [sys.executable, *map(str, arguments)],
+            os.environ | {"PYTHONPATH": str(checkout)},
+        )
+        start, used = time.perf_counter(), sum(os.times()[2:4])
+        subprocess.run(command, cwd=released, env=env, check=True, capture_output=True)
+        return sum(os.times()[2:4]) - used, time.perf_counter() - start
+
+    with tempfile.TemporaryDirectory() as data:
+        analyze = ("-P", "-m", "experiments.cli", "analyze", "configs/speed.yaml", "--data", data)
+        run(released, "-c", SIT, data, *range(1, 16))
+        quarter = run(ours, *analyze)[0]
+        run(released, "-c", SIT, data, *range(16, 61))
+        (cpu, wall), (before, _) = run(ours, *analyze), run(released, *analyze)
+    say(
+        "analyze on 60 subjects, CPU time over the release's",
+        f"{cpu / before:.2f} ({cpu:.0f} against {before:.0f} s; target 0.5)",
+    )
+    say("its CPU time over its wall time", f"{cpu / wall:.1f}, on {os.cpu_count()} cores")
+    say("its CPU time over that on 15 subjects", f"{cpu / quarter:.1f}")
+
+
 BENCHMARKS = [adaptive, exactness, psi, particles, fits, reading, tables, opl, frames]
-BENCHMARKS += [simulation, rules, scaling, planning]
+BENCHMARKS += [simulation, rules, scaling, planning, analysis]
 
 if __name__ == "__main__":
     named = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

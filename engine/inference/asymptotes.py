@@ -70,7 +70,11 @@ def asymptotes(model: Model, candidates: Candidates) -> Asymptotes:
     floor, ceiling = float(lows.min()), float(highs.max())
     forced = model.outcomes == 2 and floor > 1 - ceiling + 0.1
     # A free rate leaves few draws right at the extreme; a fixed one leaves many.
-    fixed = [np.mean(gaps < 5e-4) > 0.15 for gaps in (lows - floor, ceiling - highs)]
+    stated = {p.name for p in model.parameters if not p.free}
+    fixed = [
+        model.arguments.get(rate) in stated or np.mean(gaps < 1e-4) > 0.03
+        for rate, gaps in (("guess", lows - floor), ("lapse", ceiling - highs))
+    ]
     chance = (floor if fixed[0] else float(np.median(lows))) if forced else None
     return Asymptotes(floor, ceiling, bool(fixed[0]), bool(fixed[1]), chance)
 

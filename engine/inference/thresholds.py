@@ -94,10 +94,7 @@ def measures(
         places = _crossings(model, axis, held, model.at(units), wanted)
         rows = {f"threshold at {100 * level:g}%": places[i] for i, level in enumerate(levels)}
         if symmetric:
-            quarter, most = places[-2:]
-            finite = np.isfinite(quarter) & np.isfinite(most)
-            width = np.subtract(most, quarter, out=np.full(len(most), np.inf), where=finite)
-            rows |= {PSE: places[-3], JND: np.abs(width) / 2}
+            rows |= {PSE: places[-3], JND: _mean_step(places[-3], places[-2:])}
         for name, values in rows.items():
             low, high = np.quantile(values, [0.025, 0.975], method="nearest")
             value = float(values[0])
@@ -105,6 +102,13 @@ def measures(
                 Measure(name, held, value, min(float(low), value), max(float(high), value))
             )
     return found
+
+
+def _mean_step(centre: Array, sides: Array) -> Array:
+    """The mean distance to the two sides, or that to the one side that is within the range."""
+    known = np.isfinite(sides) & np.isfinite(centre)
+    steps = np.abs(np.subtract(sides, centre, out=np.zeros(sides.shape), where=known))
+    return np.where(known.any(axis=0), steps.sum(axis=0) / known.sum(axis=0).clip(1), np.inf)
 
 
 def _crossings(

@@ -35,7 +35,7 @@ def weber_noise(s1: Array, s2: Array, alpha: Array, beta: Array, lapse: Array) -
 def generalized_noise(
     s1: Array, s2: Array, alpha: Array, beta: Array, gamma: Array, lapse: Array
 ) -> Array:
-    """A speed s has normal noise of variance γ² + (βs)², and α is a bias (Cooke Eq. 4)."""
+    """A speed s has noise of variance γ² + (βs)², and α is a bias (Cooke et al. 2018, Eq. 4)."""
     return _probe_faster(s2 - s1 - alpha, 2 * gamma**2 + beta**2 * (s1**2 + s2**2), lapse)
 
 

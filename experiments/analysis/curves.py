@@ -124,6 +124,7 @@ def _panels(results: Results, layers: Sequence[Layer], title: str, most: int = 6
     )
     if trials[commonest].sum() < every.trials * most / 18:
         return [_calibration(layers, title)]
+    commonest = commonest[trials[commonest] >= trials.max() / 20]
     pooled = [Observations.joined(layer.trials) if layer.trials else None for layer in layers]
     panels, log_x = [], readout.axis.logarithmic
     for number in commonest:

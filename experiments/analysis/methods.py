@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from engine import Beta, Listed, Model, Normal, Parameter
 from experiments.analysis.results import Results
 from experiments.config.design import DesignConfig
+from experiments.config.terms import algebra
 from experiments.reports.wording import listed, sentence
 
 DIFFERENCES = (
@@ -74,7 +75,9 @@ def _model(config: DesignConfig, model: Model) -> str:
             if config.responses == 2
             else "the responses' probabilities"
         )
-        return f"In the {model.name} model, {what} was given by {listed(entry.formula)}."
+        return (
+            f"In the {model.name} model, {what} was given by {listed(map(algebra, entry.formula))}."
+        )
     described = " ".join((inspect.getdoc(model.function) or "").partition("\n\n")[0].split())
     inputs = [
         f"{key} was {config.words(source)}"
@@ -90,11 +93,8 @@ def _priors(results: Results) -> Iterator[str]:
     parameters = {p.name: p for model in models for p in model.parameters}
 
     def named(name: str) -> str:
-        return (
-            f"{config.words(name)} ({name})"
-            if config.words(name) != name.replace("_", " ")
-            else name
-        )
+        words = config.words(name)
+        return words if name.replace("_", " ") in words.lower() else f"{words} ({name})"
 
     if free := [
         f"{named(k)} was {_prior(p)} {config.unit(k)}".strip()

@@ -59,11 +59,15 @@ def _sessions(records: Sequence[Record]) -> Iterator[str]:
         yield f"The sessions had this in common. {' '.join(common)}"
     for name in names:
         own = [record for record in records if record.header.entry == name]
+        finished = sum(record.finished for record in own)
         parts = [
-            f"Session {name} was finished {sum(r.finished for r in own)} times out of {len(own)}."
+            f"Session {name} was begun {counted(len(own), 'time')} and finished "
+            f"{counted(finished, 'time')}."
         ]
-        for text in dict.fromkeys(s for record in own for s in said[id(record)] if s not in common):
-            parts.append(_whose([r for r in own if text in said[id(r)]], own) + text)
+        texts = dict.fromkeys(s for record in own for s in said[id(record)] if s not in common)
+        whose = {text: _whose([r for r in own if text in said[id(r)]], own) for text in texts}
+        for text in sorted(texts, key=lambda text: bool(whose[text])):
+            parts.append(whose[text] + text[0].lower() + text[1:] if whose[text] else text)
         yield " ".join(parts)
 
 
@@ -73,8 +77,8 @@ def _whose(having: Sequence[Record], every: Sequence[Record]) -> str:
         return ""
     groups = {record.header.group or "" for record in having}
     if len(having) == sum((record.header.group or "") in groups for record in every):
-        return f"In group {listed(sorted(groups))}: "
-    return f"For {listed(dict.fromkeys(f'sub-{record.header.subject}' for record in having))}: "
+        return f"In group {listed(sorted(groups))}, "
+    return f"For {listed(dict.fromkeys(f'sub-{record.header.subject}' for record in having))}, "
 
 
 def _apparatus(sitting: SittingHeader) -> str:

@@ -104,9 +104,11 @@ class Difference:
 
 
 def parameters(results: Results, model: Model) -> list[Quantity]:
-    """Give each of a model's free parameters."""
+    """Give each of a model's free parameters, the rates last."""
     config, layout, found = results.config, results.layout, []
-    for parameter in model.free if results.counted else ():
+    for parameter in (
+        sorted(model.free, key=lambda p: p.name in model.rates) if results.counted else ()
+    ):
         name = parameter.name
         entries = [
             Entry(
@@ -156,6 +158,10 @@ def measures(results: Results) -> Iterator[Quantity]:
                     )
         levels = {**results.layout.levels, **({held: texts} if held and texts else {})}
         for name, entries in found.items():
+            if max(e.high for e in entries) - min(e.low for e in entries) < 1e-4 * abs(
+                entries[0].value
+            ):
+                continue  # the model fixes it, as one with no bias does the PSE
             along = readout.axis.name
             words = name if name.isupper() else f"{config.words(along)} {name}"
             log = readout.axis.logarithmic or (

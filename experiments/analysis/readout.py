@@ -81,6 +81,13 @@ class Readout:
 
 
 def _few(config: DesignConfig, name: str, values: Array) -> list[float]:
+    grid = config.stimuli[name].array()
+    if (
+        len(values) <= _MOST_LEVELS
+        and name not in config.labels
+        and np.isclose(values[:, None], grid).any(axis=1).all()
+    ):
+        values = grid[(grid > values[0] - 1e-9) & (grid < values[-1] + 1e-9)]  # skipped ones too
     if len(values) > _MOST_LEVELS and name not in config.labels:
         spaced = np.geomspace if config.stimuli[name].log and values[0] > 0 else np.linspace
         values = spaced(values[0], values[-1], _MOST_LEVELS - 1)

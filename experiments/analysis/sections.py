@@ -162,7 +162,7 @@ def _add_figures(
     population: Population | None,
     measures: Sequence[Quantity],
 ) -> None:
-    config, model = results.config, results.model
+    config, model, factors = results.config, results.model, results.layout.factors
     shown = results.counted or [result for result in results.every if result.sample.data.trials]
     several = f" Bold marks are the population's; {_EACH_SUBJECT}." * bool(population)
     estimates = [
@@ -172,34 +172,31 @@ def _add_figures(
             config, quantity, population.parameters[quantity.name] if population else None
         )
     ]
-    caption = f"The {model.name} model's estimates, with 95% intervals."
-    if results.layout.factors:
-        report.figure("estimates", caption + several, estimates, 2 if len(estimates) == 4 else 3)
+    thresholds = [panel for q in measures if q.cells[0] for panel in estimate_panels(config, q)]
     if len(shown) == 1:
-        report.figure(
-            "curves", _curve_caption(bool(shown[0].crossed)), rival_panels(results, shown[0])
-        )
+        curves = _curve_caption(bool(shown[0].crossed)), rival_panels(results, shown[0])
     else:
         pooled = f" Points pool the subjects' trials, bold curves are means, and {_EACH_SUBJECT}."
-        report.figure(
-            "curves",
-            f"The data, with 95% intervals, against the {model.name} "
-            f"model.{pooled * bool(population)}",
-            condition_panels(results, shown, model),
-        )
-    if not results.layout.factors:
-        report.figure("estimates", caption, estimates, 2 if len(estimates) == 4 else 3)
-    report.figure(
-        "thresholds",
-        f"Read off the {model.name} model's curves, with 95% intervals."
-        + several.replace("the population's", "means"),
-        [
-            panel
-            for quantity in measures
-            if quantity.cells[0]
-            for panel in estimate_panels(config, quantity)
-        ],
-    )
+        caption = f"The data, with 95% intervals, against the {model.name} model."
+        curves = caption + pooled * bool(population), condition_panels(results, shown, model)
+    figures = {
+        "estimates": (
+            f"The {model.name} model's estimates, with 95% intervals." + several * bool(factors),
+            estimates,
+        ),
+        "thresholds": (
+            f"Read off the {model.name} model's curves, with 95% intervals."
+            + several.replace("the population's", "means"),
+            thresholds,
+        ),
+        "curves": curves,
+    }
+    # The study's question comes first: what differs by condition, or else along a dimension.
+    for name in (
+        ("estimates", "curves", "thresholds") if factors else ("thresholds", "curves", "estimates")
+    ):
+        caption, panels = figures[name]
+        report.figure(name, caption, panels, 2 if len(panels) == 4 else 3)
 
 
 def _add_estimates(

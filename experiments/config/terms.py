@@ -1,6 +1,7 @@
 """Expressions of a config, worked out for one trial's values."""
 
 import math
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -78,3 +79,14 @@ def _worked_out(formula: Formula, *values: Any) -> Any:
 def where(names: Collection[str], values: Values) -> str:
     """Give these values in words, for the end of a message."""
     return f" where {values_in_words({name: values[name] for name in names})}" if names else ""
+
+
+_SIGNS = {" ** ": "^", " * ": " × ", " == ": " equalled ", " != ": " differed from ", " - ": " − "}
+
+
+def algebra(expression: str) -> str:
+    """Write an expression as a paper would."""
+    text = re.sub(r"^(.+?) if (.+?) else (.+)$", r"\1 where \2 held, and otherwise \3", expression)
+    for code, sign in _SIGNS.items():
+        text = text.replace(code, sign)
+    return text

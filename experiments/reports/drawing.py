@@ -158,7 +158,7 @@ def _log_ticks(axis: Axis) -> None:
     """Powers of ten alone may leave an axis without two numbers, so short ones get more."""
     low, high = axis.get_view_interval()
     if high < 6 * low:
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
     elif high < 2000 * low:
         steps = (1, 2, 5) if high < 50 * low else (1, 3) if high < 120 * low else (1,)
         axis.set_major_locator(FixedLocator(_multiples(steps, low, high)))

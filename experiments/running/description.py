@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from engine import Candidates
-from engine.models.candidates import values_in_words
 from experiments.config.protocol import ProtocolConfig
 from experiments.config.sessions import Estimate, SessionConfig, Setting
 from experiments.reports.wording import listed
@@ -28,7 +27,7 @@ def describe_sequence(plan: Plan, sequence: TrialSequence) -> str:
     conditions = [name for name in config.conditions_of(plan.name) if name]
     if conditions:
         named = [
-            f"{name} ({_settings(config.conditions[name].values)})".removesuffix(" ()")
+            f"{name} ({_settings(config, config.conditions[name].values)})".removesuffix(" ()")
             for name in conditions
         ]
         parts.append(f"The conditions were {listed(named)}, each with its own tracks.")
@@ -36,7 +35,7 @@ def describe_sequence(plan: Plan, sequence: TrialSequence) -> str:
     varied = {name for scope in scopes for own in scope.values() for name in own.values}
     values = config.values_of(plan.group, plan.name, "")
     if shared := {k: v for k, v in values.items() if k in varied or k in config.stimuli}:
-        parts.append(f"{'Otherwise' if conditions else 'Throughout'}, {_settings(shared)}.")
+        parts.append(f"{'Otherwise, the' if conditions else 'The'} {_settings(config, shared)}.")
     fixed, alike = (
         {name for values in plan.values.values() for name in values},
         dict[str, dict[str, str]](),
@@ -93,14 +92,13 @@ def _extras(config: ProtocolConfig, entry: SessionConfig) -> Iterator[str]:
         )
 
 
-def _settings(values: Mapping[str, Setting]) -> str:
-    words = {
-        name: f"the subject's {value.estimate} in session {value.session}"
-        if isinstance(value, Estimate)
-        else value
-        for name, value in values.items()
-    }
-    return values_in_words(words).replace("=", " was ")
+def _settings(config: ProtocolConfig, values: Mapping[str, Setting]) -> str:
+    def in_words(name: str, value: Setting) -> str:
+        if isinstance(value, Estimate):
+            return f"the subject's {value.estimate} in session {value.session}"
+        return f"{value} {config.unit(name)}".strip()
+
+    return ", ".join(f"{config.words(k)} was {in_words(k, value)}" for k, value in values.items())
 
 
 def _ranges(config: ProtocolConfig, candidates: Candidates, fixed: set[str]) -> Iterator[str]:

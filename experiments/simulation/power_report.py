@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from engine.arrays import Array
 from experiments.reports.panels import PROBABILITY, Panel, Series
 from experiments.reports.report import Fields, Report
-from experiments.reports.wording import sentence
+from experiments.reports.wording import listed, sentence
 from experiments.simulation.power import Power, PowerResults
 
 _MOST_SHOWN = 6
@@ -39,7 +39,7 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
         report.findings.append(
             sentence(
                 f"{_name(results, power)} is {size}. For {wanted:.0%} power, the subjects "
-                f"needed{each} are {', '.join(needs)} trials a condition"
+                f"needed{each} are {listed(needs)} trials a condition"
             )
         )
         series = [Series(results.sizes, [wanted] * len(results.sizes), style="dashed")] + [

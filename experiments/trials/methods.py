@@ -4,6 +4,7 @@ import re
 
 from pydantic import JsonValue
 
+from experiments.config.terms import algebra
 from experiments.trials.config import PhaseConfig, QuestionConfig, Shown, TrialStudyConfig
 from stimuli.devices.keys import key_cap
 
@@ -17,7 +18,6 @@ _UNITS = {
     "_hz": " Hz",
     "_s": " s",
 }
-_SIGNS = {" ** ": "^", " * ": " × ", " == ": " equalled ", " != ": " differed from ", " - ": " − "}
 _NOUNS = {"gabor": "a Gabor", "dots": "random dots", "text": "text", "image": "an image"}
 
 
@@ -29,7 +29,7 @@ def describe_trial(config: TrialStudyConfig) -> str:
         f"On a background of {config.background_cd_m2:g} cd/m², with a "
         f"{config.fixation.size_deg:g}° fixation dot, each trial showed {phases}."
     ]
-    if derived := [f"{name} was {_algebra(text)}" for name, text in config.derived.items()]:
+    if derived := [f"{name} was {algebra(text)}" for name, text in config.derived.items()]:
         sentences.append(f"Here {'; '.join(derived)}.")
     if trial.vary:
         levels = (f"{k} ({', '.join(map(str, v))})" for k, v in trial.vary.items())
@@ -42,18 +42,10 @@ def describe_trial(config: TrialStudyConfig) -> str:
         for name, span in trial.random.items()
     ]
     sentences += [_question(name, question) for name, question in trial.every_question.items()]
-    rule = _algebra(trial.response or trial.correct or "")
+    rule = algebra(trial.response or trial.correct or "")
     kind = "An answer was correct" if not trial.response else "A response counted as positive"
     opening = f"{kind} where" if config.responses == 2 else "The response was coded as"
     return " ".join([*sentences, f"{opening} {rule}."])
-
-
-def _algebra(expression: str) -> str:
-    """Write an expression as a paper would."""
-    text = re.sub(r"^(.+?) if (.+?) else (.+)$", r"\1 where \2 held, and otherwise \3", expression)
-    for code, sign in _SIGNS.items():
-        text = text.replace(code, sign)
-    return text
 
 
 class _Words:
@@ -91,15 +83,15 @@ class _Words:
             amount = self._amount(value, _UNITS.get(ending, ""), "set by ")
             words = stem.replace("_", " ")
             parameters.append(f"varying {words}" if varied else f"{words} {amount}")
-        parameters += [f"only where {_algebra(shown.when)}"] if shown.when else []
+        parameters += [f"only where {algebra(shown.when)}"] if shown.when else []
         noun = _NOUNS.get(shown.kind, f"a {shown.kind.rpartition(':')[2]}")
         return f"{noun} ({', '.join(parameters)})" if parameters else noun
 
     def _amount(self, value: JsonValue, unit: str, lead: str) -> str:
         text = str(self._constants.get(str(value), value))
         if self._names & {*re.findall(r"\w+", text)}:
-            return lead + _algebra(text)
-        return text if text in ("black", "white") else f"{_algebra(text)}{unit}"
+            return lead + algebra(text).replace("_", " ")
+        return text if text in ("black", "white") else f"{algebra(text)}{unit}"
 
 
 def _question(name: str, question: QuestionConfig) -> str:

@@ -144,7 +144,7 @@ def test_days_give_a_learning_curve_for_each_group(psilab, lab):
     assert "threshold falls in group steady" in ran.err
     assert all("day" not in row["observer"] for row in ran.json["truth"])
     page = (lab / "out/report.html").read_text("utf-8")
-    assert page.count("each trial showed") == 1 and "In group roving: " in page
+    assert page.count("each trial showed") == 1 and "In group roving, the roving was 1" in page
     assert page.index("figures/estimates.svg") < page.index("<table")
 
 

@@ -176,7 +176,7 @@ def _add_group(report: Report, sessions: Sequence[str], results: Sequence[Learni
             mean, error = mean_and_sem(curves)
             series.append(Series(*as_one_line(trials, curves), "", "faint", colour))
             series.append(Series(trials, mean, session, "joined", colour, error))
-            report.findings.append(_group_finding(session, curves))
+            report.findings += [_group_finding(session, curves)] * (len(own) > 2)
     caption = "Speed answers: mean ± SEM over the faint subjects, or one subject's 95% intervals."
     report.figure(
         "learning-group", caption, [Panel("", *_AXES, series, whole_x=True)] if series else []

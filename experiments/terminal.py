@@ -3,11 +3,13 @@
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
-from rich.console import Console
+from rich.console import Console, Group
+from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.table import Table
+from rich.text import Text
 
 Advance = Callable[[int, int], None]  # done, total
 _QUIET_S = 20  # between lines of progress, where the output is no terminal
@@ -48,18 +50,15 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def progress(title: str) -> Iterator[Advance]:
-    """Redraws only when told to, so that no thread wakes during a stimulus."""
+def progress(title: str, details: Callable[[], Iterable[str]] = tuple) -> Iterator[Advance]:
+    """Show a bar, with any lines of details below it.
+
+    It is redrawn only when told to, so that no thread wakes during a stimulus.
+    """
     console = _console(stderr=True)
-    bar = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("{task.fields[left]}"),
-        console=console,
-        auto_refresh=False,
-        disable=not console.is_terminal,
-    )
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    bar = Progress(*columns, TextColumn("{task.fields[left]}"))
+    live = Live(console=console, auto_refresh=False) if console.is_terminal else None
     task = bar.add_task(_printable(title), left="")
     first: tuple[float, int] | None = None
     shown = 0.0
@@ -74,10 +73,11 @@ def progress(title: str) -> Iterator[Advance]:
         bar.update(task, completed=done, total=total, left=left)
         if now - shown > (0.1 if console.is_terminal else _QUIET_S) or done == total:
             shown = now
-            if console.is_terminal:
-                bar.refresh()
+            lines = list(map(_printable, details()))
+            if live:
+                live.update(Group(bar, *map(Text, lines)), refresh=True)
             else:
-                say(f"{title}: {done}/{total} {left}".rstrip())
+                say("\n".join([f"{title}: {done}/{total} {left}".rstrip(), *lines]))
 
-    with bar:
+    with live or nullcontext():
         yield advance

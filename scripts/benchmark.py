@@ -3,7 +3,7 @@
 python scripts/benchmark.py [NAME ...]
 
 Each benchmark has a process of its own. Run it on an idle machine, with the project's Python.
-`rules` and `analysis` need a checkout of release 0.1.0, named in the environment variable PSILAB_BASELINE.
+`rules` and `analysis` need a checkout of release 0.1.0, named in the variable PSILAB_BASELINE.
 """
 
 import os

@@ -56,7 +56,7 @@ def install(tests: bool) -> None:
     if tests or not os.environ.get("DISPLAY"):
         packages += VIRTUAL_SCREEN
     if tests:
-        packages += ["xdotool", "fonts-noto-core"]
+        packages += ["xdotool", "fonts-noto-core", "libegl1"]
     if sys.executable.startswith("/usr/bin/"):
         packages.append("python3-venv")
     install_debian(packages)

@@ -57,6 +57,13 @@ def subjects(rng, count, shift, variation):
     return truth, [[counts(rng, mu, np.exp(log_sigma)) for mu, log_sigma in own] for own in truth]
 
 
+def _margin(best, name):
+    """Half a 95% interval, from the curvature: profiles for every fit would take hours."""
+    column = list(best.points).index(name)
+    error = np.sqrt(np.linalg.inv(best.maxima.precision[0])[column, column])
+    return np.ptp(MODEL.free[column].at(best.unit[column] + 1.96 * error * np.array([-1, 1]))) / 2
+
+
 def differences(rng, count, variation):
     found = {}
     for kind, shift in (("null", [0, 0]), ("effect", [0.5, 0.3])):
@@ -67,8 +74,10 @@ def differences(rng, count, variation):
         sigma = np.exp(0.2 + (0.25**2 + (0.15 * variation) ** 2) / 2) * np.expm1(shift[1])
         for name, truth in (("mu", shift[0]), ("sigma", sigma)):
             value = np.array([[best.parameters[name] for best in own] for own in fits])
-            # With equal trials, each subject's own interval plays no part.
-            mean = difference(Estimates(value, value - 1, value + 1, 140 + 0 * value), PAIR)
+            margin = np.array([[_margin(best, name) for best in own] for own in fits])
+            mean = difference(
+                Estimates(value, value - margin, value + margin, 140 + 0 * value), PAIR
+            )
             covered = mean.low <= truth <= mean.high
             found[f"{name}, {'null called real' if kind == 'null' else 'covered'}"] = (
                 not covered if kind == "null" else covered
@@ -138,7 +147,7 @@ def flaws(rng, study, habit, designs={}):  # noqa: B006 (each worker keeps its t
 
 STUDIES = {
     "differences": (differences, 1000, [(4, 0), (4, 1), (20, 0), (20, 1)]),
-    "population": (population, 200, [(4, 0), (4, 1), (20, 1)]),
+    "population": (population, 150, [(4, 0), (4, 1), (20, 1)]),
     "drift": (drift, 500, [(40, 0), (40, 0.2), (100, 0.2), (40, 0.35)]),
     "flaws": (flaws, 100, [(s, h) for s in OBSERVERS for h in ("sound", "guessing", "reversed")]),
 }

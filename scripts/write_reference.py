@@ -11,6 +11,7 @@ from experiments.config.protocol import ProtocolConfig
 from experiments.monitors.monitor import Monitor
 from experiments.tasks import TASKS
 from experiments.trials.config import TrialStudyConfig
+from stimuli.devices import BUILT_IN as DEVICES
 from stimuli.library import BUILT_IN
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -104,6 +105,8 @@ def reference(schema, monitor):
         page += table(title, [row for row in lines if row not in common])
     for name, kind in BUILT_IN.items():
         page += table(f"Stimulus `{name}`", rows(definitions[kind.__name__], definitions))
+    for name, kind in DEVICES.items():
+        page += table(f"Device `{name}`", rows(kind.model_json_schema(), {}))
     return page + table("Monitor files", rows(monitor, monitor["$defs"]))
 
 

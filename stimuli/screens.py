@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stdout
 
-from stimuli.display.base import Display
+from stimuli.display.base import CardErrors, Display
 from stimuli.errors import DisplayError
+from stimuli.geometry import Screen
+from stimuli.luminance import LuminanceCurve
 
 
 def has_screen() -> bool:
@@ -31,15 +33,38 @@ def open_window(screen_number: int) -> Display:
             from stimuli.devices.keyboard import Keyboard  # these need a screen, and are slow
             from stimuli.display.window import Window
 
-            display = Window(screen_number)
-            display.inputs.append(Keyboard(display.window.winHandle, display.now))
-            return display
+            return Window(screen_number, Keyboard)
     except DisplayError:
         raise
     except Exception as error:
         raise DisplayError(
             f"the window did not open ({type(error).__name__}: {error}); check the screen and "
             "its OpenGL driver (on Debian, install libglu1-mesa and libfontconfig1)"
+        ) from error
+
+
+def card_with_no_screen(screen: Screen, curve: LuminanceCurve) -> tuple[str, CardErrors]:
+    """Draw the test card through EGL, in a process that has opened no window. Linux only.
+
+    Returns:
+        The graphics card's name, and its errors.
+    """
+    try:
+        with redirect_stdout(sys.stderr):
+            import pyglet
+
+            pyglet.options["headless"] = True
+            window = pyglet.window.Window(*screen.size_px, visible=False)
+            from stimuli.display.card import card_errors  # these need a GL context
+            from stimuli.display.compositor import Compositor
+
+            with closing(window):
+                errors = card_errors(Compositor(screen, curve), screen, curve)
+                return pyglet.gl.gl_info.get_renderer(), errors
+    except Exception as error:
+        raise DisplayError(
+            f"OpenGL did not open through EGL ({type(error).__name__}: {error}); this needs Linux, "
+            "libegl1 and the graphics card's driver"
         ) from error
 
 

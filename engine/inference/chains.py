@@ -100,7 +100,7 @@ class _Level:
             _roots(precisions.sum(axis=0), used),
         )
         self.errors = (self.roots**2).sum(axis=-1) + ~used  # variances, (blocks, free)
-        self._typical_error = np.median(self.errors, axis=0)
+        self._typical_error = np.median(self.errors, axis=0) / 10
         self.sd = np.clip(self.departures.std(axis=1, keepdims=True), 1e-3, 0.9)
 
     def log_density(self, departures: Array) -> Array:

@@ -16,6 +16,7 @@ from engine.arrays import Array
 from engine.inference.proportions import Z95
 
 Cell = Mapping[str, str]  # a level of each factor
+_Z80 = float(special.ndtri(0.9))
 _ALL_PAIRS = 6  # with more levels, each is compared with the first and with its neighbour
 
 
@@ -216,9 +217,15 @@ def _weighted(scores: Estimates) -> tuple[float, float]:
     noise = np.nan_to_num(np.median(errors * scores.trials), nan=0, posinf=1e100) / scores.trials
     weights = 1 / (noise + max(values.var(ddof=1) - noise.mean(), 0))
     value = np.average(values, weights=weights)
-    return float(value), float(
-        np.average((values - value) ** 2, weights=weights) / (len(values) - 1)
+    variance = np.average((values - value) ** 2, weights=weights) / (len(values) - 1)
+    # A few subjects may agree by luck. The interval still spans 80% of their own errors.
+    least = (
+        weights**2
+        @ noise
+        / weights.sum() ** 2
+        * (_Z80 / special.stdtrit(len(values) - 1, 0.975)) ** 2
     )
+    return float(value), float(max(variance, least if noise.max() < 1e50 else 0))
 
 
 def _student(value: float, variance: float, freedom: float) -> tuple[float, float, float]:

@@ -2,7 +2,7 @@
 
 In unit coordinates, a subject's parameter in a condition is the condition's mean, plus the
 subject's own departure (SD τ), plus a departure for that subject and condition (SD ω), cut off at
-the bounds. The config's prior is on the means. An SD s has a prior of 1 / √(s² + v), where v is
+the bounds. The config's prior is on the means. An SD s has a prior of 1 / √(s² + v/10), where v is
 the variance of one subject's estimate, tapering off where subjects would overflow the bounds.
 """
 

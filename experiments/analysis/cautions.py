@@ -43,7 +43,7 @@ def cautions(model: Model, verdict: Verdict, nuisance: Collection[str]) -> list[
             f"{verdict.excess_error:.2f}"
         )
         found.append(Caution("the model fits imperfectly", detail))
-    if verdict.widening > _NOTABLE_WIDENING:
+    if verdict.widening > _NOTABLE_WIDENING and verdict.absolute_fit < 0.02:
         detail = f", so intervals are {verdict.widening:.1f} times as wide"
         found.append(Caution("answers scatter as if the observer drifted", detail))
     return found

@@ -4,9 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from engine.inference.differences import Cell
 from engine.inference.hierarchy import CONVERGED
 from engine.inference.screening import Flaw
+from engine.inference.sharing import RatioTest
 from experiments.analysis.fits import Compared
 from experiments.analysis.flaws import FLAWS, flaw_findings
 from experiments.analysis.naming import cell_words, level_words
@@ -43,6 +46,32 @@ def rejected_rates(results: Results) -> Iterator[str]:
             )
 
 
+def sharing(results: Results) -> Iterator[str]:
+    """Say what was shared between conditions, and if the data speak against that."""
+    for name in results.settings.shared:
+        tests = [o.tests[name] for o in results.observers if name in o.tests and not o.left_out]
+        total = RatioTest(sum(t.deviance for t in tests), sum(t.freedom for t in tests))
+        if tests:
+            doubt = (
+                f", but the data reject that ({p_value(total.p)}), so the other estimates are "
+                "biased"
+            )
+            yield sentence(
+                f"{results.config.words(name)} was shared between "
+                f"conditions{doubt * (total.p < 0.01)}"
+            )
+
+
+def out_of_range(results: Results) -> Iterator[str]:
+    """Say where a threshold that was asked for is missing from the means."""
+    found = [m for result in results.counted for m in result.measures[results.model.name]]
+    for name, count in Counter(m.name for m in found if math.isinf(m.value)).items():
+        total = sum(m.name == name for m in found)
+        yield (
+            f"The {name} lies out of range on {count} of {total} curves, which are left out of it."
+        )
+
+
 def flaws(results: Results) -> list[str]:
     """Name everyone whose answers mean nothing, and say who is left out."""
     flawed: dict[str, Flaw] = {}
@@ -52,7 +81,13 @@ def flaws(results: Results) -> list[str]:
             flawed[observer.name] = flaw
         else:
             flawed |= {r.sample.name: r.flaw for r in observer.results if r.flaw}
-    return flaw_findings(flawed)
+    kept = [o.name for o in results.observers if any(r.flaw and r.counted for r in o.results)]
+    insisted = (
+        [f"As asked, group results count {listed(kept)} all the same, and may mislead."]
+        if kept
+        else []
+    )
+    return flaw_findings(flawed) + insisted
 
 
 def left_out(names: Sequence[str], total: int) -> list[str]:
@@ -183,7 +218,7 @@ def compared(config: DesignConfig, found: Sequence[Difference]) -> Iterator[str]
         size = with_interval(mean.value, mean.low, mean.high, quantity.unit)
         yield sentence(
             f"{quantity.words} shows no clear difference{scope}: {second} less {first} is {size}, "
-            f"{p_value(found[0].adjusted_p)}"
+            f"{_test(found[0])}"
         )
     else:
         yield sentence(
@@ -232,6 +267,20 @@ def _in(config: DesignConfig, cell: Cell, text: str) -> str:
     return f"{text} in {words}" if (words := cell_words(config, cell)) else text
 
 
+def _test(found: Difference) -> str:
+    """Its p, and how many subjects it rests on if some are missing."""
+    mean, rows = found.mean, found.quantity.estimates.value
+    sides = (found.contrast.first != 0) | (found.contrast.second != 0)
+    missing = mean.subjects < np.isfinite(rows[:, sides]).any(axis=1).sum()
+    used = (
+        f", from the {counted(mean.subjects, 'subject')} with "
+        f"{'both' if mean.paired else 'one only'}"
+    )
+    return (
+        "adjusted " * (found.adjusted_p > mean.p) + p_value(found.adjusted_p) + used * bool(missing)
+    )
+
+
 def _sides(config: DesignConfig, found: Difference) -> list[str]:
     return [level_words(config, found.contrast.factor, level) for level in found.contrast.between]
 
@@ -242,5 +291,5 @@ def _difference(config: DesignConfig, found: Difference) -> str:
     within = f", for {words}" if (words := cell_words(config, found.contrast.within)) else ""
     return (
         f"{'higher' if mean.value > 0 else 'lower'} in {second} than in {first}{within}, by "
-        f"{with_interval(abs(mean.value), *ends, found.quantity.unit)}, {p_value(found.adjusted_p)}"
+        f"{with_interval(abs(mean.value), *ends, found.quantity.unit)}, {_test(found)}"
     )

@@ -97,8 +97,19 @@ def _apparatus(sitting: SittingHeader) -> str:
             f"{monitor.calibrated or 'on an unstated date'}) was "
             "linearised and dithered in software."
         )
+    timing = ""
+    if display.queued_frames:
+        timing += (
+            f" Times were corrected for the {counted(display.queued_frames, 'frame')} that its "
+            "driver queued."
+        )
+    if monitor.light_delay_s is not None:
+        timing += (
+            f" Light followed each flip by {1000 * monitor.light_delay_s:.1f} ms, which was not "
+            "subtracted."
+        )
     return (
         f"The display ({width}×{height} pixels, {monitor.width_cm:g} cm wide, "
         f"{display.refresh_hz:.0f} Hz, paced by {sitting.paced_by}) was viewed from "
-        f"{monitor.distance_cm:g} cm. {calibration}"
+        f"{monitor.distance_cm:g} cm. {calibration}{timing}"
     )

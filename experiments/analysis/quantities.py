@@ -213,6 +213,6 @@ def learning_rate(quantity: Quantity) -> Quantity | None:
     if not entries:
         return None
     layout = replace(layout, factors=[name for name in layout.factors if name != day])
-    unit = "log units a day" if quantity.log else f"{quantity.unit} a day".strip()
+    unit = "natural-log units a day" if quantity.log else f"{quantity.unit} a day".strip()
     words = f"the daily change in {quantity.words}"
     return Quantity.of((quantity.model, quantity.name, words, unit), False, layout, entries)

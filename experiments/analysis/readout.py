@@ -25,7 +25,8 @@ class Readout:
         axis: What they run along.
         held: The levels of each other dimension that a model uses.
         levels: The probabilities at which thresholds are read.
-        forced: Whether responses are right or wrong. If not, the PSE and the JND are read too.
+        forced: Whether responses are right or wrong. If not, and there are two, the PSE and
+            the JND are read too.
     """
 
     axis: Axis
@@ -58,7 +59,7 @@ class Readout:
         levels = shown.pop(along)
         axis = Axis(along, levels[0], levels[-1], config.stimuli[along].log and levels[0] > 0)
         chance = asymptotes(model, design.candidates).chance
-        usual = [round((1 + chance) / 2, 3)] if chance else []
+        usual = [round((1 + chance) / 2, 3)] if chance else [0.5] * (design.outcomes > 2)
         held = {name: _few(config, name, values) for name, values in shown.items()}
         return cls(axis, held, settings.levels or usual, chance is not None)
 
@@ -77,7 +78,9 @@ class Readout:
             and all(_within(v, data.stimuli[k]) for k, v in setting.items())
         ]
         units = np.vstack([verdict.unit, verdict.draws])
-        return measures(model, self.axis, settings, units, self.levels, not self.forced)
+        return measures(
+            model, self.axis, settings, units, self.levels, not self.forced and model.outcomes == 2
+        )
 
 
 def _few(config: DesignConfig, name: str, values: Array) -> list[float]:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from engine.inference.thresholds import JND, PSE
 from experiments.analysis import courses, findings, quantities, tables
 from experiments.analysis.balanced_delays import add_balanced_delays
 from experiments.analysis.curves import condition_panels, rival_panels
@@ -39,13 +40,14 @@ def add_results(report: Report, results: Results, seed: int = 0) -> Fields:
         report.findings += [
             line for quantity in plain for line in findings.averages(config, quantity)
         ]
+    report.findings += findings.out_of_range(results)
     report.heading("Results")
     _add_figures(report, results, main, population, measures)
     if results.counted:
         add_balanced_delays(report, results)
     varying = [q for q in parameters if q.name not in results.settings.shared]
     worded = [q for q in varying if q.name not in results.nuisance]
-    worded += plain * bool(results.settings.levels)
+    worded += [q for q in plain if results.settings.levels and q.name not in (PSE, JND)]
     numbers = add_comparisons(report, config, varying, measures, worded)
     for rival in (rival for rival in results.design.models if rival is not model):
         own = (
@@ -146,6 +148,7 @@ def _add_opening(
 ) -> None:
     gone = [observer.name for observer in results.observers if observer.left_out]
     report.findings += [*findings.rejected_rates(results), *findings.flaws(results)]
+    report.findings += findings.sharing(results)
     report.findings += findings.left_out(gone, len(results.observers))
     report.findings += findings.commonest_model(results)
     if population:

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from engine import DesignError
-from experiments.cli import calibrate, fit, plan, results, sessions, setup, simulate, subjects
+from experiments.cli import calibrate, fit, plan, results, rig, sessions, setup, simulate, subjects
 from experiments.errors import UserError
 from experiments.terminal import say
 from stimuli.errors import DisplayError
@@ -24,6 +24,7 @@ for command in (
     setup.init,
     setup.check,
     calibrate.calibrate,
+    rig.rig,
     sessions.run,
     sessions.status,
     subjects.withdraw,

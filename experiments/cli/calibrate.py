@@ -113,6 +113,8 @@ def calibrate(
         print_json(found | monitor.model_dump(exclude={"readings"}))
     if problem := monitor.verification_problem():
         raise UserError(problem)
+    if monitor.unverified:
+        say(f"Before a real session, check these readings: psilab calibrate {name} --verify-only")
     if error is not None:
         say(f"The correction holds to within {error:.1%} of the range.", stderr=as_json)
 

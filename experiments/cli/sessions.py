@@ -20,6 +20,7 @@ from experiments.config.observers import ObserverChoice
 from experiments.loading import load_study
 from experiments.running import runner
 from experiments.running.attendance import Request
+from experiments.running.live import result_lines
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import events_path
 from experiments.storage.status import SessionStatus, Status, status_of
@@ -60,6 +61,7 @@ def run(
     early: Annotated[
         bool, Option("--early", help="Start a day before its least gap is over.")
     ] = False,
+    blind: Annotated[bool, Option("--blind", help="Show no estimates.")] = False,
     note: Annotated[str, Option(metavar="TEXT", help="Kept with the records.")] = "",
     as_json: Json = False,
 ) -> None:
@@ -84,15 +86,17 @@ def run(
         dict(pairs("--field", field)),
         early,
         _ask if sys.stdin.isatty() and not choice else None,
+        blind,
     )
     outcome = runner.run(load_experiment(config), request)
     if note and outcome.record:
         outcome.data_set.add_note(subject, f"Session {outcome.session}. {note}")
-    summary = summarise(outcome, subject, as_json)
+    study = load_experiment(config, with_prior=False)  # afresh, to let go of the tracks' tables
+    summary = summarise(outcome, subject, as_json, blind or study.config.blind)
     if outcome.record and sum(outcome.record.analysed) >= LEAST_TRIALS:
         from experiments.analysis.records import session_findings  # pandas is slow to import
 
-        summary["findings"] = session_findings(load_study(config, with_prior=False), outcome.record)
+        summary["findings"] = session_findings(study, outcome.record)
         for finding in summary["findings"]:
             say(f"Take care: {finding}", as_json)
     if as_json:
@@ -105,7 +109,9 @@ def _ask(question: str) -> str:
     return str(prompt(question, "", show_default=False, err=True))
 
 
-def summarise(outcome: runner.Outcome, subject: str, to_stderr: bool) -> dict[str, Any]:
+def summarise(
+    outcome: runner.Outcome, subject: str, to_stderr: bool, blind: bool = False
+) -> dict[str, Any]:
     """Say how a sitting ended, and give the same as numbers."""
     record, stopped = outcome.record, f"stopped by {outcome.stopped_by or '--stop-after'}"
     finished = bool(record and record.finished)
@@ -118,19 +124,11 @@ def summarise(outcome: runner.Outcome, subject: str, to_stderr: bool) -> dict[st
     tally = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
     table = events_path(outcome.data_set, record)
     lines = [f"Session {outcome.session} of subject {subject} {state}.", f"Trials: {tally}."]
-    lines += [
-        f"  {heading}: " + ", ".join(f"{name} {_brief(value)}" for name, value in found.items())
-        for heading, found in outcome.result.items()
-    ]
+    result = {} if blind else outcome.result
+    lines += result_lines(result)
     say("\n".join([*lines, f"Table: {table}"]), to_stderr)
     paths = {"record": str(record.path), "table": str(table)}
-    return summary | {"trials": counts, "result": outcome.result} | paths
-
-
-def _brief(value: object) -> str:
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_brief, value))}]"
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return summary | {"trials": counts, "result": result} | paths
 
 
 def status(config: Config, data: Data = None, as_json: Json = False) -> None:

@@ -1,13 +1,15 @@
 """What a study with a display adds: the screen, keys, texts, breaks and feedback."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    JsonValue,
     WithJsonSchema,
+    model_serializer,
     model_validator,
 )
 from typing_extensions import override
@@ -90,6 +92,8 @@ class Texts(Entry):
     """Shown after a press that came too early, while the trial can still be answered."""
     too_late: Text = "Too late. Please answer sooner."
     """Shown when the time for an answer is over."""
+    look_at_dot: Text = "Please keep your eyes on the dot."
+    """Shown after a fixation break."""
     stop_question: Text = (
         "Stop the session?\n\n{stop} stops. Every finished trial is saved.\nN goes on."
     )
@@ -148,6 +152,29 @@ FeedbackEntry = Annotated[
 ]
 
 
+class DeviceChoice(Entry):
+    """One device. In a config it is a bare name, or `NAME: {settings}`."""
+
+    kind: str
+    settings: dict[str, JsonValue]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        entries = list(
+            (
+                {data: {}} if isinstance(data, str) else data if isinstance(data, dict) else {}
+            ).items()
+        )
+        if len(entries) != 1 or not isinstance(entries[0][1] or {}, dict):
+            raise ValueError("write each device as `- triggers`, or as `- gaze: {radius_deg: 2}`")
+        return {"kind": entries[0][0], "settings": entries[0][1] or {}}
+
+    @model_serializer
+    def _as_written(self) -> dict[str, JsonValue]:
+        return {self.kind: self.settings}
+
+
 class ProcedureConfig(ProtocolConfig):
     """A study that can be run: it has a task, or a trial of its own."""
 
@@ -163,6 +190,12 @@ class ProcedureConfig(ProtocolConfig):
     """What the subject reads."""
     breaks: Breaks = Breaks()
     """When the session pauses."""
+    devices: list[Annotated[DeviceChoice, WithJsonSchema({"type": ["string", "object"]})]] = Field(
+        default_factory=list, max_length=20
+    )
+    """`triggers`, `photodiode`, `buttons`, `gaze` or FILE.py:CLASS, each with any settings."""
+    blind: bool = False
+    """Whether `psilab run` keeps the tracks' estimates from the technician."""
 
     @model_validator(mode="after")
     def _braces_are_known(self) -> Self:
@@ -182,6 +215,11 @@ class ProcedureConfig(ProtocolConfig):
     def named_keys(self) -> dict[str, str]:
         """Give each key that a text can name in braces, by that name."""
         return dict(self.keys)
+
+    @override
+    def lab_references(self) -> dict[KeyPath, str]:
+        own: dict[KeyPath, str] = {("devices", i): d.kind for i, d in enumerate(self.devices)}
+        return super().lab_references() | own
 
     def feedback_config(self) -> FeedbackConfig:
         """Give the settings of right-or-wrong feedback."""

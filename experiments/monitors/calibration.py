@@ -1,7 +1,9 @@
 """Makes a monitor file: from options, an imported file, measurements and answers, in that order."""
 
+import threading
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +13,6 @@ import numpy as np
 from pydantic import ValidationError
 
 from experiments.errors import UserError
-from experiments.files import write_whole
 from experiments.monitors.imported import Imported
 from experiments.monitors.monitor import Monitor, Verification, read_monitor, today
 from experiments.monitors.photometry import Ask, take_readings
@@ -31,7 +32,7 @@ _QUESTIONS = {
     "height_cm": "Height of the lit area, in cm",
     "distance_cm": "Distance from the eyes to the screen, in cm",
 }
-_TYPED = {"period": ".", "comma": ".", "num_decimal": ".", "b": "b", "y": "y", "n": "n"}
+_KEPT = ("devices", "wayland", "light_delay_s")  # of the rig, and no part of a calibration
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class _Bench:
     ) -> None:
         self._open, self.stack = partial(window, screen), ExitStack()
         self._display: Display | None = None
-        self.ask = self._ask_in_window if job.type_in_window else ask
+        self.ask = self._ask_in_window if job.type_in_window else partial(self._attending, ask)
         self._scene = Scene(128)
 
     @property
@@ -91,13 +92,26 @@ class _Bench:
         while True:
             display.flip(self._scene.plus(style.text(f"{question}: {typed}_", y_deg=-11)))
             for press in display.presses(np.inf):
-                key = press.key.removeprefix("num_")
-                if key == "escape":
+                if press.key == "escape":
                     raise KeyboardInterrupt
-                if key in ("return", "enter"):
+                if press.key in ("return", "enter", "num_enter"):
                     return typed
-                letter = key if key.isdigit() else _TYPED.get(press.key, "")
-                typed = typed[:-1] if key == "backspace" else typed + letter
+                typed = typed[:-1] if press.key == "backspace" else typed + press.text.strip()
+
+    def _attending(self, ask: Ask, question: str) -> str:
+        """Ask in the terminal. A window that is left unattended is greyed out, or put to sleep."""
+        answer = Future[str]()
+
+        def wait_for_answer() -> None:
+            try:
+                answer.set_result(ask(question))
+            except BaseException as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=wait_for_answer, daemon=True).start()
+        while not wait([answer], 0.05).done:
+            self.display.presses(-np.inf)
+        return answer.result()
 
 
 def calibrate(
@@ -106,6 +120,8 @@ def calibrate(
     """Write the monitor file, asking for and measuring whatever the job does not give."""
     imported = job.imported
     settings: dict[str, Any] = {"calibrated": today()}
+    with suppress(UserError, OSError):
+        settings |= read_monitor(job.path).model_dump(include={*_KEPT})
     settings |= (imported.settings if imported else {}) | job.settings
     # Pixels are nearly always square, so a width that was given needs no height.
     known = {*settings, "height_cm"} if "width_cm" in settings else settings.keys()
@@ -122,8 +138,9 @@ def calibrate(
             levels = np.unique(np.linspace(0, 255, job.levels).round()).tolist()
             found = take_readings(levels, "level", bench.show, bench.ask, draft)
             readings = list(zip(levels, found, strict=True))
+            settings["colour_state"] = bench.display.desktop().colour_state
         monitor = _validated(settings | {"readings": readings})
-        _save(monitor, job.path)
+        monitor.save(job.path)
         draft.unlink(missing_ok=True)
         offer = job.verify is None and not imported
         if job.verify or (
@@ -182,14 +199,10 @@ def _verified(monitor: Monitor, path: Path, bench: _Bench) -> Monitor:
     checks = [
         Verification(asked_cd_m2=a, measured_cd_m2=m) for a, m in zip(asked, found, strict=True)
     ]
-    monitor = monitor.model_copy(update={"verification": checks})
-    _save(monitor, path)
+    state = bench.display.desktop().colour_state
+    monitor = monitor.model_copy(
+        update={"verification": checks, "unverified": None, "colour_state": state}
+    )
+    monitor.save(path)
     draft.unlink()
     return monitor
-
-
-def _save(monitor: Monitor, path: Path) -> None:
-    if path.exists() and (old := path.read_bytes()):
-        count = len(list(path.parent.glob(f"{path.name}.*")))
-        write_whole(path.with_name(f"{path.name}.{count + 1}"), old)  # no readings are ever lost
-    monitor.save(path)

@@ -1,16 +1,18 @@
 """A monitor file: a screen's geometry, refresh rate and measured luminance."""
 
 import datetime
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Self
 
 import yaml
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from experiments.config.document import Document
 from experiments.config.fields import Entry, Misplaced
 from experiments.errors import UserError, choose_from
 from experiments.files import SHIPPED, write_whole
+from stimuli.display.base import Desktop
 from stimuli.errors import DisplayError
 from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
@@ -34,7 +36,7 @@ class Verification(Entry):
 
 
 class Monitor(Entry):
-    """A screen's geometry, refresh rate and measured luminance."""
+    """A rig: its screen's geometry, refresh rate and measured luminance, and its devices."""
 
     screen: int = Field(default=0, ge=0)
     """Counted from 0."""
@@ -54,6 +56,16 @@ class Monitor(Entry):
     """Pairs of a grey level (0 to 255) and its luminance in cd/m²."""
     verification: list[Verification] = Field(default_factory=list)
     """Luminances shown through the correction, and what the photometer read."""
+    unverified: bool | None = None
+    """Set if the readings were taken through another gamma ramp. It bars real sessions."""
+    colour_state: str | None = None
+    """A digest of the gamma ramp and colour profile under which the readings were last checked."""
+    wayland: bool | None = None
+    """Allows real sessions under Wayland; set it once the scale is 100% and night light off."""
+    light_delay_s: float | None = Field(default=None, ge=-0.1, le=1)
+    """From a flip to its light, as `psilab rig` measured it. Sessions record it."""
+    devices: dict[str, dict[str, JsonValue]] | None = None
+    """The settings that belong to this rig, such as a port, by the device's name."""
 
     @model_validator(mode="after")
     def _has_a_curve(self) -> Self:
@@ -86,6 +98,23 @@ class Monitor(Entry):
             "contrast, and calibrate again"
         )
 
+    def desktop_problems(self, desktop: Desktop) -> Iterator[str]:
+        """Say why the desktop may keep frames from showing as they were calibrated."""
+        if self.colour_state and desktop.colour_state not in (None, self.colour_state):
+            yield (
+                "the desktop's gamma ramp or colour profile has changed since the calibration; "
+                "turn "
+                "night light off and put the profile back, or check it with psilab calibrate NAME "
+                "--verify-only"
+            )
+        if desktop.wayland and not self.wayland:
+            yield (
+                "the desktop is Wayland, which may scale or tint frames unseen; log in with Xorg, "
+                "or "
+                "set the scale to 100%, turn night light off and put `wayland: true` in the "
+                "monitor file"
+            )
+
     def geometry(self, size_px: tuple[int, int] | None = None) -> Screen:
         """Give the geometry. At a resolution unlike the file's, only the width is trusted."""
         width, height = size_px = size_px or self.resolution_px
@@ -94,7 +123,10 @@ class Monitor(Entry):
         return Screen(size_px, size_cm, self.distance_cm)
 
     def save(self, path: Path) -> None:
-        """Write the monitor file."""
+        """Write the monitor file. Any earlier one is kept beside it, so no readings are lost."""
+        if path.exists() and (old := path.read_bytes()):
+            count = len(list(path.parent.glob(f"{path.name}.*")))
+            write_whole(path.with_name(f"{path.name}.{count + 1}"), old)
         content = self.model_dump(mode="json", exclude_none=True)
         write_whole(
             path,

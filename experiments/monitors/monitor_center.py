@@ -50,6 +50,7 @@ def read_monitor_center(path: Path, hints: Hints) -> Imported:
         "distance_cm": entry.get("distance"),
         "resolution_px": entry.get("sizePix"),
         "calibrated": day if dates[name] else None,
+        "unverified": True,  # Monitor Center measures through a linear ramp, not the desktop's
     }
     note = f"calibration {name} of {day}, levels {scale}"
     return Imported(readings, note, {key: value for key, value in settings.items() if value})

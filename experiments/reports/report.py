@@ -101,11 +101,13 @@ class Report:
         """Add a paragraph that stands out as a warning."""
         self.blocks.append(Block("caution", text))
 
-    def table(self, name: str, caption: str, rows: Sequence[Row], shown: bool = True) -> None:
+    def table(
+        self, name: str, caption: str, rows: Sequence[Row], shown: bool = True, folded: bool = True
+    ) -> None:
         """Add a table, if it has rows. A long one is folded away; one not shown is only linked."""
         if rows:
             name, shown = self._file_name("table", name), shown and len(rows) <= _ROWS_SHOWN
-            folded = shown and len(rows) > _ROWS_OPEN
+            folded &= shown and len(rows) > _ROWS_OPEN
             self.blocks.append(Block("table", caption, name, rows, shown=shown, folded=folded))
 
     def figure(

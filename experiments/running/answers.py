@@ -1,14 +1,18 @@
 """Follows one trial as it is played: what was shown when, and what was pressed."""
 
+import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
 from engine.arrays import Array
 from experiments.storage.headers import Value
 from experiments.trials.trial import Answers, Question, Trial
-from stimuli.display.base import Press
+from stimuli.devices import Event
+from stimuli.display.base import Fault, Press
 from stimuli.display.timing import dropped_frames
 
 
@@ -35,6 +39,7 @@ class TrialLog:
         paused: Whether Escape came while an answer was awaited.
         over: Whether its last flip has been made.
         adapted: Whether its adaptors need only top up.
+        guarded: Whether a fixation break would now spoil it.
     """
 
     questions: list[Question]
@@ -52,6 +57,7 @@ class TrialLog:
     paused: bool = False
     over: bool = False
     adapted: bool = False
+    guarded: bool = False
 
     @property
     def awaited(self) -> Question | None:
@@ -59,7 +65,12 @@ class TrialLog:
         return next((q for q in self.questions if q.name not in self.answers), None)
 
     def hear(self, press: Press) -> None:
-        """Take a press as an answer, or note that it came too early or too late."""
+        """Take a press as an answer, or note that it came too early or too late, or a fault."""
+        if isinstance(press, Fault):
+            counts = self.guarded or press.reason != "fixation"
+            if counts and self.questions and not (self.simulated or self.over):
+                self.abandoned = self.abandoned or press.reason
+            return
         if self.simulated or not self.flips or press.time < self.flips[0]:
             return
         waiting = [question for question in self.questions if question.name not in self.answers]
@@ -163,3 +174,20 @@ class TrialLog:
         if self.abandoned or (question := self.awaited) is None:
             return self.abandoned
         return "late" if self.late else "early" if question.name in self.early else "missed"
+
+
+def event_cells(events: Sequence[Event], origin: float, onset: float) -> dict[str, Value]:
+    """Give devices' events as cells. `onset` counts from `origin`, the session's start."""
+    kept = [
+        e
+        for before, e in pairwise([None, *(e for e in events if not e.sample)])
+        if e and not (e.spoils and before and before.spoils)
+    ]
+    every = sorted([*kept, *(event for event in events if event.sample)], key=lambda e: e.time)
+    listed = (
+        f"{e.time - origin - onset:.4f} {e.name}" + f" {e.value}" * (e.value is not None)
+        for e in kept
+    )
+    log = [[round(e.time - origin, 6), e.name, e.value] for e in every]
+    text = " ".join("; ".join(listed).split())
+    return {"device_events": text, "event_log": json.dumps(log, default=str)} if events else {}

@@ -54,6 +54,7 @@ class Appearance:
     def technician_key(self, preferred: str) -> str:
         """Give a key that no answer of the subject's can be taken for."""
         taken = {*self.answer_keys, *self.config.named_keys().values()}
+        taken |= {"y"} if "z" in taken else set()  # they trade places on a German keyboard
         choices = (preferred, *(f"f{number}" for number in range(12, 0, -1)), "tab")
         return next(key for key in choices if key not in taken)
 
@@ -71,6 +72,7 @@ class Appearance:
         """Set the screens of text that a session may have."""
         config, text, entry = self.config, self.config.text, self.config.sessions[session]
         own = {"practice-again": text.practice_again} if entry.practice_pass else {}
+        own |= {"look-at-dot": text.look_at_dot} if config.devices else {}
         if entry.blocked:
             own["block-done"] = f"{text.block_score}\n\n" * entry.blocked.summary + text.block_done
             own |= {

@@ -47,6 +47,7 @@ class Request:
     participant: Mapping[str, str] = field(default_factory=dict)
     early: bool = False
     ask: Callable[[str], str] | None = None
+    blind: bool = False
 
     @property
     def kind(self) -> Kind:

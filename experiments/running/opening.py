@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from experiments.errors import UserError
 from experiments.running.appearance import Appearance
 from experiments.running.preflight import Preflight, measured_problems
-from experiments.running.presenter import Rig
+from experiments.running.screens import Rig
 from experiments.storage.headers import DisplayHeader, Kind
 from experiments.terminal import say
+from stimuli.apparatus import Apparatus
+from stimuli.devices import Bench
 from stimuli.devices.speaker import Speaker
 from stimuli.display.base import Display, VirtualDisplay
 from stimuli.display.timing import Refresh, measure_refresh
@@ -48,7 +50,9 @@ def open_rig(
         virtual = VirtualDisplay(monitor.resolution_px, preflight.nominal_rate_hz)
         refresh = Refresh(virtual.refresh_hz, synchronised=True)
         yield Opened(
-            Rig(virtual, refresh, draws=False, strict=False, simulated=True), appearance, []
+            Rig(Apparatus(virtual, refresh), draws=False, strict=False, simulated=True),
+            appearance,
+            [],
         )
         return
     preflight.screens(appearance, appearance.canvas(monitor.refresh_rate_hz))  # tries every part
@@ -66,6 +70,8 @@ def open_rig(
         problems += display.prepare(appearance.screen, appearance.curve)
         refresh = measure_refresh(display, appearance.blank)
         problems += measured_problems(display.size_px, refresh, monitor, first_sitting)
+        desktop = display.desktop()
+        problems += monitor.desktop_problems(desktop)
         if not refresh.synchronised:
             refresh = Refresh(preflight.nominal_rate_hz, synchronised=False)
         problems += preflight.problems(appearance, refresh.rate_hz)
@@ -74,9 +80,22 @@ def open_rig(
         problems += preflight.drawing_problems(appearance, canvas, display)
         if strict:
             _refuse(problems)
+        apparatus = stack.enter_context(closing(Apparatus(display, refresh)))
+        bench = Bench(display.now, appearance.screen, appearance.curve, display.window)
+        apparatus.connect(preflight.devices.usable, bench)
+        apparatus.calibrate(apparatus.devices if kind != "simulated" else ())
+        problems += [f"device {name} did not open: {why}" for name, why in apparatus.failed.items()]
+        apparatus.failed.clear()  # a pilot goes on without them
+        if strict:
+            _refuse(problems)
         elif problems:
             say("\n- ".join([f"This {kind} run goes on although:", *problems]))
-        rig = Rig(display, refresh, speaker, strict=strict, simulated=kind == "simulated")
+        if refresh.queued:
+            say(
+                f"The graphics driver queues {refresh.queued} frames; all times are corrected for "
+                "that."
+            )
+        rig = Rig(apparatus, speaker, desktop, strict=strict, simulated=kind == "simulated")
         yield Opened(rig, appearance, problems)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from experiments.monitors.monitor import Monitor
 from experiments.running.appearance import Appearance
+from experiments.running.devices import Devices, study_devices
 from experiments.running.frames import prepare, runs_of
 from experiments.storage.headers import DisplayHeader
 from experiments.trials.schedule import Schedule
@@ -16,7 +17,7 @@ from experiments.trials.trial import Phase, Trial
 from experiments.trials.validation import validate_trials
 from stimuli.display.base import Display
 from stimuli.display.scene import Drawing, Scene
-from stimuli.display.timing import Refresh, same_rate
+from stimuli.display.timing import MOST_QUEUED, Refresh, same_rate
 from stimuli.library import Canvas
 from stimuli.library.checks import display_problems, range_problem
 
@@ -44,6 +45,11 @@ class Preflight:
         """Whether the session needs a sound output."""
         return any(phase.tone_hz for phase in self._phases())
 
+    @cached_property
+    def devices(self) -> Devices:
+        """The study's, as this rig sets them up."""
+        return study_devices(self.study, self.monitor)
+
     @property
     def nominal_rate_hz(self) -> float:
         """The refresh rate that the session demands, or else the monitor file's."""
@@ -65,7 +71,11 @@ class Preflight:
 
     def problems(self, appearance: Appearance, refresh_hz: float) -> list[str]:
         """List why this display could not show the session truly. It takes no window."""
-        found = [*self._monitor_problems(refresh_hz), *appearance.problems()]
+        found = [
+            *self._monitor_problems(refresh_hz),
+            *appearance.problems(),
+            *self.devices.problems,
+        ]
         return [*filter(None, found), *self.trial_problems(appearance.canvas(refresh_hz))]
 
     def trial_problems(self, canvas: Canvas) -> list[str]:
@@ -121,6 +131,11 @@ class Preflight:
                 "the monitor file has no luminance calibration; make one with psilab calibrate "
                 "NAME, and name it with --monitor or in the config"
             )
+        if self.monitor.unverified:
+            yield (
+                "the monitor's readings come from Monitor Center, which measures through another "
+                "gamma ramp; check them with psilab calibrate NAME --verify-only"
+            )
         yield self.monitor.verification_problem()
         demanded = self.study.config.sessions[self.session].refresh_rate_hz
         if demanded and not same_rate(refresh_hz, demanded):
@@ -165,8 +180,18 @@ def measured_problems(
     if not refresh.synchronised:
         problems.append(
             f"the display has no vertical sync (about {refresh.rate_hz:.0f} flips a second, with "
-            "no steady beat); turn it on in the graphics driver, turn off variable refresh, and "
-            "do not run over a remote desktop"
+            "no steady beat); turn it on in the graphics driver, and do not run over a remote "
+            "desktop"
+        )
+    if refresh.variable:
+        problems.append(
+            "the display has a variable refresh rate, so frames keep no fixed beat; turn off "
+            "G-SYNC, FreeSync, Adaptive-Sync or ProMotion"
+        )
+    if refresh.queued > MOST_QUEUED:
+        problems.append(
+            f"the graphics driver queues {refresh.queued} frames or more, which is too many to "
+            "correct for; turn off triple buffering, and set pre-rendered frames to 1"
         )
     expected = {"the monitor file says": (monitor.resolution_px, monitor.refresh_rate_hz)}
     if first_sitting:

@@ -8,14 +8,18 @@ from threadpoolctl import threadpool_limits
 from experiments.errors import UserError
 from experiments.monitors.monitor import study_monitor
 from experiments.running.attendance import Attendance, Request, attend
+from experiments.running.devices import describe_devices
+from experiments.running.live import LiveView
 from experiments.running.opening import Opened, OpenWindow, open_rig
 from experiments.running.preflight import Preflight
-from experiments.running.presenter import Escaped, Presenter
+from experiments.running.presenter import Presenter
+from experiments.running.screens import Escaped
 from experiments.running.sitting import Sitting, learn
 from experiments.running.tracks import schedule_for
 from experiments.storage.changes import checksums, display_changes
+from experiments.storage.columns import DEVICE_COLUMNS
 from experiments.storage.dataset import DataSet
-from experiments.storage.headers import DisplayHeader, MonitorFile, Result, SittingHeader
+from experiments.storage.headers import Column, DisplayHeader, MonitorFile, Result, SittingHeader
 from experiments.storage.record import Record
 from experiments.storage.writer import Writer
 from experiments.terminal import say
@@ -49,11 +53,12 @@ def run(study: Experiment, request: Request, window: OpenWindow = open_window) -
     ):
         schedule = schedule_for(attendance.plan, study.task)
         preflight = Preflight(study, attendance.plan.name, schedule, monitor)
+        _ = preflight.devices  # a fault in their settings is told before a record exists
         record = attendance.open_record(
             checksums=checksums(study.folder, preflight.files()),
             planned_trials=schedule.left,
-            description=schedule.description(),
-            columns=schedule.columns,
+            description=" ".join([schedule.description(), *describe_devices(study)]),
+            columns=_columns(preflight),
             block_end=schedule.block_end,
         )
         try:
@@ -93,20 +98,30 @@ def _go_on(
             say(f"Take care: the display has changed within this session: {'; '.join(changes)}.")
         writer.begin_sitting(sitting)
         presenter = Presenter(opened.rig, opened.appearance, attendance.session_time())
-        Sitting(attendance.plan, schedule, presenter, writer, record).run(request.stop_after)
+        view = LiveView(preflight.study, attendance.label, schedule, record.rows, request.blind)
+        Sitting(attendance.plan, schedule, presenter, writer, record).run(request.stop_after, view)
+
+
+def _columns(preflight: Preflight) -> dict[str, Column]:
+    return preflight.schedule.columns | (DEVICE_COLUMNS if preflight.study.config.devices else {})
 
 
 def _sitting_header(attendance: Attendance, preflight: Preflight, opened: Opened) -> SittingHeader:
-    screen, refresh = opened.appearance.screen, opened.rig.refresh
+    screen, refresh = opened.appearance.screen, opened.rig.apparatus.refresh
+    measured = opened.rig.draws and refresh.synchronised and not refresh.variable
     display = DisplayHeader(
         monitor=MonitorFile.model_validate(preflight.monitor.model_dump(mode="json")),
         resolution_px=screen.size_px,
         size_cm=screen.size_cm,
         refresh_hz=refresh.rate_hz,
+        queued_frames=refresh.queued if measured else None,
+        queue="corrected" if refresh.queued else "none" if measured else "not measured",
+        renderer=opened.rig.desktop.renderer,
+        colour_state=opened.rig.desktop.colour_state,
     )
     paced_by = "vertical sync" if refresh.synchronised else "clock"
     return attendance.sitting(
-        preflight.schedule.columns,
+        _columns(preflight),
         opened.problems,
         display=display,
         paced_by=paced_by if opened.rig.draws else "simulation",

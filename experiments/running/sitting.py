@@ -7,13 +7,14 @@ from functools import partial
 
 from engine import ImpossibleResponseError
 from engine.arrays import derive_seed, stream
+from experiments.running.live import LiveView
 from experiments.running.observers import habitual_answers
 from experiments.running.presenter import Presenter
 from experiments.storage.headers import Row
 from experiments.storage.plan import Plan
 from experiments.storage.record import Record, RecordedTrial
 from experiments.storage.writer import Writer
-from experiments.terminal import progress, say
+from experiments.terminal import say
 from experiments.trials.schedule import Message, Schedule
 
 _END_S = 2.0
@@ -24,6 +25,9 @@ _CAUSES = {
     "early": "were answered too early: ask the subject to wait",
     "late": "were answered too late: ask the subject to answer sooner",
     "interrupted": "were interrupted",
+    "fixation": "had a fixation break: remind the subject, or calibrate the tracker again",
+    "focus": "lost the keyboard's focus: close whatever takes it",
+    "device": "had a device fail: check its cable",
 }
 
 
@@ -43,38 +47,36 @@ class Sitting:
         self, plan: Plan, schedule: Schedule, presenter: Presenter, writer: Writer, record: Record
     ) -> None:
         self._plan, self._schedule, self._presenter = plan, schedule, presenter
-        self._writer, self._record = writer, record
+        self._writer, self._record, self._screens = writer, record, presenter.screens
         self._appearance, self._text = presenter.appearance, presenter.appearance.config.text
         self._number, self._shown, self._rested_at = len(record.rows), 0, schedule.done
         self._invalid: list[Row] = []  # since the last good trial, or the last whole block
 
-    def run(self, stop_after: int | None) -> None:
+    def run(self, stop_after: int | None, view: LiveView) -> None:
         """Run trials until the session is over, or `stop_after` more have been shown."""
-        schedule, rows, label = self._schedule, self._record.rows, self._record.header.session
+        schedule, rows = self._schedule, self._record.rows
 
         def over() -> bool:
             enough = stop_after is not None and self._shown >= stop_after
             return schedule.at_rest and (enough or not schedule.left)
 
-        self._presenter.message(self._appearance.instructions(self._plan.name, schedule.practising))
+        self._screens.message(self._appearance.instructions(self._plan.name, schedule.practising))
         if rows and rows[-1].trial_type == "practice" and not schedule.practising:
             self._tell(Message(self._text.after_practice))
         for message in schedule.messages():
             self._tell(message)
-        with progress(f"Session {label}") as advance, ThreadPoolExecutor(1) as disk:
+        with view, ThreadPoolExecutor(1) as disk:
             while not over():
-                advance(schedule.done, schedule.done + schedule.left)
-                row = self._trial(disk)
+                view.tell(row := self._trial(disk))
                 if not over():
                     self._between_trials(row)
-            advance(schedule.done, schedule.done + schedule.left)
         scores, values = [], {}
         if not schedule.left:
             self._writer.finish(schedule.result())
             for message in schedule.messages():
                 scores, values = [message.text], dict(message.values)
         end = self._appearance.page("\n\n".join([*scores, self._text.end]), **values)
-        self._presenter.hold(end, _END_S * (1 + len(scores)))
+        self._screens.hold(end, _END_S * (1 + len(scores)))
 
     def _trial(self, disk: ThreadPoolExecutor) -> Row:
         schedule, header = self._schedule, self._record.header
@@ -106,7 +108,7 @@ class Sitting:
             while not wait([saving], 0.05).done:
                 if self._writer.held.is_set():
                     paused = self._appearance.page(self._text.paused)
-                    self._presenter.hold_while(paused, lambda: not saving.done())
+                    self._screens.hold_while(paused, lambda: not saving.done())
         except BaseException:
             self._writer.give_up.set()
             raise
@@ -141,12 +143,8 @@ class Sitting:
         )
 
     def _tell(self, message: Message) -> None:
-        keys = []
-        if message.for_technician:
-            keys = [self._appearance.technician_key("r")]
-            say(
-                f"PAUSED. {message.for_technician}. In the session's window, {keys[0].upper()} "
-                "goes on and Escape stops."
-            )
         page = self._appearance.page(message.text, **message.values)
-        self._presenter.message(page, message.at_least_s, keys)
+        if message.for_technician:
+            self._screens.pause(message.for_technician, page)
+        else:
+            self._screens.message(page, message.at_least_s)

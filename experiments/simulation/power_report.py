@@ -1,11 +1,10 @@
 """The report of `psilab simulate --power`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from engine.arrays import Array
 from experiments.reports.panels import PROBABILITY, Panel, Series
 from experiments.reports.report import Fields, Report
-from experiments.reports.wording import listed, sentence
+from experiments.reports.wording import sentence
 from experiments.simulation.power import Power, PowerResults
 
 _MOST_SHOWN = 6
@@ -31,16 +30,24 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
     each = " in each group" * any(arm.group for arm in results.arms)
     panels = []
     for power in shown:
+        reached = zip(results.lengths, power.found >= wanted, strict=True)
         needs = [
-            f"{_enough(results.sizes, row >= wanted)} at {trials}"
-            for trials, row in zip(results.lengths, power.found, strict=True)
+            f"{results.sizes[int(row.argmax())]} subjects{each} with {trials} trials"
+            for trials, row in reached
+            if row.any()
         ]
+        most = (
+            f"{results.sizes[-1]} subjects{each} with {results.lengths[-1]} trials a condition "
+            f"give only {power.found[-1, -1]:.0%} power"
+        )
+        outcome = f"{wanted:.0%} power takes {', or '.join(needs)} a condition" if needs else most
+        base = sum(
+            arm.typical[power.parameter] * weight
+            for arm, weight in zip(results.arms, power.contrast.first, strict=True)
+        )
         size = f"{power.difference:.3g} {config.unit(power.parameter)}".strip()
         report.findings.append(
-            sentence(
-                f"{_name(results, power)} is {size}. For {wanted:.0%} power, the subjects "
-                f"needed{each} are {listed(needs)} trials a condition"
-            )
+            sentence(f"{_name(results, power)}, is {size}, from {base:.3g}: {outcome}")
         )
         series = [Series(results.sizes, [wanted] * len(results.sizes), style="dashed")] + [
             Series(results.sizes, row, f"{trials} trials", "joined", colour)
@@ -83,16 +90,13 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
     report.heading("Methods")
     report.text(
         f"{results.observers} simulated subjects{each} sat every condition, with the parameters of "
-        "simulation.rehearsal in the config, and were fitted by maximum likelihood. Every track "
+        "simulation.rehearsal in the config, or else the middle of each grid, and were fitted by "
+        "maximum likelihood. Every track "
         "started from its prior and ran to the stated length. Studies of each size were drawn from "
         "them with replacement. A difference counted as found if it had the right sign and "
         "p < 0.05, by a paired or Welch's t-test with Holm's adjustment, as in the analysis."
     )
     return report, {"observers": results.observers, "power": rows}
-
-
-def _enough(sizes: Sequence[int], reached: Array) -> str:
-    return str(sizes[int(reached.argmax())]) if reached.any() else f"over {sizes[-1]}"
 
 
 def _name(results: PowerResults, power: Power) -> str:

@@ -23,6 +23,7 @@ _FREE_TO_CHANGE = {
     "monitor",
     "simulation",
     "analysis",
+    "blind",
     "counterbalancing",
     "population_prior",
 }

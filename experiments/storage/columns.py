@@ -31,6 +31,9 @@ LAST_COLUMNS = {
         late="The answer came too late",
         dropped="Frames were dropped",
         interrupted="The session was paused during the trial",
+        fixation="The subject broke fixation, or another device spoilt the trial",
+        focus="The window lost the keyboard's focus",
+        device="A device failed",
     ),
     "analysed": column("1 if analyses use the row"),
 }
@@ -38,4 +41,16 @@ CODED_COLUMNS = {
     "response": column("What the tracks learn from"),
     "correct": column("1 if the answer was correct"),
 }
-RESERVED = {*FIRST_COLUMNS, *LAST_COLUMNS, *CODED_COLUMNS, "phase_markers", "long_adaptor", "track"}
+DEVICE_COLUMNS = {
+    "device_events": column("Each event's time from the onset in s, its name and its value"),
+}
+RESERVED = {
+    *DEVICE_COLUMNS,
+    "event_log",
+    *FIRST_COLUMNS,
+    *LAST_COLUMNS,
+    *CODED_COLUMNS,
+    "phase_markers",
+    "long_adaptor",
+    "track",
+}

@@ -191,4 +191,9 @@ def _presentation(rows: Sequence[Row], sitting: SittingHeader) -> dict[str, obje
             "ScreenResolution": display.resolution_px,
             "ScreenSize": [side / 100 for side in display.size_cm],
         }
+        measured = {
+            "QueuedFrames": display.queued_frames,
+            "LightDelay": display.monitor.light_delay_s,
+        }
+        found |= {key: value for key, value in measured.items() if value is not None}
     return found

@@ -93,6 +93,7 @@ class MonitorFile(_Stored):
     width_cm: float
     distance_cm: float
     readings: list[tuple[float, float]]
+    light_delay_s: float | None = None
 
 
 class DisplayHeader(_Stored):
@@ -102,6 +103,10 @@ class DisplayHeader(_Stored):
     resolution_px: tuple[int, int]
     size_cm: tuple[float, float]
     refresh_hz: float
+    queued_frames: int | None = None  # by the driver; None if that was not measured
+    queue: Literal["none", "corrected", "not measured"] = "not measured"
+    renderer: str = ""
+    colour_state: str | None = None
 
 
 class SittingHeader(_Stored):

@@ -47,6 +47,11 @@ class RecordedTrial:
     flip_times: Array = field(default_factory=lambda: np.zeros(0))
     positions: Array = field(default_factory=lambda: np.zeros(0))
 
+    @property
+    def events(self) -> list[tuple[float, str, Any]]:
+        """Devices' events since the last trial: (time as in `flip_times`, name, value)."""
+        return [tuple(event) for event in json.loads(self.fields.text("event_log") or "[]")]
+
 
 @dataclass(frozen=True)
 class Record:

@@ -1,1 +1,18 @@
-"""Keys and sound."""
+"""Keys, sound and the devices of a rig, and what a lab needs to write its own."""
+
+from stimuli.devices.buttons import Buttons
+from stimuli.devices.device import Bench, Device, Event
+from stimuli.devices.gaze import Gaze
+from stimuli.devices.photodiode import Photodiode
+from stimuli.devices.ports import Listener, SerialDevice
+from stimuli.devices.triggers import Triggers
+from stimuli.display.base import Press
+
+BUILT_IN: dict[str, type[Device]] = {
+    "triggers": Triggers,
+    "photodiode": Photodiode,
+    "buttons": Buttons,
+    "gaze": Gaze,
+}
+
+__all__ = ["BUILT_IN", "Bench", "Device", "Event", "Listener", "Press", "SerialDevice"]

@@ -1,26 +1,55 @@
-"""Key presses, stamped by Psychtoolbox where it can run, and else as the window hears of them."""
+"""Key presses: those that the window hears, with Psychtoolbox's names and times where it can run.
+
+Psychtoolbox alone would hear keys typed into any window, and never hear a keyboard that was
+plugged in again.
+"""
 
 import math
 import os
 import sys
-from collections.abc import Callable
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import pyglet
+from psychopy import logging
 from psychopy.hardware import keyboard
+from psychopy.hardware.exceptions import ManagedDeviceError
 
+from stimuli.devices.keys import KEY_NAMES
 from stimuli.display.base import Press
 
 _REPEAT_S = 0.05  # a held key repeats as a release with a press right behind it
+_DRIVER_LAG_S = 0.05  # the most by which Psychtoolbox may report a press after the window
+_WINDOW_LAG_S = 0.5  # and the other way round
+_STEP_S = 0.002  # a change between the two clocks that is no drift
 _NO_LIBRARY = (
     "Psychtoolbox did not load or found no keyboard; install its system libraries (on Debian: "
-    "libjack-jackd2-0 libasound2 libxi6), and on macOS allow the terminal Input Monitoring"
+    "libjack-jackd2-0 libasound2 libxi6)"
+)
+_NO_PERMISSION = (
+    "macOS does not let Psychtoolbox read it; in System Settings, Privacy & Security, allow the "
+    "terminal Input Monitoring, and open the terminal again"
 )
 _NO_PRIORITY = (
     "this account may not use real-time priority, which Psychtoolbox needs; put the line "
     "`USER - rtprio 50` in /etc/security/limits.d/psilab.conf, and log in again"
 )
+_UNSTAMPED = (
+    "a keyboard that was plugged in during the sitting is timed only to the nearest refresh; to "
+    "mend that, stop and give the same command"
+)
+
+
+@dataclass(frozen=True)
+class _Report:
+    """A press that one side has reported, and that waits for the other."""
+
+    press: Press
+    reported: float
+    may_be_repeat: bool = False
 
 
 def _may_run_in_real_time() -> bool:
@@ -32,44 +61,97 @@ def _may_run_in_real_time() -> bool:
         return attempt.exception() is None
 
 
-class Keyboard:
-    """Hears the keys for one of pyglet's windows, on the clock `now`."""
+def _driver() -> Any:
+    """Psychtoolbox's keyboards, if it has any."""
+    with suppress(Exception, ManagedDeviceError):  # the second is no Exception
+        device = keyboard.Keyboard(backend="ptb").device
+        # Muting hangs on a guess at which program has the focus, and a wrong one loses answers.
+        device.muteOutsidePsychopy = False
+        return device if device._buffers else None
+    return None
 
-    def __init__(self, window: Any, now: Callable[[], float]) -> None:
-        self._now = now
-        self._device: Any = None
-        self._heard: list[Press] = []
+
+class Keyboard:
+    """Hears the keys for one of pyglet's windows, on the clock `time.perf_counter`."""
+
+    def __init__(self, window: Any) -> None:
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+        self.elsewhere = False
+        self._heard: list[_Report] = []
+        self._stamped: list[_Report] = []
         self._released: dict[int, float] = {}  # infinity while the key is down
         self._seen: set[tuple[int, float]] = set()
+        self._offset, self._polled, self._lost = math.nan, time.perf_counter(), False
         allowed = _may_run_in_real_time()
-        if keyboard.havePTB and allowed:
-            device = keyboard.Keyboard(backend="ptb").device
-            # Muting hangs on a guess at which program has the focus, and a wrong one loses answers.
-            device.muteOutsidePsychopy = False
-            self._device = device if device._buffers else None
-        self.problems: list[str] = []
+        self._device: Any = _driver() if keyboard.havePTB and allowed else None
         if self._device is None:
-            cause = _NO_LIBRARY if allowed else _NO_PRIORITY
+            cause = _NO_PERMISSION if sys.platform == "darwin" else _NO_LIBRARY
+            cause = cause if allowed else _NO_PRIORITY
             self.problems.append(f"the keyboard cannot time-stamp presses, because {cause}")
-            window.push_handlers(on_key_press=self._on_press, on_key_release=self._on_release)
+        window.push_handlers(on_key_press=self._on_press, on_key_release=self._on_release)
 
     def presses(self) -> list[Press]:
-        """Give those not yet reported, without waiting."""
-        presses, self._heard = self._heard, []
-        # PsychoPy lists keys that are down apart from those released; a held key comes in both.
-        for released in (False, True) if self._device else ():
-            for key in self._device.getKeys(waitRelease=released):
-                if (key.code, key.tDown) not in self._seen:
-                    self._seen.add((key.code, key.tDown))
-                    presses.append(Press(float(key.tDown), key.name))
+        """Give those not yet reported, without waiting. The window's events must be dispatched."""
+        if self._device:
+            self._poll_driver()
+        now, presses = time.perf_counter(), []
+        heard, self._heard = self._heard, []
+        names = {report.press.key for report in heard}
+        for report in heard:
+            same = [one for one in self._stamped if one.press.key == report.press.key]
+            # On another layout, the two name a key differently.
+            unclaimed = [one for one in self._stamped if one.press.key not in names]
+            if match := same[:1] or unclaimed[-1:] * (not report.may_be_repeat):
+                self._stamped.remove(match[0])
+                presses.append(match[0].press)
+            elif self._device and now < report.reported + _DRIVER_LAG_S:
+                self._heard.append(report)
+            elif not report.may_be_repeat:
+                presses.append(report.press)
+                self._note_unstamped(report.press)
+        unheard = [one for one in self._stamped if now > one.reported + _WINDOW_LAG_S]
+        self._stamped = [one for one in self._stamped if one not in unheard]
+        self.elsewhere |= any(one.press.key in (*KEY_NAMES, "escape") for one in unheard)
+        self.elsewhere &= not presses
         return presses
 
+    def _poll_driver(self) -> None:
+        # PsychoPy lists keys that are down apart from those released; a held key comes in both.
+        keys = [key for up in (False, True) for key in self._device.getKeys(waitRelease=up)]
+        before, theirs, now = (
+            time.perf_counter(),
+            logging.defaultClock.getTime(),
+            time.perf_counter(),
+        )
+        offset = (
+            now - theirs if now - before < _STEP_S / 2 or math.isnan(self._offset) else self._offset
+        )
+        if stepped := abs(offset - self._offset) > _STEP_S:
+            self.notes.append(
+                f"the computer's clock was set by {self._offset - offset:+.3f} s, which spoils no "
+                "time"
+            )
+        for key in keys:
+            if (key.code, key.tDown) not in self._seen:
+                self._seen.add((key.code, key.tDown))
+                # Stamped before a step or after it? Only one of those is since the last poll.
+                times = [key.tDown + own for own in (offset, self._offset)[: 1 + stepped]]
+                pressed = min(times, key=lambda one: abs(one - (self._polled + now) / 2))
+                self._stamped.append(_Report(Press(float(pressed), key.name), now))
+        self._offset, self._polled = offset, now
+
+    def _note_unstamped(self, press: Press) -> None:
+        if self._device and not self._lost and press.key in (*KEY_NAMES, "escape"):
+            self._lost = True
+            self.notes.append(_UNSTAMPED)
+
     def _on_press(self, symbol: int, modifiers: int) -> bool:
-        name = pyglet.window.key.symbol_string(symbol).lower().lstrip("_")
-        if self._now() > self._released.get(symbol, -math.inf) + _REPEAT_S:
-            self._heard.append(Press(self._now(), "return" if name == "enter" else name))
+        name, now = pyglet.window.key.symbol_string(symbol).lower().lstrip("_"), time.perf_counter()
+        repeat = now <= self._released.get(symbol, -math.inf) + _REPEAT_S
+        self._heard.append(_Report(Press(now, "return" if name == "enter" else name), now, repeat))
         self._released[symbol] = math.inf
         return True
 
     def _on_release(self, symbol: int, modifiers: int) -> None:
-        self._released[symbol] = self._now()
+        self._released[symbol] = time.perf_counter()

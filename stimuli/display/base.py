@@ -18,8 +18,44 @@ class Press:
     """A key or the left mouse button going down. Holding it makes no further press."""
 
     time: float
-    key: str  # "mouse" for a click
+    key: str  # "mouse" for a click; empty for a typed character
     degrees: tuple[float, float] | None = None
+    text: str = ""  # a character as the keyboard's layout has it, where `key` is a place
+
+
+@dataclass(frozen=True)
+class Fault(Press):
+    """Comes among the presses, with no key, when something spoils a trial that is under way."""
+
+    reason: str = ""  # one of the table's invalid_reason
+
+
+@dataclass(frozen=True)
+class Desktop:
+    """What lies between psilab's pixels and the monitor.
+
+    Attributes:
+        renderer: The graphics card, as OpenGL names it.
+        colour_state: A digest of the gamma ramp and colour profile; None if they cannot be read.
+        wayland: Whether a Wayland compositor does, which may scale or tint frames unseen.
+    """
+
+    renderer: str = ""
+    colour_state: str | None = None
+    wayland: bool = False
+
+
+@dataclass(frozen=True)
+class CardErrors:
+    """The shares of a test card's pixels that are off by any grey level, and by more than two."""
+
+    slight: float = 0.0
+    gross: float = 0.0
+
+    @property
+    def passed(self) -> bool:
+        """Whether rounding explains them."""
+        return self.slight < 0.01 and self.gross < 1e-4
 
 
 class Display(ABC):
@@ -27,6 +63,7 @@ class Display(ABC):
 
     size_px: tuple[int, int]
     window: Any = None  # PsychoPy's, if there is one
+    card = CardErrors()  # known once it is prepared
 
     @abstractmethod
     def prepare(self, screen: Screen, curve: LuminanceCurve) -> list[str]:
@@ -47,6 +84,19 @@ class Display(ABC):
     @abstractmethod
     def presses(self, until: float) -> list[Press]:
         """Give those not yet reported, oldest first. Wait for one, but not past `until`."""
+
+    @property
+    def focused(self) -> bool:
+        """Whether keys go to this window."""
+        return True
+
+    def desktop(self) -> Desktop:
+        """Read it as it is now."""
+        return Desktop()
+
+    def notes(self) -> list[str]:
+        """Give, once, what has happened to the keyboard or the clock that a record should keep."""
+        return []
 
     def load(self, items: Iterable[Item]) -> None:  # noqa: B027
         """Do now whatever would slow the first frame that shows these items."""

@@ -9,14 +9,25 @@ from stimuli.display.scene import Scene
 from stimuli.geometry import Array
 
 RATE_TOLERANCE = 0.005  # 59.94 Hz passes for 60
+MOST_QUEUED = 4
+_IDLE, _BURST = MOST_QUEUED + 3, 16  # refreshes: enough to drain any queue, and to fill it again
 
 
 @dataclass(frozen=True)
 class Refresh:
-    """A display's rate, and whether its flips wait for the vertical sync."""
+    """How a display keeps time.
+
+    Attributes:
+        rate_hz: Its refresh rate.
+        synchronised: Whether its flips wait for the vertical sync.
+        queued: How many refreshes pass between a flip's return and its frame's showing.
+        variable: Whether it refreshes when a frame comes, and not on a fixed beat.
+    """
 
     rate_hz: float
     synchronised: bool
+    queued: int = 0
+    variable: bool = False
 
 
 def same_rate(first: float, second: float) -> bool:
@@ -37,7 +48,22 @@ def measure_refresh(display: Display, scene: Scene) -> Refresh:
     if not (unmoved and steady.mean() > 0.85 and 1 / period < 600):
         return Refresh(1 / period, synchronised=False)
     # Whole periods over the whole time, so that the jitter of single flips cancels.
-    return Refresh(float(np.rint(intervals / period).sum() / intervals.sum()), synchronised=True)
+    period = float(intervals.sum() / np.rint(intervals / period).sum())
+    offsets = np.array([0.05, 0.38, 0.71] * 2)
+    lengths = np.array([_burst_after_idling(display, scene, period, offset) for offset in offsets])
+    # A fixed beat goes on while nothing is drawn. A variable one starts again with the next frame.
+    if (np.abs(lengths - np.rint(lengths)) > 0.15).mean() > 0.5:
+        return Refresh(1 / period, synchronised=True, variable=True)
+    # Flips that return at once shorten the burst. A dropped frame can only lengthen it.
+    return Refresh(1 / period, synchronised=True, queued=max(0, _BURST - round(lengths.min())))
+
+
+def _burst_after_idling(display: Display, scene: Scene, period: float, offset: float) -> float:
+    """Time some flips that start `offset` periods after a beat: in periods, from that beat."""
+    beat = display.flip(scene) + _IDLE * period
+    display.sleep(beat + offset * period)
+    times = np.array([display.flip(scene) for _ in range(_BURST)][-3:])
+    return float(np.min((times - beat) / period + [2, 1, 0]))  # the least delayed of the last three
 
 
 def dropped_frames(times: Array, rate_hz: float) -> int:

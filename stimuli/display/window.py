@@ -1,39 +1,51 @@
 """A full-screen PsychoPy window, with its mouse. Importing this needs a screen."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 
-import numpy as np
 import pyglet
 from psychopy import logging, monitors, visual
 from typing_extensions import override
 
-from stimuli.display.base import Display, Press
+from stimuli.display.base import Desktop, Display, Fault, Press
+from stimuli.display.card import card_errors
 from stimuli.display.compositor import Compositor
-from stimuli.display.render import render
-from stimuli.display.scene import Aperture, Bitmap, Dots, Drawing, Item, Scene, Wave
+from stimuli.display.desktops import this_system
+from stimuli.display.scene import Bitmap, Drawing, Item, Scene
 from stimuli.errors import DisplayError, WindowClosedError
-from stimuli.geometry import Box, Screen
+from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
 
 _POLL_S = 0.001
+_AWAKE_S = 5
 
 
-class Input(Protocol):
-    """Something on which the subject presses, such as a keyboard."""
+class Keys(Protocol):
+    """The window's keyboard.
+
+    Attributes:
+        problems: Why it cannot time presses well.
+        notes: What has happened to it since they were last taken.
+        elsewhere: Whether the last key that was pressed went to another window.
+    """
 
     problems: list[str]
+    notes: list[str]
+    elsewhere: bool
 
     def presses(self) -> list[Press]:
         """Give those not yet reported, without waiting."""
 
 
 class Window(Display):
-    """Fills the screen of that number, counted from 0."""
+    """Fills the screen of that number, counted from 0.
 
-    def __init__(self, screen_number: int) -> None:
+    Its clock is the monotonic one. PsychoPy's is the wall clock on Linux, which can be set.
+    """
+
+    def __init__(self, screen_number: int, keyboard: Callable[[Any], Keys]) -> None:
         logging.console.setLevel(logging.ERROR)
         screens = pyglet.canvas.get_display().get_screens()
         if screen_number >= len(screens):  # PsychoPy would quietly use another
@@ -42,6 +54,7 @@ class Window(Display):
                 "from 0; connect it, or correct `screen` in the monitor file"
             )
         chosen = screens[screen_number]
+        this_system().before_opening()
         self.window = visual.Window(
             size=(chosen.width, chosen.height),
             screen=screen_number,
@@ -55,11 +68,24 @@ class Window(Display):
         self._handle = self.window.winHandle
         width, height = self.window.frameBufferSize
         self.size_px = (int(width), int(height))
-        self._clicks: list[Press] = []
-        self._closed = False
-        self._handle.push_handlers(on_mouse_press=self._on_click, on_close=self._on_close)
-        self.inputs: list[Input] = []
+        self._system = this_system()(self.window)
+        self._heard: list[Press] = []
+        self._closed, self._active, self._woken = False, True, self.now()
+        self._keyboard = keyboard(self._handle)
+        self._handle.push_handlers(
+            on_mouse_press=self._on_click,
+            on_text=self._on_text,
+            on_close=self._on_close,
+            on_activate=self._on_activate,
+            on_deactivate=self._on_deactivate,
+        )
+        self._handle.activate()
         self.pointer(False)
+
+    @property
+    @override
+    def focused(self) -> bool:
+        return self._active and not self._keyboard.elsewhere
 
     @override
     def prepare(self, screen: Screen, curve: LuminanceCurve) -> list[str]:
@@ -69,8 +95,9 @@ class Window(Display):
         monitor.setWidth(screen.size_cm[0])
         monitor.setDistance(screen.distance_cm)
         monitor.setSizePix(list(self.window.clientSize))
-        problems = [problem for source in self.inputs for problem in source.problems]
-        if not self._draws_truly(screen, curve):
+        problems = [*self._keyboard.problems, *self._system.problems()]
+        self.card = card_errors(self._compositor, screen, curve)
+        if not self.card.passed:
             problems.append(
                 "the graphics card does not draw the grey levels asked for; set the display to 8 "
                 "bits a colour, turn off forced anti-aliasing, and update the driver"
@@ -79,7 +106,7 @@ class Window(Display):
 
     @override
     def now(self) -> float:
-        return float(logging.defaultClock.getTime())
+        return time.perf_counter()
 
     @override
     def sleep(self, until: float) -> None:
@@ -89,19 +116,34 @@ class Window(Display):
     def flip(self, scene: Scene) -> float:
         self._require_open()
         self._compositor.draw(scene)
-        return float(self.window.flip(clearBuffer=False))
+        self.window.flip(clearBuffer=False)
+        return self.now()
 
     @override
     def presses(self, until: float) -> list[Press]:
         while True:
-            last_look = self.now() >= until
+            last_look, had_keys = self.now() >= until, not self._keyboard.elsewhere
             self._handle.dispatch_events()
             self._require_open()
-            found, self._clicks = self._clicks, []
-            found += [press for source in self.inputs for press in source.presses()]
+            found, self._heard = self._heard + self._keyboard.presses(), []
+            if had_keys and self._keyboard.elsewhere:
+                found.append(Fault(self.now(), "", reason="focus"))
+            if self.now() > self._woken + _AWAKE_S:
+                self._woken = self.now()
+                self._system.stay_awake()
             if found or last_look:
                 return sorted(found, key=lambda press: press.time)
             time.sleep(_POLL_S)
+
+    @override
+    def desktop(self) -> Desktop:
+        renderer = pyglet.gl.gl_info.get_renderer()
+        return Desktop(renderer, self._system.colour_state(), self._system.wayland)
+
+    @override
+    def notes(self) -> list[str]:
+        notes, self._keyboard.notes = self._keyboard.notes, []
+        return notes
 
     @override
     def load(self, items: Iterable[Item]) -> None:
@@ -119,7 +161,7 @@ class Window(Display):
     @override
     def pointer(self, visible: bool) -> None:
         # Also when hidden, or a click could land on another screen and take the focus there.
-        self._handle.set_mouse_position(self._handle.width // 2, self._handle.height // 2)
+        self._system.centre_pointer()
         self._handle.set_mouse_visible(visible)
 
     @override
@@ -127,11 +169,24 @@ class Window(Display):
         with suppress(Exception):  # the window may be gone already, and the data come first
             self._handle.set_mouse_visible(True)
             self.window.close()
+            self._system.close()
 
     def _on_click(self, x: int, y: int, button: int, modifiers: int) -> None:
+        self._on_activate()
         if button == pyglet.window.mouse.LEFT and hasattr(self, "_screen"):
             x_deg, y_deg = self._screen.from_window((x, y), self._handle.get_size())
-            self._clicks.append(Press(self.now(), "mouse", (float(x_deg), float(y_deg))))
+            self._heard.append(Press(self.now(), "mouse", (float(x_deg), float(y_deg))))
+
+    def _on_text(self, text: str) -> bool:
+        self._heard.append(Press(self.now(), "", text=text))
+        return True
+
+    def _on_activate(self) -> None:
+        self._active, self._keyboard.elsewhere = True, False
+
+    def _on_deactivate(self) -> None:
+        self._active = False
+        self._heard.append(Fault(self.now(), "", reason="focus"))
 
     def _on_close(self) -> bool:
         self._closed = True
@@ -140,23 +195,3 @@ class Window(Display):
     def _require_open(self) -> None:
         if self._closed:
             raise WindowClosedError
-
-    def _draws_truly(self, screen: Screen, curve: LuminanceCurve) -> bool:
-        """Compares a test card, drawn but never shown, with the NumPy rendering of it."""
-        card = _test_card(screen, curve)
-        drawn = self._compositor.levels(card).astype(np.int16)
-        wrong = np.abs(drawn - render(card, screen, curve)[..., None])
-        return bool((wrong > 0).mean() < 0.01 and (wrong > 2).mean() < 1e-4)
-
-
-def _test_card(screen: Screen, curve: LuminanceCurve) -> Scene:
-    """Every kind of item, with some that overlap."""
-    size = float(screen.to_degrees(np.divide(screen.size_px, 4)).min())
-    grey, places = (curve.black + curve.white) / 2, np.array([[-size, 0.1], [-0.95 * size, 0]])
-    return Scene(grey).plus(
-        Wave(Aperture(size, 0, size), 6 / size, 20, 0.5, 0.3),
-        Wave(Aperture(size, size / 4, size, "circle", size / 8), 4 / size, 110, 0.4, 0.8),
-        Dots.at(screen, places, size / 8, curve.black),
-        Dots.at(screen, [size, 0], size / 8, curve.white, opaque=True),
-        Bitmap.of(screen, Box.around(0, size, size / 2), lambda x, y: x / size, curve.white),
-    )

@@ -51,6 +51,11 @@ def test_one_subjects_lopsided_intervals_are_combined_side_by_side():
     assert found.p > 0.05 and not found.of_population
 
 
+def test_two_subjects_who_agree_by_luck_do_not_beat_their_own_errors():
+    found = difference(estimates([[0, 1], [0, 1.001]], margin=1.96), PAIR)
+    assert (found.high - found.value, found.p > 0.05) == (pytest.approx(1.2816, abs=1e-3), True)
+
+
 def test_estimates_that_all_sit_on_a_bound_keep_their_own_errors():
     found = difference(estimates(np.zeros((4, 2))), PAIR)
     assert found.high == pytest.approx(0.1 * np.sqrt(2) / 2)

@@ -33,7 +33,7 @@ def likelihoods(members, mu):
 
 def sd_prior(sd, members):
     error = np.median([1 / (1 / np.var(m.draws) - 12) for m in members])
-    return np.exp(-((sd / 0.3) ** 2) / 2) / np.sqrt(sd**2 + error)
+    return np.exp(-((sd / 0.3) ** 2) / 2) / np.sqrt(sd**2 + error / 10)
 
 
 def quantiles(values, weights):
@@ -44,7 +44,7 @@ def quantiles(values, weights):
 def test_one_parameter_against_quadrature(spread):
     rng, model = np.random.default_rng(0), model_of(normal, ["x"], {"mu": [-4, 4], "sigma": 1})
     members = [member(rng, model, s, 0, mu) for s, mu in enumerate(rng.normal(0.5, spread, 6))]
-    unit, sd = np.linspace(0, 1, 801), np.linspace(0.002, 0.6, 300)
+    unit, sd = np.linspace(0, 1, 1001), np.linspace(0.001, 0.5, 250)
     own = likelihoods(members, 8 * unit - 4)
     kernels = [stats.norm.pdf(unit[:, None], unit, s) for s in sd]
     marginals = np.array([own @ kernel for kernel in kernels])  # (SDs, subjects, means)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.display import Rig
+from support.display import BeatingRig, Rig
 
 from stimuli.display.scene import Scene
 from stimuli.display.timing import Refresh, dropped_frames, measure_refresh
@@ -25,3 +25,11 @@ def test_a_display_that_is_merely_slow_is_not_taken_for_synchronised():
 )
 def test_frames_are_counted_rather_than_intervals(periods, count):
     assert dropped_frames(np.cumsum([0, *periods]) / 144, 144) == count
+
+
+@pytest.mark.parametrize("drawing_s", [0.001, 0.006, 0.011])
+@pytest.mark.parametrize("queue", range(5))
+def test_a_queue_is_counted_and_variable_refresh_is_caught(queue, drawing_s):
+    fixed = measure_refresh(BeatingRig(queue=queue, drawing_s=drawing_s), Scene(1))
+    assert fixed == Refresh(pytest.approx(60, rel=1e-3), True, queue)
+    assert measure_refresh(BeatingRig(None, queue, True, drawing_s), Scene(1)).variable

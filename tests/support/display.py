@@ -14,6 +14,19 @@ def is_stimulus(scene):
     )
 
 
+class Scanout:
+    """A monitor's beat, behind a driver that lets `queue` frames wait while the flip returns."""
+
+    def __init__(self, rate_hz, queue=0, variable=False):
+        self.period, self.queue, self.variable, self.shown = 1 / rate_hz, queue, variable, [0.0]
+
+    def submit(self, now):
+        """Give the time at which a flip that is asked for now returns."""
+        beat = (math.floor(now / self.period + 1e-6) + 1) * self.period
+        self.shown.append(max(now if self.variable else beat, self.shown[-1] + self.period))
+        return max(now, self.shown[-1] - self.queue * self.period)
+
+
 class Rig(VirtualDisplay):
     """Its subject leaves every screen of text, and answers each stimulus as `script` says.
 
@@ -65,3 +78,33 @@ class Rig(VirtualDisplay):
 
     def pointer(self, visible):
         self.pointer_log.append((self.time, visible))
+
+
+class BeatingRig(Rig):
+    """Its subject sees each frame when the scanout shows it, and is there on a screen that is redrawn."""
+
+    def __init__(self, script=None, queue=0, variable=False, drawing_s=0.001):
+        super().__init__(script)
+        self.scanout, self.drawing_s, self.reading_since = (
+            Scanout(60, queue, variable),
+            drawing_s,
+            math.inf,
+        )
+
+    def flip(self, scene):
+        returns = self.scanout.submit(self.time + self.drawing_s)
+        self.synced, self.time = False, self.scanout.shown[-1] - 0.002  # so it lands on that time
+        super().flip(scene)
+        self.time = returns
+        text = any(
+            isinstance(item, Bitmap) and len({*item.coverage.shape}) > 1 for item in scene.items
+        )
+        self.reading_since = min(self.reading_since, returns) if text else math.inf
+        return returns
+
+    def presses(self, until):
+        assert self.time < 5000, "the session waits for something that never comes"
+        if self.time > self.reading_since + 3:
+            self.reading_since = self.time
+            return [Press(self.time, key) for key in self.idle_keys]
+        return super().presses(until)

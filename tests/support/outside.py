@@ -34,12 +34,15 @@ def wait_for(display, condition, process):
 
 
 @contextmanager
-def running(display, home, *arguments, real_time=True):
-    """The installed command, in a process of its own."""
+def running(display, home, *arguments, real_time=True, beat=None):
+    """The installed command, in a process of its own. `beat` is a rate in Hz, and a queue."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.PIPE}
     env = environment(home, DISPLAY=display)
     ordinary = ["setpriv", "--bounding-set=-sys_nice"] if os.geteuid() == 0 else []
     command = [PSILAB] if real_time else ["prlimit", "--rtprio=0", *ordinary, PSILAB]
+    if beat:
+        command = [sys.executable, "-m", "support.beat", *map(str, beat)]
+        env["PYTHONPATH"] = str(ROOT / "tests")
     with subprocess.Popen([*command, *map(str, arguments)], env=env, text=True, **pipes) as process:
         try:
             yield process

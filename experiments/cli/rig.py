@@ -1,0 +1,54 @@
+"""The command that tests a lab computer."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from experiments.cli.options import RESULTS, Json, Out, print_json, publish
+from experiments.files import SHIPPED
+from experiments.monitors.monitor import LAB_MONITORS, find_monitor, read_monitor
+from experiments.rig.checks import Findings, card_check, check_rig
+from experiments.rig.report import rig_report
+from experiments.terminal import say
+from stimuli.display.base import Desktop
+from stimuli.screens import card_with_no_screen, open_window
+
+
+def rig(
+    monitor: Annotated[
+        str, Option(metavar="NAME_OR_FILE", help="The rig's monitor file, with its devices.")
+    ] = "example",
+    no_screen: Annotated[
+        bool, Option("--no-screen", help="Only draw the test card, through EGL. Linux only.")
+    ] = False,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Test this computer's display, keyboard and devices, in under a minute and with no subject.
+
+    It sends triggers, so keep any recorder's data from then apart. It fails if a check does.
+    Example: psilab rig --monitor booth
+    """
+    path = find_monitor(monitor, LAB_MONITORS.parent)
+    file = read_monitor(path)
+    if no_screen:
+        renderer, errors = card_with_no_screen(file.geometry(), file.curve())
+        found = Findings([card_check(errors)], Desktop(renderer))
+    else:
+        found = check_rig(file, _configs_folder(path), open_window)
+    if found.light_delay_s is not None and not path.is_relative_to(SHIPPED):
+        file.model_copy(update={"light_delay_s": found.light_delay_s}).save(path)
+        say(f"Wrote the delay from flip to light into {path}; sessions will record it.")
+    report, numbers = rig_report(found, path.stem)
+    folder = out or RESULTS / f"rig-{path.stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    numbers["report"] = publish(report, folder, as_json)
+    if as_json:
+        print_json(numbers)
+    if not numbers["passed"]:
+        raise Exit(1)
+
+
+def _configs_folder(monitor: Path) -> Path:
+    return monitor.parent.parent if monitor.parent.name == LAB_MONITORS.name else monitor.parent

@@ -1,0 +1,1 @@
+"""`psilab rig`: tests a lab computer, with no subject."""

@@ -1,0 +1,250 @@
+"""The checks of a rig, in the order in which they are made."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from engine.arrays import Array, stream
+from experiments.config.lab_files import file_of, read_source
+from experiments.monitors.monitor import Monitor
+from experiments.running.devices import Devices
+from experiments.running.opening import OpenWindow
+from experiments.running.preflight import measured_problems
+from experiments.running.presenter import no_garbage_collection
+from stimuli.apparatus import Apparatus
+from stimuli.devices import Bench, Event
+from stimuli.display.base import CardErrors, Desktop, Display
+from stimuli.display.scene import Scene
+from stimuli.display.text import TextStyle
+from stimuli.display.timing import Refresh, dropped_frames, measure_refresh
+from stimuli.library import Canvas, Grating, RandomDots
+
+_LOAD_S = 10
+_MOST_DROPPED = 0.002  # of frames: one trial of a second in ten would be lost
+_LISTEN_S = 6
+_FLASHES, _FLASH_S = 20, 0.4
+_MOST_JITTER_S = 0.004  # of the light's delay, from its 10th to its 90th percentile
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of the report.
+
+    Attributes:
+        name: What was checked.
+        found: What was measured.
+        problem: Why it failed, with the remedy; empty if it passed, and None if it was not tried.
+    """
+
+    name: str
+    found: str
+    problem: str | None = ""
+
+
+@dataclass
+class Findings:
+    """All that was found of a rig.
+
+    Attributes:
+        checks: In order.
+        desktop: With the graphics card's name.
+        refresh: None if no window was opened.
+        flips: Their times under the heaviest stimulus, in s.
+        light_delays: From each flash's flip to its light, in s.
+        light_delay_s: Their median, if they can be trusted.
+    """
+
+    checks: list[Check] = field(default_factory=list)
+    desktop: Desktop = field(default_factory=Desktop)
+    refresh: Refresh | None = None
+    flips: Array = field(default_factory=lambda: np.zeros(0))
+    light_delays: Array = field(default_factory=lambda: np.zeros(0))
+    light_delay_s: float | None = None
+
+
+def card_check(errors: CardErrors) -> Check:
+    """Word the test card's result."""
+    found = (
+        f"{errors.slight:.3%} of pixels differ from NumPy's, and {errors.gross:.3%} by over 2 "
+        "levels"
+    )
+    problem = "set 8 bits a colour, turn off forced anti-aliasing, and update the driver"
+    return Check("Test card", found, "" if errors.passed else problem)
+
+
+def check_rig(monitor: Monitor, folder: Path, window: OpenWindow) -> Findings:
+    """Make every check. A lab's own devices are looked for in `folder`. Escape breaks it off."""
+    devices = Devices()
+    for name, settings in (monitor.devices or {}).items():
+        sources = {file: read_source(folder, file) for file in filter(None, [file_of(name)])}
+        devices.add(name, sources, settings, {})
+    with closing(window(monitor.screen)) as display:
+        screen, curve = monitor.geometry(display.size_px), monitor.curve()
+        problems, grey = display.prepare(screen, curve), Scene((curve.black + curve.white) / 2)
+        refresh = measure_refresh(display, grey)
+        found = Findings([], display.desktop(), refresh)
+        found.checks += _display_checks(display, monitor, found, problems)
+        paced = refresh if refresh.synchronised else Refresh(monitor.refresh_rate_hz, False)
+        with closing(Apparatus(display, paced)) as apparatus:
+            apparatus.connect(devices.usable, Bench(display.now, screen, curve, display.window))
+            found.flips = _heaviest(
+                apparatus, Canvas(screen, curve, grey.background, paced.rate_hz)
+            )
+            found.checks.append(_load_check(found.flips, refresh))
+            asked = TextStyle(screen, 0.7, curve.black).text(
+                "Press a key, and each button of any box."
+            )
+            keys = _listen(apparatus, grey.plus(asked), _LISTEN_S)
+            found.checks.append(_keyboard_check(keys, problems, display.notes()))
+            flashes = [
+                (apparatus.flip(grey, marker=1), _listen(apparatus, grey, _FLASH_S))[0]
+                for _ in range(_FLASHES * bool(apparatus.devices))
+            ]
+            events = apparatus.events()
+            found.checks += _device_checks(apparatus, devices, events)
+            if getattr(apparatus.devices.get("photodiode"), "port", None):
+                found.checks.append(_light_check(found, flashes, events))
+    return found
+
+
+def _display_checks(
+    display: Display, monitor: Monitor, found: Findings, prepared: list[str]
+) -> Iterator[Check]:
+    refresh, desktop = found.refresh, found.desktop
+    assert refresh
+    timing = measured_problems(display.size_px, refresh, monitor, None)
+
+    def about(problems: list[str], *words: str) -> str:
+        return "; ".join(one for one in problems if any(word in one for word in words))
+
+    yield Check(
+        "Resolution",
+        "{}×{} pixels".format(*display.size_px),
+        about(timing + prepared, "the resolution is", "is scaled"),
+    )
+    kind = (
+        "variable" if refresh.variable else "fixed" if refresh.synchronised else "no vertical sync"
+    )
+    yield Check(
+        "Refresh",
+        f"{refresh.rate_hz:.3f} Hz, {kind}",
+        about(timing, "vertical sync", "refresh rate"),
+    )
+    if refresh.synchronised and not refresh.variable:
+        queue = f"{refresh.queued} frames, which sessions correct for" if refresh.queued else "none"
+        yield Check("Queue", queue, about(timing, "queues"))
+    else:
+        yield Check("Queue", "it cannot be measured without a fixed beat", None)
+    yield card_check(display.card)
+    changed = "; ".join(monitor.desktop_problems(desktop))
+    if not desktop.colour_state:
+        yield Check("Gamma ramp", "it cannot be read here", changed or None)
+    elif not monitor.colour_state:
+        yield Check(
+            "Gamma ramp",
+            "the monitor file has none to compare; psilab calibrate NAME --verify-only adds it",
+            changed or None,
+        )
+    else:
+        yield Check("Gamma ramp", "changed" if changed else "as when it was calibrated", changed)
+
+
+def _heaviest(apparatus: Apparatus, canvas: Canvas) -> Array:
+    """Show a plaid that fills the screen's height, and a thousand dots. Give the flips' times."""
+    size = 1.9 * float(canvas.screen.to_degrees(np.divide(canvas.screen.size_px, 2)).min())
+    stimuli = [
+        *(
+            Grating(
+                size_deg=size, frequency_c_deg=0.5, contrast=0.2, speed_deg_s=2, orientation_deg=way
+            )
+            for way in (30, 150)
+        ),
+        RandomDots(size_deg=size, count=1000, speed_deg_s=5, coherence=0.5, lifetime_s=0.2),
+    ]
+    count, times = round(_LOAD_S * canvas.refresh_hz), []
+    frames = zip(
+        *(one.frames(canvas, count, stream(0, i)) for i, one in enumerate(stimuli)), strict=False
+    )
+    with no_garbage_collection():
+        for parts in frames:
+            times.append(
+                apparatus.flip(Scene(canvas.background, tuple(i for part in parts for i in part)))
+            )
+            _heard(apparatus, -math.inf)
+            if times[-1] > times[0] + 1.5 * _LOAD_S or len(times) == count:
+                break
+    return np.array(
+        times[min(10, len(times) // 2) :]
+    )  # the first wake the card, and fill any queue
+
+
+def _load_check(flips: Array, refresh: Refresh) -> Check:
+    name, load = "Dropped frames", "under a full-height plaid and 1,000 dots"
+    if not refresh.synchronised:
+        return Check(name, f"{1 / np.diff(flips).mean():.0f} frames a second {load}", None)
+    dropped = dropped_frames(flips, refresh.rate_hz)
+    problem = "close other programs, or use a faster graphics card; a lighter study may still run"
+    return Check(
+        name, f"{dropped} in {len(flips)} {load}", problem * (dropped > _MOST_DROPPED * len(flips))
+    )
+
+
+def _heard(apparatus: Apparatus, until: float) -> list[str]:
+    keys = [press.key for press in apparatus.presses(until) if press.key]
+    if "escape" in keys:
+        raise KeyboardInterrupt
+    return keys
+
+
+def _listen(apparatus: Apparatus, scene: Scene, seconds: float) -> list[str]:
+    display, keys = apparatus.display, []
+    until = display.now() + seconds
+    while display.now() < until:
+        shown = apparatus.flip(scene)
+        keys += _heard(
+            apparatus,
+            -math.inf if apparatus.refresh.synchronised else shown + 1 / apparatus.refresh.rate_hz,
+        )
+    return keys
+
+
+def _keyboard_check(keys: list[str], prepared: list[str], notes: list[str]) -> Check:
+    problem = "; ".join(one for one in (*prepared, *notes) if "keyboard" in one)
+    heard = f"heard {', '.join(dict.fromkeys(keys))}" if keys else "no key was pressed"
+    return Check("Keyboard", heard if problem else f"time-stamped by its driver; {heard}", problem)
+
+
+def _device_checks(apparatus: Apparatus, devices: Devices, events: list[Event]) -> Iterator[Check]:
+    yield from (Check("Device", "not set up", problem) for problem in devices.problems)
+    for name in devices.usable:
+        own = Counter(event.name for event in events if event.source == name and not event.spoils)
+        found = "; ".join(f"{count} × {kind}" for kind, count in own.items()) or "no events"
+        failure = apparatus.failed.get(name, "")
+        yield Check(f"Device {name}", "failed" if failure else f"opened; {found}", failure)
+
+
+def _light_check(found: Findings, flashes: list[float], events: list[Event]) -> Check:
+    lights = np.array([event.time for event in events if event.name == "light"])
+    after = (
+        lights[(lights > flash - _FLASH_S / 8) & (lights < flash + _FLASH_S / 2)] - flash
+        for flash in flashes
+    )
+    found.light_delays = delays = np.array([own[0] for own in after if len(own)])
+    if len(delays) < 0.9 * len(flashes):
+        problem = "put the photodiode on the patch, and check its threshold"
+        return Check("Flip to light", f"{len(delays)} of {len(flashes)} flashes were seen", problem)
+    low, median, high = np.quantile(delays, [0.1, 0.5, 0.9])
+    words = f"{1000 * median:.1f} ms (80% from {1000 * low:.1f} to {1000 * high:.1f})"
+    if high - low > _MOST_JITTER_S:
+        return Check(
+            "Flip to light",
+            words,
+            "it varies; turn off the monitor's image processing and any compositor",
+        )
+    found.light_delay_s = round(float(median), 5)
+    return Check("Flip to light", words)

@@ -1,0 +1,96 @@
+"""The seam for devices."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from stimuli.display.base import Press
+from stimuli.display.scene import Item
+from stimuli.geometry import Screen
+from stimuli.luminance import LuminanceCurve
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What a device is opened beside.
+
+    Attributes:
+        now: Reads the display's clock, in s, from any thread.
+        screen: The display's geometry.
+        curve: Its luminances.
+        window: PsychoPy's.
+    """
+
+    now: Callable[[], float]
+    screen: Screen
+    curve: LuminanceCurve
+    window: Any = None
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that a device did or saw, for the record.
+
+    Attributes:
+        time: On the display's clock, in s.
+        name: Such as `trigger`.
+        value: A number, a text or a list of them.
+        sample: Whether it is one of a stream, which the record keeps but the table does not.
+        spoils: Whether it makes a trial invalid, if it comes before the last stimulus is over.
+        source: The device's name, which psilab fills in.
+    """
+
+    time: float
+    name: str
+    value: Any = None
+    sample: bool = False
+    spoils: bool = False
+    source: str = ""
+
+
+class Device(BaseModel):
+    """Something plugged into the rig. A subclass declares its settings as typed fields.
+
+    They come from the study's config and the monitor file together. Every method is optional, and
+    one that raises pauses the session until the device opens again. `items`, `on_flip` and `poll`
+    run on every refresh, and so must not wait. The docstring's first paragraph goes into the
+    Methods text.
+    """
+
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)  # its state, such as an open port, is no field
+
+    def problems(self) -> list[str]:
+        """List what its settings lack. No hardware is touched."""
+        return []
+
+    def open(self, bench: Bench) -> None:
+        """Connect, or raise with the cause."""
+
+    def calibrate(self) -> None:
+        """Set it up for the subject: after it opens, and when the technician asks."""
+
+    def ready(self) -> bool:
+        """Say whether a trial may begin."""
+        return True
+
+    def items(self, marker: int) -> Sequence[Item]:
+        """Give what it adds to the next frame. `marker` is 0, unless that begins a marked phase."""
+        return ()
+
+    def on_flip(self, time: float, marker: int) -> Iterable[Event]:
+        """Act as a frame appears, which it did at `time`."""
+        return ()
+
+    def poll(self) -> Iterable[Event | Press]:
+        """Give what has come in since the last call. A press answers as a key does."""
+        return ()
+
+    def close(self) -> None:
+        """Let go of it. This is also called after a failure, even of `open`."""

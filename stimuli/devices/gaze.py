@@ -1,0 +1,152 @@
+"""Holds a subject to the fixation dot, through PsychoPy's eye-tracker interface (ioHub)."""
+
+import math
+import socket
+import sys
+from collections.abc import Iterable
+from contextlib import closing, redirect_stdout
+from typing import Any
+
+import yaml
+from pydantic import Field, JsonValue
+from typing_extensions import override
+
+from stimuli.devices.device import Bench, Device, Event
+from stimuli.errors import DisplayError
+
+MOUSE = "eyetracker.hw.mouse.EyeTracker"
+_POLL_S = 0.004
+_ALIVE_S = 0.5  # between checks that the tracker is still connected, and the longest wait for it
+
+
+class Gaze(Device):
+    """An eye tracker held each trial until the subject fixated, and a break made it invalid."""
+
+    radius_deg: float = Field(default=2, gt=0, le=30)
+    """How far from the dot gaze may stray."""
+    hold_s: float = Field(default=0.2, ge=0, le=5)
+    """A trial waits until gaze has been that near for this long."""
+    grace_s: float = Field(default=0.03, ge=0, le=1)
+    """Gaze may be further away for this long, as a noisy sample is."""
+    blink_s: float = Field(default=0.1, ge=0, le=5)
+    """The eye may be lost for this long."""
+    tracker: str | None = None
+    """ioHub's class, such as eyetracker.eyelink.EyeTracker; or `mouse`, to try a study out."""
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
+    """ioHub's settings of that class."""
+
+    @override
+    def problems(self) -> list[str]:
+        return [] if self.tracker else ["give its tracker"]
+
+    @override
+    def open(self, bench: Bench) -> None:
+        from psychopy.iohub.client import ioHubConnection
+
+        self._bench = bench
+        self._hub: Any = None
+        self._polled = self._checked = self._inside = bench.now()
+        self._since = math.inf  # when gaze came to rest on the dot
+        try:
+            with redirect_stdout(sys.stderr):
+                self._hub = ioHubConnection(self._hub_config(bench))
+        except (Exception, SystemExit) as error:
+            raise DisplayError(
+                f"ioHub did not start {self.tracker} ({error}); check its plugin and cable"
+            ) from None
+        self._tracker = self._hub.getDevice("tracker")
+        if self._tracker is None or not self._tracker.isConnected():
+            raise DisplayError(f"ioHub found no {self.tracker}; check its plugin and cable")
+        self._record()
+
+    @override
+    def calibrate(self) -> None:
+        """The tracker shows its own targets, in a window of its own."""
+        if self.tracker == "mouse" and "calibration" not in self.settings:
+            return
+        handle = self._bench.window.winHandle
+        self._hub.udp_client.sock.settimeout(None)
+        self._tracker.setRecordingState(False)
+        handle.set_visible(False)
+        try:
+            self._tracker.runSetupProcedure()
+        finally:
+            handle.set_visible(True)
+            handle.activate()
+        self._record()
+
+    @override
+    def ready(self) -> bool:
+        return self._bench.now() >= self._since + self.hold_s
+
+    @override
+    def poll(self) -> Iterable[Event]:
+        if (now := self._bench.now()) < self._polled + _POLL_S:
+            return ()
+        if now > self._polled + _ALIVE_S:  # nothing is known of the time between
+            self._inside = now
+        self._polled = now
+        if now > self._checked + _ALIVE_S:
+            self._checked = now
+            if not self._tracker.isConnected():
+                raise DisplayError("the tracker does not answer")
+        place = self._place()
+        near = place is not None and math.hypot(*place) <= self.radius_deg
+        self._since = min(self._since, now) if near else math.inf
+        self._inside = now if near else self._inside
+        broken = now > self._inside + (self.grace_s if place else self.blink_s)
+        events = [Event(now, "gaze", place, sample=True)]
+        return events + [Event(now, "fixation break", place, spoils=True)] * broken
+
+    @override
+    def close(self) -> None:
+        if self._hub:
+            with redirect_stdout(sys.stderr):
+                self._hub.quit()
+
+    def _record(self) -> None:
+        self._tracker.setRecordingState(True)
+        self._hub.udp_client.sock.settimeout(_ALIVE_S)  # or a hub that died would hang the session
+
+    def _place(self) -> list[float] | None:
+        """In degrees; None while the eye is lost."""
+        pixels = self._tracker.getLastGazePosition()
+        if not isinstance(pixels, list | tuple) or not all(map(math.isfinite, pixels)):
+            return None
+        screen = self._bench.screen
+        scale = screen.size_px[0] / self._bench.window.clientSize[0]  # 2 on a Retina screen
+        return [round(float(v), 2) for v in screen.to_degrees([scale * v for v in pixels[:2]])]
+
+    def _hub_config(self, bench: Bench) -> dict[str, Any]:
+        width, height = (10 * side for side in bench.screen.size_cm)
+        display = {
+            "reporting_unit_type": "pix",
+            "device_number": bench.window.screen,
+            "physical_dimensions": {"width": width, "height": height, "unit_type": "mm"},
+            "default_eye_distance": {
+                "surface_center": 10 * bench.screen.distance_cm,
+                "unit_type": "mm",
+            },
+        }
+        tracker: dict[str, Any] = {"name": "tracker", "stream_events": False}
+        calibrates = self.tracker != "mouse" or "calibration" in self.settings
+        devices = {"Display": display, "Experiment": {}, "Mouse": {}}
+        devices |= {"Keyboard": {}} if calibrates else {}
+        devices[MOUSE if self.tracker == "mouse" else str(self.tracker)] = tracker | _typed(
+            self.settings
+        )
+        with closing(
+            socket.socket(type=socket.SOCK_DGRAM)
+        ) as free:  # an earlier hub may hold the usual port
+            free.bind(("127.0.0.1", 0))
+            port = free.getsockname()[1]
+        return {"udp_port": port, "monitor_devices": [{name: own} for name, own in devices.items()]}
+
+
+def _typed(value: Any) -> Any:
+    """A config's scalars come as texts, and ioHub wants numbers and booleans."""
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_typed, value))
+    return yaml.safe_load(value) if isinstance(value, str) else value

@@ -1,0 +1,136 @@
+"""What differs between Linux, Windows and macOS. Each takes PsychoPy's open window."""
+
+import hashlib
+import platform
+import sys
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from typing_extensions import override
+
+_NATIVE_MODE = 0x02000000  # IOKit's kDisplayModeNativeFlag
+
+
+class System:
+    """What PsychoPy does alike everywhere, which is all that Windows needs."""
+
+    wayland = False
+
+    def __init__(self, window: Any) -> None:
+        self._window = window
+
+    @staticmethod
+    def before_opening() -> None:
+        """Do what must come before there is a window."""
+
+    def colour_state(self) -> str | None:
+        """Give a digest of the gamma ramp and any colour profile; None if they cannot be read."""
+        with suppress(Exception):  # each system fails in its own way
+            if state := self._colour_bytes():
+                return hashlib.sha256(state).hexdigest()[:16]
+        return None
+
+    def problems(self) -> list[str]:
+        """List why frames would not reach the monitor as they are drawn."""
+        return []
+
+    def centre_pointer(self) -> None:
+        """Put the pointer at the window's centre."""
+        handle = self._window.winHandle
+        handle.set_mouse_position(handle.width // 2, handle.height // 2)
+
+    def stay_awake(self) -> None:
+        """Keep the screen from sleeping. PsychoPy does that only with a flip."""
+        from psychopy import platform_specific
+
+        platform_specific.sendStayAwake()
+
+    def close(self) -> None:
+        """Let go of the system."""
+
+    def _colour_bytes(self) -> bytes:
+        ramp = self._window.backend.getGammaRamp()
+        return b"" if ramp is None else np.asarray(ramp).tobytes()
+
+
+class Linux(System):
+    """An X server, whose ramps are read for the window's own monitor."""
+
+    def __init__(self, window: Any) -> None:
+        from Xlib.display import Display
+
+        super().__init__(window)
+        self._server = Display()
+        self.wayland = self._server.query_extension("XWAYLAND") is not None
+
+    @override
+    def stay_awake(self) -> None:
+        self._server.force_screen_saver(0)  # resets its timer
+        self._server.flush()
+
+    @override
+    def close(self) -> None:
+        self._server.close()
+
+    @override
+    def _colour_bytes(self) -> bytes:
+        server, screen = self._server, self._window.winHandle.screen
+        resources = server.screen().root.xrandr_get_screen_resources_current()
+        for crtc in () if self.wayland else resources.crtcs:
+            place = server.xrandr_get_crtc_info(crtc, resources.config_timestamp)
+            if place.width and (place.x, place.y) == (screen.x, screen.y):
+                ramp = server.xrandr_get_crtc_gamma(crtc)
+                return np.array([ramp.red, ramp.green, ramp.blue], np.uint16).tobytes()
+        return b""
+
+
+class MacOS(System):
+    """Quartz."""
+
+    @staticmethod
+    @override
+    def before_opening() -> None:
+        """Each flip waits on a display link, which PsychoPy cannot make before macOS 14."""
+        from psychopy.visual.backends import pygletbackend
+
+        if int(platform.mac_ver()[0].partition(".")[0] or 0) < 14:
+            pygletbackend.RefreshEventHandlerMacOS = None  # so it makes no handler to wait on
+
+    @override
+    def problems(self) -> list[str]:
+        import Quartz
+
+        display = self._window.backend.screenID
+        every = {Quartz.kCGDisplayShowDuplicateLowResolutionModes: True}
+        native = {
+            (Quartz.CGDisplayModeGetPixelWidth(mode), Quartz.CGDisplayModeGetPixelHeight(mode))
+            for mode in Quartz.CGDisplayCopyAllDisplayModes(display, every) or ()
+            if Quartz.CGDisplayModeGetIOFlags(mode) & _NATIVE_MODE
+        }
+        drawn = Quartz.CGDisplayModeGetPixelWidth(Quartz.CGDisplayCopyDisplayMode(display))
+        if not native or drawn in {width for width, _ in native}:
+            return []
+        return [
+            f"the display is scaled: macOS resamples frames of {drawn} pixels to the panel's "
+            f"{max(native)[0]}; in System Settings, Displays, choose that width or half of it"
+        ]
+
+    @override
+    def centre_pointer(self) -> None:
+        """Pyglet adds the window's origin to a place that Quartz counts from the display's."""
+        handle = self._window.winHandle
+        origin = handle._nswindow.frame().origin
+        handle.set_mouse_position(handle.width // 2 - origin.x, handle.height // 2 - origin.y)
+
+    @override
+    def _colour_bytes(self) -> bytes:
+        import Quartz
+
+        profile = Quartz.CGDisplayCopyColorSpace(self._window.backend.screenID)
+        return super()._colour_bytes() + bytes(Quartz.CGColorSpaceCopyICCData(profile) or b"")
+
+
+def this_system() -> type[System]:
+    """Give the class for this computer."""
+    return {"linux": Linux, "darwin": MacOS}.get(sys.platform, System)

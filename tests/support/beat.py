@@ -1,0 +1,46 @@
+"""Runs psilab in a real window whose flips keep a monitor's beat, which a virtual screen lacks.
+
+python -m support.beat HZ QUEUE COMMAND ...
+
+QUEUE frames may wait their turn while the flip returns, as some drivers allow. For each flip,
+`shown.txt` gets the `time.perf_counter` at which a monitor would have shown it, and the grey level of
+its top left pixel.
+"""
+
+import ctypes
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pyglet
+
+from experiments.cli import main
+from support.display import Scanout
+
+
+def keep_beat(scanout, log):
+    pyglet.options["debug_gl"] = False  # as PsychoPy sets it, before the window is imported
+    from pyglet import gl, window
+
+    swap, level = window.Window.flip, (ctypes.c_ubyte * 4)()
+
+    def flip(self):
+        gl.glReadPixels(0, self.height - 1, 1, 1, gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, level)
+        swap(self)
+        gl.glFinish()
+        returns = scanout.submit(time.perf_counter())
+        log.write(f"{scanout.shown[-1]} {level[0]}\n")
+        time.sleep(max(0, returns - time.perf_counter()))
+
+    window.Window.flip = flip
+
+
+if __name__ == "__main__":
+    _, rate_hz, queue, *sys.argv[1:] = sys.argv
+    with suppress(AttributeError, OSError):
+        os.nice(-15)  # other tests fill the cores, as nothing does on a rig
+    with Path("shown.txt").open("w", buffering=1) as shown:
+        keep_beat(Scanout(float(rate_hz), int(queue)), shown)
+        main()

@@ -54,7 +54,8 @@ def card_with_no_screen(screen: Screen, curve: LuminanceCurve) -> tuple[str, Car
             import pyglet
 
             pyglet.options["headless"] = True
-            window = pyglet.window.Window(*screen.size_px, visible=False)
+            bits = pyglet.gl.Config(red_size=8, green_size=8, blue_size=8, alpha_size=8)
+            window = pyglet.window.Window(*screen.size_px, visible=False, config=bits)
             from stimuli.display.card import card_errors  # these need a GL context
             from stimuli.display.compositor import Compositor
 

@@ -162,7 +162,7 @@ class Screens:
         else:
             press = self.wait(math.inf, lambda one: one.time >= opens and _is_among(one, keys))
         self.show(self.appearance.fixation)
-        return press.key or press.text.lower() if press else keys[0]
+        return next(key for key in keys if not press or _is_among(press, [key]))
 
     def _hindrance(self) -> str | None:
         display, began = self._apparatus.display, self._rig.desktop.colour_state

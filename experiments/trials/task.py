@@ -80,7 +80,9 @@ class Task(ABC):
 
     def side_chosen(self, row: Row) -> str | None:
         """Say whether an answer was on the left or the right, for the check of side bias."""
-        return next((side for side in ("left", "right") if row.get("answer") == side), None)
+        return next(
+            (str(side) for side in (row.get("answer"), row.key) if side in ("left", "right")), None
+        )
 
 
 @dataclass(frozen=True)

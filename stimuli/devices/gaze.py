@@ -1,8 +1,10 @@
 """Holds a subject to the fixation dot, through PsychoPy's eye-tracker interface (ioHub)."""
 
+import io
 import math
 import socket
 import sys
+import threading
 from collections.abc import Iterable
 from contextlib import closing, redirect_stdout
 from typing import Any
@@ -15,6 +17,7 @@ from stimuli.devices.device import Bench, Device, Event
 from stimuli.errors import DisplayError
 
 MOUSE = "eyetracker.hw.mouse.EyeTracker"
+_QUIT_S = 5
 _POLL_S = 0.004
 _ALIVE_S = 0.5  # between checks that the tracker is still connected, and the longest wait for it
 
@@ -55,9 +58,11 @@ class Gaze(Device):
                 f"ioHub did not start {self.tracker} ({error}); check its plugin and cable"
             ) from None
         self._tracker = self._hub.getDevice("tracker")
+        if self._tracker is not None:
+            self._tracker.setConnectionState(True)
+            self._record()
         if self._tracker is None or not self._tracker.isConnected():
             raise DisplayError(f"ioHub found no {self.tracker}; check its plugin and cable")
-        self._record()
 
     @override
     def calibrate(self) -> None:
@@ -85,12 +90,11 @@ class Gaze(Device):
             return ()
         if now > self._polled + _ALIVE_S:  # nothing is known of the time between
             self._inside = now
-        self._polled = now
-        if now > self._checked + _ALIVE_S:
+        self._polled, place = now, self._place()
+        if now > self._checked + _ALIVE_S or not place:
             self._checked = now
             if not self._tracker.isConnected():
                 raise DisplayError("the tracker does not answer")
-        place = self._place()
         near = place is not None and math.hypot(*place) <= self.radius_deg
         self._since = min(self._since, now) if near else math.inf
         self._inside = now if near else self._inside
@@ -101,8 +105,11 @@ class Gaze(Device):
     @override
     def close(self) -> None:
         if self._hub:
-            with redirect_stdout(sys.stderr):
+            stuck = threading.Timer(_QUIT_S, self._hub._server_process.kill)  # quit waits for ever
+            stuck.start()
+            with redirect_stdout(io.StringIO()):
                 self._hub.quit()
+            stuck.cancel()
 
     def _record(self) -> None:
         self._tracker.setRecordingState(True)

@@ -10,7 +10,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyglet
@@ -89,7 +89,9 @@ class Keyboard:
             cause = _NO_PERMISSION if sys.platform == "darwin" else _NO_LIBRARY
             cause = cause if allowed else _NO_PRIORITY
             self.problems.append(f"the keyboard cannot time-stamp presses, because {cause}")
-        window.push_handlers(on_key_press=self._on_press, on_key_release=self._on_release)
+        window.push_handlers(
+            on_key_press=self._on_press, on_key_release=self._on_release, on_text=self._on_text
+        )
 
     def presses(self) -> list[Press]:
         """Give those not yet reported, without waiting. The window's events must be dispatched."""
@@ -104,7 +106,7 @@ class Keyboard:
             unclaimed = [one for one in self._stamped if one.press.key not in names]
             if match := same[:1] or unclaimed[-1:] * (not report.may_be_repeat):
                 self._stamped.remove(match[0])
-                presses.append(match[0].press)
+                presses.append(replace(match[0].press, text=report.press.text))
             elif self._device and now < report.reported + _DRIVER_LAG_S:
                 self._heard.append(report)
             elif not report.may_be_repeat:
@@ -155,3 +157,9 @@ class Keyboard:
 
     def _on_release(self, symbol: int, modifiers: int) -> None:
         self._released[symbol] = time.perf_counter()
+
+    def _on_text(self, text: str) -> bool:
+        """It follows the press that typed it."""
+        if self._heard and not (last := self._heard[-1]).press.text:
+            self._heard[-1] = replace(last, press=replace(last.press, text=text))
+        return True

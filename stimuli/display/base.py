@@ -18,9 +18,9 @@ class Press:
     """A key or the left mouse button going down. Holding it makes no further press."""
 
     time: float
-    key: str  # "mouse" for a click; empty for a typed character
+    key: str  # "mouse" for a click
     degrees: tuple[float, float] | None = None
-    text: str = ""  # a character as the keyboard's layout has it, where `key` is a place
+    text: str = ""  # what it typed under the keyboard's layout, where `key` is its place
 
 
 @dataclass(frozen=True)

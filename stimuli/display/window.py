@@ -74,7 +74,6 @@ class Window(Display):
         self._keyboard = keyboard(self._handle)
         self._handle.push_handlers(
             on_mouse_press=self._on_click,
-            on_text=self._on_text,
             on_close=self._on_close,
             on_activate=self._on_activate,
             on_deactivate=self._on_deactivate,
@@ -176,10 +175,6 @@ class Window(Display):
         if button == pyglet.window.mouse.LEFT and hasattr(self, "_screen"):
             x_deg, y_deg = self._screen.from_window((x, y), self._handle.get_size())
             self._heard.append(Press(self.now(), "mouse", (float(x_deg), float(y_deg))))
-
-    def _on_text(self, text: str) -> bool:
-        self._heard.append(Press(self.now(), "", text=text))
-        return True
 
     def _on_activate(self) -> None:
         self._active, self._keyboard.elsewhere = True, False

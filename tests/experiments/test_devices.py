@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from experiments.monitors.monitor import read_monitor
 from experiments.rig.checks import check_rig
 from experiments.running.attendance import Request
 from experiments.running.runner import run
-from stimuli.display.base import Desktop, Fault, Press
+from stimuli.display.base import Desktop, Fault
 
 SHORT = {
     "sessions.algorithm.practice_trials": 0,
@@ -165,7 +166,7 @@ def test_y_stops_whatever_the_layout(lab):
     class German(Rig):
         def presses(self, until):
             found = super().presses(until)
-            return found + [Press(p.time, "", text="y") for p in found if p.key == "z"]
+            return [replace(press, text="y") if press.key == "z" else press for press in found]
 
     assert sit(lab, German(lambda n: [(1.1, "escape"), (1.5, "z")])).stopped_by == "Escape"
 

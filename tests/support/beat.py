@@ -3,8 +3,8 @@
 python -m support.beat HZ QUEUE COMMAND ...
 
 QUEUE frames may wait their turn while the flip returns, as some drivers allow. For each flip,
-`shown.txt` gets the `time.perf_counter` at which a monitor would have shown it, and the grey level of
-its top left pixel.
+`shown.txt` gets the `time.perf_counter` at which a monitor would have shown it, and the grey level
+of its top left pixel.
 """
 
 import ctypes

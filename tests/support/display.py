@@ -81,7 +81,7 @@ class Rig(VirtualDisplay):
 
 
 class BeatingRig(Rig):
-    """Its subject sees each frame when the scanout shows it, and is there on a screen that is redrawn."""
+    """Its subject sees each frame when the scanout shows it, and leaves a text after 3 s."""
 
     def __init__(self, script=None, queue=0, variable=False, drawing_s=0.001):
         super().__init__(script)

@@ -1,4 +1,4 @@
-"""Sessions with no --pilot, in a real window that keeps a beat, with this process as the subject."""
+"""Sessions with no --pilot, in a real window that keeps a beat, answered from outside."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from itertools import pairwise
 
 import numpy as np
 import psutil
@@ -30,6 +31,7 @@ SPEED = {
     "tracks.adaptive.stop.trials": 3,
     "sessions": {"main": {"tracks": ["adaptive"]}},
     "counterbalancing": None,
+    "text.height_deg": 1.5,
     "breaks.after_spoilt_trials": 100,
 }
 
@@ -86,7 +88,9 @@ def watch_gabors(screen, process):
 
 def until_over(screen, process, step):
     """Repeat a step for as many trials as it takes, since a busy machine may drop a frame."""
+    deadline = time.monotonic() + 90
     while process.poll() is None:
+        assert time.monotonic() < deadline, "the session never ended"
         picture = grab(screen)
         if shows_gabors(picture):
             watch_gabors(screen, process)
@@ -123,8 +127,9 @@ def test_speed_with_triggers_a_photodiode_and_true_response_times(screen, lab, t
     with session(
         screen, lab, config, queue, devices={"triggers": {"port": terminal[1]}}
     ) as process:
-        threading.Thread(target=listen).start()
+        (listener := threading.Thread(target=listen)).start()
         until_over(screen, process, press)
+        listener.join()
     table, shown, record = events(lab), flashes(lab), record_of(lab)
     assert (record.header.data_set, record.finished, table.analysed.sum()) == ("real", True, 3)
     assert (record.sittings[0].problems_accepted, record.sittings[0].display.queued_frames) == (
@@ -138,7 +143,12 @@ def test_speed_with_triggers_a_photodiode_and_true_response_times(screen, lab, t
 
 
 def test_opl_with_keys(screen, lab):
-    changes = {"sessions.dots10.blocks": 1, "dots.step_rate_hz": RATE_HZ, "dots.size_deg": 0.3}
+    changes = {
+        "sessions.dots10.blocks": 1,
+        "dots.step_rate_hz": RATE_HZ,
+        "dots.diameter_arcmin": 20,
+    }
+    changes |= {"dots.spacing_sds": 5, "dots.frames": 6, "text.height_deg": 1}
     changes |= {
         "breaks.after_spoilt_trials": 100,
         "timing.feedback_s": 0.2,
@@ -246,7 +256,7 @@ def test_the_rig_test_measures_the_delay_to_light(screen, lab, terminal):
             )
             lit = [
                 float(now.split()[0])
-                for was, now in zip(lines, lines[1:], strict=False)
+                for was, now in pairwise(lines)
                 if was.endswith(" 0") and now.endswith(" 255")
             ]
             for shown in lit[reported:]:

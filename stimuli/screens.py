@@ -29,7 +29,7 @@ def open_window(screen_number: int) -> Display:
     if sys.platform == "win32":  # or a scaled desktop would stretch our pixels
         ctypes.windll.shcore.SetProcessDpiAwareness(2)
     try:
-        with redirect_stdout(sys.stderr):
+        with _psychopy_kept_quiet():
             from stimuli.devices.keyboard import Keyboard  # these need a screen, and are slow
             from stimuli.display.window import Window
 
@@ -50,7 +50,7 @@ def card_with_no_screen(screen: Screen, curve: LuminanceCurve) -> tuple[str, Car
         The graphics card's name, and its errors.
     """
     try:
-        with redirect_stdout(sys.stderr):
+        with _psychopy_kept_quiet():
             import pyglet
 
             pyglet.options["headless"] = True
@@ -85,3 +85,14 @@ def virtual_screen(width: int = 1280, height: int = 720) -> Iterator[str]:
             yield f":{number}"
         finally:
             server.terminate()
+
+
+@contextmanager
+def _psychopy_kept_quiet() -> Iterator[None]:
+    """It prints to stdout, which is for results: as it loads, and from its log even at exit."""
+    with redirect_stdout(sys.stderr):
+        from psychopy import logging
+
+        logging.console.stream = sys.stderr
+        logging.console.setLevel(logging.ERROR)
+        yield

@@ -1,12 +1,7 @@
 """Holds a subject to the fixation dot, through PsychoPy's eye-tracker interface (ioHub)."""
 
-import io
 import math
-import socket
-import sys
-import threading
 from collections.abc import Iterable
-from contextlib import closing, redirect_stdout
 from typing import Any
 
 import yaml
@@ -14,12 +9,12 @@ from pydantic import Field, JsonValue
 from typing_extensions import override
 
 from stimuli.devices.device import Bench, Device, Event
+from stimuli.devices.hub import start_hub, stop_hub
 from stimuli.errors import DisplayError
 
 MOUSE = "eyetracker.hw.mouse.EyeTracker"
-_QUIT_S = 5
 _POLL_S = 0.004
-_ALIVE_S = 0.5  # between checks that the tracker is still connected, and the longest wait for it
+_ALIVE_S = 0.5  # between checks that the tracker still sends, and the longest wait for it
 
 
 class Gaze(Device):
@@ -44,15 +39,13 @@ class Gaze(Device):
 
     @override
     def open(self, bench: Bench) -> None:
-        from psychopy.iohub.client import ioHubConnection
-
         self._bench = bench
         self._hub: Any = None
+        self._sample: Any = None
         self._polled = self._checked = self._inside = bench.now()
         self._since = math.inf  # when gaze came to rest on the dot
         try:
-            with redirect_stdout(sys.stderr):
-                self._hub = ioHubConnection(self._hub_config(bench))
+            self._hub = start_hub(self._hub_devices(bench))
         except (Exception, SystemExit) as error:
             raise DisplayError(
                 f"ioHub did not start {self.tracker} ({error}); check its plugin and cable"
@@ -69,15 +62,23 @@ class Gaze(Device):
         """The tracker shows its own targets, in a window of its own."""
         if self.tracker == "mouse" and "calibration" not in self.settings:
             return
-        handle = self._bench.window.winHandle
+        from psychopy.hardware.eyetracker import EyetrackerCalibration
+        from psychopy.visual.target import TargetStim
+
+        window, outer = self._bench.window, self._bench.screen.size_px[1] / 50
+        target = TargetStim(window, radius=outer, innerRadius=outer / 4, units="pix")
+        procedure = dict(EyetrackerCalibration(window, self._tracker, target, units="pix"))
         self._hub.udp_client.sock.settimeout(None)
         self._tracker.setRecordingState(False)
-        handle.set_visible(False)
+        window.winHandle.set_visible(False)
         try:
-            self._tracker.runSetupProcedure()
+            own = _typed(self.settings.get("calibration", {}))
+            result = self._tracker.runSetupProcedure(procedure | own)
         finally:
-            handle.set_visible(True)
-            handle.activate()
+            window.winHandle.set_visible(True)
+            window.winHandle.activate()
+        if isinstance(result, str | None) or "ABORTED" in str(result):  # an error comes as a text
+            raise DisplayError("the tracker's calibration failed, or was broken off")
         self._record()
 
     @override
@@ -91,10 +92,13 @@ class Gaze(Device):
         if now > self._polled + _ALIVE_S:  # nothing is known of the time between
             self._inside = now
         self._polled, place = now, self._place()
-        if now > self._checked + _ALIVE_S or not place:
-            self._checked = now
-            if not self._tracker.isConnected():
-                raise DisplayError("the tracker does not answer")
+        if not place and not self._tracker.isConnected():
+            raise DisplayError("the tracker does not answer")
+        if now > self._checked + _ALIVE_S:  # a tracker that has hung still gives its last place
+            sample = self._tracker.getLastSample()
+            if place and isinstance(sample, list | tuple) and sample == self._sample:
+                raise DisplayError("the tracker has stopped sending samples")
+            self._checked, self._sample = now, sample
         near = place is not None and math.hypot(*place) <= self.radius_deg
         self._since = min(self._since, now) if near else math.inf
         self._inside = now if near else self._inside
@@ -105,14 +109,11 @@ class Gaze(Device):
     @override
     def close(self) -> None:
         if self._hub:
-            stuck = threading.Timer(_QUIT_S, self._hub._server_process.kill)  # quit waits for ever
-            stuck.start()
-            with redirect_stdout(io.StringIO()):
-                self._hub.quit()
-            stuck.cancel()
+            stop_hub(self._hub)
 
     def _record(self) -> None:
         self._tracker.setRecordingState(True)
+        self._checked = self._bench.now()
         self._hub.udp_client.sock.settimeout(_ALIVE_S)  # or a hub that died would hang the session
 
     def _place(self) -> list[float] | None:
@@ -124,10 +125,12 @@ class Gaze(Device):
         scale = screen.size_px[0] / self._bench.window.clientSize[0]  # 2 on a Retina screen
         return [round(float(v), 2) for v in screen.to_degrees([scale * v for v in pixels[:2]])]
 
-    def _hub_config(self, bench: Bench) -> dict[str, Any]:
+    def _hub_devices(self, bench: Bench) -> dict[str, Any]:
         width, height = (10 * side for side in bench.screen.size_cm)
         display = {
+            "psychopy_monitor_name": "psilab-iohub",  # or it overwrites Monitor Center's "default"
             "reporting_unit_type": "pix",
+            "color_space": "rgb",
             "device_number": bench.window.screen,
             "physical_dimensions": {"width": width, "height": height, "unit_type": "mm"},
             "default_eye_distance": {
@@ -142,12 +145,7 @@ class Gaze(Device):
         devices[MOUSE if self.tracker == "mouse" else str(self.tracker)] = tracker | _typed(
             self.settings
         )
-        with closing(
-            socket.socket(type=socket.SOCK_DGRAM)
-        ) as free:  # an earlier hub may hold the usual port
-            free.bind(("127.0.0.1", 0))
-            port = free.getsockname()[1]
-        return {"udp_port": port, "monitor_devices": [{name: own} for name, own in devices.items()]}
+        return devices
 
 
 def _typed(value: Any) -> Any:

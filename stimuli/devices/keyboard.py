@@ -81,6 +81,7 @@ class Keyboard:
         self._heard: list[_Report] = []
         self._stamped: list[_Report] = []
         self._released: dict[int, float] = {}  # infinity while the key is down
+        self._activated = False
         self._seen: set[tuple[int, float]] = set()
         self._offset, self._polled, self._lost = math.nan, time.perf_counter(), False
         allowed = _may_run_in_real_time()
@@ -90,13 +91,18 @@ class Keyboard:
             cause = cause if allowed else _NO_PRIORITY
             self.problems.append(f"the keyboard cannot time-stamp presses, because {cause}")
         window.push_handlers(
-            on_key_press=self._on_press, on_key_release=self._on_release, on_text=self._on_text
+            on_key_press=self._on_press,
+            on_key_release=self._on_release,
+            on_text=self._on_text,
+            on_activate=self._on_activate,
         )
 
     def presses(self) -> list[Press]:
         """Give those not yet reported, without waiting. The window's events must be dispatched."""
         if self._device:
             self._poll_driver()
+        if self._activated:  # what came before was typed into another window
+            self._heard, self._stamped, self._released, self._activated = [], [], {}, False
         now, presses = time.perf_counter(), []
         heard, self._heard = self._heard, []
         names = {report.press.key for report in heard}
@@ -154,6 +160,9 @@ class Keyboard:
         self._heard.append(_Report(Press(now, "return" if name == "enter" else name), now, repeat))
         self._released[symbol] = math.inf
         return True
+
+    def _on_activate(self) -> None:
+        self._activated = True
 
     def _on_release(self, symbol: int, modifiers: int) -> None:
         self._released[symbol] = time.perf_counter()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 import pyglet
-from psychopy import logging, monitors, visual
+from psychopy import monitors, visual
 from typing_extensions import override
 
 from stimuli.display.base import Desktop, Display, Fault, Press
@@ -46,7 +46,6 @@ class Window(Display):
     """
 
     def __init__(self, screen_number: int, keyboard: Callable[[Any], Keys]) -> None:
-        logging.console.setLevel(logging.ERROR)
         screens = pyglet.canvas.get_display().get_screens()
         if screen_number >= len(screens):  # PsychoPy would quietly use another
             raise DisplayError(

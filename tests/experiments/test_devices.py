@@ -4,10 +4,11 @@ import json
 import os
 import sys
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
-from support import GAMMA_READINGS, SMALL_SPEED, events, write_config, write_monitor
+from support import CONFIGS, GAMMA_READINGS, SMALL_SPEED, events, write_config, write_monitor
 from support.display import BeatingRig, Rig, is_stimulus
 
 from experiments import UserError, load_study
@@ -15,7 +16,9 @@ from experiments.monitors.monitor import read_monitor
 from experiments.rig.checks import check_rig
 from experiments.running.attendance import Request
 from experiments.running.runner import run
+from stimuli.devices import Bench, Gaze
 from stimuli.display.base import Desktop, Fault
+from stimuli.errors import DisplayError
 
 SHORT = {
     "sessions.algorithm.practice_trials": 0,
@@ -299,3 +302,19 @@ def test_calibrating_again_keeps_the_devices_and_monitor_center_needs_a_check(ps
         0.012,
         ["probe.py:Probe"],
     )
+
+
+def test_a_tracker_that_hangs_on_the_dot_is_not_believed(monkeypatch):
+    hub, display = MagicMock(), Rig()
+    tracker = hub.getDevice.return_value
+    tracker.getLastGazePosition.return_value = [0, 0]
+    tracker.getLastSample.side_effect = lambda: [min(display.now(), 3)]
+    monkeypatch.setattr("stimuli.devices.gaze.start_hub", lambda _: hub)
+    monitor, gaze = read_monitor(CONFIGS / "monitors/example.yaml"), Gaze(tracker="mouse")
+    window = MagicMock(clientSize=monitor.resolution_px)
+    gaze.open(Bench(display.now, monitor.geometry(), monitor.curve(), window))
+    with pytest.raises(DisplayError, match="stopped sending"):
+        while display.now() < 9:
+            display.sleep(display.now() + 0.01)
+            gaze.poll()
+    assert 3 < display.now() < 4.1

@@ -23,12 +23,18 @@ def xdotool(display, *arguments):
     return subprocess.run(command, env=env, check=True, capture_output=True, text=True).stdout
 
 
+def stopped(process):
+    """Stop one that is stuck, and give what it has said."""
+    process.terminate()
+    return f"It was stuck, after: {process.communicate(timeout=20)[1]}"
+
+
 def wait_for(display, condition, process):
     """The first picture of the screen that meets the condition."""
     deadline = time.monotonic() + 60
     while not condition(picture := grab(display)):
         assert process.poll() is None, process.stderr.read()
-        assert time.monotonic() < deadline, "the screen never showed what was expected"
+        assert time.monotonic() < deadline, stopped(process)
         time.sleep(0.02)
     return picture
 

@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 import pytest
 from support import SMALL_OPL, SMALL_SPEED, environment, events, write_config, write_monitor
-from support.outside import grab, running, shows_text, wait_for, xdotool
+from support.outside import grab, running, shows_text, stopped, wait_for, xdotool
 
 from experiments.monitors.monitor import read_monitor
 from experiments.storage.record import Record
@@ -52,20 +52,15 @@ def terminal():
 
 
 @contextmanager
-def session(screen, lab, config, queue=0, **monitor):
+def session(screen, lab, config, queue=0, instructed=True, **monitor):
     """Gives the process, once it has been taken past its instructions."""
-    command = (
-        "run",
-        config,
-        "--subject",
-        "1",
-        "--monitor",
-        write_monitor(lab, **MONITOR, **monitor),
-    )
+    monitor = write_monitor(lab, **MONITOR | monitor)
+    command = "run", config, "--subject", "1", "--monitor", monitor
     if subprocess.call(["chrt", "--fifo", "2", "true"], stderr=subprocess.DEVNULL):
         pytest.skip("a real session needs real-time priority, which this account lacks")
     with running(screen, lab, *command, beat=(RATE_HZ, queue)) as process:
-        go_on(screen, process, "space")
+        if instructed:
+            go_on(screen, process, "space")
         yield process
 
 
@@ -88,9 +83,9 @@ def watch_gabors(screen, process):
 
 def until_over(screen, process, step):
     """Repeat a step for as many trials as it takes, since a busy machine may drop a frame."""
-    deadline = time.monotonic() + 90
+    deadline = time.monotonic() + 60
     while process.poll() is None:
-        assert time.monotonic() < deadline, "the session never ended"
+        assert time.monotonic() < deadline, stopped(process)
         picture = grab(screen)
         if shows_gabors(picture):
             watch_gabors(screen, process)
@@ -145,16 +140,17 @@ def test_speed_with_triggers_a_photodiode_and_true_response_times(screen, lab, t
 def test_opl_with_keys(screen, lab):
     changes = {
         "sessions.dots10.blocks": 1,
+        "patches.eccentricity_deg": 6,
         "dots.step_rate_hz": RATE_HZ,
         "dots.diameter_arcmin": 20,
-    }
-    changes |= {"dots.spacing_sds": 5, "dots.frames": 6, "text.height_deg": 1}
-    changes |= {
+        "dots.spacing_sds": 5,
+        "dots.frames": 6,
+        "text.height_deg": 1,
         "breaks.after_spoilt_trials": 100,
         "timing.feedback_s": 0.2,
         "timing.fixation_s": 0.2,
     }
-    with session(screen, lab, write_config(lab, "opl", SMALL_OPL, changes)) as process:
+    with session(screen, lab, write_config(lab, "opl", SMALL_OPL, changes), width_cm=22) as process:
         while process.poll() is None:
             xdotool(screen, "key", "space", "sleep", 0.2, "key", "f", "sleep", 0.2, "key", "Up")
         assert process.returncode == 0, process.stderr.read()
@@ -232,6 +228,7 @@ def test_gaze_holds_a_trial_spoils_one_and_survives_its_hubs_death(screen, lab):
         xdotool(screen, "mousemove", 240, 240)
         watch_gabors(screen, process)
         for hub in psutil.Process(process.pid).children(recursive=True):
+            assert {link.laddr.ip for link in hub.net_connections()} == {"127.0.0.1"}
             hub.kill()
         go_on(screen, process, "r")
         time.sleep(1)
@@ -242,6 +239,24 @@ def test_gaze_holds_a_trial_spoils_one_and_survives_its_hubs_death(screen, lab):
     assert table.analysed.sum() == 3
     (place,) = (value for _, name, value in trials[1].events if name == "fixation break")
     assert place == pytest.approx([0, 6], abs=0.2)
+
+
+def test_a_tracker_is_calibrated_in_its_own_window_before_the_session(screen, lab):
+    quick = {"type": "THREE_POINTS", "target_duration": 0.2, "target_delay": 0.1}
+    devices = {"gaze": {"tracker": "mouse", "settings": {"calibration": quick}}}
+    config = write_config(lab, "speed", SMALL_SPEED, SPEED, {"devices": ["gaze"]})
+    with session(screen, lab, config, instructed=False, devices=devices) as process:
+
+        def shows_target(picture):
+            xdotool(screen, "key", "space", "sleep", 0.03)
+            return np.ptp(picture[415:450, 30:65]) > 80  # at the bottom left
+
+        wait_for(screen, shows_target, process)
+        xdotool(screen, "mousemove", 242, 240)
+        wait_for(screen, lambda p: xdotool(screen, "key", "space") or shows_gabors(p), process)
+        xdotool(screen, "sleep", 1, "key", "Left")
+        until_over(screen, process, lambda: xdotool(screen, "key", "Left"))
+        assert "PAUSED" not in process.stderr.read()
 
 
 def test_the_rig_test_measures_the_delay_to_light(screen, lab, terminal):

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from engine.arrays import Array, stream, take
+from engine.inference.drift import widening
 from engine.inference.fitting import fit
 from engine.models.candidates import Candidates
 from engine.models.model import Model
@@ -80,7 +81,7 @@ def asymptotes(model: Model, candidates: Candidates) -> Asymptotes:
 
 
 def rejected_rates(
-    model: Model, candidates: Candidates, data: Observations, log_likelihood: float, widening: float
+    model: Model, candidates: Candidates, data: Observations, log_likelihood: float
 ) -> list[RejectedRate]:
     """Set each fixed asymptote free in turn, and list the one that then fits far better, if any.
 
@@ -91,7 +92,6 @@ def rejected_rates(
         candidates: The study's stimuli.
         data: The trials.
         log_likelihood: The model's maximum on them.
-        widening: For the observer's drift.
     """
     ends, found = asymptotes(model, candidates), []
     if model.outcomes != 2 or not model.free or ends.ceiling - ends.floor < 0.1:
@@ -102,7 +102,8 @@ def rejected_rates(
     ):
         if fixed:
             freed = fit(_with_free_rate(model, ends, name), data, starts=20)
-            deviance = 2 * (freed.log_likelihood - log_likelihood) / widening**2
+            # Drift is judged with the rate free, or a wrong rate would pass for drift.
+            deviance = 2 * (freed.log_likelihood - log_likelihood) / widening(freed, data) ** 2
             if (p := float(special.chdtrc(1, max(deviance, 0)))) < _REJECTED:
                 found.append(RejectedRate(name, round(rate, 3), freed.parameters[_RATE], p))
     return sorted(found, key=lambda rate: rate.p)[:1]

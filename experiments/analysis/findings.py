@@ -64,7 +64,7 @@ def sharing(results: Results) -> Iterator[str]:
 
 def out_of_range(results: Results) -> Iterator[str]:
     """Say where a threshold that was asked for is missing from the means."""
-    found = [m for result in results.counted for m in result.measures[results.model.name]]
+    found = [m for result in results.counted for m in result.measures.get(results.model.name, ())]
     for name, count in Counter(m.name for m in found if math.isinf(m.value)).items():
         total = sum(m.name == name for m in found)
         yield (

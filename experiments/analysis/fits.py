@@ -141,7 +141,7 @@ class FitJob:
             if result.verdicts and result.flaw in (None, "misfit"):
                 best, model = result.verdicts[result.best], design.model(result.best)
                 result.rejected = rejected_rates(
-                    model, design.candidates, result.sample.data, best.log_likelihood, best.widening
+                    model, design.candidates, result.sample.data, best.log_likelihood
                 )
         return results
 

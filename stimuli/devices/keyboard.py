@@ -101,8 +101,10 @@ class Keyboard:
         """Give those not yet reported, without waiting. The window's events must be dispatched."""
         if self._device:
             self._poll_driver()
-        if self._activated:  # what came before was typed into another window
-            self._heard, self._stamped, self._released, self._activated = [], [], {}, False
+        if self._activated:  # any earlier stamps are of keys typed into another window
+            self._stamped.sort(key=lambda one: one.press.time)
+            del self._stamped[: max(0, len(self._stamped) - len(self._heard))]
+            self._activated = False
         now, presses = time.perf_counter(), []
         heard, self._heard = self._heard, []
         names = {report.press.key for report in heard}
@@ -162,7 +164,7 @@ class Keyboard:
         return True
 
     def _on_activate(self) -> None:
-        self._activated = True
+        self._activated, self._released = True, {}
 
     def _on_release(self, symbol: int, modifiers: int) -> None:
         self._released[symbol] = time.perf_counter()

@@ -165,7 +165,7 @@ def test_a_fixed_rate_is_rejected_only_if_wrong(guess, lapse, rejected):
     x = np.geomspace(0.01, 1, 9)
     model = model_of(written_in, ["x"], {"threshold": [0.02, 1]})
     data = counts(np.random.default_rng(0), weibull(x, 0.1, 3, lapse, guess), 100, x)
-    found = rejected_rates(model, Candidates({"x": x}), data, fit(model, data).log_likelihood, 1)
+    found = rejected_rates(model, Candidates({"x": x}), data, fit(model, data).log_likelihood)
     assert {rate.name: rate.estimate for rate in found} == pytest.approx(rejected, abs=0.05)
 
 

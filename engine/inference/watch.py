@@ -7,7 +7,7 @@ import numpy as np
 from engine.arrays import Array
 from engine.inference.screening import Flaw
 
-_AT_THE_START, _LATER = 4.5, 8.5  # nats against a sound subject: in all, and in some last stretch
+_AT_THE_START, _LATER = 2.5, 7.0  # nats against a sound subject: in all, and in some last stretch
 _LEAST_TRIALS = 6
 _RUN, _SUSPECT_RUN = 20, 8  # of one key
 _SLIPS = 0.04  # a sound subject's share of random answers, whatever the model says

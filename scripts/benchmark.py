@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from contextlib import closing
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
@@ -280,6 +281,9 @@ def frames():
     from experiments.running.frames import prepare
     from experiments.running.tracks import schedule_for
     from experiments.trials import Phase, Plan
+    from stimuli.apparatus import Apparatus
+    from stimuli.devices import Bench, Buttons, Gaze, Photodiode, Triggers
+    from stimuli.display.timing import Refresh
     from stimuli.library import RandomDots
     from stimuli.screens import open_window, virtual_screen
 
@@ -303,17 +307,34 @@ def frames():
         study.config, SHIPPED, monitor.geometry(window.size_px), monitor.curve()
     )
     window.prepare(appearance.screen, appearance.curve)
-    for name, stimuli in shown.items():
-        (phase,), _ = prepare([Phase(10, stimuli)], appearance, appearance.canvas(60), 60, 0)
-        times = []
-        for _ in range(600):  # the later frames are worked out as they are shown
-            start = time.thread_time()
-            window._compositor.draw(phase.next_scene())
-            window.presses(-np.inf)
-            times.append(time.thread_time() - start)
-            window.window.flip(clearBuffer=False)
-        ahead, live = (1e3 * np.median(half) for half in np.split(np.array(times), 2))
-        say(f"{name}, CPU time a frame", f"{ahead:.2f} ms, and {live:.2f} after 5 s (target 1)")
+    apparatus = Apparatus(window, Refresh(60, synchronised=True))
+
+    def measure(case):
+        for name, stimuli in shown.items():
+            (phase,), _ = prepare([Phase(10, stimuli)], appearance, appearance.canvas(60), 60, 0)
+            times = []
+            for frame in range(600):  # the later frames are worked out as they are shown
+                start = time.thread_time()
+                flipped = apparatus.flip(phase.next_scene(), marker=frame % 30 == 0)
+                apparatus.presses(-np.inf)
+                times.append(time.thread_time() - start)
+                window.sleep(flipped + 1 / 60)
+            ahead, live = (1e3 * np.median(half) for half in np.split(np.array(times), 2))
+            say(f"{name}, {case}", f"{ahead:.2f} ms a frame, and {live:.2f} after 5 s (target 1)")
+
+    measure("no device")
+    ports = (os.ttyname(os.openpty()[1]) for _ in range(3))
+    devices = {
+        "triggers": Triggers(port=next(ports)),
+        "photodiode": Photodiode(port=next(ports)),
+        "buttons": Buttons(port=next(ports), keys={"1": "left"}),
+        "gaze": Gaze(tracker="mouse"),
+    }
+    with closing(apparatus):
+        bench = Bench(window.now, appearance.screen, appearance.curve, window.window)
+        apparatus.connect(devices, bench)
+        measure("all four devices")
+        assert not apparatus.failed, apparatus.failed
 
 
 def simulation():

@@ -38,8 +38,11 @@ def test_examples_run(psilab, page):
             known[name].make_context(name, list(arguments))
             if language == "sh":
                 psilab(name, *arguments)
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text):
+        assert (target := page.parent / link if link else page).exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in (re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings), link
 
 
 def test_every_command_has_an_example_that_parses(psilab):

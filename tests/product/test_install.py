@@ -7,6 +7,7 @@ import sys
 import sysconfig
 
 import pytest
+from packaging.requirements import Requirement
 from support import ROOT, SIMULATED, environment
 
 UV = shutil.which("uv", path=ROOT / ".uv" / "bin")
@@ -49,3 +50,9 @@ def test_a_wheel_works_outside_the_checkout(lab, tmp_path):
     assert "a virtual one is used and a simulated observer answers" in demo.stderr
     assert json.loads(demo.stdout)["trials"]["used"] == 16
     assert "data are simulated" in (lab / json.loads(demo.stdout)["report"]).read_text("utf-8")
+
+
+def test_pip_can_read_the_pins_on_ubuntu():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    for marker in filter(None, (Requirement(line).marker for line in lines)):
+        assert "platform_release" not in str(marker)  # pip takes 6.8.0-45-generic for a version

@@ -39,7 +39,8 @@ def test_examples_run(psilab, page):
             if language == "sh":
                 psilab(name, *arguments)
     for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text):
-        assert (target := page.parent / link if link else page).exists(), link
+        target = page.parent / link if link else page
+        assert target.exists(), link
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in (re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings), link

@@ -22,6 +22,8 @@ _WORTH_A_WORKER = 6  # tasks of about a second; a worker takes a few seconds to 
 
 def in_order(title: str, tasks: Sequence[Callable[[], Result]], cores: int | None) -> list[Result]:
     """Do tasks of about a second each, with a progress bar, on all cores or on `cores`."""
+    if not tasks:
+        return []
     results: dict[int, Result] = {}
     cores = cores if len(tasks) > _WORTH_A_WORKER else 1
     with progress(title) as advance, threadpool_limits(1):

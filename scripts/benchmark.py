@@ -430,16 +430,12 @@ def analysis():
     if "PSILAB_BASELINE" not in os.environ:
         say("analyze", "skipped: set PSILAB_BASELINE")
         return
-    ours, released = (
-        Path(__file__).resolve().parents[1],
-        Path(os.environ["PSILAB_BASELINE"]).resolve(),
-    )
+    ours = Path(__file__).resolve().parents[1]
+    released = Path(os.environ["PSILAB_BASELINE"]).resolve()
 
     def run(checkout, *arguments):
-        command, env = (
-            [sys.executable, *map(str, arguments)],
-            os.environ | {"PYTHONPATH": str(checkout)},
-        )
+        command = [sys.executable, *map(str, arguments)]
+        env = os.environ | {"PYTHONPATH": str(checkout)}
         start, used = time.perf_counter(), sum(os.times()[2:4])
         subprocess.run(command, cwd=released, env=env, check=True, capture_output=True)
         return sum(os.times()[2:4]) - used, time.perf_counter() - start

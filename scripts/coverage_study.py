@@ -134,10 +134,8 @@ def flaws(rng, study, habit, designs={}):  # noqa: B006 (each worker keeps its t
         "guessing": lambda **given: chance + 0 * model.function(**given),
         "reversed": lambda **given: (1 - model.function(**given)) * chance / (1 - chance),
     }
-    truth, own = (
-        replace(model, function=functions[habit]),
-        {k: np.array([v]) for k, v in values.items()},
-    )
+    truth = replace(model, function=functions[habit])
+    own = {k: np.array([v]) for k, v in values.items()}
     run = simulate(Method.of(design), truth, own, [0], trials, int(rng.integers(2**32)))
     stimuli = dict(zip(design.candidates.columns, run.stimuli[0].T, strict=True))
     data = Observations.from_trials(stimuli, run.responses[0])

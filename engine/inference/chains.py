@@ -95,10 +95,8 @@ class _Level:
 
     def __init__(self, blocks: _Blocks, departures: Array, precisions: Array, used: Array) -> None:
         self.blocks, self.departures, self.used = blocks, departures * used, used
-        self.roots, self.pooled_root = (
-            _roots(precisions, used),
-            _roots(precisions.sum(axis=0), used),
-        )
+        self.roots = _roots(precisions, used)
+        self.pooled_root = _roots(precisions.sum(axis=0), used)
         self.errors = (self.roots**2).sum(axis=-1) + ~used  # variances, (blocks, free)
         self._typical_error = np.median(self.errors, axis=0) / 10
         self.sd = np.clip(self.departures.std(axis=1, keepdims=True), 1e-3, 0.9)

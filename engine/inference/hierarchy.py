@@ -84,8 +84,6 @@ def split_r_hat(draws: Array) -> Array:
     flat = np.concatenate(draws)
     scores = special.ndtri((flat.argsort(axis=0).argsort(axis=0) + 0.5) / len(flat))
     halves = np.concatenate(np.split(scores.reshape(draws.shape), 2), axis=1)
-    within, between = (
-        halves.var(axis=0, ddof=1).mean(axis=0),
-        halves.mean(axis=0).var(axis=0, ddof=1),
-    )
+    within = halves.var(axis=0, ddof=1).mean(axis=0)
+    between = halves.mean(axis=0).var(axis=0, ddof=1)
     return np.asarray(np.sqrt(1 - 1 / len(halves) + between / within))

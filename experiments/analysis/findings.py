@@ -106,10 +106,8 @@ def left_out(names: Sequence[str], total: int) -> list[str]:
 
 def verdict(results: Results, result: Compared) -> str:
     """Say which model one sample favours, and give its estimates."""
-    config, opening = (
-        results.config,
-        f"{result.sample.name} ({counted(result.sample.data.trials, 'trial')})",
-    )
+    config = results.config
+    opening = f"{result.sample.name} ({counted(result.sample.data.trials, 'trial')})"
     if result.flaw and not result.counted:
         return f"{opening}: {FLAWS[result.flaw].finding}."
     if not result.verdicts:

@@ -19,12 +19,10 @@ _FITS = (
     "Each model was fitted by bounded maximum likelihood from 100 starts. Parameters have 95% "
     "profile-likelihood intervals, and what was read off the curves has central credible ones. "
     "Where the counts at each stimulus were likelier under a beta-binomial observer than a "
-    "binomial "
-    "one, intervals were widened to allow for it (Schütt et al. 2016; η had a Beta(1, 5) prior). "
-    "Evidence was integrated over the continuous priors by adaptive importance sampling, or by "
-    "sequential Monte Carlo where that failed. Absolute fit was tested by a parametric bootstrap "
-    "of "
-    "the deviance, with 2,000 simulated data sets."
+    "binomial one, intervals were widened to allow for it (Schütt et al. 2016; η had a Beta(1, 5) "
+    "prior). Evidence was integrated over the continuous priors by adaptive importance sampling, "
+    "or by sequential Monte Carlo where that failed. Absolute fit was tested by a parametric "
+    "bootstrap of the deviance, with 2,000 simulated data sets."
 )
 _SCREENING = (
     "Answers were taken to be at chance if a model that ignores the stimulus led by a Bayes factor "

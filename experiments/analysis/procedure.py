@@ -86,10 +86,8 @@ def _apparatus(sitting: SittingHeader) -> str:
         return "Nothing was displayed."
     if (display := sitting.display) is None:
         return "psilab did not control the display."
-    monitor, (width, height) = (
-        Monitor.model_validate(display.monitor.model_dump()),
-        display.resolution_px,
-    )
+    monitor = Monitor.model_validate(display.monitor.model_dump())
+    (width, height) = display.resolution_px
     curve, calibration = monitor.curve(), "Its luminance was not calibrated."
     if monitor.readings:
         calibration = (

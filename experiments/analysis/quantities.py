@@ -135,10 +135,8 @@ def measures(results: Results) -> Iterator[Quantity]:
         texts, found = config.labels.get(held), dict[str, list[Entry]]()
         wanted = readout.settings_along(held) if held else None
         for result in results.counted:
-            subject, cell = (
-                results.layout.subject_of(result.sample),
-                results.layout.cell(result.sample),
-            )
+            subject = results.layout.subject_of(result.sample)
+            cell = results.layout.cell(result.sample)
             for m in result.measures[model]:
                 if np.isfinite(m.value) and (wanted is None or m.held in wanted):
                     level = (

@@ -117,7 +117,7 @@ def _completed(
         for name in dict.fromkeys(extra)
         if name not in (*settings.together, *study.config.stimuli)
     ]
-    implied = "subject" if "subject" in extra and not grouping.by else None
+    implied = "subject" if "subject" in extra and "file" not in named else None
     conditions = [*(name for name in extra if name != "subject"), *grouping.conditions]
     return Grouping(grouping.subject or implied, grouping.by, conditions)
 

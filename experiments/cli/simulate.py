@@ -110,10 +110,8 @@ def simulate(
             )
         part = track or ("tracks" if isinstance(task, OwnSimulation) else "")
         folder = out or folder.with_name("-".join(filter(None, [folder.name, part])))
-        settings, results = (
-            Settings(method or (), observers, trials, seed, jobs, scheduler, track),
-            [],
-        )
+        settings = Settings(method or (), observers, trials, seed, jobs, scheduler, track)
+        results = []
         for name, held in in_each_condition(study, condition, track).items():
             report, numbers = simulation_report(
                 simulate_study(held, settings, folder / name / "checkpoints")

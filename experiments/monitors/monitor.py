@@ -103,15 +103,13 @@ class Monitor(Entry):
         if self.colour_state and desktop.colour_state not in (None, self.colour_state):
             yield (
                 "the desktop's gamma ramp or colour profile has changed since the calibration; "
-                "turn "
-                "night light off and put the profile back, or check it with psilab calibrate NAME "
-                "--verify-only"
+                "turn night light off and put the profile back, or check it with psilab calibrate "
+                "NAME --verify-only"
             )
         if desktop.wayland and not self.wayland:
             yield (
                 "the desktop is Wayland, which may scale or tint frames unseen; log in with Xorg, "
-                "or "
-                "set the scale to 100%, turn night light off and put `wayland: true` in the "
+                "or set the scale to 100%, turn night light off and put `wayland: true` in the "
                 "monitor file"
             )
 

@@ -115,10 +115,8 @@ class TrialLog:
         With `strict`, a dropped frame makes the trial invalid.
         """
         first, last = self._stimulus_span(trial)
-        onset, shown = (
-            self.flips[first],
-            np.array(self.flips[first : last + 1] if last > first else []),
-        )
+        onset = self.flips[first]
+        shown = np.array(self.flips[first : last + 1] if last > first else [])
         pieces = np.split(
             shown, [place - first + 1 for place in sorted(self.idle) if place >= first]
         )

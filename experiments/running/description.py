@@ -36,10 +36,8 @@ def describe_sequence(plan: Plan, sequence: TrialSequence) -> str:
     values = config.values_of(plan.group, plan.name, "")
     if shared := {k: v for k, v in values.items() if k in varied or k in config.stimuli}:
         parts.append(f"{'Otherwise, the' if conditions else 'The'} {_settings(config, shared)}.")
-    fixed, alike = (
-        {name for values in plan.values.values() for name in values},
-        dict[str, dict[str, str]](),
-    )
+    fixed = {name for values in plan.values.values() for name in values}
+    alike = dict[str, dict[str, str]]()
     for name, track in {s.cells["track"]: s.track for s in sequence.strands.values()}.items():
         ranges = (
             listed(_ranges(config, track.design.candidates, fixed))

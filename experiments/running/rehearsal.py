@@ -69,10 +69,8 @@ def rehearse(
     with progress("Simulated subjects") as advance:
         for number, other in enumerate(given):
             advance(number, len(given))
-            subject, own = (
-                f"{number + 1:0{len(str(len(given)))}}",
-                derive_seed(seed, number) % 2**32,
-            )
+            subject = f"{number + 1:0{len(str(len(given)))}}"
+            own = derive_seed(seed, number) % 2**32
             truth[subject] = {k: other or simulated_subject(study, k, own) for k in config.sessions}
             with redirect_stderr(io.StringIO()):
                 _sit_all(study, data, subject, truth[subject], own)

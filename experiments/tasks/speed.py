@@ -189,10 +189,8 @@ class SpeedTask(Task):
         listen = question if timing.respond_during_stimulus else None
 
         def code(answers: Answers) -> Coding:
-            chose_probe, gain = (
-                answers["answer"] != side,
-                abs(probe.speed_deg_s) - abs(reference.speed_deg_s),
-            )
+            chose_probe = answers["answer"] != side
+            gain = abs(probe.speed_deg_s) - abs(reference.speed_deg_s)
             return Coding(int(chose_probe), chose_probe == (gain > 0) if abs(gain) > 1e-9 else None)
 
         return Trial(

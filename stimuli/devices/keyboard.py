@@ -129,11 +129,9 @@ class Keyboard:
     def _poll_driver(self) -> None:
         # PsychoPy lists keys that are down apart from those released; a held key comes in both.
         keys = [key for up in (False, True) for key in self._device.getKeys(waitRelease=up)]
-        before, theirs, now = (
-            time.perf_counter(),
-            logging.defaultClock.getTime(),
-            time.perf_counter(),
-        )
+        before = time.perf_counter()
+        theirs = logging.defaultClock.getTime()
+        now = time.perf_counter()
         offset = (
             now - theirs if now - before < _STEP_S / 2 or math.isnan(self._offset) else self._offset
         )

@@ -29,10 +29,8 @@ class Photodiode(SerialDevice):
     def open(self, bench: Bench) -> None:
         (width, height), side = bench.screen.size_px, self.size_px
         corner = ("right" in self.corner) * (width - side), ("top" in self.corner) * (height - side)
-        square, luminances = (
-            np.ones((side, side), np.float32),
-            (bench.curve.black, bench.curve.white),
-        )
+        square = np.ones((side, side), np.float32)
+        luminances = (bench.curve.black, bench.curve.white)
         self._patches = [(Bitmap(square, corner, luminance, True),) for luminance in luminances]
         self._white_left = 0
         self._listener = Listener(self.connect(), bench.now) if self.port else None

@@ -66,10 +66,8 @@ def test_one_parameter_against_quadrature(spread):
 
 
 def test_pairing_sharing_and_groups():
-    rng, model = (
-        np.random.default_rng(1),
-        model_of(normal, ["x"], {"mu": [-4, 4], "sigma": [0.3, 3]}),
-    )
+    rng = np.random.default_rng(1)
+    model = model_of(normal, ["x"], {"mu": [-4, 4], "sigma": [0.3, 3]})
     members = [
         member(
             rng,

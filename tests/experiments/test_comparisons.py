@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 from scipy import stats
-from support import CONFIGS, FIXTURES, SMALL_OPL, SMALL_SPEED, outside_data, write_config
+from support import CONFIGS, FIXTURES, SMALL_OPL, SMALL_SPEED, outside_data, sit, write_config
 
 TWO_CONDITIONS = FIXTURES / "cases" / "two_conditions.yaml"
 CURVE = {
@@ -30,21 +30,6 @@ def write_counts(lab, rows, seed=0):
     )
     pd.concat(parts).to_csv(lab / "t.csv", index=False)
     return "t.csv", "--column", "successes=successes", "--column", "total=total", "--out", "out"
-
-
-def sit(psilab, config, subject, observer, *more):
-    return psilab(
-        "run",
-        config,
-        "--subject",
-        subject,
-        "--observer",
-        observer,
-        "--no-display",
-        "--seed",
-        subject,
-        *more,
-    )
 
 
 def analysis(psilab, config, *more):
@@ -312,3 +297,13 @@ def test_power_is_the_noncentral_ts(psilab, lab):
         assert row["power"] == pytest.approx(wanted, abs=0.08)
     assert len(rows) == 8
     assert "--effect" in psilab("simulate", CONFIGS / "csf.yaml", "--power", status=1).err
+
+
+@pytest.mark.parametrize("options", [(), ("--by", "track")])
+def test_fit_never_pools_the_subjects_of_psilabs_own_tables(psilab, lab, options):
+    config = write_config(lab, "coherence")
+    for subject in (1, 2):
+        sit(psilab, config, subject, "weibull:threshold=0.12,slope=2,lapse=0.02")
+    groups = psilab("fit", config, "data/coherence-simulated", "--json", *options).json["groups"]
+    assert len({group["group"]["subject"] for group in groups}) == 2
+    assert len(groups) == (4 if options else 2)

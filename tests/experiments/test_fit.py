@@ -131,10 +131,8 @@ def test_dallmanns_counts(psilab, lab):
 
 def test_target_selection_and_hostile_labels(psilab, lab):
     rng, names = np.random.default_rng(0), ["=cmd|'x'!A1", "<script>$a_$[/b]\x1b[2J"]
-    phase, soa = (
-        rng.choice(np.linspace(0, 5.5, 8), 6000),
-        rng.choice(np.linspace(-250, 250, 9), 6000),
-    )
+    phase = rng.choice(np.linspace(0, 5.5, 8), 6000)
+    soa = rng.choice(np.linspace(-250, 250, 9), 6000)
     response = rng.random(6000) < stats.norm.cdf(soa, 20 + 45 * np.sin(phase + 1), 80)
     table = pd.DataFrame({"who": names * 3000, "phase": phase, "soa": soa, "response": response})
     table.to_csv(lab / "t.csv")

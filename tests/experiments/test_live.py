@@ -5,7 +5,7 @@ import re
 
 import pytest
 from rich.console import Console
-from support import SMALL_SPEED, write_config, write_monitor
+from support import SMALL_SPEED, sit, write_config, write_monitor
 from support.display import Rig
 
 from experiments import load_study, terminal
@@ -13,21 +13,6 @@ from experiments.running.attendance import Request
 from experiments.running.runner import run
 
 SOUND = "weibull:threshold=0.12,slope=2,lapse=0.02"
-
-
-def sit(psilab, config, subject, observer, *more):
-    return psilab(
-        "run",
-        config,
-        "--subject",
-        subject,
-        "--seed",
-        subject,
-        "--observer",
-        observer,
-        "--no-display",
-        *more,
-    )
 
 
 @pytest.mark.parametrize(

@@ -99,3 +99,9 @@ def _matplotlib_cache():
     import matplotlib
 
     return matplotlib.get_cachedir()
+
+
+def sit(psilab, config, subject, observer, *more):
+    """A simulated subject, whose number is also the seed, sits their next session."""
+    options = "--subject", subject, "--seed", subject, "--observer", observer, "--no-display"
+    return psilab("run", config, *options, *more)

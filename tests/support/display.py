@@ -85,11 +85,9 @@ class BeatingRig(Rig):
 
     def __init__(self, script=None, queue=0, variable=False, drawing_s=0.001):
         super().__init__(script)
-        self.scanout, self.drawing_s, self.reading_since = (
-            Scanout(60, queue, variable),
-            drawing_s,
-            math.inf,
-        )
+        self.scanout = Scanout(60, queue, variable)
+        self.drawing_s = drawing_s
+        self.reading_since = math.inf
 
     def flip(self, scene):
         returns = self.scanout.submit(self.time + self.drawing_s)

@@ -1,6 +1,7 @@
 """A display and its devices as one, with every time that at which the subject saw or did it."""
 
 import math
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -150,10 +151,17 @@ class Apparatus:
         try:
             return call()
         except Exception as error:
-            self.failed[name] = str(error) or type(error).__name__
+            self.failed[name] = _cause(error, name)
             with suppress(Exception):
                 self.devices.pop(name).close()
             now = self.display.now()
             self._events.append(Event(now, f"{name} failed", self.failed[name]))
             self._presses.append(Fault(now, "", reason="device"))
             return None
+
+
+def _cause(error: Exception, device: str) -> str:
+    """With the line, if the device is FILE.py:CLASS."""
+    file = device.rpartition(":")[0]
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+    return (str(error) or type(error).__name__) + "".join(f", at line {n}" for n in lines[-1:])

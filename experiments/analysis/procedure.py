@@ -16,7 +16,8 @@ def procedure(subjects: Subjects, left_out: Mapping[str, str], withdrawn: int) -
     sittings = [sitting for record in records for sitting in record.sittings]
     versions = {(s.software["psilab"], s.software["psychopy-lib"]) for s in sittings}
     software = listed(f"psilab {own} on PsychoPy {psychopy}" for own, psychopy in sorted(versions))
-    apparatus = [f"Sessions were run by {software}.", *dict.fromkeys(map(_apparatus, sittings))]
+    displays = dict.fromkeys(part for sitting in sittings for part in _apparatus(sitting))
+    apparatus = [f"Sessions were run by {software}.", *displays]
     people = [*_subjects(subjects), *exclusions(left_out)]
     people += [f"Another {withdrawn} withdrew, and their data were not used."] * bool(withdrawn)
     people.append(
@@ -81,11 +82,13 @@ def _whose(having: Sequence[Record], every: Sequence[Record]) -> str:
     return f"For {listed(dict.fromkeys(f'sub-{record.header.subject}' for record in having))}, "
 
 
-def _apparatus(sitting: SittingHeader) -> str:
+def _apparatus(sitting: SittingHeader) -> Iterator[str]:
     if sitting.paced_by == "simulation":
-        return "Nothing was displayed."
+        yield "Nothing was displayed."
+        return
     if (display := sitting.display) is None:
-        return "psilab did not control the display."
+        yield "psilab did not control the display."
+        return
     monitor = Monitor.model_validate(display.monitor.model_dump())
     (width, height) = display.resolution_px
     curve, calibration = monitor.curve(), "Its luminance was not calibrated."
@@ -95,19 +98,14 @@ def _apparatus(sitting: SittingHeader) -> str:
             f"{monitor.calibrated or 'on an unstated date'}) was "
             "linearised and dithered in software."
         )
-    timing = ""
-    if display.queued_frames:
-        timing += (
-            f" Times were corrected for the {counted(display.queued_frames, 'frame')} that its "
-            "driver queued."
-        )
-    if monitor.light_delay_s is not None:
-        timing += (
-            f" Light followed each flip by {1000 * monitor.light_delay_s:.1f} ms, which was not "
-            "subtracted."
-        )
-    return (
+    yield (
         f"The display ({width}×{height} pixels, {monitor.width_cm:g} cm wide, "
         f"{display.refresh_hz:.0f} Hz, paced by {sitting.paced_by}) was viewed from "
-        f"{monitor.distance_cm:g} cm. {calibration}{timing}"
+        f"{monitor.distance_cm:g} cm. {calibration}"
     )
+    if display.queued_frames:
+        queued = counted(display.queued_frames, "frame")
+        yield f"Where the driver queued {queued}, times were corrected for that."
+    if monitor.light_delay_s is not None:
+        delay = f"{1000 * monitor.light_delay_s:.1f} ms"
+        yield f"Light followed each flip by {delay}, which was not subtracted."

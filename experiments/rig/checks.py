@@ -29,6 +29,10 @@ _MOST_DROPPED = 0.002  # of frames: one trial of a second in ten would be lost
 _LISTEN_S = 6
 _FLASHES, _FLASH_S = 20, 0.4
 _MOST_JITTER_S = 0.004  # of the light's delay, from its 10th to its 90th percentile
+_OUT_OF_STEP = (
+    "the light came before its flip, or long after; check that the box reports only the change "
+    "to white, and turn off triple buffering"
+)
 
 
 @dataclass(frozen=True)
@@ -99,13 +103,14 @@ def check_rig(monitor: Monitor, folder: Path, window: OpenWindow) -> Findings:
             asked = TextStyle(screen, 0.7, curve.black).text(
                 "Press a key, and each button of any box."
             )
-            keys = _listen(apparatus, grey.plus(asked), _LISTEN_S)
-            found.checks.append(_keyboard_check(keys, problems, display.notes()))
+            keys = Counter(_listen(apparatus, grey.plus(asked), _LISTEN_S))
             flashes = [
                 (apparatus.flip(grey, marker=1), _listen(apparatus, grey, _FLASH_S))[0]
                 for _ in range(_FLASHES * bool(apparatus.devices))
             ]
             events = apparatus.events()
+            keys -= Counter(event.value for event in events if event.name == "button")
+            found.checks.append(_keyboard_check(list(keys), problems, display.notes()))
             found.checks += _device_checks(apparatus, devices, events)
             if getattr(apparatus.devices.get("photodiode"), "port", None):
                 found.checks.append(_light_check(found, flashes, events))
@@ -215,14 +220,18 @@ def _listen(apparatus: Apparatus, scene: Scene, seconds: float) -> list[str]:
 
 def _keyboard_check(keys: list[str], prepared: list[str], notes: list[str]) -> Check:
     problem = "; ".join(one for one in (*prepared, *notes) if "keyboard" in one)
-    heard = f"heard {', '.join(dict.fromkeys(keys))}" if keys else "no key was pressed"
+    heard = f"heard {', '.join(keys)}" if keys else "no key was pressed"
     return Check("Keyboard", heard if problem else f"time-stamped by its driver; {heard}", problem)
 
 
 def _device_checks(apparatus: Apparatus, devices: Devices, events: list[Event]) -> Iterator[Check]:
     yield from (Check("Device", "not set up", problem) for problem in devices.problems)
     for name in devices.usable:
-        own = Counter(event.name for event in events if event.source == name and not event.spoils)
+        own = Counter(
+            f"{event.name} {event.value}" if event.name == "button" else event.name
+            for event in events
+            if event.source == name and not event.spoils
+        )
         found = "; ".join(f"{count} × {kind}" for kind, count in own.items()) or "no events"
         failure = apparatus.failed.get(name, "")
         yield Check(f"Device {name}", "failed" if failure else f"opened; {found}", failure)
@@ -237,9 +246,13 @@ def _light_check(found: Findings, flashes: list[float], events: list[Event]) -> 
     found.light_delays = delays = np.array([own[0] for own in after if len(own)])
     if len(delays) < 0.9 * len(flashes):
         problem = "put the photodiode on the patch, and check its threshold"
+        if len(lights) >= 0.9 * len(flashes):
+            problem = _OUT_OF_STEP
         return Check("Flip to light", f"{len(delays)} of {len(flashes)} flashes were seen", problem)
     low, median, high = np.quantile(delays, [0.1, 0.5, 0.9])
     words = f"{1000 * median:.1f} ms (80% from {1000 * low:.1f} to {1000 * high:.1f})"
+    if median < -_MOST_JITTER_S:
+        return Check("Flip to light", words, _OUT_OF_STEP)
     if high - low > _MOST_JITTER_S:
         return Check(
             "Flip to light",

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from inspect import cleandoc
 
 from pydantic import JsonValue, ValidationError
 
 from experiments.config.fields import Misplaced
-from experiments.config.lab_files import Sources, find_class
+from experiments.config.lab_files import Sources, file_of, find_class
 from experiments.errors import choose_from
 from experiments.monitors.monitor import Monitor
 from experiments.trials.task import Experiment
@@ -45,15 +44,22 @@ class Devices:
                 problem = (
                     f"unknown key; {choose_from(key, kind.model_fields)}"
                     if unknown
-                    else error["msg"]
+                    else error["msg"].removeprefix("Value error, ")
                 )
                 if key in study:
                     raise Misplaced((name, key), problem) from None
                 problems.append(f"{key}: {problem}")
+        else:
+            port = getattr(device, "port", None)
+            problems += [
+                f"{other} has {port} already; each needs a port of its own"
+                for other, earlier in self.usable.items()
+                if port and getattr(earlier, "port", None) == port
+            ]
         if problems:
+            place = "the monitor file or the config" if study else "the monitor file"
             self.problems.append(
-                f"device {name} is not set up under `devices` in the monitor file: "
-                f"{'; '.join(problems)}"
+                f"device {name} is not set up under `devices` in {place}: {'; '.join(problems)}"
             )
         else:
             self.usable[name] = device
@@ -61,32 +67,19 @@ class Devices:
 
 def study_devices(study: Experiment, monitor: Monitor) -> Devices:
     """Make those that the config names."""
-    devices, chosen = Devices(), study.config.devices
+    devices, chosen, rigs = Devices(), study.config.devices, monitor.devices or {}
     for place, choice in enumerate(chosen):
         with study.blaming(), study.document.blame("devices", place):
             if choice.kind in (earlier.kind for earlier in chosen[:place]):
-                raise Misplaced(("devices", place), "this device is listed twice; list it once")
-            try:
-                rig = (monitor.devices or {}).get(choice.kind, {})
-                devices.add(choice.kind, study.designs.sources, rig, choice.settings)
-            except Misplaced as error:
-                raise Misplaced(("devices", place, *error.keys), str(error)) from None
+                raise Misplaced((), "this device is listed twice; list it once")
+            sources = study.designs.sources
+            devices.add(choice.kind, sources, rigs.get(choice.kind, {}), choice.settings)
+    devices.problems += [
+        f"the monitor file names a device {name}, which is unknown; {choose_from(name, BUILT_IN)}"
+        for name in rigs
+        if chosen and name not in BUILT_IN and not file_of(name)
+    ]
     return devices
-
-
-def describe_devices(study: Experiment) -> list[str]:
-    """Give a sentence on each, as a Methods section would, with the config's settings."""
-    sentences = []
-    for choice in study.config.devices:
-        kind = find_class(choice.kind, study.designs.sources, BUILT_IN, Device)
-        words = " ".join(
-            cleandoc(kind.__doc__ or f"The device {choice.kind} was used.")
-            .partition("\n\n")[0]
-            .split()
-        )
-        settings = ", ".join(f"{key} {value}" for key, value in choice.settings.items())
-        sentences.append(f"{words.removesuffix('.')} ({settings})." if settings else words)
-    return sentences
 
 
 def _null(value: JsonValue) -> JsonValue:

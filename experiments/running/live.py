@@ -1,9 +1,9 @@
 """The technician's view of a sitting. It is drawn only between trials."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Self
+from typing import Any, Self
 
 from engine.inference.screening import Flaw
 from experiments.running.vigil import Vigil
@@ -39,6 +39,7 @@ class LiveView:
         self._blind, self._vigil = blind or study.config.blind, Vigil(study)
         self._counts, self._stack = Counter[str](), ExitStack()
         self._alarms: dict[Flaw, int] = {}  # the trial after which each was last said
+        self._since = " in this sitting" if rows else ""
         for row in rows:
             self._count(row)
 
@@ -73,7 +74,7 @@ class LiveView:
             yield f"  Practice: {counts['practice']} trials so far"
         if not self._blind:
             yield from result_lines(self._schedule.result())[:_MOST_TRACKS]
-        conduct = [f"easy trials right: {sum(easy)} of {len(easy)}"] * bool(easy)
+        conduct = [f"easy trials right{self._since}: {sum(easy)} of {len(easy)}"] * bool(easy)
         if sides := counts["left"] + counts["right"]:
             conduct.append(f"chose right: {counts['right'] / sides:.0%}")
         conduct.append(f"missed: {counts['missed'] + counts['early'] + counts['late']}")
@@ -87,10 +88,17 @@ class LiveView:
 
 def result_lines(result: Result) -> list[str]:
     """Give a line for each track's estimates or model probabilities."""
-    return [
-        f"  {heading}: " + ", ".join(f"{name} {_brief(value)}" for name, value in found.items())
-        for heading, found in result.items()
-    ]
+    return [f"  {heading}: {', '.join(_phrases(found))}" for heading, found in result.items()]
+
+
+def _phrases(found: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in found.items():
+        if name == "on_grid_edge":
+            yield f"{' and '.join(value)} at the grid's edge"
+        elif value is not None and name != "reversal_levels" and not name.endswith("_95"):
+            ends = found.get(f"{name}_95")
+            interval = " ({:.3g} to {:.3g})".format(*ends) if ends else ""
+            yield f"{name} {_brief(value)}{interval}"
 
 
 def _brief(value: object) -> str:

@@ -82,6 +82,8 @@ def open_rig(
             _refuse(problems)
         apparatus = stack.enter_context(closing(Apparatus(display, refresh)))
         bench = Bench(display.now, appearance.screen, appearance.curve, display.window)
+        if preflight.devices.usable:
+            say(f"Opening {', '.join(preflight.devices.usable)}.")
         apparatus.connect(preflight.devices.usable, bench)
         apparatus.calibrate(apparatus.devices if kind != "simulated" else ())
         problems += [f"device {name} did not open: {why}" for name, why in apparatus.failed.items()]

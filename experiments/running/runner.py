@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_limits
 from experiments.errors import UserError
 from experiments.monitors.monitor import study_monitor
 from experiments.running.attendance import Attendance, Request, attend
-from experiments.running.devices import describe_devices
 from experiments.running.live import LiveView
 from experiments.running.opening import Opened, OpenWindow, open_rig
 from experiments.running.preflight import Preflight
@@ -53,11 +52,12 @@ def run(study: Experiment, request: Request, window: OpenWindow = open_window) -
     ):
         schedule = schedule_for(attendance.plan, study.task)
         preflight = Preflight(study, attendance.plan.name, schedule, monitor)
-        _ = preflight.devices  # a fault in their settings is told before a record exists
+        devices = preflight.devices.usable.values()  # a fault is told before a record exists
+        described = [device.describe() for device in devices if not request.no_display]
         record = attendance.open_record(
             checksums=checksums(study.folder, preflight.files()),
             planned_trials=schedule.left,
-            description=" ".join([schedule.description(), *describe_devices(study)]),
+            description=" ".join([schedule.description(), *described]),
             columns=_columns(preflight),
             block_end=schedule.block_end,
         )

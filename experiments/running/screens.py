@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from experiments.errors import UserError
 from experiments.running.appearance import Appearance
 from experiments.terminal import say
 from stimuli.apparatus import Apparatus
@@ -106,6 +107,9 @@ class Screens:
     def await_readiness(self) -> None:
         """Go on only once a trial could be shown truly, and every device is ready for it."""
         deadline = self._now() + _READY_WITHIN_S
+        if self._rig.simulated:  # no one is there to mend a device
+            for name, why in self._apparatus.failed.items():
+                raise UserError(f"device {name} failed ({why})")
         while not self._rig.simulated:
             self.wait(-math.inf)
             cause, unready = self._hindrance(), self._apparatus.unready()

@@ -3,7 +3,11 @@
 from experiments.storage.headers import column
 
 FIRST_COLUMNS = {
-    "onset": column("The flip that showed the stimulus, from the start of the session", "s"),
+    "onset": column(
+        "The flip that showed the stimulus, from the start of the session; the trial's first "
+        "flip, if it ended sooner",
+        "s",
+    ),
     "duration": column("From that flip to the one that removed the last stimulus", "s"),
     "trial": column("The row's number in the record"),
     "sitting": column("Which run of the session the trial belongs to"),

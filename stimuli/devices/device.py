@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from inspect import cleandoc
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -55,8 +56,7 @@ class Device(BaseModel):
 
     They come from the study's config and the monitor file together. Every method is optional, and
     one that raises pauses the session until the device opens again. `items`, `on_flip` and `poll`
-    run on every refresh, and so must not wait. The docstring's first paragraph goes into the
-    Methods text.
+    run on every refresh, and so must not wait.
     """
 
     model_config = ConfigDict(
@@ -69,6 +69,11 @@ class Device(BaseModel):
     def problems(self) -> list[str]:
         """List what its settings lack. No hardware is touched."""
         return []
+
+    def describe(self) -> str:
+        """Give a sentence for the Methods text; by default, the docstring's first paragraph."""
+        words = cleandoc(self.__doc__ or f"The device {type(self).__name__} was used.")
+        return " ".join(words.partition("\n\n")[0].split())
 
     def open(self, bench: Bench) -> None:
         """Connect, or raise with the cause."""

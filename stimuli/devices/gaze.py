@@ -18,7 +18,7 @@ _ALIVE_S = 0.5  # between checks that the tracker still sends, and the longest w
 
 
 class Gaze(Device):
-    """An eye tracker held each trial until the subject fixated, and a break made it invalid."""
+    """An eye tracker, which holds each trial until the subject fixates, and spots a break."""
 
     radius_deg: float = Field(default=2, gt=0, le=30)
     """How far from the dot gaze may stray."""
@@ -35,7 +35,20 @@ class Gaze(Device):
 
     @override
     def problems(self) -> list[str]:
-        return [] if self.tracker else ["give its tracker"]
+        if self.tracker == "mouse" or (self.tracker or "").startswith("eyetracker."):
+            return []
+        return ["give its tracker as mouse, or in full, as in eyetracker.eyelink.EyeTracker"]
+
+    @override
+    def describe(self) -> str:
+        source = f"an eye tracker ({self.tracker})"
+        if self.tracker == "mouse":
+            source = "the mouse, standing in for an eye tracker"
+        return (
+            f"Gaze was read from {source}. Each trial waited for {self.hold_s:g} s of fixation "
+            f"within {self.radius_deg:g}° of the dot, and was replaced if gaze left that for over "
+            f"{self.grace_s:g} s, or was lost for over {self.blink_s:g} s."
+        )
 
     @override
     def open(self, bench: Bench) -> None:

@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from stimuli.devices.device import Device
+from stimuli.errors import DisplayError
 
 
 class SerialDevice(Device):
@@ -18,11 +19,22 @@ class SerialDevice(Device):
     baud: int = Field(default=115_200, gt=0)
     """The port's speed."""
 
+    @field_validator("port")
+    @classmethod
+    def _whole_name(cls, port: str | None) -> str | None:
+        if port and port.isdigit():
+            raise ValueError(f"give its whole name, such as COM{port} or /dev/ttyUSB{port}")
+        return port
+
     def connect(self) -> Any:
         """Open the port, as pyserial's `Serial`."""
         import serial
 
-        return serial.Serial(self.port, self.baud, timeout=0.1, write_timeout=0.02, exclusive=True)
+        waits = {"timeout": 0.1, "write_timeout": 0.02}
+        try:
+            return serial.Serial(self.port, self.baud, exclusive=True, **waits)
+        except serial.SerialException as error:
+            raise DisplayError(f"{self.port} is no serial port, or is not free ({error})") from None
 
 
 class Listener:
@@ -54,4 +66,4 @@ class Listener:
             while not self._closing.is_set():
                 self._bytes.extend((self._now(), byte) for byte in self._port.read(1))
         except Exception as error:
-            self._error = error
+            self._error = DisplayError(f"{self._port.port} seems to be unplugged: {error}")

@@ -12,6 +12,7 @@ from support import CONFIGS, GAMMA_READINGS, SMALL_SPEED, events, write_config, 
 from support.display import BeatingRig, Rig, is_stimulus
 
 from experiments import UserError, load_study
+from experiments.config.observers import ObserverChoice
 from experiments.monitors.monitor import read_monitor
 from experiments.rig.checks import check_rig
 from experiments.running.attendance import Request
@@ -133,7 +134,7 @@ def test_a_device_that_fails_pauses_with_the_cause_and_loses_nothing(lab, capsys
     table = events(lab)
     assert record.finished and table.analysed.sum() == 5
     assert table.invalid_reason.fillna("").tolist() == ["", "", "device", "", "", ""]
-    assert "PAUSED. Device probe.py:Probe failed (unplugged)" in capsys.readouterr().err
+    assert "PAUSED. Device probe.py:Probe failed (unplugged, at line 22)" in capsys.readouterr().err
     assert "failed unplugged" in table.device_events[2] and "mark 1" in table.device_events[3]
 
 
@@ -229,7 +230,15 @@ def test_a_parallel_port_gets_each_marker_and_then_zero(lab, monkeypatch):
     ("devices", "rig_file", "message"),
     [
         (["trigger"], {}, r"speed.yaml.*no device trigger.*triggers"),
-        ([{"gaze": {"radius": 2}}], {}, r"speed.yaml.*unknown key.*radius_deg"),
+        ([{"gaze": {"radius": 2}}], {}, r"speed.yaml:\d+: devices.0.gaze.radius: .*radius_deg"),
+        (["gaze"], {"gaze": {"tracker": "eyelink"}}, "in full, as in eyetracker"),
+        (["triggers"], {"triggers": {"port": 3}}, "such as COM3"),
+        (["triggers"], {"trigers": {"port": "x"}}, "trigers, which is unknown.*triggers"),
+        (
+            [{"triggers": {"port": "x"}}, {"photodiode": {"port": "x"}}],
+            {},
+            "triggers has x already",
+        ),
         (["gaze", "gaze"], {}, "listed twice"),
         (["triggers"], {}, "not set up under `devices` in the monitor file: give either its port"),
         (["probe.py:Probe"], {}, "mains_hz: Field required"),
@@ -245,6 +254,12 @@ def test_a_device_is_checked_before_the_first_trial(lab, devices, rig_file, mess
     with pytest.raises(UserError, match=message):
         sit(lab, rig := Rig(), {"devices": devices}, {"devices": rig_file})
     assert not rig.stimuli and not list(lab.glob("data/speed/sourcedata/sub-*"))
+
+
+def test_a_simulated_run_stops_at_a_device_that_fails(lab):
+    changes = {"devices": [{"probe.py:Probe": {"fails_at": 2}}]}
+    with pytest.raises(UserError, match=r"Probe failed \(unplugged"):
+        sit(lab, BeatingRig(), changes, RIG_FILE, observer=ObserverChoice("guessing", {}))
 
 
 def test_a_pilot_goes_on_without_a_device_that_does_not_open(lab):

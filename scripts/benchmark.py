@@ -309,18 +309,27 @@ def frames():
     window.prepare(appearance.screen, appearance.curve)
     apparatus = Apparatus(window, Refresh(60, synchronised=True))
 
+    swap = window.window.flip
+
     def measure(case):
         for name, stimuli in shown.items():
-            (phase,), _ = prepare([Phase(10, stimuli)], appearance, appearance.canvas(60), 60, 0)
+            (phase,), _ = prepare([Phase(20, stimuli)], appearance, appearance.canvas(60), 60, 0)
             times = []
-            for frame in range(600):  # the later frames are worked out as they are shown
+            window.window.flip = lambda **_: None  # PsychoPy's swap is timed apart
+            for frame in range(1200):  # those after 300 are worked out as they are shown
                 start = time.thread_time()
                 flipped = apparatus.flip(phase.next_scene(), marker=frame % 30 == 0)
                 apparatus.presses(-np.inf)
-                times.append(time.thread_time() - start)
-                window.sleep(flipped + 1 / 60)
-            ahead, live = (1e3 * np.median(half) for half in np.split(np.array(times), 2))
-            say(f"{name}, {case}", f"{ahead:.2f} ms a frame, and {live:.2f} after 5 s (target 1)")
+                drawn = time.thread_time()
+                swap(clearBuffer=False)
+                times.append([drawn - start, time.thread_time() - drawn])
+                window.sleep(flipped + (frame // 150 % 2) / 60)
+            own, swapping = 1e3 * np.median(np.reshape(times, (4, 2, 150, 2))[1:], axis=(0, 2)).T
+            say(
+                f"{name}, {case}",
+                f"{own[0]:.2f} ms a frame, and {own[1]:.2f} with sleeps between (target 1); "
+                f"the swap, {swapping[0]:.2f} and {swapping[1]:.2f}",
+            )
 
     measure("no device")
     ports = (os.ttyname(os.openpty()[1]) for _ in range(3))

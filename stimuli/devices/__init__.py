@@ -5,6 +5,7 @@ from stimuli.devices.device import Bench, Device, Event
 from stimuli.devices.gaze import Gaze
 from stimuli.devices.photodiode import Photodiode
 from stimuli.devices.ports import Listener, SerialDevice
+from stimuli.devices.reader import Reader
 from stimuli.devices.triggers import Triggers
 from stimuli.display.base import Press
 
@@ -15,4 +16,4 @@ BUILT_IN: dict[str, type[Device]] = {
     "gaze": Gaze,
 }
 
-__all__ = ["BUILT_IN", "Bench", "Device", "Event", "Listener", "Press", "SerialDevice"]
+__all__ = ["BUILT_IN", "Bench", "Device", "Event", "Listener", "Press", "Reader", "SerialDevice"]

@@ -1,6 +1,7 @@
 """Holds a subject to the fixation dot, through PsychoPy's eye-tracker interface (ioHub)."""
 
 import math
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,10 +11,11 @@ from typing_extensions import override
 
 from stimuli.devices.device import Bench, Device, Event
 from stimuli.devices.hub import start_hub, stop_hub
+from stimuli.devices.reader import Reader
 from stimuli.errors import DisplayError
 
 MOUSE = "eyetracker.hw.mouse.EyeTracker"
-_POLL_S = 0.004
+_POLL_S = 0.005
 _ALIVE_S = 0.5  # between checks that the tracker still sends, and the longest wait for it
 
 
@@ -54,9 +56,8 @@ class Gaze(Device):
     def open(self, bench: Bench) -> None:
         self._bench = bench
         self._hub: Any = None
-        self._sample: Any = None
-        self._polled = self._checked = self._inside = bench.now()
-        self._since = math.inf  # when gaze came to rest on the dot
+        self._since = self._inside = math.inf  # when gaze came to the dot, and was last on it
+        self._reader: Reader[list[float] | None] | None = None
         try:
             self._hub = start_hub(self._hub_devices(bench))
         except (Exception, SystemExit) as error:
@@ -64,11 +65,10 @@ class Gaze(Device):
                 f"ioHub did not start {self.tracker} ({error}); check its plugin and cable"
             ) from None
         self._tracker = self._hub.getDevice("tracker")
-        if self._tracker is not None:
-            self._tracker.setConnectionState(True)
-            self._record()
-        if self._tracker is None or not self._tracker.isConnected():
-            raise DisplayError(f"ioHub found no {self.tracker}; check its plugin and cable")
+        if self._tracker is None:
+            raise DisplayError(f"ioHub found no {self.tracker}; check its plugin")
+        self._tracker.setConnectionState(True)
+        self._record()
 
     @override
     def calibrate(self) -> None:
@@ -81,6 +81,7 @@ class Gaze(Device):
         window, outer = self._bench.window, self._bench.screen.size_px[1] / 50
         target = TargetStim(window, radius=outer, innerRadius=outer / 4, units="pix")
         procedure = dict(EyetrackerCalibration(window, self._tracker, target, units="pix"))
+        self._stop_reading()
         self._hub.udp_client.sock.settimeout(None)
         self._tracker.setRecordingState(False)
         window.winHandle.set_visible(False)
@@ -100,11 +101,37 @@ class Gaze(Device):
 
     @override
     def poll(self) -> Iterable[Event]:
-        if (now := self._bench.now()) < self._polled + _POLL_S:
-            return ()
-        if now > self._polled + _ALIVE_S:  # nothing is known of the time between
-            self._inside = now
-        self._polled, place = now, self._place()
+        for now, place in self._reader.heard() if self._reader else ():
+            near = place is not None and math.hypot(*place) <= self.radius_deg
+            self._since = min(self._since, now) if near else math.inf
+            self._inside = now if near else self._inside
+            yield Event(now, "gaze", place, sample=True)
+            if now > self._inside + (self.grace_s if place else self.blink_s):
+                yield Event(now, "fixation break", place, spoils=True)
+
+    @override
+    def close(self) -> None:
+        self._stop_reading()
+        if self._hub:
+            stop_hub(self._hub)
+
+    def _record(self) -> None:
+        self._tracker.setRecordingState(True)
+        if not self._tracker.isConnected():
+            raise DisplayError(f"{self.tracker} does not answer; check its cable")
+        self._hub.udp_client.sock.settimeout(_ALIVE_S)  # or a hub that died would go unnoticed
+        self._checked = self._inside = self._bench.now()
+        self._since = math.inf
+        self._sample: Any = None
+        self._reader = Reader(self._read, self._bench.now)
+
+    def _stop_reading(self) -> None:
+        if self._reader:
+            self._reader.close()
+
+    def _read(self) -> list[list[float] | None]:
+        time.sleep(_POLL_S)
+        place, now = self._place(), self._bench.now()
         if not place and not self._tracker.isConnected():
             raise DisplayError("the tracker does not answer")
         if now > self._checked + _ALIVE_S:  # a tracker that has hung still gives its last place
@@ -112,22 +139,7 @@ class Gaze(Device):
             if place and isinstance(sample, list | tuple) and sample == self._sample:
                 raise DisplayError("the tracker has stopped sending samples")
             self._checked, self._sample = now, sample
-        near = place is not None and math.hypot(*place) <= self.radius_deg
-        self._since = min(self._since, now) if near else math.inf
-        self._inside = now if near else self._inside
-        broken = now > self._inside + (self.grace_s if place else self.blink_s)
-        events = [Event(now, "gaze", place, sample=True)]
-        return events + [Event(now, "fixation break", place, spoils=True)] * broken
-
-    @override
-    def close(self) -> None:
-        if self._hub:
-            stop_hub(self._hub)
-
-    def _record(self) -> None:
-        self._tracker.setRecordingState(True)
-        self._checked = self._bench.now()
-        self._hub.udp_client.sock.settimeout(_ALIVE_S)  # or a hub that died would hang the session
+        return [place]
 
     def _place(self) -> list[float] | None:
         """In degrees; None while the eye is lost."""

@@ -1,13 +1,13 @@
 """Serial ports, as trigger boxes, button boxes and photodiode boxes use them."""
 
-import threading
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import Field, field_validator
+from typing_extensions import override
 
 from stimuli.devices.device import Device
+from stimuli.devices.reader import Reader
 from stimuli.errors import DisplayError
 
 
@@ -37,33 +37,21 @@ class SerialDevice(Device):
             raise DisplayError(f"{self.port} is no serial port, or is not free ({error})") from None
 
 
-class Listener:
+class Listener(Reader[int]):
     """Reads an open port in a thread, so that each byte is stamped as it comes."""
 
     def __init__(self, port: Any, now: Callable[[], float]) -> None:
-        self._port, self._now = port, now
-        self._bytes: deque[tuple[float, int]] = deque()
-        self._error: Exception | None = None
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._read, daemon=True)
-        self._thread.start()
+        self._port = port
+        super().__init__(self._read, now)
 
-    def heard(self) -> Iterator[tuple[float, int]]:
-        """Yield the time and value of each new byte, and then raise whatever ended the reading."""
-        while self._bytes:
-            yield self._bytes.popleft()
-        if self._error:
-            raise self._error
-
+    @override
     def close(self) -> None:
         """Stop, and close the port."""
-        self._closing.set()
-        self._thread.join()
+        super().close()
         self._port.close()
 
-    def _read(self) -> None:
+    def _read(self) -> bytes:
         try:
-            while not self._closing.is_set():
-                self._bytes.extend((self._now(), byte) for byte in self._port.read(1))
-        except Exception as error:
-            self._error = DisplayError(f"{self._port.port} seems to be unplugged: {error}")
+            return bytes(self._port.read(1))
+        except OSError as error:
+            raise DisplayError(f"{self._port.port} seems to be unplugged: {error}") from None

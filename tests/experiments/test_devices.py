@@ -322,14 +322,14 @@ def test_calibrating_again_keeps_the_devices_and_monitor_center_needs_a_check(ps
 def test_a_tracker_that_hangs_on_the_dot_is_not_believed(monkeypatch):
     hub, display = MagicMock(), Rig()
     tracker = hub.getDevice.return_value
-    tracker.getLastGazePosition.return_value = [0, 0]
+    tracker.getLastGazePosition.side_effect = lambda: display.sleep(display.now() + 0.1) or [0, 0]
     tracker.getLastSample.side_effect = lambda: [min(display.now(), 3)]
     monkeypatch.setattr("stimuli.devices.gaze.start_hub", lambda _: hub)
     monitor, gaze = read_monitor(CONFIGS / "monitors/example.yaml"), Gaze(tracker="mouse")
     window = MagicMock(clientSize=monitor.resolution_px)
     gaze.open(Bench(display.now, monitor.geometry(), monitor.curve(), window))
+    read = []
     with pytest.raises(DisplayError, match="stopped sending"):
         while display.now() < 9:
-            display.sleep(display.now() + 0.01)
-            gaze.poll()
-    assert 3 < display.now() < 4.1
+            read += gaze.poll()
+    assert 3 < read[-1].time < 4.3

@@ -344,6 +344,7 @@ def frames():
         apparatus.connect(devices, bench)
         measure("all four devices")
         assert not apparatus.failed, apparatus.failed
+    os._exit(0)  # with no rendering, Mesa now and then crashes in its own exit handler
 
 
 def simulation():

@@ -81,7 +81,7 @@ class Keyboard:
         self._heard: list[_Report] = []
         self._stamped: list[_Report] = []
         self._released: dict[int, float] = {}  # infinity while the key is down
-        self._activated = False
+        self._activated, self._first_asked = False, math.inf
         self._seen: set[tuple[int, float]] = set()
         self._offset, self._polled, self._lost = math.nan, time.perf_counter(), False
         allowed = _may_run_in_real_time()
@@ -106,6 +106,7 @@ class Keyboard:
             del self._stamped[: max(0, len(self._stamped) - len(self._heard))]
             self._activated = False
         now, presses = time.perf_counter(), []
+        self._first_asked = min(self._first_asked, now)
         heard, self._heard = self._heard, []
         names = {report.press.key for report in heard}
         for report in heard:
@@ -150,7 +151,8 @@ class Keyboard:
         self._offset, self._polled = offset, now
 
     def _note_unstamped(self, press: Press) -> None:
-        if self._device and not self._lost and press.key in (*KEY_NAMES, "escape"):
+        expected = self._device and press.time > self._first_asked  # not as the window opened
+        if expected and not self._lost and press.key in (*KEY_NAMES, "escape"):
             self._lost = True
             self.notes.append(_UNSTAMPED)
 

@@ -109,10 +109,13 @@ def traced_megabytes(call):
     return f"{peak / 2**20:.0f} MB"
 
 
-def whole_command(*arguments, output="--out"):
+NO_CLOSING_CHECK = "from experiments import cli; cli.sessions.LEAST_TRIALS = 1e9; cli.main()"
+
+
+def whole_command(*arguments, output="--out", code="from experiments import cli; cli.main()"):
     """Seconds, and the peak memory of all its processes together."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "experiments.cli", *map(str, arguments), output, folder]
+        command = [sys.executable, "-c", code, *map(str, arguments), output, folder]
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:
@@ -140,8 +143,12 @@ def adaptive():
         ratio(f"Table 1 adaptive, {kind}, mean", trial_times(own, 750, 6).mean(), direct, 150)
     observer = "generalized:" + ",".join(f"{name}={value}" for name, value in TRUTH.items())
     options = ("--subject", 1, "--session", "algorithm", "--observer", observer, "--no-display")
-    memory = whole_command("run", SPEED, *options, output="--data")[1]
+    memory = whole_command("run", SPEED, *options, output="--data", code=NO_CLOSING_CHECK)[1]
     say("psilab run, Table 1's session with no window", f"{memory} (target 300)")
+    say(
+        "with the fits that check its answers",
+        whole_command("run", SPEED, *options, output="--data")[1],
+    )
 
 
 def exactness():

@@ -88,15 +88,15 @@ def run(
         _ask if sys.stdin.isatty() and not choice else None,
         blind,
     )
-    outcome = runner.run(load_experiment(config), request)
+    study = load_experiment(config)
+    outcome = runner.run(study, request)
     if note and outcome.record:
         outcome.data_set.add_note(subject, f"Session {outcome.session}. {note}")
-    study = load_experiment(config, with_prior=False)  # afresh, to let go of the tracks' tables
     summary = summarise(outcome, subject, as_json, blind or study.config.blind)
     if outcome.record and sum(outcome.record.analysed) >= LEAST_TRIALS:
         from experiments.analysis.records import session_findings  # pandas is slow to import
 
-        summary["findings"] = session_findings(study, outcome.record)
+        summary["findings"] = session_findings(study.with_prior(None), outcome.record)
         for finding in summary["findings"]:
             say(f"Take care: {finding}", as_json)
     if as_json:

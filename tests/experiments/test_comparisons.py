@@ -9,6 +9,8 @@ import yaml
 from scipy import stats
 from support import CONFIGS, FIXTURES, SMALL_OPL, SMALL_SPEED, outside_data, sit, write_config
 
+from experiments.running import runner
+
 TWO_CONDITIONS = FIXTURES / "cases" / "two_conditions.yaml"
 CURVE = {
     "stimuli.intensity": {"from": 1, "to": 16, "steps": 7},
@@ -236,6 +238,18 @@ def test_an_opl_guesser_gets_no_verdict(psilab, lab):
     config = write_config(lab, "opl", SMALL_OPL, {"sessions.dots10.blocks": 60})
     assert "answers are at chance" in sit(psilab, config, 1, "guessing").out
     assert "learning" not in analysis(psilab, config)[1]
+
+
+def test_a_config_edited_during_a_session_costs_no_closing_finding(psilab, lab, monkeypatch):
+    config, run = write_config(lab, "coherence"), runner.run
+
+    def run_and_edit(*arguments):
+        outcome = run(*arguments)
+        config.write_text("half: [typed")
+        return outcome
+
+    monkeypatch.setattr(runner, "run", run_and_edit)
+    assert "answers are at chance" in sit(psilab, config, 1, "guessing").out
 
 
 def test_conditions_as_people_type_them(psilab, lab):

@@ -1,6 +1,7 @@
 """Words and progress for the person at the terminal. Users' text is never read as markup."""
 
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -25,7 +26,8 @@ def _printable(text: object) -> str:
 
 def say(text: object, stderr: bool = True) -> None:
     """Results go to stdout, and all else to stderr."""
-    _console(stderr).print(_printable(text), soft_wrap=True)
+    # A bar takes these streams over, and keeps what is printed above itself.
+    print(_printable(text), file=sys.stderr if stderr else sys.stdout, flush=True)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], stderr: bool) -> None:

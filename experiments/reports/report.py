@@ -25,6 +25,7 @@ Row = Mapping[str, Any]
 Fields = dict[str, Any]  # a row that is being built, or part of a `--json` result
 _ROWS_OPEN = 12  # a longer table is folded away
 _ROWS_SHOWN = 1000
+_LONG = 45  # letters in a cell
 _AT_ONCE = 4  # figures in one task
 
 
@@ -62,6 +63,11 @@ class Block:
     def header(self) -> list[str]:
         """A table's column names, in the order first met."""
         return list(dict.fromkeys(key for row in self.rows for key in row))
+
+    @property
+    def prose(self) -> set[str]:
+        """A table's columns that hold a long text, and so are set left and wrapped."""
+        return {k for row in self.rows for k, value in row.items() if len(_cell(value)) > _LONG}
 
 
 @dataclass

@@ -12,6 +12,7 @@ import numpy as np
 from engine.arrays import Array, stream
 from experiments.config.lab_files import file_of, read_source
 from experiments.monitors.monitor import Monitor
+from experiments.reports.wording import counted
 from experiments.running.devices import Devices
 from experiments.running.opening import OpenWindow
 from experiments.running.preflight import measured_problems
@@ -141,8 +142,8 @@ def _display_checks(
         about(timing, "vertical sync", "refresh rate"),
     )
     if refresh.synchronised and not refresh.variable:
-        queue = f"{refresh.queued} frames, which sessions correct for" if refresh.queued else "none"
-        yield Check("Queue", queue, about(timing, "queues"))
+        queue = f"{counted(refresh.queued, 'frame')}, which sessions correct for"
+        yield Check("Queue", queue if refresh.queued else "none", about(timing, "queues"))
     else:
         yield Check("Queue", "it cannot be measured without a fixed beat", None)
     yield card_check(display.card)
@@ -220,7 +221,9 @@ def _listen(apparatus: Apparatus, scene: Scene, seconds: float) -> list[str]:
 
 def _keyboard_check(keys: list[str], prepared: list[str], notes: list[str]) -> Check:
     problem = "; ".join(one for one in (*prepared, *notes) if "keyboard" in one)
-    heard = f"heard {', '.join(keys)}" if keys else "no key was pressed"
+    if not keys:
+        return Check("Keyboard", "no key was pressed", problem or None)
+    heard = f"heard {', '.join(keys)}"
     return Check("Keyboard", heard if problem else f"time-stamped by its driver; {heard}", problem)
 
 

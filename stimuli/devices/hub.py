@@ -1,6 +1,7 @@
 """Starts PsychoPy's ioHub, a process that talks to the eye tracker, and mends it as it starts."""
 
 import runpy
+import signal
 import socket
 import subprocess
 import sys
@@ -44,6 +45,7 @@ def stop_hub(hub: Any) -> None:
 
 def _serve() -> None:
     """Run in the hub's own process."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the session ends it, in good order
     import psychopy
     from gevent.server import DatagramServer
     from psychopy.tools import monitorunittools

@@ -64,3 +64,13 @@ def test_a_terminal_is_drawn_on_only_between_trials(lab, monkeypatch):
         "with dropped frames: 1",
     ):
         assert words in screen.getvalue()
+
+
+def test_a_message_goes_above_the_view_so_that_no_redraw_erases_it(capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with terminal.progress("Session", lambda: ["its details"]) as advance:
+        advance(1, 2)
+        terminal.say("PAUSED [red]")
+    erase, up = "\x1b[2K", "\x1b[1A"
+    assert f"its details\r{erase}{up}{erase}PAUSED [red]\nSession" in capsys.readouterr().err

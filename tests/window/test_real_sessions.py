@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import subprocess
 import sys
 import threading
@@ -216,6 +217,8 @@ def test_gaze_holds_a_trial_spoils_one_and_survives_its_hubs_death(screen, lab):
     changes = {"devices": [{"gaze": {"radius_deg": 2}}], "timing.stimulus_s": 1}
     config = write_config(lab, "speed", SMALL_SPEED, SPEED, changes)
     with session(screen, lab, config, devices={"gaze": {"tracker": "mouse"}}) as process:
+        hubs = psutil.Process(process.pid).children(recursive=True)
+        hubs[0].send_signal(signal.SIGINT)  # as Ctrl-C does, which is the session's to handle
         watch_gabors(screen, process)
         xdotool(screen, "mousemove", 330, 240, "sleep", 0.3, "key", "Left")  # too late to matter
         deadline = time.monotonic() + 2
@@ -227,7 +230,7 @@ def test_gaze_holds_a_trial_spoils_one_and_survives_its_hubs_death(screen, lab):
         wait_for(screen, shows_text, process)
         xdotool(screen, "mousemove", 240, 240)
         watch_gabors(screen, process)
-        for hub in psutil.Process(process.pid).children(recursive=True):
+        for hub in hubs:
             assert {link.laddr.ip for link in hub.net_connections()} == {"127.0.0.1"}
             hub.kill()
         go_on(screen, process, "r")

@@ -34,6 +34,11 @@ NO_PORT_LIST = """import sys, types
 name = "serial.tools.list_ports_windows"
 sys.modules[name] = types.SimpleNamespace(comports=lambda include_links=False: [])
 """
+# Windows' own clocks tick 64 times a second. On Wine's finer ones, Dask waits for ever for a tie.
+COARSE_CLOCKS = """import functools, time
+for name in ("time", "monotonic"):
+    setattr(time, name, functools.partial(lambda fine: fine() * 64 // 1 / 64, getattr(time, name)))
+"""
 TRIALS = 4
 SMALL_STUDY = f"""from support import *
 write_monitor(".", resolution_px=[640, 480], width_cm=32, refresh_rate_hz=30)
@@ -46,7 +51,8 @@ write_config(".", "speed", SMALL_SPEED, {{
 
 
 def set_up():
-    pins = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    inputs = ("pyproject.toml", "constraints.txt", "scripts/wine.py")
+    pins = b"".join((ROOT / name).read_bytes() for name in inputs)
     stamp = HOME / f"installed-{hashlib.sha256(pins).hexdigest()[:16]}"
     if stamp.exists():
         return
@@ -63,7 +69,7 @@ def set_up():
     target += ["--python", sys.executable, "--target", str(PACKAGES), "-c", "constraints.txt"]
     uv = shutil.which("uv") or program("uv", ".uv")
     call(uv, "pip", "install", "-q", *target, ".[cluster]", "pytest", "jsonschema")
-    (PACKAGES / "sitecustomize.py").write_text(NO_PORT_LIST)
+    (PACKAGES / "sitecustomize.py").write_text(NO_PORT_LIST + COARSE_CLOCKS)
     lend_random_numbers()
     call("wineboot", "--init")
     call("winecfg", "-v", "win10")

@@ -27,7 +27,10 @@ def one_thread():
 def lab(monkeypatch):
     """The working folder. In memory where possible, since every trial waits for the disk."""
     memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-    with tempfile.TemporaryDirectory(prefix="psi lab é ", dir=memory) as folder:
+    held = os.name == "nt"  # by a worker that was started in it, and outlives the test
+    with tempfile.TemporaryDirectory(
+        prefix="psi lab é ", dir=memory, ignore_cleanup_errors=held
+    ) as folder:
         monkeypatch.chdir(folder)
         yield Path(folder)
         monkeypatch.undo()

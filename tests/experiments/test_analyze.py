@@ -63,6 +63,7 @@ def test_the_report_of_a_study_under_way(psilab, lab):
         assert refitted["models"][name]["log_evidence"] == pytest.approx(model["log_evidence"])
 
 
+@pytest.mark.skipif(not PSILAB, reason="under Wine, no commands are installed")
 def test_both_tasks_pass_the_bids_validator(psilab, lab, tmp_path):
     finish(psilab, write_config(lab, "speed", SMALL_SPEED), "1")
     sessions = {"first": {"dots": 10, "tracks": ["noise"]}, "then": {"dots": 10, "blocks": 2}}

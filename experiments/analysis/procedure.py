@@ -1,13 +1,22 @@
 """Methods text on what was done, from what the records say was really run."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from experiments.analysis.own import Subjects
 from experiments.monitors.monitor import Monitor
 from experiments.reports.wording import counted, listed
-from experiments.storage.headers import SittingHeader
+from experiments.storage.headers import Row, SittingHeader
 from experiments.storage.record import Record
+
+_REASONS = {
+    **dict.fromkeys(("missed", "early", "late"), "no answer in time"),
+    **dict.fromkeys(("interrupted", "focus"), "an interruption"),
+    "dropped": "dropped frames",
+    "fixation": "a fixation break",
+    "device": "a device's failure",
+}
 
 
 def procedure(subjects: Subjects, left_out: Mapping[str, str], withdrawn: int) -> list[str]:
@@ -20,9 +29,7 @@ def procedure(subjects: Subjects, left_out: Mapping[str, str], withdrawn: int) -
     apparatus = [f"Sessions were run by {software}.", *displays]
     people = [*_subjects(subjects), *exclusions(left_out)]
     people += [f"Another {withdrawn} withdrew, and their data were not used."] * bool(withdrawn)
-    people.append(
-        "Practice trials, trials with no answer and trials that were not valid were left out."
-    )
+    people.append(_trials_left_out(records))
     return [" ".join(people), " ".join(apparatus), *_sessions(records)]
 
 
@@ -31,6 +38,30 @@ def exclusions(left_out: Mapping[str, str]) -> Iterator[str]:
     for reason in dict.fromkeys(left_out.values()):
         names = [name for name, own in left_out.items() if own == reason]
         yield f"Group results leave out {listed(names)} ({reason})."
+
+
+def _trials_left_out(records: Sequence[Record]) -> str:
+    main = [
+        (row, used)
+        for record in records
+        for row, used in zip(record.rows, record.analysed, strict=True)
+        if row.trial_type == "main"
+    ]
+    reasons = Counter(_reason(row) for row, used in main if not used)
+    if not reasons:
+        return "Any practice was left out, and every main trial was valid."
+    counts = listed(f"{count:,} for {reason}" for reason, count in reasons.most_common())
+    return (
+        f"Any practice was left out, as were {reasons.total():,} of {len(main):,} main trials: "
+        f"{counts}."
+    )
+
+
+def _reason(row: Row) -> str:
+    if row.valid:
+        return "being in an unfinished block"
+    # Records of format 1 give no reason.
+    return _REASONS.get(row.text("invalid_reason"), "being unanswered or spoilt")
 
 
 def _subjects(subjects: Subjects) -> Iterator[str]:

@@ -12,6 +12,7 @@ from support import CONFIGS, GAMMA_READINGS, SMALL_SPEED, events, write_config, 
 from support.display import BeatingRig, Rig, is_stimulus
 
 from experiments import UserError, load_study
+from experiments.analysis.procedure import procedure
 from experiments.config.observers import ObserverChoice
 from experiments.monitors.monitor import read_monitor
 from experiments.rig.checks import check_rig
@@ -139,7 +140,8 @@ def test_a_device_that_fails_pauses_with_the_cause_and_loses_nothing(lab, capsys
 
 
 def test_a_trial_waits_for_a_device_and_one_that_it_spoils_is_replaced(lab, capsys):
-    probed(lab, BeatingRig(), strays_at=2, ready_after_s=16)
+    record = probed(lab, BeatingRig(), strays_at=2, ready_after_s=16)
+    assert "1 of 6 main trials: 1 for a fixation break." in procedure({"1": [record]}, {}, 0)[0]
     table = events(lab)
     assert table.onset[0] > 16 and "has held the trial for 10 s" in capsys.readouterr().err
     assert table.invalid_reason.fillna("").tolist() == ["", "fixation", "", "", "", ""]

@@ -37,8 +37,9 @@ def add_quality(
         every = [record for records in subjects.values() for record in records]
         rows.append({"subject": "all"} | _quality(task, every)[0])
     caption = (
-        "Trials used and left out. Invalid trials had a dropped frame; a pilot flags those but "
-        "uses them. Response times run from the start of the stimulus."
+        "Trials used and left out. Invalid trials were interrupted, or had a fixation break or a "
+        "dropped frame; a pilot uses those with dropped frames. "
+        "Response times run from the start of the stimulus."
     )
     report.table("data-quality", caption, rows)
     with report.folded(counted(len(doubts), "caution")) if doubts[5:] else nullcontext():

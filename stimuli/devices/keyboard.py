@@ -101,8 +101,8 @@ class Keyboard:
         """Give those not yet reported, without waiting. The window's events must be dispatched."""
         if self._device:
             self._poll_driver()
+        self._stamped.sort(key=lambda one: one.press.time)
         if self._activated:  # any earlier stamps are of keys typed into another window
-            self._stamped.sort(key=lambda one: one.press.time)
             del self._stamped[: max(0, len(self._stamped) - len(self._heard))]
             self._activated = False
         now, presses = time.perf_counter(), []
@@ -111,9 +111,10 @@ class Keyboard:
         names = {report.press.key for report in heard}
         for report in heard:
             same = [one for one in self._stamped if one.press.key == report.press.key]
-            # On another layout, the two name a key differently.
+            # On another layout, the two name a key differently. They agree on the order, and the
+            # driver may already know of later keys.
             unclaimed = [one for one in self._stamped if one.press.key not in names]
-            if match := same[:1] or unclaimed[-1:] * (not report.may_be_repeat):
+            if match := same[:1] or unclaimed[:1] * (not report.may_be_repeat):
                 self._stamped.remove(match[0])
                 presses.append(replace(match[0].press, text=report.press.text))
             elif self._device and now < report.reported + _DRIVER_LAG_S:

@@ -73,6 +73,19 @@ print(json.dumps([first, stepped, notes, keys("Escape"), window.notes()]))
     assert "set by +3600.000 s" in step[0] and "plugged in" in lost[0]
 
 
+def test_fast_typing_keeps_its_order_when_the_driver_is_ahead_of_the_window(screen, lab):
+    subprocess.run(["setxkbmap", "-display", screen, "de"], check=True)
+    after = """
+window.presses(window.now() + 0.3)
+subprocess.run("xdotool key 2 z".split())  # the driver calls it y
+window._handle.dispatch_events()
+subprocess.run("xdotool key 5 6 sleep 0.1".split())
+found = window._keyboard.presses() + window.presses(window.now() + 1)
+print(json.dumps([press.text for press in sorted(found, key=lambda press: press.time)]))
+"""
+    assert in_a_window(screen, lab, after) == ["2", "z", "5", "6"]
+
+
 def test_a_change_of_the_gamma_ramp_is_seen(screen, lab):
     after = """
 from Xlib.display import Display

@@ -8,10 +8,10 @@ from experiments.analysis.own import Subjects
 from experiments.monitors.monitor import Monitor
 from experiments.reports.wording import counted, listed
 from experiments.storage.headers import Row, SittingHeader
-from experiments.storage.record import Record
+from experiments.storage.record import MISSED, Record
 
 _REASONS = {
-    **dict.fromkeys(("missed", "early", "late"), "no answer in time"),
+    **dict.fromkeys(MISSED, "no answer in time"),
     **dict.fromkeys(("interrupted", "focus"), "an interruption"),
     "dropped": "dropped frames",
     "fixation": "a fixation break",

@@ -14,8 +14,7 @@ from experiments.errors import UserError
 def _digest_of_code() -> str:
     """Hash the source that a job's result rests on, alike on every system."""
     root = Path(__file__).parents[2]
-    patterns = ["engine/**/*.py", "experiments/config/*.py"]
-    patterns += ["experiments/*/jobs.py", "experiments/simulation/power.py"]
+    patterns = ("engine/**/*.py", "experiments/config/*.py", "experiments/*/jobs.py")
     paths = [path for pattern in patterns for path in root.glob(pattern)]
     sources = {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in paths}
     return hashlib.sha256(json.dumps(sources, sort_keys=True).encode()).hexdigest()

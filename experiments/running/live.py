@@ -8,6 +8,7 @@ from typing import Any, Self
 from engine.inference.screening import Flaw
 from experiments.running.vigil import Vigil
 from experiments.storage.headers import Result, Row
+from experiments.storage.record import MISSED
 from experiments.terminal import progress, say
 from experiments.trials.schedule import Schedule
 from experiments.trials.task import Experiment
@@ -77,7 +78,7 @@ class LiveView:
         conduct = [f"easy trials right{self._since}: {sum(easy)} of {len(easy)}"] * bool(easy)
         if sides := counts["left"] + counts["right"]:
             conduct.append(f"chose right: {counts['right'] / sides:.0%}")
-        conduct.append(f"missed: {counts['missed'] + counts['early'] + counts['late']}")
+        conduct.append(f"missed: {sum(counts[reason] for reason in MISSED)}")
         conduct.append(f"with dropped frames: {counts['with dropped frames']}")
         conduct += [f"fixation breaks: {counts['fixation']}"] * bool(self._study.config.devices)
         yield f"  {'; '.join(conduct).capitalize()}"

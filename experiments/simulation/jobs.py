@@ -3,13 +3,15 @@
 import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 from typing_extensions import override
 
-from engine import DesignError, Stop
-from engine.arrays import Array, Columns, normalise
+from engine import DesignError, Observations, Stop
+from engine.arrays import Array, Columns, normalise, take
+from engine.inference.fitting import fit
 from engine.inference.proportions import identified
 from engine.rules import RULES
 from engine.simulation import Method, draw_observers, simulate
@@ -137,3 +139,29 @@ class MethodJob(Job):
             "example_probabilities": chances[:examples],
             "example_stimuli": runs.stimuli[: min(examples, 1)],
         }
+
+
+@dataclass(frozen=True)
+class ArmJob(Job):
+    """Simulated subjects who sit one condition."""
+
+    model: str
+    tracks: tuple[str, ...]
+    lengths: tuple[int, ...]
+    truth: tuple[tuple[str, tuple[float, ...]], ...]  # each parameter's value for each observer
+
+    @override
+    def summary(self, designs: Designs, values: Columns) -> Summary:
+        model, tracks = designs.rivals.model(self.model), [designs.track(k) for k in self.tracks]
+        judge = designs.rivals.varied(models=(), stop=Stop(self.trials))
+        method = Method.of(tracks[0]) if len(tracks) == 1 else Method(tuple(tracks), judge)
+        truth = {name: np.array(own) for name, own in self.truth}
+        runs = simulate(method, model, truth, self.observers, self.trials, self.seed)
+        estimates = np.empty((len(self.observers), len(self.lengths), len(model.free)))
+        for (row, stimuli), (place, length) in product(
+            enumerate(runs.stimuli), enumerate(self.lengths)
+        ):
+            shown = take(dict(zip(judge.candidates.columns, stimuli.T, strict=True)), slice(length))
+            data = Observations.from_trials(shown, runs.responses[row, :length], model.outcomes)
+            estimates[row, place] = [own[0] for own in fit(model, data, starts=12).points.values()]
+        return {"estimates": estimates}

@@ -10,20 +10,15 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from typing_extensions import override
 
-from engine import Observations, Stop
-from engine.arrays import Array, Columns, derive_seed, stream, take
+from engine.arrays import Array, derive_seed, stream
 from engine.inference import differences
 from engine.inference.differences import Contrast, Estimates
-from engine.inference.fitting import fit
-from engine.simulation import Method, simulate
-from experiments.config.designs import Designs
 from experiments.config.recipe import Recipe
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.simulation.arms import Arm, arms_of, draw_subjects
-from experiments.simulation.jobs import Job, Summary
+from experiments.simulation.jobs import ArmJob
 from experiments.simulation.workers import complete, result_of
 
 SIZES = (4, 6, 8, 12, 16, 24, 32)  # subjects in each group
@@ -71,32 +66,6 @@ class PowerResults:
     sizes: Sequence[int]
     observers: int
     powers: Sequence[Power]
-
-
-@dataclass(frozen=True)
-class ArmJob(Job):
-    """Simulated subjects who sit one condition."""
-
-    model: str
-    tracks: tuple[str, ...]
-    lengths: tuple[int, ...]
-    truth: tuple[tuple[str, tuple[float, ...]], ...]  # each parameter's value for each observer
-
-    @override
-    def summary(self, designs: Designs, values: Columns) -> Summary:
-        model, tracks = designs.rivals.model(self.model), [designs.track(k) for k in self.tracks]
-        judge = designs.rivals.varied(models=(), stop=Stop(self.trials))
-        method = Method.of(tracks[0]) if len(tracks) == 1 else Method(tuple(tracks), judge)
-        truth = {name: np.array(own) for name, own in self.truth}
-        runs = simulate(method, model, truth, self.observers, self.trials, self.seed)
-        estimates = np.empty((len(self.observers), len(self.lengths), len(model.free)))
-        for (row, stimuli), (place, length) in product(
-            enumerate(runs.stimuli), enumerate(self.lengths)
-        ):
-            shown = take(dict(zip(judge.candidates.columns, stimuli.T, strict=True)), slice(length))
-            data = Observations.from_trials(shown, runs.responses[row, :length], model.outcomes)
-            estimates[row, place] = [own[0] for own in fit(model, data, starts=12).points.values()]
-        return {"estimates": estimates}
 
 
 def simulate_power(study: Study, settings: PowerSettings, folder: Path) -> PowerResults:

@@ -28,7 +28,7 @@ from experiments.storage.headers import (
 FORMAT = 2
 Beliefs = dict[str, float]  # the p_MODEL columns
 
-_MISSED = ("missed", "early", "late")
+MISSED = ("missed", "early", "late")  # the invalid reasons that mean no answer in time
 _PATIENCE_S = 5  # for another program to let go
 _AT_ONCE = 200  # trials in one read, so that a running session never waits long
 
@@ -123,7 +123,7 @@ class Record:
             elif row.trial_type in ("warm_up", "catch"):
                 counts["warm-up or catch"] += 1
             elif row.trial_type == "main":
-                missed = row.get("invalid_reason", None if row.key else "missed") in _MISSED
+                missed = row.get("invalid_reason", None if row.key else "missed") in MISSED
                 left_out = "in broken blocks" if row.valid else "missed" if missed else "invalid"
                 counts["used" if used else left_out] += 1
         return counts

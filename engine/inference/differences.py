@@ -40,8 +40,9 @@ class Estimates:
         return Estimates(*(values[rows] for values in vars(self).values()))
 
     def logarithms(self) -> "Estimates":
-        """Give the natural logarithms of a positive quantity."""
-        return Estimates(np.log(self.value), np.log(self.low), np.log(self.high), self.trials)
+        """Give the natural logarithms of a positive quantity, whose interval may reach 0."""
+        with np.errstate(divide="ignore"):
+            return Estimates(np.log(self.value), np.log(self.low), np.log(self.high), self.trials)
 
     def scores(self, weights: Array) -> "Estimates":
         """Sum each subject's cells with weights of shape (cells,) or (subjects, cells).

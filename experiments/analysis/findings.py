@@ -239,7 +239,7 @@ def learning(config: DesignConfig, quantity: Quantity, rate: Quantity) -> str:
     parts = []
     for column, cell in enumerate(rate.cells[:_MOST_NAMED]):
         value, low, high = (
-            100 * math.expm1(min(end, 99)) if quantity.log else end for end in rate.average(column)
+            100 * np.expm1(end) if quantity.log else end for end in rate.average(column)
         )
         verb = "falls" if high < 0 else "rises" if low > 0 else "shows no clear trend"
         ends = (-value, -high, -low) if high < 0 else (value, low, high)

@@ -63,7 +63,7 @@ def difference_json(found: Difference) -> Fields:
         "paired": mean.paired,
     }
     if ratio:
-        entry["ratio"] = np.exp(np.minimum([ratio.value, ratio.low, ratio.high], 700)).tolist()
+        entry["ratio"] = np.exp([ratio.value, ratio.low, ratio.high]).tolist()
     if found.of:
         entry["of"] = {"factor": found.of.factor, "between": list(found.of.between)}
     return entry

@@ -65,9 +65,9 @@ class Quantity:
         table = np.full((4, len(subjects), len(cells)), np.nan)
         for entry in entries:
             table[:, subjects[entry.subject], columns[tuple(entry.cell.values())]] = entry[2:]
-        open_below = table[1] == -np.inf
-        log = log and not (table[0] <= 0).any() and not (table[1, ~open_below] <= 0).any()
-        table[1, log & open_below] = 0
+        log = log and not (np.isfinite(table[:3]) & (table[:3] <= 0)).any()
+        if log:
+            table[1] = table[1].clip(min=0)  # an interval that is open below reaches 0
         return cls(*names, log, layout, list(subjects), cells, Estimates(*table))
 
     @property

@@ -27,7 +27,7 @@ def estimate_panels(
     means = np.transpose([quantity.average(column) for column in range(len(quantity.cells))])
     means = population.means if population else means
     x, axis = _x_axis(config, quantity, along)
-    each = list(lines(quantity.cells, along))
+    each, reach = list(lines(quantity.cells, along)), _reach(quantity)
     y_label, panels = axis_words(quantity.words, quantity.unit), []
     for start in range(0, min(len(each), 6 * _MOST_LINES), _MOST_LINES):
         series = []
@@ -39,10 +39,8 @@ def estimate_panels(
                 else 0
             )
             series += _subjects(quantity, members, places, colour)
-            mean, low, high = _within_reach(quantity, means[:, members])
-            series.append(
-                Series(places, mean, cell_words(config, cell), "joined", colour, (low, high))
-            )
+            (mean, low, high), label = means[:, members], cell_words(config, cell)
+            series.append(Series(places, mean, label, "joined", colour, (low, high), reach=reach))
         panels.append(Panel("", y_label=y_label, series=series, log_y=quantity.log, **axis))
     return panels
 
@@ -70,25 +68,21 @@ def _subjects(quantity: Quantity, members: Sequence[int], x: Array, colour: int)
     return [Series(*joined, "", style, colour) for style in ("faint", "faint points")]
 
 
-def _within_reach(quantity: Quantity, ends: Array) -> Array:
-    """An interval that runs off without limit is drawn only as far as keeps the rest readable."""
+def _reach(quantity: Quantity) -> tuple[float, float]:
+    """A very long interval is drawn only as far as keeps the rest readable."""
     low, high = np.nanmin(quantity.estimates.value), np.nanmax(quantity.estimates.value)
     reach = 2 * max(high - low, abs(low), abs(high))
-    return np.asarray(
-        np.clip(ends, *((low / 5, high * 5) if quantity.log else (low - reach, high + reach)))
-    )
+    return (low / 5, high * 5) if quantity.log else (low - reach, high + reach)
 
 
 def _by_subject(quantity: Quantity, population: PopulationParameter | None) -> Panel:
     estimates, count = quantity.estimates, len(quantity.subjects)
     order, x = estimates.value[:, 0].argsort(), np.arange(count)
-    own = _within_reach(
-        quantity, np.array([estimates.value, estimates.low, estimates.high])[:, order, 0]
-    )
+    own = np.array([estimates.value, estimates.low, estimates.high])[:, order, 0]
     mean, low, high = population.means[:, 0] if population else quantity.average(0)
-    band = _within_reach(quantity, np.repeat([[low], [high]], 2, axis=1))
+    band, reach = ([low, low], [high, high]), _reach(quantity)
     series = [
-        Series([-0.5, count - 0.5], [mean, mean], "population", "line", 0, (band[0], band[1])),
+        Series([-0.5, count - 0.5], [mean, mean], "population", "line", 0, band, reach=reach),
         Series(
             x - 0.12 * bool(population),
             own[0],
@@ -96,6 +90,7 @@ def _by_subject(quantity: Quantity, population: PopulationParameter | None) -> P
             "points",
             None,
             (own[1], own[2]),
+            reach=reach,
         ),
     ]
     if population:

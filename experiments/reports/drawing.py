@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.markers import CARETDOWN, CARETUP
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from experiments.reports.panels import Panel, Series
@@ -18,6 +19,7 @@ from experiments.reports.panels import Panel, Series
 # Okabe and Ito's colours, safe for colour-blind readers. Markers differ as well.
 _PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
 _MARKERS = "os^Dv<>"
+_ARROWHEAD: Any = {"linestyle": "", "markersize": 4, "mew": 0.8, "mfc": "none", "clip_on": False}
 _COLUMN_INCHES, _PAGE_INCHES = 3.35, 6.9  # a journal's 85 and 175 mm
 _LETTERS_AN_INCH = 16
 _LINE_INCHES = 0.13
@@ -199,7 +201,11 @@ def _series(axes: Axes, series: Series) -> None:
     }
     axes.plot(x, y, **common, **styles[series.style])
     if series.interval:
-        low, high = (np.asarray(end, float) for end in series.interval)
+        ends = np.asarray(series.interval, float)
+        low, high = ends.clip(*series.reach)
+        for end, cut, head in ((low, ends[0] < low, CARETDOWN), (high, ends[1] > high, CARETUP)):
+            if cut.any():
+                axes.plot(x[cut], end[cut], marker=head, color=colour, **_ARROWHEAD)
         if series.style in ("points", "joined"):
             axes.vlines(x, low, high, color=colour, linewidth=0.8)
         else:

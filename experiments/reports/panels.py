@@ -25,6 +25,7 @@ class Series:
         colour: A place in the palette; None is black.
         interval: The low and high ends of each y, drawn as bars on points and as a band on a line.
         weights: The areas of bubbles, on any scale.
+        reach: The least and greatest y to which intervals are drawn; a cut end gets an arrowhead.
     """
 
     x: ArrayLike
@@ -34,6 +35,7 @@ class Series:
     colour: int | None = None
     interval: tuple[ArrayLike, ArrayLike] | None = None
     weights: ArrayLike | None = None
+    reach: tuple[float, float] = (-np.inf, np.inf)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
-"""An interval that is open at one end stays open in every number that comes from it."""
+"""An interval that is open at one end stays open in every number and figure that comes from it."""
 
 import numpy as np
 import pytest
+from matplotlib.markers import CARETDOWN, CARETUP
 from scipy import stats
 from support import CONFIGS
 
 from experiments.analysis import findings
+from experiments.analysis.estimate_figures import estimate_panels
 from experiments.analysis.quantities import Entry, Quantity, differences_of, learning_rate
 from experiments.analysis.samples import Layout
 from experiments.analysis.tables import difference_json
 from experiments.loading import load_study
+from experiments.reports import drawing
 
 CONFIG = load_study(CONFIGS / "coherence.yaml").config
 DAYS = Layout([], "subject", [], ["day"], {"day": ["1", "2"]})
@@ -40,3 +43,12 @@ def test_subjects_with_open_ends_get_students_interval_of_their_logarithms():
     quantity = thresholds(*((f"s{v}", "1", v, -np.inf, 2 * v) for v in values))
     plain = stats.ttest_1samp(np.log(values), 0).confidence_interval()
     assert quantity.average(0) == pytest.approx([stats.gmean(values), *np.exp(plain)])
+
+
+def test_a_bar_that_is_cut_short_ends_in_an_arrowhead():
+    quantity = thresholds(("a", "1", 0.2, -np.inf, 0.4), ("a", "2", 0.1, 0.05, 30))
+    (axes,) = drawing._figure(estimate_panels(CONFIG, quantity), 1).axes
+    marks = {line.get_marker(): line.get_xydata().tolist() for line in axes.lines}
+    assert (marks[CARETDOWN], marks[CARETUP]) == ([[0, 0.02]], [[1, 1]])
+    bars = np.array(axes.collections[0].get_segments())[..., 1]
+    assert bars == pytest.approx(np.array([[0.02, 0.4], [0.05, 1]]))

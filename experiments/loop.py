@@ -6,7 +6,9 @@ import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from engine import ImpossibleResponseError
 from experiments.errors import UserError, choose_from

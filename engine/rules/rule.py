@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar
+
+from typing_extensions import Self, dataclass_transform
 
 from engine.arrays import Array
 from engine.models.candidates import Candidates

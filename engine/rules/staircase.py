@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from typing_extensions import override
+from typing_extensions import Self, override
 
 from engine.arrays import Array, chunks, stream, take
 from engine.errors import TrackKeyError

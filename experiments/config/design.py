@@ -1,9 +1,10 @@
 """What every study states: stimuli, parameters, models and tracks. It needs no display."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 from pydantic import Field, model_validator
+from typing_extensions import Self
 
 from engine.models.formulas import CONSTANTS, Formula
 from experiments.config.analysis import AnalysisConfig

@@ -107,7 +107,7 @@ class Document:
             return None if not node.style and node.value in ("", "~", "null") else node.value
         if isinstance(node, yaml.SequenceNode):
             for index, item in enumerate(node.value):
-                self._lines[*keys, index] = item.start_mark.line + 1
+                self._lines[(*keys, index)] = item.start_mark.line + 1
             return [self._plain(item, (*keys, index)) for index, item in enumerate(node.value)]
         return self._mapping(node, keys)
 

@@ -1,8 +1,9 @@
 """A model's entry in a config."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from typing_extensions import Self
 
 from engine.models.formulas import Formula
 from experiments.config.fields import Entry, Expression, Positive

@@ -1,7 +1,7 @@
 """What a study with a display adds: the screen, keys, texts, breaks and feedback."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -12,7 +12,7 @@ from pydantic import (
     model_serializer,
     model_validator,
 )
-from typing_extensions import override
+from typing_extensions import Self, override
 
 from experiments.config.fields import (
     Entry,

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from pydantic import Field, model_validator
-from typing_extensions import override
+from typing_extensions import Self, override
 
 from engine.models.formulas import CONSTANTS
 from experiments.config.design import DesignConfig

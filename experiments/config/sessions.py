@@ -1,8 +1,9 @@
 """The parts of a study's plan: sessions and their days, conditions and blocks, and groups."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
+from typing_extensions import Self
 
 from experiments.config.fields import (
     Count,

@@ -3,10 +3,11 @@
 import datetime
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
 import yaml
 from pydantic import Field, JsonValue, model_validator
+from typing_extensions import Self
 
 from experiments.config.document import Document
 from experiments.config.fields import Entry, Misplaced

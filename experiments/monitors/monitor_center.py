@@ -35,7 +35,7 @@ def read_monitor_center(path: Path, hints: Hints) -> Imported:
         scaled, scale = scaled_levels(path, levels, hints)
         pairs = zip(scaled.tolist(), values.tolist(), strict=True)
         readings = [(level, value) for level, value in pairs if math.isfinite(value)]
-        day = datetime.datetime.fromtimestamp(dates[name], datetime.UTC).date().isoformat()
+        day = datetime.datetime.fromtimestamp(dates[name], datetime.timezone.utc).date().isoformat()
     except (
         ValueError,
         TypeError,

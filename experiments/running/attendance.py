@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -112,7 +112,7 @@ class Attendance:
         """Describe a sitting that begins now, with these columns, and how it is displayed."""
         before = self.earlier.columns if self.earlier else columns
         return SittingHeader(
-            started=datetime.now(UTC),
+            started=datetime.now(timezone.utc),
             problems_accepted=[*self.problems, *problems],
             software={name: version(name) for name in _PACKAGES}
             | {"python": platform.python_version(), "system": platform.platform()},
@@ -126,7 +126,9 @@ class Attendance:
             return 0.0
         last = self.earlier.rows[-1]
         ended = last.onset + max(last.duration, last.response_time or 0)
-        return max((datetime.now(UTC) - self.earlier.sittings[0].started).total_seconds(), ended)
+        return max(
+            (datetime.now(timezone.utc) - self.earlier.sittings[0].started).total_seconds(), ended
+        )
 
 
 @contextmanager
@@ -187,7 +189,7 @@ def _too_soon(
     gap_h = config.sessions[progress.visits[label].session].least_gap_h
     if not (before := progress.day_before(label)) or not gap_h or request.kind != "real":
         return []
-    since_s = (datetime.now(UTC) - progress.sessions[before].ended).total_seconds()
+    since_s = (datetime.now(timezone.utc) - progress.sessions[before].ended).total_seconds()
     if since_s >= 3600 * gap_h:
         return []
     problem = (

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from engine.inference.screening import Flaw
 from experiments.running.vigil import Vigil

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from itertools import count
 from pathlib import Path
 from typing import get_args
@@ -139,7 +139,7 @@ class DataSet:
     def add_note(self, subject: str, text: str) -> None:
         """Keep a note beside a subject's records, in a file of its own so that any two merge."""
         self.require_subject(subject)
-        now = datetime.now(UTC)
+        now = datetime.now(timezone.utc)
         path = self.folder(subject) / f"note-{now:%Y%m%dT%H%M%S%f}.txt"
         write_whole(path, f"{now.astimezone():%Y-%m-%d %H:%M}: {text}\n".encode(errors="replace"))
 

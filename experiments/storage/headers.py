@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Literal, NotRequired
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
-from typing_extensions import TypedDict, override
+from typing_extensions import NotRequired, TypedDict, override
 
 from experiments.config.design import PooledModel, PopulationPrior
 from experiments.config.fields import Label

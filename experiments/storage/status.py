@@ -2,7 +2,8 @@
 
 from collections import Counter
 from contextlib import suppress
-from typing import NotRequired, TypedDict
+
+from typing_extensions import NotRequired, TypedDict
 
 from experiments.config.counterbalancing import Order, orders
 from experiments.errors import UserError

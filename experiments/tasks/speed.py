@@ -1,11 +1,11 @@
 """Speed discrimination between two drifting Gabors (Cooke et al. 2018)."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, model_validator
-from typing_extensions import override
+from typing_extensions import Self, override
 
 from experiments.config.fields import Entry, KeyPath, Misplaced, Seconds, require_known
 from experiments.config.procedure import Key, Keys, TaskConfig

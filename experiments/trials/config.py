@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import (
     BeforeValidator,
@@ -13,7 +13,7 @@ from pydantic import (
     model_serializer,
     model_validator,
 )
-from typing_extensions import override
+from typing_extensions import Self, override
 
 from engine.models.formulas import CONSTANTS
 from experiments.config.fields import (

@@ -3,11 +3,11 @@
 import itertools
 import math
 from abc import abstractmethod
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, model_validator
-from typing_extensions import override
+from typing_extensions import Self, override
 
 from stimuli.display.scene import Aperture, Wave
 from stimuli.geometry import Array

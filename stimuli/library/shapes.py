@@ -2,11 +2,10 @@
 
 from abc import abstractmethod
 from functools import lru_cache
-from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from typing_extensions import override
+from typing_extensions import Self, override
 
 from stimuli.display.scene import Bitmap
 from stimuli.display.text import TextStyle

@@ -1,9 +1,10 @@
 """The OPL task's part of a config."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, WrapValidator, model_validator
+from typing_extensions import Self
 
 from engine.opl.evidence import Condition
 from experiments.config.design import SimulationConfig

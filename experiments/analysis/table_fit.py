@@ -19,11 +19,15 @@ from experiments.errors import UserError
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted
 from experiments.tables.header import tidy
-from experiments.tables.sources import data_set_of
+from experiments.tables.sources import Source, data_set_of
 from experiments.tables.trials import OWN_COLUMNS, Reading, Trials, own_columns, read_trials
 from experiments.terminal import say
 
 _FILES_NAMED = 12
+_SHEETS_APART = (
+    "Each sheet is fitted apart. To compare them, add --condition sheet or --subject sheet; to "
+    "pool them, list sheet under analysis.together in the config."
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,11 @@ def fit_tables(
     with study.document.blame("models"):
         design = study.designs.rivals
         design.priors(seed)
-    grouping = _completed(grouping, own_columns(tables, reading.sheet), study, settings)
+    grouping = _completed(grouping, own_columns(tables, reading.sheets), study, settings)
+    placed = [tidy(name) for name in (*grouping.columns, *settings.together)]
+    sheets_apart = len(reading.sheets) > 1 and "sheet" not in placed
+    if sheets_apart:
+        grouping = replace(grouping, by=[*grouping.by, "sheet"])
     trials = read_trials(tables, replace(reading, by=grouping.columns))
     require_possible_levels(trials, design)
     _require_labels(trials, grouping)
@@ -71,22 +79,28 @@ def fit_tables(
     require_subjects(
         settings, {v for sample in layout.samples for v in layout.owner(sample).values()}
     )
-    paths, left_out = trials.paths, Counter(count_left_out(trials.frame)) + trials.skipped
+    sources = trials.sources
+    left_out = Counter(count_left_out(trials.frame)) + trials.skipped
     notes = [
-        _account(layout.samples, len(paths), left_out),
+        _account(layout.samples, len(sources), left_out),
         *trials.notes,
-        *_pooling(paths, layout),
+        *_pooling(sources, layout),
     ]
+    if sheets_apart:
+        notes.append(_SHEETS_APART)
     far = outside_range(trials, design)
     del trials  # the fits need the memory
     for note in notes:
         say(note)
-    results, source = fit_all(study, layout, settings, seed=seed, cores=cores), _source(list(paths))
+    results, source = (
+        fit_all(study, layout, settings, seed=seed, cores=cores),
+        _source(list(sources)),
+    )
     if not any(result.verdicts for result in results.every):
         flaws = "".join(f". {line[:-1]}" for line in findings.flaws(results))
         raise UserError(f"{source}: no fit exists: {results.every[0].reason}{flaws}")
-    title = source if len(paths) == 1 else counted(len(paths), "table")
-    report = Report(f"{config.study}: fits to {title}", _notice(paths))
+    title = source if len(sources) == 1 else counted(len(sources), "table")
+    report = Report(f"{config.study}: fits to {title}", _notice(sources))
     numbers = sections.add_results(report, results, seed)
     report.findings += far
     if len(layout.samples) > 1:
@@ -101,7 +115,7 @@ def fit_tables(
     report.text(" ".join([f"The trials came from {source}.", *kept, *gone]))
     for paragraph in analysis_methods(results, bool(numbers["population"])):
         report.text(paragraph)
-    return report, numbers | {"files": list(paths), "left_out": dict(left_out)}
+    return report, numbers | {"files": list(sources), "left_out": dict(left_out)}
 
 
 def _completed(
@@ -129,7 +143,7 @@ def _require_labels(trials: Trials, grouping: Grouping) -> None:
         if name not in OWN_COLUMNS[1:] and (empty := used["group", name].astype(str) == "").any():
             file, row = empty.idxmax()
             raise UserError(
-                f"{trials.paths[file]}, row {row}: this trial has no {name}; fill it in on every "
+                f"{trials.sources[file]}, row {row}: this trial has no {name}; fill it in on every "
                 "row"
             )
 
@@ -146,8 +160,9 @@ def _source(files: list[str]) -> str:
     return ", ".join(files[:_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _pooling(paths: dict[str, Path], layout: Layout) -> list[str]:
-    if len(paths) == 1 or layout.subject or layout.by:
+def _pooling(sources: dict[str, Source], layout: Layout) -> list[str]:
+    files = {source.file for source in sources.values()}
+    if len(files) == 1 or layout.subject or set(layout.by) - {"sheet"}:
         return []
     return [
         "All the tables are fitted as one observer's. To fit them apart, add --by file, or "
@@ -155,8 +170,8 @@ def _pooling(paths: dict[str, Path], layout: Layout) -> list[str]:
     ]
 
 
-def _notice(paths: dict[str, Path]) -> str:
-    names = [root.name for path in paths.values() if (root := data_set_of(path))]
+def _notice(sources: dict[str, Source]) -> str:
+    names = [root.name for source in sources.values() if (root := data_set_of(source.path))]
     kinds = [kind for kind in ("simulated", "pilot") if any(n.endswith(f"-{kind}") for n in names)]
     return f"These tables hold {' and '.join(kinds)} data." if kinds else ""
 

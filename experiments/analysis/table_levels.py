@@ -27,7 +27,7 @@ def require_possible_levels(trials: Trials, design: Design) -> None:
             file, number = used.index[row]
             level = labelled(take(stimuli, np.array([row])), model.labels)
             raise UserError(
-                f"{trials.paths[file]}, row {number}: model {model.name} cannot take "
+                f"{trials.sources[file]}, row {number}: model {model.name} cannot take "
                 f"{values_in_words({name: values[0] for name, values in level.items()})}"
                 f"{_remedy(stimuli, design.candidates.columns, row)}"
             )

@@ -47,7 +47,8 @@ def fit(
         ),
     ] = None,
     subject: Annotated[
-        str | None, Option(metavar="COLUMN", help="Names the subjects, for population results.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="Names the subjects, for population results."),
     ] = None,
     condition: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Fit its levels apart, and compare them.")
@@ -56,7 +57,7 @@ def fit(
         list[str] | None,
         Option(
             metavar="COLUMN",
-            help="Fit its levels apart, uncompared. Every table has the column file.",
+            help="Fit its levels apart, uncompared. Every table has the columns file and sheet.",
         ),
     ] = None,
     response: Annotated[
@@ -64,9 +65,12 @@ def fit(
         Option(metavar="LABEL=NUMBER", help="What a response's label means; none for no response."),
     ] = None,
     value: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="A dimension that has no column.")
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="A dimension, or the total, that has no column."),
     ] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")] = None,
+    sheet: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Of a workbook; repeat it for several.")
+    ] = None,
     share: Share = None,
     levels: Levels = None,
     include: Include = None,
@@ -90,16 +94,23 @@ def fit(
     # The table may hold the very subjects that a population prior was learnt from.
     study = load_study(config, posterior, with_prior=False)
     outcomes = study.config.responses
+    if subject and len(set(subject)) > 1:
+        raise UserError("--subject is given twice; one column must tell all the subjects apart")
+    labels = _assigned("--response", response)
     reading = Reading(
         dimensions={name: grid.labels for name, grid in study.config.stimuli.items()},
         outcomes=outcomes,
-        columns=dict(pairs("--column", column)),
-        constants=dict(pairs("--value", value)),
-        labels={label: _outcome(label, t, outcomes) for label, t in pairs("--response", response)},
+        columns=_assigned("--column", column),
+        constants=_assigned("--value", value),
+        labels={label: _outcome(label, text, outcomes) for label, text in labels.items()},
         where=pairs("--where", where),
-        sheet=sheet,
+        sheets=[*dict.fromkeys(sheet or ())],
     )
-    grouping = Grouping(subject, [*dict.fromkeys(by or ())], [*dict.fromkeys(condition or ())])
+    grouping = Grouping(
+        subject[0] if subject else None,
+        [*dict.fromkeys(by or ())],
+        [*dict.fromkeys(condition or ())],
+    )
     settings = analysis_settings(study, include, share, levels)
     report, numbers = fit_tables(study, tables, reading, grouping, settings, seed, jobs)
     name = tables[0].resolve().name if tables[0].is_dir() else tables[0].stem
@@ -107,6 +118,14 @@ def fit(
     path = publish(report, out or RESULTS / f"fit-{name}{more}", as_json, jobs)
     if as_json:
         print_json(numbers | {"report": path})
+
+
+def _assigned(option: str, texts: list[str] | None) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for name, value in pairs(option, texts):
+        if values.setdefault(name, value) != value:
+            raise UserError(f"{option} gives {name} as both {values[name]} and {value}; keep one")
+    return values
 
 
 def _outcome(label: str, text: str, outcomes: int) -> int | None:

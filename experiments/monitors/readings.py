@@ -22,6 +22,7 @@ _LUMINANCE = (
     r"^y\d*$",
 )
 _LEVEL = (r"(?i)level|gr[ae]y|intensity|pixel|^gl$|rgb|dac|input|value", r"(?i)^step|ddl")
+_WAVELENGTH = (r"(?i)(?<![a-z])nm(?![a-z])|wave.?l|lambda|λ",)
 _OTHER_UNITS = re.compile(r"\b(lux|lx|fl|ftl|foot.?lamberts?)\b", re.IGNORECASE)
 _SCATTER = 0.05  # of the range
 _REPEATS_WITHIN = 0.2  # of a reading; guns differ by more, and a drifting display by less
@@ -101,6 +102,14 @@ def _choose_columns(file: TableFile, table: Table, hints: Hints) -> tuple[str, l
     rest = [name for name in numeric if name not in levels + luminances]
     if len(rest) == 1 and len(levels) + len(luminances) == 1:
         levels, luminances = levels or rest, luminances or rest
+    # A colorimeter's table of greys may give each one's dominant wavelength too.
+    wavelengths = matching(_WAVELENGTH, numeric)
+    if wavelengths and (len(levels) != 1 or not luminances or levels[0] in wavelengths):
+        raise UserError(
+            f"{table.path} holds spectra, since column {wavelengths[0]} gives wavelengths. A "
+            "calibration needs the luminance of each grey level, in cd/m²; export those from the "
+            "instrument's program"
+        )
     if len(hints.luminance_columns) != 1:
         luminances = white_columns(table.path, luminances, rest if levels else [])
     if len(levels) != 1 or not luminances:

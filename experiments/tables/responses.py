@@ -16,6 +16,7 @@ _COUNTS = ("successes", "failures", "total")
 _SHARES = {"percent": 100, "proportion": 1}
 _TRUTHS = {"true": 1, "false": 0}
 RESPONSE_COLUMNS = ("response", *_COUNTS, *_SHARES)
+OTHER_ROWS = "If only some rows are trials, choose those with --where COLUMN=VALUE"
 
 
 def response_columns(given: list[str], outcomes: int) -> list[str]:
@@ -27,7 +28,7 @@ def response_columns(given: list[str], outcomes: int) -> list[str]:
         raise UserError(
             f"a table of counts needs --column for exactly two of {', '.join(_COUNTS)}, or for "
             "total and one of percent and proportion; none for response; and a study with two "
-            "responses"
+            "responses. If the total has no column, give --value total=NUMBER"
         )
     return given
 
@@ -44,7 +45,11 @@ def same(cell: str, value: str) -> bool:
 
 
 def read_counts(
-    table: Table, columns: Mapping[str, str], outcomes: int, labels: Mapping[str, int | None]
+    table: Table,
+    columns: Mapping[str, str],
+    outcomes: int,
+    labels: Mapping[str, int | None],
+    total: float | None = None,
 ) -> pd.DataFrame:
     """Count each row's outcomes.
 
@@ -53,6 +58,7 @@ def read_counts(
         columns: The table's column for each name that `response_columns` gave.
         outcomes: How many a trial can have.
         labels: The outcome that a response's text stands for; None for no response.
+        total: The number of trials in every row, if no column gives it.
 
     Returns:
         Shape (rows, outcomes), with NaN throughout a row that has no response.
@@ -62,6 +68,8 @@ def read_counts(
         counts = pd.DataFrame({k: given == k for k in range(outcomes)}, dtype=float)
         return counts.where(given.notna(), axis=0)
     found = {name: table.numbers(columns[name]) for name in _COUNTS if name in columns}
+    if total is not None:
+        found["total"] = pd.Series(total, table.cells.index)
     # An empty cell beside a count often stands for 0, and to drop its row would bias the fit.
     answered = pd.concat(
         [
@@ -76,13 +84,15 @@ def read_counts(
             problem = "this count is missing, though the row has responses; fill it in"
             raise table.refusal(columns[name], wrong, problem)
         if (wrong := (values < 0) | (values % 1 > 0) | (values > 1e9)).any():
-            raise table.refusal(columns[name], wrong, "a count must be a whole number, 0 or more")
+            problem = "a count must be a whole number, 0 or more, with no mark between thousands"
+            raise table.refusal(columns[name], wrong, problem)
     for name in _SHARES.keys() & columns:
         found["successes"] = _successes(table, columns[name], name, found["total"])
     successes = found["successes"] if "successes" in found else found["total"] - found["failures"]
     failures = found["failures"] if "failures" in found else found["total"] - successes
     if (wrong := (successes < 0) | (failures < 0)).any():
-        raise table.refusal(columns["total"], wrong, "the total is less than the count within it")
+        column = columns.get("total") or next(iter(columns.values()))
+        raise table.refusal(column, wrong, "the total is less than the count within it")
     return pd.DataFrame({0: failures, 1: successes}).where((successes + failures).notna(), axis=0)
 
 
@@ -101,7 +111,7 @@ def _outcome(cell: str, outcomes: int, labels: Mapping[str, int | None]) -> floa
     remedy = "map every label with --response LABEL=NUMBER, or LABEL=none if it means no response"
     if not labels and (loose_number(cell) or 0) >= outcomes:
         remedy += "; if this column counts responses, name it with --column successes=NAME"
-    raise CellError(cell, f"{problem}; {remedy}")
+    raise CellError(cell, f"{problem}; {remedy}. {OTHER_ROWS}")
 
 
 def _successes(table: Table, column: str, kind: str, total: pd.Series) -> pd.Series:

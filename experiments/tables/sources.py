@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from experiments.errors import UserError
-from experiments.tables.table import TableFile
+from experiments.tables.formats import OTHER_FORMATS, is_workbook
+from experiments.tables.table import TableFile, table_name
 
 MAX_TABLES = 5000
 _SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".ods"}
@@ -14,6 +16,29 @@ _NO_TRIALS = re.compile(r"[.~]|readme|participants\.tsv", re.IGNORECASE)
 _BIDS_NAME = re.compile(
     r"sub-(?P<subject>[^_]+)(_ses-(?P<session>[^_]+))?_.*(events|beh)\.[a-z]+", re.IGNORECASE
 )
+
+
+@dataclass(frozen=True)
+class Source:
+    """One table: a file, or a sheet of a workbook.
+
+    Attributes:
+        path: The file, as the user named it.
+        file: Its path from the folder that all the tables share.
+        sheet: The sheet that the user named, if the file is a workbook.
+    """
+
+    path: Path
+    file: str
+    sheet: str | None = None
+
+    def __str__(self) -> str:
+        return table_name(self.path, self.sheet)
+
+    @property
+    def implied(self) -> dict[str, str]:
+        """The columns that the table has by its name alone, each with its one value."""
+        return {"file": self.file, "sheet": self.sheet or ""} | bids_labels(self.path)
 
 
 def bids_labels(path: Path) -> dict[str, str]:
@@ -28,11 +53,20 @@ def data_set_of(path: Path) -> Path | None:
     return next((f for f in folders if (f / "dataset_description.json").is_file()), None)
 
 
-def find_tables(paths: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:
-    """Put each folder's tables in its place.
+def find_tables(
+    paths: Sequence[Path], sheets: Sequence[str] = ()
+) -> tuple[dict[str, Source], list[str]]:
+    """List the tables in some files and folders.
+
+    Args:
+        paths: Files, and folders to search.
+        sheets: Those to read of every workbook; none if each has only one.
 
     Returns:
-        Each table once, under its path from the folder that they share; and notes for the user.
+        Each table once, under a short name of its own; and notes for the user.
+
+    Raises:
+        UserError: If a folder has no table, or there are too many.
     """
     found: dict[Path, Path] = {}
     notes: list[str] = []
@@ -42,7 +76,16 @@ def find_tables(paths: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:
     if len(found) > MAX_TABLES:
         raise UserError(f"there are {len(found):,} tables, past the limit of {MAX_TABLES:,}")
     shared = min(_shared_depth(next(iter(found)), path) for path in found)
-    return {Path(*full.parts[shared:]).as_posix(): path for full, path in found.items()}, notes
+    sources = {}
+    for full, path in found.items():
+        file = Path(*full.parts[shared:]).as_posix()
+        if sheets and is_workbook(path):
+            for sheet in sheets:
+                name = table_name(file, sheet) if len(sheets) > 1 else file
+                sources[name] = Source(path, file, sheet)
+        else:
+            sources[file] = Source(path, file)
+    return sources, notes
 
 
 def _shared_depth(first: Path, second: Path) -> int:
@@ -52,12 +95,19 @@ def _shared_depth(first: Path, second: Path) -> int:
 
 def _in_folder(folder: Path, notes: list[str]) -> list[Path]:
     tables = []
+    unread = []
     for parent, folders, names in os.walk(folder):
         if "report.html" in names:  # the tables below it are psilab's results
             folders.clear()
         folders[:] = [name for name in folders if name[0] != "." and name != "derivatives"]
         paths = [Path(parent, name) for name in names if not _NO_TRIALS.match(name)]
         tables += [path for path in paths if path.suffix.lower() in _SUFFIXES]
+        unread += _never_exported(paths)
+    if unread:
+        notes.append(
+            f"Left out, being in other formats: {', '.join(path.name for path in unread)[:500]}. "
+            f"{unread[0].name} is {OTHER_FORMATS[unread[0].suffix.lower()]}."
+        )
     roots = {path: root for path in tables if (root := data_set_of(path))}
     if len(data_sets := sorted(set(roots.values()))) > 1:
         listed = ", ".join(data_set.name for data_set in data_sets)
@@ -72,6 +122,13 @@ def _in_folder(folder: Path, notes: list[str]) -> list[Path]:
     if not tables:
         raise UserError(" ".join([f"{folder} holds no CSV, TSV or xlsx table to fit.", *notes]))
     return sorted(tables)
+
+
+def _never_exported(paths: list[Path]) -> list[Path]:
+    """Find the data files that have no table of the same name beside them."""
+    exported = {path.stem for path in paths if path.suffix.lower() in _SUFFIXES}
+    data = OTHER_FORMATS.keys() - {".json"}  # in a folder, those describe the data
+    return sorted(p for p in paths if p.suffix.lower() in data and p.stem not in exported)
 
 
 def _withdrawn(data_set: Path) -> set[str]:

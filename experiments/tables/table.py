@@ -10,12 +10,19 @@ import numpy as np
 import pandas as pd
 
 from experiments.errors import UserError
-from experiments.tables.cells import COMMENT, MAX_ROWS, TOO_WIDE, read_cells
+from experiments.tables.cells import COMMENT, MAX_ROWS, TOO_WIDE
+from experiments.tables.copies import fingerprints
+from experiments.tables.formats import read_cells
 from experiments.tables.header import Expected, count_numbers, find_header, is_comment, plain, tidy
 from experiments.tables.numbers import CellError, is_missing, numbers
 
 _SUMMARY = r"\s*(totals?|grand total|sum|mean|average)[\s:]*$"
 _REMARK = re.compile(f"(?P<summary>{_SUMMARY})|{COMMENT.pattern}", re.IGNORECASE)
+
+
+def table_name(path: Path | str, sheet: str | None) -> str:
+    """Name a file, or one sheet of it, in a message."""
+    return str(path) if sheet is None else f"{path}, sheet {sheet}"
 
 
 @dataclass(frozen=True)
@@ -25,10 +32,12 @@ class Table:
     Attributes:
         path: The file.
         cells: The text, indexed by row number.
+        sheet: Of a workbook, if one was named.
     """
 
     path: Path
     cells: pd.DataFrame
+    sheet: str | None = None
 
     def rows(self, chosen: pd.Series) -> "Table":
         """Keep the rows where `chosen` is true."""
@@ -68,15 +77,18 @@ class Table:
     def refusal(self, column: str, wrong: pd.Series, problem: object) -> UserError:
         """Make the error for the first row where `wrong` is true."""
         name = column.removeprefix("column ")
-        return UserError(f"{self.path}, row {wrong.idxmax()}, column {name}: {problem}")
+        table = table_name(self.path, self.sheet)
+        return UserError(f"{table}, row {wrong.idxmax()}, column {name}: {problem}")
 
 
 class TableFile:
     """A file whose header has been found, and whose data can be read once.
 
     Attributes:
+        name: The file and any sheet, for messages.
         header: The columns' names and units.
         skipped: How many rows were no data, by what they were. Complete after `read`.
+        fingerprints: Of the cells in every named column, after a `read` that asked for them.
     """
 
     def __init__(
@@ -95,9 +107,12 @@ class TableFile:
             max_rows: A longer file is refused.
         """
         self.path = path
+        self.sheet = sheet
+        self.name = table_name(path, sheet)
+        self.fingerprints = pd.DataFrame()
         self._top, self._blocks = read_cells(path, sheet, max_rows)
         if not self._top:
-            raise UserError(f"{path} is empty")
+            raise UserError(f"{self.name} is empty")
         self.header = find_header(self._top, expected)
         above = self.header.rows
         self.skipped = Counter(
@@ -120,7 +135,7 @@ class TableFile:
         found = found or [place for place, ours in enumerate(names) if tidy(ours) == tidy(name)]
         if len(found) > 1:
             raise UserError(
-                f"{self.path} has {len(found)} columns named {name}; rename all but one"
+                f"{self.name} has {len(found)} columns named {name}; rename all but one"
             )
         if found:
             return found[0]
@@ -129,11 +144,25 @@ class TableFile:
         known = f"Its columns are: {', '.join(filter(None, names))[:2000]}"
         if not self.header.present:
             known = f"It has no header, so its columns go by position, 1 to {len(names)}"
-        raise UserError(f"{self.path} has no column {name}. {known}{remedy}")
+        raise UserError(f"{self.name} has no column {name}. {known}{remedy}")
 
-    def read(self, places: Mapping[str, int]) -> Table:
-        """Read the rows of data, keeping the columns at `places` under the names given there."""
-        parts, summaries = [], []
+    def read(self, places: Mapping[str, int], fingerprint: bool = False) -> Table:
+        """Read the rows of data.
+
+        Args:
+            places: The place of each column to keep, under the name to give it.
+            fingerprint: Whether to fill `fingerprints`, by which a copy of the table is known.
+
+        Returns:
+            Those columns.
+
+        Raises:
+            UserError: If a row does not fit the table.
+        """
+        named = {tidy(name): place for place, name in enumerate(self.header.names) if name}
+        parts = []
+        prints = []
+        summaries = []
         for block in self._blocks:
             block = block[
                 (block.index >= self.header.first_row) & (block.to_numpy() != "").any(axis=1)
@@ -143,13 +172,16 @@ class TableFile:
             summaries += block.index[block[0].isin(totals)].tolist()
             block = block.drop(self._interruptions(block, remarks.keys() - totals, places.values()))
             self._require_headings(block)
-            kept = block.reindex(columns=list(places.values()), fill_value="").astype(object)
-            parts.append(kept.set_axis(list(places), axis=1))
+            parts.append(_columns_at(block, places))
+            if fingerprint:
+                prints.append(fingerprints(_columns_at(block, named)))
         cells = pd.concat(parts)
+        if fingerprint:
+            self.fingerprints = pd.concat(prints)
         if 0 < len(summaries) <= 2 and summaries[-1] == cells.index[-1]:
             problem = "this looks like a summary row; delete it"
-            raise UserError(f"{self.path}, row {summaries[0]}: {problem}")
-        return Table(self.path, cells)
+            raise UserError(f"{self.name}, row {summaries[0]}: {problem}")
+        return Table(self.path, cells, self.sheet)
 
     def _interruptions(
         self, block: pd.DataFrame, remarks: Iterable[str], places: Iterable[int]
@@ -172,7 +204,7 @@ class TableFile:
                 found.append(number)
             elif needed <= set(_key(cells)):
                 raise UserError(
-                    f"{self.path}, row {number}: this is a second header, with other columns than "
+                    f"{self.name}, row {number}: this is a second header, with other columns than "
                     "the first; keep the two tables in separate files"
                 )
         return found
@@ -184,9 +216,14 @@ class TableFile:
             if extra := len(_key(cells)):
                 under = "under {} headings" if self.header.present else "where most have {}"
                 raise UserError(
-                    f"{self.path}, row {number}: it has {width + extra} cells "
+                    f"{self.name}, row {number}: it has {width + extra} cells "
                     f"{under.format(width)}; {TOO_WIDE}"
                 )
+
+
+def _columns_at(block: pd.DataFrame, places: Mapping[str, int]) -> pd.DataFrame:
+    kept = block.reindex(columns=list(places.values()), fill_value="").astype(object)
+    return kept.set_axis(list(places), axis=1)
 
 
 def _key(cells: Iterable[str]) -> tuple[str, ...]:

@@ -2,18 +2,25 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from experiments.errors import UserError, choose_from
+from experiments.tables.copies import check_for_copies
 from experiments.tables.header import Expected, plain, tidy
 from experiments.tables.numbers import CellError, is_missing, loose_number
-from experiments.tables.responses import RESPONSE_COLUMNS, read_counts, response_columns, same
-from experiments.tables.sources import bids_labels, find_tables
+from experiments.tables.responses import (
+    OTHER_ROWS,
+    RESPONSE_COLUMNS,
+    read_counts,
+    response_columns,
+    same,
+)
+from experiments.tables.sources import Source, bids_labels, find_tables
 from experiments.tables.table import Table, TableFile
 
 # In psilab's own tables: the reason for leaving a row out, its column, and the cells that give it.
@@ -34,11 +41,11 @@ class Reading:
         dimensions: Each stimulus dimension, with its texts; none if it holds numbers.
         outcomes: How many responses a trial can have.
         columns: A table's own name, or position from 1, for a dimension or the responses.
-        constants: The value, as typed, of each dimension that has no column.
+        constants: The value, as typed, of each dimension that has no column, and of `total`.
         labels: The outcome that a response's text stands for; None for no response.
         where: Columns and values. Those of one column are alternatives; all columns must match.
         by: The columns that form groups.
-        sheet: Of workbooks that have several.
+        sheets: Those to read of every workbook; none if each has only one.
     """
 
     dimensions: Mapping[str, Sequence[str]]
@@ -48,7 +55,7 @@ class Reading:
     labels: Mapping[str, int | None] = field(default_factory=dict)
     where: Sequence[tuple[str, str]] = ()
     by: Sequence[str] = ()
-    sheet: str | None = None
+    sheets: Sequence[str] = ()
 
     @property
     def selectors(self) -> list[str]:
@@ -65,13 +72,13 @@ class Trials:
             user's clashes with another. `frame["group"]` has the text of each `by` column,
             `frame["stimulus"]` each dimension (a text as its place among the dimension's texts),
             `frame["count"]` each outcome, and `frame["left_out", "reason"]` is NaN in a used row.
-        paths: The table that each `file` stands for.
+        sources: The table that each `file` stands for.
         skipped: How many rows are not in the frame, by reason.
         notes: What else the user should know about the reading.
     """
 
     frame: pd.DataFrame
-    paths: dict[str, Path]
+    sources: dict[str, Source]
     skipped: Counter[str]
     notes: list[str]
 
@@ -82,49 +89,74 @@ class Trials:
 
 
 def read_trials(paths: Sequence[Path], reading: Reading) -> Trials:
-    """Read tables, and folders of tables. Each may have its own layout and decimal mark."""
+    """Read tables of trials or counts. Each may have its own layout and decimal mark.
+
+    Args:
+        paths: Tables, and folders of tables.
+        reading: What to take from them.
+
+    Returns:
+        The rows of all the tables, with the reason for each that is left out.
+
+    Raises:
+        UserError: If a table cannot be read as `reading` says, or is a copy of another.
+    """
     stimuli, responses = _columns(reading)
     constants = {name: _constant(name, reading) for name in reading.constants}
     wanted = list(dict.fromkeys([*stimuli.values(), *responses.values(), *reading.selectors]))
-    files, notes = find_tables(paths)
-    frames, skipped, selection = {}, Counter[str](), _Selection(reading)
-    for label, path in files.items():
-        implied = {"file": label} | bids_labels(path)
-        named = [name for name in wanted if not name.isdecimal() and tidy(name) not in implied]
-        file = TableFile(path, [_is_named(name) for name in named], reading.sheet)
-        table = _read(file, wanted, implied, reading) if file.has_data else None
+    sources, notes = find_tables(paths, reading.sheets)
+    several = len(sources) > 1
+    frames = {}
+    prints = {}
+    unanswered = []
+    skipped = Counter[str]()
+    selection = _Selection(reading)
+    for label, source in sources.items():
+        named = [n for n in wanted if not n.isdecimal() and tidy(n) not in source.implied]
+        file = TableFile(source.path, [_is_named(name) for name in named], source.sheet)
+        table = _read(file, wanted, source.implied, reading, several) if file.has_data else None
         if table is None or table.cells.empty:
-            if len(files) == 1:
-                raise UserError(f"{path} has a header but no trials, so there is nothing to fit")
-            notes.append(f"{path} has no trials.")
+            if not several:
+                raise UserError(f"{source} has a header but no trials, so there is nothing to fit")
+            notes.append(f"{source} has no trials.")
             continue
         chosen = selection.choose(table)
         skipped += file.skipped + Counter({"not chosen by --where": int((~chosen).sum())})
+        if not chosen.any():
+            continue
         table = table.rows(chosen)
         marks = _marks(table)
         if not _is_psilabs(file):
             notes += _unheeded(marks, wanted)
             marks = {}
-        if chosen.any():
-            frames[label] = _tidied(table, marks, stimuli, responses, constants, reading)
+        frames[label] = _tidied(table, marks, stimuli, responses, constants, reading)
+        used = frames[label]["left_out", "reason"].isna()
+        if not used.any():
+            unanswered += _empty_responses(file, table, responses)
+        elif several:
+            prints[str(source)] = file.fingerprints.loc[used.index[used]]
     if not frames:
         raise UserError(selection.why_none())
+    if len(unanswered) == len(frames):
+        raise UserError(f"{unanswered[0]}{_remedy('response', reading)}")
+    notes += [f"{problem}." for problem in unanswered]
+    notes += check_for_copies(prints)
     frame = pd.concat(frames, names=["file", "row"])
     return Trials(
-        frame, {label: files[label] for label in frames}, skipped, [*dict.fromkeys(notes)]
+        frame, {label: sources[label] for label in frames}, skipped, [*dict.fromkeys(notes)]
     )
 
 
-def own_columns(paths: Sequence[Path], sheet: str | None) -> list[str]:
+def own_columns(paths: Sequence[Path], sheets: Sequence[str]) -> list[str]:
     """List which of `OWN_COLUMNS` all the tables have, if they are psilab's, with BIDS names.
 
     `subject` counts if those names give several.
     """
-    files = list(find_tables(paths)[0].values())
-    subjects = {bids_labels(path).get("subject") for path in files}
+    sources = find_tables(paths, sheets)[0].values()
+    subjects = {bids_labels(source.path).get("subject") for source in sources}
     if None in subjects:
         return []
-    tables = (TableFile(path, [], sheet) for path in files)
+    tables = (TableFile(source.path, [], source.sheet) for source in sources)
     have = [{*filter(table.has, OWN_COLUMNS)} if _is_psilabs(table) else set() for table in tables]
     common = set.intersection(*have) | ({"subject"} if len(subjects) > 1 else set())
     return [name for name in OWN_COLUMNS if name in common]
@@ -134,18 +166,31 @@ def _columns(reading: Reading) -> tuple[dict[str, str], dict[str, str]]:
     """Name the tables' column for each dimension, and for the response or the counts."""
     for given, known in (
         (reading.columns, [*reading.dimensions, *RESPONSE_COLUMNS]),
-        (reading.constants, list(reading.dimensions)),
+        (reading.constants, [*reading.dimensions, "total"]),
     ):
         for name in given:
             if name not in known:
                 problem = f"{name} is not one of the study's stimulus dimensions"
                 raise UserError(f"{problem}; {choose_from(name, known)}")
-    stimuli = [name for name in reading.dimensions if name not in reading.constants]
-    named = [name for name in reading.columns if name not in reading.dimensions]
-    return (
-        {name: reading.columns.get(name, name) for name in stimuli},
-        {n: reading.columns.get(n, n) for n in response_columns(named, reading.outcomes)},
-    )
+    if "total" in reading.columns and "total" in reading.constants:
+        raise UserError("total has both a --column and a --value; give one of them")
+    named = [n for n in (*reading.columns, *reading.constants) if n not in reading.dimensions]
+    responses = response_columns(named, reading.outcomes)
+
+    def columns_of(names: Iterable[str]) -> dict[str, str]:
+        return {n: reading.columns.get(n, n) for n in names if n not in reading.constants}
+
+    return columns_of(reading.dimensions), columns_of(responses)
+
+
+def _empty_responses(file: TableFile, table: Table, responses: Mapping[str, str]) -> list[str]:
+    """Say so if the column of responses is empty, as when they are under another heading."""
+    columns = [column for name, column in responses.items() if name != "total"]
+    if not all(table.matching(column, is_missing).all() for column in columns):
+        return []
+    heading = file.header.names[file.place(columns[0])]
+    others = ", ".join(name for name in file.header.names if name and name != heading)
+    return [f"{file.name}: column {heading} is empty. Its other columns are: {others[:2000]}"]
 
 
 def _is_named(name: str) -> Expected:
@@ -160,17 +205,23 @@ def _is_psilabs(file: TableFile) -> bool:
 
 
 def _read(
-    file: TableFile, wanted: list[str], implied: Mapping[str, str], reading: Reading
+    file: TableFile,
+    wanted: list[str],
+    implied: Mapping[str, str],
+    reading: Reading,
+    fingerprint: bool,
 ) -> Table:
     """Read the wanted columns and any marks. A file's name stands in for columns it lacks."""
+    if len(reading.sheets) > 1 and file.has("sheet"):
+        raise UserError(f"{file.name} has a column named sheet, which hides the sheet's; rename it")
     added = {n: implied[tidy(n)] for n in wanted if tidy(n) in implied and not file.has(n)}
     places = {
         name: file.place(name, _remedy(name, reading)) for name in wanted if name not in added
     }
     present = {tidy(name): place for place, name in enumerate(file.header.names)}
     marks = {name: present[name] for name, _ in _MARKS.values() if name in present}
-    table = file.read(marks | places)
-    return Table(table.path, table.cells.assign(**added))
+    table = file.read(marks | places, fingerprint)
+    return replace(table, cells=table.cells.assign(**added))
 
 
 def _remedy(column: str, reading: Reading) -> str:
@@ -256,7 +307,9 @@ def _tidied(
     reason = pd.Series(index=index, dtype=_REASONS)
     for name, marked in marks.items():
         reason[reason.isna() & marked & marks.get("not analysed", True)] = name
-    counts = read_counts(table.rows(reason.isna()), responses, reading.outcomes, reading.labels)
+    total = None if "total" in reading.dimensions else constants.get("total")
+    unmarked = table.rows(reason.isna())
+    counts = read_counts(unmarked, responses, reading.outcomes, reading.labels, total)
     counts = counts.reindex(index)
     unanswered = reason.isna() & counts[0].isna()
     reason[unanswered] = "not a trial"
@@ -281,7 +334,8 @@ def _levels(table: Table, column: str, texts: Sequence[str]) -> pd.Series:
     # Rounding merges stimuli that differ only by the float noise of the program that saved them.
     levels = table.converted(column, partial(_place, texts)) if texts else table.numbers(column)
     if levels.isna().any():
-        raise table.refusal(column, levels.isna(), "there is a response but no stimulus")
+        problem = f"there is a response but no stimulus. {OTHER_ROWS}"
+        raise table.refusal(column, levels.isna(), problem)
     return levels.mask(levels.abs() < 1e6, levels.clip(-1e6, 1e6).round(12))
 
 
@@ -296,7 +350,12 @@ def _place(texts: Sequence[str], cell: str) -> float:
 
 
 def _constant(name: str, reading: Reading) -> float:
-    text, texts = reading.constants[name], reading.dimensions[name]
+    text = reading.constants[name]
+    if name not in reading.dimensions:
+        if not text.isdecimal() or not 0 < int(text) <= 1e9:
+            raise UserError(f"--value {name}={text}: a total must be a whole number above 0")
+        return float(text)
+    texts = reading.dimensions[name]
     try:
         value = _place(texts, plain(text)) if texts else loose_number(text)
     except CellError as error:

@@ -1,13 +1,16 @@
 """A study's tracks as a loop in a lab's own PsychoPy script."""
 
 import math
+import numbers
+import re
 import time
 import weakref
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from typing_extensions import Self
 
 from engine import ImpossibleResponseError
@@ -19,7 +22,7 @@ from experiments.running.sequence import TrialSequence
 from experiments.storage.columns import CODED_COLUMNS, FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Row, Value, column
 from experiments.storage.record import RecordedTrial
-from experiments.storage.writer import Writer
+from experiments.storage.script_values import RULES
 from experiments.terminal import say
 
 _COLUMNS = {
@@ -79,10 +82,7 @@ class TrackLoop:
             self._sequence = sequence = TrialSequence(attendance.plan, {})
             last = {key: (LAST_COLUMNS | CODED_COLUMNS)[key] for key in _LAST}
             own = _COLUMNS | sequence.columns
-            if taken := {*columns} & {*own, *last}:
-                raise UserError(
-                    f"the table has a column {taken.pop()} already; leave it out of `columns`"
-                )
+            _check_columns(columns, [*own, *last, *sequence.belief_columns])
             every = (
                 own
                 | {key: column("Given by the script") for key in columns}
@@ -97,7 +97,7 @@ class TrackLoop:
             record = attendance.open_record(
                 planned_trials=sequence.left, description=description, columns=every
             )
-            self._writer = stack.enter_context(closing(Writer(record.path)))
+            self._writer = attendance.open_writer(record)
             for row in record.rows:
                 self._learn(row)
             sequence.begin_sitting()
@@ -135,13 +135,24 @@ class TrackLoop:
         """Main trials to go, at most."""
         return self._sequence.left
 
+    @property
+    def failed_practice(self) -> bool:
+        """Whether the subject has failed every round of practice. The main trials still follow."""
+        sequence = self._sequence
+        return len(sequence.practice.failures) == sequence.entry.practice_rounds
+
     def addResponse(self, response: int | None, **cells: Any) -> None:
         """Record the trial, and only then learn from it.
 
         Args:
             response: 0 or 1, or up to the config's `responses` − 1. None replaces the trial.
             cells: `response_time` in s, `key`, `correct`, `dropped_frames`, any of `columns`, and
-                any dimension whose value as shown differs from the one asked for.
+                any dimension whose value as shown differs from the one asked for. An answered
+                practice trial needs `correct` if the session has a `practice_pass`.
+
+        Raises:
+            UserError: If a value is not of its column's kind. Nothing is then recorded, and the
+                trial still awaits its response.
         """
         if self._began is None:
             raise UserError(
@@ -152,16 +163,14 @@ class TrackLoop:
                 f"the table has no column {name}; list it in `columns`, or "
                 f"{choose_from(name, self._allowed)}"
             )
-        if response is not None and response not in range(self._study.config.responses):
-            raise UserError(
-                "a response is None or a whole number from 0 to "
-                f"{self._study.config.responses - 1}, not {response!r}"
-            )
+        response = self._checked_response(response)
         known: dict[str, Value] = {
             **_GIVEN,
             **self.thisTrial,
-            **{k: _cell(v) for k, v in cells.items()},
+            **{name: self._checked(name, value) for name, value in cells.items()},
         }
+        if response is not None:
+            self._require_score(known)
         self._study.designs.rivals.candidates.numbered(
             {k: known[k] for k in self._study.config.stimuli}
         )
@@ -171,13 +180,16 @@ class TrackLoop:
             "duration": round(time.monotonic() - self._began, 6),
             "trial": self.thisN + 1,
             "sitting": self._sitting,
-            "response": None if response is None else int(response),
+            "response": response,
             "valid": int(reason is None),
             "invalid_reason": reason,
         }
         self._writer.append(RecordedTrial(row := Row.of(known)))
         self._began = None
+        failures = len(self._sequence.practice.failures)
         self._learn(row)
+        if len(self._sequence.practice.failures) > failures:
+            self._tell_of_failed_round()
         self._finish_if_over()
         for name in ("response", *cells):
             self.addData(f"{self.name}.{name}", known[name])
@@ -197,6 +209,63 @@ class TrackLoop:
         """Give what each track has found so far."""
         return self._sequence.result()
 
+    def _checked(self, name: str, given: object) -> Value:
+        """Give the cell for a value from the script."""
+        value = _plain(given)
+        config = self._study.config
+        if name in RULES:
+            rule = RULES[name]
+            if value is None:
+                return rule.missing
+            if isinstance(value, int | float) and math.isfinite(value) and rule.allows(value):
+                return value if name == "response_time" else int(value)
+            wanted = rule.wanted
+        elif name in config.stimuli or name in config.derived:  # of the kind that was asked for
+            is_text = isinstance(self.thisTrial[name], str)
+            if is_text and isinstance(value, str):
+                return value
+            if not is_text and isinstance(value, int | float) and math.isfinite(value):
+                return value
+            wanted = "a text" if is_text else "a finite number"
+        elif value is None or isinstance(value, int | float | str):
+            return value
+        elif name == "key":
+            wanted = "the name of one key"
+        else:
+            return str(value)
+        remedy = ". From a list, give the one value that counts" if isinstance(value, list) else ""
+        raise UserError(f"{name} must be {wanted}, not {given!r}{remedy}")
+
+    def _checked_response(self, given: object) -> int | None:
+        if given is None:
+            return None
+        response = _plain(given)
+        if isinstance(response, int | float) and response in range(self._study.config.responses):
+            return int(response)
+        raise UserError(
+            "a response is None or a whole number from 0 to "
+            f"{self._study.config.responses - 1}, not {given!r}"
+        )
+
+    def _require_score(self, known: Mapping[str, Value]) -> None:
+        """Only the script knows what is right, since a response of 1 may just mean "left"."""
+        judged = known["trial_type"] == "practice" and self._sequence.entry.practice_pass
+        if judged and known["correct"] is None:
+            raise UserError(
+                "this session has a practice_pass, so say whether each practice answer was right, "
+                "as in addResponse(response, correct=True); or remove practice_pass"
+            )
+
+    def _tell_of_failed_round(self) -> None:
+        sequence = self._sequence
+        outcome = "It comes again"
+        if self.failed_practice:
+            outcome = "That was the last round, so explain the task again before the main trials"
+        say(
+            f"Take care: the subject failed a round of practice, with "
+            f"{sequence.practice.failures[-1]:.0%} correct. {outcome}."
+        )
+
     def _learn(self, row: Row) -> None:
         try:
             self._writer.believe(row.trial, self._sequence.learn(row))
@@ -208,8 +277,24 @@ class TrackLoop:
             self._writer.finish(self._sequence.result())
 
 
-def _cell(value: Any) -> Value:
-    value = value.item() if hasattr(value, "item") else value  # NumPy's numbers
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else None if math.isnan(value) else value
-    return None if value is None else str(value)
+def _check_columns(columns: Sequence[str], taken: Sequence[str]) -> None:
+    if isinstance(columns, str):
+        raise UserError(f"`columns` is a list of names; write columns=[{columns!r}]")
+    for name in columns:
+        if not isinstance(name, str) or not re.fullmatch(r"[^\t\r\n]+", name):
+            raise UserError(f"{name!r} cannot name a column; give one line of text")
+        if name in taken:
+            raise UserError(f"the table has a column {name} already; leave it out of `columns`")
+
+
+def _plain(value: object) -> object:
+    """Turn NumPy's values into Python's. NaN is missing, and so is PsychoPy's [] for no press."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return None if math.isnan(value) else float(value)
+    if isinstance(value, list | tuple) and not value:
+        return None
+    return value

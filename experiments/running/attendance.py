@@ -23,7 +23,7 @@ from experiments.storage.headers import Column, Enrolment, Kind, SessionHeader, 
 from experiments.storage.plan import Plan
 from experiments.storage.progress import Progress, progress_of
 from experiments.storage.record import Record
-from experiments.storage.writer import create_record
+from experiments.storage.writer import Writer, create_record
 from experiments.terminal import duration, say
 
 _PACKAGES = ("psilab", "psychopy-lib", "psychtoolbox", "numpy", "scipy")
@@ -64,6 +64,7 @@ class Attendance:
         seed: As `--seed` gives it.
         earlier: The record, if the session has begun.
         problems: Those that the technician has accepted.
+        writers: Those that `open_writer` has given, which `attend` closes.
     """
 
     request: Request
@@ -74,6 +75,7 @@ class Attendance:
     seed: int
     earlier: Record | None
     problems: list[str]
+    writers: list[Writer] = field(default_factory=list)
 
     @property
     def path(self) -> Path:
@@ -105,6 +107,11 @@ class Attendance:
         )
         create_record(self.path, header)
         return Record.read(self.path)
+
+    def open_writer(self, record: Record) -> Writer:
+        """Give the writer that adds to the record until the sitting ends."""
+        self.writers.append(Writer(record, durable=not self.request.no_display))
+        return self.writers[-1]
 
     def sitting(
         self, columns: Mapping[str, Column], problems: Sequence[str], **known: Any
@@ -161,12 +168,23 @@ def attend(study: Study, request: Request, settings: TaskSettings) -> Iterator[A
         try:
             yield attendance
         finally:
-            path = attendance.path
-            data_set.forget(path)
-            update_tables(data_set)
-            if path.exists() and not data_set.read(path).rows:  # then it binds no one to its design
-                path.unlink()
-                data_set.forget(path)
+            _leave_in_order(attendance)
+
+
+def _leave_in_order(attendance: Attendance) -> None:
+    data_set = attendance.data_set
+    path = attendance.path
+    for writer in attendance.writers:
+        writer.close()
+    data_set.forget(path)
+    update_tables(data_set)
+    # The record is checked last of all, so that its table has been written from the true one.
+    if any(writer.verify() for writer in attendance.writers):
+        data_set.forget(path)
+        update_tables(data_set)
+    if path.exists() and not data_set.read(path).rows:  # then it binds no one to its design
+        path.unlink()
+        data_set.forget(path)
 
 
 def _require_as_begun(study: Study, request: Request, record: Record) -> None:

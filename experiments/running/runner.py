@@ -1,6 +1,5 @@
 """Runs one sitting of a study that has a display."""
 
-from contextlib import closing
 from dataclasses import dataclass
 
 from threadpoolctl import threadpool_limits
@@ -62,10 +61,8 @@ def run(study: Experiment, request: Request, window: OpenWindow = open_window) -
             block_end=schedule.block_end,
         )
         try:
-            with closing(Writer(record.path, durable=not request.no_display)) as writer:
-                _go_on(
-                    attendance, preflight, record, writer, None if request.no_display else window
-                )
+            writer = attendance.open_writer(record)
+            _go_on(attendance, preflight, record, writer, None if request.no_display else window)
         except (Escaped, KeyboardInterrupt, WindowClosedError) as stop:
             stopped_by = _STOPS[type(stop)]
     data_set = attendance.data_set

@@ -13,11 +13,13 @@ from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.changes import sittings_with_trials
 from experiments.storage.dataset import DataSet
+from experiments.storage.displaced import SUPERSEDED, displaced_records
 from experiments.storage.headers import Row, SittingHeader
 from experiments.storage.record import Record
+from experiments.storage.script_values import was_stored_as
 
 _TABLES = "sub-*/ses-*/beh/*_events.tsv"
-_SET_ASIDE = Path("sourcedata", "superseded")
+_SET_ASIDE = Path("sourcedata", SUPERSEDED)
 
 
 def events_path(data_set: DataSet, record: Record) -> Path:
@@ -64,7 +66,7 @@ def remove_table(path: Path) -> None:
 
 
 def unmatched_tables(data_set: DataSet, subject: str = "*") -> list[str]:
-    """Give a problem for each table, in the data set or set aside, that its record lacks."""
+    """Give a problem for each table, and each copy of a record, that holds more than the record."""
     root, problems = data_set.root, []
     paths = [*filter(_is_ours, root.glob(_TABLES)), *(root / _SET_ASIDE).glob("*_events.tsv")]
     for path in sorted(path for path in paths if path.match(f"sub-{subject}_*")):
@@ -76,7 +78,7 @@ def unmatched_tables(data_set: DataSet, subject: str = "*") -> list[str]:
                     "is deleted or a shorter one is copied over it. Only records are analysed: "
                     "bring the whole one back with psilab merge, or move this table elsewhere"
                 )
-    return problems
+    return problems + displaced_records(root / "sourcedata", f"sub-{subject}_ses-*.sqlite")
 
 
 def tsv(lines: Iterable[Sequence[str]]) -> str:
@@ -118,10 +120,16 @@ def _covers(lines: list[list[str]], table: Path) -> bool:
         return False
     new = [dict(zip(lines[0], line, strict=True)) for line in lines[1:]]
     return len(old) <= len(new) and all(
-        name in now and (cell in (now[name], "n/a") or name == "analysed" or name[:2] == "p_")
+        name in now and _cell_covers(name, now[name], cell)
         for was, now in zip(old, new, strict=False)
         for name, cell in was.items()
     )
+
+
+def _cell_covers(name: str, now: str, was: str | None) -> bool:
+    if was in (now, "n/a") or name == "analysed" or name.startswith("p_"):
+        return True
+    return was is not None and was_stored_as(name, was, now)
 
 
 def _is_ours(table: Path) -> bool:
@@ -187,6 +195,7 @@ def _presentation(rows: Sequence[Row], sitting: SittingHeader) -> dict[str, obje
             "SoftwareName": "psilab",
             "SoftwareVersion": sitting.software["psilab"],
             "ScreenDistance": display.monitor.distance_cm / 100,
+            "ScreenOrigin": ["center", "center"],
             "ScreenRefreshRate": display.refresh_hz,
             "ScreenResolution": display.resolution_px,
             "ScreenSize": [side / 100 for side in display.size_cm],

@@ -9,11 +9,12 @@ from typing import get_args
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
+from experiments.storage.contents import Contents
 from experiments.storage.dataset import DataSet, Enrolled, check_subject_id
+from experiments.storage.displaced import SUPERSEDED
 from experiments.storage.headers import Kind
 from experiments.storage.participants import Participants
 from experiments.storage.record import Record
-from experiments.storage.writer import copy_record
 
 
 @dataclass
@@ -120,6 +121,8 @@ def _found(study: Study, folder: Path, problems: list[str]) -> list[list[Record]
     """The study's records below a folder, one list for each subject's folder."""
     found: dict[tuple[Path, Kind, str], list[Record]] = {}
     for path in sorted(folder.rglob("sub-*.sqlite")):
+        if SUPERSEDED in path.relative_to(folder).parts:  # set aside there, so not analysed there
+            continue
         try:
             record = Record.read(path)
         except UserError as error:
@@ -199,7 +202,7 @@ def _save(subject: _Subject, same_person: bool, merged: Merged) -> None:
             merged.already_here += [target] * bool(subject.folders)
             continue
         (merged.lengthened if target.exists() else merged.added).append(target)
-        copy_record(record.path, target, name)
+        Contents.read(record.path).write(target)
         data_set.forget(target)
     for folder in subject.folders:
         _bring_the_rest(data_set, name, folder, merged.notes)

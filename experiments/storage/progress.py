@@ -98,6 +98,7 @@ def progress_of(data_set: DataSet, subject: str, beginnings: Beginnings | None =
             progress.obstacles[session] = problem
     for record in records:
         _place(data_set, progress, record)
+        progress.problems.extend(record.problems)
     twin = _twin(subject, records, beginnings or _beginnings(data_set))
     if contradiction := twin or clash(subject, enrolment, records):
         progress.problems.append(contradiction)

@@ -24,12 +24,21 @@ from experiments.storage.headers import (
     SessionHeader,
     SittingHeader,
 )
+from experiments.storage.script_values import mended_rows
 
 FORMAT = 2
 Beliefs = dict[str, float]  # the p_MODEL columns
 
 MISSED = ("missed", "early", "late")  # the invalid reasons that mean no answer in time
 _PATIENCE_S = 5  # for another program to let go
+_OUT_OF_REACH = (  # SQLite's messages for faults that lie outside the file
+    "access permission denied",
+    "attempt to write a readonly database",
+    "database or disk is full",
+    "disk I/O error",
+    "locking protocol",
+    "unable to open database file",
+)
 _AT_ONCE = 200  # trials in one read, so that a running session never waits long
 
 
@@ -62,6 +71,7 @@ class Record:
     sittings: list[SittingHeader]
     rows: list[Row]
     beliefs: dict[int, Beliefs]  # what was believed after a trial, by its number
+    problems: list[str] = field(default_factory=list)  # with values that are read as missing
 
     @classmethod
     def read(cls, path: Path | str) -> "Record":
@@ -77,8 +87,12 @@ class Record:
             # In this order, whatever one part refers to is in those read after it.
             header = _migrated(_entries(database, "session"), _format(database))
             rows = list(_rows(database))
-            sittings = map(_sitting, _entries(database, "sittings").values())
-            return cls(path, header, list(sittings), rows, _entries(database, "beliefs"))
+            sittings = [_sitting(entries) for entries in _entries(database, "sittings").values()]
+            beliefs = _entries(database, "beliefs")
+        problems: list[str] = []
+        if any(sitting.paced_by == "script" for sitting in sittings):
+            rows, problems = mended_rows(rows, path)
+        return cls(path, header, sittings, rows, beliefs, problems)
 
     @property
     def finished(self) -> bool:
@@ -150,9 +164,10 @@ def connect(path: Path, patience_s: float) -> sqlite3.Connection:
     return sqlite3.connect(path, patience_s, check_same_thread=False)
 
 
-def error_code(error: Exception) -> int:
-    """Give SQLite's primary result code, or 0 for an error that is not SQLite's own."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+def is_held(error: Exception) -> bool:
+    """Say whether the cause of an error is another program's lock on the record."""
+    # Python 3.10 gives no error codes, but SQLite's message for each code is fixed.
+    return isinstance(error, sqlite3.Error) and str(error).endswith("is locked")
 
 
 def checksum(text: str, flips: bytes, positions: bytes) -> int:
@@ -176,14 +191,12 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _why_unread(error: Exception) -> str:
-    code = error_code(error)
-    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+    if is_held(error):
         return (
             "is held by another program, such as a database viewer or a backup. Nothing is wrong "
             "with it; close that program, and give the same command"
         )
-    damage = (0, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-    if isinstance(error, OSError) or code not in damage:
+    if isinstance(error, OSError) or str(error) in _OUT_OF_REACH:
         return (
             f"cannot be opened ({error}). It is untouched; check that its drive is connected, that "
             "this account may read and write it, and that no backup or sync program holds it"

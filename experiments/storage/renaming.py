@@ -5,11 +5,11 @@ from pathlib import Path
 
 from experiments.errors import UserError
 from experiments.files import write_whole
+from experiments.storage.contents import Contents
 from experiments.storage.dataset import DataSet, check_subject_id
 from experiments.storage.events import events_path, remove_table, unmatched_tables
 from experiments.storage.participants import Participants
 from experiments.storage.record import Record
-from experiments.storage.writer import copy_record
 
 
 def rename(data_set: DataSet, old: str, new: str) -> None:
@@ -52,7 +52,7 @@ def _copy_folder(data_set: DataSet, records: list[Record], old: str, new: str) -
     shutil.copytree(data_set.folder(old), draft, ignore=ours)
     for record in records:
         target = draft / data_set.record_path(new, record.header.session).name
-        copy_record(record.path, target, new)
+        Contents.read(record.path).with_header({"subject": new}).write(target)
         if Record.read(target).rows != record.rows:
             raise UserError(f"the copy of {record.path} differs from it; nothing was renamed")
     shutil.rmtree(data_set.folder(new), ignore_errors=True)  # it has no file of a subject's

@@ -2,26 +2,31 @@
 
 import io
 import json
+import os
+import shutil
 import sqlite3
 import threading
-from collections.abc import Mapping
 from contextlib import closing, suppress
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 
 from engine.arrays import Array
 from experiments.errors import UserError
-from experiments.files import write_whole
+from experiments.storage import displaced
+from experiments.storage.contents import Additions, Contents, Entry, insert
 from experiments.storage.headers import Result, SessionHeader, SittingHeader
 from experiments.storage.record import (
     FORMAT,
     Beliefs,
+    Record,
     RecordedTrial,
     checksum,
     connect,
-    error_code,
-    reading,
+    is_held,
 )
 from experiments.terminal import say
 
@@ -33,10 +38,10 @@ _TABLES = {
     "beliefs": "number INTEGER PRIMARY KEY, fields TEXT NOT NULL",
 }
 _PATIENCE_S = 1.0  # for a reader to let go, before anyone is told
+_ATTEMPTS = 3  # at a commit that fails although the record is whole
 _REMEDIES = {
-    sqlite3.SQLITE_BUSY: "Another program holds it; close that",
-    sqlite3.SQLITE_FULL: "Free some disk space",
-    sqlite3.SQLITE_READONLY: "Make it and its folder writable, and do not move or replace them",
+    "database or disk is full": "Free some disk space",
+    "attempt to write a readonly database": "Make it and its folder writable",
 }
 _OTHER_REMEDY = (
     "Check that its drive is connected, writable and has space, and that no backup or sync "
@@ -44,110 +49,322 @@ _OTHER_REMEDY = (
 )
 
 
+class _Stamp(NamedTuple):
+    """What the file system says of a file. Replacing it or writing to it changes this."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
 class Writer:
     """Only ever adds to a record. Each call is on disk when it returns, except `believe`.
 
-    While another program holds the record, a call waits for it, until `give_up` is set.
+    It keeps the whole record in memory too. If the file is replaced, moved, deleted or overwritten,
+    as by a sync client, it sets aside whatever took the file's place and writes the record back.
+
+    While another program holds the record, or it cannot be written back, a call waits, until
+    `give_up` is set.
 
     Args:
-        path: The record's.
+        record: As the session has read it.
         durable: If not, a power cut may damage it, which will do for a simulation.
 
     Attributes:
         held: Set during such a wait.
         give_up: Makes a call that waits, in any thread, raise.
+
+    Raises:
+        UserError: If the file has changed since `record` was read.
     """
 
-    def __init__(self, path: Path, durable: bool = True) -> None:
-        self._path, self._flushing = path, "EXTRA" if durable else "OFF"
-        self._database = connect(path, _PATIENCE_S)
-        self._beliefs: list[tuple[int, str]] = []
-        self.held, self.give_up = threading.Event(), threading.Event()
+    def __init__(self, record: Record, durable: bool = True) -> None:
+        self._path = record.path
+        self._flushing = "EXTRA" if durable else "OFF"
+        self._left_as = _stamp(self._path)  # the file, when it last held just `_contents`
+        self._contents = Contents.read(self._path)
+        if Record.read(self._path).rows != record.rows or _stamp(self._path) != self._left_as:
+            raise UserError(
+                f"{self._path} was replaced while the session was starting, as by a sync program. "
+                "No trial has been shown; give the same command"
+            )
+        self._database: sqlite3.Connection | None = None
+        self._version = 0
+        self._believed = {number for number, _ in self._contents.tables["beliefs"]}
+        self._beliefs: list[Entry] = []
+        self._rescue_folder: Path | None = None
+        self._written_back = False
+        self.held = threading.Event()
+        self.give_up = threading.Event()
 
     def begin_sitting(self, sitting: SittingHeader) -> None:
         """Note a new run of the session."""
-        self._commit("INSERT INTO sittings VALUES (NULL, ?)", sitting.model_dump_json())
+        self._commit({"sittings": [(self._count("sittings") + 1, sitting.model_dump_json())]})
 
     def append(self, trial: RecordedTrial) -> None:
         """Add the next trial."""
         parts = (json.dumps(dict(trial.fields)), _blob(trial.flip_times), _blob(trial.positions))
-        insert = "INSERT INTO trials VALUES (?, ?, ?, ?, ?)"
-        self._commit(insert, trial.fields.trial, *parts, checksum(*parts))
+        self._commit({"trials": [(trial.fields.trial, *parts, checksum(*parts))]})
 
     def believe(self, number: int, beliefs: Beliefs) -> None:
         """Keep a trial's beliefs for the next commit. A replay restores any that a crash loses."""
-        if beliefs:
+        if beliefs and number not in self._believed:
+            self._believed.add(number)
             self._beliefs.append((number, json.dumps(beliefs)))
 
     def finish(self, result: Result) -> None:
         """Mark the session as over."""
-        self._commit("INSERT INTO session VALUES ('result', ?)", json.dumps(result))
+        self._commit({"session": [("result", json.dumps(result))]})
 
     def close(self) -> None:
-        """Let go of the record."""
-        self.give_up.set()
-        with closing(self._database), suppress(UserError):
-            if self._beliefs:
-                self._commit("SELECT 1")
+        """Make sure that the file holds the whole record, and let go of it.
 
-    def _commit(self, statement: str, *values: object) -> None:
-        while error := self._attempt(statement, values):
-            if error_code(error) != sqlite3.SQLITE_BUSY or self.give_up.is_set():
-                raise UserError(
-                    f"{self._path} cannot be written ({error}). The trials already in it are safe. "
-                    f"{_REMEDIES.get(error_code(error), _OTHER_REMEDY)}, then give the same command"
-                )
-            if not self.held.is_set():
-                self.held.set()
-                say(
-                    f"PAUSED. Another program, such as a database viewer, holds {self._path}. "
-                    "Close it, and the session goes on with nothing lost."
-                )
+        Raises:
+            UserError: If the file was disturbed, and cannot be written back.
+        """
+        self.give_up.set()
+        with suppress(UserError):
+            if self._beliefs:
+                self._commit({})
+        self.verify()
+
+    def verify(self) -> bool:
+        """Compare all of the file with the record in memory, and write that back if they differ.
+
+        Returns:
+            Whether it had to be written back.
+
+        Raises:
+            UserError: If it cannot be. The record is then saved in the user's home folder.
+        """
+        self._disconnect()
+        try:
+            found = _read_untouched(self._path)
+            whole = found is not None and found.same_as(self._contents)
+        except sqlite3.Error:  # another program holds it
+            whole = _stamp(self._path) == self._left_as
+        if not whole:
+            try:
+                self._write_back(self._contents)
+            except OSError as error:
+                raise UserError(self._rescue(self._contents, error)) from None
+        self._discard_rescue()
+        if self._written_back:
+            self._written_back = False
+            displaced.discard_spare_copies(self._path)
+            for problem in displaced.displaced_records(self._path.parents[1], self._path.name):
+                say(f"Take care: {problem}.")
+        return not whole
+
+    def _count(self, table: str) -> int:
+        return len(self._contents.tables[table])
+
+    def _commit(self, additions: Additions) -> None:
+        additions = {**additions, "beliefs": self._beliefs}
+        longer = self._contents.plus(additions)
+        failures = 0
+        while True:
+            try:
+                if self._attempt(additions, longer):
+                    break
+            except (sqlite3.Error, OSError) as error:
+                if is_held(error):
+                    self._wait_for_holder(error)
+                    continue
+                self._disconnect()
+                failures += 1
+                if failures < _ATTEMPTS:
+                    continue
+                if isinstance(error, sqlite3.Error):
+                    raise UserError(self._why_unwritten(error)) from None
+                self._wait_to_write_back(longer, error)
+        self._contents = longer
         self._beliefs = []
+        self._discard_rescue()
         self.held.clear()
 
-    def _attempt(self, statement: str, values: tuple[object, ...]) -> sqlite3.Error | None:
-        database = self._database
+    def _attempt(self, additions: Additions, longer: Contents) -> bool:
+        """Try to make the file hold `longer`, and say whether it is known to do so now."""
+        if self._database is None or self._is_disturbed():
+            self._disconnect()
+            stamp = _stamp(self._path)
+            found = _read_untouched(self._path)
+            if found and found.same_as(longer):  # the last attempt did succeed
+                return True
+            if not (found and found.same_as(self._contents)):
+                self._write_back(longer)
+                return True
+            self._left_as = stamp
+            self._database = self._connect()
+        confirmed = self._add(self._database, additions)
+        if not confirmed:
+            self._disconnect()
+        return confirmed
+
+    def _add(self, database: sqlite3.Connection, additions: Additions) -> bool:
+        """Commit, and say whether nothing else touched the file just before or meanwhile."""
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            insert(database, additions)
+            # Checked at the last moment, since a commit would damage a copy that has just come in.
+            before = _stamp(self._path)
+            if before is None or before != self._left_as or _version(database) != self._version:
+                database.rollback()
+                return False
+        after = _stamp(self._path)  # first, so that the version shows any change that it includes
+        if after is None or after.inode != before.inode:
+            return False
+        self._left_as = after
+        # Counted in the file itself, which may have been overwritten as the commit began.
+        database.execute("PRAGMA shrink_memory")
+        ((trials,),) = database.execute("SELECT count(*) FROM trials").fetchall()
+        expected = self._count("trials") + len(additions.get("trials", []))
+        return bool(trials == expected) and _version(database) == self._version
+
+    def _is_disturbed(self) -> bool:
+        journals = [Path(f"{self._path}{ending}") for ending in displaced.JOURNALS]
+        return _stamp(self._path) != self._left_as or any(file.exists() for file in journals)
+
+    def _connect(self) -> sqlite3.Connection:
+        database = connect(self._path, _PATIENCE_S)
         try:
+            database.execute("PRAGMA journal_mode = DELETE")  # a viewer may have chosen another
             database.execute(f"PRAGMA synchronous = {self._flushing}")
             database.execute("PRAGMA fullfsync = ON")
-            with database:
-                database.execute(statement, values)
-                database.executemany("INSERT OR IGNORE INTO beliefs VALUES (?, ?)", self._beliefs)
-        except sqlite3.Error as error:
-            return error
-        return None
+            database.execute("PRAGMA cache_spill = OFF")  # nothing is written before the commit
+            self._version = _version(database)
+        except sqlite3.Error:
+            database.close()
+            raise
+        return database
+
+    def _disconnect(self) -> None:
+        """The next commit then begins by looking at all of the file."""
+        if self._database is not None:
+            self._database.close()
+            self._database = None
+
+    def _write_back(self, contents: Contents) -> None:
+        with contents.drafted(self._path) as draft:
+            displaced.set_aside(self._path)
+            draft.replace(self._path)
+        self._left_as = _stamp(self._path)
+        self._written_back = True
+        say(
+            f"Take care: another program replaced, moved, deleted or overwrote {self._path}. It "
+            f"has been written back with all its {len(contents.tables['trials'])} trials. Keep the "
+            "data folder out of synced folders."
+        )
+
+    def _wait_for_holder(self, error: Exception) -> None:
+        if self.give_up.is_set():
+            raise UserError(
+                f"{self._path} cannot be written ({error}). The trials already in it are safe. "
+                "Another program holds it; close that, then give the same command"
+            )
+        self._pause(
+            f"Another program, such as a database viewer, holds {self._path}. Close it, and the "
+            "session goes on with nothing lost."
+        )
+
+    def _wait_to_write_back(self, contents: Contents, error: OSError) -> None:
+        if self.give_up.is_set():
+            self._contents = contents
+            self._beliefs = []
+            raise UserError(self._rescue(contents, error))
+        if not self.held.is_set():
+            self._pause(
+                f"{self._rescue(contents, error)}. Or mend that now, and the session goes on."
+            )
+        self.give_up.wait(_PATIENCE_S)
+
+    def _pause(self, cause: str) -> None:
+        if not self.held.is_set():
+            self.held.set()
+            say(f"PAUSED. {cause}")
+
+    def _rescue(self, contents: Contents, error: OSError) -> str:
+        """Save the record outside the data folder, and say how things stand."""
+        problem = (
+            f"{self._path} was replaced, moved or deleted, and cannot be written back "
+            f"({error.strerror})"
+        )
+        if self._rescue_folder is None:
+            self._rescue_folder = Path.home() / f"psilab-rescued-{datetime.now():%Y%m%dT%H%M%S%f}"
+        try:
+            contents.write(self._rescue_folder / self._path.name)
+        except OSError as second:
+            return (
+                f"{problem}. Nor can it be saved in {self._rescue_folder} ({second.strerror}), so "
+                "its trials will be lost unless the session stays open until one can be written"
+            )
+        return (
+            f"{problem}. All its trials are saved in {self._rescue_folder}; once the data folder "
+            "can be written, give that folder to psilab merge"
+        )
+
+    def _discard_rescue(self) -> None:
+        if self._rescue_folder is not None:
+            shutil.rmtree(self._rescue_folder, ignore_errors=True)
+            self._rescue_folder = None
+
+    def _why_unwritten(self, error: sqlite3.Error) -> str:
+        return (
+            f"{self._path} cannot be written ({error}). The trials already in it are safe. "
+            f"{_REMEDIES.get(str(error), _OTHER_REMEDY)}, then give the same command"
+        )
 
 
 def create_record(path: Path, header: SessionHeader) -> None:
     """Make a record with no trials. The file appears whole or not at all."""
-    entries = header.model_dump(mode="json", exclude={"result"})
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(f"PRAGMA user_version = {FORMAT}")
-        for table, columns in _TABLES.items():
-            database.execute(f"CREATE TABLE {table} ({columns})")
-            for change in ("UPDATE", "DELETE"):
-                database.execute(
-                    f"CREATE TRIGGER no_{change}_{table} BEFORE {change} ON {table} "
-                    "BEGIN SELECT RAISE(ABORT, 'a record is never changed'); END"
-                )
-        _write(database, entries, path)
+    schema = []
+    for table, columns in _TABLES.items():
+        schema.append(f"CREATE TABLE {table} ({columns})")
+        for change in ("UPDATE", "DELETE"):
+            schema.append(
+                f"CREATE TRIGGER no_{change}_{table} BEFORE {change} ON {table} "
+                "BEGIN SELECT RAISE(ABORT, 'a record is never changed'); END"
+            )
+    empty = Contents(FORMAT, schema, {table: [] for table in _TABLES})
+    empty.with_header(header.model_dump(mode="json", exclude={"result"})).write(path)
 
 
-def copy_record(source: Path, target: Path, subject: str) -> None:
-    """Copy a record, in the format that it has, for the subject of this ID."""
-    with closing(sqlite3.connect(":memory:")) as database:
-        with reading(source) as original:
-            database.deserialize(original.serialize())
-        _write(database, {"subject": subject}, target)
+def _read_untouched(path: Path) -> Contents | None:
+    """Read a file without changing it, not even to apply a journal that lies beside it.
+
+    Returns:
+        None if it is absent, or is no sound record as it is.
+
+    Raises:
+        sqlite3.Error: If another program holds it.
+    """
+    place = path.absolute().as_posix()
+    if not place.startswith("/"):  # a drive of Windows
+        place = f"/{place}"
+    address = f"file://{quote(os.fsencode(place))}?mode=ro"
+    try:
+        with closing(sqlite3.connect(address, _PATIENCE_S, uri=True)) as database:
+            if database.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
+                return None
+            return Contents.of(database)
+    except (sqlite3.Error, UnicodeError) as error:
+        if is_held(error):
+            raise
+        return None
 
 
-def _write(database: sqlite3.Connection, header: Mapping[str, object], path: Path) -> None:
-    entries = [(key, json.dumps(value)) for key, value in header.items()]
-    database.execute("PRAGMA secure_delete = ON")  # an ID that was a name must leave no trace
-    database.executemany("INSERT OR REPLACE INTO session VALUES (?, ?)", entries)
-    database.commit()
-    write_whole(path, database.serialize())
+def _stamp(path: Path) -> _Stamp | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _version(database: sqlite3.Connection) -> int:
+    """SQLite raises this number whenever it finds that another program has changed the file."""
+    return int(database.execute("PRAGMA data_version").fetchall()[0][0])
 
 
 def _blob(array: Array) -> bytes:

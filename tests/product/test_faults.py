@@ -210,7 +210,7 @@ def test_a_trial_cannot_be_changed_or_doubled(lab, begun):
     path = first_record(lab)
     with closing(sqlite3.connect(path)) as database, pytest.raises(sqlite3.IntegrityError):
         database.execute("DELETE FROM trials")
-    with closing(Writer(path)) as writer, pytest.raises(Exception, match="UNIQUE"):
+    with closing(Writer(Record.read(path))) as writer, pytest.raises(Exception, match="UNIQUE"):
         writer.append(list(Record.read(path).trials())[-1])
 
 

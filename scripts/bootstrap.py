@@ -50,6 +50,13 @@ def install_debian(wanted: list[str]) -> None:
         call(*apt, "install", "-y", "--no-install-recommends", *missing)
 
 
+def install_uv() -> str:
+    """Put uv in an environment of its own, and give its path."""
+    call(sys.executable, "-m", "venv", ".uv")
+    call(program("python", ".uv"), "-m", "pip", "install", "-q", "--disable-pip-version-check", UV)
+    return program("uv", ".uv")
+
+
 def install(tests: bool) -> None:
     """Does nothing, and needs no network, once everything is in place."""
     packages = list(DEBIAN_PACKAGES)
@@ -66,11 +73,9 @@ def install(tests: bool) -> None:
     if stamp.exists() and stamp.read_text() in (extras, "[test]"):
         return
     print("Installing the Python environment in .venv (1.5 GB)", file=sys.stderr)
-    call(sys.executable, "-m", "venv", ".uv")
-    call(program("python", ".uv"), "-m", "pip", "install", "-q", "--disable-pip-version-check", UV)
-    uv = program("uv", ".uv")
-    # On Windows, PsychoPy's pywinhook has no wheel for 3.12.
-    usable = [(3, 11)] if os.name == "nt" else [(3, 11), (3, 12)]
+    uv = install_uv()
+    # The Pythons on which PsychoPy installs. On Windows, its pywinhook has no wheel for 3.12.
+    usable = [(3, 10), (3, 11)] if os.name == "nt" else [(3, 10), (3, 11), (3, 12)]
     python = sys.executable if sys.version_info[:2] in usable else "3.11"
     call(uv, "venv", "-q", "--allow-existing", "--python", python, ".venv")
     options = ["-q", "--python", ".venv", "--compile-bytecode", "-c", "constraints.txt"]

@@ -1,6 +1,7 @@
 """Makes a monitor file: from options, an imported file, measurements and answers, in that order."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing, suppress
@@ -18,7 +19,7 @@ from experiments.monitors.monitor import Monitor, Verification, read_monitor, to
 from experiments.monitors.photometry import Ask, take_readings
 from experiments.tables.numbers import loose_number
 from experiments.terminal import say
-from stimuli.display.base import Display
+from stimuli.display.base import Display, Press
 from stimuli.display.scene import Bitmap, Scene
 from stimuli.display.text import TextStyle
 from stimuli.display.timing import measure_refresh
@@ -66,6 +67,7 @@ class _Bench:
         self._display: Display | None = None
         self.ask = self._ask_in_window if job.type_in_window else partial(self._attending, ask)
         self._scene = Scene(128)
+        self._pending: deque[Press] = deque()  # typed into the window, and not yet dealt with
 
     @property
     def display(self) -> Display:
@@ -84,19 +86,21 @@ class _Bench:
         patch = Bitmap.centred(self._screen, np.ones((side, side)), (0, 0), luminance, True)
         self._scene = Scene(float(self._curve.table[186]), (patch,))
         self.display.flip(self._scene)
-        self.display.presses(-np.inf)
+        self._pending += self.display.presses(-np.inf)
 
     def _ask_in_window(self, question: str) -> str:
         typed, display = "", self.display
         style = TextStyle(self._screen, 0.7, self._curve.black)
         while True:
-            display.flip(self._scene.plus(style.text(f"{question}: {typed}_", y_deg=-11)))
-            for press in display.presses(np.inf):
-                if press.key == "escape":
-                    raise KeyboardInterrupt
-                if press.key in ("return", "enter", "num_enter"):
-                    return typed
-                typed = typed[:-1] if press.key == "backspace" else typed + press.text.strip()
+            while not self._pending:
+                display.flip(self._scene.plus(style.text(f"{question}: {typed}_", y_deg=-11)))
+                self._pending += display.presses(np.inf)
+            press = self._pending.popleft()
+            if press.key == "escape":
+                raise KeyboardInterrupt
+            if press.key in ("return", "enter", "num_enter"):
+                return typed
+            typed = typed[:-1] if press.key == "backspace" else typed + press.text.strip()
 
     def _attending(self, ask: Ask, question: str) -> str:
         """Ask in the terminal. A window that is left unattended is greyed out, or put to sleep."""

@@ -15,6 +15,10 @@ from stimuli.devices import Event
 from stimuli.display.base import Fault, Press
 from stimuli.display.timing import dropped_frames
 
+# A press that follows an answer this closely is part of it, and answers no further question.
+DOUBLE_PRESS_S = 0.3  # the same key or mouse button: a double press, or a bouncing switch
+TWO_KEYS_S = 0.1  # another of the question's keys: sooner than anyone can react
+
 
 def answer_to(question: Question, press: Press) -> Value:
     """Give the answer that a press stands for, if any."""
@@ -23,12 +27,28 @@ def answer_to(question: Question, press: Press) -> Value:
     return next((b.answer for b in question.buttons if b.box.contains(*press.degrees)), None)
 
 
+@dataclass(frozen=True)
+class Answered:
+    """A question, with the press that answered it."""
+
+    question: Question
+    press: Press
+
+    def is_repeated_by(self, press: Press) -> bool:
+        """Say whether a later press is part of this answer, and so is not meant as another."""
+        gap = press.time - self.press.time
+        if press.key == self.press.key:
+            return gap < DOUBLE_PRESS_S
+        return gap < TWO_KEYS_S and answer_to(self.question, press) is not None
+
+
 @dataclass
 class TrialLog:
     """Times are on the display's clock, in s.
 
     Attributes:
         simulated: A simulated observer's answers; None for a person.
+        previous: The last answer that was given, in this trial or the one before.
         flips: Every flip of the trial, and the one that ended it.
         starts: The place among them of each phase's first; None if the phase was not shown.
         idle: The places of flips that stayed until an answer, and so are not one refresh long.
@@ -44,6 +64,7 @@ class TrialLog:
 
     questions: list[Question]
     simulated: Answers | None = None
+    previous: Answered | None = None
     flips: list[float] = field(default_factory=list)
     starts: list[int | None] = field(default_factory=list)
     idle: set[int] = field(default_factory=set)
@@ -74,12 +95,17 @@ class TrialLog:
         if self.simulated or not self.flips or press.time < self.flips[0]:
             return
         waiting = [question for question in self.questions if question.name not in self.answers]
+        is_repeat = self.previous is not None and self.previous.is_repeated_by(press)
         for question in waiting:
-            opens, closes = (
-                times.get(question.name, math.inf) for times in (self.opens, self.closes)
-            )
+            opens = self.opens.get(question.name, math.inf)
+            closes = self.closes.get(question.name, math.inf)
             if opens <= press.time <= closes and (answer := answer_to(question, press)) is not None:
-                self.answers[question.name], self.presses[question.name] = answer, press
+                if is_repeat:  # as for any early press, the subject is asked to answer again
+                    self.early.setdefault(question.name, press.time)
+                else:
+                    self.answers[question.name] = answer
+                    self.presses[question.name] = press
+                    self.previous = Answered(question, press)
                 return
         if not waiting:
             return

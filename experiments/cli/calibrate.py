@@ -48,7 +48,7 @@ def calibrate(
         tuple[float, float] | None,
         Option(metavar="BLACK WHITE", help="The ends of the table's scale, measured or not."),
     ] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook.")] = None,
+    sheet: Annotated[list[str] | None, Option(metavar="NAME", help="Of a workbook.")] = None,
     calibration_name: Annotated[
         str | None,
         Option("--calibration", metavar="NAME", help="Of a Monitor Center file; else the newest."),
@@ -82,7 +82,10 @@ def calibrate(
         "resolution_px": (int(size[1]), int(size[2])) if size else None,
         "refresh_rate_hz": refresh_hz,
     }
-    hints = Hints(level_column, luminance_column or (), level_range, calibration_name, sheet)
+    if sheet and len(set(sheet)) > 1:
+        raise UserError("--sheet is given twice; a calibration is read from one sheet")
+    one_sheet = sheet[0] if sheet else None
+    hints = Hints(level_column, luminance_column or (), level_range, calibration_name, one_sheet)
     imported = None
     if readings:
         from experiments.monitors.readings import import_readings  # pandas is slow to import

@@ -61,17 +61,23 @@ def rename(
     data: Data = None,
     data_set: DataSetKind = "real",
 ) -> None:
-    """Give a subject another ID, in their records, their tables and participants.tsv.
+    """Give a subject another ID, in all their files, participants.tsv and any population prior.
 
+    The data set's report is removed, until psilab analyze writes it again.
     Example: psilab rename configs/speed.yaml 070 007
     """
     study = load_study(config, with_prior=False)
     chosen = DataSet.of(study, data, data_set)
-    renaming.rename(chosen, old, new)
+    renamed = renaming.rename(study, chosen, old, new)
     update_tables(chosen)
     say(f"Subject {old} is now {new}.", stderr=False)
-    if study.config.population_prior:
-        say(f"If {old} is in the population prior, run psilab pool again.")
+    for path in renamed.priors:
+        say(f"The population prior {path} now lists {new}.")
+    if renamed.report_removed:
+        say("The report had the old ID, and is removed; psilab analyze writes it again.")
+    for path in renaming.files_that_name(study, chosen, old, new):
+        say(f"Take care: {path} still has the old ID, and psilab does not edit it.")
+    say("Backups, and any report that was written to another folder with --out, keep the old ID.")
 
 
 def merge(

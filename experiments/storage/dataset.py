@@ -1,10 +1,11 @@
 """A study's folder: who is enrolled, in which order, and where their records are."""
 
 import hashlib
+import os
 import re
 import secrets
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
@@ -14,7 +15,7 @@ from typing import get_args
 
 import numpy as np
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from experiments.config.counterbalancing import Order, least_used, orders, randomised_group
 from experiments.config.protocol import ProtocolConfig
@@ -25,12 +26,32 @@ from experiments.storage.headers import Enrolment, Kind
 from experiments.storage.record import Record
 
 _LONGEST_ID = 32
+_NOT_OTHER = re.compile(r"sub-.*\.sqlite(-journal|-wal|-shm)?|\.+(sub-|note-|enrolment\.json).*")
+
+
+class CellState(BaseModel):
+    """One cell of a subject's row in participants.tsv, as psilab last saw it.
+
+    Attributes:
+        digest: Tells whether the cell has changed since. It is empty if the cell is.
+        edits: How often people have changed the cell, on any computer.
+        edited_here: Whether the last change was made in this data set, rather than merged in.
+    """
+
+    digest: str = ""
+    edits: int = 0
+    edited_here: bool = False
 
 
 class Enrolled(Enrolment):
     """A subject's enrolment file."""
 
     vouched_for: tuple[datetime, ...] = ()  # when records began that are said to be theirs too
+    cells: dict[str, CellState] | None = None  # by column; None in older files
+
+    def was_edited(self, name: str) -> bool:
+        """Say whether someone has changed this cell of participants.tsv."""
+        return bool((self.cells or {}).get(name, CellState()).edits)
 
 
 @dataclass(frozen=True)
@@ -111,6 +132,15 @@ class DataSet:
     def save_enrolment(self, subject: str, enrolment: Enrolment) -> None:
         """Write a subject's enrolment file."""
         write_whole(self._enrolment_path(subject), enrolment.model_dump_json())
+
+    def add_answers(self, subject: str, answers: Mapping[str, str]) -> None:
+        """Keep those of a subject's answers that are new, for participants.tsv."""
+        with self.editing():
+            enrolment = self.enrolment(subject)
+            if enrolment is None or not answers.keys() - enrolment.participant.keys():
+                return
+            every = {**answers, **enrolment.participant}
+            self.save_enrolment(subject, enrolment.model_copy(update={"participant": every}))
 
     def withdrawn(self, subject: str) -> bool:
         """Say whether a subject has withdrawn."""
@@ -265,7 +295,7 @@ class DataSet:
         first = available.index(order) if order in available else 0
         rotation = next(place for place in count(first) if place not in held)
         enrolment = Enrolled(
-            order=order, person=secrets.token_hex(8), group=group, rotation=rotation
+            order=order, person=secrets.token_hex(8), group=group, rotation=rotation, cells={}
         )
         self.save_enrolment(subject, enrolment)
         return enrolment
@@ -277,6 +307,16 @@ class DataSet:
 
     def _enrolment_path(self, subject: str) -> Path:
         return self.folder(subject) / "enrolment.json"
+
+
+def other_files(folder: Path) -> list[Path]:
+    """List all in and below a subject's folder but their records and psilab's hidden files."""
+    files = []
+    for parent, _, names in os.walk(folder, followlinks=True):
+        files += [Path(parent, name) for name in names]
+    return sorted(
+        file for file in files if file.parent != folder or not _NOT_OTHER.fullmatch(file.name)
+    )
 
 
 def check_subject_id(subject: str) -> None:

@@ -1,5 +1,6 @@
 """Brings other computers' records into a study's data sets. No trial is ever overwritten."""
 
+import hashlib
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -10,10 +11,10 @@ from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.contents import Contents
-from experiments.storage.dataset import DataSet, Enrolled, check_subject_id
+from experiments.storage.dataset import DataSet, Enrolled, check_subject_id, other_files
 from experiments.storage.displaced import SUPERSEDED
 from experiments.storage.headers import Kind
-from experiments.storage.participants import Participants
+from experiments.storage.merging_rows import merge_row
 from experiments.storage.record import Record
 
 
@@ -34,7 +35,7 @@ class _Subject:
     data_set: DataSet
     name: str
     sessions: dict[str, Record]
-    folders: list[Path] = field(default_factory=list)  # that have been taken in
+    folders: dict[Path, Enrolled] = field(default_factory=dict)  # that have been taken in
 
     def take(self, records: list[Record], same_person: bool) -> None:
         theirs = records[0].path.parent
@@ -59,7 +60,7 @@ class _Subject:
                 )
             if ours is None or _extent(record) > _extent(ours):
                 self.sessions[record.header.session] = record
-        self.folders.append(theirs)
+        self.folders[theirs] = _their_enrolment(records)
 
     def _knows(self, records: list[Record]) -> bool:
         return bool(_marks(records) & _marks(self.sessions.values()))
@@ -114,6 +115,7 @@ def merge(
             raise UserError("\n- ".join(["nothing was merged:", *clashes]))
         for subject in subjects.values():
             _save(subject, subject.name in same_people, merged)
+    merged.notes = list(dict.fromkeys(merged.notes))
     return merged, [data_sets[kind] for kind in dict.fromkeys(kind for kind, _ in subjects)]
 
 
@@ -182,12 +184,11 @@ def _save(subject: _Subject, same_person: bool, merged: Merged) -> None:
     data_set, name = subject.data_set, subject.name
     records = sorted(subject.sessions.values(), key=lambda record: record.sittings[0].started)
     enrolment = data_set.enrolment(name) if data_set.records(name)[0] else None
-    enrolment = enrolment or Enrolled(**dict(records[0].header.enrolment))
+    if enrolment is None:  # the answers come with their row, unless the lab has deleted them
+        enrolment = Enrolled(**dict(records[0].header.enrolment) | {"participant": {}}, cells={})
     vouched = {*enrolment.vouched_for}
-    for folder in subject.folders:
-        with suppress(OSError, ValueError):
-            theirs = Enrolled.model_validate_json((folder / "enrolment.json").read_bytes())
-            vouched.update(theirs.vouched_for)
+    for theirs in subject.folders.values():
+        vouched.update(theirs.vouched_for)
     if same_person:
         own = (enrolment.person, enrolment.order)
         vouched |= {
@@ -202,27 +203,55 @@ def _save(subject: _Subject, same_person: bool, merged: Merged) -> None:
             merged.already_here += [target] * bool(subject.folders)
             continue
         (merged.lengthened if target.exists() else merged.added).append(target)
-        Contents.read(record.path).write(target)
+        contents = Contents.read(record.path)
+        if record.header.participant:  # an older record's answers, which may have been deleted
+            contents = contents.with_header({"participant": {}})
+        contents.write(target)
         data_set.forget(target)
-    for folder in subject.folders:
-        _bring_the_rest(data_set, name, folder, merged.notes)
+    for folder, theirs in subject.folders.items():
+        if folder.resolve() == data_set.folder(name):
+            continue
+        if folder.name == f"sub-{name}":
+            merged.notes += _bring_files(data_set, name, folder)
+        # Records that lie outside a data set have no table, and so give their own answers.
+        in_data_set = folder.absolute().parent.name == "sourcedata"
+        their_root = folder.absolute().parents[1] if in_data_set else folder
+        try:
+            with data_set.editing():
+                merged.notes += merge_row(data_set, name, their_root, theirs)
+        except UserError as error:
+            merged.notes.append(f"{error}. Then merge again, for the participants' cells")
 
 
-def _bring_the_rest(data_set: DataSet, name: str, folder: Path, notes: list[str]) -> None:
-    """A withdrawal, any files of the lab's, and its cells in participants.tsv."""
-    if folder.name != f"sub-{name}":
-        return
-    for path in folder.glob("[!.]*"):
-        target = data_set.folder(name) / path.name
-        if path.is_file() and ".sqlite" not in path.name and not target.exists():
-            write_whole(target, path.read_bytes())
-            notes += [f"subject {name} has withdrawn, as {folder} says"] * (
-                path.name == "withdrawn"
-            )
-    try:
-        with data_set.editing():
-            ours, theirs = Participants.read(data_set.root), Participants.read(folder.parent.parent)
-            ours.fill(name, theirs.cells(name))
-            ours.save()
-    except UserError as error:
-        notes.append(f"{error}. Then merge again, for the lab's columns")
+def _their_enrolment(records: list[Record]) -> Enrolled:
+    header = records[0].header
+    folder = records[0].path.parent
+    if folder.name == f"sub-{header.subject}":
+        with suppress(OSError, ValueError):
+            return Enrolled.model_validate_json((folder / "enrolment.json").read_bytes())
+    return Enrolled(**dict(header.enrolment))
+
+
+def _bring_files(data_set: DataSet, name: str, folder: Path) -> list[str]:
+    """Copy a withdrawal, notes, eye trackers' files and the lab's own, and give notes on them."""
+    notes = []
+    for source in other_files(folder):
+        target = data_set.folder(name) / source.relative_to(folder)
+        is_psilabs = source.name == "enrolment.json" or source.match("note-*.txt")
+        if target.exists() and is_psilabs and source.parent == folder:
+            continue
+        content = source.read_bytes()
+        if not target.exists():
+            if source == folder / "withdrawn":
+                notes.append(f"subject {name} has withdrawn, as {folder} says")
+        elif (ours := target.read_bytes()).startswith(content):
+            continue
+        elif not content.startswith(ours):  # otherwise ours was copied while it was being written
+            mark = hashlib.sha256(content).hexdigest()[:8]
+            other = target.with_name(f"{target.stem}_{mark}{target.suffix}")
+            if other.exists():
+                continue
+            notes.append(f"{source} differs from the file here, and is kept as {other}")
+            target = other
+        write_whole(target, content)
+    return notes

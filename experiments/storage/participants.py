@@ -48,6 +48,10 @@ class Participants:
             raise UserError(f"{path} has a row with more cells than there are headings; mend it")
         return cls(path, header, [(row + [""] * len(header))[: len(header)] for row in rows])
 
+    def has_row(self, subject: str) -> bool:
+        """Say whether a subject has a row."""
+        return self._row(subject) is not None
+
     def cells(self, subject: str) -> dict[str, str]:
         """Give the filled cells of a subject's row, by their column."""
         pairs = zip(self.header, self._row(subject) or (), strict=False)
@@ -58,6 +62,7 @@ class Participants:
         for name, cell in {_ID: f"sub-{subject}", **cells}.items():
             if name not in self.header:
                 self.header.append(name)
+                self.changed = True
                 for other in self.rows:
                     other.append("n/a")
             if (row := self._row(subject)) is None:

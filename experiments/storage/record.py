@@ -158,6 +158,13 @@ def began(path: Path) -> datetime | None:
         return datetime.fromisoformat(json.loads(first[0][0])["started"]) if first else None
 
 
+def header_entry(path: Path, key: str) -> Any:
+    """Give one key of a record's header, or None, without reading its trials."""
+    with reading(path) as database:
+        found = database.execute("SELECT value FROM session WHERE key = ?", (key,)).fetchall()
+        return json.loads(found[0][0]) if found else None
+
+
 def connect(path: Path, patience_s: float) -> sqlite3.Connection:
     """Open a record that exists. Even a reader may write: it rolls a half-made commit back."""
     path.stat()  # or SQLite would make an empty file

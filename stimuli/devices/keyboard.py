@@ -195,7 +195,7 @@ class Keyboard:
             self.notes.append(_UNSTAMPED)
 
     def _timing(self, dispatch: Callable[[Any], None]) -> Callable[[Any], None]:
-        """pyglet does not pass an event's time on, and a busy window hears many keys at once."""
+        """Pyglet does not pass an event's time on, and a busy window hears many keys at once."""
 
         def timed(event: Any) -> None:
             self._event_ms = event.xkey.time

@@ -1,0 +1,215 @@
+"""Keeps participants.tsv and the subjects' enrolments in step.
+
+psilab writes each cell once, and from then on the table is the truth. What the lab mends or deletes
+there is mended or erased in psilab's own copies, and is never written back.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from experiments.config.participants import NOT_GIVEN
+from experiments.errors import UserError
+from experiments.files import write_whole
+from experiments.storage.contents import Contents
+from experiments.storage.dataset import CellState, DataSet, Enrolled
+from experiments.storage.displaced import SUPERSEDED
+from experiments.storage.events import json_text, read_sidecar
+from experiments.storage.headers import column
+from experiments.storage.participants import Participants
+from experiments.storage.record import Record, header_entry
+from experiments.terminal import say
+
+_OWN_COLUMNS = {
+    "session_order": column("The order of sessions that the subject was given"),
+    "withdrawn": column("1 if the subject withdrew, and is left out of analyses"),
+}
+
+
+def update_participants(data_set: DataSet, subjects: Iterable[str]) -> None:
+    """Add what is new to participants.tsv, and take over the lab's changes to it.
+
+    Args:
+        data_set: The caller must be `editing` it.
+        subjects: Those who are to have a row.
+
+    Raises:
+        UserError: If the table cannot be read. Nothing has then changed.
+    """
+    try:
+        table = Participants.read(data_set.root)
+    except UserError as error:
+        raise UserError(f"{error}. Until then it is left as it is") from None
+    deleted = deleted_columns(data_set, table)
+    updated = {}
+    for subject in subjects:
+        if enrolment := data_set.enrolment(subject):
+            updated[subject] = updated_row(data_set, table, subject, enrolment, deleted)
+        _mark_withdrawal(table, subject, data_set.withdrawn(subject))
+    table.save()  # first, so that no answer counts as written unless it is
+    for name in sorted(deleted & {*table.header} & {*data_set.config.participants}):
+        say(
+            f"Note: {table.path} has the column {name} again, for new answers only. To stop asking "
+            "for it, take it out of the config's participants."
+        )
+    for subject, enrolment in updated.items():
+        if enrolment != data_set.enrolment(subject):
+            data_set.save_enrolment(subject, enrolment)
+        if _has_edited_answers(enrolment):
+            # A subject who is in a session is left to the next command.
+            with suppress(UserError), data_set.holding(subject):
+                erase_from_records(data_set, subject)
+    _describe_columns(data_set, table)
+
+
+def updated_row(
+    data_set: DataSet,
+    table: Participants,
+    subject: str,
+    enrolment: Enrolled,
+    deleted: Collection[str],
+) -> Enrolled:
+    """Bring one subject's row up to date in memory, and give the enrolment that goes with it.
+
+    If the whole row has gone, it is not known whether that was meant. The answers that it had are
+    then neither put back nor lost, but set aside.
+    """
+    if lost := lost_answers(table, subject, enrolment):
+        path = data_set.root / "sourcedata" / SUPERSEDED / f"sub-{subject}_answers.json"
+        write_whole(path, json_text(read_sidecar(path) | lost))
+        say(
+            f"Note: the row of sub-{subject} has gone from {table.path}, and its answers are not "
+            f"put back. They are now only in {path}; copy them into the table, or delete that file."
+        )
+    return in_step(table, subject, enrolment, data_set.config.participants, deleted)
+
+
+def in_step(
+    table: Participants,
+    subject: str,
+    enrolment: Enrolled,
+    asked: Iterable[str],
+    deleted: Collection[str] = (),
+) -> Enrolled:
+    """Fill in, in memory, the cells that psilab has never written, and note all the others.
+
+    Args:
+        table: Its row for the subject is added if need be.
+        subject: The ID.
+        enrolment: As it is stored.
+        asked: The names under the config's `participants`.
+        deleted: Columns that the lab has deleted. psilab's own stay so for new subjects too.
+
+    Returns:
+        The enrolment, with the answers as the table now has them.
+    """
+    states = _states(table, enrolment)
+    own = _own_cells(enrolment)
+    if not table.has_row(subject):
+        states = {name: state for name, state in states.items() if name not in own}
+    unwritten = enrolment.participant | {k: v for k, v in own.items() if k not in deleted}
+    unwritten = {name: cell for name, cell in unwritten.items() if name not in states}
+    table.fill(subject, unwritten)
+    for name, cell in unwritten.items():
+        earlier = (enrolment.cells or {}).get(name, CellState())
+        states[name] = earlier.model_copy(update={"digest": digest(cell)})
+    cells = table.cells(subject)
+    for name in dict.fromkeys([*states, *cells]):
+        was = states.get(name, CellState())
+        if (now := digest(cells.get(name, NOT_GIVEN))) != was.digest:
+            states[name] = CellState(digest=now, edits=was.edits + 1, edited_here=True)
+    answered = [*enrolment.participant, *(name for name in asked if name in cells)]
+    answers = {name: cells.get(name, NOT_GIVEN) for name in answered}
+    return enrolment.model_copy(update={"participant": answers, "cells": states})
+
+
+def lost_answers(table: Participants, subject: str, enrolment: Enrolled) -> dict[str, str]:
+    """Give the answers that a subject's row had, if the row as a whole has gone."""
+    cells = table.cells(subject)
+    # An older enrolment does not say what was written, but such a row always had psilab's columns.
+    never_written = enrolment.cells is None and not cells.keys() & _OWN_COLUMNS.keys()
+    if table.has_row(subject) and not never_written:
+        return {}
+    written = _states(table, enrolment)
+    return {
+        name: answer
+        for name, answer in enrolment.participant.items()
+        if name in written and name not in cells and answer != NOT_GIVEN
+    }
+
+
+def deleted_columns(data_set: DataSet, table: Participants) -> set[str]:
+    """Name the columns in which someone had a cell, and which the table no longer has."""
+    had: set[str] = set()
+    for subject in filter(table.has_row, data_set.subjects()):
+        if enrolment := data_set.enrolment(subject):
+            states = _states(table, enrolment)
+            had |= {name for name, state in states.items() if state.digest or state.edited_here}
+    return had - {*table.header}
+
+
+def erase_from_records(data_set: DataSet, subject: str) -> None:
+    """Take out of a subject's records each answer that the lab has since mended or deleted.
+
+    Only older records hold answers. The caller must be `holding` the subject.
+    """
+    enrolment = data_set.enrolment(subject)
+    if enrolment is None or not _has_edited_answers(enrolment):
+        return
+    for path in data_set.record_paths(subject):
+        with suppress(UserError):  # a record that does not open is a problem of its own
+            stored = header_entry(path, "participant") or {}
+            kept = dict(stored.items() & enrolment.participant.items())
+            if kept != stored:
+                Record.read(path)  # so that a damaged record is left untouched
+                Contents.read(path).with_header({"participant": kept}).write(path)
+                data_set.forget(path)
+
+
+def digest(cell: str) -> str:
+    """Give a mark by which to tell whether a cell has changed. An empty cell has none."""
+    return "" if cell == NOT_GIVEN else hashlib.sha256(cell.encode()).hexdigest()[:12]
+
+
+def _own_cells(enrolment: Enrolled) -> dict[str, str]:
+    cells = {"session_order": ",".join(enrolment.order)}
+    if enrolment.group:
+        cells["group"] = enrolment.group
+    return cells | {"withdrawn": "0"}
+
+
+def _states(table: Participants, enrolment: Enrolled) -> dict[str, CellState]:
+    """Those of the cells that have been written to this table."""
+    root = table.path.parent
+    if not table.path.exists() and not (root / "dataset_description.json").exists():
+        # There is only sourcedata, as in a backup, so every answer is written afresh.
+        return {k: v for k, v in (enrolment.cells or {}).items() if v.edits and not v.digest}
+    if enrolment.cells is not None:
+        return dict(enrolment.cells)
+    written = enrolment.participant | _own_cells(enrolment)
+    return {name: CellState(digest=digest(cell)) for name, cell in written.items()}
+
+
+def _has_edited_answers(enrolment: Enrolled) -> bool:
+    return any(enrolment.was_edited(name) for name in enrolment.participant)
+
+
+def _mark_withdrawal(table: Participants, subject: str, withdrawn: bool) -> None:
+    """Even a deleted column comes back for a withdrawal, since analyses of the tables go by it."""
+    is_ours = table.cells(subject).get("withdrawn", "0") in ("0", "1")  # or the lab wrote it
+    if is_ours and (withdrawn or "withdrawn" in table.header):
+        table.put(subject, {"withdrawn": str(int(withdrawn))})
+
+
+def _describe_columns(data_set: DataSet, table: Participants) -> None:
+    """Adds to participants.json only those of the table's columns that it lacks."""
+    columns = dict(_OWN_COLUMNS)
+    for name, entry in data_set.config.participants.items():
+        columns[name] = column(entry.question or name, entry.unit, **{c: c for c in entry.choices})
+    if groups := data_set.config.groups:
+        columns["group"] = column("The group that the subject was put in", **{g: g for g in groups})
+    columns = {name: entry for name, entry in columns.items() if name in table.header}
+    path = data_set.root / "participants.json"
+    described = read_sidecar(path)
+    if columns.keys() - described.keys():
+        write_whole(path, json_text(columns | described))

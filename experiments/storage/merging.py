@@ -185,7 +185,8 @@ def _save(subject: _Subject, same_person: bool, merged: Merged) -> None:
     records = sorted(subject.sessions.values(), key=lambda record: record.sittings[0].started)
     enrolment = data_set.enrolment(name) if data_set.records(name)[0] else None
     if enrolment is None:  # the answers come with their row, unless the lab has deleted them
-        enrolment = Enrolled(**dict(records[0].header.enrolment) | {"participant": {}}, cells={})
+        enrolment = Enrolled(**records[0].header.enrolment.model_dump(exclude={"participant"}))
+        enrolment = enrolment.model_copy(update={"cells": {}})
     vouched = {*enrolment.vouched_for}
     for theirs in subject.folders.values():
         vouched.update(theirs.vouched_for)

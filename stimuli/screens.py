@@ -2,13 +2,16 @@
 
 import ctypes
 import os
+import platform
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, redirect_stdout
+from importlib.util import find_spec
 
 from stimuli.display.base import CardErrors, Display
+from stimuli.display.desktops import this_system
 from stimuli.errors import DisplayError
 from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
@@ -19,8 +22,35 @@ def has_screen() -> bool:
     return not sys.platform.startswith("linux") or bool(os.environ.get("DISPLAY"))
 
 
+def require_psychopy() -> None:
+    """Refuse to go on with a display where PsychoPy, which draws it, is not installed.
+
+    Raises:
+        DisplayError: With the Pythons on which PsychoPy can be installed.
+    """
+    if find_spec("psychopy") is None:
+        pythons = "3.10 or 3.11" if sys.platform == "win32" else "3.10, 3.11 or 3.12"
+        raise DisplayError(
+            f"a display needs PsychoPy, and this Python ({platform.python_version()}) does not "
+            f"have it. PsychoPy runs on Python {pythons}; install psilab on one of those to show "
+            "trials. All that needs no window works here, such as run with --observer and "
+            "--no-display"
+        )
+
+
 def open_window(screen_number: int) -> Display:
-    """Open a full-screen window with its keyboard and mouse. Screens are counted from 0."""
+    """Open a full-screen window with its keyboard and mouse.
+
+    Args:
+        screen_number: Counted from 0. With several X screens, 0 is the one that DISPLAY names.
+
+    Returns:
+        The window, which has yet to be prepared.
+
+    Raises:
+        DisplayError: If PsychoPy, the screen or its OpenGL driver is missing.
+    """
+    require_psychopy()
     if not has_screen():
         raise DisplayError(
             "there is no screen (DISPLAY is not set); run this on the lab computer's desktop, "
@@ -30,10 +60,11 @@ def open_window(screen_number: int) -> Display:
         ctypes.windll.shcore.SetProcessDpiAwareness(2)
     try:
         with _psychopy_kept_quiet():
+            place = this_system().find_screen(screen_number)
             from stimuli.devices.keyboard import Keyboard  # these need a screen, and are slow
             from stimuli.display.window import Window
 
-            return Window(screen_number, Keyboard)
+            return Window(place, Keyboard)
     except DisplayError:
         raise
     except Exception as error:
@@ -49,6 +80,7 @@ def card_with_no_screen(screen: Screen, curve: LuminanceCurve) -> tuple[str, Car
     Returns:
         The graphics card's name, and its errors.
     """
+    require_psychopy()
     try:
         with _psychopy_kept_quiet():
             import pyglet
@@ -70,13 +102,28 @@ def card_with_no_screen(screen: Screen, curve: LuminanceCurve) -> tuple[str, Car
 
 
 @contextmanager
-def virtual_screen(width: int = 1280, height: int = 720) -> Iterator[str]:
-    """Starts Xvfb, and gives its DISPLAY."""
+def virtual_screen(
+    width: int = 1280, height: int = 720, options: Sequence[str] = ()
+) -> Iterator[str]:
+    """Run Xvfb, an X server with no monitor.
+
+    Args:
+        width: Of its first screen, in pixels.
+        height: Likewise.
+        options: Any more of Xvfb's options.
+
+    Yields:
+        Its DISPLAY.
+
+    Raises:
+        DisplayError: If it is not installed, or does not start.
+    """
     if not shutil.which("Xvfb"):
         raise DisplayError("there is no screen, and no Xvfb to stand in for one; install xvfb")
-    options = ["-displayfd", "1", "-screen", "0", f"{width}x{height}x24", "-nolisten", "tcp"]
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", f"{width}x{height}x24", *options]
+    command += ["-nolisten", "tcp", "-noreset"]
     with subprocess.Popen(
-        ["Xvfb", *options, "-noreset"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as server:
         try:
             number = server.stdout.readline().strip() if server.stdout else ""

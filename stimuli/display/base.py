@@ -38,11 +38,13 @@ class Desktop:
         renderer: The graphics card, as OpenGL names it.
         colour_state: A digest of the gamma ramp and colour profile; None if they cannot be read.
         wayland: Whether a Wayland compositor does, which may scale or tint frames unseen.
+        compositor: What may pace flips and hold frames back unseen; empty if nothing does.
     """
 
     renderer: str = ""
     colour_state: str | None = None
     wayland: bool = False
+    compositor: str = ""
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,27 @@
 import hashlib
 import platform
 import sys
-from contextlib import suppress
-from typing import Any
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 from typing_extensions import override
 
+from stimuli.errors import DisplayError
+
 _NATIVE_MODE = 0x02000000  # IOKit's kDisplayModeNativeFlag
+
+
+class Place(NamedTuple):
+    """Where a window is to open.
+
+    Attributes:
+        number: The screen's number, as PsychoPy and ioHub count them.
+        screen: Pyglet's object for it.
+    """
+
+    number: int
+    screen: Any
 
 
 class System:
@@ -21,6 +35,25 @@ class System:
         self._window = window
 
     @staticmethod
+    def find_screen(number: int) -> Place:
+        """Find a screen. Call this before anything imports PsychoPy's windows.
+
+        Args:
+            number: Counted from 0.
+
+        Returns:
+            The place for a window on it.
+
+        Raises:
+            DisplayError: If there is no such screen.
+        """
+        import pyglet
+
+        screens = pyglet.canvas.get_display().get_screens()
+        _require_screen(number, len(screens))
+        return Place(number, screens[number])
+
+    @staticmethod
     def before_opening() -> None:
         """Do what must come before there is a window."""
 
@@ -30,6 +63,10 @@ class System:
             if state := self._colour_bytes():
                 return hashlib.sha256(state).hexdigest()[:16]
         return None
+
+    def compositor(self) -> str:
+        """Name what may pace flips, and so hide a queue of frames; empty if nothing does."""
+        return "Windows' desktop compositor"
 
     def problems(self) -> list[str]:
         """List why frames would not reach the monitor as they are drawn."""
@@ -62,7 +99,33 @@ class Linux(System):
 
         super().__init__(window)
         self._server = Display()
+        self._x_screen = window.winHandle.display.x_screen
         self.wayland = self._server.query_extension("XWAYLAND") is not None
+
+    @staticmethod
+    @override
+    def find_screen(number: int) -> Place:
+        """Where the server has several X screens, count those, and let DISPLAY name the default."""
+        import pyglet
+        from Xlib.display import Display
+
+        with closing(Display()) as server:
+            x_screens = server.screen_count()
+            named = server.get_default_screen()
+        if x_screens == 1:
+            return System.find_screen(number)
+        number = number or named
+        _require_screen(number, x_screens)
+        # Pyglet shares each window's OpenGL objects with a hidden one, which it opens on its first
+        # connection. They cannot be shared between X screens, so this connection must be the first.
+        return Place(number, pyglet.canvas.Display(x_screen=number).get_default_screen())
+
+    @override
+    def compositor(self) -> str:
+        if self.wayland:
+            return "the Wayland compositor"
+        selection = self._server.intern_atom(f"_NET_WM_CM_S{self._x_screen}")
+        return "the desktop's compositor" if self._server.get_selection_owner(selection) else ""
 
     @override
     def stay_awake(self) -> None:
@@ -76,7 +139,7 @@ class Linux(System):
     @override
     def _colour_bytes(self) -> bytes:
         server, screen = self._server, self._window.winHandle.screen
-        resources = server.screen().root.xrandr_get_screen_resources_current()
+        resources = server.screen(self._x_screen).root.xrandr_get_screen_resources_current()
         for crtc in () if self.wayland else resources.crtcs:
             place = server.xrandr_get_crtc_info(crtc, resources.config_timestamp)
             if place.width and (place.x, place.y) == (screen.x, screen.y):
@@ -96,6 +159,10 @@ class MacOS(System):
 
         if int(platform.mac_ver()[0].partition(".")[0] or 0) < 14:
             pygletbackend.RefreshEventHandlerMacOS = None  # so it makes no handler to wait on
+
+    @override
+    def compositor(self) -> str:
+        return "macOS's compositor"
 
     @override
     def problems(self) -> list[str]:
@@ -134,3 +201,11 @@ class MacOS(System):
 def this_system() -> type[System]:
     """Give the class for this computer."""
     return {"linux": Linux, "darwin": MacOS}.get(sys.platform, System)
+
+
+def _require_screen(number: int, screens: int) -> None:
+    if number >= screens:  # PsychoPy would quietly use another
+        raise DisplayError(
+            f"there is no screen {number}: this computer has {screens}, counted from 0; connect "
+            "it, or correct `screen` in the monitor file"
+        )

@@ -12,9 +12,9 @@ from typing_extensions import override
 from stimuli.display.base import Desktop, Display, Fault, Press
 from stimuli.display.card import card_errors
 from stimuli.display.compositor import Compositor
-from stimuli.display.desktops import this_system
+from stimuli.display.desktops import Place, this_system
 from stimuli.display.scene import Bitmap, Drawing, Item, Scene
-from stimuli.errors import DisplayError, WindowClosedError
+from stimuli.errors import WindowClosedError
 from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
 
@@ -40,23 +40,16 @@ class Keys(Protocol):
 
 
 class Window(Display):
-    """Fills the screen of that number, counted from 0.
+    """Fills the screen that `System.find_screen` gave.
 
     Its clock is the monotonic one. PsychoPy's is the wall clock on Linux, which can be set.
     """
 
-    def __init__(self, screen_number: int, keyboard: Callable[[Any], Keys]) -> None:
-        screens = pyglet.canvas.get_display().get_screens()
-        if screen_number >= len(screens):  # PsychoPy would quietly use another
-            raise DisplayError(
-                f"there is no screen {screen_number}: this computer has {len(screens)}, counted "
-                "from 0; connect it, or correct `screen` in the monitor file"
-            )
-        chosen = screens[screen_number]
+    def __init__(self, place: Place, keyboard: Callable[[Any], Keys]) -> None:
         this_system().before_opening()
         self.window = visual.Window(
-            size=(chosen.width, chosen.height),
-            screen=screen_number,
+            size=(place.screen.width, place.screen.height),
+            screen=place.number,
             fullscr=True,
             allowGUI=False,
             units="pix",
@@ -136,7 +129,8 @@ class Window(Display):
     @override
     def desktop(self) -> Desktop:
         renderer = pyglet.gl.gl_info.get_renderer()
-        return Desktop(renderer, self._system.colour_state(), self._system.wayland)
+        system = self._system
+        return Desktop(renderer, system.colour_state(), system.wayland, system.compositor())
 
     @override
     def notes(self) -> list[str]:

@@ -354,6 +354,59 @@ def frames():
     os._exit(0)  # with no rendering, Mesa now and then crashes in its own exit handler
 
 
+def rendering():
+    """Software OpenGL stands in for a graphics card, so its CPU time counts the card's work."""
+    from unittest.mock import patch
+
+    from stimuli.display.scene import Aperture, Dots, Scene, Wave
+    from stimuli.geometry import Screen
+    from stimuli.luminance import LuminanceCurve
+    from stimuli.screens import open_window, virtual_screen
+
+    if "DISPLAY" not in os.environ:
+        with virtual_screen(3840, 2160) as display:
+            command = [sys.executable, __file__, "rendering"]
+            subprocess.run(command, env=os.environ | {"DISPLAY": display}, check=True)
+        return
+    window = open_window(0)
+    from pyglet import gl
+
+    from stimuli.display import compositor
+
+    screen = Screen(window.size_px, (60, 34), 57)
+    curve = LuminanceCurve.nominal()
+    blank = Scene(curve.white / 2)
+    places = np.random.default_rng(0).uniform(-7.5, 7.5, (1000, 2))
+    scenes = {
+        "two 3° Gabors and a fixation dot": blank.plus(
+            Wave(Aperture(-6, 0, 3), 1.5, 0, 0.5, 0),
+            Wave(Aperture(6, 0, 3), 1.5, 0, 0.5, 0),
+            Dots.at(screen, [0, 0], 0.2, curve.black, opaque=True),
+        ),
+        "1,000 dots in 15°": blank.plus(Dots.at(screen, places, 0.1, curve.white)),
+        "a grating over the screen": blank.plus(Wave(Aperture(0, 0, 70, "square"), 1, 0, 0.5, 0)),
+    }
+    drawer = compositor.Compositor(screen, curve)
+    everywhere = [compositor.whole_screen(screen)]
+
+    def seconds(scene):
+        drawer.draw(scene)  # the frame before this one decides what is cleared
+        gl.glFinish()
+        start = time.process_time()
+        drawer.draw(scene)
+        gl.glFinish()
+        return time.process_time() - start
+
+    for name, scene in scenes.items():
+        times = []
+        for _ in range(9):
+            covered = seconds(scene)
+            with patch.object(compositor, "regions_to_correct", lambda _: everywhere):
+                times.append([covered, seconds(scene)])
+        covered, whole = 1e3 * np.median(times, axis=0)
+        say(name, f"{covered:.0f} ms, against {whole:.0f} for every pixel: {whole / covered:.1f}×")
+
+
 def simulation():
     from experiments.simulation.study import Settings, simulate_study
 
@@ -458,7 +511,9 @@ def analysis():
         return sum(os.times()[2:4]) - used, time.perf_counter() - start
 
     with tempfile.TemporaryDirectory() as data:
-        analyze = ("-P", "-m", "experiments.cli", "analyze", "configs/speed.yaml", "--data", data)
+        # With `python -m`, the working folder's code would run, and not that on PYTHONPATH.
+        psilab = Path(sys.executable).with_name("psilab")
+        analyze = (psilab, "analyze", "configs/speed.yaml", "--data", data)
         run(released, "-c", SIT, data, *range(1, 16))
         quarter = run(ours, *analyze)[0]
         run(released, "-c", SIT, data, *range(16, 61))
@@ -472,7 +527,7 @@ def analysis():
 
 
 BENCHMARKS = [adaptive, exactness, psi, particles, fits, reading, tables, opl, frames]
-BENCHMARKS += [simulation, rules, scaling, planning, analysis]
+BENCHMARKS += [rendering, simulation, rules, scaling, planning, analysis]
 
 if __name__ == "__main__":
     named = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

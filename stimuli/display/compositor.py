@@ -3,6 +3,10 @@
 Items add up in a float buffer that is linear in luminance. One last pass looks each pixel's grey
 level up in the monitor's inverse curve, and dithers. The hardware gamma ramp is never touched, so
 nothing is left behind after a crash.
+
+Most of a frame is blank, so only the regions that items cover are added up and corrected. The rest
+is filled with one corrected tile of the dither pattern. Every pixel of the back buffer is written
+in every frame, since a driver may hand back any buffer after a swap.
 """
 
 import ctypes
@@ -13,7 +17,8 @@ import numpy as np
 from psychopy.visual.shaders import compileProgram
 from pyglet import gl
 
-from stimuli.display.scene import Bitmap, Dots, Drawing, Scene, Wave, pixel_box
+from stimuli.display.regions import Region, region_of, regions_to_correct, whole_screen
+from stimuli.display.scene import Bitmap, Dots, Drawing, Scene, Wave
 from stimuli.display.shaders import DOT_VERTEX, FRAGMENTS, SAMPLERS, VERTEX
 from stimuli.errors import DisplayError
 from stimuli.geometry import Array, Screen
@@ -98,19 +103,31 @@ class Compositor:
         whole, fraction = np.divmod(curve.inverse.reshape(256, 256), 256)
         self._inverse = _Texture(np.stack([whole, fraction, fraction], axis=-1), gl.GL_RGB8)
         self._dither = _Texture(DITHER, gl.GL_RGB8)
+        self._whole = whole_screen(screen)
         self._sum = _FloatBuffer(screen.size_px)
+        self._covered = [self._whole]  # outside these regions, the sum is 0
+        self._nothing = _Texture(np.zeros((1, 1)), gl.GL_LUMINANCE32F_ARB)
+        self._tile = _FloatBuffer((len(DITHER), len(DITHER)))
+        self._tile_background: float | None = None
         self._bitmaps: dict[int, _Texture] = {}  # by the array's id, least recently used first
 
     def draw(self, scene: Scene) -> None:
         """Draw a scene, corrected and dithered."""
         self._add_up(scene)
-        gl.glBindFramebufferEXT(gl.GL_FRAMEBUFFER_EXT, 0)
         gl.glDisable(gl.GL_BLEND)
         self._dither.bind("dither")
         self._inverse.bind("inverse_curve")
+        if scene.background != self._tile_background:
+            self._correct_tile(scene.background)
+        gl.glBindFramebufferEXT(gl.GL_FRAMEBUFFER_EXT, 0)
+        if self._covered != [self._whole]:
+            self._tile.texture.bind("picture")
+            self._programs["blank"].use()
+            gl.glRectf(*self._whole)
         self._sum.texture.bind("picture")
         self._programs["correction"].use(background=scene.background)
-        gl.glRecti(0, 0, *self._screen.size_px)
+        for region in self._covered:
+            gl.glRectf(*region)
         gl.glUseProgram(0)
 
     def levels(self, scene: Scene) -> Array:
@@ -136,16 +153,37 @@ class Compositor:
 
     def _add_up(self, scene: Scene) -> None:
         self._take_over()
-        self._sum.clear(0)
-        for item in scene.items:
+        self._clear_sum()
+        regions = [region_of(item, self._screen) for item in scene.items]
+        self._covered = regions_to_correct(regions)
+        gl.glEnable(gl.GL_BLEND)
+        for item, region in zip(scene.items, regions, strict=True):
             if isinstance(item, Wave):
-                self._wave(item, scene.background)
+                self._wave(item, region, scene.background)
             elif isinstance(item, Dots):
-                self._dots(item, scene.background)
+                self._dots(item, region, scene.background)
             elif isinstance(item, Bitmap):
-                self._bitmap(item, scene.background)
+                self._bitmap(item, region, scene.background)
             else:
-                self._drawing(item, scene.background)
+                self._drawing(item, region, scene.background)
+
+    def _clear_sum(self) -> None:
+        if self._covered == [self._whole]:
+            self._sum.clear(0)
+            return
+        self._sum.bind()
+        gl.glDisable(gl.GL_BLEND)
+        self._programs["fill"].use(amplitude=0)
+        for region in self._covered:
+            gl.glRectf(*region)
+
+    def _correct_tile(self, background: float) -> None:
+        """The card does this too, so that no difference in rounding shows a region's edge."""
+        self._tile.bind()
+        self._nothing.bind("picture")
+        self._programs["correction"].use(background=background)
+        gl.glRectf(*self._whole)
+        self._tile_background = background
 
     def _take_over(self) -> None:
         """PsychoPy leaves its own state behind after a flip or a stimulus."""
@@ -154,7 +192,7 @@ class Compositor:
             gl.glDisable(feature)
         gl.glEnable(gl.GL_BLEND)
 
-    def _wave(self, wave: Wave, background: float) -> None:
+    def _wave(self, wave: Wave, region: Region, background: float) -> None:
         aperture = wave.aperture
         self._programs["wave"].use(
             place=(aperture.x_deg, aperture.y_deg, aperture.size_deg, aperture.edge_deg),
@@ -164,10 +202,9 @@ class Compositor:
             phase=wave.phase,
         )
         _blend(gl.GL_ONE, gl.GL_ONE)
-        low, high = pixel_box(aperture, self._screen)
-        gl.glRectf(*low, *high)
+        gl.glRectf(*region)
 
-    def _dots(self, dots: Dots, background: float) -> None:
+    def _dots(self, dots: Dots, region: Region, background: float) -> None:
         """Their joint coverage goes into alpha, and then one fill through it adds them all."""
         if not len(dots.centres_px):
             return
@@ -190,19 +227,18 @@ class Compositor:
         gl.glBlendEquation(gl.GL_FUNC_ADD)
         self._programs["fill"].use(amplitude=dots.luminance - background)
         _blend(gl.GL_DST_ALPHA, gl.GL_ONE_MINUS_DST_ALPHA if dots.opaque else gl.GL_ONE)
-        (left, bottom, right, top), (width, height) = dots.bounds_px, self._screen.size_px
-        gl.glRectf(left + width / 2, bottom + height / 2, right + width / 2, top + height / 2)
+        gl.glRectf(*region)
 
-    def _bitmap(self, bitmap: Bitmap, background: float) -> None:
+    def _bitmap(self, bitmap: Bitmap, region: Region, background: float) -> None:
         (left, bottom), (height, width) = bitmap.corner_px, bitmap.coverage.shape
         self.load(bitmap).bind("picture")
         self._programs["bitmap"].use(
             place=(left, bottom, width, height), amplitude=bitmap.luminance - background
         )
         _blend(gl.GL_ONE, gl.GL_ONE_MINUS_SRC_ALPHA if bitmap.opaque else gl.GL_ONE)
-        gl.glRecti(left, bottom, left + width, bottom + height)
+        gl.glRectf(*region)
 
-    def _drawing(self, drawing: Drawing, background: float) -> None:
+    def _drawing(self, drawing: Drawing, region: Region, background: float) -> None:
         """PsychoPy paints on its own mid grey, and what differs from that is added."""
         self._scratch.clear(0.5)
         gl.glUseProgram(0)
@@ -215,7 +251,7 @@ class Compositor:
         self._scratch.texture.bind("picture")
         self._programs["drawing"].use(amplitude=background)
         _blend(gl.GL_ONE, gl.GL_ONE)
-        gl.glRecti(0, 0, *self._screen.size_px)
+        gl.glRectf(*region)
 
     @cached_property
     def _scratch(self) -> _FloatBuffer:

@@ -27,7 +27,7 @@ void main() { %s }
 """
 SAMPLERS = ("picture", "inverse_curve", "dither")  # in the order of their texture units
 
-# Each but the last gives cd/m² over the background in red, and its coverage in alpha.
+# Each but the last two gives cd/m² over the background in red, and its coverage in alpha.
 _BODIES = {
     # place: x, y, size, edge. shape: 1 or 0 for Gaussian, and for circle.
     # GLSL's own asin is too rough, so Newton's method refines it.
@@ -70,5 +70,7 @@ _BODIES = {
         float threshold = texture2D(dither, gl_FragCoord.xy / 16.0).r;
         gl_FragColor = vec4(vec3(level.r + step(threshold + 0.5 / 255.0, level.g) / 255.0), 1.0);
     """,
+    # picture: what the correction gives for one tile of the background.
+    "blank": "gl_FragColor = texture2D(picture, gl_FragCoord.xy / 16.0);",
 }
 FRAGMENTS = {name: _FRAGMENT % body for name, body in _BODIES.items()}

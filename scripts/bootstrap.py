@@ -80,4 +80,7 @@ def install(tests: bool) -> None:
     call(uv, "venv", "-q", "--allow-existing", "--python", python, ".venv")
     options = ["-q", "--python", ".venv", "--compile-bytecode", "-c", "constraints.txt"]
     call(uv, "pip", "install", *options, "-e", f".{extras}")
+    if tests and sys.platform == "linux":
+        # Without Tobii's SDK, which the tests replace, and which installs only on Python 3.10.
+        call(uv, "pip", "install", *options, "--no-deps", "psychopy-eyetracker-tobii")
     stamp.write_text(extras)

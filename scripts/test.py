@@ -13,5 +13,8 @@ checks = [
     ["mypy"],
     ["pytest", "-q", "-n", "2", "--dist", "worksteal", *sys.argv[1:]],
 ]
+if sys.version_info[:2] == (3, 10):
+    print("mypy is left out: the types need a newer NumPy than Python 3.10 has.")
+    checks.remove(["mypy"])
 failed = [name for name, *rest in checks if subprocess.call([program(name), *rest], cwd=ROOT)]
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -56,8 +56,9 @@ def open_window(screen_number: int) -> Display:
             "there is no screen (DISPLAY is not set); run this on the lab computer's desktop, "
             "or simulate with --observer and --no-display"
         )
-    if sys.platform == "win32":  # or a scaled desktop would stretch our pixels
-        ctypes.windll.shcore.SetProcessDpiAwareness(2)
+    if sys.platform == "win32":
+        ctypes.windll.shcore.SetProcessDpiAwareness(2)  # or a scaled desktop stretches our pixels
+        ctypes.windll.winmm.timeBeginPeriod(1)  # or Python 3.10 sleeps in steps of 16 ms
     try:
         with _psychopy_kept_quiet():
             place = this_system().find_screen(screen_number)

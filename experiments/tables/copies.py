@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from engine.arrays import Array
 from experiments.errors import UserError
 from experiments.tables.header import plain
 from experiments.tables.numbers import is_missing, loose_number
@@ -80,7 +81,7 @@ def _meaning(cell: str) -> str:
     return "" if is_missing(cell) else plain(cell).casefold()
 
 
-def _containments(rows: Mapping[str, np.ndarray]) -> Iterator[tuple[str, str]]:
+def _containments(rows: Mapping[str, Array]) -> Iterator[tuple[str, str]]:
     """Yield the names of each table and of any other table that holds all of its rows."""
     names = list(rows)
     codes, _ = pd.factorize(np.concatenate(list(rows.values())))
@@ -100,13 +101,13 @@ def _containments(rows: Mapping[str, np.ndarray]) -> Iterator[tuple[str, str]]:
                 yield names[index], names[holder]
 
 
-def _holding_in_any_order(own: np.ndarray, codes: np.ndarray, owners: np.ndarray) -> list[int]:
+def _holding_in_any_order(own: Array, codes: Array, owners: Array) -> list[int]:
     found = np.isin(codes, own)
     distinct = pd.Series(codes[found]).groupby(owners[found]).nunique()
     return list(distinct.index[distinct == len(own)])
 
 
-def _holding_in_order(own: np.ndarray, codes: np.ndarray, owners: np.ndarray) -> list[int]:
+def _holding_in_order(own: Array, codes: Array, owners: Array) -> list[int]:
     last = len(own) - 1
     starts = np.flatnonzero(codes[: len(codes) - last] == own[0])
     starts = starts[owners[starts] == owners[starts + last]]

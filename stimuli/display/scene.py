@@ -107,7 +107,8 @@ class Dots:
     @cached_property
     def bounds_px(self) -> tuple[float, float, float, float]:
         """The left, bottom, right and top of all that they touch, from the screen's centre."""
-        x, y, margin = *self.centres_px.T, self.radii_px.max() + 2
+        x, y = self.centres_px.T
+        margin = self.radii_px.max() + 2
         return x.min() - margin, y.min() - margin, x.max() + margin, y.max() + margin
 
 

@@ -165,12 +165,8 @@ class Keyboard:
     def _poll_driver(self) -> None:
         # PsychoPy lists keys that are down apart from those released; a held key comes in both.
         keys = [key for up in (False, True) for key in self._device.getKeys(waitRelease=up)]
-        before = time.perf_counter()
-        theirs = logging.defaultClock.getTime()
         now = time.perf_counter()
-        offset = (
-            now - theirs if now - before < _STEP_S / 2 or math.isnan(self._offset) else self._offset
-        )
+        _, offset = min(_clock_offset() for _ in range(3))  # one reading may be interrupted
         if stepped := abs(offset - self._offset) > _STEP_S:
             self.notes.append(
                 f"the computer's clock was set by {self._offset - offset:+.3f} s, which spoils no "
@@ -227,6 +223,14 @@ class Keyboard:
         if self._heard and not (last := self._heard[-1]).press.text:
             self._heard[-1] = replace(last, press=replace(last.press, text=text))
         return True
+
+
+def _clock_offset() -> tuple[float, float]:
+    """How long it took to read both clocks, and how far ours is ahead of PsychoPy's."""
+    before = time.perf_counter()
+    theirs = logging.defaultClock.getTime()
+    after = time.perf_counter()
+    return after - before, (before + after) / 2 - theirs
 
 
 def _joined(heard: Press, stamped: Press) -> Press:

@@ -4,20 +4,22 @@ python -m support.beat HZ QUEUE COMMAND ...
 
 QUEUE frames may wait their turn while the flip returns, as some drivers allow. For each flip,
 `shown.txt` gets the `time.perf_counter` at which a monitor would have shown it, and the grey level
-of its top left pixel.
+of its top left pixel. If there is a file for it, the window is filmed too.
 """
 
 import ctypes
 import os
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import pyglet
 
 from experiments.cli import main
 from support.display import Scanout
+from support.film import FILM, shoot
+from support.priority import hurry
 
 
 def keep_beat(scanout, log):
@@ -27,6 +29,7 @@ def keep_beat(scanout, log):
     swap, level = window.Window.flip, (ctypes.c_ubyte * 4)()
 
     def flip(self):
+        hurry(os.getpid())  # each time, since devices start threads of their own
         gl.glReadPixels(0, self.height - 1, 1, 1, gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, level)
         swap(self)
         gl.glFinish()
@@ -39,8 +42,9 @@ def keep_beat(scanout, log):
 
 if __name__ == "__main__":
     _, rate_hz, queue, *sys.argv[1:] = sys.argv
-    with suppress(AttributeError, OSError):
-        os.nice(-15)  # other tests fill the cores, as nothing does on a rig
-    with Path("shown.txt").open("w", buffering=1) as shown:
+    with ExitStack() as files:
+        shown = files.enter_context(Path("shown.txt").open("w", buffering=1))
         keep_beat(Scanout(float(rate_hz), int(queue)), shown)
+        if Path(FILM).exists():
+            shoot(files.enter_context(Path(FILM).open("ab")))
         main()

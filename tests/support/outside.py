@@ -6,11 +6,13 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from PIL import ImageGrab
 
 from support import PSILAB, ROOT, environment
+from support.film import FILM, PATIENCE_S, Film, stopped
 
 
 def grab(display):
@@ -23,15 +25,9 @@ def xdotool(display, *arguments):
     return subprocess.run(command, env=env, check=True, capture_output=True, text=True).stdout
 
 
-def stopped(process):
-    """Stop one that is stuck, and give what it has said."""
-    process.terminate()
-    return f"It was stuck, after: {process.communicate(timeout=20)[1]}"
-
-
 def wait_for(display, condition, process):
-    """The first picture of the screen that meets the condition."""
-    deadline = time.monotonic() + 60
+    """The first picture of the screen that meets the condition. For one that passes, use a film."""
+    deadline = time.monotonic() + PATIENCE_S
     while not condition(picture := grab(display)):
         assert process.poll() is None, process.stderr.read()
         assert time.monotonic() < deadline, stopped(process)
@@ -40,20 +36,35 @@ def wait_for(display, condition, process):
 
 
 @contextmanager
-def running(display, home, *arguments, real_time=True, beat=None):
-    """The installed command, in a process of its own. `beat` is a rate in Hz, and a queue."""
+def running(display, home, *arguments, real_time=True, beat=None, filmed=False):
+    """The installed command, in a process of its own. `beat` is a rate in Hz, and a queue.
+
+    With a beat, or if `filmed`, the process has its `Film` as `film`.
+    """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.PIPE}
     env = environment(home, DISPLAY=display)
-    ordinary = ["setpriv", "--bounding-set=-sys_nice"] if os.geteuid() == 0 else []
-    command = [PSILAB] if real_time else ["prlimit", "--rtprio=0", *ordinary, PSILAB]
-    if beat:
-        command = [sys.executable, "-m", "support.beat", *map(str, beat)]
-        env["PYTHONPATH"] = str(ROOT / "tests")
-    with subprocess.Popen([*command, *map(str, arguments)], env=env, text=True, **pipes) as process:
+    command = [PSILAB]
+    if beat or filmed:
+        launcher = ["support.beat", *beat] if beat else ["support.film"]
+        command = [sys.executable, "-m", *launcher]
+        env["PYTHONPATH"] = _with_tests(env)
+    if not real_time:
+        ordinary = ["setpriv", "--bounding-set=-sys_nice"] if os.geteuid() == 0 else []
+        command = ["prlimit", "--rtprio=0", *ordinary, *command]
+    command = [str(word) for word in (*command, *arguments)]
+    with (
+        Path(FILM).open("w+b", buffering=0) as film,
+        subprocess.Popen(command, env=env, text=True, **pipes) as process,
+    ):
+        process.film = Film(film, process)
         try:
             yield process
         finally:
             process.kill()
+
+
+def _with_tests(env):
+    return os.pathsep.join(filter(None, [str(ROOT / "tests"), env.get("PYTHONPATH")]))
 
 
 def dark(picture):
@@ -67,7 +78,7 @@ def shows_text(picture):
 @contextmanager
 def projecting(screen, home, config, monitor):
     command = [sys.executable, "-m", "support.projector", config, monitor]
-    env = environment(home, DISPLAY=screen, PYTHONPATH=str(ROOT / "tests"))
+    env = environment(home, DISPLAY=screen, PYTHONPATH=_with_tests(os.environ))
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, text=True
     ) as process:

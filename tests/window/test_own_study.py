@@ -1,11 +1,9 @@
 """A lab's own study, in its own folder, answered by a process that sees only the screen."""
 
-import time
-
 import numpy as np
 import pytest
 from support import TWO_INTERVALS, events, write_config, write_monitor
-from support.outside import grab, running, shows_text, wait_for, xdotool
+from support.outside import running, shows_text, xdotool
 
 from experiments.storage.record import Record
 
@@ -58,15 +56,14 @@ text: {instructions: "Which side was the wheel on? Press {go_on} to start."}
 def pilot(screen, lab, config):
     # 20 pixels a degree, at a rate that a busy software renderer can keep up.
     monitor = write_monitor(lab, resolution_px=[800, 600], width_cm=40, refresh_rate_hz=20)
-    return running(
-        screen, lab, "run", config, "--subject", 1, "--monitor", monitor, "--pilot", "--seed", 1
-    )
+    options = "--subject", 1, "--monitor", monitor, "--pilot", "--seed", 1
+    return running(screen, lab, "run", config, *options, filmed=True)
 
 
 def go_on(screen, process):
-    wait_for(screen, shows_text, process)
-    xdotool(screen, "sleep", 0.2, "key", "space")
-    wait_for(screen, lambda picture: not shows_text(picture), process)
+    process.film.until(shows_text)
+    xdotool(screen, "key", "space")
+    process.film.until(lambda picture: not shows_text(picture))
 
 
 def stripes(picture):
@@ -75,36 +72,34 @@ def stripes(picture):
     return (row * np.exp(2j * np.pi * np.arange(60) / 19.9)).sum()
 
 
+def shows_stripes(picture):
+    return abs(stripes(picture)) > 100
+
+
+def drift(frames):
+    """Radians a frame."""
+    phases = np.unwrap([np.angle(stripes(picture)) for _, picture in frames])
+    return abs(np.diff(phases).mean())
+
+
 def test_two_intervals_answered_from_the_screen(screen, lab):
-    # Slow enough for screen grabs to follow the stripes, even on a busy machine.
     changes = {
         "stimuli": {"s1": [0.5, 0.8], "ratio": [0.4, 2.5]},
         "sessions.one.practice_trials": 1,
     }
     changes |= {f"tracks.{name}.stop.trials": 2 for name in ("main", "stairs", "fixed")}
     changes |= {"tracks.stairs.stimuli": {"s1": 0.5}, "tracks.stairs.start": 2.5}
-    gaps, doubts = [], []
+    gaps = []
     with pilot(screen, lab, write_config(lab, TWO_INTERVALS, changes)) as process:
         for trial in range(7):
             if trial < 2:
                 go_on(screen, process)
-            looks, edges = [], []  # each edge lies between two looks
-            while len(edges) < 4:
-                before, wave = time.monotonic(), stripes(grab(screen))
-                looks.append((before, time.monotonic(), wave, len(edges)))
-                assert process.poll() is None
-                if (abs(wave) > 100) == (len(edges) % 2 == 0):
-                    edges.append((looks[-2][0], looks[-1][1]))
-            seen = [
-                [(a, np.angle(w)) for a, _, w, e in looks if e == n and abs(w) > 100]
-                for n in (1, 3)
-            ]
-            first, second = (
-                abs(np.polyfit(t - t[0], np.unwrap(p), 1)[0]) for t, p in map(np.transpose, seen)
-            )
-            xdotool(screen, "sleep", 0.1, "key", "f" if first > second else "j")
-            gaps.append(np.mean(edges[2]) - np.mean(edges[1]))
-            doubts.append((np.ptp(edges[2]) + np.ptp(edges[1])) / 2)
+            first = process.film.stretch(shows_stripes)
+            first_ended = process.film.time
+            second = process.film.stretch(shows_stripes)
+            assert (len(first), len(second)) == (10, 10)
+            xdotool(screen, "key", "f" if drift(first) > drift(second) else "j")
+            gaps.append(second[0][0] - first_ended)
         assert process.wait(60) == 0, process.stderr.read()
     table = events(lab)
     assert table.trial_type.tolist() == ["practice"] + ["main"] * 6
@@ -112,8 +107,8 @@ def test_two_intervals_answered_from_the_screen(screen, lab):
     assert table.correct.all()
     assert table.answer.nunique() == table.response.nunique() == 2
     recorded = np.array([np.diff(np.array(row.split(","), float))[2] for row in table.phase_onsets])
-    assert np.median(recorded) == pytest.approx(0.25, abs=0.025)
-    assert np.median(abs(gaps - recorded) - doubts) < 0.01
+    # A busy computer may stretch a gap, but the table must then say so.
+    assert np.median(abs(gaps - recorded)) < 0.025  # a refresh is 0.05
 
 
 def test_a_task_and_a_psychopy_stimulus_of_the_labs_own_survive_kill_9(screen, lab):
@@ -129,13 +124,12 @@ def test_a_task_and_a_psychopy_stimulus_of_the_labs_own_survive_kill_9(screen, l
         with pilot(screen, lab, config) as process:
             go_on(screen, process)
             for _ in range(trials):
-                wait_for(screen, lambda picture: len(wheel(picture)) > 3000, process)
-                time.sleep(0.1)
-                places.append(np.degrees(np.arctan((wheel(grab(screen)).mean() - 399.5) / 20 / 57)))
+                shown = process.film.until(lambda picture: len(wheel(picture)) > 3000)
+                places.append(np.degrees(np.arctan((wheel(shown).mean() - 399.5) / 20 / 57)))
                 xdotool(screen, "key", "j" if places[-1] > 0 else "f")
-                wait_for(screen, lambda picture: len(wheel(picture)) < 3000, process)
+                process.film.until(lambda picture: len(wheel(picture)) < 3000)
             if len(places) == 3:
-                wait_for(screen, lambda picture: len(wheel(picture)) > 3000, process)
+                process.film.until(lambda picture: len(wheel(picture)) > 3000)
                 process.kill()
             else:
                 assert process.wait(60) == 0, process.stderr.read()

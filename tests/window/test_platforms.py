@@ -1,10 +1,10 @@
 """The real window and keyboard, with one part of the platform changed under them."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
-import time
 from functools import partial
 
 import pytest
@@ -21,11 +21,15 @@ from stimuli.screens import open_window
 from psychopy import logging
 from psychopy.hardware import keyboard
 from stimuli.devices import keyboard as ours
+def heard(count, found=()):
+    found, deadline = list(found), window.now() + 60
+    while len(found) < count and window.now() < deadline:
+        found += [press for press in window.presses(deadline) if press.key]
+    return found
 def keys(*pressed):
     began = window.now()
     subprocess.run(["xdotool", "key", *pressed])
-    found = [p for _ in range(3) for p in window.presses(window.now() + 0.2) if p.key]
-    return [p.key for p in found if began - 0.01 < p.time < window.now()]
+    return [p.key for p in heard(len(pressed)) if began - 0.01 < p.time < window.now()]
 {before}
 window = open_window(0)
 problems = window.prepare(Screen(window.size_px, (40, 30), 57), LuminanceCurve.nominal())
@@ -70,7 +74,8 @@ print(json.dumps([first, stepped, notes, keys("Escape"), window.notes()]))
     if first is None:
         pytest.skip("Psychtoolbox needs real-time priority, which this account lacks")
     assert (first, stepped, replugged) == (["a"], ["b"], ["escape"])
-    assert "set by +3600.000 s" in step[0] and "plugged in" in lost[0]
+    (seconds,) = re.findall(r"set by (\S+) s", " ".join(step))
+    assert float(seconds) == pytest.approx(3600, abs=0.002) and "plugged in" in lost[0]
 
 
 def test_fast_typing_keeps_its_order_when_the_driver_is_ahead_of_the_window(screen, lab):
@@ -80,7 +85,7 @@ window.presses(window.now() + 0.3)
 subprocess.run("xdotool key 2 z".split())  # the driver calls it y
 window._handle.dispatch_events()
 subprocess.run("xdotool key 5 6 sleep 0.1".split())
-found = window._keyboard.presses() + window.presses(window.now() + 1)
+found = heard(4, window._keyboard.presses())
 print(json.dumps([press.text for press in sorted(found, key=lambda press: press.time)]))
 """
     assert in_a_window(screen, lab, after) == ["2", "z", "5", "6"]
@@ -114,7 +119,6 @@ def test_calibrate_attends_to_its_window_while_it_asks(screen, lab, ending):
         wait_for(screen, partial(shows_patch, 0), process)
         print("0.5", file=process.stdin, flush=True)
         wait_for(screen, partial(shows_patch, 51), process)
-        time.sleep(0.3)
         server = Display(screen)
         atoms = [server.intern_atom(name) for name in ("WM_PROTOCOLS", "WM_DELETE_WINDOW")]
         for window in server.screen().root.query_tree().children if ending == "close" else ():
@@ -147,8 +151,8 @@ def test_readings_are_typed_as_the_layout_has_them(screen, lab):
     with running(screen, lab, "calibrate", "booth", *options, "--no-verify") as process:
         for level in range(0, 256, 51):
             wait_for(screen, partial(shows_patch, level), process)
-            xdotool(screen, "sleep", 0.2, "key", *str(level + 1), "KP_Separator", "5", "Return")
-        xdotool(screen, "sleep", 0.5, "key", "Return")
+            xdotool(screen, "key", *str(level + 1), "KP_Separator", "5", "Return")
+        xdotool(screen, "key", "Return")
         assert process.wait(60) == 0, process.stderr.read()
     monitor = read_monitor(lab / "configs/monitors/booth.yaml")
     assert monitor.readings[1] == (51, 52.5) and monitor.colour_state

@@ -15,13 +15,16 @@ import numpy as np
 import psutil
 import pytest
 from support import SMALL_OPL, SMALL_SPEED, environment, events, write_config, write_monitor
-from support.outside import grab, running, shows_text, stopped, wait_for, xdotool
+from support.film import PATIENCE_S, stopped
+from support.outside import grab, running, shows_text, wait_for, xdotool
+from support.priority import hurried, hurry
 
 from experiments.monitors.monitor import read_monitor
 from experiments.storage.record import Record
 from stimuli.screens import virtual_screen
 
 RATE_HZ = 20  # software rendering beside other tests cannot hold 60
+QUEUE_S = 0.2  # by when a frame that has been flipped is on the screen
 MONITOR = {"resolution_px": [480, 480], "width_cm": 32, "refresh_rate_hz": RATE_HZ}
 SPEED = {
     "stimuli.s1": [1, 2],
@@ -39,7 +42,11 @@ SPEED = {
 
 @pytest.fixture
 def screen(has_x_tools):
-    with virtual_screen(480, 480) as display:
+    """On a rig, nothing holds up the screen or the subject."""
+    with virtual_screen(480, 480) as display, hurried():
+        for child in psutil.Process().children():
+            if child.name() == "Xvfb":
+                hurry(child.pid)
         yield display
 
 
@@ -66,8 +73,8 @@ def session(screen, lab, config, queue=0, instructed=True, **monitor):
 
 
 def go_on(screen, process, key):
-    wait_for(screen, lambda picture: shows_text(picture[80:]), process)
-    xdotool(screen, "sleep", 0.4, "key", key)
+    process.film.until(lambda picture: shows_text(picture[80:]))
+    xdotool(screen, "sleep", QUEUE_S, "key", key)
 
 
 def shows_gabors(picture):
@@ -77,21 +84,18 @@ def shows_gabors(picture):
 
 
 def watch_gabors(screen, process):
-    wait_for(screen, shows_gabors, process)
-    wait_for(screen, lambda picture: not shows_gabors(picture), process)
-    time.sleep(0.3)
+    process.film.stretch(shows_gabors)
+    time.sleep(QUEUE_S)
 
 
 def until_over(screen, process, step):
     """Repeat a step for as many trials as it takes, since a busy machine may drop a frame."""
-    deadline = time.monotonic() + 60
-    while process.poll() is None:
+    deadline = time.monotonic() + PATIENCE_S
+    while process.film.advance():
         assert time.monotonic() < deadline, stopped(process)
-        picture = grab(screen)
-        if shows_gabors(picture):
+        if shows_gabors(process.film.picture):
             watch_gabors(screen, process)
             step()
-        time.sleep(0.02)
     assert process.returncode == 0, process.stderr.read()
 
 
@@ -111,9 +115,11 @@ def test_speed_with_triggers_a_photodiode_and_true_response_times(screen, lab, t
     triggers, pressed = [], []
 
     def listen():
-        while process.poll() is None:
-            if select.select([terminal[0]], [], [], 0.1)[0]:
-                triggers.extend(time.perf_counter() for code in os.read(terminal[0], 99) if code)
+        with hurried():
+            while process.poll() is None:
+                if select.select([terminal[0]], [], [], 0.1)[0]:
+                    codes = os.read(terminal[0], 99)
+                    triggers.extend(time.perf_counter() for code in codes if code)
 
     def press():
         before = time.perf_counter()
@@ -225,9 +231,9 @@ def test_gaze_holds_a_trial_spoils_one_and_survives_its_hubs_death(screen, lab):
         while time.monotonic() < deadline:
             assert not shows_gabors(grab(screen))
         xdotool(screen, "mousemove", 245, 240)
-        wait_for(screen, shows_gabors, process)
+        process.film.until(shows_gabors)
         xdotool(screen, "mousemove", 240, 150)
-        wait_for(screen, shows_text, process)
+        process.film.until(shows_text)
         xdotool(screen, "mousemove", 240, 240)
         watch_gabors(screen, process)
         for hub in hubs:

@@ -1,13 +1,12 @@
 """Runs the installed command while this process, which sees only the screen, is the subject."""
 
-import time
 from functools import partial
 
 import numpy as np
 import pytest
 from scipy import ndimage
 from support import SMALL_OPL, SMALL_SPEED, events, write_config, write_monitor
-from support.outside import dark, grab, running, shows_text, wait_for, xdotool
+from support.outside import dark, running, shows_text, wait_for, xdotool
 
 from experiments.monitors.monitor import read_monitor
 
@@ -34,21 +33,16 @@ def shows_gabors(picture):
 
 
 def test_a_subject_who_watches_the_gabors(screen, lab):
-    # Slow enough for screen grabs to follow the stripes, even on a busy machine.
     changes = {"stimuli.s1": [0.2, 0.5, 0.8], "stimuli.s2": [0.1, 0.35, 0.65, 1]}
     changes |= {"tracks.adaptive.stop.trials": 6, "tracks.random.stop.trials": 4}
     config = write_config(lab, "speed", SMALL_SPEED, changes, {"timing.response_window_s": 30})
-    with run(screen, lab, config, "--pilot", "--seed", 1) as process:
+    with run(screen, lab, config, "--pilot", "--seed", 1, filmed=True) as process:
         for trial in range(12):
             if trial in (0, 2):
-                wait_for(screen, shows_text, process)
-                time.sleep(0.2)
+                process.film.until(shows_text)
                 xdotool(screen, "key", "space")
-            seen = [stripes(wait_for(screen, shows_gabors, process))]
-            while shows_gabors(picture := grab(screen)):
-                seen.append(stripes(picture))
+            seen = [stripes(picture) for _, picture in process.film.stretch(shows_gabors)]
             left, right = abs(np.diff(np.unwrap(np.angle(seen), axis=0), axis=0).sum(axis=0))
-            time.sleep(0.1)
             xdotool(screen, "key", "--delay", 0, "Left" if left > right else "Right")
         assert process.wait(60) == 0, process.stderr.read()
     table = events(lab, "007")
@@ -67,16 +61,16 @@ def test_a_held_key_never_answers_and_escape_stops(screen, lab, real_time):
         write_config(lab, "speed", SMALL_SPEED, changes),
         "--pilot",
         real_time=real_time,
+        filmed=True,
     ) as process:
-        wait_for(screen, shows_text, process)
-        xdotool(screen, "sleep", 0.2, "key", "space", "keydown", "Left")
-        wait_for(screen, shows_gabors, process)
-        wait_for(screen, lambda picture: not shows_gabors(picture), process)
+        process.film.until(shows_text)
+        xdotool(screen, "key", "space", "keydown", "Left")
+        process.film.stretch(shows_gabors)
         xdotool(screen, "sleep", 0.3, "keyup", "Left", "sleep", 0.3, "key", "Right")
-        wait_for(screen, shows_gabors, process)
+        process.film.until(shows_gabors)
         xdotool(screen, "key", "Escape")
-        wait_for(screen, shows_text, process)
-        xdotool(screen, "sleep", 0.2, "key", "y")
+        process.film.until(shows_text)
+        xdotool(screen, "key", "y")
         assert process.wait(60) == 130
         assert "stopped by Escape" in process.stdout.read()
     assert events(lab).key.tolist() == ["right"]
@@ -124,28 +118,27 @@ def ring_place(picture):
 
 
 def test_a_subject_who_clicks_through_whole_blocks(screen, lab):
-    changes = {"sessions.dots10.blocks": 2, "timing.feedback_s": 0.8, "timing.fixation_s": 0.2}
+    changes = {"sessions.dots10.blocks": 2, "timing.feedback_s": 0.3, "timing.fixation_s": 0.2}
     changes |= {"text.start_block": "Click", "text.height_deg": 0.9}
     answers, rings, chosen = ["slower", "faster", "faster", "slower"] * 2, [], []
 
     def awaiting(count):
-        places = buttons(wait_for(screen, lambda picture: len(buttons(picture)) == count, process))
-        pointer = xdotool(screen, "sleep", 0.2, "getmouselocation")
+        places = buttons(process.film.until(lambda picture: len(buttons(picture)) == count))
+        pointer = xdotool(screen, "getmouselocation")
         assert pointer.startswith(("x:400 y:299", "x:400 y:300"))
         return places
 
     def click(x, *action):
         xdotool(screen, "mousemove", x, 300, *(action or ("click", "--delay", 0, 1)))
 
-    with run(screen, lab, write_config(lab, "opl", SMALL_OPL, changes), "--pilot") as process:
-        instructions = wait_for(screen, shows_text, process)
-        xdotool(screen, "sleep", 0.2, "click", 1)
-        wait_for(screen, lambda p: 300 < dark(p).sum() < dark(instructions).sum() / 3, process)
-        time.sleep(0.2)  # a first glimpse may be of half a frame
-        start = grab(screen)
+    config = write_config(lab, "opl", SMALL_OPL, changes)
+    with run(screen, lab, config, "--pilot", filmed=True) as process:
+        instructions = process.film.until(shows_text)
+        xdotool(screen, "click", 1)
+        start = process.film.until(lambda p: 300 < dark(p).sum() < dark(instructions).sum() / 3)
         for block in range(2):
-            wait_for(screen, partial(np.array_equal, start), process)
-            xdotool(screen, "sleep", 0.2, "click", 1)
+            process.film.until(partial(np.array_equal, start))
+            xdotool(screen, "click", 1)
             for trial, answer in enumerate(answers[4 * block : 4 * block + 4]):
                 x = awaiting(2)[answer == "faster"]
                 if (block, trial) == (0, 1):
@@ -157,10 +150,10 @@ def test_a_subject_who_clicks_through_whole_blocks(screen, lab):
                     xdotool(screen, "key", "f")
                 else:
                     click(x)
-                rings.append(ring_place(wait_for(screen, ring_place, process)))
+                rings.append(ring_place(process.film.until(ring_place)))
             click(awaiting(4)[block * 3])
             chosen.append(block * 3)
-            wait_for(screen, lambda picture: not buttons(picture), process)
+            process.film.until(lambda picture: not buttons(picture))
         assert process.wait(60) == 0, process.stderr.read()
     table = events(lab)
     main, last = (table[table.trial_type == kind] for kind in ("main", "direction"))
@@ -193,8 +186,8 @@ def test_calibration_shows_each_grey_level_exactly(screen, lab):
         for level in range(0, 256, 51):
             wait_for(screen, partial(shows_patch, level), process)
             typed = ["period" if letter == "." else letter for letter in str(1 + level / 2)]
-            xdotool(screen, "sleep", 0.2, "key", *typed, "Return")
-        xdotool(screen, "sleep", 0.5, "key", "Return")
+            xdotool(screen, "key", *typed, "Return")
+        xdotool(screen, "key", "Return")
         assert process.wait(60) == 0, process.stderr.read()
     monitor = read_monitor(lab / "configs/monitors/booth.yaml")
     assert monitor.resolution_px == (800, 600)

@@ -45,8 +45,9 @@ trial:
 tracks:
   psi: {rule: psi-marginal, targets: [mu], stop: {trials: 40}}
 sessions:
-  # The rest lets one aftereffect fade before the next adaptor.
-  main: {tracks: [psi], blocked: {order: latin-square, rest_s: 60}, warm_up_trials: 2}
+  # The rest lets one aftereffect fade before the next adaptor. The track stays near the null
+  # speed, where anyone is at chance, so only the easy trials can tell a guesser.
+  main: {tracks: [psi], blocked: {order: latin-square, rest_s: 60}, warm_up_trials: 2, catch: {every: 5}}
 
 background_cd_m2: 50
 text:

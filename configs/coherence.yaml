@@ -39,7 +39,7 @@ tracks:
   stairs: {rule: staircase, dimension: coherence, start: 0.8, down: 3, up: 1, step: [4, 2], stop: {trials: 100}}
   psi: {rule: psi-marginal, targets: [threshold], stop: {trials: 100}}
 sessions:
-  main: {tracks: [stairs, psi], practice_trials: 10, practice_pass: 0.8, catch: {every: 20}}
+  main: {tracks: [stairs, psi], practice_trials: 10, practice_pass: 0.8, catch: {every: 7}}
 
 background_cd_m2: 20
 fixation: {size_deg: 0.3}

@@ -43,7 +43,7 @@ trial:
 tracks:
   psi: {rule: psi, stop: {trials: 100}}
 sessions:
-  main: {tracks: [psi], practice_trials: 8, warm_up_trials: 2}
+  main: {tracks: [psi], practice_trials: 8, warm_up_trials: 2, catch: {every: 10}}
 
 background_cd_m2: 50
 text:

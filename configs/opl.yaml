@@ -14,6 +14,7 @@ sessions:
     dots: 20
     tracks: [noise]
     practice_trials: 10
+    catch: {every: 7, stimuli: {direction_sd: 0.2}} # ours: easy trials, which tell a guesser
     instructions: |
       Keep your eyes on the dot in the middle.
 

@@ -71,9 +71,13 @@ tracks:
       lapse: *lapse
 
 # The paper ran these at 72 and 144 Hz. To demand a rate, add `refresh_rate_hz`.
+# The catch trials are ours. They feed no track or fit, and tell a guesser from a poor observer.
 sessions:
-  algorithm: {tracks: [adaptive, random], practice_trials: 20}
-  psi: {tracks: [psi_0.5, psi_1, psi_2, psi_4, psi_8], practice_trials: 20}
+  algorithm:
+    tracks: [adaptive, random]
+    practice_trials: 20
+    catch: &catch {every: 50, stimuli: {s1: 0.6, s2: 9}}
+  psi: {tracks: [psi_0.5, psi_1, psi_2, psi_4, psi_8], practice_trials: 20, catch: *catch}
 
 counterbalancing: {method: latin-square}
 
@@ -112,6 +116,7 @@ text:
     Press {go_on} to start.
 
 analysis:
+  together: [session] # one fit to both of a subject's sessions, as in the paper
   labels: # for figures and findings
     alpha: bias α
     beta: Weber fraction β

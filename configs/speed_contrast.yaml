@@ -34,7 +34,10 @@ tracks:
   adaptive: {rule: adaptive, stop: {trials: 400}}
 
 sessions:
-  main: {tracks: [adaptive], practice_trials: 20}
+  main:
+    tracks: [adaptive]
+    practice_trials: 20
+    catch: {every: 13, stimuli: {s1: 1, s2: 12, c1: 0.9, c2: 0.9}}
 
 background_cd_m2: 91.17
 

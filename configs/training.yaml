@@ -43,7 +43,7 @@ trial:
 tracks:
   psi: {rule: psi-marginal, targets: [threshold], stop: {trials: 120}}
 sessions:
-  train: {tracks: [psi], days: 5, least_gap_h: 12, posterior: carried, warm_up_trials: 4}
+  train: {tracks: [psi], days: 5, least_gap_h: 12, posterior: carried, warm_up_trials: 4, catch: {every: 30}}
 
 background_cd_m2: 30
 text:

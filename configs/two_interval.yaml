@@ -52,7 +52,7 @@ trial:
 tracks:
   psi: {rule: psi-marginal, targets: [weber], stop: {trials: 80}}
 sessions:
-  main: {tracks: [psi], practice_trials: 12}
+  main: {tracks: [psi], practice_trials: 12, catch: {every: 8}}
 
 background_cd_m2: 50
 breaks: {every_trials: 80}

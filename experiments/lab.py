@@ -5,9 +5,23 @@ from pathlib import Path
 import yaml
 
 from experiments.config.document import Document
+from experiments.config.fields import Unquoted
 from experiments.files import SHIPPED, write_whole
 
 DEMOS = yaml.safe_load((Path(__file__).parent / "tasks" / "demos.yaml").read_bytes())
+
+
+class _AsTyped(yaml.SafeDumper):
+    """Writes a config's scalars with quotes only where they had them."""
+
+
+_AsTyped.add_representer(
+    Unquoted,
+    lambda dumper, text: dumper.represent_scalar(
+        dumper.resolve(yaml.ScalarNode, text, (True, False)),  # type: ignore[no-untyped-call]
+        str(text),
+    ),
+)
 
 
 def fill(folder: Path) -> list[Path]:
@@ -35,5 +49,5 @@ def demo_config(name: str, folder: Path) -> Path:
         for parent in parents:
             entry = entry[parent]
         entry[key] = value
-    write_whole(folder / f"{name}-demo.yaml", yaml.safe_dump(config, sort_keys=False))
+    write_whole(folder / f"{name}-demo.yaml", yaml.dump(config, Dumper=_AsTyped, sort_keys=False))
     return folder / f"{name}-demo.yaml"

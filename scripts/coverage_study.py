@@ -1,6 +1,6 @@
 """Whether intervals hold the truth, on simulated observers. See docs/validation.md.
 
-python scripts/coverage_study.py differences|population|drift|flaws [REPEATS]
+python scripts/coverage_study.py differences|population|drift [REPEATS]
 """
 
 import sys
@@ -10,19 +10,15 @@ from dataclasses import replace
 import numpy as np
 from joblib import Parallel, delayed
 
-from engine import Candidates, Design, Model, Observations, Parameter
+from engine import Candidates, Model, Observations, Parameter
 from engine.inference.chains import Member
-from engine.inference.comparison import compare, continuous_posterior
+from engine.inference.comparison import continuous_posterior
 from engine.inference.differences import Contrast, Estimates, difference
 from engine.inference.drift import widening
 from engine.inference.fitting import fit
 from engine.inference.hierarchy import CONVERGED, sample_hierarchy
 from engine.inference.profile import intervals
-from engine.inference.screening import signs_of
 from engine.models.functions import normal
-from engine.simulation import Method, simulate
-from experiments import load_study
-from experiments.files import SHIPPED
 
 LEVELS = np.linspace(-3, 3, 7)
 PARAMETERS = [
@@ -33,13 +29,6 @@ PARAMETERS = [
 MODEL = Model.bind("normal", normal, ["x"], PARAMETERS)
 CANDIDATES = Candidates({"x": LEVELS})
 PAIR = Contrast("condition", ("a", "b"), {}, *np.eye(2))
-OBSERVERS = {  # study: its track, trials and a typical observer
-    "speed": ("adaptive", 100, {"alpha": 0, "beta": 0.25, "gamma": 0.4, "lapse": 0.03}),
-    "coherence": ("psi", 100, {"threshold": 0.12, "slope": 2, "guess": 0.5, "lapse": 0.03}),
-    "csf": ("psi", 100, {"peak": 100, "peak_frequency": 2, "bandwidth": 3}),
-    "two_interval": ("psi", 80, {"weber": 0.22, "lapse": 0.03}),
-    "adaptation": ("psi", 40, {"mu": 0.3, "sigma": 0.2, "lapse": 0.03}),
-}
 
 
 def counts(rng, mu, sigma, trials=20, eta=0):
@@ -123,31 +112,10 @@ def drift(rng, trials, eta):
     return {name: low <= 0 <= high for name, (low, high) in ends.items()}
 
 
-def flaws(rng, study, habit, designs={}):  # noqa: B006 (each worker keeps its tables)
-    track, trials, values = OBSERVERS[study]
-    if study not in designs:
-        designs[study] = load_study(SHIPPED / f"{study}.yaml").design(track)
-    design: Design = designs[study]
-    model, chance = design.models[-1], 0.25 if study == "csf" else 0.5
-    functions = {
-        "sound": model.function,
-        "guessing": lambda **given: chance + 0 * model.function(**given),
-        "reversed": lambda **given: (1 - model.function(**given)) * chance / (1 - chance),
-    }
-    truth = replace(model, function=functions[habit])
-    own = {k: np.array([v]) for k, v in values.items()}
-    run = simulate(Method.of(design), truth, own, [0], trials, int(rng.integers(2**32)))
-    stimuli = dict(zip(design.candidates.columns, run.stimuli[0].T, strict=True))
-    data = Observations.from_trials(stimuli, run.responses[0])
-    verdicts = compare(design, data) if data.counts.any(axis=0).all() else {}
-    return {signs_of(design, data, verdicts).flaw or "none": 1}
-
-
 STUDIES = {
     "differences": (differences, 1000, [(4, 0), (4, 1), (20, 0), (20, 1)]),
     "population": (population, 150, [(4, 0), (4, 1), (20, 1)]),
     "drift": (drift, 500, [(40, 0), (40, 0.2), (100, 0.2), (40, 0.35)]),
-    "flaws": (flaws, 100, [(s, h) for s in OBSERVERS for h in ("sound", "guessing", "reversed")]),
 }
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from engine.arrays import Array, normalise
 from engine.design import Design
 from engine.errors import DesignError
 from engine.inference import diagnostics, drift, fitting
+from engine.inference.censoring import OpenSide, side_at_limit
 from engine.inference.importance import Draws, importance_sample
 from engine.inference.profile import intervals
 from engine.models.candidates import Candidates
@@ -31,6 +32,7 @@ class Verdict:
         log_likelihood: At the estimate.
         aic: Akaike's information criterion.
         intervals: Each free parameter's 95% profile-likelihood interval, allowing for drift.
+        censored: The side on which each of those intervals ends only because its range does.
         widening: The factor by which drift has widened those, and the draws.
         absolute_fit: The goodness-of-fit p.
         excess_error: By how much observed shares miss the fitted ones, beyond chance.
@@ -48,6 +50,7 @@ class Verdict:
     log_likelihood: float
     aic: float
     intervals: dict[str, tuple[float, float]]
+    censored: dict[str, OpenSide]
     widening: float
     absolute_fit: float
     excess_error: float
@@ -58,6 +61,11 @@ class Verdict:
     grid_probability: float | None
     means: dict[str, float]
     draws: Array
+
+    def medians(self, model: Model) -> dict[str, float]:
+        """Give each free parameter's posterior median, which exists at floor and ceiling too."""
+        middle = model.at(np.median(self.draws, axis=0, keepdims=True))
+        return {name: float(values[0]) for name, values in middle.items()}
 
 
 def particle_sample(
@@ -97,16 +105,10 @@ def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Verd
         The verdicts by model name, in the design's order.
 
     Raises:
-        DesignError: If there are no trials, all responses are alike, or no model allows them.
+        DesignError: If there are no trials, or no model allows them.
     """
     if not data.trials:
         raise DesignError("there are no usable trials")
-    given = np.flatnonzero(data.counts.any(axis=0))
-    if len(given) == 1:
-        raise DesignError(
-            f"all {data.trials} responses are {given[0]}, so no curve or threshold exists; check "
-            "how responses are coded, or show stimuli on both sides of the threshold"
-        )
     fits = [fitting.fit(model, data, seed=seed) for model in design.models]
     continuous = [continuous_posterior(best, design.candidates, data, seed) for best in fits]
     evidence = [draws.posterior.log_evidence for draws in continuous]
@@ -121,12 +123,14 @@ def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Verd
     verdicts = {}
     for index, (best, draws) in enumerate(zip(fits, continuous, strict=True)):
         best, model = replace(best, widening=drift.widening(best, data)), best.model
+        ends = intervals(best, data, seed)
         verdicts[model.name] = Verdict(
             parameters=best.parameters,
             unit=best.unit,
             log_likelihood=best.log_likelihood,
             aic=best.aic,
-            intervals=intervals(best, data, seed),
+            intervals=ends,
+            censored={p.name: side_at_limit(p, *ends[p.name]) for p in model.free},
             widening=best.widening,
             absolute_fit=diagnostics.absolute_fit(best, data, seed),
             excess_error=diagnostics.excess_error(best, data),

@@ -1,4 +1,4 @@
-"""Signs that answers mean nothing: guessing, reversed keys, one answer, or a model that misses."""
+"""Tests of whether responses are better explained by guessing, one key or reversed keys."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,9 @@ from engine.inference.fitting import fit
 from engine.models.model import Model
 from engine.models.observations import Observations
 
-Flaw = Literal["chance", "reversed", "one key", "misfit"]
+Flaw = Literal["chance", "flat", "misfit", "reversed", "one key", "easy trials"]
+# Poor performance is a result. Only these show that a subject was not doing the task.
+EXCLUDING: tuple[Flaw, ...] = ("reversed", "one key", "easy trials")
 ONE_KEY = 0.9  # share of the answers
 
 LEAST_TRIALS = 20
@@ -24,6 +26,8 @@ _AGAINST_CHANCE = np.log(5)
 _TELLING = 15  # nats that a typical observer would gain over chance, on the stimuli shown
 _REVERSED = 7  # nats
 _MOST_FROM_ONE = 6  # nats: one bad condition does not condemn a subject's others
+_SEEING = np.log(100)
+_EASY_SCORE = 0.85  # the least share of easy trials that an attentive subject gets right
 _MISFIT_P, _MISFIT_ERROR = 0.002, 0.1
 
 
@@ -63,24 +67,33 @@ class Signs:
         )
 
     @property
+    def one_answer(self) -> bool:
+        """Whether nearly all responses are alike."""
+        return bool(self.responses.max() >= ONE_KEY * self.responses.sum())
+
+    @property
+    def seeing(self) -> bool:
+        """Whether the responses clearly depend on the stimulus."""
+        return self.over_chance > _SEEING or self.follows_stimulus
+
+    @property
     def flaw(self) -> Flaw | None:
-        """What is wrong, if anything.
+        """What is amiss, if anything.
 
         Lack of evidence for seeing counts only if the stimuli could have given it: a track that
         hugs the point of subjective equality leaves a sound observer near chance too.
         """
         trials = self.responses.sum()
-        one_answer = not self.forced and self.responses.max() >= ONE_KEY * trials
         limit = _AGAINST_CHANCE if self.expected > _TELLING else -_FOR_CHANCE
         if self.reversed_gain > _REVERSED:
             return "reversed"
         if trials >= LEAST_TRIALS and self.over_chance < limit and not self.follows_stimulus:
-            return "one key" if one_answer else "chance"
+            return "chance" if self.forced or _evenly_spread(self.responses) else "flat"
         return "misfit" if self.misfit else None
 
 
 def signs_of(design: Design, data: Observations, verdicts: Mapping[str, Verdict]) -> Signs:
-    """Look for every sign.
+    """Weigh the responses against guessing and reversed keys, and test the best model's fit.
 
     Args:
         design: The rival models.
@@ -92,9 +105,8 @@ def signs_of(design: Design, data: Observations, verdicts: Mapping[str, Verdict]
     model = design.model(leader) if leader else design.models[0]
     chance = asymptotes(model, design.candidates).chance
     blind = float(_blind_likelihood(responses, chance))
-    if leader is None:  # all responses are alike, or no model allows them
-        all_right = chance is not None and not responses[0]
-        over_chance, height, misfit = (-blind if all_right else -np.inf), blind, False
+    if leader is None:  # no model allows these responses
+        over_chance, height, misfit = -np.inf, blind, False
     else:
         best = verdicts[leader]
         over_chance = best.log_evidence - (blind if chance else _blind_evidence(responses))
@@ -115,25 +127,52 @@ def signs_of(design: Design, data: Observations, verdicts: Mapping[str, Verdict]
     )
 
 
-def score_flaw(correct: int, trials: int, chance: float, odds: float = 100) -> Flaw | None:
-    """Judge a plain score, with no model.
+def score_flaw(correct: int, trials: int, chance: float) -> Flaw | None:
+    """Say whether a plain score is at chance or below it, by odds of 20 against being above it.
 
     Args:
         correct: How many answers were.
         trials: Of how many.
         chance: A guesser's share.
-        odds: By how much guessing, or scoring below chance, must beat scoring above it.
     """
     least = chance + min(0.1, 1.5 / np.sqrt(trials))  # three standard errors, in a long session
-    above, below = np.linspace(least, 1, 200), np.linspace(0, 0.8 * chance, 50)
-    seeing, mirrored, blind = (
-        special.logsumexp(special.xlogy(correct, p) + special.xlog1py(trials - correct, -p))
-        - np.log(len(p))
-        for p in (above, below, np.array([chance]))
-    )
-    if max(mirrored, blind) - seeing < np.log(odds):
+    seeing = _score_evidence(correct, trials, least, 1)
+    mirrored = _score_evidence(correct, trials, 0, 0.8 * chance)
+    blind = _score_evidence(correct, trials, chance, chance)
+    if max(mirrored, blind) - seeing < np.log(20):
         return None
-    return "reversed" if mirrored > blind + np.log(3) else "chance"
+    return "reversed" if mirrored > blind + np.log(20) else "chance"
+
+
+def score_shows_seeing(correct: int, trials: int, chance: float) -> bool:
+    """Say whether a plain score is clearly above a guesser's share."""
+    seeing = _score_evidence(correct, trials, chance, 1)
+    return bool(seeing - _score_evidence(correct, trials, chance, chance) > _SEEING)
+
+
+def fails_easy_trials(correct: int, trials: int, chance: float) -> bool:
+    """Say whether guessing explains a score on easy trials 20 times as well as attending does.
+
+    Args:
+        correct: How many got the answer that they call for.
+        trials: Of how many.
+        chance: A guesser's share.
+    """
+    attending = _score_evidence(correct, trials, _EASY_SCORE, 1)
+    return bool(_score_evidence(correct, trials, chance, chance) - attending > np.log(20))
+
+
+def _score_evidence(correct: int, trials: int, least: float, most: float) -> float:
+    """The log evidence of a score, if the chance of a correct answer is uniform over a range."""
+    p = np.linspace(least, most, 200)
+    logs = special.xlogy(correct, p) + special.xlog1py(trials - correct, -p)
+    return float(special.logsumexp(logs) - np.log(len(p)))
+
+
+def _evenly_spread(responses: Array) -> bool:
+    """Whether each response came as often as the others, within chance."""
+    deviance = 2 * special.rel_entr(responses, responses.mean()).sum()
+    return bool(special.chdtrc(len(responses) - 1, deviance) > 0.001)
 
 
 def _blind_likelihood(responses: Array, chance: float | None) -> Array:

@@ -12,9 +12,8 @@ import scipy  # loads scipy.optimize, which is slow, on first use
 from scipy import special
 
 from engine.arrays import Array
+from engine.inference.censoring import OpenSide
 from engine.inference.comparison import DRAWS, Verdict, particle_sample, widened
-from engine.inference.drift import widening
-from engine.inference.fitting import fit
 from engine.inference.search import Ascent, climb
 from engine.models.candidates import Candidates
 from engine.models.model import Model
@@ -47,16 +46,6 @@ class RatioTest:
         return self.deviance - 2 * self.freedom
 
 
-def agreement(models: Sequence[Model], parts: Sequence[Observations]) -> RatioTest:
-    """Test whether sessions share all the parameters of the model that suits them best, apart."""
-    fits = [[fit(model, part, starts=12) for part in parts] for model in models]
-    apart = min(fits, key=lambda own: sum(best.aic for best in own))
-    together = fit(apart[0].model, Observations.joined(parts), starts=24)
-    gain = sum(best.maxima.log_likelihood[0] for best in apart) - together.maxima.log_likelihood[0]
-    drifting = np.mean([widening(best, part) ** 2 for best, part in zip(apart, parts, strict=True)])
-    return RatioTest(float(2 * gain / drifting), max(1, len(together.unit) * (len(parts) - 1)))
-
-
 def parameter_tests(
     model: Model, conditions: Sequence[Condition], shared: Collection[str]
 ) -> dict[str, RatioTest]:
@@ -87,6 +76,7 @@ def with_shared(
     points, verdicts = _maximum(model, conditions, shared), list[Verdict]()
     slopes = np.array([point.gradient[0] for point in points])
     columns = [p.name in shared for p in model.free]
+    unlimited: OpenSide = ""
     information = np.array([_information(point, columns) for point in points])
     for index, ((data, verdict), point) in enumerate(zip(conditions, points, strict=True)):
         others = [np.delete(values, index, axis=0).sum(axis=0) for values in (slopes, information)]
@@ -109,6 +99,7 @@ def with_shared(
                 parameters=verdict.parameters | estimate,
                 unit=point.unit[0],
                 intervals=intervals | common,
+                censored=verdict.censored | dict.fromkeys(informed, unlimited),
                 means={name: sample.posterior.mean(name) for name in estimate},
                 draws=draws,
             )

@@ -4,16 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # loads scipy.stats, which is slow, on first use
 
 from engine.arrays import Array, Columns, stream, take
 from engine.errors import DesignError
 from engine.inference.asymptotes import prior_points
+from engine.inference.censoring import OpenSide, open_side, opened
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 
 PSE, JND = "PSE", "JND"
 _SCAN = 25  # places at which a curve is tried, before bisection
 _BISECTIONS = 8
+_FOLLOWS = 0.7  # the rank correlation, over the posterior, at which a measure follows a parameter
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Measure:
         value: At the maximum-likelihood estimate.
         low: Of the central 95% credible interval.
         high: Likewise.
+        median: Of the posterior, or the end of the search if it lies beyond that.
+        censored: The side on which the data do not bound it. The interval is infinite there.
     """
 
     name: str
@@ -52,6 +57,8 @@ class Measure:
     value: float
     low: float
     high: float
+    median: float
+    censored: OpenSide
 
 
 def steepest_dimension(model: Model, candidates: Candidates, among: Sequence[str]) -> str:
@@ -67,7 +74,9 @@ def steepest_dimension(model: Model, candidates: Candidates, among: Sequence[str
         there_and_back = np.abs(np.diff(curves, axis=0)).sum(axis=0).mean() - abs(net)
         return float(max(net, -0.5 * net) - there_and_back)  # a rising curve is the usual one
 
-    return max(among, key=rise)
+    # Two levels, such as absent and present, make no curve.
+    graded = [name for name in among if len(np.unique(candidates.columns[name])) > 2]
+    return max(graded or among, key=rise)
 
 
 def measures(
@@ -77,6 +86,7 @@ def measures(
     units: Array,
     levels: Sequence[float],
     symmetric: bool,
+    censored: Mapping[str, OpenSide] | None = None,
 ) -> list[Measure]:
     """Read measures off a model's curves for the highest response.
 
@@ -87,21 +97,48 @@ def measures(
         units: The estimate and then posterior draws, in unit coordinates: (1 + draws, free).
         levels: The probabilities at which thresholds are wanted.
         symmetric: Whether to add the PSE (50%) and the JND (half the way from 25% to 75%).
+        censored: The parameters that the data bound from one side only. A measure that follows
+            one of them is censored too.
+
+    Returns:
+        The measures of each curve that is not flat.
     """
     wanted = np.array([*levels, *[0.5, 0.25, 0.75] * symmetric])
+    points = model.at(units)
+    search = next(axis.scans())
     found = []
     for held in settings:
-        places = _crossings(model, axis, held, model.at(units), wanted)
+        places = _crossings(model, axis, held, points, wanted)
+        if places is None:
+            continue
         rows = {f"threshold at {100 * level:g}%": places[i] for i, level in enumerate(levels)}
         if symmetric:
             rows |= {PSE: places[-3], JND: _mean_step(places[-3], places[-2:])}
         for name, values in rows.items():
-            low, high = np.quantile(values, [0.025, 0.975], method="nearest")
+            reach = (0, search[-1] - search[0]) if name == JND else (search[0], search[-1])
+            low, median, high = np.quantile(values, [0.025, 0.5, 0.975], method="nearest")
             value = float(values[0])
-            found.append(
-                Measure(name, held, value, min(float(low), value), max(float(high), value))
+            low, high = min(low, value), max(high, value)
+            followed = _followed_sides(values, points, censored or {})
+            side = open_side(
+                low == -np.inf or "below" in followed, high == np.inf or "above" in followed
             )
+            low, median, high = map(float, np.clip([low, median, high], *reach))
+            found.append(Measure(name, held, value, *opened(low, high, side), median, side))
     return found
+
+
+def _followed_sides(
+    values: Array, points: Columns, censored: Mapping[str, OpenSide]
+) -> set[OpenSide]:
+    """The sides to which a measure would go on, if the censored parameters' ranges were wider."""
+    sides: set[OpenSide] = set()
+    for name, side in censored.items():
+        if side in ("above", "below") and values.min() < values.max():
+            agreement = scipy.stats.spearmanr(values, points[name]).statistic
+            if abs(agreement) > _FOLLOWS:
+                sides.add("above" if (agreement > 0) == (side == "above") else "below")
+    return sides
 
 
 def _mean_step(centre: Array, sides: Array) -> Array:
@@ -113,8 +150,8 @@ def _mean_step(centre: Array, sides: Array) -> Array:
 
 def _crossings(
     model: Model, axis: Axis, held: Mapping[str, float], points: Columns, levels: Array
-) -> Array:
-    """Where each point's curve first meets each level, (levels, points)."""
+) -> Array | None:
+    """Where each point's curve first meets each level, (levels, points); None if all are flat."""
 
     def curve(places: Array) -> Array:
         stimuli = {name: np.array(value) for name, value in held.items()} | {axis.name: places}
@@ -125,6 +162,8 @@ def _crossings(
         scan, heights = wide, curve(wide[:, None])
     except DesignError:  # the model holds only within the range
         scan, heights = own, curve(own[:, None])
+    if not np.ptp(heights, axis=0).any():
+        return None
     above = heights > levels[:, None, None]
     crossed = above[:, 1:] != above[:, :-1]
     low, high = scan[crossed.argmax(axis=1)], scan[crossed.argmax(axis=1) + 1]

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -48,15 +49,27 @@ def is_text(value: Any) -> bool:
     return np.asarray(value).dtype.kind == "U"
 
 
+def is_numeral(text: str) -> bool:
+    """Whether a text spells a number, as "007" does."""
+    return bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text))
+
+
+def _are_numerals(texts: Any) -> bool:
+    return all(map(is_numeral, np.unique(texts).tolist()))
+
+
 def _number(value: Any) -> Array:
-    if is_text(value):
+    if is_text(value) and not _are_numerals(value):
         raise TypeError("text is used where a number is due")
     return np.asarray(value, float)
 
 
 def _equal(left: Any, right: Any) -> Array:
     if is_text(left) != is_text(right):
-        raise TypeError("text is compared with a number")
+        text, number = (left, right) if is_text(left) else (right, left)
+        if not _are_numerals(text):
+            raise TypeError("text is compared with a number")
+        return np.asarray(np.char.mod("%.12g", number) == text)  # "12" is 12, but "007" is not 7
     if is_text(left):
         return np.asarray(np.equal(left, right))
     return np.asarray(np.isclose(left, right, rtol=_SAME, atol=1e-14))

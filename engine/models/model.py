@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -94,12 +93,6 @@ class Model:
     def inputs(self) -> set[str]:
         """The names of all that it rests on: dimensions, derived values and parameters."""
         return {*self.arguments.values(), *(n for f in self.derived.values() for n in f.names)}
-
-    @property
-    def rates(self) -> set[str]:
-        """Its guess and lapse rates, by their names, which are seldom a study's question."""
-        named = {source for key, source in self.arguments.items() if key in ("guess", "lapse")}
-        return named | {p.name for p in self.parameters if re.search("guess|lapse", p.name.lower())}
 
     @property
     def points(self) -> int:

@@ -1,21 +1,15 @@
-"""A person's learning curve against the model observers (Trenti sections 3.1, 3.2 and 4.4)."""
+"""A person's efficiency against the ideal observer (Trenti sections 3.1 and 3.2)."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # loads scipy.stats, which is slow, on first use
 
 from engine.arrays import Array, stream
 from engine.opl.evidence import Condition, Evidence, drawn_evidence
-from engine.opl.observers import OBSERVERS, Observer, observer_named, respond
+from engine.opl.observers import Observer, respond
 
 _BLOCKS = 10_000
-_FIT_BLOCKS = 4000
 _D_PRIMES = np.concatenate([np.linspace(0, 3, 16), np.linspace(3.5, 7, 8)])
-_VALUES = {
-    "fm": np.array([0.25, 0.26, 0.28, 0.3, 0.325, 0.35, 0.375, 0.4, 0.45, 0.5, 0.6, 0.8, 1]),
-    "noise": np.array([0, 1.5, 1.7, 1.9, 2.05, 2.2, 2.35, 2.5, 2.7, 3, 3.5, 5]),
-}
 
 
 @dataclass(frozen=True)
@@ -27,29 +21,8 @@ class Estimate:
     high: Array
 
 
-@dataclass(frozen=True)
-class ObserverFit:
-    """A model observer, fitted to a person's learning curve.
-
-    Attributes:
-        parameter: The name of its own parameter, if it has one.
-        value: That parameter's estimate.
-        curve: Its proportion correct, (trials,).
-        log_likelihood: Of the person's scores.
-    """
-
-    parameter: str | None
-    value: float | None
-    curve: Array
-    log_likelihood: float
-
-    @property
-    def aic(self) -> float:
-        """Akaike's information criterion. The matched d′ counts as a parameter."""
-        return 2 * (1 + (self.parameter is not None)) - 2 * self.log_likelihood
-
-
-def _proportion_correct(observer: Observer, evidence: Evidence, d_prime: float) -> Array:
+def proportion_correct(observer: Observer, evidence: Evidence, d_prime: float) -> Array:
+    """Give an observer's score on each learning trial, (trials,), over some blocks."""
     return np.asarray((respond(observer, evidence, d_prime).says_faster == evidence.faster).mean(0))
 
 
@@ -64,10 +37,10 @@ class ReferenceObservers:
     def __init__(self, condition: Condition, seed: int = 0) -> None:
         self.condition, self._seed = condition, seed
         evidence = drawn_evidence(condition, _BLOCKS, 0.0, stream(seed))
-        self._ideal = np.array([_proportion_correct(Observer(), evidence, d) for d in _D_PRIMES]).T
+        self._ideal = np.array([proportion_correct(Observer(), evidence, d) for d in _D_PRIMES]).T
         # Every trial of a non-learner is a first trial, so all of them estimate that curve.
         self._non_learner = np.array(
-            [_proportion_correct(Observer(learns=False), evidence, d).mean() for d in _D_PRIMES]
+            [proportion_correct(Observer(learns=False), evidence, d).mean() for d in _D_PRIMES]
         )
         self._ideal[0] = self._non_learner
         self._ideal[:, 0] = self._non_learner[0] = 0.5
@@ -91,39 +64,25 @@ class ReferenceObservers:
         absolute = ideal / self.condition.d_prime**2
         return _estimate(absolute), _estimate(100 * (non_learner - non_learner[0]) / room)
 
-    def matched_d_prime(self, first_trial: float) -> float:
-        """Find the d′ at which every observer has this proportion correct on the first trial."""
-        return float(_invert(self._non_learner, np.array(first_trial)))
+    def plausible_d_primes(self, correct: Array, blocks: int) -> tuple[float, float] | None:
+        """Give a range that holds any model observer's d′ for a person's scores.
 
-    def fit_observers(self, correct: Array, blocks: int) -> dict[str, ObserverFit]:
-        """Match each observer to the person on trial 1, then fit its parameter to the rest.
+        No observer does better than the ideal one, or much worse than the non-learner.
 
         Args:
             correct: The person's right answers, (trials,).
             blocks: Out of how many.
 
         Returns:
-            The fits by observer; none if trial 1 was perfect, or no better than chance.
+            None if the scores are all perfect, or no better than chance.
         """
-        d_prime = self.matched_d_prime(correct[0] / blocks)
-        if not d_prime > 0:
-            return {}
-        fits: dict[str, list[ObserverFit]] = {name: [] for name in OBSERVERS}
-        for noise in _VALUES["noise"]:
-            evidence = drawn_evidence(self.condition, _FIT_BLOCKS, noise, stream(self._seed))
-            for name, (_, parameter) in OBSERVERS.items():
-                if noise and parameter != "noise":
-                    continue
-                for fm in _VALUES["fm"] if parameter == "fm" else [1.0]:
-                    values = {"fm": float(fm), "noise": float(noise)}
-                    curve = _proportion_correct(observer_named(name, values), evidence, d_prime)
-                    curve[0] = correct[0] / blocks
-                    chances = np.clip(curve, 0.5 / _FIT_BLOCKS, 1 - 0.5 / _FIT_BLOCKS)
-                    likelihood = float(scipy.stats.binom.logpmf(correct, blocks, chances).sum())
-                    fits[name].append(
-                        ObserverFit(parameter, values.get(parameter or ""), curve, likelihood)
-                    )
-        return {name: max(tried, key=lambda f: f.log_likelihood) for name, tried in fits.items()}
+        score = correct.mean() / blocks
+        if not 0.5 < score < 1:
+            return None
+        margin = 4 * np.sqrt(score * (1 - score) / (blocks * len(correct)))
+        low = _invert(self._ideal.mean(axis=0), np.array(score - margin))
+        high = _invert(self._non_learner, np.array(score + margin))
+        return float(np.nan_to_num(low, nan=2)), float(np.nan_to_num(high, nan=_D_PRIMES[-1]))
 
 
 def _invert(curve: Array, proportions: Array) -> Array:

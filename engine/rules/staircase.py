@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from typing_extensions import Self, override
@@ -15,6 +15,8 @@ from engine.rules.rule import Rule, TrackState
 
 Steps = int | list[int]
 _SAMPLES = 200  # of a model's parameters, for its typical curve
+_STUCK = 0.3  # of its trials
+_LEAST_TRIALS = 10  # a shorter staircase may not have left its start
 
 
 class Staircase(Rule):
@@ -46,6 +48,7 @@ class Staircase(Rule):
 
     def __post_init__(self) -> None:
         self._reversal_places: list[int] = []
+        self._shown: list[float] = []
 
     @override
     def check(
@@ -78,6 +81,7 @@ class Staircase(Rule):
     @override
     def learn(self, state: TrackState, stimulus: dict[str, float], response: int) -> None:
         self._place = self._nearest(stimulus[self._name])
+        self._shown.append(float(self._levels[self._place]))
         self._run = max(self._run, 0) + 1 if response else min(self._run, 0) - 1
         hurrying = self.initial_rule and not self.reversals
         if not hurrying and -self.up < self._run < self.down:
@@ -115,11 +119,14 @@ class Staircase(Rule):
     @override
     def result(self) -> dict[str, Any]:
         levels = self._levels[self._reversal_places].tolist()
-        return {
+        found: dict[str, Any] = {
             "reversals": len(levels),
             "reversal_levels": levels,
             "reversal_mean": self.estimate(),
         }
+        if side := stuck_side(self._shown, self._levels.min(), self._levels.max()):
+            found["censored"] = side
+        return found
 
     @classmethod
     @override
@@ -191,6 +198,30 @@ class Staircase(Rule):
 
     def _nearest(self, level: float) -> int:
         return int(np.abs(self._levels - level).argmin())
+
+
+def stuck_side(levels: Sequence[float], least: float, most: float) -> Literal["", "above", "below"]:
+    """Say whether a staircase sat at an end of its grid, so that its threshold lies beyond it.
+
+    It did if 30% of its trials were there, counted from the first time that it turned back.
+    One that never turned back is judged by where it ended.
+
+    Args:
+        levels: Those shown, in order.
+        least: The grid's lowest level.
+        most: Its highest.
+    """
+    if len(levels) < _LEAST_TRIALS:
+        return ""
+    steps = np.sign(np.diff(levels))
+    moves = np.flatnonzero(steps)
+    turns = moves[1:][steps[moves[1:]] != steps[moves[:-1]]]
+    settled = np.array(levels[turns[0] :] if len(turns) else levels[-1:])
+    at_top = np.isclose(settled, most, atol=0).mean()
+    at_bottom = np.isclose(settled, least, atol=0).mean()
+    if max(at_top, at_bottom) < _STUCK:
+        return ""
+    return "above" if at_top > at_bottom else "below"
 
 
 def _movable(candidates: Candidates) -> list[str]:

@@ -25,6 +25,7 @@ class Caution(NamedTuple):
 def cautions(model: Model, verdict: Verdict, nuisance: Collection[str]) -> list[Caution]:
     """List them for one model's fit. A `nuisance` parameter may well be loose."""
     found, piled = [], dict(verdict.piled_edges)
+    at_limit = False
     for parameter, unit in zip(model.free, verdict.unit, strict=True):
         name, (low, high) = parameter.name, verdict.intervals[parameter.name]
         lower, upper = parameter.at(np.array([0.25, 0.75]))
@@ -36,7 +37,9 @@ def cautions(model: Model, verdict: Verdict, nuisance: Collection[str]) -> list[
         if np.allclose((low, high), (parameter.low, parameter.high), rtol=1e-6, atol=0):
             found.append(Caution(f"the data cannot determine {name}"))
         elif end:  # a bound of 0 is a natural one
-            found.append(Caution(f"{name} presses on its bound, {end:g}", ", so widen that range"))
+            at_limit = True
+            detail = ", and may lie beyond its range, so widen that"
+            found.append(Caution(f"{name} presses on its bound, {end:g}", detail))
     if verdict.absolute_fit < 0.01:
         detail = (
             f" ({p_value(verdict.absolute_fit)}), missing proportions by about "
@@ -44,6 +47,9 @@ def cautions(model: Model, verdict: Verdict, nuisance: Collection[str]) -> list[
         )
         found.append(Caution("the model fits imperfectly", detail))
     if verdict.widening > _NOTABLE_WIDENING and verdict.absolute_fit < 0.02:
-        detail = f", so intervals are {verdict.widening:.1f} times as wide"
-        found.append(Caution("answers scatter as if the observer drifted", detail))
+        # A curve that its bounds hold back misses the counts with no drift at all.
+        cause = "the bounds keep the curve from the data"
+        if not at_limit:
+            cause = "answers scatter as if the observer drifted"
+        found.append(Caution(cause, f", so intervals are {verdict.widening:.1f} times as wide"))
     return found

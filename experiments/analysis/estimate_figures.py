@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Array
+from engine.inference.censoring import OpenSide
 from engine.inference.differences import lines
 from experiments.analysis.naming import axis_words, cell_words
 from experiments.analysis.population import PopulationParameter
 from experiments.analysis.quantities import DAY, Quantity
 from experiments.config.design import DesignConfig
-from experiments.reports.panels import Panel, Series, as_one_line
+from experiments.reports.panels import Panel, Series, Style, as_one_line
 from experiments.tables.numbers import loose_number
 
 _MOST_LINES = 7  # the palette's colours
@@ -21,6 +22,8 @@ def estimate_panels(
     config: DesignConfig, quantity: Quantity, population: PopulationParameter | None = None
 ) -> list[Panel]:
     """Draw each subject faintly and their mean boldly, against the last of the cells' columns."""
+    if not quantity.cells:
+        return []
     if not quantity.cells[0]:
         return [_by_subject(quantity, population)] if quantity.subjects[1:] else []
     along = list(quantity.cells[0])[-1]
@@ -65,7 +68,17 @@ def _subjects(quantity: Quantity, members: Sequence[int], x: Array, colour: int)
     if len(quantity.subjects) < 2:
         return []
     joined = as_one_line(x, quantity.estimates.value[:, members])
-    return [Series(*joined, "", style, colour) for style in ("faint", "faint points")]
+    series = [Series(*joined, "", style, colour) for style in ("faint", "faint points")]
+    places = {tuple(quantity.cells[m].values()): place for m, place in zip(members, x, strict=True)}
+    marks: dict[OpenSide, Style] = {"above": "at least", "below": "at most"}
+    for side, style in marks.items():
+        entries = [
+            e for e in quantity.censored if e.censored == side and tuple(e.cell.values()) in places
+        ]
+        if entries:
+            at = [places[tuple(entry.cell.values())] for entry in entries]
+            series.append(Series(at, [entry.value for entry in entries], "", style, colour))
+    return series
 
 
 def _reach(quantity: Quantity) -> tuple[float, float]:
@@ -94,7 +107,8 @@ def _by_subject(quantity: Quantity, population: PopulationParameter | None) -> P
         ),
     ]
     if population:
-        shrunken = population.members[:, order]
+        rows = [population.subjects.index(quantity.subjects[row]) for row in order]
+        shrunken = population.members[:, rows]
         series.append(Series(x + 0.12, shrunken[0], "shrunken", "points", 1))
     names = [quantity.subjects[row].removeprefix("sub-") for row in order]
     y_label = axis_words(quantity.words, quantity.unit)

@@ -3,15 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
+from engine import Model
+from engine.inference.censoring import opened
 from engine.inference.differences import Cell
 from engine.inference.hierarchy import CONVERGED
-from engine.inference.screening import Flaw
+from engine.inference.rates import RejectedRate
 from engine.inference.sharing import RatioTest
 from experiments.analysis.fits import Compared
-from experiments.analysis.flaws import FLAWS, flaw_findings
+from experiments.analysis.flaws import flaw_findings
 from experiments.analysis.naming import cell_words, level_words
 from experiments.analysis.population import Population
 from experiments.analysis.quantities import Difference, Quantity
@@ -19,6 +22,7 @@ from experiments.analysis.results import Results
 from experiments.config.design import DesignConfig
 from experiments.reports.wording import (
     counted,
+    estimate,
     factor,
     listed,
     p_value,
@@ -33,17 +37,45 @@ _MOST_NAMED = 6
 
 
 def rejected_rates(results: Results) -> Iterator[str]:
-    """Report each fixed guess or lapse rate that anyone's data reject."""
-    for name in ("guess", "lapse"):
-        found = [(r, rate) for r in results.every for rate in r.rejected if rate.name == name]
-        if found:
-            asked = "; ".join(f"{rate.estimate:.2g} for {r.sample.name}" for r, rate in found)
+    """Report each guess or lapse rate that anyone's data put elsewhere than the model allows."""
+    for name, has_range in product(("guess", "lapse"), (False, True)):
+        found = [
+            (result, rate)
+            for result in results.every
+            for rate in result.rejected
+            if (rate.name, rate.has_range) == (name, has_range)
+        ]
+        if not found:
+            continue
+        limit = found[0][1].fixed
+        cases = "; ".join(_freed(results, result, rate) for result, rate in found[:_MOST_NAMED])
+        if found[_MOST_NAMED:]:
+            cases += f"; and likewise for {len(found) - _MOST_NAMED} more"
+        if has_range:
             yield (
-                f"The data reject the {name} rate, which is fixed at {found[0][1].fixed:g}: they "
-                f"put it at {asked.replace(' for All trials', '')} "
-                f"({p_value(max(rate.p for _, rate in found))}). Estimates that assume it are "
-                "biased, so correct it in the config, or give it a range."
+                f"The {name} rate seems to exceed its range, which ends at {limit:g}: set free, it "
+                f"is {cases}. Estimates within that range are biased, so widen it in the config."
             )
+        else:
+            yield (
+                f"The data reject the {name} rate, which is fixed at {limit:g}: they put it at "
+                f"{cases}. Estimates that assume it are biased, so correct it in the config, or "
+                "give it a range."
+            )
+
+
+def _freed(results: Results, result: Compared, rate: RejectedRate) -> str:
+    """A rate's value when it is set free, and what that does to the sensitivity."""
+    text = f"{rate.estimate:.2g}"
+    if result.sample.label:
+        text += f" for {result.sample.name}"
+    text += f" ({p_value(rate.p)})"
+    before = result.verdicts[result.best].parameters
+    changes = [
+        f"{results.config.words(name)} {rate.refitted[name]:.3g} in place of {before[name]:.3g}"
+        for name in sorted(results.roles(results.design.model(result.best)).sensitivity)
+    ]
+    return f"{text}, which makes {listed(changes)}" if changes else text
 
 
 def sharing(results: Results) -> Iterator[str]:
@@ -62,61 +94,36 @@ def sharing(results: Results) -> Iterator[str]:
             )
 
 
-def out_of_range(results: Results) -> Iterator[str]:
-    """Say where a threshold that was asked for is missing from the means."""
-    found = [m for result in results.counted for m in result.measures.get(results.model.name, ())]
-    for name, count in Counter(m.name for m in found if math.isinf(m.value)).items():
-        total = sum(m.name == name for m in found)
-        yield (
-            f"The {name} lies out of range on {count} of {total} curves, which are left out of it."
-        )
-
-
 def flaws(results: Results) -> list[str]:
-    """Name everyone whose answers mean nothing, and say who is left out."""
-    flawed: dict[str, Flaw] = {}
+    """Name everyone whose answers ignore the stimulus or the task, or whom no model describes."""
+    flawed: dict[str, Compared] = {}
     for observer in results.observers:
-        kinds = {result.flaw for result in observer.results}
-        if len(kinds) == 1 and (flaw := kinds.pop()):
-            flawed[observer.name] = flaw
+        if len({result.finding for result in observer.results}) == 1:
+            flawed[observer.name] = observer.results[0]
         else:
-            flawed |= {r.sample.name: r.flaw for r in observer.results if r.flaw}
-    kept = [o.name for o in results.observers if any(r.flaw and r.counted for r in o.results)]
-    insisted = (
-        [f"As asked, group results count {listed(kept)} all the same, and may mislead."]
-        if kept
-        else []
+            flawed |= {result.sample.name: result for result in observer.results}
+    found = flaw_findings(
+        {name: result.flaw for name, result in flawed.items() if result.flaw},
+        {name: result.finding for name, result in flawed.items()},
     )
-    return flaw_findings(flawed) + insisted
-
-
-def left_out(names: Sequence[str], total: int) -> list[str]:
-    """Say who stays out of group results, if there is a group."""
-    if not names or total < 2:
-        return []
-    who = (
-        f"All {total} are left out, so there are no"
-        if len(names) == total
-        else f"{listed(names)} {'are' if names[1:] else 'is'} left out of"
-    )
-    return [
-        f"{who} group results. To count a subject whose answers look meaningless, add --include ID."
-    ]
+    if kept := results.included_on_request:
+        found.append(f"As asked, group results count {listed(kept)} all the same, and may mislead.")
+    return found
 
 
 def verdict(results: Results, result: Compared) -> str:
     """Say which model one sample favours, and give its estimates."""
     config = results.config
     opening = f"{result.sample.name} ({counted(result.sample.data.trials, 'trial')})"
-    if result.flaw and not result.counted:
-        return f"{opening}: {FLAWS[result.flaw].finding}."
+    if result.flaw == "misfit" or (result.flaw and not result.counted):
+        return f"{opening}: {result.finding}."
     if not result.verdicts:
         return f"{result.sample.name}: no fit exists, because {result.reason}."
+    if result.at_floor:
+        limits = [_estimate(results, result, results.model, n) for n in sorted(results.sensitivity)]
+        return f"{opening}: {result.finding}, so {listed(limits or ['nothing is estimated'])}."
     model, best = results.design.model(result.best), result.verdicts[result.best]
-    estimates = [
-        f"{config.words(name)} is {with_interval(best.parameters[name], *ends, config.unit(name))}"
-        for name, ends in best.intervals.items()
-    ]
+    estimates = [_estimate(results, result, model, name) for name in best.intervals]
     fixed = [f"{config.words(p.name)} fixed at {p.low:g}" for p in model.parameters if not p.free]
     values = listed(estimates or ["nothing is free"]) + (f", with {listed(fixed)}" if fixed else "")
     if len(result.verdicts) == 1:
@@ -133,6 +140,25 @@ def verdict(results: Results, result: Compared) -> str:
         )
     doubts = list(map(str, results.cautions(result)))
     return f"{text} Take care: {'; '.join(doubts)}." if doubts else text
+
+
+def _estimate(results: Results, result: Compared, model: Model, name: str) -> str:
+    config, fitted = results.config, result.verdicts[model.name]
+    side = "" if name in results.roles(model).rates else fitted.censored[name]
+    if side == "both":
+        return f"{config.words(name)} is not determined"
+    value, (low, high) = fitted.parameters[name], fitted.intervals[name]
+    limit = high if side == "above" else low
+    if not side:
+        text = with_interval(value, low, high, config.unit(name))
+    elif result.at_floor or math.isclose(value, limit, rel_tol=1e-4):
+        text = estimate(value, *opened(low, high, side), config.unit(name))
+    else:
+        ends = f"{low:.3g} to {high:.3g} or more"
+        if side == "below":
+            ends = f"{low:.3g} or less to {high:.3g}"
+        text = f"{value:.3g} {config.unit(name)}".strip() + f" ({ends})"
+    return f"{config.words(name)} is {text}"
 
 
 def commonest_model(results: Results) -> Iterator[str]:
@@ -161,12 +187,11 @@ def population_means(results: Results, population: Population) -> Iterator[str]:
         means = [
             _in(config, cell, with_interval(mean, low, high, config.unit(name)))
             for cell, (mean, low, high) in zip(population.cells, found.means.T, strict=True)
+            if not math.isnan(mean)
         ]
         parts.append(f"{config.words(name)} is {listed(means)}")
         spreads.append(f"{found.spreads[0, 0]:.2g}")
-    subjects = counted(
-        len({results.layout.subject_of(r.sample) for r in results.counted}), "subject"
-    )
+    subjects = counted(len(results.subjects), "subject")
     if parts and len(population.cells) <= _MOST_CELLS:
         spread = f" Between subjects, the {'SDs are' if parts[1:] else 'SD is'} {listed(spreads)}."
         yield (
@@ -185,12 +210,23 @@ def fixed_values(results: Results) -> Iterator[str]:
 
 def averages(config: DesignConfig, quantity: Quantity) -> Iterator[str]:
     """Give a quantity's means, if there are few enough cells to list."""
-    if len(quantity.cells) <= _MOST_CELLS:
-        means = listed(
-            _in(config, cell, with_interval(*quantity.average(column), quantity.unit))
-            for column, cell in enumerate(quantity.cells)
-        )
-        yield sentence(f"the {'mean ' * bool(quantity.subjects[1:])}{quantity.words} is {means}")
+    if not 0 < len(quantity.cells) <= _MOST_CELLS:
+        return
+    means = listed(
+        _in(config, cell, _average(quantity, column)) for column, cell in enumerate(quantity.cells)
+    )
+    yield sentence(f"the {'mean ' if quantity.subjects[1:] else ''}{quantity.words} is {means}")
+
+
+def _average(quantity: Quantity, column: int) -> str:
+    """A mean of estimates that are all censored on one side is only a limit."""
+    cell = quantity.cells[column]
+    censored = [entry for entry in quantity.censored if entry.cell == cell]
+    sides = {entry.censored for entry in censored}
+    if len(sides) == 1 and len(censored) == np.isfinite(quantity.estimates.value[:, column]).sum():
+        low, high = min(e.low for e in censored), max(e.high for e in censored)
+        return estimate(censored[0].value, low, high, quantity.unit)
+    return with_interval(*quantity.average(column), quantity.unit)
 
 
 def compared(config: DesignConfig, found: Sequence[Difference]) -> Iterator[str]:
@@ -212,11 +248,13 @@ def compared(config: DesignConfig, found: Sequence[Difference]) -> Iterator[str]
         parts = "; ".join(_difference(config, d) for d in shown[:_MOST_DIFFERENCES])
         yield sentence(f"{quantity.words} is {parts}{scope}{rest}")
     elif len(found) == 1:
-        mean, (first, second) = found[0].mean, _sides(config, found[0])
-        size = with_interval(mean.value, mean.low, mean.high, quantity.unit)
+        first, second = _sides(config, found[0])
+        if quantity.log:
+            size = f"the ratio of {second} to {first} is {with_interval(*found[0].size)}"
+        else:
+            size = f"{second} less {first} is {with_interval(*found[0].size, quantity.unit)}"
         yield sentence(
-            f"{quantity.words} shows no clear difference{scope}: {second} less {first} is {size}, "
-            f"{_test(found[0])}"
+            f"{quantity.words} shows no clear difference{scope}: {size}, {_test(found[0])}"
         )
     else:
         yield sentence(
@@ -228,10 +266,11 @@ def interaction(config: DesignConfig, found: Difference) -> str:
     """Say that a difference changes with another factor."""
     assert found.of
     first, second = (level_words(config, found.of.factor, level) for level in found.of.between)
-    return sentence(
-        f"the difference in {found.quantity.words}, {second} less {first}, is "
-        f"{_difference(config, found)}"
-    )
+    if found.quantity.log:
+        what = f"the ratio of {found.quantity.words}, {second} to {first}"
+    else:
+        what = f"the difference in {found.quantity.words}, {second} less {first}"
+    return sentence(f"{what}, is {_difference(config, found)}")
 
 
 def learning(config: DesignConfig, quantity: Quantity, rate: Quantity) -> str:
@@ -287,6 +326,11 @@ def _difference(config: DesignConfig, found: Difference) -> str:
     mean, (first, second) = found.mean, _sides(config, found)
     ends = (mean.low, mean.high) if mean.value > 0 else (-mean.high, -mean.low)
     within = f", for {words}" if (words := cell_words(config, found.contrast.within)) else ""
+    if found.quantity.log:
+        return (
+            f"{with_interval(*found.size)} times as high in {second} as in {first}{within}, "
+            f"{_test(found)}"
+        )
     return (
         f"{'higher' if mean.value > 0 else 'lower'} in {second} than in {first}{within}, by "
         f"{with_interval(abs(mean.value), *ends, found.quantity.unit)}, {_test(found)}"

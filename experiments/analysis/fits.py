@@ -7,12 +7,14 @@ import numpy as np
 
 from engine import Design, DesignError, Observations, Track
 from engine.arrays import Array, normalise
-from engine.inference.asymptotes import RejectedRate, rejected_rates
 from engine.inference.comparison import Verdict, compare, continuous_posterior
 from engine.inference.fitting import fit
-from engine.inference.screening import ONE_KEY, Flaw, Signs, signs_of
+from engine.inference.rates import RejectedRate, rejected_rates
+from engine.inference.roles import roles
+from engine.inference.screening import EXCLUDING, LEAST_TRIALS, ONE_KEY, Flaw, Signs, signs_of
 from engine.inference.sharing import RatioTest, parameter_tests, with_shared
 from engine.inference.thresholds import Measure
+from experiments.analysis.flaws import FLAWS
 from experiments.analysis.readout import Readout
 from experiments.analysis.samples import Label, Sample, name_of
 from experiments.config.recipe import Recipe
@@ -26,8 +28,10 @@ class Compared:
         sample: The trials.
         verdicts: By model name; empty if no fit exists.
         reason: Why no fit exists.
-        flaw: Why the answers mean nothing, if so.
-        rejected: The best model's fixed rates that the data speak against.
+        flaw: What is amiss with the answers, if anything.
+        finding: That in words.
+        at_floor: Whether the answers ignore the stimulus, and so bound only the sensitivity.
+        rejected: The best model's rates that the data speak against.
         measures: By model name.
         broad_evidence: Of each model under its broad prior, as a group analysis needs it.
         courses: For each rule, the models' probabilities over its trials: (trials + 1, models).
@@ -39,6 +43,8 @@ class Compared:
     verdicts: dict[str, Verdict]
     reason: str = ""
     flaw: Flaw | None = None
+    finding: str = ""
+    at_floor: bool = False
     rejected: list[RejectedRate] = field(default_factory=list)
     measures: dict[str, list[Measure]] = field(default_factory=dict)
     broad_evidence: list[float] = field(default_factory=list)
@@ -92,7 +98,8 @@ class FitJob:
         seed: Of every search and simulation.
         readout: How thresholds are read, if any can be.
         shared: The parameters that have one value in all of the samples.
-        trusted: Whether flawed samples are to be used all the same.
+        trusted: Whether flawed samples are to be used as sound ones.
+        failed_easy: Whether the observer's easy trials were at chance.
         model: To test for differences; by default, the observer's best.
         whole: Whether to go beyond the verdicts and the flaws.
     """
@@ -104,6 +111,7 @@ class FitJob:
     readout: Readout | None = None
     shared: Sequence[str] = ()
     trusted: bool = False
+    failed_easy: bool = False
     model: str | None = None
     whole: bool = False
 
@@ -113,15 +121,17 @@ class FitJob:
         observer = Observer(self.label, self._screened(design))
         if not self.whole:
             return observer
-        sound = [r for r in observer.results if r.verdicts and (self.trusted or not r.flaw)]
+        fitted = [result for result in observer.results if result.verdicts]
+        sound = [result for result in fitted if self.trusted or result.flaw not in EXCLUDING]
         if len(sound) > 1:
             self._join(design, observer, sound)
-        for result in sound:
+        for result in fitted:
             self._add_details(design, result)
         return observer
 
     def _screened(self, design: Design) -> list[Compared]:
-        results, signs = [], []
+        results = []
+        tried: list[tuple[Compared, Signs]] = []
         for sample in self.samples:
             try:
                 result = Compared(sample, compare(design, sample.data, self.seed))
@@ -129,21 +139,50 @@ class FitJob:
                 result = Compared(sample, {}, str(error))
             results.append(result)
             if sample.data.trials:
-                signs.append(signs_of(design, sample.data, result.verdicts))
-                result.flaw = signs[-1].flaw
-        overall = Signs.joined(signs).flaw if len(signs) > 1 else None
-        for result in results:
-            result.flaw = overall or result.flaw
-            if result.flaw and result.sample.key_share >= ONE_KEY:
-                result.flaw = "one key"
-            if result.verdicts:
-                result.broad_evidence = self._broad_evidence(design, result)
-            if result.verdicts and result.flaw in (None, "misfit"):
-                best, model = result.verdicts[result.best], design.model(result.best)
+                tried.append((result, signs_of(design, sample.data, result.verdicts)))
+        overall = self._overall_flaw(design, [signs for _, signs in tried]) if tried else None
+        for result, signs in tried:
+            result.flaw = overall or signs.flaw
+            result.finding = _finding(design, result)
+            if not result.verdicts:
+                continue
+            model = design.model(result.best)
+            result.broad_evidence = self._broad_evidence(design, result)
+            # Answers that are all alike are not guesses: they put a PSE beyond the stimuli.
+            result.at_floor = (
+                result.flaw in ("chance", "flat")
+                and (signs.forced or not signs.one_answer)
+                and bool(roles(model, design.candidates).sensitivity)
+                and not self.trusted
+            )
+            if result.flaw in (None, "misfit"):
                 result.rejected = rejected_rates(
-                    model, design.candidates, result.sample.data, best.log_likelihood
+                    model, design.candidates, result.sample.data, result.verdicts[result.best]
                 )
         return results
+
+    def _overall_flaw(self, design: Design, each: Sequence[Signs]) -> Flaw | None:
+        """Judge all of an observer's conditions together.
+
+        One key in a single condition is no flaw: people who see nothing often keep to one.
+        """
+        signs = Signs.joined(each) if each[1:] else each[0]
+        if any(own.seeing for own in each) or signs.seeing:
+            return signs.flaw if signs.flaw == "reversed" else None
+        trials = [sample.data.trials for sample in self.samples]
+        key_share = np.average([sample.key_share for sample in self.samples], weights=trials)
+        # In a detection task, one who sees nothing says "no" throughout, and rightly.
+        detection = signs.forced or any(roles(m, design.candidates).guess for m in design.models)
+        if sum(trials) < LEAST_TRIALS:
+            return None
+        if signs.one_answer and not detection:
+            if signs.flaw or np.count_nonzero(signs.responses) == 1:
+                return "one key"
+        elif key_share >= ONE_KEY and signs.flaw and (signs.forced or not signs.one_answer):
+            return "one key"
+        if self.failed_easy and signs.flaw != "reversed":
+            return "easy trials"
+        return signs.flaw
 
     def _broad_evidence(self, design: Design, result: Compared) -> list[float]:
         """A population prior would count the earlier subjects twice in a group analysis."""
@@ -175,11 +214,24 @@ class FitJob:
                 model.name: self.readout.read(model, result.verdicts[model.name], data)
                 for model in design.models
             }
+        if result.at_floor or (result.flaw in EXCLUDING and not self.trusted):
+            return
         if len(design.models) > 1:
             result.courses = {rule: _course(design, trials) for rule, trials in rules.items()}
         if {"adaptive", "psi"} <= rules.keys():
             adaptive = Observations.joined([rules["adaptive"]])
             result.crossed = {m.name: fit(m, adaptive, 20).parameters for m in design.models}
+
+
+def _finding(design: Design, result: Compared) -> str:
+    if result.flaw != "flat":
+        return FLAWS[result.flaw].finding if result.flaw else ""
+    shares = result.sample.data.counts.sum(axis=0) / result.sample.data.trials
+    response = int(shares.argmax())
+    return (
+        f"answers do not depend on {' or '.join(design.used_dimensions) or 'the stimulus'} "
+        f"({shares[response]:.1%} were {response} throughout)"
+    )
 
 
 def _course(design: Design, trials: Observations) -> Array:

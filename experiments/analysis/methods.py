@@ -10,8 +10,9 @@ from experiments.config.terms import algebra
 from experiments.reports.wording import listed, sentence
 
 DIFFERENCES = (
-    "Differences are second less first. With several subjects their 95% intervals and tests are "
-    "Student's, on each subject's own estimates: paired where the same subjects did both "
+    "Differences are second less first. A quantity on a logarithmic grid was tested on its "
+    "logarithms, and its differences are ratios. With several subjects, 95% intervals and tests "
+    "are Student's, on each subject's own estimates: paired where the same subjects did both "
     "conditions, and by Welch's method otherwise. A single subject's intervals were combined as in "
     "Zou & Donner (2008). The p values of each quantity and factor were adjusted by Holm's method."
 )
@@ -25,11 +26,14 @@ _FITS = (
     "bootstrap of the deviance, with 2,000 simulated data sets."
 )
 _SCREENING = (
-    "Answers were taken to be at chance if a model that ignores the stimulus led by a Bayes factor "
-    "of 10, or trailed by less than 5 on stimuli that should have told; to be reversed if "
-    "reversing them gained 7 in log likelihood; and to be unexplained if the best model missed the "
-    "proportions by more than 0.1 with p < 0.002."
+    "No one was left out for a poor or a perfect score. An estimate was censored if its interval "
+    "reached one end of its range. Answers were taken not to depend on the stimulus if a model "
+    "that ignores it led by a Bayes factor of 10, or trailed by less than 5 on stimuli that should "
+    "have told. The grounds for leaving data out were reversed keys (reversing the answers gained "
+    "7 in log likelihood), one key or answer on 90% of all such trials, or, where there were easy "
+    "trials, a score on them that guessing explained 20 times as well as attending did."
 )
+_MEDIANS = "A subject's estimate in a mean or a comparison was the posterior median."
 _POPULATION = (
     "A hierarchical model gave the population's means and spreads. In it, a subject's parameter "
     "was the condition's mean plus normal departures for the subject and for that subject's "
@@ -54,13 +58,15 @@ def analysis_methods(results: Results, hierarchical: bool) -> Iterator[str]:
         parts.append(
             f"They were pooled over {listed(map(config.words, results.settings.together))}."
         )
-    kept = [o.name for o in results.observers if any(r.flaw and r.counted for r in o.results)]
+    kept = results.included_on_request
     insisted = [f"At the experimenter's wish, {listed(kept)} counted all the same."] if kept else []
     yield " ".join([*parts, _FITS, _SCREENING, *insisted])
     selection = (
         "Models were compared across subjects by random-effects selection (Rigoux et al. 2014)."
     )
     group = [selection] * (len(design.models) > 1 < len(results.observers))
+    if len(results.subjects) > 1:
+        group.append(_MEDIANS)
     if group := group + [_POPULATION] * hierarchical + [DIFFERENCES] * bool(layout.factors):
         yield " ".join(group)
 

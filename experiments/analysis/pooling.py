@@ -6,6 +6,7 @@ import yaml
 
 from engine.inference.group import pool
 from experiments.analysis import findings
+from experiments.analysis.easy_trials import easy_score
 from experiments.analysis.record_trials import record_layout
 from experiments.analysis.records import analysed, taking_part, warnings
 from experiments.analysis.results import fit_all
@@ -46,11 +47,14 @@ def pool_subjects(
         )
     for warning in warnings(study, [r for records in finished.values() for r in records]):
         say(warning)
-    layout, design = record_layout(study, finished, settings)[0], study.designs.rivals
-    results = fit_all(study, layout, settings, whole=False)
+    layout, design = record_layout(study, finished, settings), study.designs.rivals
+    failed = [f"sub-{s.subject}" for s in subjects if easy_score(study, s.records).failed]
+    results = fit_all(study, layout, settings, whole=False, failed_easy=failed)
     for finding in (*findings.rejected_rates(results), *findings.flaws(results)):
         say(finding)
-    cells = list(dict.fromkeys(name_of(layout.cell(result.sample)) for result in results.counted))
+    cells = list(
+        dict.fromkeys(name_of(layout.cell(result.sample)) for result in results.above_floor)
+    )
     sound = {
         observer.name.removeprefix("sub-"): own
         for observer in results.observers
@@ -58,7 +62,7 @@ def pool_subjects(
             own := [
                 (cells.index(name_of(layout.cell(r.sample))), r.sample.data, r.verdicts)
                 for r in observer.results
-                if r.counted
+                if r.counted and not r.at_floor  # the hierarchy would lend a guesser a PSE
             ]
         )
     }

@@ -1,6 +1,7 @@
 """The population's mean and spread, and each subject's shrunken estimate."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,16 +21,20 @@ _SUMMARY = (0.5, 0.025, 0.975)
 class PopulationParameter:
     """One parameter, in its own units. The first axis of each array is median, low and high.
 
+    They hold NaN for a cell or a result that says nothing about the parameter.
+
     Attributes:
         means: (3, cells). On a logarithmic grid they are geometric.
         spreads: The SD between subjects, about each mean: (3, cells).
         members: The shrunken estimate of each result that counts, (3, results).
+        subjects: Whose each of those is.
         r_hat: Near 1 if the chains agree.
     """
 
     means: Array
     spreads: Array
     members: Array
+    subjects: list[str]
     r_hat: float
 
 
@@ -40,6 +45,14 @@ class Population:
     cells: list[Cell]
     parameters: dict[str, PopulationParameter]
 
+    def of(self, name: str, cells: Sequence[Cell]) -> PopulationParameter | None:
+        """Give a parameter, if it was fitted, with only some of the cells."""
+        if name not in self.parameters:
+            return None
+        found = self.parameters[name]
+        columns = [self.cells.index(cell) for cell in cells]
+        return replace(found, means=found.means[:, columns], spreads=found.spreads[:, columns])
+
 
 def population_of(results: Results, seed: int = 0) -> Population | None:
     """Fit the hierarchical model, if some condition has two or more subjects who count."""
@@ -48,27 +61,58 @@ def population_of(results: Results, seed: int = 0) -> Population | None:
     if len(counted) == len(named) or not model.free:
         return None
     cells = sorted(named.values(), key=layout.place)
-    subjects = list(dict.fromkeys(layout.subject_of(result.sample) for result in counted))
+    say("Fitting the population.")
+    parameters = _fitted(results, cells, list(range(len(counted))), seed)
+    seeing = [place for place, result in enumerate(counted) if not result.at_floor]
+    if len(seeing) < len(counted):
+        # Bounds that are too narrow for a guesser would otherwise lend them a PSE.
+        others = _fitted(results, cells, seeing, seed)
+        parameters = {
+            name: found if name in results.sensitivity else others[name]
+            for name, found in parameters.items()
+            if name in results.sensitivity or name in others
+        }
+    return Population(cells, parameters)
+
+
+def _fitted(
+    results: Results, cells: list[Cell], places: list[int], seed: int
+) -> dict[str, PopulationParameter]:
+    """Fit the hierarchy to the results at these places among those that count."""
+    layout, model = results.layout, results.model
+    chosen = [results.counted[place] for place in places]
+    subjects = list(dict.fromkeys(layout.subject_of(result.sample) for result in chosen))
+    used = sorted({cells.index(layout.cell(result.sample)) for result in chosen})
+    if len(chosen) == len(used):
+        return {}
     members = [
         Member(
             subjects.index(layout.subject_of(result.sample)),
-            cells.index(layout.cell(result.sample)),
+            used.index(cells.index(layout.cell(result.sample))),
             result.sample.data,
             result.verdicts[model.name].draws,
             result.verdicts[model.name].widening,
         )
-        for result in counted
+        for result in chosen
     ]
-    say("Fitting the population.")
     found = sample_hierarchy(model, members, results.settings.shared, seed)
     parameters = {}
     for column, parameter in enumerate(model.free):
         means = found.means[..., column]
-        spreads = found.spreads[:, column, None] * _stretch(parameter, means)
-        draws = parameter.at(means), spreads, parameter.at(found.members[..., column])
-        summaries = (np.quantile(values, _SUMMARY, axis=0) for values in draws)
-        parameters[parameter.name] = PopulationParameter(*summaries, float(found.r_hat[column]))  # type: ignore[call-arg]
-    return Population(cells, parameters)
+        parameters[parameter.name] = PopulationParameter(
+            _summary(parameter.at(means), used, len(cells)),
+            _summary(found.spreads[:, column, None] * _stretch(parameter, means), used, len(cells)),
+            _summary(parameter.at(found.members[..., column]), places, len(results.counted)),
+            [layout.subject_of(result.sample) for result in results.counted],
+            float(found.r_hat[column]),
+        )
+    return parameters
+
+
+def _summary(draws: Array, columns: list[int], width: int) -> Array:
+    summary = np.full((len(_SUMMARY), width), np.nan)
+    summary[:, columns] = np.quantile(draws, _SUMMARY, axis=0)
+    return summary
 
 
 def _stretch(parameter: Parameter, unit: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from experiments.analysis.own import Subjects
 from experiments.monitors.monitor import Monitor
@@ -16,10 +16,11 @@ _REASONS = {
     "dropped": "dropped frames",
     "fixation": "a fixation break",
     "device": "a device's failure",
+    "unshowable": "a stimulus that the display could not show",
 }
 
 
-def procedure(subjects: Subjects, left_out: Mapping[str, str], withdrawn: int) -> list[str]:
+def procedure(subjects: Subjects, withdrawn: int) -> list[str]:
     """Give paragraphs on the subjects, the apparatus and the sessions, saying each thing once."""
     records = [record for records in subjects.values() for record in records]
     sittings = [sitting for record in records for sitting in record.sittings]
@@ -27,17 +28,10 @@ def procedure(subjects: Subjects, left_out: Mapping[str, str], withdrawn: int) -
     software = listed(f"psilab {own} on PsychoPy {psychopy}" for own, psychopy in sorted(versions))
     displays = dict.fromkeys(part for sitting in sittings for part in _apparatus(sitting))
     apparatus = [f"Sessions were run by {software}.", *displays]
-    people = [*_subjects(subjects), *exclusions(left_out)]
+    people = list(_subjects(subjects))
     people += [f"Another {withdrawn} withdrew, and their data were not used."] * bool(withdrawn)
     people.append(_trials_left_out(records))
     return [" ".join(people), " ".join(apparatus), *_sessions(records)]
-
-
-def exclusions(left_out: Mapping[str, str]) -> Iterator[str]:
-    """Say who was left out of group results, and why."""
-    for reason in dict.fromkeys(left_out.values()):
-        names = [name for name, own in left_out.items() if own == reason]
-        yield f"Group results leave out {listed(names)} ({reason})."
 
 
 def _trials_left_out(records: Sequence[Record]) -> str:

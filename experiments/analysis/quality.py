@@ -6,19 +6,21 @@ from contextlib import nullcontext
 import numpy as np
 import scipy  # loads scipy.stats, which is slow, on first use
 
+from experiments.analysis.easy_trials import easy_score
+from experiments.config.study import Study
 from experiments.reports.panels import Panel, Series
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, share
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
-from experiments.trials.task import Task
+from experiments.trials.task import Experiment
 
 _NOTABLE_BIAS = 0.1
 _NOTABLE_DROPS = 0.05
 
 
 def add_quality(
-    report: Report, task: Task | None, subjects: Mapping[str, Sequence[Record]]
+    report: Report, study: Study, subjects: Mapping[str, Sequence[Record]]
 ) -> list[Fields]:
     """Add each session's counts of trials, side bias and response times; give the table."""
     report.heading("Data quality")
@@ -27,7 +29,7 @@ def add_quality(
         for record in records:
             names = {"subject": f"sub-{subject}", "session": record.header.session}
             state = {"finished": "yes" if record.finished else "no"}
-            row, found = _quality(task, [record])
+            row, found = _quality(study, [record])
             rows.append(names | state | row)
             doubts += [f"sub-{subject}, session {names['session']}: {doubt}." for doubt in found]
         if len(times := np.sort(_response_times(records))):
@@ -35,7 +37,7 @@ def add_quality(
             series.append(Series(np.quantile(times, 0.99 * shares), 0.99 * shares, "", "line", 0))
     if len(rows) > 1:
         every = [record for records in subjects.values() for record in records]
-        rows.append({"subject": "all"} | _quality(task, every)[0])
+        rows.append({"subject": "all"} | _quality(study, every)[0])
     caption = (
         "Trials used and left out. Invalid trials were interrupted, or had a fixation break or a "
         "dropped frame; a pilot uses those with dropped frames. "
@@ -61,7 +63,8 @@ def _response_times(records: Sequence[Record]) -> list[float]:
     return [row.response_time for row in _main_rows(records) if row.response_time]
 
 
-def _quality(task: Task | None, records: Sequence[Record]) -> tuple[Fields, list[str]]:
+def _quality(study: Study, records: Sequence[Record]) -> tuple[Fields, list[str]]:
+    task = study.task if isinstance(study, Experiment) else None
     counts = [record.tally() for record in records]
     row: Fields = {key: sum(count[key] for count in counts) for key in counts[0]}
     shown = [r for record in records for r in record.rows if r.duration]
@@ -76,6 +79,8 @@ def _quality(task: Task | None, records: Sequence[Record]) -> tuple[Fields, list
     catches = [r.get("correct") for r in shown if r.trial_type == "catch" and r.valid]
     if scored := [bool(correct) for correct in catches if correct is not None]:
         row["catch trials correct"] = f"{sum(scored)} of {len(scored)}"
+    if (easy := easy_score(study, records)).trials:
+        row["easy trials right"] = f"{easy.right} of {easy.trials}"
     doubts = []
     if dropped > _NOTABLE_DROPS * len(shown):
         doubts.append(f"{dropped} of {len(shown)} trials had dropped frames")

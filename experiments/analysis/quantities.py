@@ -8,8 +8,10 @@ import numpy as np
 
 from engine import Model
 from engine.inference import differences
+from engine.inference.censoring import OpenSide, opened
 from engine.inference.differences import Cell, Contrast, Estimates, Mean
-from engine.inference.thresholds import JND
+from engine.inference.thresholds import JND, Measure
+from experiments.analysis.fits import Compared
 from experiments.analysis.results import Results
 from experiments.analysis.samples import Layout
 from experiments.tables.numbers import loose_number
@@ -18,7 +20,7 @@ DAY = "day"
 
 
 class Entry(NamedTuple):
-    """One subject's estimate in one cell."""
+    """One subject's estimate in one cell. Its interval is infinite on a censored side."""
 
     subject: str
     cell: Cell
@@ -26,6 +28,7 @@ class Entry(NamedTuple):
     low: float
     high: float
     trials: int
+    censored: OpenSide = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,8 @@ class Quantity:
         subjects: The rows of `estimates`.
         cells: Its columns.
         estimates: Of every subject who counts.
+        censored: Those of them that the data bound from one side only.
+        uninformative: The entries that say nothing about it, and so are not among the estimates.
     """
 
     model: str
@@ -53,22 +58,33 @@ class Quantity:
     subjects: list[str]
     cells: list[Cell]
     estimates: Estimates
+    censored: list[Entry]
+    uninformative: list[Entry]
 
     @classmethod
     def of(
         cls, names: tuple[str, str, str, str], log: bool, layout: Layout, entries: Sequence[Entry]
     ) -> "Quantity":
-        """Lay out one or more entries. `names` are the first four attributes."""
+        """Lay out the entries. `names` are the first four attributes."""
+        uninformative = [entry for entry in entries if entry.censored == "both"]
+        entries = [entry for entry in entries if entry.censored != "both"]
         subjects = {name: row for row, name in enumerate(dict.fromkeys(e.subject for e in entries))}
         cells = sorted({tuple(e.cell.values()): e.cell for e in entries}.values(), key=layout.place)
         columns = {tuple(cell.values()): column for column, cell in enumerate(cells)}
         table = np.full((4, len(subjects), len(cells)), np.nan)
         for entry in entries:
-            table[:, subjects[entry.subject], columns[tuple(entry.cell.values())]] = entry[2:]
+            table[:, subjects[entry.subject], columns[tuple(entry.cell.values())]] = entry[2:6]
         log = log and not (np.isfinite(table[:3]) & (table[:3] <= 0)).any()
         if log:
             table[1] = table[1].clip(min=0)  # an interval that is open below reaches 0
-        return cls(*names, log, layout, list(subjects), cells, Estimates(*table))
+        censored = [entry for entry in entries if entry.censored]
+        estimates = Estimates(*table)
+        return cls(*names, log, layout, list(subjects), cells, estimates, censored, uninformative)
+
+    @property
+    def count(self) -> int:
+        """How many estimates it has."""
+        return int(np.isfinite(self.estimates.value).sum())
 
     @property
     def scaled(self) -> Estimates:
@@ -90,9 +106,9 @@ class Difference:
     Attributes:
         quantity: What differs.
         contrast: Between what.
-        mean: With its interval and test.
+        mean: With its interval and test, on the quantity's own scale: for a logarithmic quantity,
+            it is the logarithm of a ratio.
         adjusted_p: By Holm's method, among the quantity's differences on that factor.
-        log_ratio: The difference of logarithms, for a logarithmic quantity.
         of: For an interaction, the difference that differs.
     """
 
@@ -100,28 +116,33 @@ class Difference:
     contrast: Contrast
     mean: Mean
     adjusted_p: float
-    log_ratio: Mean | None = None
     of: Contrast | None = None
+
+    @property
+    def size(self) -> tuple[float, float, float]:
+        """The difference with its interval; for a logarithmic quantity, the ratio."""
+        ends = np.array([self.mean.value, self.mean.low, self.mean.high])
+        value, low, high = np.exp(ends) if self.quantity.log else ends
+        return float(value), float(low), float(high)
 
 
 def parameters(results: Results, model: Model) -> list[Quantity]:
     """Give each of a model's free parameters, the rates last."""
-    config, layout, found = results.config, results.layout, []
-    for parameter in (
-        sorted(model.free, key=lambda p: p.name in model.rates) if results.counted else ()
-    ):
-        name = parameter.name
-        entries = [
-            Entry(
-                layout.subject_of(result.sample),
-                layout.cell(result.sample),
-                verdict.parameters[name],
-                *verdict.intervals[name],
-                result.sample.data.trials,
-            )
-            for result in results.counted
-            for verdict in [result.verdicts[model.name]]
-        ]
+    config, layout, roles = results.config, results.layout, results.roles(model)
+    medians = [result.verdicts[model.name].medians(model) for result in results.counted]
+    found = []
+    for parameter in sorted(model.free, key=lambda p: p.name in roles.rates):
+        name, entries = parameter.name, []
+        for result, median in zip(results.counted, medians, strict=True):
+            verdict = result.verdicts[model.name]
+            side = verdict.censored[name]
+            if result.at_floor and name not in roles.sensitivity:
+                side = "both"
+            value = median[name] if side or _is_group(results) else verdict.parameters[name]
+            low, high = verdict.intervals[name]
+            ends = opened(min(low, value), max(high, value), side)
+            subject, cell = layout.subject_of(result.sample), layout.cell(result.sample)
+            entries.append(Entry(subject, cell, value, *ends, result.sample.data.trials, side))
         names = model.name, name, config.words(name), config.unit(name)
         found.append(Quantity.of(names, parameter.logarithmic, layout, entries))
     return found
@@ -136,25 +157,12 @@ def measures(results: Results) -> Iterator[Quantity]:
         texts, found = config.labels.get(held), dict[str, list[Entry]]()
         wanted = readout.settings_along(held) if held else None
         for result in results.counted:
-            subject = results.layout.subject_of(result.sample)
-            cell = results.layout.cell(result.sample)
             for m in result.measures[model]:
-                if np.isfinite(m.value) and (wanted is None or m.held in wanted):
-                    level = (
-                        {held: texts[int(m.held[held])] if texts else f"{m.held[held]:g}"}
-                        if held
-                        else {}
-                    )
-                    found.setdefault(m.name, []).append(
-                        Entry(
-                            subject,
-                            {**cell, **level},
-                            m.value,
-                            m.low,
-                            m.high,
-                            result.sample.data.trials,
-                        )
-                    )
+                if wanted is None or m.held in wanted:
+                    cell = dict(results.layout.cell(result.sample))
+                    if held:
+                        cell[held] = texts[int(m.held[held])] if texts else f"{m.held[held]:g}"
+                    found.setdefault(m.name, []).append(_measure_entry(results, result, m, cell))
         levels = {**results.layout.levels, **({held: texts} if held and texts else {})}
         for name, entries in found.items():
             if max(e.high for e in entries) - min(e.low for e in entries) < 1e-4 * abs(
@@ -174,6 +182,21 @@ def measures(results: Results) -> Iterator[Quantity]:
             )
 
 
+def _measure_entry(results: Results, result: Compared, measure: Measure, cell: Cell) -> Entry:
+    assert results.readout
+    side = measure.censored
+    if result.at_floor and not results.readout.forced and measure.name != JND:
+        side = "both"  # a guesser has no PSE
+    value = measure.median if side or _is_group(results) else measure.value
+    subject, trials = results.layout.subject_of(result.sample), result.sample.data.trials
+    return Entry(subject, cell, value, measure.low, measure.high, trials, side)
+
+
+def _is_group(results: Results) -> bool:
+    """A group is summed up from posterior medians, since a maximum at floor lies on a bound."""
+    return len(results.subjects) > 1
+
+
 def differences_of(quantity: Quantity) -> list[Difference]:
     """Compare the levels of each factor, at each level of the others."""
     found = []
@@ -181,12 +204,11 @@ def differences_of(quantity: Quantity) -> list[Difference]:
         means = [
             (contrast, mean)
             for contrast in differences.contrasts(quantity.cells, [factor])
-            if (mean := differences.difference(quantity.estimates, contrast))
+            if (mean := differences.difference(quantity.scaled, contrast))
         ]
         adjusted = differences.holm([mean.p for _, mean in means])
         for (contrast, mean), p in zip(means, adjusted, strict=True):
-            ratio = differences.difference(quantity.scaled, contrast) if quantity.log else None
-            found.append(Difference(quantity, contrast, mean, p, ratio))
+            found.append(Difference(quantity, contrast, mean, p))
     return found
 
 
@@ -195,7 +217,7 @@ def interactions_of(quantity: Quantity) -> list[Difference]:
     return [
         Difference(quantity, contrast, mean, mean.p, of=simple)
         for simple, contrast in differences.interactions(quantity.cells, quantity.layout.factors)
-        if (mean := differences.difference(quantity.estimates, contrast))
+        if (mean := differences.difference(quantity.scaled, contrast))
     ]
 
 

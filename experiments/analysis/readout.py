@@ -58,8 +58,12 @@ class Readout:
         )
         levels = shown.pop(along)
         axis = Axis(along, levels[0], levels[-1], config.stimuli[along].log and levels[0] > 0)
-        chance = asymptotes(model, design.candidates).chance
-        usual = [round((1 + chance) / 2, 3)] if chance else [0.5] * (design.outcomes > 2)
+        ends = asymptotes(model, design.candidates)
+        chance = ends.chance or (ends.floor if config.response_is_correctness() else None)
+        if chance is not None:
+            usual = [round((1 + chance) / 2, 3)]
+        else:
+            usual = [0.5] if design.outcomes > 2 else []
         held = {name: _few(config, name, values) for name, values in shown.items()}
         return cls(axis, held, settings.levels or usual, chance is not None)
 
@@ -78,9 +82,8 @@ class Readout:
             and all(_within(v, data.stimuli[k]) for k, v in setting.items())
         ]
         units = np.vstack([verdict.unit, verdict.draws])
-        return measures(
-            model, self.axis, settings, units, self.levels, not self.forced and model.outcomes == 2
-        )
+        symmetric = not self.forced and model.outcomes == 2
+        return measures(model, self.axis, settings, units, self.levels, symmetric, verdict.censored)
 
 
 def _few(config: DesignConfig, name: str, values: Array) -> list[float]:

@@ -1,16 +1,17 @@
 """From a data set's records to its report."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from engine.inference.screening import Flaw
-from experiments.analysis import findings, sections
+from engine.inference.screening import EXCLUDING, Flaw
+from experiments.analysis import findings, omissions, sections
+from experiments.analysis.easy_trials import easy_score
 from experiments.analysis.estimate_figures import estimate_panels
 from experiments.analysis.flaws import FLAWS, chosen, flaw_findings, plain_flaw
 from experiments.analysis.methods import DIFFERENCES, analysis_methods
 from experiments.analysis.own import OwnAnalysis, Subjects
 from experiments.analysis.procedure import procedure
 from experiments.analysis.quality import add_quality
-from experiments.analysis.record_trials import SessionCheck, record_layout
+from experiments.analysis.record_trials import record_layout
 from experiments.analysis.results import fit_all
 from experiments.analysis.tracks import track_quantities, track_rows
 from experiments.config.analysis import AnalysisConfig
@@ -25,6 +26,7 @@ from experiments.storage.dataset import DataSet
 from experiments.storage.events import unmatched_tables
 from experiments.storage.progress import Progress, everyone
 from experiments.storage.record import Record
+from experiments.storage.versions import VERSION, design_versions
 from experiments.trials.task import Experiment
 
 _NOTICES = {
@@ -63,28 +65,39 @@ def analyze(
     cores: int | None = None,
 ) -> tuple[Report, Fields]:
     """Give a data set's report, and its main numbers. `settings` replace the config's."""
-    task = study.task if isinstance(study, Experiment) else None
     progress, problems = taking_part(study, data_set)
     subjects = {subject.subject: subject.records for subject in progress}
     every = [record for records in subjects.values() for record in records]
     withdrawn = sum(map(data_set.withdrawn, data_set.subjects()))
     report = Report(f"Study {data_set.root.name}", _NOTICES[data_set.kind])
     numbers: Fields = {"data_set": data_set.root.name, "problems": problems}
+    settings = settings or study.config.analysis
     usable = {name: kept for name, records in subjects.items() if (kept := analysed(records))}
+    easy = {f"sub-{name}": easy_score(study, records) for name, records in subjects.items()}
+    failed = [name for name, score in easy.items() if score.failed]
     if usable:
-        add = _add_fits if _has_fits(study) else _add_unfitted
-        numbers |= add(report, study, usable, settings or study.config.analysis, cores)
+        _add_versions(report, study, usable, settings)
+        if _has_fits(study):
+            numbers |= _add_fits(report, study, usable, settings, failed, cores)
+        else:
+            numbers |= _add_unfitted(report, study, usable, settings, failed)
+        report.findings += [
+            f"{name} got only {easy[name].right} of {easy[name].trials} easy trials right, and "
+            "still counts. Check that those trials are easy; to leave the subject out, list them "
+            "under analysis.exclude."
+            for name in failed
+            if name not in numbers["left_out_subjects"]
+        ]
     else:
         report.findings.append("There are no trials to analyse yet.")
     if subjects:
-        numbers["quality"] = add_quality(report, task, subjects)
-    notes = [{"subject": f"sub-{s}", "note": note} for s in subjects for note in data_set.notes(s)]
-    report.table("notes", "The technician's notes.", notes)
+        numbers["quality"] = add_quality(report, study, subjects)
+    if settings.notes:
+        notes = [{"subject": f"sub-{s}", "note": n} for s in subjects for n in data_set.notes(s)]
+        report.table("notes", "The technician's notes.", notes)
     if usable:
         report.heading("Methods")
-        for paragraph in (
-            procedure(subjects, numbers["left_out_subjects"], withdrawn) + report.methods
-        ):
+        for paragraph in procedure(subjects, withdrawn) + report.methods:
             report.text(paragraph)
     if unfinished := sum(not record.finished for record in every):
         report.findings.append(f"Unfinished sessions are included: {unfinished}.")
@@ -96,13 +109,16 @@ def analyze(
 
 
 def session_findings(study: Study, record: Record) -> list[str]:
-    """Say if one session's answers mean nothing, or reject a fixed rate."""
-    subjects = {record.header.subject: analysed([record])}
+    """Say if one session's answers ignore the stimulus or the task, or reject a rate."""
+    subject = record.header.subject
+    subjects = {subject: analysed([record])}
+    failed = [f"sub-{subject}"] if easy_score(study, [record]).failed else []
     if not _has_fits(study):
-        return flaw_findings(_plain_flaws(study, subjects))
-    settings = AnalysisConfig()
-    layout = record_layout(study, subjects, settings)[0]
-    results = fit_all(study, layout, settings, whole=False)
+        return flaw_findings(_plain_flaws(study, subjects, failed))
+    pooled = [name for name in study.config.analysis.together if name in study.config.stimuli]
+    settings = AnalysisConfig(together=pooled)
+    layout = record_layout(study, subjects, settings)
+    results = fit_all(study, layout, settings, whole=False, failed_easy=failed)
     return [*findings.rejected_rates(results), *findings.flaws(results)]
 
 
@@ -111,40 +127,75 @@ def _has_fits(study: Study) -> bool:
     return bool(study.config.models) and not own
 
 
+def _add_versions(
+    report: Report, study: Study, subjects: Subjects, settings: AnalysisConfig
+) -> None:
+    """Say where the design was edited between sessions, and what the analysis made of that."""
+    assert isinstance(study.config, ProtocolConfig)
+    records = [record for own in subjects.values() for record in own]
+    versions = design_versions(type(study.config), records)
+    if not versions.changes:
+        return
+    said = [
+        f"The design was edited during the study, so it has {len(versions.changes) + 1} versions."
+    ]
+    for number, changes in versions.changes.items():
+        names = [r.path.stem for r in records if versions.numbers[r.path] == number]
+        said.append(f"Version {number} ({listed(names)}) changed {'; '.join(changes[:8])}.")
+    if VERSION in settings.together:
+        said.append("They are pooled, as the config asks.")
+        report.findings.append(" ".join(said))
+    else:
+        said.append("They are analysed apart.")
+        remedy = f"If the edit cannot matter, list {VERSION} under analysis.together."
+        report.findings.append(" ".join([*said, remedy]))
+    report.methods.append(" ".join(said))
+
+
 def _add_fits(
-    report: Report, study: Study, subjects: Subjects, settings: AnalysisConfig, cores: int | None
+    report: Report,
+    study: Study,
+    subjects: Subjects,
+    settings: AnalysisConfig,
+    failed_easy: Collection[str],
+    cores: int | None,
 ) -> Fields:
-    layout, check = record_layout(study, subjects, settings, cores)
+    layout = record_layout(study, subjects, settings)
     priors = {f"sub-{subject}": _prior(study, records[0]) for subject, records in subjects.items()}
-    results = fit_all(study, layout, settings, priors, cores=cores)
+    results = fit_all(study, layout, settings, priors, cores=cores, failed_easy=failed_easy)
     numbers = sections.add_results(report, results)
-    if check.disagreeing:
-        report.findings.append(
-            f"Sessions are fitted apart, because they disagree for {'; '.join(check.disagreeing)}. "
-            "To pool them anyway, list session under analysis.together."
-        )
     numbers["tracks"] = _add_tracks(report, study, subjects, numbers["left_out_subjects"])
     sections.add_observers(report, results)
-    report.methods += analysis_methods(results, bool(numbers["population"]))
-    report.methods += filter(None, [" ".join([*_agreement(check), *_priors_used(priors)])])
-    return numbers | {"session_checks": {name: test.p for name, test in check.tests.items()}}
+    report.methods[:0] = analysis_methods(results, bool(numbers["population"]))
+    report.methods += filter(None, [" ".join(_priors_used(priors))])
+    return numbers
 
 
 def _add_unfitted(
-    report: Report, study: Study, subjects: Subjects, settings: AnalysisConfig, cores: int | None
+    report: Report,
+    study: Study,
+    subjects: Subjects,
+    settings: AnalysisConfig,
+    failed_easy: Collection[str],
 ) -> Fields:
     """Analyse a study that has its own analysis, or no model."""
-    config, flawed, left_out = study.config, _plain_flaws(study, subjects), {}
+    config, flawed, left_out = study.config, _plain_flaws(study, subjects, failed_easy), {}
     assert isinstance(config, ProtocolConfig)
     for name in (f"sub-{subject}" for subject in subjects):
         if excluded := chosen([name], settings.exclude):
             left_out[name] = settings.exclude[excluded]
-        elif name in flawed and not chosen([name], settings.include):
+        elif flawed.get(name) in EXCLUDING and not chosen([name], settings.include):
             left_out[name] = FLAWS[flawed[name]].finding
-    report.findings += flaw_findings(flawed) + findings.left_out(list(left_out), len(subjects))
+    report.findings += flaw_findings(flawed)
+    if len(subjects) > 1:
+        everyone_out = len(left_out) == len(subjects)
+        report.findings += omissions.exclusion_findings(list(left_out), everyone_out)
+    said = list(omissions.exclusion_methods(left_out))
     numbers: Fields = {"left_out_subjects": left_out}
     if isinstance(study, Experiment) and isinstance(study.task, OwnAnalysis):
-        return numbers | study.task.analyze(subjects, left_out, report)
+        numbers |= _own_analysis(report, study, subjects, settings, left_out)
+        report.methods += filter(None, [" ".join(said)])
+        return numbers
     found = list(track_quantities(config, subjects, left_out))
     report.findings += [line for quantity in found for line in findings.averages(config, quantity)]
     report.findings.append("The study has no model, so these are the finished tracks' own results.")
@@ -152,11 +203,45 @@ def _add_unfitted(
     panels = [panel for quantity in found for panel in estimate_panels(config, quantity)]
     report.figure("tracks", "Each subject's results, and their mean with its 95% interval.", panels)
     numbers |= sections.add_comparisons(report, config, found, [], found)
+    if left_out and found:
+        whole = list(track_quantities(config, subjects, ()))
+        said += sections.add_result_with_everyone(report, config, found, whole)
+    said += [line for quantity in found for line in omissions.censoring(quantity)]
     report.table(
         "tracks", "What each finished track found by itself.", rows := track_rows(subjects)
     )
     report.methods += [DIFFERENCES] * bool(numbers["differences"])
+    report.methods += filter(None, [" ".join(said)])
     return numbers | {"groups": [], "tracks": rows}
+
+
+def _own_analysis(
+    report: Report,
+    study: Experiment,
+    subjects: Subjects,
+    settings: AnalysisConfig,
+    left_out: Mapping[str, str],
+) -> Fields:
+    """Have the task analyse each version of the design by itself. Their lists are joined."""
+    assert isinstance(study.task, OwnAnalysis)
+    records = [record for own in subjects.values() for record in own]
+    versions = design_versions(type(study.config), records)
+    if not versions.changes or VERSION in settings.together:
+        return study.task.analyze(subjects, left_out, report)
+    numbers: Fields = {}
+    for number in sorted({*versions.numbers.values()}):
+        chosen_records = {
+            name: kept
+            for name, own in subjects.items()
+            if (kept := [record for record in own if versions.numbers[record.path] == number])
+        }
+        report.heading(f"Version {number} of the design")
+        earlier = len(report.findings)
+        for key, value in study.task.analyze(chosen_records, left_out, report).items():
+            numbers[key] = numbers.get(key, []) + value if isinstance(value, list) else value
+        report.findings[earlier:] = [f"Version {number}: {f}" for f in report.findings[earlier:]]
+    report.methods[:] = dict.fromkeys(report.methods)
+    return numbers
 
 
 def _add_tracks(
@@ -166,7 +251,9 @@ def _add_tracks(
     assert isinstance(config, ProtocolConfig)
     if rows := track_rows(subjects):
         report.heading("Tracks")
-        found = [q for q in track_quantities(config, subjects, left_out) if "track" in q.cells[0]]
+        found = [
+            q for q in track_quantities(config, subjects, left_out) if "track" in q.layout.factors
+        ]
         panels = [panel for quantity in found for panel in estimate_panels(config, quantity)]
         caption = "Each track's own estimate, with 95% intervals; faint marks are single subjects."
         report.figure("tracks", caption, panels)
@@ -174,34 +261,20 @@ def _add_tracks(
     return rows
 
 
-def _plain_flaws(study: Study, subjects: Subjects) -> dict[str, Flaw]:
+def _plain_flaws(study: Study, subjects: Subjects, failed_easy: Collection[str]) -> dict[str, Flaw]:
     choices = study.task.choices if isinstance(study, Experiment) else 2
     rows = {
-        s: [r for record in own for r in record.rows if r.trial_type == "main"]
+        f"sub-{s}": [r for record in own for r in record.rows if r.trial_type == "main"]
         for s, own in subjects.items()
     }
-    return {f"sub-{s}": flaw for s, own in rows.items() if (flaw := plain_flaw(own, choices))}
+    flaws = {name: plain_flaw(own, choices, name in failed_easy) for name, own in rows.items()}
+    return {name: flaw for name, flaw in flaws.items() if flaw}
 
 
 def _prior(study: Study, first: Record) -> PopulationPrior | None:
     """The one that the subject's first session ran with, so it cannot hold their own data."""
     kept = first.header.population_prior
     return kept if kept and kept.models.keys() == study.config.models.keys() else None
-
-
-def _agreement(check: SessionCheck) -> list[str]:
-    if not check.tests:
-        return []
-    outcome = (
-        "and some did not, so all were fitted apart"
-        if check.disagreeing
-        else "and were then pooled"
-    )
-    least = min(test.p for test in check.tests.values())
-    return [
-        f"Each subject's sessions were checked to agree by a likelihood-ratio test (least p of "
-        f"{len(check.tests)}: {least:.2g}), {outcome}."
-    ]
 
 
 def _priors_used(priors: Mapping[str, PopulationPrior | None]) -> list[str]:

@@ -1,17 +1,18 @@
 """A study's fits, and who counts in its group results."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from engine import Design, Model
 from engine.inference.group import RandomEffects, random_effects
+from engine.inference.roles import Roles, roles
+from engine.inference.screening import EXCLUDING
 from experiments.analysis.cautions import Caution, cautions
 from experiments.analysis.fits import Compared, FitJob, Observer
-from experiments.analysis.flaws import FLAWS, chosen
+from experiments.analysis.flaws import chosen
 from experiments.analysis.readout import Readout
 from experiments.analysis.samples import Layout, Sample, name_of
 from experiments.config.analysis import AnalysisConfig
@@ -52,9 +53,31 @@ class Results:
         return [result for result in self.every if result.counted]
 
     @cached_property
+    def subjects(self) -> list[str]:
+        """The IDs of those who count."""
+        return list(dict.fromkeys(self.layout.subject_of(r.sample) for r in self.counted))
+
+    @property
+    def included_on_request(self) -> list[str]:
+        """The observers who count only because the experimenter said so."""
+        return [
+            observer.name
+            for observer in self.observers
+            if any(result.counted and result.flaw in EXCLUDING for result in observer.results)
+        ]
+
+    @cached_property
+    def above_floor(self) -> list[Compared]:
+        """The results that count, and can tell models apart and bear on every parameter."""
+        return [result for result in self.counted if not result.at_floor]
+
+    @cached_property
     def random_effects(self) -> RandomEffects | None:
         """How common each model is among the observers who count, if there are any."""
-        own = ([r.broad_evidence for r in o.results if r.counted] for o in self.observers)
+        own = (
+            [r.broad_evidence for r in o.results if r.counted and not r.at_floor]
+            for o in self.observers
+        )
         evidence = [np.sum(rows, axis=0) for rows in own if rows]
         return random_effects(np.array(evidence)) if evidence else None
 
@@ -65,10 +88,32 @@ class Results:
         usual = self.design.models[effects.frequency.argmax() if effects else 0]
         return self.design.model(self.settings.model or usual.name)
 
+    @property
+    def sensitivity(self) -> frozenset[str]:
+        """The parameters of that model which answers at floor bound from one side."""
+        return self.roles(self.model).sensitivity
+
+    def roles(self, model: Model) -> Roles:
+        """Give those of a model's parameters."""
+        return roles(model, self.design.candidates)
+
+    def with_everyone(self) -> "Results":
+        """Give the same fits, with every subject and condition that has one counted."""
+        observers = [
+            replace(
+                observer,
+                left_out="",
+                results=[replace(r, counted=bool(r.verdicts)) for r in observer.results],
+            )
+            for observer in self.observers
+        ]
+        settings = self.settings.model_copy(update={"model": self.model.name})
+        return replace(self, observers=observers, settings=settings)
+
     @cached_property
     def nuisance(self) -> set[str]:
         """Guess and lapse rates, and the parameters that a study's own tracks did not aim at."""
-        rates = {name for model in self.design.models for name in model.rates}
+        rates = {name for model in self.design.models for name in self.roles(model).rates}
         tracks = [t for t in self.config.tracks.values() if t.rule != "staircase"]
         if not (self.layout.samples[0].by_rule and tracks and all(t.targets for t in tracks)):
             return rates
@@ -77,6 +122,8 @@ class Results:
     def cautions(self, result: Compared, model: str | None = None) -> list[Caution]:
         """List those on one of a sample's models; by default, on its best."""
         name = model or result.best
+        if result.at_floor:
+            return []  # its finding says it all
         return cautions(self.design.model(name), result.verdicts[name], self.nuisance)
 
 
@@ -88,6 +135,7 @@ def fit_all(
     seed: int = 0,
     cores: int | None = None,
     whole: bool = True,
+    failed_easy: Collection[str] = (),
 ) -> Results:
     """Weigh the study's models on each sample. One that has no fit does not stop the rest.
 
@@ -99,6 +147,7 @@ def fit_all(
         seed: Of every search and simulation.
         cores: By default, all.
         whole: If not, only the verdicts and the flaws are found.
+        failed_easy: The subjects whose easy trials were at chance.
     """
     design, owned = study.designs.rivals, dict[str, list[Sample]]()
     for sample in layout.samples:
@@ -113,33 +162,25 @@ def fit_all(
             readout,
             settings.shared,
             bool(chosen(layout.owner(own[0]).values(), settings.include)),
+            layout.subject_of(own[0]) in failed_easy,
             settings.model,
             whole,
         )
         for own in owned.values()
     ]
     observers = in_order("Fits", jobs, cores) if whole or jobs[1:] else [jobs[0]()]
-    _choose_who_counts(observers, layout, settings)
+    _choose_who_counts(observers, settings)
     return Results(study.config, settings, design, layout, readout, observers)
 
 
-def _choose_who_counts(
-    observers: Sequence[Observer], layout: Layout, settings: AnalysisConfig
-) -> None:
-    """A flaw costs a subject all their conditions, unless most subjects fail in that condition."""
-    results = [(name_of(layout.cell(r.sample)), r) for o in observers for r in o.results]
-    sat, failed = Counter(c for c, _ in results), Counter(c for c, r in results if r.flaw)
+def _choose_who_counts(observers: Sequence[Observer], settings: AnalysisConfig) -> None:
+    """Everyone counts, however poor or perfect, unless there is other evidence against them."""
     for observer in observers:
-        flawed = [result for result in observer.results if result.flaw]
-        cells = [name_of(layout.cell(result.sample)) for result in flawed]
-        personal = len(flawed) == len(observer.results) or any(
-            2 * failed[c] <= sat[c] for c in cells
-        )
         trusted = chosen(observer.label.values(), settings.include)
         if excluded := chosen(observer.label.values(), settings.exclude):
             observer.left_out = settings.exclude[excluded]
-        elif personal and not trusted:
-            observer.left_out = FLAWS[flawed[0].flaw or "chance"].finding
+        elif not trusted and all(result.flaw in EXCLUDING for result in observer.results):
+            observer.left_out = observer.results[0].finding
         for result in observer.results:
-            sound = trusted or not result.flaw
+            sound = trusted or result.flaw not in EXCLUDING
             result.counted = bool(result.verdicts and sound and not observer.left_out)

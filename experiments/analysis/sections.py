@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from engine.inference.thresholds import JND, PSE
-from experiments.analysis import courses, findings, quantities, tables
+from experiments.analysis import courses, findings, omissions, quantities, tables
 from experiments.analysis.balanced_delays import add_balanced_delays
 from experiments.analysis.curves import condition_panels, rival_panels
 from experiments.analysis.estimate_figures import estimate_panels
@@ -28,27 +28,24 @@ def add_results(report: Report, results: Results, seed: int = 0) -> Fields:
     """Add the findings, and the sections on the estimates and the models. Give the main numbers."""
     config, model, population = results.config, results.model, population_of(results, seed)
     parameters, measures = quantities.parameters(results, model), list(quantities.measures(results))
-    main = [quantity for quantity in parameters if quantity.name not in model.rates]
-    plain = [q for q in measures if len(q.cells[0]) == len(results.layout.levels)]
+    main = [q for q in parameters if q.name not in results.roles(model).rates]
+    plain = _at_one_setting(results, measures)
     listed = len(results.every) <= (3 if population else _MOST_LISTED)
     _add_opening(report, results, population, listed)
-    if (
-        results.settings.levels
-        or len(results.counted) == 1
-        or (population and len(population.cells) == 1)
-    ):
+    alone = len(results.counted) == 1 and results.counted[0].flaw not in ("misfit", "flat")
+    if results.settings.levels or alone or (population and len(population.cells) == 1):
         report.findings += [
             line for quantity in plain for line in findings.averages(config, quantity)
         ]
-    report.findings += findings.out_of_range(results)
     report.heading("Results")
     _add_figures(report, results, main, population, measures)
-    if results.counted:
+    if results.above_floor:
         add_balanced_delays(report, results)
     varying = [q for q in parameters if q.name not in results.settings.shared]
-    worded = [q for q in varying if q.name not in results.nuisance]
-    worded += [q for q in plain if results.settings.levels and q.name not in (PSE, JND)]
+    worded = _worded(results, parameters, measures)
     numbers = add_comparisons(report, config, varying, measures, worded)
+    if results.every[1:]:
+        _add_omissions(report, results, worded)
     for rival in (rival for rival in results.design.models if rival is not model):
         own = (
             q
@@ -69,6 +66,67 @@ def add_results(report: Report, results: Results, seed: int = 0) -> Fields:
         "tests": tables.ratio_test_rows(results),
         "left_out_subjects": {o.name: o.left_out for o in results.observers if o.left_out},
     }
+
+
+def _at_one_setting(results: Results, measures: Sequence[Quantity]) -> list[Quantity]:
+    """The measures that are not also drawn against another dimension."""
+    return [q for q in measures if q.cells and len(q.cells[0]) == len(results.layout.levels)]
+
+
+def _worded(
+    results: Results, parameters: Sequence[Quantity], measures: Sequence[Quantity]
+) -> list[Quantity]:
+    """The quantities whose comparisons are findings."""
+    worded = [q for q in parameters if q.name not in {*results.settings.shared, *results.nuisance}]
+    if results.settings.levels:
+        worded += [q for q in _at_one_setting(results, measures) if q.name not in (PSE, JND)]
+    return worded
+
+
+def _add_omissions(report: Report, results: Results, worded: Sequence[Quantity]) -> None:
+    """Say in the Methods text what was left out, and give the main result with it left in."""
+    said = [*omissions.exclusion_methods(omissions.left_out_of(results))]
+    everyone = results.with_everyone()
+    if results.counted and len(everyone.counted) > len(results.counted):
+        whole = _worded(
+            everyone,
+            quantities.parameters(everyone, everyone.model),
+            list(quantities.measures(everyone)),
+        )
+        said += add_result_with_everyone(report, results.config, worded, whole)
+    said += omissions.floor_methods(results)
+    said += [line for quantity in worded for line in omissions.censoring(quantity)]
+    if said:
+        report.methods.append(" ".join(said))
+
+
+def add_result_with_everyone(
+    report: Report, config: DesignConfig, counted: Sequence[Quantity], whole: Sequence[Quantity]
+) -> list[str]:
+    """Add the main finding as it would be if no one were left out, and give it.
+
+    Args:
+        report: Gains the finding.
+        config: The study.
+        counted: The quantities of the findings, from those who count.
+        whole: The same, from everyone.
+    """
+
+    def least_p(quantity: Quantity) -> float:
+        return min((d.adjusted_p for d in quantities.differences_of(quantity)), default=1.0)
+
+    # The main one is the first that differs, with or without them.
+    differing = {q.name for q in (*counted, *whole) if least_p(q) < 0.05}
+    lines = []
+    for quantity in ([q for q in whole if q.name in differing] or whole)[:1]:
+        rate = quantities.learning_rate(quantity)
+        compared = list(findings.compared(config, quantities.differences_of(rate or quantity)))
+        if rate and not compared:
+            compared = [findings.learning(config, quantity, rate)]
+        for line in compared or findings.averages(config, quantity):
+            lines.append(f"With no one left out: {line}")
+    report.findings += lines
+    return lines
 
 
 def add_comparisons(
@@ -107,6 +165,7 @@ def add_comparisons(
             report.findings += [
                 findings.interaction(config, d) for d in crossed if d.adjusted_p < 0.05
             ]
+            report.findings += omissions.censoring(quantity)
     for key, caption in _CAPTIONS.items():
         report.table(key, caption, [tables.difference_row(one) for one in found[key]])
     caption = "The slope of a line through each subject's days; of the logarithm, if that is drawn."
@@ -116,14 +175,20 @@ def add_comparisons(
         "Each subject's own differences.",
         list(tables.own_differences(found["differences"])),
     )
+    caption = (
+        "Estimates that the data bound from one side only, and fits that say nothing about a "
+        "quantity."
+    )
+    report.table("censored", caption, list(omissions.censoring_rows([*parameters, *measures])))
     return {key: list(map(tables.difference_json, own)) for key, own in found.items()} | {
         "learning": learning
     }
 
 
 _CAPTIONS = {
-    "differences": "Differences, in the population if there are several subjects. The adjusted p "
-    "allows for a quantity's other comparisons on that factor.",
+    "differences": "Differences, in the population if there are several subjects; for a quantity "
+    "on a logarithmic grid, ratios. The adjusted p allows for a quantity's other comparisons on "
+    "that factor.",
     "measure_differences": "Differences in what is read off the curves.",
     "interactions": "How a difference changes with another factor.",
     "learning_differences": "Differences in the daily change.",
@@ -146,15 +211,17 @@ def add_observers(report: Report, results: Results) -> None:
 def _add_opening(
     report: Report, results: Results, population: Population | None, listed: bool
 ) -> None:
-    gone = [observer.name for observer in results.observers if observer.left_out]
     report.findings += [*findings.rejected_rates(results), *findings.flaws(results)]
     report.findings += findings.sharing(results)
-    report.findings += findings.left_out(gone, len(results.observers))
+    if results.every[1:]:
+        gone = list(omissions.left_out_of(results))
+        report.findings += omissions.exclusion_findings(gone, not results.counted)
+        report.findings += omissions.floor_findings(results)
     report.findings += findings.commonest_model(results)
     if population:
         report.findings += findings.population_means(results, population)
     if listed:
-        sound = (result for result in results.every if result.counted or not result.flaw)
+        sound = (r for r in results.every if not r.flaw or (r.counted and r.flaw != "misfit"))
         report.findings += [findings.verdict(results, result) for result in sound]
 
 
@@ -168,14 +235,17 @@ def _add_figures(
     config, model, factors = results.config, results.model, results.layout.factors
     shown = results.counted or [result for result in results.every if result.sample.data.trials]
     several = f" Bold marks are the population's; {_EACH_SUBJECT}." * bool(population)
+    censored = " A triangle is a censored estimate, which may lie further that way."
+    if several and factors and any(q.censored for q in (*parameters, *measures)):
+        several += censored
     estimates = [
         panel
         for quantity in parameters
         for panel in estimate_panels(
-            config, quantity, population.parameters[quantity.name] if population else None
+            config, quantity, population.of(quantity.name, quantity.cells) if population else None
         )
     ]
-    thresholds = [panel for q in measures if q.cells[0] for panel in estimate_panels(config, q)]
+    thresholds = [panel for q in measures if any(q.cells) for panel in estimate_panels(config, q)]
     if len(shown) == 1:
         curves = _curve_caption(bool(shown[0].crossed)), rival_panels(results, shown[0])
     else:
@@ -248,10 +318,12 @@ def _add_models(report: Report, results: Results) -> None:
         [{"model": name} | row for name, row in tables.random_effect_rows(results).items()],
     )
     caption = "Model probabilities over the trials of each method, as a live session has them"
-    caption += ": mean ± SEM." if results.counted[1:] else "."
-    report.figure("probabilities-group", caption, courses.course_panels(models, results.counted))
+    caption += ": mean ± SEM." if results.above_floor[1:] else "."
+    report.figure(
+        "probabilities-group", caption, courses.course_panels(models, results.above_floor)
+    )
     caption = "The probabilities at the end of each method's trials: means, and single subjects."
-    report.figure("final-probabilities", caption, courses.final_panel(models, results.counted))
+    report.figure("final-probabilities", caption, courses.final_panel(models, results.above_floor))
     report.table(
         "final-probabilities",
         "Each subject's probabilities at the end of each method's trials.",

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from experiments.analysis import findings, sections
+from experiments.analysis.fits import Compared
 from experiments.analysis.flaws import require_subjects
 from experiments.analysis.methods import analysis_methods
-from experiments.analysis.procedure import exclusions
-from experiments.analysis.results import fit_all
+from experiments.analysis.results import Results, fit_all
 from experiments.analysis.samples import Layout, Sample
 from experiments.analysis.splitting import count_left_out, split
 from experiments.analysis.table_levels import outside_range, require_possible_levels
@@ -65,6 +67,7 @@ def fit_tables(
     with study.document.blame("models"):
         design = study.designs.rivals
         design.priors(seed)
+    named = [tidy(name) for name in grouping.columns]
     grouping = _completed(grouping, own_columns(tables, reading.sheets), study, settings)
     placed = [tidy(name) for name in (*grouping.columns, *settings.together)]
     sheets_apart = len(reading.sheets) > 1 and "sheet" not in placed
@@ -73,6 +76,8 @@ def fit_tables(
     trials = read_trials(tables, replace(reading, by=grouping.columns))
     require_possible_levels(trials, design)
     _require_labels(trials, grouping)
+    if "session" in grouping.conditions and "session" not in named:
+        grouping = _sessions_named_once(trials, grouping)
     layout = split(
         trials.frame, design, settings, grouping.subject, grouping.by, grouping.conditions
     )
@@ -96,13 +101,12 @@ def fit_tables(
         fit_all(study, layout, settings, seed=seed, cores=cores),
         _source(list(sources)),
     )
-    if not any(result.verdicts for result in results.every):
-        flaws = "".join(f". {line[:-1]}" for line in findings.flaws(results))
-        raise UserError(f"{source}: no fit exists: {results.every[0].reason}{flaws}")
+    _require_a_curve(results, source)
     title = source if len(sources) == 1 else counted(len(sources), "table")
     report = Report(f"{config.study}: fits to {title}", _notice(sources))
     numbers = sections.add_results(report, results, seed)
-    report.findings += far
+    held_back = any(_is_held_back(results, result) for result in results.counted)
+    report.findings += [note for note, share in far.items() if share > 0.5 or held_back]
     if len(layout.samples) > 1:
         sections.add_observers(report, results)
     report.heading("Data quality")
@@ -111,9 +115,8 @@ def fit_tables(
     report.table("trials", "Trials used, and rows left out.", list(map(_counts, layout.samples)))
     report.heading("Methods")
     kept = [f"Only rows with {name} = {value} were used." for name, value in reading.where]
-    gone = exclusions(numbers["left_out_subjects"]) if results.observers[1:] else ()
-    report.text(" ".join([f"The trials came from {source}.", *kept, *gone]))
-    for paragraph in analysis_methods(results, bool(numbers["population"])):
+    report.text(" ".join([f"The trials came from {source}.", *kept]))
+    for paragraph in [*analysis_methods(results, bool(numbers["population"])), *report.methods]:
         report.text(paragraph)
     return report, numbers | {"files": list(sources), "left_out": dict(left_out)}
 
@@ -134,6 +137,39 @@ def _completed(
     implied = "subject" if "subject" in extra and "file" not in named else None
     conditions = [*(name for name in extra if name != "subject"), *grouping.conditions]
     return Grouping(grouping.subject or implied, grouping.by, conditions)
+
+
+def _sessions_named_once(trials: Trials, grouping: Grouping) -> Grouping:
+    """Keep psilab's sessions apart, under whichever column already tells them apart."""
+    labels = trials.used["group"].astype(str)
+    others = [name for name in grouping.conditions if name != "session"]
+    if others and (labels.groupby(others)["session"].nunique() == 1).all():
+        return replace(grouping, conditions=others)
+    # A session's name in a file's name has its day in it.
+    return replace(grouping, conditions=[name for name in grouping.conditions if name != "day"])
+
+
+def _require_a_curve(results: Results, source: str) -> None:
+    """Responses that are all alike, in every group, are far likelier miscoded than true."""
+    counts = sum(result.sample.data.counts.sum(axis=0) for result in results.every)
+    given = np.flatnonzero(counts)
+    if len(given) == 1:
+        reason = (
+            f"all {np.sum(counts):.0f} responses are {given[0]}, so no curve or threshold exists; "
+            "check how responses are coded, or show stimuli on both sides of the threshold"
+        )
+    elif not any(result.verdicts for result in results.every):
+        reason = results.every[0].reason
+    else:
+        return
+    flaws = "".join(f". {line[:-1]}" for line in findings.flaws(results))
+    raise UserError(f"{source}: no fit exists: {reason}{flaws}")
+
+
+def _is_held_back(results: Results, result: Compared) -> bool:
+    """Whether a range cuts off a parameter that is not a rate."""
+    censored = result.verdicts[results.model.name].censored
+    return any(side for name, side in censored.items() if name not in results.nuisance)
 
 
 def _require_labels(trials: Trials, grouping: Grouping) -> None:

@@ -33,18 +33,23 @@ def require_possible_levels(trials: Trials, design: Design) -> None:
             )
 
 
-def outside_range(trials: Trials, design: Design) -> list[str]:
-    """Note each dimension whose levels lie mostly far from the config's, as in other units."""
-    notes = []
+def outside_range(trials: Trials, design: Design) -> dict[str, float]:
+    """Note each dimension that has levels far from the config's, as those in other units are.
+
+    Returns:
+        Each note, with the share of the rows that lie so far out.
+    """
+    notes = {}
     for name, levels in stimuli_of(trials.used).items():
         own = design.candidates.columns[name]
         far = np.abs(levels - (own.min() + own.max()) / 2) > 1.5 * np.ptp(own)
-        if name in design.used_dimensions and np.ptp(own) and len(levels) and far.mean() > 0.5:
-            notes.append(
-                f"Take care: {name} runs from {levels.min():g} to {levels.max():g} here, but from "
-                f"{own.min():g} to {own.max():g} in the config. Check the units, since the "
-                "config's ranges bound the fit."
+        if name in design.used_dimensions and np.ptp(own) and far.any():
+            note = (
+                f"Take care: the units look wrong. Here {name} runs from {levels.min():g} to "
+                f"{levels.max():g}, but from {own.min():g} to {own.max():g} in the config. "
+                "Check the units, since the config's ranges bound the fit."
             )
+            notes[note] = float(far.mean())
     return notes
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from engine.inference import differences
 from engine.inference.differences import Cell
 from experiments.analysis.fits import Compared
-from experiments.analysis.flaws import FLAWS
 from experiments.analysis.population import Population
 from experiments.analysis.quantities import Difference, Quantity
 from experiments.analysis.results import Results
@@ -27,7 +27,9 @@ def group_json(results: Results, result: Compared) -> Fields:
             "parameters": verdict.parameters,
             "intervals": verdict.intervals,
             "widening": verdict.widening,
+            "censored": {key: side for key, side in verdict.censored.items() if side},
             "posterior_means": verdict.means,
+            "posterior_medians": verdict.medians(results.design.model(name)),
             "measures": list(_measures(results, result, name)),
             "absolute_fit_p": verdict.absolute_fit,
             "cautions": list(map(str, results.cautions(result, name))),
@@ -38,7 +40,7 @@ def group_json(results: Results, result: Compared) -> Fields:
         "group": result.sample.label,
         "trials": result.sample.data.trials,
         "left_out": dict(result.sample.left_out),
-        "finding": FLAWS[result.flaw].finding if result.flaw else None,
+        "finding": result.finding or None,
         "counted": result.counted,
         "rejected_rates": [vars(rate) for rate in result.rejected],
         "models": models,
@@ -47,23 +49,25 @@ def group_json(results: Results, result: Compared) -> Fields:
 
 def difference_json(found: Difference) -> Fields:
     """Give one entry of `differences`."""
-    mean, ratio = found.mean, found.log_ratio
+    mean = found.mean
+    plain = differences.difference(found.quantity.estimates, found.contrast)
+    assert plain
     entry = {
         "model": found.quantity.model,
         "parameter": found.quantity.name,
         "factor": found.contrast.factor,
         "between": list(found.contrast.between),
         "within": _filled(found.contrast.within),
-        "mean": mean.value,
-        "low": mean.low,
-        "high": mean.high,
+        "mean": plain.value,
+        "low": plain.low,
+        "high": plain.high,
         "p": mean.p,
         "adjusted_p": found.adjusted_p,
         "subjects": mean.subjects,
         "paired": mean.paired,
     }
-    if ratio:
-        entry["ratio"] = np.exp([ratio.value, ratio.low, ratio.high]).tolist()
+    if found.quantity.log:
+        entry["ratio"] = list(found.size)
     if found.of:
         entry["of"] = {"factor": found.of.factor, "between": list(found.of.between)}
     return entry
@@ -72,7 +76,8 @@ def difference_json(found: Difference) -> Fields:
 def difference_row(found: Difference) -> Fields:
     """Give the same as a row of a table."""
     entry, quantity = difference_json(found), found.quantity
-    of = f", {found.of.between[1]} − {found.of.between[0]}" if found.of else ""
+    sign = "/" if quantity.log else "−"
+    of = f", {found.of.between[1]} {sign} {found.of.between[0]}" if found.of else ""
     row = {"quantity": _titled(quantity) + of, "factor": entry["factor"]}
     row |= dict(zip(("first", "second"), entry["between"], strict=True))
     row |= (
@@ -80,28 +85,26 @@ def difference_row(found: Difference) -> Fields:
         if entry["within"]
         else {}
     )
-    row |= {"second − first": entry["mean"], "95% low": entry["low"], "95% high": entry["high"]}
+    row |= {"as": _comparison(quantity)} | _ends("estimate", found.size)
     row |= {"p": entry["p"], "adjusted p": entry["adjusted_p"], "subjects": entry["subjects"]}
-    row |= {"paired": "yes" if entry["paired"] else "no"}
-    return row | dict(
-        zip(("ratio", "ratio low", "ratio high"), entry.get("ratio", ()), strict=False)
-    )
+    return row | {"paired": "yes" if entry["paired"] else "no"}
 
 
 def own_differences(found: Sequence[Difference]) -> Iterator[Fields]:
     """Yield each subject's own difference, for those that are paired."""
     for one in (one for one in found if one.mean.paired and one.quantity.subjects[1:]):
-        scores = one.quantity.estimates.scores(one.contrast.second - one.contrast.first)
+        scores = one.quantity.scaled.scores(one.contrast.second - one.contrast.first)
         same = {
             k: v
             for k, v in difference_row(one).items()
-            if k in ("quantity", "first", "second", "for")
+            if k in ("quantity", "first", "second", "for", "as")
         }
         for subject, *ends in zip(
             one.quantity.subjects, scores.value, scores.low, scores.high, strict=True
         ):
             if math.isfinite(ends[0]):
-                yield {"subject": subject} | same | _ends("second − first", ends)
+                size = np.exp(ends) if one.quantity.log else ends
+                yield {"subject": subject} | same | _ends("estimate", size)
 
 
 def average_rows(quantities: Sequence[Quantity]) -> list[Fields]:
@@ -199,6 +202,7 @@ def parameter_rows(results: Results, population: Population | None) -> Iterator[
     places = {id(result): place for place, result in enumerate(results.counted)}
     for result in results.every:
         for model, verdict in result.verdicts.items():
+            medians = verdict.medians(results.design.model(model))
             for name, value in verdict.parameters.items():
                 row = result.sample.label | _finding(result)
                 row |= {"model": model, "parameter": results.config.label(name), "estimate": value}
@@ -206,8 +210,11 @@ def parameter_rows(results: Results, population: Population | None) -> Iterator[
                     yield row | {"note": "fixed"}
                     continue
                 row |= _ends("estimate", [value, *verdict.intervals[name]])
-                row |= {"posterior mean": verdict.means[name]}
-                if population and result.counted and model == results.model.name:
+                row |= {"posterior mean": verdict.means[name], "posterior median": medians[name]}
+                if side := verdict.censored[name]:
+                    row |= {"censored": side}
+                leading = result.counted and model == results.model.name
+                if leading and population and name in population.parameters:
                     own = population.parameters[name].members[:, places[id(result)]].tolist()
                     row |= dict(
                         zip(("shrunken", "shrunken low", "shrunken high"), own, strict=True)
@@ -225,6 +232,7 @@ def measure_rows(results: Results) -> Iterator[Fields]:
                     result.sample.label
                     | named
                     | _ends("estimate", [one[k] for k in ("value", "low", "high")])
+                    | {"posterior median": one["median"], "censored": one["censored"]}
                 )
 
 
@@ -253,15 +261,20 @@ def _measures(results: Results, result: Compared, model: str) -> Iterator[Fields
     texts = results.config.labels
     for one in result.measures.get(model, ()):
         at = {name: texts[name][int(v)] if name in texts else v for name, v in one.held.items()}
-        yield {"measure": one.name, "at": at, "value": one.value, "low": one.low, "high": one.high}
+        ends = {"value": one.value, "low": one.low, "high": one.high, "median": one.median}
+        yield {"measure": one.name, "at": at, **ends, "censored": one.censored or None}
 
 
 def _finding(result: Compared) -> Fields:
-    return {"finding": FLAWS[result.flaw].finding} if result.flaw else {}
+    return {"finding": result.finding} if result.flaw else {}
 
 
 def _filled(cell: Cell) -> Fields:
     return {name: level for name, level in cell.items() if level}
+
+
+def _comparison(quantity: Quantity) -> str:
+    return "second / first" if quantity.log else "second − first"
 
 
 def _titled(quantity: Quantity) -> str:

@@ -3,15 +3,23 @@
 import math
 from collections.abc import Collection, Iterator
 
+import numpy as np
+
+from engine.inference.censoring import OpenSide, opened
+from engine.inference.differences import Cell
+from engine.rules.staircase import stuck_side
 from experiments.analysis.own import Subjects
 from experiments.analysis.quantities import Entry, Quantity
 from experiments.analysis.record_trials import level_orders
 from experiments.analysis.samples import Layout, Twin
-from experiments.config.grids import GridConfig
+from experiments.config.grids import DimensionConfig, GridConfig, ParameterConfig
 from experiments.config.protocol import ProtocolConfig
 from experiments.reports.report import Fields
+from experiments.storage.record import Record
+from experiments.storage.versions import VERSION, design_versions
 
-_COLUMNS = ("group", "session", "condition", "track", "day")
+_COLUMNS = (VERSION, "group", "session", "condition", "track", "day")
+_NUMBERS = ["", *map(str, range(1, 366))]
 _COUNTS = ("trials", "reversals")
 
 
@@ -34,6 +42,10 @@ def track_rows(subjects: Subjects) -> list[Fields]:
                             f"{name[:-3]} {end}": v
                             for end, v in zip(("low", "high"), value, strict=True)
                         }
+                condition, _, name = track.rpartition("/")
+                cell = {"condition": condition, "track": name}
+                if "reversal_mean" in found and (stuck := _stuck_at(record, cell)):
+                    row["censored"] = stuck[0]
                 rows.append(row)
     return rows
 
@@ -43,18 +55,19 @@ def track_quantities(
 ) -> Iterator[Quantity]:
     """Yield each number that tracks estimate, but for model probabilities."""
     found: dict[str, list[Entry]] = {}
-    for header in (
-        r.header for s, own in subjects.items() if f"sub-{s}" not in left_out for r in own
-    ):
-        for heading, numbers in (header.result or {}).items():
+    records = [record for own in subjects.values() for record in own]
+    versions = design_versions(type(config), records).numbers
+    for record in records:
+        header = record.header
+        if f"sub-{header.subject}" in left_out:
+            continue
+        version = "" if VERSION in config.analysis.together else str(versions[record.path])
+        for heading in header.result or {}:
             condition, _, track = heading.rpartition("/")
-            levels = header.group or "", header.entry, condition, track, str(header.day or "")
-            cell, result = dict(zip(_COLUMNS, levels, strict=True)), Fields(numbers)
-            for name, value in result.items():
-                if isinstance(value, float) and name not in _COUNTS and not name.startswith("p_"):
-                    low, high = result.get(f"{name}_95", (math.nan, math.nan))
-                    entry = Entry(f"sub-{header.subject}", cell, value, low, high, result["trials"])
-                    found.setdefault(name, []).append(entry)
+            day = str(header.day or "")
+            levels = version, header.group or "", header.entry, condition, track, day
+            for name, entry in _entries(record, heading, dict(zip(_COLUMNS, levels, strict=True))):
+                found.setdefault(name, []).append(entry)
     for name, entries in found.items():
         factors = [key for key in _COLUMNS if len({entry.cell[key] for entry in entries}) > 1]
         if "track" in factors and len(
@@ -64,7 +77,7 @@ def track_quantities(
         levels_of = {
             key: list(dict.fromkeys([*order, *(entry.cell[key] for entry in entries)]))
             for key, order in (
-                level_orders(config) | {"day": ["", *map(str, range(1, 366))]}
+                level_orders(config) | dict.fromkeys(("day", VERSION), _NUMBERS)
             ).items()
         }
         layout = Layout([], "subject", (), factors, levels_of, _twins(config, entries))
@@ -72,6 +85,54 @@ def track_quantities(
         kept = [entry._replace(cell={key: entry.cell[key] for key in factors}) for entry in entries]
         names = "", name, config.words(name), config.unit(name) or (grid.unit if grid else "")
         yield Quantity.of(names, bool(grid and grid.log), layout, kept)
+
+
+def _entries(record: Record, heading: str, cell: Cell) -> Iterator[tuple[str, Entry]]:
+    """One track's estimates, by their names."""
+    result = Fields((record.header.result or {})[heading])
+    subject, trials = f"sub-{record.header.subject}", result["trials"]
+    for name, value in result.items():
+        if name == "reversal_mean" and (stuck := _stuck_at(record, cell)):
+            side, end = stuck
+            yield name, Entry(subject, cell, end, *opened(end, end, side), trials, side)
+        elif isinstance(value, float) and name not in _COUNTS and not name.startswith("p_"):
+            low, high = result.get(f"{name}_95", (math.nan, math.nan))
+            side = _edge_side(record, cell["track"], name, value, result)
+            yield name, Entry(subject, cell, value, *opened(low, high, side), trials, side)
+
+
+def _stuck_at(record: Record, cell: Cell) -> tuple[OpenSide, float] | None:
+    """The side and the level at which a staircase sat at its grid's end, if it did."""
+    config: Fields = record.header.config
+    track = config["tracks"][cell["track"]]
+    rows = [
+        row
+        for row in record.rows
+        if row.trial_type == "main"
+        and row.text("track") == cell["track"]
+        and cell["condition"] in ("", row.text("condition"))
+    ]
+    held = record.header.values.get(cell["condition"], {})
+    for name, written in (config["stimuli"] | track["stimuli"]).items():
+        grid = DimensionConfig.model_validate(written)
+        levels = grid.array()
+        movable = len(levels) > 1 and not grid.labels and name not in held
+        if movable and track.get("dimension") in (None, name):
+            side = stuck_side([row.number(name) for row in rows], levels[0], levels[-1])
+            return (side, float(levels[-1 if side == "above" else 0])) if side else None
+    return None
+
+
+def _edge_side(record: Record, track: str, name: str, value: float, result: Fields) -> OpenSide:
+    """The side on which a track's posterior piled up at the end of a parameter's grid."""
+    if name not in result.get("on_grid_edge", ()):
+        return ""
+    config: Fields = record.header.config
+    written = (config["parameters"] | config["tracks"][track]["parameters"])[name]
+    grid = ParameterConfig.model_validate(written).array()
+    if value > np.median(grid):
+        return "above" if grid[-1] else ""
+    return "below" if grid[0] else ""
 
 
 def _grid(config: ProtocolConfig, track: str, name: str) -> GridConfig | None:

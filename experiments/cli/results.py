@@ -33,6 +33,9 @@ def analyze(
     share: Share = None,
     levels: Levels = None,
     include: Include = None,
+    notes: Annotated[
+        bool, Option("--notes", help="Put the technician's notes in the report.")
+    ] = False,
     jobs: Jobs = None,
     out: Out = None,
     as_json: Json = False,
@@ -46,6 +49,8 @@ def analyze(
 
     study = load_study(config, with_prior=False)  # each record keeps the prior that it ran with
     settings = analysis_settings(study, include, share, levels)
+    if notes:
+        settings = settings.model_copy(update={"notes": True})
     data_sets, results = DataSet.in_use(study, data), []
     if not data_sets:
         raise UserError(

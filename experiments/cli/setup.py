@@ -31,6 +31,7 @@ from experiments.running import rehearsal, runner
 from experiments.running.attendance import Request
 from experiments.running.dry_run import dry_run
 from experiments.storage.dataset import DataSet
+from experiments.storage.versions import edits_since_last_run
 from experiments.terminal import duration, say, show_table
 from experiments.trials.task import Experiment
 from stimuli.screens import has_screen, virtual_screen
@@ -122,6 +123,9 @@ def check(
             show_table([f"\n{title}" for title in header], rows, as_json)
     if isinstance(study.config, ProtocolConfig):
         say(f"\nRecords go to {DataSet.of(study, None).root}.", stderr=as_json)
+        for data_set in DataSet.in_use(study, None):
+            for line in edits_since_last_run(study, data_set):
+                say(line, stderr=as_json)
     if screenshots:
         say(f"Saved {len(found.screenshots)} screens in {screenshots}.", stderr=as_json)
     if as_json:

@@ -21,14 +21,16 @@ class AnalysisConfig(Entry):
     shared: list[str] = Field(default_factory=list)
     """Parameters that have one value in all of a subject's conditions."""
     apart: list[str] = Field(default_factory=list)
-    """More columns whose levels are estimated apart and compared, such as `session` or `track`."""
+    """More columns whose levels are estimated apart and compared, such as `track`."""
     together: list[str] = Field(default_factory=list)
-    """Columns to pool over, though no model uses them, such as `day`."""
+    """Columns to pool over, though no model uses them, such as `session` or `day`."""
     model: str | None = None
     """The model of the population and the figures; by default, the one that most follow."""
     include: list[str] = Field(default_factory=list)
-    """Subjects who count in group results even if their answers look meaningless; or `all`."""
+    """Subjects who count in group results even if they seem not to have done the task; or `all`."""
     exclude: dict[str, Words] = Field(default_factory=dict)
     """Subjects who do not count in group results, each with the reason for the Methods text."""
+    notes: bool = False
+    """Whether the report shows the technician's notes, which may hold personal details."""
     subject_pdfs: int = Field(default=12, ge=0)
     """How many subjects' own figures are saved as PDF beside SVG, which triples their time."""

@@ -179,6 +179,10 @@ class DesignConfig(Entry):
         """Give the words that the task has for some names, or for `response`."""
         return {}
 
+    def response_is_correctness(self) -> bool:
+        """Say whether the config declares that a response of 1 means a correct answer."""
+        return False
+
     def grid(self, name: str) -> GridConfig | None:
         """Find the grid of a dimension or a parameter, the study's or else a track's."""
         scopes: list[Mapping[str, GridConfig]] = [self.stimuli, self.parameters]

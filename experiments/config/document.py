@@ -4,8 +4,10 @@ Every scalar stays text until the schema says what it is. `1e-3` thus becomes a 
 number is due, and `no`, `1` and `007` stay as typed everywhere else.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +15,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from engine import DesignError, TrackKeyError
-from experiments.config.fields import KeyPath, Misplaced
+from experiments.config.fields import KeyPath, Misplaced, Unquoted
 from experiments.errors import UserError
 from experiments.files import read_limited
 
@@ -39,12 +41,16 @@ class Document:
     Args:
         path: The file.
         text: What to read in place of the file's content.
+
+    Attributes:
+        doubts: A message for each list whose numbers are probably not what their author meant.
     """
 
     def __init__(self, path: Path, text: str | None = None) -> None:
         self.path = path
         self._lines: dict[KeyPath, int] = {(): 1}
         self._values = 0
+        self.doubts: list[str] = []
         content = read_limited(path, MAX_MEGABYTES) if text is None else text.encode()
         try:
             root = yaml.compose(content, yaml.BaseLoader)
@@ -68,7 +74,7 @@ class Document:
             return model.model_validate(self.data)
         except ValidationError as failure:
             messages = [self._explained(dict(error)) for error in failure.errors()[:10]]
-            raise UserError("\n".join(dict.fromkeys(messages))) from None
+            raise UserError("\n".join(dict.fromkeys([*self.doubts, *messages]))) from None
 
     def message(self, keys: KeyPath, problem: str) -> str:
         """Give a problem with the file, line and name of its key."""
@@ -104,8 +110,12 @@ class Document:
             limit = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
             raise UserError(self.message(keys[:1], f"with aliases expanded, this passes {limit}"))
         if isinstance(node, yaml.ScalarNode):
-            return None if not node.style and node.value in ("", "~", "null") else node.value
+            if node.style:
+                return node.value
+            return None if node.value in ("", "~", "null") else Unquoted(node.value)
         if isinstance(node, yaml.SequenceNode):
+            if not _holds_names(keys) and (problem := _mistyped_numbers(node)):
+                self.doubts.append(self.message(keys, problem))
             for index, item in enumerate(node.value):
                 self._lines[(*keys, index)] = item.start_mark.line + 1
             return [self._plain(item, (*keys, index)) for index, item in enumerate(node.value)]
@@ -131,3 +141,36 @@ class Document:
                     raise UserError(self.message(place, "only `key: value` entries can be merged"))
                 merged = source | merged
         return merged | own
+
+
+def _holds_names(keys: KeyPath) -> bool:
+    """Whether the list is of subjects, sessions or choices, which stay as they are typed."""
+    names = {"analysis", "subjects", "participants", "counterbalancing", "buttons"}
+    return bool(names & {*keys}) or keys[-1] in ("sessions", "tracks", "conditions")
+
+
+def _mistyped_numbers(node: yaml.SequenceNode) -> str | None:
+    """Find decimal commas, as in [0,2, 0,4], and a leading zero that a number would lose."""
+    items = node.value
+    if not all(isinstance(item, yaml.ScalarNode) and not item.style for item in items):
+        return None
+    if not all(re.fullmatch(r"[-+]?\d+", item.value) for item in items):
+        return None
+    touching = [one.end_mark.index + 1 == two.start_mark.index for one, two in pairwise(items)]
+    # [0,90,180] is a list typed tightly. Only pairs that are set apart by spaces look decimal.
+    in_pairs = not all(touching) and not any(one and two for one, two in pairwise(touching))
+    for place, item in enumerate(items):
+        leading_zero = re.match(r"[-+]?0\d", item.value)
+        if place and touching[place - 1] and (in_pairs or leading_zero):
+            whole = items[place - 1].value
+            return (
+                f"{whole},{item.value} is read as two numbers, since commas separate a list. Write "
+                f"decimals with a point, as in {whole}.{item.value}; or put a space after "
+                "every comma"
+            )
+        if leading_zero:
+            return (
+                f"{item.value} is read as the number {int(item.value)}. Write that, or keep its "
+                f'zeros by quoting it: "{item.value}"'
+            )
+    return None

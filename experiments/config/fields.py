@@ -14,6 +14,10 @@ KeyPath = tuple[str | int, ...]
 MAX_TRIALS = 100_000
 
 
+class Unquoted(str):
+    """A YAML scalar that has no quotes, and so is a number if it can be read as one."""
+
+
 class Misplaced(ValueError):
     """A problem with a key below the entry that is being checked."""
 

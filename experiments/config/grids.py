@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 from typing_extensions import Self
 
 from engine import Beta, Listed, Normal, Parameter
 from engine.arrays import Array
+from engine.models.formulas import is_numeral
 from engine.models.parameters import Prior
-from experiments.config.fields import Entry, Misplaced, Positive
+from experiments.config.fields import Entry, Misplaced, Positive, Unquoted
 
 MAX_STEPS = 10_000
 
@@ -139,20 +140,36 @@ def _listed(value: Any) -> Any:
 
 
 def number_or_text(value: Any) -> Any:
-    """Read a YAML scalar as a number if it is one, and else as a word."""
+    """Read a YAML scalar as a number if it is one, and else as a text.
+
+    A quoted one keeps its spelling: "007" and "1.50" are texts, since 7 and 1.5 look different.
+    """
     if not isinstance(value, str):
+        return value
+    if not isinstance(value, Unquoted) and _loses_its_spelling(value):
         return value
     if value.lower() in ("true", "false"):
         return float(value.lower() == "true")
     if re.fullmatch(r"[^\W\d][\w ./-]{0,199}", value) and value.lower() not in ("nan", "inf"):
-        return value
+        return str(value)
     try:
         return float(value)
     except ValueError:
         raise ValueError(
             f"{value!r} is not a number; write it with a decimal point and no unit. A text starts "
-            "with a letter, and holds letters, digits, spaces and _ . / -"
+            "with a letter, or is quoted, and holds letters, digits, spaces and _ . / -"
         ) from None
+
+
+def _loses_its_spelling(text: str) -> bool:
+    if is_numeral(text):
+        return text != str(plain(float(text)))
+    return bool(re.fullmatch(r"\d[\w ./-]{0,199}", text))  # such as 3B
+
+
+def is_word(level: object) -> bool:
+    """Whether a level is a text that could not stand among numbers, as "007" could."""
+    return isinstance(level, str) and not is_numeral(level)
 
 
 def plain(value: Any) -> Any:
@@ -164,11 +181,28 @@ Value = Annotated[float | str, BeforeValidator(number_or_text)]
 Level = Annotated[int | float | str, BeforeValidator(lambda value: plain(number_or_text(value)))]
 
 
+def _without_noise(levels: Array, logarithmic: bool) -> Array:
+    """Make the middle of a grid exactly 0 or 1, and 0.3 not 0.30000000000000004."""
+    short = np.array([float(f"{level:.9g}") for level in levels])
+    if not logarithmic:
+        short[np.abs(levels) < 1e-12 * np.ptp(levels)] = 0
+    scale = levels if logarithmic else np.abs(levels).max()
+    return np.where(np.abs(short - levels) < 1e-14 * scale, short, levels)
+
+
 class DimensionConfig(GridConfig):
     """A stimulus dimension, whose values may be texts."""
 
     values: list[Value] | None = Field(default=None, max_length=MAX_STEPS)  # type: ignore[assignment]
     """In place of from, to and steps: ascending numbers, or texts such as [red, green]."""
+
+    @field_validator("values")
+    @classmethod
+    def _numerals_alike(cls, values: list[float | str] | None) -> list[float | str] | None:
+        """Beside "007", 470 is a text too."""
+        if any(isinstance(value, str) and not is_word(value) for value in values or ()):
+            return [str(plain(value)) for value in values or ()]
+        return values
 
     @property
     def labels(self) -> list[str]:
@@ -178,7 +212,7 @@ class DimensionConfig(GridConfig):
     def array(self, labels: Sequence[str] = ()) -> Array:
         """Give its numbers, or its texts' places among `labels` (by default, its own)."""
         if not self.labels:
-            return super().array()
+            return super().array() if self.values else _without_noise(super().array(), self.log)
         return np.array([(labels or self.labels).index(label) for label in self.labels], float)
 
     def _check_values(self) -> None:

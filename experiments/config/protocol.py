@@ -10,7 +10,7 @@ from typing_extensions import Self, override
 from engine.models.formulas import CONSTANTS
 from experiments.config.design import DesignConfig
 from experiments.config.fields import KeyPath, Label, Misplaced, Name, require_known
-from experiments.config.grids import Dimension, Level
+from experiments.config.grids import Dimension, Level, is_word
 from experiments.config.participants import ParticipantEntry
 from experiments.config.sessions import (
     MAX_PERMUTED,
@@ -58,6 +58,8 @@ class ProtocolConfig(DesignConfig):
     """Each randomised block of subjects has this many of every group."""
     easy: dict[Name, Dimension] = Field(default_factory=dict)
     """Values of dimensions that make a trial easy, for practice, warm-up and catch trials."""
+    recorded_only: list[Name] = Field(default_factory=list, max_length=100)
+    """Values that are meant to change nothing on the screen, such as a drug's dose."""
     participants: dict[Name, ParticipantEntry] = Field(default_factory=dict, max_length=30)
     """What is asked at enrolment, for participants.tsv."""
 
@@ -88,8 +90,18 @@ class ProtocolConfig(DesignConfig):
         texts |= {"condition": [*self.conditions], "group": [*self.groups]}
         for name in self.value_names:
             given = (values.get(name) for _, values in self._scopes())
-            texts[name] = [value for value in given if isinstance(value, str)]
+            texts[name] = [str(value) for value in given if is_word(value)]
         return {name: own for name, own in texts.items() if own and name not in self.stimuli}
+
+    def given_values(self) -> Iterator[KeyPath]:
+        """Yield the key of each value that the study, a group, a session or a condition gives."""
+        for place, values in self._scopes():
+            yield from ((*place, "values", name) for name in values)
+
+    def named_values(self) -> Iterator[KeyPath]:
+        """Yield the key of everything that the config names and the table gets a column for."""
+        yield from self.given_values()
+        yield from ((key, name) for key in ("stimuli", "derived") for name in getattr(self, key))
 
     def sessions_of(self, group: str | None) -> list[str]:
         """List the sessions that a group's subjects do, in the order written."""
@@ -161,6 +173,9 @@ class ProtocolConfig(DesignConfig):
     @model_validator(mode="after")
     def _values_agree(self) -> Self:
         self._check_stimuli(("easy",), self.easy)
+        names = [str(keys[-1]) for keys in self.named_values()]
+        for name in self.recorded_only:
+            require_known(("recorded_only",), name, names, "value")
         for name, used in (("condition", self.conditions), ("group", self.groups)):
             if used and name in self.stimuli:
                 raise Misplaced(("stimuli", name), f"the {name}s need this name; use another")
@@ -256,8 +271,11 @@ class ProtocolConfig(DesignConfig):
                     self.conditions_of(value.session),
                     "condition",
                 )
-        has_texts = name in self.labels or name in self.context_labels
-        if has_texts != isinstance(value, str):
+        if name in self.stimuli:
+            has_texts, is_text = name in self.labels, isinstance(value, str)
+        else:
+            has_texts, is_text = name in self.context_labels, is_word(value)
+        if has_texts != is_text:
             raise Misplaced(
                 keys, f"{name} holds {'texts' if has_texts else 'numbers'} elsewhere; keep to those"
             )

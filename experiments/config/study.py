@@ -61,6 +61,9 @@ class Study:
         for track in self.config.tracks:
             self.design(track)
 
+    def require_values_in_use(self) -> None:
+        """Refuse a value that changes no trial. With no display of psilab's, that is not known."""
+
     @contextmanager
     def blaming(self) -> Iterator[None]:
         """Turn a fault of the config, or of a lab's file, into a message with its line."""

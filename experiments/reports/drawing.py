@@ -19,6 +19,7 @@ from experiments.reports.panels import Panel, Series
 # Okabe and Ito's colours, safe for colour-blind readers. Markers differ as well.
 _PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
 _MARKERS = "os^Dv<>"
+_CENSORED = {"linestyle": "", "markersize": 5.5, "fillstyle": "none", "mew": 0.6, "alpha": 0.7}
 _ARROWHEAD: Any = {"linestyle": "", "markersize": 4, "mew": 0.8, "mfc": "none", "clip_on": False}
 _COLUMN_INCHES, _PAGE_INCHES = 3.35, 6.9  # a journal's 85 and 175 mm
 _LETTERS_AN_INCH = 16
@@ -195,6 +196,8 @@ def _series(axes: Axes, series: Series) -> None:
             "alpha": 0.35,
             "mew": 0,
         },
+        "at least": {"marker": "^", **_CENSORED},
+        "at most": {"marker": "v", **_CENSORED},
         "joined": {"linewidth": 1.3, "marker": _MARKERS[index], "markersize": 3.5},
         "points": {"linestyle": "", "marker": _MARKERS[index], "markersize": 3.5},
         "scatter": {"linestyle": "", "marker": ".", "markersize": 3, "alpha": 0.55, "mew": 0},

@@ -10,7 +10,18 @@ from numpy.typing import ArrayLike
 
 from engine.arrays import Array
 
-Style = Literal["line", "dashed", "faint", "faint points", "joined", "points", "scatter", "bubbles"]
+Style = Literal[
+    "line",
+    "dashed",
+    "faint",
+    "faint points",
+    "joined",
+    "points",
+    "scatter",
+    "bubbles",
+    "at least",
+    "at most",
+]
 
 
 @dataclass(frozen=True)

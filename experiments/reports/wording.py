@@ -37,6 +37,15 @@ def with_interval(value: float, low: float, high: float, unit: str = "") -> str:
     return f"{value:.3g} {unit}".strip() + ends * (not math.isnan(low))
 
 
+def estimate(value: float, low: float, high: float, unit: str = "") -> str:
+    """Word an estimate with its interval, or as "above 0.16" if that is open on one side."""
+    if high == math.inf and math.isfinite(low):
+        return f"above {low:.3g} {unit}".strip()
+    if low == -math.inf and math.isfinite(high):
+        return f"below {high:.3g} {unit}".strip()
+    return with_interval(value, low, high, unit)
+
+
 def p_value(p: float) -> str:
     """Word a test's p."""
     return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"

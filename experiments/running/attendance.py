@@ -14,15 +14,17 @@ from experiments.config.observers import ObserverChoice
 from experiments.config.protocol import ProtocolConfig
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
+from experiments.running.intent import require_clear_intent
 from experiments.running.planning import TaskSettings, new_plan, recorded_plan
 from experiments.storage.bids import update_tables
-from experiments.storage.changes import design_changes, design_warnings
+from experiments.storage.changes import design_changes, design_warnings, with_easy_trials_of
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import unmatched_tables
 from experiments.storage.headers import Column, Enrolment, Kind, SessionHeader, SittingHeader
 from experiments.storage.plan import Plan
 from experiments.storage.progress import Progress, progress_of
 from experiments.storage.record import Record
+from experiments.storage.versions import edits_since_last_run
 from experiments.storage.writer import Writer, create_record
 from experiments.terminal import duration, say
 
@@ -153,13 +155,13 @@ def attend(study: Study, request: Request, settings: TaskSettings) -> Iterator[A
             _require_as_begun(study, request, earlier)
             seed, plan = earlier.header.seed, recorded_plan(study, earlier)
         else:
+            require_clear_intent(study)
             problems = _too_soon(data_set.config, request, progress, label)
             seed = secrets.randbits(32) if request.seed is None else request.seed
             plan = new_plan(study, data_set, progress, label, seed, request.observer, settings)
-            for line in design_warnings(study, progress.records) + [
-                f"Subject {subject} is new."
-            ] * (not progress.records):
-                say(line)
+            _announce_edits(study, request, data_set, progress, label)
+            if not progress.records:
+                say(f"Subject {subject} is new.")
         if (answers := _participant(data_set.config, request, enrolment)) != enrolment.participant:
             data_set.save_enrolment(
                 subject, enrolment := enrolment.model_copy(update={"participant": answers})
@@ -189,7 +191,7 @@ def _leave_in_order(attendance: Attendance) -> None:
 
 def _require_as_begun(study: Study, request: Request, record: Record) -> None:
     began = record.header
-    if changes := design_changes(study, record):
+    if changes := design_changes(with_easy_trials_of(study, record), record):
         raise UserError(
             f"session {began.session} began under another design. Changed: "
             f"{'; '.join(changes[:20])}. Put these back to go on, or give the new design its own "
@@ -199,6 +201,24 @@ def _require_as_begun(study: Study, request: Request, record: Record) -> None:
         raise UserError(f"this session began with --seed {began.seed}; give that one, or none")
     if request.observer != began.observer:
         raise UserError(f"this session began with --observer {began.observer}; give that one")
+
+
+def _announce_edits(
+    study: Study, request: Request, data_set: DataSet, progress: Progress, label: str
+) -> None:
+    """Say what has been edited since this subject, or anyone, last sat. At a terminal, ask."""
+    edits = edits_since_last_run(study, data_set, progress.visits[label].session)
+    for line in dict.fromkeys([*design_warnings(study, progress.records), *edits]):
+        say(line)
+    if not edits:
+        return
+    say(
+        "Sessions before and after an edit are analysed apart, unless it touched only models, "
+        "stops or easy trials."
+    )
+    answer = request.ask("Go on with the edited design? (y/n)") if request.ask else "y"
+    if answer.strip().lower() not in ("y", "yes"):
+        raise UserError("the session was not started; undo the edit, or answer y to go on with it")
 
 
 def _too_soon(

@@ -14,6 +14,7 @@ from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.monitors.monitor import study_monitor
 from experiments.running.estimates import session_values
+from experiments.running.intent import require_clear_intent
 from experiments.running.preflight import Preflight
 from experiments.running.sequence import TrialSequence
 from experiments.running.tracks import schedule_for
@@ -67,6 +68,7 @@ class DryRun:
 def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) -> DryRun:
     """Check every model, track and trial of a study, and save its screens if a folder is given."""
     study.check()
+    require_clear_intent(study)
     rivals = study.designs.rivals
     models = [
         ModelSize(

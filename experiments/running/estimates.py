@@ -69,6 +69,11 @@ def estimated(
             f"one is needed; say which track and condition, {remedy}"
         )
     value, (low, high) = choices[0][name], choices[0].get(f"{name}_95", (None, None))
+    if name == _STAIRCASE_ESTIMATE and choices[0].get("censored"):
+        raise UserError(
+            f"this subject's {name}, {value:.3g}, is unreliable: the staircase sat at the end of "
+            f"its grid. Measure it again in another session, {remedy}"
+        )
     on_edge = name in choices[0].get("on_grid_edge", ())
     if on_edge or (wanted.widest_ratio and high is not None and high > low * wanted.widest_ratio):
         why = "it lies on the edge of its grid" if on_edge else "that is too wide"

@@ -8,12 +8,13 @@ from engine import ImpossibleResponseError
 from engine.arrays import derive_seed
 from experiments.config.design import PopulationPrior
 from experiments.config.observers import ObserverChoice
+from experiments.config.protocol import ProtocolConfig
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.running.carrying import widened
 from experiments.running.estimates import session_values
 from experiments.running.sequence import TrialSequence
-from experiments.storage.changes import changed_keys
+from experiments.storage.changes import changed_keys, with_easy_trials_of
 from experiments.storage.dataset import DataSet
 from experiments.storage.headers import Json
 from experiments.storage.plan import Carried, Earlier, Plan
@@ -37,7 +38,9 @@ def new_plan(
     (name, day), enrolment = progress.visits[label], progress.enrolment
     entry, before, carried = data_set.config.sessions[name], progress.day_before(label), Carried()
     if entry.posterior == "carried" and before:
-        if changes := changed_keys(data_set.config, progress.sessions[before], name):
+        as_begun = with_easy_trials_of(study, progress.sessions[before]).designs.config
+        assert isinstance(as_begun, ProtocolConfig)
+        if changes := changed_keys(as_begun, progress.sessions[before], name):
             raise UserError(
                 f"session {label} starts from the posterior of {before}, which had another "
                 f"design. Changed: {'; '.join(changes[:20])}. Put these back"
@@ -61,7 +64,7 @@ def recorded_plan(study: Study, record: Record) -> Plan:
     """Give the plan that a session began with."""
     header = record.header
     return Plan(
-        study.with_prior(header.population_prior),
+        with_easy_trials_of(study, record).with_prior(header.population_prior),
         header.entry,
         _session_seed(header.seed, header.session),
         header.observer and header.observer.seeing,

@@ -1,6 +1,6 @@
 """The checks that stand between a config and a subject's eyes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -10,26 +10,34 @@ from experiments.monitors.monitor import Monitor
 from experiments.running.appearance import Appearance
 from experiments.running.devices import Devices, study_devices
 from experiments.running.frames import prepare, runs_of
-from experiments.storage.headers import DisplayHeader
+from experiments.storage.headers import DisplayHeader, MonitorFile
+from experiments.storage.record import Record
 from experiments.trials.schedule import Schedule
 from experiments.trials.task import Experiment
 from experiments.trials.trial import Phase, Trial
-from experiments.trials.validation import validate_trials
+from experiments.trials.validation import require_correct_answers, validate_trials
 from stimuli.display.base import Display
 from stimuli.display.scene import Drawing, Scene
 from stimuli.display.timing import MOST_QUEUED, Refresh, same_rate
 from stimuli.library import Canvas
 from stimuli.library.checks import display_problems, range_problem
 
+_TRIED = 50  # trials, to see whether any can be shown
+
 
 @dataclass(frozen=True)
 class Preflight:
-    """Checks one session, over every trial that it could show."""
+    """Checks one session, over every trial that it could show.
+
+    Attributes:
+        begun: The session's record, if it has begun.
+    """
 
     study: Experiment
     session: str
     schedule: Schedule
     monitor: Monitor
+    begun: Record | None = None
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -37,7 +45,11 @@ class Preflight:
         trials = list(self.schedule.examples())
         study = self.study
         with study.document.blame("task" if study.config.task else "trial"), study.blaming():
-            validate_trials(trials, self.schedule.columns, study.config.responses)
+            extremes = list(self.schedule.extremes())
+            validate_trials([*trials, *extremes], self.schedule.columns, study.config.responses)
+            if not self.begun:
+                require_correct_answers(trials)
+        trials += extremes
         return trials + [trial.with_long_adaptors() for trial in trials if trial.adaptors]
 
     @cached_property
@@ -76,20 +88,29 @@ class Preflight:
             *appearance.problems(),
             *self.devices.problems,
         ]
-        return [*filter(None, found), *self.trial_problems(appearance.canvas(refresh_hz))]
+        canvas = appearance.canvas(refresh_hz)
+        in_trials = self.trial_problems(canvas)
+        if in_trials and self._goes_on_as_it_was(canvas):
+            in_trials = []
+        return [*filter(None, found), *in_trials]
 
     def trial_problems(self, canvas: Canvas) -> list[str]:
         """List those of `problems` that lie in the trials, and so depend on the stimuli."""
+        return self.problems_of(self.trials, canvas)
+
+    def problems_of(self, trials: Sequence[Trial], canvas: Canvas) -> list[str]:
+        """List why a display could not show these trials truly."""
         refresh_hz = canvas.refresh_hz
+        phases = [phase for trial in trials for phase in trial.every_phase]
         needs = cache(lambda stimulus: stimulus.needs(canvas))
-        together = {tuple(phase.show) for phase in self._phases()}
-        boxes = {b.box for phase in self._phases() if phase.until for b in phase.until.buttons}
+        together = {tuple(phase.show) for phase in phases}
+        boxes = {b.box for phase in phases if phase.until for b in phase.until.buttons}
         found = [
             *display_problems(((shown, [*map(needs, shown)]) for shown in together), canvas),
             canvas.screen.fit_problem("the buttons", np.reshape([(0,) * 4, *boxes], (-1, 2))),
-            *self.study.task.problems(canvas, self.trials),
+            *self.study.task.problems(canvas, trials),
         ]
-        for run in (r for t in self.trials for own in runs_of(t.phases, refresh_hz) for r in own):
+        for run in (r for t in trials for own in runs_of(t.phases, refresh_hz) for r in own):
             need = needs(run.stimulus)
             if need.moves and run.refreshes == 1:
                 found.append("a stimulus would last one frame, and so not move; make it longer")
@@ -121,6 +142,15 @@ class Preflight:
         ends = (float(np.min(ranges)), float(np.max(ranges))) if ranges else None
         problem = ends and range_problem("a PsychoPy stimulus", *ends, canvas)
         return [problem] if problem else []
+
+    def _goes_on_as_it_was(self, canvas: Canvas) -> bool:
+        """A session that passed on this display goes on, and any unshowable trial is replaced."""
+        if not self.begun or self.begun.header.data_set != "real":
+            return False  # any other is told of its problems, and goes on
+        before = self.begun.sittings[-1].display
+        if before is None or before.monitor != MonitorFile(**self.monitor.model_dump(mode="json")):
+            return False
+        return any(not self.problems_of([trial], canvas) for trial in self.trials[:_TRIED])
 
     def _phases(self) -> Iterator[Phase]:
         return (phase for trial in self.trials for phase in trial.every_phase)

@@ -15,7 +15,7 @@ from experiments.running.attendance import Request
 from experiments.running.runner import run
 from experiments.storage.dataset import DataSet
 from experiments.storage.progress import progress_of
-from experiments.terminal import progress
+from experiments.terminal import progress, say
 from experiments.trials.task import Experiment
 
 Truth = dict[str, dict[str, ObserverChoice]]  # by subject, then by session
@@ -73,14 +73,19 @@ def rehearse(
             own = derive_seed(seed, number) % 2**32
             truth[subject] = {k: other or simulated_subject(study, k, own) for k in config.sessions}
             with redirect_stderr(io.StringIO()):
-                _sit_all(study, data, subject, truth[subject], own)
+                stop = _sit_all(study, data, subject, truth[subject], own)
+            if stop and other is None:
+                raise UserError(stop)
+            if stop:  # as a guesser is, who has no threshold for the next session
+                say(f"Note: {stop}.")
         advance(len(given), len(given))
     return DataSet.of(study, data, "simulated"), truth
 
 
 def _sit_all(
     study: Experiment, data: Path, subject: str, observers: dict[str, ObserverChoice], seed: int
-) -> None:
+) -> str | None:
+    """Sit each session in turn, and say why a later one was refused, if it was."""
     data_set = DataSet.of(study, data, "simulated")
     with data_set.attending(
         subject, seed=seed
@@ -99,9 +104,13 @@ def _sit_all(
         try:
             stopped = run(study, request).stopped_by
         except UserError as error:
-            raise UserError(f"simulated subject {subject}, session {label}: {error}") from None
+            problem = f"simulated subject {subject}, session {label}: {error}"
+            if label == next(iter(visits)):
+                raise UserError(problem) from None
+            return problem
         if stopped:
             raise KeyboardInterrupt
+    return None
 
 
 def truth_rows(data_set: DataSet, truth: Truth) -> Iterator[dict[str, object]]:

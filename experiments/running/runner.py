@@ -12,7 +12,7 @@ from experiments.running.opening import Opened, OpenWindow, open_rig
 from experiments.running.preflight import Preflight
 from experiments.running.presenter import Presenter
 from experiments.running.screens import Escaped
-from experiments.running.sitting import Sitting, learn
+from experiments.running.sitting import Sitting, TrialCheck, learn
 from experiments.running.tracks import schedule_for
 from experiments.storage.changes import checksums, display_changes
 from experiments.storage.columns import DEVICE_COLUMNS
@@ -22,6 +22,7 @@ from experiments.storage.record import Record
 from experiments.storage.writer import Writer
 from experiments.terminal import say
 from experiments.trials.task import Experiment
+from experiments.trials.trial import Trial
 from stimuli.errors import WindowClosedError
 from stimuli.screens import open_window
 
@@ -50,7 +51,7 @@ def run(study: Experiment, request: Request, window: OpenWindow = open_window) -
         attend(study, request, study.task.settings) as attendance,
     ):
         schedule = schedule_for(attendance.plan, study.task)
-        preflight = Preflight(study, attendance.plan.name, schedule, monitor)
+        preflight = Preflight(study, attendance.plan.name, schedule, monitor, attendance.earlier)
         devices = preflight.devices.usable.values()  # a fault is told before a record exists
         described = [device.describe() for device in devices if not request.no_display]
         record = attendance.open_record(
@@ -96,7 +97,25 @@ def _go_on(
         writer.begin_sitting(sitting)
         presenter = Presenter(opened.rig, opened.appearance, attendance.session_time())
         view = LiveView(preflight.study, attendance.label, schedule, record.rows, request.blind)
-        Sitting(attendance.plan, schedule, presenter, writer, record).run(request.stop_after, view)
+        check = _trial_check(preflight, opened)
+        trials = Sitting(attendance.plan, schedule, presenter, writer, record, check)
+        trials.run(request.stop_after, view)
+
+
+def _trial_check(preflight: Preflight, opened: Opened) -> TrialCheck:
+    """Check each trial as it is made, since its random values may be any in their range."""
+    canvas = opened.appearance.canvas(opened.rig.apparatus.refresh.rate_hz)
+
+    def check(trial: Trial) -> list[str]:
+        problems = preflight.problems_of([trial], canvas) if opened.rig.draws else []
+        if problems and not opened.rig.strict:
+            # A pilot has accepted the stimuli that no draw could show, or it would never end.
+            draws = preflight.schedule.other_draws(trial)
+            if all(preflight.problems_of([other], canvas) for other in draws):
+                return []
+        return problems
+
+    return check
 
 
 def _columns(preflight: Preflight) -> dict[str, Column]:

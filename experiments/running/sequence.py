@@ -17,13 +17,14 @@ from experiments.config.protocol import ProtocolConfig
 from experiments.config.terms import Term
 from experiments.running.carrying import with_priors
 from experiments.running.practice import Practice
+from experiments.running.varying import Cycles, combinations
 from experiments.storage.headers import Column, Result, Row, Value, column
 from experiments.storage.plan import Plan
 from experiments.storage.record import Beliefs
 
 MAX_EXAMPLES = 200_000  # candidates times combinations of `vary`, over a session's tracks
 # The independent streams of random numbers that a session's seed gives.
-_TRACK, _ORDER, LAYOUT, OBSERVER, _VARY, _BLOCKS, _CATCH = range(7)
+_TRACK, _ORDER, LAYOUT, OBSERVER, _VARY, _BLOCKS, _CATCH, _LAST_CYCLE = range(8)
 TrialType = Literal["practice", "warm_up", "catch", "main"]
 Cells = dict[str, Value]
 
@@ -74,17 +75,16 @@ class TrialSequence:
     """
 
     def __init__(self, plan: Plan, vary: Mapping[str, Sequence[Value]]) -> None:
-        assert isinstance(plan.study.config, ProtocolConfig)
-        self._plan, self._config, self._vary = plan, plan.study.config, vary
+        config = plan.study.designs.config
+        assert isinstance(config, ProtocolConfig)
+        self._plan, self._config, self._vary = plan, config, vary
         self.entry = self._config.sessions[plan.name]
         self.strands = {strand.name: strand for strand in self._strands()}
         self.blocks = self._blocks()
         self.practice = Practice(self.entry)
         self._derived = [Term(("derived", k), f) for k, f in self._config.formulas.items()]
-        self._combinations = [
-            dict(zip(vary, levels, strict=True)) for levels in itertools.product(*vary.values())
-        ]
-        self._cycles: dict[str, list[Cells]] = {}  # the combinations that are left
+        self._combinations = combinations(vary)
+        self._cycles: dict[tuple[str, str], Cycles] = {}
         self._counts: Counter[str] = (
             Counter()
         )  # of valid trials; warm-up, in this block and sitting
@@ -159,8 +159,7 @@ class TrialSequence:
         strand = self.blocks[place].strands[np.searchsorted(left, rng.random() * left[-1], "right")]
         candidates = self._candidates(strand, kind)
         row = strand.track.choose() if kind == "main" else int(rng.integers(len(candidates)))
-        unseen = self._cycles.get(strand.name if kind == "main" else kind) or self._combinations
-        varied = unseen[stream(self._plan.seed, _VARY, number).integers(len(unseen))]
+        varied = self._cycles_of(strand, kind).next(stream(self._plan.seed, _VARY, number))
         return self._cells(strand, kind, candidates[row] | varied, place)
 
     def strand_of(self, cells: Mapping[str, Value]) -> Strand:
@@ -174,9 +173,7 @@ class TrialSequence:
         """Take in a recorded trial, and give the columns of what is now believed."""
         strand, main, block = self.strand_of(row), row.trial_type == "main", self.block
         if row.valid:
-            key = strand.name if main else row.trial_type
-            self._cycles[key] = self._cycles.get(key) or list(self._combinations)
-            self._cycles[key].remove({name: row[name] for name in self._vary})
+            self._cycles_of(strand, row.trial_type).remove({k: row[k] for k in self._vary})
             self._counts[row.trial_type] += 1
         if row.valid and row.trial_type == "practice":
             self.practice.learn(row)
@@ -227,6 +224,15 @@ class TrialSequence:
     def result(self) -> Result:
         """Give what each track has found so far."""
         return {name: strand.track.result() for name, strand in self.strands.items()}
+
+    def _cycles_of(self, strand: Strand, kind: str) -> Cycles:
+        """Each track has its own. Practice, warm-up and catch trials each share one."""
+        key = (kind, strand.name if kind == "main" else "")
+        if key not in self._cycles:
+            trials = strand.track.design.stop.trials if kind == "main" else None
+            rng = stream(self._plan.seed, _LAST_CYCLE, list(self.strands).index(strand.name))
+            self._cycles[key] = Cycles(self._vary, trials, rng)
+        return self._cycles[key]
 
     def _strands(self) -> Iterator[Strand]:
         plan, index = self._plan, itertools.count()

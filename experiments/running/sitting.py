@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
@@ -16,6 +17,7 @@ from experiments.storage.record import Record, RecordedTrial
 from experiments.storage.writer import Writer
 from experiments.terminal import say
 from experiments.trials.schedule import Message, Schedule
+from experiments.trials.trial import Trial
 
 _END_S = 2.0
 _FRAMES = 1000  # the stream of the session's seed that stimuli draw from; no schedule uses it
@@ -28,7 +30,9 @@ _CAUSES = {
     "fixation": "had a fixation break: remind the subject, or calibrate the tracker again",
     "focus": "lost the keyboard's focus: close whatever takes it",
     "device": "had a device fail: check its cable",
+    "unshowable": "had a stimulus that this display cannot show: see psilab check",
 }
+TrialCheck = Callable[[Trial], list[str]]  # lists why a trial cannot be shown truly
 
 
 def learn(schedule: Schedule, row: Row, writer: Writer, quiet: bool = False) -> None:
@@ -41,11 +45,21 @@ def learn(schedule: Schedule, row: Row, writer: Writer, quiet: bool = False) -> 
 
 
 class Sitting:
-    """One run of a session, which adds to `record` through `writer`."""
+    """One run of a session, which adds to `record` through `writer`.
+
+    A trial in which `check` finds a problem is recorded as not valid, and is replaced.
+    """
 
     def __init__(
-        self, plan: Plan, schedule: Schedule, presenter: Presenter, writer: Writer, record: Record
+        self,
+        plan: Plan,
+        schedule: Schedule,
+        presenter: Presenter,
+        writer: Writer,
+        record: Record,
+        check: TrialCheck,
     ) -> None:
+        self._check = check
         self._plan, self._schedule, self._presenter = plan, schedule, presenter
         self._writer, self._record, self._screens = writer, record, presenter.screens
         self._appearance, self._text = presenter.appearance, presenter.appearance.config.text
@@ -88,7 +102,11 @@ class Sitting:
             simulated = habitual_answers(
                 header.observer, trial, self._plan.context, stream(seed), considered
             )
+        problems = self._check(trial)
         cells, flip_times = self._presenter.trial(trial, seed, simulated)
+        if problems:
+            say(f"Trial {self._number} is not valid: {problems[0]}.")
+            cells |= {"valid": 0, "invalid_reason": "unshowable"}
         place = {"trial": self._number, "sitting": len(self._record.sittings) + 1, "seed": seed}
         row = Row.of({**trial.columns, **cells, **place})
         # In the background, so that a slow disk cannot delay the feedback.

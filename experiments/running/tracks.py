@@ -1,7 +1,9 @@
 """A session whose stimuli come from tracks, and whose trials a task makes of them."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from typing_extensions import override
@@ -20,6 +22,8 @@ from experiments.trials.feedback import describe_feedback, with_feedback
 from experiments.trials.schedule import Message, Schedule
 from experiments.trials.task import Task
 from experiments.trials.trial import Answers, Trial
+
+_OTHER_DRAWS = 8
 
 
 class TrackSchedule(Schedule):
@@ -107,9 +111,21 @@ class TrackSchedule(Schedule):
 
     @override
     def examples(self) -> Iterator[Trial]:
-        for cells in self._sequence.examples():
+        for cells in self._every_cells:
             for trial in self._task.examples(self._plan.context | cells):
                 yield self._completed(trial, cells)
+
+    @override
+    def extremes(self) -> Iterator[Trial]:
+        every = [ChainMap(cells, self._plan.context) for cells in self._every_cells]
+        for place, trial in self._task.extremes(every):
+            yield self._completed(trial, self._every_cells[place])
+
+    @override
+    def other_draws(self, trial: Trial) -> Iterator[Trial]:
+        names = ("trial_type", *self._sequence.columns)
+        cells = {name: trial.columns[name] for name in names}
+        return (self._trial(cells, number) for number in range(_OTHER_DRAWS))
 
     @override
     def pictured(self) -> Sequence[Trial]:
@@ -158,6 +174,10 @@ class TrackSchedule(Schedule):
     @override
     def memory_bytes(self) -> int:
         return sum(strand.track.design.memory_bytes() for strand in self._strands)
+
+    @cached_property
+    def _every_cells(self) -> list[Cells]:
+        return list(self._sequence.examples())
 
     def _trial(self, cells: Cells, number: int = 0) -> Trial:
         rng = stream(self._plan.seed, LAYOUT, number)

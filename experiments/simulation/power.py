@@ -115,10 +115,11 @@ def simulate_power(study: Study, settings: PowerSettings, folder: Path) -> Power
         true = np.array([truth[parameter.name].mean() for truth in truths])
         sizes = [typical[parameter.name] @ (c.second - c.first) for c in family]
         if any(sizes):
+            values = np.log(found[:, :, column]) if parameter.logarithmic else found[:, :, column]
             tried = product(range(len(lengths)), settings.sizes)
             shares = np.array(
                 [
-                    _found(found[:, at, column], groups, n, family, np.sign(sizes), settings.seed)
+                    _found(values[:, at], groups, n, family, np.sign(sizes), settings.seed)
                     for at, n in tried
                 ]
             )

@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import JsonValue, ValidationError
 
@@ -14,6 +15,7 @@ from experiments.config.study import Study
 from experiments.storage.headers import DisplayHeader, Json, Row, SittingHeader
 from experiments.storage.record import Record
 
+StudyType = TypeVar("StudyType", bound=Study)
 # These do not bear on what a session shows. The record keeps the population prior it began with.
 _FREE_TO_CHANGE = {
     "participants",
@@ -26,6 +28,7 @@ _FREE_TO_CHANGE = {
     "blind",
     "counterbalancing",
     "population_prior",
+    "recorded_only",
 }
 
 
@@ -42,20 +45,47 @@ def changed_keys(config: ProtocolConfig, record: Record, session: str | None = N
     except ValidationError:
         return ["task"]
     name, group = record.header.entry, record.header.group
-    before, now = _used(recorded, name, name, group), _used(config, session or name, name, group)
+    before = used_keys(recorded, name, name, group)
+    now = used_keys(config, session or name, name, group)
     return [
-        f"{key} (was {_brief(before.get(key))}, now {_brief(now.get(key))})"
+        difference_in_words(key, before.get(key), now.get(key))
         for key in dict.fromkeys([*before, *now])
         if before.get(key) != now.get(key)
     ]
 
 
+def difference_in_words(key: str, before: JsonValue, now: JsonValue) -> str:
+    """Say how one key has changed."""
+    return f"{key} (was {_brief(before)}, now {_brief(now)})"
+
+
+def with_easy_trials_of(study: StudyType, record: Record) -> StudyType:
+    """Give the study with the easy values and catch trials that a session began with.
+
+    They feed no track, so a lab may add them to a study without stopping a session under way.
+    """
+    config = study.designs.config
+    assert isinstance(config, ProtocolConfig)
+    name = record.header.entry
+    try:
+        recorded = type(config).model_validate(record.header.config)
+    except ValidationError:
+        return study
+    if name not in config.sessions:
+        return study
+    session = config.sessions[name].model_copy(update={"catch": recorded.sessions[name].catch})
+    kept = config.model_copy(
+        update={"easy": recorded.easy, "sessions": {**config.sessions, name: session}}
+    )
+    return study if kept == config else replace(study, designs=replace(study.designs, config=kept))
+
+
 def design_changes(study: Study, record: Record) -> list[str]:
     """List the changed keys, and the changed files that they name."""
-    assert isinstance(study.config, ProtocolConfig)
+    assert isinstance(study.designs.config, ProtocolConfig)
     header, now = record.header, checksums(study.folder, record.header.checksums)
     return [
-        *changed_keys(study.config, record),
+        *changed_keys(study.designs.config, record),
         *(
             f"{file} (the record has its old text, under model_files)"
             for file, text in header.model_files.items()
@@ -117,7 +147,8 @@ def _display(display: DisplayHeader) -> dict[str, str]:
     }
 
 
-def _used(config: ProtocolConfig, session: str, called: str, group: str | None) -> Json:
+def used_keys(config: ProtocolConfig, session: str, called: str, group: str | None) -> Json:
+    """Give the value of each dotted key that bears on a group's session, under another name."""
     kept = config.model_dump(mode="json", exclude=_FREE_TO_CHANGE)
     entry = {
         k: v

@@ -29,7 +29,7 @@ _MARKS = {
     "not valid": ("valid", ("0", "false")),
     "not analysed": ("analysed", ("0", "false")),
 }
-OWN_COLUMNS = ("subject", "group", "condition", "day")
+OWN_COLUMNS = ("subject", "group", "session", "condition", "day")
 _REASONS = pd.CategoricalDtype([*_MARKS, "no response", "not a trial"])
 
 
@@ -150,7 +150,7 @@ def read_trials(paths: Sequence[Path], reading: Reading) -> Trials:
 def own_columns(paths: Sequence[Path], sheets: Sequence[str]) -> list[str]:
     """List which of `OWN_COLUMNS` all the tables have, if they are psilab's, with BIDS names.
 
-    `subject` counts if those names give several.
+    `subject` and `session` count if those names give several.
     """
     sources = find_tables(paths, sheets)[0].values()
     subjects = {bids_labels(source.path).get("subject") for source in sources}
@@ -159,6 +159,9 @@ def own_columns(paths: Sequence[Path], sheets: Sequence[str]) -> list[str]:
     tables = (TableFile(source.path, [], source.sheet) for source in sources)
     have = [{*filter(table.has, OWN_COLUMNS)} if _is_psilabs(table) else set() for table in tables]
     common = set.intersection(*have) | ({"subject"} if len(subjects) > 1 else set())
+    sessions = {bids_labels(source.path).get("session") for source in sources}
+    if len(sessions) > 1 and None not in sessions:
+        common.add("session")
     return [name for name in OWN_COLUMNS if name in common]
 
 

@@ -204,6 +204,10 @@ class SpeedTask(Task):
         )
 
     @override
+    def values_in_use(self) -> list[str]:
+        return list(self.config.stimuli)
+
+    @override
     def description(self, session: str) -> str:
         config = self.config
         return (

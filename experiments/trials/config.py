@@ -15,7 +15,7 @@ from pydantic import (
 )
 from typing_extensions import Self, override
 
-from engine.models.formulas import CONSTANTS
+from engine.models.formulas import CONSTANTS, Formula
 from experiments.config.fields import (
     Entry,
     Expression,
@@ -26,7 +26,7 @@ from experiments.config.fields import (
     Text,
     require_known,
 )
-from experiments.config.grids import Level, number_or_text, plain
+from experiments.config.grids import Level, is_word, number_or_text, plain
 from experiments.config.procedure import FeedbackConfig, FeedbackEntry, Key, ProcedureConfig
 from experiments.config.protocol import CONTEXT
 from experiments.storage.columns import RESERVED
@@ -151,7 +151,7 @@ class QuestionConfig(Entry):
     def _has_a_choice(self) -> Self:
         if len(self.levels) < 2:
             raise Misplaced(("answers",), "give two or more answers, such as {f: left, j: right}")
-        if len({isinstance(level, str) for level in self.levels}) > 1:
+        if len({is_word(level) for level in self.levels}) > 1:
             raise Misplaced(("answers",), "make the answers all words or all numbers")
         return self
 
@@ -180,7 +180,7 @@ class TrialConfig(QuestionConfig):
     """The phases of a trial, its answers, and what they mean."""
 
     vary: dict[Name, Annotated[list[Level], Field(min_length=1)]] = Field(default_factory=dict)
-    """Values of which every combination comes equally often on each track, in shuffled cycles."""
+    """Values of which every combination comes once a cycle on each track, in shuffled order."""
     random: dict[Name, Uniform] = Field(default_factory=dict, max_length=6)
     """Numbers drawn afresh on each trial, such as a jittered delay."""
     phases: list[PhaseConfig] = Field(min_length=1, max_length=200)
@@ -191,6 +191,8 @@ class TrialConfig(QuestionConfig):
     """What tracks learn from: 0 or 1, or up to `responses` − 1. By default, `correct`."""
     correct: Expression | None = None
     """Whether the answer was correct."""
+    scored: Expression | None = None
+    """The trials on which `correct` holds, if some have no right answer. It needs `response`."""
     feedback: FeedbackEntry = FeedbackConfig(when="never")
     """Tells the subject whether an answer was correct."""
     inter_trial_s: Seconds = 0.25
@@ -200,12 +202,16 @@ class TrialConfig(QuestionConfig):
     def _parts_agree(self) -> Self:
         if self.correct is None and self.response is None:
             raise ValueError("say what the answers mean: give response, or correct, or both")
+        if self.scored and not (self.correct and self.response):
+            raise Misplaced(("scored",), "this needs both `correct` and `response`")
+        if self.scored and "correct" in Formula(self.response or "").names:
+            raise Misplaced(("scored",), "with this, `response` cannot rest on `correct`")
         if self.correct is None and self.feedback.when != "never":
             raise Misplaced(("feedback",), "feedback needs `correct`; add that to the trial")
         if math.prod(map(len, self.vary.values())) > MAX_COMBINATIONS:
             raise Misplaced(("vary",), f"this has over {MAX_COMBINATIONS:,} combinations")
         for name, levels in self.vary.items():
-            if len({isinstance(level, str) for level in levels}) > 1:
+            if len({is_word(level) for level in levels}) > 1:
                 raise Misplaced(("vary", name), "list either numbers or texts")
         for place, phase in enumerate(self.phases):
             for key in ("until", "listen"):
@@ -259,10 +265,19 @@ class TrialStudyConfig(ProcedureConfig):
             yield from (("trial", key, name) for name in getattr(self.trial, key))
 
     @override
+    def named_values(self) -> Iterator[KeyPath]:
+        yield from self.given_values()
+        yield from self._named()
+
+    @override
+    def response_is_correctness(self) -> bool:
+        return self.trial.response in (None, "correct", self.trial.correct)
+
+    @override
     def own_words(self) -> dict[str, str]:
-        if not self.trial.response or self.trial.response == self.trial.correct:
+        if self.response_is_correctness():
             return {"response": "proportion correct"}
-        answer = re.fullmatch(r"""answer == ["']?([\w ]+)["']?""", self.trial.response)
+        answer = re.fullmatch(r"""answer == ["']?([\w ]+)["']?""", self.trial.response or "")
         return {"response": f"proportion of “{answer[1]}” answers"} if answer else {}
 
     @override

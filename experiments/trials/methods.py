@@ -34,8 +34,9 @@ def describe_trial(config: TrialStudyConfig) -> str:
     if trial.vary:
         levels = (f"{k} ({', '.join(map(str, v))})" for k, v in trial.vary.items())
         sentences.append(
-            f"Every combination of {' and '.join(levels)} came equally often on each track, in "
-            "shuffled cycles."
+            f"On each track, the values of {' and '.join(levels)} were drawn in shuffled cycles, "
+            "with no combination twice in a cycle. Where the planned trials did not fill a cycle, "
+            "each value came as evenly as their number allowed."
         )
     sentences += [
         f"The value of {name} was drawn uniformly from {span.low:g} to {span.high:g}."
@@ -45,7 +46,10 @@ def describe_trial(config: TrialStudyConfig) -> str:
     rule = algebra(trial.response or trial.correct or "")
     kind = "An answer was correct" if not trial.response else "A response counted as positive"
     opening = f"{kind} where" if config.responses == 2 else "The response was coded as"
-    return " ".join([*sentences, f"{opening} {rule}."])
+    sentences.append(f"{opening} {rule}.")
+    if trial.scored:
+        sentences.append(f"Answers were right or wrong only where {algebra(trial.scored)}.")
+    return " ".join(sentences)
 
 
 class _Words:

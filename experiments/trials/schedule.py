@@ -84,6 +84,14 @@ class Schedule(ABC):
     def examples(self) -> Iterable[Trial]:
         """Give enough trials to hold the extremes of all that may be shown, for the checks."""
 
+    def extremes(self) -> Iterable[Trial]:
+        """Give further trials for the display checks, whose random values are seldom drawn."""
+        return []
+
+    def other_draws(self, trial: Trial) -> Iterable[Trial]:
+        """Give a few trials with the stimulus of the one just given, and other random values."""
+        return []
+
     @abstractmethod
     def pictured(self) -> Sequence[Trial]:
         """Give a trial of each kind, for screenshots."""

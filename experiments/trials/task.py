@@ -1,14 +1,16 @@
 """The seam for tasks, and a study that has one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from inspect import cleandoc
 from typing import ClassVar
 
 import numpy as np
 from typing_extensions import override
 
+from experiments.config.fields import Misplaced
 from experiments.config.observers import ObserverChoice
 from experiments.config.procedure import ProcedureConfig, TaskConfig
 from experiments.config.study import Study
@@ -58,6 +60,14 @@ class Task(ABC):
         """Give trials for these values that hold the extremes of whatever `trial` draws."""
         return [self.trial(values, np.random.default_rng(0))]
 
+    def extremes(self, every: Sequence[Values]) -> Iterable[tuple[int, Trial]]:
+        """Give further trials for the display checks, each with its values' place in `every`."""
+        return []
+
+    def values_in_use(self) -> Collection[str] | None:
+        """Name the values that `trial` reads, so that a config's others are refused; or None."""
+        return None
+
     def description(self, session: str) -> str:
         """Describe a trial, as a Methods section would."""
         return " ".join(cleandoc(type(self).__doc__ or "").split())
@@ -95,3 +105,22 @@ class Experiment(Study):
     @override
     def config(self) -> ProcedureConfig:
         return self.task.config
+
+    @override
+    def require_values_in_use(self) -> None:
+        config, in_use = self.config, self.task.values_in_use()
+        if in_use is None:
+            return
+        for keys in config.named_values():
+            name = str(keys[-1])
+            # A derived value may be wanted only as a column, and a dimension has its own check.
+            if keys[0] in ("stimuli", "derived") or name in (*in_use, *config.recorded_only):
+                continue
+            near = get_close_matches(name, in_use, 1)
+            remedy = f"Did you mean {near[0]}? If not, use it" if near else "Use it"
+            raise Misplaced(
+                keys,
+                f"no phase uses {name}, so it would change nothing that the subject sees. {remedy} "
+                "in the trial. If it stands for something outside the display, such as a drug, "
+                f"declare that with `recorded_only: [{name}]` at the top level",
+            )

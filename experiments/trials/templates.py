@@ -90,6 +90,7 @@ class StimulusTemplate:
         self._when = Term.checked((*keys, "when"), shown.when or "true", scope)
         parts = (self._when, *self._parameters.values())
         self.names = tuple(dict.fromkeys(name for part in parts for name in part.names))
+        self.terms = [term for part in parts for term in _terms_in(part)]
         self._made = lru_cache(10_000)(self._make)
 
     def __call__(self, values: Values) -> Stimulus:
@@ -111,6 +112,14 @@ class StimulusTemplate:
             raise Misplaced(self._keys, rule + where(self.names, values))
         place = where(self._parameters[name].names, values)
         raise Misplaced((*self._keys, name), f"this is {error['input']}{place}, but {rule}")
+
+
+def _terms_in(part: _Parameter) -> Iterator[Term]:
+    if isinstance(part, Term):
+        yield part
+    elif isinstance(part, _Listed):
+        for item in part.items:
+            yield from _terms_in(item)
 
 
 def _parameter(keys: KeyPath, value: JsonValue, annotation: Any, scope: Scope) -> _Parameter:

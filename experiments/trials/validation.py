@@ -1,11 +1,12 @@
 """Checks that a task's trials can be played and recorded. They need no display."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from engine import DesignError
+from engine.models.candidates import values_in_words
 from experiments.errors import choose_from
 from experiments.storage.columns import LAST_COLUMNS
 from experiments.trials.columns import columns_of
@@ -38,6 +39,31 @@ def validate_trials(trials: Iterable[Trial], columns: Collection[str], responses
                 )
     if asks_tracks and not informative:
         raise DesignError("the response is the same whatever the answer; make it depend on that")
+
+
+def require_correct_answers(trials: Sequence[Trial]) -> None:
+    """Refuse trials on which every answer would be scored as wrong.
+
+    Raises:
+        DesignError: With the share of such trials, and the values of one.
+    """
+    hopeless = [
+        trial
+        for trial in trials
+        if all(
+            correct is not None and not correct
+            for correct in (trial.code(answers).correct for answers in trial.possible_answers())
+        )
+    ]
+    if hopeless:
+        values = {k: v for k, v in hopeless[0].columns.items() if v is not None}
+        answers = ", ".join(map(str, hopeless[0].questions[0].answers))
+        raise DesignError(
+            f"no answer is correct on {len(hopeless):,} of {len(trials):,} kinds of trial, such as "
+            f"where {values_in_words(values)}; the answers are {answers}. Mend `answers` or "
+            "`correct`. If such a trial has no right answer, draw one under `vary`, or give "
+            "`response` and say under `scored` which trials have one"
+        )
 
 
 def _validate(trial: Trial, columns: Collection[str]) -> None:

@@ -1,20 +1,23 @@
 """The task of a study whose trial is written in its config."""
 
-import itertools
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from typing_extensions import override
 
+from engine.arrays import stream
 from engine.models.formulas import Formula, needed_for
 from experiments.config.fields import KeyPath, Misplaced
+from experiments.config.grids import is_word
 from experiments.config.lab_files import Sources
 from experiments.config.study import Study
 from experiments.config.terms import Scope, Term, Values
 from experiments.storage.headers import column
 from experiments.trials.config import PhaseConfig, QuestionConfig, TrialConfig, TrialStudyConfig
+from experiments.trials.extremes import RandomRanges, spanning
 from experiments.trials.methods import describe_trial
 from experiments.trials.task import Task
 from experiments.trials.templates import StimulusTemplate
@@ -23,6 +26,7 @@ from stimuli.geometry import Box
 from stimuli.library import Canvas
 
 _BUTTON_GAP_DEG = 2.0
+_EXAMPLE_DRAWS = 16
 _MOST_ROUNDING = 0.05  # of a phase's stated duration
 
 
@@ -40,6 +44,7 @@ class _PhaseTemplate:
         ]
         parts: list[Term | StimulusTemplate] = [*self._terms.values(), *self._show]
         self.names = {name for part in parts for name in part.names}
+        self.terms = [*self._terms.values(), *(t for shown in self._show for t in shown.terms)]
 
     def __call__(self, values: Values, questions: dict[str, Question]) -> Phase:
         def number(key: str, high: float, whole: bool = False) -> Any:
@@ -76,7 +81,7 @@ class WrittenTask(Task):
         self.choices = len(next(iter(trial.every_question.values())).levels)
         levels = {**trial.vary, **{name: q.levels for name, q in trial.every_question.items()}}
         labels = config.context_labels | config.labels
-        labels |= {k: [*map(str, v)] for k, v in levels.items() if isinstance(v[0], str)}
+        labels |= {k: [*map(str, v)] for k, v in levels.items() if is_word(v[0])}
         scope = Scope([*config.given_names(), *config.derived, *trial.random], labels)
         for name, text in config.derived.items():  # only now are the texts of `vary` known
             Term.checked(("derived", name), text, scope)
@@ -85,6 +90,9 @@ class WrittenTask(Task):
             for place, phase in enumerate(trial.phases)
         ]
         self._coding = _coding_terms(trial, Scope([*scope.names, *self._questions], labels))
+        self._scored = Term.checked(("trial", "scored"), trial.scored or "true", scope)
+        self._random = RandomRanges(trial.random)
+        self._example_draws = [self._random.draw(stream(seed)) for seed in range(_EXAMPLE_DRAWS)]
         self.columns = {
             **{name: column("Drawn uniformly on each trial") for name in trial.random},
             "response": column(f"What the tracks learn from: {trial.response or trial.correct}"),
@@ -93,12 +101,34 @@ class WrittenTask(Task):
 
     @override
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:
-        return self._trial(values, rng.random(len(self.config.trial.random)).tolist())
+        return self._trial(values, self._random.draw(rng))
 
     @override
     def examples(self, values: Values) -> Iterable[Trial]:
-        ends = itertools.product((0.0, 1.0), repeat=len(self.config.trial.random))
-        return (self._trial(values, shares) for shares in ends)
+        # One of a few draws, so that the checks meet the same stimuli again and again.
+        which = (
+            zlib.crc32(repr(values).encode()) % _EXAMPLE_DRAWS if self.config.trial.random else 0
+        )
+        return [self._trial(values, self._example_draws[which])]
+
+    @override
+    def extremes(self, every: Sequence[Values]) -> Iterator[tuple[int, Trial]]:
+        shown = sorted({name for phase in self._phases for name in phase.names})
+        if not self.config.trial.random.keys() & {*shown}:
+            return
+        terms = [term for phase in self._phases for term in phase.terms]
+        for place in spanning(every, shown):
+            for drawn in self._random.extremes(terms, every[place]):
+                yield place, self._trial(every[place], drawn)
+
+    @override
+    def values_in_use(self) -> set[str]:
+        # A condition may change only what is asked. What varies from trial to trial must show.
+        trial = self.config.trial
+        coded = self._resting_on(
+            name for term in (*self._coding.values(), self._scored) for name in term.names
+        )
+        return self._shown() | (coded - {*trial.vary, *trial.random}) | {*self._questions}
 
     @override
     def description(self, session: str) -> str:
@@ -118,12 +148,8 @@ class WrittenTask(Task):
                     ]
         return []
 
-    def _trial(self, given: Values, shares: Sequence[float]) -> Trial:
+    def _trial(self, given: Values, drawn: dict[str, float]) -> Trial:
         trial = self.config.trial
-        drawn = {
-            name: round(span.low + share * (span.high - span.low), 6)
-            for (name, span), share in zip(trial.random.items(), shares, strict=True)
-        }
         values = {**given, **drawn}
         phases = [phase(values, self._questions) for phase in self._phases]
         awaited = {phase.until for phase in trial.phases}
@@ -140,12 +166,22 @@ class WrittenTask(Task):
             highest = self.config.responses - 1 if name == "response" else 1
             known[name] = term.number(known, 0, highest, whole=True)
         correct = bool(known["correct"]) if "correct" in known else None
+        if not self._scored.number(values, 0, 1, whole=True):
+            correct = None
         return Coding(known.get("response", known.get("correct")), correct)
 
-    def _require_every_dimension(self) -> None:
-        used = {name for phase in self._phases for name in phase.names}
+    def _shown(self) -> set[str]:
+        return self._resting_on(name for phase in self._phases for name in phase.names)
+
+    def _resting_on(self, names: Iterable[str]) -> set[str]:
+        """These names, and all that they are derived from."""
+        used = set(names)
         for formula in needed_for(used, self.config.formulas).values():
             used.update(formula.names)
+        return used
+
+    def _require_every_dimension(self) -> None:
+        used = self._shown() | {*self.config.recorded_only}
         for name, grid in self.config.stimuli.items():
             if name not in used and len(grid.array()) > 1:
                 problem = "no phase uses this dimension, so all its values would look the same"

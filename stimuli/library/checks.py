@@ -1,17 +1,15 @@
 """Whether a display can show stimuli as they are stated."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
 
 import numpy as np
 
 from stimuli.geometry import Array, Box
+from stimuli.library.overlap import summed_ranges
 from stimuli.library.stimulus import Canvas, Needs, Stimulus
 
 LEAST_PIXELS_A_CYCLE = 4
 LEAST_PIXELS_WIDE = 2
-_EVERYWHERE = Box(-60, -60, 60, 60)
-_SAMPLES = 33  # along each side of an overlap
 
 
 def display_problems(
@@ -27,7 +25,7 @@ def display_problems(
     least = most = canvas.background
     for stimuli, needs in shown:
         every.update(needs)
-        for low, high in _summed_ranges(stimuli, needs, canvas):
+        for low, high in summed_ranges(stimuli, needs, canvas):
             least, most = min(least, low), max(most, high)
     if not every:
         return []
@@ -54,39 +52,14 @@ def range_problem(what: str, least: float, most: float, canvas: Canvas) -> str |
         return None
     return (
         f"{what} would need {least:.4g} to {most:.4g} cd/m², but the monitor reaches "
-        f"{curve.black:.4g} to {curve.white:.4g}; lower their contrasts"
+        f"{curve.black:.4g} to {curve.white:.4g}; lower their contrasts, or bring the luminance of "
+        "any dots or figures nearer to the background's. A figure can instead cover what is listed "
+        "before it, with `opaque: true`"
     )
 
 
 def _corners(boxes: Sequence[Box]) -> Array:
     return np.array(boxes)[:, [[0, 1], [0, 3], [2, 1], [2, 3]]]
-
-
-def _swing(need: Needs, background: float) -> tuple[float, float]:
-    level = 0 if need.luminance is None else need.luminance - background
-    return level - need.contrast * background, level + need.contrast * background
-
-
-def _summed_ranges(
-    stimuli: Sequence[Stimulus], needs: Sequence[Needs], canvas: Canvas
-) -> Iterator[tuple[float, float]]:
-    """The least and most cd/m² wherever two stimuli overlap."""
-    parts = [
-        (stimulus, need.box or _EVERYWHERE, _swing(need, canvas.background))
-        for stimulus, need in zip(stimuli, needs, strict=True)
-        if need.adds_up
-    ]
-    darkest = canvas.background + sum(min(0, swing[0]) for *_, swing in parts)
-    brightest = canvas.background + sum(max(0, swing[1]) for *_, swing in parts)
-    if canvas.curve.black <= darkest and brightest <= canvas.curve.white:
-        return
-    for (_, one, _), (_, other, _) in combinations(parts, 2):
-        if shared := one.overlap(other):
-            x, y = np.meshgrid(*np.linspace(shared[:2], shared[2:], _SAMPLES).T)
-            places = np.stack([x, y], axis=-1)
-            shares = [s.envelope(places) * box.contains(x, y) for s, box, _ in parts]
-            low, high = np.tensordot(np.transpose([swing for *_, swing in parts]), shares, 1)
-            yield canvas.background + low.min(), canvas.background + high.max()
 
 
 def _temporal_problem(temporal_hz: float, canvas: Canvas) -> str | None:

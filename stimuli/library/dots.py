@@ -89,6 +89,13 @@ class RandomDots(Stimulus):
             moves=bool(self.speed_deg_s),
         )
 
+    @override
+    def envelope(self, degrees: Array) -> Array:
+        if self.aperture == "square":
+            return np.ones(degrees.shape[:-1])
+        from_centre = np.hypot(degrees[..., 0] - self.x_deg, degrees[..., 1] - self.y_deg)
+        return np.asarray(from_centre <= (self.size_deg + self.dot_size_deg) / 2)
+
     def _anywhere(self, count: int, rng: np.random.Generator) -> Array:
         if self.aperture == "square":
             return np.asarray(self.size_deg * (rng.random((count, 2)) - 0.5) @ [1, 1j])

@@ -39,8 +39,9 @@ class _Shape(_Figure):
         return Needs(
             Box.around(self.x_deg, self.y_deg, width, height),
             luminance=canvas.curve.resolve(self.luminance_cd_m2),
-            adds_up=isinstance(self, Disc) and not self.opaque,
+            adds_up=isinstance(self, Disc),
             finest_deg=finest,
+            opaque=self.opaque,
         )
 
     @override
@@ -139,6 +140,7 @@ class Text(_Figure):
             luminance=bitmap.luminance,
             adds_up=False,
             finest_deg=self.height_deg / 4,  # letters are never set under 8 pixels
+            opaque=self.opaque,
         )
 
     def _bitmap(self, canvas: Canvas) -> Bitmap:

@@ -51,13 +51,14 @@ class Needs:
     box: Box | None = None  # all of it must be on the screen
     contrast: float = 0.0  # its luminance goes this share above and below the background
     luminance: float | None = None  # or it is drawn at this many cd/m²
-    adds_up: bool = True  # whether its sum with what it overlaps must be in the monitor's range
+    adds_up: bool = True  # false for dots, lines and letters, which may saturate on each other
     frequency_c_deg: float = 0.0  # the finest that it holds
     temporal_hz: float = 0.0  # the fastest change at any one place
     finest_deg: float = math.inf  # the width of its thinnest dot or line
     moves: bool = False  # then one frame is too few
     ramp_s: float = 0.0  # it must last twice this to reach its contrast
     files: tuple[str, ...] = ()  # they must exist, and stay as they are until a session is over
+    opaque: bool = False  # whether it covers the stimuli before it, in place of adding to them
 
 
 class Stimulus(BaseModel, ABC):

@@ -8,12 +8,13 @@ from scipy import optimize, special, stats
 from support.designs import model_of
 
 from engine import Candidates, Design, Observations
-from engine.inference.asymptotes import asymptotes, rejected_rates
+from engine.inference.asymptotes import asymptotes
 from engine.inference.comparison import compare
 from engine.inference.drift import widening
 from engine.inference.fitting import fit
+from engine.inference.rates import rejected_rates
 from engine.inference.screening import score_flaw, signs_of
-from engine.inference.sharing import agreement, parameter_tests, with_shared
+from engine.inference.sharing import parameter_tests, with_shared
 from engine.inference.thresholds import Axis, measures, steepest_dimension
 from engine.models.functions import normal, weber_noise, weibull
 
@@ -120,23 +121,14 @@ def test_shared_parameters_match_a_plain_joint_fit():
     assert tests["sigma"].p > 0.01
 
 
-def test_sessions_agree_unless_they_differ():
-    rng = np.random.default_rng(0)
-    alike = [
-        agreement([CURVE], [counts(rng, normal(X, 0, 1, 0.01)) for _ in "ab"]).p for _ in range(40)
-    ]
-    assert 0.35 < np.mean(alike) < 0.7
-    assert agreement([CURVE], [counts(rng, normal(X, mu, 1, 0.01)) for mu in (0, 1)]).p < 1e-4
-
-
 @pytest.mark.parametrize(
     ("chances", "flaw"),
     [
         (normal(X, 0, 1, 0.02), None),
         (normal(X, 1, 4, 0.01), None),
         (0.5, "chance"),
-        (0.7, "chance"),
-        (0.98, "one key"),
+        (0.7, "flat"),
+        (0.98, "flat"),
         (1 - normal(X, 0, 1, 0.02), "reversed"),
         (0.1 + 0.8 * (np.abs(X) > 1.5), "misfit"),
     ],
@@ -165,13 +157,14 @@ def test_a_fixed_rate_is_rejected_only_if_wrong(guess, lapse, rejected):
     x = np.geomspace(0.01, 1, 9)
     model = model_of(written_in, ["x"], {"threshold": [0.02, 1]})
     data = counts(np.random.default_rng(0), weibull(x, 0.1, 3, lapse, guess), 100, x)
-    found = rejected_rates(model, Candidates({"x": x}), data, fit(model, data).log_likelihood)
+    design = Design(Candidates({"x": x}), (model,), "random")
+    found = rejected_rates(model, design.candidates, data, compare(design, data)[model.name])
     assert {rate.name: rate.estimate for rate in found} == pytest.approx(rejected, abs=0.05)
 
 
 def test_a_plain_score():
     scores = [(75, 100), (50, 100), (15, 100), (5, 10), (2160, 4000)]
-    assert [score_flaw(*score, 0.5, 20) for score in scores] == [
+    assert [score_flaw(*score, 0.5) for score in scores] == [
         None,
         "chance",
         "reversed",

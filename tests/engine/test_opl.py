@@ -7,6 +7,7 @@ from scipy import stats
 from engine.opl.correspondence import correspondence_noise
 from engine.opl.efficiency import ReferenceObservers
 from engine.opl.evidence import Condition, log_wrapped_normal, shown_evidence
+from engine.opl.fitting import ObserverCurves
 from engine.opl.observers import Observer, respond
 from engine.opl.simulation import learning_curve, noise_surface
 
@@ -126,7 +127,10 @@ def test_efficiencies_and_fits():
     assert (learning.low[1:] < 100).all() and (learning.high[1:] > 100).all()
     assert reference.efficiencies(np.full(4, 694), 1000)[1].value[1:] == pytest.approx([0] * 3)
     curve = learning_curve(Observer(fm=0.35), at_d_prime(1.2, samples=40), 20_000, seed=9)
-    fits = reference.fit_observers(np.rint(curve.proportion_correct * 20_000), 20_000)
+    correct = np.rint(curve.proportion_correct * 20_000)
+    curves = ObserverCurves(reference.condition, reference.plausible_d_primes(correct, 20_000))
+    fits = curves.fit(correct, 20_000)
+    assert fits["partial-memory"].d_prime == pytest.approx(1.2, abs=0.08)
     assert fits["partial-memory"].value == pytest.approx(0.35, abs=0.03)
     assert fits["partial-memory"].aic < min(fits["ideal"].aic, fits["cautious"].aic) - 10
 

@@ -8,7 +8,7 @@ import zlib
 import numpy as np
 import pandas as pd
 import pytest
-from support import CONFIGS, FIXTURES, SIMULATED, events
+from support import CONFIGS, FIXTURES, SIMULATED, events, write_config
 
 from experiments.storage.record import Record
 
@@ -18,7 +18,9 @@ OBSERVERS = {"speed": SIMULATED, "opl": ("--observer", "noisy-memory", "--no-dis
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("seeded/*.tsv")), ids=lambda path: path.stem)
 def test_a_seed_gives_the_trials_that_it_gave_in_the_first_release(psilab, lab, path):
     task, session = path.stem.split("-")
-    command = ("run", CONFIGS / f"{task}.yaml", "--subject", 1, "--data", "data", "--seed", 5)
+    sessions = {"speed": ("algorithm", "psi"), "opl": ("preliminary",)}[task]
+    config = write_config(lab, task, {f"sessions.{name}.catch": None for name in sessions})
+    command = ("run", config, "--subject", 1, "--data", "data", "--seed", 5)
     if session.startswith("dots"):
         psilab(*command, "--observer", "curve:threshold=1,slope=4,lapse=0", "--no-display")
     ran = psilab(*command, *OBSERVERS[task], "--session", session, "--stop-after", 60, "--json")

@@ -38,6 +38,10 @@ class OplTask(Task, OwnAnalysis, OwnSimulation):
         return preliminary.trial(self.config, dots, values["direction_sd"], rng)
 
     @override
+    def values_in_use(self) -> list[str]:
+        return ["direction_sd"]
+
+    @override
     def description(self, session: str) -> str:
         dots = layout.dots_description(self.config, self.config.sessions[session].dots)
         return (

@@ -10,6 +10,7 @@ import numpy as np
 from engine.arrays import Array
 from engine.inference.means import margin_of_error, t_test
 from engine.inference.proportions import wilson
+from engine.inference.screening import score_shows_seeing
 from engine.opl.efficiency import Estimate
 from experiments.analysis.own import Subjects
 from experiments.cores import in_order
@@ -23,11 +24,13 @@ _AXES = ("Learning trial", "Proportion correct")
 _MOST_LISTED = 4  # sessions that get a finding of their own at the top
 METHOD = (
     "Proportions have Wilson intervals, and the gain across subjects a paired Student one. A "
-    "subject was left out if guessing or reversed keys explained the score 20 times as well as "
-    "seeing. Successive learning trials were compared by paired "
+    "subject was left out for reversed keys, for one key, or if guessing explained the score on "
+    "easy trials 20 times as well as attending did; a poor score alone left no one out. "
+    "Successive learning trials were compared by paired "
     "t-tests, and sessions by Welch's, with a Bonferroni correction over each subject's "
-    "tests. Model observers were matched to the subject on the first trial, and their curves "
-    "came from 4,000 simulated blocks. Efficiency is the squared ratio of the speed contrast that "
+    "tests. Each model observer's d′ and parameter were fitted to all the learning trials by "
+    "maximum likelihood, with 95% profile-likelihood intervals; its curves came from 4,000 "
+    "simulated blocks. Efficiency is the squared ratio of the speed contrast that "
     "the ideal observer needs to the one shown. Its intervals carry the binomial error of the "
     "subject's proportions."
 )
@@ -101,10 +104,13 @@ def _finding(result: Learning) -> str:
         f"last{'' if np.isnan(p) else f' (p = {p:.2g})'}; the direction was found in "
         f"{result.directions_right / len(first):.0%} of blocks."
     )
-    if result.fits:
+    above_chance = score_shows_seeing(int(result.correct.sum()), result.correct.size, 0.5)
+    if result.fits and above_chance:  # any observer fits a guesser
         best, *others = sorted(result.fits, key=lambda name: result.fits[name].aic)
         close = [name for name in others if result.fits[name].aic < result.fits[best].aic + 4]
         sentence += f" The {best} observer fits the curve best"
+        if (fit := result.fits[best]).value is not None and fit.interval:
+            sentence += f", with {fit.parameter} {with_interval(fit.value, *fit.interval)}"
         sentence += f", but not clearly better than {listed(close)}." if close else "."
     return sentence
 
@@ -206,7 +212,7 @@ def _add_subject(
         colour, trials = sessions.index(result.session), result.trials
         curves.append(_scores(result, result.session, "joined", colour))
         if result.fits:
-            label = f"ideal, matched to {result.session}"
+            label = f"ideal, fitted to {result.session}"
             curves.append(Series(trials, result.fits["ideal"].curve, label, "dashed", colour))
             lines = [
                 Series(trials, f.curve, name, "line", i)
@@ -217,7 +223,7 @@ def _add_subject(
         else:
             report.caution(
                 f"No observer is fitted to {result.session}: that takes {LEAST_BLOCKS} blocks, and "
-                "a first-trial score above chance but short of perfect."
+                "a score above chance but short of perfect."
             )
         for series, found in zip((absolute, learning), result.efficiencies or (), strict=False):
             if np.isfinite(found.value).any():
@@ -240,9 +246,9 @@ def _add_subject(
     )
     tests = _tests(results)
     report.table(f"tests-{subject}", f"t-tests, Bonferroni-corrected for {len(tests)}.", tests)
-    caption = "Each model observer, matched to the subject on the first trial and then fitted."
+    caption = "Each model observer, with its d′ and any parameter fitted to all the trials."
     report.figure(f"observers-{subject}", caption, fitted)
-    caption = "The fitted observers, and their scores on the very dots that the subject saw."
+    caption = "The fitted observers with 95% intervals, and their scores on the very dots shown."
     report.table(f"observers-{subject}", caption, [row for r in results for row in _observers(r)])
 
 
@@ -252,7 +258,11 @@ def _observers(result: Learning) -> list[Row]:
     for name, curve in result.same_dots.items():
         row: Fields = {"session": result.session, "observer": name}
         if fit := result.fits.get(name):
-            row |= {"parameter": fit.parameter, "value": fit.value, "ΔAIC": fit.aic - least}
+            row |= {"parameter": fit.parameter, "value": fit.value}
+            row |= dict(zip(("95% low", "95% high"), fit.interval or (None, None), strict=True))
+            row |= {"d′": fit.d_prime}
+            row |= dict(zip(("d′ low", "d′ high"), fit.d_prime_interval, strict=True))
+            row |= {"ΔAIC": fit.aic - least}
         rows.append(row | {f"same dots, trial {t}": p for t, p in enumerate(curve.tolist(), 1)})
     return rows
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from engine.arrays import Array, stream
 from engine.opl.correspondence import correspondence_noise
-from engine.opl.efficiency import Estimate, ObserverFit, ReferenceObservers
+from engine.opl.efficiency import Estimate, ReferenceObservers
 from engine.opl.evidence import DIRECTIONS, Condition
+from engine.opl.fitting import ObserverCurves, ObserverFit
 from engine.opl.observers import OBSERVERS, observer_named, respond
 from experiments.reports.report import Fields
 from experiments.storage.record import Record
@@ -64,7 +65,8 @@ def measure_learning(record: Record) -> Learning:
     fits, efficiencies = {}, None
     if blocks >= LEAST_BLOCKS:
         reference = ReferenceObservers(condition)
-        fits = reference.fit_observers(correct.sum(axis=0), blocks)
+        if d_primes := reference.plausible_d_primes(correct.sum(axis=0), blocks):
+            fits = ObserverCurves(condition, d_primes).fit(correct.sum(axis=0), blocks)
         efficiencies = reference.efficiencies(correct.sum(axis=0), blocks)
     return Learning(
         f"sub-{record.header.subject}",

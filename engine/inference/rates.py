@@ -1,0 +1,111 @@
+"""Whether the data reject a fixed guess or lapse rate, or the range of a free one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from engine.arrays import Array
+from engine.inference.asymptotes import Asymptotes, asymptotes
+from engine.inference.comparison import Verdict
+from engine.inference.drift import widening
+from engine.inference.fitting import Fit, fit
+from engine.inference.roles import roles
+from engine.models.candidates import Candidates
+from engine.models.model import Model
+from engine.models.observations import Observations
+from engine.models.parameters import Parameter
+
+_RATE = "free rate"  # no name in a config has a space
+_FIXED_P = 0.001
+# A rate at the end of its range is already a sign, and one curve says little more about it.
+_RANGE_P = 0.05
+_WIDE_RANGE = 0.3
+
+
+@dataclass(frozen=True)
+class RejectedRate:
+    """A guess or lapse rate that the data put elsewhere than the model allows.
+
+    Attributes:
+        name: `guess` or `lapse`.
+        fixed: The model's value for it, or the upper end of its range.
+        estimate: Its value when it is set free.
+        p: Of the likelihood-ratio test.
+        has_range: Whether the model gives it a range, and not one value.
+        refitted: The other free parameters' values when it is set free.
+    """
+
+    name: str
+    fixed: float
+    estimate: float
+    p: float
+    has_range: bool
+    refitted: dict[str, float]
+
+
+def rejected_rates(
+    model: Model, candidates: Candidates, data: Observations, verdict: Verdict
+) -> list[RejectedRate]:
+    """Set each rate free in turn, and list the one that then fits clearly better, if any.
+
+    A wrong rate makes the other look wrong too, so only the worse is given.
+
+    Args:
+        model: With two outcomes; others have no rates.
+        candidates: The study's stimuli.
+        data: The trials.
+        verdict: The model's fit to them.
+    """
+    ends = asymptotes(model, candidates)
+    if model.outcomes != 2 or not model.free or ends.ceiling - ends.floor < 0.1:
+        return []
+    found = []
+    for name, is_fixed, rate in (
+        ("guess", ends.fixed_floor, ends.floor),
+        ("lapse", ends.fixed_ceiling, 1 - ends.ceiling),
+    ):
+        if is_fixed:
+            freed = fit(_with_free_rate(model, ends, name), data, starts=20)
+            if (p := _ratio_test(freed, data, verdict)) < _FIXED_P:
+                found.append(_rejected(name, round(rate, 3), freed, _RATE, p))
+    rates = roles(model, candidates)
+    for parameter, unit in zip(model.free, verdict.unit, strict=True):
+        if parameter.name in rates.rates and unit > 1 - 1e-6 and parameter.high < _WIDE_RANGE:
+            freed = fit(_with_wide_range(model, parameter), data, starts=20)
+            if (p := _ratio_test(freed, data, verdict) / 2) < _RANGE_P:  # one-sided
+                name = "lapse" if parameter.name in rates.lapse else "guess"
+                found.append(_rejected(name, parameter.high, freed, parameter.name, p))
+    return sorted(found, key=lambda rate: rate.p)[:1]
+
+
+def _ratio_test(freed: Fit, data: Observations, verdict: Verdict) -> float:
+    # Drift is judged with the rate free, or a wrong rate would pass for drift.
+    deviance = 2 * (freed.log_likelihood - verdict.log_likelihood) / widening(freed, data) ** 2
+    return float(special.chdtrc(1, max(deviance, 0)))
+
+
+def _rejected(name: str, limit: float, freed: Fit, parameter: str, p: float) -> RejectedRate:
+    others = {q.name: freed.parameters[q.name] for q in freed.model.free if q.name != parameter}
+    return RejectedRate(name, limit, freed.parameters[parameter], p, parameter != _RATE, others)
+
+
+def _with_wide_range(model: Model, rate: Parameter) -> Model:
+    wide = Parameter(rate.name, np.array([rate.low, _WIDE_RANGE]))
+    return replace(model, parameters=tuple(wide if p is rate else p for p in model.parameters))
+
+
+def _with_free_rate(model: Model, ends: Asymptotes, name: str) -> Model:
+    def stretched(**arguments: Array) -> Array:
+        rate = arguments.pop(_RATE)
+        curve = (np.asarray(model.function(**arguments)) - ends.floor) / (ends.ceiling - ends.floor)
+        low, high = (rate, ends.ceiling) if name == "guess" else (ends.floor, 1 - rate)
+        return np.asarray(np.clip(low + (high - low) * curve, 0, 1))
+
+    most = ends.ceiling if name == "guess" else 1 - ends.floor
+    return replace(
+        model,
+        function=stretched,
+        arguments={**model.arguments, _RATE: _RATE},
+        parameters=(*model.parameters, Parameter(_RATE, np.array([0, 0.9 * most]))),
+    )

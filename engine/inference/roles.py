@@ -1,0 +1,99 @@
+"""What each of a model's parameters does, found from the model's structure and not from names."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from engine.arrays import Array, stream, take
+from engine.inference.asymptotes import asymptotes, prior_points
+from engine.models.candidates import Candidates
+from engine.models.model import Model
+from engine.models.parameters import Parameter
+
+_STIMULI = 200
+_ROUNDING = 1e-7
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The parameters that the analysis treats in a way of their own.
+
+    Attributes:
+        guess: Those that raise the curve's floor and leave its ceiling.
+        lapse: Those that lower its ceiling.
+        sensitivity: Those, other than the rates, that bring every answer nearer to chance as they
+            rise or as they fall, such as a threshold or an SD. Answers that ignore the stimulus
+            bound these from one side, and say nothing about the others.
+    """
+
+    guess: frozenset[str]
+    lapse: frozenset[str]
+    sensitivity: frozenset[str]
+
+    @property
+    def rates(self) -> frozenset[str]:
+        """The guess and lapse rates, which are seldom a study's question."""
+        return self.guess | self.lapse
+
+
+@lru_cache(64)
+def roles(model: Model, candidates: Candidates) -> Roles:
+    """Find the roles by moving each free parameter through its range.
+
+    A parameter is also a rate if it is given to a function's argument `guess` or `lapse`.
+
+    Args:
+        model: Any model.
+        candidates: The study's stimuli, at which the model is tried.
+    """
+    names = {parameter.name for parameter in model.parameters}
+    guess = names & {model.arguments.get("guess", "")}
+    lapse = names & {model.arguments.get("lapse", "")}
+    sensitivity = set()
+    ends = asymptotes(model, candidates)
+    chance = ends.floor if ends.chance else 1 / model.outcomes
+    for parameter in model.free:
+        if parameter.name in guess | lapse:
+            continue
+        low, middle, high = _curves(model, candidates, parameter)
+        if _squeezes(parameter, low, middle, high):
+            lowers_ceiling = (high < low - _ROUNDING).any()
+            (lapse if lowers_ceiling else guess).add(parameter.name)
+        elif _moves_one_way(np.abs(np.array([low, middle, high]) - chance)):
+            sensitivity.add(parameter.name)
+    return Roles(frozenset(guess), frozenset(lapse), frozenset(sensitivity))
+
+
+def _curves(model: Model, candidates: Candidates, parameter: Parameter) -> list[Array]:
+    """The highest response's probability, (stimuli, observers), at three values of a parameter."""
+    rows = stream(0).permutation(len(candidates))[:_STIMULI]
+    stimuli = take(candidates.columns, rows)
+    points = prior_points(model)
+    count = len(points[parameter.name])
+    return [
+        model.table(stimuli, points | {parameter.name: np.full(count, value)})[-1]
+        for value in np.linspace(parameter.low, parameter.high, 3)
+    ]
+
+
+def _squeezes(parameter: Parameter, low: Array, middle: Array, high: Array) -> bool:
+    """Whether it is a probability that shrinks the whole curve in proportion, as a rate does."""
+    if parameter.low < 0 or parameter.high > 1:
+        return False
+    if not np.allclose(middle, (low + high) / 2, atol=_ROUNDING):
+        return False
+    before = low - low.mean(axis=0)
+    after = high - high.mean(axis=0)
+    varies = np.ptp(low, axis=0) > 1e-3
+    if not varies.any():
+        return False
+    scale = (before * after).sum(axis=0)[varies] / (before**2).sum(axis=0)[varies]
+    in_proportion = np.allclose(after[:, varies], scale * before[:, varies], atol=_ROUNDING)
+    return bool(in_proportion and (scale < 1 - _ROUNDING).all())
+
+
+def _moves_one_way(distances: Array) -> bool:
+    """Whether distances, (values of the parameter, ...), all fall or all rise."""
+    steps = np.diff(distances, axis=0)
+    return bool((steps > _ROUNDING).any() != (steps < -_ROUNDING).any())

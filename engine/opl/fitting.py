@@ -1,0 +1,122 @@
+"""Fits the model observers to a person's learning curve (Trenti section 4.4).
+
+The paper matches each observer to the person's first trial. That takes one noisy score as exact,
+and the true observer then often loses, so d′ is fitted to all the trials here.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy  # loads scipy.stats and scipy.interpolate, which are slow, on first use
+
+from engine.arrays import Array, stream
+from engine.opl.efficiency import proportion_correct
+from engine.opl.evidence import Condition, drawn_evidence
+from engine.opl.observers import OBSERVERS, observer_named
+
+BLOCKS = 4000  # simulated for each curve
+_SIMULATED_D_PRIMES = 4  # scores are smooth in d′, so those between are interpolated
+_FINE_STEPS = 151
+_VALUES = {
+    "fm": np.array([0.25, 0.26, 0.28, 0.3, 0.325, 0.35, 0.375, 0.4, 0.45, 0.5, 0.6, 0.8, 1]),
+    "noise": np.array([0, 1.5, 1.7, 1.9, 2.05, 2.2, 2.35, 2.5, 2.7, 3, 3.5, 5]),
+}
+
+
+@dataclass(frozen=True)
+class ObserverFit:
+    """A model observer, fitted to a person's learning curve by maximum likelihood.
+
+    Attributes:
+        d_prime: The estimate of its sensitivity.
+        d_prime_interval: The 95% profile-likelihood interval of that.
+        parameter: The name of its own parameter, if it has one.
+        value: That parameter's estimate.
+        interval: Likewise for that, within the values that are tried.
+        curve: Its proportion correct, (trials,).
+        log_likelihood: Of the person's scores.
+    """
+
+    d_prime: float
+    d_prime_interval: tuple[float, float]
+    parameter: str | None
+    value: float | None
+    interval: tuple[float, float] | None
+    curve: Array
+    log_likelihood: float
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion, which counts d′ and any parameter."""
+        return 2 * (2 if self.parameter else 1) - 2 * self.log_likelihood
+
+
+class ObserverCurves:
+    """Every model observer's learning curves, over a range of d′ and all its parameter's values.
+
+    Args:
+        condition: What the person was shown.
+        d_primes: The least and the greatest.
+        seed: Of the simulated blocks.
+    """
+
+    def __init__(self, condition: Condition, d_primes: tuple[float, float], seed: int = 0) -> None:
+        self._d_primes = np.linspace(*d_primes, _FINE_STEPS)
+        simulated = np.linspace(max(d_primes[0], 0.01), d_primes[1], _SIMULATED_D_PRIMES)
+        rows: dict[str, list[Array]] = {name: [] for name in OBSERVERS}
+        for noise in _VALUES["noise"]:
+            evidence = drawn_evidence(condition, BLOCKS, noise, stream(seed))
+            for name, (_, parameter) in OBSERVERS.items():
+                if noise and parameter != "noise":
+                    continue
+                for fm in _VALUES["fm"] if parameter == "fm" else [1.0]:
+                    observer = observer_named(name, {"fm": float(fm), "noise": float(noise)})
+                    scores = [proportion_correct(observer, evidence, d) for d in simulated]
+                    rows[name].append(np.array(scores))
+        # All do alike on the first trial, as the non-learner does on every trial.
+        first = rows["non-learning"][0].mean(axis=1)
+        rows["non-learning"][0][:] = first[:, None]
+        self._curves: dict[str, Array] = {}  # (the parameter's values, d′, trials)
+        self._values: dict[str, Array] = {}
+        for name, (_, parameter) in OBSERVERS.items():
+            curves = np.array(rows[name])
+            curves[:, :, 0] = first
+            z = scipy.stats.norm.ppf(curves.clip(0.5 / BLOCKS, 1 - 0.5 / BLOCKS))
+            z = scipy.interpolate.PchipInterpolator(simulated, z, axis=1)(self._d_primes)
+            if parameter:
+                tried = _VALUES[parameter]
+                places = np.linspace(0, len(tried) - 1, _FINE_STEPS)
+                self._values[name] = np.interp(places, np.arange(len(tried)), tried)
+                z = scipy.interpolate.make_interp_spline(tried, z, k=1)(self._values[name])
+            self._curves[name] = scipy.stats.norm.cdf(z)
+
+    def fit(self, correct: Array, blocks: int) -> dict[str, ObserverFit]:
+        """Fit each observer's d′ and parameter together.
+
+        Args:
+            correct: The person's right answers, (trials,).
+            blocks: Out of how many.
+
+        Returns:
+            The fits, by the observer's name.
+        """
+        fits = {}
+        for name, curves in self._curves.items():
+            logs = scipy.stats.binom.logpmf(correct, blocks, curves).sum(axis=2)
+            row, column = np.unravel_index(logs.argmax(), logs.shape)
+            likely = logs >= logs.max() - scipy.stats.chi2.ppf(0.95, 1) / 2
+            values = self._values.get(name)
+            fits[name] = ObserverFit(
+                float(self._d_primes[column]),
+                _span(self._d_primes[likely.any(axis=0)]),
+                OBSERVERS[name][1],
+                None if values is None else float(values[row]),
+                None if values is None else _span(values[likely.any(axis=1)]),
+                curves[row, column],
+                float(logs.max()),
+            )
+        return fits
+
+
+def _span(values: Array) -> tuple[float, float]:
+    return float(values.min()), float(values.max())

@@ -1,0 +1,128 @@
+"""Finds the draws of a trial's `random` values at which its expressions are least and greatest.
+
+The ends of a range are not enough: a position on a circle is furthest out halfway through its
+angles. So each expression is worked out over the whole range, and only its extremes become trials.
+"""
+
+import itertools
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from engine import DesignError
+from engine.arrays import Array, stream
+from engine.models.formulas import is_text
+from experiments.config.fields import Misplaced
+from experiments.config.terms import Term, Values
+from experiments.trials.config import Uniform
+
+_LEVELS = 73  # along each range, which is every 5° of a circle
+_SAMPLES = 2000
+_MOST_CELLS = 24
+_SHORT_S = 0.25  # whole frames may change a shorter phase by too much
+_SLOWEST_FRAME_S = 0.025
+_DURATIONS = 12
+
+
+class RandomRanges:
+    """A trial's `random` names, and many draws of them together.
+
+    Args:
+        ranges: By name.
+    """
+
+    def __init__(self, ranges: Mapping[str, Uniform]) -> None:
+        self._ranges = ranges
+        count, rng = len(ranges), stream(0)
+        corners = list(itertools.product((0.0, 1.0), repeat=count))
+        on_grid = rng.integers(_LEVELS, size=(_SAMPLES, count)) / (_LEVELS - 1)
+        self._grid = self._scaled(np.vstack([corners, on_grid]))
+        self._between = self._scaled(rng.random((_SAMPLES, count)))
+
+    def draw(self, rng: np.random.Generator) -> dict[str, float]:
+        """Draw each value uniformly."""
+        drawn = self._scaled(rng.random((1, len(self._ranges))))
+        return {name: float(values[0]) for name, values in drawn.items()}
+
+    def extremes(self, terms: Sequence[Term], values: Values) -> list[dict[str, float]]:
+        """Give the draws that take each expression to its extremes.
+
+        While one expression is at an extreme, the other random values are those that make their
+        own expressions large, since a stimulus is hardest to show when it is far out, big and fast.
+
+        Args:
+            terms: The expressions of the trial's phases.
+            values: All but the random ones.
+        """
+        small, large = self._row(self._grid, 0), self._row(self._grid, 0)
+        parts: list[dict[str, float]] = []
+        for term in terms:
+            if not (names := [name for name in term.names if name in self._ranges]):
+                continue
+            found = self._worked_out(term, values, self._grid)
+            if is_text(found):
+                rows = np.unique(found, return_index=True)[1].tolist()
+            else:
+                rows = [found.argmin(), found.argmax()]  # either is a NaN, if there is one
+                small |= self._row(self._grid, np.abs(found).argmin(), names)
+                large |= self._row(self._grid, np.abs(found).argmax(), names)
+            parts += [self._row(self._grid, row, names) for row in rows]
+            if term.keys[2:] and term.keys[3] == "seconds" and not is_text(found):
+                parts += self._shortest(term, values, names)
+        draws = [small, large, *(large | part for part in parts)]
+        return list({tuple(draw.values()): draw for draw in draws}.values())
+
+    def _shortest(self, term: Term, values: Values, names: list[str]) -> Iterator[dict[str, float]]:
+        """Rounding to frames is worst somewhere within a frame of the shortest duration."""
+        seconds = self._worked_out(term, values, self._between)
+        least = seconds[seconds > 0].min(initial=np.inf)
+        if least < _SHORT_S:
+            for wanted in least + np.linspace(0, _SLOWEST_FRAME_S, _DURATIONS):
+                yield self._row(self._between, np.abs(seconds - wanted).argmin(), names)
+
+    def _scaled(self, shares: Array) -> dict[str, Array]:
+        return {
+            name: (span.low + share * (span.high - span.low)).round(6)
+            for (name, span), share in zip(self._ranges.items(), shares.T, strict=True)
+        }
+
+    @staticmethod
+    def _row(
+        draws: Mapping[str, Array], row: int | np.integer, names: Collection[str] = ()
+    ) -> dict[str, float]:
+        return {name: float(draws[name][row]) for name in names or draws}
+
+    @staticmethod
+    def _worked_out(term: Term, values: Values, draws: Mapping[str, Array]) -> Array:
+        try:
+            return term.formula({**values, **draws})
+        except DesignError as error:
+            raise Misplaced(term.keys, str(error)) from None
+
+
+def spanning(every: Sequence[Values], names: Collection[str]) -> list[int]:
+    """Pick a few trials' values that span them all, so that the work does not multiply.
+
+    Args:
+        every: The values of each trial that could come.
+        names: Those that matter.
+
+    Returns:
+        Places in `every`. Trials with the most values at an end of their range come first.
+    """
+    used = [name for name in names if name in every[0]]
+    distinct = {tuple(values[name] for name in used): place for place, values in enumerate(every)}
+    ends = [
+        (min(column, key=_order), max(column, key=_order)) for column in zip(*distinct, strict=True)
+    ]
+
+    def inner_values(levels: tuple[object, ...]) -> int:
+        return sum(level not in own for level, own in zip(levels, ends, strict=True))
+
+    # Among equals the last come first: they have the greatest values, the likeliest not to fit.
+    ranked = sorted(distinct, key=lambda levels: (inner_values(levels), -distinct[levels]))
+    return [distinct[levels] for levels in ranked[:_MOST_CELLS]]
+
+
+def _order(level: float | str) -> tuple[bool, float | str]:
+    return isinstance(level, str), level

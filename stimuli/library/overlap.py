@@ -1,0 +1,87 @@
+"""The luminance that stimuli add up to where they overlap."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from stimuli.geometry import Array, Box
+from stimuli.library.stimulus import Canvas, Needs, Stimulus
+
+_EVERYWHERE = Box(-60, -60, 60, 60)
+_SAMPLES = 33  # along each side of an overlap
+_GREY_LEVELS = 255
+
+
+def summed_ranges(
+    stimuli: Sequence[Stimulus], needs: Sequence[Needs], canvas: Canvas
+) -> Iterator[tuple[float, float]]:
+    """Yield the least and most cd/m² of each place where an overlap might be clipped.
+
+    Each stimulus is tried only with those that it touches, so the work grows with their number.
+
+    Args:
+        stimuli: On the screen together, in the order in which they are drawn.
+        needs: Of each.
+        canvas: The display.
+    """
+    if len(stimuli) < 2:
+        return
+    background, curve = canvas.background, canvas.curve
+    swings = np.array([_swing(need, background) for need in needs])
+    boxes = np.array([need.box or _EVERYWHERE for need in needs])
+    # Each pair's shared box: (stimuli, stimuli, x and y).
+    lows = np.maximum(boxes[:, None, :2], boxes[:, :2])
+    highs = np.minimum(boxes[:, None, 2:], boxes[:, 2:])
+    touches = (lows < highs).all(axis=2)
+    darkest = background + touches @ np.minimum(swings[:, 0], 0)
+    brightest = background + touches @ np.maximum(swings[:, 1], 0)
+    at_risk = (touches.sum(axis=1) > 1) & ((darkest < curve.black) | (brightest > curve.white))
+    regions = {}
+    for own in np.flatnonzero(at_risk):
+        others = touches[own] & (np.arange(len(stimuli)) != own)
+        region = Box(*lows[own, others].min(axis=0), *highs[own, others].max(axis=0))
+        regions[region] = np.flatnonzero(
+            ((boxes[:, :2] < region[2:]) & (boxes[:, 2:] > region[:2])).all(axis=1)
+        )
+    for region, present in regions.items():
+        yield _range_in(region, [(stimuli[i], needs[i], swings[i]) for i in present], canvas)
+
+
+def _swing(need: Needs, background: float) -> tuple[float, float]:
+    """How far below and above the background it goes."""
+    level = 0 if need.luminance is None else need.luminance - background
+    return level - need.contrast * background, level + need.contrast * background
+
+
+def _range_in(
+    region: Box, parts: Sequence[tuple[Stimulus, Needs, Array]], canvas: Canvas
+) -> tuple[float, float]:
+    """Add the stimuli up in order, on a grid of places.
+
+    Dots, lines and letters that fall on each other look like one, however they are clipped. So
+    only the darkest and the brightest of them count at each place, on top of the others' sum.
+    """
+    x, y = np.meshgrid(*np.linspace(region[:2], region[2:], _SAMPLES).T)
+    places = np.stack([x, y], axis=-1)
+    summed = np.zeros((2, *x.shape))  # the least and the most at each place
+    sparse = np.zeros((2, *x.shape))
+    for stimulus, need, swing in parts:
+        share = stimulus.envelope(places) * (need.box or _EVERYWHERE).contains(x, y)
+        own = swing[:, None, None] * share
+        if need.adds_up:
+            if need.opaque:
+                summed, sparse = summed * (1 - share), sparse * (1 - share)
+            summed += own
+            continue
+        if need.opaque:
+            own = own - summed * share  # where its strokes fall, nothing before it is left
+        sparse = np.array([np.minimum(sparse[0], own[0]), np.maximum(sparse[1], own[1])])
+    # A black ring around a Gabor meets the envelope's last trace, which no grey level could show.
+    grey_level = (canvas.curve.white - canvas.curve.black) / _GREY_LEVELS
+    low, high = canvas.background + summed[0].min(), canvas.background + summed[1].max()
+    with_sparse = canvas.background + summed + sparse
+    if with_sparse[0].min() < canvas.curve.black - grey_level:
+        low = with_sparse[0].min()
+    if with_sparse[1].max() > canvas.curve.white + grey_level:
+        high = with_sparse[1].max()
+    return float(low), float(high)

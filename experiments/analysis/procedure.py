@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from experiments.analysis.own import Subjects
 from experiments.monitors.monitor import Monitor
@@ -24,14 +24,20 @@ def procedure(subjects: Subjects, withdrawn: int) -> list[str]:
     """Give paragraphs on the subjects, the apparatus and the sessions, saying each thing once."""
     records = [record for records in subjects.values() for record in records]
     sittings = [sitting for record in records for sitting in record.sittings]
-    versions = {(s.software["psilab"], s.software["psychopy-lib"]) for s in sittings}
-    software = listed(f"psilab {own} on PsychoPy {psychopy}" for own, psychopy in sorted(versions))
+    software = listed(sorted({_software(sitting.software) for sitting in sittings}))
     displays = dict.fromkeys(part for sitting in sittings for part in _apparatus(sitting))
     apparatus = [f"Sessions were run by {software}.", *displays]
     people = list(_subjects(subjects))
     people += [f"Another {withdrawn} withdrew, and their data were not used."] * bool(withdrawn)
     people.append(_trials_left_out(records))
     return [" ".join(people), " ".join(apparatus), *_sessions(records)]
+
+
+def _software(versions: Mapping[str, str]) -> str:
+    psychopy = versions.get("psychopy") or versions.get("psychopy-lib")
+    if psychopy is None:
+        return f"psilab {versions['psilab']}"
+    return f"psilab {versions['psilab']} on PsychoPy {psychopy}"
 
 
 def _trials_left_out(records: Sequence[Record]) -> str:

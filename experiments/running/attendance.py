@@ -18,13 +18,14 @@ from experiments.running.intent import require_clear_intent
 from experiments.running.planning import TaskSettings, new_plan, recorded_plan
 from experiments.storage.bids import update_tables
 from experiments.storage.changes import design_changes, design_warnings, with_easy_trials_of
-from experiments.storage.dataset import DataSet
+from experiments.storage.dataset import DataSet, Enrolled
 from experiments.storage.events import unmatched_tables
 from experiments.storage.headers import Column, Enrolment, Kind, SessionHeader, SittingHeader
 from experiments.storage.plan import Plan
 from experiments.storage.progress import Progress, progress_of
 from experiments.storage.record import Record
 from experiments.storage.versions import edits_since_last_run
+from experiments.storage.roster import erase_from_records
 from experiments.storage.writer import Writer, create_record
 from experiments.terminal import duration, say
 
@@ -90,7 +91,8 @@ class Attendance:
             return self.earlier
         plan, designs = self.plan, self.plan.study.designs
         header = SessionHeader(
-            **{name: getattr(self.enrolment, name) for name in Enrolment.model_fields},
+            # The answers about a person stay out of records, so that a lab can delete them.
+            **self.enrolment.model_dump(include=Enrolment.model_fields.keys() - {"participant"}),
             study=designs.config.study,
             task=self.data_set.config.task_label,
             data_set=self.data_set.kind,
@@ -146,6 +148,7 @@ def attend(study: Study, request: Request, settings: TaskSettings) -> Iterator[A
     data_set, subject = DataSet.of(study, request.data, request.kind), request.subject
     with data_set.attending(subject, request.order, request.group, request.seed) as enrolment:
         update_tables(data_set)  # an earlier run may have been killed before it wrote its table
+        erase_from_records(data_set, subject)  # which that leaves to whoever holds the subject
         progress = progress_of(data_set, subject)
         label = progress.next_session(request.session)
         for problem in unmatched_tables(data_set, subject):
@@ -162,10 +165,8 @@ def attend(study: Study, request: Request, settings: TaskSettings) -> Iterator[A
             _announce_edits(study, request, data_set, progress, label)
             if not progress.records:
                 say(f"Subject {subject} is new.")
-        if (answers := _participant(data_set.config, request, enrolment)) != enrolment.participant:
-            data_set.save_enrolment(
-                subject, enrolment := enrolment.model_copy(update={"participant": answers})
-            )
+        enrolment = data_set.enrolment(subject) or enrolment  # as participants.tsv now has it
+        data_set.add_answers(subject, _participant(data_set.config, request, enrolment))
         attendance = Attendance(request, data_set, enrolment, label, plan, seed, earlier, problems)
         try:
             yield attendance
@@ -241,7 +242,7 @@ def _too_soon(
     return [problem]
 
 
-def _participant(config: ProtocolConfig, request: Request, enrolment: Enrolment) -> dict[str, str]:
+def _participant(config: ProtocolConfig, request: Request, enrolment: Enrolled) -> dict[str, str]:
     """Gives the subject's fields, and asks for those that are missing."""
     answers = dict(enrolment.participant)
     for name, typed in request.participant.items():
@@ -253,7 +254,9 @@ def _participant(config: ProtocolConfig, request: Request, enrolment: Enrolment)
             cell = config.participants[name].cell(typed)
         except ValueError as error:
             raise UserError(f"{name} cannot be {typed!r}; {error}") from None
-        if answers.setdefault(name, cell) != cell:
+        if answers.setdefault(name, cell) != cell and enrolment.was_edited(name):
+            say(f"Note: {name} has been edited in participants.tsv, and stays as it is there.")
+        elif answers[name] != cell:
             raise UserError(
                 f"{name} was given as {answers[name]} at enrolment; to mend it, edit "
                 "participants.tsv"

@@ -19,6 +19,7 @@ from experiments.loading import load_study
 from experiments.running.attendance import Request, attend
 from experiments.running.description import describe_sequence
 from experiments.running.sequence import TrialSequence
+from experiments.running.shown import refusal, without_refused_trials
 from experiments.storage.columns import CODED_COLUMNS, FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Row, Value, column
 from experiments.storage.record import RecordedTrial
@@ -98,7 +99,10 @@ class TrackLoop:
                 planned_trials=sequence.left, description=description, columns=every
             )
             self._writer = attendance.open_writer(record)
-            for row in record.rows:
+            usable, problems = without_refused_trials(study.designs.rivals, record)
+            for problem in problems:
+                say(f"Take care: {problem}.")
+            for row in usable.rows:
                 self._learn(row)
             sequence.begin_sitting()
             self._writer.begin_sitting(attendance.sitting(every, [], paced_by="script"))
@@ -171,9 +175,9 @@ class TrackLoop:
         }
         if response is not None:
             self._require_score(known)
-        self._study.designs.rivals.candidates.numbered(
-            {k: known[k] for k in self._study.config.stimuli}
-        )
+        shown = {name: known[name] for name in self._study.config.stimuli}
+        if cells.keys() & shown.keys() and (why := refusal(self._study.designs.rivals, [shown])):
+            raise UserError(f"the stimulus cannot be {shown}: {why}")
         reason = "missed" if response is None else "dropped" if known["dropped_frames"] else None
         known |= {
             "onset": round(self._began - self._origin, 6),

@@ -24,8 +24,8 @@ from experiments.storage.headers import Column, Enrolment, Kind, SessionHeader, 
 from experiments.storage.plan import Plan
 from experiments.storage.progress import Progress, progress_of
 from experiments.storage.record import Record
-from experiments.storage.versions import edits_since_last_run
 from experiments.storage.roster import erase_from_records
+from experiments.storage.versions import edits_since_last_run
 from experiments.storage.writer import Writer, create_record
 from experiments.terminal import duration, say
 

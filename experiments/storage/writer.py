@@ -84,7 +84,9 @@ class Writer:
         self._flushing = "EXTRA" if durable else "OFF"
         self._left_as = _stamp(self._path)  # the file, when it last held just `_contents`
         self._contents = Contents.read(self._path)
-        if Record.read(self._path).rows != record.rows or _stamp(self._path) != self._left_as:
+        now = Record.read(self._path)
+        is_same = now.rows == record.rows and len(now.sittings) == len(record.sittings)
+        if not is_same or _stamp(self._path) != self._left_as:
             raise UserError(
                 f"{self._path} was replaced while the session was starting, as by a sync program. "
                 "No trial has been shown; give the same command"

@@ -11,6 +11,7 @@ from support import ROOT, environment, events, write_config
 from experiments import UserError
 from experiments.loop import TrackLoop
 from experiments.storage import record
+from experiments.storage.headers import Row
 from experiments.storage.record import Record
 
 SESSION = {"tracks.threshold.stop.trials": 30, "sessions": {"one": {"tracks": ["threshold"]}}}
@@ -80,6 +81,23 @@ def test_stored_lists_open_go_on_and_are_analysed(psilab, lab, monkeypatch):
     table = events(lab)
     assert table.response_time.fillna(-1).tolist()[:8] == [0.4, 0.25, 0.75, -1, -1, -1, -1, 0.5]
     assert (table.correct[0], table.dropped_frames[0]) == (1, 0)
+
+
+def test_a_stimulus_that_a_model_cannot_take(psilab, lab):
+    config = write_config(lab, "psychometric", SESSION)
+    trials = TrackLoop(config, "1", seed=1)
+    trials.addResponse(next(trials)["intensity"] > 0.05)
+    next(trials)
+    with pytest.raises(UserError, match="model weibull gives no probability there"):
+        trials.addResponse(1, intensity=-1)
+    # As it used to be recorded, before the track refused it.
+    first = Record.read(next(lab.rglob("*.sqlite"))).rows[0]
+    trials._writer.append(record.RecordedTrial(Row.of({**first, "trial": 2, "intensity": -1})))
+    trials.close()
+    trials = TrackLoop(config, "1")
+    for trial in trials:
+        trials.addResponse(trial["intensity"] > 0.05)
+    assert len(events(lab)) == 31
 
 
 def test_practice_is_passed_only_by_answers_that_are_said_to_be_right(lab, capsys):

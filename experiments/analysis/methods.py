@@ -27,13 +27,13 @@ _FITS = (
 )
 _SCREENING = (
     "No one was left out for a poor or a perfect score. An estimate was censored if its interval "
-    "reached one end of its range. Answers were taken not to depend on the stimulus if a model "
+    "reached one end of its range, and its posterior median then stood for it in means and "
+    "comparisons. Answers were taken not to depend on the stimulus if a model "
     "that ignores it led by a Bayes factor of 10, or trailed by less than 5 on stimuli that should "
     "have told. The grounds for leaving data out were reversed keys (reversing the answers gained "
     "7 in log likelihood), one key or answer on 90% of all such trials, or, where there were easy "
     "trials, a score on them that guessing explained 20 times as well as attending did."
 )
-_MEDIANS = "A subject's estimate in a mean or a comparison was the posterior median."
 _POPULATION = (
     "A hierarchical model gave the population's means and spreads. In it, a subject's parameter "
     "was the condition's mean plus normal departures for the subject and for that subject's "
@@ -65,8 +65,6 @@ def analysis_methods(results: Results, hierarchical: bool) -> Iterator[str]:
         "Models were compared across subjects by random-effects selection (Rigoux et al. 2014)."
     )
     group = [selection] * (len(design.models) > 1 < len(results.observers))
-    if len(results.subjects) > 1:
-        group.append(_MEDIANS)
     if group := group + [_POPULATION] * hierarchical + [DIFFERENCES] * bool(layout.factors):
         yield " ".join(group)
 

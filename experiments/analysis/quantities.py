@@ -138,7 +138,8 @@ def parameters(results: Results, model: Model) -> list[Quantity]:
             side = verdict.censored[name]
             if result.at_floor and name not in roles.sensitivity:
                 side = "both"
-            value = median[name] if side or _is_group(results) else verdict.parameters[name]
+            # A censored maximum lies on a bound or a plateau, and so is no estimate.
+            value = median[name] if side else verdict.parameters[name]
             low, high = verdict.intervals[name]
             ends = opened(min(low, value), max(high, value), side)
             subject, cell = layout.subject_of(result.sample), layout.cell(result.sample)
@@ -187,14 +188,9 @@ def _measure_entry(results: Results, result: Compared, measure: Measure, cell: C
     side = measure.censored
     if result.at_floor and not results.readout.forced and measure.name != JND:
         side = "both"  # a guesser has no PSE
-    value = measure.median if side or _is_group(results) else measure.value
+    value = measure.median if side else measure.value
     subject, trials = results.layout.subject_of(result.sample), result.sample.data.trials
     return Entry(subject, cell, value, measure.low, measure.high, trials, side)
-
-
-def _is_group(results: Results) -> bool:
-    """A group is summed up from posterior medians, since a maximum at floor lies on a bound."""
-    return len(results.subjects) > 1
 
 
 def differences_of(quantity: Quantity) -> list[Difference]:

@@ -33,9 +33,10 @@ def record_layout(study: Study, subjects: Subjects, settings: AnalysisConfig) ->
     versions = design_versions(type(config), records).numbers
     frames = [_frame(config, record, versions[record.path], extra) for record in records]
     frame = pd.concat(frames, ignore_index=True)
-    factors = [*_factors(config, design, frame["group"], settings), *extra]
+    factors = [*_factors(config, design), *extra]
     factors = [name for name in dict.fromkeys(factors) if name not in settings.together]
-    return split(frame, design, settings, "subject", (), factors, level_orders(config))
+    apart = "session" not in (*factors, *settings.together)
+    return split(frame, design, settings, "subject", (), factors, level_orders(config), apart)
 
 
 def level_orders(config: ProtocolConfig) -> dict[str, list[str]]:
@@ -44,22 +45,12 @@ def level_orders(config: ProtocolConfig) -> dict[str, list[str]]:
     return {name: list(levels) for name, levels in named.items()} | {"track": list(config.tracks)}
 
 
-def _factors(
-    config: ProtocolConfig, design: Design, labels: pd.DataFrame, settings: AnalysisConfig
-) -> list[str]:
+def _factors(config: ProtocolConfig, design: Design) -> list[str]:
     """Conditions share a fit only if they differ in nothing but a dimension that a model uses."""
     used = set(design.used_dimensions)
     values = [condition.values for condition in config.conditions.values()]
     modelled = values and all(used >= {*v} and values.count(v) == 1 for v in values)
-    factors = [VERSION, "group", "session", "condition", "day"]
-    if modelled:
-        factors.remove("condition")
-    # Where each session is one condition or one group's, naming both would leave no two cells
-    # that differ in just one thing, and so nothing to compare.
-    others = [k for k in ("group", "condition") if k in factors and k not in settings.together]
-    if others and (labels.groupby(others)["session"].nunique() == 1).all():
-        factors.remove("session")
-    return factors
+    return [VERSION, "group", "day"] if modelled else [VERSION, "group", "condition", "day"]
 
 
 def _frame(

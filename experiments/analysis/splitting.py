@@ -13,12 +13,14 @@ from engine.arrays import Array
 from experiments.analysis.samples import Label, Layout, Sample, Twin
 from experiments.config.analysis import AnalysisConfig
 from experiments.errors import UserError
+from experiments.storage.versions import VERSION
 from experiments.tables.numbers import loose_number
 
 MAX_CELLS = 1000  # of one subject
 MAX_SAMPLES = 10_000
 _MOST_LEVELS = 20  # a dimension with more is cut into quarters
 _MOST_BLOCKS = 3000
+_BETWEEN_SUBJECTS = (VERSION, "group")
 
 
 def split(
@@ -29,6 +31,7 @@ def split(
     by: Sequence[str] = (),
     factors: Sequence[str] = (),
     orders: Mapping[str, Sequence[str]] | None = None,
+    sessions_apart: bool = False,
 ) -> Layout:
     """Lay the trials out by these columns, and by each dimension that no model uses.
 
@@ -40,6 +43,8 @@ def split(
         by: Columns whose levels are fitted apart.
         factors: Columns whose levels are compared too. Those with one level are dropped.
         orders: The order of some columns' levels. Others ascend, or come as first met.
+        sessions_apart: Whether the column `session` is a factor too, unless the others tell the
+            sessions apart already. Naming both would leave no two cells that differ in one thing.
     """
     used = frame["left_out", "reason"].isna().to_numpy()
     labels = frame["group"].astype(str) if "group" in frame else pd.DataFrame(index=frame.index)
@@ -52,6 +57,10 @@ def split(
             labels[name] = _levels(frame["stimulus", name], design.candidates.labels.get(name))
             if not _follows(labels[used], name, [*by, *factors], subject):
                 factors.append(name)
+    if sessions_apart:
+        others = [name for name in (*by, *factors) if name != "day"]
+        if _combinations(labels[used], [*others, "session"]) > _combinations(labels[used], others):
+            factors.insert(sum(name in _BETWEEN_SUBJECTS for name in factors), "session")
     factors.sort(key=lambda name: name == "day")  # the last one is a figure's x axis
     columns = [*filter(None, [subject]), *by, *factors]
     samples = samples_of(frame, labels[columns])
@@ -135,15 +144,16 @@ def _levels(values: pd.Series, texts: Sequence[str] | None) -> pd.Series:
 
 def _follows(labels: pd.DataFrame, name: str, others: list[str], subject: str | None) -> bool:
     """Whether a column adds nothing to the others, or is a value of each subject's own."""
-
-    def combinations(names: list[str]) -> int:
-        return len(labels[names].drop_duplicates()) if names else 1
-
-    if combinations([*others, name]) <= combinations(others):
+    with_it = _combinations(labels, [*others, name])
+    if with_it <= _combinations(labels, others):
         return True
     own = [subject, *others] if subject else others
-    personal = combinations([*others, name]) > max(2, combinations(own) / 2)
-    return personal and combinations([*own, name]) == combinations(own)
+    personal = with_it > max(2, _combinations(labels, own) / 2)
+    return personal and _combinations(labels, [*own, name]) == _combinations(labels, own)
+
+
+def _combinations(labels: pd.DataFrame, names: Sequence[str]) -> int:
+    return len(labels[list(names)].drop_duplicates()) if names else 1
 
 
 def _ordered(levels: Sequence[str], order: Sequence[str]) -> list[str]:

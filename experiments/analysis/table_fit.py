@@ -76,10 +76,13 @@ def fit_tables(
     trials = read_trials(tables, replace(reading, by=grouping.columns))
     require_possible_levels(trials, design)
     _require_labels(trials, grouping)
-    if "session" in grouping.conditions and "session" not in named:
-        grouping = _sessions_named_once(trials, grouping)
+    factors = list(grouping.conditions)
+    sessions_apart = "session" in factors and "session" not in named
+    if sessions_apart:
+        factors.remove("session")
+        _take_days_from_sessions(trials)
     layout = split(
-        trials.frame, design, settings, grouping.subject, grouping.by, grouping.conditions
+        trials.frame, design, settings, grouping.subject, grouping.by, factors, None, sessions_apart
     )
     require_subjects(
         settings, {v for sample in layout.samples for v in layout.owner(sample).values()}
@@ -139,14 +142,11 @@ def _completed(
     return Grouping(grouping.subject or implied, grouping.by, conditions)
 
 
-def _sessions_named_once(trials: Trials, grouping: Grouping) -> Grouping:
-    """Keep psilab's sessions apart, under whichever column already tells them apart."""
-    labels = trials.used["group"].astype(str)
-    others = [name for name in grouping.conditions if name != "session"]
-    if others and (labels.groupby(others)["session"].nunique() == 1).all():
-        return replace(grouping, conditions=others)
-    # A session's name in a file's name has its day in it.
-    return replace(grouping, conditions=[name for name in grouping.conditions if name != "day"])
+def _take_days_from_sessions(trials: Trials) -> None:
+    """In a file's name, day 3 of the session train is train3."""
+    if ("group", "day") in trials.frame:
+        pairs = trials.frame["group"][["session", "day"]].astype(str).itertuples(index=False)
+        trials.frame["group", "session"] = [name.removesuffix(day) for name, day in pairs]
 
 
 def _require_a_curve(results: Results, source: str) -> None:

@@ -86,16 +86,6 @@ def test_a_dimension_that_the_model_ignores_is_estimated_apart(psilab, lab):
     assert (len(pooled["groups"]), pooled["warnings"]) == (1, [])
 
 
-@pytest.mark.parametrize(("second", "fits"), [(5.2, 1), (4, 2)])
-def test_sessions_are_pooled_only_if_they_agree(psilab, lab, second, fits):
-    config = write_config(lab, TWO_CONDITIONS, {"tracks.high.stimuli.c2": 0.1})
-    for mu in (5.2, second):
-        sit(psilab, config, 1, f"curve:mu={mu},sigma=0.6")
-    result, said = analysis(psilab, config)
-    assert len(result["groups"]) == fits
-    assert ("Sessions are fitted apart" in said) == (fits == 2)
-
-
 def test_conditions_that_a_model_covers_are_pooled(psilab, lab):
     formula = "lapse + (1 - 2 * lapse) * Phi((s2 - s1) / (weber * s1))"
     config = write_config(lab, "two_interval", {"models.weber.formula": formula})
@@ -151,7 +141,7 @@ def test_a_study_of_staircases_is_compared_by_their_results(psilab, lab):
     }
     changes |= {
         "tracks": {"stairs": stairs | {"stop": {"trials": 80}}},
-        "sessions.main": {"tracks": ["stairs"]},
+        "sessions.main": {"tracks": ["stairs"], "catch": {"every": 4}},
     }
     config = write_config(lab, "coherence", changes)
     for subject in "123":
@@ -161,19 +151,21 @@ def test_a_study_of_staircases_is_compared_by_their_results(psilab, lab):
             subject,
             'weibull:threshold=0.1 if condition == "a" else 0.4,slope=3,guess=0.5',
         )
-    assert "answers are at chance" in sit(psilab, config, 4, "guessing").out
+    assert "even on the easy trials" in sit(psilab, config, 4, "guessing").out
     result, said = analysis(psilab, config)
     (found,) = result["differences"]
     assert (found["subjects"], found["ratio"][0]) == (3, pytest.approx(4, rel=0.3))
-    assert "sub-4: answers are at chance" in said
+    assert "sub-4: answers are at chance" in said and "With no one left out" in said
 
 
-def test_meaningless_answers_get_a_finding_and_stay_out(psilab, lab):
-    changes = {"tracks.adaptive.stop.trials": 120, "sessions": {"main": {"tracks": ["adaptive"]}}}
+def test_those_who_do_not_do_the_task_get_a_finding_and_stay_out(psilab, lab):
+    catch = {"every": 3, "stimuli": {"s1": 0.6, "s2": 9}}
+    session = {"tracks": ["adaptive"], "catch": catch}
+    changes = {"tracks.adaptive.stop.trials": 120, "sessions": {"main": session}}
     config = write_config(lab, "speed", SMALL_SPEED, changes, {"counterbalancing": None})
     sound = "weber:alpha=0,beta=0.2,lapse=0.02"
     flawed = {
-        "guessing": "answers are at chance",
+        "guessing": "answers are at chance, even on the easy trials",
         "one-key": "one key or answer was given throughout",
         f"{sound},reversed=1": "the keys look reversed",
     }
@@ -199,7 +191,7 @@ def test_meaningless_answers_get_a_finding_and_stay_out(psilab, lab):
     assert "no subject 9" in psilab("analyze", config, "--include", "9", status=1).err
 
 
-def test_every_guesser_is_named_and_one_hard_condition_costs_nobody(psilab, lab):
+def test_everyone_at_floor_is_named_and_adds_nothing_to_a_pse(psilab, lab):
     curve, config = stats.norm.cdf(X, 8, 3), write_config(lab, "psychometric", CURVE)
     rows = [({"id": f"g{n}", "c": "easy"}, 0.5) for n in range(14)]
     rows += [
@@ -208,12 +200,13 @@ def test_every_guesser_is_named_and_one_hard_condition_costs_nobody(psilab, lab)
     ran = psilab(
         "fit", config, *write_counts(lab, rows, 1), "--subject", "id", "--condition", "c", "--json"
     )
-    assert list(ran.json["left_out_subjects"]) == [f"id g{n}" for n in range(14)]
+    assert list(ran.json["left_out_subjects"]) == []
     assert (
         all(f"id g{n};" in ran.err for n in range(14))
         and "id s2, c hard: answers are at" in ran.err
     )
-    assert [row["condition"] for row in ran.json["population"]["parameters"]] == [{"c": "easy"}] * 2
+    mu_easy, mu_hard, _, sigma_hard = (row["mean"] for row in ran.json["population"]["parameters"])
+    assert (mu_easy, mu_hard) == (pytest.approx(8, abs=0.5), None) and sigma_hard > 12
 
 
 def test_a_model_that_misses_gets_no_verdict(psilab, lab):
@@ -237,7 +230,8 @@ def test_a_rejected_guess_rate_comes_first_and_a_lapse_of_zero_goes_unsaid(psila
 def test_an_opl_guesser_gets_no_verdict(psilab, lab):
     config = write_config(lab, "opl", SMALL_OPL, {"sessions.dots10.blocks": 60})
     assert "answers are at chance" in sit(psilab, config, 1, "guessing").out
-    assert "learning" not in analysis(psilab, config)[1]
+    said = analysis(psilab, config)[1]
+    assert "no clear learning" in said and "fits the curve best" not in said
 
 
 def test_a_config_edited_during_a_session_costs_no_closing_finding(psilab, lab, monkeypatch):

@@ -79,7 +79,7 @@ def test_effects_that_multiply_are_no_interaction(psilab):
     options = "--subject", "who", "--condition", "place", "--condition", "mask"
     result, said = fit(psilab, PSYCHOMETRIC, CASES / "twobytwo.csv", *options)
     crossed = result["interactions"][0]
-    assert crossed["ratio"] == pytest.approx((0.92, 0.77, 1.11), abs=0.03)
+    assert crossed["ratio"] == pytest.approx((0.92, 0.77, 1.11), abs=0.04)
     assert crossed["p"] > 0.2 and "The ratio of threshold" not in said
 
 

@@ -95,6 +95,7 @@ def test_a_simulated_observer_sits_the_whole_study(psilab, lab):
 def test_a_session_with_cycles_and_jitter_goes_on_as_if_unbroken(psilab, lab):
     changes = {"trial.random": {"wait": {"from": 0.2, "to": 0.4}}, "tracks.main.stop.trials": 9}
     changes |= {"sessions.one.tracks": ["main"], "sessions.one.practice_trials": 3}
+    changes["recorded_only"] = ["wait"]
     for folder, stops in (("whole", [99]), ("broken", [2, 5, 99])):
         config = write_config(lab / folder, TWO_INTERVALS, changes)
         for stop in stops:

@@ -13,6 +13,7 @@ from stimuli.devices import Bench, Device, Event
 from stimuli.display.base import Display, Fault, Press
 from stimuli.display.scene import Item, Scene
 from stimuli.display.timing import Refresh
+from stimuli.errors import CalibrationError
 
 Result = TypeVar("Result")
 _POLL_S = 0.001
@@ -29,6 +30,7 @@ class Apparatus:
         latency_s: From a flip's return to its frame's showing.
         devices: Those that are open, by name.
         failed: Why each of the others is not.
+        uncalibrated: Why each open device whose last calibration was no good needs another.
     """
 
     def __init__(self, display: Display, refresh: Refresh) -> None:
@@ -36,6 +38,7 @@ class Apparatus:
         self.latency_s = refresh.queued / refresh.rate_hz
         self.devices: dict[str, Device] = {}
         self.failed: dict[str, str] = {}
+        self.uncalibrated: dict[str, str] = {}
         self._openers: dict[str, tuple[Device, Bench]] = {}
         self._due: deque[tuple[float, Callable[[], None]]] = deque()
         self._presses: list[Press] = []
@@ -60,21 +63,37 @@ class Apparatus:
     def calibrate(self, names: Iterable[str]) -> None:
         """Have some of the open devices set themselves up for the subject."""
         for name in list(names):
-            self._guarded(name, self.devices[name].calibrate)
+            self.uncalibrated.pop(name, None)
+            self._guarded(name, partial(self._calibrate, name))
+
+    def cautions(self) -> list[str]:
+        """List what may make the open devices' times less exact."""
+        return [
+            f"device {name}: {caution}"
+            for name, device in [*self.devices.items()]
+            for caution in self._guarded(name, device.cautions) or ()
+        ]
+
+    def begin_trial(self, number: int) -> None:
+        """Tell the devices which trial comes next."""
+        for name, device in [*self.devices.items()]:
+            self._guarded(name, partial(device.on_trial, number))
+
+    def use(self, name: str, call: Callable[[], None]) -> None:
+        """Make a call on the device of this name, if it is open. An error is its failure."""
+        if name in self.devices:
+            self._guarded(name, call)
 
     def unready(self) -> list[str]:
         """Name the devices that a trial must wait for."""
         return [n for n, d in [*self.devices.items()] if self._guarded(n, d.ready) is False]
 
-    def flip(
-        self, scene: Scene, marker: int = 0, action: Callable[[], None] | None = None
-    ) -> float:
+    def flip(self, scene: Scene, marker: int = 0) -> float:
         """Show a scene, and give the time at which it appears, which may be yet to come.
 
         Args:
             scene: Devices may add to it.
             marker: Of the phase that it begins, if that is marked.
-            action: Done as it appears.
         """
         self._scene, items = scene, list[Item]()
         for name, device in [*self.devices.items()]:
@@ -84,8 +103,6 @@ class Apparatus:
         self._marked = self._shown if marker else self._marked
         if self.devices:
             self._due.append((self._shown, partial(self._tell_devices, self._shown, marker)))
-        if action:
-            self._due.append((self._shown, action))
         while self._due and self._due[0][0] < returned + 0.5 / self.refresh.rate_hz:
             self._due.popleft()[1]()
         return self._shown
@@ -117,6 +134,12 @@ class Apparatus:
         for device in self.devices.values():
             with suppress(Exception):
                 device.close()
+
+    def _calibrate(self, name: str) -> None:
+        try:
+            self.devices[name].calibrate()
+        except CalibrationError as error:
+            self.uncalibrated[name] = str(error)
 
     def _keep_queue_full(self, until: float) -> bool:
         if waiting := max(self._shown, self.display.now()) + 1 / self.refresh.rate_hz < until:
@@ -152,6 +175,7 @@ class Apparatus:
             return call()
         except Exception as error:
             self.failed[name] = _cause(error, name)
+            self.uncalibrated.pop(name, None)
             with suppress(Exception):
                 self.devices.pop(name).close()
             now = self.display.now()

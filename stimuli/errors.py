@@ -10,3 +10,7 @@ class WindowClosedError(DisplayError):
 
     def __init__(self) -> None:
         super().__init__("the window was closed")
+
+
+class CalibrationError(DisplayError):
+    """A device works, but its calibration for the subject must be made again."""

@@ -9,7 +9,8 @@ from typer import Exit, Option
 from experiments.cli.options import RESULTS, Json, Out, print_json, publish
 from experiments.files import SHIPPED
 from experiments.monitors.monitor import LAB_MONITORS, find_monitor, read_monitor
-from experiments.rig.checks import Findings, card_check, check_rig
+from experiments.rig.checks import card_check, check_rig
+from experiments.rig.findings import Findings
 from experiments.rig.report import rig_report
 from experiments.terminal import say
 from stimuli.display.base import Desktop
@@ -28,7 +29,8 @@ def rig(
 ) -> None:
     """Test this computer's display, keyboard and devices, in under a minute and with no subject.
 
-    It sends triggers, so keep any recorder's data from then apart. It fails if a check does.
+    It plays tones, and sends triggers, so keep any recorder's data from then apart. It fails if a
+    check does.
     Example: psilab rig --monitor booth
     """
     path = find_monitor(monitor, LAB_MONITORS.parent)

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,63 +13,27 @@ from engine.arrays import Array, stream
 from experiments.config.lab_files import file_of, read_source
 from experiments.monitors.monitor import Monitor
 from experiments.reports.wording import counted
-from experiments.running.devices import Devices
+from experiments.rig.devices import FLASH_S, FLASHES, device_checks, light_check, tone_check
+from experiments.rig.findings import Check, Findings
+from experiments.running.devices import SOUND, Devices
 from experiments.running.opening import OpenWindow
 from experiments.running.preflight import measured_problems
 from experiments.running.presenter import no_garbage_collection
+from experiments.terminal import say
 from stimuli.apparatus import Apparatus
-from stimuli.devices import Bench, Event
-from stimuli.display.base import CardErrors, Desktop, Display
+from stimuli.devices import Bench, Photodiode, Sound
+from stimuli.display.base import CardErrors, Display
 from stimuli.display.scene import Scene
 from stimuli.display.text import TextStyle
-from stimuli.display.timing import Refresh, dropped_frames, measure_refresh
+from stimuli.display.timing import Refresh, dropped_frames, measure_refresh, why_queue_is_unknown
 from stimuli.library import Canvas, Grating, RandomDots
 
 _LOAD_S = 10
 _MOST_DROPPED = 0.002  # of frames: one trial of a second in ten would be lost
 _LISTEN_S = 6
-_FLASHES, _FLASH_S = 20, 0.4
-_MOST_JITTER_S = 0.004  # of the light's delay, from its 10th to its 90th percentile
-_OUT_OF_STEP = (
-    "the light came before its flip, or long after; check that the box reports only the change "
-    "to white, and turn off triple buffering"
-)
-
-
-@dataclass(frozen=True)
-class Check:
-    """One line of the report.
-
-    Attributes:
-        name: What was checked.
-        found: What was measured.
-        problem: Why it failed, with the remedy; empty if it passed, and None if it was not tried.
-    """
-
-    name: str
-    found: str
-    problem: str | None = ""
-
-
-@dataclass
-class Findings:
-    """All that was found of a rig.
-
-    Attributes:
-        checks: In order.
-        desktop: With the graphics card's name.
-        refresh: None if no window was opened.
-        flips: Their times under the heaviest stimulus, in s.
-        light_delays: From each flash's flip to its light, in s.
-        light_delay_s: Their median, if they can be trusted.
-    """
-
-    checks: list[Check] = field(default_factory=list)
-    desktop: Desktop = field(default_factory=Desktop)
-    refresh: Refresh | None = None
-    flips: Array = field(default_factory=lambda: np.zeros(0))
-    light_delays: Array = field(default_factory=lambda: np.zeros(0))
-    light_delay_s: float | None = None
+_TONES = 3
+_TONE_HZ = 1000
+_TONE_S = 0.15
 
 
 def card_check(errors: CardErrors) -> Check:
@@ -88,6 +52,7 @@ def check_rig(monitor: Monitor, folder: Path, window: OpenWindow) -> Findings:
     for name, settings in (monitor.devices or {}).items():
         sources = {file: read_source(folder, file) for file in filter(None, [file_of(name)])}
         devices.add(name, sources, settings, {})
+    devices = devices.with_sound(monitor)
     with closing(window(monitor.screen)) as display:
         screen, curve = monitor.geometry(display.size_px), monitor.curve()
         problems, grey = display.prepare(screen, curve), Scene((curve.black + curve.white) / 2)
@@ -96,7 +61,8 @@ def check_rig(monitor: Monitor, folder: Path, window: OpenWindow) -> Findings:
         found.checks += _display_checks(display, monitor, found, problems)
         paced = refresh if refresh.synchronised else Refresh(monitor.refresh_rate_hz, False)
         with closing(Apparatus(display, paced)) as apparatus:
-            apparatus.connect(devices.usable, Bench(display.now, screen, curve, display.window))
+            bench = Bench(display.now, screen, curve, display.window, grey.background, say=say)
+            apparatus.connect(devices.usable, bench)
             found.flips = _heaviest(
                 apparatus, Canvas(screen, curve, grey.background, paced.rate_hz)
             )
@@ -105,16 +71,20 @@ def check_rig(monitor: Monitor, folder: Path, window: OpenWindow) -> Findings:
                 "Press a key, and each button of any box."
             )
             keys = Counter(_listen(apparatus, grey.plus(asked), _LISTEN_S))
-            flashes = [
-                (apparatus.flip(grey, marker=1), _listen(apparatus, grey, _FLASH_S))[0]
-                for _ in range(_FLASHES * bool(apparatus.devices))
-            ]
+            flashes = []
+            for _ in range(FLASHES if apparatus.devices.keys() - {SOUND} else 0):
+                flashes.append(apparatus.flip(grey, marker=1))
+                _listen(apparatus, grey, FLASH_S)
+            tones = _play_tones(apparatus, grey)
             events = apparatus.events()
             keys -= Counter(event.value for event in events if event.name == "button")
             found.checks.append(_keyboard_check(list(keys), problems, display.notes()))
-            found.checks += _device_checks(apparatus, devices, events)
-            if getattr(apparatus.devices.get("photodiode"), "port", None):
-                found.checks.append(_light_check(found, flashes, events))
+            found.checks += device_checks(apparatus, devices, monitor, events)
+            if tones and SOUND in apparatus.devices:
+                found.checks.append(tone_check(tones, events))
+            photodiode = apparatus.devices.get("photodiode")
+            if isinstance(photodiode, Photodiode) and photodiode.port:
+                found.checks.append(light_check(found, flashes, events, photodiode.cautions()))
     return found
 
 
@@ -141,11 +111,11 @@ def _display_checks(
         f"{refresh.rate_hz:.3f} Hz, {kind}",
         about(timing, "vertical sync", "refresh rate"),
     )
-    if refresh.synchronised and not refresh.variable:
+    if unknown := why_queue_is_unknown(refresh, desktop):
+        yield Check("Queue", unknown, None)
+    else:
         queue = f"{counted(refresh.queued, 'frame')}, which sessions correct for"
         yield Check("Queue", queue if refresh.queued else "none", about(timing, "queues"))
-    else:
-        yield Check("Queue", "it cannot be measured without a fixed beat", None)
     yield card_check(display.card)
     changed = "; ".join(monitor.desktop_problems(desktop))
     if not desktop.colour_state:
@@ -219,48 +189,23 @@ def _listen(apparatus: Apparatus, scene: Scene, seconds: float) -> list[str]:
     return keys
 
 
+def _play_tones(apparatus: Apparatus, scene: Scene) -> list[float]:
+    """Schedule each with no more warning than a session gives. Give the times asked for."""
+    sound = apparatus.devices.get(SOUND)
+    if not isinstance(sound, Sound):
+        return []
+    apparatus.use(SOUND, partial(sound.load, dict.fromkeys(range(_TONES), (_TONE_HZ, _TONE_S))))
+    times = []
+    for key in range(_TONES):
+        times.append(apparatus.display.now() + sound.lead_s)
+        apparatus.use(SOUND, partial(sound.schedule, key, times[-1]))
+        _listen(apparatus, scene, sound.lead_s + 2 * _TONE_S)
+    return times
+
+
 def _keyboard_check(keys: list[str], prepared: list[str], notes: list[str]) -> Check:
     problem = "; ".join(one for one in (*prepared, *notes) if "keyboard" in one)
     if not keys:
         return Check("Keyboard", "no key was pressed", problem or None)
     heard = f"heard {', '.join(keys)}"
     return Check("Keyboard", heard if problem else f"time-stamped by its driver; {heard}", problem)
-
-
-def _device_checks(apparatus: Apparatus, devices: Devices, events: list[Event]) -> Iterator[Check]:
-    yield from (Check("Device", "not set up", problem) for problem in devices.problems)
-    for name in devices.usable:
-        own = Counter(
-            f"{event.name} {event.value}" if event.name == "button" else event.name
-            for event in events
-            if event.source == name and not event.spoils
-        )
-        found = "; ".join(f"{count} × {kind}" for kind, count in own.items()) or "no events"
-        failure = apparatus.failed.get(name, "")
-        yield Check(f"Device {name}", "failed" if failure else f"opened; {found}", failure)
-
-
-def _light_check(found: Findings, flashes: list[float], events: list[Event]) -> Check:
-    lights = np.array([event.time for event in events if event.name == "light"])
-    after = (
-        lights[(lights > flash - _FLASH_S / 8) & (lights < flash + _FLASH_S / 2)] - flash
-        for flash in flashes
-    )
-    found.light_delays = delays = np.array([own[0] for own in after if len(own)])
-    if len(delays) < 0.9 * len(flashes):
-        problem = "put the photodiode on the patch, and check its threshold"
-        if len(lights) >= 0.9 * len(flashes):
-            problem = _OUT_OF_STEP
-        return Check("Flip to light", f"{len(delays)} of {len(flashes)} flashes were seen", problem)
-    low, median, high = np.quantile(delays, [0.1, 0.5, 0.9])
-    words = f"{1000 * median:.1f} ms (80% from {1000 * low:.1f} to {1000 * high:.1f})"
-    if median < -_MOST_JITTER_S:
-        return Check("Flip to light", words, _OUT_OF_STEP)
-    if high - low > _MOST_JITTER_S:
-        return Check(
-            "Flip to light",
-            words,
-            "it varies; turn off the monitor's image processing and any compositor",
-        )
-    found.light_delay_s = round(float(median), 5)
-    return Check("Flip to light", words)

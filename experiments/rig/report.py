@@ -9,7 +9,7 @@ import numpy as np
 from experiments.reports.panels import Panel, Series
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed
-from experiments.rig.checks import Check, Findings
+from experiments.rig.findings import Check, Findings
 
 
 def rig_report(found: Findings, monitor: str) -> tuple[Report, Fields]:

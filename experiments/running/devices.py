@@ -1,6 +1,7 @@
 """Makes a study's devices, from its config and the rig's monitor file together."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pydantic import JsonValue, ValidationError
@@ -10,15 +11,26 @@ from experiments.config.lab_files import Sources, file_of, find_class
 from experiments.errors import choose_from
 from experiments.monitors.monitor import Monitor
 from experiments.trials.task import Experiment
+from experiments.trials.trial import Trial
 from stimuli.devices import BUILT_IN, Device
+from stimuli.devices.triggers import Triggers
+
+SOUND = "sound"
 
 
 @dataclass
 class Devices:
-    """Those that are set up well enough to be opened, by name, and the problems with the rest."""
+    """Those that are set up well enough to be opened, by name, and the problems with the rest.
+
+    Attributes:
+        usable: By name.
+        problems: Each bars a real session.
+        stand_ins: Those of the problems that are of a usable device with a stand-in.
+    """
 
     usable: dict[str, Device] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    stand_ins: list[str] = field(default_factory=list)
 
     def add(
         self,
@@ -61,8 +73,39 @@ class Devices:
             self.problems.append(
                 f"device {name} is not set up under `devices` in {place}: {'; '.join(problems)}"
             )
-        else:
-            self.usable[name] = device
+            return
+        self.usable[name] = device
+        if stand_in := device.stand_in():
+            self.stand_ins.append(f"device {name} is not the real one: {stand_in}")
+            self.problems.append(self.stand_ins[-1])
+
+    def with_sound(self, monitor: Monitor) -> "Devices":
+        """Give these with the rig's sound output, which a config need not name."""
+        devices = Devices(dict(self.usable), list(self.problems), list(self.stand_ins))
+        if SOUND not in devices.usable:
+            devices.add(SOUND, {}, (monitor.devices or {}).get(SOUND, {}), {})
+        return devices
+
+    def marker_problems(self, trials: Iterable[Trial], refresh_hz: float) -> list[str]:
+        """List why the markers of these trials would not each get a trigger of their own."""
+        triggers = [device for device in self.usable.values() if isinstance(device, Triggers)]
+        if not triggers:
+            return []
+        refreshes = min(_least_between_markers(trial, refresh_hz) for trial in trials)
+        found = (device.spacing_problem(refreshes / refresh_hz) for device in triggers)
+        return [problem for problem in found if problem]
+
+
+def _least_between_markers(trial: Trial, refresh_hz: float) -> float:
+    """In refreshes. A phase that only an answer ends counts as long."""
+    least = since_marker = math.inf
+    for phase in trial.phases:
+        refreshes = phase.refreshes(refresh_hz)
+        if phase.marker and refreshes != 0:
+            least = min(least, since_marker)
+            since_marker = 0
+        since_marker += math.inf if refreshes is None else refreshes
+    return least
 
 
 def study_devices(study: Experiment, monitor: Monitor) -> Devices:

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, repeat
 
-from engine.arrays import Array, stream
+from engine.arrays import stream
 from experiments.running.appearance import Appearance
 from experiments.trials.trial import Phase
-from stimuli.devices.speaker import tone
 from stimuli.display.scene import Item, Scene
 from stimuli.library import Canvas, Stimulus
 from stimuli.library.stimulus import Frames
@@ -33,7 +32,6 @@ class PreparedPhase:
     runs: list[Run]
     background: float
     overlay: tuple[Item, ...]
-    sound: Array | None
 
     def next_scene(self) -> Scene:
         """Give the scene of the next refresh."""
@@ -74,11 +72,7 @@ def prepare(
     prepared = []
     for phase, own in zip(phases, runs, strict=True):
         refreshes, background = phase.refreshes(refresh_hz), appearance.blank.background
-        sounds = canvas and phase.tone_hz and refreshes
-        sound = tone(phase.tone_hz, (refreshes or 0) / refresh_hz) if sounds else None
-        prepared.append(
-            PreparedPhase(phase, refreshes, own, background, appearance.overlay(phase), sound)
-        )
+        prepared.append(PreparedPhase(phase, refreshes, own, background, appearance.overlay(phase)))
     first = [item for one in prepared for item in one.overlay]
     distinct = {id(run): run for own in runs for run in own}
     for number, run in enumerate(distinct.values() if canvas else ()):

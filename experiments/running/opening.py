@@ -1,21 +1,21 @@
-"""Opens a sitting's window and sound output, and measures them."""
+"""Opens a sitting's window and devices, and measures them."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from experiments.errors import UserError
 from experiments.running.appearance import Appearance
+from experiments.running.devices import SOUND
 from experiments.running.preflight import Preflight, measured_problems
 from experiments.running.screens import Rig
-from experiments.storage.headers import DisplayHeader, Kind
+from experiments.storage.headers import DisplayHeader, Kind, SoundHeader
 from experiments.terminal import say
 from stimuli.apparatus import Apparatus
-from stimuli.devices import Bench
-from stimuli.devices.speaker import Speaker
+from stimuli.devices import Bench, Sound
 from stimuli.display.base import Display, VirtualDisplay
 from stimuli.display.timing import Refresh, measure_refresh
-from stimuli.errors import DisplayError
 
 OpenWindow = Callable[[int], Display]  # given the screen's number
 _NOTICES = {
@@ -33,12 +33,31 @@ class Opened:
     appearance: Appearance
     problems: list[str]
 
+    @property
+    def sound(self) -> SoundHeader | None:
+        """The sound output, if one is open."""
+        sound = self.rig.apparatus.devices.get(SOUND)
+        if not isinstance(sound, Sound):
+            return None
+        return SoundHeader(output=sound.name, rate_hz=sound.rate_hz, latency_s=sound.latency_s)
+
 
 @contextmanager
 def open_rig(
-    preflight: Preflight, kind: Kind, window: OpenWindow | None, first_sitting: DisplayHeader | None
+    preflight: Preflight,
+    kind: Kind,
+    window: OpenWindow | None,
+    first_sitting: DisplayHeader | None,
+    files: Path | None = None,
 ) -> Iterator[Opened]:
     """Open all that a session needs; with no `window`, a display that has only a clock.
+
+    Args:
+        preflight: The session's.
+        kind: Only a real session is refused for a problem.
+        window: Opens the window.
+        first_sitting: The display on which the session began, if it has.
+        files: The folder and the start of the name for devices' own files.
 
     Raises:
         UserError: If a real session could not be shown truly. If that is known before a window
@@ -56,15 +75,14 @@ def open_rig(
         )
         return
     preflight.screens(appearance, appearance.canvas(monitor.refresh_rate_hz))  # tries every part
+    devices = preflight.devices.with_sound(monitor) if preflight.has_tones else preflight.devices
+    problems = [
+        problem for problem in devices.problems if problem not in preflight.devices.problems
+    ]
+    problems += devices.marker_problems(preflight.trials, monitor.refresh_rate_hz)
     if strict:
-        _refuse(preflight.problems(appearance, monitor.refresh_rate_hz))
+        _refuse([*preflight.problems(appearance, monitor.refresh_rate_hz), *problems])
     with ExitStack() as stack:
-        problems, speaker = [], None
-        if preflight.has_tones:
-            try:
-                speaker = stack.enter_context(closing(Speaker()))
-            except DisplayError as error:
-                problems.append(str(error))
         display = stack.enter_context(closing(window(monitor.screen)))
         appearance = preflight.appearance(display.size_px, _NOTICES[kind])
         problems += display.prepare(appearance.screen, appearance.curve)
@@ -81,10 +99,18 @@ def open_rig(
         if strict:
             _refuse(problems)
         apparatus = stack.enter_context(closing(Apparatus(display, refresh)))
-        bench = Bench(display.now, appearance.screen, appearance.curve, display.window)
-        if preflight.devices.usable:
-            say(f"Opening {', '.join(preflight.devices.usable)}.")
-        apparatus.connect(preflight.devices.usable, bench)
+        bench = Bench(
+            display.now,
+            appearance.screen,
+            appearance.curve,
+            display.window,
+            appearance.blank.background,
+            files,
+            say,
+        )
+        if devices.usable:
+            say(f"Opening {', '.join(devices.usable)}.")
+        apparatus.connect(devices.usable, bench)
         apparatus.calibrate(apparatus.devices if kind != "simulated" else ())
         problems += [f"device {name} did not open: {why}" for name, why in apparatus.failed.items()]
         apparatus.failed.clear()  # a pilot goes on without them
@@ -92,12 +118,14 @@ def open_rig(
             _refuse(problems)
         elif problems:
             say("\n- ".join([f"This {kind} run goes on although:", *problems]))
+        for caution in apparatus.cautions():
+            say(f"Take care: {caution}.")
         if refresh.queued:
             say(
                 f"The graphics driver queues {refresh.queued} frames; all times are corrected for "
                 "that."
             )
-        rig = Rig(apparatus, speaker, desktop, strict=strict, simulated=kind == "simulated")
+        rig = Rig(apparatus, desktop, strict=strict, simulated=kind == "simulated")
         yield Opened(rig, appearance, problems)
 
 

@@ -2,16 +2,17 @@
 
 import gc
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 
 from engine.arrays import Array
-from experiments.running.answers import TrialLog, event_cells
+from experiments.running.answers import Answered, TrialLog, event_cells
 from experiments.running.appearance import Appearance
 from experiments.running.frames import PreparedPhase, prepare
 from experiments.running.screens import NOTICE_S, SIMULATED_WAIT_S, Rig, Screens
+from experiments.running.tones import Tones
 from experiments.storage.headers import Value
 from experiments.terminal import say
 from experiments.trials.trial import Answers, Phase, Question, Trial
@@ -46,15 +47,22 @@ class Presenter:
         # The adaptors last shown, and how many interruptions had come before them.
         self._adapted_to: tuple[list[Sequence[Stimulus]], int] = [], -1
         self._adapted_at = -math.inf
+        self._last_answer: Answered | None = None
         self.screens = Screens(rig, appearance)
 
     def trial(
-        self, trial: Trial, seed: int, simulated: Answers | None
+        self, number: int, trial: Trial, seed: int, simulated: Answers | None
     ) -> tuple[dict[str, Value], Array]:
         """Play a trial, and tell the subject if it ended with no answer.
 
         Its interval runs from when the screen last went back to fixation. Saving and choosing thus
         happen inside it, and its length gives nothing away.
+
+        Args:
+            number: Of its row in the record.
+            trial: What to show and ask.
+            seed: For its stimuli.
+            simulated: A simulated observer's answers; None for a person.
 
         Returns:
             The trial's cells in the table, and the flip times of its stimuli.
@@ -62,7 +70,7 @@ class Presenter:
         screens, text = self.screens, self.appearance.config.text
         if trial.introduction:
             screens.message(self.appearance.page(trial.introduction))
-        log = TrialLog(trial.questions, simulated)
+        log = TrialLog(trial.questions, simulated, self._last_answer)
         while True:  # a pause while it waits to begin can undo the subject's adaptation
             log.adapted = self._is_adapted(trial)
             phases = trial.phases if log.adapted else trial.with_long_adaptors().phases
@@ -73,7 +81,9 @@ class Presenter:
             if log.adapted == self._is_adapted(trial):
                 break
         self._adapted_to = trial.adaptors, screens.interruptions
+        self._apparatus.begin_trial(number)
         self._play(prepared, _markers(phases), _LEAD_IN + self._refresh.queued, log)
+        self._last_answer = log.previous
         if log.abandoned == "interrupted":
             screens.confirm_stop()
             screens.hold(self.appearance.fixation, NOTICE_S)
@@ -128,6 +138,7 @@ class Presenter:
         self._display.load(first)
         if screens.scene is not fixation:
             screens.show(fixation)
+        lead_in = max(lead_in, Tones(self._apparatus, prepared).lead_in)
         # Half a refresh early, so that the first phase starts on the refresh nearest its time.
         screens.wait(screens.since + delay_s - (lead_in + 0.5) / self._rate_hz)
         return prepared
@@ -136,16 +147,19 @@ class Presenter:
         self, prepared: Sequence[PreparedPhase], markers: Sequence[int], lead_in: int, log: TrialLog
     ) -> None:
         fixation, phases = self.appearance.fixation, [one.phase for one in prepared]
+        tones = Tones(self._apparatus, prepared)
+        tones.load()
         with no_garbage_collection():
             self._due = self._display.now() + 0.5 / self._rate_hz
-            for _ in range(lead_in):
-                self._paced_flip(fixation)
+            for left in range(max(lead_in, tones.lead_in), 0, -1):
+                tones.expect(0, self._paced_flip(fixation) + left / self._rate_hz)
                 self._fetch()  # stamps a click before the onset
             for place, one in enumerate(prepared):
                 adapting = one.phase.first_seconds is not None
                 log.guarded = not adapting and any(phase.show for phase in phases[place:])
-                self._phase(one, markers[place], log)
+                self._phase(one, markers[place], tones, log)
                 if log.abandoned or not self._goes_on(one.phase, phases[place + 1 :], log):
+                    tones.cancel_from(place + 1)
                     break
             log.flips.append(self._paced_flip(fixation))
             for _ in range(self._refresh.queued):  # until that last flip is on the screen
@@ -154,9 +168,10 @@ class Presenter:
         self._poll(log)
         log.settle(len(phases))
 
-    def _phase(self, prepared: PreparedPhase, marker: int, log: TrialLog) -> None:
+    def _phase(self, prepared: PreparedPhase, marker: int, tones: Tones, log: TrialLog) -> None:
         """The frame loop."""
-        phase, speaker = prepared.phase, self._rig.speaker if prepared.sound is not None else None
+        phase = prepared.phase
+        place = len(log.starts)
         question, until = phase.until or phase.listen, phase.until
         if prepared.refreshes == 0 or (until and until.name in log.answers):
             log.starts.append(None)
@@ -165,18 +180,18 @@ class Presenter:
             log.abandoned = "early"
             return
         log.starts.append(len(log.flips))
-        if speaker and prepared.sound is not None:
-            speaker.load(prepared.sound)
         for refresh in range(prepared.refreshes) if prepared.refreshes else count():
             scene = prepared.next_scene()
             if refresh:
                 log.flips.append(self._paced_flip(scene))
             else:
-                log.flips.append(
-                    began := self._paced_flip(scene, marker, speaker.play if speaker else None)
-                )
+                log.flips.append(began := self._paced_flip(scene, marker))
+                tones.expect(place, began)  # if an answer began the phase, there was no warning
                 if question:
                     self._open(question, bool(until), log)
+            if prepared.refreshes and not until:
+                left = prepared.refreshes - refresh
+                tones.expect(place + 1, log.flips[-1] + left / self._rate_hz)
             if until and not phase.show:
                 self._await_answer(until, scene, prepared.refreshes, log)
                 break
@@ -251,13 +266,11 @@ class Presenter:
             else:
                 log.abandoned = "interrupted"
 
-    def _paced_flip(
-        self, scene: Scene, marker: int = 0, action: Callable[[], None] | None = None
-    ) -> float:
+    def _paced_flip(self, scene: Scene, marker: int = 0) -> float:
         if not self._refresh.synchronised:
             self._display.sleep(self._due)
             self._due += 1 / self._rate_hz
-        return self.screens.show(scene, marker, action)
+        return self.screens.show(scene, marker)
 
     def _fetch(self) -> None:
         self.screens.pending += self._apparatus.presses(-math.inf)

@@ -23,6 +23,7 @@ from experiments.storage.writer import Writer
 from experiments.terminal import say
 from experiments.trials.task import Experiment
 from experiments.trials.trial import Trial
+from stimuli.display.timing import why_queue_is_unknown
 from stimuli.errors import WindowClosedError
 from stimuli.screens import open_window
 
@@ -90,12 +91,14 @@ def _go_on(
         f"Subject {request.subject}, session {attendance.label}: {state} ({request.kind} data set)."
     )
     first = record.sittings[0].display if record.sittings else None
-    with open_rig(preflight, request.kind, window, first) as opened:
+    files = record.path.with_name(f"{record.path.stem}_sitting-{len(record.sittings) + 1}")
+    with open_rig(preflight, request.kind, window, first, files) as opened:
         sitting = _sitting_header(attendance, preflight, opened)
         if first and (changes := display_changes(record.sittings[-1], sitting)):
             say(f"Take care: the display has changed within this session: {'; '.join(changes)}.")
         writer.begin_sitting(sitting)
         presenter = Presenter(opened.rig, opened.appearance, attendance.session_time())
+        presenter.screens.await_calibration()
         view = LiveView(preflight.study, attendance.label, schedule, record.rows, request.blind)
         check = _trial_check(preflight, opened)
         trials = Sitting(attendance.plan, schedule, presenter, writer, record, check)
@@ -119,12 +122,13 @@ def _trial_check(preflight: Preflight, opened: Opened) -> TrialCheck:
 
 
 def _columns(preflight: Preflight) -> dict[str, Column]:
-    return preflight.schedule.columns | (DEVICE_COLUMNS if preflight.study.config.devices else {})
+    has_events = preflight.study.config.devices or preflight.has_tones
+    return preflight.schedule.columns | (DEVICE_COLUMNS if has_events else {})
 
 
 def _sitting_header(attendance: Attendance, preflight: Preflight, opened: Opened) -> SittingHeader:
     screen, refresh = opened.appearance.screen, opened.rig.apparatus.refresh
-    measured = opened.rig.draws and refresh.synchronised and not refresh.variable
+    measured = opened.rig.draws and not why_queue_is_unknown(refresh, opened.rig.desktop)
     display = DisplayHeader(
         monitor=MonitorFile.model_validate(preflight.monitor.model_dump(mode="json")),
         resolution_px=screen.size_px,
@@ -132,6 +136,7 @@ def _sitting_header(attendance: Attendance, preflight: Preflight, opened: Opened
         refresh_hz=refresh.rate_hz,
         queued_frames=refresh.queued if measured else None,
         queue="corrected" if refresh.queued else "none" if measured else "not measured",
+        compositor=opened.rig.desktop.compositor,
         renderer=opened.rig.desktop.renderer,
         colour_state=opened.rig.desktop.colour_state,
     )
@@ -140,5 +145,7 @@ def _sitting_header(attendance: Attendance, preflight: Preflight, opened: Opened
         _columns(preflight),
         opened.problems,
         display=display,
+        cautions=opened.rig.apparatus.cautions(),
+        sound=opened.sound,
         paced_by=paced_by if opened.rig.draws else "simulation",
     )

@@ -10,7 +10,6 @@ from experiments.running.appearance import Appearance
 from experiments.terminal import say
 from stimuli.apparatus import Apparatus
 from stimuli.devices import Device
-from stimuli.devices.speaker import Speaker
 from stimuli.display.base import Desktop, Fault, Press
 from stimuli.display.scene import Scene
 
@@ -29,7 +28,6 @@ class Rig:
     """What a sitting runs on.
 
     Attributes:
-        speaker: None if no tone is to sound.
         desktop: As it was when the sitting began.
         draws: False if no one is watching, so that stimuli need not be worked out.
         strict: Whether a dropped frame makes a trial invalid.
@@ -37,7 +35,6 @@ class Rig:
     """
 
     apparatus: Apparatus
-    speaker: Speaker | None = None
     desktop: Desktop = field(default_factory=Desktop)
     draws: bool = True
     strict: bool = True
@@ -61,11 +58,9 @@ class Screens:
         self.interruptions = 0
         self.show(appearance.blank)
 
-    def show(
-        self, scene: Scene, marker: int = 0, action: Callable[[], None] | None = None
-    ) -> float:
+    def show(self, scene: Scene, marker: int = 0) -> float:
         """Flip, as `Apparatus.flip` does."""
-        self.scene, self.since = scene, self._apparatus.flip(scene, marker, action)
+        self.scene, self.since = scene, self._apparatus.flip(scene, marker)
         return self.since
 
     def hold(self, scene: Scene, seconds: float) -> None:
@@ -100,9 +95,14 @@ class Screens:
         )
         page = scene or appearance.page(appearance.config.text.paused)
         asked = self._until_key(page, [go_on, *[again] * bool(offer)]) != go_on
-        apparatus.calibrate(
-            [*(name for name in own if asked and name in apparatus.devices), *apparatus.reconnect()]
-        )
+        wanted = [name for name in own if asked or name in apparatus.uncalibrated]
+        still_open = [name for name in wanted if name in apparatus.devices]
+        apparatus.calibrate([*still_open, *apparatus.reconnect()])
+
+    def await_calibration(self) -> None:
+        """Pause until every device has a calibration that can be used."""
+        while cause := self._bad_calibration():
+            self.pause(cause)
 
     def await_readiness(self) -> None:
         """Go on only once a trial could be shown truly, and every device is ready for it."""
@@ -168,11 +168,19 @@ class Screens:
         self.show(self.appearance.fixation)
         return next(key for key in keys if not press or _is_among(press, [key]))
 
+    def _bad_calibration(self) -> str | None:
+        if not self._apparatus.uncalibrated:
+            return None
+        name, result = next(iter(self._apparatus.uncalibrated.items()))
+        return f"The calibration of {name} cannot be used: {result}. Going on runs it again"
+
     def _hindrance(self) -> str | None:
         display, began = self._apparatus.display, self._rig.desktop.colour_state
         if failed := self._apparatus.failed:
             causes = "; ".join(f"{name} failed ({why})" for name, why in failed.items())
             return f"Device {causes}. Nothing is lost: mend it, and it is opened again"
+        if cause := self._bad_calibration():
+            return cause
         if not display.focused:
             return "The window has lost the keyboard's focus: click in it"
         if self._rig.strict and began and self._now() > self._colour_checked + _COLOUR_CHECK_S:

@@ -103,7 +103,7 @@ class Sitting:
                 header.observer, trial, self._plan.context, stream(seed), considered
             )
         problems = self._check(trial)
-        cells, flip_times = self._presenter.trial(trial, seed, simulated)
+        cells, flip_times = self._presenter.trial(self._number, trial, seed, simulated)
         if problems:
             say(f"Trial {self._number} is not valid: {problems[0]}.")
             cells |= {"valid": 0, "invalid_reason": "unshowable"}

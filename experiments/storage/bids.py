@@ -7,19 +7,15 @@ from importlib.metadata import version
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.dataset import DataSet
-from experiments.storage.events import json_text, read_sidecar, set_orphans_aside, write_events
-from experiments.storage.headers import column
-from experiments.storage.participants import Participants
+from experiments.storage.events import json_text, set_orphans_aside, write_events
+from experiments.storage.gaze import set_orphaned_gaze_aside, write_gaze
+from experiments.storage.roster import update_participants
 from experiments.terminal import say
 
 _ABOUT = {
     "real": "Behavioural data",
     "pilot": "Pilot data, from a display that may not have been calibrated or synchronised,",
     "simulated": "Simulated data, with no person as a subject,",
-}
-_PARTICIPANTS = {
-    "session_order": column("The order of sessions that the subject was given"),
-    "withdrawn": column("1 if the subject withdrew, and is left out of analyses"),
 }
 
 
@@ -30,11 +26,13 @@ def update_tables(data_set: DataSet) -> None:
         for source in data_set.record_paths(subject):
             with _noting(problems):
                 write_events(data_set, source)
+                write_gaze(data_set, source)
     with _noting(problems):
         set_orphans_aside(data_set)
+        set_orphaned_gaze_aside(data_set)
     if subjects := [s for s in data_set.subjects() if (data_set.root / f"sub-{s}").is_dir()]:
         with _noting(problems), data_set.editing():
-            _write_participants(data_set, subjects)
+            update_participants(data_set, subjects)
         with _noting(problems):
             _write_top_files(data_set)
     for problem in problems:
@@ -55,40 +53,11 @@ def _noting(problems: list[str]) -> Iterator[None]:
         )
 
 
-def _write_participants(data_set: DataSet, subjects: list[str]) -> None:
-    try:
-        table = Participants.read(data_set.root)
-    except UserError as error:
-        raise UserError(f"{error}. Until then it is left as it is") from None
-    for subject in subjects:
-        if enrolment := data_set.enrolment(subject):
-            table.fill(
-                subject, {**enrolment.participant, "session_order": ",".join(enrolment.order)}
-            )
-            table.fill(subject, {"group": enrolment.group} if enrolment.group else {})
-        if table.cells(subject).get("withdrawn", "0") in ("0", "1"):  # or the lab wrote it
-            table.put(subject, {"withdrawn": str(int(data_set.withdrawn(subject)))})
-    table.save()
-    _describe_participants(data_set)
-
-
-def _describe_participants(data_set: DataSet) -> None:
-    """Adds to participants.json only the columns that it lacks."""
-    path, columns = data_set.root / "participants.json", dict(_PARTICIPANTS)
-    for name, entry in data_set.config.participants.items():
-        columns[name] = column(entry.question or name, entry.unit, **{c: c for c in entry.choices})
-    if groups := data_set.config.groups:
-        columns["group"] = column("The group that the subject was put in", **{g: g for g in groups})
-    described = read_sidecar(path)
-    if columns.keys() - described.keys():
-        write_whole(path, json_text(columns | described))
-
-
 def _write_top_files(data_set: DataSet) -> None:
     """Only once, since a lab adds its authors, licence and notes to these."""
     description = {
         "Name": data_set.root.name,
-        "BIDSVersion": "1.10.0",
+        "BIDSVersion": "1.11.0",
         "DatasetType": "raw",
         "GeneratedBy": [{"Name": "psilab", "Version": version("psilab")}],
     }

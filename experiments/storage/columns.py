@@ -38,6 +38,7 @@ LAST_COLUMNS = {
         fixation="The subject broke fixation, or another device spoilt the trial",
         focus="The window lost the keyboard's focus",
         device="A device failed",
+        unshowable="The display could not show the stimulus as stated",
     ),
     "analysed": column("1 if analyses use the row"),
 }

@@ -105,8 +105,17 @@ class DisplayHeader(_Stored):
     refresh_hz: float
     queued_frames: int | None = None  # by the driver; None if that was not measured
     queue: Literal["none", "corrected", "not measured"] = "not measured"
+    compositor: str = ""  # which may hide a queue
     renderer: str = ""
     colour_state: str | None = None
+
+
+class SoundHeader(_Stored):
+    """The sound output of a sitting, as its driver describes it."""
+
+    output: str
+    rate_hz: float
+    latency_s: float
 
 
 class SittingHeader(_Stored):
@@ -116,6 +125,8 @@ class SittingHeader(_Stored):
     display: DisplayHeader | None = None
     paced_by: Literal["vertical sync", "clock", "simulation", "script"]
     problems_accepted: list[str]
+    cautions: list[str] = Field(default_factory=list)  # what may make its times less exact
+    sound: SoundHeader | None = None
     software: dict[str, str]
     added_columns: dict[str, Column] = Field(default_factory=dict)  # newer than the session
 

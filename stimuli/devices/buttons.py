@@ -1,53 +1,101 @@
-"""A button box that sends a byte for each press."""
+"""A button box on a serial port."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from pydantic import Field
 from typing_extensions import override
 
-from stimuli.devices.device import Bench, Event
+from stimuli.devices.device import Bench, Event, Outcome
 from stimuli.devices.keys import KEY_NAMES
-from stimuli.devices.ports import Listener, SerialDevice
+from stimuli.devices.ports import SerialDevice, read_bytes
+from stimuli.devices.reader import Reader
+from stimuli.devices.xid import PACKET_BYTES, XidBox, read_packet
 from stimuli.display.base import Press
+from stimuli.errors import DisplayError
 
 
 class Buttons(SerialDevice):
     """Answers could be given on a button box."""
 
+    protocol: Literal["bytes", "xid"] = "bytes"
+    """Whether the box sends one byte for each press, or is a Cedrus response pad."""
     keys: dict[str, str] = Field(default_factory=dict)
-    """The key that each button stands for, by its character or its byte, as in 0x01."""
+    """The key that each button stands for: by its character, its byte (0x01) or its XID number."""
 
     @override
     def problems(self) -> list[str]:
-        found = ["give its port and its keys"] * (not (self.port and self.keys))
-        found += [
-            f"{sent} is neither one character nor a byte such as 0x01"
-            for sent in self.keys
-            if _byte(sent) is None
-        ]
-        return found + [
-            f"there is no key {key}" for key in self.keys.values() if key not in KEY_NAMES
-        ]
+        found = []
+        if not (self.port and self.keys):
+            found.append("give its port and its keys")
+        for sent, key in self.keys.items():
+            if self._code(sent) is None and self.protocol == "xid":
+                found.append(f"{sent} is no XID button, which are 1 to 8")
+            elif self._code(sent) is None:
+                found.append(f"{sent} is neither one character nor a byte such as 0x01")
+            if key not in KEY_NAMES:
+                found.append(f"there is no key {key}")
+        return found
 
     @override
     def open(self, bench: Bench) -> None:
-        self._keys = {_byte(sent): key for sent, key in self.keys.items()}
-        self._listener = Listener(self.connect(), bench.now)
+        self._keys = {self._code(sent): key for sent, key in self.keys.items()}
+        self._reader: Reader[int] | None = None
+        self._serial = self.connect()
+        read = self._read_byte
+        if self.protocol == "xid":
+            box = XidBox(self._serial)
+            if not box.has_buttons:
+                raise DisplayError(f"the box on {self.port} is a {box.name}, with no buttons")
+            read = self._read_xid
+        self._reader = Reader(read, bench.now)
 
     @override
     def poll(self) -> Iterable[Event | Press]:
-        for time, byte in self._listener.heard():
-            yield Event(time, "button", self._keys.get(byte, f"0x{byte:02x}"))
-            if byte in self._keys:
-                yield Press(time, self._keys[byte])
+        for time, code in self._reader.heard() if self._reader else ():
+            name = str(code) if self.protocol == "xid" else f"0x{code:02x}"
+            yield Event(time, "button", self._keys.get(code, name))
+            if code in self._keys:
+                yield Press(time, self._keys[code])
+
+    @override
+    def outcome(self, events: Sequence[Event]) -> Outcome:
+        presses = Counter(event.value for event in events if event.name == "button")
+        words = [f"{count} × button {name}" for name, count in presses.items()]
+        unheard = [key for key in dict.fromkeys(self.keys.values()) if key not in presses]
+        if unheard:
+            words.append(f"no press came for {', '.join(unheard)}")
+        return Outcome(not unheard, "; ".join(words))
 
     @override
     def close(self) -> None:
-        self._listener.close()
+        if self._reader:
+            self._reader.close()
+        self._serial.close()
 
+    def _code(self, sent: str) -> int | None:
+        if self.protocol == "xid":
+            return int(sent) if re.fullmatch("[1-8]", sent) else None
+        if re.fullmatch(r"0x[0-9a-fA-F]{1,2}", sent):
+            return int(sent, 16)
+        return ord(sent) if len(sent) == 1 and sent.isascii() else None
 
-def _byte(sent: str) -> int | None:
-    if re.fullmatch(r"0x[0-9a-fA-F]{1,2}", sent):
-        return int(sent, 16)
-    return ord(sent) if len(sent) == 1 and sent.isascii() else None
+    def _read_byte(self) -> Iterable[int]:
+        sent = read_bytes(self._serial, 1)
+        if sent == b"k" and ord(sent) not in self._keys:
+            sent += read_bytes(self._serial, PACKET_BYTES - 1)
+            if read_packet(sent):  # its clock's bytes would be taken for presses
+                raise DisplayError(f"{self.port} is a Cedrus box; give it `protocol: xid`")
+        return sent
+
+    def _read_xid(self) -> Iterable[int]:
+        sent = read_bytes(self._serial, 1)
+        if not sent:
+            return ()
+        sent += read_bytes(self._serial, PACKET_BYTES - 1)
+        packet = read_packet(sent)
+        if packet is None:
+            raise DisplayError(f"{self.port} sent {sent.hex(' ')}, which is no XID packet")
+        return [packet.button] if packet.port == 0 and packet.pressed else ()

@@ -2,21 +2,35 @@
 
 import math
 import time
-from collections.abc import Iterable
-from typing import Any
+from collections import deque
+from collections.abc import Iterable, Sequence
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, NamedTuple
 
+import numpy as np
 import yaml
 from pydantic import Field, JsonValue
 from typing_extensions import override
 
-from stimuli.devices.device import Bench, Device, Event
-from stimuli.devices.hub import start_hub, stop_hub
+from stimuli.devices.device import Bench, Device, Event, Outcome
 from stimuli.devices.reader import Reader
-from stimuli.errors import DisplayError
+from stimuli.devices.tracker.calibration import judge, run_calibration
+from stimuli.devices.tracker.files import expect_file, fetch_files, missing_files, new_host_name
+from stimuli.devices.tracker.hub import Hub
+from stimuli.devices.tracker.plugins import PLUGINS, plugin_of, short_name
+from stimuli.errors import CalibrationError, DisplayError
 
-MOUSE = "eyetracker.hw.mouse.EyeTracker"
-_POLL_S = 0.005
-_ALIVE_S = 0.5  # between checks that the tracker still sends, and the longest wait for it
+_POLL_S = 0.004
+_ALIVE_S = 0.5  # the longest wait for the hub, and for a sample
+_FIRST_SAMPLE_S = 5
+
+
+class Sample(NamedTuple):
+    """Where the eye looked: in degrees from the dot, or None while the tracker had lost it."""
+
+    time: float
+    eye: str
+    place: list[float] | None
 
 
 class Gaze(Device):
@@ -31,20 +45,31 @@ class Gaze(Device):
     blink_s: float = Field(default=0.1, ge=0, le=5)
     """The eye may be lost for this long."""
     tracker: str | None = None
-    """ioHub's class, such as eyetracker.eyelink.EyeTracker; or `mouse`, to try a study out."""
+    """`eyelink`, `gazepoint`, `tobii`, or another's ioHub class; or `mouse`, in a pilot."""
     settings: dict[str, JsonValue] = Field(default_factory=dict)
-    """ioHub's settings of that class."""
+    """ioHub's settings of that tracker."""
 
     @override
     def problems(self) -> list[str]:
-        if self.tracker == "mouse" or (self.tracker or "").startswith("eyetracker."):
+        if self._kind in PLUGINS or self._kind.startswith("eyetracker."):
             return []
-        return ["give its tracker as mouse, or in full, as in eyetracker.eyelink.EyeTracker"]
+        return [
+            f"give its tracker as one of {', '.join(PLUGINS)}, or as an ioHub class in full, as in "
+            "eyetracker.eyelink.EyeTracker"
+        ]
+
+    @override
+    def stand_in(self) -> str | None:
+        if self._kind == "mouse":
+            return "the mouse stands in for the eye"
+        if _typed(self.settings).get("simulation_mode"):
+            return "`simulation_mode` has the Host PC's mouse stand in for the eye"
+        return None
 
     @override
     def describe(self) -> str:
         source = f"an eye tracker ({self.tracker})"
-        if self.tracker == "mouse":
+        if self.stand_in():
             source = "the mouse, standing in for an eye tracker"
         return (
             f"Gaze was read from {source}. Each trial waited for {self.hold_s:g} s of fixation "
@@ -55,122 +80,198 @@ class Gaze(Device):
     @override
     def open(self, bench: Bench) -> None:
         self._bench = bench
-        self._hub: Any = None
-        self._since = self._inside = math.inf  # when gaze came to the dot, and was last on it
-        self._reader: Reader[list[float] | None] | None = None
+        self._hub: Hub | None = None
+        self._reader: Reader[Sample] | None = None
+        self._working = False
+        self._events: deque[Event] = deque()
+        self._messages: deque[tuple[float, str]] = deque()
+        self._eye = ""
+        self._near_since = math.inf  # when gaze came to the dot
+        self._host_name = new_host_name()
+        self._files = bench.files if self._kind == "eyelink" else None
+        self._file_has_trials = False
+        plugin = plugin_of(self._kind)
         try:
-            self._hub = start_hub(self._hub_devices(bench))
-        except (Exception, SystemExit) as error:
-            raise DisplayError(
-                f"ioHub did not start {self.tracker} ({error}); check its plugin and cable"
-            ) from None
-        self._tracker = self._hub.getDevice("tracker")
-        if self._tracker is None:
-            raise DisplayError(f"ioHub found no {self.tracker}; check its plugin")
-        self._tracker.setConnectionState(True)
-        self._record()
+            if plugin.package:
+                version(plugin.package)
+        except PackageNotFoundError:
+            raise DisplayError(f"its plugin is missing; install {plugin.package}") from None
+        self._hub = hub = Hub(self._hub_devices())
+        try:
+            if hub.tracker is None:
+                raise DisplayError(f"ioHub could not open {self.tracker}, as it says above")
+            self._record(hub)
+        except DisplayError as error:
+            raise DisplayError(f"{error}; {plugin.remedy}") from None
 
     @override
     def calibrate(self) -> None:
-        """The tracker shows its own targets, in a window of its own."""
-        if self.tracker == "mouse" and "calibration" not in self.settings:
+        if not self._calibrates:
             return
-        from psychopy.hardware.eyetracker import EyetrackerCalibration
-        from psychopy.visual.target import TargetStim
-
-        window, outer = self._bench.window, self._bench.screen.size_px[1] / 50
-        target = TargetStim(window, radius=outer, innerRadius=outer / 4, units="pix")
-        procedure = dict(EyetrackerCalibration(window, self._tracker, target, units="pix"))
+        assert self._hub
         self._stop_reading()
-        self._hub.udp_client.sock.settimeout(None)
-        self._tracker.setRecordingState(False)
-        window.winHandle.set_visible(False)
-        try:
-            own = _typed(self.settings.get("calibration", {}))
-            result = self._tracker.runSetupProcedure(procedure | own)
-        finally:
-            window.winHandle.set_visible(True)
-            window.winHandle.activate()
-        if isinstance(result, str | None) or "ABORTED" in str(result):  # an error comes as a text
-            raise DisplayError("the tracker's calibration failed, or was broken off")
-        self._record()
+        self._working = False
+        settings = _typed(self.settings.get("calibration", {}))
+        good, words = judge(self._kind, run_calibration(self._hub, self._bench, settings))
+        self._events.append(Event(self._bench.now(), "calibration", words))
+        self._record(self._hub)
+        if not good:
+            raise CalibrationError(words)
 
     @override
     def ready(self) -> bool:
-        return self._bench.now() >= self._since + self.hold_s
+        return self._latest >= self._near_since + self.hold_s
+
+    @override
+    def on_trial(self, number: int) -> None:
+        if self._files and not self._file_has_trials:
+            expect_file(self._files, self._host_name)
+            self._events.append(Event(self._bench.now(), "tracker file", self._host_name))
+            self._file_has_trials = True
+        self._message(self._bench.now(), f"TRIALID {number}")
+
+    @override
+    def on_flip(self, time: float, marker: int) -> Iterable[Event]:
+        if marker:
+            self._message(time, f"MARKER {marker}")
+        return ()
 
     @override
     def poll(self) -> Iterable[Event]:
-        for now, place in self._reader.heard() if self._reader else ():
-            near = place is not None and math.hypot(*place) <= self.radius_deg
-            self._since = min(self._since, now) if near else math.inf
-            self._inside = now if near else self._inside
-            yield Event(now, "gaze", place, sample=True)
-            if now > self._inside + (self.grace_s if place else self.blink_s):
-                yield Event(now, "fixation break", place, spoils=True)
+        while self._events:
+            yield self._events.popleft()
+        broken = False
+        for heard_at, sample in self._reader.heard() if self._reader else ():
+            if sample.eye != self._eye:
+                self._eye = sample.eye
+                yield Event(sample.time, "eye", sample.eye)
+            yield Event(sample.time, "gaze", sample.place, sample=True)
+            if self._breaks_fixation(sample) and not broken:
+                broken = True
+                yield Event(heard_at, "fixation break", sample.place, spoils=True)
+
+    @override
+    def outcome(self, events: Sequence[Event]) -> Outcome:
+        if stand_in := self.stand_in():
+            return Outcome(False, stand_in)
+        samples = [event for event in events if event.name == "gaze"]
+        if len(samples) < 2:
+            return Outcome(False, "it gave no samples")
+        rate_hz = (len(samples) - 1) / (samples[-1].time - samples[0].time)
+        seen = sum(event.value is not None for event in samples) / len(samples)
+        return Outcome(True, f"{rate_hz:.0f} samples a second came, {seen:.0%} of them of an eye")
 
     @override
     def close(self) -> None:
         self._stop_reading()
-        if self._hub:
-            stop_hub(self._hub)
+        hub, self._hub = self._hub, None
+        try:
+            # After a failure the session must pause at once, and the file waits for the end.
+            if hub and self._files and self._working:
+                self._fetch_files(hub)
+        finally:
+            if hub:
+                hub.close()
+            for name, path in missing_files(self._files.parent).items() if self._files else ():
+                self._bench.say(
+                    f"{path.name} is still on the Host PC, as {name}. It is fetched when a sitting "
+                    "of this subject next ends with the tracker working."
+                )
 
-    def _record(self) -> None:
-        self._tracker.setRecordingState(True)
-        if not self._tracker.isConnected():
-            raise DisplayError(f"{self.tracker} does not answer; check its cable")
-        self._hub.udp_client.sock.settimeout(_ALIVE_S)  # or a hub that died would go unnoticed
-        self._checked = self._inside = self._bench.now()
-        self._since = math.inf
-        self._sample: Any = None
+    @property
+    def _kind(self) -> str:
+        return short_name(self.tracker or "")
+
+    @property
+    def _calibrates(self) -> bool:
+        return self._kind != "mouse" or "calibration" in self.settings
+
+    def _breaks_fixation(self, sample: Sample) -> bool:
+        self._latest = sample.time
+        if sample.place is not None and math.hypot(*sample.place) <= self.radius_deg:
+            self._near_since = min(self._near_since, sample.time)
+            self._last_near = sample.time
+            return False
+        self._near_since = math.inf
+        allowed_s = self.blink_s if sample.place is None else self.grace_s
+        return sample.time > self._last_near + allowed_s
+
+    def _message(self, when: float, text: str) -> None:
+        """The reader's thread sends it, since a call on the hub waits for an answer."""
+        self._messages.append((when - self._bench.now() + time.perf_counter(), text))
+
+    def _record(self, hub: Hub) -> None:
+        """A tracker may say that it is connected when it is not, so only a sample counts."""
+        hub.call("start_recording", patience_s=_FIRST_SAMPLE_S)
+        deadline = time.perf_counter() + _FIRST_SAMPLE_S
+        while not hub.call("exchange", [], patience_s=_FIRST_SAMPLE_S):
+            if time.perf_counter() > deadline:
+                raise DisplayError("the tracker gives no samples")
+            time.sleep(_POLL_S)
+        self._heard_at = time.perf_counter()
+        self._latest = self._last_near = self._bench.now()
+        self._near_since = math.inf
+        self._working = True
         self._reader = Reader(self._read, self._bench.now)
 
     def _stop_reading(self) -> None:
         if self._reader:
             self._reader.close()
 
-    def _read(self) -> list[list[float] | None]:
-        time.sleep(_POLL_S)
-        place, now = self._place(), self._bench.now()
-        if not place and not self._tracker.isConnected():
-            raise DisplayError("the tracker does not answer")
-        if now > self._checked + _ALIVE_S:  # a tracker that has hung still gives its last place
-            sample = self._tracker.getLastSample()
-            if place and isinstance(sample, list | tuple) and sample == self._sample:
-                raise DisplayError("the tracker has stopped sending samples")
-            self._checked, self._sample = now, sample
-        return [place]
+    def _exchange(self, hub: Hub) -> Any:
+        messages = [self._messages.popleft() for _ in range(len(self._messages))]
+        return hub.call("exchange", messages, patience_s=_ALIVE_S)
 
-    def _place(self) -> list[float] | None:
-        """In degrees; None while the eye is lost."""
-        pixels = self._tracker.getLastGazePosition()
-        if not isinstance(pixels, list | tuple) or not all(map(math.isfinite, pixels)):
+    def _read(self) -> list[Sample]:
+        assert self._hub
+        time.sleep(_POLL_S)
+        try:
+            arrived = self._exchange(self._hub)
+            if arrived:
+                self._heard_at = time.perf_counter()
+            elif time.perf_counter() > self._heard_at + _ALIVE_S:
+                raise DisplayError("the tracker has stopped sending samples")
+        except DisplayError:
+            self._working = False
+            raise
+        offset = self._bench.now() - time.perf_counter()
+        return [Sample(when + offset, eye, self._degrees(shares)) for when, eye, shares in arrived]
+
+    def _degrees(self, shares: list[float] | None) -> list[float] | None:
+        if shares is None:
             return None
         screen = self._bench.screen
-        scale = screen.size_px[0] / self._bench.window.clientSize[0]  # 2 on a Retina screen
-        return [round(float(v), 2) for v in screen.to_degrees([scale * v for v in pixels[:2]])]
+        degrees = screen.to_degrees(np.multiply(shares, screen.size_px))
+        return [round(float(value), 2) for value in degrees]
 
-    def _hub_devices(self, bench: Bench) -> dict[str, Any]:
-        width, height = (10 * side for side in bench.screen.size_cm)
+    def _fetch_files(self, hub: Hub) -> None:
+        assert self._files
+        try:
+            self._exchange(hub)  # the last messages
+            hub.call("close_file")
+        except DisplayError as error:
+            self._bench.say(f"Take care: the tracker's file was not closed ({error}).")
+        else:
+            fetch_files(hub, self._files.parent, self._bench.say)
+
+    def _hub_devices(self) -> dict[str, Any]:
+        screen = self._bench.screen
+        width, height = (10 * side for side in screen.size_cm)
         display = {
             "psychopy_monitor_name": "psilab-iohub",  # or it overwrites Monitor Center's "default"
             "reporting_unit_type": "pix",
             "color_space": "rgb",
-            "device_number": bench.window.screen,
+            "device_number": self._bench.window.screen,
             "physical_dimensions": {"width": width, "height": height, "unit_type": "mm"},
-            "default_eye_distance": {
-                "surface_center": 10 * bench.screen.distance_cm,
-                "unit_type": "mm",
-            },
+            "default_eye_distance": {"surface_center": 10 * screen.distance_cm, "unit_type": "mm"},
         }
-        tracker: dict[str, Any] = {"name": "tracker", "stream_events": False}
-        calibrates = self.tracker != "mouse" or "calibration" in self.settings
-        devices = {"Display": display, "Experiment": {}, "Mouse": {}}
-        devices |= {"Keyboard": {}} if calibrates else {}
-        devices[MOUSE if self.tracker == "mouse" else str(self.tracker)] = tracker | _typed(
-            self.settings
-        )
-        return devices
+        devices: dict[str, Any] = {"Display": display, "Experiment": {}, "Mouse": {}}
+        if self._calibrates:
+            devices["Keyboard"] = {}
+        tracker = _typed(self.settings) | {"name": "tracker"}
+        if self._kind == "eyelink":
+            tracker["default_native_data_file_name"] = self._host_name
+        return devices | {plugin_of(self._kind).classes[0]: tracker}
 
 
 def _typed(value: Any) -> Any:

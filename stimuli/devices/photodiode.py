@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 from typing_extensions import override
 
-from stimuli.devices.device import Bench, Event
+from stimuli.devices.device import Bench, Event, Outcome
 from stimuli.devices.ports import Listener, SerialDevice
 from stimuli.display.scene import Bitmap, Item
 
@@ -44,6 +44,13 @@ class Photodiode(SerialDevice):
     def poll(self) -> Iterable[Event]:
         heard = self._listener.heard() if self._listener else ()
         return (Event(time, "light", byte) for time, byte in heard)
+
+    @override
+    def outcome(self, events: Sequence[Event]) -> Outcome:
+        if not self.port:
+            return Outcome(False, "the patch was drawn; only the recorder can show its light")
+        lights = sum(event.name == "light" for event in events)
+        return Outcome(lights > 0, f"its box reported light {lights} times")
 
     @override
     def close(self) -> None:

@@ -27,14 +27,42 @@ class SerialDevice(Device):
         return port
 
     def connect(self) -> Any:
-        """Open the port, as pyserial's `Serial`."""
+        """Open the port, as pyserial's `Serial`, with low latency where that can be set."""
         import serial
 
         waits = {"timeout": 0.1, "write_timeout": 0.02}
         try:
-            return serial.Serial(self.port, self.baud, exclusive=True, **waits)
+            port = serial.Serial(self.port, self.baud, exclusive=True, **waits)
         except serial.SerialException as error:
             raise DisplayError(f"{self.port} is no serial port, or is not free ({error})") from None
+        try:
+            port.set_low_latency_mode(True)
+            self.low_latency = True
+        except (AttributeError, NotImplementedError, ValueError):  # Windows, macOS, the driver
+            self.low_latency = False
+        return port
+
+    @override
+    def cautions(self) -> list[str]:
+        if getattr(self, "low_latency", True):
+            return []
+        return [
+            f"low latency could not be set on {self.port}, so if it is an FTDI adapter, times may "
+            "be up to 16 ms late unless its latency timer is set to 1 ms (on Windows: Device "
+            "Manager, the port's Port Settings, Advanced)"
+        ]
+
+
+def read_bytes(port: Any, count: int) -> bytes:
+    """Read so many bytes from an open port, or those that come within a tenth of a second.
+
+    Raises:
+        DisplayError: If the port has gone.
+    """
+    try:
+        return bytes(port.read(count))
+    except OSError as error:
+        raise DisplayError(f"{port.port} seems to be unplugged: {error}") from None
 
 
 class Listener(Reader[int]):
@@ -42,16 +70,10 @@ class Listener(Reader[int]):
 
     def __init__(self, port: Any, now: Callable[[], float]) -> None:
         self._port = port
-        super().__init__(self._read, now)
+        super().__init__(lambda: read_bytes(port, 1), now)
 
     @override
     def close(self) -> None:
         """Stop, and close the port."""
         super().close()
         self._port.close()
-
-    def _read(self) -> bytes:
-        try:
-            return bytes(self._port.read(1))
-        except OSError as error:
-            raise DisplayError(f"{self._port.port} seems to be unplugged: {error}") from None

@@ -2,14 +2,18 @@
 
 import math
 import sys
-from collections.abc import Iterable
-from contextlib import closing, nullcontext
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Literal
 
 from pydantic import Field
 from typing_extensions import override
 
-from stimuli.devices.device import Bench, Event
+from stimuli.devices.device import Bench, Event, Outcome
 from stimuli.devices.ports import SerialDevice
+from stimuli.devices.xid import XidBox
 from stimuli.errors import DisplayError
 
 _ALIVE_S = 0.5  # between checks that the port is still there
@@ -18,31 +22,47 @@ _ALIVE_S = 0.5  # between checks that the port is still there
 class Triggers(SerialDevice):
     """A trigger with its marker was sent on the first flip of each marked phase."""
 
+    protocol: Literal["bytes", "xid"] = "bytes"
+    """Whether the box puts each byte on its lines, or is Cedrus's, such as a StimTracker."""
     parallel: str | None = None
     """In place of `port`, a parallel port: /dev/parport0, or such as 0x0378 on Windows."""
     pulse_s: float | None = Field(default=0.005, gt=0, le=0.1)
-    """A 0 follows after this long, or with the next refresh; null for a box that resets itself."""
+    """A 0 follows after this long, and stays for as long; null for a box that resets itself."""
 
     @override
     def problems(self) -> list[str]:
+        if bool(self.port) == bool(self.parallel):
+            return ["give either its port or parallel"]
+        if self.parallel and not self.pulse_s:
+            return ["a parallel port does not reset itself, so give it a pulse_s"]
+        if self.parallel and self.protocol == "xid":
+            return ["a Cedrus box needs its port, not parallel"]
+        return []
+
+    @override
+    def cautions(self) -> list[str]:
+        return []  # an adapter holds back only what it receives
+
+    def spacing_problem(self, shortest_s: float) -> str | None:
+        """Say why markers that come this soon after each other would not each get a pulse."""
+        if 2 * (self.pulse_s or 0) <= shortest_s:
+            return None
         return (
-            [] if bool(self.port) != bool(self.parallel) else ["give either its port or parallel"]
+            f"two markers come {1000 * shortest_s:.1f} ms apart, too soon for a trigger's pulse "
+            f"and the 0 after it; set its pulse_s to {math.floor(5000 * shortest_s) / 10_000:g} or "
+            "less, or mark fewer phases"
         )
 
     @override
     def open(self, bench: Bench) -> None:
-        self._now, self._reset_at, self._checked = bench.now, math.inf, bench.now()
-        if self.parallel:
-            from psychopy import parallel
-
-            if sys.platform == "darwin":
-                raise DisplayError("this system has no parallel port; use a serial trigger box")
-            if parallel.ParallelPort is None:
-                raise DisplayError("there is no driver for the parallel port; install InpOutx64")
-            self._write = parallel.ParallelPort(self.parallel).setData
-        else:
-            self._serial = self.connect()
-            self._write = lambda code: self._serial.write(bytes([code]))
+        self._now = bench.now
+        self._checked = bench.now()
+        self._box = ""
+        self._pulse: Future[float] | None = None
+        self._closing = ExitStack()
+        self._write = self._open_parallel() if self.parallel else self._open_serial()
+        # The frame loop comes by only once a refresh, which is too seldom to end a pulse.
+        self._ender = self._closing.enter_context(ThreadPoolExecutor(1))
         if self.pulse_s:
             self._write(0)
 
@@ -50,29 +70,71 @@ class Triggers(SerialDevice):
     def on_flip(self, time: float, marker: int) -> Iterable[Event]:
         if not marker:
             return ()
-        if self._reset_at < math.inf:  # marked phases of one frame each
-            self._reset()
+        self._await_rest()
         self._write(marker)
         sent = self._now()
-        self._reset_at = sent + (self.pulse_s or math.inf)
+        if self.pulse_s:
+            self._pulse = self._ender.submit(self._end_pulse, self.pulse_s)
         return [Event(sent, "trigger", marker)]
 
     @override
     def poll(self) -> Iterable[Event]:
-        if (now := self._now()) >= self._reset_at:
-            self._reset()
-        if self.port and now > self._checked + _ALIVE_S:
-            self._checked = now
+        if self._pulse and self._pulse.done():
+            self._pulse.result()  # raises if the 0 could not be sent
+        if self.port and self._now() > self._checked + _ALIVE_S:
+            self._checked = self._now()
             self._serial.read(self._serial.in_waiting)  # raises if it was unplugged
         return ()
 
     @override
-    def close(self) -> None:
-        with closing(self._serial) if self.port else nullcontext():
-            if self._reset_at < math.inf:
-                self._reset()
-            del self._write
+    def outcome(self, events: Sequence[Event]) -> Outcome:
+        sent = sum(event.name == "trigger" for event in events)
+        return Outcome(
+            False,
+            f"{sent} triggers of code 1 were sent to {self._box or self.port or self.parallel}; "
+            "only the recorder can show that they arrive",
+        )
 
-    def _reset(self) -> None:
-        self._reset_at = math.inf
+    @override
+    def close(self) -> None:
+        self._closing.close()  # which lets the last pulse end
+        del self._write  # a parallel port is freed only by this
+
+    def _open_serial(self) -> Callable[[int], object]:
+        self._serial = self._closing.enter_context(self.connect())
+        if self.protocol == "bytes":
+            return lambda code: self._serial.write(bytes([code]))
+        box = XidBox(self._serial)
+        if not box.has_lines:
+            raise DisplayError(f"the {box.name} on {self.port} is too old to send triggers")
+        if self.pulse_s:
+            box.hold_lines()
+        self._box = f"a {box.name}, which answered"
+        return box.set_lines
+
+    def _open_parallel(self) -> Callable[[int], object]:
+        from psychopy import parallel
+
+        if sys.platform == "darwin":
+            raise DisplayError("this system has no parallel port; use a serial trigger box")
+        if parallel.ParallelPort is None:
+            raise DisplayError("there is no driver for the parallel port; install InpOutx64")
+        port = parallel.ParallelPort(self.parallel)
+        port.setData(0)
+        if port.readData() & 0xFF:  # Windows writes to any address, and an empty one reads 255
+            raise DisplayError(
+                f"there is no parallel port at {self.parallel}; on Windows, take its address from "
+                "Device Manager, under Resources"
+            )
+        return port.setData  # type: ignore[no-any-return]
+
+    def _end_pulse(self, pulse_s: float) -> float:
+        """Give the time from which the next pulse may begin."""
+        time.sleep(pulse_s)
         self._write(0)
+        return time.perf_counter() + pulse_s
+
+    def _await_rest(self) -> None:
+        """A recorder would see two equal codes with no 0 between them as one."""
+        if self._pulse and (left_s := self._pulse.result() - time.perf_counter()) > 0:
+            time.sleep(left_s)

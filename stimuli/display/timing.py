@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stimuli.display.base import Display
+from stimuli.display.base import Desktop, Display
 from stimuli.display.scene import Scene
 from stimuli.geometry import Array
 
@@ -28,6 +28,19 @@ class Refresh:
     synchronised: bool
     queued: int = 0
     variable: bool = False
+
+
+def why_queue_is_unknown(refresh: Refresh, desktop: Desktop) -> str | None:
+    """Say why a display's queue of frames cannot be measured, if it cannot."""
+    if not refresh.synchronised or refresh.variable:
+        return "it cannot be measured without a fixed beat"
+    # Flips that a compositor paces never return early, whatever it holds back.
+    if desktop.compositor and not refresh.queued:
+        return (
+            f"it cannot be measured behind {desktop.compositor}, which may hold frames back "
+            "unseen; a photodiode shows the whole delay"
+        )
+    return None
 
 
 def same_rate(first: float, second: float) -> bool:

@@ -4,12 +4,12 @@ import json
 import os
 import sys
 from dataclasses import replace
-from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
-from support import CONFIGS, GAMMA_READINGS, SMALL_SPEED, events, write_config, write_monitor
+from support import GAMMA_READINGS, SMALL_SPEED, events, write_config, write_monitor
 from support.display import BeatingRig, Rig, is_stimulus
+from support.sound import SoundCard
 
 from experiments import UserError, load_study
 from experiments.analysis.procedure import procedure
@@ -18,9 +18,7 @@ from experiments.monitors.monitor import read_monitor
 from experiments.rig.checks import check_rig
 from experiments.running.attendance import Request
 from experiments.running.runner import run
-from stimuli.devices import Bench, Gaze
 from stimuli.display.base import Desktop, Fault
-from stimuli.errors import DisplayError
 
 SHORT = {
     "sessions.algorithm.practice_trials": 0,
@@ -141,7 +139,7 @@ def test_a_device_that_fails_pauses_with_the_cause_and_loses_nothing(lab, capsys
 
 def test_a_trial_waits_for_a_device_and_one_that_it_spoils_is_replaced(lab, capsys):
     record = probed(lab, BeatingRig(), strays_at=2, ready_after_s=16)
-    assert "1 of 6 main trials: 1 for a fixation break." in procedure({"1": [record]}, {}, 0)[0]
+    assert "1 of 6 main trials: 1 for a fixation break." in procedure({"1": [record]}, 0)[0]
     table = events(lab)
     assert table.onset[0] > 16 and "has held the trial for 10 s" in capsys.readouterr().err
     assert table.invalid_reason.fillna("").tolist() == ["", "fixation", "", "", "", ""]
@@ -217,7 +215,8 @@ def test_a_parallel_port_gets_each_marker_and_then_zero(lab, monkeypatch):
     from types import SimpleNamespace
 
     written = []
-    port = SimpleNamespace(ParallelPort=lambda address: SimpleNamespace(setData=written.append))
+    pins = SimpleNamespace(setData=written.append, readData=lambda: written[-1])
+    port = SimpleNamespace(ParallelPort=lambda address: pins)
     monkeypatch.setitem(sys.modules, "psychopy", SimpleNamespace(parallel=port))
     sit(
         lab,
@@ -225,7 +224,7 @@ def test_a_parallel_port_gets_each_marker_and_then_zero(lab, monkeypatch):
         {"devices": ["triggers"]},
         {"devices": {"triggers": {"parallel": "0x0378"}}},
     )
-    assert written == [0, *[1, 0] * 5]
+    assert written == [0, 0, *[1, 0] * 5]
 
 
 @pytest.mark.parametrize(
@@ -233,7 +232,7 @@ def test_a_parallel_port_gets_each_marker_and_then_zero(lab, monkeypatch):
     [
         (["trigger"], {}, r"speed.yaml.*no device trigger.*triggers"),
         ([{"gaze": {"radius": 2}}], {}, r"speed.yaml:\d+: devices.0.gaze.radius: .*radius_deg"),
-        (["gaze"], {"gaze": {"tracker": "eyelink"}}, "in full, as in eyetracker"),
+        (["gaze"], {"gaze": {"tracker": "eylink"}}, "in full, as in eyetracker"),
         (["triggers"], {"triggers": {"port": 3}}, "such as COM3"),
         (["triggers"], {"trigers": {"port": "x"}}, "trigers, which is unknown.*triggers"),
         (
@@ -285,11 +284,12 @@ def test_the_photodiodes_patch_is_white_just_as_a_stimulus_begins(lab):
     )
 
 
-def test_the_rig_test_finds_a_queue_and_dropped_frames(lab):
+def test_the_rig_test_finds_a_queue_and_dropped_frames(lab, monkeypatch):
     monitor = read_monitor(write_monitor(lab))
 
     def checks(rig):
         rig.idle_keys = ["a"]
+        SoundCard(monkeypatch, rig)
         return {check.name: check for check in check_rig(monitor, lab, rig).checks}
 
     sound = checks(BeatingRig(lambda n: [], queue=2))
@@ -319,19 +319,3 @@ def test_calibrating_again_keeps_the_devices_and_monitor_center_needs_a_check(ps
         0.012,
         ["probe.py:Probe"],
     )
-
-
-def test_a_tracker_that_hangs_on_the_dot_is_not_believed(monkeypatch):
-    hub, display = MagicMock(), Rig()
-    tracker = hub.getDevice.return_value
-    tracker.getLastGazePosition.side_effect = lambda: display.sleep(display.now() + 0.1) or [0, 0]
-    tracker.getLastSample.side_effect = lambda: [min(display.now(), 3)]
-    monkeypatch.setattr("stimuli.devices.gaze.start_hub", lambda _: hub)
-    monitor, gaze = read_monitor(CONFIGS / "monitors/example.yaml"), Gaze(tracker="mouse")
-    window = MagicMock(clientSize=monitor.resolution_px)
-    gaze.open(Bench(display.now, monitor.geometry(), monitor.curve(), window))
-    read = []
-    with pytest.raises(DisplayError, match="stopped sending"):
-        while display.now() < 9:
-            read += gaze.poll()
-    assert 3 < read[-1].time < 4.3

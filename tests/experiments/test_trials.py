@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import TWO_INTERVALS, events, write_config, write_monitor
-from support.display import Rig, is_stimulus
+from support.display import BeatingRig, Rig, is_stimulus
+from support.sound import SoundCard
 
 from experiments import UserError, load_study
-from experiments.running import opening
 from experiments.running.attendance import Request
 from experiments.running.runner import run
 from experiments.storage.writer import Writer
@@ -216,34 +216,24 @@ def test_a_study_with_no_model_is_rehearsed_and_reported(psilab, lab):
 
 
 def test_feedback_does_not_wait_for_the_disk(lab, monkeypatch):
-    heard, fed_back = [], threading.Event()
-
-    class Loudspeaker:
-        def load(self, samples):
-            self.hz = np.abs(np.fft.rfft(samples[:, 0])).argmax() / (len(samples) / 48_000)
-
-        def play(self):
-            heard.append((rig.time, self.hz))
-            fed_back.set()
-
-        def close(self):
-            pass
+    fed_back = threading.Event()
 
     def slow(writer, trial, append=Writer.append):
         assert fed_back.wait(20)
         fed_back.clear()
         append(writer, trial)
 
-    monkeypatch.setattr(opening, "Speaker", Loudspeaker)
     monkeypatch.setattr(Writer, "append", slow)
-    rig = Rig(lambda n: [(0.8, "fj"[n % 2])])
+    rig = BeatingRig(lambda n: [(0.8, "fj"[n % 2])])
+    card = SoundCard(monkeypatch, rig)
+    card.on_play = fed_back.set
     sit(lab, rig, YES_NO, {"trial.feedback": {"when": "always", "by": "both", "delay_s": 0.3}})
-    times, pitches = np.transpose(heard)
+    times, pitches, _ = np.transpose(card.played)
     table = events(lab)
     answered = first_onset(rig) - table.onset[0] + table.onset + table.response_time
     assert (times - answered).tolist() == pytest.approx([0.3 + 1 / 60] * 4, abs=1e-4)
     assert pitches.tolist() == [300, 1000, 300, 1000]
-    assert set(times) <= set(text_times(rig, 0))
+    assert set(times.round(6)) <= set(np.round(text_times(rig, 0), 6))
 
 
 @pytest.mark.parametrize(("when", "count"), [("never", 0), ("practice", 2), ("always", 6)])

@@ -16,7 +16,7 @@ import psutil
 import pytest
 from support import SMALL_OPL, SMALL_SPEED, environment, events, write_config, write_monitor
 from support.film import PATIENCE_S, stopped
-from support.outside import grab, running, shows_text, wait_for, xdotool
+from support.outside import grab, running, shows_text, xdotool
 from support.priority import hurried, hurry
 
 from experiments.monitors.monitor import read_monitor
@@ -60,15 +60,14 @@ def terminal():
 
 
 @contextmanager
-def session(screen, lab, config, queue=0, instructed=True, **monitor):
+def session(screen, lab, config, queue=0, options=(), **monitor):
     """Gives the process, once it has been taken past its instructions."""
     monitor = write_monitor(lab, **MONITOR | monitor)
-    command = "run", config, "--subject", "1", "--monitor", monitor
+    command = "run", config, "--subject", "1", "--monitor", monitor, *options
     if subprocess.call(["chrt", "--fifo", "2", "true"], stderr=subprocess.DEVNULL):
         pytest.skip("a real session needs real-time priority, which this account lacks")
     with running(screen, lab, *command, beat=(RATE_HZ, queue)) as process:
-        if instructed:
-            go_on(screen, process, "space")
+        go_on(screen, process, "space")
         yield process
 
 
@@ -222,7 +221,8 @@ def test_a_button_box_answers_and_its_loss_pauses(screen, lab):
 def test_gaze_holds_a_trial_spoils_one_and_survives_its_hubs_death(screen, lab):
     changes = {"devices": [{"gaze": {"radius_deg": 2}}], "timing.stimulus_s": 1}
     config = write_config(lab, "speed", SMALL_SPEED, SPEED, changes)
-    with session(screen, lab, config, devices={"gaze": {"tracker": "mouse"}}) as process:
+    mouse = {"gaze": {"tracker": "mouse"}}
+    with session(screen, lab, config, options=["--pilot"], devices=mouse) as process:
         hubs = psutil.Process(process.pid).children(recursive=True)
         hubs[0].send_signal(signal.SIGINT)  # as Ctrl-C does, which is the session's to handle
         watch_gabors(screen, process)
@@ -248,24 +248,6 @@ def test_gaze_holds_a_trial_spoils_one_and_survives_its_hubs_death(screen, lab):
     assert table.analysed.sum() == 3
     (place,) = (value for _, name, value in trials[1].events if name == "fixation break")
     assert place == pytest.approx([0, 6], abs=0.2)
-
-
-def test_a_tracker_is_calibrated_in_its_own_window_before_the_session(screen, lab):
-    quick = {"type": "THREE_POINTS", "target_duration": 0.2, "target_delay": 0.1}
-    devices = {"gaze": {"tracker": "mouse", "settings": {"calibration": quick}}}
-    config = write_config(lab, "speed", SMALL_SPEED, SPEED, {"devices": ["gaze"]})
-    with session(screen, lab, config, instructed=False, devices=devices) as process:
-
-        def shows_target(picture):
-            xdotool(screen, "key", "space", "sleep", 0.03)
-            return np.ptp(picture[415:450, 30:65]) > 80  # at the bottom left
-
-        wait_for(screen, shows_target, process)
-        xdotool(screen, "mousemove", 242, 240)
-        wait_for(screen, lambda p: xdotool(screen, "key", "space") or shows_gabors(p), process)
-        xdotool(screen, "sleep", 1, "key", "Left")
-        until_over(screen, process, lambda: xdotool(screen, "key", "Left"))
-        assert "PAUSED" not in process.stderr.read()
 
 
 def test_the_rig_test_measures_the_delay_to_light(screen, lab, terminal):

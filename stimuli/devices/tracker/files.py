@@ -1,0 +1,76 @@
+"""Brings an EyeLink's data files from its Host PC to the subject's folder.
+
+From a file's first trial until it has arrived whole, a note stands in its place. Whatever ends a
+sitting, the subject's next one therefore knows what is still to fetch.
+"""
+
+import os
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from string import ascii_uppercase, digits
+
+from stimuli.devices.tracker.hub import Hub
+from stimuli.errors import DisplayError
+
+_NOTE = ".missing.txt"
+
+
+def new_host_name() -> str:
+    """Draw a name for the Host PC, which overwrites without asking. The plugin allows 7 letters."""
+    return "P" + "".join(secrets.choice(ascii_uppercase + digits) for _ in range(6))
+
+
+def expect_file(stem: Path, host_name: str) -> None:
+    """Leave the note for a file.
+
+    Args:
+        stem: The folder, and the start of the file's name.
+        host_name: The file's name on the Host PC, with no extension.
+    """
+    name = f"{stem.name}_{host_name}.edf"
+    stem.with_name(name + _NOTE).write_text(
+        f"{host_name}.EDF is still on the EyeLink's Host PC. psilab fetches it at this subject's\n"
+        "next sitting. If there is none, copy it here with the Host's file manager, and give it\n"
+        f"this note's name without {_NOTE}\n"
+    )
+
+
+def missing_files(folder: Path) -> dict[str, Path]:
+    """Give the place of each file that is still to fetch, by its name on the Host PC."""
+    missing = {}
+    for note in sorted(folder.glob(f"*.edf{_NOTE}")):
+        path = note.with_name(note.name.removesuffix(_NOTE))
+        if path.exists():  # it was copied by hand, or merged in
+            note.unlink()
+        else:
+            missing[f"{path.stem.rpartition('_')[2]}.EDF"] = path
+    return missing
+
+
+def fetch_files(hub: Hub, folder: Path, say: Callable[[str], None]) -> None:
+    """Fetch every missing file, however long that takes, and say which could not be."""
+    for name, path in missing_files(folder).items():
+        say(f"Fetching the tracker's file {path.name}. Leave the Host PC on.")
+        try:
+            _fetch(hub, name, path)
+        except (DisplayError, OSError) as error:
+            say(f"Take care: {name} was not fetched ({error}).")
+        if not hub.answering:
+            return
+
+
+def _fetch(hub: Hub, name: str, path: Path) -> None:
+    draft = path.with_name(f".{path.name}")
+    draft.unlink(missing_ok=True)  # pylink would choose another name
+    try:
+        size = hub.call("receive_file", name, str(draft.resolve()))
+        arrived = draft.stat().st_size if draft.exists() else 0
+        if size <= 0 or arrived != size:
+            raise DisplayError(f"{arrived} bytes came, where the Host PC reported {size}")
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    path.with_name(path.name + _NOTE).unlink()

@@ -1,0 +1,209 @@
+"""Runs as ioHub's own process: mends it, adds psilab's methods to its tracker, and starts it.
+
+It is started by its path, and imports nothing from psilab. Times that go to and from psilab are on
+`time.perf_counter`, which all processes of a computer share.
+"""
+
+import copy
+import ctypes
+import math
+import runpy
+import signal
+import sys
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+_EYELINK = "psychopy_eyetracker_sr_research"
+_GAZEPOINT = "psychopy_eyetracker_gazepoint"
+_TOBII = "psychopy_eyetracker_tobii"
+_EYELINK_STEP_MS = 4  # its own file has every sample, so 250 a second will do for the record
+_MOST_IN_A_REPLY = 100  # so that it fits one packet
+# Of a sample of both eyes, by ioHub's convention.
+_LEFT_IS_LOST = (20, 22)
+_RIGHT_IS_LOST = (2, 22)
+
+
+class Samples:
+    """Hears a tracker's samples, and holds them until psilab asks."""
+
+    def __init__(self, tracker: Any) -> None:
+        from psychopy.iohub.constants import EventConstants
+
+        self._tracker = tracker
+        self._last_step = math.nan
+        self.waiting: deque[tuple[float, str, tuple[float, float] | None]] = deque(maxlen=100_000)
+        kinds = ("MONOCULAR_EYE_SAMPLE", "BINOCULAR_EYE_SAMPLE", "GAZEPOINT_SAMPLE")
+        tracker._addEventListener(self, [getattr(EventConstants, kind) for kind in kinds])
+
+    def _handleEvent(self, event: list[Any]) -> None:
+        from psychopy.iohub.constants import EventConstants
+        from psychopy.iohub.devices import Computer, DeviceEvent
+
+        kind = EventConstants.getClass(event[DeviceEvent.EVENT_TYPE_ID_INDEX])
+        sample = kind.createEventAsDict(event)
+        if _plugin(self._tracker) == _EYELINK:
+            step = round(1000 * sample["device_time"]) // _EYELINK_STEP_MS
+            if step == self._last_step:
+                return
+            self._last_step = step
+        age_s = Computer.getTime() - sample["time"]
+        eye, places = _valid_places(sample)
+        self.waiting.append((time.perf_counter() - max(age_s, 0), eye, self._mean(places)))
+
+    def _mean(self, places: list[tuple[float, float]]) -> tuple[float, float] | None:
+        """As shares of the screen's width and height, which no scaling of the desktop changes."""
+        if not places:
+            return None
+        left, top, right, bottom = self._tracker._display_device.getCoordBounds()
+        x = sum(place[0] for place in places) / len(places)
+        y = sum(place[1] for place in places) / len(places)
+        return float(x / (right - left)), float(y / (top - bottom))
+
+
+def _valid_places(sample: dict[str, Any]) -> tuple[str, list[tuple[float, float]]]:
+    """Which eye is tracked, in BIDS's words, and the gaze of each that the tracker vouches for."""
+    from psychopy.iohub.constants import EyeTrackerConstants
+
+    places = []
+    if "gaze_x" in sample:
+        sides = {EyeTrackerConstants.LEFT_EYE: "left", EyeTrackerConstants.RIGHT_EYE: "right"}
+        eye = sides.get(sample["eye"], "cyclopean")
+        if sample["status"] == 0:
+            places.append((sample["gaze_x"], sample["gaze_y"]))
+    else:
+        eye = "cyclopean"
+        if sample["status"] not in _LEFT_IS_LOST:
+            places.append((sample["left_gaze_x"], sample["left_gaze_y"]))
+        if sample["status"] not in _RIGHT_IS_LOST:
+            places.append((sample["right_gaze_x"], sample["right_gaze_y"]))
+    return eye, [place for place in places if all(map(math.isfinite, place))]
+
+
+def _plugin(tracker: Any) -> str:
+    return type(tracker).__module__.partition(".")[0]
+
+
+def _require_link(tracker: Any) -> None:
+    if _plugin(tracker) == _EYELINK and tracker._eyelink.isConnected() < 0:
+        raise ConnectionError("the EyeLink does not answer, and its plugin only simulates a link")
+    if not tracker.isConnected():
+        raise ConnectionError("the link to the tracker is down")
+
+
+class Methods:
+    """Those that psilab calls. Each takes the tracker as its first argument."""
+
+    def __init__(self) -> None:
+        self._samples: Samples | None = None
+
+    def start_recording(self, tracker: Any) -> None:
+        """Start the flow of samples."""
+        if not tracker.isConnected():  # some plugins connect only when they are told to
+            tracker.setConnectionState(True)
+        _require_link(tracker)
+        if _plugin(tracker) == _GAZEPOINT and sys.platform != "win32":
+            tracker._serverIsLocalhost = False  # only on Windows can the plugin read its clock
+        if _plugin(tracker) == _EYELINK and not self._samples:
+            # The plugin sends the screen's size, which Data Viewer needs, before the file is open.
+            tracker._eyelinkSetScreenPhysicalData()
+        self._samples = self._samples or Samples(tracker)
+        tracker.setRecordingState(True)
+        tracker._iohub_server.processDeviceEvents()
+        self._samples.waiting.clear()
+
+    def exchange(self, tracker: Any, messages: list[tuple[float, str]]) -> list[Any]:
+        """Write messages into the tracker's own file, and give the samples that are waiting."""
+        assert self._samples
+        _require_link(tracker)
+        for when, text in messages:
+            if _plugin(tracker) == _EYELINK:  # which dates it back by a leading number of ms
+                age_ms = max(0, round(1000 * (time.perf_counter() - when)))
+                tracker._eyelink.sendMessage(f"{age_ms} {text}" if age_ms else text)
+            elif _plugin(tracker) == _GAZEPOINT:  # whose sendMessage fails, and parser on a space
+                tracker._gp3set("USER_DATA", VALUE=text.replace(" ", "_"))
+            else:
+                tracker.sendMessage(text)
+        tracker._iohub_server.processDeviceEvents()
+        waiting = self._samples.waiting
+        return [waiting.popleft() for _ in range(min(len(waiting), _MOST_IN_A_REPLY))]
+
+    def close_file(self, tracker: Any) -> None:
+        """End the recording, and close the file on an EyeLink's Host PC."""
+        _require_link(tracker)
+        tracker.setRecordingState(False)
+        tracker._eyelink.setOfflineMode()
+        tracker._eyelink.closeDataFile()
+
+    def receive_file(self, tracker: Any, name: str, path: str) -> int:
+        """Copy a closed file from an EyeLink's Host PC, and give the size that it has there."""
+        _require_link(tracker)
+        return int(tracker._eyelink.receiveDataFile(name, path))
+
+
+def _reporting_errors(method: Callable[..., Any]) -> Callable[..., Any]:
+    """The hub would only print an error, and send back a code."""
+
+    @wraps(method)
+    def call(tracker: Any, *arguments: Any) -> Any:
+        try:
+            return method(tracker, *arguments)
+        except Exception as error:
+            return {"psilab_error": str(error) or type(error).__name__}
+
+    return call
+
+
+def _mend_trackers() -> None:
+    from psychopy.iohub.devices.eyetracker import EyeTrackerDevice
+    from psychopy.iohub.server import ioServer
+
+    add_device = ioServer.addDeviceToMonitor
+    initialise = EyeTrackerDevice.__init__
+    asked_for: dict[str, Any] = {}
+
+    def add_without_transfer(server: Any, name: str, settings: dict[str, Any]) -> Any:
+        asked_for.update(copy.deepcopy(settings.get("runtime_settings") or {}))
+        added = add_device(server, name, settings)
+        if added and _plugin(added[0]) == _EYELINK:
+            # Or, as it ends, the plugin copies its file to beside the psilab command.
+            type(added[0])._active_edf_file = None
+        return added
+
+    def initialise_as_set_up(tracker: Any, *arguments: Any, **options: Any) -> None:
+        """These plugins would force their own sampling rate and eye on the tracker."""
+        initialise(tracker, *arguments, **options)
+        if _plugin(tracker) in (_EYELINK, _TOBII):
+            tracker._runtime_settings = defaultdict(lambda: None, asked_for)
+
+    ioServer.addDeviceToMonitor = add_without_transfer
+    EyeTrackerDevice.__init__ = initialise_as_set_up
+    methods = Methods()
+    for name in ("start_recording", "exchange", "close_file", "receive_file"):
+        setattr(EyeTrackerDevice, name, _reporting_errors(getattr(methods, name)))
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the session ends it, in good order
+    if sys.platform == "win32":  # or a scaled desktop would stretch the calibration's targets
+        ctypes.windll.shcore.SetProcessDpiAwareness(2)
+    import psychopy
+    from gevent.server import DatagramServer
+    from psychopy.tools import monitorunittools
+
+    # It would take orders from any computer on the network, and tell it of every key pressed.
+    listen = DatagramServer.set_listener
+    DatagramServer.set_listener = lambda server, port: listen(server, f"127.0.0.1{port}")
+    # It wants deg2pix from a module that psychopy-lib cannot import, and without it gaze freezes.
+    psychopy.misc = monitorunittools
+    psychopy.logging.console.setLevel(psychopy.logging.ERROR)
+    del sys.argv[0]
+    runpy.run_path(sys.argv[0])  # only imports ioHub, in the order that it needs
+    _mend_trackers()
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+if __name__ == "__main__":
+    _serve()

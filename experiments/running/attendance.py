@@ -1,12 +1,10 @@
 """Admits a subject to their next session, and leaves the data set in order. It needs no display."""
 
-import platform
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,7 @@ from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.running.intent import require_clear_intent
 from experiments.running.planning import TaskSettings, new_plan, recorded_plan
+from experiments.running.software import software_versions
 from experiments.storage.bids import update_tables
 from experiments.storage.changes import design_changes, design_warnings, with_easy_trials_of
 from experiments.storage.dataset import DataSet, Enrolled
@@ -28,8 +27,6 @@ from experiments.storage.roster import erase_from_records
 from experiments.storage.versions import edits_since_last_run
 from experiments.storage.writer import Writer, create_record
 from experiments.terminal import duration, say
-
-_PACKAGES = ("psilab", "psychopy-lib", "psychtoolbox", "numpy", "scipy")
 
 
 @dataclass(frozen=True)
@@ -125,8 +122,7 @@ class Attendance:
         return SittingHeader(
             started=datetime.now(timezone.utc),
             problems_accepted=[*self.problems, *problems],
-            software={name: version(name) for name in _PACKAGES}
-            | {"python": platform.python_version(), "system": platform.platform()},
+            software=software_versions(),
             added_columns={name: entry for name, entry in columns.items() if name not in before},
             **known,
         )

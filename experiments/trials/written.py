@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -91,6 +91,9 @@ class WrittenTask(Task):
         ]
         self._coding = _coding_terms(trial, Scope([*scope.names, *self._questions], labels))
         self._scored = Term.checked(("trial", "scored"), trial.scored or "true", scope)
+        names = {name for term in (*self._coding.values(), self._scored) for name in term.names}
+        self._coded_from = sorted(names - self._coding.keys())
+        self._coded = lru_cache(10_000)(self._work_out_coding)
         self._random = RandomRanges(trial.random)
         self._example_draws = [self._random.draw(stream(seed)) for seed in range(_EXAMPLE_DRAWS)]
         self.columns = {
@@ -125,9 +128,7 @@ class WrittenTask(Task):
     def values_in_use(self) -> set[str]:
         # A condition may change only what is asked. What varies from trial to trial must show.
         trial = self.config.trial
-        coded = self._resting_on(
-            name for term in (*self._coding.values(), self._scored) for name in term.names
-        )
+        coded = self._resting_on(self._coded_from)
         return self._shown() | (coded - {*trial.vary, *trial.random}) | {*self._questions}
 
     @override
@@ -161,12 +162,16 @@ class WrittenTask(Task):
         return Trial(phases, partial(self._code, values), drawn, trial.inter_trial_s)
 
     def _code(self, values: Values, answers: Answers) -> Coding:
-        known = {**values, **answers}
+        given = [answers[name] if name in answers else values[name] for name in self._coded_from]
+        return self._coded(*given)
+
+    def _work_out_coding(self, *given: Any) -> Coding:
+        known = dict(zip(self._coded_from, given, strict=True))
         for name, term in self._coding.items():
             highest = self.config.responses - 1 if name == "response" else 1
             known[name] = term.number(known, 0, highest, whole=True)
         correct = bool(known["correct"]) if "correct" in known else None
-        if not self._scored.number(values, 0, 1, whole=True):
+        if not self._scored.number(known, 0, 1, whole=True):
             correct = None
         return Coding(known.get("response", known.get("correct")), correct)
 

@@ -24,7 +24,7 @@ def summed_ranges(
         needs: Of each.
         canvas: The display.
     """
-    if len(stimuli) < 2:
+    if len(stimuli) < 2 or not any(need.adds_up for need in needs):
         return
     background, curve = canvas.background, canvas.curve
     swings = np.array([_swing(need, background) for need in needs])

@@ -31,7 +31,6 @@ settings = {
     "Experiment info": "{'participant': '007'}",
     "Data filename": "'builder'",
     "Full-screen window": True,
-    "keyboardBackend": "Pyglet",
 }
 for name, value in settings.items():
     experiment.settings.params[name].val = value

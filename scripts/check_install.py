@@ -128,7 +128,7 @@ def check_beside(uv, python, version, folder):
 def answer_builders_script(python):
     """Press the correct key three times for each wrong one, until the script ends."""
     with subprocess.Popen([python, "builder.py"]) as script:
-        deadline = time.monotonic() + 600
+        deadline = time.monotonic() + 240
         for key in cycle(["Left", "Left", "Left", "Right"]):
             if script.poll() is not None or time.monotonic() > deadline:
                 break

@@ -20,6 +20,6 @@ def software_versions() -> dict[str, str]:
         with suppress(PackageNotFoundError):
             versions[name] = version(name)
     # Builder's "Use PsychoPy version" loads another version than the one that is installed.
-    if "psychopy" in sys.modules:
-        versions["psychopy"] = sys.modules["psychopy"].__version__
+    if loaded := sys.modules.get("psychopy"):
+        versions["psychopy"] = loaded.__version__
     return versions | {"python": platform.python_version(), "system": platform.platform()}

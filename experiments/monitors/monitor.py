@@ -40,7 +40,7 @@ class Monitor(Entry):
     """A rig: its screen's geometry, refresh rate and measured luminance, and its devices."""
 
     screen: int = Field(default=0, ge=0)
-    """Counted from 0."""
+    """Counted from 0. Where Linux has several X screens, 0 is the one that `DISPLAY` names."""
     width_cm: Length
     """Of the lit area."""
     height_cm: Length | None = None

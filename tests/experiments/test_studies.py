@@ -305,7 +305,7 @@ def test_groups_stay_balanced_and_have_their_own_sessions(psilab, lab):
         ("roving", None),
     }
     table = pd.concat([events(lab, subject) for subject in range(8)])
-    assert table.groupby("group").axis.nunique().to_dict() == {"roving": 3, "steady": 1}
+    assert table.groupby("group")["axis"].nunique().to_dict() == {"roving": 3, "steady": 1}
     psilab("withdraw", config, "--subject", groups.index("roving"), *SIMULATED_SET)
     assert "steady: 4; roving: 3" in psilab("status", config).out
     psilab("run", config, "--subject", 9, *LEARNER)

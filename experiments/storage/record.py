@@ -155,7 +155,7 @@ def began(path: Path) -> datetime | None:
     """Give the time of a record's first sitting, which every copy of it shares."""
     with reading(path) as database:
         first = database.execute("SELECT fields FROM sittings WHERE number = 1").fetchall()
-        return datetime.fromisoformat(json.loads(first[0][0])["started"]) if first else None
+        return _sitting(json.loads(first[0][0])).started if first else None
 
 
 def header_entry(path: Path, key: str) -> Any:

@@ -63,3 +63,16 @@ def test_a_double_click_answers_one_question(lab):
     questions = {name: {"buttons": [1, 2, 3]} for name in ("clear", "sure")}
     table = sit(lab, Clicking(lambda number: [(0.7, "f")]), {"trial.questions": questions})
     assert (table.clear.tolist(), table.sure.tolist()) == ([2, 2], [3, 3])
+
+
+def test_a_double_press_does_not_answer_the_next_trial(lab):
+    trial = {
+        "phases": [{"until": "answer", "show": [{"gabor": GABOR}]}],
+        "answers": {"f": "yes", "j": "no"},
+        "correct": 'answer == "yes"',
+        "inter_trial_s": 0.1,
+    }
+    presses = {1: [(0.7, "f"), (0.95, "f")], 2: [(0.6, "j")]}
+    table = sit(lab, Rig(presses.get), {"trial": trial})
+    assert table.answer.tolist() == ["yes", "no"]
+    assert table.early_press.notna().tolist() == [False, True]

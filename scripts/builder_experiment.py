@@ -18,7 +18,8 @@ from psychopy.experiment.loops import TrialHandler
 
 manual = (Path(__file__).resolve().parents[1] / "docs" / "extending.md").read_text("utf-8")
 config = re.search(r'title="configs/own.yaml"\n(.*?)```', manual, re.DOTALL)[1]
-Path("own.yaml").write_text(config, "utf-8")
+Path("configs").mkdir()
+Path("configs", "own.yaml").write_text(config, "utf-8")
 recipe = re.search(r"```text\n(# Begin Experiment\n.*?)```", manual, re.DOTALL)[1]
 _, *parts = re.split(r"^# (Begin Experiment|Begin Routine|End Routine)\n", recipe, flags=re.M)
 tabs = dict(zip(parts[::2], parts[1::2], strict=True))

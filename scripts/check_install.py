@@ -117,7 +117,7 @@ def check_beside(uv, python, version, folder):
     run(*screen, sys.executable, Path(__file__).resolve(), python, "--answer", **user)
     check_builders_data(study)
     psilab = [*OFFLINE, python, folder / "psilab-packages"]
-    run(*psilab, "analyze", "own.yaml", "--out", "report", **user)
+    run(*psilab, "analyze", "configs/own.yaml", "--out", "report", **user)
     report = (study / "report" / "report.html").read_text("utf-8")
     require(f"on PsychoPy {version}" in report, "the report does not name this PsychoPy")
     changed = {path for path, _ in before.items() ^ digests(environment).items()}
@@ -132,7 +132,8 @@ def answer_builders_script(python):
         for key in cycle(["Left", "Left", "Left", "Right"]):
             if script.poll() is not None or time.monotonic() > deadline:
                 break
-            run("xdotool", "key", key, "sleep", "0.3")
+            # Builder misses a key that goes down and up within one frame.
+            run("xdotool", "keydown", key, "sleep", "0.2", "keyup", key, "sleep", "0.1")
         script.kill()
     sys.exit(script.returncode)
 

@@ -21,6 +21,7 @@ from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import listed
+from experiments.running.shown import leave_out_refused_trials
 from experiments.storage.changes import design_warnings, display_warnings
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import unmatched_tables
@@ -42,6 +43,8 @@ def taking_part(study: Study, data_set: DataSet) -> tuple[list[Progress], list[s
     for record in (record for subject in subjects for record in subject.records):
         if record.header.task != data_set.config.task_label:
             raise UserError(f"{record.path} is of another task; give this study its own name")
+    for subject in subjects:
+        leave_out_refused_trials(study.designs.rivals, subject)
     problems = [problem for subject in subjects for problem in subject.problems]
     return [subject for subject in subjects if subject.records], problems + unmatched_tables(
         data_set

@@ -98,6 +98,9 @@ def test_a_stimulus_that_a_model_cannot_take(psilab, lab):
     for trial in trials:
         trials.addResponse(trial["intensity"] > 0.05)
     assert len(events(lab)) == 31
+    (result,) = psilab("analyze", config, "--json").json["data_sets"]
+    (problem,) = result["problems"]
+    assert result["groups"][0]["trials"] == 30 and problem.startswith("trial 2 of")
 
 
 def test_practice_is_passed_only_by_answers_that_are_said_to_be_right(lab, capsys):

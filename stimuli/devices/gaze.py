@@ -1,6 +1,7 @@
 """Holds a subject to the fixation dot, through PsychoPy's eye-tracker interface (ioHub)."""
 
 import math
+import sys
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -96,7 +97,8 @@ class Gaze(Device):
                 version(plugin.package)
         except PackageNotFoundError:
             raise DisplayError(f"its plugin is missing; install {plugin.package}") from None
-        self._hub = hub = Hub(self._hub_devices())
+        x_screen = bench.window.winHandle.display.x_screen if sys.platform == "linux" else 0
+        self._hub = hub = Hub(self._hub_devices(), x_screen)
         try:
             if hub.tracker is None:
                 raise DisplayError(f"ioHub could not open {self.tracker}, as it says above")

@@ -1,6 +1,6 @@
 """The vendors' side of eye trackers, and a process in which a test drives the device `gaze`.
 
-python -m support.trackers SETTINGS reads one expression a line, and answers each with JSON.
+python -m support.trackers X_SCREEN SETTINGS answers each line, an expression, with JSON.
 """
 
 import json
@@ -80,11 +80,11 @@ class GazepointControl:
 
 
 @contextmanager
-def driving(screen, home, **settings):
+def driving(screen, home, x_screen=0, **settings):
     """Gives a function that has an expression evaluated beside `gaze`, `bench` and `listen`."""
     paths = f"{ROOT / 'tests'}:{VENDORS}"
     env = environment(home, DISPLAY=screen, PYTHONPATH=paths, FAKE_HOST=str(home / "host"))
-    command = [sys.executable, "-m", "support.trackers", json.dumps(settings)]
+    command = [sys.executable, "-m", "support.trackers", str(x_screen), json.dumps(settings)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=env, text=True, **pipes) as process:
 
@@ -98,7 +98,7 @@ def driving(screen, home, **settings):
             process.terminate()
 
 
-def _drive(settings):
+def _drive(x_screen, settings):
     from stimuli.devices import Bench, Gaze
     from stimuli.errors import DisplayError
     from stimuli.geometry import Screen
@@ -106,7 +106,7 @@ def _drive(settings):
     from stimuli.screens import open_window
 
     sys.modules[Gaze.__module__]._ALIVE_S = 2  # other tests may hold the cores for a second
-    display = open_window(0)
+    display = open_window(x_screen)
     # The frames have half as many pixels again as the hub sees, as on a desktop scaled to 150%.
     screen = Screen((720, 720), (32, 32), 57)
     said = []
@@ -133,4 +133,4 @@ def _drive(settings):
 
 
 if __name__ == "__main__":
-    _drive(json.loads(sys.argv[1]))
+    _drive(int(sys.argv[1]), json.loads(sys.argv[2]))

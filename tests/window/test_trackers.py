@@ -194,11 +194,14 @@ def test_a_gazepoints_lost_eye_is_no_fixation(screen, lab):
     not find_spec("psychopy_eyetracker_tobii"),
     reason="Tobii's plugin is absent; past Python 3.10, install it with pip's --no-deps",
 )
-def test_a_tobii_keeps_its_rate_and_a_failed_calibration_is_refused(screen, lab):
+def test_a_tobii_keeps_its_rate_and_a_failed_calibration_is_refused(has_x_tools, lab):
     host = Host(lab, left=[0.6, 0.5], right=[0.8, 0.5], status="calibration_status_failure")
     quick = {"type": "THREE_POINTS", "target_duration": 0.1, "target_delay": 0.1}
     settings = {"calibration": quick}
-    with driving(screen, lab, tracker="tobii", settings=settings) as ask:
+    with (  # on a second X screen, where the calibration's window must open too
+        virtual_screen(320, 240, ["-screen", "1", "480x480x24"]) as screen,
+        driving(screen, lab, x_screen=1, tracker="tobii", settings=settings) as ask,
+    ):
         assert ask("gaze.open(bench)") is None
         with pressing(screen, "space"):
             assert "CalibrationError: failed (calibration_status_failure" in ask("gaze.calibrate()")

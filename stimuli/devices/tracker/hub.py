@@ -24,6 +24,7 @@ class Hub:
 
     Args:
         devices: ioHub's settings for each of its devices, by class.
+        x_screen: On Linux, the number of the X screen on which the subject's window is.
 
     Attributes:
         tracker: PsychoPy's view of the tracker; None if it did not start.
@@ -33,14 +34,14 @@ class Hub:
         DisplayError: If it does not start.
     """
 
-    def __init__(self, devices: dict[str, Any]) -> None:
+    def __init__(self, devices: dict[str, Any], x_screen: int = 0) -> None:
         if sys.platform == "darwin" and not ctypes.CDLL(_ACCESSIBILITY).AXIsProcessTrusted():
             raise DisplayError(
                 "macOS does not let ioHub run; in System Settings, Privacy & Security, allow the "
                 "terminal Accessibility, and open the terminal again"
             )
         try:
-            self._connection = _start(devices)
+            self._connection = _start(devices, x_screen)
         except (Exception, SystemExit) as error:
             raise DisplayError(f"ioHub did not start ({error})") from None
         self._process = self._connection._server_process
@@ -89,7 +90,7 @@ class Hub:
         stuck.cancel()
 
 
-def _start(devices: dict[str, Any]) -> Any:
+def _start(devices: dict[str, Any], x_screen: int) -> Any:
     from psychopy.iohub import client
 
     with closing(socket.socket(type=socket.SOCK_DGRAM)) as free:
@@ -99,7 +100,7 @@ def _start(devices: dict[str, Any]) -> Any:
 
     def launch(command: list[str], **options: Any) -> Any:
         if command[0] == sys.executable:
-            command = [sys.executable, str(_SERVER), *command[1:]]
+            command = [sys.executable, str(_SERVER), str(x_screen), *command[1:]]
             options["stdout"] = sys.__stderr__  # stdout is for results
         return subprocess.Popen(command, **options)
 

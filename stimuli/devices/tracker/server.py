@@ -14,6 +14,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import wraps
+from importlib import import_module
 from typing import Any
 
 _EYELINK = "psychopy_eyetracker_sr_research"
@@ -185,7 +186,16 @@ def _mend_trackers() -> None:
         setattr(EyeTrackerDevice, name, _reporting_errors(getattr(methods, name)))
 
 
-def _serve() -> None:
+def _choose_x_screen(number: int) -> None:
+    """Pyglet can open windows only on the X screen where it opened its first, hidden one."""
+    import pyglet
+
+    connection = pyglet.canvas.Display(x_screen=number)
+    import_module("psychopy.visual")  # which opens that one, on the only connection so far
+    del connection
+
+
+def _serve(x_screen: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the session ends it, in good order
     if sys.platform == "win32":  # or a scaled desktop would stretch the calibration's targets
         ctypes.windll.shcore.SetProcessDpiAwareness(2)
@@ -199,11 +209,13 @@ def _serve() -> None:
     # It wants deg2pix from a module that psychopy-lib cannot import, and without it gaze freezes.
     psychopy.misc = monitorunittools
     psychopy.logging.console.setLevel(psychopy.logging.ERROR)
-    del sys.argv[0]
+    if x_screen:
+        _choose_x_screen(x_screen)
     runpy.run_path(sys.argv[0])  # only imports ioHub, in the order that it needs
     _mend_trackers()
     runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 if __name__ == "__main__":
-    _serve()
+    _, number, *sys.argv = sys.argv  # ioHub's own command line is left
+    _serve(int(number))

@@ -52,7 +52,7 @@ def check_rig(monitor: Monitor, folder: Path, window: OpenWindow) -> Findings:
     for name, settings in (monitor.devices or {}).items():
         sources = {file: read_source(folder, file) for file in filter(None, [file_of(name)])}
         devices.add(name, sources, settings, {})
-    devices = devices.with_sound(monitor)
+    devices.add_sound(monitor)
     with closing(window(monitor.screen)) as display:
         screen, curve = monitor.geometry(display.size_px), monitor.curve()
         problems, grey = display.prepare(screen, curve), Scene((curve.black + curve.white) / 2)

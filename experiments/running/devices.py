@@ -31,6 +31,7 @@ class Devices:
     usable: dict[str, Device] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     stand_ins: list[str] = field(default_factory=list)
+    _named: set[str] = field(default_factory=set, init=False)
 
     def add(
         self,
@@ -44,6 +45,7 @@ class Devices:
         Raises:
             Misplaced: If a setting of the config's is wrong; its keys start from the device.
         """
+        self._named.add(name)
         kind = find_class(name, sources, BUILT_IN, Device)
         try:
             device = kind.model_validate({k: _null(v) for k, v in {**rig, **study}.items()})
@@ -79,12 +81,10 @@ class Devices:
             self.stand_ins.append(f"device {name} is not the real one: {stand_in}")
             self.problems.append(self.stand_ins[-1])
 
-    def with_sound(self, monitor: Monitor) -> "Devices":
-        """Give these with the rig's sound output, which a config need not name."""
-        devices = Devices(dict(self.usable), list(self.problems), list(self.stand_ins))
-        if SOUND not in devices.usable:
-            devices.add(SOUND, {}, (monitor.devices or {}).get(SOUND, {}), {})
-        return devices
+    def add_sound(self, monitor: Monitor) -> None:
+        """Add the rig's sound output, which need not be named, unless it has been."""
+        if SOUND not in self._named:
+            self.add(SOUND, {}, (monitor.devices or {}).get(SOUND, {}), {})
 
     def marker_problems(self, trials: Iterable[Trial], refresh_hz: float) -> list[str]:
         """List why the markers of these trials would not each get a trigger of their own."""

@@ -75,17 +75,12 @@ def open_rig(
         )
         return
     preflight.screens(appearance, appearance.canvas(monitor.refresh_rate_hz))  # tries every part
-    devices = preflight.devices.with_sound(monitor) if preflight.has_tones else preflight.devices
-    problems = [
-        problem for problem in devices.problems if problem not in preflight.devices.problems
-    ]
-    problems += devices.marker_problems(preflight.trials, monitor.refresh_rate_hz)
     if strict:
-        _refuse([*preflight.problems(appearance, monitor.refresh_rate_hz), *problems])
+        _refuse(preflight.problems(appearance, monitor.refresh_rate_hz))
     with ExitStack() as stack:
         display = stack.enter_context(closing(window(monitor.screen)))
         appearance = preflight.appearance(display.size_px, _NOTICES[kind])
-        problems += display.prepare(appearance.screen, appearance.curve)
+        problems = display.prepare(appearance.screen, appearance.curve)
         refresh = measure_refresh(display, appearance.blank)
         problems += measured_problems(display.size_px, refresh, monitor, first_sitting)
         desktop = display.desktop()
@@ -108,9 +103,10 @@ def open_rig(
             files,
             say,
         )
-        if devices.usable:
-            say(f"Opening {', '.join(devices.usable)}.")
-        apparatus.connect(devices.usable, bench)
+        devices = preflight.devices.usable
+        if devices:
+            say(f"Opening {', '.join(devices)}.")
+        apparatus.connect(devices, bench)
         apparatus.calibrate(apparatus.devices if kind != "simulated" else ())
         problems += [f"device {name} did not open: {why}" for name, why in apparatus.failed.items()]
         apparatus.failed.clear()  # a pilot goes on without them

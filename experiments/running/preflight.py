@@ -60,7 +60,10 @@ class Preflight:
     @cached_property
     def devices(self) -> Devices:
         """The study's, as this rig sets them up."""
-        return study_devices(self.study, self.monitor)
+        devices = study_devices(self.study, self.monitor)
+        if self.has_tones:
+            devices.add_sound(self.monitor)
+        return devices
 
     @property
     def nominal_rate_hz(self) -> float:
@@ -87,6 +90,7 @@ class Preflight:
             *self._monitor_problems(refresh_hz),
             *appearance.problems(),
             *self.devices.problems,
+            *self.devices.marker_problems(self.trials, refresh_hz),
         ]
         canvas = appearance.canvas(refresh_hz)
         in_trials = self.trial_problems(canvas)

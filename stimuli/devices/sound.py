@@ -1,6 +1,8 @@
 """Tones, which Psychtoolbox's sound driver starts at the time of their flip."""
 
+import io
 from collections.abc import Iterable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,12 +60,13 @@ class Sound(Device):
         self._mixer: Any = None
         audio.verbosity(0)  # its sound thread would print with no GIL, which crashes Python
         try:
-            outputs = [one for one in audio.get_devices() if one["NrOutputChannels"]]
-            # With no rate given, it takes the output's own, and nothing resamples.
-            self._mixer = audio.Stream(
-                self._chosen(outputs), _PLAYBACK + _MIXING, latency_class=1, freq=[], channels=2
-            )
-            self._mixer.start(repetitions=0, wait_for_start=1)
+            with redirect_stdout(io.StringIO()):  # it prints its errors there, besides raising them
+                outputs = [one for one in audio.get_devices() if one["NrOutputChannels"]]
+                # With no rate given, it takes the output's own, and nothing resamples.
+                self._mixer = audio.Stream(
+                    self._chosen(outputs), _PLAYBACK + _MIXING, latency_class=1, freq=[], channels=2
+                )
+                self._mixer.start(repetitions=0, wait_for_start=1)
         except DisplayError:
             raise
         except Exception as error:

@@ -217,7 +217,7 @@ def test_a_parallel_port_gets_each_marker_and_then_zero(lab, monkeypatch):
     written = []
     pins = SimpleNamespace(setData=written.append, readData=lambda: written[-1])
     port = SimpleNamespace(ParallelPort=lambda address: pins)
-    monkeypatch.setitem(sys.modules, "psychopy", SimpleNamespace(parallel=port))
+    monkeypatch.setitem(sys.modules, "psychopy", SimpleNamespace(parallel=port, __version__=""))
     sit(
         lab,
         BeatingRig(),

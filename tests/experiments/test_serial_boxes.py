@@ -165,7 +165,7 @@ def test_equal_markers_in_a_row_each_get_a_whole_pulse(monkeypatch):
         Triggers(parallel="0x0379").open(BENCH)
 
 
-def test_markers_too_close_for_their_pulses_bar_a_session(lab):
+def test_markers_too_close_for_their_pulses_bar_a_session(lab, psilab):
     phases = [{"frames": 1, "marker": 7}, {"frames": 1, "marker": 7}, {"seconds": 0.1}]
     dots = {"size_deg": 5, "count": 20, "speed_deg_s": 5, "direction_deg": "direction"}
     phases[-1]["show"] = [{"dots": dots | {"coherence": "coherence"}}]
@@ -173,6 +173,8 @@ def test_markers_too_close_for_their_pulses_bar_a_session(lab):
     monitor = write_monitor(lab, devices={"triggers": {"port": "unused", "pulse_s": 0.01}})
     with pytest.raises(UserError, match=r"16.7 ms apart.*pulse_s to 0.0083 or less"):
         run(load_study(config), Request("1", monitor=str(monitor)), BeatingRig())
+    checked = psilab("check", config, "--monitor", monitor, status=1)
+    assert "16.7 ms apart" in checked.out + checked.err
 
 
 def test_low_latency_is_set_or_else_named(lab, monkeypatch, capsys):

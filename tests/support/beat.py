@@ -17,6 +17,7 @@ from pathlib import Path
 import pyglet
 
 from experiments.cli import main
+from stimuli.devices import gaze
 from support.display import Scanout
 from support.film import FILM, shoot
 from support.priority import hurry
@@ -42,6 +43,7 @@ def keep_beat(scanout, log):
 
 if __name__ == "__main__":
     _, rate_hz, queue, *sys.argv[1:] = sys.argv
+    gaze._ALIVE_S = 2  # ioHub has only the ordinary priority, and other tests fill the cores
     with ExitStack() as files:
         shown = files.enter_context(Path("shown.txt").open("w", buffering=1))
         keep_beat(Scanout(float(rate_hz), int(queue)), shown)

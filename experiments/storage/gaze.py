@@ -77,7 +77,7 @@ def _recordings(record: Record) -> dict[int, dict[str, _Recording]]:
     eyes: dict[int, str] = {}
     for row in record.rows:
         for time, name, value in RecordedTrial(row).events:
-            if name == "eye" and value in ("left", "right", "cyclopean"):
+            if name == "tracked eye":
                 eyes[row.sitting] = value
             elif name == "gaze" and row.sitting in eyes:
                 recording = found[row.sitting][eyes[row.sitting]]

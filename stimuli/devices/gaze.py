@@ -146,7 +146,7 @@ class Gaze(Device):
         for heard_at, sample in self._reader.heard() if self._reader else ():
             if sample.eye != self._eye:
                 self._eye = sample.eye
-                yield Event(sample.time, "eye", sample.eye)
+                yield Event(sample.time, "tracked eye", sample.eye)
             yield Event(sample.time, "gaze", sample.place, sample=True)
             if self._breaks_fixation(sample) and not broken:
                 broken = True

@@ -112,7 +112,7 @@ def check_beside(uv, python, version, folder):
     study = folder / "study"
     (study / "stimuli").mkdir(parents=True)  # Builder's users keep their pictures in one
     user = as_a_new_user(study)
-    screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 640x480x24"]
+    screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 640x480x24 -noreset"]
     run(*screen, python, ROOT / "scripts" / "builder_experiment.py", lines, **user)
     run(*screen, sys.executable, Path(__file__).resolve(), python, "--answer", **user)
     check_builders_data(study)
@@ -127,15 +127,17 @@ def check_beside(uv, python, version, folder):
 
 def answer_builders_script(python):
     """Press the correct key three times for each wrong one, until the script ends."""
-    with subprocess.Popen([python, "builder.py"]) as script:
-        deadline = time.monotonic() + 240
+    script = subprocess.Popen([python, "builder.py"])
+    deadline = time.monotonic() + 240
+    try:
         for key in cycle(["Left", "Left", "Left", "Right"]):
-            if script.poll() is not None or time.monotonic() > deadline:
-                break
+            if script.poll() is not None:
+                sys.exit(script.returncode)
+            require(time.monotonic() < deadline, "Builder's script did not end")
             # Builder misses a key that goes down and up within one frame.
             run("xdotool", "keydown", key, "sleep", "0.2", "keyup", key, "sleep", "0.1")
+    finally:
         script.kill()
-    sys.exit(script.returncode)
 
 
 def check_builders_data(study):

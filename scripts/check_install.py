@@ -142,7 +142,8 @@ def answer_builders_script(python):
 
 def check_builders_data(study):
     """Builder's own table says what was shown and pressed, and psilab's must agree."""
-    with (study / "builder.csv").open(encoding="utf-8-sig") as file:
+    (table,) = study.glob("builder*.csv")
+    with table.open(encoding="utf-8-sig") as file:
         theirs = [row for row in csv.DictReader(file) if row["shown"]]
     (events,) = study.glob("data/own/sub-007/*/beh/*_events.tsv")
     with events.open(encoding="utf-8") as file:

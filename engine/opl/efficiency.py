@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from engine.arrays import Array, stream
 from engine.opl.evidence import Condition, Evidence, drawn_evidence
@@ -22,8 +23,17 @@ class Estimate:
 
 
 def proportion_correct(observer: Observer, evidence: Evidence, d_prime: float) -> Array:
-    """Give an observer's score on each learning trial, (trials,), over some blocks."""
-    return np.asarray((respond(observer, evidence, d_prime).says_faster == evidence.faster).mean(0))
+    """Estimate an observer's score on each learning trial, (trials,), from some blocks.
+
+    One who is told the target's place scores exactly Φ(d′) in the long run. Their luck on these
+    very blocks is taken out of the observer's score, which removes much of its sampling error.
+    """
+    correct = respond(observer, evidence, d_prime).says_faster == evidence.faster
+    target = np.take_along_axis(evidence.speed_z(d_prime), evidence.target_place[..., None], 2)
+    told = (target[..., 0] > 0) == evidence.faster
+    luck = told.mean(axis=0) - ndtr(d_prime)
+    covariance = (correct & told).mean(axis=0) - correct.mean(axis=0) * told.mean(axis=0)
+    return np.asarray(correct.mean(axis=0) - luck * covariance / np.maximum(told.var(axis=0), 1e-9))
 
 
 class ReferenceObservers:

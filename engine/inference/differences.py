@@ -17,6 +17,7 @@ from engine.inference.proportions import Z95
 
 Cell = Mapping[str, str]  # a level of each factor
 _Z80 = float(special.ndtri(0.9))
+_MOSTLY = 0.75  # a mean is open on a side on which more than this share of its scores are
 _ALL_PAIRS = 6  # with more levels, each is compared with the first and with its neighbour
 
 
@@ -149,13 +150,16 @@ def difference(estimates: Estimates, contrast: Contrast) -> Mean | None:
     """Estimate second less first; None if a side has no subject.
 
     It is paired if half or more of the smaller side's subjects are on both, and uses only those.
+    A subject who is censored on the same side in both says nothing about it, and is not used.
     """
     first, second = estimates.scores(contrast.first), estimates.scores(contrast.second)
     one, other = np.isfinite(first.value), np.isfinite(second.value)
     if not (one.any() and other.any()):
         return None
     if 2 * (both := one & other).sum() >= min(one.sum(), other.sum()):
-        return mean(estimates[both].scores(contrast.second - contrast.first))
+        own = estimates[both].scores(contrast.second - contrast.first)
+        telling = ~(np.isinf(own.low) & np.isinf(own.high))
+        return mean(own[telling] if telling.any() else own)
     return _unpaired(first[one & ~both], second[other & ~both])
 
 
@@ -164,7 +168,8 @@ def mean(scores: Estimates) -> Mean:
     count = len(scores.value)
     value, variance = _weighted(scores)
     if variance > 0:
-        return Mean(value, *_student(value, variance, count - 1), count, True, True)
+        ends = _within(value, _student(value, variance, count - 1), _limits(value, scores))
+        return Mean(value, *ends, count, True, True)
     # One subject, or several whose estimates all sit on a bound: their own errors must serve.
     below, above = (np.linalg.norm(end - value) / count for end in (scores.low, scores.high))
     return Mean(value, *_from_margins(value, float(below), float(above)), count, True, False)
@@ -199,10 +204,40 @@ def _unpaired(first: Estimates, second: Estimates) -> Mean:
         freedom = (
             variances.sum() ** 2 / (variances**2 / [one.subjects - 1, other.subjects - 1]).sum()
         )
-        return Mean(value, *_student(value, variances.sum(), freedom), count, False, True)
+        limits = None
+        if np.isinf([one.low, one.high, other.low, other.high]).any():
+            limits = other.low - one.high, other.high - one.low
+        ends = _within(value, _student(value, variances.sum(), freedom), limits)
+        return Mean(value, *ends, count, False, True)
     below = float(np.hypot(other.value - other.low, one.high - one.value))
     above = float(np.hypot(other.high - other.value, one.value - one.low))
     return Mean(value, *_from_margins(value, below, above), count, False, False)
+
+
+def _limits(value: float, scores: Estimates) -> tuple[float, float] | None:
+    """Where most scores are open on one side, give the mean of their own limits.
+
+    Such scores agree with each other only because the same range cuts them all off, so their
+    scatter says nothing about the error of their mean.
+    """
+    below = np.isinf(scores.low).mean() > _MOSTLY
+    above = np.isinf(scores.high).mean() > _MOSTLY
+    if not (below or above):
+        return None
+    low, high = (
+        np.where(np.isfinite(end), end, scores.value).mean() for end in (scores.low, scores.high)
+    )
+    return -np.inf if below else min(low, value), np.inf if above else max(high, value)
+
+
+def _within(
+    value: float, test: tuple[float, float, float], limits: tuple[float, float] | None
+) -> tuple[float, float, float]:
+    """Widen an interval, and raise its p, until it takes in any limits."""
+    if limits is None:
+        return test
+    low, high, p = _from_margins(value, value - limits[0], limits[1] - value)
+    return float(min(low, test[0])), float(max(high, test[1])), max(p, test[2])
 
 
 def _weighted(scores: Estimates) -> tuple[float, float]:

@@ -18,7 +18,7 @@ from engine.models.parameters import Parameter
 
 _RATE = "free rate"  # no name in a config has a space
 _FIXED_P = 0.001
-# A rate at the end of its range is already a sign, and one curve says little more about it.
+# One curve says little about a rate, since a shallower slope can stand in for it.
 _RANGE_P = 0.05
 _WIDE_RANGE = 0.3
 
@@ -70,8 +70,8 @@ def rejected_rates(
             if (p := _ratio_test(freed, data, verdict)) < _FIXED_P:
                 found.append(_rejected(name, round(rate, 3), freed, _RATE, p))
     rates = roles(model, candidates)
-    for parameter, unit in zip(model.free, verdict.unit, strict=True):
-        if parameter.name in rates.rates and unit > 1 - 1e-6 and parameter.high < _WIDE_RANGE:
+    for parameter in model.free:
+        if parameter.name in rates.rates and parameter.high < _WIDE_RANGE:
             freed = fit(_with_wide_range(model, parameter), data, starts=20)
             if (p := _ratio_test(freed, data, verdict) / 2) < _RANGE_P:  # one-sided
                 name = "lapse" if parameter.name in rates.lapse else "guess"

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.arrays import Array, stream, take
 from engine.inference.asymptotes import asymptotes, prior_points
+from engine.inference.censoring import OpenSide
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.models.parameters import Parameter
@@ -24,12 +25,16 @@ class Roles:
         lapse: Those that lower its ceiling.
         sensitivity: Those, other than the rates, that bring every answer nearer to chance as they
             rise or as they fall, such as a threshold or an SD. Answers that ignore the stimulus
-            bound these from one side, and say nothing about the others.
+            bound these from one side, and say nothing about the others. Each is given with the
+            side on which chance lies.
+        location: Those that make one response likelier at every stimulus, such as a threshold or
+            a PSE. Answers that are all alike say nothing about the others.
     """
 
     guess: frozenset[str]
     lapse: frozenset[str]
-    sensitivity: frozenset[str]
+    sensitivity: dict[str, OpenSide]
+    location: frozenset[str]
 
     @property
     def rates(self) -> frozenset[str]:
@@ -50,7 +55,8 @@ def roles(model: Model, candidates: Candidates) -> Roles:
     names = {parameter.name for parameter in model.parameters}
     guess = names & {model.arguments.get("guess", "")}
     lapse = names & {model.arguments.get("lapse", "")}
-    sensitivity = set()
+    sensitivity: dict[str, OpenSide] = {}
+    location = set()
     ends = asymptotes(model, candidates)
     chance = ends.floor if ends.chance else 1 / model.outcomes
     for parameter in model.free:
@@ -60,9 +66,13 @@ def roles(model: Model, candidates: Candidates) -> Roles:
         if _squeezes(parameter, low, middle, high):
             lowers_ceiling = (high < low - _ROUNDING).any()
             (lapse if lowers_ceiling else guess).add(parameter.name)
-        elif _moves_one_way(np.abs(np.array([low, middle, high]) - chance)):
-            sensitivity.add(parameter.name)
-    return Roles(frozenset(guess), frozenset(lapse), frozenset(sensitivity))
+            continue
+        curves = np.array([low, middle, high])
+        if _direction(curves):
+            location.add(parameter.name)
+        if from_chance := _direction(np.abs(curves - chance)):
+            sensitivity[parameter.name] = "below" if from_chance > 0 else "above"
+    return Roles(frozenset(guess), frozenset(lapse), sensitivity, frozenset(location))
 
 
 def _curves(model: Model, candidates: Candidates, parameter: Parameter) -> list[Array]:
@@ -93,7 +103,7 @@ def _squeezes(parameter: Parameter, low: Array, middle: Array, high: Array) -> b
     return bool(in_proportion and (scale < 1 - _ROUNDING).all())
 
 
-def _moves_one_way(distances: Array) -> bool:
-    """Whether distances, (values of the parameter, ...), all fall or all rise."""
-    steps = np.diff(distances, axis=0)
-    return bool((steps > _ROUNDING).any() != (steps < -_ROUNDING).any())
+def _direction(values: Array) -> int:
+    """1 if all the values, (places in a parameter's range, ...), rise; −1 if all fall; else 0."""
+    steps = np.diff(values, axis=0)
+    return int((steps > _ROUNDING).any()) - int((steps < -_ROUNDING).any())

@@ -26,6 +26,8 @@ _AGAINST_CHANCE = np.log(5)
 _TELLING = 15  # nats that a typical observer would gain over chance, on the stimuli shown
 _REVERSED = 7  # nats
 _MOST_FROM_ONE = 6  # nats: one bad condition does not condemn a subject's others
+_LEAST_CHANCE = 0.099
+_AS_WELL = 1.0  # nats
 _SEEING = np.log(100)
 _EASY_SCORE = 0.85  # the least share of easy trials that an attentive subject gets right
 _MISFIT_P, _MISFIT_ERROR = 0.002, 0.1
@@ -43,6 +45,7 @@ class Signs:
         reversed_gain: The log likelihood that reversing the responses gains.
         follows_stimulus: Whether responses differ between stimuli, in whatever way.
         misfit: Whether the best model misses the data surely, and by much.
+        fits_flat: Whether a model fits as well as answers that ignore the stimulus do.
     """
 
     responses: Array
@@ -52,6 +55,7 @@ class Signs:
     reversed_gain: float
     follows_stimulus: bool
     misfit: bool
+    fits_flat: bool
 
     @classmethod
     def joined(cls, parts: Sequence["Signs"]) -> "Signs":
@@ -64,6 +68,7 @@ class Signs:
             sum(min(part.reversed_gain, _MOST_FROM_ONE) for part in parts),
             any(part.follows_stimulus for part in parts),
             all(part.misfit for part in parts),
+            all(part.fits_flat for part in parts),
         )
 
     @property
@@ -104,6 +109,8 @@ def signs_of(design: Design, data: Observations, verdicts: Mapping[str, Verdict]
     leader = max(verdicts, key=lambda name: verdicts[name].probability, default=None)
     model = design.model(leader) if leader else design.models[0]
     chance = asymptotes(model, design.candidates).chance
+    if chance and chance < _LEAST_CHANCE:
+        chance = None  # it may be a rate of false alarms, to which a guesser does not keep
     blind = float(_blind_likelihood(responses, chance))
     if leader is None:  # no model allows these responses
         over_chance, height, misfit = -np.inf, blind, False
@@ -124,6 +131,7 @@ def signs_of(design: Design, data: Observations, verdicts: Mapping[str, Verdict]
         reversed_gain,
         _follows_stimulus(data),
         misfit,
+        any(verdict.log_likelihood > blind - _AS_WELL for verdict in verdicts.values()),
     )
 
 

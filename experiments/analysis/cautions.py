@@ -22,13 +22,20 @@ class Caution(NamedTuple):
         return self.summary + self.detail
 
 
-def cautions(model: Model, verdict: Verdict, nuisance: Collection[str]) -> list[Caution]:
-    """List them for one model's fit. A `nuisance` parameter may well be loose."""
+def cautions(
+    model: Model, verdict: Verdict, nuisance: Collection[str], unknown: Collection[str] = ()
+) -> list[Caution]:
+    """List them for one model's fit. A `nuisance` parameter may well be loose.
+
+    Nothing is said of an `unknown` one, about which the answers say nothing.
+    """
     found, piled = [], dict(verdict.piled_edges)
     at_limit = False
     for parameter, unit in zip(model.free, verdict.unit, strict=True):
         name, (low, high) = parameter.name, verdict.intervals[parameter.name]
         lower, upper = parameter.at(np.array([0.25, 0.75]))
+        if name in unknown:
+            continue
         if name in nuisance and (low < upper if unit > 0.5 else high > lower):
             continue
         end = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine import Design, DesignError
-from engine.inference.asymptotes import asymptotes, prior_points
+from engine.inference.asymptotes import prior_points
 from engine.inference.screening import fails_easy_trials
 from experiments.config.study import Study
 from experiments.reports.report import Fields
@@ -46,18 +46,15 @@ def easy_score(study: Study, records: Sequence[Record]) -> EasyScore:
     design = study.designs.rivals
     choices = study.task.choices if isinstance(study, Experiment) else study.config.responses
     scores: list[bool] = []
-    chances = []
     for record in records:
         for row in record.rows:
             if not row.valid or row.trial_type not in ("warm_up", "catch"):
                 continue
             if row.get("correct") is not None and _has_easy_values(record, row):
                 scores.append(bool(row["correct"]))
-                chances.append(1 / choices)
             elif (usual := _usual_response(design, row)) is not None:
                 scores.append(row.get("response") == usual)
-                chances.append(_chance_of(design, usual))
-    return EasyScore(sum(scores), len(scores), float(np.mean(chances)) if chances else 0.5)
+    return EasyScore(sum(scores), len(scores), 1 / choices)
 
 
 def _has_easy_values(record: Record, row: Row) -> bool:
@@ -78,10 +75,3 @@ def _usual_response(design: Design, row: Row) -> int | None:
         return None
     chances = np.mean([table.mean(axis=1) for table in tables], axis=0)
     return int(chances.argmax()) if chances.max() >= _EASY else None
-
-
-def _chance_of(design: Design, response: int) -> float:
-    chance = asymptotes(design.models[0], design.candidates).chance
-    if chance is None:
-        return 1 / design.outcomes
-    return chance if response else 1 - chance

@@ -144,14 +144,15 @@ def verdict(results: Results, result: Compared) -> str:
 
 def _estimate(results: Results, result: Compared, model: Model, name: str) -> str:
     config, fitted = results.config, result.verdicts[model.name]
-    side = "" if name in results.roles(model).rates else fitted.censored[name]
+    roles = results.roles(model)
+    side = "" if name in roles.rates else result.open_side(model.name, roles, name)
     if side == "both":
         return f"{config.words(name)} is not determined"
     value, (low, high) = fitted.parameters[name], fitted.intervals[name]
     limit = high if side == "above" else low
     if not side:
         text = with_interval(value, low, high, config.unit(name))
-    elif result.at_floor or math.isclose(value, limit, rel_tol=1e-4):
+    elif result.at_floor or result.all_alike or math.isclose(value, limit, rel_tol=1e-4):
         text = estimate(value, *opened(low, high, side), config.unit(name))
     else:
         ends = f"{low:.3g} to {high:.3g} or more"
@@ -185,12 +186,13 @@ def population_means(results: Results, population: Population) -> Iterator[str]:
                 f"{found.r_hat:.2f}), so its population figures are rough."
             )
         means = [
-            _in(config, cell, with_interval(mean, low, high, config.unit(name)))
+            _in(config, cell, estimate(mean, low, high, config.unit(name)))
             for cell, (mean, low, high) in zip(population.cells, found.means.T, strict=True)
             if not math.isnan(mean)
         ]
-        parts.append(f"{config.words(name)} is {listed(means)}")
-        spreads.append(f"{found.spreads[0, 0]:.2g}")
+        if means:
+            parts.append(f"{config.words(name)} is {listed(means)}")
+            spreads.append(f"{found.spreads[0, 0]:.2g}")
     subjects = counted(len(results.subjects), "subject")
     if parts and len(population.cells) <= _MOST_CELLS:
         spread = f" Between subjects, the {'SDs are' if parts[1:] else 'SD is'} {listed(spreads)}."
@@ -238,7 +240,12 @@ def compared(config: DesignConfig, found: Sequence[Difference]) -> Iterator[str]
     shown = clear if len(clear) <= _MOST_DIFFERENCES else sorted(clear, key=lambda d: d.mean.p)
     alone = ", in these subjects" if quantity.subjects[1:] else ""
     scope = "" if all(d.mean.of_population for d in clear or found) else alone
-    if clear:
+    if all(math.isinf(d.mean.low) and math.isinf(d.mean.high) for d in found):
+        yield sentence(
+            f"{quantity.words} cannot be compared, since most of its estimates are censored on the "
+            "same side"
+        )
+    elif clear:
         more = len(clear) - _MOST_DIFFERENCES
         rest = (
             f"; the table has {more} more"
@@ -313,6 +320,8 @@ def _test(found: Difference) -> str:
         f", from the {counted(mean.subjects, 'subject')} with "
         f"{'both' if mean.paired else 'one only'}"
     )
+    if mean.paired and mean.subjects < np.isfinite(rows[:, sides]).all(axis=1).sum():
+        used += ", leaving out those who are censored on the same side in both"
     return (
         "adjusted " * (found.adjusted_p > mean.p) + p_value(found.adjusted_p) + used * bool(missing)
     )
@@ -327,11 +336,15 @@ def _difference(config: DesignConfig, found: Difference) -> str:
     ends = (mean.low, mean.high) if mean.value > 0 else (-mean.high, -mean.low)
     within = f", for {words}" if (words := cell_words(config, found.contrast.within)) else ""
     if found.quantity.log:
-        return (
-            f"{with_interval(*found.size)} times as high in {second} as in {first}{within}, "
-            f"{_test(found)}"
-        )
+        size = _size(*found.size) if found.size[1] else f"at most {found.size[2]:.3g}"
+        return f"{size} times as high in {second} as in {first}{within}, {_test(found)}"
     return (
         f"{'higher' if mean.value > 0 else 'lower'} in {second} than in {first}{within}, by "
-        f"{with_interval(abs(mean.value), *ends, found.quantity.unit)}, {_test(found)}"
+        f"{_size(abs(mean.value), *ends, found.quantity.unit)}, {_test(found)}"
     )
+
+
+def _size(value: float, low: float, high: float, unit: str = "") -> str:
+    if high == math.inf:
+        return f"at least {low:.3g} {unit}".strip()
+    return with_interval(value, low, high, unit)

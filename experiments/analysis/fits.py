@@ -7,10 +7,11 @@ import numpy as np
 
 from engine import Design, DesignError, Observations, Track
 from engine.arrays import Array, normalise
+from engine.inference.censoring import OpenSide
 from engine.inference.comparison import Verdict, compare, continuous_posterior
 from engine.inference.fitting import fit
 from engine.inference.rates import RejectedRate, rejected_rates
-from engine.inference.roles import roles
+from engine.inference.roles import Roles, roles
 from engine.inference.screening import EXCLUDING, LEAST_TRIALS, ONE_KEY, Flaw, Signs, signs_of
 from engine.inference.sharing import RatioTest, parameter_tests, with_shared
 from engine.inference.thresholds import Measure
@@ -31,6 +32,7 @@ class Compared:
         flaw: What is amiss with the answers, if anything.
         finding: That in words.
         at_floor: Whether the answers ignore the stimulus, and so bound only the sensitivity.
+        all_alike: Whether they are nearly all the same, and so bound only the curve's location.
         rejected: The best model's rates that the data speak against.
         measures: By model name.
         broad_evidence: Of each model under its broad prior, as a group analysis needs it.
@@ -45,6 +47,7 @@ class Compared:
     flaw: Flaw | None = None
     finding: str = ""
     at_floor: bool = False
+    all_alike: bool = False
     rejected: list[RejectedRate] = field(default_factory=list)
     measures: dict[str, list[Measure]] = field(default_factory=dict)
     broad_evidence: list[float] = field(default_factory=list)
@@ -56,6 +59,14 @@ class Compared:
     def best(self) -> str:
         """The name of the most probable model."""
         return max(self.verdicts, key=lambda name: self.verdicts[name].probability)
+
+    def open_side(self, model: str, roles: Roles, name: str) -> OpenSide:
+        """Say on which side a parameter is censored; on both, if these trials say nothing of it."""
+        if self.at_floor and name not in roles.sensitivity:
+            return "both"
+        if self.all_alike and name not in roles.location | roles.rates:
+            return "both"
+        return self.verdicts[model].censored[name]
 
     def log_bayes_factor(self, model: str) -> float:
         """Weigh a model against its strongest rival, in nats; NaN if it has none."""
@@ -148,13 +159,8 @@ class FitJob:
                 continue
             model = design.model(result.best)
             result.broad_evidence = self._broad_evidence(design, result)
-            # Answers that are all alike are not guesses: they put a PSE beyond the stimuli.
-            result.at_floor = (
-                result.flaw in ("chance", "flat")
-                and (signs.forced or not signs.one_answer)
-                and bool(roles(model, design.candidates).sensitivity)
-                and not self.trusted
-            )
+            if not self.trusted:
+                _mark_floor_and_ceiling(design, result, signs)
             if result.flaw in (None, "misfit"):
                 result.rejected = rejected_rates(
                     model, design.candidates, result.sample.data, result.verdicts[result.best]
@@ -167,10 +173,12 @@ class FitJob:
         One key in a single condition is no flaw: people who see nothing often keep to one.
         """
         signs = Signs.joined(each) if each[1:] else each[0]
-        if any(own.seeing for own in each) or signs.seeing:
-            return signs.flaw if signs.flaw == "reversed" else None
         trials = [sample.data.trials for sample in self.samples]
         key_share = np.average([sample.key_share for sample in self.samples], weights=trials)
+        if self.failed_easy and key_share >= ONE_KEY:
+            return "one key"
+        if any(own.seeing for own in each) or signs.seeing:
+            return signs.flaw if signs.flaw == "reversed" else None
         # In a detection task, one who sees nothing says "no" throughout, and rightly.
         detection = signs.forced or any(roles(m, design.candidates).guess for m in design.models)
         if sum(trials) < LEAST_TRIALS:
@@ -221,6 +229,27 @@ class FitJob:
         if {"adaptive", "psi"} <= rules.keys():
             adaptive = Observations.joined([rules["adaptive"]])
             result.crossed = {m.name: fit(m, adaptive, 20).parameters for m in design.models}
+
+
+def _mark_floor_and_ceiling(design: Design, result: Compared, signs: Signs) -> None:
+    """Note which parameters the answers can speak of, if they do not follow the stimulus."""
+    best = roles(design.model(result.best), design.candidates)
+    ignores_stimulus = result.flaw in ("chance", "flat")
+    if signs.one_answer and not (signs.forced and ignores_stimulus):
+        censored = result.verdicts[result.best].censored
+        result.all_alike = not signs.follows_stimulus and any(censored[k] for k in best.location)
+    elif ignores_stimulus:
+        # A model with no sensitivity may hold a flat curve as an ordinary case, as a trend does.
+        result.at_floor = bool(best.sensitivity) or not signs.fits_flat
+    if not result.at_floor:
+        return
+    for model in design.models:
+        verdict = result.verdicts[model.name]
+        sides: dict[str, OpenSide] = {
+            name: side if verdict.censored[name] in ("", side) else "both"
+            for name, side in roles(model, design.candidates).sensitivity.items()
+        }
+        result.verdicts[model.name] = replace(verdict, censored=verdict.censored | sides)
 
 
 def _finding(design: Design, result: Compared) -> str:

@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from engine.inference.screening import LEAST_TRIALS, ONE_KEY, Flaw, score_flaw, score_shows_seeing
+from experiments.analysis.samples import name_of
 from experiments.config.analysis import AnalysisConfig
 from experiments.errors import UserError, choose_from
 from experiments.reports.wording import listed
 from experiments.storage.headers import Row
+from experiments.storage.record import Record
 
 
 class Words(NamedTuple):
@@ -63,27 +65,62 @@ def flaw_findings(
     ]
 
 
-def plain_flaw(rows: Sequence[Row], choices: int, failed_easy: bool) -> Flaw | None:
-    """Judge a subject's main trials with no model, by their keys and by how many were correct.
+def part_name(records: Sequence[Record], record: Record, condition: str) -> str:
+    """Name one condition of one of a subject's records, as briefly as tells it from the rest."""
+    session = record.header.session if records[1:] else ""
+    return name_of({"": f"sub-{record.header.subject}", "session": session, "condition": condition})
+
+
+def plain_flaws(records: Sequence[Record], choices: int, failed_easy: bool) -> dict[str, Flaw]:
+    """Judge one subject with no model: as a whole, or else each session and condition.
 
     Args:
-        rows: The main trials.
+        records: With the rows that count.
         choices: How many answers the question has.
         failed_easy: Whether the subject's easy trials were at chance.
+
+    Returns:
+        Each flaw, by the subject's name or that of the part that has it.
     """
+    parts: dict[str, list[Row]] = {}
+    for record in records:
+        for row in (row for row in record.rows if row.trial_type == "main"):
+            parts.setdefault(part_name(records, record, row.text("condition")), []).append(row)
+    if not any(_shows_seeing(rows, choices) for rows in parts.values()):
+        every = [row for rows in parts.values() for row in rows]
+        flaw = _flaw(every, choices)
+        if failed_easy and flaw in (None, "chance") and not _shows_seeing(every, choices):
+            flaw = "easy trials"
+        if flaw:
+            return {f"sub-{records[0].header.subject}": flaw}
+    flaws = {name: _flaw(rows, choices) for name, rows in parts.items()}
+    # People who see nothing in one condition often keep to one key there.
+    return {
+        name: "chance" if flaw == "one key" else flaw
+        for name, flaw in flaws.items()
+        if flaw and _scores(parts[name])
+    }
+
+
+def _scores(rows: Sequence[Row]) -> list[bool]:
+    return [bool(row["correct"]) for row in rows if row.get("correct") is not None]
+
+
+def _shows_seeing(rows: Sequence[Row], choices: int) -> bool:
+    scores = _scores(rows)
+    return bool(scores) and score_shows_seeing(sum(scores), len(scores), 1 / choices)
+
+
+def _flaw(rows: Sequence[Row], choices: int) -> Flaw | None:
     if len(rows) < LEAST_TRIALS:
         return None
     # A lab's own script need not name the key. Its responses cannot stand in, since those that are
     # all alike may be all correct.
     keys = Counter(filter(None, (row.text("answer") or row.key for row in rows)))
-    scores = [row.number("correct") for row in rows if row.get("correct") is not None]
-    flaw = score_flaw(int(sum(scores)), len(scores), 1 / choices) if scores else None
-    if max(keys.values(), default=0) >= (ONE_KEY if flaw else 0.98) * len(rows):
-        return "one key"
-    if flaw == "reversed" or not failed_easy:
-        return flaw
-    seeing = scores and score_shows_seeing(int(sum(scores)), len(scores), 1 / choices)
-    return flaw if seeing else "easy trials"
+    scores = _scores(rows)
+    flaw = score_flaw(sum(scores), len(scores), 1 / choices) if scores else None
+    one_key = max(keys.values(), default=0) >= (ONE_KEY if flaw else 0.98) * len(rows)
+    return "one key" if one_key else flaw
 
 
 def chosen(labels: Iterable[str], names: Collection[str]) -> str | None:

@@ -28,11 +28,13 @@ _FITS = (
 _SCREENING = (
     "No one was left out for a poor or a perfect score. An estimate was censored if its interval "
     "reached one end of its range, and its posterior median then stood for it in means and "
-    "comparisons. Answers were taken not to depend on the stimulus if a model "
-    "that ignores it led by a Bayes factor of 10, or trailed by less than 5 on stimuli that should "
-    "have told. The grounds for leaving data out were reversed keys (reversing the answers gained "
-    "7 in log likelihood), one key or answer on 90% of all such trials, or, where there were easy "
-    "trials, a score on them that guessing explained 20 times as well as attending did."
+    "comparisons. Their intervals were left open where over three quarters of the estimates were. "
+    "Answers were taken not to depend on the stimulus if a model that ignores it led by a Bayes "
+    "factor of 10, or trailed by less than 5 on stimuli that should have told. Data were left out "
+    "for reversed keys (reversing the answers gained 7 in log likelihood). A subject whose answers "
+    "did not clearly depend on the stimulus was also left out for keeping to one key where the "
+    "model could not account for that, or for a score on any easy trials that guessing explained "
+    "20 times as well as attending did."
 )
 _POPULATION = (
     "A hierarchical model gave the population's means and spreads. In it, a subject's parameter "

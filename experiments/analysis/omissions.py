@@ -45,24 +45,28 @@ def floor_findings(results: Results) -> Iterator[str]:
     count = sum(result.at_floor for result in results.counted)
     if not count or len(results.every) == 1:
         return
-    kept = [results.config.words(name) for name in sorted(results.sensitivity)]
-    lost = "any other parameter"
+    lost = "any other parameter" if results.sensitivity else "any parameter"
     if len(results.design.models) > 1:
         lost += ", or to the choice of model"
     yield (
         f"Answers that ignore the stimulus ({count} of {counted(len(results.counted), 'fit')}) "
-        f"count as censored estimates of {listed(kept or ['sensitivity'])}. They add nothing to "
-        f"{lost}. If a subject was not doing the task, list them under analysis.exclude."
+        f"{_counts_as(results, 'count')}add nothing to {lost}. If a subject was not doing the "
+        "task, list them under analysis.exclude."
     )
+
+
+def _counts_as(results: Results, verb: str) -> str:
+    kept = [results.config.words(name) for name in sorted(results.sensitivity)]
+    return f"{verb} as censored estimates of {listed(kept)}, and " if kept else ""
 
 
 def floor_methods(results: Results) -> Iterator[str]:
     """Name those fits, for the Methods text."""
     if names := [result.sample.name for result in results.counted if result.at_floor]:
-        kept = [results.config.words(name) for name in sorted(results.sensitivity)]
         yield (
-            f"The answers of {_names(names)} did not depend on the stimulus, and counted only as "
-            f"censored estimates of {listed(kept or ['sensitivity'])}."
+            f"The answers of {_names(names)} did not depend on the stimulus. They "
+            f"{_counts_as(results, 'counted')}added nothing to any "
+            f"{'other ' if results.sensitivity else ''}parameter."
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine import Parameter
 from engine.arrays import Array
+from engine.inference.censoring import OpenSide, opened
 from engine.inference.chains import Member
 from engine.inference.differences import Cell
 from engine.inference.hierarchy import sample_hierarchy
@@ -99,14 +100,41 @@ def _fitted(
     parameters = {}
     for column, parameter in enumerate(model.free):
         means = found.means[..., column]
+        mean = _summary(parameter.at(means), used, len(cells))
+        spreads = found.spreads[:, column, None] * _stretch(parameter, means)
+        spread = _summary(spreads, used, len(cells))
+        for place in used:
+            # Where no one's data give a limit, the hierarchy has only the prior's to offer.
+            side = _common_side(results, parameter.name, cells[place])
+            if side == "both":
+                mean[:, place] = spread[:, place] = np.nan
+            elif side:
+                mean[1:, place] = opened(mean[1, place], mean[2, place], side)
         parameters[parameter.name] = PopulationParameter(
-            _summary(parameter.at(means), used, len(cells)),
-            _summary(found.spreads[:, column, None] * _stretch(parameter, means), used, len(cells)),
+            mean,
+            spread,
             _summary(parameter.at(found.members[..., column]), places, len(results.counted)),
             [layout.subject_of(result.sample) for result in results.counted],
             float(found.r_hat[column]),
         )
     return parameters
+
+
+def _common_side(results: Results, name: str, cell: Cell) -> OpenSide:
+    """The side on which every fit in a cell leaves a parameter open, if there is one."""
+    roles = results.roles(results.model)
+    if name in roles.rates:  # each fit says little, but together they may say enough
+        return ""
+    sides = {
+        result.open_side(results.model.name, roles, name)
+        for result in results.counted
+        if results.layout.cell(result.sample) == cell
+    }
+    known = sides - {"both"}
+    if not known:
+        return "both"
+    bounds_curve = name in roles.sensitivity or name in roles.location
+    return known.pop() if len(known) == 1 and bounds_curve else ""
 
 
 def _summary(draws: Array, columns: list[int], width: int) -> Array:

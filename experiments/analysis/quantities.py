@@ -1,5 +1,6 @@
 """Each estimated quantity by subject and condition, and how it differs between conditions."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from engine import Model
 from engine.inference import differences
 from engine.inference.censoring import OpenSide, opened
 from engine.inference.differences import Cell, Contrast, Estimates, Mean
-from engine.inference.thresholds import JND, Measure
+from engine.inference.thresholds import JND, PSE, Measure
 from experiments.analysis.fits import Compared
 from experiments.analysis.results import Results
 from experiments.analysis.samples import Layout
@@ -91,6 +92,13 @@ class Quantity:
         """The estimates on the scale on which they are averaged."""
         return self.estimates.logarithms() if self.log else self.estimates
 
+    @property
+    def unscaled(self) -> Estimates:
+        """The estimates in their own units, with the same ends open as in `scaled`."""
+        return replace(
+            self.estimates, low=np.where(np.isinf(self.scaled.low), -np.inf, self.estimates.low)
+        )
+
     def average(self, column: int) -> tuple[float, float, float]:
         """Give a cell's mean over subjects, geometric if it is logarithmic, with its interval."""
         scores = self.scaled.scores(np.arange(len(self.cells)) == column)
@@ -135,9 +143,7 @@ def parameters(results: Results, model: Model) -> list[Quantity]:
         name, entries = parameter.name, []
         for result, median in zip(results.counted, medians, strict=True):
             verdict = result.verdicts[model.name]
-            side = verdict.censored[name]
-            if result.at_floor and name not in roles.sensitivity:
-                side = "both"
+            side = result.open_side(model.name, roles, name)
             # A censored maximum lies on a bound or a plateau, and so is no estimate.
             value = median[name] if side else verdict.parameters[name]
             low, high = verdict.intervals[name]
@@ -186,8 +192,13 @@ def measures(results: Results) -> Iterator[Quantity]:
 def _measure_entry(results: Results, result: Compared, measure: Measure, cell: Cell) -> Entry:
     assert results.readout
     side = measure.censored
-    if result.at_floor and not results.readout.forced and measure.name != JND:
-        side = "both"  # a guesser has no PSE
+    if result.at_floor:
+        bounded = results.readout.forced or measure.name == JND  # a guesser has no PSE
+        side = side if bounded and results.sensitivity else "both"
+    elif measure.name == JND:
+        curve = (m for m in result.measures[results.model.name] if m.held == measure.held)
+        if result.all_alike or any(m.name == PSE and math.isinf(m.value) for m in curve):
+            side = "both"  # the stimuli never came near the rise
     value = measure.median if side else measure.value
     subject, trials = results.layout.subject_of(result.sample), result.sample.data.trials
     return Entry(subject, cell, value, measure.low, measure.high, trials, side)

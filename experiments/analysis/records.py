@@ -6,7 +6,7 @@ from engine.inference.screening import EXCLUDING, Flaw
 from experiments.analysis import findings, omissions, sections
 from experiments.analysis.easy_trials import easy_score
 from experiments.analysis.estimate_figures import estimate_panels
-from experiments.analysis.flaws import FLAWS, chosen, flaw_findings, plain_flaw
+from experiments.analysis.flaws import FLAWS, chosen, flaw_findings, part_name, plain_flaws
 from experiments.analysis.methods import DIFFERENCES, analysis_methods
 from experiments.analysis.own import OwnAnalysis, Subjects
 from experiments.analysis.procedure import procedure
@@ -103,7 +103,9 @@ def analyze(
         for paragraph in procedure(subjects, withdrawn) + report.methods:
             report.text(paragraph)
     if unfinished := sum(not record.finished for record in every):
-        report.findings.append(f"Unfinished sessions are included: {unfinished}.")
+        by_tracks = not _has_fits(study) and "tracks" in numbers
+        used = "give no track's result yet" if by_tracks else "are included"
+        report.findings.append(f"Unfinished sessions {used}: {unfinished}.")
     if withdrawn:
         report.findings.append(f"Withdrawn subjects are left out: {withdrawn}.")
     numbers["warnings"] = warnings(study, every)
@@ -187,16 +189,24 @@ def _add_unfitted(
     for name in (f"sub-{subject}" for subject in subjects):
         if excluded := chosen([name], settings.exclude):
             left_out[name] = settings.exclude[excluded]
-        elif flawed.get(name) in EXCLUDING and not chosen([name], settings.include):
-            left_out[name] = FLAWS[flawed[name]].finding
+        elif not chosen([name], settings.include):
+            left_out |= {
+                part: FLAWS[flaw].finding
+                for part, flaw in flawed.items()
+                if part.partition(",")[0] == name and flaw in EXCLUDING
+            }
     report.findings += flaw_findings(flawed)
-    if len(subjects) > 1:
-        everyone_out = len(left_out) == len(subjects)
+    if len(subjects) > 1 or any("," in name for name in left_out):
+        everyone_out = all(f"sub-{subject}" in left_out for subject in subjects)
         report.findings += omissions.exclusion_findings(list(left_out), everyone_out)
     said = list(omissions.exclusion_methods(left_out))
     numbers: Fields = {"left_out_subjects": left_out}
     if isinstance(study, Experiment) and isinstance(study.task, OwnAnalysis):
-        numbers |= _own_analysis(report, study, subjects, settings, left_out)
+        sound = {
+            name: [r for r in own if not own[1:] or part_name(own, r, "") not in left_out]
+            for name, own in subjects.items()
+        }
+        numbers |= _own_analysis(report, study, sound, settings, left_out)
         report.methods += filter(None, [" ".join(said)])
         return numbers
     found = list(track_quantities(config, subjects, left_out))
@@ -266,12 +276,11 @@ def _add_tracks(
 
 def _plain_flaws(study: Study, subjects: Subjects, failed_easy: Collection[str]) -> dict[str, Flaw]:
     choices = study.task.choices if isinstance(study, Experiment) else 2
-    rows = {
-        f"sub-{s}": [r for record in own for r in record.rows if r.trial_type == "main"]
-        for s, own in subjects.items()
+    return {
+        name: flaw
+        for subject, own in subjects.items()
+        for name, flaw in plain_flaws(own, choices, f"sub-{subject}" in failed_easy).items()
     }
-    flaws = {name: plain_flaw(own, choices, name in failed_easy) for name, own in rows.items()}
-    return {name: flaw for name, flaw in flaws.items() if flaw}
 
 
 def _prior(study: Study, first: Record) -> PopulationPrior | None:

@@ -91,7 +91,7 @@ class Results:
     @property
     def sensitivity(self) -> frozenset[str]:
         """The parameters of that model which answers at floor bound from one side."""
-        return self.roles(self.model).sensitivity
+        return frozenset(self.roles(self.model).sensitivity)
 
     def roles(self, model: Model) -> Roles:
         """Give those of a model's parameters."""
@@ -124,7 +124,9 @@ class Results:
         name = model or result.best
         if result.at_floor:
             return []  # its finding says it all
-        return cautions(self.design.model(name), result.verdicts[name], self.nuisance)
+        own = self.design.model(name)
+        unknown = {p.name for p in own.free} - self.roles(own).location if result.all_alike else ()
+        return cautions(own, result.verdicts[name], self.nuisance, unknown)
 
 
 def fit_all(

@@ -42,8 +42,11 @@ def outside_range(trials: Trials, design: Design) -> dict[str, float]:
     notes = {}
     for name, levels in stimuli_of(trials.used).items():
         own = design.candidates.columns[name]
-        far = np.abs(levels - (own.min() + own.max()) / 2) > 1.5 * np.ptp(own)
-        if name in design.used_dimensions and np.ptp(own) and far.any():
+        distances = np.abs(levels - (own.min() + own.max()) / 2)
+        far = distances > 1.5 * np.ptp(own)
+        if name not in design.used_dimensions or not np.ptp(own) or not far.any():
+            continue
+        if far.mean() > 0.5 or distances.max() > 5 * np.ptp(own):
             note = (
                 f"Take care: the units look wrong. Here {name} runs from {levels.min():g} to "
                 f"{levels.max():g}, but from {own.min():g} to {own.max():g} in the config. "

@@ -27,7 +27,7 @@ def group_json(results: Results, result: Compared) -> Fields:
             "parameters": verdict.parameters,
             "intervals": verdict.intervals,
             "widening": verdict.widening,
-            "censored": {key: side for key, side in verdict.censored.items() if side},
+            "censored": _open_sides(results, result, name),
             "posterior_means": verdict.means,
             "posterior_medians": verdict.medians(results.design.model(name)),
             "measures": list(_measures(results, result, name)),
@@ -50,7 +50,7 @@ def group_json(results: Results, result: Compared) -> Fields:
 def difference_json(found: Difference) -> Fields:
     """Give one entry of `differences`."""
     mean = found.mean
-    plain = differences.difference(found.quantity.estimates, found.contrast)
+    plain = differences.difference(found.quantity.unscaled, found.contrast)
     assert plain
     entry = {
         "model": found.quantity.model,
@@ -211,7 +211,7 @@ def parameter_rows(results: Results, population: Population | None) -> Iterator[
                     continue
                 row |= _ends("estimate", [value, *verdict.intervals[name]])
                 row |= {"posterior mean": verdict.means[name], "posterior median": medians[name]}
-                if side := verdict.censored[name]:
+                if side := _open_sides(results, result, model).get(name):
                     row |= {"censored": side}
                 leading = result.counted and model == results.model.name
                 if leading and population and name in population.parameters:
@@ -263,6 +263,12 @@ def _measures(results: Results, result: Compared, model: str) -> Iterator[Fields
         at = {name: texts[name][int(v)] if name in texts else v for name, v in one.held.items()}
         ends = {"value": one.value, "low": one.low, "high": one.high, "median": one.median}
         yield {"measure": one.name, "at": at, **ends, "censored": one.censored or None}
+
+
+def _open_sides(results: Results, result: Compared, model: str) -> Fields:
+    roles = results.roles(results.design.model(model))
+    sides = {name: result.open_side(model, roles, name) for name in result.verdicts[model].censored}
+    return {name: side for name, side in sides.items() if side}
 
 
 def _finding(result: Compared) -> Fields:

@@ -8,6 +8,7 @@ import numpy as np
 from engine.inference.censoring import OpenSide, opened
 from engine.inference.differences import Cell
 from engine.rules.staircase import stuck_side
+from experiments.analysis.flaws import part_name
 from experiments.analysis.own import Subjects
 from experiments.analysis.quantities import Entry, Quantity
 from experiments.analysis.record_trials import level_orders
@@ -64,6 +65,8 @@ def track_quantities(
         version = "" if VERSION in config.analysis.together else str(versions[record.path])
         for heading in header.result or {}:
             condition, _, track = heading.rpartition("/")
+            if part_name(subjects[header.subject], record, condition) in left_out:
+                continue
             day = str(header.day or "")
             levels = version, header.group or "", header.entry, condition, track, day
             for name, entry in _entries(record, heading, dict(zip(_COLUMNS, levels, strict=True))):

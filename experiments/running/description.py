@@ -80,7 +80,11 @@ def _extras(config: ProtocolConfig, entry: SessionConfig) -> Iterator[str]:
             "not analysed."
         )
     if entry.catch:
-        yield f"There was one catch trial for every {entry.catch.every} others."
+        values = listed(
+            f"{config.words(name)} {' or '.join(grid.labels or map('{:g}'.format, grid.array()))}"
+            for name, grid in (entry.catch.stimuli or config.easy).items()
+        )
+        yield f"There was one catch trial for every {entry.catch.every} others, with {values}."
     if entry.days:
         gap = f", at least {entry.least_gap_h:g} h apart" if entry.least_gap_h else ""
         carried = f"the previous day's posterior, with its SDs multiplied by {entry.widen:g}"

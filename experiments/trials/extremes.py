@@ -18,6 +18,7 @@ from experiments.trials.config import Uniform
 
 _LEVELS = 73  # along each range, which is every 5° of a circle
 _SAMPLES = 2000
+_SCATTERED = 200
 _MOST_CELLS = 24
 _SHORT_S = 0.25  # whole frames may change a shorter phase by too much
 _SLOWEST_FRAME_S = 0.025
@@ -71,6 +72,10 @@ class RandomRanges:
                 parts += self._shortest(term, values, names)
         draws = [small, large, *(large | part for part in parts)]
         return list({tuple(draw.values()): draw for draw in draws}.values())
+
+    def scattered(self) -> list[dict[str, float]]:
+        """Give draws from all over the ranges, since stimuli may meet at no one's extreme."""
+        return [self._row(self._grid, -row) for row in range(1, _SCATTERED + 1)]
 
     def _shortest(self, term: Term, values: Values, names: list[str]) -> Iterator[dict[str, float]]:
         """Rounding to frames is worst somewhere within a frame of the shortest duration."""

@@ -120,9 +120,13 @@ class WrittenTask(Task):
         if not self.config.trial.random.keys() & {*shown}:
             return
         terms = [term for phase in self._phases for term in phase.terms]
-        for place in spanning(every, shown):
+        places = spanning(every, shown)
+        for place in places:
             for drawn in self._random.extremes(terms, every[place]):
                 yield place, self._trial(every[place], drawn)
+        if any(phase.show[1:] for phase in self.config.trial.phases):
+            for drawn in self._random.scattered():
+                yield places[0], self._trial(every[places[0]], drawn)
 
     @override
     def values_in_use(self) -> set[str]:

@@ -271,3 +271,48 @@ def test_a_session_under_way_keeps_its_easy_trials(psilab, lab):
     write_config(lab, config, {"easy.contrast": 0.4, "sessions.pre.catch": {"every": 4}})
     ran = sit(psilab, config, 1, "weibull:threshold=0.1", "--json").json
     assert ran["finished"] and len(pd.read_csv(ran["table"], sep="\t")) == 40
+
+
+@pytest.mark.usefixtures("no_hierarchy")
+def test_blank_catch_trials_tell_who_says_yes_without_looking(psilab, lab):
+    changes = {
+        "parameters.guess": 0.05,
+        "trial.answers": {"f": "yes", "j": "no"},
+        "trial.correct": None,
+        "trial.response": 'answer == "yes"',
+        "sessions": {
+            "main": {"tracks": ["psi"], "catch": {"every": 2, "stimuli": {"contrast": 0}}}
+        },
+        "tracks.psi.stop.trials": 80,
+    }
+    config = write_config(lab, STUDIES / "pre_post.yaml", changes)
+    observers = ["weibull:threshold=0.1", "weibull:threshold=9", "one-key", "guessing"]
+    for subject, observer in enumerate(observers, 1):
+        sit(psilab, config, subject, observer)
+    assert list(analyze(psilab, config)[0]["left_out_subjects"]) == ["sub-3", "sub-4"]
+    assert "others, with contrast 0." in methods(lab)
+
+
+def test_keys_reversed_in_one_condition_of_a_study_with_no_model(psilab, lab):
+    changes = {"conditions": {"a": {}, "b": {}}, "tracks.stairs.stop": {"trials": 50}}
+    config = write_config(lab, STUDIES / "staircase_at_end.yaml", changes)
+    sound = "weibull:threshold=0.2,slope=3,guess=0.5"
+    sit(psilab, config, 1, sound)
+    sit(psilab, config, 2, sound + ',reversed=condition == "b"')
+    result, said = analyze(psilab, config)
+    assert result["left_out_subjects"] == {"sub-2, condition b": "the keys look reversed"}
+    assert result["differences"][0]["subjects"] == 1 and "at chance" not in said
+
+
+def test_a_pse_beyond_the_stimuli_says_nothing_of_the_sd(psilab, lab):
+    x = np.linspace(-3, 3, 7)
+    rows = [
+        ({"who": who, "c": c}, stats.norm.cdf(x, mu))
+        for who in "abc"
+        for c, mu in (("still", 0), ("adapted", 9))
+    ]
+    options = "--subject", "who", "--condition", "c"
+    result, said = fit(psilab, CASES / "pse.yaml", counts_table(lab, rows, x), *options)
+    assert [d["parameter"] for d in result["differences"]] == ["mu"]
+    assert [d["parameter"] for d in result["measure_differences"]] == ["PSE"]
+    assert result["population"]["parameters"][-1]["mean"] is None and "by at least" in said

@@ -53,6 +53,11 @@ def check(psilab, lab, *changes, status):
         (drawing(0, 0.05) | showing(seconds="a", speed_deg_s=0), "whole frames"),
         (drawing(0.1, 1) | showing(seconds="a"), "whole frames"),
         (drawing(0, 1), "no phase uses a"),
+        (
+            {"trial.random": {name: {"from": -8, "to": 8} for name in "xy"}}
+            | showing({"disc": {"size_deg": 1, "x_deg": "x", "y_deg": "y"}}, x_deg=4, y_deg=2),
+            "overlap would need",
+        ),
         (DOSES, "recorded_only: [dose]"),
         ({"values": {"contrats": 0.1}}, "Did you mean contrast?"),
         (showing(orientation_deg=0), "no phase uses direction"),

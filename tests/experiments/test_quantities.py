@@ -33,14 +33,14 @@ def test_a_positive_threshold_with_no_lower_end_reaches_zero():
 def test_a_ratio_and_a_learning_rate_keep_the_open_end():
     quantity = thresholds(("a", "1", 0.2, -np.inf, 0.4), ("a", "2", 0.1, 0.05, 0.2))
     (found,) = differences_of(quantity)
-    assert found.mean.high == pytest.approx(-0.1 + np.hypot(0.2, 0.1))
+    assert difference_json(found)["high"] == np.inf
     assert difference_json(found)["ratio"] == pytest.approx([0.5, 0.5 / 2 ** np.sqrt(2), np.inf])
     assert "(-81.2 to out of range)" in findings.learning(CONFIG, quantity, learning_rate(quantity))
 
 
 def test_subjects_with_open_ends_get_students_interval_of_their_logarithms():
     values = [0.1, 0.16, 0.2, 0.3]
-    quantity = thresholds(*((f"s{v}", "1", v, -np.inf, 2 * v) for v in values))
+    quantity = thresholds(*((f"s{v}", "1", v, -np.inf if v < 0.3 else 0.1, 2 * v) for v in values))
     plain = stats.ttest_1samp(np.log(values), 0).confidence_interval()
     assert quantity.average(0) == pytest.approx([stats.gmean(values), *np.exp(plain)])
 
@@ -52,3 +52,24 @@ def test_a_bar_that_is_cut_short_ends_in_an_arrowhead():
     assert (marks[CARETDOWN], marks[CARETUP]) == ([[0, 0.02]], [[1, 1]])
     bars = np.array(axes.collections[0].get_segments())[..., 1]
     assert bars == pytest.approx(np.array([[0.02, 0.4], [0.05, 1]]))
+
+
+def test_estimates_that_are_all_cut_off_on_one_side_cannot_be_compared():
+    pairs = [
+        (f"s{n}", day, v + n / 100, v / 4, np.inf)
+        for n in range(6)
+        for day, v in [("1", 0.2), ("2", 0.4)]
+    ]
+    for entries in (pairs, [(s + day, day, *rest) for s, day, *rest in pairs]):  # within, between
+        (found,) = differences_of(thresholds(*entries))
+        assert (found.size[1:], found.adjusted_p) == ((0, np.inf), 1)
+        assert "cannot be compared" in next(findings.compared(CONFIG, [found]))
+
+
+def test_ceiling_against_floor_gives_a_least_ratio():
+    perfect = [(f"s{n}", "1", 0.002 + n / 1e4, -np.inf, 0.005) for n in range(5)]
+    blind = [(f"s{n}", "2", 0.5, 0.2, np.inf) for n in range(5)]
+    (found,) = differences_of(thresholds(*perfect, *blind))
+    assert found.size[2] == np.inf and found.adjusted_p < 0.001
+    assert 0.2 / 0.005 <= found.size[1] < 100  # from the subjects' limits, not their medians
+    assert "is at least" in next(findings.compared(CONFIG, [found]))

@@ -71,7 +71,7 @@ def check_pins(uv):
 
 
 def check_alone(uv, python, source, folder):
-    requirement = f"psilab @ git+{ROOT.as_uri()}"
+    requirement = f"git+{ROOT.as_uri()}"
     if source == "wheel":
         run(uv, "build", "--wheel", "-o", folder, ROOT)
         (requirement,) = folder.glob("*.whl")

@@ -168,7 +168,7 @@ def header_entry(path: Path, key: str) -> Any:
 def connect(path: Path, patience_s: float) -> sqlite3.Connection:
     """Open a record that exists. Even a reader may write: it rolls a half-made commit back."""
     path.stat()  # or SQLite would make an empty file
-    return sqlite3.connect(path, patience_s, check_same_thread=False)
+    return sqlite3.connect(path, timeout=patience_s, check_same_thread=False)
 
 
 def is_held(error: Exception) -> bool:

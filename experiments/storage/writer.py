@@ -346,7 +346,7 @@ def _read_untouched(path: Path) -> Contents | None:
         place = f"/{place}"
     address = f"file://{quote(os.fsencode(place))}?mode=ro"
     try:
-        with closing(sqlite3.connect(address, _PATIENCE_S, uri=True)) as database:
+        with closing(sqlite3.connect(address, timeout=_PATIENCE_S, uri=True)) as database:
             if database.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
                 return None
             return Contents.of(database)

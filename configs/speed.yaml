@@ -73,10 +73,7 @@ tracks:
 # The paper ran these at 72 and 144 Hz. To demand a rate, add `refresh_rate_hz`.
 # The catch trials are ours. They feed no track or fit, and tell a guesser from a poor observer.
 sessions:
-  algorithm:
-    tracks: [adaptive, random]
-    practice_trials: 20
-    catch: &catch {every: 50, stimuli: {s1: 0.6, s2: 9}}
+  algorithm: {tracks: [adaptive, random], practice_trials: 20, catch: &catch {every: 50, stimuli: {s1: 0.6, s2: 9}}}
   psi: {tracks: [psi_0.5, psi_1, psi_2, psi_4, psi_8], practice_trials: 20, catch: *catch}
 
 counterbalancing: {method: latin-square}

@@ -14,7 +14,7 @@ from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.monitors.monitor import study_monitor
 from experiments.running.estimates import session_values
-from experiments.running.intent import require_clear_intent
+from experiments.running.intent import require_clear_intent, require_sound_typing
 from experiments.running.preflight import Preflight
 from experiments.running.sequence import TrialSequence
 from experiments.running.tracks import schedule_for
@@ -68,7 +68,7 @@ class DryRun:
 def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) -> DryRun:
     """Check every model, track and trial of a study, and save its screens if a folder is given."""
     study.check()
-    require_clear_intent(study)
+    require_sound_typing(study)
     rivals = study.designs.rivals
     models = [
         ModelSize(
@@ -98,6 +98,7 @@ def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) ->
                     )
     elif monitor_name or screenshots:
         raise UserError(f"{study.document.path} has no task or trial, so it shows nothing")
+    require_clear_intent(study)  # last, since an outright fault is the better thing to be told
     return found
 
 

@@ -21,24 +21,30 @@ def require_clear_intent(study: Study) -> None:
     Raises:
         UserError: With the line of the first such thing, and how to say what was meant.
     """
+    require_sound_typing(study)
+    if isinstance(config := study.config, ProtocolConfig):
+        with study.blaming():
+            study.require_values_in_use()
+            _require_modelled_dimensions(study, config)
+
+
+def require_sound_typing(study: Study) -> None:
+    """Make those of the checks without which trials would fail in ways that hide the cause.
+
+    Raises:
+        UserError: If numbers seem mistyped, or a column of psilab's would replace a named value.
+    """
     if study.document.doubts:
         raise UserError("\n".join(study.document.doubts))
     if not isinstance(config := study.config, ProtocolConfig):
         return
-    with study.blaming():
-        _require_free_names(config)
-        study.require_values_in_use()
-        _require_modelled_dimensions(study, config)
-
-
-def _require_free_names(config: ProtocolConfig) -> None:
-    """A column of psilab's own would replace the config's value of that name."""
     taken = RESERVED | {f"p_{model}" for model in config.models}
     if any(session.blocked for session in config.sessions.values()):
         taken.add("block")
     for keys in config.named_values():
         if keys[-1] in taken:
-            raise Misplaced(keys, "psilab writes a column of this name itself; use another")
+            problem = "psilab writes a column of this name itself; use another"
+            raise UserError(study.document.message(keys, problem))
 
 
 def _require_modelled_dimensions(study: Study, config: ProtocolConfig) -> None:

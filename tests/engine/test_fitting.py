@@ -4,7 +4,7 @@ from scipy import optimize, stats
 from support.designs import GRIDS, TRUTH, model_of, noise_design, speed_trials
 from support.plain import speed_table
 
-from engine import Candidates, Design, DesignError, Observations
+from engine import Candidates, Design, Observations
 from engine.inference.comparison import compare
 from engine.inference.diagnostics import absolute_fit
 from engine.inference.fitting import fit
@@ -100,8 +100,8 @@ def test_bounds_edges_and_undetermined_parameters_are_found():
     )
     data = Observations.from_counts(x, np.array([[80, 20], [20, 80]]))
     assert compare(design, data)["model"].intervals["idle"] == (0, 1)
-    with pytest.raises(DesignError, match="all 10 responses are 0"):
-        compare(design, Observations.from_counts(x, np.array([[5, 0], [5, 0]])))
+    alike = compare(design, Observations.from_counts(x, np.array([[5, 0], [5, 0]])))["model"]
+    assert alike.censored == {"mu": "above", "idle": "both"}
 
 
 def test_a_huge_table_has_the_evidence_of_the_whole_grid():

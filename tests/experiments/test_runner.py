@@ -222,7 +222,7 @@ def test_the_whole_study_runs_with_a_simulated_observer(psilab, lab):
         )
     table = pd.concat([events(lab, "007", session) for session in ("algorithm", "psi")])
     main = table[table.trial_type == "main"]
-    assert (len(table), main.groupby("track").size().tolist()) == (2290, [750] + [150] * 5 + [750])
+    assert (len(table), main.groupby("track").size().tolist()) == (2335, [750] + [150] * 5 + [750])
     assert main[main.track == "adaptive"].p_generalized.iloc[-1] > 0.99
     assert main.p_weber.notna().all()
     cells = pd.crosstab(main.reference_side, main.direction).to_numpy() / len(main)

@@ -22,6 +22,7 @@ OBSERVER = ("--no-display", "--observer")
 STILL = (*OBSERVER, "normal:mu=0,sigma=0.2,lapse=0")
 LEARNER = (*OBSERVER, "weibull:threshold=6,slope=2")
 QUICK = {"values": {"long_s": 1, "top_up_s": 0.2}, "tracks.psi.stop.trials": 4}
+QUICK["sessions.main.catch"] = None
 SHORT_DAYS = {"tracks.psi.stop.trials": 3, "sessions.train.warm_up_trials": 0}
 SIMULATED_SET = ("--data-set", "simulated")
 

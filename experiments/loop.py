@@ -99,7 +99,7 @@ class TrackLoop:
                 planned_trials=sequence.left, description=description, columns=every
             )
             self._writer = attendance.open_writer(record)
-            usable, problems = without_refused_trials(study.designs.rivals, record)
+            usable, problems = without_refused_trials(study.designs, record)
             for problem in problems:
                 say(f"Take care: {problem}.")
             for row in usable.rows:
@@ -176,7 +176,8 @@ class TrackLoop:
         if response is not None:
             self._require_score(known)
         shown = {name: known[name] for name in self._study.config.stimuli}
-        if cells.keys() & shown.keys() and (why := refusal(self._study.designs.rivals, [shown])):
+        as_asked = shown.items() <= self.thisTrial.items()
+        if not as_asked and (why := refusal(self._study.designs, [shown])):
             raise UserError(f"the stimulus cannot be {shown}: {why}")
         reason = "missed" if response is None else "dropped" if known["dropped_frames"] else None
         known |= {

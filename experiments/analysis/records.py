@@ -44,7 +44,7 @@ def taking_part(study: Study, data_set: DataSet) -> tuple[list[Progress], list[s
         if record.header.task != data_set.config.task_label:
             raise UserError(f"{record.path} is of another task; give this study its own name")
     for subject in subjects:
-        leave_out_refused_trials(study.designs.rivals, subject)
+        leave_out_refused_trials(study.designs, subject)
     problems = [problem for subject in subjects for problem in subject.problems]
     return [subject for subject in subjects if subject.records], problems + unmatched_tables(
         data_set

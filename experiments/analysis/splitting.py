@@ -48,6 +48,9 @@ def split(
     """
     used = frame["left_out", "reason"].isna().to_numpy()
     labels = frame["group"].astype(str) if "group" in frame else pd.DataFrame(index=frame.index)
+    for name in by:
+        if (labels[name][used] == "").any():  # with no label, they would be called "All trials"
+            labels[name] = labels[name].replace("", "(empty)")
     for name in factors:
         labels[name] = _one_spelling(labels[name])
     factors = [name for name in factors if labels[name][used].nunique() > 1]

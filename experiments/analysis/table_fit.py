@@ -74,7 +74,7 @@ def fit_tables(
     if sheets_apart:
         grouping = replace(grouping, by=[*grouping.by, "sheet"])
     trials = read_trials(tables, replace(reading, by=grouping.columns))
-    require_possible_levels(trials, design)
+    require_possible_levels(trials, study.designs)
     _require_labels(trials, grouping)
     factors = list(grouping.conditions)
     sessions_apart = "session" in factors and "session" not in named

@@ -8,14 +8,17 @@ from engine import Design, DesignError, Model
 from engine.arrays import Columns, chunks, take
 from engine.models.candidates import labelled, values_in_words
 from experiments.analysis.splitting import stimuli_of
+from experiments.config.designs import Designs
 from experiments.errors import UserError
+from experiments.running.shown import never_negative
 from experiments.tables.trials import Trials
 
 _PROBES = 4  # parameter values at which a model is tried on each level
 
 
-def require_possible_levels(trials: Trials, design: Design) -> None:
-    """Refuse the first row at which a model gives no probability, unless the model is at fault."""
+def require_possible_levels(trials: Trials, designs: Designs) -> None:
+    """Refuse the first row with a level that a sound model, or its own dimension, cannot take."""
+    design = designs.rivals
     used = trials.used
     stimuli = stimuli_of(used)
     for model in design.models:
@@ -30,6 +33,14 @@ def require_possible_levels(trials: Trials, design: Design) -> None:
                 f"{trials.sources[file]}, row {number}: model {model.name} cannot take "
                 f"{values_in_words({name: values[0] for name, values in level.items()})}"
                 f"{_remedy(stimuli, design.candidates.columns, row)}"
+            )
+    for name in never_negative(designs):
+        for row in np.flatnonzero(stimuli[name] < 0).tolist():
+            file, number = used.index[row]
+            raise UserError(
+                f"{trials.sources[file]}, row {number}: {name} cannot be {stimuli[name][row]:g}, "
+                "since the config's grid for it has no negative level"
+                f"{_remedy(stimuli, design.candidates.columns, row, 'a grid')}"
             )
 
 
@@ -73,7 +84,7 @@ def _first_refused(model: Model, stimuli: Columns, points: Columns) -> int | Non
     return bisect_left(rows, True, key=fails_by) if rows and fails_by(rows[-1]) else None
 
 
-def _remedy(stimuli: Columns, candidates: Columns, row: int) -> str:
+def _remedy(stimuli: Columns, candidates: Columns, row: int, other: str = "a model") -> str:
     for name, levels in stimuli.items():
         distinct = np.unique(levels)
         negative = int((distinct < 0).sum())
@@ -84,4 +95,4 @@ def _remedy(stimuli: Columns, candidates: Columns, row: int) -> str:
                 "them, with ranges in those units: normal, logistic, or weibull_db for decibels. "
                 "If their sign is a side or direction, use normal or logistic"
             )
-    return "; mend or delete that row, or use a model that allows this level"
+    return f"; mend or delete that row, or use {other} that allows this level"

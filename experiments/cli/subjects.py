@@ -18,6 +18,7 @@ from experiments.loading import load_study
 from experiments.storage import merging, renaming
 from experiments.storage.bids import update_tables
 from experiments.storage.dataset import DataSet
+from experiments.storage.roster import show_withdrawal
 from experiments.terminal import say
 
 
@@ -35,6 +36,7 @@ def withdraw(
     """
     chosen = DataSet.of(load_study(config, with_prior=False), data, data_set)
     chosen.withdraw(subject, undo, reason)
+    show_withdrawal(chosen, subject)
     update_tables(chosen)
     say(f"Subject {subject} is {'back in the study' if undo else 'withdrawn'}.", stderr=False)
 

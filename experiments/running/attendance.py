@@ -23,7 +23,7 @@ from experiments.storage.headers import Column, Enrolment, Kind, SessionHeader, 
 from experiments.storage.plan import Plan
 from experiments.storage.progress import Progress, progress_of
 from experiments.storage.record import Record
-from experiments.storage.roster import erase_from_records
+from experiments.storage.roster import add_answers, erase_from_records
 from experiments.storage.versions import edits_since_last_run
 from experiments.storage.writer import Writer, create_record
 from experiments.terminal import duration, say
@@ -162,7 +162,7 @@ def attend(study: Study, request: Request, settings: TaskSettings) -> Iterator[A
             if not progress.records:
                 say(f"Subject {subject} is new.")
         enrolment = data_set.enrolment(subject) or enrolment  # as participants.tsv now has it
-        data_set.add_answers(subject, _participant(data_set.config, request, enrolment))
+        add_answers(data_set, subject, _participant(data_set.config, request, enrolment))
         attendance = Attendance(request, data_set, enrolment, label, plan, seed, earlier, problems)
         try:
             yield attendance

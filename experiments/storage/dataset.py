@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
@@ -25,6 +25,7 @@ from experiments.files import write_whole
 from experiments.storage.headers import Enrolment, Kind
 from experiments.storage.record import Record
 
+ENROLMENT = "enrolment.json"
 _LONGEST_ID = 32
 _NOT_OTHER = re.compile(r"sub-.*\.sqlite(-journal|-wal|-shm)?|\.+(sub-|note-|enrolment\.json).*")
 
@@ -48,6 +49,7 @@ class Enrolled(Enrolment):
 
     vouched_for: tuple[datetime, ...] = ()  # when records began that are said to be theirs too
     cells: dict[str, CellState] | None = None  # by column; None in older files
+    had_column: tuple[str, ...] = ()  # answers whose column was in the table when they were given
 
     def was_edited(self, name: str) -> bool:
         """Say whether someone has changed this cell of participants.tsv."""
@@ -132,15 +134,6 @@ class DataSet:
     def save_enrolment(self, subject: str, enrolment: Enrolment) -> None:
         """Write a subject's enrolment file."""
         write_whole(self._enrolment_path(subject), enrolment.model_dump_json())
-
-    def add_answers(self, subject: str, answers: Mapping[str, str]) -> None:
-        """Keep those of a subject's answers that are new, for participants.tsv."""
-        with self.editing():
-            enrolment = self.enrolment(subject)
-            if enrolment is None or not answers.keys() - enrolment.participant.keys():
-                return
-            every = {**answers, **enrolment.participant}
-            self.save_enrolment(subject, enrolment.model_copy(update={"participant": every}))
 
     def withdrawn(self, subject: str) -> bool:
         """Say whether a subject has withdrawn."""
@@ -306,7 +299,7 @@ class DataSet:
         return FileLock(folder / name, mode=0o666)  # technicians may have separate accounts
 
     def _enrolment_path(self, subject: str) -> Path:
-        return self.folder(subject) / "enrolment.json"
+        return self.folder(subject) / ENROLMENT
 
 
 def other_files(folder: Path) -> list[Path]:

@@ -233,21 +233,36 @@ def _their_enrolment(records: list[Record]) -> Enrolled:
     return Enrolled(**dict(header.enrolment))
 
 
+def _on_withdrawal(data_set: DataSet, name: str, folder: Path) -> list[str]:
+    """A withdrawal on either side stands, since two computers' clocks cannot prove it outdated."""
+    there = (folder / "withdrawn").exists()
+    if there == data_set.withdrawn(name):
+        return []
+    undo = f"psilab withdraw --subject {name} --undo"
+    if there:
+        return [
+            f"subject {name} has withdrawn, as {folder} says, and is now withdrawn here too. If "
+            f"that has since been taken back, give {undo} both here and there"
+        ]
+    return [
+        f"subject {name} stays withdrawn here, but is not in {folder}. If the withdrawal was "
+        f"taken back there, give {undo} here too; if it stands, withdraw them there too"
+    ]
+
+
 def _bring_files(data_set: DataSet, name: str, folder: Path) -> list[str]:
     """Copy a withdrawal, notes, eye trackers' files and the lab's own, and give notes on them."""
-    notes = []
+    notes = _on_withdrawal(data_set, name, folder)
     for source in other_files(folder):
         target = data_set.folder(name) / source.relative_to(folder)
         is_psilabs = source.name == "enrolment.json" or source.match("note-*.txt")
         if target.exists() and is_psilabs and source.parent == folder:
             continue
         content = source.read_bytes()
-        if not target.exists():
-            if source == folder / "withdrawn":
-                notes.append(f"subject {name} has withdrawn, as {folder} says")
-        elif (ours := target.read_bytes()).startswith(content):
+        ours = target.read_bytes() if target.exists() else b""
+        if target.exists() and ours.startswith(content):
             continue
-        elif not content.startswith(ours):  # otherwise ours was copied while it was being written
+        if not content.startswith(ours):  # otherwise ours was copied while it was being written
             mark = hashlib.sha256(content).hexdigest()[:8]
             other = target.with_name(f"{target.stem}_{mark}{target.suffix}")
             if other.exists():

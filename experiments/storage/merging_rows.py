@@ -9,7 +9,7 @@ from pathlib import Path
 from experiments.config.participants import NOT_GIVEN
 from experiments.storage.dataset import CellState, DataSet, Enrolled
 from experiments.storage.participants import Participants
-from experiments.storage.roster import deleted_columns, in_step, updated_row
+from experiments.storage.roster import deleted_columns, in_step, mark_withdrawal, updated_row
 
 
 def merge_row(data_set: DataSet, subject: str, their_root: Path, stored: Enrolled) -> list[str]:
@@ -34,7 +34,9 @@ def merge_row(data_set: DataSet, subject: str, their_root: Path, stored: Enrolle
     enrolment = data_set.enrolment(subject)
     assert enrolment is not None
     enrolment = updated_row(data_set, table, subject, enrolment, deleted)
-    theirs = in_step(their_table, subject, stored, asked)
+    mark_withdrawal(table, subject, data_set.withdrawn(subject))
+    deleted_there = {*stored.had_column} - {*their_table.header} if their_table.rows else set()
+    theirs = in_step(their_table, subject, stored, asked, deleted_there)
     their_cells = their_table.cells(subject)
     states = dict(enrolment.cells or {})
     notes = []
@@ -51,13 +53,17 @@ def merge_row(data_set: DataSet, subject: str, their_root: Path, stored: Enrolle
         elif name in deleted:
             notes.append(
                 f"the column {name} was deleted from {table.path}, so it is not brought in. To "
-                "have it for new subjects, put its heading back and merge again"
+                "have it for new subjects, put its heading back and merge again; for the others, "
+                f"copy their cells from {their_table.path}"
             )
         elif not there.digest:
             if there.edits:
                 notes.append(f"{place} was deleted in {their_table.path}, but is kept here")
         elif not here.digest and here.edited_here:
-            notes.append(f"{place} was deleted here, but is still in {their_table.path}")
+            notes.append(
+                f"{place} was deleted here, but is still in {their_table.path}. If that was not "
+                "meant, copy it from there"
+            )
         elif not here.digest or _is_newer(there, here, (stored.cells or {}).get(name)):
             if here.digest:
                 notes.append(f"{place} was {table.cells(subject)[name]}, and is now {cell}")

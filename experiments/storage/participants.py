@@ -41,6 +41,11 @@ class Participants:
             raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
         except csv.Error as error:
             raise UserError(f"{path} has a stray quote ({error}); mend it") from None
+        for line in lines:
+            # Two stray quotes make one cell of all the rows between them.
+            if any("\t" in cell and len(cell.splitlines()) > 1 for cell in line):
+                start = line[0].split("\t")[0]
+                raise UserError(f"{path} has a stray quote in the row of {start}; mend it")
         header, *rows = [line for line in lines if any(line)] or [[_ID]]
         if _ID not in header:
             raise UserError(f"{path} has no tab-separated column {_ID} in its first row; mend it")

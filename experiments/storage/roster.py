@@ -5,7 +5,7 @@ there is mended or erased in psilab's own copies, and is never written back.
 """
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from experiments.config.participants import NOT_GIVEN
@@ -26,6 +26,28 @@ _OWN_COLUMNS = {
 }
 
 
+def add_answers(data_set: DataSet, subject: str, answers: Mapping[str, str]) -> None:
+    """Keep those of a subject's answers that are new, until participants.tsv takes them."""
+    with data_set.editing():
+        enrolment = data_set.enrolment(subject)
+        if enrolment is None or not (new := answers.keys() - enrolment.participant.keys()):
+            return
+        had_column = enrolment.had_column
+        with suppress(UserError, OSError):  # the answers are kept whatever ails the table
+            had_column += tuple(sorted(new & {*Participants.read(data_set.root).header}))
+        changes = {"participant": {**answers, **enrolment.participant}, "had_column": had_column}
+        data_set.save_enrolment(subject, enrolment.model_copy(update=changes))
+
+
+def show_withdrawal(data_set: DataSet, subject: str) -> None:
+    """Put a change by `psilab withdraw` in the table, lest the old cell pass for the lab's edit."""
+    with suppress(UserError, OSError), data_set.editing():  # the next update tells of any fault
+        table = Participants.read(data_set.root)
+        if table.has_row(subject):
+            mark_withdrawal(table, subject, data_set.withdrawn(subject))
+            table.save()
+
+
 def update_participants(data_set: DataSet, subjects: Iterable[str]) -> None:
     """Add what is new to participants.tsv, and take over the lab's changes to it.
 
@@ -44,8 +66,9 @@ def update_participants(data_set: DataSet, subjects: Iterable[str]) -> None:
     updated = {}
     for subject in subjects:
         if enrolment := data_set.enrolment(subject):
+            _tell_of_edited_withdrawal(table, subject, enrolment, data_set.withdrawn(subject))
             updated[subject] = updated_row(data_set, table, subject, enrolment, deleted)
-        _mark_withdrawal(table, subject, data_set.withdrawn(subject))
+        mark_withdrawal(table, subject, data_set.withdrawn(subject))
     table.save()  # first, so that no answer counts as written unless it is
     for name in sorted(deleted & {*table.header} & {*data_set.config.participants}):
         say(
@@ -79,7 +102,8 @@ def updated_row(
         write_whole(path, json_text(read_sidecar(path) | lost))
         say(
             f"Note: the row of sub-{subject} has gone from {table.path}, and its answers are not "
-            f"put back. They are now only in {path}; copy them into the table, or delete that file."
+            f"put back. They are kept in {path}. To have them again, copy them into the table, or "
+            "replace it with a backup's or another computer's. Then delete that file."
         )
     return in_step(table, subject, enrolment, data_set.config.participants, deleted)
 
@@ -104,6 +128,9 @@ def in_step(
         The enrolment, with the answers as the table now has them.
     """
     states = _states(table, enrolment)
+    for name in enrolment.had_column:
+        if name in deleted:  # since the answer was given, so it goes as if it had been written
+            states.setdefault(name, CellState(digest=digest(enrolment.participant[name])))
     own = _own_cells(enrolment)
     if not table.has_row(subject):
         states = {name: state for name, state in states.items() if name not in own}
@@ -194,7 +221,24 @@ def _has_edited_answers(enrolment: Enrolled) -> bool:
     return any(enrolment.was_edited(name) for name in enrolment.participant)
 
 
-def _mark_withdrawal(table: Participants, subject: str, withdrawn: bool) -> None:
+def _tell_of_edited_withdrawal(
+    table: Participants, subject: str, enrolment: Enrolled, withdrawn: bool
+) -> None:
+    truth = str(int(withdrawn))
+    cell = table.cells(subject).get("withdrawn", truth)
+    is_reset = cell in ("0", "1")
+    seen = (enrolment.cells or {}).get("withdrawn", CellState()).digest == digest(cell)
+    if cell != truth and (is_reset or not seen):
+        state = "is still withdrawn" if withdrawn else "has NOT been withdrawn"
+        reset = f", and is set back to {truth}" if is_reset else ""
+        undo = " --undo" if withdrawn else ""
+        say(
+            f"Take care: withdrawn is {cell} for sub-{subject} in {table.path}{reset}. The subject "
+            f"{state}; to change that, give psilab withdraw --subject {subject}{undo}."
+        )
+
+
+def mark_withdrawal(table: Participants, subject: str, withdrawn: bool) -> None:
     """Even a deleted column comes back for a withdrawal, since analyses of the tables go by it."""
     is_ours = table.cells(subject).get("withdrawn", "0") in ("0", "1")  # or the lab wrote it
     if is_ours and (withdrawn or "withdrawn" in table.header):

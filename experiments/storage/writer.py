@@ -16,8 +16,10 @@ import numpy as np
 
 from engine.arrays import Array
 from experiments.errors import UserError
+from experiments.files import write_whole
 from experiments.storage import displaced
 from experiments.storage.contents import Additions, Contents, Entry, insert
+from experiments.storage.dataset import ENROLMENT
 from experiments.storage.headers import Result, SessionHeader, SittingHeader
 from experiments.storage.record import (
     FORMAT,
@@ -63,6 +65,7 @@ class Writer:
 
     It keeps the whole record in memory too. If the file is replaced, moved, deleted or overwritten,
     as by a sync client, it sets aside whatever took the file's place and writes the record back.
+    A missing enrolment is written back too, since a new subject's answers are nowhere else yet.
 
     While another program holds the record, or it cannot be written back, a call waits, until
     `give_up` is set.
@@ -91,6 +94,8 @@ class Writer:
                 f"{self._path} was replaced while the session was starting, as by a sync program. "
                 "No trial has been shown; give the same command"
             )
+        enrolment = self._path.with_name(ENROLMENT)
+        self._enrolment = enrolment.read_bytes() if enrolment.exists() else None
         self._database: sqlite3.Connection | None = None
         self._version = 0
         self._believed = {number for number, _ in self._contents.tables["beliefs"]}
@@ -151,6 +156,7 @@ class Writer:
                 self._write_back(self._contents)
             except OSError as error:
                 raise UserError(self._rescue(self._contents, error)) from None
+        self._restore_enrolment()
         self._discard_rescue()
         if self._written_back:
             self._written_back = False
@@ -258,6 +264,16 @@ class Writer:
             f"has been written back with all its {len(contents.tables['trials'])} trials. Keep the "
             "data folder out of synced folders."
         )
+        self._restore_enrolment()
+
+    def _restore_enrolment(self) -> None:
+        path = self._path.with_name(ENROLMENT)
+        if self._enrolment is None or path.exists():
+            return
+        try:
+            write_whole(path, self._enrolment)
+        except OSError as error:
+            say(f"Take care: {path} has gone, and cannot be written back ({error.strerror}).")
 
     def _wait_for_holder(self, error: Exception) -> None:
         if self.give_up.is_set():

@@ -1,5 +1,6 @@
 """Finds tables whose trials are in another table too, as in a folder with its own merged copy."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -12,6 +13,8 @@ from experiments.tables.numbers import is_missing, loose_number
 
 # Fewer rows can agree by chance, as when two subjects have the same counts at five levels.
 _ENOUGH_ROWS = 20
+_NEARLY_ALL = 0.8  # the share of the trials that a cleaned copy is taken to keep
+_MOST_NOTES = 5
 
 
 def fingerprints(cells: pd.DataFrame) -> pd.DataFrame:
@@ -28,50 +31,110 @@ def fingerprints(cells: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(prints[codes].reshape(cells.shape), cells.index, cells.columns)
 
 
-def check_for_copies(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+def check_for_copies(
+    tables: Mapping[str, pd.DataFrame], as_fitted: Mapping[str, pd.DataFrame]
+) -> list[str]:
     """Refuse to count trials twice. Rows are compared in the columns that all the tables have.
 
     Args:
         tables: The `fingerprints` of each table's trials, under its name for messages.
+        as_fitted: The same, of only the columns that the fit reads. A copy may differ in others.
 
     Returns:
-        A note on each table that is the same as another, but so short that this may be chance.
+        Notes on the tables that look like copies, but may agree by chance.
 
     Raises:
-        UserError: If one table holds all the trials of another.
+        UserError: If a table repeats the trials of others, beyond chance.
     """
+    notes = []
+    twins = set()
+    rows = _rows(tables)
+    for whole, parts in _held(rows).items():
+        if _is_joined(rows, whole, parts) or _any_long(rows, parts):
+            raise _counted_twice(whole, parts)
+        if any(len(rows[part]) == len(rows[whole]) for part in parts):
+            twins.add(whole)
+    if twins:
+        notes.append(
+            f"Each of these tables has the same rows as another: {', '.join(sorted(twins))[:500]}. "
+            "All are used, since short tables can agree by chance. Check that none is a copy."
+        )
+    fitted = _rows(as_fitted)
+    suspects = {}
+    for whole, parts in _held(fitted).items():
+        if _any_long(fitted, parts):
+            if _is_joined(fitted, whole, parts):
+                raise _counted_twice(whole, parts)
+            suspects[whole] = parts
+    for compared in (rows, fitted):
+        for whole, parts in _nearly_merged(compared).items():
+            # Rows that are all unlike, by a response time say, do not recur by chance.
+            if _ENOUGH_ROWS <= len(compared[whole]) == len(np.unique(compared[whole])):
+                raise _counted_twice(whole, parts)
+            suspects.setdefault(whole, parts)
+    for whole, parts in list(suspects.items())[:_MOST_NOTES]:
+        notes.append(
+            f"Take care: {whole} seems to repeat the trials of {', '.join(parts)[:500]}. All are "
+            "used, since that may be chance. If it is a copy, its trials count twice; move it away."
+        )
+    return notes
+
+
+def _counted_twice(whole: str, parts: list[str]) -> UserError:
+    return UserError(
+        f"{whole} holds the trials of {', '.join(parts)[:500]}, which would be counted twice. Move "
+        "the copy away, or name only the tables to fit. If these are different trials, give every "
+        "table a column that tells them apart, and name it with --subject or --by"
+    )
+
+
+def _rows(tables: Mapping[str, pd.DataFrame]) -> dict[str, Array]:
+    """Reduce each row to one number. The result is empty if there is nothing to compare."""
     tables = {name: table for name, table in tables.items() if len(table)}
     if len(tables) < 2:
-        return []
+        return {}
     shared = sorted(set.intersection(*(set(table.columns) for table in tables.values())))
     if not shared:
-        return []
-    rows = {
+        return {}
+    return {
         name: pd.util.hash_pandas_object(table[shared], index=False).to_numpy()
         for name, table in tables.items()
     }
+
+
+def _held(rows: Mapping[str, Array]) -> dict[str, list[str]]:
+    """Give each table that holds all the rows of others, longest first, with those others."""
     held: dict[str, list[str]] = {}
-    for part, whole in _containments(rows):
+    for part, whole in _containments(rows) if rows else ():
         held.setdefault(whole, []).append(part)
-    twins = set()
-    for whole in sorted(held, key=lambda name: -len(rows[name])):
-        sizes = [len(rows[part]) for part in held[whole]]
-        joined = len(sizes) > 1 and sum(sizes) == len(rows[whole])
-        if joined or max(sizes) >= _ENOUGH_ROWS:
-            raise UserError(
-                f"{whole} holds the trials of {', '.join(held[whole])[:500]}, which would be "
-                "counted twice. Move the copy away, or name only the tables to fit. If these are "
-                "different trials, give every table a column that tells them apart"
-            )
-        for part in held[whole]:
-            if len(rows[part]) == len(rows[whole]):
-                twins.add(whole)
-    if not twins:
-        return []
-    return [
-        f"Each of these tables has the same rows as another: {', '.join(sorted(twins))[:500]}. "
-        "All are used, since short tables can agree by chance. Check that none is a copy."
-    ]
+    return {whole: held[whole] for whole in sorted(held, key=lambda name: -len(rows[name]))}
+
+
+def _is_joined(rows: Mapping[str, Array], whole: str, parts: list[str]) -> bool:
+    return len(parts) > 1 and sum(len(rows[part]) for part in parts) == len(rows[whole])
+
+
+def _any_long(rows: Mapping[str, Array], names: list[str]) -> bool:
+    return any(len(rows[name]) >= _ENOUGH_ROWS for name in names)
+
+
+def _nearly_merged(rows: Mapping[str, Array]) -> dict[str, list[str]]:
+    """Give the longest table with its parts, if it is them in any order, but for a few rows."""
+    if len(rows) < 3:
+        return {}
+    whole = max(rows, key=lambda name: len(rows[name]))
+    tally = Counter(rows[whole].tolist())
+    parts = []
+    together = Counter[int]()
+    for name in rows:
+        own = Counter(rows[name].tolist())
+        if name != whole and (own & tally).total() >= _NEARLY_ALL * own.total():
+            parts.append(name)
+            together.update(own)
+    fewer, more = sorted((tally, together), key=Counter.total)
+    if len(parts) > 1 and fewer <= more and fewer.total() >= _NEARLY_ALL * more.total():
+        return {whole: parts}
+    return {}
 
 
 def _meaning(cell: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from experiments.errors import UserError, choose_from
-from experiments.tables.copies import check_for_copies
+from experiments.tables.copies import check_for_copies, fingerprints
 from experiments.tables.header import Expected, plain, tidy
 from experiments.tables.numbers import CellError, is_missing, loose_number
 from experiments.tables.responses import (
@@ -108,6 +108,7 @@ def read_trials(paths: Sequence[Path], reading: Reading) -> Trials:
     several = len(sources) > 1
     frames = {}
     prints = {}
+    fitted_prints = {}
     unanswered = []
     skipped = Counter[str]()
     selection = _Selection(reading)
@@ -135,12 +136,14 @@ def read_trials(paths: Sequence[Path], reading: Reading) -> Trials:
             unanswered += _empty_responses(file, table, responses)
         elif several:
             prints[str(source)] = file.fingerprints.loc[used.index[used]]
+            in_file = [n for n in wanted if tidy(n) not in source.implied or file.has(n)]
+            fitted_prints[str(source)] = fingerprints(table.cells.loc[used, in_file])
     if not frames:
         raise UserError(selection.why_none())
     if len(unanswered) == len(frames):
         raise UserError(f"{unanswered[0]}{_remedy('response', reading)}")
     notes += [f"{problem}." for problem in unanswered]
-    notes += check_for_copies(prints)
+    notes += check_for_copies(prints, fitted_prints)
     frame = pd.concat(frames, names=["file", "row"])
     return Trials(
         frame, {label: sources[label] for label in frames}, skipped, [*dict.fromkeys(notes)]

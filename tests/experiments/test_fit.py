@@ -155,9 +155,8 @@ def test_json_and_csv_give_the_continuous_verdict_with_the_grids_beside_it(psila
         "free": {"formula": "normal(intensity, mu, sigma)"},
         "fixed": {"formula": "normal(intensity, 0, sigma)"},
     }
-    config = write_config(
-        lab, "psychometric", {"parameters": grids, "models": models, "tracks": None}
-    )
+    changes = {"parameters": grids, "models": models, "tracks": None}
+    config = write_config(lab, "psychometric", changes, {"stimuli.intensity": x.tolist()})
 
     def log_evidence(mu):
         p = stats.norm.cdf(x, np.array(mu)[:, None])

@@ -102,11 +102,11 @@ def test_a_named_condition_is_simulated_even_with_a_track_that_it_lacks(lab):
     assert list(in_each_condition(study, "slow", "other")) == ["slow"]
 
 
-def test_notes_reach_the_report(psilab, lab):
+def test_notes_that_are_asked_for_reach_the_report_as_text(psilab, lab):
     config = write_config(lab, "two_interval", {"tracks.psi.stop.trials": 4})
     for subject in "123":
         psilab("run", config, "--subject", subject, "--observer", "guessing", "--no-display")
     simulated = ("--data-set", "simulated")
     psilab("note", config, "wore <new> glasses", "--subject", 2, *simulated)
-    (result,) = psilab("analyze", config, "--json").json["data_sets"]
+    (result,) = psilab("analyze", config, "--notes", "--json").json["data_sets"]
     assert "wore &lt;new&gt; glasses" in Path(result["report"]).read_text("utf-8")

@@ -88,6 +88,14 @@ class Apparatus:
         """Name the devices that a trial must wait for."""
         return [n for n, d in [*self.devices.items()] if self._guarded(n, d.ready) is False]
 
+    def behind(self, time: float) -> list[str]:
+        """Name the devices that have still to report on what was done up to this time."""
+        return [
+            name
+            for name, device in [*self.devices.items()]
+            if self._guarded(name, partial(device.caught_up, time)) is False
+        ]
+
     def flip(self, scene: Scene, marker: int = 0) -> float:
         """Show a scene, and give the time at which it appears, which may be yet to come.
 

@@ -59,7 +59,7 @@ class TrialLog:
         paused: Whether Escape came while an answer was awaited.
         over: Whether its last flip has been made.
         adapted: Whether its adaptors need only top up.
-        guarded: Whether a fixation break would now spoil it.
+        guarded: For each phase so far, whether a fixation break during it spoils the trial.
     """
 
     questions: list[Question]
@@ -78,19 +78,30 @@ class TrialLog:
     paused: bool = False
     over: bool = False
     adapted: bool = False
-    guarded: bool = False
+    guarded: list[bool] = field(default_factory=list)
 
     @property
     def awaited(self) -> Question | None:
         """The first question that has no answer yet."""
         return next((q for q in self.questions if q.name not in self.answers), None)
 
+    @property
+    def guarded_until(self) -> float:
+        """The end of the last phase in which a fixation break counts, once the trial is over."""
+        return max((end for end, guarded in self._phase_ends() if guarded), default=-math.inf)
+
+    def spoil(self, reason: str) -> None:
+        """Make it invalid, unless it is feedback or a simulated observer's."""
+        if self.questions and not self.simulated:
+            self.abandoned = self.abandoned or reason
+
     def hear(self, press: Press) -> None:
         """Take a press as an answer, or note that it came too early or too late, or a fault."""
         if isinstance(press, Fault):
-            counts = self.guarded or press.reason != "fixation"
-            if counts and self.questions and not (self.simulated or self.over):
-                self.abandoned = self.abandoned or press.reason
+            # A break may be heard well after it happened, so it is judged by its own time.
+            counts = self._is_guarded(press.time) if press.reason == "fixation" else not self.over
+            if counts:
+                self.spoil(press.reason)
             return
         if self.simulated or not self.flips or press.time < self.flips[0]:
             return
@@ -182,6 +193,17 @@ class TrialLog:
             coded = {"response": coding.response, "correct": coding.correct}
             cells |= {name: None if value is None else int(value) for name, value in coded.items()}
         return {"response": None, "correct": None} | cells, shown - origin
+
+    def _phase_ends(self) -> list[tuple[float, bool]]:
+        """When each phase that was shown ended, and whether it was guarded."""
+        pairs = zip(self.starts, self.guarded, strict=False)
+        shown = [(start, guarded) for start, guarded in pairs if start is not None]
+        ends = [self.flips[start] for start, _ in shown[1:]]
+        ends.append(self.flips[-1] if self.over else math.inf)
+        return [(end, guarded) for end, (_, guarded) in zip(ends, shown, strict=False)]
+
+    def _is_guarded(self, time: float) -> bool:
+        return next((guarded for end, guarded in self._phase_ends() if time < end), False)
 
     def _stimulus_span(self, trial: Trial) -> tuple[int, int]:
         """The flips that began the first stimulus and ended the last, adaptors aside."""

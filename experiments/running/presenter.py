@@ -21,6 +21,7 @@ from stimuli.display.scene import Scene
 from stimuli.library import Stimulus
 
 _LEAD_IN = 3  # flips before a trial, which wake an idle GPU
+_POLL_S = 0.002
 _ADAPTED_S = 15  # after so long with no adaptor, the long one comes again
 _SAMPLES_BEFORE_S = 2  # of a trial's first flip; earlier ones, as in a break, are not kept
 
@@ -119,11 +120,12 @@ class Presenter:
         for note in notes:
             say(f"Note: {note.name}.")
         first, last = log.flips[0], log.flips[-1]
+        lead_in_s = self._apparatus.latency_s + (_LEAD_IN + self._refresh.queued) / self._rate_hz
         return notes + [
             event
             for event in self._apparatus.events()
             if (
-                first <= event.time <= last
+                first - lead_in_s <= event.time <= last
                 if event.spoils
                 else not event.sample or event.time > first - _SAMPLES_BEFORE_S
             )
@@ -156,17 +158,28 @@ class Presenter:
                 self._fetch()  # stamps a click before the onset
             for place, one in enumerate(prepared):
                 adapting = one.phase.first_seconds is not None
-                log.guarded = not adapting and any(phase.show for phase in phases[place:])
+                log.guarded.append(not adapting and any(phase.show for phase in phases[place:]))
                 self._phase(one, markers[place], tones, log)
                 if log.abandoned or not self._goes_on(one.phase, phases[place + 1 :], log):
-                    tones.cancel_from(place + 1)
+                    tones.cancel(range(len(log.starts), len(phases)))
                     break
             log.flips.append(self._paced_flip(fixation))
             for _ in range(self._refresh.queued):  # until that last flip is on the screen
                 self._apparatus.flip(fixation)
         log.over = True
         self._poll(log)
+        self._await_devices(log)
         log.settle(len(phases))
+
+    def _await_devices(self, log: TrialLog) -> None:
+        """A trial is judged only once its tones have started, and its last gaze has come in."""
+        apparatus = self._apparatus
+        step_s = apparatus.latency_s + 1.5 / self._rate_hz if self._refresh.queued else _POLL_S
+        while not log.abandoned and apparatus.behind(log.guarded_until):
+            self.screens.pending += apparatus.presses(self._display.now() + step_s)
+            self._poll(log)
+        if apparatus.failed:
+            log.spoil("device")
 
     def _phase(self, prepared: PreparedPhase, marker: int, tones: Tones, log: TrialLog) -> None:
         """The frame loop."""
@@ -175,6 +188,7 @@ class Presenter:
         question, until = phase.until or phase.listen, phase.until
         if prepared.refreshes == 0 or (until and until.name in log.answers):
             log.starts.append(None)
+            tones.cancel([place])
             return
         if until and phase.show and until.name in log.early:  # it would be a guess at the onset
             log.abandoned = "early"
@@ -186,7 +200,7 @@ class Presenter:
                 log.flips.append(self._paced_flip(scene))
             else:
                 log.flips.append(began := self._paced_flip(scene, marker))
-                tones.expect(place, began)  # if an answer began the phase, there was no warning
+                tones.begin(place, began)
                 if question:
                     self._open(question, bool(until), log)
             if prepared.refreshes and not until:

@@ -1,7 +1,7 @@
 """Schedules a trial's tones ahead of their flips, since a sound output needs warning."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from experiments.running.devices import SOUND
@@ -40,6 +40,19 @@ class Tones:
         if self._sound:
             self._apparatus.use(SOUND, partial(self._sound.load, self._tones))
 
+    def begin(self, place: int, time: float) -> None:
+        """Schedule the tone of a phase whose first frame has been flipped, if it has not been.
+
+        It has not if an answer began the phase, or if the frame waits in the driver's queue for
+        longer than the output needs.
+
+        Args:
+            place: Of the phase among the others.
+            time: When that frame appears, on the display's clock.
+        """
+        if self._sound:
+            self._apparatus.use(SOUND, partial(self._sound.schedule, place, time))
+
     def expect(self, place: int, time: float) -> None:
         """Schedule the tones that cannot wait for another flip.
 
@@ -60,8 +73,7 @@ class Tones:
                 return
             time += one.refreshes * self._period_s
 
-    def cancel_from(self, place: int) -> None:
-        """Take back the tones of this phase and the later ones, which will not be played."""
+    def cancel(self, places: Iterable[int]) -> None:
+        """Take back the tones of phases that will not be played."""
         if self._sound:
-            unplayed = range(place, len(self._phases))
-            self._apparatus.use(SOUND, partial(self._sound.cancel, unplayed))
+            self._apparatus.use(SOUND, partial(self._sound.cancel, places))

@@ -48,7 +48,7 @@ class Event:
         name: Such as `trigger`.
         value: A number, a text or a list of them.
         sample: Whether it is one of a stream, which the record keeps but the table does not.
-        spoils: Whether it makes a trial invalid, if it comes before the last stimulus is over.
+        spoils: Whether it spoils a trial, if its time is before the last stimulus is over.
         source: The device's name, which psilab fills in.
     """
 
@@ -132,6 +132,13 @@ class Device(BaseModel):
     def poll(self) -> Iterable[Event | Press]:
         """Give what has come in since the last call. A press answers as a key does."""
         return ()
+
+    def caught_up(self, time: float) -> bool:
+        """Say whether `poll` has given all that bears on a trial whose stimuli ended at `time`.
+
+        The trial is not judged until then, so `poll` must raise if the rest will never come.
+        """
+        return True
 
     def outcome(self, events: Sequence[Event]) -> Outcome:
         """Say what its events during `psilab rig` show. By default they are only counted."""

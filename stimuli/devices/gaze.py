@@ -24,12 +24,18 @@ from stimuli.errors import CalibrationError, DisplayError
 _POLL_S = 0.004
 _ALIVE_S = 0.5  # the longest wait for the hub, and for a sample
 _FIRST_SAMPLE_S = 5
+_LEAST_GAP_S = 0.05  # the slowest trackers give 30 samples a second, so this long means a loss
+_GAP_STEP_S = 0.01
 
 
 class Sample(NamedTuple):
-    """Where the eye looked: in degrees from the dot, or None while the tracker had lost it."""
+    """Where the eye looked: in degrees from the dot, or None while the tracker had lost it.
+
+    `time` is on the display's clock. `own_time` is on the tracker's, which no busy computer delays.
+    """
 
     time: float
+    own_time: float
     eye: str
     place: list[float] | None
 
@@ -87,6 +93,7 @@ class Gaze(Device):
         self._events: deque[Event] = deque()
         self._messages: deque[tuple[float, str]] = deque()
         self._eye = ""
+        self._previous: Sample | None = None
         self._near_since = math.inf  # when gaze came to the dot
         self._host_name = new_host_name()
         self._files = bench.files if self._kind == "eyelink" else None
@@ -142,15 +149,19 @@ class Gaze(Device):
     def poll(self) -> Iterable[Event]:
         while self._events:
             yield self._events.popleft()
-        broken = False
-        for heard_at, sample in self._reader.heard() if self._reader else ():
+        for _, sample in self._reader.heard() if self._reader else ():
             if sample.eye != self._eye:
                 self._eye = sample.eye
                 yield Event(sample.time, "tracked eye", sample.eye)
             yield Event(sample.time, "gaze", sample.place, sample=True)
-            if self._breaks_fixation(sample) and not broken:
-                broken = True
-                yield Event(heard_at, "fixation break", sample.place, spoils=True)
+            for when, place in [*self._gap_before(sample), (sample.time, sample.place)]:
+                if self._breaks_fixation(when, place):
+                    yield Event(when, "fixation break", place, spoils=True)
+            self._previous = sample
+
+    @override
+    def caught_up(self, time: float) -> bool:
+        return self._latest >= time
 
     @override
     def outcome(self, events: Sequence[Event]) -> Outcome:
@@ -188,15 +199,23 @@ class Gaze(Device):
     def _calibrates(self) -> bool:
         return self._kind != "mouse" or "calibration" in self.settings
 
-    def _breaks_fixation(self, sample: Sample) -> bool:
-        self._latest = sample.time
-        if sample.place is not None and math.hypot(*sample.place) <= self.radius_deg:
-            self._near_since = min(self._near_since, sample.time)
-            self._last_near = sample.time
+    def _gap_before(self, sample: Sample) -> list[tuple[float, None]]:
+        """Moments throughout any gap in the samples, at each of which the eye counts as lost."""
+        before = self._previous
+        if before is None or (gap_s := sample.own_time - before.own_time) <= _LEAST_GAP_S:
+            return []
+        steps = np.arange(_GAP_STEP_S, gap_s, _GAP_STEP_S)
+        return [(before.time + float(step), None) for step in steps]
+
+    def _breaks_fixation(self, when: float, place: list[float] | None) -> bool:
+        self._latest = when
+        if place is not None and math.hypot(*place) <= self.radius_deg:
+            self._near_since = min(self._near_since, when)
+            self._last_near = when
             return False
         self._near_since = math.inf
-        allowed_s = self.blink_s if sample.place is None else self.grace_s
-        return sample.time > self._last_near + allowed_s
+        allowed_s = self.blink_s if place is None else self.grace_s
+        return when > self._last_near + allowed_s
 
     def _message(self, when: float, text: str) -> None:
         """The reader's thread sends it, since a call on the hub waits for an answer."""
@@ -213,6 +232,7 @@ class Gaze(Device):
         self._heard_at = time.perf_counter()
         self._latest = self._last_near = self._bench.now()
         self._near_since = math.inf
+        self._previous = None
         self._working = True
         self._reader = Reader(self._read, self._bench.now)
 
@@ -237,7 +257,10 @@ class Gaze(Device):
             self._working = False
             raise
         offset = self._bench.now() - time.perf_counter()
-        return [Sample(when + offset, eye, self._degrees(shares)) for when, eye, shares in arrived]
+        return [
+            Sample(when + offset, own_time, eye, self._degrees(shares))
+            for when, own_time, eye, shares in arrived
+        ]
 
     def _degrees(self, shares: list[float] | None) -> list[float] | None:
         if shares is None:

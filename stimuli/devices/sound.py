@@ -142,6 +142,10 @@ class Sound(Device):
                 raise DisplayError(f"a tone did not start; is {self.name} unplugged?")
 
     @override
+    def caught_up(self, time: float) -> bool:
+        return not any(voice.awaited for voice in self._voices)
+
+    @override
     def outcome(self, events: Sequence[Event]) -> Outcome:
         played = sum(event.name == "tone" for event in events)
         others = f"; the other outputs are {', '.join(self._others)}" if self._others else ""

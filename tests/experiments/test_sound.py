@@ -13,8 +13,15 @@ from support.sound import SoundCard
 from experiments import load_study
 from experiments.monitors.monitor import read_monitor
 from experiments.rig.checks import check_rig
+from experiments.running.appearance import Appearance
 from experiments.running.attendance import Request
+from experiments.running.presenter import Presenter
 from experiments.running.runner import run
+from experiments.running.screens import Rig
+from experiments.trials.trial import Coding, Phase, Trial
+from stimuli.apparatus import Apparatus
+from stimuli.devices import Bench, Photodiode, Sound
+from stimuli.display.timing import Refresh
 
 DOTS = {"size_deg": 5, "count": 20, "speed_deg_s": 5, "coherence": "coherence"}
 PHASES = [
@@ -78,6 +85,45 @@ def test_tones_start_with_their_frames_and_are_recorded(lab, monkeypatch, queue,
         "rate_hz": 44_100,
         "latency_s": latency_s,
     }
+
+
+@pytest.mark.parametrize("rate_hz", [20, 60, 144, 240])
+@pytest.mark.parametrize("queue", range(5))
+def test_tones_start_on_their_flips_at_every_queue_rate_and_latency(
+    lab, monkeypatch, queue, rate_hz
+):
+    study = load_study(write_config(lab, "coherence"))
+    monitor = read_monitor(write_monitor(lab))
+    screen, curve = monitor.geometry(), monitor.curve()
+    appearance = Appearance(study.config, study.folder, screen, curve, {"left"}, "")
+    phases = [
+        Phase(0.05, tone_hz=500, marker=1),
+        Phase(frames=1),
+        Phase(0.1, tone_hz=800, marker=2),
+    ]
+    for latency_s in (0, 0.005, 0.03, 0.12):
+        rig = BeatingRig(queue=queue, refresh_hz=rate_hz)
+        card = SoundCard(monkeypatch, rig, latency_s)
+        apparatus = Apparatus(rig, Refresh(rate_hz, synchronised=True, queued=queue))
+        apparatus.connect({"sound": Sound(), "patch": Photodiode()}, Bench(rig.now, screen, curve))
+        presenter = Presenter(Rig(apparatus, draws=False), appearance, 0)
+        presenter.screens.hold(appearance.fixation, 0.1)
+        presenter.trial(1, Trial(phases, lambda answers: Coding()), 0, None)
+        presenter.feedback([Phase(0.1, tone_hz=300, marker=3)], 0, 0)
+        marked = [time for time, scene in rig.flips if scene.items[-1].luminance > 200]
+        first = marked[0]
+        assert [hz for _, hz, _ in card.played] == pytest.approx([500, 800, 300], abs=20)
+        wanted = [first, first + (round(0.05 * rate_hz) + 1) / rate_hz, marked[-2]]
+        assert [time for time, _, _ in card.played] == pytest.approx(wanted, abs=1e-4)
+
+
+@pytest.mark.parametrize("queue", [0, 3])
+def test_a_trial_is_not_valid_without_its_tone_however_soon_it_ends(lab, monkeypatch, queue):
+    rig = BeatingRig(lambda n: [(0.55, "left")], queue=queue)
+    card = SoundCard(monkeypatch, rig)
+    card.on_play = lambda: setattr(card, "unplugged", len(card.played) == 5)
+    sit(lab, rig)
+    assert events(lab).invalid_reason.fillna("").tolist() == ["", "device", "", ""]
 
 
 def test_a_trial_that_is_broken_off_plays_no_later_tone(lab, monkeypatch):

@@ -83,9 +83,9 @@ class Rig(VirtualDisplay):
 class BeatingRig(Rig):
     """Its subject sees each frame when the scanout shows it, and leaves a text after 3 s."""
 
-    def __init__(self, script=None, queue=0, variable=False, drawing_s=0.001):
-        super().__init__(script)
-        self.scanout = Scanout(60, queue, variable)
+    def __init__(self, script=None, queue=0, variable=False, drawing_s=0.001, refresh_hz=60):
+        super().__init__(script, refresh_hz=refresh_hz)
+        self.scanout = Scanout(refresh_hz, queue, variable)
         self.drawing_s = drawing_s
         self.reading_since = math.inf
 

@@ -20,11 +20,14 @@ from typing import Any
 _EYELINK = "psychopy_eyetracker_sr_research"
 _GAZEPOINT = "psychopy_eyetracker_gazepoint"
 _TOBII = "psychopy_eyetracker_tobii"
+_CLOCK_UNITS_S = {_EYELINK: 1, _GAZEPOINT: 1, _TOBII: 1e-6}  # of a sample's `device_time`
 _EYELINK_STEP_MS = 4  # its own file has every sample, so 250 a second will do for the record
 _MOST_IN_A_REPLY = 100  # so that it fits one packet
 # Of a sample of both eyes, by ioHub's convention.
 _LEFT_IS_LOST = (20, 22)
 _RIGHT_IS_LOST = (2, 22)
+# A sample's time on this computer's clock and on the tracker's, its eye, and the gaze.
+_Sample = tuple[float, float, str, tuple[float, float] | None]
 
 
 class Samples:
@@ -35,7 +38,7 @@ class Samples:
 
         self._tracker = tracker
         self._last_step = math.nan
-        self.waiting: deque[tuple[float, str, tuple[float, float] | None]] = deque(maxlen=100_000)
+        self.waiting: deque[_Sample] = deque(maxlen=100_000)
         kinds = ("MONOCULAR_EYE_SAMPLE", "BINOCULAR_EYE_SAMPLE", "GAZEPOINT_SAMPLE")
         tracker._addEventListener(self, [getattr(EventConstants, kind) for kind in kinds])
 
@@ -52,7 +55,13 @@ class Samples:
             self._last_step = step
         age_s = Computer.getTime() - sample["time"]
         eye, places = _valid_places(sample)
-        self.waiting.append((time.perf_counter() - max(age_s, 0), eye, self._mean(places)))
+        when = time.perf_counter() - max(age_s, 0)
+        self.waiting.append((when, self._own_time(sample), eye, self._mean(places)))
+
+    def _own_time(self, sample: dict[str, Any]) -> float:
+        """In s. Plugins differ in the unit of a tracker's clock, so others' is not used."""
+        unit_s = _CLOCK_UNITS_S.get(_plugin(self._tracker))
+        return float(sample["device_time"] * unit_s if unit_s else sample["time"])
 
     def _mean(self, places: list[tuple[float, float]]) -> tuple[float, float] | None:
         """As shares of the screen's width and height, which no scaling of the desktop changes."""

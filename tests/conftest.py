@@ -23,6 +23,12 @@ def one_thread():
     threadpool_limits(1)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and so would every command that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 @pytest.fixture
 def lab(monkeypatch):
     """The working folder. In memory where possible, since every trial waits for the disk."""

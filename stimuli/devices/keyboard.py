@@ -87,6 +87,9 @@ class Keyboard:
         self._unstamped: list[_Report] = []  # given with no stamp, which may yet come
         self._down: set[int] = set()
         self._event_ms: int | None = None  # the X server's time for the event being handled
+        self._event_code: int | None = None  # and its number for the key
+        self._pressed_as: dict[int, int] = {}  # the symbol of each key that is down, by its number
+        self._window = window
         self._released_ms: dict[int, int | None] = {}
         self._asked = -math.inf
         self._activated, self._first_asked = False, math.inf
@@ -195,6 +198,7 @@ class Keyboard:
 
         def timed(event: Any) -> None:
             self._event_ms = event.xkey.time
+            self._event_code = event.xkey.keycode
             dispatch(event)
 
         return timed
@@ -208,6 +212,8 @@ class Keyboard:
             repeat |= 0 <= self._event_ms - released_ms <= _REPEAT_MS
         self._heard.append(_Report(Press(now, "return" if name == "enter" else name), now, repeat))
         self._down.add(symbol)
+        if self._event_code is not None:
+            self._pressed_as[self._event_code] = symbol
         return True
 
     def _on_activate(self) -> None:
@@ -215,6 +221,11 @@ class Keyboard:
         self._down.clear()
 
     def _on_release(self, symbol: int, modifiers: int) -> None:
+        if self._event_code is not None:
+            # If Shift goes up first, as when digits are typed in French, the key has another symbol
+            # by now. Pyglet would take the first for held, and never report it again.
+            symbol = self._pressed_as.pop(self._event_code, symbol)
+            self._window.pressed_keys.discard(symbol)
         self._down.discard(symbol)
         self._released_ms[symbol] = self._event_ms
 

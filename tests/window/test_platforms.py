@@ -156,3 +156,19 @@ def test_readings_are_typed_as_the_layout_has_them(screen, lab):
         assert process.wait(60) == 0, process.stderr.read()
     monitor = read_monitor(lab / "configs/monitors/booth.yaml")
     assert monitor.readings[1] == (51, 52.5) and monitor.colour_state
+
+
+def test_a_digit_is_heard_again_after_shift_went_up_before_it(screen, lab):
+    subprocess.run(["setxkbmap", "-display", screen, "fr"], check=True)
+    options = "--width-cm 40 --distance-cm 57 --refresh-hz 60 --levels 6 --type-in-window"
+    with running(screen, lab, "calibrate", "booth", *options.split(), "--no-verify") as process:
+        for level in range(0, 256, 51):
+            wait_for(screen, partial(shows_patch, level), process)
+            for digit in str(level + 1):
+                code = 9 + (int(digit) or 10)  # of the key in the top row
+                xdotool(screen, "keydown", 50, "keydown", code, "keyup", 50, "keyup", code)
+            xdotool(screen, "key", "Return")
+        xdotool(screen, "key", "Return")
+        assert process.wait(60) == 0, process.stderr.read()
+    readings = read_monitor(lab / "configs/monitors/booth.yaml").readings
+    assert readings == [(level, level + 1) for level in range(0, 256, 51)]

@@ -70,8 +70,9 @@ def rejected_rates(
             if (p := _ratio_test(freed, data, verdict)) < _FIXED_P:
                 found.append(_rejected(name, round(rate, 3), freed, _RATE, p))
     rates = roles(model, candidates)
-    for parameter in model.free:
-        if parameter.name in rates.rates and parameter.high < _WIDE_RANGE:
+    for parameter, unit in zip(model.free, verdict.unit, strict=True):
+        at_upper_limit = unit > 1 - 1e-6
+        if parameter.name in rates.rates and at_upper_limit and parameter.high < _WIDE_RANGE:
             freed = fit(_with_wide_range(model, parameter), data, starts=20)
             if (p := _ratio_test(freed, data, verdict) / 2) < _RANGE_P:  # one-sided
                 name = "lapse" if parameter.name in rates.lapse else "guess"

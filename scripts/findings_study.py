@@ -66,10 +66,11 @@ def censoring(rng, pool):
         rows = [*rng.choice(pool, 10, replace=False), *pool + rng.choice(pool, 10, replace=False)]
         quantity = threshold_of(results, [results.observers[row] for row in rows])
         (difference,) = quantities.differences_of(quantity)
-        found.append([*difference.size, difference.adjusted_p])
-    ratio, low, high, p = np.transpose(found)
+        found.append([*difference.size, difference.adjusted_p, difference.at_limits().adjusted_p])
+    ratio, low, high, p, cautious_p = np.transpose(found)
     print(f"patients at floor {at_floor:.2f}; ratio {stats.gmean(ratio):.2f}; ", end="")
     print(f"coverage {np.mean((low <= 3) & (high >= 3)):.3f}; power {np.mean(p < 0.05):.3f}")
+    print(f"clear at the limits too {np.mean((p < 0.05) & (cautious_p < 0.05)):.3f}")
 
 
 def interaction(rng, pool):
@@ -165,6 +166,6 @@ if __name__ == "__main__":
         "interaction": (interaction, 300),
         "lapses": (lapses, 200),
         "observers": (observers, 300),
-        "guessers": (guessers, 40),
+        "guessers": (guessers, 20),
     }[sys.argv[1]]
     study(np.random.default_rng(0), int([*sys.argv, repeats][2]))

@@ -45,10 +45,17 @@ class Estimates:
         with np.errstate(divide="ignore"):
             return Estimates(np.log(self.value), np.log(self.low), np.log(self.high), self.trials)
 
+    def at_limits(self) -> "Estimates":
+        """Put each censored estimate at the one limit that its data give, which no prior sets."""
+        value = np.where(np.isinf(self.high) & np.isfinite(self.low), self.low, self.value)
+        value = np.where(np.isinf(self.low) & np.isfinite(self.high), self.high, value)
+        return Estimates(value, self.low, self.high, self.trials)
+
     def scores(self, weights: Array) -> "Estimates":
         """Sum each subject's cells with weights of shape (cells,) or (subjects, cells).
 
-        Intervals are combined as in Zou & Donner (2008). The arrays become (subjects,).
+        Intervals are combined as in Zou & Donner (2008). The way from a censored estimate to its
+        limit is no random error, so it adds in full. The arrays become (subjects,).
         """
         used = weights != 0
 
@@ -57,7 +64,11 @@ class Estimates:
 
         value = total(weights * self.value)
         ends = [weights * np.where(used, end - self.value, 0) for end in (self.low, self.high)]
-        below, above = (np.sqrt(total(end**2)) for end in (np.minimum(*ends), np.maximum(*ends)))
+        censored = np.isinf(self.low) | np.isinf(self.high)
+        below, above = (
+            np.sqrt(total(np.where(censored, 0, end**2))) + total(np.where(censored, abs(end), 0))
+            for end in (np.minimum(*ends), np.maximum(*ends))
+        )
         trials = 1 / np.maximum(total(weights**2 / self.trials), 1e-300)
         return Estimates(value, value - below, value + above, trials)
 

@@ -12,7 +12,7 @@ import scipy  # loads scipy.optimize, which is slow, on first use
 from scipy import special
 
 from engine.arrays import Array
-from engine.inference.censoring import OpenSide
+from engine.inference.censoring import OpenSide, side_at_limit
 from engine.inference.comparison import DRAWS, Verdict, particle_sample, widened
 from engine.inference.search import Ascent, climb
 from engine.models.candidates import Candidates
@@ -21,6 +21,7 @@ from engine.models.observations import Observations
 from engine.models.parameters import Listed, Parameter
 
 Condition = tuple[Observations, Verdict]  # its trials, and the model's fit to them alone
+_NEAR_END = 0.1
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,6 @@ def with_shared(
     points, verdicts = _maximum(model, conditions, shared), list[Verdict]()
     slopes = np.array([point.gradient[0] for point in points])
     columns = [p.name in shared for p in model.free]
-    unlimited: OpenSide = ""
     information = np.array([_information(point, columns) for point in points])
     for index, ((data, verdict), point) in enumerate(zip(conditions, points, strict=True)):
         others = [np.delete(values, index, axis=0).sum(axis=0) for values in (slopes, information)]
@@ -99,12 +99,26 @@ def with_shared(
                 parameters=verdict.parameters | estimate,
                 unit=point.unit[0],
                 intervals=intervals | common,
-                censored=verdict.censored | dict.fromkeys(informed, unlimited),
+                censored={
+                    p.name: "" if p.name in informed else _joint_side(p, verdict, *unit_ends)
+                    for p, *unit_ends in zip(model.free, point.unit[0], low, high, strict=True)
+                },
                 means={name: sample.posterior.mean(name) for name in estimate},
                 draws=draws,
             )
         )
     return verdicts
+
+
+def _joint_side(
+    parameter: Parameter, alone: Verdict, estimate: float, low: float, high: float
+) -> OpenSide:
+    """A side stays open only if the joint fit, in unit coordinates, still comes near that end."""
+    before = alone.censored[parameter.name]
+    below = estimate < 1e-6 or (before in ("below", "both") and low < _NEAR_END)
+    above = estimate > 1 - 1e-6 or (before in ("above", "both") and high > 1 - _NEAR_END)
+    ends = parameter.at(np.array([0 if below else 0.5, 1 if above else 0.5]))
+    return side_at_limit(parameter, *ends)
 
 
 def _maximum(

@@ -51,17 +51,33 @@ def rejected_rates(results: Results) -> Iterator[str]:
         cases = "; ".join(_freed(results, result, rate) for result, rate in found[:_MOST_NAMED])
         if found[_MOST_NAMED:]:
             cases += f"; and likewise for {len(found) - _MOST_NAMED} more"
+        if held := _held_at_limits(results, [result for result, _ in found]):
+            cases += (
+                f". But {listed(held)} {'lie' if held[1:] else 'lies'} at a limit of its range, "
+                "which can look the same, so widen that first"
+            )
         if has_range:
             yield (
                 f"The {name} rate seems to exceed its range, which ends at {limit:g}: set free, it "
-                f"is {cases}. Estimates within that range are biased, so widen it in the config."
+                f"is {cases}. Estimates are biased if the rate's range is too narrow, so widen it."
             )
         else:
             yield (
                 f"The data reject the {name} rate, which is fixed at {limit:g}: they put it at "
-                f"{cases}. Estimates that assume it are biased, so correct it in the config, or "
+                f"{cases}. A wrong rate biases the estimates, so correct it in the config, or "
                 "give it a range."
             )
+
+
+def _held_at_limits(results: Results, fits: Sequence[Compared]) -> list[str]:
+    """The parameters, rates aside, whose estimate is on a bound in all of these fits."""
+    held = []
+    for result in fits:
+        model = results.design.model(result.best)
+        units = zip(model.free, result.verdicts[result.best].unit, strict=True)
+        on_bound = {p.name for p, unit in units if min(unit, 1 - unit) < 1e-6}
+        held.append(on_bound - results.roles(model).rates)
+    return [results.config.words(name) for name in sorted(set.intersection(*held))]
 
 
 def _freed(results: Results, result: Compared, rate: RejectedRate) -> str:
@@ -120,8 +136,9 @@ def verdict(results: Results, result: Compared) -> str:
     if not result.verdicts:
         return f"{result.sample.name}: no fit exists, because {result.reason}."
     if result.at_floor:
-        limits = [_estimate(results, result, results.model, n) for n in sorted(results.sensitivity)]
-        return f"{opening}: {result.finding}, so {listed(limits or ['nothing is estimated'])}."
+        own = sorted(results.sensitivity - {*results.settings.shared})
+        limits = [_estimate(results, result, results.model, name) for name in own]
+        return f"{opening}: {result.finding}{', so ' + listed(limits) if limits else ''}."
     model, best = results.design.model(result.best), result.verdicts[result.best]
     estimates = [_estimate(results, result, model, name) for name in best.intervals]
     fixed = [f"{config.words(p.name)} fixed at {p.low:g}" for p in model.parameters if not p.free]
@@ -193,7 +210,8 @@ def population_means(results: Results, population: Population) -> Iterator[str]:
         if means:
             parts.append(f"{config.words(name)} is {listed(means)}")
             spreads.append(f"{found.spreads[0, 0]:.2g}")
-    subjects = counted(len(results.subjects), "subject")
+    used = results.counted if results.sensitivity else results.above_floor
+    subjects = counted(len({results.layout.subject_of(r.sample) for r in used}), "subject")
     if parts and len(population.cells) <= _MOST_CELLS:
         spread = f" Between subjects, the {'SDs are' if parts[1:] else 'SD is'} {listed(spreads)}."
         yield (
@@ -237,6 +255,11 @@ def compared(config: DesignConfig, found: Sequence[Difference]) -> Iterator[str]
     if not found:
         return
     quantity, clear = found[0].quantity, [d for d in found if d.adjusted_p < 0.05]
+    doubtful = [difference for difference in clear if _rests_on_range(difference)]
+    clear = [difference for difference in clear if not _rests_on_range(difference)]
+    yield from (_doubtful(config, difference) for difference in doubtful[:_MOST_DIFFERENCES])
+    if doubtful and not clear:
+        return
     shown = clear if len(clear) <= _MOST_DIFFERENCES else sorted(clear, key=lambda d: d.mean.p)
     alone = ", in these subjects" if quantity.subjects[1:] else ""
     scope = "" if all(d.mean.of_population for d in clear or found) else alone
@@ -250,7 +273,7 @@ def compared(config: DesignConfig, found: Sequence[Difference]) -> Iterator[str]
         rest = (
             f"; the table has {more} more"
             if more > 0
-            else "; no other difference is clear" * (len(found) > len(clear))
+            else "; no other difference is clear" * (len(found) > len(clear) + len(doubtful))
         )
         parts = "; ".join(_difference(config, d) for d in shown[:_MOST_DIFFERENCES])
         yield sentence(f"{quantity.words} is {parts}{scope}{rest}")
@@ -269,6 +292,25 @@ def compared(config: DesignConfig, found: Sequence[Difference]) -> Iterator[str]
         )
 
 
+def _rests_on_range(found: Difference) -> bool:
+    """A censored estimate's median grows with its parameter's range, and can make an effect."""
+    cautious = found.at_limits().mean
+    return cautious.p >= 0.05 or cautious.value * found.mean.value <= 0
+
+
+def _doubtful(config: DesignConfig, found: Difference, what: str = "") -> str:
+    cautious = found.at_limits()
+    if found.quantity.log:
+        size = f"the ratio is {with_interval(*cautious.size)}"
+    else:
+        size = f"the difference is {with_interval(*cautious.size, found.quantity.unit)}"
+    return sentence(
+        f"{what or found.quantity.words} may be {_difference(config, found)}. That rests on "
+        f"censored estimates, and so on the config's range: with each at its limit, {size}, "
+        f"{p_value(cautious.mean.p)}"
+    )
+
+
 def interaction(config: DesignConfig, found: Difference) -> str:
     """Say that a difference changes with another factor."""
     assert found.of
@@ -277,6 +319,8 @@ def interaction(config: DesignConfig, found: Difference) -> str:
         what = f"the ratio of {found.quantity.words}, {second} to {first}"
     else:
         what = f"the difference in {found.quantity.words}, {second} less {first}"
+    if _rests_on_range(found):
+        return _doubtful(config, found, f"{what},")
     return sentence(f"{what}, is {_difference(config, found)}")
 
 
@@ -287,9 +331,15 @@ def learning(config: DesignConfig, quantity: Quantity, rate: Quantity) -> str:
         value, low, high = (
             100 * np.expm1(end) if quantity.log else end for end in rate.average(column)
         )
+        _, own_low, own_high = rate.average(column)
         verb = "falls" if high < 0 else "rises" if low > 0 else "shows no clear trend"
         ends = (-value, -high, -low) if high < 0 else (value, low, high)
         size = with_interval(*ends, "% a day" if quantity.log else rate.unit).replace(" %", "%")
+        if math.isinf(own_low) and math.isinf(own_high):
+            parts.append(_in(config, cell, "has no trend that its censored estimates can show"))
+            continue
+        if (high < 0 and math.isinf(own_low)) or (low > 0 and math.isinf(own_high)):
+            size = f"at least {ends[1]:.3g}{'% a day' if quantity.log else ' ' + rate.unit}"
         parts.append(f"{_in(config, cell, verb)}, {'at' if low <= 0 <= high else 'by'} {size}")
     return sentence(f"over days, {quantity.words} {'; it '.join(parts)}")
 

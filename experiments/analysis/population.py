@@ -109,7 +109,11 @@ def _fitted(
             if side == "both":
                 mean[:, place] = spread[:, place] = np.nan
             elif side:
-                mean[1:, place] = opened(mean[1, place], mean[2, place], side)
+                own = [r for r in chosen if layout.cell(r.sample) == cells[place]]
+                low, high = np.median(
+                    [r.verdicts[model.name].intervals[parameter.name] for r in own], axis=0
+                )
+                mean[1:, place] = opened(min(low, mean[1, place]), max(high, mean[2, place]), side)
         parameters[parameter.name] = PopulationParameter(
             mean,
             spread,

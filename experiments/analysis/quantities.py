@@ -133,6 +133,12 @@ class Difference:
         value, low, high = np.exp(ends) if self.quantity.log else ends
         return float(value), float(low), float(high)
 
+    def at_limits(self) -> "Difference":
+        """Give the same with each censored estimate at its limit, and p not adjusted."""
+        mean = differences.difference(self.quantity.scaled.at_limits(), self.contrast)
+        assert mean
+        return replace(self, mean=mean, adjusted_p=mean.p)
+
 
 def parameters(results: Results, model: Model) -> list[Quantity]:
     """Give each of a model's free parameters, the rates last."""

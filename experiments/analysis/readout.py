@@ -57,7 +57,10 @@ class Readout:
             else steepest_dimension(model, design.candidates, numeric)
         )
         levels = shown.pop(along)
-        axis = Axis(along, levels[0], levels[-1], config.stimuli[along].log and levels[0] > 0)
+        logarithmic = config.stimuli[along].log and levels[0] > 0
+        if logarithmic:  # a short track may have kept to a small part of its grid
+            levels = np.union1d(levels, config.stimuli[along].array())
+        axis = Axis(along, levels[0], levels[-1], logarithmic)
         ends = asymptotes(model, design.candidates)
         chance = ends.chance or (ends.floor if config.response_is_correctness() else None)
         if chance is not None:

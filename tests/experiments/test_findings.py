@@ -70,6 +70,7 @@ def test_floor_and_ceiling_count_as_censored(psilab, lab, name, factor, ratio, p
     assert (found["parameter"], result["left_out_subjects"]) == ("threshold", {})
     assert found["ratio"] == pytest.approx(ratio, rel=0.08)
     assert found["p"] == pytest.approx(p, abs=0.003)
+    assert "Threshold is " in said
     for text in (said, methods(lab)):
         assert f"For threshold, {censored} estimates are censored" in text
 

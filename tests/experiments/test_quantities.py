@@ -34,8 +34,8 @@ def test_a_ratio_and_a_learning_rate_keep_the_open_end():
     quantity = thresholds(("a", "1", 0.2, -np.inf, 0.4), ("a", "2", 0.1, 0.05, 0.2))
     (found,) = differences_of(quantity)
     assert difference_json(found)["high"] == np.inf
-    assert difference_json(found)["ratio"] == pytest.approx([0.5, 0.5 / 2 ** np.sqrt(2), np.inf])
-    assert "(-81.2 to out of range)" in findings.learning(CONFIG, quantity, learning_rate(quantity))
+    assert difference_json(found)["ratio"] == pytest.approx([0.5, 0.05 / 0.4, np.inf])
+    assert "(-87.5 to out of range)" in findings.learning(CONFIG, quantity, learning_rate(quantity))
 
 
 def test_subjects_with_open_ends_get_students_interval_of_their_logarithms():
@@ -71,5 +71,18 @@ def test_ceiling_against_floor_gives_a_least_ratio():
     blind = [(f"s{n}", "2", 0.5, 0.2, np.inf) for n in range(5)]
     (found,) = differences_of(thresholds(*perfect, *blind))
     assert found.size[2] == np.inf and found.adjusted_p < 0.001
-    assert 0.2 / 0.005 <= found.size[1] < 100  # from the subjects' limits, not their medians
+    assert found.size[1] == pytest.approx(
+        0.2 / 0.005
+    )  # from the subjects' limits, not their medians
     assert "is at least" in next(findings.compared(CONFIG, [found]))
+
+
+def test_a_difference_that_only_the_medians_of_censored_estimates_make_is_not_called_clear():
+    truth = np.geomspace(0.05, 0.15, 12)
+    first = [(f"s{t}", "1", t, t / 1.2, t * 1.2) for t in truth]
+    second = [
+        (f"s{t}", "2", *((t, t / 1.2, t * 1.2) if t < 0.07 else (0.3, 0.07, np.inf))) for t in truth
+    ]
+    (found,) = differences_of(thresholds(*first, *second))
+    (said,) = findings.compared(CONFIG, [found])
+    assert found.adjusted_p < 0.05 and "may be" in said and "at its limit, the ratio is 0." in said

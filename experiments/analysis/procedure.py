@@ -1,12 +1,12 @@
 """Methods text on what was done, from what the records say was really run."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from experiments.analysis.own import Subjects
 from experiments.monitors.monitor import Monitor
 from experiments.reports.wording import counted, listed
+from experiments.storage.description import sentences_of
 from experiments.storage.headers import Row, SittingHeader
 from experiments.storage.record import MISSED, Record
 
@@ -82,7 +82,7 @@ def _subjects(subjects: Subjects) -> Iterator[str]:
 
 
 def _sessions(records: Sequence[Record]) -> Iterator[str]:
-    said = {id(r): re.split(r"(?<=\.) (?=[A-Z\d])", r.header.description) for r in records}
+    said = {id(record): sentences_of(record) for record in records}
     names = list(dict.fromkeys(record.header.entry for record in records))
     common = [
         s for s in said[id(records[0])] if names[1:] and all(s in own for own in said.values())

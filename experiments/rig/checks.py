@@ -79,12 +79,15 @@ def check_rig(monitor: Monitor, folder: Path, window: OpenWindow) -> Findings:
             events = apparatus.events()
             keys -= Counter(event.value for event in events if event.name == "button")
             found.checks.append(_keyboard_check(list(keys), problems, display.notes()))
-            found.checks += device_checks(apparatus, devices, monitor, events)
-            if tones and SOUND in apparatus.devices:
-                found.checks.append(tone_check(tones, events))
+            light = None
             photodiode = apparatus.devices.get("photodiode")
             if isinstance(photodiode, Photodiode) and photodiode.port:
-                found.checks.append(light_check(found, flashes, events, photodiode.cautions()))
+                light = light_check(found, flashes, events, photodiode.cautions())
+            found.checks += device_checks(apparatus, devices, monitor, events, light)
+            if tones and SOUND in apparatus.devices:
+                found.checks.append(tone_check(tones, events))
+            if light:
+                found.checks.append(light)
     return found
 
 

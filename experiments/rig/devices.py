@@ -21,9 +21,16 @@ _OUT_OF_STEP = (
 
 
 def device_checks(
-    apparatus: Apparatus, devices: Devices, monitor: Monitor, events: list[Event]
+    apparatus: Apparatus,
+    devices: Devices,
+    monitor: Monitor,
+    events: list[Event],
+    light: Check | None,
 ) -> Iterator[Check]:
-    """Give a line for each device, and one for anything that may make its times less exact."""
+    """Give a line for each device, and one for anything that may make its times less exact.
+
+    A photodiode's box is verified only by `light`, the check of its reports against the flashes.
+    """
     for problem in devices.problems:
         if problem not in devices.stand_ins:
             yield Check("Device", "not set up", problem)
@@ -37,6 +44,8 @@ def device_checks(
         else:
             own = [event for event in events if event.source == name and not event.spoils]
             verified, found = device.outcome(own)
+            if name == "photodiode" and light:
+                verified = light.problem == ""
             yield Check(title, found, "" if verified else None)
             for caution in device.cautions():
                 yield Check(f"Latency of {name}", caution, None)
@@ -67,16 +76,21 @@ def light_check(
     """
     name = "Flip to light"
     lights = np.array([event.time for event in events if event.name == "light"])
-    after = (
+    lights = lights[lights > flashes[0] - FLASH_S / 8]
+    after = [
         lights[(lights > flash - FLASH_S / 8) & (lights < flash + FLASH_S / 2)] - flash
         for flash in flashes
-    )
+    ]
     found.light_delays = delays = np.array([own[0] for own in after if len(own)])
     if len(delays) < 0.9 * len(flashes):
         problem = "put the photodiode on the patch, and check its threshold"
         if len(lights) >= 0.9 * len(flashes):
             problem = _OUT_OF_STEP
         return Check(name, f"{len(delays)} of {len(flashes)} flashes were seen", problem)
+    # A CRT's one flash is a pulse on each frame, so only reports between flashes are strays.
+    if (strays := len(lights) - sum(map(len, after))) > 0.1 * len(flashes):
+        problem = "shield the photodiode from the room's light, and check its threshold"
+        return Check(name, f"light was reported {strays} times while the patch was black", problem)
     low, median, high = np.quantile(delays, [0.1, 0.5, 0.9])
     words = f"{1000 * median:.1f} ms (80% from {1000 * low:.1f} to {1000 * high:.1f})"
     if median < -_MOST_JITTER_S:

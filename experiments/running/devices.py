@@ -1,6 +1,5 @@
 """Makes a study's devices, from its config and the rig's monitor file together."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -10,9 +9,10 @@ from experiments.config.fields import Misplaced
 from experiments.config.lab_files import Sources, file_of, find_class
 from experiments.errors import choose_from
 from experiments.monitors.monitor import Monitor
+from experiments.running.markers import least_between_markers
 from experiments.trials.task import Experiment
 from experiments.trials.trial import Trial
-from stimuli.devices import BUILT_IN, Device
+from stimuli.devices import BUILT_IN, Device, Photodiode
 from stimuli.devices.triggers import Triggers
 
 SOUND = "sound"
@@ -91,21 +91,14 @@ class Devices:
         triggers = [device for device in self.usable.values() if isinstance(device, Triggers)]
         if not triggers:
             return []
-        refreshes = min(_least_between_markers(trial, refresh_hz) for trial in trials)
+        refreshes = min(least_between_markers(trial, refresh_hz) for trial in trials)
         found = (device.spacing_problem(refreshes / refresh_hz) for device in triggers)
         return [problem for problem in found if problem]
 
-
-def _least_between_markers(trial: Trial, refresh_hz: float) -> float:
-    """In refreshes. A phase that only an answer ends counts as long."""
-    least = since_marker = math.inf
-    for phase in trial.phases:
-        refreshes = phase.refreshes(refresh_hz)
-        if phase.marker and refreshes != 0:
-            least = min(least, since_marker)
-            since_marker = 0
-        since_marker += math.inf if refreshes is None else refreshes
-    return least
+    @property
+    def photodiodes(self) -> list[Photodiode]:
+        """Those that draw a patch."""
+        return [device for device in self.usable.values() if isinstance(device, Photodiode)]
 
 
 def study_devices(study: Experiment, monitor: Monitor) -> Devices:

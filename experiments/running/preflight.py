@@ -10,6 +10,7 @@ from experiments.monitors.monitor import Monitor
 from experiments.running.appearance import Appearance
 from experiments.running.devices import Devices, study_devices
 from experiments.running.frames import prepare, runs_of
+from experiments.running.markers import least_between_markers
 from experiments.storage.headers import DisplayHeader, MonitorFile
 from experiments.storage.record import Record
 from experiments.trials.schedule import Schedule
@@ -93,10 +94,18 @@ class Preflight:
             *self.devices.marker_problems(self.trials, refresh_hz),
         ]
         canvas = appearance.canvas(refresh_hz)
-        in_trials = self.trial_problems(canvas)
+        in_trials = [*self.trial_problems(canvas), *self.flash_problems(refresh_hz)]
         if in_trials and self._goes_on_as_it_was(canvas):
             in_trials = []
         return [*filter(None, found), *in_trials]
+
+    def flash_problems(self, refresh_hz: float) -> list[str]:
+        """List why the markers would not each get a flash of their own on a photodiode's patch."""
+        found = (
+            device.spacing_problem(min(least_between_markers(t, refresh_hz) for t in self.trials))
+            for device in self.devices.photodiodes
+        )
+        return [problem for problem in found if problem]
 
     def trial_problems(self, canvas: Canvas) -> list[str]:
         """List those of `problems` that lie in the trials, and so depend on the stimuli."""
@@ -114,6 +123,9 @@ class Preflight:
             canvas.screen.fit_problem("the buttons", np.reshape([(0,) * 4, *boxes], (-1, 2))),
             *self.study.task.problems(canvas, trials),
         ]
+        for device in self.devices.photodiodes:
+            taken = {needs(stimulus).box for shown in together for stimulus in shown} | boxes
+            found.append(device.cover_problem(filter(None, taken), canvas.screen))
         for run in (r for t in trials for own in runs_of(t.phases, refresh_hz) for r in own):
             need = needs(run.stimulus)
             if need.moves and run.refreshes == 1:

@@ -11,6 +11,7 @@ from engine.arrays import Array
 from experiments.running.answers import Answered, TrialLog, event_cells
 from experiments.running.appearance import Appearance
 from experiments.running.frames import PreparedPhase, prepare
+from experiments.running.markers import LEAD_IN, markers_of
 from experiments.running.screens import NOTICE_S, SIMULATED_WAIT_S, Rig, Screens
 from experiments.running.tones import Tones
 from experiments.storage.headers import Value
@@ -20,7 +21,6 @@ from stimuli.devices import Event
 from stimuli.display.scene import Scene
 from stimuli.library import Stimulus
 
-_LEAD_IN = 3  # flips before a trial, which wake an idle GPU
 _POLL_S = 0.002
 _ADAPTED_S = 15  # after so long with no adaptor, the long one comes again
 _SAMPLES_BEFORE_S = 2  # of a trial's first flip; earlier ones, as in a break, are not kept
@@ -76,14 +76,14 @@ class Presenter:
             log.adapted = self._is_adapted(trial)
             phases = trial.phases if log.adapted else trial.with_long_adaptors().phases
             prepared = self._prepared(
-                phases, seed, trial.interval_s, _LEAD_IN + self._refresh.queued
+                phases, seed, trial.interval_s, LEAD_IN + self._refresh.queued
             )
             screens.await_readiness()
             if log.adapted == self._is_adapted(trial):
                 break
         self._adapted_to = trial.adaptors, screens.interruptions
         self._apparatus.begin_trial(number)
-        self._play(prepared, _markers(phases), _LEAD_IN + self._refresh.queued, log)
+        self._play(prepared, markers_of(phases), LEAD_IN + self._refresh.queued, log)
         self._last_answer = log.previous
         if log.abandoned == "interrupted":
             screens.confirm_stop()
@@ -120,7 +120,7 @@ class Presenter:
         for note in notes:
             say(f"Note: {note.name}.")
         first, last = log.flips[0], log.flips[-1]
-        lead_in_s = self._apparatus.latency_s + (_LEAD_IN + self._refresh.queued) / self._rate_hz
+        lead_in_s = self._apparatus.latency_s + (LEAD_IN + self._refresh.queued) / self._rate_hz
         return notes + [
             event
             for event in self._apparatus.events()
@@ -288,15 +288,6 @@ class Presenter:
 
     def _fetch(self) -> None:
         self.screens.pending += self._apparatus.presses(-math.inf)
-
-
-def _markers(phases: Sequence[Phase]) -> list[int]:
-    """Each phase's. A trial with none has a 1 on its first stimulus."""
-    markers = [phase.marker or 0 for phase in phases]
-    shown = [place for place, p in enumerate(phases) if p.show and p.first_seconds is None]
-    if shown and not any(markers):
-        markers[shown[0]] = 1
-    return markers
 
 
 @contextmanager

@@ -53,12 +53,12 @@ def run(study: Experiment, request: Request, window: OpenWindow = open_window) -
     ):
         schedule = schedule_for(attendance.plan, study.task)
         preflight = Preflight(study, attendance.plan.name, schedule, monitor, attendance.earlier)
-        devices = preflight.devices.usable.values()  # a fault is told before a record exists
-        described = [device.describe() for device in devices if not request.no_display]
+        for device in preflight.devices.usable.values():
+            device.describe()  # so that a fault in a lab's own is told before a record exists
         record = attendance.open_record(
             checksums=checksums(study.folder, preflight.files()),
             planned_trials=schedule.left,
-            description=" ".join([schedule.description(), *described]),
+            description=schedule.description(),
             columns=_columns(preflight),
             block_end=schedule.block_end,
         )
@@ -126,6 +126,19 @@ def _columns(preflight: Preflight) -> dict[str, Column]:
     return preflight.schedule.columns | (DEVICE_COLUMNS if has_events else {})
 
 
+def _devices_described(preflight: Preflight, opened: Opened) -> dict[str, str]:
+    """Of those that opened. One that has failed since is opened again before any trial."""
+    apparatus = opened.rig.apparatus
+    names = {*apparatus.devices, *apparatus.failed}
+    described = {}
+    for name, device in preflight.devices.usable.items():
+        if name in names:
+            described[name] = device.describe()
+    if "photodiode" in described and preflight.flash_problems(apparatus.refresh.rate_hz):
+        described["photodiode"] += " Where marked phases began close together, its flashes merged."
+    return described
+
+
 def _sitting_header(attendance: Attendance, preflight: Preflight, opened: Opened) -> SittingHeader:
     screen, refresh = opened.appearance.screen, opened.rig.apparatus.refresh
     measured = opened.rig.draws and not why_queue_is_unknown(refresh, opened.rig.desktop)
@@ -147,5 +160,6 @@ def _sitting_header(attendance: Attendance, preflight: Preflight, opened: Opened
         display=display,
         cautions=opened.rig.apparatus.cautions(),
         sound=opened.sound,
+        devices=_devices_described(preflight, opened),
         paced_by=paced_by if opened.rig.draws else "simulation",
     )

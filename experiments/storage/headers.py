@@ -127,6 +127,7 @@ class SittingHeader(_Stored):
     problems_accepted: list[str]
     cautions: list[str] = Field(default_factory=list)  # what may make its times less exact
     sound: SoundHeader | None = None
+    devices: dict[str, str] | None = None  # Methods text on each that opened; None if not recorded
     software: dict[str, str]
     added_columns: dict[str, Column] = Field(default_factory=dict)  # newer than the session
 

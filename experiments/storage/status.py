@@ -10,6 +10,7 @@ from experiments.errors import UserError
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import unmatched_tables
 from experiments.storage.progress import Progress, State, everyone
+from stimuli.devices.tracker.files import reminders
 
 
 class SessionStatus(TypedDict):
@@ -60,6 +61,8 @@ def status_of(data_set: DataSet) -> Status:
         (group, order) for group in config.groups or [None] for order in orders(config, group)
     ]
     problems = [problem for subject in subjects for problem in subject.problems]
+    for subject in data_set.subjects():
+        problems += reminders(data_set.folder(subject))
     return Status(
         folder=str(data_set.root),
         subjects=[_subject(data_set, subject) for subject in subjects],

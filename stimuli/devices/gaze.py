@@ -16,7 +16,7 @@ from typing_extensions import override
 from stimuli.devices.device import Bench, Device, Event, Outcome
 from stimuli.devices.reader import Reader
 from stimuli.devices.tracker.calibration import judge, run_calibration
-from stimuli.devices.tracker.files import expect_file, fetch_files, missing_files, new_host_name
+from stimuli.devices.tracker.files import expect_file, fetch_files, new_host_name, reminders
 from stimuli.devices.tracker.hub import Hub
 from stimuli.devices.tracker.plugins import PLUGINS, plugin_of, short_name
 from stimuli.errors import CalibrationError, DisplayError
@@ -26,6 +26,7 @@ _ALIVE_S = 0.5  # the longest wait for the hub, and for a sample
 _FIRST_SAMPLE_S = 5
 _LEAST_GAP_S = 0.05  # the slowest trackers give 30 samples a second, so this long means a loss
 _GAP_STEP_S = 0.01
+_LEAST_SEEN = 0.5  # of its samples must have an eye, for `psilab rig` to pass a tracker
 
 
 class Sample(NamedTuple):
@@ -172,7 +173,13 @@ class Gaze(Device):
             return Outcome(False, "it gave no samples")
         rate_hz = (len(samples) - 1) / (samples[-1].time - samples[0].time)
         seen = sum(event.value is not None for event in samples) / len(samples)
-        return Outcome(True, f"{rate_hz:.0f} samples a second came, {seen:.0%} of them of an eye")
+        found = f"{rate_hz:.0f} samples a second came, {seen:.0%} of them of an eye"
+        gap_s = float(np.diff([event.time for event in samples]).max())
+        if gap_s > max(self.blink_s, _LEAST_GAP_S):
+            return Outcome(False, f"{found}, but none for {gap_s:.2f} s; check its cable")
+        if seen < _LEAST_SEEN:
+            return Outcome(False, f"{found}; have someone sit at it, and look at the screen")
+        return Outcome(True, found)
 
     @override
     def close(self) -> None:
@@ -185,11 +192,8 @@ class Gaze(Device):
         finally:
             if hub:
                 hub.close()
-            for name, path in missing_files(self._files.parent).items() if self._files else ():
-                self._bench.say(
-                    f"{path.name} is still on the Host PC, as {name}. It is fetched when a sitting "
-                    "of this subject next ends with the tracker working."
-                )
+            for reminder in reminders(self._files.parent) if self._files else ():
+                self._bench.say(f"Take care: {reminder}")
 
     @property
     def _kind(self) -> str:

@@ -10,6 +10,7 @@ from typing_extensions import override
 from stimuli.devices.device import Bench, Event, Outcome
 from stimuli.devices.ports import Listener, SerialDevice
 from stimuli.display.scene import Bitmap, Item
+from stimuli.geometry import Box, Screen
 
 
 class Photodiode(SerialDevice):
@@ -25,11 +26,36 @@ class Photodiode(SerialDevice):
     frames: int = Field(default=2, ge=1, le=10)
     """For how many refreshes it is white."""
 
+    def spacing_problem(self, refreshes: float) -> str | None:
+        """Say why markers that are this many refreshes apart would not each get a flash."""
+        if refreshes > self.frames:
+            return None
+        remedy = "mark fewer phases"
+        if refreshes > 1:
+            remedy = f"set its frames to {refreshes - 1:g}, or {remedy}"
+        apart = "on successive frames" if refreshes == 1 else f"{refreshes:g} frames apart"
+        return (
+            f"two markers come {apart}, too soon for the photodiode's patch to turn black between "
+            f"its flashes; {remedy}"
+        )
+
+    def cover_problem(self, boxes: Iterable[Box], screen: Screen) -> str | None:
+        """Say so if the patch reaches into any of the boxes that stimuli or buttons take up."""
+        patch = np.array(self._corner_px(screen))
+        for box in boxes:
+            low, high = screen.pixel_box(box)
+            if (low < patch + self.size_px).all() and (high > patch).all():
+                return (
+                    f"the photodiode's patch, at the {self.corner}, reaches into the rectangle "
+                    "around a stimulus or button, and may hide part of it; give the patch another "
+                    "corner or a smaller size_px"
+                )
+        return None
+
     @override
     def open(self, bench: Bench) -> None:
-        (width, height), side = bench.screen.size_px, self.size_px
-        corner = ("right" in self.corner) * (width - side), ("top" in self.corner) * (height - side)
-        square = np.ones((side, side), np.float32)
+        corner = self._corner_px(bench.screen)
+        square = np.ones((self.size_px, self.size_px), np.float32)
         luminances = (bench.curve.black, bench.curve.white)
         self._patches = [(Bitmap(square, corner, luminance, True),) for luminance in luminances]
         self._white_left = 0
@@ -50,9 +76,16 @@ class Photodiode(SerialDevice):
         if not self.port:
             return Outcome(False, "the patch was drawn; only the recorder can show its light")
         lights = sum(event.name == "light" for event in events)
-        return Outcome(lights > 0, f"its box reported light {lights} times")
+        return Outcome(False, f"its box reported light {lights} times")  # only their times can tell
 
     @override
     def close(self) -> None:
         if self._listener:
             self._listener.close()
+
+    def _corner_px(self, screen: Screen) -> tuple[int, int]:
+        """The patch's lower left corner, from the screen's."""
+        width, height = screen.size_px
+        left = width - self.size_px if "right" in self.corner else 0
+        bottom = height - self.size_px if "top" in self.corner else 0
+        return left, bottom

@@ -85,9 +85,8 @@ def test_times_and_markers_are_those_of_the_frames_as_shown(lab, queue):
     )
     for trial in record.trials():
         assert (pytest.approx(trial.flip_times[0]), "level", 50) in trial.events
-    assert (
-        "A probe was used." in record.header.description and "probe.py" in record.header.model_files
-    )
+    assert "A probe was used." in procedure({"1": [record]}, 0)[-1]
+    assert "probe.py" in record.header.model_files
 
 
 def test_an_answer_in_the_last_queued_frames_still_counts(lab):

@@ -1,11 +1,13 @@
 """What the plugins return from a calibration, as their sources have it, and macOS's permission."""
 
 import ctypes
+import subprocess
 import sys
 from types import SimpleNamespace
 
 import pytest
 
+from stimuli.devices.tracker import server
 from stimuli.devices.tracker.calibration import judge
 from stimuli.devices.tracker.hub import Hub
 from stimuli.errors import DisplayError
@@ -33,6 +35,21 @@ from stimuli.errors import DisplayError
 )
 def test_a_calibration_is_judged(tracker, result, good):
     assert judge(tracker, result)[0] is good
+
+
+def test_the_hubs_process_ends_when_psilab_is_killed():
+    watch = (
+        "import runpy, sys; runpy.run_path(sys.argv[1])['end_with'](int(sys.argv[2]), 0); "
+        "print(input(), flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", "input()"], **pipes) as psilab:
+        command = [sys.executable, "-c", watch, server.__file__, str(psilab.pid)]
+        with subprocess.Popen(command, **pipes) as hub:
+            print("alive", file=hub.stdin, flush=True)
+            assert hub.stdout.readline() == "alive\n" and hub.poll() is None
+            psilab.kill()
+            assert hub.wait(60) == 1
 
 
 def test_macos_names_the_permission_that_the_hub_needs(monkeypatch):

@@ -38,18 +38,25 @@ def expect_file(stem: Path, host_name: str) -> None:
 
 def missing_files(folder: Path) -> dict[str, Path]:
     """Give the place of each file that is still to fetch, by its name on the Host PC."""
-    missing = {}
-    for note in sorted(folder.glob(f"*.edf{_NOTE}")):
-        path = note.with_name(note.name.removesuffix(_NOTE))
-        if path.exists():  # it was copied by hand, or merged in
-            note.unlink()
-        else:
-            missing[f"{path.stem.rpartition('_')[2]}.EDF"] = path
-    return missing
+    missing = (path for path in _expected(folder) if not path.exists())
+    return {f"{path.stem.rpartition('_')[2]}.EDF": path for path in missing}
+
+
+def reminders(folder: Path) -> list[str]:
+    """Say of each missing file where it is, and how to get it."""
+    return [
+        f"{name} is still on the Host PC. It is fetched when a sitting of this subject "
+        f"next ends with the tracker working. If there is none, copy it with the Host's file "
+        f"manager to {path}"
+        for name, path in missing_files(folder).items()
+    ]
 
 
 def fetch_files(hub: Hub, folder: Path, say: Callable[[str], None]) -> None:
     """Fetch every missing file, however long that takes, and say which could not be."""
+    for path in _expected(folder):
+        if path.exists():  # it was copied by hand, or merged in
+            path.with_name(path.name + _NOTE).unlink()
     for name, path in missing_files(folder).items():
         say(f"Fetching the tracker's file {path.name}. Leave the Host PC on.")
         try:
@@ -58,6 +65,11 @@ def fetch_files(hub: Hub, folder: Path, say: Callable[[str], None]) -> None:
             say(f"Take care: {name} was not fetched ({error}).")
         if not hub.answering:
             return
+
+
+def _expected(folder: Path) -> list[Path]:
+    notes = sorted(folder.glob(f"*.edf{_NOTE}"))
+    return [note.with_name(note.name.removesuffix(_NOTE)) for note in notes]
 
 
 def _fetch(hub: Hub, name: str, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import os
 import socket
 import subprocess
 import sys
@@ -100,7 +101,7 @@ def _start(devices: dict[str, Any], x_screen: int) -> Any:
 
     def launch(command: list[str], **options: Any) -> Any:
         if command[0] == sys.executable:
-            command = [sys.executable, str(_SERVER), str(x_screen), *command[1:]]
+            command = [sys.executable, str(_SERVER), str(os.getpid()), str(x_screen), *command[1:]]
             options["stdout"] = sys.__stderr__  # stdout is for results
         return subprocess.Popen(command, **options)
 

@@ -7,12 +7,15 @@ It is started by its path, and imports nothing from psilab. Times that go to and
 import copy
 import ctypes
 import math
+import os
 import runpy
 import signal
 import sys
+import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from importlib import import_module
 from typing import Any
@@ -22,6 +25,7 @@ _GAZEPOINT = "psychopy_eyetracker_gazepoint"
 _TOBII = "psychopy_eyetracker_tobii"
 _CLOCK_UNITS_S = {_EYELINK: 1, _GAZEPOINT: 1, _TOBII: 1e-6}  # of a sample's `device_time`
 _EYELINK_STEP_MS = 4  # its own file has every sample, so 250 a second will do for the record
+_SHUTDOWN_S = 3
 _MOST_IN_A_REPLY = 100  # so that it fits one packet
 # Of a sample of both eyes, by ioHub's convention.
 _LEFT_IS_LOST = (20, 22)
@@ -204,6 +208,24 @@ def _choose_x_screen(number: int) -> None:
     del connection
 
 
+def end_with(pid: int, grace_s: float) -> None:
+    """Have this process end `grace_s` after another does.
+
+    If psilab is killed, ioHub closes the tracker by itself, but then listens for ever.
+    """
+    import psutil
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(pid)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        time.sleep(grace_s)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _serve(x_screen: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the session ends it, in good order
     if sys.platform == "win32":  # or a scaled desktop would stretch the calibration's targets
@@ -226,5 +248,6 @@ def _serve(x_screen: int) -> None:
 
 
 if __name__ == "__main__":
-    _, number, *sys.argv = sys.argv  # ioHub's own command line is left
+    _, psilab, number, *sys.argv = sys.argv  # ioHub's own command line is left
+    end_with(int(psilab), _SHUTDOWN_S)
     _serve(int(number))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from engine.inference.screening import EXCLUDING, Flaw
-from experiments.analysis import findings, omissions, sections
+from experiments.analysis import comparison_findings, findings, omissions, sections
 from experiments.analysis.easy_trials import easy_score
 from experiments.analysis.estimate_figures import estimate_panels
 from experiments.analysis.flaws import FLAWS, chosen, flaw_findings, part_name, plain_flaws
@@ -210,7 +210,9 @@ def _add_unfitted(
         report.methods += filter(None, [" ".join(said)])
         return numbers
     found = list(track_quantities(config, subjects, left_out))
-    report.findings += [line for quantity in found for line in findings.averages(config, quantity)]
+    report.findings += [
+        line for quantity in found for line in comparison_findings.averages(config, quantity)
+    ]
     report.findings.append("The study has no model, so these are the finished tracks' own results.")
     report.heading("Results")
     panels = [panel for quantity in found for panel in estimate_panels(config, quantity)]

@@ -6,7 +6,14 @@ from functools import partial
 import numpy as np
 
 from engine.inference.thresholds import JND, PSE
-from experiments.analysis import courses, findings, omissions, quantities, tables
+from experiments.analysis import (
+    comparison_findings,
+    courses,
+    findings,
+    omissions,
+    quantities,
+    tables,
+)
 from experiments.analysis.balanced_delays import add_balanced_delays
 from experiments.analysis.curves import condition_panels, rival_panels
 from experiments.analysis.estimate_figures import estimate_panels
@@ -35,7 +42,7 @@ def add_results(report: Report, results: Results, seed: int = 0) -> Fields:
     alone = len(results.counted) == 1 and results.counted[0].flaw not in ("misfit", "flat")
     if results.settings.levels or alone or (population and len(population.cells) == 1):
         report.findings += [
-            line for quantity in plain for line in findings.averages(config, quantity)
+            line for quantity in plain for line in comparison_findings.averages(config, quantity)
         ]
     report.heading("Results")
     _add_figures(report, results, main, population, measures)
@@ -120,10 +127,12 @@ def add_result_with_everyone(
     lines = []
     for quantity in ([q for q in whole if q.name in differing] or whole)[:1]:
         rate = quantities.learning_rate(quantity)
-        compared = list(findings.compared(config, quantities.differences_of(rate or quantity)))
+        compared = list(
+            comparison_findings.compared(config, quantities.differences_of(rate or quantity))
+        )
         if rate and not compared:
-            compared = [findings.learning(config, quantity, rate)]
-        for line in compared or findings.averages(config, quantity):
+            compared = [comparison_findings.learning(config, quantity, rate)]
+        for line in compared or comparison_findings.averages(config, quantity):
             lines.append(f"With no one left out: {line}")
     report.findings += lines
     return lines
@@ -152,8 +161,8 @@ def add_comparisons(
         rates += [rate] if rate else []
         if quantity in worded and rate:
             report.findings += [
-                findings.learning(config, quantity, rate),
-                *findings.compared(config, of_rate),
+                comparison_findings.learning(config, quantity, rate),
+                *comparison_findings.compared(config, of_rate),
             ]
             own = [
                 d
@@ -161,9 +170,9 @@ def add_comparisons(
                 if not d.contrast.within.get(quantities.DAY, d.contrast.factor == quantities.DAY)
             ]
         if quantity in worded:
-            report.findings += findings.compared(config, own)
+            report.findings += comparison_findings.compared(config, own)
             report.findings += [
-                findings.interaction(config, d) for d in crossed if d.adjusted_p < 0.05
+                comparison_findings.interaction(config, d) for d in crossed if d.adjusted_p < 0.05
             ]
             report.findings += omissions.censoring(quantity)
     for key, caption in _CAPTIONS.items():

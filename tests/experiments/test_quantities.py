@@ -6,7 +6,7 @@ from matplotlib.markers import CARETDOWN, CARETUP
 from scipy import stats
 from support import CONFIGS
 
-from experiments.analysis import findings
+from experiments.analysis import comparison_findings
 from experiments.analysis.estimate_figures import estimate_panels
 from experiments.analysis.quantities import Entry, Quantity, differences_of, learning_rate
 from experiments.analysis.samples import Layout
@@ -27,7 +27,7 @@ def thresholds(*entries):
 def test_a_positive_threshold_with_no_lower_end_reaches_zero():
     quantity = thresholds(("a", "1", 0.16, -np.inf, 0.24))
     assert quantity.log
-    assert "0.16 (0 to 0.24)" in next(findings.averages(CONFIG, quantity))
+    assert "0.16 (0 to 0.24)" in next(comparison_findings.averages(CONFIG, quantity))
 
 
 def test_a_ratio_and_a_learning_rate_keep_the_open_end():
@@ -35,7 +35,9 @@ def test_a_ratio_and_a_learning_rate_keep_the_open_end():
     (found,) = differences_of(quantity)
     assert difference_json(found)["high"] == np.inf
     assert difference_json(found)["ratio"] == pytest.approx([0.5, 0.05 / 0.4, np.inf])
-    assert "(-87.5 to out of range)" in findings.learning(CONFIG, quantity, learning_rate(quantity))
+    assert "(-87.5 to out of range)" in comparison_findings.learning(
+        CONFIG, quantity, learning_rate(quantity)
+    )
 
 
 def test_subjects_with_open_ends_get_students_interval_of_their_logarithms():
@@ -63,7 +65,7 @@ def test_estimates_that_are_all_cut_off_on_one_side_cannot_be_compared():
     for entries in (pairs, [(s + day, day, *rest) for s, day, *rest in pairs]):  # within, between
         (found,) = differences_of(thresholds(*entries))
         assert (found.size[1:], found.adjusted_p) == ((0, np.inf), 1)
-        assert "cannot be compared" in next(findings.compared(CONFIG, [found]))
+        assert "cannot be compared" in next(comparison_findings.compared(CONFIG, [found]))
 
 
 def test_ceiling_against_floor_gives_a_least_ratio():
@@ -74,7 +76,7 @@ def test_ceiling_against_floor_gives_a_least_ratio():
     assert found.size[1] == pytest.approx(
         0.2 / 0.005
     )  # from the subjects' limits, not their medians
-    assert "is at least" in next(findings.compared(CONFIG, [found]))
+    assert "is at least" in next(comparison_findings.compared(CONFIG, [found]))
 
 
 def test_a_difference_that_only_the_medians_of_censored_estimates_make_is_not_called_clear():
@@ -84,5 +86,5 @@ def test_a_difference_that_only_the_medians_of_censored_estimates_make_is_not_ca
         (f"s{t}", "2", *((t, t / 1.2, t * 1.2) if t < 0.07 else (0.3, 0.07, np.inf))) for t in truth
     ]
     (found,) = differences_of(thresholds(*first, *second))
-    (said,) = findings.compared(CONFIG, [found])
+    (said,) = comparison_findings.compared(CONFIG, [found])
     assert found.adjusted_p < 0.05 and "may be" in said and "at its limit, the ratio is 0." in said

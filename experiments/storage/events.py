@@ -13,6 +13,7 @@ from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.changes import sittings_with_trials
 from experiments.storage.dataset import DataSet
+from experiments.storage.description import sentences_of
 from experiments.storage.displaced import SUPERSEDED, displaced_records
 from experiments.storage.headers import Row, SittingHeader
 from experiments.storage.record import Record
@@ -168,7 +169,7 @@ def _write_sidecar(path: Path, record: Record) -> None:
             del common[key]
     sidecar |= {
         "TaskName": record.header.task,
-        "TaskDescription": record.header.description,
+        "TaskDescription": " ".join(sentences_of(record)),
         "StimulusPresentation": {k: v for k, v in added.items() if k not in first} | common,
         "Sittings": sittings,
     }

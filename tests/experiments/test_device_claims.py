@@ -53,6 +53,8 @@ def test_the_methods_tell_of_the_devices_that_each_sitting_had(lab):
     for text in (methods(record), methods(with_no_list_of_devices(record))):
         assert "In sitting 1, the device photodiode did not open" in text
         assert "In sitting 2, a black patch" in text and text.count("patch") == 1
+    (sidecar,) = lab.glob("data/*/sub-1/*/beh/*_events.json")
+    assert "In sitting 2, a black patch" in sidecar.read_text("utf-8")
 
 
 def sit_marked(lab, apart, frames, **request):

@@ -43,7 +43,7 @@ Levels = Annotated[
 ]
 Include = Annotated[
     list[str] | None,
-    Option(metavar="ID", help="Count this subject, or all, even if the answers look meaningless."),
+    Option(metavar="ID", help="Count this subject, or all, even with reversed keys or the like."),
 ]
 RESULTS = Path("results")
 

@@ -240,7 +240,7 @@ def _serve(x_screen: int) -> None:
     # It wants deg2pix from a module that psychopy-lib cannot import, and without it gaze freezes.
     psychopy.misc = monitorunittools
     psychopy.logging.console.setLevel(psychopy.logging.ERROR)
-    if x_screen:
+    if sys.platform == "linux":  # even for the first, or ioHub leaves the choice to chance
         _choose_x_screen(x_screen)
     runpy.run_path(sys.argv[0])  # only imports ioHub, in the order that it needs
     _mend_trackers()

@@ -8,7 +8,7 @@ from engine.inference.screening import LEAST_TRIALS, ONE_KEY, Flaw, score_flaw, 
 from experiments.analysis.samples import name_of
 from experiments.config.analysis import AnalysisConfig
 from experiments.errors import UserError, choose_from
-from experiments.reports.wording import listed
+from experiments.reports.wording import listed_names
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
 
@@ -59,8 +59,7 @@ def flaw_findings(
             words = Words((wording or {}).get(name, usual.finding), usual.advice)
             having.setdefault(words, []).append(name)
     return [
-        f"{'; '.join(names) if any(',' in name for name in names) else listed(names)}: "
-        f"{words.finding}. {words.advice}."
+        f"{listed_names(names)}: {words.finding}. {words.advice}."
         for words, names in having.items()
     ]
 

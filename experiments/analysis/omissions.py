@@ -6,7 +6,7 @@ from experiments.analysis.quantities import Entry, Quantity
 from experiments.analysis.results import Results
 from experiments.analysis.samples import name_of
 from experiments.reports.report import Fields
-from experiments.reports.wording import counted, listed, sentence
+from experiments.reports.wording import counted, listed, listed_names, sentence
 
 
 def left_out_of(results: Results) -> dict[str, str]:
@@ -29,7 +29,7 @@ def exclusion_findings(names: Sequence[str], everyone: bool) -> list[str]:
     if everyone:
         who = f"All {len(names)} are left out, so there are no"
     else:
-        who = f"{_names(names)} {'are' if names[1:] else 'is'} left out of"
+        who = f"{listed_names(names)} {'are' if names[1:] else 'is'} left out of"
     return [f"{who} group results. To count a subject all the same, add --include ID."]
 
 
@@ -37,7 +37,7 @@ def exclusion_methods(left_out: Mapping[str, str]) -> Iterator[str]:
     """Say who was left out of group results, and why."""
     for reason in dict.fromkeys(left_out.values()):
         names = [name for name, own in left_out.items() if own == reason]
-        yield f"Group results leave out {_names(names)} ({reason})."
+        yield f"Group results leave out {listed_names(names)} ({reason})."
 
 
 def floor_findings(results: Results) -> Iterator[str]:
@@ -64,7 +64,7 @@ def floor_methods(results: Results) -> Iterator[str]:
     """Name those fits, for the Methods text."""
     if names := [result.sample.name for result in results.counted if result.at_floor]:
         yield (
-            f"The answers of {_names(names)} did not depend on the stimulus. They "
+            f"The answers of {listed_names(names)} did not depend on the stimulus. They "
             f"{_counts_as(results, 'counted')}added nothing to any "
             f"{'other ' if results.sensitivity else ''}parameter."
         )
@@ -107,7 +107,3 @@ def censoring_rows(quantities: Sequence[Quantity]) -> Iterator[Fields]:
 def _row(quantity: Quantity, entry: Entry) -> Fields:
     names = {"subject": entry.subject, "condition": name_of(entry.cell) if entry.cell else ""}
     return {"quantity": quantity.name} | {key: name for key, name in names.items() if name}
-
-
-def _names(names: Sequence[str]) -> str:
-    return "; ".join(names) if any("," in name for name in names) else listed(names)

@@ -52,11 +52,6 @@ class Results:
         """Those that count in group results."""
         return [result for result in self.every if result.counted]
 
-    @cached_property
-    def subjects(self) -> list[str]:
-        """The IDs of those who count."""
-        return list(dict.fromkeys(self.layout.subject_of(r.sample) for r in self.counted))
-
     @property
     def included_on_request(self) -> list[str]:
         """The observers who count only because the experimenter said so."""

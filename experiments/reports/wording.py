@@ -1,7 +1,7 @@
 """Numbers in words."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from engine.inference.proportions import wilson
 
@@ -61,6 +61,11 @@ def listed(items: Iterable[str]) -> str:
     """Join one or more items as "a, b and c"."""
     *rest, last = items
     return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def listed_names(names: Sequence[str]) -> str:
+    """Join names as `listed` does, or with semicolons if any has a comma of its own."""
+    return "; ".join(names) if any("," in name for name in names) else listed(names)
 
 
 def counted(number: int, noun: str) -> str:

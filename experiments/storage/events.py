@@ -61,6 +61,11 @@ def remove_table(path: Path) -> None:
     """Delete a table with its sidecar, and the folders that this leaves empty."""
     for file in (path, path.with_suffix(".json")):
         file.unlink(missing_ok=True)
+    remove_empty_folders(path)
+
+
+def remove_empty_folders(path: Path) -> None:
+    """Delete the beh, session and subject folders that held a BIDS file, if they are empty."""
     with suppress(OSError):
         for folder in path.parents[:3]:
             folder.rmdir()

@@ -12,7 +12,8 @@ import numpy as np
 from engine.arrays import Array
 from experiments.files import write_whole
 from experiments.storage.dataset import DataSet
-from experiments.storage.events import events_path, json_text, read_sidecar
+from experiments.storage.displaced import SUPERSEDED
+from experiments.storage.events import events_path, json_text, read_sidecar, remove_empty_folders
 from experiments.storage.headers import column
 from experiments.storage.record import Record, RecordedTrial
 
@@ -64,11 +65,9 @@ def set_orphaned_gaze_aside(data_set: DataSet) -> None:
         if read_sidecar(sidecar).get("RecordedBy") != _OURS:
             continue
         for file in (path, sidecar):
-            write_whole(data_set.root / "sourcedata" / "superseded" / file.name, file.read_bytes())
+            write_whole(data_set.root / "sourcedata" / SUPERSEDED / file.name, file.read_bytes())
             file.unlink()
-        with suppress(OSError):
-            for folder in path.parents[:3]:
-                folder.rmdir()
+        remove_empty_folders(path)
 
 
 def _recordings(record: Record) -> dict[int, dict[str, _Recording]]:

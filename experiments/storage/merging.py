@@ -11,7 +11,7 @@ from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.contents import Contents
-from experiments.storage.dataset import DataSet, Enrolled, check_subject_id, other_files
+from experiments.storage.dataset import ENROLMENT, DataSet, Enrolled, check_subject_id, other_files
 from experiments.storage.displaced import SUPERSEDED
 from experiments.storage.headers import Kind
 from experiments.storage.merging_rows import merge_row
@@ -229,7 +229,7 @@ def _their_enrolment(records: list[Record]) -> Enrolled:
     folder = records[0].path.parent
     if folder.name == f"sub-{header.subject}":
         with suppress(OSError, ValueError):
-            return Enrolled.model_validate_json((folder / "enrolment.json").read_bytes())
+            return Enrolled.model_validate_json((folder / ENROLMENT).read_bytes())
     return Enrolled(**dict(header.enrolment))
 
 
@@ -255,7 +255,7 @@ def _bring_files(data_set: DataSet, name: str, folder: Path) -> list[str]:
     notes = _on_withdrawal(data_set, name, folder)
     for source in other_files(folder):
         target = data_set.folder(name) / source.relative_to(folder)
-        is_psilabs = source.name == "enrolment.json" or source.match("note-*.txt")
+        is_psilabs = source.name == ENROLMENT or source.match("note-*.txt")
         if target.exists() and is_psilabs and source.parent == folder:
             continue
         content = source.read_bytes()

@@ -24,17 +24,20 @@ _PARAMETERS, _TRACK, _RESPONSES, _ORDER = range(4)
 
 @dataclass(frozen=True)
 class Method:
-    """Interleaved tracks choose the stimuli; `judge` weighs the rival models on all their trials.
+    """How a simulated observer's stimuli are chosen, and how their responses are weighed.
 
-    A single track with the rivals for its models is its own judge.
+    Attributes:
+        tracks: These choose the stimuli, interleaved at random.
+        comparison: Has the candidate models, and learns from every track's trials. A single track
+            that has those models serves for this itself.
     """
 
     tracks: tuple[Design, ...]
-    judge: Design
+    comparison: Design
 
     @classmethod
     def of(cls, design: Design) -> "Method":
-        """Give the method of one track that is its own judge."""
+        """Give the method of one track that has the candidate models itself."""
         return cls((design,), design)
 
 
@@ -43,8 +46,8 @@ class Runs:
     """What simulated observers did. The first axis of each array is the observer.
 
     Attributes:
-        log_evidence: The judge's, after each trial: (observers, trials, models).
-        stopped_at: The trials that the judge's stopping rule would have allowed.
+        log_evidence: Of each candidate model, after each trial: (observers, trials, models).
+        stopped_at: The trials that the comparison's stopping rule would have allowed.
         stimuli: As in `Candidates.columns`: (observers, trials, dimensions).
         responses: (observers, trials).
         estimates: Posterior means, 95% intervals and SDs at the trials asked for:
@@ -75,11 +78,12 @@ def draw_observers(
 
 def respond(probabilities: Sequence[float], draw: float) -> int:
     """Give a model observer's response, from each outcome's probability and a draw in [0, 1)."""
-    response, below = 0, 0.0
-    for probability in probabilities[:-1]:
-        below += probability
-        response += below <= draw
-    return int(response)
+    cumulative = 0.0
+    for response, probability in enumerate(probabilities[:-1]):
+        cumulative += probability
+        if draw < cumulative:
+            return response
+    return len(probabilities) - 1
 
 
 def simulate(
@@ -91,7 +95,7 @@ def simulate(
     seed: int,
     estimate_at: Sequence[int] = (),
 ) -> Runs:
-    """Let every observer do all the trials, so that any stopping point can be judged afterwards.
+    """Let every observer do all the trials, so that any stopping point can be tried afterwards.
 
     Args:
         method: Its designs keep their tables, so use the same ones for further observers.
@@ -101,19 +105,19 @@ def simulate(
         trials: For each observer.
         seed: Of the whole simulation.
         estimate_at: Trials after which to estimate the parameters of `truth`, which must then be
-            one of the judge's models.
+            one of the comparison's models.
     """
     values = {p.name: values[p.name] for p in truth.parameters}
     planned = sum(design.stop.trials or 1 for design in method.tracks)
     shares = tuple(  # each with its share of `trials` as its only stopping rule
         design
-        if design is method.judge
+        if design is method.comparison
         else design.varied(stop=Stop(-(-trials * (design.stop.trials or 1) // planned)))
         for design in method.tracks
     )
     runs = [
         _sit(
-            Method(shares, method.judge),
+            Method(shares, method.comparison),
             truth,
             take(values, slice(place, place + 1)),
             stream(seed, _RESPONSES, observer).random(trials).tolist(),
@@ -134,15 +138,18 @@ def _sit(
     estimate_at: set[int],
 ) -> Runs:
     """Give one observer's run, without the first axis."""
-    judge = Track(method.judge, seed)
+    comparison = Track(method.comparison, seed)
     tracks = [
-        judge if design is method.judge else Track(design, derive_seed(seed, index))
+        comparison if design is method.comparison else Track(design, derive_seed(seed, index))
         for index, design in enumerate(method.tracks)
     ]
     chances = [truth.predict(design.candidates.columns, values).T for design in method.tracks]
-    order, rule = stream(seed, _ORDER), tracks[0].rule
-    log_evidence = np.empty((len(draws), len(method.judge.models)))
-    estimates, rule_estimates, stopped_at = [], [], 0
+    order = stream(seed, _ORDER)
+    rule = tracks[0].rule
+    log_evidence = np.empty((len(draws), len(method.comparison.models)))
+    estimates = []
+    rule_estimates = []
+    stopped_at = 0
     for trial, draw in enumerate(draws, start=1):
         index = interleave(tracks, order.random()) if len(tracks) > 1 else 0
         track = tracks[index]
@@ -150,13 +157,13 @@ def _sit(
         shown = track.design.candidates.shown[row]
         response = respond(chances[index][row].tolist(), draw)
         track.learn(shown, response)
-        if track is not judge:
-            judge.learn(shown, response)
-        log_evidence[trial - 1] = judge.log_evidence
-        if not stopped_at and judge.finished:
+        if track is not comparison:
+            comparison.learn(shown, response)
+        log_evidence[trial - 1] = comparison.log_evidence
+        if not stopped_at and comparison.finished:
             stopped_at = trial
         if trial in estimate_at:
-            posterior = judge.posterior_of(truth.name)
+            posterior = comparison.posterior_of(truth.name)
             estimates += [
                 [posterior.mean(p.name), *posterior.interval(p.name), posterior.sd(p.name)]
                 for p in truth.free
@@ -165,8 +172,8 @@ def _sit(
     return Runs(
         log_evidence,
         np.array(stopped_at or len(draws)),
-        np.array([list(shown.values()) for shown, _ in judge.history]),
-        np.array([response for _, response in judge.history]),
+        np.array([list(shown.values()) for shown, _ in comparison.history]),
+        np.array([response for _, response in comparison.history]),
         np.reshape(estimates, (len(rule_estimates), len(truth.free), 4)),
         np.array(rule_estimates, float),
         np.array(rule.aim(chances[0].T), float),

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from experiments.config.document import Document
-from experiments.config.fields import Unquoted
+from experiments.config.schema.fields import Unquoted
 from experiments.files import SHIPPED, write_whole
 
 DEMOS = yaml.safe_load((Path(__file__).parent / "tasks" / "demos.yaml").read_bytes())

@@ -1,14 +1,25 @@
-"""From a config file to a study, with its task if it has one."""
+"""Reads a config, and the files that it names, into a `Study`."""
 
+from dataclasses import replace
 from importlib.util import find_spec
+from inspect import signature
 from pathlib import Path
 
-from experiments.config.design import DesignConfig
+import numpy as np
+
+from engine import DesignError
+from engine.models.candidates import labelled, values_in_words
+from engine.models.formulas import is_text
+from experiments.config.designs import Designs
 from experiments.config.document import Document
-from experiments.config.models import PosteriorKind
-from experiments.config.protocol import ProtocolConfig
-from experiments.config.study import Study, read_study
-from experiments.errors import UserError
+from experiments.config.lab_files import beside, file_of, read_source
+from experiments.config.schema.fields import KeyPath
+from experiments.config.schema.models import PosteriorKind
+from experiments.config.schema.priors import PopulationPrior
+from experiments.config.schema.study import StudyConfig
+from experiments.config.schema.tracks import TrackConfig
+from experiments.config.study import Study
+from experiments.errors import UserError, choose_from
 
 
 def load_study(
@@ -21,6 +32,9 @@ def load_study(
         posterior: `grid` or `particles` for every model, whatever the config says.
         with_prior: Whether to use the config's population prior.
 
+    Returns:
+        The study, with its design table and any task.
+
     Raises:
         UserError: With the file, line and remedy of whatever is wrong.
     """
@@ -31,20 +45,89 @@ def study_of(
     document: Document, posterior: PosteriorKind | None = None, with_prior: bool = True
 ) -> Study:
     """Do as `load_study` does, for a config that has been read already."""
-    if document.data.get("task") is None and "trial" not in document.data:
-        schema = ProtocolConfig if "sessions" in document.data else DesignConfig
-        return read_study(document, schema, posterior, with_prior)
-    _require_own_stimuli(document.path)
-    # Only now, so that a rig script with a stimuli.py of its own can use a study with no display.
-    from experiments.tasks import read_experiment
+    task_class = None
+    if document.data.get("task") is not None or "trial" in document.data:
+        _require_psilabs_stimuli(document.path)
+        # Only now, so that a script beside a stimuli.py of its own can load a study with no display.
+        from experiments.tasks import find_task
 
-    return read_experiment(document, posterior, with_prior)
+        task_class = find_task(document)
+    config = document.validated(task_class.config_type if task_class else StudyConfig)
+    study = Study(document, Designs(config, _lab_sources(document, config), None, posterior))
+    _check_models(study)
+    if with_prior and config.population_prior is not None:
+        with document.blame("population_prior"):
+            prior_file = Document(beside(study.folder, config.population_prior))
+            study = study.with_prior(prior_file.validated(PopulationPrior))
+    if task_class:
+        with study.blaming():
+            study = replace(study, task=task_class(study))
+    _ = study.table  # making it refuses a cell that lacks a value
+    return study
 
 
-def _require_own_stimuli(config: Path) -> None:
-    found, ours = find_spec("stimuli"), Path(__file__).parents[1] / "stimuli" / "__init__.py"
-    if found and found.origin and Path(found.origin).resolve() != ours.resolve():
+def _require_psilabs_stimuli(config: Path) -> None:
+    package = find_spec("stimuli")
+    ours = Path(__file__).parents[1] / "stimuli" / "__init__.py"
+    if package and package.origin and Path(package.origin).resolve() != ours.resolve():
         raise UserError(
             f"{config} describes a display, which needs psilab's package stimuli, but "
-            f"{found.origin} hides that. Rename it, or leave the display out of the config"
+            f"{package.origin} hides that. Rename it, or leave the display out of the config"
         )
+
+
+def _lab_sources(document: Document, config: StudyConfig) -> dict[str, str]:
+    sources = {}
+    for keys, reference in config.lab_references().items():
+        if file := file_of(reference):
+            with document.blame(*keys):
+                sources[file] = read_source(document.path.parent, file)
+    return sources
+
+
+def _check_models(study: Study) -> None:
+    """Make the checks that need no model to be tried on its whole grid."""
+    _refuse_misspelt_parameters(study)
+    if study.config.derived:
+        for track in [None, *study.config.tracks.values()]:
+            _require_finite_derived(study, track)
+
+
+def _refuse_misspelt_parameters(study: Study) -> None:
+    """An optional argument, such as a lapse rate, would otherwise be left out in silence."""
+    config = study.config
+    models = []
+    for name in config.models:
+        with study.document.blame("models", name):
+            models.append(study.designs.model(name))
+    parameter_keys: list[KeyPath] = [("parameters", name) for name in config.parameters]
+    for track_name, track in config.tracks.items():
+        parameter_keys += [("tracks", track_name, "parameters", name) for name in track.parameters]
+        with study.document.blame("tracks", track_name):
+            models += [study.designs.model(name, track) for name in track.models or config.models]
+    used: set[str] = set()
+    unfilled: set[str] = set()
+    for model in models:
+        used.update(model.arguments.values())
+        unfilled.update(signature(model.function).parameters.keys() - model.arguments.keys())
+    for keys in parameter_keys:
+        if unfilled and keys[-1] not in used:
+            remedy = choose_from(str(keys[-1]), sorted(unfilled))
+            problem = f"no model uses this, so remove or rename it; {remedy}"
+            raise UserError(study.document.message(keys, problem))
+
+
+def _require_finite_derived(study: Study, track: TrackConfig | None) -> None:
+    """Otherwise the error would name a model that uses the derived value, and not its cause."""
+    with study.document.blame("stimuli"):
+        candidates = study.designs.candidates(track)
+    values = labelled(candidates.columns, candidates.labels)
+    for name, formula in study.config.formulas.items():
+        if not values.keys() >= set(formula.names):
+            continue  # it rests on what a trial varies
+        with study.document.blame("derived", name):
+            column = values[name] = np.broadcast_to(formula(values), len(candidates))
+            if not is_text(column) and not np.isfinite(column).all():
+                row = int(np.isfinite(column).argmin())
+                where = values_in_words(candidates[row])
+                raise DesignError(f"this is {column[row]} where {where}; keep it finite")

@@ -11,17 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from typing_extensions import Self
+from typing_extensions import Self, override
 
-from engine import ImpossibleResponseError
 from experiments.errors import UserError, choose_from
 from experiments.loading import load_study
-from experiments.running.attendance import Request, attend
-from experiments.running.description import describe_sequence
-from experiments.running.sequence import TrialSequence
-from experiments.running.shown import refusal, without_refused_trials
+from experiments.session.admission import Request, admit
+from experiments.session.milestones import PracticeFailed
+from experiments.session.order import Columns
+from experiments.session.script_stimuli import refusal
+from experiments.session.session import Session
+from experiments.session.tracks import TrackOrder
 from experiments.storage.columns import CODED_COLUMNS, FIRST_COLUMNS, LAST_COLUMNS
-from experiments.storage.headers import Result, Row, Value, column
+from experiments.storage.headers import Result, Value, column
 from experiments.storage.record import RecordedTrial
 from experiments.storage.script_values import RULES
 from experiments.terminal import say
@@ -67,48 +68,29 @@ class TrackLoop:
         participant: Mapping[str, object] | None = None,
         **options: Any,
     ) -> None:
-        study = load_study(config)
-        if study.config.task or "trial" in study.document.data:
+        study = self._study = load_study(config)
+        if study.task:
             raise UserError(
                 f"{config} has its own display, so use psilab run; or remove its task or trial"
             )
         answers = {key: str(value) for key, value in (participant or {}).items()}
-        data = Path(options.pop("data")) if options.get("data") else options.pop("data", None)
-        request = Request(str(subject), session, data=data, participant=answers, **options)
-        self.name, self.finished, self.thisTrial = name, False, dict[str, Value]()
+        if options.get("data"):
+            options["data"] = Path(options["data"])
+        request = Request(str(subject), session, participant=answers, **options)
+        self.name = name
+        self.finished = False
+        self.thisTrial: dict[str, Value] = {}
         self._experiment: Any = None
         self._began: float | None = None  # while a trial awaits its response
         with ExitStack() as stack, study.blaming():
-            attendance = stack.enter_context(attend(study, request, lambda *_: {}))
-            self._sequence = sequence = TrialSequence(attendance.plan, {})
-            last = {key: (LAST_COLUMNS | CODED_COLUMNS)[key] for key in _LAST}
-            own = _COLUMNS | sequence.columns
-            _check_columns(columns, [*own, *last, *sequence.belief_columns])
-            every = (
-                own
-                | {key: column("Given by the script") for key in columns}
-                | last
-                | sequence.belief_columns
-            )
+            admission = stack.enter_context(admit(study, request))
+            self._order = _ScriptOrder(admission.plan, vary={})
+            table = _table_columns(self._order, columns)
             self._allowed = [*study.config.stimuli, *study.config.derived, *columns, *_GIVEN]
-            description = (
-                "The lab's own script showed the trials. "
-                f"{describe_sequence(attendance.plan, sequence)}"
-            )
-            record = attendance.open_record(
-                planned_trials=sequence.left, description=description, columns=every
-            )
-            self._writer = attendance.open_writer(record)
-            usable, problems = without_refused_trials(study.designs, record)
-            for problem in problems:
-                say(f"Take care: {problem}.")
-            for row in usable.rows:
-                self._learn(row)
-            sequence.begin_sitting()
-            self._writer.begin_sitting(attendance.sitting(every, [], paced_by="script"))
-            self.thisN, self._sitting = len(record.rows) - 1, len(record.sittings) + 1
-            self._origin, self._study = time.monotonic() - attendance.session_time(), study
-            self._finish_if_over()
+            self._session = stack.enter_context(Session(admission, self._order, table))
+            self._session.begin_sitting(paced_by="script")
+            self.thisN = self._session.trial_number - 1
+            self._origin = time.monotonic() - self._session.elapsed_s()
             # Also when the script ends or quits with the loop unfinished.
             self.close = weakref.finalize(self, stack.pop_all().close)
 
@@ -118,7 +100,7 @@ class TrackLoop:
     def __next__(self) -> dict[str, Value]:
         if self._began is not None and not self.finished:
             raise UserError("call addResponse on every trial, with None if there was no answer")
-        if self.finished or not self._sequence.left:
+        if self.finished or self._session.finished:
             self.finished = True
             self.close()
             if self._experiment:
@@ -126,7 +108,7 @@ class TrackLoop:
             raise StopIteration
         self.thisN += 1
         with self._study.blaming():
-            self.thisTrial = self._sequence.next_cells(self.thisN + 1)
+            self.thisTrial = self._session.next_trial()
         self._began = time.monotonic()
         return dict(self.thisTrial)
 
@@ -137,13 +119,12 @@ class TrackLoop:
     @property
     def trials_left(self) -> int:
         """Main trials to go, at most."""
-        return self._sequence.left
+        return self._order.left
 
     @property
     def failed_practice(self) -> bool:
         """Whether the subject has failed every round of practice. The main trials still follow."""
-        sequence = self._sequence
-        return len(sequence.practice.failures) == sequence.entry.practice_rounds
+        return self._order.practice.failed
 
     def addResponse(self, response: int | None, **cells: Any) -> None:
         """Record the trial, and only then learn from it.
@@ -162,11 +143,12 @@ class TrackLoop:
             raise UserError(
                 "this trial has its response already; add one for each turn of the loop"
             )
-        for name in cells.keys() - {*self._allowed}:
-            raise UserError(
-                f"the table has no column {name}; list it in `columns`, or "
-                f"{choose_from(name, self._allowed)}"
-            )
+        for name in cells:
+            if name not in self._allowed:
+                raise UserError(
+                    f"the table has no column {name}; list it in `columns`, or "
+                    f"{choose_from(name, self._allowed)}"
+                )
         response = self._checked_response(response)
         known: dict[str, Value] = {
             **_GIVEN,
@@ -179,23 +161,23 @@ class TrackLoop:
         as_asked = shown.items() <= self.thisTrial.items()
         if not as_asked and (why := refusal(self._study.designs, [shown])):
             raise UserError(f"the stimulus cannot be {shown}: {why}")
-        reason = "missed" if response is None else "dropped" if known["dropped_frames"] else None
+        reason = None
+        if response is None:
+            reason = "missed"
+        elif known["dropped_frames"]:
+            reason = "dropped"
         known |= {
             "onset": round(self._began - self._origin, 6),
             "duration": round(time.monotonic() - self._began, 6),
-            "trial": self.thisN + 1,
-            "sitting": self._sitting,
             "response": response,
             "valid": int(reason is None),
             "invalid_reason": reason,
         }
-        self._writer.append(RecordedTrial(row := Row.of(known)))
+        self._session.record(RecordedTrial(self._session.row(known)))
         self._began = None
-        failures = len(self._sequence.practice.failures)
-        self._learn(row)
-        if len(self._sequence.practice.failures) > failures:
-            self._tell_of_failed_round()
-        self._finish_if_over()
+        for milestone in self._order.take_milestones():
+            if isinstance(milestone, PracticeFailed):
+                _tell_of(milestone)
         for name in ("response", *cells):
             self.addData(f"{self.name}.{name}", known[name])
 
@@ -212,7 +194,7 @@ class TrackLoop:
 
     def result(self) -> Result:
         """Give what each track has found so far."""
-        return self._sequence.result()
+        return self._order.result()
 
     def _checked(self, name: str, given: object) -> Value:
         """Give the cell for a value from the script."""
@@ -254,42 +236,42 @@ class TrackLoop:
 
     def _require_score(self, known: Mapping[str, Value]) -> None:
         """Only the script knows what is right, since a response of 1 may just mean "left"."""
-        judged = known["trial_type"] == "practice" and self._sequence.entry.practice_pass
+        judged = known["trial_type"] == "practice" and self._order.entry.practice_pass
         if judged and known["correct"] is None:
             raise UserError(
                 "this session has a practice_pass, so say whether each practice answer was right, "
                 "as in addResponse(response, correct=True); or remove practice_pass"
             )
 
-    def _tell_of_failed_round(self) -> None:
-        sequence = self._sequence
-        outcome = "It comes again"
-        if self.failed_practice:
-            outcome = "That was the last round, so explain the task again before the main trials"
-        say(
-            f"Take care: the subject failed a round of practice, with "
-            f"{sequence.practice.failures[-1]:.0%} correct. {outcome}."
-        )
 
-    def _learn(self, row: Row) -> None:
-        try:
-            self._writer.believe(row.trial, self._sequence.learn(row))
-        except ImpossibleResponseError as error:
-            say(f"Trial {row.trial}: {error}.")
-
-    def _finish_if_over(self) -> None:
-        if not self._sequence.left:
-            self._writer.finish(self._sequence.result())
+class _ScriptOrder(TrackOrder):
+    @override
+    def description(self) -> str:
+        return f"The lab's own script showed the trials. {super().description()}"
 
 
-def _check_columns(columns: Sequence[str], taken: Sequence[str]) -> None:
-    if isinstance(columns, str):
-        raise UserError(f"`columns` is a list of names; write columns=[{columns!r}]")
-    for name in columns:
+def _tell_of(failure: PracticeFailed) -> None:
+    outcome = "It comes again"
+    if failure.was_last:
+        outcome = "That was the last round, so explain the task again before the main trials"
+    say(
+        f"Take care: the subject failed a round of practice, with {failure.share_correct:.0%} "
+        f"correct. {outcome}."
+    )
+
+
+def _table_columns(order: TrackOrder, from_script: Sequence[str]) -> Columns:
+    """The columns of the session's table, with those that the script adds in the middle."""
+    if isinstance(from_script, str):
+        raise UserError(f"`columns` is a list of names; write columns=[{from_script!r}]")
+    first = _COLUMNS | order.value_columns
+    last = {name: (LAST_COLUMNS | CODED_COLUMNS)[name] for name in _LAST} | order.belief_columns
+    for name in from_script:
         if not isinstance(name, str) or not re.fullmatch(r"[^\t\r\n]+", name):
             raise UserError(f"{name!r} cannot name a column; give one line of text")
-        if name in taken:
+        if name in first or name in last:
             raise UserError(f"the table has a column {name} already; leave it out of `columns`")
+    return first | {name: column("Given by the script") for name in from_script} | last
 
 
 def _plain(value: object) -> object:

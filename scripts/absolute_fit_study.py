@@ -63,7 +63,7 @@ def show(label, values):
 if __name__ == "__main__":
     observers, designs = int(sys.argv[1]) if sys.argv[1:] else 100, {}
     for name, rule in STUDIES.items():
-        rivals = load_study(SHIPPED / f"{name}.yaml").designs.rivals
+        rivals = load_study(SHIPPED / f"{name}.yaml").designs.overall
         designs[name] = replace(rivals, models=tuple(map(coarse, rivals.models)), rule=rule)
     print("Share of p under", LEVELS)
     speed = designs["speed"]

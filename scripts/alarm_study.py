@@ -18,9 +18,9 @@ from joblib import Parallel, delayed
 from experiments import load_study
 from experiments.config.observers import ObserverChoice
 from experiments.files import SHIPPED
-from experiments.running.attendance import Request
-from experiments.running.rehearsal import simulated_subject
-from experiments.running.runner import run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
+from experiments.simulation.rehearsal import simulated_subject
 
 STUDIES = {
     "speed": "algorithm",

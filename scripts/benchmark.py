@@ -227,7 +227,7 @@ def particles():
 
 
 def fits():
-    design = load_study(SPEED).designs.rivals
+    design = load_study(SPEED).designs.overall
     rows = RNG.integers(len(design.candidates), size=2250)
     s1, s2 = (values[rows] for values in design.candidates.columns.values())
     responses = RNG.random(2250) < faster(s1, s2, **TRUTH)
@@ -284,10 +284,10 @@ def opl():
 
 def frames():
     from experiments.monitors.monitor import study_monitor
-    from experiments.running.appearance import Appearance
-    from experiments.running.frames import prepare
-    from experiments.running.tracks import schedule_for
+    from experiments.presentation.appearance import Appearance
+    from experiments.presentation.frames import prepare
     from experiments.trials import Phase, Plan
+    from experiments.trials.track_schedule import schedule_for
     from stimuli.apparatus import Apparatus
     from stimuli.devices import Bench, Buttons, Gaze, Photodiode, Triggers
     from stimuli.display.timing import Refresh
@@ -408,7 +408,7 @@ def rendering():
 
 
 def simulation():
-    from experiments.simulation.study import Settings, simulate_study
+    from experiments.simulation.recovery import Settings, simulate_study
 
     def cpu_seconds():
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]

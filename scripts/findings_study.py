@@ -27,9 +27,9 @@ from experiments.analysis.results import fit_all
 from experiments.analysis.samples import Layout, Sample
 from experiments.config.observers import ObserverChoice
 from experiments.files import SHIPPED
-from experiments.running.attendance import Request
-from experiments.running.rehearsal import simulated_subject
-from experiments.running.runner import run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
+from experiments.simulation.rehearsal import simulated_subject
 
 LEVELS = np.geomspace(0.01, 0.16, 7)
 STUDIES = 2000  # drawn from each pool of fitted subjects
@@ -144,7 +144,7 @@ def _is_left_out(name, habit, seed):
         "reversed": ObserverChoice(sound.name, sound.values | {"reversed": 1}),
     }.get(habit, ObserverChoice(habit, {}))
     with tempfile.TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
-        label = next(iter(study.config.visits))
+        label = next(iter(study.config.session_days))
         request = Request(
             "1", label, data=Path(folder), seed=seed, observer=observer, no_display=True
         )

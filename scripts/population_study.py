@@ -86,7 +86,7 @@ if __name__ == "__main__":
     spans = np.array(
         [
             p.high - p.low
-            for p in load_study(SHIPPED / "speed.yaml").designs.rivals.models[2].parameters
+            for p in load_study(SHIPPED / "speed.yaml").designs.overall.models[2].parameters
         ]
     )
     print(

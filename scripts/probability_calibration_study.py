@@ -21,8 +21,8 @@ from engine.inference.proportions import probability_calibration
 from engine.simulation import simulate
 from experiments import load_study
 from experiments.files import SHIPPED
-from experiments.simulation.jobs import MethodChoice
-from experiments.simulation.study import Settings, simulate_study
+from experiments.simulation.job import MethodChoice
+from experiments.simulation.recovery import Settings, simulate_study
 
 STUDY = SHIPPED / "speed.yaml"
 
@@ -31,12 +31,12 @@ def continuous_evidence(truth, observers, values):
     """Replay some observers. Each row has the true model's index, then every log evidence."""
     designs = load_study(STUDY).designs
     method = MethodChoice.named(designs.config, "adaptive").build(designs, 750)
-    runs = simulate(method, designs.rivals.models[truth], values, observers, 750, seed=0)
+    runs = simulate(method, designs.overall.models[truth], values, observers, 750, seed=0)
     rows = []
     for stimuli, responses in zip(runs.stimuli, runs.responses, strict=True):
         data = Observations.from_trials(dict(zip(("s1", "s2"), stimuli.T, strict=True)), responses)
-        fits = (fit(model, data) for model in designs.rivals.models)
-        draws = (continuous_posterior(best, designs.rivals.candidates, data) for best in fits)
+        fits = (fit(model, data) for model in designs.overall.models)
+        draws = (continuous_posterior(best, designs.overall.candidates, data) for best in fits)
         rows.append([truth, *(own.posterior.log_evidence for own in draws)])
     return rows
 

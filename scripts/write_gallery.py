@@ -7,7 +7,7 @@ from PIL import Image
 
 from experiments import load_study
 from experiments.files import SHIPPED
-from experiments.running.dry_run import dry_run
+from experiments.presentation.dry_run import dry_run
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
 SIDE_PX, SHRINK, GAP_PX = 480, 2, 6

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from pydantic.json_schema import models_json_schema
 
-from experiments.config.design import DesignConfig
-from experiments.config.protocol import ProtocolConfig
+from experiments.config.schema.study import StudyConfig
 from experiments.monitors.monitor import Monitor
 from experiments.tasks import TASKS
 from experiments.trials.config import TrialStudyConfig
@@ -34,12 +33,12 @@ name. Every grid has the keys listed under `stimuli`. A key with no default is r
 
 def study_schema():
     kinds = {"trial": TrialStudyConfig} | {name: task.config_type for name, task in TASKS.items()}
-    models = [DesignConfig, ProtocolConfig, *kinds.values(), *BUILT_IN.values()]
+    models = [StudyConfig, StudyConfig, *kinds.values(), *BUILT_IN.values()]
     places, schema = models_json_schema([(model, "validation") for model in models])
     place = {model: reference for (model, _), reference in places.items()}
     displayed = {"anyOf": [{"required": ["task"]}, {"required": ["trial"]}]}
     cases = [
-        {"if": {"not": displayed}, "then": {"anyOf": [place[DesignConfig], place[ProtocolConfig]]}},
+        {"if": {"not": displayed}, "then": {"anyOf": [place[StudyConfig], place[StudyConfig]]}},
         {"if": {"required": ["trial"]}, "then": place[TrialStudyConfig]},
     ]
     for name in TASKS:
@@ -88,9 +87,9 @@ def table(title, lines):
 
 def reference(schema, monitor):
     definitions = schema["$defs"]
-    plain = list(rows(definitions["DesignConfig"], definitions))
+    plain = list(rows(definitions["StudyConfig"], definitions))
     page = INTRODUCTION + table("Every study", plain)
-    sessions = [row for row in rows(definitions["ProtocolConfig"], definitions) if row not in plain]
+    sessions = [row for row in rows(definitions["StudyConfig"], definitions) if row not in plain]
     page, plain = page + table("Every study with sessions", sessions), plain + sessions
     kinds = {"With a `trial`": TrialStudyConfig}
     kinds |= {f"With `task: {name}`": task.config_type for name, task in TASKS.items()}

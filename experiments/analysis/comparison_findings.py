@@ -8,7 +8,7 @@ import numpy as np
 from engine.inference.differences import Cell
 from experiments.analysis.naming import cell_words, level_words
 from experiments.analysis.quantities import Difference, Quantity
-from experiments.config.design import DesignConfig
+from experiments.config.schema.study import StudyConfig
 from experiments.reports.wording import (
     counted,
     estimate,
@@ -23,7 +23,7 @@ _MOST_DIFFERENCES = 3
 _MOST_NAMED = 6
 
 
-def averages(config: DesignConfig, quantity: Quantity) -> Iterator[str]:
+def averages(config: StudyConfig, quantity: Quantity) -> Iterator[str]:
     """Give a quantity's means, if there are few enough cells to list."""
     if not 0 < len(quantity.cells) <= MOST_CELLS:
         return
@@ -45,7 +45,7 @@ def _average(quantity: Quantity, column: int) -> str:
     return with_interval(*quantity.average(column), quantity.unit)
 
 
-def compared(config: DesignConfig, found: Sequence[Difference]) -> Iterator[str]:
+def compared(config: StudyConfig, found: Sequence[Difference]) -> Iterator[str]:
     """Give one quantity's clearest differences, or say that none is clear."""
     found = [difference for difference in found if not math.isnan(difference.adjusted_p)]
     if not found:
@@ -94,7 +94,7 @@ def _rests_on_range(found: Difference) -> bool:
     return cautious.p >= 0.05 or cautious.value * found.mean.value <= 0
 
 
-def _doubtful(config: DesignConfig, found: Difference, what: str = "") -> str:
+def _doubtful(config: StudyConfig, found: Difference, what: str = "") -> str:
     cautious = found.at_limits()
     if found.quantity.log:
         size = f"the ratio is {with_interval(*cautious.size)}"
@@ -107,7 +107,7 @@ def _doubtful(config: DesignConfig, found: Difference, what: str = "") -> str:
     )
 
 
-def interaction(config: DesignConfig, found: Difference) -> str:
+def interaction(config: StudyConfig, found: Difference) -> str:
     """Say that a difference changes with another factor."""
     assert found.of
     first, second = (level_words(config, found.of.factor, level) for level in found.of.between)
@@ -120,7 +120,7 @@ def interaction(config: DesignConfig, found: Difference) -> str:
     return sentence(f"{what}, is {_difference(config, found)}")
 
 
-def learning(config: DesignConfig, quantity: Quantity, rate: Quantity) -> str:
+def learning(config: StudyConfig, quantity: Quantity, rate: Quantity) -> str:
     """Say how fast a quantity changes over days."""
     parts = []
     for column, cell in enumerate(rate.cells[:_MOST_NAMED]):
@@ -140,7 +140,7 @@ def learning(config: DesignConfig, quantity: Quantity, rate: Quantity) -> str:
     return sentence(f"over days, {quantity.words} {'; it '.join(parts)}")
 
 
-def in_cell(config: DesignConfig, cell: Cell, text: str) -> str:
+def in_cell(config: StudyConfig, cell: Cell, text: str) -> str:
     """Add a cell's name to a text, if there are any factors."""
     return f"{text} in {words}" if (words := cell_words(config, cell)) else text
 
@@ -161,11 +161,11 @@ def _test(found: Difference) -> str:
     )
 
 
-def _sides(config: DesignConfig, found: Difference) -> list[str]:
+def _sides(config: StudyConfig, found: Difference) -> list[str]:
     return [level_words(config, found.contrast.factor, level) for level in found.contrast.between]
 
 
-def _difference(config: DesignConfig, found: Difference) -> str:
+def _difference(config: StudyConfig, found: Difference) -> str:
     mean, (first, second) = found.mean, _sides(config, found)
     ends = (mean.low, mean.high) if mean.value > 0 else (-mean.high, -mean.low)
     within = f", for {words}" if (words := cell_words(config, found.contrast.within)) else ""

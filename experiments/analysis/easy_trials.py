@@ -12,7 +12,6 @@ from experiments.config.study import Study
 from experiments.reports.report import Fields
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
-from experiments.trials.task import Experiment
 
 _EASY = 0.85  # a stimulus is easy if the models' observers give one response this often
 
@@ -43,8 +42,7 @@ def easy_score(study: Study, records: Sequence[Record]) -> EasyScore:
     A trial with the values under `easy` is scored by its column `correct`. Any other counts only if
     the models agree on its response, since a catch trial may be a blank that no one can get right.
     """
-    design = study.designs.rivals
-    choices = study.task.choices if isinstance(study, Experiment) else study.config.responses
+    design = study.designs.overall
     scores: list[bool] = []
     for record in records:
         for row in record.rows:
@@ -54,7 +52,7 @@ def easy_score(study: Study, records: Sequence[Record]) -> EasyScore:
                 scores.append(bool(row["correct"]))
             elif (usual := _usual_response(design, row)) is not None:
                 scores.append(row.get("response") == usual)
-    return EasyScore(sum(scores), len(scores), 1 / choices)
+    return EasyScore(sum(scores), len(scores), 1 / study.choices)
 
 
 def _has_easy_values(record: Record, row: Row) -> bool:

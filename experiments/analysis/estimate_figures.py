@@ -11,7 +11,7 @@ from engine.inference.differences import lines
 from experiments.analysis.naming import axis_words, cell_words
 from experiments.analysis.population import PopulationParameter
 from experiments.analysis.quantities import DAY, Quantity
-from experiments.config.design import DesignConfig
+from experiments.config.schema.study import StudyConfig
 from experiments.reports.panels import Panel, Series, Style, as_one_line
 from experiments.tables.numbers import loose_number
 
@@ -19,7 +19,7 @@ _MOST_LINES = 7  # the palette's colours
 
 
 def estimate_panels(
-    config: DesignConfig, quantity: Quantity, population: PopulationParameter | None = None
+    config: StudyConfig, quantity: Quantity, population: PopulationParameter | None = None
 ) -> list[Panel]:
     """Draw each subject faintly and their mean boldly, against the last of the cells' columns."""
     if not quantity.cells:
@@ -48,7 +48,7 @@ def estimate_panels(
     return panels
 
 
-def _x_axis(config: DesignConfig, quantity: Quantity, along: str) -> tuple[Array, dict[str, Any]]:
+def _x_axis(config: StudyConfig, quantity: Quantity, along: str) -> tuple[Array, dict[str, Any]]:
     """Each cell's place, and the panel's keys. Numbers get a numeric axis, if there are three."""
     levels, twin = [cell[along] for cell in quantity.cells], quantity.layout.twins.get(along)
     numbers = [twin.values.get(level) if twin else loose_number(level) for level in levels]

@@ -18,7 +18,7 @@ from engine.inference.thresholds import Measure
 from experiments.analysis.flaws import FLAWS
 from experiments.analysis.readout import Readout
 from experiments.analysis.samples import Label, Sample, name_of
-from experiments.config.recipe import Recipe
+from experiments.config.serialised import SerialisedDesigns
 
 
 @dataclass
@@ -103,7 +103,7 @@ class FitJob:
     """All the work on one observer, for any process.
 
     Attributes:
-        recipe: The models, with the observer's priors.
+        designs: The models, with the observer's priors.
         label: The observer's.
         samples: Theirs.
         seed: Of every search and simulation.
@@ -115,7 +115,7 @@ class FitJob:
         whole: Whether to go beyond the verdicts and the flaws.
     """
 
-    recipe: Recipe
+    designs: SerialisedDesigns
     label: Label
     samples: Sequence[Sample]
     seed: int = 0
@@ -128,7 +128,7 @@ class FitJob:
 
     def __call__(self) -> Observer:
         """Do the work."""
-        design = self.recipe.designs().rivals
+        design = self.designs.rebuild().overall
         observer = Observer(self.label, self._screened(design))
         if not self.whole:
             return observer

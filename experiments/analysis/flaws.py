@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from engine.inference.screening import LEAST_TRIALS, ONE_KEY, Flaw, score_flaw, score_shows_seeing
 from experiments.analysis.samples import name_of
-from experiments.config.analysis import AnalysisConfig
+from experiments.config.schema.analysis import AnalysisConfig
 from experiments.errors import UserError, choose_from
 from experiments.reports.wording import listed_names
 from experiments.storage.headers import Row

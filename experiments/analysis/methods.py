@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from engine import Beta, Listed, Model, Normal, Parameter
 from experiments.analysis.results import Results
-from experiments.config.design import DesignConfig
+from experiments.config.schema.study import StudyConfig
 from experiments.config.terms import algebra
 from experiments.reports.wording import listed, sentence
 
@@ -71,7 +71,7 @@ def analysis_methods(results: Results, hierarchical: bool) -> Iterator[str]:
         yield " ".join(group)
 
 
-def _model(config: DesignConfig, model: Model) -> str:
+def _model(config: StudyConfig, model: Model) -> str:
     entry = config.models[model.name]
     if entry.formula:
         what = (

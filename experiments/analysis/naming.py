@@ -1,10 +1,10 @@
 """Conditions and axes in the words that the config gives them."""
 
 from engine.inference.differences import Cell
-from experiments.config.design import DesignConfig
+from experiments.config.schema.study import StudyConfig
 
 
-def level_words(config: DesignConfig, factor: str, level: str) -> str:
+def level_words(config: StudyConfig, factor: str, level: str) -> str:
     """Name one level of a factor, as within a sentence."""
     own = config.analysis.labels.get(level, level)
     if factor == "condition" and not level[:1].isdigit():
@@ -12,7 +12,7 @@ def level_words(config: DesignConfig, factor: str, level: str) -> str:
     return f"{config.words(factor)} {own} {config.unit(factor)}".strip()
 
 
-def cell_words(config: DesignConfig, cell: Cell) -> str:
+def cell_words(config: StudyConfig, cell: Cell) -> str:
     """Name a cell; the name is empty if there are no factors."""
     return ", ".join(level_words(config, factor, level) for factor, level in cell.items() if level)
 
@@ -23,7 +23,7 @@ def axis_words(words: str, unit: str) -> str:
     return f"{words} ({unit})" if unit else words
 
 
-def response_axis(config: DesignConfig, forced: bool) -> str:
+def response_axis(config: StudyConfig, forced: bool) -> str:
     """Name the share of trials with the highest response."""
     if config.words("response") != "response":
         return config.axis("response")

@@ -11,10 +11,10 @@ from experiments.analysis.record_trials import record_layout
 from experiments.analysis.records import analysed, taking_part, warnings
 from experiments.analysis.results import fit_all
 from experiments.analysis.samples import name_of
-from experiments.config.analysis import AnalysisConfig
-from experiments.config.design import PooledModel, PopulationPrior
 from experiments.config.document import Document
-from experiments.config.grids import NormalPrior
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.grids import NormalPrior
+from experiments.config.schema.priors import PooledModel, PopulationPrior
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
@@ -36,7 +36,7 @@ def pool_subjects(
     needed = study.config.session_tracks()
     finished = {}
     for subject in subjects:
-        labels = [label for label, visit in subject.visits.items() if visit.session in needed]
+        labels = [label for label, visit in subject.session_days.items() if visit.session in needed]
         if labels and all(subject.state(label) == "finished" for label in labels):
             finished[subject.subject] = analysed([subject.sessions[label] for label in labels])
     if len(finished) < LEAST_SUBJECTS:
@@ -47,7 +47,7 @@ def pool_subjects(
         )
     for warning in warnings(study, [r for records in finished.values() for r in records]):
         say(warning)
-    layout, design = record_layout(study, finished, settings), study.designs.rivals
+    layout, design = record_layout(study, finished, settings), study.designs.overall
     failed = [f"sub-{s.subject}" for s in subjects if easy_score(study, s.records).failed]
     results = fit_all(study, layout, settings, whole=False, failed_easy=failed)
     for finding in (*findings.rejected_rates(results), *findings.flaws(results)):

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from experiments.analysis.own import Subjects
 from experiments.monitors.monitor import Monitor
 from experiments.reports.wording import counted, listed
 from experiments.storage.description import sentences_of
 from experiments.storage.headers import Row, SittingHeader
-from experiments.storage.record import MISSED, Record
+from experiments.storage.record import MISSED, Record, Subjects
 
 _REASONS = {
     **dict.fromkeys(MISSED, "no answer in time"),

@@ -13,7 +13,6 @@ from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, share
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
-from experiments.trials.task import Experiment
 
 _NOTABLE_BIAS = 0.1
 _NOTABLE_DROPS = 0.05
@@ -64,7 +63,7 @@ def _response_times(records: Sequence[Record]) -> list[float]:
 
 
 def _quality(study: Study, records: Sequence[Record]) -> tuple[Fields, list[str]]:
-    task = study.task if isinstance(study, Experiment) else None
+    task = study.task
     counts = [record.tally() for record in records]
     row: Fields = {key: sum(count[key] for count in counts) for key in counts[0]}
     shown = [r for record in records for r in record.rows if r.duration]

@@ -11,8 +11,8 @@ from engine.inference.asymptotes import asymptotes
 from engine.inference.comparison import Verdict
 from engine.inference.thresholds import Axis, Measure, measures, steepest_dimension
 from experiments.analysis.samples import Sample
-from experiments.config.analysis import AnalysisConfig
-from experiments.config.design import DesignConfig
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.study import StudyConfig
 
 _MOST_LEVELS = 10
 
@@ -37,7 +37,7 @@ class Readout:
     @classmethod
     def of(
         cls,
-        config: DesignConfig,
+        config: StudyConfig,
         settings: AnalysisConfig,
         design: Design,
         samples: Sequence[Sample],
@@ -89,7 +89,7 @@ class Readout:
         return measures(model, self.axis, settings, units, self.levels, symmetric, verdict.censored)
 
 
-def _few(config: DesignConfig, name: str, values: Array) -> list[float]:
+def _few(config: StudyConfig, name: str, values: Array) -> list[float]:
     grid = config.stimuli[name].array()
     if (
         len(values) <= _MOST_LEVELS

@@ -5,23 +5,19 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from engine import Design
-from experiments.analysis.own import Subjects
 from experiments.analysis.samples import Layout
 from experiments.analysis.splitting import split
-from experiments.config.analysis import AnalysisConfig
-from experiments.config.protocol import ProtocolConfig
+from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.reports.report import Fields
-from experiments.storage.record import Record
+from experiments.storage.record import Record, Subjects
 from experiments.storage.versions import VERSION, design_versions
 
 
 def record_layout(study: Study, subjects: Subjects, settings: AnalysisConfig) -> Layout:
     """Split subjects' analysed rows into samples, pooling nothing that the config does not pool."""
-    config, design = study.config, study.designs.rivals
-    assert isinstance(config, ProtocolConfig)
+    config, design = study.config, study.designs.overall
     records = [record for own in subjects.values() for record in own]
     columns = (name for record in records for name in record.columns)
     known = dict.fromkeys(["session", "group", "day", VERSION, *columns])
@@ -31,36 +27,38 @@ def record_layout(study: Study, subjects: Subjects, settings: AnalysisConfig) ->
             raise UserError(study.document.message(("analysis",), problem))
     extra = [name for name in settings.apart if name not in config.stimuli]
     versions = design_versions(type(config), records).numbers
-    frames = [_frame(config, record, versions[record.path], extra) for record in records]
+    frames = [_frame(study, record, versions[record.path], extra) for record in records]
     frame = pd.concat(frames, ignore_index=True)
-    factors = [*_factors(config, design), *extra]
-    factors = [name for name in dict.fromkeys(factors) if name not in settings.together]
+    factors = [*_factors(study), *extra]
+    pooled = list(settings.together)
+    if "condition" in pooled:
+        pooled += study.table.condition_factors
+        settings = settings.model_copy(update={"together": pooled})
+    factors = [name for name in dict.fromkeys(factors) if name not in pooled]
+    orders = study.table.level_orders()
     apart = "session" not in (*factors, *settings.together)
-    return split(frame, design, settings, "subject", (), factors, level_orders(config), apart)
+    return split(frame, design, settings, "subject", (), factors, orders, apart)
 
 
-def level_orders(config: ProtocolConfig) -> dict[str, list[str]]:
-    """Give the order in which the config lists each factor's levels."""
-    named = {"group": config.groups, "session": config.sessions, "condition": config.conditions}
-    return {name: list(levels) for name, levels in named.items()} | {"track": list(config.tracks)}
+def _factors(study: Study) -> list[str]:
+    """Conditions share a fit only if they differ in nothing but dimensions that a model uses."""
+    used = set(study.designs.overall.used_dimensions)
+    of_conditions = [name for name in study.table.condition_factors if name not in used]
+    values = [condition.values for condition in study.config.conditions.values()]
+    if values and all(used >= set(one) and values.count(one) == 1 for one in values):
+        of_conditions = []
+    return [VERSION, "group", *of_conditions, "day"]
 
 
-def _factors(config: ProtocolConfig, design: Design) -> list[str]:
-    """Conditions share a fit only if they differ in nothing but a dimension that a model uses."""
-    used = set(design.used_dimensions)
-    values = [condition.values for condition in config.conditions.values()]
-    modelled = values and all(used >= {*v} and values.count(v) == 1 for v in values)
-    return [VERSION, "group", "day"] if modelled else [VERSION, "group", "condition", "day"]
-
-
-def _frame(
-    config: ProtocolConfig, record: Record, version: int, extra: Collection[str]
-) -> pd.DataFrame:
-    header, rows = record.header, record.rows
+def _frame(study: Study, record: Record, version: int, extra: Collection[str]) -> pd.DataFrame:
+    config = study.config
+    header = record.header
+    rows = record.rows
+    labelled = dict.fromkeys(["condition", *study.table.condition_factors, *extra])
     tracks: Fields = header.config["tracks"]  # type: ignore[assignment]
     rules = {k: t["rule"].rpartition(":")[2].removesuffix("-marginal") for k, t in tracks.items()}
     columns: dict[tuple[str, str | int], object] = {
-        **{("group", name): [row.text(name) for row in rows] for name in ("condition", *extra)},
+        **{("group", name): [row.text(name) for row in rows] for name in labelled},
         ("group", "subject"): f"sub-{header.subject}",
         ("group", VERSION): str(version),
         ("group", "group"): header.group or "",

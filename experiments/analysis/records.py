@@ -8,27 +8,25 @@ from experiments.analysis.easy_trials import easy_score
 from experiments.analysis.estimate_figures import estimate_panels
 from experiments.analysis.flaws import FLAWS, chosen, flaw_findings, part_name, plain_flaws
 from experiments.analysis.methods import DIFFERENCES, analysis_methods
-from experiments.analysis.own import OwnAnalysis, Subjects
 from experiments.analysis.procedure import procedure
 from experiments.analysis.quality import add_quality
 from experiments.analysis.record_trials import record_layout
 from experiments.analysis.results import fit_all
 from experiments.analysis.tracks import track_quantities, track_rows
-from experiments.config.analysis import AnalysisConfig
-from experiments.config.design import PopulationPrior
-from experiments.config.protocol import ProtocolConfig
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.priors import PopulationPrior
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import listed
-from experiments.running.shown import leave_out_refused_trials
+from experiments.session.script_stimuli import leave_out_refused_trials
 from experiments.storage.changes import design_warnings, display_warnings
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import unmatched_tables
 from experiments.storage.progress import Progress, everyone
-from experiments.storage.record import Record
+from experiments.storage.record import Record, Subjects
 from experiments.storage.versions import VERSION, design_versions
-from experiments.trials.task import Experiment
+from experiments.trials.own_results import OwnAnalysis
 
 _NOTICES = {
     "real": "",
@@ -128,15 +126,17 @@ def session_findings(study: Study, record: Record) -> list[str]:
 
 
 def _has_fits(study: Study) -> bool:
-    own = isinstance(study, Experiment) and isinstance(study.task, OwnAnalysis)
-    return bool(study.config.models) and not own
+    return bool(study.config.models) and _tasks_analysis(study) is None
+
+
+def _tasks_analysis(study: Study) -> OwnAnalysis | None:
+    return study.task.own_analysis if study.task else None
 
 
 def _add_versions(
     report: Report, study: Study, subjects: Subjects, settings: AnalysisConfig
 ) -> None:
     """Say where the design was edited between sessions, and what the analysis made of that."""
-    assert isinstance(study.config, ProtocolConfig)
     records = [record for own in subjects.values() for record in own]
     versions = design_versions(type(study.config), records)
     if not versions.changes:
@@ -184,32 +184,34 @@ def _add_unfitted(
     failed_easy: Collection[str],
 ) -> Fields:
     """Analyse a study that has its own analysis, or no model."""
-    config, flawed, left_out = study.config, _plain_flaws(study, subjects, failed_easy), {}
-    assert isinstance(config, ProtocolConfig)
-    for name in (f"sub-{subject}" for subject in subjects):
+    config = study.config
+    flawed: dict[str, Flaw] = {}
+    left_out = {}
+    for subject, records in subjects.items():
+        name = f"sub-{subject}"
+        flaws = plain_flaws(records, study.choices, name in failed_easy)
+        flawed |= flaws
         if excluded := chosen([name], settings.exclude):
             left_out[name] = settings.exclude[excluded]
         elif not chosen([name], settings.include):
             left_out |= {
-                part: FLAWS[flaw].finding
-                for part, flaw in flawed.items()
-                if part.partition(",")[0] == name and flaw in EXCLUDING
+                part: FLAWS[flaw].finding for part, flaw in flaws.items() if flaw in EXCLUDING
             }
     report.findings += flaw_findings(flawed)
-    if len(subjects) > 1 or any("," in name for name in left_out):
-        everyone_out = all(f"sub-{subject}" in left_out for subject in subjects)
+    everyone_out = all(f"sub-{subject}" in left_out for subject in subjects)
+    if len(subjects) > 1 or (left_out and not everyone_out):
         report.findings += omissions.exclusion_findings(list(left_out), everyone_out)
     said = list(omissions.exclusion_methods(left_out))
     numbers: Fields = {"left_out_subjects": left_out}
-    if isinstance(study, Experiment) and isinstance(study.task, OwnAnalysis):
+    if analysis := _tasks_analysis(study):
         sound = {
             name: [r for r in own if not own[1:] or part_name(own, r, "") not in left_out]
             for name, own in subjects.items()
         }
-        numbers |= _own_analysis(report, study, sound, settings, left_out)
+        numbers |= _own_analysis(analysis, report, study, sound, settings, left_out)
         report.methods += filter(None, [" ".join(said)])
         return numbers
-    found = list(track_quantities(config, subjects, left_out))
+    found = list(track_quantities(study, subjects, left_out))
     report.findings += [
         line for quantity in found for line in comparison_findings.averages(config, quantity)
     ]
@@ -219,7 +221,7 @@ def _add_unfitted(
     report.figure("tracks", "Each subject's results, and their mean with its 95% interval.", panels)
     numbers |= sections.add_comparisons(report, config, found, [], found)
     if left_out and found:
-        whole = list(track_quantities(config, subjects, ()))
+        whole = list(track_quantities(study, subjects, ()))
         said += sections.add_result_with_everyone(report, config, found, whole)
     said += [line for quantity in found for line in omissions.censoring(quantity)]
     report.table(
@@ -231,18 +233,18 @@ def _add_unfitted(
 
 
 def _own_analysis(
+    analysis: OwnAnalysis,
     report: Report,
-    study: Experiment,
+    study: Study,
     subjects: Subjects,
     settings: AnalysisConfig,
     left_out: Mapping[str, str],
 ) -> Fields:
     """Have the task analyse each version of the design by itself. Their lists are joined."""
-    assert isinstance(study.task, OwnAnalysis)
     records = [record for own in subjects.values() for record in own]
     versions = design_versions(type(study.config), records)
     if not versions.changes or VERSION in settings.together:
-        return study.task.analyze(subjects, left_out, report)
+        return analysis.analyze(subjects, left_out, report)
     numbers: Fields = {}
     for number in sorted({*versions.numbers.values()}):
         chosen_records = {
@@ -252,7 +254,7 @@ def _own_analysis(
         }
         report.heading(f"Version {number} of the design")
         earlier = len(report.findings)
-        for key, value in study.task.analyze(chosen_records, left_out, report).items():
+        for key, value in analysis.analyze(chosen_records, left_out, report).items():
             numbers[key] = numbers.get(key, []) + value if isinstance(value, list) else value
         report.findings[earlier:] = [f"Version {number}: {f}" for f in report.findings[earlier:]]
     report.methods[:] = dict.fromkeys(report.methods)
@@ -263,11 +265,10 @@ def _add_tracks(
     report: Report, study: Study, subjects: Subjects, left_out: Mapping[str, str]
 ) -> list[Fields]:
     config = study.config
-    assert isinstance(config, ProtocolConfig)
     if rows := track_rows(subjects):
         report.heading("Tracks")
         found = [
-            q for q in track_quantities(config, subjects, left_out) if "track" in q.layout.factors
+            q for q in track_quantities(study, subjects, left_out) if "track" in q.layout.factors
         ]
         panels = [panel for quantity in found for panel in estimate_panels(config, quantity)]
         caption = "Each track's own estimate, with 95% intervals; faint marks are single subjects."
@@ -277,11 +278,10 @@ def _add_tracks(
 
 
 def _plain_flaws(study: Study, subjects: Subjects, failed_easy: Collection[str]) -> dict[str, Flaw]:
-    choices = study.task.choices if isinstance(study, Experiment) else 2
     return {
         name: flaw
         for subject, own in subjects.items()
-        for name, flaw in plain_flaws(own, choices, f"sub-{subject}" in failed_easy).items()
+        for name, flaw in plain_flaws(own, study.choices, f"sub-{subject}" in failed_easy).items()
     }
 
 

@@ -15,9 +15,10 @@ from experiments.analysis.fits import Compared, FitJob, Observer
 from experiments.analysis.flaws import chosen
 from experiments.analysis.readout import Readout
 from experiments.analysis.samples import Layout, Sample, name_of
-from experiments.config.analysis import AnalysisConfig
-from experiments.config.design import DesignConfig, PopulationPrior
-from experiments.config.recipe import Recipe
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.priors import PopulationPrior
+from experiments.config.schema.study import StudyConfig
+from experiments.config.serialised import SerialisedDesigns
 from experiments.config.study import Study
 from experiments.cores import in_order
 
@@ -35,7 +36,7 @@ class Results:
         observers: In the order first met.
     """
 
-    config: DesignConfig
+    config: StudyConfig
     settings: AnalysisConfig
     design: Design
     layout: Layout
@@ -146,13 +147,15 @@ def fit_all(
         whole: If not, only the verdicts and the flaws are found.
         failed_easy: The subjects whose easy trials were at chance.
     """
-    design, owned = study.designs.rivals, dict[str, list[Sample]]()
+    design, owned = study.designs.overall, dict[str, list[Sample]]()
     for sample in layout.samples:
         owned.setdefault(name_of(layout.owner(sample)), []).append(sample)
     readout = Readout.of(study.config, settings, design, layout.samples) if whole else None
     jobs = [
         FitJob(
-            Recipe.of(study.with_prior((priors or {}).get(layout.subject_of(own[0]))).designs),
+            SerialisedDesigns.of(
+                study.with_prior((priors or {}).get(layout.subject_of(own[0]))).designs
+            ),
             layout.owner(own[0]),
             sorted(own, key=lambda sample: layout.place(layout.cell(sample))),
             seed,

@@ -21,7 +21,7 @@ from experiments.analysis.fits import Observer
 from experiments.analysis.population import Population, population_of
 from experiments.analysis.quantities import Difference, Quantity
 from experiments.analysis.results import Results
-from experiments.config.design import DesignConfig
+from experiments.config.schema.study import StudyConfig
 from experiments.reports.panels import Panel
 from experiments.reports.report import Fields, Report
 from experiments.reports.stimuli import stimulus_panels
@@ -108,7 +108,7 @@ def _add_omissions(report: Report, results: Results, worded: Sequence[Quantity])
 
 
 def add_result_with_everyone(
-    report: Report, config: DesignConfig, counted: Sequence[Quantity], whole: Sequence[Quantity]
+    report: Report, config: StudyConfig, counted: Sequence[Quantity], whole: Sequence[Quantity]
 ) -> list[str]:
     """Add the main finding as it would be if no one were left out, and give it.
 
@@ -140,7 +140,7 @@ def add_result_with_everyone(
 
 def add_comparisons(
     report: Report,
-    config: DesignConfig,
+    config: StudyConfig,
     parameters: Sequence[Quantity],
     measures: Sequence[Quantity],
     worded: Sequence[Quantity],

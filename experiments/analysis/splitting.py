@@ -11,7 +11,7 @@ import pandas as pd
 from engine import Design, Observations
 from engine.arrays import Array
 from experiments.analysis.samples import Label, Layout, Sample, Twin
-from experiments.config.analysis import AnalysisConfig
+from experiments.config.schema.analysis import AnalysisConfig
 from experiments.errors import UserError
 from experiments.storage.versions import VERSION
 from experiments.tables.numbers import loose_number

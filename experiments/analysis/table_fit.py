@@ -15,7 +15,7 @@ from experiments.analysis.results import Results, fit_all
 from experiments.analysis.samples import Layout, Sample
 from experiments.analysis.splitting import count_left_out, split
 from experiments.analysis.table_levels import outside_range, require_possible_levels
-from experiments.config.analysis import AnalysisConfig
+from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Fields, Report
@@ -65,7 +65,7 @@ def fit_tables(
         problem = "fit needs a model, and the config has none; add one under models"
         raise UserError(study.document.message(("models",), problem))
     with study.document.blame("models"):
-        design = study.designs.rivals
+        design = study.designs.overall
         design.priors(seed)
     named = [tidy(name) for name in grouping.columns]
     grouping = _completed(grouping, own_columns(tables, reading.sheets), study, settings)

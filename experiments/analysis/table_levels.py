@@ -10,7 +10,7 @@ from engine.models.candidates import labelled, values_in_words
 from experiments.analysis.splitting import stimuli_of
 from experiments.config.designs import Designs
 from experiments.errors import UserError
-from experiments.running.shown import never_negative
+from experiments.session.script_stimuli import never_negative
 from experiments.tables.trials import Trials
 
 _PROBES = 4  # parameter values at which a model is tried on each level
@@ -18,7 +18,7 @@ _PROBES = 4  # parameter values at which a model is tried on each level
 
 def require_possible_levels(trials: Trials, designs: Designs) -> None:
     """Refuse the first row with a level that a sound model, or its own dimension, cannot take."""
-    design = designs.rivals
+    design = designs.overall
     used = trials.used
     stimuli = stimuli_of(used)
     for model in design.models:

@@ -9,17 +9,16 @@ from engine.inference.censoring import OpenSide, opened
 from engine.inference.differences import Cell
 from engine.rules.staircase import stuck_side
 from experiments.analysis.flaws import part_name
-from experiments.analysis.own import Subjects
 from experiments.analysis.quantities import Entry, Quantity
-from experiments.analysis.record_trials import level_orders
 from experiments.analysis.samples import Layout, Twin
-from experiments.config.grids import DimensionConfig, GridConfig, ParameterConfig
-from experiments.config.protocol import ProtocolConfig
+from experiments.config.schema.grids import DimensionConfig, GridConfig, ParameterConfig
+from experiments.config.schema.study import StudyConfig
+from experiments.config.study import Study
 from experiments.reports.report import Fields
-from experiments.storage.record import Record
+from experiments.storage.headers import track_heading
+from experiments.storage.record import Record, Subjects
 from experiments.storage.versions import VERSION, design_versions
 
-_COLUMNS = (VERSION, "group", "session", "condition", "track", "day")
 _NUMBERS = ["", *map(str, range(1, 366))]
 _COUNTS = ("trials", "reversals")
 
@@ -29,11 +28,11 @@ def track_rows(subjects: Subjects) -> list[Fields]:
     rows = []
     for subject, records in subjects.items():
         for record in records:
-            for track, found in (record.header.result or {}).items():
+            for (condition, track), found in record.header.track_results.items():
                 row: Fields = {
                     "subject": f"sub-{subject}",
                     "session": record.header.session,
-                    "track": track,
+                    "track": track_heading(condition, track),
                 }
                 for name, value in found.items():
                     if not isinstance(value, list):
@@ -43,18 +42,17 @@ def track_rows(subjects: Subjects) -> list[Fields]:
                             f"{name[:-3]} {end}": v
                             for end, v in zip(("low", "high"), value, strict=True)
                         }
-                condition, _, name = track.rpartition("/")
-                cell = {"condition": condition, "track": name}
-                if "reversal_mean" in found and (stuck := _stuck_at(record, cell)):
+                if "reversal_mean" in found and (stuck := _stuck_at(record, condition, track)):
                     row["censored"] = stuck[0]
                 rows.append(row)
     return rows
 
 
 def track_quantities(
-    config: ProtocolConfig, subjects: Subjects, left_out: Collection[str]
+    study: Study, subjects: Subjects, left_out: Collection[str]
 ) -> Iterator[Quantity]:
     """Yield each number that tracks estimate, but for model probabilities."""
+    config = study.config
     found: dict[str, list[Entry]] = {}
     records = [record for own in subjects.values() for record in own]
     versions = design_versions(type(config), records).numbers
@@ -63,16 +61,18 @@ def track_quantities(
         if f"sub-{header.subject}" in left_out:
             continue
         version = "" if VERSION in config.analysis.together else str(versions[record.path])
-        for heading in header.result or {}:
-            condition, _, track = heading.rpartition("/")
+        for condition, track in header.track_results:
             if part_name(subjects[header.subject], record, condition) in left_out:
                 continue
-            day = str(header.day or "")
-            levels = version, header.group or "", header.entry, condition, track, day
-            for name, entry in _entries(record, heading, dict(zip(_COLUMNS, levels, strict=True))):
+            cell = {VERSION: version, "group": header.group or "", "session": header.entry}
+            cell |= study.table.condition_levels(condition)
+            cell |= {"track": track, "day": str(header.day or "")}
+            for name, entry in _entries(record, condition, track, cell):
                 found.setdefault(name, []).append(entry)
     for name, entries in found.items():
-        factors = [key for key in _COLUMNS if len({entry.cell[key] for entry in entries}) > 1]
+        factors = [
+            key for key in entries[0].cell if len({entry.cell[key] for entry in entries}) > 1
+        ]
         if "track" in factors and len(
             {(e.cell["session"], e.cell["track"]) for e in entries}
         ) == len({e.cell["track"] for e in entries}):
@@ -80,7 +80,7 @@ def track_quantities(
         levels_of = {
             key: list(dict.fromkeys([*order, *(entry.cell[key] for entry in entries)]))
             for key, order in (
-                level_orders(config) | dict.fromkeys(("day", VERSION), _NUMBERS)
+                study.table.level_orders() | dict.fromkeys(("day", VERSION), _NUMBERS)
             ).items()
         }
         layout = Layout([], "subject", (), factors, levels_of, _twins(config, entries))
@@ -90,32 +90,32 @@ def track_quantities(
         yield Quantity.of(names, bool(grid and grid.log), layout, kept)
 
 
-def _entries(record: Record, heading: str, cell: Cell) -> Iterator[tuple[str, Entry]]:
+def _entries(record: Record, condition: str, track: str, cell: Cell) -> Iterator[tuple[str, Entry]]:
     """One track's estimates, by their names."""
-    result = Fields((record.header.result or {})[heading])
+    result = Fields(record.header.track_results[condition, track])
     subject, trials = f"sub-{record.header.subject}", result["trials"]
     for name, value in result.items():
-        if name == "reversal_mean" and (stuck := _stuck_at(record, cell)):
+        if name == "reversal_mean" and (stuck := _stuck_at(record, condition, track)):
             side, end = stuck
             yield name, Entry(subject, cell, end, *opened(end, end, side), trials, side)
         elif isinstance(value, float) and name not in _COUNTS and not name.startswith("p_"):
             low, high = result.get(f"{name}_95", (math.nan, math.nan))
-            side = _edge_side(record, cell["track"], name, value, result)
+            side = _edge_side(record, track, name, value, result)
             yield name, Entry(subject, cell, value, *opened(low, high, side), trials, side)
 
 
-def _stuck_at(record: Record, cell: Cell) -> tuple[OpenSide, float] | None:
+def _stuck_at(record: Record, condition: str, track_name: str) -> tuple[OpenSide, float] | None:
     """The side and the level at which a staircase sat at its grid's end, if it did."""
     config: Fields = record.header.config
-    track = config["tracks"][cell["track"]]
+    track = config["tracks"][track_name]
     rows = [
         row
         for row in record.rows
         if row.trial_type == "main"
-        and row.text("track") == cell["track"]
-        and cell["condition"] in ("", row.text("condition"))
+        and row.text("track") == track_name
+        and condition in ("", row.text("condition"))
     ]
-    held = record.header.values.get(cell["condition"], {})
+    held = record.header.values.get(condition, {})
     for name, written in (config["stimuli"] | track["stimuli"]).items():
         grid = DimensionConfig.model_validate(written)
         levels = grid.array()
@@ -138,14 +138,14 @@ def _edge_side(record: Record, track: str, name: str, value: float, result: Fiel
     return "below" if grid[0] else ""
 
 
-def _grid(config: ProtocolConfig, track: str, name: str) -> GridConfig | None:
+def _grid(config: StudyConfig, track: str, name: str) -> GridConfig | None:
     """That of a parameter, or else of the dimension that a staircase moves along."""
     entry = config.tracks.get(track)
     moved = ((entry and entry.model_extra) or {}).get("dimension") or next(iter(config.stimuli))
     return (entry and entry.parameters.get(name)) or config.grid(name) or config.grid(moved)
 
 
-def _twins(config: ProtocolConfig, entries: Collection[Entry]) -> dict[str, Twin]:
+def _twins(config: StudyConfig, entries: Collection[Entry]) -> dict[str, Twin]:
     """The dimension that each track holds at a value of its own, as Cooke's psi tracks do."""
     tracks = {
         k: config.tracks[k]

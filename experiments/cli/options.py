@@ -8,15 +8,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from experiments.config.analysis import AnalysisConfig
-from experiments.config.models import PosteriorKind
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.models import PosteriorKind
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
-from experiments.loading import load_study
 from experiments.reports.report import Report
 from experiments.storage.headers import Kind
 from experiments.terminal import say
-from experiments.trials.task import Experiment
 
 Config = Annotated[Path, Argument(metavar="CONFIG", help="The study's YAML file.")]
 Data = Annotated[Path | None, Option(metavar="DIR", help="In place of the config's data_dir.")]
@@ -46,17 +44,6 @@ Include = Annotated[
     Option(metavar="ID", help="Count this subject, or all, even with reversed keys or the like."),
 ]
 RESULTS = Path("results")
-
-
-def load_experiment(path: Path, with_prior: bool = True) -> Experiment:
-    """Read and check a config that can be run."""
-    study = load_study(path, with_prior=with_prior)
-    if not isinstance(study, Experiment):
-        raise UserError(
-            f"{path} has no task or trial, so psilab cannot show it; add a `trial`, or run it "
-            "from your script"
-        )
-    return study
 
 
 def analysis_settings(

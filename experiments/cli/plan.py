@@ -20,15 +20,14 @@ from experiments.cli.options import (
     print_json,
     publish,
 )
-from experiments.config.fields import MAX_TRIALS
-from experiments.config.protocol import ProtocolConfig
+from experiments.config.schema.fields import MAX_TRIALS
 from experiments.errors import UserError
 from experiments.loading import load_study
-from experiments.planner.layouts import Layouts, usual_track
-from experiments.planner.report import plan_report
-from experiments.planner.search import find_layout
-from experiments.planner.writing import write_config
-from experiments.simulation.study import MAX_OBSERVERS, Settings
+from experiments.simulation.optimise.layouts import Layouts, usual_track
+from experiments.simulation.optimise.report import plan_report
+from experiments.simulation.optimise.search import find_layout
+from experiments.simulation.optimise.writing import write_config
+from experiments.simulation.workers import MAX_OBSERVERS, SimulationOptions
 from experiments.storage.dataset import DataSet
 from experiments.terminal import say
 
@@ -78,17 +77,13 @@ def plan(
         say(f"Note: {write} exists, and will not be replaced.")
     layouts = Layouts(study, track or usual_track(study), _ranges(allow), monitor)
     folder = out or RESULTS / f"plan-{study.config.study}"
-    settings = Settings((), observers, trials, seed, jobs, scheduler)
-    found = find_layout(layouts, pairs("--precision", precision), settings, folder / "checkpoints")
+    options = SimulationOptions(observers, trials, seed, jobs, scheduler)
+    found = find_layout(layouts, pairs("--precision", precision), options, folder / "checkpoints")
     report, numbers = plan_report(found, trial_seconds or layouts.trial_seconds)
     numbers |= {"report": publish(report, folder, as_json), "config": str(write)}
     write_config(found, write)
     say(f"Config: {write}", stderr=as_json)
-    if (
-        numbers["changed"]
-        and isinstance(study.config, ProtocolConfig)
-        and DataSet.in_use(study, None)
-    ):
+    if numbers["changed"] and study.config.sessions and DataSet.in_use(study, None):
         say(f"Study {study.config.study} has data; give the new config another `study` name.")
     if as_json:
         print_json(numbers)

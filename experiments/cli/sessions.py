@@ -12,15 +12,14 @@ from experiments.cli.options import (
     Json,
     MonitorName,
     Subject,
-    load_experiment,
     pairs,
     print_json,
 )
 from experiments.config.observers import ObserverChoice
 from experiments.loading import load_study
-from experiments.running import runner
-from experiments.running.attendance import Request
-from experiments.running.live import result_lines
+from experiments.presentation import runner
+from experiments.presentation.live import result_lines
+from experiments.session.admission import Request
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import events_path
 from experiments.storage.status import SessionStatus, Status, status_of
@@ -88,11 +87,11 @@ def run(
         _ask if sys.stdin.isatty() and not choice else None,
         blind,
     )
-    study = load_experiment(config)
+    study = load_study(config)
     outcome = runner.run(study, request)
     if note and outcome.record:
         outcome.data_set.add_note(subject, f"Session {outcome.session}. {note}")
-    summary = summarise(outcome, subject, as_json, blind or study.config.blind)
+    summary = summarise(outcome, subject, as_json, blind or study.display.blind)
     if outcome.record and sum(outcome.record.analysed) >= LEAST_TRIALS:
         from experiments.analysis.records import session_findings  # pandas is slow to import
 
@@ -110,7 +109,7 @@ def _ask(question: str) -> str:
 
 
 def summarise(
-    outcome: runner.Outcome, subject: str, to_stderr: bool, blind: bool = False
+    outcome: runner.SittingOutcome, subject: str, to_stderr: bool, blind: bool = False
 ) -> dict[str, Any]:
     """Say how a sitting ended, and give the same as numbers."""
     record, stopped = outcome.record, f"stopped by {outcome.stopped_by or '--stop-after'}"
@@ -144,7 +143,7 @@ def status(config: Config, data: Data = None, as_json: Json = False) -> None:
         print_json({**states.pop("real"), **states})
         return
     for state in states.values():
-        _show(state, list(real.config.visits))
+        _show(state, list(real.config.session_days))
 
 
 def _show(state: Status, sessions: list[str]) -> None:

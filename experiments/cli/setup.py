@@ -6,7 +6,7 @@ import sys
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -14,26 +14,26 @@ from experiments import lab
 from experiments.cli.options import (
     RESULTS,
     Config,
+    Jobs,
     Json,
     MonitorName,
     Out,
     Seed,
-    load_experiment,
     print_json,
     publish,
 )
 from experiments.cli.sessions import STOPPED, summarise
 from experiments.config.observers import ObserverChoice
-from experiments.config.protocol import ProtocolConfig
 from experiments.errors import UserError, choose_from
 from experiments.loading import load_study
-from experiments.running import rehearsal, runner
-from experiments.running.attendance import Request
-from experiments.running.dry_run import dry_run
+from experiments.presentation import runner
+from experiments.presentation.dry_run import dry_run
+from experiments.session.admission import Request
+from experiments.simulation import rehearsal
+from experiments.simulation.population import SimulatedPopulation
 from experiments.storage.dataset import DataSet
 from experiments.storage.versions import edits_since_last_run
 from experiments.terminal import duration, say, show_table
-from experiments.trials.task import Experiment
 from stimuli.screens import has_screen, virtual_screen
 
 
@@ -62,10 +62,10 @@ def demo(
             raise Exit(subprocess.call(command, env=os.environ | {"DISPLAY": display}))
     stamp = f"{datetime.now():%Y%m%d%H%M%S}"
     folder = out or RESULTS / f"demo-{name}-{stamp}"
-    study = load_experiment(lab.demo_config(name, folder))
-    observer = (
-        rehearsal.simulated_subject(study, next(iter(study.config.sessions))) if simulated else None
-    )
+    study = load_study(lab.demo_config(name, folder))
+    observer = None
+    if simulated:
+        observer = SimulatedPopulation(study).typical_observer(next(iter(study.config.sessions)))
     request = Request(f"demo{stamp if out else ''}", pilot=True, observer=observer)
     outcome = runner.run(study, request)
     summary = summarise(outcome, request.subject, as_json)
@@ -95,6 +95,9 @@ def check(
     screenshots: Annotated[
         Path | None, Option(metavar="DIR", help="Save each screen that the subject will see.")
     ] = None,
+    design: Annotated[
+        bool, Option("--design", help="Print the design table: who does which track, and how.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Validate a study, and show its sessions, duration and memory. No window opens.
@@ -121,7 +124,9 @@ def check(
     for header, rows in tables.items():
         if rows:
             show_table([f"\n{title}" for title in header], rows, as_json)
-    if isinstance(study.config, ProtocolConfig):
+    if design:
+        _show_design(found.design, as_json)
+    if study.config.sessions:
         say(f"\nRecords go to {DataSet.of(study, None).root}.", stderr=as_json)
         for data_set in DataSet.in_use(study, None):
             for line in edits_since_last_run(study, data_set):
@@ -130,12 +135,22 @@ def check(
         say(f"Saved {len(found.screenshots)} screens in {screenshots}.", stderr=as_json)
     if as_json:
         print_json(asdict(found))
-    if found.problems and isinstance(study, Experiment):
-        name = monitor or study.config.monitor
+    if found.problems and study.task:
+        name = monitor or study.display.monitor
         problems = "\n- ".join([f"on monitor {name}, only a pilot could run:", *found.problems])
         if monitor:
             raise UserError(problems)
         say(f"\nNote: {problems}", stderr=as_json)
+
+
+def _show_design(rows: list[dict[str, Any]], to_stderr: bool) -> None:
+    """Print the design table, with a column for each named value."""
+    flat = [{k: v for k, v in row.items() if k != "values"} | row["values"] for row in rows]
+    columns = list(
+        dict.fromkeys(name for row in sorted(flat, key=len, reverse=True) for name in row)
+    )
+    cells = [[row.get(name, "–") for name in columns] for row in flat]
+    show_table([f"\n{name}" for name in columns], cells, to_stderr)
 
 
 def rehearse(
@@ -148,6 +163,7 @@ def rehearse(
         Option(metavar="OBSERVER", help="One more subject, such as guessing or one-key."),
     ] = None,
     seed: Seed = 0,
+    jobs: Jobs = None,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
@@ -158,14 +174,14 @@ def rehearse(
     """
     from experiments.analysis.records import analyze  # pandas is slow to import
 
-    study = load_experiment(config)
+    study = load_study(config)
     folder = out or RESULTS / f"rehearse-{study.config.study}"
     others = [ObserverChoice.parse(text) for text in also or ()]
-    data_set, truth = rehearsal.rehearse(study, folder, subjects, others, seed)
-    report, numbers = analyze(study.with_prior(None), data_set)
-    rows = list(rehearsal.truth_rows(data_set, truth))
+    data_set = rehearsal.rehearse(study, folder, subjects, others, seed, jobs)
+    report, numbers = analyze(study.with_prior(None), data_set, cores=jobs)
+    rows = list(rehearsal.truth_rows(data_set))
     report.heading("The simulated subjects")
     report.table("truth", "How each simulated subject answered.", rows)
-    path = publish(report, folder, as_json)
+    path = publish(report, folder, as_json, jobs)
     if as_json:
         print_json(numbers | {"truth": rows, "data": str(data_set.root), "report": path})

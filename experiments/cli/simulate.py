@@ -1,6 +1,7 @@
 """The command that tries a design on simulated observers."""
 
 from inspect import Parameter, Signature, signature
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -18,18 +19,19 @@ from experiments.cli.options import (
     print_json,
     publish,
 )
-from experiments.config.fields import MAX_TRIALS
+from experiments.config.schema.fields import MAX_TRIALS
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.loading import load_study
-from experiments.simulation.conditions import in_each_condition
-from experiments.simulation.own import OwnSimulation
-from experiments.simulation.power import SIZES, PowerSettings, simulate_power
+from experiments.reports.report import Fields
+from experiments.simulation.methods import distinct_holdings
+from experiments.simulation.power import SIZES, simulate_power
 from experiments.simulation.power_report import power_report
-from experiments.simulation.report import simulation_report
-from experiments.simulation.study import MAX_OBSERVERS, Settings, simulate_study
+from experiments.simulation.recovery import simulate_recovery
+from experiments.simulation.recovery_report import simulation_report
+from experiments.simulation.workers import MAX_OBSERVERS, SimulationOptions
 from experiments.tables.numbers import loose_number
 from experiments.tasks import TASKS
-from experiments.trials.task import Experiment
 
 
 def simulate(
@@ -84,43 +86,59 @@ def simulate(
     Why not a staircase? psilab simulate configs/opl.yaml --track noise --method staircase
     """
     study = load_study(config, posterior)
-    task = study.task if isinstance(study, Experiment) else None
-    folder = RESULTS / f"simulate-{study.config.study}"
-    of_tracks = any((observers, trials, method, track, condition, posterior, scheduler))
+    options = SimulationOptions(observers, trials, seed, jobs, scheduler)
+    own_simulation = study.task.own_simulation if study.task else None
+    own_options = [name for name, value in own.items() if value is not None]
+    name = study.config.study
     if power or effect or subjects:
-        if method or track or condition or any(value is not None for value in own.values()):
+        if method or track or condition or own_options:
             raise UserError("--power simulates the study's own tracks and conditions; name none")
-        effects = {name: _size(name, text) for name, text in pairs("--effect", effect)}
-        wanted = PowerSettings(
-            effects, sorted({*(subjects or SIZES)}), observers, trials, seed, jobs, scheduler
+        effects = {key: _size(key, text) for key, text in pairs("--effect", effect)}
+        folder = out or RESULTS / f"power-{name}"
+        sizes = sorted(set(subjects or SIZES))
+        powers = simulate_power(study, options, folder / "checkpoints", effects, sizes)
+        report, numbers = power_report(powers)
+        numbers["report"] = publish(report, folder, as_json)
+    elif own_simulation and not any(
+        (observers, trials, method, track, condition, posterior, scheduler)
+    ):
+        given = {key: own.get(key) for key in own_simulation.options}
+        report, numbers = own_simulation.simulate(study, given, seed)
+        numbers["report"] = publish(report, out or RESULTS / f"simulate-{name}", as_json)
+    elif own_options:
+        raise UserError(
+            f"--{own_options[0].replace('_', '-')} is for a task's own simulation; for tracks, use "
+            "--observers N, and simulation.observers in the config"
         )
-        folder = out or RESULTS / f"power-{study.config.study}"
-        report, numbers = power_report(simulate_power(study, wanted, folder / "checkpoints"))
-        results = [numbers | {"report": publish(report, folder, as_json)}]
-    elif isinstance(task, OwnSimulation) and not of_tracks:
-        report, numbers = task.simulate(
-            {name: own.get(name) for name in task.simulate_options}, seed
-        )
-        results = [numbers | {"report": publish(report, out or folder, as_json)}]
     else:
-        for name in (name for name, value in own.items() if value is not None):
-            raise UserError(
-                f"--{name.replace('_', '-')} is for a task's own simulation; for tracks, use "
-                "--observers N, and simulation.observers in the config"
-            )
-        part = track or ("tracks" if isinstance(task, OwnSimulation) else "")
-        folder = out or folder.with_name("-".join(filter(None, [folder.name, part])))
-        settings = Settings(method or (), observers, trials, seed, jobs, scheduler, track)
-        results = []
-        for name, held in in_each_condition(study, condition, track).items():
-            report, numbers = simulation_report(
-                simulate_study(held, settings, folder / name / "checkpoints")
-            )
-            report.findings[:0] = [f"In condition {name}:"] * bool(name)
-            named = {"condition": name} if name else {}
-            results.append(named | numbers | {"report": publish(report, folder / name, as_json)})
+        if track or own_simulation:
+            name += f"-{track or 'tracks'}"
+        folder = out or RESULTS / f"simulate-{name}"
+        numbers = _recovery(study, options, folder, method or [], track, condition, as_json)
     if as_json:
-        print_json(results[0] if len(results) == 1 else {"conditions": results})
+        print_json(numbers)
+
+
+def _recovery(
+    study: Study,
+    options: SimulationOptions,
+    folder: Path,
+    methods: list[str],
+    track: str | None,
+    condition: str | None,
+    as_json: bool,
+) -> Fields:
+    """Simulate and report on each condition that differs in its stimuli, in a folder of its own."""
+    results = []
+    for name, held in distinct_holdings(study, condition, track).items():
+        checkpoints = folder / name / "checkpoints"
+        recovery = simulate_recovery(study, options, checkpoints, methods, track, held)
+        report, numbers = simulation_report(recovery)
+        if name:
+            report.findings.insert(0, f"In condition {name}:")
+            numbers = {"condition": name} | numbers
+        results.append(numbers | {"report": publish(report, folder / name, as_json)})
+    return results[0] if len(results) == 1 else {"conditions": results}
 
 
 def _size(name: str, text: str) -> float:
@@ -131,8 +149,10 @@ def _size(name: str, text: str) -> float:
 
 def _add_options_of_tasks() -> None:
     """Typer reads a command's options from its signature."""
-    tasks = [task for task in TASKS.values() if issubclass(task, OwnSimulation)]
-    options = {name: kind for task in tasks for name, kind in task.simulate_options.items()}
+    options: dict[str, Any] = {}
+    for task in TASKS.values():
+        if task.own_simulation:
+            options |= task.own_simulation.options
     *common, _ = signature(simulate).parameters.values()
     own = [
         Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)

@@ -6,8 +6,8 @@ from itertools import permutations
 
 import numpy as np
 
-from experiments.config.protocol import ProtocolConfig
-from experiments.config.sessions import Blocks
+from experiments.config.schema.sessions import Blocks
+from experiments.config.schema.study import StudyConfig
 
 Order = tuple[str, ...]
 
@@ -20,7 +20,7 @@ def balanced_latin_square(items: Sequence[str]) -> list[Order]:
     return rows + [row[::-1] for row in rows] if count % 2 and count > 1 else rows
 
 
-def orders(config: ProtocolConfig, group: str | None = None) -> list[Order]:
+def orders(config: StudyConfig, group: str | None = None) -> list[Order]:
     """List the orders of sessions that a group's subjects may get."""
     plan, sessions = config.counterbalancing, config.sessions_of(group)
     moving = [name for name in sessions if plan and name in (plan.sessions or sessions)]
@@ -56,7 +56,7 @@ def block_order(
 
 
 def randomised_group(
-    config: ProtocolConfig, taken: Iterable[str | None], rng: np.random.Generator
+    config: StudyConfig, taken: Iterable[str | None], rng: np.random.Generator
 ) -> str:
     """Draw one of the places that are left in the current block of subjects."""
     counts = Counter(taken)

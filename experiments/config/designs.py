@@ -3,20 +3,23 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
-from engine import Candidates, Design, Model, Normal, Parameter, Rule
+import numpy as np
+
+from engine import Candidates, Design, Model, Rule
 from engine.arrays import Array
 from engine.models.formulas import model_function
 from engine.models.functions import BUILT_IN
-from engine.models.model import Population
 from engine.rules import RULES
 from engine.rules.random import Random
 from engine.track import check_rule
-from experiments.config.design import DesignConfig, PopulationPrior, SimulationConfig
 from experiments.config.lab_files import blaming_lab_files, file_of, find_class, find_function
-from experiments.config.models import ModelConfig, PosteriorKind
-from experiments.config.tracks import TrackConfig
+from experiments.config.schema.models import ModelConfig, PosteriorKind
+from experiments.config.schema.priors import PopulationPrior
+from experiments.config.schema.study import StudyConfig
+from experiments.config.schema.tracks import TrackConfig
+
+Held = Mapping[str, int | float | str]  # the one level of each stimulus dimension that is fixed
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,113 +27,102 @@ class Designs:
     """A study's models and tracks, as the engine takes them.
 
     Attributes:
-        config: The study.
-        sources: The text of each of the lab's files.
+        config: The study's checked config.
+        sources: The text of each of the lab's Python files, by its name in the config.
         prior: A population prior for the study's own models.
-        posterior: For every model, whatever the config says.
+        posterior: `grid` or `particles` for every model, whatever the config says.
     """
 
-    config: DesignConfig
+    config: StudyConfig
     sources: Mapping[str, str]
     prior: PopulationPrior | None = None
     posterior: PosteriorKind | None = None
-    _built: dict[str, Design] = field(default_factory=dict, init=False)
+    _built: dict[object, Design] = field(default_factory=dict, init=False)
 
     @cached_property
-    def rivals(self) -> Design:
-        """The study's own models, if any, for weighing any trials."""
+    def overall(self) -> Design:
+        """The study's own stimuli and models, apart from any track. It can weigh any trials."""
         models = tuple(self.model(name) for name in self.config.models)
-        return Design(self.candidates(None), models, Random(), outcomes=self.config.responses)
+        return Design(self.candidates(), models, Random(), outcomes=self.config.responses)
 
-    def track(self, name: str) -> Design:
-        """Give a track's design, which is built once. A lab's rule is tried out then."""
-        if name not in self._built:
-            track = self.config.tracks[name]
-            kind = find_class(track.rule, self.sources, RULES, Rule)
-            changes: dict[str, Any] = {
-                "targets": tuple(track.targets),
-                "stop": track.stop.build(),
-                "max_repeats": track.max_repeats_in_a_row,
-            }
-            if track.stimuli or track.parameters or track.models:
-                names = track.models or self.config.models
-                changes["models"] = tuple(self.model(key, track) for key in names)
-                changes["candidates"] = self.candidates(track)
-            with blaming_lab_files(self.sources):
-                design = self.rivals.varied(rule=track.build_rule(kind), **changes)
-                if file_of(track.rule):
-                    check_rule(design)
-            self._built[name] = design
-        return self._built[name]
+    def track(self, name: str, held: Held | None = None) -> Design:
+        """Give a track's design. Each is built once, so that its tables are shared.
 
-    def plain_config(self) -> dict[str, Any]:
-        """Give what bears on the designs, as the JSON of a config with no task or trial."""
-        whole, known = self.config.model_dump(mode="json"), {*self.config.stimuli}
-        for name, formula in self.config.formulas.items():
-            if known >= {*formula.names}:  # others rest on what a trial varies
-                known.add(name)
-        return {key: whole[key] for key in DesignConfig.model_fields if key != "task"} | {
-            "derived": {name: text for name, text in whole["derived"].items() if name in known},
-            "simulation": {key: whole["simulation"][key] for key in SimulationConfig.model_fields},
-        }
+        Args:
+            name: The track's name in the config.
+            held: Stimulus dimensions to hold at one level, in place of the track's grids.
 
-    def of_track(self, name: str) -> "Designs":
-        """Give the study in which a track's own grids and models are the study's.
-
-        That track comes first, and is followed by those with the same models and parameters.
+        Raises:
+            DesignError: If the track's keys do not suit its rule, or a lab's rule is unsound.
         """
-        config = self.plain_config()
-        tracks, stimuli = config["tracks"], config["stimuli"]
-        own = tracks[name]
-        numeric = {k: grid for k, grid in own["stimuli"].items() if k not in self.config.labels}
-        config["tracks"] = {
-            key: track
-            | {"models": {}, "parameters": {}}
-            | {"stimuli": {k: stimuli[k] for k in numeric} | track["stimuli"]}
-            for key, track in ({name: own} | tracks).items()
-            if all(track[part] == own[part] for part in ("models", "parameters"))
-        }
-        config["stimuli"] = stimuli | numeric
-        config["models"] = own["models"] or config["models"]
-        config["parameters"] |= own["parameters"]
-        for parameter in own["parameters"]:
-            config["simulation"]["observers"].pop(parameter, None)
-        prior = None if own["models"] else self.prior
-        return Designs(DesignConfig.model_validate(config), self.sources, prior, self.posterior)
+        key = (name, frozenset((held or {}).items()))
+        if key not in self._built:
+            self._built[key] = self._build_track(self.config.tracks[name], held)
+        return self._built[key]
 
     def model(self, name: str, track: TrackConfig | None = None) -> Model:
-        """Build one of the study's models, or of a track's, with that track's parameters."""
+        """Build one of the study's models, or one of a track's, with that track's parameters."""
         config = self.config
-        own = track.models if track else {}
-        entry = (own or config.models)[name]
+        track_models = track.models if track else {}
+        entry = (track_models or config.models)[name]
         grids = config.parameters | (track.parameters if track else {})
-        parameters: list[Parameter] = [grid.build(key) for key, grid in grids.items()]
-        function, inputs = self._function(entry), entry.inputs
-        built_in_curve = entry.function in BUILT_IN and "x" in function.__annotations__
-        if built_in_curve and len(config.stimuli) == 1:
+        parameters = [grid.build(key) for key, grid in grids.items()]
+        function = self._function(entry)
+        inputs = entry.inputs
+        is_built_in_curve = entry.function in BUILT_IN and "x" in function.__annotations__
+        if is_built_in_curve and len(config.stimuli) == 1:
             inputs = {"x": next(iter(config.stimuli))} | inputs
         model = Model.bind(
             name, function, config.stimuli, parameters, inputs, config.responses, config.formulas
         )
         particles = entry.particles if (self.posterior or entry.posterior) == "particles" else None
         model = replace(model, prior=entry.prior, particles=particles, labels=config.labels)
-        if self.prior is None or own:
-            return model
-        pooled = self.prior.models[name]
-        learnt = {key: Normal(normal.mean, normal.sd) for key, normal in pooled.parameters.items()}
-        return replace(model, prior=pooled.prior, population=Population(learnt, pooled.broad_share))
+        if self.prior and not track_models:
+            return self.prior.models[name].applied_to(model)
+        return model
 
     def built_in(self, function: str, values: Mapping[str, float]) -> Model:
         """Make a model of a built-in function with these parameters, for a simulated observer."""
-        fixed = {name: {"values": [value]} for name, value in values.items()}
-        own = {"parameters": fixed, "models": {function: function}}
-        track = TrackConfig.model_validate({"rule": "random", "stop": {"trials": 1}} | own)
+        track = TrackConfig.model_validate(
+            {
+                "rule": "random",
+                "stop": {"trials": 1},
+                "parameters": {name: {"values": [value]} for name, value in values.items()},
+                "models": {function: function},
+            }
+        )
         return self.model(function, track)
 
-    def candidates(self, track: TrackConfig | None) -> Candidates:
-        """Give the stimuli of a track, or of the study."""
-        grids, labels = self.config.stimuli | (track.stimuli if track else {}), self.config.labels
-        return Candidates({k: grid.array(labels.get(k, ())) for k, grid in grids.items()}, labels)
+    def candidates(self, track: TrackConfig | None = None, held: Held | None = None) -> Candidates:
+        """Give the stimuli of the study, or of a track, with any dimensions held at one level."""
+        labels = self.config.labels
+        grids = self.config.stimuli | (track.stimuli if track else {})
+        levels = {name: grid.array(labels.get(name, ())) for name, grid in grids.items()}
+        for name, level in (held or {}).items():
+            number = labels[name].index(str(level)) if name in labels else level
+            levels[name] = np.array([number], float)
+        return Candidates(levels, labels)
+
+    def _build_track(self, track: TrackConfig, held: Held | None) -> Design:
+        models = self.overall.models
+        candidates = self.overall.candidates
+        if track.parameters or track.models:
+            models = tuple(self.model(name, track) for name in track.models or self.config.models)
+        if track.stimuli or held:
+            candidates = self.candidates(track, held)
+        rule_class = find_class(track.rule, self.sources, RULES, Rule)
+        with blaming_lab_files(self.sources):
+            design = self.overall.varied(
+                candidates=candidates,
+                models=models,
+                rule=track.build_rule(rule_class),
+                targets=tuple(track.targets),
+                stop=track.stop.build(),
+                max_repeats=track.max_repeats_in_a_row,
+            )
+            if file_of(track.rule):
+                check_rule(design)
+        return design
 
     def _function(self, model: ModelConfig) -> Callable[..., Array]:
         if model.function:

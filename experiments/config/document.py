@@ -15,7 +15,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from engine import DesignError, TrackKeyError
-from experiments.config.fields import KeyPath, Misplaced, Unquoted
+from experiments.config.schema.fields import ConfigError, KeyPath, Unquoted
 from experiments.errors import UserError
 from experiments.files import read_limited
 
@@ -89,7 +89,7 @@ class Document:
             yield
         except TrackKeyError as error:
             raise UserError(self.message((*keys, *error.key.split(".")), error.problem)) from None
-        except Misplaced as error:
+        except ConfigError as error:
             raise UserError(self.message((*keys, *error.keys), str(error))) from None
         except DesignError as error:
             raise UserError(self.message(keys, str(error))) from None
@@ -97,7 +97,7 @@ class Document:
     def _explained(self, error: dict[str, Any]) -> str:
         keys = tuple(key for key in error["loc"] if key != "[key]")
         cause = error.get("ctx", {}).get("error")
-        if isinstance(cause, Misplaced):
+        if isinstance(cause, ConfigError):
             return self.message(keys + cause.keys, str(cause))
         if error["input"] is None:
             return self.message(keys, "this has no value; give one")

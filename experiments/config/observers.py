@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
 from engine import DesignError
 from engine.models.candidates import values_in_words
@@ -17,10 +17,17 @@ HABITS = ("lapsing", "reversed")  # values that any observer takes
 
 @dataclass(frozen=True)
 class ObserverChoice:
-    """A simulated observer, as named on the command line. A value may be an expression."""
+    """A simulated observer, as named on the command line or in `simulation.rehearsal`.
+
+    Attributes:
+        name: A model, a built-in function, one of a task's own, or one of UNSEEING.
+        values: Of its parameters and HABITS. Each is a number, or an expression.
+        by_condition: The values that replace those in some conditions, by the condition's name.
+    """
 
     name: str
     values: dict[str, float | str]
+    by_condition: dict[str, dict[str, float | str]] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, text: str) -> "ObserverChoice":
@@ -38,34 +45,57 @@ class ObserverChoice:
     def of(cls, name: str, expressions: Mapping[str, str]) -> "ObserverChoice":
         """Make one, with each expression that needs no values worked out."""
         formulas = {key: Formula(text.strip()) for key, text in expressions.items()}
-        return cls(name, {k: f.text if f.names else _finite(f, {}) for k, f in formulas.items()})
+        return cls(name, {k: f.text if f.names else _finite_at(f) for k, f in formulas.items()})
+
+    @classmethod
+    def by_conditions(
+        cls, name: str, values: Mapping[str, dict[str, float | str]]
+    ) -> "ObserverChoice":
+        """Make one from all its values in each condition, by the condition's name."""
+        first = next(iter(values.values()))
+        return cls(name, first, {key: other for key, other in values.items() if other != first})
 
     def __str__(self) -> str:
         return f"{self.name}:{values_in_words(self.values).replace(', ', ',')}".rstrip(":")
 
+    def values_in(self, condition: str) -> dict[str, float | str]:
+        """Give its numbers and expressions in one condition."""
+        return self.by_condition.get(condition, self.values)
+
     def at(self, trial: Mapping[str, object]) -> dict[str, float]:
-        """Work its values out for a trial's."""
-        found = {}
-        for key, value in self.values.items():
+        """Work each of its values out, from the values of one trial."""
+        numbers = {}
+        for key, value in self.values_in(str(trial.get("condition"))).items():
             if isinstance(value, str):
                 formula = _formula(value)
-                for name in (name for name in formula.names if name not in trial):
-                    raise UserError(
-                        f"the observer's {key} uses {name}, which is no value; "
-                        f"{choose_from(name, trial)}"
-                    )
-                value = _finite(formula, trial)
-            found[key] = value
-        return found
+                for name in formula.names:
+                    if name not in trial:
+                        raise UserError(
+                            f"the observer's {key} uses {name}, which is no value; "
+                            f"{choose_from(name, trial)}"
+                        )
+                value = _finite_at(formula, *(trial[name] for name in formula.names))
+            numbers[key] = value
+        return numbers
 
     @property
     def seeing(self) -> "ObserverChoice | None":
         """The part that looks at the stimulus, without its habits."""
         return None if self.name in UNSEEING else self.without(*HABITS)
 
+    @cached_property
+    def habits(self) -> "ObserverChoice":
+        """The part that does not: how often it lapses, and whether its keys are reversed."""
+        return self.without(*(key for key in self.values if key not in HABITS))
+
     def without(self, *keys: str) -> "ObserverChoice":
         """Leave some values out."""
-        return ObserverChoice(self.name, {k: v for k, v in self.values.items() if k not in keys})
+
+        def kept(values: dict[str, float | str]) -> dict[str, float | str]:
+            return {key: value for key, value in values.items() if key not in keys}
+
+        by_condition = {name: kept(values) for name, values in self.by_condition.items()}
+        return ObserverChoice(self.name, kept(self.values), by_condition)
 
     def require(self, needed: list[str], allowed: list[str]) -> None:
         """Refuse a value that the observer has no use for, or the lack of one that it needs."""
@@ -82,8 +112,10 @@ class ObserverChoice:
 _formula = lru_cache(Formula)
 
 
-def _finite(formula: Formula, values: Mapping[str, object]) -> float:
-    found = formula(values).item()
-    if isinstance(found, str) or not math.isfinite(found):
-        raise DesignError(f"{formula.text} is {found}, which is no finite number")
-    return float(found)
+@lru_cache(10_000)
+def _finite_at(formula: Formula, *values: object) -> float:
+    """A formula's result, from the values of its names in their order."""
+    result = formula(dict(zip(formula.names, values, strict=True))).item()
+    if isinstance(result, str) or not math.isfinite(result):
+        raise DesignError(f"{formula.text} is {result}, which is no finite number")
+    return float(result)

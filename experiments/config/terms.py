@@ -10,8 +10,8 @@ from typing import Any
 from engine import DesignError
 from engine.models.candidates import Labels, values_in_words
 from engine.models.formulas import Formula
-from experiments.config.fields import KeyPath, Misplaced, require_names
-from experiments.config.grids import plain
+from experiments.config.schema.fields import ConfigError, KeyPath, require_names
+from experiments.config.schema.grids import plain
 
 Values = Mapping[str, Any]  # a number or a text for each name
 
@@ -37,7 +37,7 @@ class Term:
         try:
             formula = Formula(text)
         except DesignError as error:
-            raise Misplaced(keys, str(error)) from None
+            raise ConfigError(keys, str(error)) from None
         require_names(keys, formula, scope.names, scope.labels)
         return cls(keys, formula)
 
@@ -51,7 +51,7 @@ class Term:
         try:
             found = _worked_out(self.formula, *(values[name] for name in self.names))
         except DesignError as error:
-            raise Misplaced(self.keys, str(error)) from None
+            raise ConfigError(self.keys, str(error)) from None
         if isinstance(found, float) and not math.isfinite(found):
             raise self.refusal(values, found, "it must be a finite number")
         return found
@@ -64,9 +64,9 @@ class Term:
             raise self.refusal(values, found, f"it must be a {kind} from {low:g} to {high:g}")
         return found
 
-    def refusal(self, values: Values, found: Any, rule: str) -> Misplaced:
+    def refusal(self, values: Values, found: Any, rule: str) -> ConfigError:
         """Make the error for a value that cannot be used."""
-        return Misplaced(self.keys, f"this is {found}{where(self.names, values)}, but {rule}")
+        return ConfigError(self.keys, f"this is {found}{where(self.names, values)}, but {rule}")
 
 
 @lru_cache(100_000)

@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue, model_validator
 from typing_extensions import Self
 
 from experiments.config.document import Document
-from experiments.config.fields import Entry, Misplaced
+from experiments.config.schema.fields import ConfigError, Entry
 from experiments.errors import UserError, choose_from
 from experiments.files import SHIPPED, write_whole
 from stimuli.display.base import Desktop
@@ -73,7 +73,7 @@ class Monitor(Entry):
         try:
             self.curve()
         except DisplayError as error:
-            raise Misplaced(("readings",), str(error)) from None
+            raise ConfigError(("readings",), str(error)) from None
         return self
 
     def curve(self) -> LuminanceCurve:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from engine.arrays import Array
-from experiments.config.design import DesignConfig
+from experiments.config.schema.study import StudyConfig
 from experiments.reports.panels import Panel, Series
 
 
-def stimulus_panels(config: DesignConfig, stimuli: Array, title: str = "") -> list[Panel]:
+def stimulus_panels(config: StudyConfig, stimuli: Array, title: str = "") -> list[Panel]:
     """Draw stimuli of shape (trials, dimensions), as in Cooke Figs. 6 and 11."""
     labels, trials = [config.axis(name) for name in config.stimuli], np.arange(len(stimuli)) + 1
     panels = [

@@ -12,13 +12,13 @@ import numpy as np
 from engine.arrays import Array, stream
 from experiments.config.lab_files import file_of, read_source
 from experiments.monitors.monitor import Monitor
+from experiments.presentation.devices import SOUND, Devices
+from experiments.presentation.opening import OpenWindow
+from experiments.presentation.preflight import measured_problems
+from experiments.presentation.presenter import no_garbage_collection
 from experiments.reports.wording import counted
 from experiments.rig.devices import FLASH_S, FLASHES, device_checks, light_check, tone_check
 from experiments.rig.findings import Check, Findings
-from experiments.running.devices import SOUND, Devices
-from experiments.running.opening import OpenWindow
-from experiments.running.preflight import measured_problems
-from experiments.running.presenter import no_garbage_collection
 from experiments.terminal import say
 from stimuli.apparatus import Apparatus
 from stimuli.devices import Bench, Photodiode, Sound

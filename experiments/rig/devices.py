@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from experiments.monitors.monitor import Monitor
+from experiments.presentation.devices import SOUND, Devices
 from experiments.rig.findings import Check, Findings
-from experiments.running.devices import SOUND, Devices
 from stimuli.apparatus import Apparatus
 from stimuli.devices import Event
 

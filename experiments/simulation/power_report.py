@@ -27,10 +27,10 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
         if len(results.powers) <= _MOST_SHOWN
         else list(widest.values())[:_MOST_SHOWN]
     )
-    each = " in each group" * any(arm.group for arm in results.arms)
+    each = " in each group" * any(cell.cell.group for cell in results.cells)
     panels = []
     for power in shown:
-        reached = zip(results.lengths, power.found >= wanted, strict=True)
+        reached = zip(results.lengths, power.share_found >= wanted, strict=True)
         needs = [
             f"{results.sizes[int(row.argmax())]} subjects{each} with {trials} trials"
             for trials, row in reached
@@ -38,12 +38,12 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
         ]
         most = (
             f"{results.sizes[-1]} subjects{each} with {results.lengths[-1]} trials a condition "
-            f"give only {power.found[-1, -1]:.0%} power"
+            f"give only {power.share_found[-1, -1]:.0%} power"
         )
         outcome = f"{wanted:.0%} power takes {', or '.join(needs)} a condition" if needs else most
         base = sum(
-            arm.typical[power.parameter] * weight
-            for arm, weight in zip(results.arms, power.contrast.first, strict=True)
+            cell.typical[power.parameter] * weight
+            for cell, weight in zip(results.cells, power.contrast.first, strict=True)
         )
         size = f"{power.difference:.3g} {config.unit(power.parameter)}".strip()
         report.findings.append(
@@ -51,7 +51,9 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
         )
         series = [Series(results.sizes, [wanted] * len(results.sizes), style="dashed")] + [
             Series(results.sizes, row, f"{trials} trials", "joined", colour)
-            for colour, (trials, row) in enumerate(zip(results.lengths, power.found, strict=True))
+            for colour, (trials, row) in enumerate(
+                zip(results.lengths, power.share_found, strict=True)
+            )
         ]
         panels.append(
             Panel(
@@ -77,7 +79,7 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
         | {"within": dict(power.contrast.within), "difference": power.difference}
         | {"trials": trials, "subjects": size, "power": float(share)}
         for power in results.powers
-        for trials, row in zip(results.lengths, power.found, strict=True)
+        for trials, row in zip(results.lengths, power.share_found, strict=True)
         for size, share in zip(results.sizes, row, strict=True)
     ]
     report.heading("Power")
@@ -89,14 +91,14 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
     report.table("power", "Every true difference, by trials a condition and subjects.", flat)
     report.heading("Methods")
     report.text(
-        f"{results.observers} simulated subjects{each} sat every condition, with the parameters of "
+        f"{len(results.tables[0])} simulated subjects{each} sat every condition, with the parameters of "
         "simulation.rehearsal in the config, or else the middle of each grid, and were fitted by "
         "maximum likelihood. Every track "
         "started from its prior and ran to the stated length. Studies of each size were drawn from "
         "them with replacement. A difference counted as found if it had the right sign and "
         "p < 0.05, by a paired or Welch's t-test with Holm's adjustment, as in the analysis."
     )
-    return report, {"observers": results.observers, "power": rows}
+    return report, {"observers": len(results.tables[0]), "power": rows}
 
 
 def _name(results: PowerResults, power: Power) -> str:

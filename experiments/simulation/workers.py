@@ -2,76 +2,131 @@
 
 import io
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
 
-from experiments.config.recipe import CODE, require_code
+from engine.simulation import Method
+from experiments.config.serialised import CODE, require_code
 from experiments.cores import as_finished, numbered
 from experiments.errors import UserError
 from experiments.files import write_whole
-from experiments.simulation.jobs import Job, Summary
+from experiments.simulation.job import Job, ObserverTable
 from experiments.terminal import progress, say
 
+Key = TypeVar("Key")
+MAX_OBSERVERS = 100_000
+BUDGET_S = 65  # by `seconds_a_trial`, for a run with no --observers
 _GO_ON = "Finished work is kept, and the same command goes on from it"
 
 
-def complete(
-    jobs: Sequence[Job],
-    folder: Path,
-    cores: int | None,
-    scheduler: str | None,
-    title: str = "Data sets",
-) -> None:
-    """Do the jobs that have no sound checkpoint yet.
+@dataclass(frozen=True)
+class SimulationOptions:
+    """The options that every simulation takes. None takes the command's default.
 
-    Args:
-        jobs: Every job of the simulation.
-        folder: Holds one checkpoint a job.
+    Attributes:
+        observers: How many to simulate.
+        trials: For each observer.
+        seed: Of every random number.
         cores: Processes to use on this computer; by default, one a core.
         scheduler: The address of a Dask scheduler to use in their place.
-        title: Of the progress bar.
     """
-    missing = [job for job in jobs if not _is_done(job, folder)]
-    total = sum(len(job.observers) for job in jobs)
-    done = total - sum(len(job.observers) for job in missing)
+
+    observers: int | None = None
+    trials: int | None = None
+    seed: int = 0
+    cores: int | None = None
+    scheduler: str | None = None
+
+
+def run_jobs(
+    jobs: Mapping[Key, Job],
+    part_size: int,
+    folder: Path,
+    options: SimulationOptions,
+    title: str = "Data sets",
+) -> dict[Key, ObserverTable]:
+    """Do jobs in parts, and go on from the parts that an earlier run has finished.
+
+    Args:
+        jobs: Under any keys.
+        part_size: How many observers a part has.
+        folder: Holds a checkpoint for each part.
+        options: Say where the work is done.
+        title: Of the progress bar.
+
+    Returns:
+        Each job's table, under its key.
+    """
+    parts = {key: job.parts(part_size) for key, job in jobs.items()}
+    missing = [part for its in parts.values() for part in its if not _is_done(part, folder)]
+    total = sum(len(job.observers) for job in jobs.values())
+    done = total - sum(len(part.observers) for part in missing)
     if done:
         say(f"{done:,} of {total:,} data sets are already in {folder}.")
-    if not missing:
-        return
-    with progress(title) as advance:
-        advance(done, total)
-        tasks = [job.work for job in missing]
-        results = _on_dask(tasks, scheduler) if scheduler else as_finished(tasks, cores, _GO_ON)
-        for index, summary in results:
-            buffer = io.BytesIO()
-            np.savez(buffer, allow_pickle=False, **summary)
-            write_whole(_path(folder, missing[index]), buffer.getvalue())
-            done += len(missing[index].observers)
+    if missing:
+        tasks = [part.work for part in missing]
+        with progress(title) as advance:
             advance(done, total)
+            for index, table in _as_finished(tasks, options):
+                buffer = io.BytesIO()
+                np.savez(buffer, allow_pickle=False, **vars(table))
+                write_whole(_path(missing[index], folder), buffer.getvalue())
+                done += len(table)
+                advance(done, total)
+    return {
+        key: ObserverTable.joined([_read(part, folder) for part in its])
+        for key, its in parts.items()
+    }
 
 
-def result_of(job: Job, folder: Path) -> Summary:
-    """Read a job's checkpoint from the folder that `complete` filled."""
-    with _path(folder, job).open("rb") as file:
-        return dict(np.lib.npyio.NpzFile(file))
+def seconds_a_trial(method: Method) -> float:
+    """Estimate from sizes, not a stopwatch, so that the default run is the same everywhere."""
+    seconds = 0.0
+    for design in {method.comparison, *method.tracks}:
+        share = 1 if design is method.comparison else 1 / len(method.tracks)
+        for prior in design.priors(seed=0):
+            # Particles move, and their tables must then be made again.
+            tables = design.rule.memory_bytes(prior.table) * (
+                1e-10 if prior.model.particles else 4e-12
+            )
+            seconds += share * (1e-5 + 5e-10 * prior.model.points + tables)
+    return seconds
 
 
-def _path(folder: Path, job: Job) -> Path:
+def _path(job: Job, folder: Path) -> Path:
     return folder / f"{job.name}.npz"
+
+
+def _read(job: Job, folder: Path) -> ObserverTable:
+    with _path(job, folder).open("rb") as file:
+        return ObserverTable(**np.lib.npyio.NpzFile(file))
 
 
 def _is_done(job: Job, folder: Path) -> bool:
     try:
-        return bool(result_of(job, folder))  # reading it all checks the archive's checksums
-    except (OSError, EOFError, ValueError, BadZipFile):
+        _read(job, folder)  # reading it all checks the archive's checksums
+    except (OSError, EOFError, ValueError, TypeError, BadZipFile):
         return False
+    return True
 
 
-def _on_dask(tasks: Sequence[Callable[[], Summary]], address: str) -> Iterator[tuple[int, Summary]]:
+def _as_finished(
+    tasks: Sequence[Callable[[], ObserverTable]], options: SimulationOptions
+) -> Iterator[tuple[int, ObserverTable]]:
+    if options.scheduler:
+        return _on_dask(tasks, options.scheduler)
+    return as_finished(tasks, options.cores, _GO_ON)
+
+
+def _on_dask(
+    tasks: Sequence[Callable[[], ObserverTable]], address: str
+) -> Iterator[tuple[int, ObserverTable]]:
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError:

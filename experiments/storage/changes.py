@@ -6,16 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import JsonValue, ValidationError
 
-from experiments.config.protocol import ProtocolConfig
+from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
 from experiments.storage.headers import DisplayHeader, Json, Row, SittingHeader
 from experiments.storage.record import Record
 
-StudyType = TypeVar("StudyType", bound=Study)
 # These do not bear on what a session shows. The record keeps the population prior it began with.
 _FREE_TO_CHANGE = {
     "participants",
@@ -38,7 +37,7 @@ def checksums(folder: Path, files: Iterable[str]) -> dict[str, str]:
     return {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in present}
 
 
-def changed_keys(config: ProtocolConfig, record: Record, session: str | None = None) -> list[str]:
+def changed_keys(config: StudyConfig, record: Record, session: str | None = None) -> list[str]:
     """List how the record's session differs in the config, where it may now be called `session`."""
     try:  # fills in the defaults of keys that are newer than the record
         recorded = type(config).model_validate(record.header.config)
@@ -59,13 +58,12 @@ def difference_in_words(key: str, before: JsonValue, now: JsonValue) -> str:
     return f"{key} (was {_brief(before)}, now {_brief(now)})"
 
 
-def with_easy_trials_of(study: StudyType, record: Record) -> StudyType:
+def with_easy_trials_of(study: Study, record: Record) -> Study:
     """Give the study with the easy values and catch trials that a session began with.
 
     They feed no track, so a lab may add them to a study without stopping a session under way.
     """
-    config = study.designs.config
-    assert isinstance(config, ProtocolConfig)
+    config = study.config
     name = record.header.entry
     try:
         recorded = type(config).model_validate(record.header.config)
@@ -82,10 +80,9 @@ def with_easy_trials_of(study: StudyType, record: Record) -> StudyType:
 
 def design_changes(study: Study, record: Record) -> list[str]:
     """List the changed keys, and the changed files that they name."""
-    assert isinstance(study.designs.config, ProtocolConfig)
     header, now = record.header, checksums(study.folder, record.header.checksums)
     return [
-        *changed_keys(study.designs.config, record),
+        *changed_keys(study.config, record),
         *(
             f"{file} (the record has its old text, under model_files)"
             for file, text in header.model_files.items()
@@ -97,7 +94,6 @@ def design_changes(study: Study, record: Record) -> list[str]:
 
 def design_warnings(study: Study, records: Sequence[Record]) -> list[str]:
     """Give a warning for each way in which the records' designs differ from the config."""
-    assert isinstance(study.config, ProtocolConfig)
     affected: dict[str, list[str]] = {}
     for record in records:
         in_config = record.header.entry in study.config.sessions  # else that is said elsewhere
@@ -147,7 +143,7 @@ def _display(display: DisplayHeader) -> dict[str, str]:
     }
 
 
-def used_keys(config: ProtocolConfig, session: str, called: str, group: str | None) -> Json:
+def used_keys(config: StudyConfig, session: str, called: str, group: str | None) -> Json:
     """Give the value of each dotted key that bears on a group's session, under another name."""
     kept = config.model_dump(mode="json", exclude=_FREE_TO_CHANGE)
     entry = {
@@ -157,7 +153,8 @@ def used_keys(config: ProtocolConfig, session: str, called: str, group: str | No
     }
     tracks = {name: kept["tracks"][name] for name in config.session_tracks().get(session, ())}
     conditions = [*filter(None, config.conditions_of(session))] if entry else []
-    kept["conditions"] = {name: kept["conditions"][name] for name in conditions}
+    del kept["factors"]  # the conditions that they make are compared in their place
+    kept["conditions"] = {k: config.all_conditions[k].model_dump(mode="json") for k in conditions}
     kept["order of conditions"] = conditions
     if group in config.groups:
         kept["groups"] = {group: {"values": config.groups[group].values}}

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from experiments.config.counterbalancing import Order, least_used, orders, randomised_group
-from experiments.config.protocol import ProtocolConfig
+from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.files import write_whole
@@ -60,7 +60,7 @@ class Enrolled(Enrolment):
 class DataSet:
     """The real, the pilot or the simulated data of a study. It reads each record once."""
 
-    config: ProtocolConfig
+    config: StudyConfig
     root: Path
     kind: Kind
     _read: dict[Path, Record | UserError] = field(default_factory=dict, compare=False, repr=False)
@@ -69,7 +69,7 @@ class DataSet:
     def of(cls, study: Study, data: Path | None, kind: Kind = "real") -> "DataSet":
         """Find it in the config's data folder, or in `data`. It need not exist yet."""
         config = study.config
-        if not isinstance(config, ProtocolConfig):
+        if not config.sessions:
             raise UserError(f"{study.document.path} has no sessions, and so no subjects; add some")
         name = config.study if kind == "real" else f"{config.study}-{kind}"
         return cls(config, ((data or study.folder / config.data_dir) / name).resolve(), kind)

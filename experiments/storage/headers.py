@@ -9,9 +9,9 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from typing_extensions import NotRequired, TypedDict, override
 
-from experiments.config.design import PooledModel, PopulationPrior
-from experiments.config.fields import Label
 from experiments.config.observers import ObserverChoice
+from experiments.config.schema.fields import Label
+from experiments.config.schema.priors import PooledModel, PopulationPrior
 
 Kind = Literal["real", "pilot", "simulated"]
 Value = int | float | str | None  # one cell of an events table
@@ -35,6 +35,11 @@ def column(description: str, units: str = "", /, **levels: str) -> Column:
     if levels:
         entry["Levels"] = levels
     return entry
+
+
+def track_heading(condition: str, track: str) -> str:
+    """Give the heading under which a session's result has one condition's copy of a track."""
+    return f"{condition}/{track}" if condition else track
 
 
 class _Stored(BaseModel):
@@ -80,6 +85,14 @@ class SessionHeader(Enrolment):
     def entry(self) -> str:
         """The session's name in the config."""
         return self.session.removesuffix(str(self.day or ""))
+
+    @property
+    def track_results(self) -> dict[tuple[str, str], Json]:
+        """Each track's result, by its condition and its name. An unfinished session has none."""
+        tracks = self.config["tracks"]
+        assert isinstance(tracks, dict)
+        keys = {track_heading(c, t): (c, t) for c in self.values or [""] for t in tracks}
+        return {keys[k]: result for k, result in (self.result or {}).items() if k in keys}
 
     @property
     def enrolment(self) -> Enrolment:

@@ -6,7 +6,7 @@ comes back, and every difference that remains is named.
 
 from pathlib import Path
 
-from experiments.config.participants import NOT_GIVEN
+from experiments.config.schema.participants import NOT_GIVEN
 from experiments.storage.dataset import CellState, DataSet, Enrolled
 from experiments.storage.participants import Participants
 from experiments.storage.roster import deleted_columns, in_step, mark_withdrawal, updated_row

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from experiments.config.protocol import Visit
+from experiments.config.schema.study import SessionDay
 from experiments.errors import UserError, choose_from
 from experiments.storage.changes import changed_keys
 from experiments.storage.dataset import DataSet, Enrolled
@@ -20,7 +20,7 @@ class Progress:
     """One subject's way through the sessions.
 
     Attributes:
-        visits: All that the subject is to do, in order, by label.
+        session_days: All that the subject is to do, in order, by label.
         sessions: The record of each session of the config that has begun, under any name.
         records: Those that analyses may use, oldest first.
         problems: All that is wrong with the subject's files.
@@ -30,7 +30,7 @@ class Progress:
 
     subject: str
     enrolment: Enrolled
-    visits: dict[str, Visit]
+    session_days: dict[str, SessionDay]
     withdrawn: bool
     sessions: dict[str, Record] = field(default_factory=dict)
     records: list[Record] = field(default_factory=list)
@@ -46,8 +46,8 @@ class Progress:
 
     def day_before(self, label: str) -> str | None:
         """Name the day that comes before one of a repeated session's."""
-        session, day = self.visits[label]
-        return Visit(session, day - 1).label if day and day > 1 else None
+        session, day = self.session_days[label]
+        return SessionDay(session, day - 1).label if day and day > 1 else None
 
     def next_session(self, wanted: str | None = None) -> str:
         """Name the session to run: `wanted`, or an unfinished one, or the next in order.
@@ -56,11 +56,13 @@ class Progress:
             UserError: If there is none, or if running it could repeat or mix up trials.
         """
         choices = [
-            label for label, visit in self.visits.items() if wanted in (None, label, visit.session)
+            label
+            for label, visit in self.session_days.items()
+            if wanted in (None, label, visit.session)
         ]
         if wanted and not choices:
             raise UserError(
-                f"{self.subject} has no session {wanted}; {choose_from(wanted, self.visits)}"
+                f"{self.subject} has no session {wanted}; {choose_from(wanted, self.session_days)}"
             )
         for name in (None, *choices):
             if name in self.obstacles:
@@ -83,7 +85,7 @@ def progress_of(data_set: DataSet, subject: str, beginnings: Beginnings | None =
     """Work out one subject's progress from their records."""
     records, unread = data_set.records(subject)
     enrolment = data_set.enrolment(subject) or Enrolled(order=())
-    every = data_set.config.visits.values()
+    every = data_set.config.session_days.values()
     visits = {
         v.label: v for name in data_set.order_now(enrolment) for v in every if v.session == name
     }
@@ -154,12 +156,12 @@ def _twin(subject: str, records: list[Record], beginnings: Beginnings) -> str | 
 def _place(data_set: DataSet, progress: Progress, record: Record) -> None:
     """Finds a record's session in the config, even if that has since been renamed."""
     config, header, name = data_set.config, record.header, record.header.session
-    if name not in config.visits:
+    if name not in config.session_days:
         known = header.config["sessions"]
         assert isinstance(known, dict)
         newer = {
             label: visit
-            for label, visit in config.visits.items()
+            for label, visit in config.session_days.items()
             if label not in progress.sessions
             and (visit.session == header.entry or visit.session not in known)
             if (visit.day or 1) == (header.day or 1)

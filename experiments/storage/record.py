@@ -4,7 +4,7 @@ import io
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -28,6 +28,7 @@ from experiments.storage.script_values import mended_rows
 
 FORMAT = 2
 Beliefs = dict[str, float]  # the p_MODEL columns
+Subjects = Mapping[str, Sequence["Record"]]  # each one's records, oldest first
 
 MISSED = ("missed", "early", "late")  # the invalid reasons that mean no answer in time
 _PATIENCE_S = 5  # for another program to let go
@@ -235,9 +236,7 @@ def _rows(database: sqlite3.Connection) -> Iterator[Row]:
 
 def _migrated(entries: Json, version: int) -> SessionHeader:
     header = SessionHeader.model_validate(entries)
-    if (
-        version == 1 and "learning_trial" in header.columns
-    ):  # its task knew this, and did not write it
+    if version == 1 and "attempt" in header.columns:  # it knew only one way for a block to end
         return header.model_copy(update={"block_end": "direction"})
     return header
 

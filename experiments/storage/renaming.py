@@ -11,8 +11,8 @@ from typing import Any, get_args
 
 import yaml
 
-from experiments.config.design import PopulationPrior
 from experiments.config.document import Document
+from experiments.config.schema.priors import PopulationPrior
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole

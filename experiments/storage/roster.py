@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
-from experiments.config.participants import NOT_GIVEN
+from experiments.config.schema.participants import NOT_GIVEN
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage.contents import Contents

@@ -81,7 +81,7 @@ def status_of(data_set: DataSet) -> Status:
 
 def _subject(data_set: DataSet, progress: Progress) -> SubjectStatus:
     sessions, coming = {}, None
-    for name in progress.visits:
+    for name in progress.session_days:
         if (state := progress.state(name)) != "waiting":
             sessions[name] = SessionStatus(state=state)
         if record := progress.sessions.get(name):

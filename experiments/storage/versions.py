@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from experiments.config.lab_files import file_of
-from experiments.config.protocol import ProtocolConfig
+from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
 from experiments.storage.changes import design_warnings, difference_in_words, used_keys
 from experiments.storage.dataset import DataSet
@@ -32,7 +32,7 @@ class Versions:
     changes: dict[int, list[str]]
 
 
-def design_versions(schema: type[ProtocolConfig], records: Sequence[Record]) -> Versions:
+def design_versions(schema: type[StudyConfig], records: Sequence[Record]) -> Versions:
     """Put each record in the first version from which it differs in nothing that a subject meets.
 
     Args:
@@ -76,7 +76,7 @@ def edits_since_last_run(study: Study, data_set: DataSet, session: str | None = 
     return design_warnings(study, list(newest.values()))
 
 
-def _design(schema: type[ProtocolConfig], header: SessionHeader) -> Json:
+def _design(schema: type[StudyConfig], header: SessionHeader) -> Json:
     """All that bears on what one session showed and asked, as dotted keys."""
     files: Json = {f"files/{name}": digest for name, digest in header.checksums.items()}
     try:  # fills in the defaults of keys that are newer than the record

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field, model_validator
 from typing_extensions import Self, override
 
-from experiments.config.fields import Entry, KeyPath, Misplaced, Seconds, require_known
-from experiments.config.procedure import Key, Keys, TaskConfig
+from experiments.config.schema.display import Key, Keys, TaskConfig
+from experiments.config.schema.fields import ConfigError, Entry, KeyPath, Seconds, require_known
 from experiments.config.terms import Values
 from experiments.storage.columns import RESERVED
 from experiments.storage.headers import Row, column
@@ -141,13 +141,15 @@ class SpeedConfig(TaskConfig):
         for name in self.stimuli:
             if name not in shown:
                 problem = "no Gabor property takes this dimension; name it under gabors"
-                raise Misplaced(("stimuli", name), problem)
+                raise ConfigError(("stimuli", name), problem)
             if name in {*COLUMNS, *RESERVED} or name[:2] == "p_":
-                raise Misplaced(("stimuli", name), "the table needs this column name; use another")
+                raise ConfigError(
+                    ("stimuli", name), "the table needs this column name; use another"
+                )
         return self
 
     @override
-    def own_words(self) -> dict[str, str]:
+    def task_words(self) -> dict[str, str]:
         roles: dict[tuple[str, str], list[str]] = {}
         for role in ROLES:
             for _, name, value in self.gabors.properties(role):
@@ -158,7 +160,7 @@ class SpeedConfig(TaskConfig):
 
     def _check_property(self, keys: KeyPath, name: str, value: float | str | None) -> None:
         if value is None:
-            raise Misplaced(keys, "this key is missing; give a number or a stimulus dimension")
+            raise ConfigError(keys, "this key is missing; give a number or a stimulus dimension")
         values = [value]
         if isinstance(value, str):
             require_known(keys, value, self.stimuli, "stimulus dimension")
@@ -167,7 +169,7 @@ class SpeedConfig(TaskConfig):
         low, high = _RANGES[name]
         for number in map(float, values):
             if not low <= number <= high:
-                raise Misplaced(keys, f"{number:g} is out of range; keep it from {low} to {high}")
+                raise ConfigError(keys, f"{number:g} is out of range; keep it from {low} to {high}")
 
 
 class SpeedTask(Task):

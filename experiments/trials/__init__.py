@@ -1,8 +1,8 @@
 """Trials as data, and all that a lab needs to write a task of its own."""
 
-from experiments.config.procedure import TaskConfig
+from experiments.config.schema.display import TaskConfig
+from experiments.session.plan import Plan
 from experiments.storage.headers import column
-from experiments.storage.plan import Plan
 from experiments.trials.schedule import Schedule
 from experiments.trials.task import Task
 from experiments.trials.trial import Button, Coding, Feedback, Phase, Question, Trial

@@ -16,19 +16,19 @@ from pydantic import (
 from typing_extensions import Self, override
 
 from engine.models.formulas import CONSTANTS, Formula
-from experiments.config.fields import (
+from experiments.config.schema.display import DisplayConfig, FeedbackConfig, FeedbackEntry, Key
+from experiments.config.schema.fields import (
+    ConfigError,
     Entry,
     Expression,
     KeyPath,
-    Misplaced,
     Name,
     Seconds,
     Text,
     require_known,
 )
-from experiments.config.grids import Level, is_word, number_or_text, plain
-from experiments.config.procedure import FeedbackConfig, FeedbackEntry, Key, ProcedureConfig
-from experiments.config.protocol import CONTEXT
+from experiments.config.schema.grids import Level, is_word, number_or_text, plain
+from experiments.config.schema.study import CONTEXT
 from experiments.storage.columns import RESERVED
 from stimuli.devices.keys import canonical_key
 
@@ -86,11 +86,11 @@ class PhaseConfig(Entry):
         if len(timed) == 2 or not (timed or self.until):
             raise ValueError("a phase needs either seconds or frames, or `until: answer`")
         if self.first_seconds and (self.seconds is None or self.until or self.listen):
-            raise Misplaced(("first_seconds",), "an adaptor needs `seconds` too, and no question")
+            raise ConfigError(("first_seconds",), "an adaptor needs `seconds` too, and no question")
         if self.until and self.listen:
-            raise Misplaced(("listen",), "a phase takes one question; give until or listen")
+            raise ConfigError(("listen",), "a phase takes one question; give until or listen")
         if self.tone_hz and self.until:
-            raise Misplaced(("tone_hz",), "a tone needs a phase of fixed length")
+            raise ConfigError(("tone_hz",), "a tone needs a phase of fixed length")
         return self
 
 
@@ -144,15 +144,15 @@ class QuestionConfig(Entry):
     def _each_key_once(cls, data: Any) -> Any:
         keys = data.get("answers") if isinstance(data, dict) else None
         if isinstance(keys, dict) and len({canonical_key(str(key)) for key in keys}) < len(keys):
-            raise Misplaced(("answers",), "one key is listed twice, in two spellings")
+            raise ConfigError(("answers",), "one key is listed twice, in two spellings")
         return data
 
     @model_validator(mode="after")
     def _has_a_choice(self) -> Self:
         if len(self.levels) < 2:
-            raise Misplaced(("answers",), "give two or more answers, such as {f: left, j: right}")
+            raise ConfigError(("answers",), "give two or more answers, such as {f: left, j: right}")
         if len({is_word(level) for level in self.levels}) > 1:
-            raise Misplaced(("answers",), "make the answers all words or all numbers")
+            raise ConfigError(("answers",), "make the answers all words or all numbers")
         return self
 
     @property
@@ -203,16 +203,16 @@ class TrialConfig(QuestionConfig):
         if self.correct is None and self.response is None:
             raise ValueError("say what the answers mean: give response, or correct, or both")
         if self.scored and not (self.correct and self.response):
-            raise Misplaced(("scored",), "this needs both `correct` and `response`")
+            raise ConfigError(("scored",), "this needs both `correct` and `response`")
         if self.scored and "correct" in Formula(self.response or "").names:
-            raise Misplaced(("scored",), "with this, `response` cannot rest on `correct`")
+            raise ConfigError(("scored",), "with this, `response` cannot rest on `correct`")
         if self.correct is None and self.feedback.when != "never":
-            raise Misplaced(("feedback",), "feedback needs `correct`; add that to the trial")
+            raise ConfigError(("feedback",), "feedback needs `correct`; add that to the trial")
         if math.prod(map(len, self.vary.values())) > MAX_COMBINATIONS:
-            raise Misplaced(("vary",), f"this has over {MAX_COMBINATIONS:,} combinations")
+            raise ConfigError(("vary",), f"this has over {MAX_COMBINATIONS:,} combinations")
         for name, levels in self.vary.items():
             if len({is_word(level) for level in levels}) > 1:
-                raise Misplaced(("vary", name), "list either numbers or texts")
+                raise ConfigError(("vary", name), "list either numbers or texts")
         for place, phase in enumerate(self.phases):
             for key in ("until", "listen"):
                 if name := getattr(phase, key):
@@ -222,10 +222,10 @@ class TrialConfig(QuestionConfig):
             keys = () if name == MAIN_QUESTION else ("questions", name)
             if name in waited and question.response_window_s:
                 problem = f"a phase has `until: {name}`; give the limit as its seconds instead"
-                raise Misplaced((*keys, "response_window_s"), problem)
+                raise ConfigError((*keys, "response_window_s"), problem)
             limits: list[object] = [p.seconds or p.frames for p in self.phases if p.until == name]
             if question.no_answer is not None and not [question.response_window_s, *limits][-1]:
-                raise Misplaced((*keys, "no_answer"), "this needs a time limit for the answer")
+                raise ConfigError((*keys, "no_answer"), "this needs a time limit for the answer")
         return self
 
     @property
@@ -234,7 +234,7 @@ class TrialConfig(QuestionConfig):
         return {MAIN_QUESTION: self} | self.questions
 
 
-class TrialStudyConfig(ProcedureConfig):
+class TrialStudyConfig(DisplayConfig):
     """A study whose trial is written in the config."""
 
     trial: TrialConfig
@@ -246,16 +246,16 @@ class TrialStudyConfig(ProcedureConfig):
         taken |= {name for name in super().given_names() if name in CONTEXT}
         taken |= {f"{name}_time" for name in self.trial.questions}
         for name in {*RESERVED, MAIN_QUESTION} & {*self.value_names}:
-            raise Misplaced((), f"the table has a column {name} already; rename that value")
+            raise ConfigError((), f"the table has a column {name} already; rename that value")
         for name, session in self.sessions.items():
             if session.practice_pass and self.trial.correct is None:
-                raise Misplaced(
+                raise ConfigError(
                     ("sessions", name, "practice_pass"), "this needs `correct` in the trial"
                 )
         for keys in self._named():
             name = str(keys[-1])
             if name in taken or name.startswith("p_"):
-                raise Misplaced(keys, "the table or the trial has this name already; use another")
+                raise ConfigError(keys, "the table or the trial has this name already; use another")
             taken.add(name)
         return self
 
@@ -265,16 +265,15 @@ class TrialStudyConfig(ProcedureConfig):
             yield from (("trial", key, name) for name in getattr(self.trial, key))
 
     @override
-    def named_values(self) -> Iterator[KeyPath]:
-        yield from self.given_values()
-        yield from self._named()
+    def named_values(self) -> list[KeyPath]:
+        return list(dict.fromkeys([*super().named_values(), *self._named()]))
 
     @override
     def response_is_correctness(self) -> bool:
         return self.trial.response in (None, "correct", self.trial.correct)
 
     @override
-    def own_words(self) -> dict[str, str]:
+    def task_words(self) -> dict[str, str]:
         if self.response_is_correctness():
             return {"response": "proportion correct"}
         answer = re.fullmatch(r"""answer == ["']?([\w ]+)["']?""", self.trial.response or "")

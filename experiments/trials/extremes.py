@@ -12,7 +12,7 @@ import numpy as np
 from engine import DesignError
 from engine.arrays import Array, stream
 from engine.models.formulas import is_text
-from experiments.config.fields import Misplaced
+from experiments.config.schema.fields import ConfigError
 from experiments.config.terms import Term, Values
 from experiments.trials.config import Uniform
 
@@ -102,7 +102,7 @@ class RandomRanges:
         try:
             return term.formula({**values, **draws})
         except DesignError as error:
-            raise Misplaced(term.keys, str(error)) from None
+            raise ConfigError(term.keys, str(error)) from None
 
 
 def spanning(every: Sequence[Values], names: Collection[str]) -> list[int]:

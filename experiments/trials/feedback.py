@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from experiments.config.procedure import FeedbackConfig, ProcedureConfig
+from experiments.config.schema.display import DisplayConfig, FeedbackConfig
 from experiments.trials.trial import Feedback, Phase, Trial
 
 
-def with_feedback(trial: Trial, config: ProcedureConfig, practice: bool) -> Trial:
+def with_feedback(trial: Trial, config: DisplayConfig, practice: bool) -> Trial:
     """Add the config's feedback to a trial that is due it and has none of its own."""
     entry = config.feedback_config()
     if trial.feedback or entry.when not in ("always", "practice" if practice else "always"):
@@ -16,7 +16,7 @@ def with_feedback(trial: Trial, config: ProcedureConfig, practice: bool) -> Tria
     return replace(trial, feedback=Feedback([correct], [wrong], entry.delay_s))
 
 
-def describe_feedback(config: ProcedureConfig, has_practice: bool) -> str:
+def describe_feedback(config: DisplayConfig, has_practice: bool) -> str:
     """Give a sentence for a Methods section, or nothing if there is no feedback."""
     entry = config.feedback_config()
     if entry.when == "never" or (entry.when == "practice" and not has_practice):

@@ -56,8 +56,7 @@ class _Words:
     """Puts a study's constants in place of their names, and says that the rest varied."""
 
     def __init__(self, config: TrialStudyConfig) -> None:
-        scopes = config.groups, config.sessions, config.conditions
-        overridden = {name for scope in scopes for entry in scope.values() for name in entry.values}
+        overridden = config.varying_values
         self._constants = {k: v for k, v in config.values.items() if k not in overridden}
         self._names = {*config.given_names(), *config.derived, *config.trial.random}
 

@@ -1,11 +1,10 @@
-"""The seam for the order of trials, where interleaved tracks will not do."""
+"""The extension point for the order of trials, where interleaved tracks will not do."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from experiments.storage.headers import Column, Result, Row
-from experiments.storage.record import Beliefs
+from experiments.session.order import Columns, TrialOrder
 from experiments.trials.trial import Answers, Trial
 
 
@@ -26,59 +25,22 @@ class Message:
     for_technician: str = ""
 
 
-class Schedule(ABC):
-    """Says which trial comes next.
-
-    Its trials must depend only on its plan, on the trial's number, and on the rows that `learn` has
-    been given. Replaying a record then brings it to where it stopped.
+class Schedule(TrialOrder[Trial]):
+    """An order of trials that psilab shows. `TrialOrder` has the rest of what it must give.
 
     Attributes:
-        columns: Of its table, in order.
-        block_end: If set, each row has a `block` and an `attempt`, and counts only once a valid row
-            of this `trial_type` has ended that attempt.
+        columns: Those of its table, in order.
     """
 
-    columns: dict[str, Column]
-    block_end: str | None = None
-
-    @property
-    @abstractmethod
-    def practising(self) -> bool:
-        """Whether the next trial is practice."""
-
-    @property
-    def at_rest(self) -> bool:
-        """Whether a break or a stop here would waste nothing."""
-        return True
-
-    @property
-    @abstractmethod
-    def done(self) -> int:
-        """Main trials that count."""
-
-    @property
-    @abstractmethod
-    def left(self) -> int:
-        """Main trials to go, at most."""
-
-    @abstractmethod
-    def next_trial(self, number: int) -> Trial:
-        """Give the trial for this row of the record, with its `trial_type` among its columns."""
+    columns: Columns
 
     @abstractmethod
     def simulated_answers(self, trial: Trial, number: int) -> Answers:
         """Give the answers of the plan's observer to the trial just given."""
 
-    @abstractmethod
-    def learn(self, row: Row) -> Beliefs:
-        """Take in a recorded trial, and give the columns of what is now believed."""
-
     def messages(self) -> list[Message]:
         """Give, once, the screens that are due since the last trial or `begin_sitting`."""
         return []
-
-    def begin_sitting(self) -> None:  # noqa: B027
-        """Get ready. It is called after any replay, and before the window opens."""
 
     @abstractmethod
     def examples(self) -> Iterable[Trial]:
@@ -99,15 +61,3 @@ class Schedule(ABC):
     @abstractmethod
     def seconds(self, refresh_hz: float) -> float:
         """Estimate how long the whole session takes, breaks aside."""
-
-    @abstractmethod
-    def description(self) -> str:
-        """Describe the session, as a Methods section would."""
-
-    @abstractmethod
-    def result(self) -> Result:
-        """Give what has been found so far."""
-
-    def memory_bytes(self) -> int:
-        """Estimate the memory that it needs."""
-        return 0

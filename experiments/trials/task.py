@@ -1,22 +1,19 @@
-"""The seam for tasks, and a study that has one."""
+"""The extension point for tasks, which make a study's trials."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from difflib import get_close_matches
 from inspect import cleandoc
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
-from typing_extensions import override
 
-from experiments.config.fields import Misplaced
 from experiments.config.observers import ObserverChoice
-from experiments.config.procedure import ProcedureConfig, TaskConfig
+from experiments.config.schema.display import DisplayConfig, TaskConfig
 from experiments.config.study import Study
 from experiments.config.terms import Values
+from experiments.session.plan import Earlier, Plan
 from experiments.storage.headers import Column, Json, Row, Value
-from experiments.storage.plan import Earlier, Plan
+from experiments.trials.own_results import OwnAnalysis, OwnSimulation
 from experiments.trials.schedule import Schedule
 from experiments.trials.trial import Answers, Trial
 from stimuli.library import Canvas
@@ -35,16 +32,19 @@ class Task(ABC):
         columns: Descriptions of any columns, for the sidecar.
         choices: How many answers the main question has, which sets the level of chance.
         config: The study's checked config.
+        own_analysis: Analyses the records in place of the study's models, if the task has one.
+        own_simulation: What `psilab simulate` does unless it is asked about tracks, if anything.
     """
 
-    config_type: ClassVar[type[ProcedureConfig]] = TaskConfig
+    config_type: ClassVar[type[DisplayConfig]] = TaskConfig
     vary: Mapping[str, Sequence[Value]] = {}
     columns: Mapping[str, Column] = {}
     choices: int = 2
+    own_analysis: ClassVar[OwnAnalysis | None] = None
+    own_simulation: ClassVar[OwnSimulation | None] = None
 
     def __init__(self, study: Study) -> None:
-        assert isinstance(study.config, ProcedureConfig)
-        self.config = study.config
+        self.config = cast(DisplayConfig, study.config)  # it was checked against `config_type`
 
     @abstractmethod
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:
@@ -67,6 +67,10 @@ class Task(ABC):
     def values_in_use(self) -> Collection[str] | None:
         """Name the values that `trial` reads, so that a config's others are refused; or None."""
         return None
+
+    def depends_on_day(self) -> bool:
+        """Say whether a trial may differ from one day of a session to the next."""
+        return True
 
     def description(self, session: str) -> str:
         """Describe a trial, as a Methods section would."""
@@ -93,34 +97,3 @@ class Task(ABC):
         return next(
             (str(side) for side in (row.get("answer"), row.key) if side in ("left", "right")), None
         )
-
-
-@dataclass(frozen=True)
-class Experiment(Study):
-    """A study that can be run."""
-
-    task: Task
-
-    @property
-    @override
-    def config(self) -> ProcedureConfig:
-        return self.task.config
-
-    @override
-    def require_values_in_use(self) -> None:
-        config, in_use = self.config, self.task.values_in_use()
-        if in_use is None:
-            return
-        for keys in config.named_values():
-            name = str(keys[-1])
-            # A derived value may be wanted only as a column, and a dimension has its own check.
-            if keys[0] in ("stimuli", "derived") or name in (*in_use, *config.recorded_only):
-                continue
-            near = get_close_matches(name, in_use, 1)
-            remedy = f"Did you mean {near[0]}? If not, use it" if near else "Use it"
-            raise Misplaced(
-                keys,
-                f"no phase uses {name}, so it would change nothing that the subject sees. {remedy} "
-                "in the trial. If it stands for something outside the display, such as a drug, "
-                f"declare that with `recorded_only: [{name}]` at the top level",
-            )

@@ -12,9 +12,9 @@ from pydantic import JsonValue, ValidationError
 from typing_extensions import override
 
 from engine import DesignError
-from experiments.config.fields import KeyPath, Misplaced, require_known
-from experiments.config.grids import plain
 from experiments.config.lab_files import Sources, find_class
+from experiments.config.schema.fields import ConfigError, KeyPath, require_known
+from experiments.config.schema.grids import plain
 from experiments.config.terms import Scope, Term, Values, where
 from experiments.errors import choose_from
 from experiments.trials.config import Shown
@@ -65,7 +65,7 @@ class StimulusTemplate:
     """One entry under `show`.
 
     Raises:
-        Misplaced: If its kind, a parameter or a name in an expression does not exist.
+        ConfigError: If its kind, a parameter or a name in an expression does not exist.
     """
 
     def __init__(self, keys: KeyPath, shown: Shown, scope: Scope, sources: Sources) -> None:
@@ -73,16 +73,16 @@ class StimulusTemplate:
         try:
             self._kind = find_class(shown.kind, sources, BUILT_IN, Stimulus)
         except DesignError as error:
-            raise Misplaced(self._keys, str(error)) from None
+            raise ConfigError(self._keys, str(error)) from None
         fields = self._kind.model_fields
         for name, value in shown.parameters.items():
             if name not in fields:
                 comma = name.isdigit() and value is None
                 remedy = "write decimals with a point" if comma else choose_from(name, fields)
-                raise Misplaced((*self._keys, name), f"unknown key; {remedy}")
+                raise ConfigError((*self._keys, name), f"unknown key; {remedy}")
         for name, field in fields.items():
             if field.is_required() and name not in shown.parameters:
-                raise Misplaced((*self._keys, name), "this key is missing; add it")
+                raise ConfigError((*self._keys, name), "this key is missing; add it")
         self._parameters = {
             name: _parameter((*self._keys, name), value, fields[name].annotation, scope)
             for name, value in shown.parameters.items()
@@ -109,9 +109,9 @@ class StimulusTemplate:
             error = failure.errors()[0]
         rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it must")
         if not error["loc"] or (name := str(error["loc"][0])) not in self._parameters:
-            raise Misplaced(self._keys, rule + where(self.names, values))
+            raise ConfigError(self._keys, rule + where(self.names, values))
         place = where(self._parameters[name].names, values)
-        raise Misplaced((*self._keys, name), f"this is {error['input']}{place}, but {rule}")
+        raise ConfigError((*self._keys, name), f"this is {error['input']}{place}, but {rule}")
 
 
 def _terms_in(part: _Parameter) -> Iterator[Term]:
@@ -127,7 +127,7 @@ def _parameter(keys: KeyPath, value: JsonValue, annotation: Any, scope: Scope) -
     if isinstance(value, list):
         return _Listed([_parameter((*keys, i), v, annotation, scope) for i, v in enumerate(value)])
     if value is None or isinstance(value, dict):
-        raise Misplaced(keys, "give this a value; quote a text that starts with a brace")
+        raise ConfigError(keys, "give this a value; quote a text that starts with a brace")
     options = list(_options(annotation))
     numeric = {int, float, bool} & {*options} and str not in options
     if not numeric or value in options or _BRACES.search(str(value)):

@@ -10,9 +10,9 @@ from typing_extensions import override
 
 from engine.arrays import stream
 from engine.models.formulas import Formula, needed_for
-from experiments.config.fields import KeyPath, Misplaced
-from experiments.config.grids import is_word
 from experiments.config.lab_files import Sources
+from experiments.config.schema.fields import ConfigError, KeyPath
+from experiments.config.schema.grids import is_word
 from experiments.config.study import Study
 from experiments.config.terms import Scope, Term, Values
 from experiments.storage.headers import column
@@ -67,7 +67,7 @@ class WrittenTask(Task):
     """Makes trials from the config's `trial`.
 
     Raises:
-        Misplaced: If an expression uses a name that does not exist, or a dimension shows nowhere.
+        ConfigError: If an expression uses a name that does not exist, or a dimension shows nowhere.
     """
 
     config_type = TrialStudyConfig
@@ -136,6 +136,11 @@ class WrittenTask(Task):
         return self._shown() | (coded - {*trial.vary, *trial.random}) | {*self._questions}
 
     @override
+    def depends_on_day(self) -> bool:
+        used = self._shown() | self._resting_on(self._coded_from)
+        return "day" in used or any("day" in f.names for f in self.config.formulas.values())
+
+    @override
     def description(self, session: str) -> str:
         return describe_trial(self.config)
 
@@ -194,7 +199,7 @@ class WrittenTask(Task):
         for name, grid in self.config.stimuli.items():
             if name not in used and len(grid.array()) > 1:
                 problem = "no phase uses this dimension, so all its values would look the same"
-                raise Misplaced(("stimuli", name), problem)
+                raise ConfigError(("stimuli", name), problem)
 
 
 def _coding_terms(trial: TrialConfig, scope: Scope) -> dict[str, Term]:

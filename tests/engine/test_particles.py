@@ -40,7 +40,7 @@ def test_stocker_evidence_over_ten_seeds(subject):
     table = table[(table.ref_contrast == 0.5) & (table.test_contrast == 0.5)]
     stimuli = {"s1": table.ref_speed.to_numpy(), "s2": table.test_speed.to_numpy()}
     data = Observations.from_trials(stimuli, table.test_seen_faster.to_numpy())
-    design = load_study(CONFIGS / "speed.yaml").designs.rivals
+    design = load_study(CONFIGS / "speed.yaml").designs.overall
     fits = [fit(model, data) for model in design.models]
     for seed in range(10):
         particles = [particle_sample(m, design.candidates, data, seed) for m in design.models]

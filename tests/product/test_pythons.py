@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from support import CONFIGS, ROOT, SIMULATED, environment
 
-from experiments.running import software
+from experiments.session import software
 
 if sys.version_info >= (3, 11):
     import tomllib

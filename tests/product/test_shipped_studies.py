@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from experiments.simulation.conditions import in_each_condition
 from support import CONFIGS, write_config
 
 from experiments import load_study
 from experiments.lab import DEMOS, demo_config
-from experiments.running.attendance import Request
-from experiments.running.dry_run import dry_run
-from experiments.running.rehearsal import rehearse, simulated_subject
-from experiments.running.runner import run
-from experiments.simulation.conditions import in_each_condition
+from experiments.presentation.dry_run import dry_run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
+from experiments.simulation.rehearsal import rehearse, simulated_subject
 
 
 def estimates_and_truths(lab, name, parameter, subjects):

@@ -9,8 +9,8 @@ import numpy as np
 from experiments import load_study
 from experiments.config.lab_files import file_of, find_class
 from experiments.monitors.monitor import read_monitor
-from experiments.running.appearance import Appearance
-from experiments.running.frames import prepare
+from experiments.presentation.appearance import Appearance
+from experiments.presentation.frames import prepare
 from experiments.storage.record import Record
 from experiments.tasks.opl import layout
 from experiments.trials import Phase

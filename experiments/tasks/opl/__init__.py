@@ -1,36 +1,56 @@
 """Four-patch learning of a target's direction (Trenti et al. 2010)."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from typing_extensions import override
 
-from experiments.analysis.own import OwnAnalysis, Subjects
 from experiments.config.observers import ObserverChoice
+from experiments.config.study import Study
 from experiments.config.terms import Values
 from experiments.reports.report import Fields, Report
-from experiments.simulation.own import OwnSimulation
+from experiments.session.plan import Earlier, Plan
 from experiments.storage.headers import Json, Row
-from experiments.storage.plan import Earlier, Plan
+from experiments.storage.record import Subjects
 from experiments.tasks.opl import layout, preliminary, simulation
 from experiments.tasks.opl.analysis import analyze_learning
 from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.learning import LearningSchedule
 from experiments.tasks.opl.observers import EFFICIENCY, chosen_observer
+from experiments.trials.own_results import OwnAnalysis, OwnSimulation
 from experiments.trials.schedule import Schedule
 from experiments.trials.task import Task
 from experiments.trials.trial import Answers, Trial
 from stimuli.library import Canvas
 
 
-class OplTask(Task, OwnAnalysis, OwnSimulation):
+class _LearningAnalysis(OwnAnalysis):
+    @override
+    def analyze(self, subjects: Subjects, left_out: Mapping[str, str], report: Report) -> Fields:
+        return analyze_learning(subjects, left_out, report)
+
+
+class _ObserverSimulation(OwnSimulation):
+    options = simulation.OPTIONS
+
+    @override
+    def simulate(
+        self, study: Study, options: Mapping[str, Any], seed: int
+    ) -> tuple[Report, Fields]:
+        observer = ObserverChoice.parse(options["observer"] or "ideal")
+        settings = simulation.OplSettings(**{**options, "observer": observer}, seed=seed)
+        return simulation.simulate_observer(cast(OplConfig, study.config), settings)
+
+
+class OplTask(Task):
     """Its tracks run the preliminary session. A learning session has a schedule of its own."""
 
     config_type = OplConfig
     config: OplConfig
     columns = preliminary.COLUMNS
-    simulate_options = simulation.OPTIONS
+    own_analysis = _LearningAnalysis()
+    own_simulation = _ObserverSimulation()
 
     @override
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:
@@ -88,13 +108,3 @@ class OplTask(Task, OwnAnalysis, OwnSimulation):
     @override
     def side_chosen(self, row: Row) -> str | None:
         return "left" if row.text("buttons").split(",")[0] == row["answer"] else "right"
-
-    @override
-    def analyze(self, subjects: Subjects, left_out: Mapping[str, str], report: Report) -> Fields:
-        return analyze_learning(subjects, left_out, report)
-
-    @override
-    def simulate(self, options: Mapping[str, Any], seed: int) -> tuple[Report, Fields]:
-        observer = ObserverChoice.parse(options["observer"] or "ideal")
-        settings = simulation.OplSettings(**{**options, "observer": observer}, seed=seed)
-        return simulation.simulate_observer(self.config, settings)

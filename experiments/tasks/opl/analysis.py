@@ -12,12 +12,11 @@ from engine.inference.means import margin_of_error, t_test
 from engine.inference.proportions import wilson
 from engine.inference.screening import score_shows_seeing
 from engine.opl.efficiency import Estimate
-from experiments.analysis.own import Subjects
 from experiments.cores import in_order
 from experiments.reports.panels import Panel, Series, Style, as_one_line, mean_and_sem
 from experiments.reports.report import Fields, Report, Row
 from experiments.reports.wording import counted, listed, share, with_interval
-from experiments.storage.record import Record
+from experiments.storage.record import Record, Subjects
 from experiments.tasks.opl.measures import LEAST_BLOCKS, Learning, measure_learning
 
 _AXES = ("Learning trial", "Proportion correct")

@@ -4,19 +4,27 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, WrapValidator, model_validator
-from typing_extensions import Self
+from typing_extensions import Self, override
 
 from engine.opl.evidence import Condition
-from experiments.config.design import SimulationConfig
-from experiments.config.fields import Count, Entry, Label, Misplaced, Positive, Seconds, Text
-from experiments.config.grids import Grid, GridConfig
-from experiments.config.procedure import (
+from experiments.config.schema.display import (
     Key,
     Keys,
     TaskConfig,
     Texts,
 )
-from experiments.config.sessions import SessionConfig
+from experiments.config.schema.fields import (
+    ConfigError,
+    Count,
+    Entry,
+    Label,
+    Positive,
+    Seconds,
+    Text,
+)
+from experiments.config.schema.grids import Grid, GridConfig
+from experiments.config.schema.sessions import SessionConfig
+from experiments.config.schema.simulation import SimulationConfig
 from stimuli.errors import DisplayError
 from stimuli.library.patches import Patch
 from stimuli.library.stimulus import Luminance
@@ -72,7 +80,7 @@ class DotsConfig(Entry):
         most = self.speed_deg_s * (1 - self.speed_contrast) / _LEAST_SPEED_SDS
         if self.speed_sd_deg_s > most:
             problem = f"some dots would step backward; keep this at or under {most:.3g}"
-            raise Misplaced(("speed_sd_deg_s",), problem)
+            raise ConfigError(("speed_sd_deg_s",), problem)
         return self
 
 
@@ -85,6 +93,11 @@ class OplSession(SessionConfig):
     """Makes this a learning session. A preliminary session has tracks instead."""
     practice_blocks: Count = 0
     """Of a learning session."""
+
+    @property
+    @override
+    def needs_tracks(self) -> bool:
+        return False  # `_one_kind` asks for either tracks or blocks
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -188,7 +201,7 @@ class OplSimulation(SimulationConfig):
         for key in ("surface_direction_sd_rad", "surface_speed_sd_deg_s"):
             values = getattr(self, key).array()
             if values[0] <= 0 or len(values) > 100:
-                raise Misplaced((key,), "give up to 100 values, all above 0")
+                raise ConfigError((key,), "give up to 100 values, all above 0")
         return self
 
 
@@ -224,23 +237,25 @@ class OplConfig(TaskConfig):
             try:
                 self.patch(session.dots, 1)
             except DisplayError as error:
-                raise Misplaced(("sessions", name, "dots"), str(error)) from None
+                raise ConfigError(("sessions", name, "dots"), str(error)) from None
             if session.blocks and any(self.conditions_of(name)):
                 problem = "a learning session takes no conditions; add `conditions: []`"
-                raise Misplaced(("sessions", name), problem)
+                raise ConfigError(("sessions", name), problem)
             if session.dots * self.dots.frames > MAX_STEPS:
                 problem = f"dots times frames is past the limit of {MAX_STEPS:,}"
-                raise Misplaced(("sessions", name, "dots"), problem)
+                raise ConfigError(("sessions", name, "dots"), problem)
         if self.patches.diameter_deg > self.patches.eccentricity_deg * 2**0.5:
-            raise Misplaced(("patches",), "the patches overlap; move them out or make them smaller")
+            raise ConfigError(
+                ("patches",), "the patches overlap; move them out or make them smaller"
+            )
         if list(self.stimuli) != ["direction_sd"]:
-            raise Misplaced(("stimuli",), "this task has one dimension, named direction_sd")
+            raise ConfigError(("stimuli",), "this task has one dimension, named direction_sd")
         scopes = [self.stimuli, *(track.stimuli for track in self.tracks.values())]
         if any(grid.array()[0] <= 0 for grids in scopes for grid in grids.values()):
-            raise Misplaced(("stimuli", "direction_sd"), "keep this above 0, on every track")
+            raise ConfigError(("stimuli", "direction_sd"), "keep this above 0, on every track")
         if self.dots.direction_sd_rad == "preliminary" and not self.session_tracks():
             problem = "there is no preliminary session; add one with tracks, or give a number"
-            raise Misplaced(("dots", "direction_sd_rad"), problem)
+            raise ConfigError(("dots", "direction_sd_rad"), problem)
         return self
 
     def patch(self, dots: int, direction_sd: float) -> Patch:

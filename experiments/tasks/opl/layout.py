@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from engine.arrays import Array
-from experiments.running.appearance import ink_problem
+from experiments.presentation.appearance import ink_problem
 from experiments.storage.headers import Value
 from experiments.tasks.opl.config import OplConfig
 from experiments.trials.trial import Button, Phase, Question

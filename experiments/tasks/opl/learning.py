@@ -13,9 +13,9 @@ from engine.opl.evidence import DIRECTIONS, Condition
 from engine.opl.observers import respond
 from experiments.config.observers import ObserverChoice
 from experiments.errors import UserError
+from experiments.session.plan import Plan
 from experiments.storage.columns import FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Row, Value, column
-from experiments.storage.plan import Plan
 from experiments.storage.record import Beliefs
 from experiments.tasks.opl import layout
 from experiments.tasks.opl.config import OplConfig

@@ -3,10 +3,10 @@
 import numpy as np
 
 from engine.opl.evidence import DIRECTIONS, direction_log_likelihood
-from experiments.config.sessions import Estimate
-from experiments.running.estimates import estimated
+from experiments.config.schema.sessions import Estimate
+from experiments.session.estimates import estimated
+from experiments.session.plan import Earlier
 from experiments.storage.headers import column
-from experiments.storage.plan import Earlier
 from experiments.tasks.opl import layout
 from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.layout import CARDINALS
@@ -51,7 +51,9 @@ def ideal_answers(config: OplConfig, shown: Trial) -> Answers:
 
 def subject_threshold(config: OplConfig, earlier: Earlier) -> float:
     """Give the threshold, in radians, of the last preliminary session that is finished."""
-    sessions = [k for k, visit in config.visits.items() if visit.session in config.session_tracks()]
+    sessions = [
+        k for k, visit in config.session_days.items() if visit.session in config.session_tracks()
+    ]
     wanted = Estimate(
         estimate="threshold", session=sessions[0], widest_ratio=config.widest_threshold_ratio
     )

@@ -9,7 +9,7 @@ import yaml
 from scipy import stats
 from support import CONFIGS, FIXTURES, SMALL_OPL, SMALL_SPEED, outside_data, sit, write_config
 
-from experiments.running import runner
+from experiments.presentation import runner
 
 TWO_CONDITIONS = FIXTURES / "cases" / "two_conditions.yaml"
 CURVE = {

@@ -11,10 +11,10 @@ from support.gaze import track
 from experiments import UserError, load_study
 from experiments.analysis.procedure import procedure
 from experiments.monitors.monitor import read_monitor
+from experiments.presentation.markers import least_between_markers
+from experiments.presentation.runner import run
 from experiments.rig.checks import check_rig
-from experiments.running.attendance import Request
-from experiments.running.markers import least_between_markers
-from experiments.running.runner import run
+from experiments.session.admission import Request
 from experiments.trials.trial import Coding, Feedback, Phase, Question, Trial
 from stimuli.devices import Event, Gaze, Photodiode
 from stimuli.devices.tracker.files import expect_file

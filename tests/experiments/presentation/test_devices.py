@@ -15,9 +15,9 @@ from experiments import UserError, load_study
 from experiments.analysis.procedure import procedure
 from experiments.config.observers import ObserverChoice
 from experiments.monitors.monitor import read_monitor
+from experiments.presentation.runner import run
 from experiments.rig.checks import check_rig
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.session.admission import Request
 from stimuli.display.base import Desktop, Fault
 
 SHORT = {

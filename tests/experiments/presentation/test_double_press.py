@@ -5,8 +5,8 @@ from support import TWO_INTERVALS, events, write_config, write_monitor
 from support.display import Rig
 
 from experiments import load_study
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
 from stimuli.display.base import Press
 
 GABOR = {"size_deg": 3, "frequency_c_deg": 1, "contrast": "level", "speed_deg_s": 2}

@@ -8,8 +8,8 @@ from support.display import BeatingRig
 from support.gaze import track
 
 from experiments import load_study
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
 
 CENTRE = [0, 0]
 

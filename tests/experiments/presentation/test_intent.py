@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
+from experiments.running import attendance, preflight
 from support import FIXTURES, events, sit, write_config, write_monitor
 from support.display import Rig
 
 from experiments import load_study
-from experiments.running import attendance, preflight
-from experiments.running.attendance import Request
-from experiments.running.dry_run import preflights
-from experiments.running.runner import run
-from experiments.running.varying import Cycles
+from experiments.presentation.dry_run import preflights
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
+from experiments.session.varying import Cycles
 from experiments.trials.written import WrittenTask
 from stimuli.library import Gabor
 

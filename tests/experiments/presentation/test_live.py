@@ -9,8 +9,8 @@ from support import SMALL_SPEED, sit, write_config, write_monitor
 from support.display import Rig
 
 from experiments import load_study, terminal
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
 
 SOUND = "weibull:threshold=0.12,slope=2,lapse=0.02"
 

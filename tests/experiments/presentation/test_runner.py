@@ -18,8 +18,8 @@ from support.plain import PlainComparison
 
 from engine import Track
 from experiments import UserError, load_study
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
 from experiments.storage.writer import Writer
 from stimuli.errors import WindowClosedError
 

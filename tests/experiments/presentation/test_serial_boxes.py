@@ -17,11 +17,11 @@ from support.display import BeatingRig
 
 from experiments import UserError, load_study
 from experiments.monitors.monitor import read_monitor
+from experiments.presentation.runner import run
 from experiments.rig.checks import check_rig
 from experiments.rig.devices import light_check
 from experiments.rig.findings import Findings
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.session.admission import Request
 from stimuli.devices import Bench, Buttons, Event, Press, Triggers
 from stimuli.display.base import Desktop
 from stimuli.errors import DisplayError

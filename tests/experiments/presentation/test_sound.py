@@ -12,12 +12,12 @@ from support.sound import SoundCard
 
 from experiments import load_study
 from experiments.monitors.monitor import read_monitor
+from experiments.presentation.appearance import Appearance
+from experiments.presentation.presenter import Presenter
+from experiments.presentation.runner import run
+from experiments.presentation.screens import Rig
 from experiments.rig.checks import check_rig
-from experiments.running.appearance import Appearance
-from experiments.running.attendance import Request
-from experiments.running.presenter import Presenter
-from experiments.running.runner import run
-from experiments.running.screens import Rig
+from experiments.session.admission import Request
 from experiments.trials.trial import Coding, Phase, Trial
 from stimuli.apparatus import Apparatus
 from stimuli.devices import Bench, Photodiode, Sound

@@ -13,9 +13,9 @@ from support import CONFIGS, events, write_config, write_monitor
 from support.display import Rig, is_stimulus
 
 from experiments import UserError, load_study
-from experiments.running.appearance import Appearance
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.presentation.appearance import Appearance
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
 from experiments.storage.record import Record
 
 OBSERVER = ("--no-display", "--observer")

@@ -7,10 +7,10 @@ from support import CONFIGS, SMALL_SPEED, write_config, write_monitor
 
 from engine.planning import Span
 from experiments import load_study
-from experiments.planner.aims import Cell, Precision
-from experiments.planner.layouts import Layouts
 from experiments.simulation import measures
-from experiments.simulation.study import Settings, simulate_study
+from experiments.simulation.optimise.aims import Cell, Precision
+from experiments.simulation.optimise.layouts import Layouts
+from experiments.simulation.recovery import Settings, simulate_study
 
 CURVE = """\
 study: curve # a comment to keep
@@ -28,7 +28,7 @@ MODEL = "from scipy.special import ndtr\ndef curve(x, mu, sigma): return ndtr((x
 
 @pytest.fixture(autouse=True)
 def small_budget(monkeypatch):
-    monkeypatch.setattr("experiments.planner.search.BUDGET_S", 4)
+    monkeypatch.setattr("experiments.simulation.optimise.search.BUDGET_S", 4)
 
 
 @pytest.fixture
@@ -66,8 +66,8 @@ def test_constant_stimuli_move_onto_the_curve(psilab, lab, curve):
 
 
 def test_a_wider_range_tells_the_models_apart_sooner(psilab, lab, monkeypatch):
-    monkeypatch.setattr("experiments.planner.search._LAYOUTS", 3)
-    monkeypatch.setattr("experiments.planner.search._LAYOUTS_A_DIMENSION", 1)
+    monkeypatch.setattr("experiments.simulation.optimise.search._LAYOUTS", 3)
+    monkeypatch.setattr("experiments.simulation.optimise.search._LAYOUTS_A_DIMENSION", 1)
     narrow = {"from": 3, "to": 5, "steps": 5}
     changes = {"stimuli": {"s1": narrow, "s2": narrow}, "tracks.adaptive.stop.trials": 80}
     config, monitor = write_config(lab, "speed", SMALL_SPEED, changes), write_monitor(lab)
@@ -143,7 +143,7 @@ def test_the_config_itself_is_never_written(psilab, curve):
 
 @pytest.mark.parametrize("spread", [0.05, 2])
 def test_a_relative_precision_is_the_sd_of_the_logarithm(spread):
-    (model,) = load_study(CONFIGS / "psychometric.yaml").designs.rivals.models
+    (model,) = load_study(CONFIGS / "psychometric.yaml").designs.overall.models
     wide = loguniform(np.exp(-spread * 2.063), np.exp(spread * 2.063))  # 95% within 1.96 spreads
     estimates = np.tile([wide.mean(), *wide.interval(0.95), wide.std()], (1, 1, len(model.free), 1))
     aim = Precision({"threshold": 0.1}, frozenset({"threshold"}))

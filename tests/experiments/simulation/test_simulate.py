@@ -5,8 +5,8 @@ from support import CONFIGS, ROOT, SMALL_SPEED, write_config
 
 from experiments import load_study
 from experiments.simulation import measures
-from experiments.simulation.accuracy import accuracy
-from experiments.simulation.study import Settings, simulate_study
+from experiments.simulation.parameter_recovery import accuracy
+from experiments.simulation.recovery import Settings, simulate_study
 
 
 def simulated(config, folder, posterior=None, **settings):

@@ -16,7 +16,7 @@ from experiments import load_study
 from experiments.config import recipe as recipes
 from experiments.errors import UserError
 from experiments.simulation import jobs
-from experiments.simulation.study import Settings, simulate_study
+from experiments.simulation.recovery import Settings, simulate_study
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 LONG = ("--observers", 20_000, "--trials", 60)
@@ -79,11 +79,11 @@ def start_worker(start, address, **options):
 
 def test_checkpoints_are_named_by_the_code_wherever_it_lies(config, copied_code, monkeypatch):
     def digest():
-        code = "from experiments.config.recipe import CODE; print(CODE, end='')"
+        code = "from experiments.config.serialised import CODE; print(CODE, end='')"
         return subprocess.check_output([sys.executable, "-c", code], cwd=copied_code, text=True)
 
     def job():
-        recipe = recipes.Recipe.of(load_study(config).designs)
+        recipe = recipes.SerialisedDesigns.of(load_study(config).designs)
         return jobs.MethodJob(recipe, range(1), 5, 0, jobs.MethodChoice("random", ("random",)), 0)
 
     source = copied_code / "engine/arrays.py"

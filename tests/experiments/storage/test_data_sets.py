@@ -13,8 +13,8 @@ from support import FIXTURES, SIMULATED, SMALL_SPEED, events, write_config, writ
 from support.display import Rig
 
 from experiments import load_study
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
 from experiments.storage import record as records
 from experiments.storage.record import Record
 from experiments.storage.writer import Writer

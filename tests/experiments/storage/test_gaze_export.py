@@ -9,8 +9,8 @@ from support import SMALL_SPEED, write_config, write_monitor
 from support.display import BeatingRig
 
 from experiments import load_study
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
 from experiments.storage.bids import update_tables
 
 TRACKER = """

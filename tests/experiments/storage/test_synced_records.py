@@ -8,11 +8,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from experiments.running import attendance
 from support import SIMULATED, SMALL_SPEED, events, write_config
 
 from experiments import UserError
 from experiments.loop import TrackLoop
-from experiments.running import attendance
 from experiments.storage import displaced, writer
 from experiments.storage.record import Record, is_held
 from experiments.storage.writer import Writer

@@ -6,8 +6,8 @@ from support.display import Rig, is_stimulus
 
 from experiments import UserError, load_study
 from experiments.config.observers import ObserverChoice
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
 from experiments.storage.record import Record
 from experiments.tasks.opl.simulation import OplSettings, simulate_observer
 

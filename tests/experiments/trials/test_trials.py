@@ -12,8 +12,8 @@ from support.display import BeatingRig, Rig, is_stimulus
 from support.sound import SoundCard
 
 from experiments import UserError, load_study
-from experiments.running.attendance import Request
-from experiments.running.runner import run
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
 from experiments.storage.writer import Writer
 from stimuli.display.base import Press
 from stimuli.display.scene import Bitmap

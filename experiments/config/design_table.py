@@ -1,0 +1,189 @@
+"""The design table: who does which track, in which session and condition, and with what values.
+
+Loading a config makes it once. Checking, running, simulating, planning and analysing all read it.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from engine import Design
+from experiments.config.designs import Designs
+from experiments.config.schema.fields import ConfigError
+from experiments.config.schema.sessions import NO_CONDITION, Estimate, Setting
+from experiments.config.schema.study import SessionDay, StudyConfig
+
+MAX_ROWS = 200_000
+NO_TRACK = ""  # in a session whose task has its own order of trials
+
+
+class Cell(NamedTuple):
+    """One condition, as a group's subjects meet it in one session or on one of its days.
+
+    Attributes:
+        group: None if the study has no groups.
+        session: Its name in the config; empty if the study has no sessions.
+        day: Counted from 1; None if the session is not repeated.
+        condition: NO_CONDITION if the session has none.
+    """
+
+    group: str | None
+    session: str
+    day: int | None
+    condition: str
+
+    @property
+    def context(self) -> dict[str, int | str]:
+        """What expressions know of its main trials. A session with no days counts as day 1."""
+        context: dict[str, int | str] = {"session": self.session, "day": self.day or 1}
+        if self.group:
+            context["group"] = self.group
+        if self.condition:
+            context["condition"] = self.condition
+        return context | {"trial_type": "main"}
+
+
+@dataclass(frozen=True)
+class DesignRow:
+    """One track in one cell of the design.
+
+    Attributes:
+        cell: The group, session, day and condition.
+        track: Its name in the config, or NO_TRACK.
+        values: The named values of its trials. An `Estimate` differs from subject to subject.
+    """
+
+    cell: Cell
+    track: str
+    values: Mapping[str, Setting]
+    _designs: Designs = field(repr=False, compare=False)
+
+    @property
+    def known_values(self) -> dict[str, int | float | str]:
+        """The values that are the same for every subject."""
+        return {k: value for k, value in self.values.items() if not isinstance(value, Estimate)}
+
+    @property
+    def held(self) -> dict[str, int | float | str]:
+        """The stimulus dimensions that those values hold fixed, each with its level."""
+        dimensions = self._designs.config.stimuli
+        return {name: level for name, level in self.known_values.items() if name in dimensions}
+
+    @property
+    def design(self) -> Design:
+        """The engine's design of the track, with those dimensions held. It is built only once."""
+        return self._designs.track(self.track, self.held)
+
+
+class DesignTable:
+    """A row for each group × session × day × condition × track.
+
+    A study with no sessions has a row for each track.
+
+    Args:
+        designs: The study's config, with the engine's designs.
+
+    Attributes:
+        rows: In the order in which the config lists groups, sessions, conditions and tracks.
+
+    Raises:
+        ConfigError: If a value is missing from a cell, or there are too many rows.
+    """
+
+    def __init__(self, designs: Designs) -> None:
+        self._config = designs.config
+        self._by_record: dict[tuple[str | None, SessionDay], list[DesignRow]] = {}
+        self.rows: list[DesignRow] = []
+        self._by_cell: dict[Cell, list[DesignRow]] = {}
+        for cell, tracks in _cells(self._config):
+            values = _values(self._config, cell)
+            self._by_cell[cell] = [DesignRow(cell, track, values, designs) for track in tracks]
+            record = (cell.group, SessionDay(cell.session, cell.day))
+            self._by_record.setdefault(record, []).extend(self._by_cell[cell])
+            self.rows += self._by_cell[cell]
+            if len(self.rows) > MAX_ROWS:
+                raise ConfigError(
+                    ("sessions",),
+                    f"groups × sessions × days × conditions × tracks passes the limit of "
+                    f"{MAX_ROWS:,}; use fewer",
+                )
+
+    def by_cell(self) -> Mapping[Cell, list[DesignRow]]:
+        """Give the rows of each cell. They differ only in their track."""
+        return self._by_cell
+
+    def session_days(self) -> list[tuple[str | None, SessionDay]]:
+        """List each group with each session, or day of a session, that its subjects do."""
+        return [(group, day) for group, day in self._by_record if day.session]
+
+    def rows_of(self, group: str | None, session: str, day: int | None) -> list[DesignRow]:
+        """List the rows that one subject's record covers."""
+        return self._by_record[group, SessionDay(session, day)]
+
+    def tracks_of(self, session: str) -> list[tuple[str, str]]:
+        """List a session's conditions and tracks, which are the same for every group and day."""
+        rows = next(rows for (_, day), rows in self._by_record.items() if day.session == session)
+        return [(row.cell.condition, row.track) for row in rows]
+
+    @property
+    def condition_factors(self) -> list[str]:
+        """The columns that tell conditions apart: the config's `factors`, or `condition`.
+
+        The first factor comes last, since figures draw the last column along x.
+        """
+        return list(reversed(self._config.factors)) or ["condition"]
+
+    def condition_levels(self, condition: str) -> dict[str, str]:
+        """Give a condition's level of each of `condition_factors`, as a text."""
+        if not self._config.factors:
+            return {"condition": condition}
+        entry = self._config.all_conditions.get(condition)  # a record's may since have gone
+        return {name: str(entry.values[name]) if entry else "" for name in self.condition_factors}
+
+    def level_orders(self) -> dict[str, list[str]]:
+        """Give the levels of each column, as texts, in the order in which the config lists them."""
+        config = self._config
+        orders = {
+            "group": list(config.groups),
+            "session": list(config.sessions),
+            "condition": list(config.all_conditions),
+            "track": list(config.tracks),
+        }
+        return orders | {name: list(map(str, levels)) for name, levels in config.factors.items()}
+
+    def as_records(self) -> list[dict[str, object]]:
+        """Give the rows as numbers and texts, without the columns that the study does not use."""
+        records = []
+        for row in self.rows:
+            record: dict[str, object] = {**row.cell._asdict(), "track": row.track}
+            if track := self._config.tracks.get(row.track):
+                record |= {"rule": track.rule, "trials": track.stop.trials}
+            record = {name: value for name, value in record.items() if value}
+            values = {k: str(v) if isinstance(v, Estimate) else v for k, v in row.values.items()}
+            records.append(record | {"values": values})
+        return records
+
+
+def _cells(config: StudyConfig) -> Iterator[tuple[Cell, list[str]]]:
+    """Each cell of the design, with its tracks."""
+    if not config.sessions:
+        yield Cell(None, "", None, NO_CONDITION), list(config.tracks)
+    for group in config.groups or [None]:
+        sessions = config.sessions_of(group)
+        for session, day in config.session_days.values():
+            if session in sessions:
+                for condition, tracks in config.conditions_of(session).items():
+                    yield Cell(group, session, day, condition), tracks or [NO_TRACK]
+
+
+def _values(config: StudyConfig, cell: Cell) -> dict[str, Setting]:
+    values = config.values_of(cell.group, cell.session)
+    if cell.condition:
+        values |= config.all_conditions[cell.condition].values
+    for name in config.value_names:
+        if name not in values:
+            is_written = cell.condition in config.conditions
+            keys = ("conditions", cell.condition) if is_written else ("sessions", cell.session)
+            problem = f"this has no value for {name}; give one here, or a default under `values`"
+            raise ConfigError(keys, problem)
+    return values

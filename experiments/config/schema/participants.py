@@ -1,0 +1,79 @@
+"""What a study asks about each subject at enrolment."""
+
+import math
+import re
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from experiments.config.schema.fields import Entry
+
+NOT_GIVEN = "n/a"
+_LONGEST = 200
+
+
+class ParticipantField(Entry):
+    """A column of participants.tsv. With no choices and no range, it takes any text."""
+
+    question: str = Field(default="", max_length=200)
+    """What the technician is asked; by default, the column's name."""
+    choices: list[str] = Field(default_factory=list, max_length=50)
+    """The answers allowed. A bare list may stand for the whole entry."""
+    low: float | None = Field(default=None, alias="from")
+    """The least number allowed."""
+    high: float | None = Field(default=None, alias="to")
+    """The greatest."""
+    unit: str = Field(default="", max_length=40)
+    """Of the number."""
+
+    @property
+    def hint(self) -> str:
+        """What an answer must be; empty for any text."""
+        ends = [
+            f"{word} {end:g}"
+            for word, end in (("from", self.low), ("up to", self.high))
+            if end is not None
+        ]
+        return (
+            ", ".join(self.choices)
+            or " ".join(["a number"] * bool(ends) + ends + [self.unit]).strip()
+        )
+
+    def cell(self, typed: str) -> str:
+        """Give the table's cell for what was typed. Nothing at all means that it is not given.
+
+        Raises:
+            ValueError: With what is wanted.
+        """
+        text = " ".join(typed.split())
+        if text.lower() in ("", NOT_GIVEN):
+            return NOT_GIVEN
+        if self.choices:
+            begun = [choice for choice in self.choices if choice.lower().startswith(text.lower())]
+            matches = [choice for choice in begun if len(choice) == len(text)] or begun
+            if len(matches) != 1:
+                raise ValueError(f"give one of {self.hint}")
+            return matches[0]
+        if self.low is None and self.high is None:
+            if len(text) > _LONGEST:
+                raise ValueError(f"keep it under {_LONGEST} characters")
+            return "'" * (text[0] in "=+-@") + text  # or a spreadsheet would run it
+        number = (
+            float(text.replace(",", ".")) if re.fullmatch(r"[+-]?\d+([.,]\d+)?", text) else math.nan
+        )
+        if (
+            not (-math.inf if self.low is None else self.low)
+            <= number
+            <= (math.inf if self.high is None else self.high)
+        ):
+            raise ValueError(f"give {self.hint}")
+        return f"{number:.12g}"
+
+
+ParticipantEntry = Annotated[
+    ParticipantField,
+    BeforeValidator(
+        lambda value: {"choices": value} if isinstance(value, list) else value or {},
+        json_schema_input_type=ParticipantField | list[str] | None,
+    ),
+]

@@ -1,0 +1,434 @@
+"""The top level of a config: the keys of every study, with or without sessions."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Annotated, NamedTuple
+
+from pydantic import Field, model_validator
+from typing_extensions import Self
+
+from engine.models.formulas import CONSTANTS, Formula
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.factors import check_factors, crossed_conditions
+from experiments.config.schema.fields import (
+    ConfigError,
+    Entry,
+    Expression,
+    KeyPath,
+    Label,
+    Name,
+    require_each_once,
+    require_known,
+    require_names,
+)
+from experiments.config.schema.grids import Dimension, GridConfig, Level, ParameterGrid, is_word
+from experiments.config.schema.models import ModelEntry
+from experiments.config.schema.participants import ParticipantEntry
+from experiments.config.schema.sessions import (
+    NO_CONDITION,
+    ConditionConfig,
+    Counterbalancing,
+    Estimate,
+    GroupConfig,
+    SessionConfig,
+    Setting,
+)
+from experiments.config.schema.simulation import SimulationConfig
+from experiments.config.schema.tracks import TrackConfig
+
+CONTEXT = ("session", "trial_type", "condition", "group", "day")  # names that psilab gives a trial
+KEYS_FOR_SESSIONS = (
+    "data_dir",
+    "counterbalancing",
+    "values",
+    "conditions",
+    "factors",
+    "groups",
+    "group_block",
+    "easy",
+    "recorded_only",
+    "participants",
+)
+_PARTICIPANT_COLUMNS = ("participant_id", "session_order", "withdrawn", "group")
+
+
+class SessionDay(NamedTuple):
+    """What one record holds: a whole session, or one day of a session that is repeated."""
+
+    session: str
+    day: int | None
+
+    @property
+    def label(self) -> str:
+        """Its name in files and on the command line, such as `train3`."""
+        return f"{self.session}{self.day or ''}"
+
+
+class StudyConfig(Entry):
+    """A study. With no sessions, it can still be simulated and fitted."""
+
+    study: Label
+    """Names the data set's folder."""
+    task: None = None
+    """With no task and no trial, a study has no display of psilab's."""
+    responses: int = Field(default=2, ge=2, le=20)
+    """How many outcomes a trial has."""
+    stimuli: dict[Name, Dimension] = Field(min_length=1, max_length=16)
+    """The stimulus dimensions. Every combination of their values is a candidate."""
+    derived: dict[Name, Expression] = Field(default_factory=dict, max_length=50)
+    """Named expressions, for models, trials and later entries. Each is a column in the table."""
+    parameters: dict[Name, ParameterGrid] = Field(default_factory=dict, max_length=30)
+    """Each model takes those that its function names."""
+    models: dict[Name, ModelEntry] = Field(default_factory=dict, max_length=30)
+    """The candidate models. A study of staircases or constant stimuli needs none."""
+    population_prior: str | None = None
+    """A file written by `psilab pool`."""
+    tracks: dict[Name, TrackConfig] = Field(default_factory=dict, max_length=100)
+    """Sequences of trials, each with its own posterior."""
+    simulation: SimulationConfig = SimulationConfig()
+    """Settings of `psilab simulate`."""
+    analysis: AnalysisConfig = AnalysisConfig()
+    """Settings of `psilab analyze`, `fit` and `pool`."""
+
+    sessions: Mapping[Label, SessionConfig] = Field(
+        default_factory=dict, min_length=1, max_length=100
+    )
+    """Each subject does each once, or once a day."""
+    data_dir: str = "../data"
+    """Where the records go."""
+    counterbalancing: Counterbalancing | None = None
+    """Without it, the sessions run in the order written."""
+    values: dict[Name, Level] = Field(default_factory=dict, max_length=50)
+    """Named values for expressions. A group, a session and a condition override them, in turn."""
+    conditions: dict[Name, ConditionConfig] = Field(default_factory=dict, max_length=50)
+    """Named sets of values within a session. Each has its own tracks."""
+    factors: dict[Name, Annotated[list[Level], Field(min_length=1)]] = Field(
+        default_factory=dict, max_length=6
+    )
+    """In place of `conditions`: lists of levels, of which every combination is a condition."""
+    groups: dict[Name, GroupConfig] = Field(default_factory=dict, max_length=20)
+    """Each subject is put in one, by block randomisation."""
+    group_block: int = Field(default=2, ge=1, le=100)
+    """Each randomised block of subjects has this many of every group."""
+    easy: dict[Name, Dimension] = Field(default_factory=dict)
+    """Values of dimensions that make a trial easy, for practice, warm-up and catch trials."""
+    recorded_only: list[Name] = Field(default_factory=list, max_length=100)
+    """Values that are meant to change nothing on the screen, such as a drug's dose."""
+    participants: dict[Name, ParticipantEntry] = Field(default_factory=dict, max_length=30)
+    """What is asked at enrolment, for participants.tsv."""
+
+    # Sessions and conditions
+
+    @cached_property
+    def all_conditions(self) -> dict[str, ConditionConfig]:
+        """The study's conditions by name, whether they are written out or come from `factors`."""
+        return self.conditions or crossed_conditions(self.factors)
+
+    @property
+    def session_days(self) -> dict[str, SessionDay]:
+        """Every session, with each of its days apart, by label."""
+        return {session_day.label: session_day for session_day in self._session_days()}
+
+    def sessions_of(self, group: str | None) -> list[str]:
+        """List the sessions that a group's subjects do, in the order written."""
+        listed = self.groups[group].sessions if group in self.groups else None
+        return [name for name in self.sessions if listed is None or name in listed]
+
+    def conditions_of(self, session: str) -> dict[str, list[str]]:
+        """Give the tracks of each of a session's conditions, or all under NO_CONDITION."""
+        entry = self.sessions[session]
+        names = self.all_conditions if entry.conditions is None else entry.conditions
+        if not names:
+            return {NO_CONDITION: entry.tracks}
+        return {name: self.all_conditions[name].tracks or entry.tracks for name in names}
+
+    def values_of(self, group: str | None, session: str) -> dict[str, Setting]:
+        """Give the study's values, overridden by a group's and then by a session's."""
+        values: dict[str, Setting] = dict(self.values)
+        if group in self.groups:
+            values |= self.groups[group].values
+        if session in self.sessions:
+            values |= self.sessions[session].values
+        return values
+
+    def session_tracks(self) -> dict[str, list[str]]:
+        """List the tracks of each session that has any, whatever their conditions."""
+        tracks_by_session = {}
+        for session in self.sessions:
+            tracks = [name for names in self.conditions_of(session).values() for name in names]
+            if tracks:
+                tracks_by_session[session] = list(dict.fromkeys(tracks))
+        return tracks_by_session
+
+    # Names that expressions and tables use
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        """The texts of each text-valued dimension."""
+        return {name: grid.labels for name, grid in self.stimuli.items() if grid.labels}
+
+    @property
+    def context_labels(self) -> dict[str, list[str]]:
+        """The texts that each of psilab's names, and each text-valued value, can hold."""
+        texts = {
+            "session": list(self.sessions),
+            "trial_type": ["practice", "warm_up", "catch", "main"],
+            "condition": list(self.all_conditions),
+            "group": list(self.groups),
+        }
+        for _, name, value in self._given_values():
+            if is_word(value):
+                texts.setdefault(name, []).append(str(value))
+        return {name: words for name, words in texts.items() if words and name not in self.stimuli}
+
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        """The derived values, by name."""
+        return {name: Formula(text) for name, text in self.derived.items()}
+
+    @property
+    def value_names(self) -> list[str]:
+        """The names under `values` and `factors`, but for those of stimulus dimensions."""
+        names = dict.fromkeys(name for _, name, _ in self._given_values())
+        return [name for name in names if name not in self.stimuli]
+
+    @property
+    def varying_values(self) -> set[str]:
+        """The names of the values that a group, a session, a condition or a factor sets."""
+        return {name for keys, name, _ in self._given_values() if keys[0] != "values"}
+
+    def given_names(self) -> list[str]:
+        """List the names from which other values may be derived."""
+        names = [*self.stimuli, *self.value_names]
+        if self.sessions:
+            names += ["session", "trial_type"]
+        if self.all_conditions:
+            names.append("condition")
+        if self.groups:
+            names.append("group")
+        if any(session.days for session in self.sessions.values()):
+            names.append("day")
+        return list(dict.fromkeys(names))
+
+    def named_values(self) -> list[KeyPath]:
+        """List the key of everything that the config names and the trial table has a column for."""
+        keys = list(dict.fromkeys(keys for keys, _, _ in self._given_values()))
+        keys += [("stimuli", name) for name in self.stimuli]
+        keys += [("derived", name) for name in self.derived]
+        return keys
+
+    def lab_references(self) -> dict[KeyPath, str]:
+        """List each key that may name a lab's file, with its FILE.py:NAME or built-in name."""
+        references: dict[KeyPath, str] = {}
+        for place, scope in self._study_and_tracks().items():
+            for name, model in scope.models.items():
+                references[(*place, "models", name)] = model.function or ""
+        for name, track in self.tracks.items():
+            references["tracks", name, "rule"] = track.rule
+        return references
+
+    # Words for reports and files
+
+    @property
+    def task_label(self) -> str:
+        """The task's name in BIDS file names."""
+        name = (self.task or self.study).rpartition(":")[2]
+        return re.sub("[^A-Za-z0-9]", "", name)[:64] or self.study
+
+    def grid(self, name: str) -> GridConfig | None:
+        """Find the grid of a dimension or a parameter, the study's or else a track's."""
+        scopes: list[Mapping[str, GridConfig]] = [self.stimuli, self.parameters]
+        scopes += [track.parameters for track in self.tracks.values()]
+        return next((grids[name] for grids in scopes if name in grids), None)
+
+    def unit(self, name: str) -> str:
+        """Give the unit of a dimension or a parameter; it is empty for any other name."""
+        grid = self.grid(name)
+        return grid.unit if grid else ""
+
+    def label(self, name: str) -> str:
+        """Give a dimension's or parameter's name with its unit, for a table's column."""
+        return f"{name} ({unit})" if (unit := self.unit(name)) else name
+
+    def words(self, name: str) -> str:
+        """Give the words for any name, as they would stand within a sentence."""
+        return (self.task_words() | self.analysis.labels).get(name) or name.replace("_", " ")
+
+    def axis(self, name: str) -> str:
+        """Give the words for any name, with its unit, for a figure's axis."""
+        words = self.words(name)
+        if words[0].isascii():  # a Greek letter keeps its case
+            words = words[0].upper() + words[1:]
+        return f"{words} ({unit})" if (unit := self.unit(name)) else words
+
+    def task_words(self) -> dict[str, str]:
+        """Give the words that the study's task has for some names, or for `response`."""
+        return {}
+
+    def response_is_correctness(self) -> bool:
+        """Say whether the config declares that a response of 1 means a correct answer."""
+        return False
+
+    # Checks that one key agrees with another, in the order in which they run
+
+    @model_validator(mode="after")
+    def _check_factors(self) -> Self:
+        for key in KEYS_FOR_SESSIONS:
+            if key in self.model_fields_set and not self.sessions:
+                raise ConfigError((key,), "this is for a study with `sessions`; add those")
+        if self.factors and self.conditions:
+            raise ConfigError(
+                ("factors",),
+                "give either factors or conditions. To cross the conditions too, make them a "
+                "factor whose levels are words, and work their values out under `derived`",
+            )
+        check_factors(self.factors)
+        for keys, name, _ in self._given_values():
+            if name in self.factors and keys[0] != "factors":
+                raise ConfigError(keys, f"the factor {name} sets this on every trial; remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _check_tracks_and_models(self) -> Self:
+        for name, track in self.tracks.items():
+            for dimension, grid in track.stimuli.items():
+                keys = ("tracks", name, "stimuli", dimension)
+                require_known(keys, dimension, self.stimuli, "stimulus dimension")
+                texts = self.stimuli[dimension].labels
+                if bool(texts) != bool(grid.labels):
+                    problem = "give texts where the study has texts, and else numbers"
+                    raise ConfigError(keys, problem)
+                for text in grid.labels:
+                    require_known(keys, text, texts, f"{dimension} called")
+        for place, scope in self._study_and_tracks().items():
+            for name in scope.parameters:
+                if name in self.stimuli or name in self.derived:
+                    problem = "a stimulus dimension or derived value has this name too; rename one"
+                    raise ConfigError((*place, "parameters", name), problem)
+            for name, model in scope.models.items():
+                for formula in model.formulas:
+                    formula_keys = (*place, "models", name, "formula")
+                    require_names(formula_keys, formula, formula.names, self.labels)
+        return self
+
+    @model_validator(mode="after")
+    def _check_derived(self) -> Self:
+        known = self.given_names()
+        for name, formula in self.formulas.items():
+            if name in known or name in CONSTANTS:
+                raise ConfigError(("derived", name), "this name is taken; use another")
+            require_names(("derived", name), formula, known, self.labels)
+            known.append(name)
+        return self
+
+    @model_validator(mode="after")
+    def _check_simulation_and_analysis(self) -> Self:
+        for name in self.simulation.observers:
+            require_known(("simulation", "observers", name), name, self.parameters, "parameter")
+        if along := self.analysis.along:
+            numeric = [name for name in self.stimuli if name not in self.labels]
+            require_known(("analysis", "along"), along, numeric, "numeric stimulus dimension")
+        if model := self.analysis.model:
+            require_known(("analysis", "model"), model, self.models, "model")
+        for name in self.analysis.shared:
+            require_known(("analysis", "shared"), name, self.parameters, "parameter")
+        return self
+
+    @model_validator(mode="after")
+    def _check_sessions(self) -> Self:
+        labels = [session_day.label.lower() for session_day in self._session_days()]
+        if len(set(labels)) < len(labels):
+            problem = "two sessions or days have one name, or differ only in case; rename one"
+            raise ConfigError(("sessions",), problem)
+        for name, condition in self.conditions.items():
+            keys = ("conditions", name, "tracks")
+            require_each_once(keys, condition.tracks, self.tracks, "track")
+        for name, group in self.groups.items():
+            keys = ("groups", name, "sessions")
+            require_each_once(keys, group.sessions or [], self.sessions, "session")
+            if group.sessions == []:
+                raise ConfigError(keys, "list one or more sessions")
+        for name, session in self.sessions.items():
+            place = ("sessions", name)
+            require_each_once((*place, "tracks"), session.tracks, self.tracks, "track")
+            listed = session.conditions or []
+            require_each_once((*place, "conditions"), listed, self.all_conditions, "condition")
+            if session.catch:
+                self._check_easy_stimuli((*place, "catch", "stimuli"), session.catch.stimuli)
+            session.check(place, self.conditions_of(name), has_easy_values=bool(self.easy))
+        if self.counterbalancing:
+            self.counterbalancing.check(list(self.sessions))
+        for name in self.participants:
+            if name in _PARTICIPANT_COLUMNS:
+                problem = "psilab writes this column itself; rename it"
+                raise ConfigError(("participants", name), problem)
+        return self
+
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
+        self._check_easy_stimuli(("easy",), self.easy)
+        names = [str(keys[-1]) for keys in self.named_values()]
+        for name in self.recorded_only:
+            require_known(("recorded_only",), name, names, "value")
+        for name, is_used in (("condition", self.all_conditions), ("group", self.groups)):
+            if is_used and name in self.stimuli:
+                raise ConfigError(("stimuli", name), f"the {name}s need this name; use another")
+        for keys, name, value in self._given_values():
+            self._check_value(keys, name, value)
+        return self
+
+    def _check_easy_stimuli(self, place: KeyPath, grids: Mapping[str, Dimension]) -> None:
+        for name, grid in grids.items():
+            require_known((*place, name), name, self.stimuli, "stimulus dimension")
+            for value in grid.labels or [0]:  # any one number stands for all
+                self._check_value((*place, name), name, value)
+
+    def _check_value(self, keys: KeyPath, name: str, value: Setting) -> None:
+        if name in (*CONTEXT, *CONSTANTS, *self.parameters):
+            raise ConfigError(keys, "this name is taken; use another")
+        if isinstance(value, Estimate):
+            self._check_estimate(keys, value)
+        if name in self.stimuli:
+            holds_texts = name in self.labels
+            is_text = isinstance(value, str)
+        else:
+            holds_texts = name in self.context_labels
+            is_text = is_word(value)
+        if holds_texts != is_text:
+            kind = "texts" if holds_texts else "numbers"
+            raise ConfigError(keys, f"{name} holds {kind} elsewhere; keep to those")
+        if name in self.labels:
+            require_known(keys, str(value), self.labels[name], f"{name} called")
+
+    def _check_estimate(self, keys: KeyPath, estimate: Estimate) -> None:
+        tracks = self.session_tracks()
+        require_known((*keys, "session"), estimate.session, tracks, "session with tracks called")
+        if estimate.track:
+            require_known((*keys, "track"), estimate.track, tracks[estimate.session], "track")
+        if estimate.condition:
+            conditions = self.conditions_of(estimate.session)
+            require_known((*keys, "condition"), estimate.condition, conditions, "condition")
+
+    def _session_days(self) -> Iterator[SessionDay]:
+        for name, session in self.sessions.items():
+            if session.days is None:
+                yield SessionDay(name, None)
+            else:
+                yield from (SessionDay(name, day) for day in range(1, session.days + 1))
+
+    def _study_and_tracks(self) -> dict[KeyPath, "StudyConfig | TrackConfig"]:
+        """The entries that have `parameters` and `models`, by their keys."""
+        return {(): self} | {("tracks", name): track for name, track in self.tracks.items()}
+
+    def _given_values(self) -> Iterator[tuple[KeyPath, str, Setting]]:
+        """Each value that the config sets anywhere: its key, its name and the value."""
+        for name, level in self.values.items():
+            yield ("values", name), name, level
+        for key in ("groups", "sessions", "conditions"):
+            for entry_name, entry in getattr(self, key).items():
+                for name, value in entry.values.items():
+                    yield (key, entry_name, "values", name), name, value
+        for name, levels in self.factors.items():
+            for level in levels:
+                yield ("factors", name), name, level

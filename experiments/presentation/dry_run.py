@@ -1,0 +1,132 @@
+"""Everything that can be learnt about a study without opening a window."""
+
+import io
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from PIL import Image
+
+from experiments.config.study import Study
+from experiments.errors import UserError
+from experiments.files import write_whole
+from experiments.monitors.monitor import study_monitor
+from experiments.presentation.preflight import Preflight
+from experiments.session.intent import require_clear_intent, require_sound_typing
+from experiments.session.planning import example_plans
+from experiments.session.tracks import TrackOrder
+from experiments.trials.track_schedule import schedule_for
+from stimuli.display.render import render
+
+
+@dataclass(frozen=True)
+class ModelSize:
+    """A model's free parameters, and the points of its posterior."""
+
+    model: str
+    parameters: list[str]
+    posterior: str
+    points: int
+
+
+@dataclass(frozen=True)
+class TrackSize:
+    """The most trials that a track takes, and its memory."""
+
+    name: str
+    trials: int
+    rule: str
+    memory_mb: float
+
+
+@dataclass(frozen=True)
+class SessionSize:
+    """The most trials that one day of a session takes, its duration with breaks, and its memory."""
+
+    name: str
+    trials: int
+    seconds: float
+    memory_mb: float
+    days: int
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """What `psilab check` reports. The problems would bar a real session on the monitor."""
+
+    models: list[ModelSize]
+    tracks: list[TrackSize]
+    design: list[dict[str, object]]  # the rows of the design table
+    sessions: list[SessionSize] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    screenshots: list[str] = field(default_factory=list)
+
+
+def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) -> DryRun:
+    """Check every model, track and trial of a study, and save its screens if a folder is given."""
+    study.check()
+    require_sound_typing(study)
+    overall = study.designs.overall
+    models = [
+        ModelSize(
+            m.name,
+            [p.name for p in m.free],
+            "grid" if m.name in overall.grids else "particles",
+            m.points,
+        )
+        for m in overall.models
+    ]
+    tracks = [
+        TrackSize(name, track.stop.trials, track.rule, study.design(name).memory_bytes() / 2**20)
+        for name, track in study.config.tracks.items()
+    ]
+    found = DryRun(models, tracks, study.table.as_records())
+    with study.blaming():
+        if study.task:
+            for preflight in preflights(study, monitor_name):
+                _add_session(found, preflight, screenshots)
+        elif monitor_name or screenshots:
+            raise UserError(f"{study.document.path} has no task or trial, so it shows nothing")
+        else:
+            for plan in example_plans(study):
+                list(TrackOrder(plan, vary={}).examples())  # works every derived value out
+    require_clear_intent(study)  # last, since an outright fault is the better thing to be told
+    return found
+
+
+def preflights(
+    study: Study, monitor_name: str | None, sessions: Container[str] | None = None
+) -> Iterator[Preflight]:
+    """Give the checks of these sessions, or of all, for each group and each day that may differ."""
+    monitor = study_monitor(study.display.monitor, study.folder, monitor_name)
+    for plan in example_plans(study):
+        if sessions is None or plan.name in sessions:
+            yield Preflight(study, plan.name, schedule_for(plan), monitor)
+
+
+def _add_session(found: DryRun, preflight: Preflight, screenshots: Path | None) -> None:
+    study, name, schedule = preflight.study, preflight.session, preflight.schedule
+    breaks, rate_hz = study.display.breaks, preflight.monitor.refresh_rate_hz
+    appearance = preflight.appearance()
+    found.problems.extend(
+        p for p in preflight.problems(appearance, rate_hz) if p not in found.problems
+    )
+    if name in (session.name for session in found.sessions):
+        return
+    rests = schedule.left // (breaks.every_trials or schedule.left + 1)
+    seconds = schedule.seconds(rate_hz) + rests * breaks.at_least_s
+    found.sessions.append(
+        SessionSize(
+            name,
+            schedule.left,
+            seconds,
+            schedule.memory_bytes() / 2**20,
+            study.config.sessions[name].days or 1,
+        )
+    )
+    for title, scene in preflight.screens(appearance, appearance.canvas(rate_hz)).items():
+        if screenshots:
+            buffer, path = io.BytesIO(), screenshots / f"{name}-{title}.png"
+            Image.fromarray(render(scene, appearance.screen, appearance.curve)).save(buffer, "png")
+            write_whole(path, buffer.getvalue())
+            found.screenshots.append(str(path))

@@ -1,0 +1,101 @@
+"""The trial loop for a simulated observer with no window. Its times are those of a perfect display."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from engine.arrays import Array
+from experiments.presentation.answers import TrialLog
+from experiments.presentation.interludes import Interludes
+from experiments.presentation.screens import SIMULATED_WAIT_S
+from experiments.session.session import Session
+from experiments.storage.headers import Row, Value
+from experiments.storage.record import RecordedTrial
+from experiments.trials.observers import simulated_answers
+from experiments.trials.schedule import Schedule
+from experiments.trials.trial import Answers, Phase, Trial
+from stimuli.library import Stimulus
+
+
+def sit_with_no_display(
+    session: Session[Trial],
+    schedule: Schedule,
+    refresh_hz: float,
+    on_trial: Callable[[Row], None] | None = None,
+) -> None:
+    """Have the session's simulated observer answer until the sitting is over, with no waiting.
+
+    Args:
+        session: Open for this sitting.
+        schedule: The session's order of trials.
+        refresh_hz: Each phase is taken to last whole refreshes at this rate.
+        on_trial: Is given each row, once it has been learnt from.
+    """
+    plan = session.admission.plan
+    observer = session.admission.request.observer
+    assert observer
+    interludes = Interludes(session, schedule)
+    clock = _Clock(refresh_hz, session.elapsed_s())
+    clock.show_texts(1 + len(interludes.at_start()))  # the instructions too
+    while not interludes.sitting_is_over:
+        trial = session.next_trial()
+        number = session.trial_number
+        seed = plan.trial_seed(number)
+        answers = simulated_answers(observer, schedule, trial, number, plan.context, seed)
+        cells, flip_times = clock.play(trial, answers)
+        row = session.row({**trial.columns, **cells, "seed": seed})
+        session.record(RecordedTrial(row, flip_times, trial.positions))
+        if on_trial:
+            on_trial(row)
+        clock.show_texts(len(interludes.after(row)))
+
+
+class _Clock:
+    """Works out when each refresh of each trial would come, in s from the session's start."""
+
+    def __init__(self, refresh_hz: float, now: float) -> None:
+        self._refresh_hz = refresh_hz
+        self._now = now
+        self._adapted_to: list[Sequence[Stimulus]] | None = None
+
+    def show_texts(self, count: int) -> None:
+        if count:
+            self._now += count * SIMULATED_WAIT_S
+            self._adapted_to = None
+
+    def play(self, trial: Trial, answers: Answers) -> tuple[dict[str, Value], Array]:
+        """The trial's cells in the table, and the flip times of its stimuli."""
+        if trial.introduction:
+            self.show_texts(1)
+        log = TrialLog(trial.questions, answers, adapted=trial.adaptors == self._adapted_to)
+        self._adapted_to = trial.adaptors
+        self._now += trial.interval_s
+        phases = trial.phases if log.adapted else trial.with_long_adaptors().phases
+        for place, phase in enumerate(phases):
+            self._play_phase(phase, phases[place + 1 :], log)
+        log.flips.append(self._now)
+        log.settle(len(phases))
+        cells, flip_times = log.columns(trial, 0.0, self._refresh_hz, strict=False)
+        if trial.feedback and cells["correct"] is not None:
+            feedback = trial.feedback.correct if cells["correct"] else trial.feedback.wrong
+            refreshes = sum(phase.refreshes(self._refresh_hz) or 0 for phase in feedback)
+            self._now += trial.feedback.delay_s + refreshes / self._refresh_hz
+        return cells, flip_times
+
+    def _play_phase(self, phase: Phase, later: Sequence[Phase], log: TrialLog) -> None:
+        refreshes = phase.refreshes(self._refresh_hz)
+        if refreshes == 0 or (phase.until and phase.until.name in log.answers):
+            log.starts.append(None)
+            return
+        longest = math.inf if refreshes is None else refreshes
+        if phase.until:
+            answered_after = min(longest, round(SIMULATED_WAIT_S * self._refresh_hz))
+            log.simulate(phase.until, self._now + answered_after / self._refresh_hz)
+            if phase.until.name in log.answers:  # or else the observer lets the time run out
+                longest = answered_after
+        log.starts.append(len(log.flips))
+        log.flips += [self._now + refresh / self._refresh_hz for refresh in range(int(longest))]
+        self._now += longest / self._refresh_hz
+        question = phase.until or phase.listen
+        if question and not any(question in (other.until, other.listen) for other in later):
+            log.simulate(question, self._now)
+            log.closes[question.name] = self._now

@@ -1,0 +1,256 @@
+"""The checks that stand between a config and a subject's eyes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from experiments.config.study import Study
+from experiments.monitors.monitor import Monitor
+from experiments.presentation.appearance import Appearance
+from experiments.presentation.devices import Devices, study_devices
+from experiments.presentation.frames import prepare, runs_of
+from experiments.presentation.markers import least_between_markers
+from experiments.storage.headers import DisplayHeader, MonitorFile
+from experiments.storage.record import Record
+from experiments.trials.schedule import Schedule
+from experiments.trials.trial import Phase, Trial
+from experiments.trials.validation import require_correct_answers, validate_trials
+from stimuli.display.base import Display
+from stimuli.display.scene import Drawing, Scene
+from stimuli.display.timing import MOST_QUEUED, Refresh, same_rate
+from stimuli.library import Canvas
+from stimuli.library.checks import display_problems, range_problem
+
+_TRIED = 50  # trials, to see whether any can be shown
+
+
+@dataclass(frozen=True)
+class Preflight:
+    """Checks one session, over every trial that it could show.
+
+    Attributes:
+        begun: The session's record, if it has begun.
+    """
+
+    study: Study
+    session: str
+    schedule: Schedule
+    monitor: Monitor
+    begun: Record | None = None
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """The schedule's examples. It is an error if one cannot be played or recorded."""
+        trials = list(self.schedule.examples())
+        study = self.study
+        with study.document.blame("task" if study.config.task else "trial"), study.blaming():
+            extremes = list(self.schedule.extremes())
+            validate_trials([*trials, *extremes], self.schedule.columns, study.config.responses)
+            if not self.begun:
+                require_correct_answers(trials)
+        trials += extremes
+        return trials + [trial.with_long_adaptors() for trial in trials if trial.adaptors]
+
+    @cached_property
+    def has_tones(self) -> bool:
+        """Whether the session needs a sound output."""
+        return any(phase.tone_hz for phase in self._phases())
+
+    @cached_property
+    def devices(self) -> Devices:
+        """The study's, as this rig sets them up."""
+        devices = study_devices(self.study, self.monitor)
+        if self.has_tones:
+            devices.add_sound(self.monitor)
+        return devices
+
+    @property
+    def nominal_rate_hz(self) -> float:
+        """The refresh rate that the session demands, or else the monitor file's."""
+        return (
+            self.study.config.sessions[self.session].refresh_rate_hz or self.monitor.refresh_rate_hz
+        )
+
+    def appearance(self, size_px: tuple[int, int] | None = None, notice: str = "") -> Appearance:
+        """Give the study's look on the monitor, at its own resolution or at this one."""
+        keys = {key for trial in self.trials for q in trial.questions for key in q.keys}
+        screen, curve = self.monitor.geometry(size_px), self.monitor.curve()
+        return Appearance(self.study.display, self.study.folder, screen, curve, keys, notice)
+
+    def files(self) -> set[str]:
+        """Name the files that the stimuli read."""
+        canvas = self.appearance().canvas(self.monitor.refresh_rate_hz)
+        shown = {stimulus for phase in self._phases() for stimulus in phase.show}
+        return {file for stimulus in shown for file in stimulus.needs(canvas).files}
+
+    def problems(self, appearance: Appearance, refresh_hz: float) -> list[str]:
+        """List why this display could not show the session truly. It takes no window."""
+        found = [
+            *self._monitor_problems(refresh_hz),
+            *appearance.problems(),
+            *self.devices.problems,
+            *self.devices.marker_problems(self.trials, refresh_hz),
+        ]
+        canvas = appearance.canvas(refresh_hz)
+        in_trials = [*self.trial_problems(canvas), *self.flash_problems(refresh_hz)]
+        if in_trials and self._goes_on_as_it_was(canvas):
+            in_trials = []
+        return [*filter(None, found), *in_trials]
+
+    def flash_problems(self, refresh_hz: float) -> list[str]:
+        """List why the markers would not each get a flash of their own on a photodiode's patch."""
+        found = (
+            device.spacing_problem(min(least_between_markers(t, refresh_hz) for t in self.trials))
+            for device in self.devices.photodiodes
+        )
+        return [problem for problem in found if problem]
+
+    def trial_problems(self, canvas: Canvas) -> list[str]:
+        """List those of `problems` that lie in the trials, and so depend on the stimuli."""
+        return self.problems_of(self.trials, canvas)
+
+    def problems_of(self, trials: Sequence[Trial], canvas: Canvas) -> list[str]:
+        """List why a display could not show these trials truly."""
+        refresh_hz = canvas.refresh_hz
+        phases = [phase for trial in trials for phase in trial.every_phase]
+        needs = cache(lambda stimulus: stimulus.needs(canvas))
+        together = {tuple(phase.show) for phase in phases}
+        boxes = {b.box for phase in phases if phase.until for b in phase.until.buttons}
+        found = [
+            *display_problems(((shown, [*map(needs, shown)]) for shown in together), canvas),
+            canvas.screen.fit_problem("the buttons", np.reshape([(0,) * 4, *boxes], (-1, 2))),
+            *self.study.require_task().problems(canvas, trials),
+        ]
+        for device in self.devices.photodiodes:
+            taken = {needs(stimulus).box for shown in together for stimulus in shown} | boxes
+            found.append(device.cover_problem(filter(None, taken), canvas.screen))
+        for run in (r for t in trials for own in runs_of(t.phases, refresh_hz) for r in own):
+            need = needs(run.stimulus)
+            if need.moves and run.refreshes == 1:
+                found.append("a stimulus would last one frame, and so not move; make it longer")
+            if run.refreshes and 2 * need.ramp_s > (run.refreshes + 0.5) / refresh_hz:
+                found.append("a stimulus would not reach its contrast; shorten its ramp_s")
+        return [problem for problem in dict.fromkeys(found) if problem]
+
+    def screens(self, appearance: Appearance, canvas: Canvas) -> dict[str, Scene]:
+        """Give an example of each screen that the subject will see, by a name."""
+        found = appearance.pages(self.session, self.schedule.practising) | {
+            "fixation": appearance.fixation
+        }
+        for trial in self.schedule.pictured():
+            for title, scene in _screens_of(trial, appearance, canvas):
+                same = sum(name.rstrip("-0123456789") == title for name in found)
+                found[f"{title}-{same + 1}" if same else title] = scene
+        return found
+
+    def drawing_problems(
+        self, appearance: Appearance, canvas: Canvas, display: Display
+    ) -> list[str]:
+        """Measure what PsychoPy's stimuli ask for, since they cannot say so themselves."""
+        ranges = [
+            display.luminance_range(scene)
+            for trial in (self.trials[0], self.trials[-1], *self.schedule.pictured())
+            for _, scene in _screens_of(trial, appearance, canvas)
+            if any(isinstance(item, Drawing) for item in scene.items)
+        ]
+        ends = (float(np.min(ranges)), float(np.max(ranges))) if ranges else None
+        problem = ends and range_problem("a PsychoPy stimulus", *ends, canvas)
+        return [problem] if problem else []
+
+    def _goes_on_as_it_was(self, canvas: Canvas) -> bool:
+        """A session that passed on this display goes on, and any unshowable trial is replaced."""
+        if not self.begun or self.begun.header.data_set != "real":
+            return False  # any other is told of its problems, and goes on
+        before = self.begun.sittings[-1].display
+        if before is None or before.monitor != MonitorFile(**self.monitor.model_dump(mode="json")):
+            return False
+        return any(not self.problems_of([trial], canvas) for trial in self.trials[:_TRIED])
+
+    def _phases(self) -> Iterator[Phase]:
+        return (phase for trial in self.trials for phase in trial.every_phase)
+
+    def _monitor_problems(self, refresh_hz: float) -> Iterator[str | None]:
+        if not self.monitor.readings:
+            yield (
+                "the monitor file has no luminance calibration; make one with psilab calibrate "
+                "NAME, and name it with --monitor or in the config"
+            )
+        if self.monitor.unverified:
+            yield (
+                "the monitor's readings come from Monitor Center, which measures through another "
+                "gamma ramp; check them with psilab calibrate NAME --verify-only"
+            )
+        yield self.monitor.verification_problem()
+        demanded = self.study.config.sessions[self.session].refresh_rate_hz
+        if demanded and not same_rate(refresh_hz, demanded):
+            yield (
+                f"session {self.session} demands a refresh rate of {demanded:g} Hz, not "
+                f"{refresh_hz:.5g}; set the display to that rate, and use a monitor file made at it"
+            )
+
+
+def _screens_of(
+    trial: Trial, appearance: Appearance, canvas: Canvas
+) -> Iterator[tuple[str, Scene]]:
+    """The middle frame of each phase that shows more than the fixation dot."""
+    if trial.introduction:
+        yield "introduction", appearance.page(trial.introduction)
+    parts = {"": trial.phases}
+    if feedback := trial.feedback:
+        same = feedback.correct == feedback.wrong
+        parts |= (
+            {"feedback": feedback.correct}
+            if same
+            else {"correct": feedback.correct, "wrong": feedback.wrong}
+        )
+    for title, phases in parts.items():
+        for one in prepare(phases, appearance, canvas, canvas.refresh_hz, 0)[0]:
+            scenes = [one.next_scene() for _ in range(min(one.refreshes or 1, 240))]
+            if one.refreshes != 0 and len(scenes[0].items) > one.phase.fixation:
+                yield (
+                    title or ("stimulus" if one.phase.show else "question"),
+                    scenes[len(scenes) // 2],
+                )
+
+
+def measured_problems(
+    size_px: tuple[int, int],
+    refresh: Refresh,
+    monitor: Monitor,
+    first_sitting: DisplayHeader | None,
+) -> list[str]:
+    """List where the measured display differs from its file, or from the session's first."""
+    problems = []
+    if not refresh.synchronised:
+        problems.append(
+            f"the display has no vertical sync (about {refresh.rate_hz:.0f} flips a second, with "
+            "no steady beat); turn it on in the graphics driver, and do not run over a remote "
+            "desktop"
+        )
+    if refresh.variable:
+        problems.append(
+            "the display has a variable refresh rate, so frames keep no fixed beat; turn off "
+            "G-SYNC, FreeSync, Adaptive-Sync or ProMotion"
+        )
+    if refresh.queued > MOST_QUEUED:
+        problems.append(
+            f"the graphics driver queues {refresh.queued} frames or more, which is too many to "
+            "correct for; turn off triple buffering, and set pre-rendered frames to 1"
+        )
+    expected = {"the monitor file says": (monitor.resolution_px, monitor.refresh_rate_hz)}
+    if first_sitting:
+        expected["this session began at"] = (first_sitting.resolution_px, first_sitting.refresh_hz)
+    for source, (resolution, rate_hz) in expected.items():
+        if size_px != resolution:
+            problems.append(
+                f"the resolution is {size_px[0]}×{size_px[1]}, but {source} "
+                f"{resolution[0]}×{resolution[1]}; set the display back to that"
+            )
+        if refresh.synchronised and not same_rate(refresh.rate_hz, rate_hz):
+            problems.append(
+                f"the refresh rate is {refresh.rate_hz:.5g} Hz, but {source} {rate_hz:.5g} Hz; "
+                "set the display back to that"
+            )
+    return problems

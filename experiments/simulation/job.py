@@ -1,0 +1,179 @@
+"""The one kind of simulation job, and the table that it gives.
+
+A job depends on nothing but its own fields, so it gives the same table wherever it runs.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.special import rel_entr
+from threadpoolctl import threadpool_limits
+
+from engine import Model, Observations
+from engine.arrays import Array, Columns, normalise, take
+from engine.inference.fitting import fit
+from engine.rules.random import Random
+from engine.simulation import Method, Runs, simulate
+from experiments.config.lab_files import blaming_lab_files
+from experiments.config.serialised import SerialisedDesigns
+from experiments.simulation.methods import MethodChoice
+
+_FIT_STARTS = 12
+
+
+@dataclass(frozen=True)
+class ObserverTable:
+    """What simulated observers did. Each array has a row for each observer.
+
+    Attributes:
+        true_values: The true model's free parameters, (observers, parameters).
+        log_evidence: After each of the job's `evidence_at`, (observers, those, models).
+        stopped_at: The trials that the method's own stopping rule would have allowed.
+        log_evidence_at_stop: After that many, (observers, models).
+        estimates: After each of `estimate_at`, under the true model:
+            (observers, those, parameters, [posterior mean, 95% low, 95% high, SD]).
+        rule_estimates: The first track's own estimate at the same trials; NaN if it has none.
+        rule_aims: The true value of what that estimates; NaN if there is none.
+        maximum_likelihood: After each of `fit_at`, (observers, those, parameters).
+        stimuli: Of only the first `trials_kept_for` observers, (those, trials, dimensions).
+        surprise: The nats by which each of those trials moved the model probabilities.
+    """
+
+    true_values: Array
+    log_evidence: Array
+    stopped_at: Array
+    log_evidence_at_stop: Array
+    estimates: Array
+    rule_estimates: Array
+    rule_aims: Array
+    maximum_likelihood: Array
+    stimuli: Array
+    surprise: Array
+
+    @classmethod
+    def joined(cls, tables: Sequence["ObserverTable"]) -> "ObserverTable":
+        """Put the rows of several tables one after another."""
+        return cls(**{k: np.concatenate([vars(t)[k] for t in tables]) for k in vars(tables[0])})
+
+    def __len__(self) -> int:
+        return len(self.stopped_at)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Simulated observers who follow one model, and sit one method.
+
+    Every observer does all the trials, so that any stopping point can be judged afterwards.
+
+    Attributes:
+        designs: The study's.
+        method: Chooses the stimuli.
+        true_model: The name of the one that the observers follow.
+        parameters: Its parameters' true values, each of shape (observers,).
+        observers: Their numbers. With the seed, a number fixes an observer's responses.
+        trials: For each observer.
+        seed: Of the responses, and of the tracks' random choices.
+        evidence_at: The trials after which each model's evidence is kept.
+        estimate_at: The trials after which the posterior is summed up.
+        fit_at: The trials after which the true model is fitted by maximum likelihood.
+        trials_kept_for: How many of the first observers have each trial's stimulus kept.
+    """
+
+    designs: SerialisedDesigns
+    method: MethodChoice
+    true_model: str
+    parameters: Columns = field(repr=False)
+    observers: range
+    trials: int
+    seed: int
+    evidence_at: tuple[int, ...] = ()
+    estimate_at: tuple[int, ...] = ()
+    fit_at: tuple[int, ...] = ()
+    trials_kept_for: int = 0
+
+    @property
+    def name(self) -> str:
+        """A hash of all that its table depends on."""
+        digest = hashlib.sha256(repr(self).encode())
+        for name, values in self.parameters.items():
+            digest.update(name.encode() + values.tobytes())
+        return digest.hexdigest()[:24]
+
+    def parts(self, size: int) -> list["Job"]:
+        """Split it into jobs of `size` observers, whose tables join up to its own."""
+        parts = []
+        for start in range(0, len(self.observers), size):
+            rows = slice(start, start + size)
+            part = replace(
+                self,
+                parameters=take(self.parameters, rows),
+                observers=self.observers[rows],
+                trials_kept_for=min(max(self.trials_kept_for - start, 0), size),
+            )
+            parts.append(part)
+        return parts
+
+    def work(self) -> ObserverTable:
+        """Do the job, in any process."""
+        threadpool_limits(1)  # more threads would compete for cores, and change the rounding
+        designs = self.designs.rebuild()
+        with blaming_lab_files(designs.sources):
+            truth = self.method.weighed(designs).model(self.true_model)
+            method = self.method.build(designs, self.trials)
+            if not (self.evidence_at or self.estimate_at or method.comparison in method.tracks):
+                # No posterior is asked for, so none need follow the trials.
+                method = replace(
+                    method, comparison=method.comparison.varied(models=(), rule=Random())
+                )
+            runs = simulate(
+                method,
+                truth,
+                self.parameters,
+                self.observers,
+                self.trials,
+                self.seed,
+                self.estimate_at,
+            )
+            return self._table(runs, method, truth)
+
+    def _table(self, runs: Runs, method: Method, truth: Model) -> ObserverTable:
+        count = len(self.observers)
+        true_values = [self.parameters[parameter.name] for parameter in truth.free]
+        kept = slice(self.trials_kept_for)
+        return ObserverTable(
+            true_values=np.reshape(true_values, (len(truth.free), count)).T,
+            # Single precision, since this is by far the largest column.
+            log_evidence=runs.log_evidence[:, np.array(self.evidence_at, int) - 1].astype("f4"),
+            stopped_at=runs.stopped_at,
+            log_evidence_at_stop=runs.log_evidence[np.arange(count), runs.stopped_at - 1],
+            estimates=runs.estimates,
+            rule_estimates=runs.rule_estimates,
+            rule_aims=runs.rule_aims,
+            maximum_likelihood=self._fitted(runs, method, truth),
+            stimuli=runs.stimuli[kept],
+            surprise=_surprise(runs.log_evidence[kept], method),
+        )
+
+    def _fitted(self, runs: Runs, method: Method, truth: Model) -> Array:
+        dimensions = list(method.comparison.candidates.columns)
+        estimates = np.empty((len(self.observers), len(self.fit_at), len(truth.free)))
+        for observer, place in np.ndindex(estimates.shape[:2]):
+            trials = slice(self.fit_at[place])
+            stimuli = dict(zip(dimensions, runs.stimuli[observer, trials].T, strict=True))
+            responses = runs.responses[observer, trials]
+            best = fit(
+                truth, Observations.from_trials(stimuli, responses, truth.outcomes), _FIT_STARTS
+            )
+            estimates[observer, place] = [best.parameters[p.name] for p in truth.free]
+        return estimates
+
+
+def _surprise(log_evidence: Array, method: Method) -> Array:
+    """Each trial's divergence of the model probabilities after it from those before it."""
+    if not log_evidence.size:
+        return np.zeros(log_evidence.shape[:2])
+    from_the_start = np.pad(log_evidence, ((0, 0), (1, 0), (0, 0)))
+    probabilities = normalise(from_the_start + method.comparison.log_model_priors)
+    return np.asarray(rel_entr(probabilities[:, 1:], probabilities[:, :-1] + 1e-300).sum(axis=-1))

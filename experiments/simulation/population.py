@@ -1,0 +1,172 @@
+"""The simulated subjects of a study. Every command that simulates takes them from here."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from engine.arrays import Array, stream
+from engine.models.formulas import Formula
+from engine.simulation import draw_observers
+from experiments.config.design_table import Cell, DesignRow
+from experiments.config.observers import ObserverChoice
+from experiments.config.schema.fields import require_known
+from experiments.config.schema.simulation import SimulatedSubject
+from experiments.config.study import Study
+from experiments.errors import UserError
+
+_SPREAD, _VARIATION = range(2)  # streams of random numbers
+
+
+class SimulatedPopulation:
+    """Gives the true parameters of simulated subjects, who are numbered from 0.
+
+    A subject depends on the config, the seed and their number alone, so they are the same person
+    in every command, however many others there are. A config describes subjects in two ways:
+
+    - `from_priors` draws anyone whom the priors allow, to find how well a design does over all of
+      them (`simulate` and `plan`);
+    - `simulation.rehearsal` states whom the experimenter expects: a typical subject, and how far
+      people depart from that (`rehearse` and `simulate --power`).
+
+    Args:
+        study: Has the priors, and the entry `simulation`.
+        seed: Fixes every subject.
+    """
+
+    def __init__(self, study: Study, seed: int = 0) -> None:
+        self._study = study
+        self._config = study.config
+        self._seed = seed
+
+    def from_priors(self, subjects: range, track: str | None = None) -> dict[str, Array]:
+        """Draw each parameter from its continuous prior, or as `simulation.observers` says.
+
+        Args:
+            subjects: Their numbers.
+            track: One whose own parameters count in place of the study's.
+
+        Returns:
+            Each parameter's values, of shape (subjects,).
+        """
+        grids = self._config.parameters | self._config.simulation.observers
+        if track:
+            grids |= self._config.tracks[track].parameters
+        distributions = [grid.build(name) for name, grid in grids.items()]
+        return draw_observers(distributions, subjects, self._seed)
+
+    def check_rehearsal(self) -> None:
+        """Refuse a session or a parameter in `simulation` that the subjects do not have."""
+        simulation = self._config.simulation
+        with self._study.blaming():
+            for name in simulation.rehearsal.sessions:
+                keys = ("simulation", "rehearsal", "sessions", name)
+                require_known(keys, name, self._config.sessions, "session")
+            parameters = [
+                name
+                for session in self._config.sessions or [""]
+                for name in self.typical_observer(session).values
+            ]
+            for name in simulation.variation:
+                variation_keys = ("simulation", "variation", name)
+                require_known(variation_keys, name, parameters, "simulated parameter")
+
+    def typical_observer(self, session: str) -> ObserverChoice:
+        """Give the typical subject of a session. A parameter may be an expression."""
+        entry = self._entry(session)
+        if entry.observer is None:
+            raise UserError("the study has no model; name an observer under simulation.rehearsal")
+        expressions = {}
+        if entry.observer in self._config.models:
+            for parameter in self._study.designs.model(entry.observer).parameters:
+                is_named = parameter.name in {*entry.spread, *self._config.simulation.variation}
+                if parameter.free or is_named:
+                    middle = parameter.values[len(parameter.values) // 2]
+                    expressions[parameter.name] = f"{middle:.4g}"
+        expressions |= entry.parameters
+        for name in entry.spread:
+            if name not in expressions:
+                raise UserError(
+                    f"simulation.rehearsal has a spread of {name}, but no such parameter"
+                )
+        return ObserverChoice.of(entry.observer, expressions)
+
+    def typical_values(self, row: DesignRow) -> dict[str, float]:
+        """Work out the typical subject's parameters for one row of the design table."""
+        candidates = row.design.candidates
+        constant = {
+            name: level
+            for name, level in candidates[0].items()
+            if np.ptp(candidates.columns[name]) == 0
+        }
+        known = {**constant, **row.known_values, **row.cell.context}
+        return self.typical_observer(row.cell.session).at(known)
+
+    def departures(self, name: str, cell: Cell, count: int) -> Array:
+        """Give how far the first `count` subjects lie from the typical one, of shape (count,).
+
+        A departure is on the parameter's own scale, which is the natural logarithm's if its grid is
+        logarithmic. It is `spread` times a normal deviate that a subject keeps in every cell, plus
+        `variation` times one that is new in each.
+        """
+        spread = self._entry(cell.session).spread.get(name, 0)
+        variation = self._config.simulation.variation.get(name, 0)
+        key = zlib.crc32(name.encode())
+        occasion = zlib.crc32(repr((cell.session, cell.day, cell.condition)).encode())
+        of_subject = stream(self._seed, _SPREAD, key).normal(size=count)
+        of_cell = stream(self._seed, _VARIATION, key, occasion).normal(size=count)
+        return np.asarray(spread * of_subject + variation * of_cell).round(6)
+
+    def parameters(self, typical: Mapping[str, float], cell: Cell, count: int) -> dict[str, Array]:
+        """Give the first `count` subjects' parameters in one cell, each of shape (count,)."""
+        parameters = {}
+        for name, value in typical.items():
+            departures = self.departures(name, cell, count)
+            known = {"typical": np.full(count, value), "departure": departures}
+            rule = Formula(self._departed(name, "typical", "departure"))
+            parameters[name] = rule(known) if departures.any() else known["typical"]
+        return parameters
+
+    def observer(self, subject: int, cells: Sequence[Cell]) -> ObserverChoice:
+        """Give one subject as the observer of a session, or of one day, that has these cells.
+
+        Their parameters are those of `parameters`, but stay expressions where the config's are, so
+        that they may depend on each trial's values too.
+        """
+        typical = self.typical_observer(cells[0].session)
+        by_condition = {}
+        for cell in cells:
+            expressions = {}
+            for name, value in typical.values.items():
+                expressions[name] = str(value)
+                if departure := self.departures(name, cell, subject + 1)[subject]:
+                    expressions[name] = self._departed(name, f"({value})", f"{departure:f}")
+            by_condition[cell.condition] = ObserverChoice.of(typical.name, expressions).values
+        return ObserverChoice.by_conditions(typical.name, by_condition)
+
+    def is_logarithmic(self, name: str) -> bool:
+        """Say whether subjects depart from a parameter's typical value by a factor."""
+        grid = self._config.grid(name)
+        return grid is not None and grid.log
+
+    def _departed(self, name: str, typical: str, departure: str) -> str:
+        """The expression for a subject's value, from those for its two parts."""
+        if self.is_logarithmic(name):
+            return f"{typical} * exp({departure})"
+        grid = self._config.grid(name)
+        if grid is not None and grid.array().min() >= 0:  # a rate or an SD cannot be negative
+            return f"abs({typical} + {departure})"
+        return f"{typical} + {departure}"
+
+    def _entry(self, session: str) -> SimulatedSubject:
+        """A session's entry adds to the general one, unless it names another observer."""
+        general = self._config.simulation.rehearsal
+        observer = general.observer or next(iter(self._config.models), None)
+        special = general.sessions.get(session, SimulatedSubject())
+        if special.observer not in (None, observer):
+            return special
+        return SimulatedSubject(
+            observer=observer,
+            parameters=general.parameters | special.parameters,
+            spread=general.spread | special.spread,
+        )

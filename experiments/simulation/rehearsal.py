@@ -1,0 +1,177 @@
+"""`psilab rehearse`: simulated subjects sit the whole study, and leave real records."""
+
+import io
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stderr
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from engine.arrays import derive_seed
+from experiments.config.document import Document
+from experiments.config.observers import ObserverChoice
+from experiments.config.study import Study
+from experiments.cores import as_finished
+from experiments.errors import UserError
+from experiments.loading import study_of
+from experiments.presentation.runner import run
+from experiments.session.admission import Request
+from experiments.simulation.population import SimulatedPopulation
+from experiments.storage.bids import update_tables
+from experiments.storage.dataset import DataSet
+from experiments.storage.headers import Enrolment
+from experiments.storage.progress import progress_of
+from experiments.terminal import progress, say
+
+
+def rehearse(
+    study: Study,
+    folder: Path,
+    subjects: int | None = None,
+    others: Sequence[ObserverChoice] = (),
+    seed: int = 0,
+    cores: int | None = None,
+) -> DataSet:
+    """Fill a fresh data set with the records of simulated subjects.
+
+    Args:
+        study: Its config says how the subjects answer.
+        folder: The data go here, in place of the last rehearsal's.
+        subjects: How many, in place of the config's number.
+        others: One more subject answers as each of these.
+        seed: Fixes everything. The number of cores changes nothing.
+        cores: How many to use; by default, all.
+
+    Returns:
+        The data set. Each record's header has the observer who sat it.
+
+    Raises:
+        UserError: If one of the config's own subjects is refused a session.
+    """
+    study.require_task()
+    population = SimulatedPopulation(study, seed)
+    population.check_rehearsal()
+    data_set = DataSet.of(study, folder / "rehearsal-data", "simulated")
+    shutil.rmtree(data_set.root, ignore_errors=True)
+    count = subjects or study.config.simulation.rehearsal.subjects
+    config = _Config(study.document.path.absolute(), study.document.text, secrets.token_hex())
+    everyone = []
+    for number in range(count + len(others)):
+        name = str(number + 1).zfill(len(str(count + len(others))))
+        subject_seed = derive_seed(seed, number) % 2**32
+        enrolment = _enrol(data_set, name, subject_seed)
+        observers = {}
+        for label, (session, day) in progress_of(data_set, name).session_days.items():
+            cells = list(
+                {row.cell: 0 for row in study.table.rows_of(enrolment.group, session, day)}
+            )
+            is_other = number >= count
+            observers[label] = (
+                others[number - count] if is_other else population.observer(number, cells)
+            )
+        everyone.append(_Subject(config, data_set.root, name, subject_seed, enrolment, observers))
+    with progress("Simulated subjects") as advance:
+        advance(0, len(everyone))
+        finished = as_finished([subject.sit_every_session for subject in everyone], cores)
+        for done, (number, refusal) in enumerate(finished, start=1):
+            if refusal and number < count:
+                raise UserError(refusal)
+            if refusal:  # as a guesser is, who has no threshold for the next session
+                say(f"Note: {refusal}.")
+            advance(done, len(everyone))
+    update_tables(data_set)
+    return data_set
+
+
+def truth_rows(data_set: DataSet) -> Iterator[dict[str, object]]:
+    """Yield each subject's observer in each session and condition, with its values worked out."""
+    for subject in data_set.subjects():
+        for record in data_set.records(subject)[0]:
+            header = record.header
+            assert header.observer
+            by_condition: dict[str, list[dict[str, float]]] = {}
+            for row in record.rows:
+                if row.trial_type == "main":
+                    values = header.observer.at({"day": 1, **row, "session": header.entry})
+                    by_condition.setdefault(row.text("condition"), []).append(values)
+            for condition, (first, *later) in by_condition.items():
+                # A value that changes from trial to trial stays an expression.
+                steady = {k: v for k, v in first.items() if all(trial[k] == v for trial in later)}
+                values_there = header.observer.values_in(condition) | steady
+                names = {"subject": f"sub-{subject}", "session": header.session}
+                if condition:
+                    names["condition"] = condition
+                yield {**names, "observer": str(ObserverChoice(header.observer.name, values_there))}
+
+
+def _enrol(data_set: DataSet, subject: str, seed: int) -> Enrolment:
+    """Each subject's group and orders depend on those before, so all enrol before any sits."""
+    with data_set.attending(subject, seed=seed) as enrolment:
+        pass
+    data_set.save_enrolment(subject, enrolment)  # with no record yet, the place was given back
+    return enrolment
+
+
+@dataclass(frozen=True)
+class _Config:
+    """A config for a worker to load. `rehearsal` keeps a later one from using what it has loaded."""
+
+    path: Path
+    text: str
+    rehearsal: str
+
+    @lru_cache(1)  # noqa: B019 (a study's tables are meant to outlive one subject)
+    def load(self) -> Study:
+        return study_of(Document(self.path, self.text))
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """One simulated subject, who can sit the study in any process.
+
+    Attributes:
+        root: The rehearsal's data set.
+        observers: How they answer in each session, by its label, in their order.
+    """
+
+    config: _Config
+    root: Path
+    name: str
+    seed: int
+    enrolment: Enrolment
+    observers: dict[str, ObserverChoice]
+
+    def sit_every_session(self) -> str | None:
+        """Sit each session in turn, and say why a later one was refused, if it was."""
+        study = self.config.load()
+        # Alone in a data set, since each sitting would otherwise read everyone else's records.
+        data = self.root / f".{self.name}"
+        alone = DataSet.of(study, data, "simulated")
+        alone.save_enrolment(self.name, self.enrolment)
+        try:
+            with redirect_stderr(io.StringIO()):
+                refusal = self._sit(study, data)
+            for part in (f"sourcedata/sub-{self.name}", f"sub-{self.name}"):
+                shutil.rmtree(self.root / part, ignore_errors=True)
+                (alone.root / part).rename(self.root / part)
+        finally:
+            shutil.rmtree(data, ignore_errors=True)
+        return refusal
+
+    def _sit(self, study: Study, data: Path) -> str | None:
+        for place, (label, observer) in enumerate(self.observers.items()):
+            request = Request(
+                self.name, label, data=data, seed=self.seed, observer=observer, no_display=True
+            )
+            try:
+                outcome = run(study, request, watched=False)
+            except UserError as error:
+                refusal = f"simulated subject {self.name}, session {label}: {error}"
+                if place == 0:
+                    raise UserError(refusal) from None
+                return refusal
+            if outcome.stopped_by:
+                raise KeyboardInterrupt
+        return None

@@ -1,0 +1,129 @@
+"""Simulated observers, who answer a session in a person's place."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+import numpy as np
+
+from engine import Candidates, DesignError, Model
+from engine.arrays import stream
+from engine.models.functions import BUILT_IN
+from engine.simulation import respond
+from experiments.config.observers import HABITS, UNSEEING, ObserverChoice
+from experiments.config.study import Study
+from experiments.errors import UserError, choose_from
+from experiments.storage.headers import Value
+from experiments.trials.schedule import Schedule
+from experiments.trials.trial import Answers, Trial
+
+
+class ModelObserver:
+    """Draws a response from a model, and gives an answer that is coded as that response.
+
+    Args:
+        model: The one that the observer follows.
+        choice: Has the values of its parameters.
+    """
+
+    def __init__(self, model: Model, choice: ObserverChoice) -> None:
+        self._model = model
+        self._choice = choice
+        # A track shows the same few stimuli again and again.
+        self._probabilities = lru_cache(10_000)(self._predict)
+
+    @classmethod
+    def chosen(
+        cls,
+        study: Study,
+        choice: ObserverChoice,
+        shown: Iterable[tuple[Candidates, Mapping[str, Value]]],
+    ) -> "ModelObserver":
+        """Make the one that `--observer` names: a model of the study, or a built-in function.
+
+        Args:
+            study: Has the models.
+            choice: Its name and values.
+            shown: Each track's candidates, with the values of one of its trials.
+
+        Raises:
+            UserError: If it does not exist, or gives no probability for one of the stimuli.
+        """
+        known = [*study.config.models, *BUILT_IN, *UNSEEING]
+        if choice.name not in known:
+            raise UserError(f"there is no model {choice.name}; {choose_from(choice.name, known)}")
+        try:
+            if choice.name in study.config.models:
+                model = study.designs.model(choice.name)
+            else:
+                model = study.designs.built_in(choice.name, dict.fromkeys(choice.values, 1.0))
+            allowed = [*(parameter.name for parameter in model.parameters), *HABITS]
+            choice.require([parameter.name for parameter in model.free], allowed)
+            for candidates, values in shown:
+                parameters = {name: np.array(value) for name, value in choice.at(values).items()}
+                model.predict(candidates.columns, parameters)
+        except DesignError as error:
+            cause = str(error).partition(";")[0]  # the engine's remedy is for a config's grids
+            raise UserError(f"--observer {choice}: {cause}") from None
+        return cls(model, choice)
+
+    def answers(
+        self,
+        trial: Trial,
+        stimulus: Mapping[str, float],
+        context: Mapping[str, Value],
+        rng: np.random.Generator,
+    ) -> Answers:
+        """Answer a trial.
+
+        Args:
+            trial: Its columns may bear on the observer's parameters.
+            stimulus: The trial's, in the terms of `Candidates.columns`.
+            context: What expressions know of the session.
+            rng: Draws the response, and then one of the answers that stand for it.
+        """
+        parameters = self._choice.at({**context, **trial.columns})
+        probabilities = self._probabilities(*parameters.items(), *stimulus.items())
+        response = respond(probabilities, 1 - rng.random())
+        possible = list(trial.possible_answers())
+        fitting = [one for one in possible if trial.code(one).response == response] or possible
+        return fitting[rng.integers(len(fitting))]
+
+    def _predict(self, *values: tuple[str, float]) -> list[float]:
+        table = self._model.predict({name: np.array([value]) for name, value in values}, {})
+        return list(table[:, 0].tolist())
+
+
+def simulated_answers(
+    observer: ObserverChoice,
+    schedule: Schedule,
+    trial: Trial,
+    number: int,
+    context: Mapping[str, Value],
+    seed: int,
+) -> Answers:
+    """Answer as an observer who may guess, lapse, keep to one key or have the keys reversed.
+
+    Args:
+        observer: With any such habits among its values.
+        schedule: Gives the answers of an observer who has none of them.
+        trial: The one that the schedule has just given.
+        number: Its row in the record.
+        context: What expressions know of the session.
+        seed: The trial's own.
+    """
+    if observer.name == "one-key":
+        return next(trial.possible_answers())
+    habits = observer.habits.at({**context, **trial.columns})
+    lapse_rate = 1 if observer.name == "guessing" else habits.get("lapsing", 0)
+    if lapse_rate:
+        rng = stream(seed)
+        if lapse_rate == 1 or rng.random() < lapse_rate:
+            possible = list(trial.possible_answers())
+            return possible[rng.integers(len(possible))]
+    answers = dict(schedule.simulated_answers(trial, number))
+    if habits.get("reversed"):
+        question = trial.questions[0]
+        answers[question.name] = question.answers[
+            -1 - question.answers.index(answers[question.name])
+        ]
+    return answers

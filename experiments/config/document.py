@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from engine import DesignError, TrackKeyError
 from experiments.config.fields import KeyPath, Misplaced, Unquoted
 from experiments.errors import UserError
-from experiments.files import read_limited
+from experiments.files import decoded, read_limited
 
 MAX_MEGABYTES = 1
 MAX_VALUES = 100_000  # with aliases expanded
@@ -36,55 +36,87 @@ _REMEDIES = {
 
 
 class Document:
-    """A YAML file's `data`, with every scalar as text.
+    """A YAML file that has been read, and can give the line of any key in a message.
 
     Args:
         path: The file.
         text: What to read in place of the file's content.
 
     Attributes:
-        doubts: A message for each list whose numbers are probably not what their author meant.
+        path: The file.
+        text: The YAML that was read.
+        data: Its dictionaries and lists. A scalar is None, `Unquoted` or, if quoted, a `str`.
+        doubts: A warning for each list whose numbers are probably not what their author meant.
+
+    Raises:
+        UserError: If it is not a YAML mapping, repeats a key, or is past a limit.
     """
 
     def __init__(self, path: Path, text: str | None = None) -> None:
         self.path = path
-        self._lines: dict[KeyPath, int] = {(): 1}
-        self._values = 0
+        self.text = decoded(read_limited(path, MAX_MEGABYTES), path) if text is None else text
         self.doubts: list[str] = []
-        content = read_limited(path, MAX_MEGABYTES) if text is None else text.encode()
+        self._lines: dict[KeyPath, int] = {(): 1}
+        self._value_count = 0
         try:
-            root = yaml.compose(content, yaml.BaseLoader)
+            root = yaml.compose(self.text, yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             remedy = "indent with spaces, close every bracket, and quote text that holds a colon"
-            if "\u00a0".encode() in b"".join(content.splitlines()[max(0, line - 2) : line]):
+            if "\u00a0" in "".join(self.text.splitlines()[max(0, line - 2) : line]):
                 remedy = "retype the no-break space on this line or the one before as a plain one"
             raise UserError(f"{path}:{line}: not valid YAML ({error.problem}); {remedy}") from None
-        except yaml.YAMLError:
-            raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        except yaml.reader.ReaderError as error:
+            line = self.text.count("\n", 0, error.position) + 1
+            raise UserError(
+                f"{path}:{line}: this line has a control character; retype it"
+            ) from None
         except RecursionError:
             raise UserError(f"{path} nests deeper than the limit of {MAX_DEPTH} levels") from None
         if not isinstance(root, yaml.MappingNode):
             raise UserError(f"{path}:1: the file needs `key: value` lines")
-        self.data: dict[str, Any] = self._plain(root, ())
+        self.data: dict[str, Any] = self._data_of(root, ())
 
     def validated(self, model: type[_M]) -> _M:
-        """Check the data against a schema, and name the line of each error."""
+        """Check the data against a schema.
+
+        Args:
+            model: The schema.
+
+        Returns:
+            The data as an instance of it.
+
+        Raises:
+            UserError: With the line and the remedy of each of the first ten errors.
+        """
         try:
             return model.model_validate(self.data)
         except ValidationError as failure:
             messages = [self._explained(dict(error)) for error in failure.errors()[:10]]
             raise UserError("\n".join(dict.fromkeys([*self.doubts, *messages]))) from None
 
+    def line_of(self, keys: KeyPath) -> int:
+        """Give a key's line, from 1. For a missing key, give that of the nearest key above it."""
+        while keys not in self._lines:
+            keys = keys[:-1]
+        return self._lines[keys]
+
     def message(self, keys: KeyPath, problem: str) -> str:
-        """Give a problem with the file, line and name of its key."""
-        known = next(keys[:n] for n in range(len(keys), -1, -1) if keys[:n] in self._lines)
-        name = ".".join(map(str, keys))
-        return f"{self.path}:{self._lines[known]}: {name}{': ' if name else ''}{problem}"
+        """Put the file, the line and the name of a key in front of a problem with that key."""
+        if name := ".".join(map(str, keys)):
+            problem = f"{name}: {problem}"
+        return f"{self.path}:{self.line_of(keys)}: {problem}"
 
     @contextmanager
     def blame(self, *keys: str | int) -> Iterator[None]:
-        """Points the engine's refusals to the key that led to them."""
+        """Report the config errors that a `with` block raises at a key of this file.
+
+        Args:
+            *keys: The path to the key that the block works on. An error may name one below it.
+
+        Raises:
+            UserError: In place of a `DesignError` or a `Misplaced`, with the file and the line.
+        """
         try:
             yield
         except TrackKeyError as error:
@@ -104,9 +136,9 @@ class Document:
         remedy = _REMEDIES.get(error["type"], "").format(**error)
         return self.message(keys, remedy or str(cause or error["msg"].replace("Input", "this")))
 
-    def _plain(self, node: yaml.Node, keys: KeyPath) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES or len(keys) > MAX_DEPTH:
+    def _data_of(self, node: yaml.Node, keys: KeyPath) -> Any:
+        self._value_count += 1
+        if self._value_count > MAX_VALUES or len(keys) > MAX_DEPTH:
             limit = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
             raise UserError(self.message(keys[:1], f"with aliases expanded, this passes {limit}"))
         if isinstance(node, yaml.ScalarNode):
@@ -118,29 +150,30 @@ class Document:
                 self.doubts.append(self.message(keys, problem))
             for index, item in enumerate(node.value):
                 self._lines[(*keys, index)] = item.start_mark.line + 1
-            return [self._plain(item, (*keys, index)) for index, item in enumerate(node.value)]
+            return [self._data_of(item, (*keys, index)) for index, item in enumerate(node.value)]
         return self._mapping(node, keys)
 
     def _mapping(self, node: yaml.Node, keys: KeyPath) -> dict[str, Any]:
         merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+        entries: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise UserError(self.message(keys, "a key must be plain text; quote it"))
             place = (*keys, key.value)
-            earlier, self._lines[place] = self._lines.get(place), key.start_mark.line + 1
-            if key.value in own:
+            earlier = self._lines.get(place)
+            self._lines[place] = key.start_mark.line + 1
+            if key.value in entries:
                 problem = f"this key is repeated (first on line {earlier}); remove one of them"
                 raise UserError(self.message(place, problem))
             if key.value != "<<":
-                own[key.value] = self._plain(value, place)
+                entries[key.value] = self._data_of(value, place)
                 continue
-            sources = self._plain(value, place)
+            sources = self._data_of(value, place)
             for source in sources if isinstance(sources, list) else [sources]:
                 if not isinstance(source, dict):
                     raise UserError(self.message(place, "only `key: value` entries can be merged"))
                 merged = source | merged
-        return merged | own
+        return merged | entries
 
 
 def _holds_names(keys: KeyPath) -> bool:
@@ -156,6 +189,7 @@ def _mistyped_numbers(node: yaml.SequenceNode) -> str | None:
         return None
     if not all(re.fullmatch(r"[-+]?\d+", item.value) for item in items):
         return None
+    # For each comma, whether the next number follows it with no space.
     touching = [one.end_mark.index + 1 == two.start_mark.index for one, two in pairwise(items)]
     # [0,90,180] is a list typed tightly. Only pairs that are set apart by spaces look decimal.
     in_pairs = not all(touching) and not any(one and two for one, two in pairwise(touching))

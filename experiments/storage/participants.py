@@ -2,13 +2,12 @@
 
 import csv
 import io
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from experiments.errors import UserError
-from experiments.files import write_whole
+from experiments.files import decoded, write_whole
 from experiments.storage.events import tsv
 
 _ID = "participant_id"
@@ -33,12 +32,9 @@ class Participants:
         """
         path = root / "participants.tsv"
         content = path.read_bytes() if path.exists() else b""
+        text = decoded(content, path, unicode_only=True)
         try:
-            # Unicode only: a guess at an older encoding could rewrite every accent wrongly.
-            text = content.decode(json.detect_encoding(content))
             lines = list(csv.reader(io.StringIO(text, newline=""), "excel-tab", strict=True))
-        except UnicodeError:
-            raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
         except csv.Error as error:
             raise UserError(f"{path} has a stray quote ({error}); mend it") from None
         for line in lines:

@@ -1,9 +1,11 @@
 import re
+from pathlib import Path
 
 import pytest
 import yaml
 from support import CONFIGS
 
+from experiments.config.document import Document
 from experiments.config.editing import with_value
 
 GRID = {"from": "0.5", "to": "8", "steps": "5", "unit": "°/s: fast"}
@@ -20,6 +22,8 @@ TEXTS = {
     "merged track": "stimuli: {x: 1}\ntracks:\n  u: &u {rule: psi, stimuli: {x: 2, y: 3}}\n"
     "  t:\n    <<: *u # one\n",
     "aliased track": "stimuli: {x: 1}\ntracks:\n  u: &u {rule: psi}\n  t: *u\n",
+    "comments in brackets": "stimuli: { # one\n  y: [1, # two\n    2], # three\n  x: 1\n  # four\n  }\n"
+    "tracks: {t: {rule: psi}}\n",
     "accents": "# é ✓ 😀\nstimuli:\n  x: {values: [1], unit: °} # one\ntracks: {t: {rule: psi}}\n",
 }
 
@@ -56,3 +60,17 @@ def test_in_a_shipped_config_only_one_line_changes():
     for keys in (("stimuli", "s1"), ("tracks", "psi_0.5", "stimuli", "s2")):
         lines = check_edit(text, keys).splitlines()
         assert sum(line not in lines for line in text.splitlines()) == 1
+
+
+@pytest.mark.parametrize("path", sorted(CONFIGS.rglob("*.yaml")), ids=lambda path: path.stem)
+def test_every_line_of_a_shipped_config_survives(path):
+    text = path.read_text("utf-8")
+    assert with_value(text, ("added",), "a/b", "new") == f"{text}# new\nadded: a/b\n"
+
+
+def test_other_scalars_stay_as_they_were_typed():
+    typed = """["007", 007, '1', 1e-3, +.50, 1_000, 0x1F, True, no, 2026-1-2, 1:30, "", "null"]"""
+    text = f"a: {typed}\nb:\nc: |\n  # text\n  more\nno: 1\n007: 2\nd: 1\n"
+    edited = with_value(text, ("d",), "null", "new")
+    assert typed in edited
+    assert Document(Path(), edited).data == Document(Path(), text).data | {"d": "null"}

@@ -17,7 +17,7 @@ COMMENT = re.compile(r"\s*(#+|%+|//)\s*")
 TOO_WIDE = "quote any cell that holds the separator, such as a decimal comma"
 
 
-class Row(NamedTuple):
+class CellRow(NamedTuple):
     """A row's cells, and its number from 1, as a spreadsheet would show it."""
 
     number: int
@@ -38,12 +38,12 @@ class Cells(NamedTuple):
             indexed by their numbers and columns from 0; an absent cell is "".
     """
 
-    top: list[Row]
+    top: list[CellRow]
     blocks: Iterator[pd.DataFrame]
 
 
 def require_rows(path: Path, lines: int, max_rows: int) -> None:
-    """Refuse a table of more lines than a header and `max_rows` rows."""
+    """Refuse a table that has more lines than a header and `max_rows` rows."""
     if lines > max_rows + 1:
         raise UserError(f"{path} is past the limit of {max_rows:,} rows")
 

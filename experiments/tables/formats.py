@@ -54,7 +54,7 @@ def read_cells(path: Path, sheet: str | None, max_rows: int) -> Cells:
 
     Args:
         path: A CSV, TSV or xlsx file.
-        sheet: Which sheet of a workbook; None if only one is filled.
+        sheet: The sheet to read of a workbook; None if only one is filled.
         max_rows: A longer table is refused.
 
     Returns:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 MISSING = frozenset(
     {"", "na", "n/a", "#n/a", "nan", "none", "null", "-", "--", "–", "—", ".", "[]"}
 )
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 could be a decimal or thousands
 _GROUPED = re.compile(r"[+-]?\d{1,3}([.,' \u00a0\u202f’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 
 
@@ -29,7 +29,7 @@ def loose_number(cell: str) -> float | None:
     """Read a finite number, or give None. A lone comma is taken as the decimal mark."""
     text = cell.strip().replace("−", "-")
     grouped = _GROUPED.fullmatch(text) if len(text) > 4 else None
-    if grouped and not _THOUSANDS.fullmatch(text) and text.lstrip("+-")[0] != "0":
+    if grouped and not _AMBIGUOUS.fullmatch(text) and text.lstrip("+-")[0] != "0":
         text = text.replace(grouped[1], "")
     try:
         value = float(text.replace(",", "."))
@@ -48,20 +48,22 @@ def numbers(cells: Iterable[str]) -> dict[str, float]:
         CellError: If a cell is no number, or could be two.
     """
     values: dict[str, float] = {}
-    doubtful, marks = [], set()
+    ambiguous = []
+    marks = set()  # the decimal marks of the other cells
     for cell in cells:
         value = loose_number(cell)
         if value is None and not is_missing(cell):
             raise CellError(cell, "is not a number")
         values[cell] = math.nan if value is None else value
         text = cell.strip().replace("−", "-")
-        if _THOUSANDS.fullmatch(text):
-            doubtful.append(cell)
-        elif value is not None and (place := max(text.rfind("."), text.rfind(","))) >= 0:
-            marks.add(text[place])
-    for cell in doubtful:
+        if _AMBIGUOUS.fullmatch(text):
+            ambiguous.append(cell)
+        elif value is not None and (index := max(text.rfind("."), text.rfind(","))) >= 0:
+            marks.add(text[index])
+    decimal_mark = "," if marks == {","} else "."
+    for cell in ambiguous:
         mark = "," if "," in cell else "."
-        if (marks or {"."}) != {mark} and not (mark == "." and "." in marks):
+        if mark != decimal_mark:
             whole = cell.strip().replace(mark, "")
             raise CellError(
                 cell, f"could mean {values[cell]:g} or {whole}; write it as one of those"

@@ -8,19 +8,30 @@ import numpy as np
 import pandas as pd
 
 from experiments.errors import UserError
-from experiments.tables.header import plain
+from experiments.tables.header import normalised
 from experiments.tables.numbers import CellError, is_missing, loose_number
 from experiments.tables.table import Table
 
 _COUNTS = ("successes", "failures", "total")
 _SHARES = {"percent": 100, "proportion": 1}
-_TRUTHS = {"true": 1, "false": 0}
+_BOOLEANS = {"true": 1, "false": 0}
 RESPONSE_COLUMNS = ("response", *_COUNTS, *_SHARES)
 OTHER_ROWS = "If only some rows are trials, choose those with --where COLUMN=VALUE"
 
 
 def response_columns(given: list[str], outcomes: int) -> list[str]:
-    """Check that the RESPONSE_COLUMNS which the user named go together, and list those to read."""
+    """Check that the kinds of response column which the user named go together.
+
+    Args:
+        given: Those of `RESPONSE_COLUMNS` that have a --column or a --value.
+        outcomes: How many responses a trial can have.
+
+    Returns:
+        The ones to read.
+
+    Raises:
+        UserError: If they give neither a response nor two counts.
+    """
     if given in ([], ["response"]):
         return ["response"]
     lacks_total = _SHARES.keys() & given and "total" not in given
@@ -33,14 +44,12 @@ def response_columns(given: list[str], outcomes: int) -> list[str]:
     return given
 
 
-def same(cell: str, value: str) -> bool:
+def cell_equals(cell: str, value: str) -> bool:
     """Compare a cell with what the user typed: 0.5 is 0,50, but the ID 007 is not 7."""
-    first, second = loose_number(cell), loose_number(value)
-    is_id = any(
-        text.isdigit() and (text[0] == "0" != text or len(text) > 8) for text in (cell, value)
-    )
-    if first is None or second is None or is_id:
-        return cell.casefold() == plain(value).casefold()
+    first = loose_number(cell)
+    second = loose_number(value)
+    if first is None or second is None or _is_id(cell) or _is_id(value):
+        return cell.casefold() == normalised(value).casefold()
     return math.isclose(first, second, rel_tol=1e-9, abs_tol=1e-12)
 
 
@@ -56,30 +65,29 @@ def read_counts(
     Args:
         table: The rows to read.
         columns: The table's column for each name that `response_columns` gave.
-        outcomes: How many a trial can have.
+        outcomes: How many responses a trial can have.
         labels: The outcome that a response's text stands for; None for no response.
         total: The number of trials in every row, if no column gives it.
 
     Returns:
-        Shape (rows, outcomes), with NaN throughout a row that has no response.
+        The counts, of shape (rows, outcomes), with NaN throughout a row that has no response.
+
+    Raises:
+        UserError: With the row, if a cell is no response or count, or the counts do not add up.
     """
     if "response" in columns:
         given = table.converted(columns["response"], lambda cell: _outcome(cell, outcomes, labels))
         counts = pd.DataFrame({k: given == k for k in range(outcomes)}, dtype=float)
         return counts.where(given.notna(), axis=0)
-    found = {name: table.numbers(columns[name]) for name in _COUNTS if name in columns}
+    counts = {name: table.numbers(columns[name]) for name in _COUNTS if name in columns}
     if total is not None:
-        found["total"] = pd.Series(total, table.cells.index)
+        counts["total"] = pd.Series(total, table.cells.index)
     # An empty cell beside a count often stands for 0, and to drop its row would bias the fit.
-    answered = pd.concat(
-        [
-            ~table.matching(column, is_missing)
-            for name, column in columns.items()
-            if name != "total"
-        ],
-        axis=1,
-    ).any(axis=1)
-    for name, values in found.items():
+    answered = pd.Series(False, table.cells.index)
+    for name, column in columns.items():
+        if name != "total":
+            answered |= ~table.matching(column, is_missing)
+    for name, values in counts.items():
         if (wrong := answered & values.isna()).any():
             problem = "this count is missing, though the row has responses; fill it in"
             raise table.refusal(columns[name], wrong, problem)
@@ -87,24 +95,32 @@ def read_counts(
             problem = "a count must be a whole number, 0 or more, with no mark between thousands"
             raise table.refusal(columns[name], wrong, problem)
     for name in _SHARES.keys() & columns:
-        found["successes"] = _successes(table, columns[name], name, found["total"])
-    successes = found["successes"] if "successes" in found else found["total"] - found["failures"]
-    failures = found["failures"] if "failures" in found else found["total"] - successes
+        counts["successes"] = _successes(table, columns[name], name, counts["total"])
+    successes = (
+        counts["successes"] if "successes" in counts else counts["total"] - counts["failures"]
+    )
+    failures = counts["failures"] if "failures" in counts else counts["total"] - successes
     if (wrong := (successes < 0) | (failures < 0)).any():
         column = columns.get("total") or next(iter(columns.values()))
         raise table.refusal(column, wrong, "the total is less than the count within it")
     return pd.DataFrame({0: failures, 1: successes}).where((successes + failures).notna(), axis=0)
 
 
+def _is_id(text: str) -> bool:
+    """Tell digits that are a name: they have a leading zero, or are too many to be a value."""
+    has_leading_zero = len(text) > 1 and text.startswith("0")
+    return text.isdigit() and (has_leading_zero or len(text) > 8)
+
+
 def _outcome(cell: str, outcomes: int, labels: Mapping[str, int | None]) -> float:
     for label, outcome in labels.items():
-        if same(cell, label):
+        if cell_equals(cell, label):
             return math.nan if outcome is None else outcome
     if is_missing(cell):
         return math.nan
     problem = "is not mapped, as others are"
     if all(outcome is None for outcome in labels.values()):
-        value = _TRUTHS.get(cell.casefold(), loose_number(cell))
+        value = _BOOLEANS.get(cell.casefold(), loose_number(cell))
         if value is not None and value in range(outcomes):
             return value
         problem = f"is not a response (0 to {outcomes - 1}, True or False)"
@@ -116,9 +132,9 @@ def _outcome(cell: str, outcomes: int, labels: Mapping[str, int | None]) -> floa
 
 def _successes(table: Table, column: str, kind: str, total: pd.Series) -> pd.Series:
     """Find the whole number of trials that each share was rounded from."""
-    bare = table.cells[column].str.replace(r"\s*%\s*$", "", regex=True)
-    values = replace(table, cells=bare.to_frame(column)).numbers(column)
-    share = values / np.where(bare != table.cells[column], 100, _SHARES[kind])
+    number_text = table.cells[column].str.replace(r"\s*%\s*$", "", regex=True)
+    values = replace(table, cells=number_text.to_frame(column)).numbers(column)
+    share = values / np.where(number_text != table.cells[column], 100, _SHARES[kind])
     if (wrong := (share < 0) | (share > 1)).any():
         problem = "a proportion runs from 0 to 1, and a percent from 0 to 100"
         raise table.refusal(column, wrong, f"{problem}; this was given as a {kind}")

@@ -15,8 +15,8 @@ from experiments.tables.cells import (
     HEADER_ROWS,
     MAX_MEGABYTES,
     TOO_WIDE,
+    CellRow,
     Cells,
-    Row,
     require_columns,
 )
 
@@ -35,7 +35,7 @@ def text_cells(path: Path, text: str) -> Cells:
 
     Args:
         path: The file, for messages.
-        text: All that it holds.
+        text: The file's whole text.
 
     Returns:
         Its cells.
@@ -46,19 +46,19 @@ def text_cells(path: Path, text: str) -> Cells:
     # Exports that were joined end to end keep a byte-order mark each.
     text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
     separator = _separator(path, text)
-    utf8 = text.encode()
+    utf8 = text.encode()  # a StringIO would take four bytes for each character
     if separator == " ":
         utf8 = re.sub(rb"  +", b" ", utf8.replace(b"\t", b" "))
         utf8 = utf8.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
     split = csv.reader(_lines(utf8), delimiter=separator, skipinitialspace=True)
-    rows = (Row(number, cells) for number, cells in enumerate(split, 1))
+    rows = (CellRow(number, cells) for number, cells in enumerate(split, 1))
     sample = list(islice((row for row in rows if row.filled), _SAMPLE_ROWS))
     # pandas needs to know the widest row beforehand.
     width = max((len(row.cells) for row in sample), default=1)
     require_columns(path, width)
-    mark = separator.encode()
-    most = 1 + max((line.count(mark) for line in io.BytesIO(utf8)), default=0)
-    width = min(max(width, most), width + _SPARE_COLUMNS)
+    separator_byte = separator.encode()
+    most_cells = 1 + max((line.count(separator_byte) for line in io.BytesIO(utf8)), default=0)
+    width = min(max(width, most_cells), width + _SPARE_COLUMNS)
     return Cells(sample[:HEADER_ROWS], _blocks(path, utf8, separator, width))
 
 
@@ -67,7 +67,7 @@ def _lines(utf8: bytes) -> Iterator[str]:
 
 
 def _separator(path: Path, text: str) -> str:
-    """Have CleverCSV judge by the first rows."""
+    """Have CleverCSV find the separator from the first rows."""
     from clevercsv import Detector
 
     # Comments and the insides of quoted cells say nothing of the separator, and a sample must not
@@ -107,10 +107,10 @@ def _blocks(path: Path, utf8: bytes, separator: str, width: int) -> Iterator[pd.
                 block.index += 1
                 yield block
     except pd.errors.ParserError as error:
-        if place := re.search(r"inside string starting at row (\d+)", str(error)):
-            problem = f", row {int(place[1]) + 1}: a quote is never closed"
-        elif place := re.search(r"in line (\d+), saw (\d+)", str(error)):
-            problem = f", row {place[1]}: it has {place[2]} cells; {TOO_WIDE}"
+        if match := re.search(r"inside string starting at row (\d+)", str(error)):
+            problem = f", row {int(match[1]) + 1}: a quote is never closed"
+        elif match := re.search(r"in line (\d+), saw (\d+)", str(error)):
+            problem = f", row {match[1]}: it has {match[2]} cells; {TOO_WIDE}"
         else:
             problem = f" is not a readable table ({str(error).strip()})"
         raise UserError(f"{path}{problem}") from None
@@ -134,7 +134,7 @@ def _require_closed_quotes(path: Path, utf8: bytes, separator: str) -> None:
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:
-    """Two stray quotes in one column, such as ditto marks, enclose exactly whole rows."""
+    """Tell whether a cell holds whole rows, as it does between two ditto marks in a column."""
     for cell in cells:
         breaks = cell.count("\n")
         whole_rows = breaks > 0 and cell.count(separator) == breaks * (len(cells) - 1)

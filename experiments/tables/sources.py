@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,14 +43,19 @@ class Source:
 
 def bids_labels(path: Path) -> dict[str, str]:
     """Read `subject`, and `session` if it is there, from the name of a BIDS table."""
-    name = _BIDS_NAME.fullmatch(path.name)
-    return {key: label for key, label in name.groupdict().items() if label} if name else {}
+    match = _BIDS_NAME.fullmatch(path.name)
+    if match is None:
+        return {}
+    return {key: label for key, label in match.groupdict().items() if label}
 
 
 def data_set_of(path: Path) -> Path | None:
-    """Find the root of the BIDS data set in which a table lies."""
-    folders = path.resolve().parents[:4] if bids_labels(path) else ()
-    return next((f for f in folders if (f / "dataset_description.json").is_file()), None)
+    """Find the root of the BIDS data set in which a table lies, if it lies in one."""
+    if bids_labels(path):
+        for folder in path.resolve().parents[:4]:
+            if (folder / "dataset_description.json").is_file():
+                return folder
+    return None
 
 
 def find_tables(
@@ -60,7 +65,7 @@ def find_tables(
 
     Args:
         paths: Files, and folders to search.
-        sheets: Those to read of every workbook; none if each has only one.
+        sheets: The sheets to read of every workbook; none if each has only one.
 
     Returns:
         Each table once, under a short name of its own; and notes for the user.
@@ -68,17 +73,18 @@ def find_tables(
     Raises:
         UserError: If a folder has no table, or there are too many.
     """
-    found: dict[Path, Path] = {}
+    files: dict[Path, Path] = {}  # each as the user named it, by its absolute path
     notes: list[str] = []
     for given in paths:
-        for path in _in_folder(given, notes) if given.is_dir() else [given]:
-            found.setdefault(Path(os.path.normpath(path.absolute())), path)
-    if len(found) > MAX_TABLES:
-        raise UserError(f"there are {len(found):,} tables, past the limit of {MAX_TABLES:,}")
-    shared = min(_shared_depth(next(iter(found)), path) for path in found)
+        tables = _in_folder(given, notes) if given.is_dir() else [given]
+        for path in tables:
+            files.setdefault(Path(os.path.normpath(path.absolute())), path)
+    if len(files) > MAX_TABLES:
+        raise UserError(f"there are {len(files):,} tables, past the limit of {MAX_TABLES:,}")
+    shared = _shared_depth(files)
     sources = {}
-    for full, path in found.items():
-        file = Path(*full.parts[shared:]).as_posix()
+    for absolute, path in files.items():
+        file = Path(*absolute.parts[shared:]).as_posix()
         if sheets and is_workbook(path):
             for sheet in sheets:
                 name = table_name(file, sheet) if len(sheets) > 1 else file
@@ -88,9 +94,14 @@ def find_tables(
     return sources, notes
 
 
-def _shared_depth(first: Path, second: Path) -> int:
-    pairs = zip(first.parent.parts, second.parent.parts, strict=False)
-    return [*(ours == theirs for ours, theirs in pairs), False].index(False)
+def _shared_depth(paths: Iterable[Path]) -> int:
+    """Count the folders with which all these paths begin. They may be on different drives."""
+    depth = 0
+    for names in zip(*(path.parent.parts for path in paths), strict=False):
+        if len(set(names)) > 1:
+            break
+        depth += 1
+    return depth
 
 
 def _in_folder(folder: Path, notes: list[str]) -> list[Path]:
@@ -113,12 +124,12 @@ def _in_folder(folder: Path, notes: list[str]) -> list[Path]:
         listed = ", ".join(data_set.name for data_set in data_sets)
         raise UserError(f"{folder} holds the data sets {listed}; name the folder of one")
     if data_sets:
-        gone = _withdrawn(data_sets[0]) & {bids_labels(path)["subject"] for path in roots}
-        if gone:
-            notes.append(f"Left out, having withdrawn: subject {', '.join(sorted(gone))}.")
+        withdrawn = _withdrawn(data_sets[0]) & {bids_labels(path)["subject"] for path in roots}
+        if withdrawn:
+            notes.append(f"Left out, having withdrawn: subject {', '.join(sorted(withdrawn))}.")
         if others := [path.name for path in tables if path not in roots]:
             notes.append(f"Left out, being no events tables: {', '.join(others)[:500]}.")
-        tables = [path for path in roots if bids_labels(path)["subject"] not in gone]
+        tables = [path for path in roots if bids_labels(path)["subject"] not in withdrawn]
     if not tables:
         raise UserError(" ".join([f"{folder} holds no CSV, TSV or xlsx table to fit.", *notes]))
     return sorted(tables)
@@ -128,16 +139,18 @@ def _never_exported(paths: list[Path]) -> list[Path]:
     """Find the data files that have no table of the same name beside them."""
     exported = {path.stem for path in paths if path.suffix.lower() in _SUFFIXES}
     data = OTHER_FORMATS.keys() - {".json"}  # in a folder, those describe the data
-    return sorted(p for p in paths if p.suffix.lower() in data and p.stem not in exported)
+    return sorted(
+        path for path in paths if path.suffix.lower() in data and path.stem not in exported
+    )
 
 
 def _withdrawn(data_set: Path) -> set[str]:
     path = data_set / "participants.tsv"
     if not path.is_file():
         return set()
-    file = TableFile(path, ["participant_id".__eq__])
+    file = TableFile(path, [lambda cell: cell == "participant_id"])
     if not file.has("withdrawn"):
         return set()
     table = file.read({name: file.place(name) for name in ("participant_id", "withdrawn")})
-    gone = table.texts("participant_id")[table.numbers("withdrawn") == 1]
-    return {name.removeprefix("sub-") for name in gone}
+    withdrawn = table.texts("participant_id")[table.numbers("withdrawn") == 1]
+    return {name.removeprefix("sub-") for name in withdrawn}

@@ -13,11 +13,17 @@ from experiments.errors import UserError
 from experiments.tables.cells import COMMENT, MAX_ROWS, TOO_WIDE
 from experiments.tables.copies import fingerprints
 from experiments.tables.formats import read_cells
-from experiments.tables.header import Expected, count_numbers, find_header, is_comment, plain, tidy
+from experiments.tables.header import (
+    Expected,
+    count_numbers,
+    find_header,
+    is_comment,
+    normalised,
+    tidy,
+)
 from experiments.tables.numbers import CellError, is_missing, numbers
 
-_SUMMARY = r"\s*(totals?|grand total|sum|mean|average)[\s:]*$"
-_REMARK = re.compile(f"(?P<summary>{_SUMMARY})|{COMMENT.pattern}", re.IGNORECASE)
+_SUMMARY = re.compile(r"\s*(totals?|grand total|sum|mean|average)[\s:]*$", re.IGNORECASE)
 
 
 def table_name(path: Path | str, sheet: str | None) -> str:
@@ -32,7 +38,7 @@ class Table:
     Attributes:
         path: The file.
         cells: The text, indexed by row number.
-        sheet: Of a workbook, if one was named.
+        sheet: The workbook's sheet, if one was named.
     """
 
     path: Path
@@ -46,7 +52,7 @@ class Table:
     def texts(self, column: str) -> pd.Series:
         """Give a column as a categorical, without the differences that nobody can see."""
         codes, distinct = pd.factorize(self.cells[column])
-        merged, texts = pd.factorize(np.array([plain(cell) for cell in distinct], object))
+        merged, texts = pd.factorize(np.array([normalised(cell) for cell in distinct], object))
         categories = pd.Index(texts, dtype=object)
         return pd.Series(pd.Categorical.from_codes(merged[codes], categories), self.cells.index)
 
@@ -64,7 +70,11 @@ class Table:
         return pd.Series(values[texts.cat.codes], texts.index)
 
     def numbers(self, column: str) -> pd.Series:
-        """Read a column of numbers, with NaN for a missing one."""
+        """Read a column of numbers with either decimal mark, and NaN for a missing one.
+
+        Raises:
+            UserError: With the row, if a cell is no number or could be two.
+        """
         cells = self.cells[column]
         values = pd.to_numeric(cells, errors="coerce").astype(float)
         if all(map(is_missing, cells[~np.isfinite(values)].unique())):
@@ -88,7 +98,7 @@ class TableFile:
         name: The file and any sheet, for messages.
         header: The columns' names and units.
         skipped: How many rows were no data, by what they were. Complete after `read`.
-        fingerprints: Of the cells in every named column, after a `read` that asked for them.
+        fingerprints: A hash of each cell in the named columns, after a `read` that asked for them.
     """
 
     def __init__(
@@ -103,8 +113,11 @@ class TableFile:
         Args:
             path: A CSV, TSV or xlsx file.
             expected: A test for each column's name, by which the header is known.
-            sheet: Of a workbook that has several.
+            sheet: The sheet to read, if the file is a workbook with several.
             max_rows: A longer file is refused.
+
+        Raises:
+            UserError: If the file is empty, unreadable, or past a limit.
         """
         self.path = path
         self.sheet = sheet
@@ -114,14 +127,16 @@ class TableFile:
         if not self._top:
             raise UserError(f"{self.name} is empty")
         self.header = find_header(self._top, expected)
-        above = self.header.rows
         self.skipped = Counter(
-            "comment" if is_comment(row.cells) else "above the table" for row in above["title"]
-        ) + Counter({"units": len(above.get("units", ()))})
+            "comment" if is_comment(row.cells) else "above the table"
+            for row in self.header.rows["title"]
+        )
+        if "units" in self.header.rows:
+            self.skipped["units"] = 1
 
     @property
     def has_data(self) -> bool:
-        """False for a header alone."""
+        """Whether the file has more than a header."""
         return len(self._top) > 1 or bool(count_numbers(self._top[0]))
 
     def has(self, name: str) -> bool:
@@ -129,16 +144,29 @@ class TableFile:
         return tidy(name) in map(tidy, self.header.names)
 
     def place(self, name: str, remedy: str = "") -> int:
-        """Find a column by its name or its position from 1, and give its place from 0."""
+        """Find a column.
+
+        Args:
+            name: Its name, or its position from 1 as text. An exact name comes before one that
+                differs in case or spacing.
+            remedy: The end of the message if there is no such column.
+
+        Returns:
+            Its index, from 0.
+
+        Raises:
+            UserError: If there is no such column, or more than one.
+        """
         names = self.header.names
-        found = [place for place, ours in enumerate(names) if ours == plain(name)]
-        found = found or [place for place, ours in enumerate(names) if tidy(ours) == tidy(name)]
-        if len(found) > 1:
+        matches = [index for index, heading in enumerate(names) if heading == normalised(name)]
+        if not matches:
+            matches = [index for index, heading in enumerate(names) if tidy(heading) == tidy(name)]
+        if len(matches) > 1:
             raise UserError(
-                f"{self.name} has {len(found)} columns named {name}; rename all but one"
+                f"{self.name} has {len(matches)} columns named {name}; rename all but one"
             )
-        if found:
-            return found[0]
+        if matches:
+            return matches[0]
         if re.fullmatch(r"\d{1,4}", name) and 1 <= int(name) <= len(names):
             return int(name) - 1
         known = f"Its columns are: {', '.join(filter(None, names))[:2000]}"
@@ -150,7 +178,7 @@ class TableFile:
         """Read the rows of data.
 
         Args:
-            places: The place of each column to keep, under the name to give it.
+            places: The index of each column to keep, under the name to give it.
             fingerprint: Whether to fill `fingerprints`, by which a copy of the table is known.
 
         Returns:
@@ -161,30 +189,30 @@ class TableFile:
         """
         named = {tidy(name): place for place, name in enumerate(self.header.names) if name}
         parts = []
-        prints = []
+        hashes = []
         summaries = []
         for block in self._blocks:
-            block = block[
-                (block.index >= self.header.first_row) & (block.to_numpy() != "").any(axis=1)
-            ]
-            remarks = {cell: m for cell in block[0].unique() if (m := _REMARK.match(cell))}
-            totals = [cell for cell, match in remarks.items() if match["summary"]]
+            is_filled = (block.to_numpy() != "").any(axis=1)
+            block = block[(block.index >= self.header.first_row) & is_filled]
+            first_cells = block[0].unique()
+            comments = list(filter(COMMENT.match, first_cells))
+            totals = list(filter(_SUMMARY.match, first_cells))
             summaries += block.index[block[0].isin(totals)].tolist()
-            block = block.drop(self._interruptions(block, remarks.keys() - totals, places.values()))
-            self._require_headings(block)
+            block = block.drop(self._rows_to_skip(block, comments, places.values()))
+            self._require_no_extra_cells(block)
             parts.append(_columns_at(block, places))
             if fingerprint:
-                prints.append(fingerprints(_columns_at(block, named)))
+                hashes.append(fingerprints(_columns_at(block, named)))
         cells = pd.concat(parts)
         if fingerprint:
-            self.fingerprints = pd.concat(prints)
+            self.fingerprints = pd.concat(hashes)
         if 0 < len(summaries) <= 2 and summaries[-1] == cells.index[-1]:
             problem = "this looks like a summary row; delete it"
             raise UserError(f"{self.name}, row {summaries[0]}: {problem}")
         return Table(self.path, cells, self.sheet)
 
-    def _interruptions(
-        self, block: pd.DataFrame, remarks: Iterable[str], places: Iterable[int]
+    def _rows_to_skip(
+        self, block: pd.DataFrame, comments: Iterable[str], places: Iterable[int]
     ) -> list[int]:
         """Find and count the comments, and the top rows of exports that were joined on."""
         above = [
@@ -193,31 +221,35 @@ class TableFile:
             for row in rows
             if kind == "header" or not count_numbers(row)
         ]
-        kinds = {_key(row.cells): f"repeated {kind}" for kind, row in above}
-        starts = {cell for _, row in above for cell in row.filled} | set(remarks)
+        kinds = {_comparable(row.cells): f"repeated {kind}" for kind, row in above}
+        starts = {cell for _, row in above for cell in row.filled} | set(comments)
         needed = {tidy(self.header.names[place]) for place in places}
         suspects = block[block.iloc[:, :2].isin(starts).any(axis=1)]
-        found = []
+        row_numbers = []
         for number, cells in zip(suspects.index, suspects.to_numpy().tolist(), strict=True):
-            if kind := kinds.get(_key(cells), "comment" if is_comment(cells) else ""):
+            kind = kinds.get(_comparable(cells))
+            if kind is None and is_comment(cells):
+                kind = "comment"
+            if kind:
                 self.skipped[kind] += 1
-                found.append(number)
-            elif needed <= set(_key(cells)):
+                row_numbers.append(number)
+            elif needed <= set(_comparable(cells)):
                 raise UserError(
                     f"{self.name}, row {number}: this is a second header, with other columns than "
                     "the first; keep the two tables in separate files"
                 )
-        return found
+        return row_numbers
 
-    def _require_headings(self, block: pd.DataFrame) -> None:
+    def _require_no_extra_cells(self, block: pd.DataFrame) -> None:
         width = len(self.header.names)
         beyond = block.iloc[:, width:]
         for number, cells in beyond[(beyond.to_numpy() != "").any(axis=1)].iterrows():
-            if extra := len(_key(cells)):
-                under = "under {} headings" if self.header.present else "where most have {}"
+            if extra := len(_comparable(cells)):
+                usual = f"where most have {width}"
+                if self.header.present:
+                    usual = f"under {width} headings"
                 raise UserError(
-                    f"{self.name}, row {number}: it has {width + extra} cells "
-                    f"{under.format(width)}; {TOO_WIDE}"
+                    f"{self.name}, row {number}: it has {width + extra} cells {usual}; {TOO_WIDE}"
                 )
 
 
@@ -226,7 +258,8 @@ def _columns_at(block: pd.DataFrame, places: Mapping[str, int]) -> pd.DataFrame:
     return kept.set_axis(list(places), axis=1)
 
 
-def _key(cells: Iterable[str]) -> tuple[str, ...]:
+def _comparable(cells: Iterable[str]) -> tuple[str, ...]:
+    """Reduce a row to what is compared: case, spacing and empty cells at its end do not count."""
     key = [tidy(cell) for cell in cells]
     while key and not key[-1]:
         key.pop()

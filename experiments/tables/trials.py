@@ -11,14 +11,14 @@ import pandas as pd
 
 from experiments.errors import UserError, choose_from
 from experiments.tables.copies import check_for_copies, fingerprints
-from experiments.tables.header import Expected, plain, tidy
+from experiments.tables.header import Expected, normalised, tidy
 from experiments.tables.numbers import CellError, is_missing, loose_number
 from experiments.tables.responses import (
     OTHER_ROWS,
     RESPONSE_COLUMNS,
+    cell_equals,
     read_counts,
     response_columns,
-    same,
 )
 from experiments.tables.sources import Source, bids_labels, find_tables
 from experiments.tables.table import Table, TableFile
@@ -38,14 +38,14 @@ class Reading:
     """What a study needs from its tables, and what the user says about them.
 
     Attributes:
-        dimensions: Each stimulus dimension, with its texts; none if it holds numbers.
+        dimensions: The texts that each stimulus dimension can have; none if it holds numbers.
         outcomes: How many responses a trial can have.
         columns: A table's own name, or position from 1, for a dimension or the responses.
         constants: The value, as typed, of each dimension that has no column, and of `total`.
         labels: The outcome that a response's text stands for; None for no response.
-        where: Columns and values. Those of one column are alternatives; all columns must match.
+        where: Pairs of a column and a value. A row must have one of the values in every column.
         by: The columns that form groups.
-        sheets: Those to read of every workbook; none if each has only one.
+        sheets: The sheets to read of every workbook; none if each has only one.
     """
 
     dimensions: Mapping[str, Sequence[str]]
@@ -101,74 +101,84 @@ def read_trials(paths: Sequence[Path], reading: Reading) -> Trials:
     Raises:
         UserError: If a table cannot be read as `reading` says, or is a copy of another.
     """
-    stimuli, responses = _columns(reading)
+    stimuli, responses = _column_names(reading)
     constants = {name: _constant(name, reading) for name in reading.constants}
     wanted = list(dict.fromkeys([*stimuli.values(), *responses.values(), *reading.selectors]))
     sources, notes = find_tables(paths, reading.sheets)
     several = len(sources) > 1
     frames = {}
-    prints = {}
-    fitted_prints = {}
+    hashes = {}
+    fitted_hashes = {}
     unanswered = []
     skipped = Counter[str]()
-    selection = _Selection(reading)
+    row_filter = _RowFilter(reading)
     for label, source in sources.items():
-        named = [n for n in wanted if not n.isdecimal() and tidy(n) not in source.implied]
-        file = TableFile(source.path, [_is_named(name) for name in named], source.sheet)
-        table = _read(file, wanted, source.implied, reading, several) if file.has_data else None
+        headings = [name for name in wanted if tidy(name) not in source.implied]
+        expected = [_is_named(name) for name in headings if not name.isdecimal()]
+        file = TableFile(source.path, expected, source.sheet)
+        table = None
+        if file.has_data:
+            table = _read(file, wanted, source.implied, reading, fingerprint=several)
         if table is None or table.cells.empty:
             if not several:
                 raise UserError(f"{source} has a header but no trials, so there is nothing to fit")
             notes.append(f"{source} has no trials.")
             continue
-        chosen = selection.choose(table)
+        chosen = row_filter.choose(table)
         skipped += file.skipped + Counter({"not chosen by --where": int((~chosen).sum())})
         if not chosen.any():
             continue
         table = table.rows(chosen)
         marks = _marks(table)
         if not _is_psilabs(file):
-            notes += _unheeded(marks, wanted)
+            notes += _notes_on_unused_marks(marks, wanted)
             marks = {}
-        frames[label] = _tidied(table, marks, stimuli, responses, constants, reading)
+        frames[label] = _frame_of(table, marks, stimuli, responses, constants, reading)
         used = frames[label]["left_out", "reason"].isna()
         if not used.any():
             unanswered += _empty_responses(file, table, responses)
         elif several:
-            prints[str(source)] = file.fingerprints.loc[used.index[used]]
-            in_file = [n for n in wanted if tidy(n) not in source.implied or file.has(n)]
-            fitted_prints[str(source)] = fingerprints(table.cells.loc[used, in_file])
+            hashes[str(source)] = file.fingerprints.loc[used.index[used]]
+            in_file = [name for name in wanted if name in headings or file.has(name)]
+            fitted_hashes[str(source)] = fingerprints(table.cells.loc[used, in_file])
     if not frames:
-        raise UserError(selection.why_none())
+        raise UserError(row_filter.why_none())
     if len(unanswered) == len(frames):
         raise UserError(f"{unanswered[0]}{_remedy('response', reading)}")
     notes += [f"{problem}." for problem in unanswered]
-    notes += check_for_copies(prints, fitted_prints)
+    notes += check_for_copies(hashes, fitted_hashes)
     frame = pd.concat(frames, names=["file", "row"])
-    return Trials(
-        frame, {label: sources[label] for label in frames}, skipped, [*dict.fromkeys(notes)]
-    )
+    used_sources = {label: sources[label] for label in frames}
+    return Trials(frame, used_sources, skipped, list(dict.fromkeys(notes)))
 
 
 def own_columns(paths: Sequence[Path], sheets: Sequence[str]) -> list[str]:
-    """List which of `OWN_COLUMNS` all the tables have, if they are psilab's, with BIDS names.
+    """List the columns by which psilab's own tables can be grouped.
 
-    `subject` and `session` count if those names give several.
+    Args:
+        paths: Tables, and folders of tables.
+        sheets: The sheets to read of every workbook; none if each has only one.
+
+    Returns:
+        Those of `OWN_COLUMNS` that every table has, with `subject` and `session` if the files'
+        names give several. The list is empty unless all the files have BIDS names.
     """
     sources = find_tables(paths, sheets)[0].values()
-    subjects = {bids_labels(source.path).get("subject") for source in sources}
-    if None in subjects:
+    labels = [bids_labels(source.path) for source in sources]
+    if not all(labels):
         return []
-    tables = (TableFile(source.path, [], source.sheet) for source in sources)
-    have = [{*filter(table.has, OWN_COLUMNS)} if _is_psilabs(table) else set() for table in tables]
-    common = set.intersection(*have) | ({"subject"} if len(subjects) > 1 else set())
-    sessions = {bids_labels(source.path).get("session") for source in sources}
-    if len(sessions) > 1 and None not in sessions:
-        common.add("session")
+    common = set(OWN_COLUMNS)
+    for source in sources:
+        file = TableFile(source.path, [], source.sheet)
+        common = {name for name in common if _is_psilabs(file) and file.has(name)}
+    for name in ("subject", "session"):
+        values = {of_file.get(name) for of_file in labels}
+        if len(values) > 1 and None not in values:
+            common.add(name)
     return [name for name in OWN_COLUMNS if name in common]
 
 
-def _columns(reading: Reading) -> tuple[dict[str, str], dict[str, str]]:
+def _column_names(reading: Reading) -> tuple[dict[str, str], dict[str, str]]:
     """Name the tables' column for each dimension, and for the response or the counts."""
     for given, known in (
         (reading.columns, [*reading.dimensions, *RESPONSE_COLUMNS]),
@@ -180,11 +190,13 @@ def _columns(reading: Reading) -> tuple[dict[str, str], dict[str, str]]:
                 raise UserError(f"{problem}; {choose_from(name, known)}")
     if "total" in reading.columns and "total" in reading.constants:
         raise UserError("total has both a --column and a --value; give one of them")
-    named = [n for n in (*reading.columns, *reading.constants) if n not in reading.dimensions]
-    responses = response_columns(named, reading.outcomes)
+    named = [*reading.columns, *reading.constants]
+    not_dimensions = [name for name in named if name not in reading.dimensions]
+    responses = response_columns(not_dimensions, reading.outcomes)
 
     def columns_of(names: Iterable[str]) -> dict[str, str]:
-        return {n: reading.columns.get(n, n) for n in names if n not in reading.constants}
+        in_table = [name for name in names if name not in reading.constants]
+        return {name: reading.columns.get(name, name) for name in in_table}
 
     return columns_of(reading.dimensions), columns_of(responses)
 
@@ -204,10 +216,10 @@ def _is_named(name: str) -> Expected:
 
 
 def _is_psilabs(file: TableFile) -> bool:
-    """Go by the columns: other programs' tables have BIDS names too, and ours get renamed."""
-    return all(map(file.has, ("trial_type", "valid"))) and (
-        file.has("analysed") or all(map(file.has, ("onset", "dropped_frames")))
-    )
+    """Tell psilab's tables by their columns, since others have BIDS names and ours get renamed."""
+    if not (file.has("trial_type") and file.has("valid")):
+        return False
+    return file.has("analysed") or (file.has("onset") and file.has("dropped_frames"))
 
 
 def _read(
@@ -220,7 +232,9 @@ def _read(
     """Read the wanted columns and any marks. A file's name stands in for columns it lacks."""
     if len(reading.sheets) > 1 and file.has("sheet"):
         raise UserError(f"{file.name} has a column named sheet, which hides the sheet's; rename it")
-    added = {n: implied[tidy(n)] for n in wanted if tidy(n) in implied and not file.has(n)}
+    added = {
+        name: implied[tidy(name)] for name in wanted if tidy(name) in implied and not file.has(name)
+    }
     places = {
         name: file.place(name, _remedy(name, reading)) for name in wanted if name not in added
     }
@@ -245,6 +259,7 @@ def _remedy(column: str, reading: Reading) -> str:
 
 
 def _marks(table: Table) -> dict[str, pd.Series]:
+    """Tell, for each reason in `_MARKS` that the table has a column for, which rows it marks."""
     return {
         reason: table.matching(column, partial(_is_among, values))
         for reason, (column, values) in _MARKS.items()
@@ -252,7 +267,7 @@ def _marks(table: Table) -> dict[str, pd.Series]:
     }
 
 
-def _unheeded(marks: Mapping[str, pd.Series], wanted: list[str]) -> list[str]:
+def _notes_on_unused_marks(marks: Mapping[str, pd.Series], wanted: list[str]) -> list[str]:
     return [
         f"Rows whose {column} is {values[0]} are used, since only psilab's own tables give that "
         f"column a meaning. To leave them out, choose the others with --where {column}=VALUE."
@@ -262,10 +277,10 @@ def _unheeded(marks: Mapping[str, pd.Series], wanted: list[str]) -> list[str]:
 
 
 def _is_among(values: Sequence[str], cell: str) -> bool:
-    return any(same(cell, value) for value in values)
+    return any(cell_equals(cell, value) for value in values)
 
 
-class _Selection:
+class _RowFilter:
     """Applies `where` to one table after another, and remembers the labels that they held."""
 
     def __init__(self, reading: Reading) -> None:
@@ -273,17 +288,17 @@ class _Selection:
             name: [value for column, value in reading.where if column == name]
             for name, _ in reading.where
         }
-        self._held: dict[str, dict[str, None]] = {name: {} for name in self._values}
-        self._met: set[str] = set()
+        self._labels_seen: dict[str, dict[str, None]] = {name: {} for name in self._values}
+        self._matched: set[str] = set()
         self._spellings: dict[str, dict[str, str]] = {name: {} for name in reading.selectors}
 
     def choose(self, table: Table) -> pd.Series:
         chosen = pd.Series(True, table.cells.index)
         for name, values in self._values.items():
-            self._held[name] |= dict.fromkeys(table.texts(name).cat.categories[:20])
+            self._labels_seen[name] |= dict.fromkeys(table.texts(name).cat.categories[:20])
             chosen &= table.matching(name, partial(_is_among, values))
             if chosen.any():
-                self._met.add(name)
+                self._matched.add(name)
         for name, spellings in self._spellings.items():
             texts = table.rows(chosen).texts(name)
             for text in texts.cat.categories:  # Zoé and zoé may be one subject or two
@@ -294,13 +309,13 @@ class _Selection:
 
     def why_none(self) -> str:
         for name, values in self._values.items():
-            if name not in self._met and self._held[name]:
-                held = ", ".join(list(self._held[name])[:20])
-                return f"no row is left with {name}={' or '.join(values)}; it holds {held}"
+            if name not in self._matched and self._labels_seen[name]:
+                seen = ", ".join(list(self._labels_seen[name])[:20])
+                return f"no row is left with {name}={' or '.join(values)}; it holds {seen}"
         return "the tables have no trials, so there is nothing to fit"
 
 
-def _tidied(
+def _frame_of(
     table: Table,
     marks: Mapping[str, pd.Series],
     stimuli: Mapping[str, str],
@@ -311,8 +326,9 @@ def _tidied(
     """Make one table's part of the frame. Cells of rows that are left out need not be readable."""
     index = table.cells.index
     reason = pd.Series(index=index, dtype=_REASONS)
+    not_analysed = marks.get("not analysed", True)  # where a table has that column, it decides
     for name, marked in marks.items():
-        reason[reason.isna() & marked & marks.get("not analysed", True)] = name
+        reason[reason.isna() & marked & not_analysed] = name
     total = None if "total" in reading.dimensions else constants.get("total")
     unmarked = table.rows(reason.isna())
     counts = read_counts(unmarked, responses, reading.outcomes, reading.labels, total)
@@ -337,19 +353,22 @@ def _tidied(
 
 
 def _levels(table: Table, column: str, texts: Sequence[str]) -> pd.Series:
-    # Rounding merges stimuli that differ only by the float noise of the program that saved them.
-    levels = table.converted(column, partial(_place, texts)) if texts else table.numbers(column)
+    levels = (
+        table.converted(column, partial(_index_of_text, texts)) if texts else table.numbers(column)
+    )
     if levels.isna().any():
         problem = f"there is a response but no stimulus. {OTHER_ROWS}"
         raise table.refusal(column, levels.isna(), problem)
+    # Rounding merges stimuli that differ only by the float noise of the program that saved them.
     return levels.mask(levels.abs() < 1e6, levels.clip(-1e6, 1e6).round(12))
 
 
-def _place(texts: Sequence[str], cell: str) -> float:
-    found = [place for place, text in enumerate(texts) if plain(text) == cell]
-    found = found or [place for place, text in enumerate(texts) if same(cell, text)]
-    if len(found) == 1:
-        return found[0]
+def _index_of_text(texts: Sequence[str], cell: str) -> float:
+    matches = [index for index, text in enumerate(texts) if normalised(text) == cell]
+    if not matches:
+        matches = [index for index, text in enumerate(texts) if cell_equals(cell, text)]
+    if len(matches) == 1:
+        return matches[0]
     if is_missing(cell):
         return math.nan
     raise CellError(cell, f"is not among the study's values; {choose_from(cell, texts)}")
@@ -363,7 +382,7 @@ def _constant(name: str, reading: Reading) -> float:
         return float(text)
     texts = reading.dimensions[name]
     try:
-        value = _place(texts, plain(text)) if texts else loose_number(text)
+        value = _index_of_text(texts, normalised(text)) if texts else loose_number(text)
     except CellError as error:
         raise UserError(f"--value {name}={text}: {error}") from None
     if value is None or math.isnan(value):

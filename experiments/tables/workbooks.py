@@ -12,19 +12,21 @@ from experiments.errors import UserError, choose_from
 from experiments.tables.cells import (
     HEADER_ROWS,
     MAX_MEGABYTES,
+    CellRow,
     Cells,
-    Row,
     require_columns,
     require_rows,
 )
 
 
 def workbook_cells(path: Path, sheet: str | None, max_rows: int) -> Cells:
-    """Stream a sheet from openpyxl: `pd.read_excel` holds it all, and takes #DIV/0! for no value.
+    """Read a sheet a block at a time.
+
+    This uses openpyxl, since `pd.read_excel` holds the whole sheet and takes #DIV/0! for no value.
 
     Args:
         path: The workbook.
-        sheet: Its name; None if only one sheet is filled.
+        sheet: The sheet's name; None if only one sheet is filled.
         max_rows: A longer sheet is refused.
 
     Returns:
@@ -37,20 +39,24 @@ def workbook_cells(path: Path, sheet: str | None, max_rows: int) -> Cells:
     top = list(islice(rows, HEADER_ROWS))
 
     def blocks() -> Iterator[pd.DataFrame]:
-        every = chain(top, rows)
-        while block := dict(islice(every, 2000)):
+        all_rows = chain(top, rows)
+        while block := dict(islice(all_rows, 2000)):
             width = max(map(len, block.values()))
             require_rows(path, max(block), max_rows)
             require_columns(path, width)
-            padded = [cells + [""] * (width - len(cells)) for cells in block.values()]
+            padded = [_padded(cells, width) for cells in block.values()]
             yield pd.DataFrame(padded, index=list(block), dtype=object)
 
     # No separator can split a cell here, so a column needs no heading.
     width = max((len(row.cells) for row in top), default=0)
-    return Cells([Row(n, cells + [""] * (width - len(cells))) for n, cells in top], blocks())
+    return Cells([CellRow(number, _padded(cells, width)) for number, cells in top], blocks())
 
 
-def _workbook_rows(path: Path, sheet: str | None) -> Iterator[Row]:
+def _padded(cells: list[str], width: int) -> list[str]:
+    return cells + [""] * (width - len(cells))
+
+
+def _workbook_rows(path: Path, sheet: str | None) -> Iterator[CellRow]:
     from openpyxl import load_workbook
 
     try:
@@ -60,18 +66,24 @@ def _workbook_rows(path: Path, sheet: str | None) -> Iterator[Row]:
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of styles and other things that are not cells
             book = load_workbook(file, read_only=True, data_only=True)
-            for page in book.worksheets:
-                page.reset_dimensions()  # some programs state a wrong size
+            for worksheet in book.worksheets:
+                worksheet.reset_dimensions()  # some programs state a wrong size
             filled = [
-                page.title
-                for page in book.worksheets
-                if any(cell is not None for row in islice(page.values, HEADER_ROWS) for cell in row)
+                worksheet.title
+                for worksheet in book.worksheets
+                if any(
+                    cell is not None
+                    for row in islice(worksheet.values, HEADER_ROWS)
+                    for cell in row
+                )
             ]
             if sheet is None and len(filled) > 1:
                 raise UserError(f"{path} has the sheets {', '.join(filled)}; choose with --sheet")
             if sheet is not None and sheet not in filled:
                 raise UserError(f"{path} has no sheet {sheet}; {choose_from(sheet, filled)}")
-            for number, cells in enumerate(book[sheet or filled[0]].values if filled else (), 1):
-                yield Row(number, ["" if cell is None else str(cell) for cell in cells])
+            if not filled:
+                return
+            for number, cells in enumerate(book[sheet or filled[0]].values, 1):
+                yield CellRow(number, ["" if cell is None else str(cell) for cell in cells])
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
         raise UserError(f"{path} is not a readable xlsx workbook ({error})") from None

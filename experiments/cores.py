@@ -21,11 +21,25 @@ _WORTH_A_WORKER = 6  # tasks of about a second; a worker takes a few seconds to 
 
 
 def in_order(title: str, tasks: Sequence[Callable[[], Result]], cores: int | None) -> list[Result]:
-    """Do tasks of about a second each, with a progress bar, on all cores or on `cores`."""
+    """Do tasks in parallel, with a progress bar.
+
+    Args:
+        title: The words beside the bar.
+        tasks: Functions that can be pickled, and take about a second each. A few are done in
+            this process.
+        cores: How many to use; None for all.
+
+    Returns:
+        Their results, in the order of the tasks.
+
+    Raises:
+        UserError: If a worker is killed.
+    """
     if not tasks:
         return []
+    if len(tasks) <= _WORTH_A_WORKER:
+        cores = 1
     results: dict[int, Result] = {}
-    cores = cores if len(tasks) > _WORTH_A_WORKER else 1
     with progress(title) as advance, threadpool_limits(1):
         advance(0, len(tasks))
         for index, result in as_finished(tasks, cores):
@@ -39,7 +53,19 @@ def as_finished(
     cores: int | None,
     after_kill: str = "Nothing was changed",
 ) -> Iterator[tuple[int, Result]]:
-    """Yield each task's place and result. `after_kill` ends the message if a worker is killed."""
+    """Do tasks in parallel, and hand over each result as soon as it is ready.
+
+    Args:
+        tasks: Functions that can be pickled.
+        cores: How many to use; None for all.
+        after_kill: The last sentence of the message if a worker is killed.
+
+    Yields:
+        The index of a task, and its result.
+
+    Raises:
+        UserError: If a worker is killed.
+    """
     from joblib import Parallel, cpu_count, delayed
 
     # joblib replaces a worker whose memory has grown, as ours does when its caches fill.
@@ -60,16 +86,16 @@ def as_finished(
 
 
 def numbered(index: int, task: Callable[[], Result]) -> tuple[int, Result]:
-    """Do a task, and give its place with its result."""
+    """Do a task, and give its index with its result."""
     return index, task()
 
 
 def _start_worker(main_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process ends the workers on Ctrl-C
-    threading.Thread(target=_end_with, args=(main_pid,), daemon=True).start()
+    threading.Thread(target=_exit_with_main_process, args=(main_pid,), daemon=True).start()
 
 
-def _end_with(main_pid: int) -> None:
+def _exit_with_main_process(main_pid: int) -> None:
     """A main process that is killed outright cannot end its workers, so they watch it."""
     with suppress(psutil.NoSuchProcess):
         main = psutil.Process(main_pid)

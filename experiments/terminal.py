@@ -25,13 +25,13 @@ def _printable(text: object) -> str:
 
 
 def say(text: object, stderr: bool = True) -> None:
-    """Results go to stdout, and all else to stderr."""
+    """Print a line. Results go to stdout, with `stderr=False`, and all else to stderr."""
     # A bar takes these streams over, and keeps what is printed above itself.
     print(_printable(text), file=sys.stderr if stderr else sys.stdout, flush=True)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], stderr: bool) -> None:
-    """Print rows under their headings."""
+    """Print rows under their headings, to stderr or else to stdout."""
     table = Table(*map(_printable, header), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(_printable, row))
@@ -45,9 +45,9 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], stderr: 
 
 def duration(seconds: float) -> str:
     """Write a duration in the unit that suits it."""
-    minutes = round(seconds / 60)
     if seconds < 90:
         return f"{seconds:.0f} s"
+    minutes = round(seconds / 60)
     return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h {minutes % 60:02} min"
 
 
@@ -56,25 +56,35 @@ def progress(title: str, details: Callable[[], Iterable[str]] = tuple) -> Iterat
     """Show a bar, with any lines of details below it.
 
     It is redrawn only when told to, so that no thread wakes during a stimulus.
+
+    Args:
+        title: The words beside the bar.
+        details: Gives the lines to show below it, at each redrawing.
+
+    Yields:
+        A function to call with the number of steps done, and their total.
     """
     console = _console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     bar = Progress(*columns, TextColumn("{task.fields[left]}"))
     live = Live(console=console, auto_refresh=False) if console.is_terminal else None
     task = bar.add_task(_printable(title), left="")
-    first: tuple[float, int] | None = None
-    shown = 0.0
+    start: tuple[float, int] | None = None  # the time and the steps done, when this work began
+    last_shown = 0.0
 
     def advance(done: int, total: int) -> None:
-        nonlocal first, shown
+        nonlocal start, last_shown
         now = time.monotonic()
-        if first is None or done == first[1]:
-            first = (now, done)
-        pace = (now - first[0]) / (done - first[1]) if done > first[1] else 0
-        left = f"about {duration(pace * (total - done))} left" if pace and done < total else ""
+        if start is None or done == start[1]:
+            start = (now, done)
+        start_time, done_at_start = start
+        left = ""
+        if done_at_start < done < total and now > start_time:
+            seconds_per_step = (now - start_time) / (done - done_at_start)
+            left = f"about {duration(seconds_per_step * (total - done))} left"
         bar.update(task, completed=done, total=total, left=left)
-        if now - shown > (0.1 if console.is_terminal else _QUIET_S) or done == total:
-            shown = now
+        if now - last_shown > (0.1 if console.is_terminal else _QUIET_S) or done == total:
+            last_shown = now
             lines = list(map(_printable, details()))
             if live:
                 live.update(Group(bar, *map(Text, lines)), refresh=True)

@@ -29,7 +29,7 @@ def with_value(text: str, keys: Keys, value: Mapping[str, str] | str, remark: st
     Raises:
         UserError: If the edit would change any other value.
     """
-    from ruamel.yaml import YAMLError
+    from ruamel.yaml.error import YAMLError
 
     expected = _updated(Document(Path(), text).data, keys, value)
     # Editing in place keeps the anchors, but it also changes every alias of what is edited.
@@ -48,7 +48,8 @@ def with_value(text: str, keys: Keys, value: Mapping[str, str] | str, remark: st
 
 
 def _round_trip(text: str, keys: Keys, value: Mapping[str, str] | str, in_place: bool) -> str:
-    from ruamel.yaml import YAML, CommentedMap
+    from ruamel.yaml import YAML
+    from ruamel.yaml.comments import CommentedMap
     from ruamel.yaml.resolver import VersionedResolver
 
     class ScalarsAsText(VersionedResolver):

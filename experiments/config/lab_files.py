@@ -21,12 +21,16 @@ _T = TypeVar("_T")
 
 
 def file_of(reference: str) -> str:
-    """Give the FILE.py of FILE.py:NAME; a built-in name has none."""
+    """Give the FILE.py of a reference FILE.py:NAME, or "" for a built-in name."""
     return reference.rpartition(":")[0]
 
 
 def beside(folder: Path, name: str) -> Path:
-    """Find a file that a config in `folder` names."""
+    """Find a file that a config in `folder` names.
+
+    Raises:
+        DesignError: If there is no such file.
+    """
     path = folder / name
     if not path.is_file():
         raise DesignError(f"there is no file {path}; paths are relative to the config")
@@ -34,7 +38,11 @@ def beside(folder: Path, name: str) -> Path:
 
 
 def read_source(folder: Path, file: str) -> str:
-    """Read a Python file that a config in `folder` names."""
+    """Read a Python file that a config in `folder` names, by Python's rule for its encoding.
+
+    Raises:
+        DesignError: If it is missing, or does not decode.
+    """
     try:
         return decode_source(read_limited(beside(folder, file), MAX_MEGABYTES))
     except (SyntaxError, UnicodeError):
@@ -44,7 +52,19 @@ def read_source(folder: Path, file: str) -> str:
 def find_function(
     reference: str, sources: Sources, built_in: Mapping[str, Callable[..., _T]]
 ) -> Callable[..., _T]:
-    """Find a function, built in or in a lab's file."""
+    """Find a function that a config names.
+
+    Args:
+        reference: A built-in name, or FILE.py:NAME.
+        sources: The text of the lab's files.
+        built_in: psilab's functions of this kind, by name.
+
+    Returns:
+        The function.
+
+    Raises:
+        DesignError: If there is none of that name, or its file does not load.
+    """
     function: Callable[..., _T] = _find(reference, sources, built_in, "function", callable)
     return function
 
@@ -52,15 +72,29 @@ def find_function(
 def find_class(
     reference: str, sources: Sources, built_in: Mapping[str, type[_T]], base: Any
 ) -> type[_T]:
-    """Find a subclass of `base`, built in or in a lab's file, that has all its methods."""
+    """Find a class that a config names.
 
-    def fits(value: object) -> bool:
+    Args:
+        reference: A built-in name, or FILE.py:NAME.
+        sources: The text of the lab's files.
+        built_in: psilab's classes of this kind, by name.
+        base: The class that it must inherit from.
+
+    Returns:
+        The class.
+
+    Raises:
+        DesignError: If there is none of that name, its file does not load, or it lacks an
+            abstract method of `base`.
+    """
+
+    def is_wanted(value: object) -> bool:
         return isinstance(value, type) and issubclass(value, base) and value is not base
 
-    found: type[_T] = _find(reference, sources, built_in, base.__name__.lower(), fits)
-    if missing := sorted(getattr(found, "__abstractmethods__", ())):
+    cls: type[_T] = _find(reference, sources, built_in, base.__name__.lower(), is_wanted)
+    if missing := sorted(getattr(cls, "__abstractmethods__", ())):
         raise DesignError(f"{reference} lacks {', '.join(missing)}; add to the class what it lacks")
-    return found
+    return cls
 
 
 @contextmanager
@@ -83,11 +117,11 @@ def _find(
     sources: Sources,
     built_in: Mapping[str, object],
     kind: str,
-    fits: Callable[[object], bool],
+    is_wanted: Callable[[object], bool],
 ) -> Any:
     file, _, name = reference.rpartition(":")
     members = vars(_module(file, sources[file])) if file else built_in
-    known = {key: value for key, value in members.items() if fits(value)}
+    known = {key: value for key, value in members.items() if is_wanted(value)}
     if name not in known:
         where = f"in {file}" if file else "built in (your own is written FILE.py:NAME)"
         raise DesignError(f"no {kind} {name} is {where}; {choose_from(name, known)}")
@@ -96,7 +130,7 @@ def _find(
 
 @lru_cache(32)
 def _module(file: str, source: str) -> ModuleType:
-    """Under a private name, so that a file called stimuli.py hides nothing."""
+    """Run a lab's file under a private name, so that a file called stimuli.py hides nothing."""
     module = ModuleType(f"psilab_lab_{hashlib.sha256(source.encode()).hexdigest()[:16]}")
     sys.modules[module.__name__] = module  # dataclasses look their module up
     try:

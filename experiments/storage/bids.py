@@ -20,27 +20,31 @@ _ABOUT = {
 
 
 def update_tables(data_set: DataSet) -> None:
-    """Bring every table up to date with its record, and say what could not be done."""
+    """Bring every BIDS file up to date with the records.
+
+    A file that cannot be written gives a note on the terminal, and the others are still written.
+    """
     problems: list[str] = []
     for subject in data_set.subjects():
-        for source in data_set.record_paths(subject):
-            with _noting(problems):
-                write_events(data_set, source)
-                write_gaze(data_set, source)
-    with _noting(problems):
+        for record_path in data_set.record_paths(subject):
+            with _collecting_errors(problems):
+                write_events(data_set, record_path)
+                write_gaze(data_set, record_path)
+    with _collecting_errors(problems):
         set_orphans_aside(data_set)
         set_orphaned_gaze_aside(data_set)
-    if subjects := [s for s in data_set.subjects() if (data_set.root / f"sub-{s}").is_dir()]:
-        with _noting(problems), data_set.editing():
+    subjects = [name for name in data_set.subjects() if (data_set.root / f"sub-{name}").is_dir()]
+    if subjects:
+        with _collecting_errors(problems), data_set.lock_shared_files():
             update_participants(data_set, subjects)
-        with _noting(problems):
+        with _collecting_errors(problems):
             _write_top_files(data_set)
     for problem in problems:
         say(f"Note: {problem}.")
 
 
 @contextmanager
-def _noting(problems: list[str]) -> Iterator[None]:
+def _collecting_errors(problems: list[str]) -> Iterator[None]:
     try:
         yield
     except UserError as error:
@@ -54,7 +58,7 @@ def _noting(problems: list[str]) -> Iterator[None]:
 
 
 def _write_top_files(data_set: DataSet) -> None:
-    """Only once, since a lab adds its authors, licence and notes to these."""
+    """Write the description and the README only once, since a lab adds its own words to them."""
     description = {
         "Name": data_set.root.name,
         "BIDSVersion": "1.11.0",

@@ -12,8 +12,8 @@ from typing import Any
 
 from experiments.storage.record import reading
 
-Entry = tuple[Any, ...]  # one row of one of the record's SQLite tables; its key comes first
-Additions = Mapping[str, list[Entry]]  # by the table's name
+SqlRow = tuple[Any, ...]  # one row of one of the record's SQLite tables; its key comes first
+Additions = Mapping[str, list[SqlRow]]  # by the table's name
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Contents:
     """A record as SQLite stores it, in the format that it has.
 
     Attributes:
-        format: The record's.
+        format: The number of the record format.
         schema: The statements that make its tables and their triggers.
         tables: The entries of each table, by its name.
     """
 
     format: int
     schema: list[str]
-    tables: dict[str, list[Entry]]
+    tables: dict[str, list[SqlRow]]
 
     @classmethod
     def of(cls, database: sqlite3.Connection) -> "Contents":
@@ -48,7 +48,7 @@ class Contents:
 
     @classmethod
     def read(cls, path: Path) -> "Contents":
-        """Read a record's file.
+        """Read a record's file, without checking its trials.
 
         Raises:
             UserError: With the cause, if it does not open.

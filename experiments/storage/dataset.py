@@ -27,7 +27,9 @@ from experiments.storage.record import Record
 
 ENROLMENT = "enrolment.json"
 _LONGEST_ID = 32
-_NOT_OTHER = re.compile(r"sub-.*\.sqlite(-journal|-wal|-shm)?|\.+(sub-|note-|enrolment\.json).*")
+_RECORD_OR_HIDDEN = re.compile(
+    r"sub-.*\.sqlite(-journal|-wal|-shm)?|\.+(sub-|note-|enrolment\.json).*"
+)
 
 
 class CellState(BaseModel):
@@ -58,39 +60,63 @@ class Enrolled(Enrolment):
 
 @dataclass(frozen=True)
 class DataSet:
-    """The real, the pilot or the simulated data of a study. It reads each record once."""
+    """The real, the pilot or the simulated data of a study. It reads each record only once.
+
+    Attributes:
+        config: The study's config.
+        root: The BIDS data set's folder, which holds the records under `sourcedata`.
+        kind: Whether the data are real, pilot or simulated.
+    """
 
     config: ProtocolConfig
     root: Path
     kind: Kind
-    _read: dict[Path, Record | UserError] = field(default_factory=dict, compare=False, repr=False)
+    _records_read: dict[Path, Record | UserError] = field(
+        default_factory=dict, compare=False, repr=False
+    )
 
     @classmethod
     def of(cls, study: Study, data: Path | None, kind: Kind = "real") -> "DataSet":
-        """Find it in the config's data folder, or in `data`. It need not exist yet."""
+        """Find one of a study's data sets. It need not exist yet.
+
+        Args:
+            study: The study.
+            data: The folder that holds the data sets; None for the config's `data_dir`.
+            kind: Which data set.
+
+        Returns:
+            The data set.
+
+        Raises:
+            UserError: If the study has no sessions.
+        """
         config = study.config
         if not isinstance(config, ProtocolConfig):
             raise UserError(f"{study.document.path} has no sessions, and so no subjects; add some")
         name = config.study if kind == "real" else f"{config.study}-{kind}"
-        return cls(config, ((data or study.folder / config.data_dir) / name).resolve(), kind)
+        folder = data or study.folder / config.data_dir
+        return cls(config, (folder / name).resolve(), kind)
 
     @classmethod
     def in_use(cls, study: Study, data: Path | None) -> list["DataSet"]:
-        """List those that have subjects, or tables of subjects."""
-        every = (cls.of(study, data, kind) for kind in get_args(Kind))
-        return [one for one in every if one.subjects() or any(one.root.glob("sub-*/*/beh/*.tsv"))]
+        """List a study's data sets that have subjects or their tables. `data` is as for `of`."""
+        return [
+            data_set
+            for data_set in (cls.of(study, data, kind) for kind in get_args(Kind))
+            if data_set.subjects() or any(data_set.root.glob("sub-*/*/beh/*.tsv"))
+        ]
 
     def subjects(self) -> list[str]:
-        """List the IDs, without sub-."""
+        """List the subjects' IDs, without sub-."""
         files = self.root.glob("sourcedata/sub-*/[!.]*")
         return sorted({path.parent.name.removeprefix("sub-") for path in files})
 
     def folder(self, subject: str) -> Path:
-        """Give the place of a subject's records."""
+        """Give the folder of a subject's records."""
         return self.root / "sourcedata" / f"sub-{subject}"
 
     def record_path(self, subject: str, session: str) -> Path:
-        """Give the place of one record."""
+        """Give the path of one record. `session` includes the number of its day, if it has one."""
         return self.folder(subject) / f"sub-{subject}_ses-{session}.sqlite"
 
     def record_paths(self, subject: str) -> list[Path]:
@@ -98,23 +124,35 @@ class DataSet:
         return sorted(self.folder(subject).glob("sub-*.sqlite"))
 
     def read(self, path: Path) -> Record:
-        """Read a record, unless it is misplaced, and so would count twice or as another kind."""
-        if path not in self._read:
+        """Read one of this data set's records, or give the result of an earlier reading.
+
+        Raises:
+            UserError: If it does not open, or lies where it would count twice or as another
+                kind of data.
+        """
+        if path not in self._records_read:
             try:
-                self._read[path] = self._belonging(Record.read(path))
+                self._records_read[path] = self._require_in_place(Record.read(path))
             except UserError as error:
-                self._read[path] = error
-        if isinstance(found := self._read[path], UserError):
-            raise found
-        return found
+                self._records_read[path] = error
+        result = self._records_read[path]
+        if isinstance(result, UserError):
+            raise result
+        return result
 
     def forget(self, path: Path) -> None:
-        """Note that a record has changed on disk."""
-        self._read.pop(path, None)
+        """Have the next `read` open a record again, since it has changed on disk."""
+        self._records_read.pop(path, None)
 
     def records(self, subject: str) -> tuple[list[Record], dict[Path, str]]:
-        """Give a subject's records that have begun, oldest first, and why any do not open."""
-        records, problems = [], {}
+        """Read all of a subject's records.
+
+        Returns:
+            The records that have a trial, oldest first; and a message for each file that does
+            not open.
+        """
+        records = []
+        problems = {}
         for path in self.record_paths(subject):
             try:
                 records.append(self.read(path))
@@ -127,9 +165,8 @@ class DataSet:
         """Give a subject's enrolment. Each record holds it too, in case its file is lost."""
         with suppress(FileNotFoundError, ValidationError):
             return Enrolled.model_validate_json(self._enrolment_path(subject).read_bytes())
-        for record in self.records(subject)[0]:
-            return Enrolled(**dict(record.header.enrolment))
-        return None
+        records, _ = self.records(subject)
+        return Enrolled(**dict(records[0].header.enrolment)) if records else None
 
     def save_enrolment(self, subject: str, enrolment: Enrolment) -> None:
         """Write a subject's enrolment file."""
@@ -141,13 +178,14 @@ class DataSet:
 
     def order_now(self, enrolment: Enrolment) -> Order:
         """Give a subject's order as the config now stands: sessions added since come last."""
-        own = self.config.sessions_of(enrolment.group)
-        return tuple(name for name in dict.fromkeys([*enrolment.order, *own]) if name in own)
+        sessions = self.config.sessions_of(enrolment.group)
+        names = dict.fromkeys([*enrolment.order, *sessions])
+        return tuple(name for name in names if name in sessions)
 
     def taking_part(self) -> list[Enrolled]:
-        """Give the enrolments that hold a place in the counterbalancing."""
-        given = (self.enrolment(s) for s in self.subjects() if not self.withdrawn(s))
-        return [enrolment for enrolment in given if enrolment]
+        """List the enrolments of the subjects who have not withdrawn, for counterbalancing."""
+        subjects = [subject for subject in self.subjects() if not self.withdrawn(subject)]
+        return [enrolment for enrolment in map(self.enrolment, subjects) if enrolment]
 
     def next_order(self, group: str | None = None) -> Order:
         """Give the order that a new subject of this group would get."""
@@ -174,49 +212,57 @@ class DataSet:
         group: str | None = None,
         seed: int | None = None,
     ) -> Iterator[Enrolled]:
-        """Hold the subject against other runs, and enrol a new one.
+        """Lock a subject against other runs during a `with` block, and enrol them if they are new.
 
-        A newcomer who leaves no record, such as a mistyped ID, gives the place back.
+        A new subject who leaves no record, such as a mistyped ID, is taken out again at the end.
 
         Args:
             subject: The ID.
-            order: Of the sessions, in place of the least used one.
-            group: In place of a random one.
-            seed: For the random one.
+            order: The order of their sessions; by default the least used one.
+            group: Their group; by default a random one, if the study has groups.
+            seed: Fixes the choice of a random group.
+
+        Yields:
+            Their enrolment.
+
+        Raises:
+            UserError: If the ID is not allowed or is in use, the subject has withdrawn, or the
+                order or the group is unknown or is not the one that they already have.
         """
         check_subject_id(subject)
         if group and group not in self.config.groups:
             raise UserError(f"there is no group {group}; {choose_from(group, self.config.groups)}")
-        with self.holding(subject):
-            with self.editing():
-                known = self.enrolment(subject) if subject in self.subjects() else None
-                given = known or self._enrol(subject, tuple(order), group, seed)
+        with self.lock_subject(subject):
+            with self.lock_shared_files():
+                existing = self.enrolment(subject) if subject in self.subjects() else None
+                enrolment = existing or self._enrol(subject, tuple(order), group, seed)
             if self.withdrawn(subject):
                 raise UserError(f"{subject} has withdrawn; to reverse that: psilab withdraw --undo")
-            if order and tuple(order) != given.order:
-                raise UserError(f"{subject} keeps the order {','.join(given.order)}")
-            if group and given.group not in (None, group):
-                raise UserError(f"{subject} stays in the group {given.group}")
-            if group and not given.group:  # enrolled before the study had groups
-                self.save_enrolment(subject, given := given.model_copy(update={"group": group}))
-            if self.config.groups and given.group not in self.config.groups:
-                remedy = "put its name back" if given.group else "give one with --group"
+            if order and tuple(order) != enrolment.order:
+                raise UserError(f"{subject} keeps the order {','.join(enrolment.order)}")
+            if group and enrolment.group not in (None, group):
+                raise UserError(f"{subject} stays in the group {enrolment.group}")
+            if group and not enrolment.group:  # enrolled before the study had groups
+                enrolment = enrolment.model_copy(update={"group": group})
+                self.save_enrolment(subject, enrolment)
+            if self.config.groups and enrolment.group not in self.config.groups:
+                remedy = "put its name back" if enrolment.group else "give one with --group"
                 raise UserError(
-                    f"{subject} is in none of the config's groups ({given.group or 'none yet'}); "
-                    f"{remedy}"
+                    f"{subject} is in none of the config's groups "
+                    f"({enrolment.group or 'none yet'}); {remedy}"
                 )
             try:
-                yield given
+                yield enrolment
             finally:
-                if not known and not self.record_paths(subject):
+                if not existing and not self.record_paths(subject):
                     with suppress(OSError):
                         self._enrolment_path(subject).unlink()
                         self.folder(subject).rmdir()
 
     def withdraw(self, subject: str, undo: bool = False, reason: str = "") -> None:
-        """Mark a subject as withdrawn, or take that back."""
+        """Mark a subject as withdrawn, or take that back with `undo`, and note the reason."""
         self.require_subject(subject)
-        with self.holding(subject):
+        with self.lock_subject(subject):
             if undo:
                 (self.folder(subject) / "withdrawn").unlink(missing_ok=True)
             else:
@@ -241,25 +287,29 @@ class DataSet:
                 )
 
     @contextmanager
-    def holding(self, subject: str) -> Iterator[None]:
-        """Keep other commands from changing a subject's records. The lock's file shows no ID."""
+    def lock_subject(self, subject: str) -> Iterator[None]:
+        """Keep other commands from changing a subject's records during a `with` block.
+
+        Raises:
+            UserError: At once, if another command has the subject.
+        """
+        name = hashlib.sha256(subject.lower().encode()).hexdigest()[:16]  # so no ID is left behind
         try:
-            held = self._lock(hashlib.sha256(subject.lower().encode()).hexdigest()[:16]).acquire(
-                timeout=0
-            )
+            lock = self._lock(name).acquire(timeout=0)
         except Timeout:
             raise UserError(f"another run has subject {subject} now; let it end first") from None
-        with held:
+        with lock:
             yield
 
     @contextmanager
-    def editing(self) -> Iterator[None]:
+    def lock_shared_files(self) -> Iterator[None]:
         """Take turns with other commands at what all subjects share, such as the orders."""
         with self._lock("enrolment").acquire(timeout=60):
             yield
 
-    def _belonging(self, record: Record) -> Record:
-        path, header = record.path, record.header
+    def _require_in_place(self, record: Record) -> Record:
+        path = record.path
+        header = record.header
         proper = self.record_path(header.subject, header.session)
         if path.parts[-2:] != proper.parts[-2:]:
             raise UserError(
@@ -279,14 +329,15 @@ class DataSet:
         if self.config.groups and not group:
             rng = np.random.default_rng(None if seed is None else [seed, len(others)])
             group = randomised_group(self.config, (other.group for other in others), rng)
-        sessions, available = self.config.sessions_of(group), orders(self.config, group)
+        sessions = self.config.sessions_of(group)
+        available = orders(self.config, group)
         if order and sorted(order) != sorted(sessions):
             raise UserError(f"an order names each session once: {','.join(sessions)}")
         order = order or self.next_order(group)
         # Counted within each group and order, so that block orders cross with both.
-        held = {other.rotation for other in others if (other.group, other.order) == (group, order)}
+        taken = {other.rotation for other in others if (other.group, other.order) == (group, order)}
         first = available.index(order) if order in available else 0
-        rotation = next(place for place in count(first) if place not in held)
+        rotation = next(number for number in count(first) if number not in taken)
         enrolment = Enrolled(
             order=order, person=secrets.token_hex(8), group=group, rotation=rotation, cells={}
         )
@@ -308,12 +359,18 @@ def other_files(folder: Path) -> list[Path]:
     for parent, _, names in os.walk(folder, followlinks=True):
         files += [Path(parent, name) for name in names]
     return sorted(
-        file for file in files if file.parent != folder or not _NOT_OTHER.fullmatch(file.name)
+        file
+        for file in files
+        if file.parent != folder or not _RECORD_OR_HIDDEN.fullmatch(file.name)
     )
 
 
 def check_subject_id(subject: str) -> None:
-    """Refuse an ID that BIDS does not allow, and suggest one."""
+    """Check that BIDS allows a subject's ID.
+
+    Raises:
+        UserError: If it does not. The message suggests an ID that it does allow.
+    """
     plain = unicodedata.normalize("NFKD", subject.removeprefix("sub-"))
     suggestion = re.sub(r"[^A-Za-z0-9]", "", plain)[:_LONGEST_ID] or "001"
     if subject != suggestion:

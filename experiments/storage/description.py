@@ -5,10 +5,11 @@ import re
 from experiments.storage.headers import SittingHeader
 from experiments.storage.record import Record
 
-_ABSENT = re.compile(r"device (.+?) (?:did not open:|is not set up )")
-# Where sittings list no devices, the session's description tells of all that the config named.
-# These are the openings of its sentences on the built-in ones.
-_OPENINGS = {
+_ABSENT_DEVICE = re.compile(r"device (.+?) (?:did not open:|is not set up )")
+# In older records the sittings list no devices, and the session's description tells of all that
+# the config named, whether they opened or not. These words began its sentences on the built-in
+# devices. They are part of the stored data, so they must not follow the devices' present wording.
+_OLDER_OPENINGS = {
     "triggers": ("A trigger with its marker was sent",),
     "photodiode": ("A black patch in a corner turned white",),
     "buttons": ("Answers could be given on a button box",),
@@ -18,44 +19,53 @@ _OPENINGS = {
 
 
 def sentences_of(record: Record) -> list[str]:
-    """Describe a session: its design, and then its devices.
+    """Describe a session for a Methods section: its design, and then its devices.
 
     Returns:
-        Sentences. One that holds for only some of the sittings with trials names those.
+        Sentences. One that holds for only some of the sittings with trials names those sittings.
     """
-    described = _split(record.header.description)
-    of_devices = [sentence for sentence in described if _device_in(sentence)]
+    description = _split(record.header.description)
     numbers = sorted({row.sitting for row in record.rows})
-    holds_in: dict[str, list[int]] = {}
+    holds_in: dict[str, list[int]] = {}  # the sittings of each sentence on a device
     for number in numbers:
-        for sentence in dict.fromkeys(_devices_of(record.sittings[number - 1], of_devices)):
+        for sentence in dict.fromkeys(_on_devices(record.sittings[number - 1], description)):
             holds_in.setdefault(sentence, []).append(number)
-    sentences = [sentence for sentence in described if sentence not in [*of_devices, *holds_in]]
-    for sentence, own in holds_in.items():
-        if own == numbers:
+    sentences = [
+        sentence
+        for sentence in description
+        if sentence not in holds_in and not _older_device(sentence)
+    ]
+    for sentence, sittings in holds_in.items():
+        if sittings == numbers:
             sentences.append(sentence)
         else:
-            which = f"sittings {', '.join(map(str, own))}" if own[1:] else f"sitting {own[0]}"
-            sentences.append(f"In {which}, {sentence[0].lower()}{sentence[1:]}")
+            noun = "sittings" if len(sittings) > 1 else "sitting"
+            listed = ", ".join(map(str, sittings))
+            sentences.append(f"In {noun} {listed}, {sentence[0].lower()}{sentence[1:]}")
     return sentences
 
 
-def _devices_of(sitting: SittingHeader, of_devices: list[str]) -> list[str]:
-    absent = [found[1] for found in map(_ABSENT.match, sitting.problems_accepted) if found]
+def _on_devices(sitting: SittingHeader, description: list[str]) -> list[str]:
+    """Describe the devices that a sitting used, and name those that did not open."""
+    absent = [match[1] for match in map(_ABSENT_DEVICE.match, sitting.problems_accepted) if match]
     if sitting.devices is not None:
-        sentences = [sentence for words in sitting.devices.values() for sentence in _split(words)]
+        sentences = [sentence for text in sitting.devices.values() for sentence in _split(text)]
     elif sitting.paced_by == "simulation":
         sentences = []
     else:
-        sentences = [sentence for sentence in of_devices if _device_in(sentence) not in absent]
+        sentences = [text for text in description if _older_device(text) not in (None, *absent)]
     for name in absent:
         result = "no tone was played" if name == "sound" else "was not used"
         sentences.append(f"The device {name} did not open, and {result}.")
     return sentences
 
 
-def _device_in(sentence: str) -> str | None:
-    return next((name for name, starts in _OPENINGS.items() if sentence.startswith(starts)), None)
+def _older_device(sentence: str) -> str | None:
+    """Name the device that a sentence of an older record's description is about, if any."""
+    for name, openings in _OLDER_OPENINGS.items():
+        if sentence.startswith(openings):
+            return name
+    return None
 
 
 def _split(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Files that took the place of a record during its session, as a sync client's copies do.
 
-The session writes its own record back, and keeps what it found under `sourcedata/superseded`.
+The session writes its own record back, and keeps the other file under `sourcedata/superseded`.
 """
 
 import shutil
@@ -57,7 +57,7 @@ def discard_spare_copies(record: Path) -> None:
 
 
 def displaced_records(sourcedata: Path, name: str) -> list[str]:
-    """Give a problem for each of `copies_of` that may hold trials of its own."""
+    """Give a message for each of `copies_of` that may hold trials which its record lacks."""
     problems = []
     for copy in copies_of(sourcedata, name):
         record = sourcedata / copy.name.partition("_")[0] / copy.name
@@ -72,17 +72,18 @@ def displaced_records(sourcedata: Path, name: str) -> list[str]:
 
 
 def _is_spare(copy: Path, record: Path) -> bool:
-    """A -wal file may hold further trials, but a -journal holds only pages as they once were."""
+    """Say whether a copy is known to hold no trial that the record lacks."""
+    # A -wal file may hold further trials, but a -journal holds only pages as they once were.
     log = Path(f"{copy}-wal")
     if not copy.exists():
         return not log.exists()
     try:
-        own = set(Contents.read(record).tables["trials"])
+        recorded = set(Contents.read(record).tables["trials"])
         with tempfile.TemporaryDirectory() as scratch:  # since to open a record may change it
             for file in (copy, log):
                 if file.exists():
                     shutil.copyfile(file, Path(scratch, file.name))
-                    if set(Contents.read(Path(scratch, copy.name)).tables["trials"]) - own:
+                    if set(Contents.read(Path(scratch, copy.name)).tables["trials"]) - recorded:
                         return False
     except (UserError, OSError, KeyError):
         return False

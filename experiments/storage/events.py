@@ -24,35 +24,44 @@ _SET_ASIDE = Path("sourcedata", SUPERSEDED)
 
 
 def events_path(data_set: DataSet, record: Record) -> Path:
-    """Give the place of a record's table."""
-    subject, session = f"sub-{record.header.subject}", f"ses-{record.header.session}"
+    """Give the path of a record's BIDS events table."""
+    subject = f"sub-{record.header.subject}"
+    session = f"ses-{record.header.session}"
     name = f"{subject}_{session}_task-{record.header.task}_events.tsv"
     return data_set.root / subject / session / "beh" / name
 
 
-def write_events(data_set: DataSet, source: Path) -> None:
+def subject_and_session(path: Path) -> tuple[str, str]:
+    """Read the two labels with which a BIDS file's name begins, as in sub-1_ses-a_events.tsv."""
+    subject, session, *_ = (part.partition("-")[2] for part in path.name.split("_"))
+    return subject, session
+
+
+def write_events(data_set: DataSet, record_path: Path) -> None:
     """Bring a record's table and sidecar up to date. A table that holds more is set aside."""
-    stamp = source.with_name(f".{source.stem}.exported")
+    stamp = record_path.with_name(f".{record_path.stem}.exported")
     with suppress(OSError, ValueError):  # spares reading a record whose bytes have not changed
         table, digest = stamp.read_text().split()
-        if digest == _digest(source, data_set.root / table):
+        if digest == _digest(record_path, data_set.root / table):
             return
-    record = data_set.read(source)
+    record = data_set.read(record_path)
     if not record.rows:
         return
-    path, lines = events_path(data_set, record), _lines(record)
+    path = events_path(data_set, record)
+    lines = _lines(record)
     if path.exists() and not _covers(lines, path):
         _set_aside(data_set, path)
     _write_sidecar(path.with_suffix(".json"), record)
     write_whole(path, tsv(lines))
     if record.finished:  # so it cannot have grown since it was read
-        write_whole(stamp, f"{path.relative_to(data_set.root).as_posix()} {_digest(source, path)}")
+        table = path.relative_to(data_set.root).as_posix()
+        write_whole(stamp, f"{table} {_digest(record_path, path)}")
 
 
 def set_orphans_aside(data_set: DataSet) -> None:
     """Take each table whose record is gone out of the data set. It may be all that is left."""
     for path in data_set.root.glob(_TABLES):
-        if _is_ours(path) and not _source(data_set, path).exists():
+        if _is_psilabs(path) and not _record_path_of(data_set, path).exists():
             _set_aside(data_set, path)
             remove_table(path)
 
@@ -72,30 +81,40 @@ def remove_empty_folders(path: Path) -> None:
 
 
 def unmatched_tables(data_set: DataSet, subject: str = "*") -> list[str]:
-    """Give a problem for each table, and each copy of a record, that holds more than the record."""
-    root, problems = data_set.root, []
-    paths = [*filter(_is_ours, root.glob(_TABLES)), *(root / _SET_ASIDE).glob("*_events.tsv")]
+    """Find the tables, and the copies of records, that hold more than their record does.
+
+    Args:
+        data_set: Where to look.
+        subject: The ID of the one subject to look at; by default all.
+
+    Returns:
+        A message for each such file, with its remedy.
+    """
+    root = data_set.root
+    problems = []
+    paths = [*filter(_is_psilabs, root.glob(_TABLES)), *(root / _SET_ASIDE).glob("*_events.tsv")]
     for path in sorted(path for path in paths if path.match(f"sub-{subject}_*")):
-        source = _source(data_set, path)
+        record_path = _record_path_of(data_set, path)
         with suppress(UserError):  # a record that does not open is a problem of its own
-            if not (source.exists() and _covers(_lines(data_set.read(source)), path)):
+            if not (record_path.exists() and _covers(_lines(data_set.read(record_path)), path)):
                 problems.append(
-                    f"{path} holds trials or edits that {source.name} does not, as when a record "
-                    "is deleted or a shorter one is copied over it. Only records are analysed: "
-                    "bring the whole one back with psilab merge, or move this table elsewhere"
+                    f"{path} holds trials or edits that {record_path.name} does not, as when a "
+                    "record is deleted or a shorter one is copied over it. Only records are "
+                    "analysed: bring the whole one back with psilab merge, or move this table "
+                    "elsewhere"
                 )
     return problems + displaced_records(root / "sourcedata", f"sub-{subject}_ses-*.sqlite")
 
 
 def tsv(lines: Iterable[Sequence[str]]) -> str:
-    """Write cells as a BIDS table."""
+    """Give the text of a BIDS table with these rows of cells."""
     buffer = io.StringIO()
     csv.writer(buffer, "excel-tab", lineterminator="\n").writerows(lines)
     return buffer.getvalue()
 
 
 def json_text(value: object) -> str:
-    """Write a BIDS JSON file's text."""
+    """Give the text of a BIDS JSON file with this value."""
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
@@ -110,15 +129,17 @@ def read_sidecar(path: Path) -> dict[str, Any]:
 
 
 def _lines(record: Record) -> list[list[str]]:
-    lines = [list(record.columns)]
+    columns = list(record.columns)
+    lines = [columns]
     for row, used in zip(record.rows, record.analysed, strict=True):
         cells = {**row, "analysed": int(used), **record.beliefs.get(row.trial, {})}
-        lines.append(["n/a" if cells.get(k) in (None, "") else str(cells[k]) for k in lines[0]])
+        values = map(cells.get, columns)
+        lines.append(["n/a" if value in (None, "") else str(value) for value in values])
     return lines
 
 
 def _covers(lines: list[list[str]], table: Path) -> bool:
-    """Whether the lines hold all that the table does, bar what later trials may change."""
+    """Say whether the lines hold all that the table does, but for what later trials may change."""
     try:
         with table.open(encoding="utf-8", newline="") as file:
             old = list(csv.DictReader(file, dialect="excel-tab"))
@@ -126,56 +147,59 @@ def _covers(lines: list[list[str]], table: Path) -> bool:
         return False
     new = [dict(zip(lines[0], line, strict=True)) for line in lines[1:]]
     return len(old) <= len(new) and all(
-        name in now and _cell_covers(name, now[name], cell)
-        for was, now in zip(old, new, strict=False)
-        for name, cell in was.items()
+        name in new_row and _cell_covers(name, new_row[name], cell)
+        for old_row, new_row in zip(old, new, strict=False)
+        for name, cell in old_row.items()
     )
 
 
-def _cell_covers(name: str, now: str, was: str | None) -> bool:
-    if was in (now, "n/a") or name == "analysed" or name.startswith("p_"):
+def _cell_covers(name: str, new: str, old: str | None) -> bool:
+    if old in (new, "n/a") or name == "analysed" or name.startswith("p_"):
         return True
-    return was is not None and was_stored_as(name, was, now)
+    return old is not None and was_stored_as(name, old, new)
 
 
-def _is_ours(table: Path) -> bool:
-    """A lab may keep other programs' tables in the data set too."""
+def _is_psilabs(table: Path) -> bool:
+    """Tell psilab's tables from other programs', which a lab may keep in the data set too."""
     with table.open("rb") as file:
         return file.readline(100).startswith(b"onset\tduration\ttrial\tsitting\t")
 
 
-def _source(data_set: DataSet, table: Path) -> Path:
-    subject, session, *_ = (part.partition("-")[2] for part in f"{table.name}_".split("_"))
-    return data_set.record_path(subject, session)
+def _record_path_of(data_set: DataSet, table: Path) -> Path:
+    return data_set.record_path(*subject_and_session(table))
 
 
 def _set_aside(data_set: DataSet, table: Path) -> None:
     stem = table.name.removesuffix("_events.tsv")
-    mark = hashlib.sha256(table.read_bytes()).hexdigest()[:8]
+    digest = hashlib.sha256(table.read_bytes()).hexdigest()[:8]
     for file in (table, table.with_suffix(".json")):
         if file.exists():
-            target = data_set.root / _SET_ASIDE / f"{stem}_{mark}_events{file.suffix}"
+            target = data_set.root / _SET_ASIDE / f"{stem}_{digest}_events{file.suffix}"
             write_whole(target, file.read_bytes())
 
 
-def _digest(source: Path, table: Path) -> str:
-    files = (source, table, table.with_suffix(".json"))
+def _digest(record_path: Path, table: Path) -> str:
+    files = (record_path, table, table.with_suffix(".json"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _write_sidecar(path: Path, record: Record) -> None:
-    """Keeps the keys that a lab has added."""
+    """Write a table's sidecar, and keep the keys that a lab has added to it."""
     sidecar = read_sidecar(path)
     sittings = [_presentation(*sitting) for sitting in sittings_with_trials(record)]
-    first, added = sittings[0], sidecar.get("StimulusPresentation", {})
-    common = {key: value for key, value in first.items() if key not in ("FirstTrial", "LastTrial")}
-    for key in list(common):
-        if not all(_alike(sitting[key], common[key]) for sitting in sittings):
-            del common[key]
+    first = sittings[0]
+    common = {
+        key: value
+        for key, value in first.items()
+        if key not in ("FirstTrial", "LastTrial")
+        and all(_is_close(sitting.get(key), value) for sitting in sittings)
+    }
+    earlier = sidecar.get("StimulusPresentation", {})
+    added_by_lab = {key: value for key, value in earlier.items() if key not in first}
     sidecar |= {
         "TaskName": record.header.task,
         "TaskDescription": " ".join(sentences_of(record)),
-        "StimulusPresentation": {k: v for k, v in added.items() if k not in first} | common,
+        "StimulusPresentation": added_by_lab | common,
         "Sittings": sittings,
     }
     for name, entry in record.columns.items():
@@ -183,21 +207,21 @@ def _write_sidecar(path: Path, record: Record) -> None:
     write_whole(path, json_text(sidecar))
 
 
-def _alike(one: object, other: object) -> bool:
-    """A refresh rate is never measured quite the same twice."""
+def _is_close(one: object, other: object) -> bool:
+    """Compare with a tolerance, since a refresh rate is never measured quite the same twice."""
     if isinstance(one, float) and isinstance(other, float):
         return abs(one - other) <= 1e-3 * abs(other)
     return one == other
 
 
 def _presentation(rows: Sequence[Row], sitting: SittingHeader) -> dict[str, object]:
-    found: dict[str, object] = {
+    entries: dict[str, object] = {
         "FirstTrial": rows[0].trial,
         "LastTrial": rows[-1].trial,
         "OperatingSystem": sitting.software["system"],
     }
     if display := sitting.display:
-        found |= {
+        entries |= {
             "SoftwareName": "psilab",
             "SoftwareVersion": sitting.software["psilab"],
             "ScreenDistance": display.monitor.distance_cm / 100,
@@ -210,5 +234,5 @@ def _presentation(rows: Sequence[Row], sitting: SittingHeader) -> dict[str, obje
             "QueuedFrames": display.queued_frames,
             "LightDelay": display.monitor.light_delay_s,
         }
-        found |= {key: value for key, value in measured.items() if value is not None}
-    return found
+        entries |= {key: value for key, value in measured.items() if value is not None}
+    return entries

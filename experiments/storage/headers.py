@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from typing_extensions import NotRequired, TypedDict, override
@@ -28,7 +28,16 @@ class Column(TypedDict):
 
 
 def column(description: str, units: str = "", /, **levels: str) -> Column:
-    """Describe a column, with the meaning of each of its levels if it has them."""
+    """Describe a column of the events table, for its BIDS sidecar.
+
+    Args:
+        description: What the column holds.
+        units: Its units, if it has any.
+        **levels: The meaning of each value, if it has a few named ones.
+
+    Returns:
+        Its entry in the sidecar.
+    """
     entry = Column(Description=description)
     if units:
         entry["Units"] = units
@@ -78,12 +87,12 @@ class SessionHeader(Enrolment):
 
     @property
     def entry(self) -> str:
-        """The session's name in the config."""
+        """The session's name in the config, which lacks the number of its day."""
         return self.session.removesuffix(str(self.day or ""))
 
     @property
     def enrolment(self) -> Enrolment:
-        """The subject's, as it stood."""
+        """The subject's enrolment, as it stood when the session began."""
         return Enrolment(**{name: getattr(self, name) for name in Enrolment.model_fields})
 
 
@@ -145,13 +154,14 @@ class Row(Mapping[str, Value]):
     response_time: float | None
     dropped_frames: int
     valid: int
-    own: Mapping[str, Value]  # the other columns
+    other_columns: Mapping[str, Value]
 
     @classmethod
     def of(cls, columns: Mapping[str, Value]) -> "Row":
-        """Make one from every column's value."""
-        own = dict(columns)
-        return cls(*(own.pop(name) for name in _COMMON), own)  # type: ignore[arg-type, call-arg]
+        """Make a row from the value of each column, by its name."""
+        others = dict(columns)
+        common: list[Any] = [others.pop(name) for name in _COMMON]
+        return cls(*common, others)  # type: ignore[call-arg]
 
     def number(self, name: str) -> float:
         """Give a numeric column's value; NaN if it is missing."""
@@ -165,15 +175,15 @@ class Row(Mapping[str, Value]):
 
     @override
     def __getitem__(self, name: str) -> Value:
-        return getattr(self, name) if name in _COMMON else self.own[name]
+        return getattr(self, name) if name in _COMMON else self.other_columns[name]
 
     @override
     def __iter__(self) -> Iterator[str]:
-        return iter((*_COMMON, *self.own))
+        return iter((*_COMMON, *self.other_columns))
 
     @override
     def __len__(self) -> int:
-        return len(_COMMON) + len(self.own)
+        return len(_COMMON) + len(self.other_columns)
 
 
-_COMMON = tuple(field.name for field in fields(Row))[:-1]
+_COMMON = tuple(field.name for field in fields(Row) if field.name != "other_columns")

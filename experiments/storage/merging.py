@@ -20,7 +20,14 @@ from experiments.storage.record import Record
 
 @dataclass
 class Merged:
-    """What became of each record that was found, by its place in the data set."""
+    """What `merge` did. Each record is given by its path in this computer's data set.
+
+    Attributes:
+        added: The records that were new here.
+        lengthened: The records that were replaced by a copy that had gone further.
+        already_here: The records that stay as they were.
+        notes: What else the user should know.
+    """
 
     added: list[Path] = field(default_factory=list)
     lengthened: list[Path] = field(default_factory=list)
@@ -30,7 +37,7 @@ class Merged:
 
 @dataclass
 class _Subject:
-    """One subject's records as they will stand."""
+    """One subject's records as they will stand after the merge."""
 
     data_set: DataSet
     name: str
@@ -38,21 +45,23 @@ class _Subject:
     folders: dict[Path, Enrolled] = field(default_factory=dict)  # that have been taken in
 
     def take(self, records: list[Record], same_person: bool) -> None:
-        theirs = records[0].path.parent
-        if self.sessions and not (same_person or self._knows(records)):
+        """Take in, in memory, the subject's records from one folder."""
+        folder = records[0].path.parent
+        existing = list(self.sessions.values())
+        if existing and not same_person and not _is_one_person(records, existing):
             raise UserError(
-                f"{theirs} and {next(iter(self.sessions.values())).path.parent} were enrolled "
+                f"{folder} and {existing[0].path.parent} were enrolled "
                 f"apart, and may be two people called {self.name}. If so, give one a new ID with "
                 f"psilab rename; if they are one person, add --same-person {self.name}"
             )
-        groups = {record.header.group for record in [*records, *self.sessions.values()]} - {None}
+        groups = {record.header.group for record in [*records, *existing]} - {None}
         if len(groups) > 1:
             raise UserError(
-                f"{theirs} puts subject {self.name} in another group; keep the records of one"
+                f"{folder} puts subject {self.name} in another group; keep the records of one"
             )
         for record in records:
             ours = self.sessions.get(record.header.session)
-            if ours and not _agree(ours, record):
+            if ours and not _are_copies(ours, record):
                 raise UserError(
                     f"{record.path} and {ours.path} have different trials for one session, so "
                     "neither can stand for the other. For two people, give one a new ID with "
@@ -60,10 +69,7 @@ class _Subject:
                 )
             if ours is None or _extent(record) > _extent(ours):
                 self.sessions[record.header.session] = record
-        self.folders[theirs] = _their_enrolment(records)
-
-    def _knows(self, records: list[Record]) -> bool:
-        return bool(_marks(records) & _marks(self.sessions.values()))
+        self.folders[folder] = _their_enrolment(records)
 
 
 def merge(
@@ -72,9 +78,9 @@ def merge(
     """Take in every record of the study that lies in or below the folders.
 
     Args:
-        study: Whose data sets take them in.
-        data: In place of the config's data folder.
-        folders: They are only read.
+        study: The study whose data sets take them in.
+        data: The folder of those data sets; None for the config's `data_dir`.
+        folders: Where to look for records. They are only read.
         same_people: IDs that stand for one person, even if enrolled on two computers.
 
     Returns:
@@ -86,30 +92,35 @@ def merge(
     if not folders and not same_people:
         raise UserError("name a folder that holds the other computer's records")
     data_sets = {kind: DataSet.of(study, data, kind) for kind in get_args(Kind)}
-    merged, clashes = Merged(), list[str]()
+    merged = Merged()
+    clashes: list[str] = []
     subjects: dict[tuple[Kind, str], _Subject] = {}
     with ExitStack() as locks:
 
         def subject_here(kind: Kind, name: str) -> _Subject:
             if (kind, name) not in subjects:
-                _require_free(data_sets[kind], name, [n for k, n in subjects if k == kind])
-                locks.enter_context(data_sets[kind].holding(name))
-                subjects[kind, name] = _as_it_stands(data_sets[kind], name)
+                others = [other for other_kind, other in subjects if other_kind == kind]
+                _require_usable_id(data_sets[kind], name, others)
+                locks.enter_context(data_sets[kind].lock_subject(name))
+                subjects[kind, name] = _read_subject(data_sets[kind], name)
             return subjects[kind, name]
 
-        incoming = [records for folder in folders for records in _found(study, folder, clashes)]
+        incoming = []
+        for folder in folders:
+            incoming += _records_below(study, folder, clashes)
         for records in incoming:
-            kind, name = records[0].header.data_set, records[0].header.subject
+            kind = records[0].header.data_set
+            name = records[0].header.subject
             try:
                 _require_one_id(records, data_sets[kind], subjects.values())
                 subject_here(kind, name).take(records, name in same_people)
             except UserError as error:
                 clashes.append(str(error))
         for name in same_people:
-            here = [kind for kind, one in data_sets.items() if name in one.subjects()]
-            if not [subject_here(kind, name) for kind in here] and name not in {
-                n for _, n in subjects
-            }:
+            for kind, data_set in data_sets.items():
+                if name in data_set.subjects():
+                    subject_here(kind, name)
+            if not any(subject.name == name for subject in subjects.values()):
                 clashes.append(f"there is no subject {name} for --same-person")
         if clashes:
             raise UserError("\n- ".join(["nothing was merged:", *clashes]))
@@ -119,9 +130,9 @@ def merge(
     return merged, [data_sets[kind] for kind in dict.fromkeys(kind for kind, _ in subjects)]
 
 
-def _found(study: Study, folder: Path, problems: list[str]) -> list[list[Record]]:
-    """The study's records below a folder, one list for each subject's folder."""
-    found: dict[tuple[Path, Kind, str], list[Record]] = {}
+def _records_below(study: Study, folder: Path, problems: list[str]) -> list[list[Record]]:
+    """Read the study's records below a folder, as one list for each subject's folder."""
+    by_subject: dict[tuple[Path, Kind, str], list[Record]] = {}
     for path in sorted(folder.rglob("sub-*.sqlite")):
         if SUPERSEDED in path.relative_to(folder).parts:  # set aside there, so not analysed there
             continue
@@ -132,13 +143,13 @@ def _found(study: Study, folder: Path, problems: list[str]) -> list[list[Record]
             continue
         header = record.header
         if record.rows and header.study == study.config.study:
-            found.setdefault((path.parent, header.data_set, header.subject), []).append(record)
-    if not found and not problems:
+            by_subject.setdefault((path.parent, header.data_set, header.subject), []).append(record)
+    if not by_subject and not problems:
         raise UserError(f"there is no record of the study {study.config.study} below {folder}")
-    return list(found.values())
+    return list(by_subject.values())
 
 
-def _require_free(data_set: DataSet, name: str, coming: list[str]) -> None:
+def _require_usable_id(data_set: DataSet, name: str, coming: list[str]) -> None:
     check_subject_id(name)
     data_set.require_distinct(name)
     for other in coming:
@@ -146,32 +157,38 @@ def _require_free(data_set: DataSet, name: str, coming: list[str]) -> None:
             raise UserError(f"subjects {name} and {other} differ only in case; rename one")
 
 
-def _as_it_stands(data_set: DataSet, name: str) -> _Subject:
+def _read_subject(data_set: DataSet, name: str) -> _Subject:
     records, unread = data_set.records(name)
-    for problem in unread.values():
-        raise UserError(problem)
+    if unread:
+        raise UserError(next(iter(unread.values())))
     return _Subject(data_set, name, {record.header.session: record for record in records})
 
 
 def _require_one_id(records: list[Record], data_set: DataSet, coming: Iterable[_Subject]) -> None:
     others = {name: data_set.records(name)[0] for name in data_set.subjects()}
-    others |= {s.name: list(s.sessions.values()) for s in coming if s.data_set is data_set}
+    for subject in coming:
+        if subject.data_set is data_set:
+            others[subject.name] = list(subject.sessions.values())
     name = records[0].header.subject
-    for other, theirs in others.items():
-        if other != name and _marks(theirs) & _marks(records):
+    for other, other_records in others.items():
+        if other != name and _is_one_person(other_records, records):
             raise UserError(
                 f"{records[0].path.parent} is the person who is called {other} here; give both the "
                 "same ID with psilab rename"
             )
 
 
-def _marks(records: Iterable[Record]) -> set[object]:
-    """What records of one person have in common: an enrolment, or a session's first sitting."""
-    return {mark for r in records for mark in (r.header.person, r.sittings[0].started) if mark}
+def _is_one_person(ours: list[Record], theirs: list[Record]) -> bool:
+    """Say whether two lists of records share an enrolment, or a session's first sitting."""
+    people = {record.header.person for record in ours} - {""}  # older records have none
+    starts = {record.sittings[0].started for record in ours}
+    return any(
+        record.header.person in people or record.sittings[0].started in starts for record in theirs
+    )
 
 
-def _agree(one: Record, other: Record) -> bool:
-    """Whether they are copies of one session, of which one may have gone further."""
+def _are_copies(one: Record, other: Record) -> bool:
+    """Say whether two records are copies of one session, of which one may have gone further."""
     same_start = one.sittings[0].started == other.sittings[0].started
     return same_start and all(a == b for a, b in zip(one.rows, other.rows, strict=False))
 
@@ -181,34 +198,52 @@ def _extent(record: Record) -> tuple[int, bool]:
 
 
 def _save(subject: _Subject, same_person: bool, merged: Merged) -> None:
-    data_set, name = subject.data_set, subject.name
     records = sorted(subject.sessions.values(), key=lambda record: record.sittings[0].started)
-    enrolment = data_set.enrolment(name) if data_set.records(name)[0] else None
+    _save_enrolment(subject, records, same_person)
+    _save_records(subject, records, merged)
+    _save_files_and_row(subject, merged)
+
+
+def _save_enrolment(subject: _Subject, records: list[Record], same_person: bool) -> None:
+    data_set = subject.data_set
+    records_here, _ = data_set.records(subject.name)
+    enrolment = data_set.enrolment(subject.name) if records_here else None
     if enrolment is None:  # the answers come with their row, unless the lab has deleted them
         enrolment = Enrolled(**records[0].header.enrolment.model_dump(exclude={"participant"}))
         enrolment = enrolment.model_copy(update={"cells": {}})
-    vouched = {*enrolment.vouched_for}
+    vouched = set(enrolment.vouched_for)
     for theirs in subject.folders.values():
         vouched.update(theirs.vouched_for)
     if same_person:
-        own = (enrolment.person, enrolment.order)
-        vouched |= {
-            r.sittings[0].started for r in records if (r.header.person, r.header.order) != own
-        }
-    data_set.save_enrolment(
-        name, enrolment.model_copy(update={"vouched_for": tuple(sorted(vouched))})
-    )
+        for record in records:
+            if record.header.person != enrolment.person or record.header.order != enrolment.order:
+                vouched.add(record.sittings[0].started)
+    enrolment = enrolment.model_copy(update={"vouched_for": tuple(sorted(vouched))})
+    data_set.save_enrolment(subject.name, enrolment)
+
+
+def _save_records(subject: _Subject, records: list[Record], merged: Merged) -> None:
+    data_set = subject.data_set
     for record in records:
-        target = data_set.record_path(name, record.header.session)
+        target = data_set.record_path(subject.name, record.header.session)
         if record.path.resolve() == target:
-            merged.already_here += [target] * bool(subject.folders)
+            if subject.folders:  # or the subject is named only by --same-person
+                merged.already_here.append(target)
             continue
-        (merged.lengthened if target.exists() else merged.added).append(target)
+        if target.exists():
+            merged.lengthened.append(target)
+        else:
+            merged.added.append(target)
         contents = Contents.read(record.path)
         if record.header.participant:  # an older record's answers, which may have been deleted
             contents = contents.with_header({"participant": {}})
         contents.write(target)
         data_set.forget(target)
+
+
+def _save_files_and_row(subject: _Subject, merged: Merged) -> None:
+    data_set = subject.data_set
+    name = subject.name
     for folder, theirs in subject.folders.items():
         if folder.resolve() == data_set.folder(name):
             continue
@@ -218,7 +253,7 @@ def _save(subject: _Subject, same_person: bool, merged: Merged) -> None:
         in_data_set = folder.absolute().parent.name == "sourcedata"
         their_root = folder.absolute().parents[1] if in_data_set else folder
         try:
-            with data_set.editing():
+            with data_set.lock_shared_files():
                 merged.notes += merge_row(data_set, name, their_root, theirs)
         except UserError as error:
             merged.notes.append(f"{error}. Then merge again, for the participants' cells")
@@ -233,13 +268,13 @@ def _their_enrolment(records: list[Record]) -> Enrolled:
     return Enrolled(**dict(header.enrolment))
 
 
-def _on_withdrawal(data_set: DataSet, name: str, folder: Path) -> list[str]:
+def _notes_on_withdrawal(data_set: DataSet, name: str, folder: Path) -> list[str]:
     """A withdrawal on either side stands, since two computers' clocks cannot prove it outdated."""
-    there = (folder / "withdrawn").exists()
-    if there == data_set.withdrawn(name):
+    withdrawn_there = (folder / "withdrawn").exists()
+    if withdrawn_there == data_set.withdrawn(name):
         return []
     undo = f"psilab withdraw --subject {name} --undo"
-    if there:
+    if withdrawn_there:
         return [
             f"subject {name} has withdrawn, as {folder} says, and is now withdrawn here too. If "
             f"that has since been taken back, give {undo} both here and there"
@@ -252,7 +287,7 @@ def _on_withdrawal(data_set: DataSet, name: str, folder: Path) -> list[str]:
 
 def _bring_files(data_set: DataSet, name: str, folder: Path) -> list[str]:
     """Copy a withdrawal, notes, eye trackers' files and the lab's own, and give notes on them."""
-    notes = _on_withdrawal(data_set, name, folder)
+    notes = _notes_on_withdrawal(data_set, name, folder)
     for source in other_files(folder):
         target = data_set.folder(name) / source.relative_to(folder)
         is_psilabs = source.name == ENROLMENT or source.match("note-*.txt")
@@ -263,8 +298,8 @@ def _bring_files(data_set: DataSet, name: str, folder: Path) -> list[str]:
         if target.exists() and ours.startswith(content):
             continue
         if not content.startswith(ours):  # otherwise ours was copied while it was being written
-            mark = hashlib.sha256(content).hexdigest()[:8]
-            other = target.with_name(f"{target.stem}_{mark}{target.suffix}")
+            digest = hashlib.sha256(content).hexdigest()[:8]
+            other = target.with_name(f"{target.stem}_{digest}{target.suffix}")
             if other.exists():
                 continue
             notes.append(f"{source} differs from the file here, and is kept as {other}")

@@ -47,7 +47,8 @@ class Participants:
             raise UserError(f"{path} has no tab-separated column {_ID} in its first row; mend it")
         if any(any(row[len(header) :]) for row in rows):
             raise UserError(f"{path} has a row with more cells than there are headings; mend it")
-        return cls(path, header, [(row + [""] * len(header))[: len(header)] for row in rows])
+        padding = [""] * len(header)
+        return cls(path, header, [(row + padding)[: len(header)] for row in rows])
 
     def has_row(self, subject: str) -> bool:
         """Say whether a subject has a row."""
@@ -60,40 +61,53 @@ class Participants:
 
     def put(self, subject: str, cells: Mapping[str, str]) -> None:
         """Set cells of a subject's row, adding the row and the columns if need be."""
+        row = self._row(subject)
+        if row is None:
+            row = ["n/a"] * len(self.header)
+            self.rows.append(row)
         for name, cell in {_ID: f"sub-{subject}", **cells}.items():
             if name not in self.header:
                 self.header.append(name)
                 self.changed = True
                 for other in self.rows:
                     other.append("n/a")
-            if (row := self._row(subject)) is None:
-                self.rows.append(row := ["n/a"] * len(self.header))
-            self.changed |= row[self.header.index(name)] != cell
-            row[self.header.index(name)] = cell
+            index = self.header.index(name)
+            if row[index] != cell:
+                row[index] = cell
+                self.changed = True
 
     def fill(self, subject: str, cells: Mapping[str, str]) -> None:
-        """Set only the cells that are empty."""
-        self.put(subject, {k: cell for k, cell in cells.items() if k not in self.cells(subject)})
+        """Set those of these cells that are empty in a subject's row."""
+        filled = self.cells(subject)
+        self.put(subject, {name: cell for name, cell in cells.items() if name not in filled})
 
     def rename(self, old: str, new: str) -> None:
-        """Give a subject's row a new ID, or fold it into a row that the lab has made for that."""
-        if (row := self._row(old)) is None:
+        """Give a subject's row a new ID, or fold it into a row that the lab has made for that ID.
+
+        Raises:
+            UserError: If the two rows disagree.
+        """
+        row = self._row(old)
+        if row is None:
             return
-        if self._row(new) is None:
-            row[self.header.index(_ID)], self.changed = f"sub-{new}", True
-        elif not any(self.cells(new).get(k, cell) != cell for k, cell in self.cells(old).items()):
-            self.fill(new, self.cells(old))
+        if self.has_row(new):
+            old_cells = self.cells(old)
+            if any(old_cells.get(name, cell) != cell for name, cell in self.cells(new).items()):
+                raise UserError(
+                    f"{self.path} has unlike rows for sub-{old} and sub-{new}; remove one"
+                )
+            self.fill(new, old_cells)
             self.rows.remove(row)
-            self.changed = True
         else:
-            raise UserError(f"{self.path} has unlike rows for sub-{old} and sub-{new}; remove one")
+            row[self.header.index(_ID)] = f"sub-{new}"
+        self.changed = True
 
     def save(self) -> None:
-        """Write it, if it has changed."""
+        """Write the table, if it has changed."""
         if self.changed:
             rows = ([cell or "n/a" for cell in row] for row in self.rows)
             write_whole(self.path, tsv([self.header, *rows]))
 
     def _row(self, subject: str) -> list[str] | None:
-        place = self.header.index(_ID)
-        return next((row for row in self.rows if row[place].strip() == f"sub-{subject}"), None)
+        index = self.header.index(_ID)
+        return next((row for row in self.rows if row[index].strip() == f"sub-{subject}"), None)

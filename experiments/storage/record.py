@@ -30,8 +30,8 @@ FORMAT = 2
 Beliefs = dict[str, float]  # the p_MODEL columns
 
 MISSED = ("missed", "early", "late")  # the invalid reasons that mean no answer in time
-_PATIENCE_S = 5  # for another program to let go
-_OUT_OF_REACH = (  # SQLite's messages for faults that lie outside the file
+_TIMEOUT_S = 5  # for another program to let go
+_ACCESS_FAULTS = (  # SQLite's messages for faults that lie outside the file
     "access permission denied",
     "attempt to write a readonly database",
     "database or disk is full",
@@ -39,7 +39,7 @@ _OUT_OF_REACH = (  # SQLite's messages for faults that lie outside the file
     "locking protocol",
     "unable to open database file",
 )
-_AT_ONCE = 200  # trials in one read, so that a running session never waits long
+_TRIALS_PER_READ = 200  # few, so that a running session never waits long
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,10 @@ class RecordedTrial:
     """A trial with its arrays.
 
     Attributes:
-        fields: Its row of the table.
-        flip_times: In s, for each refresh of the stimulus and for its end.
-        positions: Of dots that the task keeps, in degrees: (patches, frames, dots, 2).
+        fields: Its row of the events table.
+        flip_times: The time in s of each refresh of the stimulus and of its end, in one dimension.
+        positions: The positions of any dots that the task keeps, in degrees from fixation with y
+            upward, of shape (patches, frames, dots, 2).
     """
 
     fields: Row
@@ -64,18 +65,33 @@ class RecordedTrial:
 
 @dataclass(frozen=True)
 class Record:
-    """A session as it stands on disk."""
+    """A session as it stands on disk.
+
+    Attributes:
+        path: Its SQLite file.
+        header: All that was fixed when it began, and its result if it is finished.
+        sittings: Each run of the session, in order.
+        rows: Each trial, in order, whether it is analysed or not.
+        beliefs: The model probabilities after a trial, by its number.
+        problems: A message on each column that has stored values which are read as missing.
+    """
 
     path: Path
     header: SessionHeader
     sittings: list[SittingHeader]
     rows: list[Row]
-    beliefs: dict[int, Beliefs]  # what was believed after a trial, by its number
-    problems: list[str] = field(default_factory=list)  # with values that are read as missing
+    beliefs: dict[int, Beliefs]
+    problems: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path | str) -> "Record":
         """Read and verify a record of any format so far. A session may be adding to it.
+
+        Args:
+            path: The record's SQLite file.
+
+        Returns:
+            The record, with its rows. `trials` reads its arrays.
 
         Raises:
             UserError: With the cause, if it is damaged, held by another program or too new.
@@ -101,15 +117,17 @@ class Record:
 
     @property
     def ended(self) -> datetime:
-        """When its last trial was shown. It must have one."""
+        """When the last trial's stimulus ended. The record must have a trial."""
         last = self.rows[-1]
         return self.sittings[0].started + timedelta(seconds=last.onset + last.duration)
 
     @property
     def columns(self) -> dict[str, Column]:
-        """Of its table, in order."""
-        added = {k: v for sitting in self.sittings for k, v in sitting.added_columns.items()}
-        return self.header.columns | added
+        """The columns of the events table in order, each with its description."""
+        columns = dict(self.header.columns)
+        for sitting in self.sittings:
+            columns |= sitting.added_columns
+        return columns
 
     @cached_property
     def analysed(self) -> list[bool]:
@@ -117,12 +135,15 @@ class Record:
         if self.header.block_end is None:
             return [row.trial_type == "main" and bool(row.valid) for row in self.rows]
         blocks = [(row["block"], row["attempt"]) for row in self.rows]
-        ends = (row.trial_type == self.header.block_end and row.valid for row in self.rows)
-        whole = {block for block, ended in zip(blocks, ends, strict=True) if ended}
-        return [block in whole for block in blocks]
+        complete = {
+            block
+            for block, row in zip(blocks, self.rows, strict=True)
+            if row.trial_type == self.header.block_end and row.valid
+        }
+        return [block in complete for block in blocks]
 
     def analysed_only(self) -> "Record":
-        """Leave out the rows that analyses do not use."""
+        """Give a copy without the rows that analyses do not use."""
         rows = [row for row, used in zip(self.rows, self.analysed, strict=True) if used]
         return replace(self, rows=rows)
 
@@ -133,13 +154,13 @@ class Record:
         )
         for row, used in zip(self.rows, self.analysed, strict=True):
             if row.trial_type == "practice":
-                counts["practice"] += self.header.block_end is None or bool(row.duration)
+                # A block's closing question shows no stimulus, and is not counted.
+                if self.header.block_end is None or row.duration:
+                    counts["practice"] += 1
             elif row.trial_type in ("warm_up", "catch"):
                 counts["warm-up or catch"] += 1
             elif row.trial_type == "main":
-                missed = row.get("invalid_reason", None if row.key else "missed") in MISSED
-                left_out = "in broken blocks" if row.valid else "missed" if missed else "invalid"
-                counts["used" if used else left_out] += 1
+                counts["used" if used else _why_left_out(row)] += 1
         return counts
 
     def trials(self) -> Iterator[RecordedTrial]:
@@ -161,14 +182,14 @@ def began(path: Path) -> datetime | None:
 def header_entry(path: Path, key: str) -> Any:
     """Give one key of a record's header, or None, without reading its trials."""
     with reading(path) as database:
-        found = database.execute("SELECT value FROM session WHERE key = ?", (key,)).fetchall()
-        return json.loads(found[0][0]) if found else None
+        values = database.execute("SELECT value FROM session WHERE key = ?", (key,)).fetchall()
+        return json.loads(values[0][0]) if values else None
 
 
-def connect(path: Path, patience_s: float) -> sqlite3.Connection:
+def connect(path: Path, timeout_s: float) -> sqlite3.Connection:
     """Open a record that exists. Even a reader may write: it rolls a half-made commit back."""
     path.stat()  # or SQLite would make an empty file
-    return sqlite3.connect(path, timeout=patience_s, check_same_thread=False)
+    return sqlite3.connect(path, timeout=timeout_s, check_same_thread=False)
 
 
 def is_held(error: Exception) -> bool:
@@ -186,7 +207,7 @@ def checksum(text: str, flips: bytes, positions: bytes) -> int:
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
     """Open a record, and turn any failure to read it into its cause and remedy."""
     try:
-        with closing(connect(path, _PATIENCE_S)) as database:
+        with closing(connect(path, _TIMEOUT_S)) as database:
             if (version := _format(database)) > FORMAT:
                 raise UserError(
                     f"{path} was written by a newer psilab (format {version}; this one reads up "
@@ -197,13 +218,21 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
         raise UserError(f"{path} {_why_unread(error)}") from None
 
 
+def _why_left_out(row: Row) -> str:
+    if row.valid:
+        return "in broken blocks"
+    if "invalid_reason" in row:
+        return "missed" if row["invalid_reason"] in MISSED else "invalid"
+    return "invalid" if row.key else "missed"
+
+
 def _why_unread(error: Exception) -> str:
     if is_held(error):
         return (
             "is held by another program, such as a database viewer or a backup. Nothing is wrong "
             "with it; close that program, and give the same command"
         )
-    if isinstance(error, OSError) or str(error) in _OUT_OF_REACH:
+    if isinstance(error, OSError) or str(error) in _ACCESS_FAULTS:
         return (
             f"cannot be opened ({error}). It is untouched; check that its drive is connected, that "
             "this account may read and write it, and that no backup or sync program holds it"
@@ -224,7 +253,8 @@ def _entries(database: sqlite3.Connection, table: str) -> dict[Any, Any]:
 
 
 def _rows(database: sqlite3.Connection) -> Iterator[Row]:
-    query, count = f"SELECT * FROM trials WHERE number > ? LIMIT {_AT_ONCE}", 0
+    query = f"SELECT * FROM trials WHERE number > ? LIMIT {_TRIALS_PER_READ}"
+    count = 0
     while stored := database.execute(query, (count,)).fetchall():
         for number, text, flips, positions, crc in stored:
             count += 1
@@ -235,14 +265,13 @@ def _rows(database: sqlite3.Connection) -> Iterator[Row]:
 
 def _migrated(entries: Json, version: int) -> SessionHeader:
     header = SessionHeader.model_validate(entries)
-    if (
-        version == 1 and "learning_trial" in header.columns
-    ):  # its task knew this, and did not write it
+    if version == 1 and "learning_trial" in header.columns:
+        # Format 1 left it to the task to know which trial ends a block.
         return header.model_copy(update={"block_end": "direction"})
     return header
 
 
 def _sitting(entries: Json) -> SittingHeader:
-    """Format 1 has the display's keys among the sitting's own."""
-    flat = {key: entries.pop(key) for key in DisplayHeader.model_fields if key in entries}
-    return SittingHeader.model_validate({"display": flat or None} | entries)
+    """Read a sitting. Format 1 has the display's keys beside the others, not below `display`."""
+    display = {key: entries.pop(key) for key in DisplayHeader.model_fields if key in entries}
+    return SittingHeader.model_validate({"display": display or None} | entries)

@@ -23,13 +23,14 @@ from experiments.storage.events import unmatched_tables
 from experiments.storage.headers import Kind
 from experiments.storage.participants import Participants
 from experiments.storage.record import Record, header_entry
+from experiments.storage.report_files import remove_report
 
 _SHORTEST_NAME = 4  # a shorter ID, such as s1, turns up in most files by chance
 
 
 @dataclass(frozen=True)
 class Renamed:
-    """What else `rename` did.
+    """What `rename` changed beyond the subject's files.
 
     Attributes:
         report_removed: Whether the data set had a report, which had the old ID throughout.
@@ -46,10 +47,13 @@ def rename(study: Study, data_set: DataSet, old: str, new: str) -> Renamed:
     The new folder appears whole before the old one goes, so a crash leaves one or both.
 
     Args:
-        study: Its population priors may list the subject.
-        data_set: The subject's.
+        study: The study, whose population priors may list the subject.
+        data_set: The data set that has the subject.
         old: Their ID.
         new: The ID that they are to have.
+
+    Returns:
+        What else was changed.
 
     Raises:
         UserError: Before anything has changed, if the ID is taken or a file is in doubt.
@@ -59,7 +63,11 @@ def rename(study: Study, data_set: DataSet, old: str, new: str) -> Renamed:
     if new.lower() == old.lower():
         raise UserError(f"{new} and {old} are one ID to Windows and macOS; go by way of a third")
     with ExitStack() as locks:
-        for lock in (data_set.holding(old), data_set.holding(new), data_set.editing()):
+        for lock in (
+            data_set.lock_subject(old),
+            data_set.lock_subject(new),
+            data_set.lock_shared_files(),
+        ):
             locks.enter_context(lock)
         data_set.require_distinct(new)
         if new in data_set.subjects():
@@ -70,9 +78,9 @@ def rename(study: Study, data_set: DataSet, old: str, new: str) -> Renamed:
         participants = Participants.read(data_set.root)
         participants.rename(old, new)
         moves = _moves(data_set, old, new)
-        others = _other_records(study, data_set, old, new, locks)
+        header_changes = _other_records(study, data_set, old, new, locks)
 
-        report_removed = _remove_report(data_set.root / "derivatives" / "report")
+        report_removed = remove_report(data_set.root / "derivatives" / "report")
         _copy_folder(data_set, records, old, new)
         participants.save()
         for source, target in moves.items():
@@ -82,8 +90,8 @@ def rename(study: Study, data_set: DataSet, old: str, new: str) -> Renamed:
         for record in records:
             discard_spare_copies(record.path)
         # First out of sight, so that a crash cannot leave half a subject.
-        shutil.rmtree(data_set.folder(old).replace(_draft(data_set)))
-        for path, changes in others.items():
+        shutil.rmtree(data_set.folder(old).replace(_draft_folder(data_set)))
+        for path, changes in header_changes.items():
             Contents.read(path).with_header(changes).write(path)
             data_set.forget(path)
     return Renamed(report_removed, _rename_in_priors(study, data_set, old, new))
@@ -101,14 +109,14 @@ def files_that_name(study: Study, data_set: DataSet, old: str, new: str) -> list
     folders = [data_set.folder(new), root / f"sub-{new}", root / "derivatives"]
     folders.append(root / "sourcedata" / SUPERSEDED)
     paths = [*root.glob("*"), *(path for folder in folders for path in folder.rglob("*"))]
-    found = [path for path in sorted(paths) if path.is_file() and _holds(path, pattern)]
+    files = [path for path in sorted(paths) if path.is_file() and _file_matches(path, pattern)]
     analysis = study.config.analysis.model_dump(mode="json")
     if _analysis_renamed(analysis, old, new) != analysis:
-        found.append(study.document.path)
-    return found
+        files.append(study.document.path)
+    return files
 
 
-def _holds(path: Path, pattern: re.Pattern[bytes]) -> bool:
+def _file_matches(path: Path, pattern: re.Pattern[bytes]) -> bool:
     try:
         with path.open("rb") as file:
             return any(pattern.search(text) for text in chain([os.fsencode(path.name)], file))
@@ -116,7 +124,7 @@ def _holds(path: Path, pattern: re.Pattern[bytes]) -> bool:
         return False
 
 
-def _draft(data_set: DataSet) -> Path:
+def _draft_folder(data_set: DataSet) -> Path:
     return data_set.root / "sourcedata" / ".renaming"
 
 
@@ -125,7 +133,7 @@ def _renamed(relative: Path, old: str, new: str) -> Path:
 
 
 def _moves(data_set: DataSet, old: str, new: str) -> dict[Path, Path]:
-    """Where each of the subject's BIDS files goes, and each that was set aside."""
+    """Give the new path of each of the subject's BIDS files, and of each that was set aside."""
     root = data_set.root
     paths = [*root.glob(f"sub-{old}/**/*"), *root.glob(f"sourcedata/{SUPERSEDED}/sub-{old}_*")]
     files = [path for path in paths if path.is_symlink() or not path.is_dir()]
@@ -137,7 +145,7 @@ def _moves(data_set: DataSet, old: str, new: str) -> dict[Path, Path]:
 
 
 def _copy_folder(data_set: DataSet, records: list[Record], old: str, new: str) -> None:
-    draft = _draft(data_set)
+    draft = _draft_folder(data_set)
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     for file in other_files(data_set.folder(old)):
@@ -160,27 +168,27 @@ def _copy_folder(data_set: DataSet, records: list[Record], old: str, new: str) -
 def _other_records(
     study: Study, data_set: DataSet, old: str, new: str, locks: ExitStack
 ) -> dict[Path, dict[str, Any]]:
-    """Hold the other subjects whose records list this one, and give each header's changes."""
-    found = {}
+    """Lock the other subjects whose records list this one, and give each header's changes."""
+    by_record = {}
     for kind in get_args(Kind):  # real subjects may have run with a prior from the pilot
-        theirs = DataSet.of(study, data_set.root.parent, kind)
-        for subject in theirs.subjects():
+        other_set = DataSet.of(study, data_set.root.parent, kind)
+        for subject in other_set.subjects():
             if (kind, subject) == (data_set.kind, old):
                 continue
-            own = {}
-            for path in theirs.record_paths(subject):
+            of_subject = {}
+            for path in other_set.record_paths(subject):
                 with suppress(UserError):  # a record that does not open is a problem of its own
                     if changes := _header_changes(path, data_set, old, new):
-                        theirs.read(path)
-                        own[path] = changes
-            if own:
-                locks.enter_context(theirs.holding(subject))
-                found.update(own)
-    return found
+                        other_set.read(path)  # so that a damaged record is left untouched
+                        of_subject[path] = changes
+            if of_subject:
+                locks.enter_context(other_set.lock_subject(subject))
+                by_record.update(of_subject)
+    return by_record
 
 
 def _header_changes(record: Path, data_set: DataSet, old: str, new: str) -> dict[str, Any]:
-    """A record keeps the population prior and the config that it began with."""
+    """Rename the subject in the population prior and the config that a record began with."""
     changes = {}
     prior = header_entry(record, "population_prior")
     if prior and prior["data_set"] == data_set.root.name and old in prior["subjects"]:
@@ -203,31 +211,20 @@ def _analysis_renamed(analysis: dict[str, Any], old: str, new: str) -> dict[str,
     return renamed
 
 
-def _remove_report(folder: Path) -> bool:
-    """Delete the files that `analyze` wrote, and none that the lab has put beside them."""
-    page = folder / "report.html"
-    listing = folder / ".files"
-    existed = page.exists()
-    names = listing.read_text().split() if listing.exists() else []
-    own = [name for name in names if re.fullmatch(r"(tables|figures)/[\w-]+\.\w+", name)]
-    for path in (*(folder / name for name in own), page, listing):
-        path.unlink(missing_ok=True)
-    return existed
-
-
 def _rename_in_priors(study: Study, data_set: DataSet, old: str, new: str) -> list[Path]:
-    """In the config's population prior, and in any that `pool` has written beside the config."""
+    """Rename the subject in the config's population prior, and in any beside the config."""
     paths = set(study.folder.glob("*.yaml"))
     if study.config.population_prior:
         paths.add(study.folder / study.config.population_prior)
     changed = []
     for path in sorted(paths):
         with suppress(UserError, FileNotFoundError):  # it is not a population prior
-            prior = Document(path).validated(PopulationPrior)
+            document = Document(path)
+            prior = document.validated(PopulationPrior)
             if prior.data_set == data_set.root.name and old in prior.subjects:
                 subjects = [new if subject == old else subject for subject in prior.subjects]
                 entries = prior.model_dump() | {"subjects": subjects}
-                comments = re.findall(r"(?m)^#.*\n", path.read_text("utf-8", "replace"))
+                comments = [f"{line}\n" for line in document.text.splitlines() if line[:1] == "#"]
                 write_whole(path, "".join(comments) + yaml.safe_dump(entries, sort_keys=False))
                 changed.append(path)
     return changed

@@ -20,17 +20,26 @@ from experiments.storage.participants import Participants
 from experiments.storage.record import Record, header_entry
 from experiments.terminal import say
 
-_OWN_COLUMNS = {
+_PSILAB_COLUMNS = {
     "session_order": column("The order of sessions that the subject was given"),
     "withdrawn": column("1 if the subject withdrew, and is left out of analyses"),
 }
 
 
 def add_answers(data_set: DataSet, subject: str, answers: Mapping[str, str]) -> None:
-    """Keep those of a subject's answers that are new, until participants.tsv takes them."""
-    with data_set.editing():
+    """Keep a subject's new answers in their enrolment, until participants.tsv takes them.
+
+    Args:
+        data_set: The data set in which the subject is enrolled.
+        subject: The ID.
+        answers: Their answers to the config's `participants`, by name. None replaces an older one.
+    """
+    with data_set.lock_shared_files():
         enrolment = data_set.enrolment(subject)
-        if enrolment is None or not (new := answers.keys() - enrolment.participant.keys()):
+        if enrolment is None:
+            return
+        new = answers.keys() - enrolment.participant.keys()
+        if not new:
             return
         had_column = enrolment.had_column
         with suppress(UserError, OSError):  # the answers are kept whatever ails the table
@@ -40,8 +49,11 @@ def add_answers(data_set: DataSet, subject: str, answers: Mapping[str, str]) -> 
 
 
 def show_withdrawal(data_set: DataSet, subject: str) -> None:
-    """Put a change by `psilab withdraw` in the table, lest the old cell pass for the lab's edit."""
-    with suppress(UserError, OSError), data_set.editing():  # the next update tells of any fault
+    """Put a change by `psilab withdraw` in the table, or the old cell would pass for an edit."""
+    with (
+        suppress(UserError, OSError),
+        data_set.lock_shared_files(),
+    ):  # the next update tells of any fault
         table = Participants.read(data_set.root)
         if table.has_row(subject):
             mark_withdrawal(table, subject, data_set.withdrawn(subject))
@@ -52,8 +64,8 @@ def update_participants(data_set: DataSet, subjects: Iterable[str]) -> None:
     """Add what is new to participants.tsv, and take over the lab's changes to it.
 
     Args:
-        data_set: The caller must be `editing` it.
-        subjects: Those who are to have a row.
+        data_set: The data set, within `lock_shared_files`.
+        subjects: The IDs of those who are to have a row.
 
     Raises:
         UserError: If the table cannot be read. Nothing has then changed.
@@ -66,8 +78,8 @@ def update_participants(data_set: DataSet, subjects: Iterable[str]) -> None:
     updated = {}
     for subject in subjects:
         if enrolment := data_set.enrolment(subject):
-            _tell_of_edited_withdrawal(table, subject, enrolment, data_set.withdrawn(subject))
-            updated[subject] = updated_row(data_set, table, subject, enrolment, deleted)
+            _warn_of_edited_withdrawal(table, subject, enrolment, data_set.withdrawn(subject))
+            updated[subject] = update_row(data_set, table, subject, enrolment, deleted)
         mark_withdrawal(table, subject, data_set.withdrawn(subject))
     table.save()  # first, so that no answer counts as written unless it is
     for name in sorted(deleted & {*table.header} & {*data_set.config.participants}):
@@ -80,12 +92,12 @@ def update_participants(data_set: DataSet, subjects: Iterable[str]) -> None:
             data_set.save_enrolment(subject, enrolment)
         if _has_edited_answers(enrolment):
             # A subject who is in a session is left to the next command.
-            with suppress(UserError), data_set.holding(subject):
+            with suppress(UserError), data_set.lock_subject(subject):
                 erase_from_records(data_set, subject)
     _describe_columns(data_set, table)
 
 
-def updated_row(
+def update_row(
     data_set: DataSet,
     table: Participants,
     subject: str,
@@ -97,7 +109,7 @@ def updated_row(
     If the whole row has gone, it is not known whether that was meant. The answers that it had are
     then neither put back nor lost, but set aside.
     """
-    if lost := lost_answers(table, subject, enrolment):
+    if lost := _lost_answers(table, subject, enrolment):
         path = data_set.root / "sourcedata" / SUPERSEDED / f"sub-{subject}_answers.json"
         write_whole(path, json_text(read_sidecar(path) | lost))
         say(
@@ -105,10 +117,10 @@ def updated_row(
             f"put back. They are kept in {path}. To have them again, copy them into the table, or "
             "replace it with a backup's or another computer's. Then delete that file."
         )
-    return in_step(table, subject, enrolment, data_set.config.participants, deleted)
+    return reconcile_row(table, subject, enrolment, data_set.config.participants, deleted)
 
 
-def in_step(
+def reconcile_row(
     table: Participants,
     subject: str,
     enrolment: Enrolled,
@@ -118,46 +130,48 @@ def in_step(
     """Fill in, in memory, the cells that psilab has never written, and note all the others.
 
     Args:
-        table: Its row for the subject is added if need be.
+        table: The table, to which the subject's row is added if need be.
         subject: The ID.
-        enrolment: As it is stored.
+        enrolment: The subject's enrolment, as it is stored.
         asked: The names under the config's `participants`.
         deleted: Columns that the lab has deleted. psilab's own stay so for new subjects too.
 
     Returns:
         The enrolment, with the answers as the table now has them.
     """
-    states = _states(table, enrolment)
+    states = _written_states(table, enrolment)
     for name in enrolment.had_column:
         if name in deleted:  # since the answer was given, so it goes as if it had been written
             states.setdefault(name, CellState(digest=digest(enrolment.participant[name])))
-    own = _own_cells(enrolment)
+    psilab_cells = _psilab_cells(enrolment)
     if not table.has_row(subject):
-        states = {name: state for name, state in states.items() if name not in own}
-    unwritten = enrolment.participant | {k: v for k, v in own.items() if k not in deleted}
-    unwritten = {name: cell for name, cell in unwritten.items() if name not in states}
+        states = {name: state for name, state in states.items() if name not in psilab_cells}
+    wanted = {name: cell for name, cell in psilab_cells.items() if name not in deleted}
+    wanted = enrolment.participant | wanted
+    unwritten = {name: cell for name, cell in wanted.items() if name not in states}
     table.fill(subject, unwritten)
     for name, cell in unwritten.items():
         earlier = (enrolment.cells or {}).get(name, CellState())
         states[name] = earlier.model_copy(update={"digest": digest(cell)})
     cells = table.cells(subject)
     for name in dict.fromkeys([*states, *cells]):
-        was = states.get(name, CellState())
-        if (now := digest(cells.get(name, NOT_GIVEN))) != was.digest:
-            states[name] = CellState(digest=now, edits=was.edits + 1, edited_here=True)
+        last_seen = states.get(name, CellState())
+        current = digest(cells.get(name, NOT_GIVEN))
+        if current != last_seen.digest:
+            states[name] = CellState(digest=current, edits=last_seen.edits + 1, edited_here=True)
     answered = [*enrolment.participant, *(name for name in asked if name in cells)]
     answers = {name: cells.get(name, NOT_GIVEN) for name in answered}
     return enrolment.model_copy(update={"participant": answers, "cells": states})
 
 
-def lost_answers(table: Participants, subject: str, enrolment: Enrolled) -> dict[str, str]:
+def _lost_answers(table: Participants, subject: str, enrolment: Enrolled) -> dict[str, str]:
     """Give the answers that a subject's row had, if the row as a whole has gone."""
     cells = table.cells(subject)
     # An older enrolment does not say what was written, but such a row always had psilab's columns.
-    never_written = enrolment.cells is None and not cells.keys() & _OWN_COLUMNS.keys()
+    never_written = enrolment.cells is None and not cells.keys() & _PSILAB_COLUMNS.keys()
     if table.has_row(subject) and not never_written:
         return {}
-    written = _states(table, enrolment)
+    written = _written_states(table, enrolment)
     return {
         name: answer
         for name, answer in enrolment.participant.items()
@@ -170,7 +184,7 @@ def deleted_columns(data_set: DataSet, table: Participants) -> set[str]:
     had: set[str] = set()
     for subject in filter(table.has_row, data_set.subjects()):
         if enrolment := data_set.enrolment(subject):
-            states = _states(table, enrolment)
+            states = _written_states(table, enrolment)
             had |= {name for name, state in states.items() if state.digest or state.edited_here}
     return had - {*table.header}
 
@@ -178,7 +192,7 @@ def deleted_columns(data_set: DataSet, table: Participants) -> set[str]:
 def erase_from_records(data_set: DataSet, subject: str) -> None:
     """Take out of a subject's records each answer that the lab has since mended or deleted.
 
-    Only older records hold answers. The caller must be `holding` the subject.
+    Only older records hold answers. Call this within `lock_subject`.
     """
     enrolment = data_set.enrolment(subject)
     if enrolment is None or not _has_edited_answers(enrolment):
@@ -194,26 +208,28 @@ def erase_from_records(data_set: DataSet, subject: str) -> None:
 
 
 def digest(cell: str) -> str:
-    """Give a mark by which to tell whether a cell has changed. An empty cell has none."""
+    """Give a short hash, to tell later whether a cell has changed. An empty cell has none."""
     return "" if cell == NOT_GIVEN else hashlib.sha256(cell.encode()).hexdigest()[:12]
 
 
-def _own_cells(enrolment: Enrolled) -> dict[str, str]:
+def _psilab_cells(enrolment: Enrolled) -> dict[str, str]:
     cells = {"session_order": ",".join(enrolment.order)}
     if enrolment.group:
         cells["group"] = enrolment.group
     return cells | {"withdrawn": "0"}
 
 
-def _states(table: Participants, enrolment: Enrolled) -> dict[str, CellState]:
-    """Those of the cells that have been written to this table."""
+def _written_states(table: Participants, enrolment: Enrolled) -> dict[str, CellState]:
+    """Give the state of each of the subject's cells that has been written to this table."""
     root = table.path.parent
     if not table.path.exists() and not (root / "dataset_description.json").exists():
         # There is only sourcedata, as in a backup, so every answer is written afresh.
-        return {k: v for k, v in (enrolment.cells or {}).items() if v.edits and not v.digest}
+        # Only the cells that someone has deleted count as written.
+        states = enrolment.cells or {}
+        return {name: state for name, state in states.items() if state.edits and not state.digest}
     if enrolment.cells is not None:
         return dict(enrolment.cells)
-    written = enrolment.participant | _own_cells(enrolment)
+    written = enrolment.participant | _psilab_cells(enrolment)
     return {name: CellState(digest=digest(cell)) for name, cell in written.items()}
 
 
@@ -221,16 +237,16 @@ def _has_edited_answers(enrolment: Enrolled) -> bool:
     return any(enrolment.was_edited(name) for name in enrolment.participant)
 
 
-def _tell_of_edited_withdrawal(
+def _warn_of_edited_withdrawal(
     table: Participants, subject: str, enrolment: Enrolled, withdrawn: bool
 ) -> None:
-    truth = str(int(withdrawn))
-    cell = table.cells(subject).get("withdrawn", truth)
-    is_reset = cell in ("0", "1")
-    seen = (enrolment.cells or {}).get("withdrawn", CellState()).digest == digest(cell)
-    if cell != truth and (is_reset or not seen):
+    correct = str(int(withdrawn))
+    cell = table.cells(subject).get("withdrawn", correct)
+    will_be_reset = cell in ("0", "1")
+    already_warned = (enrolment.cells or {}).get("withdrawn", CellState()).digest == digest(cell)
+    if cell != correct and (will_be_reset or not already_warned):
         state = "is still withdrawn" if withdrawn else "has NOT been withdrawn"
-        reset = f", and is set back to {truth}" if is_reset else ""
+        reset = f", and is set back to {correct}" if will_be_reset else ""
         undo = " --undo" if withdrawn else ""
         say(
             f"Take care: withdrawn is {cell} for sub-{subject} in {table.path}{reset}. The subject "
@@ -239,19 +255,24 @@ def _tell_of_edited_withdrawal(
 
 
 def mark_withdrawal(table: Participants, subject: str, withdrawn: bool) -> None:
-    """Even a deleted column comes back for a withdrawal, since analyses of the tables go by it."""
-    is_ours = table.cells(subject).get("withdrawn", "0") in ("0", "1")  # or the lab wrote it
-    if is_ours and (withdrawn or "withdrawn" in table.header):
+    """Set a subject's `withdrawn` cell in memory, unless the lab has written its own words there.
+
+    Even a deleted column comes back for a withdrawal, since analyses of the tables go by it.
+    """
+    is_psilabs = table.cells(subject).get("withdrawn", "0") in ("0", "1")
+    if is_psilabs and (withdrawn or "withdrawn" in table.header):
         table.put(subject, {"withdrawn": str(int(withdrawn))})
 
 
 def _describe_columns(data_set: DataSet, table: Participants) -> None:
-    """Adds to participants.json only those of the table's columns that it lacks."""
-    columns = dict(_OWN_COLUMNS)
+    """Add to participants.json only those of the table's columns that it lacks."""
+    columns = dict(_PSILAB_COLUMNS)
     for name, entry in data_set.config.participants.items():
-        columns[name] = column(entry.question or name, entry.unit, **{c: c for c in entry.choices})
+        levels = {choice: choice for choice in entry.choices}
+        columns[name] = column(entry.question or name, entry.unit, **levels)
     if groups := data_set.config.groups:
-        columns["group"] = column("The group that the subject was put in", **{g: g for g in groups})
+        levels = {group: group for group in groups}
+        columns["group"] = column("The group that the subject was put in", **levels)
     columns = {name: entry for name, entry in columns.items() if name in table.header}
     path = data_set.root / "participants.json"
     described = read_sidecar(path)

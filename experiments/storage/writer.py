@@ -18,7 +18,7 @@ from engine.arrays import Array
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.storage import displaced
-from experiments.storage.contents import Additions, Contents, Entry, insert
+from experiments.storage.contents import Additions, Contents, SqlRow, insert
 from experiments.storage.dataset import ENROLMENT
 from experiments.storage.headers import Result, SessionHeader, SittingHeader
 from experiments.storage.record import (
@@ -39,7 +39,7 @@ _TABLES = {
     "positions BLOB NOT NULL, crc32 INTEGER NOT NULL",
     "beliefs": "number INTEGER PRIMARY KEY, fields TEXT NOT NULL",
 }
-_PATIENCE_S = 1.0  # for a reader to let go, before anyone is told
+_TIMEOUT_S = 1.0  # for a reader to let go, before anyone is told
 _ATTEMPTS = 3  # at a commit that fails although the record is whole
 _REMEDIES = {
     "database or disk is full": "Free some disk space",
@@ -51,7 +51,7 @@ _OTHER_REMEDY = (
 )
 
 
-class _Stamp(NamedTuple):
+class _FileState(NamedTuple):
     """What the file system says of a file. Replacing it or writing to it changes this."""
 
     inode: int
@@ -61,7 +61,9 @@ class _Stamp(NamedTuple):
 
 
 class Writer:
-    """Only ever adds to a record. Each call is on disk when it returns, except `believe`.
+    """Adds to a record, and never changes what is in it.
+
+    What a call adds is on disk when it returns, except for `believe`.
 
     It keeps the whole record in memory too. If the file is replaced, moved, deleted or overwritten,
     as by a sync client, it sets aside whatever took the file's place and writes the record back.
@@ -71,12 +73,12 @@ class Writer:
     `give_up` is set.
 
     Args:
-        record: As the session has read it.
-        durable: If not, a power cut may damage it, which will do for a simulation.
+        record: The record, as the session has read it.
+        durable: Whether the record must survive a power cut. A simulation is faster without.
 
     Attributes:
-        held: Set during such a wait.
-        give_up: Makes a call that waits, in any thread, raise.
+        held: Is set during such a wait.
+        give_up: Set this, from any thread, to make a waiting call raise `UserError`.
 
     Raises:
         UserError: If the file has changed since `record` was read.
@@ -84,12 +86,12 @@ class Writer:
 
     def __init__(self, record: Record, durable: bool = True) -> None:
         self._path = record.path
-        self._flushing = "EXTRA" if durable else "OFF"
-        self._left_as = _stamp(self._path)  # the file, when it last held just `_contents`
+        self._synchronous = "EXTRA" if durable else "OFF"
+        self._known_state = _file_state(self._path)  # when it last held just `_contents`
         self._contents = Contents.read(self._path)
-        now = Record.read(self._path)
-        is_same = now.rows == record.rows and len(now.sittings) == len(record.sittings)
-        if not is_same or _stamp(self._path) != self._left_as:
+        reread = Record.read(self._path)
+        is_same = reread.rows == record.rows and len(reread.sittings) == len(record.sittings)
+        if not is_same or _file_state(self._path) != self._known_state:
             raise UserError(
                 f"{self._path} was replaced while the session was starting, as by a sync program. "
                 "No trial has been shown; give the same command"
@@ -97,31 +99,42 @@ class Writer:
         enrolment = self._path.with_name(ENROLMENT)
         self._enrolment = enrolment.read_bytes() if enrolment.exists() else None
         self._database: sqlite3.Connection | None = None
-        self._version = 0
-        self._believed = {number for number, _ in self._contents.tables["beliefs"]}
-        self._beliefs: list[Entry] = []
+        self._known_version = 0
+        self._trials_with_beliefs = {number for number, _ in self._contents.tables["beliefs"]}
+        self._pending_beliefs: list[SqlRow] = []
         self._rescue_folder: Path | None = None
         self._written_back = False
         self.held = threading.Event()
         self.give_up = threading.Event()
 
     def begin_sitting(self, sitting: SittingHeader) -> None:
-        """Note a new run of the session."""
+        """Add a sitting, which is one run of the session."""
         self._commit({"sittings": [(self._count("sittings") + 1, sitting.model_dump_json())]})
 
     def append(self, trial: RecordedTrial) -> None:
-        """Add the next trial."""
+        """Add the next trial.
+
+        Raises:
+            UserError: If it cannot be written. The trials before it are safe.
+        """
         parts = (json.dumps(dict(trial.fields)), _blob(trial.flip_times), _blob(trial.positions))
         self._commit({"trials": [(trial.fields.trial, *parts, checksum(*parts))]})
 
     def believe(self, number: int, beliefs: Beliefs) -> None:
-        """Keep a trial's beliefs for the next commit. A replay restores any that a crash loses."""
-        if beliefs and number not in self._believed:
-            self._believed.add(number)
-            self._beliefs.append((number, json.dumps(beliefs)))
+        """Keep the model probabilities after a trial, to be written with the next commit.
+
+        A crash may lose them, but the replay of the record then restores them.
+
+        Args:
+            number: The trial's number.
+            beliefs: The value of each p_MODEL column.
+        """
+        if beliefs and number not in self._trials_with_beliefs:
+            self._trials_with_beliefs.add(number)
+            self._pending_beliefs.append((number, json.dumps(beliefs)))
 
     def finish(self, result: Result) -> None:
-        """Mark the session as over."""
+        """Add the session's result, which marks it as finished."""
         self._commit({"session": [("result", json.dumps(result))]})
 
     def close(self) -> None:
@@ -132,7 +145,7 @@ class Writer:
         """
         self.give_up.set()
         with suppress(UserError):
-            if self._beliefs:
+            if self._pending_beliefs:
                 self._commit({})
         self.verify()
 
@@ -147,11 +160,11 @@ class Writer:
         """
         self._disconnect()
         try:
-            found = _read_untouched(self._path)
-            whole = found is not None and found.same_as(self._contents)
+            on_disk = _read_untouched(self._path)
+            intact = on_disk is not None and on_disk.same_as(self._contents)
         except sqlite3.Error:  # another program holds it
-            whole = _stamp(self._path) == self._left_as
-        if not whole:
+            intact = _file_state(self._path) == self._known_state
+        if not intact:
             try:
                 self._write_back(self._contents)
             except OSError as error:
@@ -163,18 +176,18 @@ class Writer:
             displaced.discard_spare_copies(self._path)
             for problem in displaced.displaced_records(self._path.parents[1], self._path.name):
                 say(f"Take care: {problem}.")
-        return not whole
+        return not intact
 
     def _count(self, table: str) -> int:
         return len(self._contents.tables[table])
 
     def _commit(self, additions: Additions) -> None:
-        additions = {**additions, "beliefs": self._beliefs}
-        longer = self._contents.plus(additions)
+        additions = {**additions, "beliefs": self._pending_beliefs}
+        extended = self._contents.plus(additions)
         failures = 0
         while True:
             try:
-                if self._attempt(additions, longer):
+                if self._attempt(additions, extended):
                     break
             except (sqlite3.Error, OSError) as error:
                 if is_held(error):
@@ -186,24 +199,24 @@ class Writer:
                     continue
                 if isinstance(error, sqlite3.Error):
                     raise UserError(self._why_unwritten(error)) from None
-                self._wait_to_write_back(longer, error)
-        self._contents = longer
-        self._beliefs = []
+                self._wait_to_write_back(extended, error)
+        self._contents = extended
+        self._pending_beliefs = []
         self._discard_rescue()
         self.held.clear()
 
-    def _attempt(self, additions: Additions, longer: Contents) -> bool:
-        """Try to make the file hold `longer`, and say whether it is known to do so now."""
+    def _attempt(self, additions: Additions, extended: Contents) -> bool:
+        """Try to make the file hold `extended`, and say whether it is known to do so now."""
         if self._database is None or self._is_disturbed():
             self._disconnect()
-            stamp = _stamp(self._path)
-            found = _read_untouched(self._path)
-            if found and found.same_as(longer):  # the last attempt did succeed
+            state = _file_state(self._path)
+            on_disk = _read_untouched(self._path)
+            if on_disk and on_disk.same_as(extended):  # the last attempt did succeed
                 return True
-            if not (found and found.same_as(self._contents)):
-                self._write_back(longer)
+            if not (on_disk and on_disk.same_as(self._contents)):
+                self._write_back(extended)
                 return True
-            self._left_as = stamp
+            self._known_state = state
             self._database = self._connect()
         confirmed = self._add(self._database, additions)
         if not confirmed:
@@ -216,39 +229,45 @@ class Writer:
             database.execute("BEGIN IMMEDIATE")
             insert(database, additions)
             # Checked at the last moment, since a commit would damage a copy that has just come in.
-            before = _stamp(self._path)
-            if before is None or before != self._left_as or _version(database) != self._version:
+            before = _file_state(self._path)
+            if (
+                before is None
+                or before != self._known_state
+                or _data_version(database) != self._known_version
+            ):
                 database.rollback()
                 return False
-        after = _stamp(self._path)  # first, so that the version shows any change that it includes
+        # Taken before the version, so that the version shows any change that this includes.
+        after = _file_state(self._path)
         if after is None or after.inode != before.inode:
             return False
-        self._left_as = after
+        self._known_state = after
         # Counted in the file itself, which may have been overwritten as the commit began.
         database.execute("PRAGMA shrink_memory")
         ((trials,),) = database.execute("SELECT count(*) FROM trials").fetchall()
         expected = self._count("trials") + len(additions.get("trials", []))
-        return bool(trials == expected) and _version(database) == self._version
+        return bool(trials == expected) and _data_version(database) == self._known_version
 
     def _is_disturbed(self) -> bool:
         journals = [Path(f"{self._path}{ending}") for ending in displaced.JOURNALS]
-        return _stamp(self._path) != self._left_as or any(file.exists() for file in journals)
+        changed = _file_state(self._path) != self._known_state
+        return changed or any(file.exists() for file in journals)
 
     def _connect(self) -> sqlite3.Connection:
-        database = connect(self._path, _PATIENCE_S)
+        database = connect(self._path, _TIMEOUT_S)
         try:
             database.execute("PRAGMA journal_mode = DELETE")  # a viewer may have chosen another
-            database.execute(f"PRAGMA synchronous = {self._flushing}")
+            database.execute(f"PRAGMA synchronous = {self._synchronous}")
             database.execute("PRAGMA fullfsync = ON")
             database.execute("PRAGMA cache_spill = OFF")  # nothing is written before the commit
-            self._version = _version(database)
+            self._known_version = _data_version(database)
         except sqlite3.Error:
             database.close()
             raise
         return database
 
     def _disconnect(self) -> None:
-        """The next commit then begins by looking at all of the file."""
+        """Close the connection, so that the next commit begins by checking all of the file."""
         if self._database is not None:
             self._database.close()
             self._database = None
@@ -257,7 +276,7 @@ class Writer:
         with contents.drafted(self._path) as draft:
             displaced.set_aside(self._path)
             draft.replace(self._path)
-        self._left_as = _stamp(self._path)
+        self._known_state = _file_state(self._path)
         self._written_back = True
         say(
             f"Take care: another program replaced, moved, deleted or overwrote {self._path}. It "
@@ -289,13 +308,13 @@ class Writer:
     def _wait_to_write_back(self, contents: Contents, error: OSError) -> None:
         if self.give_up.is_set():
             self._contents = contents
-            self._beliefs = []
+            self._pending_beliefs = []
             raise UserError(self._rescue(contents, error))
         if not self.held.is_set():
             self._pause(
                 f"{self._rescue(contents, error)}. Or mend that now, and the session goes on."
             )
-        self.give_up.wait(_PATIENCE_S)
+        self.give_up.wait(_TIMEOUT_S)
 
     def _pause(self, cause: str) -> None:
         if not self.held.is_set():
@@ -357,12 +376,12 @@ def _read_untouched(path: Path) -> Contents | None:
     Raises:
         sqlite3.Error: If another program holds it.
     """
-    place = path.absolute().as_posix()
-    if not place.startswith("/"):  # a drive of Windows
-        place = f"/{place}"
-    address = f"file://{quote(os.fsencode(place))}?mode=ro"
+    location = path.absolute().as_posix()
+    if not location.startswith("/"):  # a drive of Windows
+        location = f"/{location}"
+    address = f"file://{quote(os.fsencode(location))}?mode=ro"
     try:
-        with closing(sqlite3.connect(address, timeout=_PATIENCE_S, uri=True)) as database:
+        with closing(sqlite3.connect(address, timeout=_TIMEOUT_S, uri=True)) as database:
             if database.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
                 return None
             return Contents.of(database)
@@ -372,16 +391,16 @@ def _read_untouched(path: Path) -> Contents | None:
         return None
 
 
-def _stamp(path: Path) -> _Stamp | None:
+def _file_state(path: Path) -> _FileState | None:
     try:
         status = path.stat()
     except OSError:
         return None
-    return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _FileState(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def _version(database: sqlite3.Connection) -> int:
-    """SQLite raises this number whenever it finds that another program has changed the file."""
+def _data_version(database: sqlite3.Connection) -> int:
+    """Give a number that SQLite raises whenever another program has changed the file."""
     return int(database.execute("PRAGMA data_version").fetchall()[0][0])
 
 

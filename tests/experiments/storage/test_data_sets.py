@@ -188,7 +188,7 @@ def test_a_record_that_another_program_holds_is_not_called_damaged(
     psilab, lab, config, sit, monkeypatch
 ):
     sit(1, "--stop-after", 2)
-    monkeypatch.setattr(records, "_PATIENCE_S", 0.01)
+    monkeypatch.setattr(records, "_TIMEOUT_S", 0.01)
     with closing(sqlite3.connect(lab / RECORD)) as viewer:
         viewer.execute("BEGIN EXCLUSIVE")
         said = problems(psilab, config) + sit(1, status=1).err

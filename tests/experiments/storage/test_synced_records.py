@@ -207,7 +207,7 @@ def test_a_record_that_cannot_be_written_back_pauses_and_is_rescued(
     psilab, lab, config, monkeypatch, capsys
 ):
     monkeypatch.setattr(Path, "home", lambda: lab / "home")
-    monkeypatch.setattr(writer, "_PATIENCE_S", 0.01)
+    monkeypatch.setattr(writer, "_TIMEOUT_S", 0.01)
     path = lab / "data" / RECORD
     blocked = threading.Event()
 

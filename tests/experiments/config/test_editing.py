@@ -22,8 +22,8 @@ TEXTS = {
     "merged track": "stimuli: {x: 1}\ntracks:\n  u: &u {rule: psi, stimuli: {x: 2, y: 3}}\n"
     "  t:\n    <<: *u # one\n",
     "aliased track": "stimuli: {x: 1}\ntracks:\n  u: &u {rule: psi}\n  t: *u\n",
-    "comments in brackets": "stimuli: { # one\n  y: [1, # two\n    2], # three\n  x: 1\n  # four\n  }\n"
-    "tracks: {t: {rule: psi}}\n",
+    "comments in brackets": "stimuli: { # one\n  y: [1, # two\n    2], # three\n"
+    "  x: 1\n  # four\n  }\ntracks: {t: {rule: psi}}\n",
     "accents": "# é ✓ 😀\nstimuli:\n  x: {values: [1], unit: °} # one\ntracks: {t: {rule: psi}}\n",
 }
 

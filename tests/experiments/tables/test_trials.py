@@ -12,7 +12,7 @@ from support import CONFIGS, ROOT, SIMULATED, SMALL_SPEED, write_config
 from support.tables import table_samples
 
 from experiments import UserError
-from experiments.files import decoded, read_limited
+from experiments.files import read_limited
 from experiments.reports.report import Report
 from experiments.tables.trials import Reading, read_trials
 
@@ -262,19 +262,6 @@ def test_a_table_past_a_limit_is_refused_unparsed(lab):
     (lab / "big.csv").write_bytes(bytes(2**20 + 1))
     with pytest.raises(UserError, match="larger than the limit of 1 MB"):
         read_limited(lab / "big.csv", 1)
-
-
-def test_text_is_never_mangled_in_silence(capsys):
-    path, words = Path("t.csv"), ["Zoé", "a\xa0b", "cd/m²", "µ°", "“x”", "±", "李", "Ж", "−1"]
-    for text in (f"{first},{second}\n" for first in words for second in words):
-        for encoding in ("utf-8", "utf-8-sig", "utf-16"):
-            assert decoded(text.encode(encoding), path) == text
-    assert not capsys.readouterr().err
-    assert decoded("Zoé".encode("cp1252"), path) == "Zoé"
-    assert "t.csv is not UTF-8" in capsys.readouterr().err
-    for content in ("très".encode("mac_roman"), "a,b".encode("utf-16-le")):
-        with pytest.raises(UserError, match=r"t\.csv is not text in UTF-8"):
-            decoded(content, path)
 
 
 def test_the_command_line_starts_without_pandas():

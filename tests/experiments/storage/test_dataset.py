@@ -225,6 +225,15 @@ def test_a_session_that_goes_on_at_another_distance_says_so_everywhere(psilab, l
     assert "from trial 5 on: distance 57 cm, then 70 cm" in psilab("analyze", config).out
 
 
+def test_a_sidecar_takes_a_measurement_that_only_the_first_sitting_has(lab, config):
+    for measured in ({"light_delay_s": 0.01}, {}):
+        monitor = str(write_monitor(lab, **measured))
+        run(load_study(config), Request("1", monitor=monitor, stop_after=4), Rig())
+    sidecar = json.loads(next(lab.rglob("*_events.json")).read_bytes())
+    assert "LightDelay" not in sidecar["StimulusPresentation"]
+    assert [sitting.get("LightDelay") for sitting in sidecar["Sittings"]] == [0.01, None]
+
+
 def test_a_renamed_session_is_neither_hidden_nor_repeated(psilab, lab, config, sit):
     sit(1)
     sessions = {

@@ -48,7 +48,7 @@ def study_of(
     task_class = None
     if document.data.get("task") is not None or "trial" in document.data:
         _require_psilabs_stimuli(document.path)
-        # Only now, so that a script beside a stimuli.py of its own can load a study with no display.
+        # Only now, so that a script beside its own stimuli.py can load a study with no display.
         from experiments.tasks import find_task
 
         task_class = find_task(document)
@@ -56,11 +56,11 @@ def study_of(
     study = Study(document, Designs(config, _lab_sources(document, config), None, posterior))
     _check_models(study)
     if with_prior and config.population_prior is not None:
-        with document.blame("population_prior"):
+        with document.errors_at("population_prior"):
             prior_file = Document(beside(study.folder, config.population_prior))
             study = study.with_prior(prior_file.validated(PopulationPrior))
     if task_class:
-        with study.blaming():
+        with study.locating_errors():
             study = replace(study, task=task_class(study))
     _ = study.table  # making it refuses a cell that lacks a value
     return study
@@ -80,7 +80,7 @@ def _lab_sources(document: Document, config: StudyConfig) -> dict[str, str]:
     sources = {}
     for keys, reference in config.lab_references().items():
         if file := file_of(reference):
-            with document.blame(*keys):
+            with document.errors_at(*keys):
                 sources[file] = read_source(document.path.parent, file)
     return sources
 
@@ -98,12 +98,12 @@ def _refuse_misspelt_parameters(study: Study) -> None:
     config = study.config
     models = []
     for name in config.models:
-        with study.document.blame("models", name):
+        with study.document.errors_at("models", name):
             models.append(study.designs.model(name))
     parameter_keys: list[KeyPath] = [("parameters", name) for name in config.parameters]
     for track_name, track in config.tracks.items():
         parameter_keys += [("tracks", track_name, "parameters", name) for name in track.parameters]
-        with study.document.blame("tracks", track_name):
+        with study.document.errors_at("tracks", track_name):
             models += [study.designs.model(name, track) for name in track.models or config.models]
     used: set[str] = set()
     unfilled: set[str] = set()
@@ -119,13 +119,13 @@ def _refuse_misspelt_parameters(study: Study) -> None:
 
 def _require_finite_derived(study: Study, track: TrackConfig | None) -> None:
     """Otherwise the error would name a model that uses the derived value, and not its cause."""
-    with study.document.blame("stimuli"):
+    with study.document.errors_at("stimuli"):
         candidates = study.designs.candidates(track)
     values = labelled(candidates.columns, candidates.labels)
     for name, formula in study.config.formulas.items():
         if not values.keys() >= set(formula.names):
             continue  # it rests on what a trial varies
-        with study.document.blame("derived", name):
+        with study.document.errors_at("derived", name):
             column = values[name] = np.broadcast_to(formula(values), len(candidates))
             if not is_text(column) and not np.isfinite(column).all():
                 row = int(np.isfinite(column).argmin())

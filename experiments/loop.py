@@ -82,7 +82,7 @@ class TrackLoop:
         self.thisTrial: dict[str, Value] = {}
         self._experiment: Any = None
         self._began: float | None = None  # while a trial awaits its response
-        with ExitStack() as stack, study.blaming():
+        with ExitStack() as stack, study.locating_errors():
             admission = stack.enter_context(admit(study, request))
             self._order = _ScriptOrder(admission.plan, vary={})
             table = _table_columns(self._order, columns)
@@ -107,7 +107,7 @@ class TrackLoop:
                 self._experiment.loopEnded(self)
             raise StopIteration
         self.thisN += 1
-        with self._study.blaming():
+        with self._study.locating_errors():
             self.thisTrial = self._session.next_trial()
         self._began = time.monotonic()
         return dict(self.thisTrial)
@@ -265,7 +265,9 @@ def _table_columns(order: TrackOrder, from_script: Sequence[str]) -> Columns:
     if isinstance(from_script, str):
         raise UserError(f"`columns` is a list of names; write columns=[{from_script!r}]")
     first = _COLUMNS | order.value_columns
-    last = {name: (LAST_COLUMNS | CODED_COLUMNS)[name] for name in _LAST} | order.belief_columns
+    last = {
+        name: (LAST_COLUMNS | CODED_COLUMNS)[name] for name in _LAST
+    } | order.probability_columns
     for name in from_script:
         if not isinstance(name, str) or not re.fullmatch(r"[^\t\r\n]+", name):
             raise UserError(f"{name!r} cannot name a column; give one line of text")

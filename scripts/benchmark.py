@@ -31,7 +31,7 @@ from engine.opl.observers import Observer
 from engine.opl.simulation import learning_curve
 from experiments import load_study
 from experiments.files import SHIPPED
-from experiments.tables.trials import Reading, read_trials
+from experiments.tables.trials import TableOptions, read_trials
 
 SPEED = SHIPPED / "speed.yaml"
 TRUTH = {"alpha": 0.05, "beta": 0.2, "gamma": 0.4, "lapse": 0.02}
@@ -255,7 +255,7 @@ def reading():
     table = table.assign(x=RNG.choice(np.geomspace(0.01, 1, 12), len(table)), response=1)
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "t.csv"), index=False)
-        ours = timed(lambda: read_trials([path], Reading({"x": []})), 3)
+        ours = timed(lambda: read_trials([path], TableOptions({"x": []})), 3)
         bare = timed(lambda: pd.read_csv(path), 3)
     say("200,000 rows of 12 columns, over pandas.read_csv", f"{ours / bare:.1f}× ({ours:.2f} s)")
 
@@ -305,7 +305,7 @@ def frames():
     for task, name in (("speed", "algorithm"), ("opl", "dots20")):
         study = load_study(SHIPPED / f"{task}.yaml")
         plan = Plan(study, name, settings=study.task.settings(name, None))
-        shown[task] = schedule_for(plan, study.task).pictured()[0].phases[0].show
+        shown[task] = schedule_for(plan).pictured()[0].phases[0].show
     shown["1,000 dots"] = [
         RandomDots(size_deg=15, count=1000, speed_deg_s=5, coherence=0.5, lifetime_s=0.2)
     ]
@@ -408,7 +408,8 @@ def rendering():
 
 
 def simulation():
-    from experiments.simulation.recovery import Settings, simulate_study
+    from experiments.simulation.recovery import simulate_recovery
+    from experiments.simulation.workers import SimulationOptions
 
     def cpu_seconds():
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
@@ -418,9 +419,10 @@ def simulation():
         study = load_study(SHIPPED / f"{name}.yaml")
         count = 100 * study.config.tracks["adaptive"].stop.trials * len(study.config.models)
         with tempfile.TemporaryDirectory() as folder:
-            simulate_study(study, Settings(["adaptive"], 200, 2, cores=2), Path(folder))  # warms up
+            warm_up = SimulationOptions(200, 2, cores=2)
+            simulate_recovery(study, warm_up, Path(folder), ["adaptive"])
             start, used = time.perf_counter(), cpu_seconds()
-            simulate_study(study, Settings(["adaptive"], 100, cores=2), Path(folder))
+            simulate_recovery(study, SimulationOptions(100, cores=2), Path(folder), ["adaptive"])
             wall, used = time.perf_counter() - start, cpu_seconds() - used
         direct = direct_seconds(study.design("adaptive"))
         ratio(f"Table {table}, a simulated trial on two cores", wall / count, direct, target)

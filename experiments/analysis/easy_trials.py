@@ -57,7 +57,7 @@ def easy_score(study: Study, records: Sequence[Record]) -> EasyScore:
 
 def _has_easy_values(record: Record, row: Row) -> bool:
     config: Fields = record.header.config
-    catch = config["sessions"][record.header.entry].get("catch") or {}
+    catch = config["sessions"][record.header.session_in_config].get("catch") or {}
     return row.trial_type == "warm_up" or not catch.get("stimuli")
 
 

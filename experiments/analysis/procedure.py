@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from experiments.monitors.monitor import Monitor
 from experiments.reports.wording import counted, listed
-from experiments.storage.description import sentences_of
+from experiments.storage.description import methods_sentences
 from experiments.storage.headers import Row, SittingHeader
 from experiments.storage.record import MISSED, Record, Subjects
 
@@ -81,15 +81,15 @@ def _subjects(subjects: Subjects) -> Iterator[str]:
 
 
 def _sessions(records: Sequence[Record]) -> Iterator[str]:
-    said = {id(record): sentences_of(record) for record in records}
-    names = list(dict.fromkeys(record.header.entry for record in records))
+    said = {id(record): methods_sentences(record) for record in records}
+    names = list(dict.fromkeys(record.header.session_in_config for record in records))
     common = [
         s for s in said[id(records[0])] if names[1:] and all(s in own for own in said.values())
     ]
     if common:
         yield f"The sessions had this in common. {' '.join(common)}"
     for name in names:
-        own = [record for record in records if record.header.entry == name]
+        own = [record for record in records if record.header.session_in_config == name]
         finished = sum(record.finished for record in own)
         parts = [
             f"Session {name} was begun {counted(len(own), 'time')} and finished "

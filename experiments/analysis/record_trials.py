@@ -62,7 +62,7 @@ def _frame(study: Study, record: Record, version: int, extra: Collection[str]) -
         ("group", "subject"): f"sub-{header.subject}",
         ("group", VERSION): str(version),
         ("group", "group"): header.group or "",
-        ("group", "session"): header.entry,
+        ("group", "session"): header.session_in_config,
         ("group", "day"): str(header.day or ""),
         ("record", "rule"): [rules[row.text("track")] for row in rows],
         ("record", "key"): [row.text("answer") or row.key or str(row.trial) for row in rows],

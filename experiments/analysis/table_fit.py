@@ -20,9 +20,15 @@ from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted
-from experiments.tables.header import tidy
+from experiments.tables.header import column_key
 from experiments.tables.sources import Source, data_set_of
-from experiments.tables.trials import OWN_COLUMNS, Reading, Trials, own_columns, read_trials
+from experiments.tables.trials import (
+    GROUPING_COLUMNS,
+    TableOptions,
+    Trials,
+    grouping_columns,
+    read_trials,
+)
 from experiments.terminal import say
 
 _FILES_NAMED = 12
@@ -49,7 +55,7 @@ class Grouping:
 def fit_tables(
     study: Study,
     tables: Sequence[Path],
-    reading: Reading,
+    reading: TableOptions,
     grouping: Grouping,
     settings: AnalysisConfig,
     seed: int = 0,
@@ -64,12 +70,12 @@ def fit_tables(
     if not config.models:
         problem = "fit needs a model, and the config has none; add one under models"
         raise UserError(study.document.message(("models",), problem))
-    with study.document.blame("models"):
+    with study.document.errors_at("models"):
         design = study.designs.overall
         design.priors(seed)
-    named = [tidy(name) for name in grouping.columns]
-    grouping = _completed(grouping, own_columns(tables, reading.sheets), study, settings)
-    placed = [tidy(name) for name in (*grouping.columns, *settings.together)]
+    named = [column_key(name) for name in grouping.columns]
+    grouping = _completed(grouping, grouping_columns(tables, reading.sheets), study, settings)
+    placed = [column_key(name) for name in (*grouping.columns, *settings.together)]
     sheets_apart = len(reading.sheets) > 1 and "sheet" not in placed
     if sheets_apart:
         grouping = replace(grouping, by=[*grouping.by, "sheet"])
@@ -128,10 +134,10 @@ def _completed(
     grouping: Grouping, own: Sequence[str], study: Study, settings: AnalysisConfig
 ) -> Grouping:
     """Add the config's columns, and those that psilab's own tables must not be pooled over."""
-    named = [tidy(name) for name in grouping.columns]
-    for name in (name for name in grouping.columns if named.count(tidy(name)) > 1):
+    named = [column_key(name) for name in grouping.columns]
+    for name in (name for name in grouping.columns if named.count(column_key(name)) > 1):
         raise UserError(f"column {name} is named twice among --subject, --condition and --by")
-    extra = [name for name in (*own, *settings.apart) if tidy(name) not in named]
+    extra = [name for name in (*own, *settings.apart) if column_key(name) not in named]
     extra = [
         name
         for name in dict.fromkeys(extra)
@@ -176,7 +182,10 @@ def _require_labels(trials: Trials, grouping: Grouping) -> None:
     """Cells that were merged in a spreadsheet, or filled in only once, would make a false group."""
     used = trials.used
     for name in filter(None, [grouping.subject, *grouping.conditions]):
-        if name not in OWN_COLUMNS[1:] and (empty := used["group", name].astype(str) == "").any():
+        if (
+            name not in GROUPING_COLUMNS[1:]
+            and (empty := used["group", name].astype(str) == "").any()
+        ):
             file, row = empty.idxmax()
             raise UserError(
                 f"{trials.sources[file]}, row {row}: this trial has no {name}; fill it in on every "

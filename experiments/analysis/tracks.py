@@ -64,7 +64,11 @@ def track_quantities(
         for condition, track in header.track_results:
             if part_name(subjects[header.subject], record, condition) in left_out:
                 continue
-            cell = {VERSION: version, "group": header.group or "", "session": header.entry}
+            cell = {
+                VERSION: version,
+                "group": header.group or "",
+                "session": header.session_in_config,
+            }
             cell |= study.table.condition_levels(condition)
             cell |= {"track": track, "day": str(header.day or "")}
             for name, entry in _entries(record, condition, track, cell):

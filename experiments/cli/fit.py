@@ -89,7 +89,7 @@ def fit(
     """
     # These import pandas, which the other commands need not wait for.
     from experiments.analysis.table_fit import Grouping, fit_tables
-    from experiments.tables.trials import Reading
+    from experiments.tables.trials import TableOptions
 
     # The table may hold the very subjects that a population prior was learnt from.
     study = load_study(config, posterior, with_prior=False)
@@ -97,7 +97,7 @@ def fit(
     if subject and len(set(subject)) > 1:
         raise UserError("--subject is given twice; one column must tell all the subjects apart")
     labels = _assigned("--response", response)
-    reading = Reading(
+    reading = TableOptions(
         dimensions={name: grid.labels for name, grid in study.config.stimuli.items()},
         outcomes=outcomes,
         columns=_assigned("--column", column),

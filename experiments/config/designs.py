@@ -13,7 +13,7 @@ from engine.models.functions import BUILT_IN
 from engine.rules import RULES
 from engine.rules.random import Random
 from engine.track import check_rule
-from experiments.config.lab_files import blaming_lab_files, file_of, find_class, find_function
+from experiments.config.lab_files import file_of, find_class, find_function, locating_lab_errors
 from experiments.config.schema.models import ModelConfig, PosteriorKind
 from experiments.config.schema.priors import PopulationPrior
 from experiments.config.schema.study import StudyConfig
@@ -111,7 +111,7 @@ class Designs:
         if track.stimuli or held:
             candidates = self.candidates(track, held)
         rule_class = find_class(track.rule, self.sources, RULES, Rule)
-        with blaming_lab_files(self.sources):
+        with locating_lab_errors(self.sources):
             design = self.overall.varied(
                 candidates=candidates,
                 models=models,

@@ -13,7 +13,7 @@ from engine import Design, Track
 from experiments.config.design_table import DesignTable
 from experiments.config.designs import Designs, Held
 from experiments.config.document import Document
-from experiments.config.lab_files import blaming_lab_files
+from experiments.config.lab_files import locating_lab_errors
 from experiments.config.schema.fields import ConfigError
 from experiments.config.schema.priors import PopulationPrior
 from experiments.config.schema.study import StudyConfig
@@ -49,7 +49,7 @@ class Study:
     @cached_property
     def table(self) -> DesignTable:
         """The design table, with a row for each group × session × day × condition × track."""
-        with self.blaming():
+        with self.locating_errors():
             return DesignTable(self.designs)
 
     @property
@@ -104,7 +104,7 @@ class Study:
         """
         if track not in self.config.tracks:
             raise UserError(f"there is no track {track}; {choose_from(track, self.config.tracks)}")
-        with self.document.blame("tracks", track):
+        with self.document.errors_at("tracks", track):
             design = self.designs.track(track, held)
             design.check()
         return design
@@ -115,18 +115,18 @@ class Study:
         Raises:
             UserError: With the line of the first model that gives no probability somewhere.
         """
-        with self.document.blame("stimuli"):
+        with self.document.errors_at("stimuli"):
             overall = self.designs.overall
-        with self.document.blame("models"):
+        with self.document.errors_at("models"):
             overall.check()
         for track in self.config.tracks:
             self.design(track)
 
     @contextmanager
-    def blaming(self) -> Iterator[None]:
+    def locating_errors(self) -> Iterator[None]:
         """Turn a fault of the config, or of a lab's file, into a message with its line."""
         try:
-            with blaming_lab_files(self.designs.sources):
+            with locating_lab_errors(self.designs.sources):
                 yield
         except ConfigError as error:
             raise UserError(self.document.message(error.keys, str(error))) from None

@@ -11,7 +11,7 @@ from experiments.monitors.guns import drive_columns, equal_drives, white_columns
 from experiments.monitors.imported import Hints, Imported, scaled_levels
 from experiments.monitors.monitor import MAX_LUMINANCE, MAX_READINGS
 from experiments.monitors.monitor_center import read_monitor_center
-from experiments.tables.header import Expected, tidy
+from experiments.tables.header import Expected, column_key
 from experiments.tables.numbers import is_missing, loose_number
 from experiments.tables.table import Table, TableFile
 
@@ -61,8 +61,8 @@ def import_readings(path: Path, hints: Hints) -> Imported:
 
 def _expected(hints: Hints) -> list[Expected]:
     def test(given: list[str], patterns: tuple[str, ...]) -> Expected:
-        if named := {tidy(name) for name in given if name and not name.isdecimal()}:
-            return lambda cell: tidy(cell) in named
+        if named := {column_key(name) for name in given if name and not name.isdecimal()}:
+            return lambda cell: column_key(cell) in named
         return lambda cell: any(re.search(pattern, cell) for pattern in patterns)
 
     return [test([hints.level_column or ""], _LEVEL), test([*hints.luminance_columns], _LUMINANCE)]

@@ -105,7 +105,7 @@ def study_devices(study: Study, monitor: Monitor) -> Devices:
     """Make those that the config names."""
     devices, chosen, rigs = Devices(), study.display.devices, monitor.devices or {}
     for place, choice in enumerate(chosen):
-        with study.blaming(), study.document.blame("devices", place):
+        with study.locating_errors(), study.document.errors_at("devices", place):
             if choice.kind in (earlier.kind for earlier in chosen[:place]):
                 raise ConfigError((), "this device is listed twice; list it once")
             sources = study.designs.sources

@@ -81,7 +81,7 @@ def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) ->
         for name, track in study.config.tracks.items()
     ]
     found = DryRun(models, tracks, study.table.as_records())
-    with study.blaming():
+    with study.locating_errors():
         if study.task:
             for preflight in preflights(study, monitor_name):
                 _add_session(found, preflight, screenshots)

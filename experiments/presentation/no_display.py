@@ -1,4 +1,4 @@
-"""The trial loop for a simulated observer with no window. Its times are those of a perfect display."""
+"""The trial loop for a simulated observer with no window. Its times are a perfect display's."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -45,7 +45,10 @@ class Preflight:
         """The schedule's examples. It is an error if one cannot be played or recorded."""
         trials = list(self.schedule.examples())
         study = self.study
-        with study.document.blame("task" if study.config.task else "trial"), study.blaming():
+        with (
+            study.document.errors_at("task" if study.config.task else "trial"),
+            study.locating_errors(),
+        ):
             extremes = list(self.schedule.extremes())
             validate_trials([*trials, *extremes], self.schedule.columns, study.config.responses)
             if not self.begun:

@@ -70,7 +70,7 @@ def run(
         raise UserError("--no-display needs --observer: a person cannot answer with no window")
     monitor = study_monitor(study.display.monitor, study.folder, request.monitor)
     stopped_by = None
-    with study.blaming(), threadpool_limits(1), admit(study, request) as admission:
+    with study.locating_errors(), threadpool_limits(1), admit(study, request) as admission:
         schedule = schedule_for(admission.plan)
         preflight = Preflight(study, admission.plan.name, schedule, monitor, admission.begun)
         for device in preflight.devices.usable.values():

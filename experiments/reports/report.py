@@ -19,6 +19,7 @@ from jinja2 import Environment, PackageLoader
 from experiments.cores import in_order
 from experiments.files import write_whole
 from experiments.reports.panels import Panel
+from experiments.storage.report_files import LISTING, listed_files
 from experiments.terminal import say
 
 Row = Mapping[str, Any]
@@ -158,17 +159,15 @@ def _drawn(figures: Sequence[Block]) -> list[tuple[float, dict[str, bytes]]]:
 
 def _replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
     """Removes what an earlier report left, such as a withdrawn subject's figures."""
-    listing = folder / ".files"
-    earlier = set(listing.read_text().split()) if listing.exists() else set()
-    for name in sorted(files.keys() | earlier):
+    for name in sorted({*files, *listed_files(folder)}):
         try:
             if name in files:
                 write_whole(folder / name, files[name])
-            elif re.fullmatch(r"(tables|figures)/[\w-]+\.\w+", name):
+            else:
                 (folder / name).unlink(missing_ok=True)
         except PermissionError:
             say(f"Note: {folder / name} was not updated; is it open in another program?")
-    write_whole(listing, "\n".join(files))
+    write_whole(folder / LISTING, "\n".join(files))
 
 
 def _missing(value: Any) -> bool:

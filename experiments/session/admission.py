@@ -16,7 +16,7 @@ from experiments.session.plan import Plan
 from experiments.session.planning import new_plan, recorded_plan
 from experiments.storage.bids import update_tables
 from experiments.storage.changes import design_changes, design_warnings, with_easy_trials_of
-from experiments.storage.dataset import DataSet, Enrolled
+from experiments.storage.dataset import DataSet, EnrolmentFile
 from experiments.storage.events import unmatched_tables
 from experiments.storage.headers import Enrolment, Kind
 from experiments.storage.progress import Progress, progress_of
@@ -98,7 +98,7 @@ def admit(study: Study, request: Request) -> Iterator[Admission]:
     """
     data_set = DataSet.of(study, request.data, request.kind)
     subject = request.subject
-    with data_set.attending(subject, request.order, request.group, request.seed) as enrolment:
+    with data_set.admit(subject, request.order, request.group, request.seed) as enrolment:
         update_tables(data_set)  # an earlier run may have been killed before it wrote its table
         erase_from_records(data_set, subject)  # which that leaves to whoever holds the subject
         progress = progress_of(data_set, subject)
@@ -173,7 +173,7 @@ def _too_soon(config: StudyConfig, request: Request, progress: Progress, label: 
     return [problem]
 
 
-def _participant(config: StudyConfig, request: Request, enrolment: Enrolled) -> dict[str, str]:
+def _participant(config: StudyConfig, request: Request, enrolment: EnrolmentFile) -> dict[str, str]:
     """Give the subject's fields, and ask for those that are missing."""
     answers = dict(enrolment.participant)
     for name, typed in request.participant.items():

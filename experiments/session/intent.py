@@ -21,7 +21,7 @@ def require_clear_intent(study: Study) -> None:
         UserError: With the line of the first such thing, and how to say what was meant.
     """
     require_sound_typing(study)
-    with study.blaming():
+    with study.locating_errors():
         _require_values_in_use(study)
         _require_modelled_dimensions(study)
 
@@ -32,8 +32,8 @@ def require_sound_typing(study: Study) -> None:
     Raises:
         UserError: If numbers seem mistyped, or a column of psilab's would replace a named value.
     """
-    if study.document.doubts:
-        raise UserError("\n".join(study.document.doubts))
+    if study.document.warnings:
+        raise UserError("\n".join(study.document.warnings))
     config = study.config
     if not config.sessions:  # it then has no table of trials
         return

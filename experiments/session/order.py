@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
 from experiments.storage.headers import Column, Result, Row
-from experiments.storage.record import Beliefs
+from experiments.storage.record import ModelProbabilities
 
 NextTrial = TypeVar("NextTrial")  # a whole trial for psilab to show, or its values for a script
 
@@ -47,7 +47,7 @@ class TrialOrder(ABC, Generic[NextTrial]):
         """Give the trial for this row of the record, counted from 1, with its `trial_type`."""
 
     @abstractmethod
-    def learn(self, row: Row) -> Beliefs:
+    def learn(self, row: Row) -> ModelProbabilities:
         """Take in a recorded trial, and give the `p_MODEL` columns that follow from it."""
 
     def begin_sitting(self) -> None:

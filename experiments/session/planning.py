@@ -66,7 +66,7 @@ def recorded_plan(study: Study, record: Record) -> Plan:
     header = record.header
     return Plan(
         with_easy_trials_of(study, record).with_prior(header.population_prior),
-        header.entry,
+        header.session_in_config,
         seed=_session_seed(header.seed, header.session),
         observer=header.observer and header.observer.seeing,
         settings=header.settings,

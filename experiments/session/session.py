@@ -143,7 +143,7 @@ class Session(Generic[NextTrial]):
         """A response that no model allows does not end a session, so the error is given back."""
         self._last_trial_type = row.trial_type
         try:
-            self.writer.believe(row.trial, self.order.learn(row))
+            self.writer.add_probabilities(row.trial, self.order.learn(row))
         except ImpossibleResponseError as error:
             return error
         return None

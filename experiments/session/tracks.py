@@ -24,7 +24,7 @@ from experiments.session.order import Columns, TrialOrder
 from experiments.session.plan import Plan
 from experiments.session.varying import Cycles, combinations
 from experiments.storage.headers import Result, Row, Value, column, track_heading
-from experiments.storage.record import Beliefs
+from experiments.storage.record import ModelProbabilities
 
 MAX_EXAMPLES = 200_000  # candidates times combinations of `vary`, over a session's tracks
 TrialType = Literal["practice", "warm_up", "catch", "main"]
@@ -170,7 +170,7 @@ class TrackOrder(TrialOrder[TrialValues]):
         return columns
 
     @property
-    def belief_columns(self) -> Columns:
+    def probability_columns(self) -> Columns:
         """The columns of the model probabilities that `learn` gives."""
         columns = {}
         for each in self.tracks.values():
@@ -204,7 +204,7 @@ class TrackOrder(TrialOrder[TrialValues]):
         return self._completed(chosen, trial_type, values, self._block)
 
     @override
-    def learn(self, row: Row) -> Beliefs:
+    def learn(self, row: Row) -> ModelProbabilities:
         taught = self.track_of(row)
         if row.valid:
             self._counts[row.trial_type] += 1

@@ -16,7 +16,7 @@ from engine.arrays import Array, Columns, normalise, take
 from engine.inference.fitting import fit
 from engine.rules.random import Random
 from engine.simulation import Method, Runs, simulate
-from experiments.config.lab_files import blaming_lab_files
+from experiments.config.lab_files import locating_lab_errors
 from experiments.config.serialised import SerialisedDesigns
 from experiments.simulation.methods import MethodChoice
 
@@ -119,7 +119,7 @@ class Job:
         """Do the job, in any process."""
         threadpool_limits(1)  # more threads would compete for cores, and change the rounding
         designs = self.designs.rebuild()
-        with blaming_lab_files(designs.sources):
+        with locating_lab_errors(designs.sources):
             truth = self.method.weighed(designs).model(self.true_model)
             method = self.method.build(designs, self.trials)
             if not (self.evidence_at or self.estimate_at or method.comparison in method.tracks):

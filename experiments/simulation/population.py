@@ -58,7 +58,7 @@ class SimulatedPopulation:
     def check_rehearsal(self) -> None:
         """Refuse a session or a parameter in `simulation` that the subjects do not have."""
         simulation = self._config.simulation
-        with self._study.blaming():
+        with self._study.locating_errors():
             for name in simulation.rehearsal.sessions:
                 keys = ("simulation", "rehearsal", "sessions", name)
                 require_known(keys, name, self._config.sessions, "session")

@@ -91,9 +91,9 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
     report.table("power", "Every true difference, by trials a condition and subjects.", flat)
     report.heading("Methods")
     report.text(
-        f"{len(results.tables[0])} simulated subjects{each} sat every condition, with the parameters of "
-        "simulation.rehearsal in the config, or else the middle of each grid, and were fitted by "
-        "maximum likelihood. Every track "
+        f"{len(results.tables[0])} simulated subjects{each} sat every condition, with the "
+        "parameters of simulation.rehearsal in the config, or else the middle of each grid, and "
+        "were fitted by maximum likelihood. Every track "
         "started from its prior and ran to the stated length. Studies of each size were drawn from "
         "them with replacement. A difference counted as found if it had the right sign and "
         "p < 0.05, by a paired or Welch's t-test with Holm's adjustment, as in the analysis."

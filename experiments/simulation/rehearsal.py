@@ -94,7 +94,9 @@ def truth_rows(data_set: DataSet) -> Iterator[dict[str, object]]:
             by_condition: dict[str, list[dict[str, float]]] = {}
             for row in record.rows:
                 if row.trial_type == "main":
-                    values = header.observer.at({"day": 1, **row, "session": header.entry})
+                    values = header.observer.at(
+                        {"day": 1, **row, "session": header.session_in_config}
+                    )
                     by_condition.setdefault(row.text("condition"), []).append(values)
             for condition, (first, *later) in by_condition.items():
                 # A value that changes from trial to trial stays an expression.
@@ -108,7 +110,7 @@ def truth_rows(data_set: DataSet) -> Iterator[dict[str, object]]:
 
 def _enrol(data_set: DataSet, subject: str, seed: int) -> Enrolment:
     """Each subject's group and orders depend on those before, so all enrol before any sits."""
-    with data_set.attending(subject, seed=seed) as enrolment:
+    with data_set.admit(subject, seed=seed) as enrolment:
         pass
     data_set.save_enrolment(subject, enrolment)  # with no record yet, the place was given back
     return enrolment
@@ -116,7 +118,7 @@ def _enrol(data_set: DataSet, subject: str, seed: int) -> Enrolment:
 
 @dataclass(frozen=True)
 class _Config:
-    """A config for a worker to load. `rehearsal` keeps a later one from using what it has loaded."""
+    """A config for a worker to load. `rehearsal` is random, so that the next loads it afresh."""
 
     path: Path
     text: str

@@ -43,7 +43,7 @@ def changed_keys(config: StudyConfig, record: Record, session: str | None = None
         recorded = type(config).model_validate(record.header.config)
     except ValidationError:
         return ["task"]
-    name, group = record.header.entry, record.header.group
+    name, group = record.header.session_in_config, record.header.group
     before = used_keys(recorded, name, name, group)
     now = used_keys(config, session or name, name, group)
     return [
@@ -64,7 +64,7 @@ def with_easy_trials_of(study: Study, record: Record) -> Study:
     They feed no track, so a lab may add them to a study without stopping a session under way.
     """
     config = study.config
-    name = record.header.entry
+    name = record.header.session_in_config
     try:
         recorded = type(config).model_validate(record.header.config)
     except ValidationError:
@@ -96,7 +96,9 @@ def design_warnings(study: Study, records: Sequence[Record]) -> list[str]:
     """Give a warning for each way in which the records' designs differ from the config."""
     affected: dict[str, list[str]] = {}
     for record in records:
-        in_config = record.header.entry in study.config.sessions  # else that is said elsewhere
+        in_config = (
+            record.header.session_in_config in study.config.sessions
+        )  # else that is said elsewhere
         if in_config and (changes := design_changes(study, record)):
             affected.setdefault("; ".join(changes[:8]), []).append(record.path.stem)
     return [

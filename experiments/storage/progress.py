@@ -8,8 +8,8 @@ from typing import Literal
 from experiments.config.schema.study import SessionDay
 from experiments.errors import UserError, choose_from
 from experiments.storage.changes import changed_keys
-from experiments.storage.dataset import DataSet, Enrolled
-from experiments.storage.record import Record, began
+from experiments.storage.dataset import DataSet, EnrolmentFile
+from experiments.storage.record import Record, start_time_of
 
 State = Literal["waiting", "unfinished", "finished", "unreadable"]
 Beginnings = dict[datetime, set[str]]  # the subjects who have a record that began at each time
@@ -29,7 +29,7 @@ class Progress:
     """
 
     subject: str
-    enrolment: Enrolled
+    enrolment: EnrolmentFile
     session_days: dict[str, SessionDay]
     withdrawn: bool
     sessions: dict[str, Record] = field(default_factory=dict)
@@ -84,7 +84,7 @@ class Progress:
 def progress_of(data_set: DataSet, subject: str, beginnings: Beginnings | None = None) -> Progress:
     """Work out one subject's progress from their records."""
     records, unread = data_set.records(subject)
-    enrolment = data_set.enrolment(subject) or Enrolled(order=())
+    enrolment = data_set.enrolment(subject) or EnrolmentFile(order=())
     every = data_set.config.session_days.values()
     visits = {
         v.label: v for name in data_set.order_now(enrolment) for v in every if v.session == name
@@ -115,7 +115,7 @@ def everyone(data_set: DataSet) -> list[Progress]:
     return [progress_of(data_set, subject, beginnings) for subject in data_set.subjects()]
 
 
-def clash(subject: str, enrolment: Enrolled, records: list[Record]) -> str | None:
+def clash(subject: str, enrolment: EnrolmentFile, records: list[Record]) -> str | None:
     """Say so if records under one ID come from two enrolments, and so perhaps from two people."""
     people: dict[object, Record] = {}
     for record in records:
@@ -137,7 +137,7 @@ def _beginnings(data_set: DataSet) -> Beginnings:
     for subject in data_set.subjects():
         for path in data_set.folder(subject).glob(f"sub-{subject}_*.sqlite"):
             with suppress(UserError):  # it is reported with its own subject
-                if time := began(path):
+                if time := start_time_of(path):
                     found.setdefault(time, set()).add(subject)
     return found
 
@@ -163,7 +163,7 @@ def _place(data_set: DataSet, progress: Progress, record: Record) -> None:
             label: visit
             for label, visit in config.session_days.items()
             if label not in progress.sessions
-            and (visit.session == header.entry or visit.session not in known)
+            and (visit.session == header.session_in_config or visit.session not in known)
             if (visit.day or 1) == (header.day or 1)
         }
         alike = [k for k, visit in newer.items() if not changed_keys(config, record, visit.session)]

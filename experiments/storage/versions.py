@@ -45,7 +45,13 @@ def design_versions(schema: type[StudyConfig], records: Sequence[Record]) -> Ver
     for record in sorted(records, key=lambda record: record.sittings[0].started):
         header = record.header
         same = json.dumps(
-            [header.config, header.entry, header.group, header.model_files, header.checksums]
+            [
+                header.config,
+                header.session_in_config,
+                header.group,
+                header.model_files,
+                header.checksums,
+            ]
         )
         if same not in known:
             design = _design(schema, header)
@@ -71,7 +77,7 @@ def edits_since_last_run(study: Study, data_set: DataSet, session: str | None = 
     """
     records = [record for subject in everyone(data_set) for record in subject.records]
     records = sorted((r for r in records if r.rows), key=lambda r: r.sittings[0].started)
-    same = [record for record in records if record.header.entry == session]
+    same = [record for record in records if record.header.session_in_config == session]
     newest = {record.path: record for record in (*same[-1:], *records[-1:])}
     return design_warnings(study, list(newest.values()))
 
@@ -86,8 +92,10 @@ def _design(schema: type[StudyConfig], header: SessionHeader) -> Json:
     for keys, reference in config.lab_references().items():
         if "models" not in keys and (name := file_of(reference)):
             files[f"files/{name}"] = header.model_files.get(name)
-    keys_used = used_keys(config, header.entry, header.entry, header.group)
-    keys_used[f"sessions.{header.entry}.conditions"] = keys_used.pop("order of conditions")
+    keys_used = used_keys(config, header.session_in_config, header.session_in_config, header.group)
+    keys_used[f"sessions.{header.session_in_config}.conditions"] = keys_used.pop(
+        "order of conditions"
+    )
     return {key: value for key, value in keys_used.items() if _is_met(key)} | files
 
 

@@ -23,7 +23,7 @@ def find_task(document: Document) -> type[Task]:
     if not isinstance(name, str):
         problem = f"there is no task {name}; give {', '.join(TASKS)} or FILE.py:CLASS"
         raise UserError(document.message(("task",), problem))
-    with document.blame("task"):
+    with document.errors_at("task"):
         file = file_of(name)
         sources = {file: read_source(document.path.parent, file)} if file else {}
         return find_class(name, sources, TASKS, Task)

@@ -14,7 +14,7 @@ from experiments.session.plan import Plan
 from experiments.session.tracks import Stream, TrackOrder, TrialValues
 from experiments.storage.columns import FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Row
-from experiments.storage.record import Beliefs
+from experiments.storage.record import ModelProbabilities
 from experiments.trials.columns import columns_of
 from experiments.trials.feedback import describe_feedback, with_feedback
 from experiments.trials.observers import ModelObserver
@@ -48,7 +48,7 @@ class TrackSchedule(Schedule):
         for values in first_values:
             for name, column in columns_of(self._trial(values)).items():
                 self.columns.setdefault(name, column)
-        self.columns |= dict(self._task.columns) | LAST_COLUMNS | self._order.belief_columns
+        self.columns |= dict(self._task.columns) | LAST_COLUMNS | self._order.probability_columns
         self._task_observer = self._task.observer(plan.observer) if plan.observer else None
         if plan.observer and not self._task_observer:
             shown = [
@@ -81,7 +81,7 @@ class TrackSchedule(Schedule):
         return self._trial(self._order.next_trial(number), number)
 
     @override
-    def learn(self, row: Row) -> Beliefs:
+    def learn(self, row: Row) -> ModelProbabilities:
         return self._order.learn(row)
 
     @override

@@ -57,7 +57,7 @@ def essentials(record):
         (
             {k: v for k, v in t.fields.items() if k not in timing},
             t.positions.tobytes(),
-            record.beliefs.get(t.fields["trial"]),
+            record.probabilities.get(t.fields["trial"]),
         )
         for t in record.trials()
         if not whole or (t.fields["block"], t.fields["attempt"]) in whole
@@ -149,7 +149,7 @@ def test_a_read_only_folder(lab, begun):
 
 
 def test_a_second_technician(psilab, begun):
-    with DataSet.of(load_study(begun[1]), None, "simulated").attending("1"):
+    with DataSet.of(load_study(begun[1]), None, "simulated").admit("1"):
         assert "another run has subject 1" in psilab(*begun, status=1).err
         psilab("status", begun[1])
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from experiments.simulation.conditions import in_each_condition
 from support import CONFIGS, write_config
 
 from experiments import load_study
@@ -12,22 +11,20 @@ from experiments.lab import DEMOS, demo_config
 from experiments.presentation.dry_run import dry_run
 from experiments.presentation.runner import run
 from experiments.session.admission import Request
-from experiments.simulation.rehearsal import rehearse, simulated_subject
+from experiments.simulation.methods import distinct_holdings
+from experiments.simulation.population import SimulatedPopulation
+from experiments.simulation.rehearsal import rehearse
 
 
 def estimates_and_truths(lab, name, parameter, subjects):
     """Each track's estimate, the ends of its interval, and the truth."""
-    data_set, truth = rehearse(load_study(CONFIGS / f"{name}.yaml"), lab, subjects, [], 0)
-    for subject, observers in truth.items():
+    data_set = rehearse(load_study(CONFIGS / f"{name}.yaml"), lab, subjects, cores=1)
+    for subject in data_set.subjects():
         for record in data_set.records(subject)[0]:
-            for heading, found in record.header.result.items():
-                condition = heading.rpartition("/")[0]
-                row = next(row for row in record.rows if row.get("condition", "") == condition)
-                yield (
-                    found[parameter],
-                    *found[f"{parameter}_95"],
-                    observers[record.header.entry].at(row)[parameter],
-                )
+            for (condition, _), found in record.header.track_results.items():
+                row = next(row for row in record.rows if row.text("condition") == condition)
+                truth = record.header.observer.at(row)[parameter]
+                yield found[parameter], *found[f"{parameter}_95"], truth
 
 
 @pytest.mark.parametrize(
@@ -62,7 +59,9 @@ def test_the_opl_study_is_rehearsed_with_room_to_learn(psilab, lab):
 def test_each_demo_is_short_and_can_be_sat(lab, name):
     study = load_study(demo_config(name, lab))
     (session, *_) = dry_run(study, None, None).sessions
-    request = Request("demo", observer=simulated_subject(study, session.name), no_display=True)
+    request = Request(
+        "demo", observer=SimulatedPopulation(study).typical_observer(session.name), no_display=True
+    )
     assert (run(study, request).record.finished, session.seconds < 120) == (True, True)
 
 
@@ -99,7 +98,7 @@ def test_catch_trials_show_up_a_subject_who_guesses(psilab, lab):
 def test_a_named_condition_is_simulated_even_with_a_track_that_it_lacks(lab):
     changes = {"tracks.other": {"rule": "random", "stop": {"trials": 5}}}
     study = load_study(write_config(lab, "two_interval", changes))
-    assert list(in_each_condition(study, "slow", "other")) == ["slow"]
+    assert list(distinct_holdings(study, "slow", "other")) == ["slow"]
 
 
 def test_notes_that_are_asked_for_reach_the_report_as_text(psilab, lab):

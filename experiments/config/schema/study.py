@@ -381,7 +381,8 @@ class StudyConfig(Entry):
     def _check_easy_stimuli(self, place: KeyPath, grids: Mapping[str, Dimension]) -> None:
         for name, grid in grids.items():
             require_known((*place, name), name, self.stimuli, "stimulus dimension")
-            for value in grid.labels or [0]:  # any one number stands for all
+            examples: list[Setting] = [*grid.labels] or [0]  # any one number stands for all
+            for value in examples:
                 self._check_value((*place, name), name, value)
 
     def _check_value(self, keys: KeyPath, name: str, value: Setting) -> None:

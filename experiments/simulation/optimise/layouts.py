@@ -84,7 +84,7 @@ class Layouts:
         try:
             study = self.studied(layout)
             study.check()
-            with study.blaming():
+            with study.locating_errors():
                 for preflight in self._preflights(study):
                     canvas = preflight.appearance().canvas(preflight.nominal_rate_hz)
                     for problem in preflight.trial_problems(canvas):

@@ -16,7 +16,7 @@ from experiments.errors import UserError
 from experiments.session.plan import Plan
 from experiments.storage.columns import FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Row, Value, column
-from experiments.storage.record import Beliefs
+from experiments.storage.record import ModelProbabilities
 from experiments.tasks.opl import layout
 from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.layout import CARDINALS
@@ -129,7 +129,7 @@ class LearningSchedule(Schedule):
         return {"answer": self._answers[len(self._open)]}
 
     @override
-    def learn(self, row: Row) -> Beliefs:
+    def learn(self, row: Row) -> ModelProbabilities:
         block = int(row.number("block"))
         if row.get("learning_trial") == 1:
             self._open, self._last_begun = [], block

@@ -6,7 +6,7 @@ from support import CONFIGS, outside_data, write_config
 from support.tables import table_samples
 
 from experiments import UserError
-from experiments.tables.trials import Reading, read_trials
+from experiments.tables.trials import TableOptions, read_trials
 
 CURVE = {"intensity": []}
 ROWS = [("007", 0.125, 0), ("007", 0.5, 1), ("7", 0.125, 1), ("007", 0.5, 1), ("7", 1.5, 0)]
@@ -18,7 +18,7 @@ STOCKER = {
 
 
 def read(path, **options):
-    samples = table_samples(read_trials([path], Reading(CURVE, **{"by": ["id"]} | options)))
+    samples = table_samples(read_trials([path], TableOptions(CURVE, **{"by": ["id"]} | options)))
     return {
         s.label["id"]: (s.data.stimuli["intensity"].tolist(), s.data.counts.tolist())
         for s in samples

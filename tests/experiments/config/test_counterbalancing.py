@@ -76,7 +76,7 @@ def test_subjects_enrolled_at_once_stay_balanced(lab):
 
     def enrol(number):
         together.wait()
-        with data_set.attending(f"s{number}") as enrolment:
+        with data_set.admit(f"s{number}") as enrolment:
             together.wait()
             return enrolment.order
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from experiments.running import attendance, preflight
 from support import FIXTURES, events, sit, write_config, write_monitor
 from support.display import Rig
 
 from experiments import load_study
+from experiments.presentation import preflight
 from experiments.presentation.dry_run import preflights
 from experiments.presentation.runner import run
+from experiments.session import admission
 from experiments.session.admission import Request
 from experiments.session.varying import Cycles
 from experiments.trials.written import WrittenTask
@@ -114,7 +115,7 @@ def test_psi_over_a_dimension_that_no_model_uses(psilab, lab):
 def test_a_session_that_has_begun_goes_on_and_is_analysed(psilab, lab, monkeypatch):
     config = write_config(lab, BASE, DOSES, {"trial.answers": {"left": -180, "right": 0}})
     with monkeypatch.context() as unchecked:
-        unchecked.setattr(attendance, "require_clear_intent", lambda study: None)
+        unchecked.setattr(admission, "require_clear_intent", lambda study: None)
         unchecked.setattr(preflight, "require_correct_answers", lambda trials: None)
         sit(psilab, config, 1, OBSERVER, "--stop-after", 5)
     assert sit(psilab, config, 1, OBSERVER, "--json").json["finished"]

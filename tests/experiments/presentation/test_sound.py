@@ -106,7 +106,7 @@ def test_tones_start_on_their_flips_at_every_queue_rate_and_latency(
         card = SoundCard(monkeypatch, rig, latency_s)
         apparatus = Apparatus(rig, Refresh(rate_hz, synchronised=True, queued=queue))
         apparatus.connect({"sound": Sound(), "patch": Photodiode()}, Bench(rig.now, screen, curve))
-        presenter = Presenter(Rig(apparatus, draws=False), appearance, 0)
+        presenter = Presenter(Rig(apparatus), appearance, 0)
         presenter.screens.hold(appearance.fixation, 0.1)
         presenter.trial(1, Trial(phases, lambda answers: Coding()), 0, None)
         presenter.feedback([Phase(0.1, tone_hz=300, marker=3)], 0, 0)

@@ -1,5 +1,7 @@
 """psilab plan, on small studies."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.stats import loguniform, norm
@@ -7,10 +9,11 @@ from support import CONFIGS, SMALL_SPEED, write_config, write_monitor
 
 from engine.planning import Span
 from experiments import load_study
-from experiments.simulation import measures
-from experiments.simulation.optimise.aims import Cell, Precision
+from experiments.simulation import model_recovery
+from experiments.simulation.optimise.aims import Cohort, Precision
 from experiments.simulation.optimise.layouts import Layouts
-from experiments.simulation.recovery import Settings, simulate_study
+from experiments.simulation.recovery import simulate_recovery
+from experiments.simulation.workers import SimulationOptions
 
 CURVE = """\
 study: curve # a comment to keep
@@ -82,8 +85,11 @@ def test_a_wider_range_tells_the_models_apart_sooner(psilab, lab, monkeypatch):
     assert load_study(lab / "wide.yaml").config.data_dir == "data"
 
     def found(path):
-        results = simulate_study(load_study(path), Settings(["adaptive"], 20, seed=9, cores=1), lab)
-        return np.mean([r["proportion"] for r in measures.recovery(results) if r["trials"] == 80])
+        options = SimulationOptions(20, seed=9, cores=1)
+        results = simulate_recovery(load_study(path), options, lab, ["adaptive"])
+        return np.mean(
+            [r["proportion"] for r in model_recovery.recovery(results) if r["trials"] == 80]
+        )
 
     assert found(lab / "wide.yaml") > found(config) + 0.25
     assert sum(row["share of work"] for row in result["work"]) == pytest.approx(1)
@@ -147,5 +153,5 @@ def test_a_relative_precision_is_the_sd_of_the_logarithm(spread):
     wide = loguniform(np.exp(-spread * 2.063), np.exp(spread * 2.063))  # 95% within 1.96 spreads
     estimates = np.tile([wide.mean(), *wide.interval(0.95), wide.std()], (1, 1, len(model.free), 1))
     aim = Precision({"threshold": 0.1}, frozenset({"threshold"}))
-    margin = aim.margins(Cell(model, 0, np.zeros((1, 1, 1)), estimates, np.ones((1, 3))))
+    margin = aim.margins(Cohort(model, 0, SimpleNamespace(estimates=estimates)))
     assert np.exp(-margin.item()) == pytest.approx(spread / 0.1, rel=0.01)

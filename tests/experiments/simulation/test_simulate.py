@@ -4,25 +4,24 @@ import yaml
 from support import CONFIGS, ROOT, SMALL_SPEED, write_config
 
 from experiments import load_study
-from experiments.simulation import measures
+from experiments.simulation import model_recovery
 from experiments.simulation.parameter_recovery import accuracy
-from experiments.simulation.recovery import Settings, simulate_study
+from experiments.simulation.recovery import simulate_recovery
+from experiments.simulation.workers import SimulationOptions
 
 
-def simulated(config, folder, posterior=None, **settings):
-    return simulate_study(
-        load_study(config, posterior), Settings(**{"cores": 1} | settings), folder
-    )
+def simulated(config, folder, posterior=None, methods=(), track=None, **options):
+    options = SimulationOptions(**{"cores": 1} | options)
+    return simulate_recovery(load_study(config, posterior), options, folder, methods, track)
 
 
 def assert_same(first, second):
-    for key, cell in first.cells.items():
-        for name, values in cell.items():
-            assert np.array_equal(values, second.cells[key][name], equal_nan=True), (key, name)
+    for key, table in first.tables.items():
+        np.testing.assert_equal(vars(table), vars(second.tables[key]), err_msg=str(key))
 
 
 def test_table_1_recovers_as_the_reference_does(lab):
-    rows = measures.recovery(simulated(CONFIGS / "speed.yaml", lab, observers=50, trials=250))
+    rows = model_recovery.recovery(simulated(CONFIGS / "speed.yaml", lab, observers=50, trials=250))
     found = [row["proportion"] for row in rows if row["trials"] == 250]
     assert found == pytest.approx([0.61, 0.90, 0.51, 0.20, 0.39, 0.09], abs=0.18)  # 2.5 SEs
     assert np.mean(found[:3]) - np.mean(found[3:]) > 0.3
@@ -81,13 +80,13 @@ def test_why_not_a_staircase_on_opls_threshold_track(psilab, lab):
 def test_a_track_is_simulated_on_its_own_models(psilab, lab):
     config = write_config(lab, "speed", SMALL_SPEED)
     results = simulated(config, lab, track="psi_2", methods=["staircase"], observers=20, trials=40)
-    assert list(results.cells) == [("psi_2", "curve"), ("staircase", "curve")]
-    for cell in results.cells.values():
-        assert set(cell["example_stimuli"][0, :, 0]) == {2}
-    assert results.cells["staircase", "curve"]["rule_aims"] == pytest.approx(
+    assert list(results.tables) == [("psi_2", "curve"), ("staircase", "curve")]
+    for table in results.tables.values():
+        assert set(table.stimuli[0, :, 0]) == {2}
+    assert results.tables["staircase", "curve"].rule_aims == pytest.approx(
         results.values["mu"], abs=0.02
     )
-    errors = results.cells["psi_2", "curve"]["estimates"][:, 0, 0, 0] - results.values["mu"]
+    errors = results.tables["psi_2", "curve"].estimates[:, 0, 0, 0] - results.values["mu"]
     first = accuracy(results)[0]
     assert (first["trials"], first["quantity"], first["scale"]) == (4, "mu", "linear")
     assert (first["bias"], first["rmse"] ** 2) == pytest.approx((errors.mean(), (errors**2).mean()))
@@ -109,11 +108,11 @@ def test_every_track_of_a_lab_study_with_its_own_rule_and_formula(lab):
         "    def describe(self, candidates): return 'the last'\n"
     )
     results = simulated(lab / "study.yaml", lab / "out", observers=10)
-    shown = {method: cell["example_stimuli"][0] for (method, _), cell in results.cells.items()}
+    shown = {method: table.stimuli[0] for (method, _), table in results.tables.items()}
     assert list(shown) == ["main", "stairs", "fixed", "mine"]
     assert np.unique(shown["mine"], axis=0).tolist() == [[4, 2]]
     assert len(np.unique(shown["fixed"][:45], axis=0)) == 45
-    assert results.cells["stairs", "own"]["stopped_at"].mean() < 80
+    assert results.tables["stairs", "own"].stopped_at.mean() < 80
 
 
 def test_results_depend_on_the_seed_alone_and_a_run_goes_on(lab):
@@ -130,4 +129,6 @@ def test_results_depend_on_the_seed_alone_and_a_run_goes_on(lab):
     assert stamps == [path.stat().st_mtime_ns for path in kept]
     other = simulated(config, lab / "one", seed=1, **size)
     assert not np.array_equal(other.values["beta"], alone.values["beta"])
-    assert not np.array_equal(*(r.cells["random", "weber"]["final"] for r in (other, alone)))
+    assert not np.array_equal(
+        *(r.tables["random", "weber"].log_evidence[:, -1] for r in (other, alone))
+    )

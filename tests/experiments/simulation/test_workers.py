@@ -13,10 +13,12 @@ import pytest
 from support import ROOT, SMALL_SPEED, environment, write_config
 
 from experiments import load_study
-from experiments.config import recipe as recipes
+from experiments.config import serialised
 from experiments.errors import UserError
-from experiments.simulation import jobs
-from experiments.simulation.recovery import Settings, simulate_study
+from experiments.simulation.job import Job
+from experiments.simulation.methods import MethodChoice
+from experiments.simulation.recovery import simulate_recovery
+from experiments.simulation.workers import SimulationOptions
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 LONG = ("--observers", 20_000, "--trials", 60)
@@ -83,15 +85,15 @@ def test_checkpoints_are_named_by_the_code_wherever_it_lies(config, copied_code,
         return subprocess.check_output([sys.executable, "-c", code], cwd=copied_code, text=True)
 
     def job():
-        recipe = recipes.SerialisedDesigns.of(load_study(config).designs)
-        return jobs.MethodJob(recipe, range(1), 5, 0, jobs.MethodChoice("random", ("random",)), 0)
+        designs = serialised.SerialisedDesigns.of(load_study(config).designs)
+        return Job(designs, MethodChoice(("random",), {}), "weber", {}, range(1), 5, 0)
 
     source = copied_code / "engine/arrays.py"
     source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))
-    assert digest() == recipes.CODE
+    assert digest() == serialised.CODE
     source.write_bytes(source.read_bytes() + b"CHUNK_CELLS = 5\n")
     before = job()
-    monkeypatch.setattr(recipes, "CODE", digest())
+    monkeypatch.setattr(serialised, "CODE", digest())
     assert job().name != before.name
     with pytest.raises(UserError, match="other psilab code"):
         before.work()
@@ -126,10 +128,11 @@ def test_a_dask_cluster_gives_the_same_though_a_worker_is_killed(lab, config, st
     assert client.wait(180) == 0
     assert checkpoints(lab) == 24
     there, here = (
-        simulate_study(load_study(config), Settings((), 200, 60, cores=1), lab / folder).cells
+        simulate_recovery(load_study(config), SimulationOptions(200, 60, cores=1), lab / folder)
         for folder in ("out/checkpoints", "here")
     )
-    np.testing.assert_equal(there, here)
+    for key, table in here.tables.items():
+        np.testing.assert_equal(vars(there.tables[key]), vars(table))
 
 
 def test_a_worker_with_other_code_and_a_lost_scheduler_get_plain_messages(

@@ -188,7 +188,7 @@ def test_a_record_that_another_program_holds_is_not_called_damaged(
     psilab, lab, config, sit, monkeypatch
 ):
     sit(1, "--stop-after", 2)
-    monkeypatch.setattr(records, "_PATIENCE_S", 0.01)
+    monkeypatch.setattr(records, "_TIMEOUT_S", 0.01)
     with closing(sqlite3.connect(lab / RECORD)) as viewer:
         viewer.execute("BEGIN EXCLUSIVE")
         said = problems(psilab, config) + sit(1, status=1).err
@@ -223,6 +223,15 @@ def test_a_session_that_goes_on_at_another_distance_says_so_everywhere(psilab, l
         (5, 0.7),
     ]
     assert "from trial 5 on: distance 57 cm, then 70 cm" in psilab("analyze", config).out
+
+
+def test_a_sidecar_takes_a_measurement_that_only_the_first_sitting_has(lab, config):
+    for measured in ({"light_delay_s": 0.01}, {}):
+        monitor = str(write_monitor(lab, **measured))
+        run(load_study(config), Request("1", monitor=monitor, stop_after=4), Rig())
+    sidecar = json.loads(next(lab.rglob("*_events.json")).read_bytes())
+    assert "LightDelay" not in sidecar["StimulusPresentation"]
+    assert [sitting.get("LightDelay") for sitting in sidecar["Sittings"]] == [0.01, None]
 
 
 def test_a_renamed_session_is_neither_hidden_nor_repeated(psilab, lab, config, sit):

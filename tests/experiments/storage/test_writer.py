@@ -8,11 +8,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from experiments.running import attendance
 from support import SIMULATED, SMALL_SPEED, events, write_config
 
 from experiments import UserError
 from experiments.loop import TrackLoop
+from experiments.session import session
 from experiments.storage import displaced, writer
 from experiments.storage.record import Record, is_held
 from experiments.storage.writer import Writer
@@ -161,12 +161,12 @@ def test_a_record_that_is_overwritten_as_its_table_is_written(lab, config, monke
     older = [path.read_bytes()]
     answer(trials, 10)
 
-    def update_tables(data_set, original=attendance.update_tables):
+    def update_tables(data_set, original=session.update_tables):
         if older:
             path.write_bytes(older.pop())
         original(data_set)
 
-    monkeypatch.setattr(attendance, "update_tables", update_tables)
+    monkeypatch.setattr(session, "update_tables", update_tables)
     trials.close()
     assert trial_numbers(path) == events(lab).trial.tolist() == list(range(1, 13))
 
@@ -207,7 +207,7 @@ def test_a_record_that_cannot_be_written_back_pauses_and_is_rescued(
     psilab, lab, config, monkeypatch, capsys
 ):
     monkeypatch.setattr(Path, "home", lambda: lab / "home")
-    monkeypatch.setattr(writer, "_PATIENCE_S", 0.01)
+    monkeypatch.setattr(writer, "_TIMEOUT_S", 0.01)
     path = lab / "data" / RECORD
     blocked = threading.Event()
 

@@ -12,9 +12,9 @@ from support import CONFIGS, ROOT, SIMULATED, SMALL_SPEED, write_config
 from support.tables import table_samples
 
 from experiments import UserError
-from experiments.files import decoded, read_limited
+from experiments.files import read_limited
 from experiments.reports.report import Report
-from experiments.tables.trials import Reading, read_trials
+from experiments.tables.trials import TableOptions, read_trials
 
 CASES = ROOT / "tests" / "fixtures" / "cases"
 PSYCHOMETRIC = CONFIGS / "psychometric.yaml"
@@ -29,7 +29,7 @@ def read(*texts, dimensions=None, **options):
     paths = [Path(f"{number}.csv") for number in range(len(texts))]
     for path, text in zip(paths, texts, strict=True):
         path.write_text(text, "utf-8")
-    return read_trials(paths, Reading(dimensions or {"intensity": []}, **options))
+    return read_trials(paths, TableOptions(dimensions or {"intensity": []}, **options))
 
 
 def rows(trials):
@@ -176,7 +176,7 @@ def test_a_folder_of_tables_with_their_own_layouts(lab):
     for name, text in files.items():
         (lab / name).parent.mkdir(exist_ok=True)
         (lab / name).write_text(text)
-    reading = Reading({"intensity": []}, by=["file", "row", "intensity"], where=[("row", "x")])
+    reading = TableOptions({"intensity": []}, by=["file", "row", "intensity"], where=[("row", "x")])
     trials = read_trials([Path(), Path("a/run.csv")], reading)
     assert rows(trials) == [[0.5, 0, 1], [1.5, 1, 0]]
     assert trials.frame.index.tolist() == [("a/run.csv", 2), ("b/run.txt", 2)]
@@ -192,7 +192,7 @@ def test_a_data_set_brings_its_subjects_and_sessions(psilab, lab):
         psilab("run", config, "--subject", subject, *SIMULATED)
     root = lab / "data/speed-simulated"
     by = ["subject", "session"]
-    samples = table_samples(read_trials([root], Reading({"s1": [], "s2": []}, by=by)))
+    samples = table_samples(read_trials([root], TableOptions({"s1": [], "s2": []}, by=by)))
     assert [(*s.label.values(), s.data.trials, s.left_out) for s in samples] == [
         (subject, "algorithm", 20, {"practice": 2}) for subject in ("007", "8")
     ]
@@ -262,19 +262,6 @@ def test_a_table_past_a_limit_is_refused_unparsed(lab):
     (lab / "big.csv").write_bytes(bytes(2**20 + 1))
     with pytest.raises(UserError, match="larger than the limit of 1 MB"):
         read_limited(lab / "big.csv", 1)
-
-
-def test_text_is_never_mangled_in_silence(capsys):
-    path, words = Path("t.csv"), ["Zoé", "a\xa0b", "cd/m²", "µ°", "“x”", "±", "李", "Ж", "−1"]
-    for text in (f"{first},{second}\n" for first in words for second in words):
-        for encoding in ("utf-8", "utf-8-sig", "utf-16"):
-            assert decoded(text.encode(encoding), path) == text
-    assert not capsys.readouterr().err
-    assert decoded("Zoé".encode("cp1252"), path) == "Zoé"
-    assert "t.csv is not UTF-8" in capsys.readouterr().err
-    for content in ("très".encode("mac_roman"), "a,b".encode("utf-16-le")):
-        with pytest.raises(UserError, match=r"t\.csv is not text in UTF-8"):
-            decoded(content, path)
 
 
 def test_the_command_line_starts_without_pandas():

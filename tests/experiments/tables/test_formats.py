@@ -14,7 +14,7 @@ from support import ROOT
 from experiments import UserError
 from experiments.monitors.imported import Hints
 from experiments.monitors.readings import import_readings
-from experiments.tables.trials import Reading, read_trials
+from experiments.tables.trials import TableOptions, read_trials
 
 CASES = ROOT / "tests" / "fixtures" / "cases" / "tables"
 PSE = CASES / "pse.yaml"
@@ -28,7 +28,7 @@ def estimates(group):
 
 
 def read(*paths, **options):
-    return read_trials([Path(path) for path in paths], Reading({"x": []}, **options))
+    return read_trials([Path(path) for path in paths], TableOptions({"x": []}, **options))
 
 
 def simulated(trials, seed):

@@ -25,9 +25,8 @@ def in_order(title: str, tasks: Sequence[Callable[[], Result]], cores: int | Non
 
     Args:
         title: The words beside the bar.
-        tasks: Functions that can be pickled, and take about a second each. A few are done in
-            this process.
-        cores: How many to use; None for all.
+        tasks: Functions that can be pickled, and take about a second each.
+        cores: How many to use. None means all, unless the tasks are too few to repay starting them.
 
     Returns:
         Their results, in the order of the tasks.
@@ -37,7 +36,7 @@ def in_order(title: str, tasks: Sequence[Callable[[], Result]], cores: int | Non
     """
     if not tasks:
         return []
-    if len(tasks) <= _WORTH_A_WORKER:
+    if cores is None and len(tasks) <= _WORTH_A_WORKER:
         cores = 1
     results: dict[int, Result] = {}
     with progress(title) as advance, threadpool_limits(1):

@@ -92,7 +92,9 @@ def test_a_stimulus_that_a_model_cannot_take(psilab, lab):
         trials.addResponse(1, intensity=-1)
     # As it used to be recorded, before the track refused it.
     first = Record.read(next(lab.rglob("*.sqlite"))).rows[0]
-    trials._writer.append(record.RecordedTrial(Row.of({**first, "trial": 2, "intensity": -1})))
+    trials._session.writer.append(
+        record.RecordedTrial(Row.of({**first, "trial": 2, "intensity": -1}))
+    )
     trials.close()
     trials = TrackLoop(config, "1")
     for trial in trials:

@@ -1,0 +1,138 @@
+"""The design table, and the crossed factors that can fill it."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import CONFIGS, write_config
+
+from experiments import UserError, load_study
+
+CROSSED = {
+    "conditions": None,
+    "factors": {"s1": [1, 3, 9], "contrast": [0.1, 0.5]},
+    "trial.phases": [
+        {
+            "seconds": 0.5,
+            "show": [
+                {
+                    "gabor": {
+                        "size_deg": 6,
+                        "frequency_c_deg": 1,
+                        "contrast": "contrast",
+                        "orientation_deg": "direction",
+                        "speed_deg_s": "s2 if probe_first else s1",
+                    }
+                }
+            ],
+        }
+    ],
+    "sessions.main": {"tracks": ["psi"]},
+    "simulation.rehearsal": {
+        "parameters": {"weber": "(0.3 if contrast < 0.2 else 0.1) / s1 ** 0.3", "lapse": 0}
+    },
+}
+
+
+def test_the_table_has_a_row_for_each_group_session_day_condition_and_track(psilab, lab):
+    changes = {
+        "values": {"dose": 0},
+        "recorded_only": ["dose"],
+        "groups": {"drug": {"values": {"dose": 5}}, "control": {"sessions": ["pre"]}},
+        "conditions.medium": None,
+        "conditions.fast.tracks": ["psi", "fixed"],
+        "tracks.fixed": {"rule": "constant", "stop": {"trials": 29}},
+        "sessions": {
+            "pre": {"tracks": ["psi"], "conditions": ["slow"], "values": {"dose": 1}},
+            "train": {"tracks": ["psi"], "days": 2},
+        },
+    }
+    config = write_config(lab, "two_interval", changes)
+    rows = load_study(config).table.rows
+    assert [(*row.cell, row.track, row.values["dose"], row.held["s1"]) for row in rows] == [
+        ("drug", "pre", None, "slow", "psi", 1, 1),
+        ("drug", "train", 1, "slow", "psi", 5, 1),
+        ("drug", "train", 1, "fast", "psi", 5, 9),
+        ("drug", "train", 1, "fast", "fixed", 5, 9),
+        ("drug", "train", 2, "slow", "psi", 5, 1),
+        ("drug", "train", 2, "fast", "psi", 5, 9),
+        ("drug", "train", 2, "fast", "fixed", 5, 9),
+        ("control", "pre", None, "slow", "psi", 1, 1),
+    ]
+    assert [set(row.design.candidates.columns["s1"]) for row in rows[1:3]] == [{1}, {9}]
+    assert rows[0].design is rows[-1].design
+    checked = psilab("check", config, "--design", "--json")
+    assert checked.json["design"][3] == {
+        "group": "drug",
+        "session": "train",
+        "day": 1,
+        "condition": "fast",
+        "track": "fixed",
+        "rule": "constant",
+        "trials": 29,
+        "values": {"dose": 5, "s1": 9},
+    }
+    assert re.search(r"control +pre +– +slow +psi +psi-marginal +80 +1 +1", checked.err)
+
+
+def test_a_study_with_no_sessions_has_a_row_for_each_track():
+    study = load_study(CONFIGS / "psychometric.yaml")
+    assert [row.track for row in study.table.rows] == list(study.config.tracks)
+    assert study.table.session_days() == []
+
+
+def test_factors_make_a_condition_of_each_combination_and_are_analysed_as_factors(psilab, lab):
+    config = write_config(lab, "two_interval", CROSSED)
+    result = psilab("rehearse", config, "--subjects", 3, "--jobs", 1, "--out", "out", "--json").json
+    trials = pd.read_csv(next(lab.glob("out/rehearsal-data/*/sub-1/*/beh/*.tsv")), sep="\t")
+    counts = trials.groupby(["condition", "s1", "contrast"]).size().to_dict()
+    assert counts == {(f"s1-{s}_contrast-{c}", s, c): 80 for s in (1, 3, 9) for c in (0.1, 0.5)}
+    found = {}
+    for fit in result["groups"]:
+        cell = (float(fit["group"]["s1"]), float(fit["group"]["contrast"]))
+        found.setdefault(cell, []).append(fit["models"]["weber"]["parameters"]["weber"])
+    truth = {(s, c): (0.3 if c < 0.2 else 0.1) / s**0.3 for s, c in found}
+    assert {cell: np.mean(each) for cell, each in found.items()} == pytest.approx(truth, rel=0.3)
+    assert {row["factor"] for row in result["differences"]} == {"s1", "contrast"}
+    figure = (lab / "out/figures/estimates.svg").read_text("utf-8")
+    assert "Reference speed (deg/s)" in figure  # along x
+    assert "contrast 0.5" in figure  # a series
+    assert "Each combination of reference speed (1, 3 and 9 deg/s) and contrast (0.1 and 0.5)" in (
+        lab / "out/report.html"
+    ).read_text("utf-8")
+    options = ("--power", "--observers", 6, "--trials", 8, "--subjects", 4, "--jobs", 1, "--json")
+    powers = psilab("simulate", config, *options).json["power"]
+    assert {row["factor"] for row in powers} == {"s1", "contrast"}
+
+
+def test_a_session_under_way_notices_an_edited_level(psilab, lab):
+    options = ("--subject", 1, "--no-display", "--observer", "guessing", "--stop-after", 3)
+    psilab("run", write_config(lab, "two_interval", CROSSED), *options)
+    psilab("run", write_config(lab, "two_interval", CROSSED), *options)
+    edited = write_config(lab, "two_interval", CROSSED, {"factors.contrast": [0.1, 0.4]})
+    assert "began under another design" in psilab("run", edited, *options, status=1).err
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"conditions": {"slow": {}}}, "factors: give either factors or conditions"),
+        ({"factors.contrast": [0.1, 0.1]}, "factors.contrast: 0.1 is listed twice"),
+        ({"factors.contrast": []}, "factors.contrast: this is empty"),
+        ({"factors.contrast": [0.1, "high"]}, "factors.contrast: contrast holds texts"),
+        ({"factors.contrast": list(range(70))}, "factors: these give 210 conditions"),
+        ({"factors.weber": [1, 2]}, "factors.weber: this name is taken"),
+        ({"values": {"contrast": 0.3}}, "values.contrast: the factor contrast sets this"),
+        ({"factors.size": [1, 2]}, "factors.size: no phase uses size"),
+        ({"sessions.main.conditions": ["s1-1"]}, "there is no condition s1-1"),
+    ],
+)
+def test_factors_that_cannot_be_meant_are_refused(psilab, lab, change, message):
+    config = write_config(lab, "two_interval", CROSSED, change)
+    assert message in psilab("check", config, status=1).err
+
+
+def test_keys_for_sessions_are_refused_without_sessions(lab):
+    with pytest.raises(UserError, match="factors: this is for a study with `sessions`"):
+        load_study(write_config(lab, "psychometric", {"factors": {"eye": ["left", "right"]}}))

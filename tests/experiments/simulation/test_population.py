@@ -1,0 +1,123 @@
+"""Every command that simulates has the same subjects. All data here are simulated."""
+
+import numpy as np
+import pytest
+from support import write_config
+
+from experiments import UserError, load_study
+from experiments.simulation.optimise.layouts import Layouts
+from experiments.simulation.optimise.search import find_layout
+from experiments.simulation.population import SimulatedPopulation
+from experiments.simulation.power import simulate_power
+from experiments.simulation.recovery import simulate_recovery
+from experiments.simulation.rehearsal import rehearse
+from experiments.simulation.workers import SimulationOptions
+
+PRE_AND_POST = {
+    "conditions.medium": None,
+    "tracks.psi.stop.trials": 4,
+    "sessions": {"pre": {"tracks": ["psi"]}, "post": {"tracks": ["psi"], "days": 2}},
+    "simulation": {
+        "variation": {"weber": 0.1},
+        "rehearsal": {
+            "parameters": {"weber": '0.3 if condition == "slow" else 0.15', "lapse": 0.01},
+            "spread": {"lapse": 0.02},
+            "sessions": {"post": {"parameters": {"weber": "0.2 / day"}, "spread": {"weber": 0.5}}},
+        },
+    },
+}
+
+
+@pytest.fixture
+def study(lab):
+    return load_study(write_config(lab, "two_interval", PRE_AND_POST))
+
+
+def test_a_subject_is_the_same_in_a_rehearsal_and_in_a_power_analysis(lab, study):
+    data_set = rehearse(study, lab, subjects=3, seed=5, cores=1)
+    options = SimulationOptions(observers=8, trials=4, seed=5, cores=1)
+    power = simulate_power(study, options, lab / "power", {}, sizes=[4])
+    assert len(power.cells) == 6
+    for number, subject in enumerate(data_set.subjects()):
+        records = {
+            (record.header.session_in_config, record.header.day): record
+            for record in data_set.records(subject)[0]
+        }
+        for compared, table in zip(power.cells, power.tables, strict=True):
+            record = records[compared.cell.session, compared.cell.day]
+            row = next(row for row in record.rows if row["condition"] == compared.cell.condition)
+            sat_with = record.header.observer.at(row)
+            assert [sat_with["weber"], sat_with["lapse"]] == pytest.approx(
+                table.true_values[number]
+            )
+
+
+def test_spread_and_variation_are_the_sds_that_the_config_states(study):
+    population = SimulatedPopulation(study)
+    drawn = {
+        (row.cell.session, row.cell.day, row.cell.condition): population.parameters(
+            population.typical_values(row), row.cell, 20_000
+        )
+        for row in study.table.rows
+    }
+    logs = {key: np.log(parameters["weber"]) for key, parameters in drawn.items()}
+    assert np.exp(logs["pre", None, "slow"].mean()) == pytest.approx(0.3, rel=0.01)
+    assert np.exp(logs["post", 2, "fast"].mean()) == pytest.approx(0.1, rel=0.02)
+    assert logs["pre", None, "slow"].std() == pytest.approx(0.1, rel=0.02)
+    assert logs["post", 1, "slow"].std() == pytest.approx(np.hypot(0.5, 0.1), rel=0.02)
+    within = logs["post", 1, "slow"] - logs["post", 2, "fast"]
+    assert within.std() == pytest.approx(0.1 * np.sqrt(2), rel=0.02)
+    # The session's entry adds to the general one, and a rate is reflected at 0.
+    lapse = drawn["post", 1, "slow"]["lapse"]
+    assert lapse.tolist() == drawn["pre", None, "fast"]["lapse"].tolist()
+    assert lapse.min() > 0
+    assert np.sqrt((lapse**2).mean()) == pytest.approx(np.hypot(0.01, 0.02), rel=0.02)
+
+
+def test_a_rehearsal_is_the_same_on_any_number_of_cores(lab):
+    changes = {"groups": {"a": {}, "b": {}}, "counterbalancing": {"method": "latin-square"}}
+    study = load_study(write_config(lab, "two_interval", PRE_AND_POST, changes))
+
+    def tables(cores):
+        data_set = rehearse(study, lab / str(cores), subjects=4, cores=cores)
+        assert {path.name for path in data_set.root.glob(".*")} == set()
+        paths = [data_set.root / "participants.tsv", *data_set.root.glob("sub-*/*/beh/*.tsv")]
+        return {path.name: path.read_text() for path in paths}
+
+    alone = tables(1)
+    assert len(alone) == 1 + 4 * 3
+    assert sorted(
+        line.split("\t").count("a") for line in alone["participants.tsv"].splitlines()
+    ) == [0, 0, 0, 1, 1]
+    assert tables(2) == alone
+
+
+def test_simulate_and_plan_summarise_the_same_table(lab, monkeypatch):
+    monkeypatch.setattr("experiments.simulation.optimise.search._LAYOUTS", 2)
+    monkeypatch.setattr("experiments.simulation.optimise.search._LAYOUTS_A_DIMENSION", 1)
+    monkeypatch.setattr("experiments.simulation.optimise.search.derive_seed", lambda seed, _: seed)
+    study = load_study(write_config(lab, "psychometric"))
+    (dimension,) = study.config.stimuli
+    options = SimulationOptions(observers=6, trials=20, seed=3, cores=1)
+    (simulated,) = simulate_recovery(study, options, lab, track="threshold").tables.values()
+    layouts = Layouts(study, "threshold", {dimension: (0.001, 1)})
+    (planned,) = find_layout(layouts, [], options, lab).before.cohorts
+    assert planned.table.true_values.tolist() == simulated.true_values.tolist()
+    assert planned.table.stimuli[0].tolist() == simulated.stimuli[0].tolist()
+    assert planned.table.estimates[:, -1].tolist() == simulated.estimates[:, -1].tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"simulation.variation": {"webber": 0.1}}, "variation.webber: there is no simulated"),
+        ({"simulation.rehearsal.sessions": {"last": {}}}, "sessions.last: there is no session"),
+        ({"simulation.rehearsal.spread": {"mu": 1}}, "a spread of mu, but no such parameter"),
+    ],
+)
+def test_both_commands_refuse_the_same_slips(lab, change, message):
+    study = load_study(write_config(lab, "two_interval", PRE_AND_POST, change))
+    with pytest.raises(UserError, match=message):
+        rehearse(study, lab)
+    with pytest.raises(UserError, match=message):
+        simulate_power(study, SimulationOptions(), lab, {})

@@ -1,8 +1,8 @@
-"""What can go wrong with a display."""
+"""The errors of a display and its devices."""
 
 
 class DisplayError(Exception):
-    """Something cannot be shown as asked. The message names the cause and the remedy."""
+    """A display or a device cannot do as asked. The message names the cause and the remedy."""
 
 
 class WindowClosedError(DisplayError):

@@ -12,7 +12,7 @@ from stimuli.geometry import Array
 ALL_LEVELS = (0, 255)
 LEAST_LEVELS = 5
 TABLE_SIZE = 2**16
-_POOLS = 40
+_POOLS = 40  # a dense table of readings is reduced to this many medians
 _WORST_DIP = 0.1  # of the range; a deeper one is a slip, not noise
 _STRAY = 0.01  # of the range; noise stays within it
 _ROOT = 3  # cube roots of luminance are nearly straight, and so interpolate best
@@ -20,7 +20,7 @@ _ROOT = 3  # cube roots of luminance are nearly straight, and so interpolate bes
 
 @dataclass(frozen=True, eq=False)
 class LuminanceCurve:
-    """What a display shows at each grey level.
+    """The luminance that a monitor shows at each grey level.
 
     Attributes:
         table: cd/m² at levels 0 to 255, of shape (256,). It never falls, and is flat outside
@@ -33,11 +33,11 @@ class LuminanceCurve:
 
     @classmethod
     def through(cls, levels: ArrayLike, readings: ArrayLike) -> "LuminanceCurve":
-        """Draw a monotone curve through noisy readings.
+        """Fit a monotone curve to noisy photometer readings.
 
         Args:
-            levels: On the scale of 0 to 255, of shape (readings,). They may repeat.
-            readings: In cd/m², of the same shape.
+            levels: Grey levels from 0 to 255, of shape (readings,). They may repeat.
+            readings: The luminance at each, in cd/m², of the same shape.
 
         Raises:
             DisplayError: If there are too few levels, or the readings fall by more than noise.
@@ -50,7 +50,8 @@ class LuminanceCurve:
             raise DisplayError(
                 f"a curve needs readings at {LEAST_LEVELS} or more levels; measure some more"
             )
-        lowest, highest = round(knots[0]), round(knots[-1])
+        lowest = round(knots[0])
+        highest = round(knots[-1])
         by_level = np.split(np.asarray(readings, float)[index.argsort()], counts.cumsum()[:-1])
         typical = np.array([np.median(repeats) for repeats in by_level])
         if len(knots) > 2 * _POOLS:
@@ -67,19 +68,20 @@ class LuminanceCurve:
                 "check those readings"
             )
         roots = np.maximum(rising, 0) ** (1 / _ROOT)
-        at = np.arange(256.0)
-        at[: lowest + 1], at[highest:] = knots[0], knots[-1]
-        table = PchipInterpolator(knots, roots)(at)
-        return cls(np.maximum.accumulate(table**_ROOT), (lowest, highest))
+        table_levels = np.arange(256.0)
+        table_levels[: lowest + 1] = knots[0]
+        table_levels[highest:] = knots[-1]
+        table = PchipInterpolator(knots, roots)(table_levels) ** _ROOT
+        return cls(np.maximum.accumulate(table), (lowest, highest))
 
     @classmethod
     def nominal(cls) -> "LuminanceCurve":
-        """Give a typical desktop monitor, for pilots on an unmeasured one."""
+        """Return a typical desktop monitor's curve, for pilots on an unmeasured monitor."""
         return cls(0.5 + 199.5 * np.linspace(0, 1, 256) ** 2.2)
 
     @classmethod
     def uncorrected(cls) -> "LuminanceCurve":
-        """Make a scene's luminances plain grey levels."""
+        """Return the identity curve, under which a scene's luminances are plain grey levels."""
         return cls(np.arange(256.0))
 
     @property
@@ -93,27 +95,44 @@ class LuminanceCurve:
         return float(self.table[-1])
 
     def resolve(self, luminance: float | str) -> float:
-        """Give cd/m², from a number, `black` or `white`."""
+        """Convert a config's luminance, which is a number, `black` or `white`, to cd/m²."""
         if isinstance(luminance, str):
             return self.black if luminance == "black" else self.white
         return luminance
 
     def level(self, luminance: ArrayLike) -> Array:
-        """Find the fractional level whose two neighbours, mixed, have this mean luminance."""
+        """Find the grey level that shows a luminance.
+
+        Args:
+            luminance: In cd/m², of any shape. It is clipped to the monitor's range.
+
+        Returns:
+            Fractional levels, in the same shape. 10.25 means that a quarter of the pixels are at
+            level 11 and the rest at level 10.
+        """
         wanted = np.clip(luminance, self.black, self.white)
         lowest, highest = self.measured
         above = np.clip(np.searchsorted(self.table, wanted), lowest + 1, highest)
-        low, high = self.table[above - 1], self.table[above]
+        low = self.table[above - 1]
+        high = self.table[above]
         return np.asarray(above - 1 + (wanted - low) / np.maximum(high - low, 1e-300))
 
     @cached_property
     def inverse(self) -> Array:
-        """Levels in 256ths, at TABLE_SIZE even steps from black to white."""
+        """The grey level, in 256ths, of each of TABLE_SIZE even steps from black to white."""
         levels = self.level(np.linspace(self.black, self.white, TABLE_SIZE))
         return np.asarray(np.rint(256 * levels), np.uint16)
 
     def reach_problem(self, what: str, luminance: float | str) -> str | None:
-        """Say why `what` cannot have this luminance, in cd/m², if it cannot."""
+        """Check that the monitor can show a luminance.
+
+        Args:
+            what: What the message says has this luminance, such as "the background".
+            luminance: A number of cd/m², `black` or `white`.
+
+        Returns:
+            None if it can, or a message with the monitor's range.
+        """
         if self.black <= self.resolve(luminance) <= self.white:
             return None
         return (
@@ -122,7 +141,15 @@ class LuminanceCurve:
         )
 
     def contrast_problem(self, background: float, contrast: float) -> str | None:
-        """Say why a Michelson contrast does not fit on a background in cd/m², if it does not."""
+        """Check that the monitor can show a contrast on a background.
+
+        Args:
+            background: The background's luminance, in cd/m².
+            contrast: A Michelson contrast, from 0 to 1.
+
+        Returns:
+            None if it can, or a message with the greatest contrast that it can show.
+        """
         most = min(self.white - background, background - self.black) / background
         if contrast <= most or most < 0:  # then it is the background that is refused
             return None
@@ -141,16 +168,18 @@ def _pooled(levels: Array, luminances: Array) -> tuple[Array, Array]:
     def medians(values: Array) -> Array:
         return np.array([np.median(pool) for pool in np.array_split(values, _POOLS)])
 
-    knots, every = medians(levels), np.maximum(luminances, 0) ** (1 / _ROOT)
-    rough = medians(every)
+    knots = medians(levels)
+    roots = np.maximum(luminances, 0) ** (1 / _ROOT)
+    rough = medians(roots)
     # On a slope a stray shifts the median by a whole level, so the slope is taken out first.
-    roots = rough + medians(every - make_interp_spline(knots, rough, k=1)(levels))
-    trend = np.maximum(make_interp_spline(knots, roots, k=1)(levels), 0) ** _ROOT
-    black, white = _end(luminances, trend), _end(luminances[::-1], trend[::-1])
-    return np.r_[levels[0], knots, levels[-1]], np.r_[black, np.maximum(roots, 0) ** _ROOT, white]
+    pooled = rough + medians(roots - make_interp_spline(knots, rough, k=1)(levels))
+    trend = np.maximum(make_interp_spline(knots, pooled, k=1)(levels), 0) ** _ROOT
+    black = _end_luminance(luminances, trend)
+    white = _end_luminance(luminances[::-1], trend[::-1])
+    return np.r_[levels[0], knots, levels[-1]], np.r_[black, np.maximum(pooled, 0) ** _ROOT, white]
 
 
-def _end(luminances: Array, trend: Array) -> float:
+def _end_luminance(luminances: Array, trend: Array) -> float:
     """Keep the first reading, unless its three neighbours show it to be a stray."""
     rise = trend[0] - trend[1:4]
     miss = abs(luminances[0] - np.median(luminances[1:4] + rise))
@@ -159,13 +188,13 @@ def _end(luminances: Array, trend: Array) -> float:
     return float(trend[0] if is_stray else luminances[0])
 
 
-def _bayer(size: int) -> Array:
+def _bayer_matrix(size: int) -> Array:
     if size == 1:
         return np.zeros((1, 1), np.uint8)
-    half = 4 * _bayer(size // 2)
+    half = 4 * _bayer_matrix(size // 2)
     return np.block([[half, half + 2], [half + 3, half + 1]])
 
 
 # A pixel takes the upper of its two levels if the fraction, in 256ths, exceeds its threshold.
 # The pattern is fixed to the screen, so it adds no flicker and no motion.
-DITHER = _bayer(16)
+DITHER = _bayer_matrix(16)

@@ -1,4 +1,4 @@
-"""Opens the real window, on a virtual X screen where the computer has none."""
+"""Opens PsychoPy's window, and stands in for a desktop on a computer that has none."""
 
 import ctypes
 import os
@@ -18,15 +18,15 @@ from stimuli.luminance import LuminanceCurve
 
 
 def has_screen() -> bool:
-    """Say whether a window could open."""
+    """Return whether there is a desktop to open a window on. On Linux, DISPLAY must name one."""
     return not sys.platform.startswith("linux") or bool(os.environ.get("DISPLAY"))
 
 
 def require_psychopy() -> None:
-    """Refuse to go on with a display where PsychoPy, which draws it, is not installed.
+    """Check that PsychoPy, which every display needs, is installed.
 
     Raises:
-        DisplayError: With the Pythons on which PsychoPy can be installed.
+        DisplayError: If it is not. The message names the Pythons on which it runs.
     """
     if find_spec("psychopy") is None:
         pythons = "3.10 or 3.11" if sys.platform == "win32" else "3.10, 3.11 or 3.12"
@@ -42,7 +42,8 @@ def open_window(screen_number: int) -> Display:
     """Open a full-screen window with its keyboard and mouse.
 
     Args:
-        screen_number: Counted from 0. With several X screens, 0 is the one that DISPLAY names.
+        screen_number: The screen to fill, counted from 0. With several X screens, 0 is the one
+            that DISPLAY names.
 
     Returns:
         The window, which has yet to be prepared.
@@ -61,11 +62,11 @@ def open_window(screen_number: int) -> Display:
         ctypes.windll.winmm.timeBeginPeriod(1)  # or Python 3.10 sleeps in steps of 16 ms
     try:
         with _psychopy_kept_quiet():
-            place = this_system().find_screen(screen_number)
-            from stimuli.devices.keyboard import Keyboard  # these need a screen, and are slow
+            target = this_system().find_screen(screen_number)
+            from stimuli.devices.keyboard import Keyboard  # these need a desktop, and are slow
             from stimuli.display.window import Window
 
-            return Window(place, Keyboard)
+            return Window(target, Keyboard)
     except DisplayError:
         raise
     except Exception as error:
@@ -78,8 +79,15 @@ def open_window(screen_number: int) -> Display:
 def card_with_no_screen(screen: Screen, curve: LuminanceCurve) -> tuple[str, CardErrors]:
     """Draw the test card through EGL, in a process that has opened no window. Linux only.
 
+    Args:
+        screen: The geometry to draw for.
+        curve: The luminance curve to correct for.
+
     Returns:
-        The graphics card's name, and its errors.
+        The graphics card's name, and the shares of pixels that it drew wrongly.
+
+    Raises:
+        DisplayError: If PsychoPy, EGL or the graphics card's driver is missing.
     """
     require_psychopy()
     try:
@@ -109,12 +117,12 @@ def virtual_screen(
     """Run Xvfb, an X server with no monitor.
 
     Args:
-        width: Of its first screen, in pixels.
-        height: Likewise.
+        width: The width of its first screen, in pixels.
+        height: The height of that screen.
         options: Any more of Xvfb's options.
 
     Yields:
-        Its DISPLAY.
+        The value of DISPLAY that reaches it, such as ":1".
 
     Raises:
         DisplayError: If it is not installed, or does not start.
@@ -137,7 +145,7 @@ def virtual_screen(
 
 @contextmanager
 def _psychopy_kept_quiet() -> Iterator[None]:
-    """It prints to stdout, which is for results: as it loads, and from its log even at exit."""
+    """Keep stdout for results. PsychoPy prints there as it loads, and from its log even at exit."""
     with redirect_stdout(sys.stderr):
         from psychopy import logging
 

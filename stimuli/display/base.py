@@ -1,4 +1,4 @@
-"""What a session needs of a display, and one that has only a clock."""
+"""The interface of a display, what it reports, and a virtual display that has only a clock."""
 
 import math
 from abc import ABC, abstractmethod
@@ -15,19 +15,31 @@ from stimuli.luminance import LuminanceCurve
 
 @dataclass(frozen=True)
 class Press:
-    """A key or the left mouse button going down. Holding it makes no further press."""
+    """A key, a box's button or the left mouse button going down. Holding it makes no more presses.
+
+    Attributes:
+        time: When it went down, in s on the display's clock.
+        key: The key's name as a config spells it, such as "left" or "f", or "mouse" for a click.
+            It names the key's place on the keyboard, whatever the layout.
+        degrees: The x and y of a click, from the screen's centre. None for a key.
+        text: What the key typed under the keyboard's layout, if anything.
+    """
 
     time: float
-    key: str  # "mouse" for a click
+    key: str
     degrees: tuple[float, float] | None = None
-    text: str = ""  # what it typed under the keyboard's layout, where `key` is its place
+    text: str = ""
 
 
 @dataclass(frozen=True)
 class Fault(Press):
-    """Comes among the presses, with no key, when something spoils a trial that is under way."""
+    """Something that spoils the trial under way. It comes among the presses, with an empty key.
 
-    reason: str = ""  # one of the table's invalid_reason
+    Attributes:
+        reason: The trial's `invalid_reason` in the table: "focus", "fixation" or "device".
+    """
+
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,8 +49,8 @@ class Desktop:
     Attributes:
         renderer: The graphics card, as OpenGL names it.
         colour_state: A digest of the gamma ramp and colour profile; None if they cannot be read.
-        wayland: Whether a Wayland compositor does, which may scale or tint frames unseen.
-        compositor: What may pace flips and hold frames back unseen; empty if nothing does.
+        wayland: Whether the desktop is Wayland, which may scale or tint frames unseen.
+        compositor: The name of what may pace flips and hold frames back unseen; empty if none.
     """
 
     renderer: str = ""
@@ -49,31 +61,50 @@ class Desktop:
 
 @dataclass(frozen=True)
 class CardErrors:
-    """The shares of a test card's pixels that are off by any grey level, and by more than two."""
+    """How far the graphics card's drawing of the test card differs from NumPy's.
+
+    Attributes:
+        slight: The share of pixels that are off by any grey level.
+        gross: The share that are off by more than two.
+    """
 
     slight: float = 0.0
     gross: float = 0.0
 
     @property
     def passed(self) -> bool:
-        """Whether rounding explains them."""
+        """Whether the errors are few enough to be from rounding."""
         return self.slight < 0.01 and self.gross < 1e-4
 
 
 class Display(ABC):
-    """A screen with its keyboard and mouse. Flips and presses are timed on one clock, in s."""
+    """A screen with its keyboard and mouse. Flips and presses are timed on one clock, in s.
+
+    Attributes:
+        size_px: The framebuffer's width and height.
+        window: PsychoPy's window, if there is one.
+        card: The result of the test card, once the display is prepared.
+    """
 
     size_px: tuple[int, int]
-    window: Any = None  # PsychoPy's, if there is one
-    card = CardErrors()  # known once it is prepared
+    window: Any = None
+    card = CardErrors()
 
     @abstractmethod
     def prepare(self, screen: Screen, curve: LuminanceCurve) -> list[str]:
-        """Make ready to draw, and list the problems found with drawing and input."""
+        """Make the display ready to draw. Call this before the first flip.
+
+        Args:
+            screen: The screen's geometry.
+            curve: The luminance curve to correct for.
+
+        Returns:
+            A message for each problem that was found with drawing or input.
+        """
 
     @abstractmethod
     def now(self) -> float:
-        """Read the clock."""
+        """Read the display's clock, in s."""
 
     @abstractmethod
     def sleep(self, until: float) -> None:
@@ -81,11 +112,18 @@ class Display(ABC):
 
     @abstractmethod
     def flip(self, scene: Scene) -> float:
-        """Show the scene until the next flip, and give the time at which it appeared."""
+        """Show a scene until the next flip, and return the time at which the flip ended."""
 
     @abstractmethod
     def presses(self, until: float) -> list[Press]:
-        """Give those not yet reported, oldest first. Wait for one, but not past `until`."""
+        """Wait for a press of a key or the mouse.
+
+        Args:
+            until: The time at which to give up. With -inf there is no wait.
+
+        Returns:
+            The presses not yet reported, oldest first. There are none if the time ran out.
+        """
 
     @property
     def focused(self) -> bool:
@@ -93,11 +131,11 @@ class Display(ABC):
         return True
 
     def desktop(self) -> Desktop:
-        """Read it as it is now."""
+        """Read the desktop's present state."""
         return Desktop()
 
     def notes(self) -> list[str]:
-        """Give, once, what has happened to the keyboard or the clock that a record should keep."""
+        """Return any notes for the record, on the keyboard or the clock, since the last call."""
         return []
 
     def load(self, items: Iterable[Item]) -> None:  # noqa: B027
@@ -111,14 +149,21 @@ class Display(ABC):
         """Put the pointer at the centre, and show or hide it."""
 
     def close(self) -> None:  # noqa: B027
-        """Give the screen back."""
+        """Close the window, if there is one."""
 
 
 class VirtualDisplay(Display):
-    """Draws nothing and never waits: time jumps to the next refresh or deadline."""
+    """A display that draws nothing and never waits: time jumps to the next refresh or deadline.
+
+    Args:
+        size_px: The width and height that it claims.
+        refresh_hz: The rate at which its flips come.
+    """
 
     def __init__(self, size_px: tuple[int, int], refresh_hz: float) -> None:
-        self.size_px, self.refresh_hz, self.time = size_px, refresh_hz, 0.0
+        self.size_px = size_px
+        self.refresh_hz = refresh_hz
+        self.time = 0.0
 
     @override
     def prepare(self, screen: Screen, curve: LuminanceCurve) -> list[str]:

@@ -1,4 +1,4 @@
-"""The test card: whether a graphics card draws what NumPy does."""
+"""The test card, a scene that shows whether a graphics card draws what NumPy does."""
 
 import numpy as np
 
@@ -11,18 +11,18 @@ from stimuli.luminance import LuminanceCurve
 
 
 def card_errors(compositor: Compositor, screen: Screen, curve: LuminanceCurve) -> CardErrors:
-    """Draw the card without showing it, and compare it with the NumPy rendering."""
-    card = _card(screen, curve)
-    wrong = np.abs(
-        compositor.levels(card).astype(np.int16) - render(card, screen, curve)[..., None]
-    )
-    return CardErrors(float((wrong > 0).mean()), float((wrong > 2).mean()))
+    """Draw the test card without showing it, and compare it with the NumPy rendering."""
+    scene = _test_card(screen, curve)
+    drawn = compositor.levels(scene).astype(np.int16)
+    errors = np.abs(drawn - render(scene, screen, curve)[..., None])
+    return CardErrors(float((errors > 0).mean()), float((errors > 2).mean()))
 
 
-def _card(screen: Screen, curve: LuminanceCurve) -> Scene:
-    """Every kind of item, with some that overlap."""
+def _test_card(screen: Screen, curve: LuminanceCurve) -> Scene:
+    """Make a scene with every kind of item, some of which overlap."""
     size = float(screen.to_degrees(np.divide(screen.size_px, 4)).min())
-    grey, places = (curve.black + curve.white) / 2, np.array([[-size, 0.1], [-0.95 * size, 0]])
+    grey = (curve.black + curve.white) / 2
+    places = np.array([[-size, 0.1], [-0.95 * size, 0]])
     return Scene(grey).plus(
         Wave(Aperture(size, 0, size), 6 / size, 20, 0.5, 0.3),
         Wave(Aperture(size, size / 4, size, "circle", size / 8), 4 / size, 110, 0.4, 0.8),

@@ -29,13 +29,15 @@ _BITMAPS_KEPT = 64
 
 
 class _Program:
+    """One compiled pair of shaders, by its name in FRAGMENTS."""
+
     def __init__(self, name: str) -> None:
         vertex = DOT_VERTEX if name == "dot coverage" else VERTEX
         self._handle = compileProgram(vertex, FRAGMENTS[name])
         self._locations: dict[str, int] = {}
         gl.glUseProgram(self._handle)
-        for unit, name in enumerate(SAMPLERS):
-            gl.glUniform1i(gl.glGetUniformLocation(self._handle, name.encode()), unit)
+        for unit, sampler in enumerate(SAMPLERS):
+            gl.glUniform1i(gl.glGetUniformLocation(self._handle, sampler.encode()), unit)
 
     def use(self, **uniforms: Any) -> None:
         gl.glUseProgram(self._handle)
@@ -51,17 +53,21 @@ class _Program:
 
 class _Texture:
     def __init__(self, image: Array, stored_as: int) -> None:
-        self.handle, self.image = gl.GLuint(), image
+        self.image = image
+        self.handle = gl.GLuint()
         gl.glGenTextures(1, ctypes.byref(self.handle))
         self.bind("picture")
         for scaling in (gl.GL_TEXTURE_MIN_FILTER, gl.GL_TEXTURE_MAG_FILTER):
             gl.glTexParameteri(gl.GL_TEXTURE_2D, scaling, gl.GL_NEAREST)
         gl.glPixelStorei(gl.GL_UNPACK_ALIGNMENT, 1)
-        whole = stored_as == gl.GL_RGB8
-        pixels = np.ascontiguousarray(image, np.uint8 if whole else np.float32)
+        is_bytes = stored_as == gl.GL_RGB8
+        pixels = np.ascontiguousarray(image, np.uint8 if is_bytes else np.float32)
+        gl_type = gl.GL_UNSIGNED_BYTE if is_bytes else gl.GL_FLOAT
         layout = gl.GL_RGB if pixels.ndim == 3 else gl.GL_LUMINANCE
-        form = (layout, gl.GL_UNSIGNED_BYTE if whole else gl.GL_FLOAT, _address(pixels))
-        gl.glTexImage2D(gl.GL_TEXTURE_2D, 0, stored_as, *pixels.shape[1::-1], 0, *form)
+        height, width = pixels.shape[:2]
+        gl.glTexImage2D(
+            gl.GL_TEXTURE_2D, 0, stored_as, width, height, 0, layout, gl_type, _address(pixels)
+        )
 
     def bind(self, sampler: str) -> None:
         gl.glActiveTexture(gl.GL_TEXTURE0 + SAMPLERS.index(sampler))
@@ -74,9 +80,11 @@ class _FloatBuffer:
         self._handle = gl.GLuint()
         gl.glGenFramebuffersEXT(1, ctypes.byref(self._handle))
         self.bind()
-        place = (gl.GL_FRAMEBUFFER_EXT, gl.GL_COLOR_ATTACHMENT0_EXT)
-        gl.glFramebufferTexture2DEXT(*place, gl.GL_TEXTURE_2D, self.texture.handle, 0)
-        if gl.glCheckFramebufferStatusEXT(place[0]) != gl.GL_FRAMEBUFFER_COMPLETE_EXT:
+        target = gl.GL_FRAMEBUFFER_EXT
+        gl.glFramebufferTexture2DEXT(
+            target, gl.GL_COLOR_ATTACHMENT0_EXT, gl.GL_TEXTURE_2D, self.texture.handle, 0
+        )
+        if gl.glCheckFramebufferStatusEXT(target) != gl.GL_FRAMEBUFFER_COMPLETE_EXT:
             raise DisplayError("the graphics card has no float buffers; update its driver")
 
     def bind(self) -> None:
@@ -89,10 +97,19 @@ class _FloatBuffer:
 
 
 class Compositor:
-    """Draws into the back buffer of the current GL context."""
+    """Draws scenes into the back buffer of the current GL context.
+
+    Args:
+        screen: The geometry of that buffer.
+        curve: The luminance curve to correct for.
+
+    Raises:
+        DisplayError: If the graphics card has no float buffers.
+    """
 
     def __init__(self, screen: Screen, curve: LuminanceCurve) -> None:
-        self._screen, self._corners = screen, _SQUARE
+        self._screen = screen
+        self._dot_corners = _SQUARE  # repeated for as many dots as any scene has had
         self._programs = {name: _Program(name) for name in FRAGMENTS}
         for program in self._programs.values():
             program.use(
@@ -103,10 +120,10 @@ class Compositor:
         whole, fraction = np.divmod(curve.inverse.reshape(256, 256), 256)
         self._inverse = _Texture(np.stack([whole, fraction, fraction], axis=-1), gl.GL_RGB8)
         self._dither = _Texture(DITHER, gl.GL_RGB8)
-        self._whole = whole_screen(screen)
+        self._whole_screen = whole_screen(screen)
         self._sum = _FloatBuffer(screen.size_px)
-        self._covered = [self._whole]  # outside these regions, the sum is 0
-        self._nothing = _Texture(np.zeros((1, 1)), gl.GL_LUMINANCE32F_ARB)
+        self._covered = [self._whole_screen]  # outside these regions, the sum is 0
+        self._zero = _Texture(np.zeros((1, 1)), gl.GL_LUMINANCE32F_ARB)
         self._tile = _FloatBuffer((len(DITHER), len(DITHER)))
         self._tile_background: float | None = None
         self._bitmaps: dict[int, _Texture] = {}  # by the array's id, least recently used first
@@ -120,10 +137,10 @@ class Compositor:
         if scene.background != self._tile_background:
             self._correct_tile(scene.background)
         gl.glBindFramebufferEXT(gl.GL_FRAMEBUFFER_EXT, 0)
-        if self._covered != [self._whole]:
+        if self._covered != [self._whole_screen]:
             self._tile.texture.bind("picture")
             self._programs["blank"].use()
-            gl.glRectf(*self._whole)
+            gl.glRectf(*self._whole_screen)
         self._sum.texture.bind("picture")
         self._programs["correction"].use(background=scene.background)
         for region in self._covered:
@@ -137,38 +154,38 @@ class Compositor:
         return self._read(np.uint8, gl.GL_UNSIGNED_BYTE)[..., :3]
 
     def luminances(self, scene: Scene) -> Array:
-        """Give a scene's cd/m² before any clipping, of shape (rows from the top, columns)."""
+        """Return a scene's cd/m² before any clipping, of shape (rows from the top, columns)."""
         self._add_up(scene)
         return scene.background + self._read(np.float32, gl.GL_FLOAT)[..., 0]
 
     def load(self, bitmap: Bitmap) -> _Texture:
-        """Send a bitmap to the graphics card, unless it is there."""
+        """Send a bitmap to the graphics card, unless it is there, and return its texture."""
         key = id(bitmap.coverage)  # the texture holds the array, so no other can take this id
-        kept = self._bitmaps.pop(key, None)
-        self._bitmaps[key] = kept or _Texture(bitmap.coverage, gl.GL_LUMINANCE32F_ARB)
+        loaded = self._bitmaps.pop(key, None)
+        self._bitmaps[key] = loaded or _Texture(bitmap.coverage, gl.GL_LUMINANCE32F_ARB)
         if len(self._bitmaps) > _BITMAPS_KEPT:
             oldest = self._bitmaps.pop(next(iter(self._bitmaps)))
             gl.glDeleteTextures(1, ctypes.byref(oldest.handle))
         return self._bitmaps[key]
 
     def _add_up(self, scene: Scene) -> None:
-        self._take_over()
+        self._reset_gl_state()
         self._clear_sum()
         regions = [region_of(item, self._screen) for item in scene.items]
         self._covered = regions_to_correct(regions)
         gl.glEnable(gl.GL_BLEND)
         for item, region in zip(scene.items, regions, strict=True):
             if isinstance(item, Wave):
-                self._wave(item, region, scene.background)
+                self._add_wave(item, region, scene.background)
             elif isinstance(item, Dots):
-                self._dots(item, region, scene.background)
+                self._add_dots(item, region, scene.background)
             elif isinstance(item, Bitmap):
-                self._bitmap(item, region, scene.background)
+                self._add_bitmap(item, region, scene.background)
             else:
-                self._drawing(item, region, scene.background)
+                self._add_drawing(item, region, scene.background)
 
     def _clear_sum(self) -> None:
-        if self._covered == [self._whole]:
+        if self._covered == [self._whole_screen]:
             self._sum.clear(0)
             return
         self._sum.bind()
@@ -178,21 +195,21 @@ class Compositor:
             gl.glRectf(*region)
 
     def _correct_tile(self, background: float) -> None:
-        """The card does this too, so that no difference in rounding shows a region's edge."""
+        """Correct the background on the card too, or rounding could show a region's edge."""
         self._tile.bind()
-        self._nothing.bind("picture")
+        self._zero.bind("picture")
         self._programs["correction"].use(background=background)
-        gl.glRectf(*self._whole)
+        gl.glRectf(*self._whole_screen)
         self._tile_background = background
 
-    def _take_over(self) -> None:
+    def _reset_gl_state(self) -> None:
         """PsychoPy leaves its own state behind after a flip or a stimulus."""
         gl.glViewport(0, 0, *self._screen.size_px)
         for feature in (gl.GL_DEPTH_TEST, gl.GL_SCISSOR_TEST, gl.GL_DITHER):
             gl.glDisable(feature)
         gl.glEnable(gl.GL_BLEND)
 
-    def _wave(self, wave: Wave, region: Region, background: float) -> None:
+    def _add_wave(self, wave: Wave, region: Region, background: float) -> None:
         aperture = wave.aperture
         self._programs["wave"].use(
             place=(aperture.x_deg, aperture.y_deg, aperture.size_deg, aperture.edge_deg),
@@ -204,13 +221,13 @@ class Compositor:
         _blend(gl.GL_ONE, gl.GL_ONE)
         gl.glRectf(*region)
 
-    def _dots(self, dots: Dots, region: Region, background: float) -> None:
-        """Their joint coverage goes into alpha, and then one fill through it adds them all."""
+    def _add_dots(self, dots: Dots, region: Region, background: float) -> None:
+        """Put the dots' joint coverage into alpha, and then add them all with one fill."""
         if not len(dots.centres_px):
             return
         vertices = dots.ellipses.repeat(4, axis=0)
-        if len(self._corners) < len(vertices):
-            self._corners = np.tile(_SQUARE, (len(vertices), 1))
+        if len(self._dot_corners) < len(vertices):
+            self._dot_corners = np.tile(_SQUARE, (len(vertices), 1))
         self._programs["dot coverage"].use()
         _blend(gl.GL_ONE, gl.GL_ONE)
         gl.glBlendEquationSeparate(gl.GL_FUNC_ADD, gl.GL_MAX)
@@ -220,7 +237,7 @@ class Compositor:
         for array in arrays:
             gl.glEnableClientState(array)
         gl.glVertexPointer(4, gl.GL_FLOAT, 0, _address(vertices))
-        gl.glTexCoordPointer(2, gl.GL_FLOAT, 0, _address(self._corners))
+        gl.glTexCoordPointer(2, gl.GL_FLOAT, 0, _address(self._dot_corners))
         gl.glDrawArrays(gl.GL_QUADS, 0, len(vertices))
         for array in arrays:
             gl.glDisableClientState(array)
@@ -229,8 +246,9 @@ class Compositor:
         _blend(gl.GL_DST_ALPHA, gl.GL_ONE_MINUS_DST_ALPHA if dots.opaque else gl.GL_ONE)
         gl.glRectf(*region)
 
-    def _bitmap(self, bitmap: Bitmap, region: Region, background: float) -> None:
-        (left, bottom), (height, width) = bitmap.corner_px, bitmap.coverage.shape
+    def _add_bitmap(self, bitmap: Bitmap, region: Region, background: float) -> None:
+        left, bottom = bitmap.corner_px
+        height, width = bitmap.coverage.shape
         self.load(bitmap).bind("picture")
         self._programs["bitmap"].use(
             place=(left, bottom, width, height), amplitude=bitmap.luminance - background
@@ -238,33 +256,33 @@ class Compositor:
         _blend(gl.GL_ONE, gl.GL_ONE_MINUS_SRC_ALPHA if bitmap.opaque else gl.GL_ONE)
         gl.glRectf(*region)
 
-    def _drawing(self, drawing: Drawing, region: Region, background: float) -> None:
+    def _add_drawing(self, drawing: Drawing, region: Region, background: float) -> None:
         """PsychoPy paints on its own mid grey, and what differs from that is added."""
-        self._scratch.clear(0.5)
+        self._psychopy_buffer.clear(0.5)
         gl.glUseProgram(0)
         gl.glActiveTexture(gl.GL_TEXTURE0)
         gl.glBindTexture(gl.GL_TEXTURE_2D, 0)
         gl.glBlendFunc(gl.GL_SRC_ALPHA, gl.GL_ONE_MINUS_SRC_ALPHA)
         drawing.draw()
-        self._take_over()
+        self._reset_gl_state()
         self._sum.bind()
-        self._scratch.texture.bind("picture")
+        self._psychopy_buffer.texture.bind("picture")
         self._programs["drawing"].use(amplitude=background)
         _blend(gl.GL_ONE, gl.GL_ONE)
         gl.glRectf(*region)
 
     @cached_property
-    def _scratch(self) -> _FloatBuffer:
+    def _psychopy_buffer(self) -> _FloatBuffer:
         return _FloatBuffer(self._screen.size_px)
 
-    def _read(self, kind: type, gl_kind: int) -> Array:
-        pixels: Array = np.empty((*self._screen.size_px[::-1], 4), kind)
-        gl.glReadPixels(0, 0, *self._screen.size_px, gl.GL_RGBA, gl_kind, _address(pixels))
+    def _read(self, dtype: type, gl_type: int) -> Array:
+        pixels: Array = np.empty((*self._screen.size_px[::-1], 4), dtype)
+        gl.glReadPixels(0, 0, *self._screen.size_px, gl.GL_RGBA, gl_type, _address(pixels))
         return pixels[::-1]
 
 
 def _blend(source: int, destination: int) -> None:
-    """Alpha is left at 0, ready for the next dots."""
+    """Set the colour's blend factors. Alpha is left at 0, ready for the next dots."""
     gl.glBlendFuncSeparate(source, destination, gl.GL_ZERO, gl.GL_ZERO)
 
 

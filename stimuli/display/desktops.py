@@ -1,4 +1,4 @@
-"""What differs between Linux, Windows and macOS. Each takes PsychoPy's open window."""
+"""What differs between the desktops of Linux, Windows and macOS."""
 
 import hashlib
 import platform
@@ -14,20 +14,27 @@ from stimuli.errors import DisplayError
 _NATIVE_MODE = 0x02000000  # IOKit's kDisplayModeNativeFlag
 
 
-class Place(NamedTuple):
-    """Where a window is to open.
+class WindowTarget(NamedTuple):
+    """The screen on which a window is to open.
 
     Attributes:
-        number: The screen's number, as PsychoPy and ioHub count them.
-        screen: Pyglet's object for it.
+        screen_number: Its number, as PsychoPy and ioHub count them.
+        pyglet_screen: Pyglet's object for it.
     """
 
-    number: int
-    screen: Any
+    screen_number: int
+    pyglet_screen: Any
 
 
 class System:
-    """What PsychoPy does alike everywhere, which is all that Windows needs."""
+    """An operating system's desktop. This class serves Windows, and the others change parts of it.
+
+    Args:
+        window: PsychoPy's open window.
+
+    Attributes:
+        wayland: Whether the desktop is Wayland.
+    """
 
     wayland = False
 
@@ -35,14 +42,14 @@ class System:
         self._window = window
 
     @staticmethod
-    def find_screen(number: int) -> Place:
+    def find_screen(number: int) -> WindowTarget:
         """Find a screen. Call this before anything imports PsychoPy's windows.
 
         Args:
-            number: Counted from 0.
+            number: The screen's number, counted from 0.
 
         Returns:
-            The place for a window on it.
+            What `Window` needs to open on it.
 
         Raises:
             DisplayError: If there is no such screen.
@@ -51,14 +58,14 @@ class System:
 
         screens = pyglet.canvas.get_display().get_screens()
         _require_screen(number, len(screens))
-        return Place(number, screens[number])
+        return WindowTarget(number, screens[number])
 
     @staticmethod
     def before_opening() -> None:
         """Do what must come before there is a window."""
 
     def colour_state(self) -> str | None:
-        """Give a digest of the gamma ramp and any colour profile; None if they cannot be read."""
+        """Return a digest of the gamma ramp and any colour profile; None if they cannot be read."""
         with suppress(Exception):  # each system fails in its own way
             if state := self._colour_bytes():
                 return hashlib.sha256(state).hexdigest()[:16]
@@ -84,7 +91,7 @@ class System:
         platform_specific.sendStayAwake()
 
     def close(self) -> None:
-        """Let go of the system."""
+        """Close any connection to the desktop."""
 
     def _colour_bytes(self) -> bytes:
         ramp = self._window.backend.getGammaRamp()
@@ -104,21 +111,21 @@ class Linux(System):
 
     @staticmethod
     @override
-    def find_screen(number: int) -> Place:
+    def find_screen(number: int) -> WindowTarget:
         """Where the server has several X screens, count those, and let DISPLAY name the default."""
         import pyglet
         from Xlib.display import Display
 
         with closing(Display()) as server:
             x_screens = server.screen_count()
-            named = server.get_default_screen()
+            default_number = server.get_default_screen()
         if x_screens == 1:
             return System.find_screen(number)
-        number = number or named
+        number = number or default_number
         _require_screen(number, x_screens)
         # Pyglet shares each window's OpenGL objects with a hidden one, which it opens on its first
         # connection. They cannot be shared between X screens, so this connection must be the first.
-        return Place(number, pyglet.canvas.Display(x_screen=number).get_default_screen())
+        return WindowTarget(number, pyglet.canvas.Display(x_screen=number).get_default_screen())
 
     @override
     def compositor(self) -> str:
@@ -138,18 +145,21 @@ class Linux(System):
 
     @override
     def _colour_bytes(self) -> bytes:
-        server, screen = self._server, self._window.winHandle.screen
+        if self.wayland:
+            return b""
+        server = self._server
+        screen = self._window.winHandle.screen
         resources = server.screen(self._x_screen).root.xrandr_get_screen_resources_current()
-        for crtc in () if self.wayland else resources.crtcs:
-            place = server.xrandr_get_crtc_info(crtc, resources.config_timestamp)
-            if place.width and (place.x, place.y) == (screen.x, screen.y):
+        for crtc in resources.crtcs:  # one for each monitor
+            area = server.xrandr_get_crtc_info(crtc, resources.config_timestamp)
+            if area.width and (area.x, area.y) == (screen.x, screen.y):
                 ramp = server.xrandr_get_crtc_gamma(crtc)
                 return np.array([ramp.red, ramp.green, ramp.blue], np.uint16).tobytes()
         return b""
 
 
 class MacOS(System):
-    """Quartz."""
+    """The desktop of macOS, which is read through Quartz."""
 
     @staticmethod
     @override
@@ -169,18 +179,18 @@ class MacOS(System):
         import Quartz
 
         display = self._window.backend.screenID
-        every = {Quartz.kCGDisplayShowDuplicateLowResolutionModes: True}
-        native = {
-            (Quartz.CGDisplayModeGetPixelWidth(mode), Quartz.CGDisplayModeGetPixelHeight(mode))
-            for mode in Quartz.CGDisplayCopyAllDisplayModes(display, every) or ()
+        options = {Quartz.kCGDisplayShowDuplicateLowResolutionModes: True}
+        native_widths = {
+            Quartz.CGDisplayModeGetPixelWidth(mode)
+            for mode in Quartz.CGDisplayCopyAllDisplayModes(display, options) or ()
             if Quartz.CGDisplayModeGetIOFlags(mode) & _NATIVE_MODE
         }
-        drawn = Quartz.CGDisplayModeGetPixelWidth(Quartz.CGDisplayCopyDisplayMode(display))
-        if not native or drawn in {width for width, _ in native}:
+        width = Quartz.CGDisplayModeGetPixelWidth(Quartz.CGDisplayCopyDisplayMode(display))
+        if not native_widths or width in native_widths:
             return []
         return [
-            f"the display is scaled: macOS resamples frames of {drawn} pixels to the panel's "
-            f"{max(native)[0]}; in System Settings, Displays, choose that width or half of it"
+            f"the display is scaled: macOS resamples frames of {width} pixels to the panel's "
+            f"{max(native_widths)}; in System Settings, Displays, choose that width or half of it"
         ]
 
     @override
@@ -199,13 +209,13 @@ class MacOS(System):
 
 
 def this_system() -> type[System]:
-    """Give the class for this computer."""
+    """Return the class for this computer's operating system."""
     return {"linux": Linux, "darwin": MacOS}.get(sys.platform, System)
 
 
-def _require_screen(number: int, screens: int) -> None:
-    if number >= screens:  # PsychoPy would quietly use another
+def _require_screen(number: int, count: int) -> None:
+    if number >= count:  # PsychoPy would quietly use another
         raise DisplayError(
-            f"there is no screen {number}: this computer has {screens}, counted from 0; connect "
+            f"there is no screen {number}: this computer has {count}, counted from 0; connect "
             "it, or correct `screen` in the monitor file"
         )

@@ -3,7 +3,6 @@
 import unicodedata
 from contextlib import suppress
 from functools import cache
-from itertools import groupby
 
 from stimuli.errors import DisplayError
 
@@ -19,14 +18,14 @@ def _letters(path: str) -> frozenset[str]:
 
 
 @cache
-def _default() -> str:
+def _default_font() -> str:
     from matplotlib import get_data_path
 
     return f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf"
 
 
 @cache
-def _installed_with(letter: str) -> str:
+def _installed_font_with(letter: str) -> str:
     from matplotlib.font_manager import findSystemFonts
 
     def plainest_first(path: str) -> tuple[bool, bool, str]:
@@ -42,18 +41,31 @@ def _installed_with(letter: str) -> str:
     )
 
 
-def runs(line: str, preferred: str | None) -> list[tuple[str, str]]:
-    """The line in pieces, each with its font file."""
-    fonts = [preferred, _default()] if preferred else [_default()]
-    chosen: list[str] = []
+def split_by_font(line: str, preferred: str | None) -> list[tuple[str, str]]:
+    """Split a line of text into pieces that can each be set in one font.
+
+    Args:
+        line: The text.
+        preferred: A font file to try first, if there is one.
+
+    Returns:
+        Each piece with the path of its font file, in the line's order.
+
+    Raises:
+        DisplayError: If the preferred font is unreadable, or no installed font has a letter.
+    """
+    fonts = [preferred, _default_font()] if preferred else [_default_font()]
+    pieces: list[tuple[str, str]] = []
     for letter in line:
         invisible = unicodedata.category(letter) in ("Cf", "Cc", "Zs")
-        if chosen and (invisible or letter in _letters(chosen[-1])):
-            chosen.append(chosen[-1])
-            continue
-        having = (font for font in fonts if invisible or letter in _letters(font))
-        chosen.append(next(having, None) or _installed_with(letter))
-        if chosen[-1] not in fonts:
-            fonts.append(chosen[-1])
-    pieces = groupby(zip(line, chosen, strict=True), key=lambda pair: pair[1])
-    return [("".join(letter for letter, _ in piece), font) for font, piece in pieces]
+        if pieces:
+            piece, font = pieces[-1]
+            if invisible or letter in _letters(font):
+                pieces[-1] = (piece + letter, font)
+                continue
+        suitable = (font for font in fonts if invisible or letter in _letters(font))
+        font = next(suitable, None) or _installed_font_with(letter)
+        if font not in fonts:
+            fonts.append(font)
+        pieces.append((letter, font))
+    return pieces

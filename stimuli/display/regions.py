@@ -16,17 +16,17 @@ class Region(NamedTuple):
 
     @property
     def area(self) -> float:
-        """Its number of pixels."""
+        """The number of pixels in it."""
         return (self.right - self.left) * (self.top - self.bottom)
 
 
 def whole_screen(screen: Screen) -> Region:
-    """Give the region of every pixel."""
+    """Return the region that holds every pixel."""
     return Region(0, 0, *screen.size_px)
 
 
 def region_of(item: Item, screen: Screen) -> Region:
-    """Give a rectangle that holds all of an item that is on the screen. It may be empty."""
+    """Find a rectangle that holds all of an item that is on the screen. It may be empty."""
     width, height = screen.size_px
     if isinstance(item, Wave):
         low, high = pixel_box(item.aperture, screen)
@@ -47,7 +47,7 @@ def region_of(item: Item, screen: Screen) -> Region:
 
 
 def regions_to_correct(regions: list[Region]) -> list[Region]:
-    """Give rectangles that cover these regions: themselves, or one around all if it is smaller."""
+    """Cover regions cheaply: with themselves, or with one around them all if that is smaller."""
     filled = [region for region in regions if region.area > 0]
     if len(filled) < 2:
         return filled

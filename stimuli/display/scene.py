@@ -20,26 +20,40 @@ Shape = Literal["gaussian", "circle", "square"]
 
 @dataclass(frozen=True)
 class Aperture:
-    """The window through which a grating is seen."""
+    """The envelope through which a `Wave` is seen.
+
+    Attributes:
+        x_deg: How far its centre is to the right of the screen's.
+        y_deg: How far its centre is above the screen's.
+        size_deg: Its width. A Gaussian's SD is a sixth of this, and it is cut off at that square.
+        shape: "gaussian", "circle" or "square".
+        edge_deg: The width of the raised cosine inside the rim of a circle or a square.
+    """
 
     x_deg: float
     y_deg: float
-    size_deg: float  # a Gaussian's SD is a sixth of this, and it is cut off at that square
+    size_deg: float
     shape: Shape = "gaussian"
-    edge_deg: float = 0.0  # of a circle or square: the raised cosine inside its rim
+    edge_deg: float = 0.0
 
     @property
     def box(self) -> Box:
-        """The square that holds it."""
+        """The smallest square that holds it."""
         return Box.around(self.x_deg, self.y_deg, self.size_deg)
 
     def at(self, degrees: Array) -> Array:
-        """Give its transmission, from 0 to 1, at places of shape (..., 2)."""
+        """Compute the share of a wave's contrast that it lets through.
+
+        Args:
+            degrees: Points counted from the screen's centre, of shape (..., 2).
+
+        Returns:
+            A number from 0 to 1 for each point, of shape (...).
+        """
         offset = degrees - [self.x_deg, self.y_deg]
         radius = np.hypot(offset[..., 0], offset[..., 1])
-        inside = self.size_deg / 2 - (
-            radius if self.shape == "circle" else abs(offset).max(axis=-1)
-        )
+        distance = radius if self.shape == "circle" else abs(offset).max(axis=-1)
+        inside = self.size_deg / 2 - distance
         if self.shape == "gaussian":
             return np.asarray(np.exp(-18 * (radius / self.size_deg) ** 2) * (inside >= 0))
         rise = np.clip(inside / max(self.edge_deg, 1e-9), 0, 1)
@@ -48,40 +62,55 @@ class Aperture:
 
 @lru_cache(64)  # every frame of a trial asks for the same few
 def pixel_box(aperture: Aperture, screen: Screen) -> tuple[Array, Array]:
-    """Give `Screen.pixel_box` of an aperture."""
+    """Return the corners of the pixels around an aperture, as `Screen.pixel_box` does."""
     return screen.pixel_box(aperture.box)
 
 
 @dataclass(frozen=True)
 class Wave:
-    """Adds background × contrast × aperture × cos 2π(frequency × u − phase).
+    """A sinusoidal grating on one frame. The graphics card computes it, so a new one is cheap.
 
-    u runs from the aperture's centre along the orientation, so a rising phase moves an orientation
-    of 0 to the right, and one of 90 upward.
+    It adds background × contrast × aperture × cos 2π(frequency × u − phase) to the luminance, where
+    u is the distance in degrees from the aperture's centre along the orientation.
+
+    Attributes:
+        aperture: Its place, size and envelope.
+        frequency_c_deg: Its spatial frequency.
+        orientation_deg: The way that a rising phase moves it, anticlockwise from rightward. At 0
+            the stripes are vertical.
+        contrast: Its peak Michelson contrast about the background. A negative one inverts it.
+        phase: Its phase in cycles. At 0 a bright stripe is at the aperture's centre.
     """
 
     aperture: Aperture
     frequency_c_deg: float
     orientation_deg: float
     contrast: float
-    phase: float  # in cycles
+    phase: float
 
     @property
     def cycles_a_degree(self) -> tuple[float, float]:
-        """Along x and y."""
+        """The spatial frequency along x and along y."""
         angle = math.radians(self.orientation_deg)
         return self.frequency_c_deg * math.cos(angle), self.frequency_c_deg * math.sin(angle)
 
 
 @dataclass(frozen=True, eq=False)
 class Dots:
-    """Discs whose edge fades over one pixel, which lets them sit between pixels.
+    """Discs of one luminance on one frame. `Dots.at` makes them from positions in degrees.
 
-    Where they overlap each other, they do not add.
+    Each edge fades over one pixel, which lets a dot sit between pixels. Where dots overlap each
+    other, they do not add.
+
+    Attributes:
+        centres_px: Each dot's x and y from the screen's centre, y upward, of shape (dots, 2).
+        radii_px: Each dot's radius along x and along y, of shape (dots, 2).
+        luminance: Their luminance on the bare background, in cd/m².
+        opaque: Whether they cover the items before them, in place of adding to them.
     """
 
-    centres_px: Array  # (dots, 2)
-    radii_px: Array  # (dots, 2)
+    centres_px: Array
+    radii_px: Array
     luminance: float
     opaque: bool = False
 
@@ -94,7 +123,15 @@ class Dots:
         luminance: float,
         opaque: bool = False,
     ) -> "Dots":
-        """Place dots at `degrees`, of shape (..., 2)."""
+        """Make dots that each span the same visual angle, wherever they are on the screen.
+
+        Args:
+            screen: The screen's geometry, such as `canvas.screen`.
+            degrees: Each dot's x and y from the screen's centre, of shape (..., 2).
+            diameter_deg: The diameter of every dot.
+            luminance: Their luminance, in cd/m².
+            opaque: Whether they cover the items before them.
+        """
         places = np.reshape(degrees, (-1, 2))
         radii = screen.pixels_per_degree(places.astype(np.float32)) * (diameter_deg / 2)
         return cls(screen.to_pixels(places), radii, luminance, opaque)
@@ -114,13 +151,22 @@ class Dots:
 
 @dataclass(frozen=True, eq=False)
 class Bitmap:
-    """Adds (luminance − background) × coverage, pixel by pixel.
+    """Any pattern of pixels on one frame. `Bitmap.of` makes one from a function of degrees.
 
-    The array must not change once it has been shown, since the graphics card keeps a copy.
+    It adds (luminance − background) × coverage, pixel by pixel. The array must not change once it
+    has been shown, since the graphics card keeps a copy. Sending a new array is slow, so to animate
+    a pattern, reuse its array with another luminance or corner.
+
+    Attributes:
+        coverage: The pattern, of shape (rows from the bottom, columns). A pixel of 0 adds nothing,
+            and one of 1 has the full luminance. It may be negative, unless the bitmap is opaque.
+        corner_px: The x and y of its lower left corner, from the screen's lower left corner.
+        luminance: The luminance on the bare background where the coverage is 1, in cd/m².
+        opaque: Whether it covers the items before it, in place of adding to them.
     """
 
-    coverage: Array  # (rows from the bottom, columns); it may be negative, unless opaque
-    corner_px: tuple[int, int]  # its lower left, counted from the screen's
+    coverage: Array
+    corner_px: tuple[int, int]
     luminance: float
     opaque: bool = False
 
@@ -128,7 +174,15 @@ class Bitmap:
     def centred(
         cls, screen: Screen, coverage: Array, centre_px: ArrayLike, luminance: float, opaque: bool
     ) -> "Bitmap":
-        """Place it, to the nearest pixel, with `centre_px` counted from the screen's centre."""
+        """Make a bitmap from an array and the position of its centre, to the nearest pixel.
+
+        Args:
+            screen: The screen's geometry.
+            coverage: The pattern, of shape (rows from the bottom, columns).
+            centre_px: The x and y of its centre, from the screen's centre.
+            luminance: The luminance where the coverage is 1, in cd/m².
+            opaque: Whether it covers the items before it.
+        """
         x, y = np.rint(centre_px + np.subtract(screen.size_px, coverage.shape[::-1]) / 2)
         return cls(coverage, (int(x), int(y)), luminance, opaque)
 
@@ -141,7 +195,16 @@ class Bitmap:
         luminance: float,
         opaque: bool = False,
     ) -> "Bitmap":
-        """Work `coverage(x_deg, y_deg)` out at every pixel in and around a box."""
+        """Make a bitmap by evaluating a function at every pixel in and just around a box.
+
+        Args:
+            screen: The screen's geometry, such as `canvas.screen`.
+            box: The area to fill, in degrees. Any part that is off the screen is left out.
+            coverage: A function of x and y, in degrees from the screen's centre. It is given two
+                arrays of shape (rows, columns), and returns the coverage in that shape.
+            luminance: The luminance where the coverage is 1, in cd/m².
+            opaque: Whether it covers the items before it.
+        """
         low, high = screen.pixel_box(box)
         degrees = screen.to_degrees(screen.pixel_centres(low, high))
         values = np.asarray(coverage(degrees[..., 0], degrees[..., 1]), np.float32)
@@ -150,7 +213,11 @@ class Bitmap:
 
 @dataclass(frozen=True, eq=False)
 class Drawing:
-    """Whatever PsychoPy draws. Its colour 0 adds nothing, and ±1 adds ± the background."""
+    """Whatever PsychoPy draws. Its colour 0 adds nothing, and ±1 adds ± the background.
+
+    Attributes:
+        draw: A function that makes PsychoPy's drawing calls for this frame.
+    """
 
     draw: Callable[[], object]
 
@@ -160,11 +227,16 @@ Item = Wave | Dots | Bitmap | Drawing
 
 @dataclass(frozen=True)
 class Scene:
-    """Everything on the screen during one refresh."""
+    """Everything on the screen during one refresh.
+
+    Attributes:
+        background: The background's luminance, in cd/m².
+        items: What is drawn on it, in order.
+    """
 
     background: float
     items: tuple[Item, ...] = ()
 
     def plus(self, *items: Item) -> "Scene":
-        """Give a scene with these items after its own."""
+        """Return a new scene, with these items drawn after this one's."""
         return Scene(self.background, self.items + items)

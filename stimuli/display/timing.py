@@ -10,7 +10,8 @@ from stimuli.geometry import Array
 
 RATE_TOLERANCE = 0.005  # 59.94 Hz passes for 60
 MOST_QUEUED = 4
-_IDLE, _BURST = MOST_QUEUED + 3, 16  # refreshes: enough to drain any queue, and to fill it again
+_IDLE = MOST_QUEUED + 3  # refreshes with no flip: enough to drain any queue
+_BURST = 16  # flips in a row: enough to fill it again
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Refresh:
 
 
 def why_queue_is_unknown(refresh: Refresh, desktop: Desktop) -> str | None:
-    """Say why a display's queue of frames cannot be measured, if it cannot."""
+    """Return the reason why a display's queue of frames cannot be measured, or None if it can."""
     if not refresh.synchronised or refresh.variable:
         return "it cannot be measured without a fixed beat"
     # Flips that a compositor paces never return early, whatever it holds back.
@@ -44,21 +45,27 @@ def why_queue_is_unknown(refresh: Refresh, desktop: Desktop) -> str | None:
 
 
 def same_rate(first: float, second: float) -> bool:
-    """Say whether two rates count as one."""
+    """Return whether two refresh rates are within RATE_TOLERANCE of each other."""
     return abs(first / second - 1) <= RATE_TOLERANCE
 
 
 def measure_refresh(display: Display, scene: Scene) -> Refresh:
-    """With vertical sync, flips keep a steady beat even when each is asked for a little late."""
+    """Measure a display's refresh rate, vertical sync and queue, over some 260 refreshes.
+
+    Args:
+        display: The display, already prepared.
+        scene: What to show meanwhile.
+    """
     intervals = np.diff([display.flip(scene) for _ in range(100)][20:])
     period = float(np.median(intervals))
     steady = np.abs(intervals / period - 1) < 0.2
+    # With vertical sync, flips keep their beat even when each is asked for a little late.
     delayed = []
     for _ in range(20):
         display.sleep(display.now() + 0.3 * period)
         delayed.append(display.flip(scene))
-    unmoved = abs(np.median(np.diff(delayed)) / period - 1) < 0.05
-    if not (unmoved and steady.mean() > 0.85 and 1 / period < 600):
+    keeps_beat = abs(np.median(np.diff(delayed)) / period - 1) < 0.05
+    if not (keeps_beat and steady.mean() > 0.85 and 1 / period < 600):
         return Refresh(1 / period, synchronised=False)
     # Whole periods over the whole time, so that the jitter of single flips cancels.
     period = float(intervals.sum() / np.rint(intervals / period).sum())
@@ -72,7 +79,7 @@ def measure_refresh(display: Display, scene: Scene) -> Refresh:
 
 
 def _burst_after_idling(display: Display, scene: Scene, period: float, offset: float) -> float:
-    """Time some flips that start `offset` periods after a beat: in periods, from that beat."""
+    """Start a burst of flips `offset` periods after a beat, and count periods from that beat."""
     beat = display.flip(scene) + _IDLE * period
     display.sleep(beat + offset * period)
     times = np.array([display.flip(scene) for _ in range(_BURST)][-3:])
@@ -80,5 +87,10 @@ def _burst_after_idling(display: Display, scene: Scene, period: float, offset: f
 
 
 def dropped_frames(times: Array, rate_hz: float) -> int:
-    """Refreshes on which a frame stayed too long, plus frames that were cut short."""
+    """Count the refreshes on which a frame stayed too long, plus the frames that were cut short.
+
+    Args:
+        times: The times of flips that were meant for successive refreshes, in s, of shape (flips,).
+        rate_hz: The refresh rate.
+    """
     return int(np.abs(np.rint(np.diff(times) * rate_hz) - 1).sum())

@@ -1,4 +1,4 @@
-"""A full-screen PsychoPy window, with its mouse. Importing this needs a screen."""
+"""A full-screen PsychoPy window, with its mouse. Importing this needs a desktop."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -12,7 +12,7 @@ from typing_extensions import override
 from stimuli.display.base import Desktop, Display, Fault, Press
 from stimuli.display.card import card_errors
 from stimuli.display.compositor import Compositor
-from stimuli.display.desktops import Place, this_system
+from stimuli.display.desktops import WindowTarget, this_system
 from stimuli.display.scene import Bitmap, Drawing, Item, Scene
 from stimuli.errors import WindowClosedError
 from stimuli.geometry import Screen
@@ -22,8 +22,8 @@ _POLL_S = 0.001
 _AWAKE_S = 5
 
 
-class Keys(Protocol):
-    """The window's keyboard.
+class WindowKeyboard(Protocol):
+    """What a window needs of its keyboard.
 
     Attributes:
         problems: Why it cannot time presses well.
@@ -36,20 +36,26 @@ class Keys(Protocol):
     elsewhere: bool
 
     def presses(self) -> list[Press]:
-        """Give those not yet reported, without waiting."""
+        """Return the presses not yet reported, without waiting."""
 
 
 class Window(Display):
-    """Fills the screen that `System.find_screen` gave.
+    """The real display: PsychoPy's window, filling one screen.
 
     Its clock is the monotonic one. PsychoPy's is the wall clock on Linux, which can be set.
+
+    Args:
+        target: The screen to fill, from `System.find_screen`.
+        make_keyboard: Makes the keyboard, given pyglet's window.
     """
 
-    def __init__(self, place: Place, keyboard: Callable[[Any], Keys]) -> None:
+    def __init__(
+        self, target: WindowTarget, make_keyboard: Callable[[Any], WindowKeyboard]
+    ) -> None:
         this_system().before_opening()
         self.window = visual.Window(
-            size=(place.screen.width, place.screen.height),
-            screen=place.number,
+            size=(target.pyglet_screen.width, target.pyglet_screen.height),
+            screen=target.screen_number,
             fullscr=True,
             allowGUI=False,
             units="pix",
@@ -61,9 +67,12 @@ class Window(Display):
         width, height = self.window.frameBufferSize
         self.size_px = (int(width), int(height))
         self._system = this_system()(self.window)
-        self._heard: list[Press] = []
-        self._closed, self._active, self._woken = False, True, self.now()
-        self._keyboard = keyboard(self._handle)
+        self._screen: Screen | None = None
+        self._clicks_and_faults: list[Press] = []
+        self._closed = False
+        self._active = True
+        self._last_woken = self.now()
+        self._keyboard = make_keyboard(self._handle)
         self._handle.push_handlers(
             on_mouse_press=self._on_click,
             on_close=self._on_close,
@@ -80,9 +89,11 @@ class Window(Display):
 
     @override
     def prepare(self, screen: Screen, curve: LuminanceCurve) -> list[str]:
-        self._screen, self._compositor = screen, Compositor(screen, curve)
+        self._compositor = Compositor(screen, curve)
+        self._screen = screen
         # For PsychoPy's own stimuli. Its plain `deg` units are 1% short at 10°.
-        monitor, self.window.units = self.window.monitor, "degFlat"
+        self.window.units = "degFlat"
+        monitor = self.window.monitor
         monitor.setWidth(screen.size_cm[0])
         monitor.setDistance(screen.distance_cm)
         monitor.setSizePix(list(self.window.clientSize))
@@ -113,17 +124,19 @@ class Window(Display):
     @override
     def presses(self, until: float) -> list[Press]:
         while True:
-            last_look, had_keys = self.now() >= until, not self._keyboard.elsewhere
+            time_is_up = self.now() >= until
+            had_keys = not self._keyboard.elsewhere
             self._handle.dispatch_events()
             self._require_open()
-            found, self._heard = self._heard + self._keyboard.presses(), []
+            presses = self._clicks_and_faults + self._keyboard.presses()
+            self._clicks_and_faults = []
             if had_keys and self._keyboard.elsewhere:
-                found.append(Fault(self.now(), "", reason="focus"))
-            if self.now() > self._woken + _AWAKE_S:
-                self._woken = self.now()
+                presses.append(Fault(self.now(), "", reason="focus"))
+            if self.now() > self._last_woken + _AWAKE_S:
+                self._last_woken = self.now()
                 self._system.stay_awake()
-            if found or last_look:
-                return sorted(found, key=lambda press: press.time)
+            if presses or time_is_up:
+                return sorted(presses, key=lambda press: press.time)
             time.sleep(_POLL_S)
 
     @override
@@ -134,7 +147,8 @@ class Window(Display):
 
     @override
     def notes(self) -> list[str]:
-        notes, self._keyboard.notes = self._keyboard.notes, []
+        notes = self._keyboard.notes
+        self._keyboard.notes = []
         return notes
 
     @override
@@ -165,16 +179,17 @@ class Window(Display):
 
     def _on_click(self, x: int, y: int, button: int, modifiers: int) -> None:
         self._on_activate()
-        if button == pyglet.window.mouse.LEFT and hasattr(self, "_screen"):
+        if button == pyglet.window.mouse.LEFT and self._screen:
             x_deg, y_deg = self._screen.from_window((x, y), self._handle.get_size())
-            self._heard.append(Press(self.now(), "mouse", (float(x_deg), float(y_deg))))
+            self._clicks_and_faults.append(Press(self.now(), "mouse", (float(x_deg), float(y_deg))))
 
     def _on_activate(self) -> None:
-        self._active, self._keyboard.elsewhere = True, False
+        self._active = True
+        self._keyboard.elsewhere = False
 
     def _on_deactivate(self) -> None:
         self._active = False
-        self._heard.append(Fault(self.now(), "", reason="focus"))
+        self._clicks_and_faults.append(Fault(self.now(), "", reason="focus"))
 
     def _on_close(self) -> bool:
         self._closed = True

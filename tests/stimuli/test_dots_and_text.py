@@ -5,7 +5,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 from stimuli.display import text
-from stimuli.display.fonts import runs
+from stimuli.display.fonts import split_by_font
 from stimuli.errors import DisplayError
 from stimuli.geometry import Screen
 from stimuli.library.patches import Patch, steps_shown
@@ -47,11 +47,11 @@ def test_long_text_fits_the_screen():
 
 
 def test_each_script_gets_a_font_that_has_it():
-    assert len(runs("Ελληνικά, русский, עברית, العربية", None)) == 1
+    assert len(split_by_font("Ελληνικά, русский, עברית, العربية", None)) == 1
     with pytest.raises(DisplayError, match=r"U\+10FFFD"):
-        runs("\U0010fffd", None)
+        split_by_font("\U0010fffd", None)
     try:
-        pieces = runs("Space दबाएँ", None)
+        pieces = split_by_font("Space दबाएँ", None)
     except DisplayError:
         pytest.skip("no Devanagari font is installed")
     assert [piece for piece, _ in pieces] == ["Space ", "दबाएँ"]

@@ -1,10 +1,9 @@
-"""Whether a display can show stimuli as they are stated."""
+"""Checks that a display can show stimuli as they are stated."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from stimuli.geometry import Array, Box
 from stimuli.library.overlap import summed_ranges
 from stimuli.library.stimulus import Canvas, Needs, Stimulus
 
@@ -15,40 +14,53 @@ LEAST_PIXELS_WIDE = 2
 def display_problems(
     shown: Iterable[tuple[Sequence[Stimulus], Sequence[Needs]]], canvas: Canvas
 ) -> list[str]:
-    """List each kind of problem once, for the stimulus that has it worst.
+    """Check stimuli against a display's size, luminance range, refresh rate and pixels.
 
     Args:
         shown: Each set of stimuli that are on the screen together, with their needs.
         canvas: The display.
+
+    Returns:
+        One message for each kind of problem, about the stimulus that has it worst.
     """
-    every: set[Needs] = set()
-    least = most = canvas.background
+    all_needs: set[Needs] = set()
+    darkest = brightest = canvas.background
     for stimuli, needs in shown:
-        every.update(needs)
+        all_needs.update(needs)
         for low, high in summed_ranges(stimuli, needs, canvas):
-            least, most = min(least, low), max(most, high)
-    if not every:
+            darkest = min(darkest, low)
+            brightest = max(brightest, high)
+    if not all_needs:
         return []
-    curve, boxes = canvas.curve, [need.box for need in every if need.box]
-    levels = [need.luminance for need in every if need.luminance is not None]
-    alone = [curve.contrast_problem(canvas.background, max(need.contrast for need in every))]
-    if levels:
-        alone += [curve.reach_problem("a stimulus", level) for level in {min(levels), max(levels)}]
+    luminance_problems = _luminance_problems(all_needs, canvas)
+    if not any(luminance_problems):  # or the overlaps would only repeat them
+        luminance_problems = [range_problem("stimuli that overlap", darkest, brightest, canvas)]
     problems = [
-        canvas.screen.fit_problem("the stimuli", _corners(boxes)) if boxes else None,
-        *(alone if any(alone) else [range_problem("stimuli that overlap", least, most, canvas)]),
-        _temporal_problem(max(need.temporal_hz for need in every), canvas),
-        *_spatial_problems(every, canvas),
+        _size_problem(all_needs, canvas),
+        *luminance_problems,
+        _temporal_problem(max(need.temporal_hz for need in all_needs), canvas),
+        *_spatial_problems(all_needs, canvas),
     ]
     return [problem for problem in problems if problem]
 
 
 def range_problem(what: str, least: float, most: float, canvas: Canvas) -> str | None:
-    """Say so if luminances from `least` to `most` cd/m² would be clipped."""
+    """Check that a range of luminances would not be clipped.
+
+    Args:
+        what: What the message says needs them, such as "stimuli that overlap".
+        least: The lowest luminance, in cd/m².
+        most: The highest luminance, in cd/m².
+        canvas: The display.
+
+    Returns:
+        None if the monitor reaches them, or a message with its range.
+    """
     curve = canvas.curve
     slack = 1e-4 * (curve.white - curve.black)
     inside = curve.black - slack <= least and most <= curve.white + slack
-    if inside or not curve.black <= canvas.background <= curve.white:  # that is refused itself
+    background_is_refused = not curve.black <= canvas.background <= curve.white
+    if inside or background_is_refused:
         return None
     return (
         f"{what} would need {least:.4g} to {most:.4g} cd/m², but the monitor reaches "
@@ -58,8 +70,23 @@ def range_problem(what: str, least: float, most: float, canvas: Canvas) -> str |
     )
 
 
-def _corners(boxes: Sequence[Box]) -> Array:
-    return np.array(boxes)[:, [[0, 1], [0, 3], [2, 1], [2, 3]]]
+def _size_problem(needs: set[Needs], canvas: Canvas) -> str | None:
+    boxes = [need.box for need in needs if need.box]
+    if not boxes:
+        return None
+    corners = np.array(boxes)[:, [[0, 1], [0, 3], [2, 1], [2, 3]]]  # (boxes, corners, x and y)
+    return canvas.screen.fit_problem("the stimuli", corners)
+
+
+def _luminance_problems(needs: set[Needs], canvas: Canvas) -> list[str | None]:
+    """Check the highest contrast and the extreme luminances, each stimulus on its own."""
+    curve = canvas.curve
+    problems = [curve.contrast_problem(canvas.background, max(need.contrast for need in needs))]
+    luminances = [need.luminance for need in needs if need.luminance is not None]
+    if luminances:
+        extremes = {min(luminances), max(luminances)}
+        problems += [curve.reach_problem("a stimulus", luminance) for luminance in extremes]
+    return problems
 
 
 def _temporal_problem(temporal_hz: float, canvas: Canvas) -> str | None:
@@ -73,19 +100,20 @@ def _temporal_problem(temporal_hz: float, canvas: Canvas) -> str | None:
     )
 
 
-def _spatial_problems(every: set[Needs], canvas: Canvas) -> Iterator[str]:
-    scale = float(canvas.screen.pixels_per_degree().min())
-    frequency = max(need.frequency_c_deg for need in every)
-    if frequency * LEAST_PIXELS_A_CYCLE > scale:
+def _spatial_problems(needs: set[Needs], canvas: Canvas) -> Iterator[str]:
+    px_per_deg = float(canvas.screen.pixels_per_degree().min())
+    frequency = max(need.frequency_c_deg for need in needs)
+    if frequency * LEAST_PIXELS_A_CYCLE > px_per_deg:
+        cycle_px = np.floor(10 * px_per_deg / frequency) / 10
         yield (
-            f"{frequency:g} c/deg is too fine for the pixels: "
-            f"{np.floor(10 * scale / frequency) / 10:g} a cycle, where {LEAST_PIXELS_A_CYCLE} are "
-            "needed; lower the frequency or seat the subject further away"
+            f"{frequency:g} c/deg is too fine for the pixels: {cycle_px:g} a cycle, where "
+            f"{LEAST_PIXELS_A_CYCLE} are needed; lower the frequency or seat the subject further "
+            "away"
         )
-    finest = min(need.finest_deg for need in every)
-    if finest * scale < LEAST_PIXELS_WIDE:
+    finest_deg = min(need.finest_deg for need in needs)
+    if finest_deg * px_per_deg < LEAST_PIXELS_WIDE:
+        finest_px = np.floor(10 * finest_deg * px_per_deg) / 10
         yield (
-            "a dot, line or letter is too fine for the pixels: "
-            f"{np.floor(10 * finest * scale) / 10:g} wide, where {LEAST_PIXELS_WIDE} are needed; "
-            "make it larger or seat the subject further away"
+            f"a dot, line or letter is too fine for the pixels: {finest_px:g} wide, where "
+            f"{LEAST_PIXELS_WIDE} are needed; make it larger or seat the subject further away"
         )

@@ -20,17 +20,17 @@ class RandomDots(Stimulus):
     size_deg: Size
     """The aperture's width. The dots' centres stay inside it."""
     aperture: Literal["circle", "square"] = "circle"
-    """Its shape."""
+    """The aperture's shape."""
     count: int = Field(ge=1, le=MAX_DOTS)
-    """How many dots."""
+    """The number of dots."""
     dot_size_deg: float = Field(default=0.1, gt=0, le=5)
     """A dot's diameter."""
     luminance_cd_m2: Luminance = "white"
-    """A number, or the monitor's black or white."""
+    """The dots' luminance: a number, or the monitor's black or white."""
     direction_deg: float = 0
-    """Of the signal, anticlockwise from rightward."""
+    """The signal dots' direction, anticlockwise from rightward."""
     speed_deg_s: float = Field(ge=0, le=1000)
-    """Of every dot that steps."""
+    """The speed of every dot that steps, whether signal or noise."""
     coherence: float = Field(default=1, ge=-1, le=1)
     """The share of signal dots. A negative share moves the opposite way."""
     lifetime_s: float | None = Field(default=None, gt=0)
@@ -43,40 +43,50 @@ class RandomDots(Stimulus):
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
         luminance = canvas.curve.resolve(self.luminance_cd_m2)
-        for places in self.positions(canvas.refresh_hz, rng):
-            yield [Dots.at(canvas.screen, places, self.dot_size_deg, luminance)]
+        for positions in self.positions(canvas.refresh_hz, rng):
+            yield [Dots.at(canvas.screen, positions, self.dot_size_deg, luminance)]
 
     def positions(self, refresh_hz: float, rng: np.random.Generator) -> Iterator[Array]:
-        """Yield the dots' places on each refresh, without end: (count, 2), in degrees.
+        """Yield the dots' positions on each refresh, without end.
 
         Of the dots that live through a step, the share `coherence` carry the signal. Where that is
         no whole number of dots, the remainder is carried to the next step.
+
+        Args:
+            refresh_hz: The refresh rate. The dots step once on each refresh.
+            rng: The only source of random numbers.
+
+        Yields:
+            Degrees from the screen's centre, of shape (count, 2).
         """
+        # Positions and headings are complex numbers, x + iy, and each heading has length 1.
         signal_heading = np.exp(1j * np.radians(self.direction_deg)) * np.sign(self.coherence)
         lifetime = max(2, round(self.lifetime_s * refresh_hz)) if self.lifetime_s else None
-        places, headings = self._anywhere(self.count, rng), _headings(self.count, rng)
+        positions = self._random_positions(self.count, rng)
+        noise_headings = _random_headings(self.count, rng)
         # Spread evenly, so that as many die on one step as on any other.
         ages = np.arange(self.count) % (lifetime or 1)
-        owed = 0.5
+        remainder = 0.5
         while True:
-            yield (places + complex(self.x_deg, self.y_deg)).view(float).reshape(-1, 2)
+            yield (positions + complex(self.x_deg, self.y_deg)).view(float).reshape(-1, 2)
             ages += 1
             reborn = ages % lifetime == 0 if lifetime else np.zeros(self.count, bool)
             alive = np.flatnonzero(~reborn)
-            carriers, owed = divmod(owed + abs(self.coherence) * len(alive), 1)
-            signal = (rng.permutation(alive) if self.signal == "different" else alive)[
-                : int(carriers)
-            ]
+            signal_count, remainder = divmod(remainder + abs(self.coherence) * len(alive), 1)
+            if self.signal == "different":
+                alive = rng.permutation(alive)
+            signal_dots = alive[: int(signal_count)]
             if self.noise == "walk":
-                headings = _headings(self.count, rng)
-            steps = headings.copy()
-            steps[signal] = signal_heading
-            places = self._moved(places, steps, self.speed_deg_s / refresh_hz)
+                noise_headings = _random_headings(self.count, rng)
+            headings = noise_headings.copy()
+            headings[signal_dots] = signal_heading
+            positions = self._moved(positions, headings, self.speed_deg_s / refresh_hz)
             if self.noise == "position":
                 reborn[:] = True
-                reborn[signal] = False
-            places[reborn] = self._anywhere(int(reborn.sum()), rng)
-            headings[reborn] = _headings(int(reborn.sum()), rng)
+                reborn[signal_dots] = False
+            reborn_count = int(reborn.sum())
+            positions[reborn] = self._random_positions(reborn_count, rng)
+            noise_headings[reborn] = _random_headings(reborn_count, rng)
 
     @override
     def needs(self, canvas: Canvas) -> Needs:
@@ -96,22 +106,23 @@ class RandomDots(Stimulus):
         from_centre = np.hypot(degrees[..., 0] - self.x_deg, degrees[..., 1] - self.y_deg)
         return np.asarray(from_centre <= (self.size_deg + self.dot_size_deg) / 2)
 
-    def _anywhere(self, count: int, rng: np.random.Generator) -> Array:
+    def _random_positions(self, count: int, rng: np.random.Generator) -> Array:
         if self.aperture == "square":
             return np.asarray(self.size_deg * (rng.random((count, 2)) - 0.5) @ [1, 1j])
-        return np.asarray(self.size_deg / 2 * np.sqrt(rng.random(count)) * _headings(count, rng))
+        radii = self.size_deg / 2 * np.sqrt(rng.random(count))
+        return np.asarray(radii * _random_headings(count, rng))
 
-    def _moved(self, places: Array, headings: Array, step: float) -> Array:
+    def _moved(self, positions: Array, headings: Array, step: float) -> Array:
         """A dot that leaves comes back in line with its path, which keeps the density even."""
         half = self.size_deg / 2
         if self.aperture == "square":
-            moved = (places + step * headings).view(float)
+            moved = (positions + step * headings).view(float)
             return np.asarray(((moved + half) % self.size_deg - half).view(complex))
-        turned = places / headings  # now every dot moves along the real axis
-        chord = np.sqrt(np.maximum(half**2 - turned.imag**2, 1e-18))
-        turned.real = (turned.real + step + chord) % (2 * chord) - chord
-        return np.asarray(turned * headings)
+        rotated = positions / headings  # now every dot moves along the real axis
+        half_chord = np.sqrt(np.maximum(half**2 - rotated.imag**2, 1e-18))
+        rotated.real = (rotated.real + step + half_chord) % (2 * half_chord) - half_chord
+        return np.asarray(rotated * headings)
 
 
-def _headings(count: int, rng: np.random.Generator) -> Array:
+def _random_headings(count: int, rng: np.random.Generator) -> Array:
     return np.asarray(np.exp(2j * np.pi * rng.random(count)))

@@ -14,7 +14,10 @@ from stimuli.library.stimulus import Canvas, Frames, Stimulus
 
 
 class PsychoPyStimulus(Stimulus):
-    """A subclass declares its parameters and gives `create`, and `update` if it changes.
+    """The base class of a stimulus that PsychoPy draws.
+
+    A subclass declares its parameters as annotated attributes, and defines `create`. If it changes
+    over time, it defines `update` too.
 
     PsychoPy's colours are contrasts about the background: 0 is the background, 1 twice its
     luminance, and −1 no light. The window's units are `degFlat`.
@@ -22,10 +25,24 @@ class PsychoPyStimulus(Stimulus):
 
     @abstractmethod
     def create(self, window: Any) -> Any:
-        """Make anything that has a `draw()`, before the trial. Import psychopy.visual in here."""
+        """Make the PsychoPy stimulus, before the trial.
 
-    def update(self, made: Any, seconds: float) -> None:
-        """Change what `create` made, for the refresh that comes this long after its first."""
+        Import `psychopy.visual` in here, since that import fails on a computer with no desktop.
+
+        Args:
+            window: PsychoPy's window.
+
+        Returns:
+            Anything that has a `draw()`, such as a `GratingStim`.
+        """
+
+    def update(self, drawable: Any, seconds: float, /) -> None:
+        """Change the PsychoPy stimulus, just before each refresh. By default, it stays still.
+
+        Args:
+            drawable: What `create` returned.
+            seconds: The time from the stimulus's first refresh to this one.
+        """
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
@@ -33,10 +50,10 @@ class PsychoPyStimulus(Stimulus):
             style = TextStyle(canvas.screen, 0.7, canvas.curve.black)
             return [[style.stimulus(f"[{type(self).__name__}]", self.x_deg, self.y_deg, False)]]
         np.random.seed(rng.integers(2**32))  # noqa: NPY002 (DotStim and NoiseStim draw from it)
-        made = self.create(canvas.window)
+        drawable = self.create(canvas.window)
         times = (frame / canvas.refresh_hz for frame in itertools.count())
-        return ([Drawing(partial(self._draw, made, seconds))] for seconds in times)
+        return ([Drawing(partial(self._draw, drawable, seconds))] for seconds in times)
 
-    def _draw(self, made: Any, seconds: float) -> None:
-        self.update(made, seconds)
-        made.draw()
+    def _draw(self, drawable: Any, seconds: float) -> None:
+        self.update(drawable, seconds)
+        drawable.draw()

@@ -24,11 +24,11 @@ class _Sinusoid(Stimulus):
     orientation_deg: float = 0
     """The way it drifts, anticlockwise from rightward. At 0 the stripes are vertical."""
     speed_deg_s: float = Field(default=0, ge=-1000, le=1000)
-    """Of the stripes; the aperture stays still. A negative speed drifts the other way."""
+    """The stripes' speed; the aperture stays still. A negative speed drifts the other way."""
     counterphase_hz: float = Field(default=0, ge=0, le=500)
     """The contrast follows a cosine of this frequency."""
     phase_cycles: float | None = None
-    """On the first frame; 0 puts a bright stripe at the centre. By default, random."""
+    """The phase on the first frame; 0 puts a bright stripe at the centre. By default, random."""
     ramp_s: float = Field(default=0, ge=0, le=3600)
     """The contrast rises and falls over this time, as a raised cosine, within its duration."""
 
@@ -37,15 +37,16 @@ class _Sinusoid(Stimulus):
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
-        aperture, period = self._aperture(), 1 / canvas.refresh_hz
-        start = rng.random() if self.phase_cycles is None else self.phase_cycles
+        aperture = self._aperture()
+        period = 1 / canvas.refresh_hz
+        first_phase = rng.random() if self.phase_cycles is None else self.phase_cycles
         for frame in itertools.count():
             seconds = frame * period
             contrast = self.contrast * math.cos(2 * math.pi * self.counterphase_hz * seconds)
             if self.ramp_s:  # taken at the middle of each refresh, so that both ends match
                 from_end = period * min(frame + 0.5, (count or math.inf) - frame - 0.5)
                 contrast *= math.sin(math.pi / 2 * min(1, from_end / self.ramp_s)) ** 2
-            phase = (start + self.speed_deg_s * self.frequency_c_deg * seconds) % 1
+            phase = (first_phase + self.speed_deg_s * self.frequency_c_deg * seconds) % 1
             yield [Wave(aperture, self.frequency_c_deg, self.orientation_deg, contrast, phase)]
 
     @override
@@ -82,7 +83,7 @@ class Grating(_Sinusoid):
     size_deg: Size | None = None
     """The aperture's width. By default it fills the screen."""
     aperture: Literal["circle", "square"] = "circle"
-    """Its shape."""
+    """The aperture's shape."""
     edge_deg: float = Field(default=0, ge=0)
     """The contrast fades over this much inside the rim, as a raised cosine."""
 

@@ -15,18 +15,22 @@ _GREY_LEVELS = 255
 def summed_ranges(
     stimuli: Sequence[Stimulus], needs: Sequence[Needs], canvas: Canvas
 ) -> Iterator[tuple[float, float]]:
-    """Yield the least and most cd/m² of each place where an overlap might be clipped.
+    """Find the range of luminance in each area where overlapping stimuli might be clipped.
 
     Each stimulus is tried only with those that it touches, so the work grows with their number.
 
     Args:
-        stimuli: On the screen together, in the order in which they are drawn.
-        needs: Of each.
+        stimuli: Stimuli that are on the screen together, in the order in which they are drawn.
+        needs: The needs of each stimulus.
         canvas: The display.
+
+    Yields:
+        The lowest and the highest luminance in one such area, in cd/m².
     """
     if len(stimuli) < 2 or not any(need.adds_up for need in needs):
         return
-    background, curve = canvas.background, canvas.curve
+    background = canvas.background
+    curve = canvas.curve
     swings = np.array([_swing(need, background) for need in needs])
     boxes = np.array([need.box or _EVERYWHERE for need in needs])
     # Each pair's shared box: (stimuli, stimuli, x and y).
@@ -37,9 +41,9 @@ def summed_ranges(
     brightest = background + touches @ np.maximum(swings[:, 1], 0)
     at_risk = (touches.sum(axis=1) > 1) & ((darkest < curve.black) | (brightest > curve.white))
     regions = {}
-    for own in np.flatnonzero(at_risk):
-        others = touches[own] & (np.arange(len(stimuli)) != own)
-        region = Box(*lows[own, others].min(axis=0), *highs[own, others].max(axis=0))
+    for index in np.flatnonzero(at_risk):
+        others = touches[index] & (np.arange(len(stimuli)) != index)
+        region = Box(*lows[index, others].min(axis=0), *highs[index, others].max(axis=0))
         regions[region] = np.flatnonzero(
             ((boxes[:, :2] < region[2:]) & (boxes[:, 2:] > region[:2])).all(axis=1)
         )
@@ -48,9 +52,9 @@ def summed_ranges(
 
 
 def _swing(need: Needs, background: float) -> tuple[float, float]:
-    """How far below and above the background it goes."""
-    level = 0 if need.luminance is None else need.luminance - background
-    return level - need.contrast * background, level + need.contrast * background
+    """Return the least and the most that a stimulus adds to the background, in cd/m²."""
+    offset = 0 if need.luminance is None else need.luminance - background
+    return offset - need.contrast * background, offset + need.contrast * background
 
 
 def _range_in(
@@ -64,21 +68,23 @@ def _range_in(
     x, y = np.meshgrid(*np.linspace(region[:2], region[2:], _SAMPLES).T)
     places = np.stack([x, y], axis=-1)
     summed = np.zeros((2, *x.shape))  # the least and the most at each place
-    sparse = np.zeros((2, *x.shape))
+    sparse = np.zeros((2, *x.shape))  # the same for dots, lines and letters
     for stimulus, need, swing in parts:
         share = stimulus.envelope(places) * (need.box or _EVERYWHERE).contains(x, y)
-        own = swing[:, None, None] * share
+        added = swing[:, None, None] * share
         if need.adds_up:
             if need.opaque:
-                summed, sparse = summed * (1 - share), sparse * (1 - share)
-            summed += own
+                summed *= 1 - share
+                sparse *= 1 - share
+            summed += added
             continue
         if need.opaque:
-            own = own - summed * share  # where its strokes fall, nothing before it is left
-        sparse = np.array([np.minimum(sparse[0], own[0]), np.maximum(sparse[1], own[1])])
+            added = added - summed * share  # where its strokes fall, nothing before it is left
+        sparse = np.array([np.minimum(sparse[0], added[0]), np.maximum(sparse[1], added[1])])
     # A black ring around a Gabor meets the envelope's last trace, which no grey level could show.
     grey_level = (canvas.curve.white - canvas.curve.black) / _GREY_LEVELS
-    low, high = canvas.background + summed[0].min(), canvas.background + summed[1].max()
+    low = canvas.background + summed[0].min()
+    high = canvas.background + summed[1].max()
     with_sparse = canvas.background + summed + sparse
     if with_sparse[0].min() < canvas.curve.black - grey_level:
         low = with_sparse[0].min()

@@ -18,11 +18,24 @@ _TRAVEL_SDS = 6
 
 @dataclass(frozen=True)
 class Patch:
-    """How one patch's dots start and step. Lengths are in degrees, and angles in radians."""
+    """How the dots of one circular patch start and step.
+
+    Attributes:
+        dots: The number of dots.
+        diameter: The diameter of the circle in which they start, in degrees.
+        spacing: The least distance between dots on the first frame, in degrees.
+        frames: The number of positions that each dot takes, which is one more than its steps.
+        step_rate_hz: The number of steps a second.
+        speed_sd: The SD of a step's speed, in degrees a second.
+        direction_sd: The SD of a step's direction, in radians.
+
+    Raises:
+        DisplayError: If so many dots cannot start so far apart.
+    """
 
     dots: int
     diameter: float
-    spacing: float  # the least distance between dots on the first frame
+    spacing: float
     frames: int
     step_rate_hz: float
     speed_sd: float
@@ -38,8 +51,17 @@ class Patch:
                 )
 
     def positions(self, speed: float, direction: float, rng: np.random.Generator) -> Array:
-        """(frames, dots, 2) about the patch's centre. Dots are never wrapped or replaced."""
-        start = self._start(rng)
+        """Draw a path for each dot. Dots are never wrapped or replaced.
+
+        Args:
+            speed: The mean speed, in degrees a second.
+            direction: The mean direction, in radians anticlockwise from rightward.
+            rng: The only source of random numbers.
+
+        Returns:
+            Degrees from the patch's centre, of shape (frames, dots, 2).
+        """
+        start = self._starting_positions(rng)
         shape = (self.frames - 1, self.dots)
         lengths = rng.normal(speed, self.speed_sd, shape) / self.step_rate_hz
         steps = lengths * np.exp(1j * rng.normal(direction, self.direction_sd, shape))
@@ -47,13 +69,14 @@ class Patch:
         return np.stack([path.real, path.imag], axis=-1)
 
     def reach(self, speed: float) -> float:
-        """How far from the patch's centre a dot can get."""
+        """Return how many degrees from the centre a dot can get, at a mean speed in degrees/s."""
         steps = self.frames - 1
         travel = speed * steps + _TRAVEL_SDS * self.speed_sd * steps**0.5
         return float(self.diameter / 2 + travel / self.step_rate_hz)
 
-    def _start(self, rng: np.random.Generator) -> Array:
-        placed, count = np.empty(self.dots, complex), 0
+    def _starting_positions(self, rng: np.random.Generator) -> Array:
+        placed = np.empty(self.dots, complex)
+        count = 0
         for _ in range(1000):
             radii, turns = rng.random((2, self.dots))
             for dot in self.diameter / 2 * np.sqrt(radii) * np.exp(2j * np.pi * turns):
@@ -67,7 +90,10 @@ class Patch:
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """Where dots are on each step, in degrees, of shape (patches, frames, dots, 2)."""
+    """Dots' positions in degrees, of shape (patches, frames, dots, 2).
+
+    The array is wrapped so that a stimulus that holds it can be hashed and compared.
+    """
 
     positions: Array
 
@@ -94,7 +120,16 @@ class DotPaths(Stimulus):
 
 
 def steps_shown(positions: Array, step_rate_hz: float) -> tuple[Array, Array]:
-    """Speeds and directions, (..., steps × dots), from positions (..., frames, dots, 2)."""
+    """Recover the speed and the direction of every step from the dots' positions.
+
+    Args:
+        positions: Degrees, of shape (..., frames, dots, 2).
+        step_rate_hz: The number of steps a second.
+
+    Returns:
+        Speeds in degrees a second and directions in radians, each of shape (..., steps × dots).
+    """
     moves = np.diff(positions, axis=-3).reshape(*positions.shape[:-3], -1, 2)
-    x, y = moves[..., 0], moves[..., 1]
+    x = moves[..., 0]
+    y = moves[..., 1]
     return np.hypot(x, y) * step_rate_hz, np.arctan2(y, x)

@@ -15,7 +15,7 @@ from stimuli.library.stimulus import Canvas, Frames, Luminance, Needs, Size, Sti
 
 class _Figure(Stimulus):
     luminance_cd_m2: Luminance = "black"
-    """A number, or the monitor's black or white."""
+    """Its luminance: a number, or the monitor's black or white."""
     opaque: bool = False
     """Cover the stimuli listed before it, in place of adding to them."""
 
@@ -23,11 +23,11 @@ class _Figure(Stimulus):
 class _Shape(_Figure):
     @abstractmethod
     def _depth(self, x: Array, y: Array) -> Array:
-        """How far inside the outline places are, in degrees, given from the shape's centre."""
+        """Return how far inside the outline points are, given in degrees from its centre."""
 
     @abstractmethod
     def _extent(self) -> tuple[float, float, float]:
-        """Width, height, and the width of its thinnest part."""
+        """Return its width, its height and the width of its thinnest part, in degrees."""
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
@@ -80,7 +80,7 @@ class Ring(_Shape):
     size_deg: Size
     """Its outer diameter."""
     width_deg: Size = 0.1
-    """Of the outline."""
+    """The outline's thickness."""
 
     @model_validator(mode="after")
     def _has_a_hole(self) -> Self:
@@ -102,29 +102,30 @@ class Line(_Shape):
     """A bar with square ends."""
 
     length_deg: Size
-    """From end to end."""
+    """The bar's length, from end to end."""
     width_deg: Size = 0.1
-    """Across it."""
+    """The bar's thickness."""
     orientation_deg: float = 0
-    """Of its length, anticlockwise from horizontal."""
+    """The angle of its long axis, anticlockwise from horizontal."""
 
     @override
     def _depth(self, x: Array, y: Array) -> Array:
         turned = (x + 1j * y) * np.exp(-1j * np.radians(self.orientation_deg))
-        along, across = abs(turned.real), abs(turned.imag)
+        along = abs(turned.real)
+        across = abs(turned.imag)
         return np.asarray(np.minimum(self.length_deg / 2 - along, self.width_deg / 2 - across))
 
     @override
     def _extent(self) -> tuple[float, float, float]:
-        sides = (self.length_deg, self.width_deg)
-        return *turned_extent(*sides, self.orientation_deg), min(sides)
+        width, height = rotated_extent(self.length_deg, self.width_deg, self.orientation_deg)
+        return width, height, min(self.length_deg, self.width_deg)
 
 
 class Text(_Figure):
     """Centred lines of text."""
 
     text: str = Field(min_length=1, max_length=5000)
-    """A name in braces, such as {word}, becomes its value."""
+    """The words to show. A name in braces, such as {word}, becomes its value."""
     height_deg: float = Field(default=0.7, gt=0, le=40)
     """The font's size, to the nearest pixel. Capitals are about 0.73 of it."""
 
@@ -134,9 +135,10 @@ class Text(_Figure):
 
     @override
     def needs(self, canvas: Canvas) -> Needs:
-        bitmap, scale = self._bitmap(canvas), canvas.screen.pixels_per_degree([self.x_deg, 0])
+        bitmap = self._bitmap(canvas)
+        size_deg = bitmap.coverage.shape[::-1] / canvas.screen.pixels_per_degree([self.x_deg, 0])
         return Needs(
-            Box.around(self.x_deg, self.y_deg, *bitmap.coverage.shape[::-1] / scale),
+            Box.around(self.x_deg, self.y_deg, *size_deg),
             luminance=bitmap.luminance,
             adds_up=False,
             finest_deg=self.height_deg / 4,  # letters are never set under 8 pixels
@@ -149,7 +151,8 @@ class Text(_Figure):
         return style.stimulus(self.text, self.x_deg, self.y_deg, self.opaque)
 
 
-def turned_extent(width: float, height: float, angle_deg: float) -> tuple[float, float]:
-    """Give the width and height that a rectangle takes up once it is turned."""
-    cos, sin = abs(np.cos(np.radians(angle_deg))), abs(np.sin(np.radians(angle_deg)))
+def rotated_extent(width: float, height: float, angle_deg: float) -> tuple[float, float]:
+    """Return the width and height that a rectangle takes up once it is rotated."""
+    cos = abs(np.cos(np.radians(angle_deg)))
+    sin = abs(np.sin(np.radians(angle_deg)))
     return float(width * cos + height * sin), float(width * sin + height * cos)

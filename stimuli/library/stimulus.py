@@ -1,4 +1,4 @@
-"""The seam for stimuli: what a built-in one, or a lab's own, must give."""
+"""The base class of every stimulus, built in or a lab's own."""
 
 import math
 from abc import ABC, abstractmethod
@@ -33,40 +33,80 @@ Contrast = Annotated[float, Field(ge=0, le=1)]
 
 @dataclass(frozen=True)
 class Canvas:
-    """The display on which a stimulus is to be drawn."""
+    """What a stimulus may know about the display on which it is drawn.
+
+    Attributes:
+        screen: The screen's geometry, which converts between degrees and pixels.
+        curve: The monitor's luminance curve. `curve.black` and `curve.white` are its range.
+        background: The background's luminance, in cd/m².
+        refresh_hz: The refresh rate.
+        folder: The config's folder, to which the names of files are relative.
+        font: The study's font file, or None for the default.
+        window: PsychoPy's window. It is None in checks and screenshots, where none is open.
+    """
 
     screen: Screen
     curve: LuminanceCurve
-    background: float  # cd/m²
+    background: float
     refresh_hz: float
-    folder: Path = Path()  # the config's, from which files are named
+    folder: Path = Path()
     font: str | None = None
-    window: Any = None  # PsychoPy's; None until one is open
+    window: Any = None
 
 
 @dataclass(frozen=True)
 class Needs:
-    """What a stimulus needs of a display. A real session is refused on one that falls short."""
+    """What a stimulus needs of a display. A real session is refused on one that falls short.
 
-    box: Box | None = None  # all of it must be on the screen
-    contrast: float = 0.0  # its luminance goes this share above and below the background
-    luminance: float | None = None  # or it is drawn at this many cd/m²
-    adds_up: bool = True  # false for dots, lines and letters, which may saturate on each other
-    frequency_c_deg: float = 0.0  # the finest that it holds
-    temporal_hz: float = 0.0  # the fastest change at any one place
-    finest_deg: float = math.inf  # the width of its thinnest dot or line
-    moves: bool = False  # then one frame is too few
-    ramp_s: float = 0.0  # it must last twice this to reach its contrast
-    files: tuple[str, ...] = ()  # they must exist, and stay as they are until a session is over
-    opaque: bool = False  # whether it covers the stimuli before it, in place of adding to them
+    Each default asks for nothing, so a stimulus states only what applies to it.
+
+    Attributes:
+        box: The area that it takes up, in degrees, all of which must be on the screen.
+        contrast: How far its luminance goes above and below the background's, as a share of that.
+        luminance: The luminance at which it is drawn, in cd/m², if it has one and no contrast.
+        adds_up: Whether its sum with what it overlaps must be within the monitor's range. It is
+            false for dots, lines and letters, which may saturate where they fall on each other.
+        frequency_c_deg: Its highest spatial frequency, which needs 4 pixels a cycle.
+        temporal_hz: Its fastest change at any one point, which must be under half the refresh rate.
+        finest_deg: The width of its thinnest dot or line, which needs 2 pixels.
+        moves: Whether it changes over time, so that one frame would be too few.
+        ramp_s: How long its contrast takes to rise. It must be shown for twice as long.
+        files: The files that it reads, relative to the config. They must exist, and stay as they
+            are until a session is over.
+        opaque: Whether it covers the stimuli before it, in place of adding to them.
+    """
+
+    box: Box | None = None
+    contrast: float = 0.0
+    luminance: float | None = None
+    adds_up: bool = True
+    frequency_c_deg: float = 0.0
+    temporal_hz: float = 0.0
+    finest_deg: float = math.inf
+    moves: bool = False
+    ramp_s: float = 0.0
+    files: tuple[str, ...] = ()
+    opaque: bool = False
 
 
 class Stimulus(BaseModel, ABC):
-    """Something to show. A subclass declares its parameters as typed fields, and gives `frames`.
+    """The base class of anything that a trial shows.
 
-    It should give `needs` too, or nothing about it is checked against the display. In a config,
-    each numeric parameter may be an expression. A parameter named for its unit (`_deg`, `_s`, …)
-    gets that unit in the Methods text. An instance holds one trial's values and never changes.
+    A subclass declares its parameters as annotated attributes, and defines `frames`. It should
+    define `needs` too, or nothing about it is checked against the display. In a config, each
+    numeric parameter may be an expression. A parameter named for its unit (`_deg`, `_s`, …) gets
+    that unit in the Methods text. An instance holds one trial's values and never changes.
+
+    Example:
+        A white dot that moves rightward::
+
+            class MovingDot(Stimulus):
+                speed_deg_s: float
+
+                def frames(self, canvas, count, rng):
+                    for frame in itertools.count():
+                        x_deg = self.x_deg + self.speed_deg_s * frame / canvas.refresh_hz
+                        yield [Dots.at(canvas.screen, [x_deg, self.y_deg], 0.2, canvas.curve.white)]
     """
 
     model_config = ConfigDict(
@@ -78,13 +118,13 @@ class Stimulus(BaseModel, ABC):
     )
 
     x_deg: float = Field(default=0, ge=-80, le=80)
-    """Of its centre, rightward from the fixation dot."""
+    """How far its centre is to the right of the fixation dot."""
     y_deg: float = Field(default=0, ge=-80, le=80)
-    """Of its centre, upward."""
+    """How far its centre is above the fixation dot."""
 
     @abstractmethod
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
-        """Give the items of each refresh in turn; a generator will do.
+        """Produce what the stimulus draws on each refresh. A generator, even endless, will do.
 
         Args:
             canvas: The display. Refresh n comes n / canvas.refresh_hz seconds after the first.
@@ -92,13 +132,28 @@ class Stimulus(BaseModel, ABC):
             rng: The only source of random numbers, so that a seed fixes every frame.
 
         Returns:
-            A sequence of items for each refresh. If they run out, the last one stays.
+            A list of `Wave`, `Dots` and `Bitmap` items for each refresh. If the lists run out, the
+            last one stays, so a still stimulus returns only one.
         """
 
     def needs(self, canvas: Canvas) -> Needs:
-        """State what it needs of a display."""
+        """State what the stimulus needs of a display, for the checks before a session.
+
+        Args:
+            canvas: The display that is being checked.
+
+        Returns:
+            Its extent, contrast and finest detail. By default, it needs nothing.
+        """
         return Needs()
 
     def envelope(self, degrees: Array) -> Array:
-        """Give the share of its contrast that it has within its box, at places (..., 2)."""
+        """Compute how strong the stimulus is at points in its box, for the check of overlaps.
+
+        Args:
+            degrees: Points counted from the screen's centre, of shape (..., 2).
+
+        Returns:
+            The share of its full contrast at each, from 0 to 1, of shape (...). By default, 1.
+        """
         return np.ones(degrees.shape[:-1])

@@ -27,21 +27,22 @@ class Buttons(SerialDevice):
 
     @override
     def problems(self) -> list[str]:
-        found = []
+        problems = []
         if not (self.port and self.keys):
-            found.append("give its port and its keys")
-        for sent, key in self.keys.items():
-            if self._code(sent) is None and self.protocol == "xid":
-                found.append(f"{sent} is no XID button, which are 1 to 8")
-            elif self._code(sent) is None:
-                found.append(f"{sent} is neither one character nor a byte such as 0x01")
+            problems.append("give its port and its keys")
+        for button, key in self.keys.items():
+            if self._code(button) is None:
+                if self.protocol == "xid":
+                    problems.append(f"{button} is no XID button, which are 1 to 8")
+                else:
+                    problems.append(f"{button} is neither one character nor a byte such as 0x01")
             if key not in KEY_NAMES:
-                found.append(f"there is no key {key}")
-        return found
+                problems.append(f"there is no key {key}")
+        return problems
 
     @override
     def open(self, bench: Bench) -> None:
-        self._keys = {self._code(sent): key for sent, key in self.keys.items()}
+        self._key_by_code = {self._code(button): key for button, key in self.keys.items()}
         self._reader: Reader[int] | None = None
         self._serial = self.connect()
         read = self._read_byte
@@ -54,11 +55,13 @@ class Buttons(SerialDevice):
 
     @override
     def poll(self) -> Iterable[Event | Press]:
-        for time, code in self._reader.heard() if self._reader else ():
+        if not self._reader:
+            return
+        for time, code in self._reader.heard():
             name = str(code) if self.protocol == "xid" else f"0x{code:02x}"
-            yield Event(time, "button", self._keys.get(code, name))
-            if code in self._keys:
-                yield Press(time, self._keys[code])
+            yield Event(time, "button", self._key_by_code.get(code, name))
+            if code in self._key_by_code:
+                yield Press(time, self._key_by_code[code])
 
     @override
     def outcome(self, events: Sequence[Event]) -> Outcome:
@@ -75,16 +78,17 @@ class Buttons(SerialDevice):
             self._reader.close()
         self._serial.close()
 
-    def _code(self, sent: str) -> int | None:
+    def _code(self, button: str) -> int | None:
+        """Convert a button's name in `keys` to the number that the box sends; None if invalid."""
         if self.protocol == "xid":
-            return int(sent) if re.fullmatch("[1-8]", sent) else None
-        if re.fullmatch(r"0x[0-9a-fA-F]{1,2}", sent):
-            return int(sent, 16)
-        return ord(sent) if len(sent) == 1 and sent.isascii() else None
+            return int(button) if re.fullmatch("[1-8]", button) else None
+        if re.fullmatch(r"0x[0-9a-fA-F]{1,2}", button):
+            return int(button, 16)
+        return ord(button) if len(button) == 1 and button.isascii() else None
 
     def _read_byte(self) -> Iterable[int]:
         sent = read_bytes(self._serial, 1)
-        if sent == b"k" and ord(sent) not in self._keys:
+        if sent == b"k" and ord(sent) not in self._key_by_code:
             sent += read_bytes(self._serial, PACKET_BYTES - 1)
             if read_packet(sent):  # its clock's bytes would be taken for presses
                 raise DisplayError(f"{self.port} is a Cedrus box; give it `protocol: xid`")

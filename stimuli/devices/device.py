@@ -1,4 +1,4 @@
-"""The seam for devices."""
+"""The base class of every device, built in or a lab's own."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -17,17 +17,17 @@ from stimuli.luminance import LuminanceCurve
 
 @dataclass(frozen=True)
 class Bench:
-    """What a device is opened beside.
+    """What a device may use of the session. `Device.open` is given one.
 
     Attributes:
-        now: Reads the display's clock, in s, from any thread.
-        screen: The display's geometry.
-        curve: Its luminances.
-        window: PsychoPy's.
+        now: Reads the display's clock, in s. It may be called from any thread.
+        screen: The screen's geometry, which converts between degrees and pixels.
+        curve: The monitor's luminance curve. `curve.black` and `curve.white` are its range.
+        window: PsychoPy's window, or None if the display has none.
         background_cd_m2: The luminance behind the study's stimuli.
-        files: The folder and the start of the name for any file of its own, as in
+        files: The folder and the start of the name for any file that the device writes, as in
             sourcedata/sub-7/sub-7_ses-main_sitting-2. None where there is no subject.
-        say: Tells the technician something.
+        say: Shows a line of text to the technician.
     """
 
     now: Callable[[], float]
@@ -44,11 +44,12 @@ class Event:
     """Something that a device did or saw, for the record.
 
     Attributes:
-        time: On the display's clock, in s.
-        name: Such as `trigger`.
-        value: A number, a text or a list of them.
+        time: When it happened, in s on the display's clock, which `bench.now()` reads.
+        name: The kind of event, such as "trigger".
+        value: A number, a text, a list of them, or None.
         sample: Whether it is one of a stream, which the record keeps but the table does not.
-        spoils: Whether it spoils a trial, if its time is before the last stimulus is over.
+        spoils: Whether it counts as a fixation break. That spoils a trial, if its time is before
+            the last stimulus is over.
         source: The device's name, which psilab fills in.
     """
 
@@ -64,20 +65,24 @@ class Outcome(NamedTuple):
     """What `psilab rig` learnt of a device.
 
     Attributes:
-        verified: Whether its events show that it works. Only then does it pass.
-        found: Those events in words, with whatever they cannot show.
+        verified: Whether the device's events show that it works. Only then does it pass.
+        summary: Those events in words for the report, with whatever they cannot show.
     """
 
     verified: bool
-    found: str
+    summary: str
 
 
 class Device(BaseModel):
-    """Something plugged into the rig. A subclass declares its settings as typed fields.
+    """The base class of anything that is plugged into the rig.
 
-    They come from the study's config and the monitor file together. Every method is optional, and
-    one that raises pauses the session until the device opens again. `items`, `on_flip` and `poll`
-    run on every refresh, and so must not wait.
+    A subclass declares its settings as annotated attributes, whose values come from the study's
+    config and the monitor file together. Its state, such as an open port, goes in ordinary
+    attributes that `open` sets. The first paragraph of its docstring goes into the Methods text.
+
+    Every method is optional, and one that raises pauses the session until the device opens again.
+    `items`, `on_flip`, `poll` and `caught_up` run in the frame loop, and so must not wait: read
+    hardware in a thread, with `Reader` or `Listener`. All times are in s, on the display's clock.
     """
 
     model_config = ConfigDict(
@@ -88,63 +93,112 @@ class Device(BaseModel):
         object.__setattr__(self, name, value)  # its state, such as an open port, is no field
 
     def problems(self) -> list[str]:
-        """List what its settings lack. No hardware is touched."""
+        """Check the settings, without touching any hardware.
+
+        Returns:
+            A message for each fault, such as "give its port". With any, the device is not opened.
+        """
         return []
 
     def stand_in(self) -> str | None:
-        """Say what stands in for the real device, if anything does. That bars a real session."""
+        """Report whether the settings replace the real device, which allows only a pilot.
+
+        Returns:
+            None, or words such as "the mouse stands in for the eye".
+        """
         return None
 
     def describe(self) -> str:
-        """Give a sentence for the Methods text; by default, the docstring's first paragraph."""
+        """Return a sentence for the Methods text; by default, the docstring's first paragraph."""
         words = cleandoc(self.__doc__ or f"The device {type(self).__name__} was used.")
         return " ".join(words.partition("\n\n")[0].split())
 
     def open(self, bench: Bench) -> None:
-        """Connect, or raise with the cause."""
+        """Connect to the hardware, before a sitting and again after a failure.
+
+        Args:
+            bench: The display's clock and geometry, and where to write files.
+
+        Raises:
+            Exception: Of any kind, if it cannot connect. The technician is shown the message.
+        """
 
     def cautions(self) -> list[str]:
-        """List, once it is open, what may make its times less exact. The record keeps these."""
+        """List what may make the open device's times less exact, for the terminal and record."""
         return []
 
     def calibrate(self) -> None:
-        """Set it up for the subject: after it opens, and when the technician asks.
+        """Set the device up for the subject: after it opens, and when the technician asks.
 
         Raises:
             CalibrationError: To stay open, and have the session pause for another try.
         """
 
     def ready(self) -> bool:
-        """Say whether a trial may begin."""
+        """Return whether the next trial may begin. The session waits until it may."""
         return True
 
     def on_trial(self, number: int) -> None:
-        """Act a few refreshes before a trial begins. `number` is its `trial` in the table."""
+        """Act a few refreshes before a trial begins.
+
+        Args:
+            number: The trial's value in the table's `trial` column.
+        """
 
     def items(self, marker: int) -> Sequence[Item]:
-        """Give what it adds to the next frame. `marker` is 0, unless that begins a marked phase."""
+        """Add to the next frame, as a photodiode adds its patch.
+
+        Args:
+            marker: The marker of the phase that the frame begins, from 1 to 255, or else 0.
+
+        Returns:
+            `Bitmap`, `Dots` or `Wave` items, which are drawn after the stimuli.
+        """
         return ()
 
     def on_flip(self, time: float, marker: int) -> Iterable[Event]:
-        """Act as a frame appears, which it did at `time`."""
+        """Act as a frame appears, such as by sending a trigger.
+
+        Args:
+            time: When the frame appeared.
+            marker: The marker of the phase that it begins, from 1 to 255, or else 0.
+
+        Returns:
+            Any events for the record. A generator will do.
+        """
         return ()
 
     def poll(self) -> Iterable[Event | Press]:
-        """Give what has come in since the last call. A press answers as a key does."""
+        """Report what has come in since the last call. It is called every refresh or oftener.
+
+        Returns:
+            Each new `Event` for the record, and each `Press`, which answers as a key does. A
+            generator will do.
+        """
         return ()
 
     def caught_up(self, time: float) -> bool:
-        """Say whether `poll` has given all that bears on a trial whose stimuli ended at `time`.
+        """Return whether `poll` has reported all that bears on the trial that has just ended.
 
         The trial is not judged until then, so `poll` must raise if the rest will never come.
+
+        Args:
+            time: When the trial's stimuli ended.
         """
         return True
 
     def outcome(self, events: Sequence[Event]) -> Outcome:
-        """Say what its events during `psilab rig` show. By default they are only counted."""
+        """Decide whether `psilab rig` has shown that the device works.
+
+        Args:
+            events: The device's events during that test, but for those that spoil a trial.
+
+        Returns:
+            Whether it passes, and why. By default the events are counted, and it does not pass.
+        """
         counts = Counter(event.name for event in events)
-        found = "; ".join(f"{count} × {name}" for name, count in counts.items())
-        return Outcome(False, f"it opened, and gave {found or 'no events'}")
+        listed = "; ".join(f"{count} × {name}" for name, count in counts.items())
+        return Outcome(False, f"it opened, and gave {listed or 'no events'}")
 
     def close(self) -> None:
-        """Let go of it. This is also called after a failure, even of `open`."""
+        """Release the hardware. This is also called after a failure, even one of `open`."""

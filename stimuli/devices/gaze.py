@@ -15,7 +15,7 @@ from typing_extensions import override
 
 from stimuli.devices.device import Bench, Device, Event, Outcome
 from stimuli.devices.reader import Reader
-from stimuli.devices.tracker.calibration import judge, run_calibration
+from stimuli.devices.tracker.calibration import assess_calibration, run_calibration
 from stimuli.devices.tracker.files import expect_file, fetch_files, new_host_name, reminders
 from stimuli.devices.tracker.hub import Hub
 from stimuli.devices.tracker.plugins import PLUGINS, plugin_of, short_name
@@ -26,17 +26,21 @@ _ALIVE_S = 0.5  # the longest wait for the hub, and for a sample
 _FIRST_SAMPLE_S = 5
 _LEAST_GAP_S = 0.05  # the slowest trackers give 30 samples a second, so this long means a loss
 _GAP_STEP_S = 0.01
-_LEAST_SEEN = 0.5  # of its samples must have an eye, for `psilab rig` to pass a tracker
+_LEAST_SEEN = 0.5  # the share of samples that must have an eye, for `psilab rig` to pass a tracker
 
 
 class Sample(NamedTuple):
-    """Where the eye looked: in degrees from the dot, or None while the tracker had lost it.
+    """One sample from the eye tracker.
 
-    `time` is on the display's clock. `own_time` is on the tracker's, which no busy computer delays.
+    Attributes:
+        time: When it was taken, in s on the display's clock.
+        tracker_time: The same on the tracker's clock, which no busy computer delays.
+        eye: "left", "right" or "cyclopean".
+        place: The x and y of gaze in degrees from the dot, or None if the eye was lost.
     """
 
     time: float
-    own_time: float
+    tracker_time: float
     eye: str
     place: list[float] | None
 
@@ -45,7 +49,7 @@ class Gaze(Device):
     """An eye tracker, which holds each trial until the subject fixates, and spots a break."""
 
     radius_deg: float = Field(default=2, gt=0, le=30)
-    """How far from the dot gaze may stray."""
+    """Gaze may stray this far from the fixation dot."""
     hold_s: float = Field(default=0.2, ge=0, le=5)
     """A trial waits until gaze has been that near for this long."""
     grace_s: float = Field(default=0.03, ge=0, le=1)
@@ -70,7 +74,7 @@ class Gaze(Device):
     def stand_in(self) -> str | None:
         if self._kind == "mouse":
             return "the mouse stands in for the eye"
-        if _typed(self.settings).get("simulation_mode"):
+        if _parse_scalars(self.settings).get("simulation_mode"):
             return "`simulation_mode` has the Host PC's mouse stand in for the eye"
         return None
 
@@ -97,7 +101,7 @@ class Gaze(Device):
         self._previous: Sample | None = None
         self._near_since = math.inf  # when gaze came to the dot
         self._host_name = new_host_name()
-        self._files = bench.files if self._kind == "eyelink" else None
+        self._file_stem = bench.files if self._kind == "eyelink" else None
         self._file_has_trials = False
         plugin = plugin_of(self._kind)
         try:
@@ -106,11 +110,11 @@ class Gaze(Device):
         except PackageNotFoundError:
             raise DisplayError(f"its plugin is missing; install {plugin.package}") from None
         x_screen = bench.window.winHandle.display.x_screen if sys.platform == "linux" else 0
-        self._hub = hub = Hub(self._hub_devices(), x_screen)
+        self._hub = Hub(self._hub_devices(), x_screen)
         try:
-            if hub.tracker is None:
+            if self._hub.tracker is None:
                 raise DisplayError(f"ioHub could not open {self.tracker}, as it says above")
-            self._record(hub)
+            self._start_recording(self._hub)
         except DisplayError as error:
             raise DisplayError(f"{error}; {plugin.remedy}") from None
 
@@ -121,36 +125,39 @@ class Gaze(Device):
         assert self._hub
         self._stop_reading()
         self._working = False
-        settings = _typed(self.settings.get("calibration", {}))
-        good, words = judge(self._kind, run_calibration(self._hub, self._bench, settings))
-        self._events.append(Event(self._bench.now(), "calibration", words))
-        self._record(self._hub)
-        if not good:
-            raise CalibrationError(words)
+        settings = _parse_scalars(self.settings.get("calibration", {}))
+        result = run_calibration(self._hub, self._bench, settings)
+        accepted, summary = assess_calibration(self._kind, result)
+        self._events.append(Event(self._bench.now(), "calibration", summary))
+        self._start_recording(self._hub)
+        if not accepted:
+            raise CalibrationError(summary)
 
     @override
     def ready(self) -> bool:
-        return self._latest >= self._near_since + self.hold_s
+        return self._latest_sample_time >= self._near_since + self.hold_s
 
     @override
     def on_trial(self, number: int) -> None:
-        if self._files and not self._file_has_trials:
-            expect_file(self._files, self._host_name)
+        if self._file_stem and not self._file_has_trials:
+            expect_file(self._file_stem, self._host_name)
             self._events.append(Event(self._bench.now(), "tracker file", self._host_name))
             self._file_has_trials = True
-        self._message(self._bench.now(), f"TRIALID {number}")
+        self._queue_message(self._bench.now(), f"TRIALID {number}")
 
     @override
     def on_flip(self, time: float, marker: int) -> Iterable[Event]:
         if marker:
-            self._message(time, f"MARKER {marker}")
+            self._queue_message(time, f"MARKER {marker}")
         return ()
 
     @override
     def poll(self) -> Iterable[Event]:
         while self._events:
             yield self._events.popleft()
-        for _, sample in self._reader.heard() if self._reader else ():
+        if not self._reader:
+            return
+        for _, sample in self._reader.heard():
             if sample.eye != self._eye:
                 self._eye = sample.eye
                 yield Event(sample.time, "tracked eye", sample.eye)
@@ -162,7 +169,7 @@ class Gaze(Device):
 
     @override
     def caught_up(self, time: float) -> bool:
-        return self._latest >= time
+        return self._latest_sample_time >= time
 
     @override
     def outcome(self, events: Sequence[Event]) -> Outcome:
@@ -173,27 +180,29 @@ class Gaze(Device):
             return Outcome(False, "it gave no samples")
         rate_hz = (len(samples) - 1) / (samples[-1].time - samples[0].time)
         seen = sum(event.value is not None for event in samples) / len(samples)
-        found = f"{rate_hz:.0f} samples a second came, {seen:.0%} of them of an eye"
+        summary = f"{rate_hz:.0f} samples a second came, {seen:.0%} of them of an eye"
         gap_s = float(np.diff([event.time for event in samples]).max())
         if gap_s > max(self.blink_s, _LEAST_GAP_S):
-            return Outcome(False, f"{found}, but none for {gap_s:.2f} s; check its cable")
+            return Outcome(False, f"{summary}, but none for {gap_s:.2f} s; check its cable")
         if seen < _LEAST_SEEN:
-            return Outcome(False, f"{found}; have someone sit at it, and look at the screen")
-        return Outcome(True, found)
+            return Outcome(False, f"{summary}; have someone sit at it, and look at the screen")
+        return Outcome(True, summary)
 
     @override
     def close(self) -> None:
         self._stop_reading()
-        hub, self._hub = self._hub, None
+        hub = self._hub
+        self._hub = None
         try:
             # After a failure the session must pause at once, and the file waits for the end.
-            if hub and self._files and self._working:
+            if hub and self._file_stem and self._working:
                 self._fetch_files(hub)
         finally:
             if hub:
                 hub.close()
-            for reminder in reminders(self._files.parent) if self._files else ():
-                self._bench.say(f"Take care: {reminder}")
+            if self._file_stem:
+                for reminder in reminders(self._file_stem.parent):
+                    self._bench.say(f"Take care: {reminder}")
 
     @property
     def _kind(self) -> str:
@@ -204,15 +213,17 @@ class Gaze(Device):
         return self._kind != "mouse" or "calibration" in self.settings
 
     def _gap_before(self, sample: Sample) -> list[tuple[float, None]]:
-        """Moments throughout any gap in the samples, at each of which the eye counts as lost."""
-        before = self._previous
-        if before is None or (gap_s := sample.own_time - before.own_time) <= _LEAST_GAP_S:
+        """Fill any gap in the samples with moments at which the eye counts as lost."""
+        if self._previous is None:
+            return []
+        gap_s = sample.tracker_time - self._previous.tracker_time
+        if gap_s <= _LEAST_GAP_S:
             return []
         steps = np.arange(_GAP_STEP_S, gap_s, _GAP_STEP_S)
-        return [(before.time + float(step), None) for step in steps]
+        return [(self._previous.time + float(step), None) for step in steps]
 
     def _breaks_fixation(self, when: float, place: list[float] | None) -> bool:
-        self._latest = when
+        self._latest_sample_time = when
         if place is not None and math.hypot(*place) <= self.radius_deg:
             self._near_since = min(self._near_since, when)
             self._last_near = when
@@ -221,11 +232,11 @@ class Gaze(Device):
         allowed_s = self.blink_s if place is None else self.grace_s
         return when > self._last_near + allowed_s
 
-    def _message(self, when: float, text: str) -> None:
-        """The reader's thread sends it, since a call on the hub waits for an answer."""
+    def _queue_message(self, when: float, text: str) -> None:
+        """Leave a message for the reader's thread to send, since a call on the hub waits."""
         self._messages.append((when - self._bench.now() + time.perf_counter(), text))
 
-    def _record(self, hub: Hub) -> None:
+    def _start_recording(self, hub: Hub) -> None:
         """A tracker may say that it is connected when it is not, so only a sample counts."""
         hub.call("start_recording", patience_s=_FIRST_SAMPLE_S)
         deadline = time.perf_counter() + _FIRST_SAMPLE_S
@@ -233,8 +244,8 @@ class Gaze(Device):
             if time.perf_counter() > deadline:
                 raise DisplayError("the tracker gives no samples")
             time.sleep(_POLL_S)
-        self._heard_at = time.perf_counter()
-        self._latest = self._last_near = self._bench.now()
+        self._last_arrival = time.perf_counter()
+        self._latest_sample_time = self._last_near = self._bench.now()
         self._near_since = math.inf
         self._previous = None
         self._working = True
@@ -254,16 +265,16 @@ class Gaze(Device):
         try:
             arrived = self._exchange(self._hub)
             if arrived:
-                self._heard_at = time.perf_counter()
-            elif time.perf_counter() > self._heard_at + _ALIVE_S:
+                self._last_arrival = time.perf_counter()
+            elif time.perf_counter() > self._last_arrival + _ALIVE_S:
                 raise DisplayError("the tracker has stopped sending samples")
         except DisplayError:
             self._working = False
             raise
         offset = self._bench.now() - time.perf_counter()
         return [
-            Sample(when + offset, own_time, eye, self._degrees(shares))
-            for when, own_time, eye, shares in arrived
+            Sample(when + offset, tracker_time, eye, self._degrees(shares))
+            for when, tracker_time, eye, shares in arrived
         ]
 
     def _degrees(self, shares: list[float] | None) -> list[float] | None:
@@ -274,14 +285,14 @@ class Gaze(Device):
         return [round(float(value), 2) for value in degrees]
 
     def _fetch_files(self, hub: Hub) -> None:
-        assert self._files
+        assert self._file_stem
         try:
             self._exchange(hub)  # the last messages
             hub.call("close_file")
         except DisplayError as error:
             self._bench.say(f"Take care: the tracker's file was not closed ({error}).")
         else:
-            fetch_files(hub, self._files.parent, self._bench.say)
+            fetch_files(hub, self._file_stem.parent, self._bench.say)
 
     def _hub_devices(self) -> dict[str, Any]:
         screen = self._bench.screen
@@ -297,16 +308,16 @@ class Gaze(Device):
         devices: dict[str, Any] = {"Display": display, "Experiment": {}, "Mouse": {}}
         if self._calibrates:
             devices["Keyboard"] = {}
-        tracker = _typed(self.settings) | {"name": "tracker"}
+        tracker = _parse_scalars(self.settings) | {"name": "tracker"}
         if self._kind == "eyelink":
             tracker["default_native_data_file_name"] = self._host_name
         return devices | {plugin_of(self._kind).classes[0]: tracker}
 
 
-def _typed(value: Any) -> Any:
+def _parse_scalars(value: Any) -> Any:
     """A config's scalars come as texts, and ioHub wants numbers and booleans."""
     if isinstance(value, dict):
-        return {key: _typed(item) for key, item in value.items()}
+        return {key: _parse_scalars(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_typed, value))
+        return list(map(_parse_scalars, value))
     return yaml.safe_load(value) if isinstance(value, str) else value

@@ -1,9 +1,9 @@
-"""Key presses: those that the window hears, with Psychtoolbox's names and times where it can run.
+"""Key presses, from two sources: the window, and Psychtoolbox's keyboard driver.
 
-Their order is always the window's, which holds however busy the computer is.
-
-Psychtoolbox alone would hear keys typed into any window, and never hear a keyboard that was
-plugged in again.
+The window decides which presses count, and their order, which holds however busy the computer is.
+The driver's report of the same press, its *stamp*, gives the exact time and the key's name. The
+driver alone would hear keys typed into any window, and never hear a keyboard that was plugged in
+again. Where it cannot run, a press has the time at which the window heard it.
 """
 
 import math
@@ -29,6 +29,7 @@ _DRIVER_LAG_S = 0.05  # the most by which Psychtoolbox may report a press after 
 _WINDOW_LAG_S = 0.5  # and the other way round
 _STEP_S = 0.002  # a change between the two clocks that is no drift
 _EDITING_KEYS = ("return", "escape", "backspace")  # no layout moves these
+_SESSION_KEYS = (*KEY_NAMES, "escape")  # all that a session may listen for
 _NO_LIBRARY = (
     "Psychtoolbox did not load or found no keyboard; install its system libraries (on Debian: "
     "libjack-jackd2-0 libasound2 libxi6)"
@@ -49,7 +50,7 @@ _UNSTAMPED = (
 
 @dataclass(frozen=True)
 class _Report:
-    """A press that one side has reported, and that waits for the other."""
+    """A press that one source has reported, and that waits for the other's report."""
 
     press: Press
     reported: float
@@ -65,8 +66,8 @@ def _may_run_in_real_time() -> bool:
         return attempt.exception() is None
 
 
-def _driver() -> Any:
-    """Psychtoolbox's keyboards, if it has any."""
+def _open_driver() -> Any:
+    """Open Psychtoolbox's keyboards, or return None if it finds none."""
     with suppress(Exception, ManagedDeviceError):  # the second is no Exception
         device = keyboard.Keyboard(backend="ptb").device
         # Muting hangs on a guess at which program has the focus, and a wrong one loses answers.
@@ -76,34 +77,59 @@ def _driver() -> Any:
 
 
 class Keyboard:
-    """Hears the keys for one of pyglet's windows, on the clock `time.perf_counter`."""
+    """Hears the keys for one window, on the clock `time.perf_counter`.
+
+    Args:
+        window: Pyglet's window.
+
+    Attributes:
+        problems: Why it cannot time presses exactly.
+        notes: What has happened to it or to the clock, for the record.
+        elsewhere: Whether the last key that was pressed went to another window.
+    """
 
     def __init__(self, window: Any) -> None:
         self.problems: list[str] = []
         self.notes: list[str] = []
         self.elsewhere = False
+
+        # What the window has heard.
+        self._window = window
         self._heard: list[_Report] = []
-        self._stamped: list[_Report] = []
-        self._unstamped: list[_Report] = []  # given with no stamp, which may yet come
         self._down: set[int] = set()
         self._event_ms: int | None = None  # the X server's time for the event being handled
         self._event_code: int | None = None  # and its number for the key
         self._pressed_as: dict[int, int] = {}  # the symbol of each key that is down, by its number
-        self._window = window
         self._released_ms: dict[int, int | None] = {}
-        self._asked = -math.inf
-        self._activated, self._first_asked = False, math.inf
+        self._just_activated = False
+
+        # What the driver has stamped.
+        self._stamps: list[_Report] = []
         self._seen: set[tuple[int, float]] = set()
-        self._offset, self._polled, self._lost = math.nan, time.perf_counter(), False
-        allowed = _may_run_in_real_time()
-        self._device: Any = _driver() if keyboard.havePTB and allowed else None
+        self._clock_offset = math.nan
+        self._last_polled = time.perf_counter()
+
+        # The matching of the two.
+        self._unstamped: list[_Report] = []  # given with no stamp, which may yet come
+        self._first_asked = math.inf
+        self._last_asked = -math.inf
+        self._noted_unstamped = False
+
+        has_priority = _may_run_in_real_time()
+        self._device: Any = _open_driver() if keyboard.havePTB and has_priority else None
         if self._device is None:
-            cause = _NO_PERMISSION if sys.platform == "darwin" else _NO_LIBRARY
-            cause = cause if allowed else _NO_PRIORITY
+            if not has_priority:
+                cause = _NO_PRIORITY
+            elif sys.platform == "darwin":
+                cause = _NO_PERMISSION
+            else:
+                cause = _NO_LIBRARY
             self.problems.append(f"the keyboard cannot time-stamp presses, because {cause}")
         if hasattr(window, "dispatch_platform_event"):  # only on X
-            window.dispatch_platform_event = self._timing(window.dispatch_platform_event)
-            window.dispatch_platform_event_view = self._timing(window.dispatch_platform_event_view)
+            window.dispatch_platform_event = self._noting_event(window.dispatch_platform_event)
+            window.dispatch_platform_event_view = self._noting_event(
+                window.dispatch_platform_event_view
+            )
         window.push_handlers(
             on_key_press=self._on_press,
             on_key_release=self._on_release,
@@ -112,88 +138,102 @@ class Keyboard:
         )
 
     def presses(self) -> list[Press]:
-        """Give those not yet reported, without waiting. The window's events must be dispatched."""
-        # Each side is judged late by a time before it was last looked at, and never by a later
+        """Return the presses not yet reported, in order. Dispatch the window's events first."""
+        # Each source is judged late by a time before it was last looked at, and never by a later
         # one, since the computer may have done other work in between.
-        asked_before = self._asked
-        self._asked = time.perf_counter()
-        self._first_asked = min(self._first_asked, self._asked)
+        asked_before = self._last_asked
+        self._last_asked = time.perf_counter()
+        self._first_asked = min(self._first_asked, self._last_asked)
         if self._device:
             self._poll_driver()
-        self._stamped.sort(key=lambda one: one.press.time)
-        if self._activated:  # any earlier stamps are of keys typed into another window
-            del self._stamped[: max(0, len(self._stamped) - len(self._heard))]
-            self._activated = False
+        self._stamps.sort(key=lambda stamp: stamp.press.time)
+        if self._just_activated:  # any earlier stamps are of keys typed into another window
+            del self._stamps[: max(0, len(self._stamps) - len(self._heard))]
+            self._just_activated = False
         self._drop_late_stamps(asked_before)
+        presses = self._match_stamps()
+        if not self._heard:
+            self._drop_unheard_stamps(asked_before)
+        if presses:
+            self.elsewhere = False
+        return _in_order(presses)
+
+    def _match_stamps(self) -> list[Press]:
+        """Take the window's presses in order, up to the first whose stamp may still come."""
         presses = []
         while self._heard:
             report = self._heard[0]
             if stamp := self._stamp_for(report):
-                self._stamped.remove(stamp)
+                self._stamps.remove(stamp)
                 presses.append(_joined(report.press, stamp.press))
-            elif self._device and self._asked < report.reported + _DRIVER_LAG_S:
-                break  # later keys wait behind it
+            elif self._device and self._last_asked < report.reported + _DRIVER_LAG_S:
+                break
             elif not report.may_be_repeat:
                 presses.append(report.press)
                 self._note_unstamped(report)
             del self._heard[0]
-        if not self._heard:
-            unheard = [one for one in self._stamped if asked_before > one.reported + _WINDOW_LAG_S]
-            self._stamped = [one for one in self._stamped if one not in unheard]
-            self.elsewhere |= any(one.press.key in (*KEY_NAMES, "escape") for one in unheard)
-        self.elsewhere &= not presses
-        return _in_order(presses)
+        return presses
 
     def _stamp_for(self, report: _Report) -> _Report | None:
-        same = [one for one in self._stamped if one.press.key == report.press.key]
-        if same or report.may_be_repeat:
-            return next(iter(same), None)
+        for stamp in self._stamps:
+            if stamp.press.key == report.press.key:
+                return stamp
+        if report.may_be_repeat:
+            return None
         # On another layout, the two name a key differently. They agree on the order, and the
         # driver may already know of later keys.
-        names = {one.press.key for one in self._heard}
-        return next((one for one in self._stamped if one.press.key not in names), None)
+        heard_keys = {heard.press.key for heard in self._heard}
+        return next((stamp for stamp in self._stamps if stamp.press.key not in heard_keys), None)
 
     def _drop_late_stamps(self, asked_before: float) -> None:
-        """Or each would be taken for the next press, or for a key typed into another window."""
-        names = {one.press.key for one in self._heard}
+        """Discard stamps of presses already given, or they would be taken for other presses."""
         for report in list(self._unstamped):
-            same = [one for one in self._stamped if one.press.key == report.press.key]
-            unclaimed = [one for one in self._stamped if one.press.key not in names]
-            late = same or unclaimed
-            if late:
-                self._stamped.remove(late[0])
-            if late or asked_before > report.reported + _WINDOW_LAG_S:
+            stamp = self._stamp_for(report)
+            if stamp:
+                self._stamps.remove(stamp)
+            if stamp or asked_before > report.reported + _WINDOW_LAG_S:
                 self._unstamped.remove(report)
+
+    def _drop_unheard_stamps(self, asked_before: float) -> None:
+        """Discard stamps of presses that the window never heard, which went to another window."""
+        for stamp in list(self._stamps):
+            if asked_before > stamp.reported + _WINDOW_LAG_S:
+                self._stamps.remove(stamp)
+                if stamp.press.key in _SESSION_KEYS:
+                    self.elsewhere = True
 
     def _poll_driver(self) -> None:
         # PsychoPy lists keys that are down apart from those released; a held key comes in both.
-        keys = [key for up in (False, True) for key in self._device.getKeys(waitRelease=up)]
+        keys = [*self._device.getKeys(waitRelease=False), *self._device.getKeys(waitRelease=True)]
         now = time.perf_counter()
-        _, offset = min(_clock_offset() for _ in range(3))  # one reading may be interrupted
-        if stepped := abs(offset - self._offset) > _STEP_S:
+        _, offset = min(_read_clock_offset() for _ in range(3))  # one reading may be interrupted
+        possible_offsets = [offset]
+        if abs(offset - self._clock_offset) > _STEP_S:
+            possible_offsets.append(self._clock_offset)
             self.notes.append(
-                f"the computer's clock was set by {self._offset - offset:+.3f} s, which spoils no "
-                "time"
+                f"the computer's clock was set by {self._clock_offset - offset:+.3f} s, which "
+                "spoils no time"
             )
         for key in keys:
             if (key.code, key.tDown) not in self._seen:
                 self._seen.add((key.code, key.tDown))
                 # Stamped before a step or after it? Only one of those is since the last poll.
-                times = [key.tDown + own for own in (offset, self._offset)[: 1 + stepped]]
-                pressed = min(times, key=lambda one: abs(one - (self._polled + now) / 2))
-                self._stamped.append(_Report(Press(float(pressed), key.name), now))
-        self._offset, self._polled = offset, now
+                times = [key.tDown + possible for possible in possible_offsets]
+                pressed = min(times, key=lambda when: abs(when - (self._last_polled + now) / 2))
+                self._stamps.append(_Report(Press(float(pressed), key.name), now))
+        self._clock_offset = offset
+        self._last_polled = now
 
     def _note_unstamped(self, report: _Report) -> None:
         press = report.press
         if not self._device or press.time <= self._first_asked:  # as the window opened
             return
         self._unstamped.append(report)
-        if not self._lost and press.key in (*KEY_NAMES, "escape"):
-            self._lost = True
+        if not self._noted_unstamped and press.key in _SESSION_KEYS:
+            self._noted_unstamped = True
             self.notes.append(_UNSTAMPED)
 
-    def _timing(self, dispatch: Callable[[Any], None]) -> Callable[[Any], None]:
+    def _noting_event(self, dispatch: Callable[[Any], None]) -> Callable[[Any], None]:
         """Pyglet does not pass an event's time on, and a busy window hears many keys at once."""
 
         def timed(event: Any) -> None:
@@ -217,7 +257,7 @@ class Keyboard:
         return True
 
     def _on_activate(self) -> None:
-        self._activated = True
+        self._just_activated = True
         self._down.clear()
 
     def _on_release(self, symbol: int, modifiers: int) -> None:
@@ -230,23 +270,25 @@ class Keyboard:
         self._released_ms[symbol] = self._event_ms
 
     def _on_text(self, text: str) -> bool:
-        """It follows the press that typed it."""
-        if self._heard and not (last := self._heard[-1]).press.text:
+        """Attach text to the press that typed it, which is the one just before."""
+        if self._heard and not self._heard[-1].press.text:
+            last = self._heard[-1]
             self._heard[-1] = replace(last, press=replace(last.press, text=text))
         return True
 
 
-def _clock_offset() -> tuple[float, float]:
-    """How long it took to read both clocks, and how far ours is ahead of PsychoPy's."""
+def _read_clock_offset() -> tuple[float, float]:
+    """Return how long it took to read both clocks, and how far ours is ahead of PsychoPy's."""
     before = time.perf_counter()
-    theirs = logging.defaultClock.getTime()
+    psychopy_time = logging.defaultClock.getTime()
     after = time.perf_counter()
-    return after - before, (before + after) / 2 - theirs
+    return after - before, (before + after) / 2 - psychopy_time
 
 
 def _joined(heard: Press, stamped: Press) -> Press:
-    """The driver's time and its name for the key's place, with what the window says was typed."""
-    key = heard.key if {heard.key, stamped.key} & {*_EDITING_KEYS} else stamped.key
+    """Take the driver's time and its name for the key, with what the window says was typed."""
+    is_editing_key = heard.key in _EDITING_KEYS or stamped.key in _EDITING_KEYS
+    key = heard.key if is_editing_key else stamped.key
     return Press(stamped.time, key, text=heard.text)
 
 

@@ -29,10 +29,10 @@ _SPELLINGS = {cap.lower(): name for name, cap in _CAPS.items()} | {"esc": "escap
 
 
 def canonical_key(name: str) -> str:
-    """Give the name in KEY_NAMES for any spelling of a key."""
+    """Convert another spelling of a key, such as "Enter" or ",", to its name in KEY_NAMES."""
     return _SPELLINGS.get(name.lower(), name.lower())
 
 
 def key_cap(name: str) -> str:
-    """What is printed on the key."""
+    """Return what is printed on a key, such as "←" for "left", to show it to the subject."""
     return _CAPS.get(name, name.replace("num_", "keypad ").capitalize())

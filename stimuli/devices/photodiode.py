@@ -20,14 +20,14 @@ class Photodiode(SerialDevice):
     """
 
     corner: Literal["top-left", "top-right", "bottom-left", "bottom-right"] = "top-left"
-    """A screen is drawn from the top, so light comes later lower down."""
+    """The patch's corner. A screen is drawn from the top, so light comes later lower down."""
     size_px: int = Field(default=60, ge=4, le=500)
     """The patch's side."""
     frames: int = Field(default=2, ge=1, le=10)
-    """For how many refreshes it is white."""
+    """The patch stays white for this many refreshes."""
 
     def spacing_problem(self, refreshes: float) -> str | None:
-        """Say why markers that are this many refreshes apart would not each get a flash."""
+        """Return a message if markers this many refreshes apart would not each get a flash."""
         if refreshes > self.frames:
             return None
         remedy = "mark fewer phases"
@@ -40,7 +40,7 @@ class Photodiode(SerialDevice):
         )
 
     def cover_problem(self, boxes: Iterable[Box], screen: Screen) -> str | None:
-        """Say so if the patch reaches into any of the boxes that stimuli or buttons take up."""
+        """Return a message if the patch reaches into a box that a stimulus or button takes up."""
         patch = np.array(self._corner_px(screen))
         for box in boxes:
             low, high = screen.pixel_box(box)
@@ -56,15 +56,15 @@ class Photodiode(SerialDevice):
     def open(self, bench: Bench) -> None:
         corner = self._corner_px(bench.screen)
         square = np.ones((self.size_px, self.size_px), np.float32)
-        luminances = (bench.curve.black, bench.curve.white)
-        self._patches = [(Bitmap(square, corner, luminance, True),) for luminance in luminances]
-        self._white_left = 0
+        self._black = Bitmap(square, corner, bench.curve.black, opaque=True)
+        self._white = Bitmap(square, corner, bench.curve.white, opaque=True)
+        self._white_frames_left = 0
         self._listener = Listener(self.connect(), bench.now) if self.port else None
 
     @override
     def items(self, marker: int) -> Sequence[Item]:
-        self._white_left = self.frames if marker else max(self._white_left - 1, 0)
-        return self._patches[self._white_left > 0]
+        self._white_frames_left = self.frames if marker else max(self._white_frames_left - 1, 0)
+        return (self._white if self._white_frames_left else self._black,)
 
     @override
     def poll(self) -> Iterable[Event]:
@@ -84,7 +84,7 @@ class Photodiode(SerialDevice):
             self._listener.close()
 
     def _corner_px(self, screen: Screen) -> tuple[int, int]:
-        """The patch's lower left corner, from the screen's."""
+        """Return the patch's lower left corner, counted from the screen's."""
         width, height = screen.size_px
         left = width - self.size_px if "right" in self.corner else 0
         bottom = height - self.size_px if "top" in self.corner else 0

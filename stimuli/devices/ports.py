@@ -12,10 +12,13 @@ from stimuli.errors import DisplayError
 
 
 class SerialDevice(Device):
-    """A device on a serial port, real or USB."""
+    """A device on a serial port, real or USB.
+
+    A subclass calls `connect` in its `open`, and may give the port to a `Listener`.
+    """
 
     port: str | None = None
-    """Such as COM3, /dev/ttyUSB0 or /dev/cu.usbserial-1."""
+    """The serial port, such as COM3, /dev/ttyUSB0 or /dev/cu.usbserial-1."""
     baud: int = Field(default=115_200, gt=0)
     """The port's speed."""
 
@@ -27,12 +30,20 @@ class SerialDevice(Device):
         return port
 
     def connect(self) -> Any:
-        """Open the port, as pyserial's `Serial`, with low latency where that can be set."""
+        """Open the port, with low latency where that can be set.
+
+        Returns:
+            pyserial's `Serial`, on which a read waits for at most 0.1 s. The caller closes it.
+
+        Raises:
+            DisplayError: If there is no such port, or another program has it.
+        """
         import serial
 
-        waits = {"timeout": 0.1, "write_timeout": 0.02}
         try:
-            port = serial.Serial(self.port, self.baud, exclusive=True, **waits)
+            port = serial.Serial(
+                self.port, self.baud, exclusive=True, timeout=0.1, write_timeout=0.02
+            )
         except serial.SerialException as error:
             raise DisplayError(f"{self.port} is no serial port, or is not free ({error})") from None
         try:
@@ -66,7 +77,14 @@ def read_bytes(port: Any, count: int) -> bytes:
 
 
 class Listener(Reader[int]):
-    """Reads an open port in a thread, so that each byte is stamped as it comes."""
+    """Reads a serial port in a thread, so that each byte is stamped with its time as it comes.
+
+    `heard()` yields each new byte's time in s, and its value from 0 to 255.
+
+    Args:
+        port: The open port, from `SerialDevice.connect`.
+        now: Reads the clock; pass `bench.now`.
+    """
 
     def __init__(self, port: Any, now: Callable[[], float]) -> None:
         self._port = port
@@ -74,6 +92,6 @@ class Listener(Reader[int]):
 
     @override
     def close(self) -> None:
-        """Stop, and close the port."""
+        """Stop reading, and close the port."""
         super().close()
         self._port.close()

@@ -9,9 +9,12 @@ Value = TypeVar("Value")
 
 
 class Reader(Generic[Value]):
-    """Calls `read` over and over, and stamps each value that it gives with `now`.
+    """Reads values in a thread, which starts at once, and stamps each with its time.
 
-    `read` should wait for a value, but for no longer than a tenth of a second or so.
+    Args:
+        read: Returns any new values, and is called over and over. It should wait for a value, but
+            for no longer than a tenth of a second or so.
+        now: Reads the clock, in s; pass `bench.now`.
     """
 
     def __init__(self, read: Callable[[], Iterable[Value]], now: Callable[[], float]) -> None:
@@ -22,14 +25,21 @@ class Reader(Generic[Value]):
         self._thread.start()
 
     def heard(self) -> Iterator[tuple[float, Value]]:
-        """Yield each new value with its time, and then raise whatever ended the reading."""
+        """Take the values that have come since the last call, without waiting.
+
+        Yields:
+            Each value's time in s, and the value.
+
+        Raises:
+            Exception: Whatever `read` raised, once the values before that have been taken.
+        """
         while self._values:
             yield self._values.popleft()
         if self._error:
             raise self._error
 
     def close(self) -> None:
-        """Stop reading."""
+        """Stop reading, and wait for the thread to end."""
         self._closing.set()
         self._thread.join()
 

@@ -23,7 +23,16 @@ _MIXING = 8
 
 
 def tone(frequency_hz: float, seconds: float, rate_hz: float) -> Array:
-    """Give a sine tone's samples at this rate, of shape (samples, 2) for left and right."""
+    """Compute a sine tone that fades in and out.
+
+    Args:
+        frequency_hz: Its pitch.
+        seconds: Its length.
+        rate_hz: The output's sampling rate.
+
+    Returns:
+        float32 of shape (samples, 2), for left and right.
+    """
     times = np.arange(round(seconds * rate_hz)) / rate_hz
     ramp = np.sin(np.pi / 2 * np.minimum(1, np.minimum(times, seconds - times) / _RAMP_S)) ** 2
     wave = _AMPLITUDE * ramp * np.sin(2 * np.pi * frequency_hz * times)
@@ -38,6 +47,13 @@ class _Voice:
     frequency_hz: float = 0.0
     scheduled: bool = False
     awaited: bool = False  # from when it is scheduled until its start is recorded
+
+    def is_idle(self) -> bool:
+        return not self.awaited and not self.stream.status["State"]
+
+    def start_time(self) -> float:
+        """Return when its first sample leaves the output, on the driver's clock; 0 until known."""
+        return float(self.stream.status["StartTime"])
 
 
 class Sound(Device):
@@ -61,10 +77,11 @@ class Sound(Device):
         audio.verbosity(0)  # its sound thread would print with no GIL, which crashes Python
         try:
             with redirect_stdout(io.StringIO()):  # it prints its errors there, besides raising them
-                outputs = [one for one in audio.get_devices() if one["NrOutputChannels"]]
+                outputs = [device for device in audio.get_devices() if device["NrOutputChannels"]]
+                index = self._output_index(outputs)
                 # With no rate given, it takes the output's own, and nothing resamples.
                 self._mixer = audio.Stream(
-                    self._chosen(outputs), _PLAYBACK + _MIXING, latency_class=1, freq=[], channels=2
+                    index, _PLAYBACK + _MIXING, latency_class=1, freq=[], channels=2
                 )
                 self._mixer.start(repetitions=0, wait_for_start=1)
         except DisplayError:
@@ -75,7 +92,7 @@ class Sound(Device):
                 "its `output`"
             ) from None
         status = self._mixer.status
-        names = {one["DeviceIndex"]: one["DeviceName"] for one in outputs}
+        names = {output["DeviceIndex"]: output["DeviceName"] for output in outputs}
         self.name: str = names[status["OutDeviceIndex"]]
         self.rate_hz: float = status["SampleRate"]
         self.latency_s: float = max(status["PredictedLatency"], 0)
@@ -83,7 +100,7 @@ class Sound(Device):
 
     @property
     def lead_s(self) -> float:
-        """How long before its time a tone must be scheduled."""
+        """The least time, in s, between scheduling a tone and its start."""
         return self.latency_s + _MARGIN_S
 
     def load(self, tones: dict[int, tuple[float, float]]) -> None:
@@ -97,7 +114,7 @@ class Sound(Device):
         """
         from psychtoolbox import audio
 
-        idle = [v for v in self._voices if not v.awaited and not v.stream.status["State"]]
+        idle = [voice for voice in self._voices if voice.is_idle()]
         self._loaded = {}
         for key, (frequency_hz, seconds) in tones.items():
             if 2 * frequency_hz >= self.rate_hz:
@@ -105,18 +122,22 @@ class Sound(Device):
                     f"{self.name} runs at {self.rate_hz:g} Hz, too slow for a tone of "
                     f"{frequency_hz:g} Hz; choose another output"
                 )
-            if not idle:
-                self._voices.append(_Voice(audio.Slave(self._mixer.handle, _PLAYBACK)))
-                idle.append(self._voices[-1])
-            voice = self._loaded[key] = idle.pop()
+            if idle:
+                voice = idle.pop()
+            else:
+                voice = _Voice(audio.Slave(self._mixer.handle, _PLAYBACK))
+                self._voices.append(voice)
+            self._loaded[key] = voice
             voice.frequency_hz = frequency_hz
             voice.scheduled = False
             voice.stream.fill_buffer(tone(frequency_hz, seconds, self.rate_hz))
 
     def schedule(self, key: int, time: float) -> None:
-        """Have a loaded tone start at a time on the display's clock, or as soon after as it can.
+        """Have a loaded tone start at a time, or as soon after as it can.
 
-        A tone that is scheduled already is left as it is.
+        Args:
+            key: The tone's key in `load`. A tone that is scheduled already is left as it is.
+            time: Its start, in s on the display's clock.
         """
         voice = self._loaded.get(key)
         if voice and not voice.scheduled:
@@ -125,17 +146,19 @@ class Sound(Device):
 
     def cancel(self, keys: Iterable[int]) -> None:
         """Silence loaded tones whose phases will not come. One that has begun is still recorded."""
-        for voice in filter(None, map(self._loaded.get, keys)):
-            if voice.scheduled:
+        for key in keys:
+            voice = self._loaded.get(key)
+            if voice and voice.scheduled:
                 voice.stream.stop(block_until_stopped=0)
-                voice.awaited = voice.awaited and bool(self._start_of(voice))
+                if voice.awaited and not voice.start_time():
+                    voice.awaited = False
 
     @override
     def poll(self) -> Iterable[Event]:
         for voice in self._voices:
             if not voice.awaited:
                 continue
-            if started := self._start_of(voice):
+            if started := voice.start_time():
                 voice.awaited = False
                 yield Event(started - self._driver_time() + self._now(), "tone", voice.frequency_hz)
             elif self._driver_time() > voice.stream.status["RequestedStartTime"] + _OVERDUE_S:
@@ -162,18 +185,13 @@ class Sound(Device):
         if self._mixer:
             self._mixer.close()
 
-    def _chosen(self, outputs: list[dict[str, Any]]) -> Any:
-        """The driver's number for the output; an empty list leaves the choice to it."""
+    def _output_index(self, outputs: list[dict[str, Any]]) -> Any:
+        """Return the driver's number for the output, or an empty list to leave the choice to it."""
         if self.output is None:
             return []
-        named = [one for one in outputs if one["DeviceName"] == self.output]
-        if not named:
-            names = ", ".join(dict.fromkeys(one["DeviceName"] for one in outputs)) or "none"
+        matches = [output for output in outputs if output["DeviceName"] == self.output]
+        if not matches:
+            names = ", ".join(dict.fromkeys(output["DeviceName"] for output in outputs)) or "none"
             raise DisplayError(f"there is no sound output {self.output}; this computer has {names}")
         # Windows lists each output once for each of its sound systems.
-        return int(min(named, key=lambda one: one["LowOutputLatency"])["DeviceIndex"])
-
-    @staticmethod
-    def _start_of(voice: _Voice) -> float:
-        """When its first sample leaves the output, on the driver's clock; 0 until that is known."""
-        return float(voice.stream.status["StartTime"])
+        return int(min(matches, key=lambda output: output["LowOutputLatency"])["DeviceIndex"])

@@ -44,7 +44,7 @@ class Triggers(SerialDevice):
         return []  # an adapter holds back only what it receives
 
     def spacing_problem(self, shortest_s: float) -> str | None:
-        """Say why markers that come this soon after each other would not each get a pulse."""
+        """Return a message if markers this many seconds apart would not each get a pulse."""
         if 2 * (self.pulse_s or 0) <= shortest_s:
             return None
         return (
@@ -56,13 +56,13 @@ class Triggers(SerialDevice):
     @override
     def open(self, bench: Bench) -> None:
         self._now = bench.now
-        self._checked = bench.now()
-        self._box = ""
+        self._last_checked = bench.now()
+        self._cedrus_box = ""
         self._pulse: Future[float] | None = None
         self._closing = ExitStack()
         self._write = self._open_parallel() if self.parallel else self._open_serial()
         # The frame loop comes by only once a refresh, which is too seldom to end a pulse.
-        self._ender = self._closing.enter_context(ThreadPoolExecutor(1))
+        self._pulse_thread = self._closing.enter_context(ThreadPoolExecutor(1))
         if self.pulse_s:
             self._write(0)
 
@@ -70,29 +70,30 @@ class Triggers(SerialDevice):
     def on_flip(self, time: float, marker: int) -> Iterable[Event]:
         if not marker:
             return ()
-        self._await_rest()
+        self._wait_out_last_pulse()
         self._write(marker)
         sent = self._now()
         if self.pulse_s:
-            self._pulse = self._ender.submit(self._end_pulse, self.pulse_s)
+            self._pulse = self._pulse_thread.submit(self._end_pulse, self.pulse_s)
         return [Event(sent, "trigger", marker)]
 
     @override
     def poll(self) -> Iterable[Event]:
         if self._pulse and self._pulse.done():
             self._pulse.result()  # raises if the 0 could not be sent
-        if self.port and self._now() > self._checked + _ALIVE_S:
-            self._checked = self._now()
+        if self.port and self._now() > self._last_checked + _ALIVE_S:
+            self._last_checked = self._now()
             self._serial.read(self._serial.in_waiting)  # raises if it was unplugged
         return ()
 
     @override
     def outcome(self, events: Sequence[Event]) -> Outcome:
         sent = sum(event.name == "trigger" for event in events)
+        destination = self._cedrus_box or self.port or self.parallel
         return Outcome(
             False,
-            f"{sent} triggers of code 1 were sent to {self._box or self.port or self.parallel}; "
-            "only the recorder can show that they arrive",
+            f"{sent} triggers of code 1 were sent to {destination}; only the recorder can show "
+            "that they arrive",
         )
 
     @override
@@ -109,7 +110,7 @@ class Triggers(SerialDevice):
             raise DisplayError(f"the {box.name} on {self.port} is too old to send triggers")
         if self.pulse_s:
             box.hold_lines()
-        self._box = f"a {box.name}, which answered"
+        self._cedrus_box = f"a {box.name}, which answered"
         return box.set_lines
 
     def _open_parallel(self) -> Callable[[int], object]:
@@ -129,12 +130,14 @@ class Triggers(SerialDevice):
         return port.setData  # type: ignore[no-any-return]
 
     def _end_pulse(self, pulse_s: float) -> float:
-        """Give the time from which the next pulse may begin."""
+        """Send the 0 that ends a pulse, and return the time from which the next may begin."""
         time.sleep(pulse_s)
         self._write(0)
         return time.perf_counter() + pulse_s
 
-    def _await_rest(self) -> None:
+    def _wait_out_last_pulse(self) -> None:
         """A recorder would see two equal codes with no 0 between them as one."""
-        if self._pulse and (left_s := self._pulse.result() - time.perf_counter()) > 0:
-            time.sleep(left_s)
+        if self._pulse:
+            remaining_s = self._pulse.result() - time.perf_counter()
+            if remaining_s > 0:
+                time.sleep(remaining_s)

@@ -34,21 +34,21 @@ class Packet(NamedTuple):
 
 
 def read_packet(sent: bytes) -> Packet | None:
-    """Give what some bytes say; None if they are no packet."""
+    """Decode the bytes of one packet, or return None if they are no packet."""
     if len(sent) != PACKET_BYTES or sent[:1] != b"k" or sent[1] & 0x0C:
         return None
     flags = sent[1]
-    return Packet(flags & 0x0F, (flags >> 5) or 8, bool(flags & 0x10))
+    return Packet(port=flags & 0x0F, button=(flags >> 5) or 8, pressed=bool(flags & 0x10))
 
 
 class XidBox:
     """A Cedrus box, which is put in its XID mode and asked what it is.
 
     Args:
-        port: pyserial's, open.
+        port: The open serial port.
 
     Attributes:
-        name: Such as `Cedrus StimTracker`.
+        name: The product's name, such as `Cedrus StimTracker`.
         has_buttons: Whether it is a response pad.
         has_lines: Whether `set_lines` works on it.
 
@@ -92,7 +92,7 @@ class XidBox:
         return bytes(self._port.read(length))
 
     def _send_slowly(self, command: bytes) -> None:
-        for place, byte in enumerate(command):
-            if place:
+        for index, byte in enumerate(command):
+            if index:
                 time.sleep(_BYTE_GAP_S)
             self._port.write(bytes([byte]))

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from stimuli.devices.tracker import server
-from stimuli.devices.tracker.calibration import judge
+from stimuli.devices.tracker.calibration import assess_calibration
 from stimuli.devices.tracker.hub import Hub
 from stimuli.errors import DisplayError
 
@@ -34,7 +34,7 @@ from stimuli.errors import DisplayError
     ],
 )
 def test_a_calibration_is_judged(tracker, result, good):
-    assert judge(tracker, result)[0] is good
+    assert assess_calibration(tracker, result)[0] is good
 
 
 def test_the_hubs_process_ends_when_psilab_is_killed():

@@ -16,12 +16,12 @@ def run_calibration(hub: Hub, bench: Bench, settings: dict[str, Any]) -> Any:
     """Hide the session's window while the tracker shows its targets in one of its own.
 
     Args:
-        hub: The tracker's.
-        bench: With the session's window and background.
-        settings: ioHub's, for the calibration. They override psilab's.
+        hub: The hub that runs the tracker.
+        bench: The session's window and background.
+        settings: ioHub's settings for the calibration, which override psilab's.
 
     Returns:
-        Whatever the plugin does.
+        Whatever the plugin returns, for `assess_calibration`.
     """
     from psychopy.hardware.eyetracker import EyetrackerCalibration
     from psychopy.visual.target import TargetStim
@@ -52,12 +52,12 @@ def run_calibration(hub: Hub, bench: Bench, settings: dict[str, Any]) -> Any:
         window.winHandle.activate()
 
 
-def judge(tracker: str, result: Any) -> tuple[bool, str]:
-    """Say whether a calibration may be used.
+def assess_calibration(tracker: str, result: Any) -> tuple[bool, str]:
+    """Decide whether a calibration may be used.
 
     Args:
-        tracker: Its short name, or its ioHub class.
-        result: What its plugin returned.
+        tracker: The tracker's short name, or its ioHub class.
+        result: What its plugin returned from the calibration.
 
     Returns:
         Whether it may, and the result in words for the record.
@@ -71,19 +71,19 @@ def judge(tracker: str, result: Any) -> tuple[bool, str]:
     if not isinstance(result, dict):
         return False, f"failed, with ioHub's error {result}"
     if tracker == "eyelink":
-        return _judge_eyelink(result)
+        return _assess_eyelink(result)
     if tracker == "tobii":
         status = str(result["status"])  # a success may be for one eye, and then says which
         good = status.startswith("calibration_status_success")
         return good, f"{'accepted' if good else 'failed'} ({status})"
     if tracker == "gazepoint":
-        return _judge_gazepoint(result)
+        return _assess_gazepoint(result)
     if re.search("abort|fail|error", str(list(result.values())), re.IGNORECASE):
         return False, f"failed ({result})"
     return True, f"not judged ({result})"
 
 
-def _judge_eyelink(result: dict[str, Any]) -> tuple[bool, str]:
+def _assess_eyelink(result: dict[str, Any]) -> tuple[bool, str]:
     code = result["result"]
     message = str(result["message"]).strip()
     if code == _EYELINK_NO_REPLY:  # as is usual once the set-up screen has read it
@@ -92,7 +92,7 @@ def _judge_eyelink(result: dict[str, Any]) -> tuple[bool, str]:
     return code == 0, f"{_EYELINK_CODES.get(code, 'failed')} (code {result['result']}, {message})"
 
 
-def _judge_gazepoint(result: dict[str, Any]) -> tuple[bool, str]:
+def _assess_gazepoint(result: dict[str, Any]) -> tuple[bool, str]:
     points = sum(key.startswith("CALX") for key in result)
     valid = result["SUMMARY"]["VALID_POINTS"]
     good = valid >= points > 0

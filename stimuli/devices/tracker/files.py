@@ -22,7 +22,7 @@ def new_host_name() -> str:
 
 
 def expect_file(stem: Path, host_name: str) -> None:
-    """Leave the note for a file.
+    """Leave the note that says that a file is still on the Host PC.
 
     Args:
         stem: The folder, and the start of the file's name.
@@ -37,13 +37,13 @@ def expect_file(stem: Path, host_name: str) -> None:
 
 
 def missing_files(folder: Path) -> dict[str, Path]:
-    """Give the place of each file that is still to fetch, by its name on the Host PC."""
+    """Return the local path of each file that is still to fetch, by its name on the Host PC."""
     missing = (path for path in _expected(folder) if not path.exists())
     return {f"{path.stem.rpartition('_')[2]}.EDF": path for path in missing}
 
 
 def reminders(folder: Path) -> list[str]:
-    """Say of each missing file where it is, and how to get it."""
+    """Return a message for each file that a subject's folder lacks, on how to get it."""
     return [
         f"{name} is still on the Host PC. It is fetched when a sitting of this subject "
         f"next ends with the tracker working. If there is none, copy it with the Host's file "
@@ -53,7 +53,13 @@ def reminders(folder: Path) -> list[str]:
 
 
 def fetch_files(hub: Hub, folder: Path, say: Callable[[str], None]) -> None:
-    """Fetch every missing file, however long that takes, and say which could not be."""
+    """Fetch every missing file from the Host PC, however long that takes.
+
+    Args:
+        hub: The hub that runs the EyeLink.
+        folder: The subject's folder.
+        say: Tells the technician of each file, and of any that could not be fetched.
+    """
     for path in _expected(folder):
         if path.exists():  # it was copied by hand, or merged in
             path.with_name(path.name + _NOTE).unlink()

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, redirect_stdout, suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -55,7 +55,7 @@ class Hub:
         """Call a method of the tracker. PsychoPy's own call would wait for ever for a dead hub.
 
         Args:
-            method: Its name.
+            method: The method's name.
             *arguments: Numbers, texts, lists and dictionaries.
             patience_s: How long to wait while the hub still runs.
 
@@ -83,21 +83,21 @@ class Hub:
         return result
 
     def close(self) -> None:
-        """End it, even if it no longer answers."""
-        stuck = threading.Timer(_QUIT_S if self.answering else 0, self._process.kill)
-        stuck.start()
+        """End ioHub's process, even if it no longer answers."""
+        kill_timer = threading.Timer(_QUIT_S if self.answering else 0, self._process.kill)
+        kill_timer.start()
         with redirect_stdout(None), suppress(Exception):
             self._connection.quit()
-        stuck.cancel()
+        kill_timer.cancel()
 
 
 def _start(devices: dict[str, Any], x_screen: int) -> Any:
     from psychopy.iohub import client
 
-    with closing(socket.socket(type=socket.SOCK_DGRAM)) as free:
-        free.bind(("127.0.0.1", 0))  # an earlier hub may hold the usual port
-        port = free.getsockname()[1]
-    config = {"udp_port": port, "monitor_devices": [{name: own} for name, own in devices.items()]}
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))  # an earlier hub may hold the usual port
+        port = probe.getsockname()[1]
+    listed = [{name: settings} for name, settings in devices.items()]
 
     def launch(command: list[str], **options: Any) -> Any:
         if command[0] == sys.executable:
@@ -105,8 +105,12 @@ def _start(devices: dict[str, Any], x_screen: int) -> Any:
             options["stdout"] = sys.__stderr__  # stdout is for results
         return subprocess.Popen(command, **options)
 
-    with patch.object(client, "subprocess", wraps=subprocess) as its, redirect_stdout(sys.stderr):
-        its.Popen = launch
-        its.PIPE = subprocess.PIPE
-        its.STDOUT = subprocess.STDOUT
-        return client.ioHubConnection(config)
+    # ioHub's client is made to start psilab's server script, which then runs ioHub's.
+    with (
+        patch.object(client, "subprocess", wraps=subprocess) as client_subprocess,
+        redirect_stdout(sys.stderr),
+    ):
+        client_subprocess.Popen = launch
+        client_subprocess.PIPE = subprocess.PIPE
+        client_subprocess.STDOUT = subprocess.STDOUT
+        return client.ioHubConnection({"udp_port": port, "monitor_devices": listed})

@@ -39,7 +39,7 @@ PLUGINS = {
 
 
 def short_name(tracker: str) -> str:
-    """Give a tracker's key in PLUGINS, or its ioHub class unchanged if it is none of them."""
+    """Return a tracker's key in PLUGINS, or its ioHub class unchanged if it is none of them."""
     for name, plugin in PLUGINS.items():
         if tracker in plugin.classes:
             return name
@@ -47,5 +47,5 @@ def short_name(tracker: str) -> str:
 
 
 def plugin_of(tracker: str) -> Plugin:
-    """Give the plugin for a short name or for any ioHub class."""
+    """Return the plugin for a short name or for any ioHub class."""
     return PLUGINS.get(short_name(tracker), Plugin(None, (tracker,)))

@@ -1,4 +1,4 @@
-"""Runs as ioHub's own process: mends it, adds psilab's methods to its tracker, and starts it.
+"""Runs as ioHub's own process: patches it, adds psilab's methods to its tracker, and starts it.
 
 It is started by its path, and imports nothing from psilab. Times that go to and from psilab are on
 `time.perf_counter`, which all processes of a computer share.
@@ -27,14 +27,14 @@ _CLOCK_UNITS_S = {_EYELINK: 1, _GAZEPOINT: 1, _TOBII: 1e-6}  # of a sample's `de
 _EYELINK_STEP_MS = 4  # its own file has every sample, so 250 a second will do for the record
 _SHUTDOWN_S = 3
 _MOST_IN_A_REPLY = 100  # so that it fits one packet
-# Of a sample of both eyes, by ioHub's convention.
+# The `status` of a sample of both eyes, by ioHub's convention.
 _LEFT_IS_LOST = (20, 22)
 _RIGHT_IS_LOST = (2, 22)
 # A sample's time on this computer's clock and on the tracker's, its eye, and the gaze.
 _Sample = tuple[float, float, str, tuple[float, float] | None]
 
 
-class Samples:
+class SampleBuffer:
     """Hears a tracker's samples, and holds them until psilab asks."""
 
     def __init__(self, tracker: Any) -> None:
@@ -60,15 +60,15 @@ class Samples:
         age_s = Computer.getTime() - sample["time"]
         eye, places = _valid_places(sample)
         when = time.perf_counter() - max(age_s, 0)
-        self.waiting.append((when, self._own_time(sample), eye, self._mean(places)))
+        self.waiting.append((when, self._tracker_time(sample), eye, self._mean_gaze(places)))
 
-    def _own_time(self, sample: dict[str, Any]) -> float:
-        """In s. Plugins differ in the unit of a tracker's clock, so others' is not used."""
+    def _tracker_time(self, sample: dict[str, Any]) -> float:
+        """Return the tracker's time in s, or ioHub's for a plugin whose unit is not known."""
         unit_s = _CLOCK_UNITS_S.get(_plugin(self._tracker))
         return float(sample["device_time"] * unit_s if unit_s else sample["time"])
 
-    def _mean(self, places: list[tuple[float, float]]) -> tuple[float, float] | None:
-        """As shares of the screen's width and height, which no scaling of the desktop changes."""
+    def _mean_gaze(self, places: list[tuple[float, float]]) -> tuple[float, float] | None:
+        """Average the eyes, in shares of the screen's size, which no scaled desktop changes."""
         if not places:
             return None
         left, top, right, bottom = self._tracker._display_device.getCoordBounds()
@@ -78,7 +78,7 @@ class Samples:
 
 
 def _valid_places(sample: dict[str, Any]) -> tuple[str, list[tuple[float, float]]]:
-    """Which eye is tracked, in BIDS's words, and the gaze of each that the tracker vouches for."""
+    """Return which eye is tracked, in BIDS's words, and the gaze of each eye that is valid."""
     from psychopy.iohub.constants import EyeTrackerConstants
 
     places = []
@@ -107,11 +107,11 @@ def _require_link(tracker: Any) -> None:
         raise ConnectionError("the link to the tracker is down")
 
 
-class Methods:
-    """Those that psilab calls. Each takes the tracker as its first argument."""
+class TrackerMethods:
+    """The methods that psilab adds to ioHub's tracker, which each takes as its first argument."""
 
     def __init__(self) -> None:
-        self._samples: Samples | None = None
+        self._samples: SampleBuffer | None = None
 
     def start_recording(self, tracker: Any) -> None:
         """Start the flow of samples."""
@@ -123,13 +123,13 @@ class Methods:
         if _plugin(tracker) == _EYELINK and not self._samples:
             # The plugin sends the screen's size, which Data Viewer needs, before the file is open.
             tracker._eyelinkSetScreenPhysicalData()
-        self._samples = self._samples or Samples(tracker)
+        self._samples = self._samples or SampleBuffer(tracker)
         tracker.setRecordingState(True)
         tracker._iohub_server.processDeviceEvents()
         self._samples.waiting.clear()
 
     def exchange(self, tracker: Any, messages: list[tuple[float, str]]) -> list[Any]:
-        """Write messages into the tracker's own file, and give the samples that are waiting."""
+        """Write messages into the tracker's own file, and return the samples that are waiting."""
         assert self._samples
         _require_link(tracker)
         for when, text in messages:
@@ -152,7 +152,7 @@ class Methods:
         tracker._eyelink.closeDataFile()
 
     def receive_file(self, tracker: Any, name: str, path: str) -> int:
-        """Copy a closed file from an EyeLink's Host PC, and give the size that it has there."""
+        """Copy a closed file from an EyeLink's Host PC, and return its size there, in bytes."""
         _require_link(tracker)
         return int(tracker._eyelink.receiveDataFile(name, path))
 
@@ -170,16 +170,16 @@ def _reporting_errors(method: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _mend_trackers() -> None:
+def _patch_trackers() -> None:
     from psychopy.iohub.devices.eyetracker import EyeTrackerDevice
     from psychopy.iohub.server import ioServer
 
     add_device = ioServer.addDeviceToMonitor
     initialise = EyeTrackerDevice.__init__
-    asked_for: dict[str, Any] = {}
+    requested_settings: dict[str, Any] = {}
 
     def add_without_transfer(server: Any, name: str, settings: dict[str, Any]) -> Any:
-        asked_for.update(copy.deepcopy(settings.get("runtime_settings") or {}))
+        requested_settings.update(copy.deepcopy(settings.get("runtime_settings") or {}))
         added = add_device(server, name, settings)
         if added and _plugin(added[0]) == _EYELINK:
             # Or, as it ends, the plugin copies its file to beside the psilab command.
@@ -190,11 +190,11 @@ def _mend_trackers() -> None:
         """These plugins would force their own sampling rate and eye on the tracker."""
         initialise(tracker, *arguments, **options)
         if _plugin(tracker) in (_EYELINK, _TOBII):
-            tracker._runtime_settings = defaultdict(lambda: None, asked_for)
+            tracker._runtime_settings = defaultdict(lambda: None, requested_settings)
 
     ioServer.addDeviceToMonitor = add_without_transfer
     EyeTrackerDevice.__init__ = initialise_as_set_up
-    methods = Methods()
+    methods = TrackerMethods()
     for name in ("start_recording", "exchange", "close_file", "receive_file"):
         setattr(EyeTrackerDevice, name, _reporting_errors(getattr(methods, name)))
 
@@ -243,11 +243,11 @@ def _serve(x_screen: int) -> None:
     if sys.platform == "linux":  # even for the first, or ioHub leaves the choice to chance
         _choose_x_screen(x_screen)
     runpy.run_path(sys.argv[0])  # only imports ioHub, in the order that it needs
-    _mend_trackers()
+    _patch_trackers()
     runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 if __name__ == "__main__":
-    _, psilab, number, *sys.argv = sys.argv  # ioHub's own command line is left
-    end_with(int(psilab), _SHUTDOWN_S)
-    _serve(int(number))
+    _, psilab_pid, x_screen_number, *sys.argv = sys.argv  # ioHub's own command line is left
+    end_with(int(psilab_pid), _SHUTDOWN_S)
+    _serve(int(x_screen_number))

@@ -11,18 +11,19 @@ from experiments.analysis.calibration import plot_calibration
 from experiments.cli.options import Json, print_json
 from experiments.errors import UserError
 from experiments.monitors import calibration
+from experiments.monitors.calibration import CalibrationRequest
 from experiments.monitors.imported import Hints
-from experiments.monitors.monitor import LAB_MONITORS
+from experiments.monitors.monitor import LAB_MONITORS, Monitor
 from experiments.terminal import say
 from stimuli.luminance import ALL_LEVELS
 
 
 def calibrate(
-    name: Annotated[str, Argument(metavar="NAME", help="Of the monitor file.")],
+    name: Annotated[str, Argument(metavar="NAME", help="The monitor file's name.")],
     readings: Annotated[
         Path | None, Option(metavar="FILE", help="A table, or a PsychoPy Monitor Center file.")
     ] = None,
-    width_cm: Annotated[float | None, Option(help="Of the lit area.")] = None,
+    width_cm: Annotated[float | None, Option(help="The width of the lit area.")] = None,
     height_cm: Annotated[float | None, Option(help="Needed only if pixels are not square.")] = None,
     distance_cm: Annotated[float | None, Option(help="From the eyes to the screen.")] = None,
     resolution: Annotated[str | None, Option(metavar="WxH", help="By default, measured.")] = None,
@@ -39,22 +40,30 @@ def calibrate(
         bool, Option("--verify-only", help="Make only that pass, on a file that exists.")
     ] = False,
     level_column: Annotated[
-        str | None, Option(metavar="NAME", help="Of the table, or its position from 1.")
+        str | None,
+        Option(metavar="NAME", help="The table's column of levels, or its position from 1."),
     ] = None,
     luminance_column: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Likewise; repeat it for repeats.")
+        list[str] | None,
+        Option(metavar="NAME", help="Its column of luminances; give it again for each repeat."),
     ] = None,
     level_range: Annotated[
         tuple[float, float] | None,
         Option(metavar="BLACK WHITE", help="The ends of the table's scale, measured or not."),
     ] = None,
-    sheet: Annotated[list[str] | None, Option(metavar="NAME", help="Of a workbook.")] = None,
+    sheet: Annotated[
+        list[str] | None, Option(metavar="NAME", help="The sheet of a workbook.")
+    ] = None,
     calibration_name: Annotated[
         str | None,
-        Option("--calibration", metavar="NAME", help="Of a Monitor Center file; else the newest."),
+        Option(
+            "--calibration",
+            metavar="NAME",
+            help="The calibration in a Monitor Center file; by default, the newest.",
+        ),
     ] = None,
     folder: Annotated[
-        Path, Option("--dir", metavar="DIR", help="Of monitor files.")
+        Path, Option("--dir", metavar="DIR", help="The folder of monitor files.")
     ] = LAB_MONITORS,
     as_json: Json = False,
 ) -> None:
@@ -69,9 +78,7 @@ def calibrate(
         raise UserError(
             f"{name!r} cannot name a monitor; use letters, digits, - and _, and --dir for a folder"
         )
-    size = re.fullmatch(r"(\d+)\s*[x×X,]\s*(\d+)", resolution or "")
-    if resolution and not size:
-        raise UserError(f"{resolution!r} is no resolution; write it as 1920x1080")
+    resolution_px = _parse_resolution(resolution) if resolution else None
     if level_range and level_range[0] >= level_range[1]:
         raise UserError("--level-range gives the level of black, then the higher one of white")
     given = {
@@ -79,7 +86,7 @@ def calibrate(
         "width_cm": width_cm,
         "height_cm": height_cm,
         "distance_cm": distance_cm,
-        "resolution_px": (int(size[1]), int(size[2])) if size else None,
+        "resolution_px": resolution_px,
         "refresh_rate_hz": refresh_hz,
     }
     if sheet and len(set(sheet)) > 1:
@@ -94,10 +101,26 @@ def calibrate(
         say(f"Read {len(imported.readings)} readings: {imported.note}.")
     path = folder / f"{name.removesuffix('.yaml')}.yaml"
     settings = {key: value for key, value in given.items() if value is not None}
-    job = calibration.Calibration(path, settings, imported, levels, verify, type_in_window)
-    monitor = (calibration.verify if verify_only else calibration.calibrate)(job, _ask)
+    request = CalibrationRequest(path, settings, imported, levels, verify, type_in_window)
+    if verify_only:
+        monitor = calibration.verify(request, _ask)
+    else:
+        monitor = calibration.calibrate(request, _ask)
     plot_calibration(monitor, path)
-    curve, error = monitor.curve(), monitor.verification_error()
+    _report(monitor, name, path, as_json)
+
+
+def _parse_resolution(text: str) -> tuple[int, int]:
+    size = re.fullmatch(r"(\d+)\s*[x×X,]\s*(\d+)", text)
+    if not size:
+        raise UserError(f"{text!r} is no resolution; write it as 1920x1080")
+    return int(size[1]), int(size[2])
+
+
+def _report(monitor: Monitor, name: str, path: Path, as_json: bool) -> None:
+    """Say what was written, and fail if the monitor did not pass its verification."""
+    curve = monitor.curve()
+    error = monitor.verification_error()
     say(
         f"Wrote {path}, and its plot {path.with_suffix('.png').name}: {curve.black:.4g} to "
         f"{curve.white:.4g} cd/m², {monitor.width_cm:g} cm wide at {monitor.distance_cm:g} cm.",
@@ -107,13 +130,13 @@ def calibrate(
         lowest, highest = curve.measured
         say(f"Sessions will use only the measured levels, {lowest} to {highest}.", stderr=as_json)
     if as_json:
-        found = {
+        summary = {
             "file": str(path),
             "curve_cd_m2": curve.table.tolist(),
             "measured_levels": curve.measured,
             "verification_error": error,
         }
-        print_json(found | monitor.model_dump(exclude={"readings"}))
+        print_json(summary | monitor.model_dump(exclude={"readings"}))
     if problem := monitor.verification_problem():
         raise UserError(problem)
     if monitor.unverified:

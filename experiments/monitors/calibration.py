@@ -1,12 +1,8 @@
 """Makes a monitor file: from options, an imported file, measurements and answers, in that order."""
 
-import threading
-from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, wait
-from contextlib import ExitStack, closing, suppress
+import datetime
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,169 +10,147 @@ import numpy as np
 from pydantic import ValidationError
 
 from experiments.errors import UserError
-from experiments.monitors.imported import Imported
-from experiments.monitors.monitor import Monitor, Verification, read_monitor, today
+from experiments.monitors.imported import ImportedReadings
+from experiments.monitors.monitor import Monitor, Verification, read_monitor
+from experiments.monitors.patch_window import OpenWindow, PatchWindow
 from experiments.monitors.photometry import Ask, take_readings
 from experiments.tables.numbers import loose_number
 from experiments.terminal import say
-from stimuli.display.base import Display, Press
-from stimuli.display.scene import Bitmap, Scene
-from stimuli.display.text import TextStyle
+from stimuli.display.base import Display
+from stimuli.display.scene import Scene
 from stimuli.display.timing import measure_refresh
-from stimuli.geometry import Screen
-from stimuli.luminance import LuminanceCurve
 from stimuli.screens import open_window
 
-_CHECKS = 9
+_VERIFIED_LUMINANCES = 9
 _QUESTIONS = {
     "width_cm": "Width of the lit area, in cm",
     "height_cm": "Height of the lit area, in cm",
     "distance_cm": "Distance from the eyes to the screen, in cm",
 }
-_KEPT = ("devices", "wayland", "light_delay_s")  # of the rig, and no part of a calibration
+_RIG_KEYS = {"devices", "wayland", "light_delay_s"}  # a new calibration keeps the old file's
 
 
 @dataclass(frozen=True)
-class Calibration:
+class CalibrationRequest:
     """What the technician asked for.
 
     Attributes:
         path: The monitor file to write.
-        settings: Its keys that were given as options.
-        imported: Readings from a file; without them, they are typed.
+        settings: The keys of that file that were given as options.
+        imported: Readings from a file. Without them, the technician types each reading.
         levels: How many grey levels to measure.
-        verify: Whether to make the second pass. None asks, if the readings were typed.
-        type_in_window: Ask in the window, for when it hides the terminal.
+        verify: Whether to make a second pass, through the correction. If None, the technician is
+            asked, unless the readings were imported.
+        type_in_window: Whether to ask for readings in the window, for when it hides the terminal.
     """
 
     path: Path
     settings: dict[str, Any]
-    imported: Imported | None = None
+    imported: ImportedReadings | None = None
     levels: int = 17
     verify: bool | None = None
     type_in_window: bool = False
 
 
-class _Bench:
-    """The window that shows test patches, opened on first use."""
+def calibrate(request: CalibrationRequest, ask: Ask, window: OpenWindow = open_window) -> Monitor:
+    """Write a monitor file, asking for and measuring whatever the request does not give.
 
-    def __init__(
-        self, job: Calibration, screen: int, ask: Ask, window: Callable[[int], Display]
-    ) -> None:
-        self._open, self.stack = partial(window, screen), ExitStack()
-        self._display: Display | None = None
-        self.ask = self._ask_in_window if job.type_in_window else partial(self._attending, ask)
-        self._scene = Scene(128)
-        self._pending: deque[Press] = deque()  # typed into the window, and not yet dealt with
+    Args:
+        request: The file to write, and what is known already.
+        ask: Puts a question to the technician in the terminal, and returns the answer.
+        window: Opens the display. It is called only if something must be shown or measured.
 
-    @property
-    def display(self) -> Display:
-        if self._display is None:
-            self._display = self.stack.enter_context(closing(self._open()))
-            self.use(LuminanceCurve.uncorrected())
-        return self._display
+    Returns:
+        The monitor, as it was saved.
 
-    def use(self, curve: LuminanceCurve) -> None:
-        self._curve, self._screen = curve, Screen(self.display.size_px, (40, 30), 60)
-        self.display.prepare(self._screen, curve)
-
-    def show(self, luminance: float) -> None:
-        """Show a patch on mid grey, since some displays dim when all of the screen is bright."""
-        side = min(self.display.size_px) // 2
-        patch = Bitmap.centred(self._screen, np.ones((side, side)), (0, 0), luminance, True)
-        self._scene = Scene(float(self._curve.table[186]), (patch,))
-        self.display.flip(self._scene)
-        self._pending += self.display.presses(-np.inf)
-
-    def _ask_in_window(self, question: str) -> str:
-        typed, display = "", self.display
-        style = TextStyle(self._screen, 0.7, self._curve.black)
-        while True:
-            while not self._pending:
-                display.flip(self._scene.plus(style.text(f"{question}: {typed}_", y_deg=-11)))
-                self._pending += display.presses(np.inf)
-            press = self._pending.popleft()
-            if press.key == "escape":
-                raise KeyboardInterrupt
-            if press.key in ("return", "enter", "num_enter"):
-                return typed
-            typed = typed[:-1] if press.key == "backspace" else typed + press.text.strip()
-
-    def _attending(self, ask: Ask, question: str) -> str:
-        """Ask in the terminal. A window that is left unattended is greyed out, or put to sleep."""
-        answer = Future[str]()
-
-        def wait_for_answer() -> None:
-            try:
-                answer.set_result(ask(question))
-            except BaseException as error:
-                answer.set_exception(error)
-
-        threading.Thread(target=wait_for_answer, daemon=True).start()
-        while not wait([answer], 0.05).done:
-            self.display.presses(-np.inf)
-        return answer.result()
-
-
-def calibrate(
-    job: Calibration, ask: Ask, window: Callable[[int], Display] = open_window
-) -> Monitor:
-    """Write the monitor file, asking for and measuring whatever the job does not give."""
-    imported = job.imported
-    settings: dict[str, Any] = {"calibrated": today()}
-    with suppress(UserError, OSError):
-        settings |= read_monitor(job.path).model_dump(include={*_KEPT})
-    settings |= (imported.settings if imported else {}) | job.settings
-    # Pixels are nearly always square, so a width that was given needs no height.
-    known = {*settings, "height_cm"} if "width_cm" in settings else settings.keys()
-    settings |= {key: _length(ask, text) for key, text in _QUESTIONS.items() if key not in known}
-    bench = _Bench(job, settings.get("screen", 0), ask, window)
-    with bench.stack:
-        if not imported or not {"resolution_px", "refresh_rate_hz"} <= settings.keys():
-            settings |= _measured(bench, job.settings)
-        _validated(settings)
-        draft = job.path.with_suffix(".readings.json")
+    Raises:
+        UserError: If a setting or the readings are invalid, or the screen cannot be measured.
+    """
+    imported = request.imported
+    settings = _known_settings(request)
+    settings |= _ask_for_lengths(settings, ask)
+    with closing(_patch_window(request, settings.get("screen", 0), ask, window)) as patches:
+        if not (imported and "resolution_px" in settings and "refresh_rate_hz" in settings):
+            settings |= _measure_video_mode(patches.display, request.settings)
+        _validated(settings)  # before the technician spends time on readings
+        draft = request.path.with_suffix(".readings.json")
         if imported:
             readings = imported.readings
         else:
-            levels = np.unique(np.linspace(0, 255, job.levels).round()).tolist()
-            found = take_readings(levels, "level", bench.show, bench.ask, draft)
-            readings = list(zip(levels, found, strict=True))
-            settings["colour_state"] = bench.display.desktop().colour_state
+            levels = np.unique(np.linspace(0, 255, request.levels).round()).tolist()
+            luminances = take_readings(levels, "level", patches.show, patches.ask, draft)
+            readings = list(zip(levels, luminances, strict=True))
+            settings["colour_state"] = patches.display.desktop().colour_state
         monitor = _validated(settings | {"readings": readings})
-        monitor.save(job.path)
+        monitor.save(request.path)
         draft.unlink(missing_ok=True)
-        offer = job.verify is None and not imported
-        if job.verify or (
-            offer and bench.ask("Verify the correction now? y or n").lower()[:1] == "y"
-        ):
-            monitor = _verified(monitor, job.path, bench)
+        verify_now = request.verify
+        if verify_now is None and not imported:
+            verify_now = patches.ask("Verify the correction now? y or n").lower().startswith("y")
+        if verify_now:
+            monitor = _run_verification(monitor, request.path, patches)
     return monitor
 
 
-def verify(job: Calibration, ask: Ask, window: Callable[[int], Display] = open_window) -> Monitor:
-    """Make the second pass alone, on a monitor file that exists."""
-    monitor = read_monitor(job.path)
+def verify(request: CalibrationRequest, ask: Ask, window: OpenWindow = open_window) -> Monitor:
+    """Measure luminances through an existing monitor file's correction, and add them to the file.
+
+    Args:
+        request: Only its `path` and `type_in_window` are used.
+        ask: Puts a question to the technician in the terminal, and returns the answer.
+        window: Opens the display.
+
+    Returns:
+        The monitor, as it was saved.
+
+    Raises:
+        UserError: If the file is invalid, or has no readings.
+    """
+    monitor = read_monitor(request.path)
     if not monitor.readings:
-        raise UserError(f"{job.path} has no readings to verify; calibrate it first")
-    bench = _Bench(job, monitor.screen, ask, window)
-    with bench.stack:
-        return _verified(monitor, job.path, bench)
+        raise UserError(f"{request.path} has no readings to verify; calibrate it first")
+    with closing(_patch_window(request, monitor.screen, ask, window)) as patches:
+        return _run_verification(monitor, request.path, patches)
 
 
-def _length(ask: Ask, question: str) -> float:
-    while (value := loose_number(ask(question))) is None or not 1 <= value <= 5000:
+def _patch_window(
+    request: CalibrationRequest, screen_number: int, ask: Ask, window: OpenWindow
+) -> PatchWindow:
+    return PatchWindow(window, screen_number, None if request.type_in_window else ask)
+
+
+def _known_settings(request: CalibrationRequest) -> dict[str, Any]:
+    settings: dict[str, Any] = {"calibrated": datetime.date.today().isoformat()}
+    with suppress(UserError, OSError):  # there may be no earlier file
+        settings |= read_monitor(request.path).model_dump(include=_RIG_KEYS)
+    if request.imported:
+        settings |= request.imported.settings
+    return settings | request.settings
+
+
+def _ask_for_lengths(settings: dict[str, Any], ask: Ask) -> dict[str, float]:
+    known = set(settings)
+    if "width_cm" in known:  # pixels are nearly always square, so a given width needs no height
+        known.add("height_cm")
+    return {key: _ask_for_length(ask, text) for key, text in _QUESTIONS.items() if key not in known}
+
+
+def _ask_for_length(ask: Ask, question: str) -> float:
+    while True:
+        length_cm = loose_number(ask(question))
+        if length_cm is not None and 1 <= length_cm <= 5000:
+            return length_cm
         say("Type a number of centimetres, from 1 to 5000.")
-    return value
 
 
-def _measured(bench: _Bench, given: dict[str, Any]) -> dict[str, Any]:
-    size = bench.display.size_px
+def _measure_video_mode(display: Display, given: dict[str, Any]) -> dict[str, Any]:
+    """Measure the resolution, and the refresh rate unless it was given."""
+    size = display.size_px
     if tuple(given.get("resolution_px", size)) != size:
         raise UserError(f"the screen is {size[0]}x{size[1]}, which is not the --resolution given")
     if "refresh_rate_hz" in given:
         return {"resolution_px": size}
-    refresh = measure_refresh(bench.display, Scene(128))
+    refresh = measure_refresh(display, Scene(128))
     if not refresh.synchronised:
         raise UserError(
             "the display has no vertical sync, so its refresh rate cannot be measured; turn sync "
@@ -195,15 +169,18 @@ def _validated(settings: dict[str, Any]) -> Monitor:
         raise UserError(place + error["msg"].removeprefix("Value error, ")) from None
 
 
-def _verified(monitor: Monitor, path: Path, bench: _Bench) -> Monitor:
-    curve, draft = monitor.curve(), path.with_suffix(".checks.json")
-    bench.use(curve)
-    asked = np.linspace(curve.black, curve.white, _CHECKS + 2)[1:-1].round(2).tolist()
-    found = take_readings(asked, "meant to be", bench.show, bench.ask, draft)
+def _run_verification(monitor: Monitor, path: Path, patches: PatchWindow) -> Monitor:
+    curve = monitor.curve()
+    patches.use_curve(curve)
+    draft = path.with_suffix(".checks.json")
+    steps = np.linspace(curve.black, curve.white, _VERIFIED_LUMINANCES + 2)
+    targets = steps[1:-1].round(2).tolist()
+    readings = take_readings(targets, "meant to be", patches.show, patches.ask, draft)
     checks = [
-        Verification(asked_cd_m2=a, measured_cd_m2=m) for a, m in zip(asked, found, strict=True)
+        Verification(asked_cd_m2=target, measured_cd_m2=reading)
+        for target, reading in zip(targets, readings, strict=True)
     ]
-    state = bench.display.desktop().colour_state
+    state = patches.display.desktop().colour_state
     monitor = monitor.model_copy(
         update={"verification": checks, "unverified": None, "colour_state": state}
     )

@@ -12,17 +12,22 @@ from stimuli.luminance import LEAST_LEVELS
 
 _GUN_COLUMN = re.compile(r"gun|channel|colou?r|phosphor", re.IGNORECASE)
 _GUNS = {"r", "g", "b", "red", "green", "blue"}
-_DRIVE = {"level", "input", "value", "dac", "gun"}
+_LEVEL_WORDS = {"level", "input", "value", "dac", "gun"}
 _WHITE = {"w", "white", "grey", "gray", "lum", "all", "rgb"}
 
 
 def white_rows(table: Table) -> Table:
-    """Keep the greys of a table in which a column says which gun was on."""
+    """Keep only the rows of greys, if a column says which gun was on.
+
+    Raises:
+        UserError: If that column marks no row as white, or has an empty cell.
+    """
     for name in table.cells:
         texts = table.texts(name)
         guns = {text.casefold() for text in texts.cat.categories} - {""}
-        named = _GUN_COLUMN.search(name) and all(loose_number(gun) is None for gun in guns)
-        if guns and (named or len(guns & _GUNS) > 1):
+        has_no_numbers = all(loose_number(gun) is None for gun in guns)
+        is_gun_column = (_GUN_COLUMN.search(name) and has_no_numbers) or len(guns & _GUNS) > 1
+        if guns and is_gun_column:
             if not guns & _WHITE:
                 raise UserError(
                     f"{table.path}: column {name} holds {', '.join(sorted(guns))}, and none is "
@@ -34,28 +39,31 @@ def white_rows(table: Table) -> Table:
     return table
 
 
-def drive_columns(table: Table, level: str | None) -> list[str]:
+def gun_level_columns(table: Table, level_column: str | None) -> list[str]:
     """Find the three columns that give each gun's level, if the table has them.
 
     Args:
-        table: Its columns for red, green and blue may hold levels, or luminances.
-        level: The column that the user named as the level, if any.
+        table: A table whose columns for red, green and blue may hold levels, or luminances.
+        level_column: The column that the user named as the level, if any.
+
+    Returns:
+        The names of the red, green and blue columns, or an empty list.
     """
-    guns = [
-        [name for name in table.cells if _words(name) - _DRIVE in ({gun}, {gun[0]})]
-        for gun in ("red", "green", "blue")
-    ]
-    if any(len(names) != 1 for names in guns):
-        return []
-    drives = [names[0] for names in guns]
-    # The guns' luminances are equal only near black.
-    greys = equal_drives(table, drives).cells[drives[0]].nunique()
-    return drives if level in drives or greys >= LEAST_LEVELS else []
+    columns = []
+    for gun in ("red", "green", "blue"):
+        spellings = ({gun}, {gun[0]})
+        names = [name for name in table.cells if _words(name) - _LEVEL_WORDS in spellings]
+        if len(names) != 1:
+            return []
+        columns.append(names[0])
+    # If the columns held luminances, the three would be equal only near black.
+    grey_count = rows_with_equal_guns(table, columns).cells[columns[0]].nunique()
+    return columns if level_column in columns or grey_count >= LEAST_LEVELS else []
 
 
-def equal_drives(table: Table, drives: list[str]) -> Table:
-    """Keep the greys of a table whose `drives` give the level of each gun."""
-    levels = pd.concat([table.numbers(name) for name in drives], axis=1)
+def rows_with_equal_guns(table: Table, columns: list[str]) -> Table:
+    """Keep only the rows of greys, in which the columns of the guns' levels are all equal."""
+    levels = pd.concat([table.numbers(name) for name in columns], axis=1)
     return table.rows(levels.nunique(axis=1, dropna=False) == 1)
 
 
@@ -63,17 +71,25 @@ def white_columns(path: Path, luminances: list[str], others: list[str]) -> list[
     """Choose the columns of greys, in a table that may have a column of readings for each gun.
 
     Args:
-        path: The table.
+        path: The table's file.
         luminances: The columns that are named as luminances.
         others: The other columns of numbers, but for the level.
+
+    Returns:
+        The names of the columns that hold the luminances of greys.
+
+    Raises:
+        UserError: If there are readings only of single guns.
     """
     columns = luminances or others
     guns = [name for name in columns if _words(name) & _GUNS]
-    found = {word for name in guns for word in _words(name) & _GUNS}
-    if found <= {"b"} or found == {"r"}:  # "reading B" and "lum R1" are repeats
+    gun_words = {word for name in guns for word in _words(name) & _GUNS}
+    if gun_words in (set(), {"b"}, {"r"}):  # "reading B" and "lum R1" are repeats
         return luminances
     greys = [name for name in luminances if name not in guns]
-    if greys := greys or [name for name in others if _words(name) & _WHITE]:
+    if not greys:
+        greys = [name for name in others if _words(name) & _WHITE]
+    if greys:
         return greys
     raise UserError(
         f"{path}: {', '.join(guns)} are readings of single guns, which need not add up to grey. "

@@ -16,14 +16,14 @@ _NEAR_BLACK = 255 / 4  # levels that start any higher could be on another scale
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user says where a file is ambiguous.
+    """The user's options for reading a file that is ambiguous.
 
     Attributes:
-        level_column: Its name, or its position from 1.
-        luminance_columns: Likewise; several are repeats.
+        level_column: The name of the column of grey levels, or its position from 1.
+        luminance_columns: The names or positions of the columns of readings. Several are repeats.
         level_range: The levels of black and white on the file's scale, measured or not.
-        calibration: Which one of a Monitor Center file.
-        sheet: Which one of a workbook.
+        calibration: The name of the calibration to take from a Monitor Center file.
+        sheet: The name of the sheet to take from a workbook.
     """
 
     level_column: str | None = None
@@ -34,8 +34,8 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Imported:
-    """What a file gave.
+class ImportedReadings:
+    """The photometer readings that were found in a file.
 
     Attributes:
         readings: Pairs of a level from 0 to 255 and its luminance in cd/m².
@@ -51,18 +51,30 @@ class Imported:
 def scaled_levels(path: Path, levels: Array, hints: Hints) -> tuple[Array, str]:
     """Put levels on the scale of 0 to 255. They are never stretched to fill it.
 
+    Args:
+        path: The file, for messages.
+        levels: The levels on the file's scale, of shape (rows,). NaN stays NaN.
+        hints: With a `level_range`, that is the scale. Otherwise a usual one must be evident.
+
     Returns:
-        The levels, and in words the scale that they were on.
+        The levels in the same shape, and in words the scale that they were on.
+
+    Raises:
+        UserError: If the scale is unclear, or the levels lie outside the one that was given.
     """
-    span = f"{path}: the levels run from {np.nanmin(levels):g} to {np.nanmax(levels):g}"
+    scales: Sequence[tuple[float, float]] = _SCALES
     if hints.level_range:
         _require_whole_scale(*hints.level_range)
-    for black, white in [hints.level_range] if hints.level_range else _SCALES:
+        scales = [hints.level_range]
+    for black, white in scales:
         scaled = 255 * (levels - black) / (white - black)
-        least, most = np.nanmin(scaled), np.nanmax(scaled)
-        evident = least <= _NEAR_BLACK and most >= 254.5
-        if least >= -0.5 and most <= 255.5 and (evident or hints.level_range):
+        lowest = np.nanmin(scaled)
+        highest = np.nanmax(scaled)
+        fits = lowest >= -0.5 and highest <= 255.5
+        evident = lowest <= _NEAR_BLACK and highest >= 254.5
+        if fits and (evident or hints.level_range):
             return np.clip(scaled, 0, 255).round(4), f"{black:g} to {white:g}"
+    span = f"{path}: the levels run from {np.nanmin(levels):g} to {np.nanmax(levels):g}"
     if hints.level_range:
         raise UserError(f"{span}, which is outside the --level-range")
     raise UserError(

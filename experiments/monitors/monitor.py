@@ -1,6 +1,5 @@
 """A monitor file: a screen's geometry, refresh rate and measured luminance."""
 
-import datetime
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -40,17 +39,17 @@ class Monitor(Entry):
     """A rig: its screen's geometry, refresh rate and measured luminance, and its devices."""
 
     screen: int = Field(default=0, ge=0)
-    """Counted from 0. Where Linux has several X screens, 0 is the one that `DISPLAY` names."""
+    """The screen's number, from 0. With several X screens, 0 is the one that `DISPLAY` names."""
     width_cm: Length
-    """Of the lit area."""
+    """The width of the lit area."""
     height_cm: Length | None = None
-    """Without it, pixels are taken to be square."""
+    """The height of the lit area. Without it, pixels are taken to be square."""
     distance_cm: Length
-    """From the eyes to the screen's centre."""
+    """The distance from the eyes to the screen's centre."""
     resolution_px: tuple[Pixels, Pixels]
-    """Width and height."""
+    """The screen's width and height."""
     refresh_rate_hz: float = Field(ge=20, le=1000)
-    """A session is refused at any other."""
+    """The refresh rate. A session is refused at any other."""
     calibrated: str | None = None
     """The date of the readings."""
     readings: list[Reading] = Field(default_factory=list, max_length=MAX_READINGS)
@@ -64,7 +63,7 @@ class Monitor(Entry):
     wayland: bool | None = None
     """Allows real sessions under Wayland; set it once the scale is 100% and night light off."""
     light_delay_s: float | None = Field(default=None, ge=-0.1, le=1)
-    """From a flip to its light, as `psilab rig` measured it. Sessions record it."""
+    """The time from a flip to its light, as `psilab rig` measured it. Sessions record it."""
     devices: dict[str, dict[str, JsonValue]] | None = None
     """The settings that belong to this rig, such as a port, by the device's name."""
 
@@ -77,19 +76,19 @@ class Monitor(Entry):
         return self
 
     def curve(self) -> LuminanceCurve:
-        """Give the curve through the readings, or the nominal one if there are none."""
+        """Fit the luminance curve to the readings, or return the nominal one if there are none."""
         if not self.readings:
             return LuminanceCurve.nominal()
         return LuminanceCurve.through(*zip(*self.readings, strict=True))
 
     def verification_error(self) -> float | None:
-        """Give the worst miss of the second pass, as a share of the luminance range."""
+        """Return the verification's worst error as a share of the range; None if there was none."""
         curve = self.curve()
         misses = [abs(check.measured_cd_m2 - check.asked_cd_m2) for check in self.verification]
         return max(misses) / (curve.white - curve.black) if misses else None
 
     def verification_problem(self) -> str | None:
-        """Say why the second pass bars real sessions, if it does."""
+        """Return a message if the verification failed, which bars real sessions."""
         error = self.verification_error() or 0
         if error <= VERIFIED_WITHIN:
             return None
@@ -100,7 +99,7 @@ class Monitor(Entry):
         )
 
     def desktop_problems(self, desktop: Desktop) -> Iterator[str]:
-        """Say why the desktop may keep frames from showing as they were calibrated."""
+        """Yield each reason why this desktop may keep frames from showing as calibrated."""
         if self.colour_state and desktop.colour_state not in (None, self.colour_state):
             yield (
                 "the desktop's gamma ramp or colour profile has changed since the calibration; "
@@ -115,11 +114,18 @@ class Monitor(Entry):
             )
 
     def geometry(self, size_px: tuple[int, int] | None = None) -> Screen:
-        """Give the geometry. At a resolution unlike the file's, only the width is trusted."""
-        width, height = size_px = size_px or self.resolution_px
-        stated = self.height_cm if size_px == self.resolution_px else None
-        size_cm = (self.width_cm, stated or self.width_cm * height / width)
-        return Screen(size_px, size_cm, self.distance_cm)
+        """Return the screen's geometry.
+
+        Args:
+            size_px: The display's real width and height; by default, the file's. If they differ
+                from the file's, `height_cm` is not used, and pixels are taken to be square.
+        """
+        size_px = size_px or self.resolution_px
+        if self.height_cm and size_px == self.resolution_px:
+            height_cm = self.height_cm
+        else:
+            height_cm = self.width_cm * size_px[1] / size_px[0]
+        return Screen(size_px, (self.width_cm, height_cm), self.distance_cm)
 
     def save(self, path: Path) -> None:
         """Write the monitor file. Any earlier one is kept beside it, so no readings are lost."""
@@ -135,18 +141,27 @@ class Monitor(Entry):
         )
 
 
-def today() -> str:
-    """Give the date as YYYY-MM-DD."""
-    return datetime.date.today().isoformat()
-
-
 def read_monitor(path: Path) -> Monitor:
-    """Read and check a monitor file."""
+    """Read and check a monitor file.
+
+    Raises:
+        UserError: If it is invalid. The message names the line.
+    """
     return Document(path).validated(Monitor)
 
 
 def find_monitor(name: str, config_folder: Path, relative_to: Path = Path()) -> Path:
-    """Find a file, or a name in the config's, the lab's or the shipped monitors folder."""
+    """Find a monitor file by its path or by its name.
+
+    Args:
+        name: A path, or a name in the config's, the lab's or the shipped `monitors` folder, which
+            are tried in that order.
+        config_folder: The folder that holds the study's config.
+        relative_to: The folder from which a path counts.
+
+    Raises:
+        UserError: If there is no such file. The message names those that there are.
+    """
     folders = (config_folder / "monitors", LAB_MONITORS, SHIPPED / "monitors")
     for path in (relative_to / name, *(folder / f"{name}.yaml" for folder in folders)):
         if path.is_file():
@@ -158,6 +173,15 @@ def find_monitor(name: str, config_folder: Path, relative_to: Path = Path()) -> 
 
 
 def study_monitor(configured: str, config_folder: Path, instead: str | None) -> Monitor:
-    """Read the monitor that a config names, or the one that the command line names instead."""
+    """Read the monitor file that a study is to use.
+
+    Args:
+        configured: The config's `monitor`. A path counts from the config's folder.
+        config_folder: The folder that holds the config.
+        instead: The command line's `--monitor`, if any. A path counts from the working folder.
+
+    Raises:
+        UserError: If the file is missing or invalid.
+    """
     relative_to = Path() if instead else config_folder
     return read_monitor(find_monitor(instead or configured, config_folder, relative_to))

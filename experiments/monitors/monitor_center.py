@@ -4,18 +4,31 @@ import datetime
 import json
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from experiments.errors import UserError, choose_from
 from experiments.files import read_limited
-from experiments.monitors.imported import Hints, Imported, scaled_levels
+from experiments.monitors.imported import Hints, ImportedReadings, scaled_levels
 
 
-def read_monitor_center(path: Path, hints: Hints) -> Imported:
-    """Take the newest calibration by date that has readings. PsychoPy takes the last by name."""
+def read_monitor_center(path: Path, hints: Hints) -> ImportedReadings:
+    """Read one calibration from a Monitor Center file.
+
+    Args:
+        path: The `.json` file.
+        hints: Its `calibration` names the one to read. By default that is the newest by date that
+            has readings, whereas PsychoPy takes the last by name.
+
+    Returns:
+        The readings of white, and any geometry that the calibration states.
+
+    Raises:
+        UserError: If it is no such file, or has no such readings.
+    """
     try:
-        entries = json.loads(read_limited(path, 20), object_hook=lambda o: o.get("__ndarray__", o))
+        entries = json.loads(read_limited(path, 20), object_hook=_unwrap_array)
         dates = {
             name: float(entry.get("calibDate") or 0)
             for name, entry in entries.items()
@@ -29,12 +42,11 @@ def read_monitor_center(path: Path, hints: Hints) -> Imported:
         name = hints.calibration or max(dates, key=lambda key: dates[key])
         entry = entries[name]
         # The rows are white, red, green and blue.
-        values, levels = (
-            np.atleast_2d(np.array(entry[k], float))[0] for k in ("lumsPre", "levelsPre")
-        )
+        luminances = np.atleast_2d(np.array(entry["lumsPre"], float))[0]
+        levels = np.atleast_2d(np.array(entry["levelsPre"], float))[0]
         scaled, scale = scaled_levels(path, levels, hints)
-        pairs = zip(scaled.tolist(), values.tolist(), strict=True)
-        readings = [(level, value) for level, value in pairs if math.isfinite(value)]
+        pairs = zip(scaled.tolist(), luminances.tolist(), strict=True)
+        readings = [(level, luminance) for level, luminance in pairs if math.isfinite(luminance)]
         day = datetime.datetime.fromtimestamp(dates[name], datetime.timezone.utc).date().isoformat()
     except (
         ValueError,
@@ -53,4 +65,10 @@ def read_monitor_center(path: Path, hints: Hints) -> Imported:
         "unverified": True,  # Monitor Center measures through a linear ramp, not the desktop's
     }
     note = f"calibration {name} of {day}, levels {scale}"
-    return Imported(readings, note, {key: value for key, value in settings.items() if value})
+    stated = {key: value for key, value in settings.items() if value}
+    return ImportedReadings(readings, note, stated)
+
+
+def _unwrap_array(entry: dict[str, Any]) -> Any:
+    """PsychoPy saves a NumPy array as an object, with its values under this key."""
+    return entry.get("__ndarray__", entry)

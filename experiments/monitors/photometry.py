@@ -1,7 +1,6 @@
 """Steps through test patches while the technician types a photometer's readings."""
 
 import json
-import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,55 +11,68 @@ from experiments.terminal import say
 
 Ask = Callable[[str], str]
 Show = Callable[[float], None]
-_SLIP = 0.05  # of the brightest reading so far
+_SLIP = 0.05  # a reading that falls by more than this share of the one before is queried
 
 
 def take_readings(
-    steps: Sequence[float], what: str, show: Show, ask: Ask, draft: Path
+    steps: Sequence[float], label: str, show: Show, ask: Ask, draft: Path
 ) -> list[float]:
-    """Ask for one reading, in cd/m², at each step.
+    """Ask for one photometer reading at each step, and let the technician review them.
 
     Args:
-        steps: The levels or luminances to show.
-        what: The words before a step in its question.
+        steps: The levels or luminances to show, in rising order.
+        label: The words before a step in its question, such as "level".
         show: Puts a step on the screen.
         ask: Puts a question to the technician.
-        draft: Takes each reading at once, so that a later call can go on from it.
+        draft: A file that takes each reading at once, so that a later call can go on from it.
+
+    Returns:
+        The reading at each step, in cd/m².
     """
-    taken: dict[str, float] = json.loads(draft.read_text()) if draft.exists() else {}
-    keys = [f"{what} {step:.6g}" for step in steps]
-    if kept := sum(key in taken for key in keys):
+    readings: dict[str, float] = json.loads(draft.read_text()) if draft.exists() else {}
+    names = [f"{label} {step:.6g}" for step in steps]
+    if kept := sum(name in readings for name in names):
         say(f"Going on after {kept} readings. To start afresh, delete {draft}.")
     say("Type each reading in cd/m². Type b to go back one.")
 
-    def next_missing(after: int) -> int:
-        return next((i for i in range(after, len(keys)) if keys[i] not in taken), len(keys))
+    def next_missing(start: int) -> int:
+        return next((i for i in range(start, len(names)) if names[i] not in readings), len(names))
 
     index = next_missing(0)
     while True:
-        if index == len(keys):
-            for number, key in enumerate(keys, 1):
-                say(f"{number:3}  {key}: {taken[key]:g}")
-            answer = ask("Enter accepts these; a row's number measures it again").lower()
-            if not answer:
-                return [taken[key] for key in keys]
-            row = len(keys) if answer == "b" else int(answer) if answer.isdecimal() else 0
-            index = row - 1 if 1 <= row <= len(keys) else index
-            continue
+        if index == len(names):
+            row = _review(names, readings, ask)
+            if row is None:
+                return [readings[name] for name in names]
+            index = row
         show(steps[index])
-        answer = ask(f"{index + 1}/{len(keys)}, {keys[index]}").lower()
-        value = loose_number(answer)
+        answer = ask(f"{index + 1}/{len(names)}, {names[index]}").lower()
+        luminance = loose_number(answer)
         if answer in ("b", "back"):
             index = max(0, index - 1)
-        elif value is None or not 0 <= value <= MAX_LUMINANCE:
+        elif luminance is None or not 0 <= luminance <= MAX_LUMINANCE:
             say("That is not a luminance; type a number, or b to go back.")
         else:
-            before = taken.get(keys[index - 1], 0) if index else -math.inf
-            if value < before * (1 - _SLIP):
+            before = readings.get(names[index - 1], 0) if index else 0
+            if luminance < before * (1 - _SLIP):
                 say(
                     f"That is lower than the last reading, {before:g}. "
                     "If either was a slip, type b."
                 )
-            taken[keys[index]] = value
-            write_whole(draft, json.dumps(taken))
+            readings[names[index]] = luminance
+            write_whole(draft, json.dumps(readings))
             index = next_missing(index + 1)
+
+
+def _review(names: list[str], readings: dict[str, float], ask: Ask) -> int | None:
+    """List the readings, and return the index of one to take again, or None if all are accepted."""
+    while True:
+        for number, name in enumerate(names, 1):
+            say(f"{number:3}  {name}: {readings[name]:g}")
+        answer = ask("Enter accepts these; a row's number measures it again").lower()
+        if not answer:
+            return None
+        if answer == "b":
+            return len(names) - 1
+        if answer.isdecimal() and 1 <= int(answer) <= len(names):
+            return int(answer) - 1

@@ -7,7 +7,7 @@ from support import ROOT, outside_data
 from support.display import Rig
 
 from experiments import UserError
-from experiments.monitors.calibration import Calibration, calibrate
+from experiments.monitors.calibration import CalibrationRequest, calibrate
 from experiments.monitors.imported import Hints
 from experiments.monitors.monitor import read_monitor
 from experiments.monitors.readings import import_readings
@@ -162,7 +162,7 @@ def test_no_header_and_no_white(lab):
 
 
 def test_typed_readings_survive_slips_and_an_interruption(lab):
-    job = Calibration(lab / "booth.yaml", {}, levels=6)
+    request = CalibrationRequest(lab / "booth.yaml", {}, levels=6)
 
     def typing(*answers):
         queue = list(answers)
@@ -176,12 +176,14 @@ def test_typed_readings_survive_slips_and_an_interruption(lab):
 
     with pytest.raises(KeyboardInterrupt):
         calibrate(
-            job, typing("53", "x", "30", "57", "0,5", "62.5", "b", "6.25", "oops", "2.75"), Rig()
+            request,
+            typing("53", "x", "30", "57", "0,5", "62.5", "b", "6.25", "oops", "2.75"),
+            Rig(),
         )
     rig, checks = Rig(refresh_hz=72), np.linspace(0.5, 200, 11)[1:-1] + 1
     rest = ("65.5", "122.75", "200", "3", "27.5", "", "y", *map(str, checks), "")
-    calibrate(job, typing("53", "30", "57", *rest), rig)
-    monitor = read_monitor(job.path)
+    calibrate(request, typing("53", "30", "57", *rest), rig)
+    monitor = read_monitor(request.path)
     assert (monitor.readings, monitor.refresh_rate_hz, monitor.resolution_px) == (
         CLEAN,
         72,

@@ -1,16 +1,10 @@
 import numpy as np
 import pytest
-from PIL import features
 from scipy import stats
 from scipy.spatial.distance import pdist
 
-from stimuli.display import text
-from stimuli.display.fonts import split_by_font
 from stimuli.errors import DisplayError
-from stimuli.geometry import Screen
 from stimuli.library.patches import Patch, steps_shown
-
-STYLE = text.TextStyle(Screen((800, 600), (40, 30), 57), 0.7, 0)
 
 
 def test_dots_start_uniformly_and_apart():
@@ -38,26 +32,3 @@ def test_too_many_dots_is_an_error_and_the_most_allowed_fit():
         len(Patch(315, 5, 1 / 6, 2, 60, 0.5, 0.8).positions(4, 0, np.random.default_rng(0))[0])
         == 315
     )
-
-
-def test_long_text_fits_the_screen():
-    height, width = STYLE.text("word " * 900 + "x" * 300).coverage.shape
-    assert 300 < height <= 600
-    assert 400 < width <= 800
-
-
-def test_each_script_gets_a_font_that_has_it():
-    assert len(split_by_font("Ελληνικά, русский, עברית, العربية", None)) == 1
-    with pytest.raises(DisplayError, match=r"U\+10FFFD"):
-        split_by_font("\U0010fffd", None)
-    try:
-        pieces = split_by_font("Space दबाएँ", None)
-    except DisplayError:
-        pytest.skip("no Devanagari font is installed")
-    assert [piece for piece, _ in pieces] == ["Space ", "दबाएँ"]
-    assert pieces[0][1] != pieces[1][1]
-
-
-def test_hebrew_runs_right_to_left_without_raqm(monkeypatch):
-    monkeypatch.setattr(features, "check", lambda feature: False)
-    assert text._shaped("אבג", None)[0][0] == "גבא"

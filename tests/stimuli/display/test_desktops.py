@@ -47,15 +47,16 @@ def test_the_pointer_is_centred_on_any_screen(origin):
         moved.append((x + origin[0], 900 - origin[1] - y))
 
     frame = Fake(origin=Fake(x=origin[0], y=origin[1]))
-    own = window(set_mouse_position=as_pyglet_does, _nswindow=Fake(frame=lambda: frame))
-    desktops.MacOS(own).centre_pointer()
+    mac_window = window(set_mouse_position=as_pyglet_does, _nswindow=Fake(frame=lambda: frame))
+    desktops.MacOS(mac_window).centre_pointer()
     assert moved == [(720, 450)]
 
 
 def test_a_scaled_mode_is_a_problem_and_a_profile_is_part_of_the_colour_state(monkeypatch):
-    system, found = desktops.MacOS(window()), []
+    system = desktops.MacOS(window())
+    seen = []
     for fake in (quartz((2880, 1800)), quartz((3360, 2100)), quartz((2880, 1800), b"P3")):
         monkeypatch.setitem(sys.modules, "Quartz", fake)
-        found.append((system.problems(), system.colour_state()))
-    assert [bool(problems) for problems, _ in found] == [False, True, False]
-    assert found[0][1] == found[1][1] != found[2][1]
+        seen.append((system.problems(), system.colour_state()))
+    assert [bool(problems) for problems, _ in seen] == [False, True, False]
+    assert seen[0][1] == seen[1][1] != seen[2][1]

@@ -289,13 +289,13 @@ def frames():
     from experiments.trials import Phase, Plan
     from experiments.trials.track_schedule import schedule_for
     from stimuli.apparatus import Apparatus
-    from stimuli.devices import Bench, Buttons, Gaze, Photodiode, Triggers
+    from stimuli.devices import Bench, ButtonBox, Gaze, Photodiode, Triggers
     from stimuli.display.timing import Refresh
     from stimuli.library import RandomDots
-    from stimuli.screens import open_window, virtual_screen
+    from stimuli.windowing import open_window, virtual_desktop
 
     if "DISPLAY" not in os.environ:  # Xlib would end this process when its server goes
-        with virtual_screen() as display:
+        with virtual_desktop() as display:
             command = [sys.executable, __file__, "frames"]
             # Mesa then leaves out the rendering, which a graphics card would do.
             env = os.environ | {"DISPLAY": display, "GALLIUM_NOOP": "1"}
@@ -343,7 +343,7 @@ def frames():
     devices = {
         "triggers": Triggers(port=next(ports)),
         "photodiode": Photodiode(port=next(ports)),
-        "buttons": Buttons(port=next(ports), keys={"1": "left"}),
+        "buttons": ButtonBox(port=next(ports), keys={"1": "left"}),
         "gaze": Gaze(tracker="mouse"),
     }
     with closing(apparatus):
@@ -361,10 +361,10 @@ def rendering():
     from stimuli.display.scene import Aperture, Dots, Scene, Wave
     from stimuli.geometry import Screen
     from stimuli.luminance import LuminanceCurve
-    from stimuli.screens import open_window, virtual_screen
+    from stimuli.windowing import open_window, virtual_desktop
 
     if "DISPLAY" not in os.environ:
-        with virtual_screen(3840, 2160) as display:
+        with virtual_desktop(3840, 2160) as display:
             command = [sys.executable, __file__, "rendering"]
             subprocess.run(command, env=os.environ | {"DISPLAY": display}, check=True)
         return

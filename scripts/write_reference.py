@@ -91,6 +91,7 @@ def reference(schema, monitor):
     sessions = [row for row in plain if row[0].split(".")[0] in ("sessions", *KEYS_FOR_SESSIONS)]
     page = INTRODUCTION + table("Every study", [row for row in plain if row not in sessions])
     page += table("Every study with sessions", sessions)
+    plain.append(("sessions", "", sessions[0][2]))  # a study with a display requires it
     kinds = {"With a `trial`": TrialStudyConfig}
     kinds |= {f"With `task: {name}`": task.config_type for name, task in TASKS.items()}
     own = {

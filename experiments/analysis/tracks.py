@@ -86,6 +86,7 @@ def track_quantities(
             for key, order in (
                 study.table.level_orders() | dict.fromkeys(("day", VERSION), _NUMBERS)
             ).items()
+            if key in entries[0].cell
         }
         layout = Layout([], "subject", (), factors, levels_of, _twins(config, entries))
         grid = _grid(config, entries[0].cell["track"], name)

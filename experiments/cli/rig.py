@@ -14,7 +14,7 @@ from experiments.rig.findings import Findings
 from experiments.rig.report import rig_report
 from experiments.terminal import say
 from stimuli.display.base import Desktop
-from stimuli.screens import card_with_no_screen, open_window
+from stimuli.windowing import draw_card_headless, open_window
 
 
 def rig(
@@ -36,7 +36,7 @@ def rig(
     path = find_monitor(monitor, LAB_MONITORS.parent)
     file = read_monitor(path)
     if no_screen:
-        renderer, errors = card_with_no_screen(file.geometry(), file.curve())
+        renderer, errors = draw_card_headless(file.geometry(), file.curve())
         found = Findings([card_check(errors)], Desktop(renderer))
     else:
         found = check_rig(file, _configs_folder(path), open_window)

@@ -34,7 +34,7 @@ from experiments.simulation.population import SimulatedPopulation
 from experiments.storage.dataset import DataSet
 from experiments.storage.versions import edits_since_last_run
 from experiments.terminal import duration, say, show_table
-from stimuli.screens import has_screen, virtual_screen
+from stimuli.windowing import has_desktop, virtual_desktop
 
 
 def demo(
@@ -53,12 +53,12 @@ def demo(
     """
     if name not in lab.DEMOS:
         raise UserError(f"there is no demo {name}; {choose_from(name, lab.DEMOS)}")
-    if not has_screen():
+    if not has_desktop():
         say("There is no screen, so a virtual one is used and a simulated observer answers.")
         options = [*(["--out", str(out)] if out else []), *(["--json"] if as_json else [])]
         # In a process of its own, since Xlib ends any process whose screen goes away.
         command = [sys.executable, "-m", "experiments.cli", "demo", name, "--simulated", *options]
-        with virtual_screen() as display:
+        with virtual_desktop() as display:
             raise Exit(subprocess.call(command, env=os.environ | {"DISPLAY": display}))
     stamp = f"{datetime.now():%Y%m%d%H%M%S}"
     folder = out or RESULTS / f"demo-{name}-{stamp}"

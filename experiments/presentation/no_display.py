@@ -91,7 +91,7 @@ class _Clock:
             answered_after = min(longest, round(SIMULATED_WAIT_S * self._refresh_hz))
             log.simulate(phase.until, self._now + answered_after / self._refresh_hz)
             if phase.until.name in log.answers:  # or else the observer lets the time run out
-                longest = answered_after
+                longest = min(longest, answered_after + 1)  # the screen changes at the next refresh
         log.starts.append(len(log.flips))
         log.flips += [self._now + refresh / self._refresh_hz for refresh in range(int(longest))]
         self._now += longest / self._refresh_hz

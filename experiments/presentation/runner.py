@@ -28,7 +28,7 @@ from experiments.trials.track_schedule import schedule_for
 from experiments.trials.trial import Trial
 from stimuli.display.timing import why_queue_is_unknown
 from stimuli.errors import WindowClosedError
-from stimuli.screens import open_window
+from stimuli.windowing import open_window
 
 _STOPS = {Escaped: "Escape", KeyboardInterrupt: "Ctrl-C", WindowClosedError: "closing the window"}
 

@@ -1,6 +1,6 @@
 """Keys, sound and the devices of a rig, and what a lab needs to write its own."""
 
-from stimuli.devices.buttons import Buttons
+from stimuli.devices.buttons import ButtonBox
 from stimuli.devices.device import Bench, Device, Event, Outcome
 from stimuli.devices.gaze import Gaze
 from stimuli.devices.photodiode import Photodiode
@@ -14,7 +14,7 @@ from stimuli.errors import CalibrationError
 BUILT_IN: dict[str, type[Device]] = {
     "triggers": Triggers,
     "photodiode": Photodiode,
-    "buttons": Buttons,
+    "buttons": ButtonBox,
     "gaze": Gaze,
     "sound": Sound,
 }

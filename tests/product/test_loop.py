@@ -9,7 +9,7 @@ from support import environment, events, write_config
 
 from experiments import UserError
 from experiments.loop import TrackLoop
-from stimuli.screens import virtual_screen
+from stimuli.windowing import virtual_desktop
 
 SESSION = {"tracks.threshold.stop.trials": 30, "sessions": {"one": {"tracks": ["threshold"]}}}
 SCRIPT = """
@@ -42,7 +42,7 @@ def test_a_psychopy_script_survives_a_kill_and_is_analysed(psilab, lab):
     config = write_config(lab, "psychometric", SESSION)
     (lab / "script.py").write_text(SCRIPT)
     (lab / "stimuli.py").write_text("FREQUENCY = 3")
-    with virtual_screen(200, 200) as screen:
+    with virtual_desktop(200, 200) as screen:
         for name, status in (("killed", -9), ("whole", 0)):
             ran = subprocess.run(
                 [sys.executable, "script.py", name],

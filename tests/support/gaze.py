@@ -20,7 +20,7 @@ def track(monkeypatch, rig, look, arrival=lambda time: time + 0.01):
             while arrival(self.time) <= rig.time:
                 if (place := look(self.time)) != "gap":
                     stamp = arrival(self.time) - 0.01
-                    yield rig.time, gaze.Sample(stamp, self.time + 77, "left", place)
+                    yield rig.time, gaze.GazeSample(stamp, self.time + 77, "left", place)
                 self.time += 0.004
 
         def close(self):

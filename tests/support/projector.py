@@ -15,7 +15,7 @@ from experiments.storage.record import Record
 from experiments.tasks.opl import layout
 from experiments.trials import Phase
 from stimuli.library import BUILT_IN, Stimulus
-from stimuli.screens import open_window
+from stimuli.windowing import open_window
 
 
 def stimulus(kind, parameters):

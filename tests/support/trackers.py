@@ -103,7 +103,7 @@ def _drive(x_screen, settings):
     from stimuli.errors import DisplayError
     from stimuli.geometry import Screen
     from stimuli.luminance import LuminanceCurve
-    from stimuli.screens import open_window
+    from stimuli.windowing import open_window
 
     sys.modules[Gaze.__module__]._ALIVE_S = 2  # other tests may hold the cores for a second
     display = open_window(x_screen)

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from stimuli.screens import virtual_screen
+from stimuli.windowing import virtual_desktop
 
 
 @pytest.fixture(scope="session")
@@ -14,5 +14,5 @@ def has_x_tools():
 @pytest.fixture
 def screen(has_x_tools):
     """The DISPLAY of a fresh 800×600 X server."""
-    with virtual_screen(800, 600) as display:
+    with virtual_desktop(800, 600) as display:
         yield display

@@ -9,7 +9,7 @@ from support import environment
 
 SCRIPT = """
 import json, subprocess, time
-from stimuli.screens import open_window
+from stimuli.windowing import open_window
 
 window = open_window(0)
 keyboard = window._keyboard

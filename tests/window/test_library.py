@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from support import SMALL_SPEED, write_config, write_monitor
 from support.outside import projecting
 
-from stimuli.screens import virtual_screen
+from stimuli.windowing import virtual_desktop
 
 BACKGROUND, BLACK, WHITE = 91.17, 0.5, 220
 CURVE = BLACK + (WHITE - BLACK) * (np.arange(256) / 255) ** 2.2
@@ -45,7 +45,7 @@ def seen(tmp_path_factory, has_x_tools):
     quarters = np.kron([[255, 0], [64, 191]], np.ones((50, 100))).astype(np.uint8)
     PIL.Image.fromarray(quarters).save(config.parent / "quarters.png")
     monitor = write_monitor(lab, resolution_px=[800, 600], width_cm=25)
-    with virtual_screen(800, 600) as screen, projecting(screen, lab, config, monitor) as show:
+    with virtual_desktop(800, 600) as screen, projecting(screen, lab, config, monitor) as show:
         yield lambda *stimuli, **when: CURVE[show(stimuli=stimuli, **when)] / BACKGROUND - 1
 
 

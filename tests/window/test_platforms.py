@@ -17,7 +17,7 @@ OPEN = """
 import json, subprocess, sys, time
 from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
-from stimuli.screens import open_window
+from stimuli.windowing import open_window
 from psychopy import logging
 from psychopy.hardware import keyboard
 from stimuli.devices import keyboard as ours

@@ -21,7 +21,7 @@ from support.priority import hurried, hurry
 
 from experiments.monitors.monitor import read_monitor
 from experiments.storage.record import Record
-from stimuli.screens import virtual_screen
+from stimuli.windowing import virtual_desktop
 
 RATE_HZ = 20  # software rendering beside other tests cannot hold 60
 QUEUE_S = 0.2  # by when a frame that has been flipped is on the screen
@@ -43,7 +43,7 @@ SPEED = {
 @pytest.fixture
 def screen(has_x_tools):
     """On a rig, nothing holds up the screen or the subject."""
-    with virtual_screen(480, 480) as display, hurried():
+    with virtual_desktop(480, 480) as display, hurried():
         for child in psutil.Process().children():
             if child.name() == "Xvfb":
                 hurry(child.pid)

@@ -6,7 +6,7 @@ import sys
 
 from support import environment
 
-from stimuli.screens import virtual_screen
+from stimuli.windowing import virtual_desktop
 
 FRAMES = """
 import json
@@ -15,7 +15,7 @@ from stimuli.display.render import render
 from stimuli.display.scene import Aperture, Bitmap, Dots, Drawing, Scene, Wave
 from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
-from stimuli.screens import open_window
+from stimuli.windowing import open_window
 
 window = open_window(0)
 from pyglet import gl
@@ -60,7 +60,7 @@ print(json.dumps([unlike_whole, unlike_numpy, dithered]))
 
 
 def test_nothing_stale_remains_and_no_edge_shows(has_x_tools, lab):
-    with virtual_screen(331, 217) as display:  # no whole number of dither tiles
+    with virtual_desktop(331, 217) as display:  # no whole number of dither tiles
         ran = subprocess.run(
             [sys.executable, "-c", FRAMES],
             env=environment(lab, DISPLAY=display),

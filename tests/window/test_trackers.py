@@ -22,7 +22,7 @@ from support.trackers import VENDORS, GazepointControl, Host, driving
 
 from experiments.monitors.monitor import read_monitor
 from experiments.storage.record import Record
-from stimuli.screens import virtual_screen
+from stimuli.windowing import virtual_desktop
 
 EYELINK = {"tracker": "eyelink", "settings": {"network_settings": "127.0.0.1"}}
 STUDY = {
@@ -41,7 +41,7 @@ STUDY = {
 
 @pytest.fixture
 def screen(has_x_tools):
-    with virtual_screen(480, 480) as display:
+    with virtual_desktop(480, 480) as display:
         yield display
 
 
@@ -199,7 +199,7 @@ def test_a_tobii_keeps_its_rate_and_a_failed_calibration_is_refused(has_x_tools,
     quick = {"type": "THREE_POINTS", "target_duration": 0.1, "target_delay": 0.1}
     settings = {"calibration": quick}
     with (  # on a second X screen, where the calibration's window must open too
-        virtual_screen(320, 240, ["-screen", "1", "480x480x24"]) as screen,
+        virtual_desktop(320, 240, ["-screen", "1", "480x480x24"]) as screen,
         driving(screen, lab, x_screen=1, tracker="tobii", settings=settings) as ask,
     ):
         assert ask("gaze.open(bench)") is None

@@ -9,14 +9,14 @@ import pytest
 from PIL import ImageGrab
 from support import environment
 
-from stimuli.screens import virtual_screen
+from stimuli.windowing import virtual_desktop
 
 SHOW = """
 import json, subprocess, sys
 from stimuli.display.scene import Dots, Scene
 from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
-from stimuli.screens import open_window
+from stimuli.windowing import open_window
 
 window = open_window(int(sys.argv[1]))
 screen, curve = Screen(window.size_px, (32, 24), 57), LuminanceCurve.nominal()
@@ -39,7 +39,7 @@ input()
 
 @pytest.fixture
 def server(has_x_tools):
-    with virtual_screen(400, 300, ["-screen", "1", "320x240x24"]) as display:
+    with virtual_desktop(400, 300, ["-screen", "1", "320x240x24"]) as display:
         yield display
 
 

@@ -91,9 +91,7 @@ class StudyConfig(Entry):
     analysis: AnalysisConfig = AnalysisConfig()
     """Settings of `psilab analyze`, `fit` and `pool`."""
 
-    sessions: Mapping[Label, SessionConfig] = Field(
-        default_factory=dict, min_length=1, max_length=100
-    )
+    sessions: Mapping[Label, SessionConfig] = Field(default_factory=dict, max_length=100)
     """Each subject does each once, or once a day."""
     data_dir: str = "../data"
     """Where the records go."""
@@ -275,7 +273,8 @@ class StudyConfig(Entry):
     @model_validator(mode="after")
     def _check_factors(self) -> Self:
         for key in KEYS_FOR_SESSIONS:
-            if key in self.model_fields_set and not self.sessions:
+            default = StudyConfig.model_fields[key].get_default(call_default_factory=True)
+            if not self.sessions and getattr(self, key) != default:
                 raise ConfigError((key,), "this is for a study with `sessions`; add those")
         if self.factors and self.conditions:
             raise ConfigError(

@@ -22,7 +22,7 @@ from experiments.rig.checks import check_rig
 from experiments.rig.devices import light_check
 from experiments.rig.findings import Findings
 from experiments.session.admission import Request
-from stimuli.devices import Bench, Buttons, Event, Press, Triggers
+from stimuli.devices import Bench, ButtonBox, Event, Press, Triggers
 from stimuli.display.base import Desktop
 from stimuli.errors import DisplayError
 
@@ -99,7 +99,7 @@ def test_a_cedrus_pad_gives_the_presses_that_its_makers_library_reads(cedrus):
     keys = {str(number): str(number) for number in range(1, 9)}
     with (
         closing(Box(b"2", mode=b"3")) as box,
-        closing(Buttons(port=box.port, protocol="xid", keys=keys)) as ours,
+        closing(ButtonBox(port=box.port, protocol="xid", keys=keys)) as ours,
     ):
         ours.open(BENCH)
         os.write(box.end, packets(500))
@@ -110,7 +110,7 @@ def test_a_cedrus_pad_gives_the_presses_that_its_makers_library_reads(cedrus):
 
 
 def test_a_cedrus_pad_is_not_read_as_plain_bytes():
-    with closing(Box()) as box, closing(Buttons(port=box.port, keys={"0": "left"})) as buttons:
+    with closing(Box()) as box, closing(ButtonBox(port=box.port, keys={"0": "left"})) as buttons:
         buttons.open(BENCH)
         os.write(box.end, b"k0\x01\x02\x03\x04")
         with pytest.raises(DisplayError, match="protocol: xid"):
@@ -136,7 +136,7 @@ def test_a_stimtracker_gets_the_commands_that_its_makers_library_sends(cedrus, f
 
 @pytest.mark.parametrize(
     ("product", "kind", "message"),
-    [(None, Triggers, "no Cedrus box answers"), (b"S", Buttons, "StimTracker, with no buttons")],
+    [(None, Triggers, "no Cedrus box answers"), (b"S", ButtonBox, "StimTracker, with no buttons")],
 )
 def test_the_wrong_box_does_not_open(product, kind, message):
     with closing(Box(product)) as box:
@@ -210,7 +210,7 @@ def test_rig_passes_only_what_it_verified(lab):
         assert checks[name].problem is None
     assert "20 triggers" in checks["Device triggers"].found and triggers.heard.count(1) == 20
     assert "no press came for left" in checks["Device buttons"].found
-    assert Buttons(keys={"1": "left"}).outcome([Event(0, "button", "left")]).verified
+    assert ButtonBox(keys={"1": "left"}).outcome([Event(0, "button", "left")]).verified
 
 
 @pytest.mark.parametrize(

@@ -47,8 +47,8 @@ def test_a_subject_is_the_same_in_a_rehearsal_and_in_a_power_analysis(lab, study
             record = records[compared.cell.session, compared.cell.day]
             row = next(row for row in record.rows if row["condition"] == compared.cell.condition)
             sat_with = record.header.observer.at(row)
-            assert [sat_with["weber"], sat_with["lapse"]] == pytest.approx(
-                table.true_values[number]
+            assert [sat_with["lapse"], sat_with["weber"]] == pytest.approx(
+                table.true_values[number].tolist()
             )
 
 

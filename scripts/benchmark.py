@@ -528,8 +528,42 @@ def analysis():
     say("its CPU time over that on 15 subjects", f"{cpu / quarter:.1f}")
 
 
+def rehearsal():
+    """Each checkout rehearses its own configs. A first, small run compiles its kernel."""
+    if "PSILAB_BASELINE" not in os.environ:
+        say("rehearse", "skipped: set PSILAB_BASELINE")
+        return
+    checkouts = Path(__file__).resolve().parents[1], Path(os.environ["PSILAB_BASELINE"]).resolve()
+
+    def seconds(checkout, *arguments):
+        with tempfile.TemporaryDirectory() as out:
+            command = [
+                sys.executable,
+                "-m",
+                "experiments.cli",
+                "rehearse",
+                *arguments,
+                "--out",
+                out,
+            ]
+            start = time.perf_counter()
+            subprocess.run(command, cwd=checkout, check=True, capture_output=True)
+            return time.perf_counter() - start
+
+    for checkout in checkouts:
+        seconds(checkout, "configs/csf.yaml", "--subjects", "1")
+    for name, subjects in (("speed", "6"), ("opl", "3")):
+        now, before = (
+            seconds(c, f"configs/{name}.yaml", "--subjects", subjects) for c in checkouts
+        )
+        say(
+            f"rehearse with {subjects} subjects of {name}, wall time over the release's",
+            f"{now / before:.2f} ({now:.0f} against {before:.0f} s; target 0.25)",
+        )
+
+
 BENCHMARKS = [adaptive, exactness, psi, particles, fits, reading, tables, opl, frames]
-BENCHMARKS += [rendering, simulation, rules, scaling, planning, analysis]
+BENCHMARKS += [rendering, simulation, rules, scaling, planning, analysis, rehearsal]
 
 if __name__ == "__main__":
     named = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

@@ -172,11 +172,14 @@ def rehearse(
     They answer as simulation.rehearsal in the config says.
     Example: psilab rehearse configs/training.yaml --also guessing
     """
+    from joblib import cpu_count
+
     from experiments.analysis.records import analyze  # pandas is slow to import
 
     study = load_study(config)
     folder = out or RESULTS / f"rehearse-{study.config.study}"
     others = [ObserverChoice.parse(text) for text in also or ()]
+    jobs = jobs or cpu_count()  # once started, the workers repay even a few fits and figures
     data_set = rehearsal.rehearse(study, folder, subjects, others, seed, jobs)
     report, numbers = analyze(study.with_prior(None), data_set, cores=jobs)
     rows = list(rehearsal.truth_rows(data_set))

@@ -52,16 +52,13 @@ class SittingOutcome:
     stopped_by: str | None
 
 
-def run(
-    study: Study, request: Request, window: OpenWindow = open_window, watched: bool = True
-) -> SittingOutcome:
+def run(study: Study, request: Request, window: OpenWindow = open_window) -> SittingOutcome:
     """Start a subject's next session, or go on with an unfinished one.
 
     Args:
         study: It must have a task.
         request: The subject, and the options of `psilab run`.
         window: Opens the window, unless the request has `no_display`.
-        watched: Whether a sitting with no display keeps up the technician's view.
 
     Raises:
         UserError: If the session may not start, or the display could not show it truly.
@@ -81,7 +78,7 @@ def run(
                 if session.finished:
                     pass  # the record lacked only its closing entry
                 elif request.no_display:
-                    _sit_with_no_display(session, preflight, watched)
+                    _sit_with_no_display(session, preflight)
                 else:
                     _sit_in_window(session, preflight, window)
         except (Escaped, KeyboardInterrupt, WindowClosedError) as stop:
@@ -106,7 +103,7 @@ def _sit_in_window(session: Session[Trial], preflight: Preflight, window: OpenWi
         sitting.run(LiveView(session))
 
 
-def _sit_with_no_display(session: Session[Trial], preflight: Preflight, watched: bool) -> None:
+def _sit_with_no_display(session: Session[Trial], preflight: Preflight) -> None:
     _announce(session)
     rate_hz = preflight.nominal_rate_hz
     geometry = preflight.monitor.geometry()
@@ -117,11 +114,11 @@ def _sit_with_no_display(session: Session[Trial], preflight: Preflight, watched:
         refresh_hz=rate_hz,
     )
     _begin_sitting(session, display=display, devices={}, paced_by="simulation")
-    if watched:
+    if session.admission.request.rehearsal:
+        sit_with_no_display(session, preflight.schedule, rate_hz)
+    else:
         with LiveView(session) as view:
             sit_with_no_display(session, preflight.schedule, rate_hz, view.tell)
-    else:
-        sit_with_no_display(session, preflight.schedule, rate_hz)
 
 
 def _announce(session: Session[Trial]) -> None:

@@ -33,6 +33,7 @@ class Request:
     Attributes:
         participant: Answers to the config's `participants`, as `--field` gives them.
         ask: Puts a question to the technician. With None, nothing is asked.
+        rehearsal: With `no_display`, leaves out the live view, and writes the trials in one go.
     """
 
     subject: str
@@ -50,6 +51,7 @@ class Request:
     early: bool = False
     ask: Callable[[str], str] | None = None
     blind: bool = False
+    rehearsal: bool = False
 
     @property
     def kind(self) -> Kind:

@@ -56,7 +56,12 @@ class Session(Generic[NextTrial]):
         with ExitStack() as cleanup:
             cleanup.callback(self._discard_if_empty)
             self.earlier = admission.begun or self._create_record(checksums or {})
-            self.writer = Writer(self.earlier, durable=not admission.request.no_display)
+            request = admission.request
+            self.writer = Writer(
+                self.earlier,
+                durable=not request.no_display,
+                trial_by_trial=not (request.no_display and request.rehearsal),
+            )
             cleanup.callback(self._close_record)
             self.trial_number = len(self.earlier.rows)
             self._last_trial_type = ""

@@ -165,10 +165,16 @@ class _Subject:
     def _sit(self, study: Study, data: Path) -> str | None:
         for place, (label, observer) in enumerate(self.observers.items()):
             request = Request(
-                self.name, label, data=data, seed=self.seed, observer=observer, no_display=True
+                self.name,
+                label,
+                data=data,
+                seed=self.seed,
+                observer=observer,
+                no_display=True,
+                rehearsal=True,
             )
             try:
-                outcome = run(study, request, watched=False)
+                outcome = run(study, request)
             except UserError as error:
                 refusal = f"simulated subject {self.name}, session {label}: {error}"
                 if place == 0:

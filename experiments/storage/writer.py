@@ -75,6 +75,8 @@ class Writer:
     Args:
         record: The record, as the session has read it.
         durable: Whether the record must survive a power cut. A simulation is faster without.
+        trial_by_trial: If not, trials are written only as the session finishes or the record is
+            closed. That is for a rehearsal, which can be run again.
 
     Attributes:
         held: Is set during such a wait.
@@ -84,8 +86,10 @@ class Writer:
         UserError: If the file has changed since `record` was read.
     """
 
-    def __init__(self, record: Record, durable: bool = True) -> None:
+    def __init__(self, record: Record, durable: bool = True, trial_by_trial: bool = True) -> None:
         self._path = record.path
+        self._trial_by_trial = trial_by_trial
+        self._pending_trials: list[SqlRow] = []
         self._synchronous = "EXTRA" if durable else "OFF"
         self._known_state = _file_state(self._path)  # when it last held just `_contents`
         self._contents = Contents.read(self._path)
@@ -118,7 +122,11 @@ class Writer:
             UserError: If it cannot be written. The trials before it are safe.
         """
         parts = (json.dumps(dict(trial.fields)), _blob(trial.flip_times), _blob(trial.positions))
-        self._commit({"trials": [(trial.fields.trial, *parts, checksum(*parts))]})
+        row = (trial.fields.trial, *parts, checksum(*parts))
+        if self._trial_by_trial:
+            self._commit({"trials": [row]})
+        else:
+            self._pending_trials.append(row)
 
     def add_probabilities(self, number: int, probabilities: ModelProbabilities) -> None:
         """Keep the model probabilities after a trial, to be written with the next commit.
@@ -145,7 +153,7 @@ class Writer:
         """
         self.give_up.set()
         with suppress(UserError):
-            if self._pending_probabilities:
+            if self._pending_probabilities or self._pending_trials:
                 self._commit({})
         self.verify()
 
@@ -182,7 +190,11 @@ class Writer:
         return len(self._contents.tables[table])
 
     def _commit(self, additions: Additions) -> None:
-        additions = {**additions, "beliefs": self._pending_probabilities}
+        additions = {
+            "trials": self._pending_trials,
+            **additions,
+            "beliefs": self._pending_probabilities,
+        }
         extended = self._contents.plus(additions)
         failures = 0
         while True:
@@ -201,6 +213,7 @@ class Writer:
                     raise UserError(self._why_unwritten(error)) from None
                 self._wait_to_write_back(extended, error)
         self._contents = extended
+        self._pending_trials = []
         self._pending_probabilities = []
         self._discard_rescue()
         self.held.clear()

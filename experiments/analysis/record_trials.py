@@ -8,6 +8,7 @@ import pandas as pd
 from experiments.analysis.samples import Layout
 from experiments.analysis.splitting import split
 from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.grids import plain
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.reports.report import Fields
@@ -54,7 +55,7 @@ def _frame(study: Study, record: Record, version: int, extra: Collection[str]) -
     config = study.config
     header = record.header
     rows = record.rows
-    labelled = dict.fromkeys(["condition", *study.table.condition_factors, *extra])
+    labelled = ("condition", *extra)
     tracks: Fields = header.config["tracks"]  # type: ignore[assignment]
     rules = {k: t["rule"].rpartition(":")[2].removesuffix("-marginal") for k, t in tracks.items()}
     columns: dict[tuple[str, str | int], object] = {
@@ -68,6 +69,8 @@ def _frame(study: Study, record: Record, version: int, extra: Collection[str]) -
         ("record", "key"): [row.text("answer") or row.key or str(row.trial) for row in rows],
         ("left_out", "reason"): pd.Categorical([None] * len(rows)),
     }
+    for name in config.factors:  # spelt as in the config: 4, and not 4.0
+        columns["group", name] = [str(plain(row.get(name, ""))) for row in rows]
     for name in config.value_names:
         if not isinstance(rows[0].get(name), str):
             columns["value", name] = [row.number(name) for row in rows]

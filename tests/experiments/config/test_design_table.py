@@ -92,6 +92,7 @@ def test_factors_make_a_condition_of_each_combination_and_are_analysed_as_factor
     for fit in result["groups"]:
         cell = (float(fit["group"]["s1"]), float(fit["group"]["contrast"]))
         found.setdefault(cell, []).append(fit["models"]["weber"]["parameters"]["weber"])
+    assert {fit["group"]["s1"] for fit in result["groups"]} == {"1", "3", "9"}
     truth = {(s, c): (0.3 if c < 0.2 else 0.1) / s**0.3 for s, c in found}
     assert {cell: np.mean(each) for cell, each in found.items()} == pytest.approx(truth, rel=0.3)
     assert {row["factor"] for row in result["differences"]} == {"s1", "contrast"}

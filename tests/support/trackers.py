@@ -4,6 +4,7 @@ python -m support.trackers X_SCREEN SETTINGS answers each line, an expression, w
 """
 
 import json
+import os
 import re
 import select
 import socket
@@ -82,7 +83,7 @@ class GazepointControl:
 @contextmanager
 def driving(screen, home, x_screen=0, **settings):
     """Gives a function that has an expression evaluated beside `gaze`, `bench` and `listen`."""
-    paths = f"{ROOT / 'tests'}:{VENDORS}"
+    paths = os.pathsep.join(map(str, [ROOT, ROOT / "tests", VENDORS]))
     env = environment(home, DISPLAY=screen, PYTHONPATH=paths, FAKE_HOST=str(home / "host"))
     command = [sys.executable, "-m", "support.trackers", str(x_screen), json.dumps(settings)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -75,7 +75,7 @@ def test_an_eyelink_leaves_a_whole_marked_file_for_each_sitting(screen, lab, psi
     monitor = write_monitor(lab, **rig, devices={"gaze": EYELINK})
 
     def sit(*more):
-        paths = os.pathsep.join(map(str, [ROOT / "tests", VENDORS]))
+        paths = os.pathsep.join(map(str, [ROOT, ROOT / "tests", VENDORS]))
         env = environment(lab, DISPLAY=screen, PYTHONPATH=paths, FAKE_HOST=str(host.folder))
         command = [sys.executable, "-m", "support.beat", "20", "0", "run", config, "--pilot"]
         command += ["--subject", "1", "--monitor", monitor, *more]

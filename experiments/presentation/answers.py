@@ -4,13 +4,12 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
 from engine.arrays import Array
 from experiments.storage.headers import Value
-from experiments.trials.trial import Answers, Question, Trial
+from experiments.trials.trial import Answers, Coding, Question, Trial
 from stimuli.devices import Event
 from stimuli.display.base import Fault, Press
 from stimuli.display.timing import dropped_frames
@@ -44,22 +43,28 @@ class Answered:
 
 @dataclass
 class TrialLog:
-    """Times are on the display's clock, in s.
+    """What has happened so far in one trial. Times are in s, on the display's clock.
+
+    A press may be fetched well after it happened, so each is judged by its own time.
 
     Attributes:
+        questions: The trial's questions, in order. Feedback has none.
         simulated: A simulated observer's answers; None for a person.
         previous: The last answer that was given, in this trial or the one before.
-        flips: Every flip of the trial, and the one that ended it.
-        starts: The place among them of each phase's first; None if the phase was not shown.
-        idle: The places of flips that stayed until an answer, and so are not one refresh long.
-        opens: When each question began to take answers.
-        closes: When it stopped.
-        early: The first press for each question that came before it opened.
-        abandoned: Why the trial was cut short, if it was.
+        flips: The time of every flip of the trial, and of the one that ended it.
+        starts: The index in `flips` of each phase's first flip; None if it was not shown.
+        idle: The indices of flips that stayed until an answer, and so are not one refresh long.
+        opens: When each question began to take answers, by its name.
+        closes: When each question stopped taking them.
+        answers: The answer to each question that has one.
+        presses: The press that gave each answer.
+        early: The time of the first press for each question that came before it opened.
+        late: The time of the first press that came after its question had closed.
+        abandoned: Why the trial was cut short, if it was, as its `invalid_reason`.
         paused: Whether Escape came while an answer was awaited.
-        over: Whether its last flip has been made.
+        over: Whether the trial's last flip has been made.
         adapted: Whether its adaptors need only top up.
-        guarded: For each phase so far, whether a fixation break during it spoils the trial.
+        needs_fixation: For each phase so far, whether a fixation break in it spoils the trial.
     """
 
     questions: list[Question]
@@ -78,7 +83,7 @@ class TrialLog:
     paused: bool = False
     over: bool = False
     adapted: bool = False
-    guarded: list[bool] = field(default_factory=list)
+    needs_fixation: list[bool] = field(default_factory=list)
 
     @property
     def awaited(self) -> Question | None:
@@ -86,22 +91,19 @@ class TrialLog:
         return next((q for q in self.questions if q.name not in self.answers), None)
 
     @property
-    def guarded_until(self) -> float:
+    def fixation_needed_until(self) -> float:
         """The end of the last phase in which a fixation break counts, once the trial is over."""
-        return max((end for end, guarded in self._phase_ends() if guarded), default=-math.inf)
+        return max((end for end, needed in self._phase_ends() if needed), default=-math.inf)
 
     def spoil(self, reason: str) -> None:
-        """Make it invalid, unless it is feedback or a simulated observer's."""
+        """Make the trial invalid, unless it is feedback or a simulated observer's."""
         if self.questions and not self.simulated:
             self.abandoned = self.abandoned or reason
 
     def hear(self, press: Press) -> None:
         """Take a press as an answer, or note that it came too early or too late, or a fault."""
         if isinstance(press, Fault):
-            # A break may be heard well after it happened, so it is judged by its own time.
-            counts = self._is_guarded(press.time) if press.reason == "fixation" else not self.over
-            if counts:
-                self.spoil(press.reason)
+            self._hear_fault(press)
             return
         if self.simulated or not self.flips or press.time < self.flips[0]:
             return
@@ -121,10 +123,10 @@ class TrialLog:
         if not waiting:
             return
         question = waiting[0]
-        meant = bool(question.buttons) if press.degrees else press.key in question.keys
-        if meant and press.time < self.opens.get(question.name, math.inf):
+        is_attempt = bool(question.buttons) if press.degrees else press.key in question.keys
+        if is_attempt and press.time < self.opens.get(question.name, math.inf):
             self.early.setdefault(question.name, press.time)
-        elif meant and press.time > self.closes.get(question.name, math.inf):
+        elif is_attempt and press.time > self.closes.get(question.name, math.inf):
             self.late = self.late or press.time
 
     def simulate(self, question: Question, time: float) -> None:
@@ -132,10 +134,11 @@ class TrialLog:
         if not self.simulated or question.name in self.answers:
             return
         answer = self.simulated[question.name]
-        ways = [key for key, meaning in question.keys.items() if meaning == answer]
-        ways += ["mouse" for button in question.buttons if button.answer == answer]
-        if ways:
-            self.answers[question.name], self.presses[question.name] = answer, Press(time, ways[0])
+        keys = [key for key, meaning in question.keys.items() if meaning == answer]
+        keys += ["mouse" for button in question.buttons if button.answer == answer]
+        if keys:
+            self.answers[question.name] = answer
+            self.presses[question.name] = Press(time, keys[0])
 
     def settle(self, phases: int) -> None:
         """Fill in the phases that were not reached, and the answers that silence stands for."""
@@ -147,23 +150,34 @@ class TrialLog:
     def columns(
         self, trial: Trial, origin: float, refresh_hz: float, strict: bool
     ) -> tuple[dict[str, Value], Array]:
-        """Give the trial's cells, and the flip times of its stimuli, counted from `origin`.
+        """Give the trial's cells in the table, once it is over and has been settled.
 
-        With `strict`, a dropped frame makes the trial invalid.
+        Args:
+            trial: The trial that was played.
+            origin: When the session began, in s on the display's clock.
+            refresh_hz: The display's refresh rate.
+            strict: Whether a dropped frame makes the trial invalid.
+
+        Returns:
+            The cells by column, and the times of the stimuli's flips in s from `origin`, of shape
+            (flips,).
         """
         first, last = self._stimulus_span(trial)
         onset = self.flips[first]
         shown = np.array(self.flips[first : last + 1] if last > first else [])
-        pieces = np.split(
-            shown, [place - first + 1 for place in sorted(self.idle) if place >= first]
-        )
-        dropped = sum(dropped_frames(piece, refresh_hz) for piece in pieces)
+        dropped = dropped_frames(shown, refresh_hz)
+        for index in self.idle:
+            if first <= index < last:  # this flip was meant to stay
+                dropped -= dropped_frames(shown[index - first : index - first + 2], refresh_hz)
         reason = self._why_unanswered() or ("dropped" if dropped and strict else None)
 
         def since_onset(time: float | None) -> float | None:
             return None if time is None else round(time - onset, 6)
 
+        coding = Coding() if self.awaited else trial.code(self.answers)
         cells: dict[str, Value] = {
+            "response": None if coding.response is None else int(coding.response),
+            "correct": None if coding.correct is None else int(coding.correct),
             "onset": round(onset - origin, 6),
             "duration": since_onset(self.flips[last]),
             "early_press": since_onset(min(self.early.values(), default=None)),
@@ -182,28 +196,32 @@ class TrialLog:
             cells["phase_markers"] = ",".join(str(phase.marker or 0) for phase in trial.phases)
         for place, question in enumerate(self.questions):
             press = self.presses.get(question.name)
-            timed = since_onset(press.time) if press and not self.paused else None
+            answered_s = since_onset(press.time) if press and not self.paused else None
             cells[question.name] = self.answers.get(question.name)
-            if place:
-                cells[f"{question.name}_time"] = timed
+            if place == 0:
+                cells["key"] = press.key if press else None
+                cells["response_time"] = answered_s
             else:
-                cells |= {"key": press.key if press else None, "response_time": timed}
-        if not self.awaited:
-            coding = trial.code(self.answers)
-            coded = {"response": coding.response, "correct": coding.correct}
-            cells |= {name: None if value is None else int(value) for name, value in coded.items()}
-        return {"response": None, "correct": None} | cells, shown - origin
+                cells[f"{question.name}_time"] = answered_s
+        return cells, shown - origin
+
+    def _hear_fault(self, fault: Fault) -> None:
+        if fault.reason == "fixation":
+            if self._needs_fixation_at(fault.time):
+                self.spoil(fault.reason)
+        elif not self.over:
+            self.spoil(fault.reason)
 
     def _phase_ends(self) -> list[tuple[float, bool]]:
-        """When each phase that was shown ended, and whether it was guarded."""
-        pairs = zip(self.starts, self.guarded, strict=False)
-        shown = [(start, guarded) for start, guarded in pairs if start is not None]
+        """When each phase that was shown ended, and whether it needed fixation."""
+        pairs = zip(self.starts, self.needs_fixation, strict=False)
+        shown = [(start, needed) for start, needed in pairs if start is not None]
         ends = [self.flips[start] for start, _ in shown[1:]]
         ends.append(self.flips[-1] if self.over else math.inf)
-        return [(end, guarded) for end, (_, guarded) in zip(ends, shown, strict=False)]
+        return [(end, needed) for end, (_, needed) in zip(ends, shown, strict=False)]
 
-    def _is_guarded(self, time: float) -> bool:
-        return next((guarded for end, guarded in self._phase_ends() if time < end), False)
+    def _needs_fixation_at(self, time: float) -> bool:
+        return next((needed for end, needed in self._phase_ends() if time < end), False)
 
     def _stimulus_span(self, trial: Trial) -> tuple[int, int]:
         """The flips that began the first stimulus and ended the last, adaptors aside."""
@@ -219,21 +237,31 @@ class TrialLog:
     def _why_unanswered(self) -> str | None:
         if self.abandoned or (question := self.awaited) is None:
             return self.abandoned
-        return "late" if self.late else "early" if question.name in self.early else "missed"
+        if self.late:
+            return "late"
+        return "early" if question.name in self.early else "missed"
 
 
 def event_cells(events: Sequence[Event], origin: float, onset: float) -> dict[str, Value]:
-    """Give devices' events as cells. `onset` counts from `origin`, the session's start."""
-    kept = [
-        e
-        for before, e in pairwise([None, *(e for e in events if not e.sample)])
-        if e and not (e.spoils and before and before.spoils)
-    ]
-    every = sorted([*kept, *(event for event in events if event.sample)], key=lambda e: e.time)
-    listed = (
-        f"{e.time - origin - onset:.4f} {e.name}" + f" {e.value}" * (e.value is not None)
-        for e in kept
-    )
-    log = [[round(e.time - origin, 6), e.name, e.value] for e in every]
-    text = " ".join("; ".join(listed).split())
-    return {"device_events": text, "event_log": json.dumps(log, default=str)} if events else {}
+    """Give the cells `device_events` and `event_log`, or none if there was no event.
+
+    Args:
+        events: What the devices reported during a trial. Samples, as of gaze, go only in the log.
+        origin: When the session began, in s on the display's clock.
+        onset: The trial's onset, in s from `origin`.
+    """
+    if not events:
+        return {}
+    notable: list[Event] = []
+    for event in events:
+        # Of a run of events that spoil the trial, such as a long fixation break, one is enough.
+        if not event.sample and not (event.spoils and notable and notable[-1].spoils):
+            notable.append(event)
+    phrases = []
+    for event in notable:
+        value = "" if event.value is None else f" {event.value}"
+        phrases.append(f"{event.time - origin - onset:.4f} {event.name}{value}")
+    one_line = " ".join("; ".join(phrases).split())
+    logged = sorted([*notable, *(e for e in events if e.sample)], key=lambda event: event.time)
+    log = [[round(event.time - origin, 6), event.name, event.value] for event in logged]
+    return {"device_events": one_line, "event_log": json.dumps(log, default=str)}

@@ -22,8 +22,11 @@ class Appearance:
     """All that the subject sees besides the stimuli.
 
     Attributes:
-        folder: The config's.
-        answer_keys: Those that the subject uses, which the technician's must differ from.
+        config: The study's config.
+        folder: The config's folder, from which it names fonts and images.
+        screen: The monitor's geometry.
+        curve: The monitor's luminance curve.
+        answer_keys: The keys that the subject uses, which the technician's must differ from.
         notice: Heads every screen of text, in a pilot or a simulated run.
     """
 
@@ -48,43 +51,50 @@ class Appearance:
 
     def canvas(self, refresh_hz: float, window: Any = None) -> Canvas:
         """Give what a stimulus needs to know of this display."""
-        known = (self.screen, self.curve, self.blank.background, refresh_hz, self.folder)
-        return Canvas(*known, self._style.font, window)
+        background = self.blank.background
+        font = self._style.font
+        return Canvas(self.screen, self.curve, background, refresh_hz, self.folder, font, window)
 
     def technician_key(self, preferred: str) -> str:
-        """Give a key that no answer of the subject's can be taken for."""
+        """Give the technician the preferred key, or a function key if the subject uses that one."""
         taken = {*self.answer_keys, *self.config.named_keys().values()}
-        taken |= {"y"} if "z" in taken else set()  # they trade places on a German keyboard
+        if "z" in taken:
+            taken.add("y")  # they trade places on a German keyboard
         choices = (preferred, *(f"f{number}" for number in range(12, 0, -1)), "tab")
         return next(key for key in choices if key not in taken)
 
     def page(self, text: str, **values: object) -> Scene:
-        """Set a screen of text, with the names in braces filled in."""
-        return self.blank.plus(self._style.text(f"{self.notice}\n\n{self._words(text, **values)}"))
+        """Lay out a screen of text, with the names in braces filled in."""
+        return self.blank.plus(
+            self._style.text(f"{self.notice}\n\n{self._fill_in(text, **values)}")
+        )
 
     def instructions(self, session: str, practising: bool) -> Scene:
-        """Set the screen that opens a sitting."""
+        """Lay out the screen that opens a sitting."""
         text = self.config.text
         words = self.config.sessions[session].instructions or text.instructions
         return self.page(f"{text.before_practice}\n\n{words}" if practising else words)
 
     def pages(self, session: str, practising: bool) -> dict[str, Scene]:
-        """Set the screens of text that a session may have."""
-        config, text, entry = self.config, self.config.text, self.config.sessions[session]
-        own = {"practice-again": text.practice_again} if entry.practice_pass else {}
-        own |= {"look-at-dot": text.look_at_dot} if config.devices else {}
+        """Lay out an example of each screen of text that a session may have, by its title."""
+        config = self.config
+        text = config.text
+        entry = config.sessions[session]
+        conditions = config.conditions_of(session)
+        blocks = len(conditions) * (entry.blocked.rounds if entry.blocked else 1)
+        optional = {}
+        if entry.practice_pass:
+            optional["practice-again"] = text.practice_again
+        if config.devices:
+            optional["look-at-dot"] = text.look_at_dot
         if entry.blocked:
-            own["block-done"] = f"{text.block_score}\n\n" * entry.blocked.summary + text.block_done
-            own |= {
-                f"block-{k}": config.all_conditions[k].instructions
-                for k in config.conditions_of(session)
-            }
-        blocks = len(config.conditions_of(session)) * (entry.blocked.rounds if entry.blocked else 1)
-        return {
-            name: self.page(words, percent=75, block=1, blocks=blocks)
-            for name, words in own.items()
-            if words
-        } | {
+            score = f"{text.block_score}\n\n" if entry.blocked.summary else ""
+            optional["block-done"] = score + text.block_done
+            for condition in conditions:
+                optional[f"block-{condition}"] = config.all_conditions[condition].instructions
+        examples = {"percent": 75, "block": 1, "blocks": blocks}
+        pages = {title: self.page(words, **examples) for title, words in optional.items() if words}
+        return pages | {
             "instructions": self.instructions(session, practising),
             "after-practice": self.page(text.after_practice),
             "break": self.page(text.pause, percent=50),
@@ -97,46 +107,45 @@ class Appearance:
 
     def overlay(self, phase: Phase) -> tuple[Item, ...]:
         """Give what covers a phase's stimuli: the fixation dot, a message, buttons, a prompt."""
-        items = [*self.fixation.items] * phase.fixation
+        items = list(self.fixation.items) if phase.fixation else []
         if phase.text:
-            items.append(self._style.text(self._words(phase.text)))
+            items.append(self._style.text(self._fill_in(phase.text)))
         if question := phase.until:
             items += [self._style.button(button.label, button.box) for button in question.buttons]
             if question.prompt:
                 top = max((button.box.top for button in question.buttons), default=0)
-                items.append(self._style.text(self._words(question.prompt), top + self._clearance))
+                prompt = self._fill_in(question.prompt)
+                items.append(self._style.text(prompt, top + self._clearance_deg))
         return tuple(items)
 
     def answer_again(self, question: Question) -> Item:
-        """Set the line that tells of a press which came too early, below any buttons."""
+        """Lay out the line that tells of a press which came too early, below any buttons."""
         bottom = min((button.box.bottom for button in question.buttons), default=0)
-        return self._style.text(
-            self._words(self.config.text.answer_again), bottom - self._clearance
-        )
+        line = self._fill_in(self.config.text.answer_again)
+        return self._style.text(line, bottom - self._clearance_deg)
 
     def problems(self) -> list[str]:
         """List the luminances that the monitor cannot reach, or that would not show."""
         config = self.config
-        found = [
+        problems = [
             self.curve.reach_problem("the background", config.background_cd_m2),
             ink_problem("the fixation dot", config.fixation.luminance_cd_m2, self.canvas(60)),
             ink_problem("the text", config.text.luminance_cd_m2, self.canvas(60)),
         ]
-        return [problem for problem in found if problem]
+        return [problem for problem in problems if problem]
 
     @cached_property
     def _style(self) -> TextStyle:
         text = self.config.text
         font = str(self.folder / text.font) if text.font else None
-        return TextStyle(
-            self.screen, text.height_deg, self.curve.resolve(text.luminance_cd_m2), font
-        )
+        luminance = self.curve.resolve(text.luminance_cd_m2)
+        return TextStyle(self.screen, text.height_deg, luminance, font)
 
     @property
-    def _clearance(self) -> float:
+    def _clearance_deg(self) -> float:
         return 3 * self.config.text.height_deg
 
-    def _words(self, text: str, **values: object) -> str:
+    def _fill_in(self, text: str, **values: object) -> str:
         keys = self.config.named_keys() | {"stop": self.technician_key("y")}
         known: dict[str, object] = {name: key_cap(key) for name, key in keys.items()}
         known |= {"seconds": f"{self.config.breaks.at_least_s:g}"} | values
@@ -144,7 +153,16 @@ class Appearance:
 
 
 def ink_problem(what: str, luminance: float | str, canvas: Canvas) -> str | None:
-    """Say so if something of this luminance cannot be drawn, or would not be seen."""
+    """Check that something of one luminance can be drawn, and would be seen.
+
+    Args:
+        what: How the message names it, such as "the text".
+        luminance: In cd/m², or "black" or "white".
+        canvas: The display.
+
+    Returns:
+        The problem with its remedy, or None.
+    """
     if abs(canvas.curve.resolve(luminance) / canvas.background - 1) < 0.01:
         return f"{what} would not show against the background; give it another luminance"
     return canvas.curve.reach_problem(what, luminance)

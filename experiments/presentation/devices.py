@@ -10,7 +10,7 @@ from experiments.config.schema.fields import ConfigError
 from experiments.config.study import Study
 from experiments.errors import choose_from
 from experiments.monitors.monitor import Monitor
-from experiments.presentation.markers import least_between_markers
+from experiments.presentation.markers import fewest_refreshes_between_markers
 from experiments.trials.trial import Trial
 from stimuli.devices import BUILT_IN, Device, Photodiode
 from stimuli.devices.triggers import Triggers
@@ -20,12 +20,12 @@ SOUND = "sound"
 
 @dataclass
 class Devices:
-    """Those that are set up well enough to be opened, by name, and the problems with the rest.
+    """The devices that are set up well enough to be opened, and the problems with the rest.
 
     Attributes:
-        usable: By name.
-        problems: Each bars a real session.
-        stand_ins: Those of the problems that are of a usable device with a stand-in.
+        usable: Each device that can be opened, by its name.
+        problems: A message for each problem. Any bars a real session.
+        stand_ins: The problems that say only that a usable device is not the real one.
     """
 
     usable: dict[str, Device] = field(default_factory=dict)
@@ -37,30 +37,35 @@ class Devices:
         self,
         name: str,
         sources: Sources,
-        rig: Mapping[str, JsonValue],
-        study: Mapping[str, JsonValue],
+        rig_settings: Mapping[str, JsonValue],
+        study_settings: Mapping[str, JsonValue],
     ) -> None:
-        """Make one from the monitor file's settings and, overriding those, the config's.
+        """Make a device and add it to `usable`, or else add what is wrong with it to `problems`.
+
+        Args:
+            name: A built-in device, or FILE.py:CLASS.
+            sources: The text of the lab's files.
+            rig_settings: Its settings in the monitor file.
+            study_settings: Its settings in the config, which override those.
 
         Raises:
-            ConfigError: If a setting of the config's is wrong; its keys start from the device.
+            ConfigError: If a setting in the config is wrong. The error's keys start at the device.
         """
         self._named.add(name)
         kind = find_class(name, sources, BUILT_IN, Device)
+        settings = {**rig_settings, **study_settings}
         try:
-            device = kind.model_validate({k: _null(v) for k, v in {**rig, **study}.items()})
+            device = kind.model_validate({k: _null_as_none(v) for k, v in settings.items()})
             problems = device.problems()
         except ValidationError as failure:
             problems = []
             for error in failure.errors():
                 key = str(error["loc"][0]) if error["loc"] else "settings"
-                unknown = error["type"] == "extra_forbidden"
-                problem = (
-                    f"unknown key; {choose_from(key, kind.model_fields)}"
-                    if unknown
-                    else error["msg"].removeprefix("Value error, ")
-                )
-                if key in study:
+                if error["type"] == "extra_forbidden":
+                    problem = f"unknown key; {choose_from(key, kind.model_fields)}"
+                else:
+                    problem = error["msg"].removeprefix("Value error, ")
+                if key in study_settings:
                     raise ConfigError((name, key), problem) from None
                 problems.append(f"{key}: {problem}")
         else:
@@ -71,7 +76,7 @@ class Devices:
                 if port and getattr(earlier, "port", None) == port
             ]
         if problems:
-            place = "the monitor file or the config" if study else "the monitor file"
+            place = "the monitor file or the config" if study_settings else "the monitor file"
             self.problems.append(
                 f"device {name} is not set up under `devices` in {place}: {'; '.join(problems)}"
             )
@@ -82,7 +87,7 @@ class Devices:
             self.problems.append(self.stand_ins[-1])
 
     def add_sound(self, monitor: Monitor) -> None:
-        """Add the rig's sound output, which need not be named, unless it has been."""
+        """Add the rig's sound output, unless it has been added. No file need name it."""
         if SOUND not in self._named:
             self.add(SOUND, {}, (monitor.devices or {}).get(SOUND, {}), {})
 
@@ -91,32 +96,34 @@ class Devices:
         triggers = [device for device in self.usable.values() if isinstance(device, Triggers)]
         if not triggers:
             return []
-        refreshes = min(least_between_markers(trial, refresh_hz) for trial in trials)
-        found = (device.spacing_problem(refreshes / refresh_hz) for device in triggers)
-        return [problem for problem in found if problem]
+        refreshes = min(fewest_refreshes_between_markers(trial, refresh_hz) for trial in trials)
+        problems = (device.spacing_problem(refreshes / refresh_hz) for device in triggers)
+        return [problem for problem in problems if problem]
 
     @property
     def photodiodes(self) -> list[Photodiode]:
-        """Those that draw a patch."""
+        """The usable photodiodes, each of which draws a patch on the screen."""
         return [device for device in self.usable.values() if isinstance(device, Photodiode)]
 
 
 def study_devices(study: Study, monitor: Monitor) -> Devices:
-    """Make those that the config names."""
-    devices, chosen, rigs = Devices(), study.display.devices, monitor.devices or {}
+    """Make the devices that a study's config names, as a rig's monitor file sets them up."""
+    devices = Devices()
+    chosen = study.display.devices
+    rig_settings = monitor.devices or {}
     for place, choice in enumerate(chosen):
         with study.locating_errors(), study.document.errors_at("devices", place):
             if choice.kind in (earlier.kind for earlier in chosen[:place]):
                 raise ConfigError((), "this device is listed twice; list it once")
             sources = study.designs.sources
-            devices.add(choice.kind, sources, rigs.get(choice.kind, {}), choice.settings)
+            devices.add(choice.kind, sources, rig_settings.get(choice.kind, {}), choice.settings)
     devices.problems += [
         f"the monitor file names a device {name}, which is unknown; {choose_from(name, BUILT_IN)}"
-        for name in rigs
+        for name in rig_settings
         if chosen and name not in BUILT_IN and not file_of(name)
     ]
     return devices
 
 
-def _null(value: JsonValue) -> JsonValue:
+def _null_as_none(value: JsonValue) -> JsonValue:
     return None if value in ("null", "~") else value

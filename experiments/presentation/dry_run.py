@@ -63,35 +63,42 @@ class DryRun:
 
 
 def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) -> DryRun:
-    """Check every model, track and trial of a study, and save its screens if a folder is given."""
+    """Check every model, track and trial of a study, as `psilab check` does.
+
+    Args:
+        study: The study to check.
+        monitor_name: A monitor's name or file, in place of the config's.
+        screenshots: If given, a picture of each screen is saved in this folder.
+
+    Returns:
+        The sizes of its parts, and any problems that the monitor would have in showing it.
+
+    Raises:
+        UserError: If the study could not be run on any monitor.
+    """
     study.check()
     require_sound_typing(study)
     overall = study.designs.overall
-    models = [
-        ModelSize(
-            m.name,
-            [p.name for p in m.free],
-            "grid" if m.name in overall.grids else "particles",
-            m.points,
-        )
-        for m in overall.models
-    ]
+    models = []
+    for model in overall.models:
+        posterior = "grid" if model.name in overall.grids else "particles"
+        models.append(ModelSize(model.name, [p.name for p in model.free], posterior, model.points))
     tracks = [
         TrackSize(name, track.stop.trials, track.rule, study.design(name).memory_bytes() / 2**20)
         for name, track in study.config.tracks.items()
     ]
-    found = DryRun(models, tracks, study.table.as_records())
+    report = DryRun(models, tracks, study.table.as_records())
     with study.locating_errors():
         if study.task:
             for preflight in preflights(study, monitor_name):
-                _add_session(found, preflight, screenshots)
+                _add_session(report, preflight, screenshots)
         elif monitor_name or screenshots:
             raise UserError(f"{study.document.path} has no task or trial, so it shows nothing")
         else:
             for plan in example_plans(study):
                 list(TrackOrder(plan, vary={}).examples())  # works every derived value out
     require_clear_intent(study)  # last, since an outright fault is the better thing to be told
-    return found
+    return report
 
 
 def preflights(
@@ -104,29 +111,30 @@ def preflights(
             yield Preflight(study, plan.name, schedule_for(plan), monitor)
 
 
-def _add_session(found: DryRun, preflight: Preflight, screenshots: Path | None) -> None:
-    study, name, schedule = preflight.study, preflight.session, preflight.schedule
-    breaks, rate_hz = study.display.breaks, preflight.monitor.refresh_rate_hz
+def _add_session(report: DryRun, preflight: Preflight, screenshots: Path | None) -> None:
+    name = preflight.session
+    rate_hz = preflight.monitor.refresh_rate_hz
     appearance = preflight.appearance()
-    found.problems.extend(
-        p for p in preflight.problems(appearance, rate_hz) if p not in found.problems
-    )
-    if name in (session.name for session in found.sessions):
+    for problem in preflight.problems(appearance, rate_hz):
+        if problem not in report.problems:
+            report.problems.append(problem)
+    if name in (session.name for session in report.sessions):  # for another group or day
         return
-    rests = schedule.left // (breaks.every_trials or schedule.left + 1)
-    seconds = schedule.seconds(rate_hz) + rests * breaks.at_least_s
-    found.sessions.append(
-        SessionSize(
-            name,
-            schedule.left,
-            seconds,
-            schedule.memory_bytes() / 2**20,
-            study.config.sessions[name].days or 1,
-        )
-    )
+    report.sessions.append(_session_size(preflight, rate_hz))
     for title, scene in preflight.screens(appearance, appearance.canvas(rate_hz)).items():
         if screenshots:
-            buffer, path = io.BytesIO(), screenshots / f"{name}-{title}.png"
-            Image.fromarray(render(scene, appearance.screen, appearance.curve)).save(buffer, "png")
-            write_whole(path, buffer.getvalue())
-            found.screenshots.append(str(path))
+            png = io.BytesIO()
+            Image.fromarray(render(scene, appearance.screen, appearance.curve)).save(png, "png")
+            path = screenshots / f"{name}-{title}.png"
+            write_whole(path, png.getvalue())
+            report.screenshots.append(str(path))
+
+
+def _session_size(preflight: Preflight, rate_hz: float) -> SessionSize:
+    schedule = preflight.schedule
+    breaks = preflight.study.display.breaks
+    break_count = schedule.left // breaks.every_trials if breaks.every_trials else 0
+    seconds = schedule.seconds(rate_hz) + break_count * breaks.at_least_s
+    days = preflight.study.config.sessions[preflight.session].days or 1
+    memory_mb = schedule.memory_bytes() / 2**20
+    return SessionSize(preflight.session, schedule.left, seconds, memory_mb, days)

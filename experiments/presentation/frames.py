@@ -25,7 +25,15 @@ class Run:
 
 @dataclass(frozen=True)
 class PreparedPhase:
-    """A phase that is ready to be played."""
+    """A phase that is ready to be played.
+
+    Attributes:
+        phase: The phase as the task gave it.
+        refreshes: How many it lasts at most; None if only an answer ends it.
+        runs: The frames of each of its stimuli.
+        background: The background's luminance, in cd/m².
+        overlay: What covers the stimuli, such as the fixation dot.
+    """
 
     phase: Phase
     refreshes: int | None
@@ -42,17 +50,21 @@ class PreparedPhase:
 def runs_of(phases: Sequence[Phase], refresh_hz: float) -> list[list[Run]]:
     """Give each phase's runs. Phases that show one stimulus in a row share its run."""
     runs: list[list[Run]] = []
-    before: list[Run] = []
+    previous: list[Run] = []  # those of the last phase that was not skipped
     for phase in phases:
-        refreshes, own = phase.refreshes(refresh_hz), list[Run]()
-        for stimulus in phase.show if refreshes != 0 else ():
-            place = next((i for i, run in enumerate(before) if run.stimulus == stimulus), None)
-            run = Run(stimulus, 0) if place is None else before.pop(place)
+        refreshes = phase.refreshes(refresh_hz)
+        if refreshes == 0:
+            runs.append([])
+            continue
+        current = []
+        for stimulus in phase.show:
+            place = next((i for i, run in enumerate(previous) if run.stimulus == stimulus), None)
+            run = Run(stimulus, 0) if place is None else previous.pop(place)
             open_ended = phase.until or run.refreshes is None
             run.refreshes = None if open_ended else (run.refreshes or 0) + (refreshes or 0)
-            own.append(run)
-        runs.append(own)
-        before = before if refreshes == 0 else list(own)
+            current.append(run)
+        runs.append(current)
+        previous = list(current)
     return runs
 
 
@@ -65,25 +77,33 @@ def prepare(
 ) -> tuple[list[PreparedPhase], list[Item]]:
     """Work out the first frames of every stimulus.
 
+    Args:
+        phases: Those of a trial, or of its feedback.
+        appearance: Gives the background, and what covers the stimuli.
+        canvas: What the stimuli know of the display.
+        refresh_hz: The rate at which the phases' seconds are counted in refreshes.
+        seed: Fixes the random numbers of every stimulus.
+
     Returns:
-        The phases, and the items that are the first of their kind, for the display to load.
+        The phases, and the items of their first frames, for the display to load beforehand.
     """
-    runs = runs_of(phases, refresh_hz)
-    prepared = []
-    for phase, own in zip(phases, runs, strict=True):
-        refreshes, background = phase.refreshes(refresh_hz), appearance.blank.background
-        prepared.append(PreparedPhase(phase, refreshes, own, background, appearance.overlay(phase)))
-    first = [item for one in prepared for item in one.overlay]
-    distinct = {id(run): run for own in runs for run in own}
+    grey = appearance.blank.background
+    prepared = [
+        PreparedPhase(phase, phase.refreshes(refresh_hz), runs, grey, appearance.overlay(phase))
+        for phase, runs in zip(phases, runs_of(phases, refresh_hz), strict=True)
+    ]
+    to_load = [item for each in prepared for item in each.overlay]
+    distinct = {id(run): run for each in prepared for run in each.runs}
     for number, run in enumerate(distinct.values()):
         frames = _endless(run.stimulus.frames(canvas, run.refreshes, stream(seed, number)))
         ahead = list(islice(frames, min(run.refreshes or _AHEAD, _AHEAD)))
         run.frames = chain(ahead, frames)
-        first += ahead[0]
-    return prepared, first
+        to_load += ahead[0]
+    return prepared, to_load
 
 
 def _endless(frames: Frames) -> Iterator[Sequence[Item]]:
+    """A stimulus that runs out of frames stays as its last one."""
     items: Sequence[Item] = ()
     for items in frames:
         yield items

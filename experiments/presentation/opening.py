@@ -53,21 +53,25 @@ def open_rig(
     """Open the window and the devices that a session needs, and close them afterwards.
 
     Args:
-        preflight: The session's.
-        kind: Only a real session is refused for a problem.
+        preflight: The session's checks.
+        kind: Whether the session is real, a pilot or simulated. Only a real one is ever refused.
         window: Opens the window.
         first_sitting: The display on which the session began, if it has.
         files: The folder and the start of the name for devices' own files.
+
+    Yields:
+        The rig, ready for the first trial.
 
     Raises:
         UserError: If a real session could not be shown truly. If that is known before a window
             opens, none does.
     """
-    monitor, strict = preflight.monitor, kind == "real"
+    monitor = preflight.monitor
+    strict = kind == "real"
     appearance = preflight.appearance()
     preflight.screens(appearance, appearance.canvas(monitor.refresh_rate_hz))  # tries every part
     if strict:
-        _refuse(preflight.problems(appearance, monitor.refresh_rate_hz))
+        _refuse_if_any(preflight.problems(appearance, monitor.refresh_rate_hz))
     with ExitStack() as stack:
         display = stack.enter_context(closing(window(monitor.screen)))
         appearance = preflight.appearance(display.size_px, _NOTICES[kind])
@@ -83,7 +87,7 @@ def open_rig(
         preflight.screens(appearance, canvas)  # sets each text now, and not between trials
         problems += preflight.drawing_problems(appearance, canvas, display)
         if strict:
-            _refuse(problems)
+            _refuse_if_any(problems)
         apparatus = stack.enter_context(closing(Apparatus(display, refresh)))
         bench = Bench(
             display.now,
@@ -102,21 +106,19 @@ def open_rig(
         problems += [f"device {name} did not open: {why}" for name, why in apparatus.failed.items()]
         apparatus.failed.clear()  # a pilot goes on without them
         if strict:
-            _refuse(problems)
+            _refuse_if_any(problems)
         elif problems:
             say("\n- ".join([f"This {kind} run goes on although:", *problems]))
         for caution in apparatus.cautions():
             say(f"Take care: {caution}.")
         if refresh.queued:
-            say(
-                f"The graphics driver queues {refresh.queued} frames; all times are corrected for "
-                "that."
-            )
+            queue = f"The graphics driver queues {refresh.queued} frames"
+            say(f"{queue}; all times are corrected for that.")
         rig = Rig(apparatus, desktop, strict=strict, simulated=kind == "simulated")
         yield Opened(rig, appearance, problems)
 
 
-def _refuse(problems: list[str]) -> None:
+def _refuse_if_any(problems: list[str]) -> None:
     if problems:
         raise UserError(
             "\n- ".join(["the session cannot start:", *problems])

@@ -1,8 +1,10 @@
 """The checks that stand between a config and a subject's eyes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -11,19 +13,25 @@ from experiments.monitors.monitor import Monitor
 from experiments.presentation.appearance import Appearance
 from experiments.presentation.devices import Devices, study_devices
 from experiments.presentation.frames import prepare, runs_of
-from experiments.presentation.markers import least_between_markers
+from experiments.presentation.markers import fewest_refreshes_between_markers
 from experiments.storage.headers import DisplayHeader, MonitorFile
 from experiments.storage.record import Record
 from experiments.trials.schedule import Schedule
 from experiments.trials.trial import Phase, Trial
-from experiments.trials.validation import require_correct_answers, validate_trials
+from experiments.trials.validation import (
+    require_correct_answers,
+    require_free_column_names,
+    require_trials_as_meant,
+    validate_trials,
+)
 from stimuli.display.base import Display
 from stimuli.display.scene import Drawing, Scene
 from stimuli.display.timing import MOST_QUEUED, Refresh, same_rate
 from stimuli.library import Canvas
 from stimuli.library.checks import display_problems, range_problem
 
-_TRIED = 50  # trials, to see whether any can be shown
+_TRIALS_TRIED = 50  # trials, to see whether any can be shown
+_ONE_FRAME = "a stimulus would last one frame, and so not move; make it longer"
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,10 @@ class Preflight:
     """Checks one session, over every trial that it could show.
 
     Attributes:
+        study: The study, which has a task.
+        session: The session's name in the config.
+        schedule: Its order of trials.
+        monitor: The monitor file to check it against.
         begun: The session's record, if it has begun.
     """
 
@@ -43,17 +55,19 @@ class Preflight:
     @cached_property
     def trials(self) -> list[Trial]:
         """The schedule's examples. It is an error if one cannot be played or recorded."""
-        trials = list(self.schedule.examples())
+        examples = list(self.schedule.examples())
         study = self.study
         with (
             study.document.errors_at("task" if study.config.task else "trial"),
             study.locating_errors(),
         ):
-            extremes = list(self.schedule.extremes())
-            validate_trials([*trials, *extremes], self.schedule.columns, study.config.responses)
+            trials = [*examples, *self.schedule.extremes()]
+            validate_trials(trials, self.schedule.columns, study.config.responses)
             if not self.begun:
-                require_correct_answers(trials)
-        trials += extremes
+                require_trials_as_meant(trials)
+                overwritten = self.schedule.overwritten_columns
+                require_free_column_names(trials, overwritten, study.config.models)
+                require_correct_answers(examples)
         return trials + [trial.with_long_adaptors() for trial in trials if trial.adaptors]
 
     @cached_property
@@ -63,7 +77,7 @@ class Preflight:
 
     @cached_property
     def devices(self) -> Devices:
-        """The study's, as this rig sets them up."""
+        """The study's devices, as this rig sets them up."""
         devices = study_devices(self.study, self.monitor)
         if self.has_tones:
             devices.add_sound(self.monitor)
@@ -72,14 +86,14 @@ class Preflight:
     @property
     def nominal_rate_hz(self) -> float:
         """The refresh rate that the session demands, or else the monitor file's."""
-        return (
-            self.study.config.sessions[self.session].refresh_rate_hz or self.monitor.refresh_rate_hz
-        )
+        demanded = self.study.config.sessions[self.session].refresh_rate_hz
+        return demanded or self.monitor.refresh_rate_hz
 
     def appearance(self, size_px: tuple[int, int] | None = None, notice: str = "") -> Appearance:
         """Give the study's look on the monitor, at its own resolution or at this one."""
         keys = {key for trial in self.trials for q in trial.questions for key in q.keys}
-        screen, curve = self.monitor.geometry(size_px), self.monitor.curve()
+        screen = self.monitor.geometry(size_px)
+        curve = self.monitor.curve()
         return Appearance(self.study.display, self.study.folder, screen, curve, keys, notice)
 
     def files(self) -> set[str]:
@@ -90,7 +104,7 @@ class Preflight:
 
     def problems(self, appearance: Appearance, refresh_hz: float) -> list[str]:
         """List why this display could not show the session truly. It takes no window."""
-        found = [
+        problems = [
             *self._monitor_problems(refresh_hz),
             *appearance.problems(),
             *self.devices.problems,
@@ -100,15 +114,15 @@ class Preflight:
         in_trials = [*self.trial_problems(canvas), *self.flash_problems(refresh_hz)]
         if in_trials and self._goes_on_as_it_was(canvas):
             in_trials = []
-        return [*filter(None, found), *in_trials]
+        return [*filter(None, problems), *in_trials]
 
     def flash_problems(self, refresh_hz: float) -> list[str]:
         """List why the markers would not each get a flash of their own on a photodiode's patch."""
-        found = (
-            device.spacing_problem(min(least_between_markers(t, refresh_hz) for t in self.trials))
-            for device in self.devices.photodiodes
-        )
-        return [problem for problem in found if problem]
+        if not self.devices.photodiodes:
+            return []
+        gap = min(fewest_refreshes_between_markers(trial, refresh_hz) for trial in self.trials)
+        problems = (device.spacing_problem(gap) for device in self.devices.photodiodes)
+        return [problem for problem in problems if problem]
 
     def trial_problems(self, canvas: Canvas) -> list[str]:
         """List those of `problems` that lie in the trials, and so depend on the stimuli."""
@@ -119,34 +133,36 @@ class Preflight:
         refresh_hz = canvas.refresh_hz
         phases = [phase for trial in trials for phase in trial.every_phase]
         needs = cache(lambda stimulus: stimulus.needs(canvas))
-        together = {tuple(phase.show) for phase in phases}
-        boxes = {b.box for phase in phases if phase.until for b in phase.until.buttons}
-        found = [
-            *display_problems(((shown, [*map(needs, shown)]) for shown in together), canvas),
-            canvas.screen.fit_problem("the buttons", np.reshape([(0,) * 4, *boxes], (-1, 2))),
+        shown_together = {tuple(phase.show) for phase in phases}
+        buttons = {button.box for phase in phases if phase.until for button in phase.until.buttons}
+        corners = np.reshape([(0, 0, 0, 0), *buttons], (-1, 2))  # the centre, in case of no button
+        problems = [
+            *display_problems(((shown, [*map(needs, shown)]) for shown in shown_together), canvas),
+            canvas.screen.fit_problem("the buttons", corners),
             *self.study.require_task().problems(canvas, trials),
         ]
         for device in self.devices.photodiodes:
-            taken = {needs(stimulus).box for shown in together for stimulus in shown} | boxes
-            found.append(device.cover_problem(filter(None, taken), canvas.screen))
-        for run in (r for t in trials for own in runs_of(t.phases, refresh_hz) for r in own):
-            need = needs(run.stimulus)
-            if need.moves and run.refreshes == 1:
-                found.append("a stimulus would last one frame, and so not move; make it longer")
-            if run.refreshes and 2 * need.ramp_s > (run.refreshes + 0.5) / refresh_hz:
-                found.append("a stimulus would not reach its contrast; shorten its ramp_s")
-        return [problem for problem in dict.fromkeys(found) if problem]
+            boxes = {needs(stimulus).box for shown in shown_together for stimulus in shown}
+            problems.append(device.cover_problem(filter(None, boxes | buttons), canvas.screen))
+        for trial in trials:
+            for run in chain.from_iterable(runs_of(trial.phases, refresh_hz)):
+                need = needs(run.stimulus)
+                if need.moves and run.refreshes == 1:
+                    problems.append(_ONE_FRAME)
+                if run.refreshes and 2 * need.ramp_s > (run.refreshes + 0.5) / refresh_hz:
+                    problems.append("a stimulus would not reach its contrast; shorten its ramp_s")
+        return [problem for problem in dict.fromkeys(problems) if problem]
 
     def screens(self, appearance: Appearance, canvas: Canvas) -> dict[str, Scene]:
-        """Give an example of each screen that the subject will see, by a name."""
-        found = appearance.pages(self.session, self.schedule.practising) | {
-            "fixation": appearance.fixation
-        }
+        """Give an example of each screen that the subject will see, by a title for its file."""
+        screens = appearance.pages(self.session, self.schedule.practising)
+        screens["fixation"] = appearance.fixation
+        counts = Counter[str]()
         for trial in self.schedule.pictured():
             for title, scene in _screens_of(trial, appearance, canvas):
-                same = sum(name.rstrip("-0123456789") == title for name in found)
-                found[f"{title}-{same + 1}" if same else title] = scene
-        return found
+                counts[title] += 1
+                screens[title if counts[title] == 1 else f"{title}-{counts[title]}"] = scene
+        return screens
 
     def drawing_problems(
         self, appearance: Appearance, canvas: Canvas, display: Display
@@ -158,8 +174,9 @@ class Preflight:
             for _, scene in _screens_of(trial, appearance, canvas)
             if any(isinstance(item, Drawing) for item in scene.items)
         ]
-        ends = (float(np.min(ranges)), float(np.max(ranges))) if ranges else None
-        problem = ends and range_problem("a PsychoPy stimulus", *ends, canvas)
+        if not ranges:
+            return []
+        problem = range_problem("a PsychoPy stimulus", np.min(ranges), np.max(ranges), canvas)
         return [problem] if problem else []
 
     def _goes_on_as_it_was(self, canvas: Canvas) -> bool:
@@ -169,7 +186,7 @@ class Preflight:
         before = self.begun.sittings[-1].display
         if before is None or before.monitor != MonitorFile(**self.monitor.model_dump(mode="json")):
             return False
-        return any(not self.problems_of([trial], canvas) for trial in self.trials[:_TRIED])
+        return any(not self.problems_of([trial], canvas) for trial in self.trials[:_TRIALS_TRIED])
 
     def _phases(self) -> Iterator[Phase]:
         return (phase for trial in self.trials for phase in trial.every_phase)
@@ -201,21 +218,18 @@ def _screens_of(
     if trial.introduction:
         yield "introduction", appearance.page(trial.introduction)
     parts = {"": trial.phases}
-    if feedback := trial.feedback:
-        same = feedback.correct == feedback.wrong
-        parts |= (
-            {"feedback": feedback.correct}
-            if same
-            else {"correct": feedback.correct, "wrong": feedback.wrong}
-        )
+    if trial.feedback and trial.feedback.correct == trial.feedback.wrong:
+        parts["feedback"] = trial.feedback.correct
+    elif trial.feedback:
+        parts |= {"correct": trial.feedback.correct, "wrong": trial.feedback.wrong}
     for title, phases in parts.items():
-        for one in prepare(phases, appearance, canvas, canvas.refresh_hz, 0)[0]:
-            scenes = [one.next_scene() for _ in range(min(one.refreshes or 1, 240))]
-            if one.refreshes != 0 and len(scenes[0].items) > one.phase.fixation:
-                yield (
-                    title or ("stimulus" if one.phase.show else "question"),
-                    scenes[len(scenes) // 2],
-                )
+        prepared, _ = prepare(phases, appearance, canvas, canvas.refresh_hz, seed=0)
+        for each in prepared:
+            scenes = [each.next_scene() for _ in range(min(each.refreshes or 1, 240))]
+            fixation_items = 1 if each.phase.fixation else 0
+            if each.refreshes != 0 and len(scenes[0].items) > fixation_items:
+                default_title = "stimulus" if each.phase.show else "question"
+                yield title or default_title, scenes[len(scenes) // 2]
 
 
 def measured_problems(
@@ -224,7 +238,14 @@ def measured_problems(
     monitor: Monitor,
     first_sitting: DisplayHeader | None,
 ) -> list[str]:
-    """List where the measured display differs from its file, or from the session's first."""
+    """List what is wrong with a display, now that its window is open and has been measured.
+
+    Args:
+        size_px: The window's width and height.
+        refresh: How it was found to keep time.
+        monitor: Its monitor file, which it must agree with.
+        first_sitting: The display on which the session began, if it has. It must agree with that.
+    """
     problems = []
     if not refresh.synchronised:
         problems.append(

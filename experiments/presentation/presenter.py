@@ -30,7 +30,7 @@ class Presenter:
     """Plays every task's trials through one frame loop.
 
     Args:
-        rig: What it shows them on.
+        rig: The display and devices that show them.
         appearance: The study's look on that display.
         session_time: Seconds since the session's first sitting began.
 
@@ -39,12 +39,16 @@ class Presenter:
     """
 
     def __init__(self, rig: Rig, appearance: Appearance, session_time: float) -> None:
-        self.appearance, self._rig, self._apparatus = appearance, rig, rig.apparatus
-        self._display, self._refresh = rig.apparatus.display, rig.apparatus.refresh
+        self.appearance = appearance
+        self._strict = rig.strict
+        self._apparatus = rig.apparatus
+        self._display = rig.apparatus.display
+        self._refresh = rig.apparatus.refresh
         self._rate_hz = self._refresh.rate_hz
+        self._lead_in = LEAD_IN + self._refresh.queued  # flips before a trial's first phase
         self._canvas = appearance.canvas(self._rate_hz, self._display.window)
         self._origin = self._display.now() - session_time
-        self._due = 0.0  # with no vertical sync, when the next flip should be
+        self._next_flip_due = 0.0  # it is used only with no vertical sync
         # The adaptors last shown, and how many interruptions had come before them.
         self._adapted_to: tuple[list[Sequence[Stimulus]], int] = [], -1
         self._adapted_at = -math.inf
@@ -60,30 +64,30 @@ class Presenter:
         happen inside it, and its length gives nothing away.
 
         Args:
-            number: Of its row in the record.
+            number: Its row in the record, counted from 1.
             trial: What to show and ask.
-            seed: For its stimuli.
+            seed: Fixes every frame of its stimuli.
             simulated: A simulated observer's answers; None for a person.
 
         Returns:
-            The trial's cells in the table, and the flip times of its stimuli.
+            The trial's cells in the table, and the times of its stimuli's flips, in s from the
+            start of the session.
         """
-        screens, text = self.screens, self.appearance.config.text
+        screens = self.screens
+        text = self.appearance.config.text
         if trial.introduction:
             screens.message(self.appearance.page(trial.introduction))
         log = TrialLog(trial.questions, simulated, self._last_answer)
         while True:  # a pause while it waits to begin can undo the subject's adaptation
             log.adapted = self._is_adapted(trial)
             phases = trial.phases if log.adapted else trial.with_long_adaptors().phases
-            prepared = self._prepared(
-                phases, seed, trial.interval_s, LEAD_IN + self._refresh.queued
-            )
+            prepared = self._prepare_and_wait(phases, seed, trial.interval_s, self._lead_in)
             screens.await_readiness()
             if log.adapted == self._is_adapted(trial):
                 break
         self._adapted_to = trial.adaptors, screens.interruptions
         self._apparatus.begin_trial(number)
-        self._play(prepared, markers_of(phases), LEAD_IN + self._refresh.queued, log)
+        self._play(prepared, markers_of(phases), self._lead_in, log)
         self._last_answer = log.previous
         if log.abandoned == "interrupted":
             screens.confirm_stop()
@@ -92,17 +96,18 @@ class Presenter:
             self._notice(text.look_at_dot, log)
         elif (question := log.awaited) and log.abandoned in (None, "early"):
             self._notice(text.too_early if question.name in log.early else text.too_late, log)
-        screens.interruptions += bool(log.abandoned)
-        cells, flip_times = log.columns(trial, self._origin, self._rate_hz, self._rig.strict)
-        return cells | event_cells(
-            self._events(log), self._origin, float(cells["onset"] or 0)
-        ), flip_times
+        if log.abandoned:
+            screens.interruptions += 1
+        cells, flip_times = log.columns(trial, self._origin, self._rate_hz, self._strict)
+        cells |= event_cells(self._events(log), self._origin, float(cells["onset"] or 0))
+        return cells, flip_times
 
     def feedback(self, phases: Sequence[Phase], delay_s: float, seed: int) -> None:
-        """Play phases, `delay_s` after the end of the last trial."""
-        log, queued = TrialLog([]), self._refresh.queued
+        """Play the phases of feedback, starting `delay_s` after the end of the last trial."""
+        log = TrialLog(questions=[])
+        queued = self._refresh.queued
         markers = [phase.marker or 0 for phase in phases]
-        self._play(self._prepared(phases, seed, delay_s, queued), markers, queued, log)
+        self._play(self._prepare_and_wait(phases, seed, delay_s, queued), markers, queued, log)
         if log.abandoned:
             self.screens.confirm_stop()
 
@@ -119,48 +124,46 @@ class Presenter:
         notes = [Event(self._display.now(), note) for note in self._display.notes()]
         for note in notes:
             say(f"Note: {note.name}.")
-        first, last = log.flips[0], log.flips[-1]
-        lead_in_s = self._apparatus.latency_s + (LEAD_IN + self._refresh.queued) / self._rate_hz
-        return notes + [
-            event
-            for event in self._apparatus.events()
-            if (
-                first - lead_in_s <= event.time <= last
-                if event.spoils
-                else not event.sample or event.time > first - _SAMPLES_BEFORE_S
-            )
-        ]
+        lead_in_s = self._apparatus.latency_s + self._lead_in / self._rate_hz
 
-    def _prepared(
+        def belongs_to_trial(event: Event) -> bool:
+            if event.spoils:
+                return log.flips[0] - lead_in_s <= event.time <= log.flips[-1]
+            return not event.sample or event.time > log.flips[0] - _SAMPLES_BEFORE_S
+
+        return [*notes, *filter(belongs_to_trial, self._apparatus.events())]
+
+    def _prepare_and_wait(
         self, phases: Sequence[Phase], seed: int, delay_s: float, lead_in: int
     ) -> list[PreparedPhase]:
         """Work the phases out, and wait until their lead-in is due."""
-        screens, fixation = self.screens, self.appearance.fixation
-        prepared, first = prepare(phases, self.appearance, self._canvas, self._rate_hz, seed)
-        self._display.load(first)
-        if screens.scene is not fixation:
-            screens.show(fixation)
+        prepared, to_load = prepare(phases, self.appearance, self._canvas, self._rate_hz, seed)
+        self._display.load(to_load)
+        if self.screens.scene is not self.appearance.fixation:
+            self.screens.show(self.appearance.fixation)
         lead_in = max(lead_in, Tones(self._apparatus, prepared).lead_in)
         # Half a refresh early, so that the first phase starts on the refresh nearest its time.
-        screens.wait(screens.since + delay_s - (lead_in + 0.5) / self._rate_hz)
+        self.screens.wait(self.screens.since + delay_s - (lead_in + 0.5) / self._rate_hz)
         return prepared
 
     def _play(
         self, prepared: Sequence[PreparedPhase], markers: Sequence[int], lead_in: int, log: TrialLog
     ) -> None:
-        fixation, phases = self.appearance.fixation, [one.phase for one in prepared]
+        """Flip `lead_in` frames of fixation, then the phases, and then fixation again."""
+        fixation = self.appearance.fixation
+        phases = [each.phase for each in prepared]
         tones = Tones(self._apparatus, prepared)
         tones.load()
         with no_garbage_collection():
-            self._due = self._display.now() + 0.5 / self._rate_hz
+            self._next_flip_due = self._display.now() + 0.5 / self._rate_hz
             for left in range(max(lead_in, tones.lead_in), 0, -1):
                 tones.expect(0, self._paced_flip(fixation) + left / self._rate_hz)
-                self._fetch()  # stamps a click before the onset
-            for place, one in enumerate(prepared):
-                adapting = one.phase.first_seconds is not None
-                log.guarded.append(not adapting and any(phase.show for phase in phases[place:]))
-                self._phase(one, markers[place], tones, log)
-                if log.abandoned or not self._goes_on(one.phase, phases[place + 1 :], log):
+                self._fetch_presses()  # stamps a click before the onset
+            for place, phase in enumerate(phases):
+                stimuli_remain = any(each.show for each in phases[place:])
+                log.needs_fixation.append(stimuli_remain and phase.first_seconds is None)
+                self._play_phase(prepared[place], markers[place], tones, log)
+                if log.abandoned or not self._close_question(phase, phases[place + 1 :], log):
                     tones.cancel(range(len(log.starts), len(phases)))
                     break
             log.flips.append(self._paced_flip(fixation))
@@ -175,17 +178,19 @@ class Presenter:
         """A trial is judged only once its tones have started, and its last gaze has come in."""
         apparatus = self._apparatus
         step_s = apparatus.latency_s + 1.5 / self._rate_hz if self._refresh.queued else _POLL_S
-        while not log.abandoned and apparatus.behind(log.guarded_until):
+        while not log.abandoned and apparatus.behind(log.fixation_needed_until):
             self.screens.pending += apparatus.presses(self._display.now() + step_s)
             self._poll(log)
         if apparatus.failed:
             log.spoil("device")
 
-    def _phase(self, prepared: PreparedPhase, marker: int, tones: Tones, log: TrialLog) -> None:
+    def _play_phase(
+        self, prepared: PreparedPhase, marker: int, tones: Tones, log: TrialLog
+    ) -> None:
         """The frame loop."""
         phase = prepared.phase
         place = len(log.starts)
-        question, until = phase.until or phase.listen, phase.until
+        until = phase.until
         if prepared.refreshes == 0 or (until and until.name in log.answers):
             log.starts.append(None)
             tones.cancel([place])
@@ -196,13 +201,14 @@ class Presenter:
         log.starts.append(len(log.flips))
         for refresh in range(prepared.refreshes) if prepared.refreshes else count():
             scene = prepared.next_scene()
-            if refresh:
+            if refresh > 0:
                 log.flips.append(self._paced_flip(scene))
             else:
-                log.flips.append(began := self._paced_flip(scene, marker))
+                began = self._paced_flip(scene, marker)
+                log.flips.append(began)
                 tones.begin(place, began)
-                if question:
-                    self._open(question, bool(until), log)
+                if question := until or phase.listen:
+                    self._open_question(question, bool(until), log)
             if prepared.refreshes and not until:
                 left = prepared.refreshes - refresh
                 tones.expect(place + 1, log.flips[-1] + left / self._rate_hz)
@@ -219,7 +225,7 @@ class Presenter:
         if until and until.buttons:
             self._display.pointer(False)
 
-    def _open(self, question: Question, awaited: bool, log: TrialLog) -> None:
+    def _open_question(self, question: Question, awaited: bool, log: TrialLog) -> None:
         log.opens.setdefault(question.name, log.flips[-1])
         if awaited and question.buttons:
             self._display.pointer(True)
@@ -249,10 +255,12 @@ class Presenter:
                 deadline += self.screens.confirm_stop()
             else:
                 log.hear(press)
-        self._due = self._display.now() + (question.name not in log.answers) / self._rate_hz / 2
+        self._next_flip_due = self._display.now()
+        if question.name not in log.answers:  # the deadline was half a refresh early
+            self._next_flip_due += 0.5 / self._rate_hz
 
-    def _goes_on(self, phase: Phase, later: Sequence[Phase], log: TrialLog) -> bool:
-        """Close a question whose last phase this was. With no answer, the trial may be over."""
+    def _close_question(self, phase: Phase, later: Sequence[Phase], log: TrialLog) -> bool:
+        """Close a question whose last phase this was, and say whether the trial goes on."""
         question = phase.until or phase.listen
         if not question or question in (other.until or other.listen for other in later):
             return True
@@ -261,15 +269,17 @@ class Presenter:
         if question.name in log.answers:
             return True
         missed = question.no_answer is None
-        # An answer during the last refresh counts, unless it would call back the phases after it.
-        left = (0.5 if len(log.flips) - 1 in log.idle else 1) / self._rate_hz
-        log.closes[question.name] = (
-            now if missed and later else now + self._apparatus.latency_s + left
-        )
+        if missed and later:  # a later answer would call back the phases that are now skipped
+            log.closes[question.name] = now
+        else:  # an answer during the last refresh still counts
+            refreshes_left = 0.5 if len(log.flips) - 1 in log.idle else 1
+            left_s = refreshes_left / self._rate_hz
+            log.closes[question.name] = now + self._apparatus.latency_s + left_s
         return not missed
 
     def _poll(self, log: TrialLog) -> None:
-        self._fetch()
+        """Hand the log every press so far, without waiting."""
+        self._fetch_presses()
         while self.screens.pending and not log.abandoned:
             press = self.screens.pending.popleft()
             if press.key != "escape":
@@ -282,11 +292,11 @@ class Presenter:
 
     def _paced_flip(self, scene: Scene, marker: int = 0) -> float:
         if not self._refresh.synchronised:
-            self._display.sleep(self._due)
-            self._due += 1 / self._rate_hz
+            self._display.sleep(self._next_flip_due)
+            self._next_flip_due += 1 / self._rate_hz
         return self.screens.show(scene, marker)
 
-    def _fetch(self) -> None:
+    def _fetch_presses(self) -> None:
         self.screens.pending += self._apparatus.presses(-math.inf)
 
 

@@ -28,7 +28,8 @@ class Rig:
     """What a sitting runs on.
 
     Attributes:
-        desktop: As it was when the sitting began.
+        apparatus: The display with its devices.
+        desktop: The desktop as it was when the sitting began.
         strict: Whether a dropped frame makes a trial invalid.
         simulated: Whether screens of text pass by themselves.
     """
@@ -42,23 +43,31 @@ class Rig:
 class Screens:
     """Shows what does not move, and waits. Escape is heard throughout.
 
+    Args:
+        rig: The display and its devices.
+        appearance: The study's look on that display.
+
     Attributes:
         scene: What is on the screen.
-        since: When it appeared.
+        since: When it appeared, in s on the display's clock.
         pending: Presses that have been fetched, but not yet dealt with.
         interruptions: How often the subject has looked at something other than trials.
     """
 
     def __init__(self, rig: Rig, appearance: Appearance) -> None:
-        self.appearance, self._rig, self._apparatus = appearance, rig, rig.apparatus
-        self._now, self._colour_checked = rig.apparatus.display.now, -math.inf
+        self.appearance = appearance
+        self._rig = rig
+        self._apparatus = rig.apparatus
+        self._now = rig.apparatus.display.now
+        self._colour_checked_at = -math.inf
         self.pending: deque[Press] = deque()
         self.interruptions = 0
         self.show(appearance.blank)
 
     def show(self, scene: Scene, marker: int = 0) -> float:
-        """Flip, as `Apparatus.flip` does."""
-        self.scene, self.since = scene, self._apparatus.flip(scene, marker)
+        """Flip to a scene, with any marker, and give the time at which it appears."""
+        self.since = self._apparatus.flip(scene, marker)
+        self.scene = scene
         return self.since
 
     def hold(self, scene: Scene, seconds: float) -> None:
@@ -79,22 +88,20 @@ class Screens:
 
     def pause(self, cause: str, scene: Scene | None = None) -> None:
         """Wait for the technician, who is told the cause, and open any failed device again."""
-        appearance, apparatus = self.appearance, self._apparatus
-        go_on, again = appearance.technician_key("r"), appearance.technician_key("c")
-        own = [
-            name
-            for name, d in apparatus.devices.items()
-            if type(d).calibrate is not Device.calibrate
-        ]
-        offer = f", {again.upper()} calibrates {' and '.join(own)}" * (bool(own) and again != go_on)
-        say(
-            f"PAUSED. {cause}. In the session's window, {go_on.upper()} goes on{offer} and Escape "
-            "stops."
-        )
-        page = scene or appearance.page(appearance.config.text.paused)
-        asked = self._until_key(page, [go_on, *[again] * bool(offer)]) != go_on
-        wanted = [name for name in own if asked or name in apparatus.uncalibrated]
-        still_open = [name for name in wanted if name in apparatus.devices]
+        apparatus = self._apparatus
+        go_on = self.appearance.technician_key("r")
+        recalibrate = self.appearance.technician_key("c")
+        calibrated = [name for name, device in apparatus.devices.items() if _calibrates(device)]
+        keys = [go_on]
+        offer = f"{go_on.upper()} goes on"
+        if calibrated and recalibrate != go_on:
+            keys.append(recalibrate)
+            offer += f", {recalibrate.upper()} calibrates {' and '.join(calibrated)}"
+        say(f"PAUSED. {cause}. In the session's window, {offer} and Escape stops.")
+        page = scene or self.appearance.page(self.appearance.config.text.paused)
+        asked = self._until_key(page, keys) != go_on
+        due = [name for name in calibrated if asked or name in apparatus.uncalibrated]
+        still_open = [name for name in due if name in apparatus.devices]
         apparatus.calibrate([*still_open, *apparatus.reconnect()])
 
     def await_calibration(self) -> None:
@@ -105,12 +112,15 @@ class Screens:
     def await_readiness(self) -> None:
         """Go on only once a trial could be shown truly, and every device is ready for it."""
         deadline = self._now() + _READY_WITHIN_S
-        if self._rig.simulated:  # no one is there to mend a device
-            for name, why in self._apparatus.failed.items():
+        if self._rig.simulated:
+            if self._apparatus.failed:  # no one is there to mend it
+                name, why = next(iter(self._apparatus.failed.items()))
                 raise UserError(f"device {name} failed ({why})")
-        while not self._rig.simulated:
-            self.wait(-math.inf)
-            cause, unready = self._hindrance(), self._apparatus.unready()
+            return
+        while True:
+            self.wait(-math.inf)  # deals with any press so far
+            cause = self._cause_to_pause()
+            unready = self._apparatus.unready()
             if unready and not cause and self._now() > deadline:
                 waited = f"{' and '.join(unready)} has held the trial for {_READY_WITHIN_S} s"
                 cause = f"Device {waited}: check on the subject"
@@ -142,16 +152,23 @@ class Screens:
         return None
 
     def confirm_stop(self) -> float:
-        """Raise Escaped, or give the seconds that the question took."""
-        appearance, flip = self.appearance, self._apparatus.flip
+        """Ask whether to stop the session. If not, put the last scene back.
+
+        Returns:
+            How long the question was on the screen, in s.
+
+        Raises:
+            Escaped: If the answer is to stop.
+        """
+        appearance = self.appearance
         self.interruptions += 1
-        shown = flip(appearance.page(appearance.config.text.stop_question))
+        shown = self._apparatus.flip(appearance.page(appearance.config.text.stop_question))
         while press := self.next_press(math.inf):
             if press.time >= shown and _is_among(press, (appearance.technician_key("y"), "escape")):
                 raise Escaped
             if press.time >= shown and _is_among(press, ("n", appearance.config.keys.go_on)):
                 break
-        return flip(self.scene) - shown
+        return self._apparatus.flip(self.scene) - shown
 
     def _wait_a_little(self) -> None:
         self.wait(self._now() + self._apparatus.latency_s + 1.5 / self._apparatus.refresh.rate_hz)
@@ -162,9 +179,9 @@ class Screens:
         if self._rig.simulated:
             press = self.wait(self._now() + SIMULATED_WAIT_S)
         else:
-            press = self.wait(math.inf, lambda one: one.time >= opens and _is_among(one, keys))
+            press = self.wait(math.inf, lambda new: new.time >= opens and _is_among(new, keys))
         self.show(self.appearance.fixation)
-        return next(key for key in keys if not press or _is_among(press, [key]))
+        return next(key for key in keys if _is_among(press, [key])) if press else keys[0]
 
     def _bad_calibration(self) -> str | None:
         if not self._apparatus.uncalibrated:
@@ -172,8 +189,8 @@ class Screens:
         name, result = next(iter(self._apparatus.uncalibrated.items()))
         return f"The calibration of {name} cannot be used: {result}. Going on runs it again"
 
-    def _hindrance(self) -> str | None:
-        display, began = self._apparatus.display, self._rig.desktop.colour_state
+    def _cause_to_pause(self) -> str | None:
+        display = self._apparatus.display
         if failed := self._apparatus.failed:
             causes = "; ".join(f"{name} failed ({why})" for name, why in failed.items())
             return f"Device {causes}. Nothing is lost: mend it, and it is opened again"
@@ -181,15 +198,21 @@ class Screens:
             return cause
         if not display.focused:
             return "The window has lost the keyboard's focus: click in it"
-        if self._rig.strict and began and self._now() > self._colour_checked + _COLOUR_CHECK_S:
-            if display.desktop().colour_state not in (began, None):
+        first_state = self._rig.desktop.colour_state
+        is_due = self._now() > self._colour_checked_at + _COLOUR_CHECK_S
+        if self._rig.strict and first_state and is_due:
+            if display.desktop().colour_state not in (first_state, None):
                 return (
                     "The gamma ramp or colour profile has changed, as with night light: put it back"
                 )
-            self._colour_checked = self._now()
+            self._colour_checked_at = self._now()
         return None
 
 
+def _calibrates(device: Device) -> bool:
+    return type(device).calibrate is not Device.calibrate
+
+
 def _is_among(press: Press, keys: Sequence[str]) -> bool:
-    """By its place, or by what is printed on it under the keyboard's layout."""
+    """A key counts by its place, or by what it types under the keyboard's layout."""
     return press.key in keys or press.text.lower() in keys

@@ -14,8 +14,8 @@ class Tones:
     """The tones of some phases. With no sound output open, it does nothing.
 
     Args:
-        apparatus: With the sound output among its devices.
-        phases: In the order in which they will be played.
+        apparatus: The display, with any sound output among its devices.
+        phases: The phases, in the order in which they will be played.
     """
 
     def __init__(self, apparatus: Apparatus, phases: Sequence[PreparedPhase]) -> None:
@@ -23,9 +23,9 @@ class Tones:
         self._phases = phases
         self._period_s = 1 / apparatus.refresh.rate_hz
         self._tones = {
-            place: (one.phase.tone_hz, one.refreshes * self._period_s)
-            for place, one in enumerate(phases)
-            if one.phase.tone_hz and one.refreshes
+            place: (prepared.phase.tone_hz, prepared.refreshes * self._period_s)
+            for place, prepared in enumerate(phases)
+            if prepared.phase.tone_hz and prepared.refreshes
         }
         sound = apparatus.devices.get(SOUND)
         self._sound = sound if self._tones and isinstance(sound, Sound) else None
@@ -47,7 +47,7 @@ class Tones:
         longer than the output needs.
 
         Args:
-            place: Of the phase among the others.
+            place: The phase's index.
             time: When that frame appears, on the display's clock.
         """
         if self._sound:
@@ -59,19 +59,19 @@ class Tones:
         Waiting as long as possible keeps a tone with its phase when an earlier frame is dropped.
 
         Args:
-            place: Of a phase among the others.
+            place: The index of a phase that is still to come.
             time: When that phase begins, on the display's clock.
         """
         if not self._sound:
             return
         horizon = self._apparatus.display.now() + self._sound.lead_s + 1.5 * self._period_s
-        for later, one in enumerate(self._phases[place:], place):
+        for later, prepared in enumerate(self._phases[place:], place):
             if time > horizon:
                 return
             self._apparatus.use(SOUND, partial(self._sound.schedule, later, time))
-            if one.phase.until or one.refreshes is None:  # an answer decides when the next begins
-                return
-            time += one.refreshes * self._period_s
+            if prepared.phase.until or prepared.refreshes is None:
+                return  # an answer decides when the next begins
+            time += prepared.refreshes * self._period_s
 
     def cancel(self, places: Iterable[int]) -> None:
         """Take back the tones of phases that will not be played."""

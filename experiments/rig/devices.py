@@ -42,11 +42,11 @@ def device_checks(
         elif failure:
             yield Check(title, "failed", failure)
         else:
-            own = [event for event in events if event.source == name and not event.spoils]
-            verified, found = device.outcome(own)
+            reported = [event for event in events if event.source == name and not event.spoils]
+            verified, seen = device.outcome(reported)
             if name == "photodiode" and light:
                 verified = light.problem == ""
-            yield Check(title, found, "" if verified else None)
+            yield Check(title, seen, "" if verified else None)
             for caution in device.cautions():
                 yield Check(f"Latency of {name}", caution, None)
 
@@ -59,36 +59,37 @@ def tone_check(asked: list[float], events: list[Event]) -> Check:
     if len(started) != len(asked):
         return Check(name, f"{len(started)} of {len(asked)} started", problem)
     worst = float(np.abs(np.subtract(started, asked)).max())
-    found = f"within {1000 * worst:.1f} ms of the time asked for, by the driver's own account"
-    return Check(name, found, problem if worst > _MOST_TONE_ERROR_S else "")
+    words = f"within {1000 * worst:.1f} ms of the time asked for, by the driver's own account"
+    return Check(name, words, problem if worst > _MOST_TONE_ERROR_S else "")
 
 
 def light_check(
-    found: Findings, flashes: list[float], events: list[Event], cautions: list[str]
+    findings: Findings, flashes: list[float], events: list[Event], cautions: list[str]
 ) -> Check:
-    """Measure the delay from flip to light, and enter it in `found` if it can be trusted.
+    """Measure the delay from flip to light, and enter it in `findings` if it can be trusted.
 
     Args:
-        found: The rig's findings so far.
-        flashes: When the patch turned white.
-        events: With the photodiode's.
-        cautions: The photodiode box's, whose port may be the cause of a delay that varies.
+        findings: The rig's findings so far.
+        flashes: When the patch turned white, in s on the display's clock.
+        events: All the devices' events, with the photodiode's reports of light among them.
+        cautions: Those of the photodiode's box, whose port may cause a delay that varies.
     """
     name = "Flip to light"
     lights = np.array([event.time for event in events if event.name == "light"])
     lights = lights[lights > flashes[0] - FLASH_S / 8]
-    after = [
+    delays_by_flash = [
         lights[(lights > flash - FLASH_S / 8) & (lights < flash + FLASH_S / 2)] - flash
         for flash in flashes
     ]
-    found.light_delays = delays = np.array([own[0] for own in after if len(own)])
+    delays = np.array([reports[0] for reports in delays_by_flash if len(reports)])
+    findings.light_delays = delays
     if len(delays) < 0.9 * len(flashes):
         problem = "put the photodiode on the patch, and check its threshold"
         if len(lights) >= 0.9 * len(flashes):
             problem = _OUT_OF_STEP
         return Check(name, f"{len(delays)} of {len(flashes)} flashes were seen", problem)
     # A CRT's one flash is a pulse on each frame, so only reports between flashes are strays.
-    if (strays := len(lights) - sum(map(len, after))) > 0.1 * len(flashes):
+    if (strays := len(lights) - sum(map(len, delays_by_flash))) > 0.1 * len(flashes):
         problem = "shield the photodiode from the room's light, and check its threshold"
         return Check(name, f"light was reported {strays} times while the patch was black", problem)
     low, median, high = np.quantile(delays, [0.1, 0.5, 0.9])
@@ -100,5 +101,5 @@ def light_check(
         if cautions:
             return Check(name, words, f"it varies; {cautions[0]}. Once that is done, {remedy}")
         return Check(name, words, f"it varies; {remedy}")
-    found.light_delay_s = round(float(median), 5)
+    findings.light_delay_s = round(float(median), 5)
     return Check(name, words)

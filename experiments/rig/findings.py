@@ -23,18 +23,25 @@ class Check:
     found: str
     problem: str | None = ""
 
+    @property
+    def result(self) -> str:
+        """The word for it in the report: "passed", "FAILED" or "not checked"."""
+        if self.problem is None:
+            return "not checked"
+        return "FAILED" if self.problem else "passed"
+
 
 @dataclass
 class Findings:
     """All that was found of a rig.
 
     Attributes:
-        checks: In order.
-        desktop: With the graphics card's name.
-        refresh: None if no window was opened.
-        flips: Their times under the heaviest stimulus, in s.
-        light_delays: From each flash's flip to its light, in s.
-        light_delay_s: Their median, if they can be trusted.
+        checks: Each line of the report, in order.
+        desktop: The desktop, with the graphics card's name.
+        refresh: How the display keeps time; None if no window was opened.
+        flips: The time of each flip under the heaviest stimulus, in s, of shape (flips,).
+        light_delays: The time from each flash's flip to its light, in s, of shape (flashes seen,).
+        light_delay_s: The median of those delays, if they can be trusted.
     """
 
     checks: list[Check] = field(default_factory=list)

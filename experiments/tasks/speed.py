@@ -28,13 +28,21 @@ COLUMNS = {
     "response": column("1 if the probe was judged faster, 0 if the reference was"),
 }
 _SIGN = {"left": -1, "right": 1}
-_WORDS = {
-    "speed_deg_s": "speed {} deg/s",
-    "size_deg": "size {}°",
-    "frequency_c_deg": "spatial frequency {} c/deg",
-    "contrast": "contrast {}",
-    "eccentricity_deg": "eccentricity {}°",
-    "orientation_deg": "drift axis {}° from horizontal",
+_LABELS = {
+    "speed_deg_s": "speed",
+    "size_deg": "size",
+    "frequency_c_deg": "spatial frequency",
+    "contrast": "contrast",
+    "eccentricity_deg": "eccentricity",
+    "orientation_deg": "drift axis",
+}
+_UNITS = {
+    "speed_deg_s": " deg/s",
+    "size_deg": "°",
+    "frequency_c_deg": " c/deg",
+    "contrast": "",
+    "eccentricity_deg": "°",
+    "orientation_deg": "° from horizontal",
 }
 _RANGES = {
     "speed_deg_s": (0, 1000),
@@ -47,10 +55,10 @@ _RANGES = {
 
 
 class GaborProperties(Entry):
-    """Each is a number, or the name of a stimulus dimension."""
+    """The properties of a Gabor. Each is a number, or the name of a stimulus dimension."""
 
     speed_deg_s: Property = None
-    """Of the stripes; the envelope stays still."""
+    """The speed of the stripes; the envelope stays still."""
     size_deg: Property = None
     """Six SDs of the Gaussian envelope."""
     frequency_c_deg: Property = None
@@ -73,32 +81,42 @@ class Gabors(GaborProperties):
 
     def properties(self, role: Role) -> Iterator[tuple[KeyPath, str, float | str | None]]:
         """Yield each property's place in the config, its name and its value."""
-        for name, own in getattr(self, role):
-            shared = getattr(self, name)
-            if own is not None:
-                yield ("gabors", role, name), name, own
+        for name, value in getattr(self, role):
+            if value is not None:
+                yield ("gabors", role, name), name, value
+            elif name == "orientation_deg" and self.orientation_deg is None:
+                yield ("gabors", name), name, 0.0
             else:
-                default = 0.0 if name == "orientation_deg" else None
-                yield ("gabors", name), name, default if shared is None else shared
+                yield ("gabors", name), name, getattr(self, name)
 
     def gabor(self, role: Role, values: Values, side: int, direction: int, phase: float) -> Gabor:
-        """Make one. Side and direction are −1 for left and 1 for right."""
-        own: Any = {k: values[v] if isinstance(v, str) else v for _, k, v in self.properties(role)}
-        own["speed_deg_s"] *= direction
-        return Gabor(x_deg=side * own.pop("eccentricity_deg"), phase_cycles=phase, **own)
+        """Make the reference or the probe for one trial.
+
+        Args:
+            role: Which of the two to make.
+            values: The trial's level of each stimulus dimension.
+            side: Where it stands: −1 for left, and 1 for right.
+            direction: Which way it drifts: −1 for leftward, and 1 for rightward.
+            phase: Its phase on the first frame, in cycles.
+        """
+        numbers: dict[str, Any] = {}
+        for _, name, value in self.properties(role):
+            numbers[name] = values[value] if isinstance(value, str) else value
+        numbers["speed_deg_s"] *= direction
+        return Gabor(x_deg=side * numbers.pop("eccentricity_deg"), phase_cycles=phase, **numbers)
 
     def in_words(self, role: Role) -> str:
-        """List one's properties for a Methods section."""
+        """List the properties of the reference or the probe, for a Methods section."""
         return ", ".join(
-            f"a varying {_WORDS[name].partition(' {')[0]} ({value})"
+            f"a varying {_LABELS[name]} ({value})"
             if isinstance(value, str)
-            else _WORDS[name].format(f"{value:g}")
+            else f"{_LABELS[name]} {value:g}{_UNITS[name]}"
             for _, name, value in self.properties(role)
         )
 
 
 class Timing(Entry):
-    """Of one trial."""
+    """The timing of one trial."""
 
     stimulus_s: float = Field(ge=0.01, le=60)
     """Rounded to whole frames."""
@@ -127,7 +145,7 @@ class SpeedConfig(TaskConfig):
     gabors: Gabors
     """A property at this level holds for both."""
     timing: Timing
-    """Of one trial."""
+    """The timing of one trial."""
     keys: SpeedKeys = SpeedKeys()
     """Keys are named by their place on a US keyboard."""
 
@@ -142,10 +160,9 @@ class SpeedConfig(TaskConfig):
             if name not in shown:
                 problem = "no Gabor property takes this dimension; name it under gabors"
                 raise ConfigError(("stimuli", name), problem)
-            if name in {*COLUMNS, *RESERVED} or name[:2] == "p_":
-                raise ConfigError(
-                    ("stimuli", name), "the table needs this column name; use another"
-                )
+            if name in COLUMNS or name in RESERVED or name.startswith("p_"):
+                problem = "the table needs this column name; use another"
+                raise ConfigError(("stimuli", name), problem)
         return self
 
     @override
@@ -154,8 +171,10 @@ class SpeedConfig(TaskConfig):
         for role in ROLES:
             for _, name, value in self.gabors.properties(role):
                 if isinstance(value, str):
-                    roles.setdefault((value, _WORDS[name].partition(" {")[0]), []).append(role)
-        words = {k: what if own[1:] else f"{own[0]} {what}" for (k, what), own in roles.items()}
+                    roles.setdefault((value, _LABELS[name]), []).append(role)
+        words = {}
+        for (dimension, label), users in roles.items():
+            words[dimension] = f"{users[0]} {label}" if len(users) == 1 else label
         return words | {"response": "proportion probe judged faster"}
 
     def _check_property(self, keys: KeyPath, name: str, value: float | str | None) -> None:
@@ -181,29 +200,32 @@ class SpeedTask(Task):
 
     @override
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:
-        gabors, timing, keys = self.config.gabors, self.config.timing, self.config.keys
+        gabors = self.config.gabors
+        timing = self.config.timing
         side, direction = map(str, rng.choice(list(_SIGN), 2))
         # Random phases keep the last frame from giving the speeds away.
         phases = rng.random(2).round(4).tolist()
         reference = gabors.gabor("reference", values, _SIGN[side], _SIGN[direction], phases[0])
         probe = gabors.gabor("probe", values, -_SIGN[side], _SIGN[direction], phases[1])
-        question = Question({keys.left: "left", keys.right: "right"})
+        question = Question({self.config.keys.left: "left", self.config.keys.right: "right"})
         listen = question if timing.respond_during_stimulus else None
 
         def code(answers: Answers) -> Coding:
             chose_probe = answers["answer"] != side
-            gain = abs(probe.speed_deg_s) - abs(reference.speed_deg_s)
-            return Coding(int(chose_probe), chose_probe == (gain > 0) if abs(gain) > 1e-9 else None)
+            faster_by = abs(probe.speed_deg_s) - abs(reference.speed_deg_s)
+            if abs(faster_by) <= 1e-9:  # neither answer is right
+                return Coding(response=int(chose_probe))
+            return Coding(response=int(chose_probe), correct=chose_probe == (faster_by > 0))
 
-        return Trial(
-            [
-                Phase(timing.stimulus_s, [reference, probe], listen=listen),
-                Phase(timing.response_window_s, until=question),
-            ],
-            code,
-            dict(zip(COLUMNS, (side, direction, *phases), strict=False)),
-            timing.inter_trial_s,
-        )
+        columns = {
+            "reference_side": side,
+            "direction": direction,
+            "reference_phase": phases[0],
+            "probe_phase": phases[1],
+        }
+        stimulus = Phase(timing.stimulus_s, [reference, probe], listen=listen)
+        response = Phase(timing.response_window_s, until=question)
+        return Trial([stimulus, response], code, columns, timing.inter_trial_s)
 
     @override
     def values_in_use(self) -> list[str]:
@@ -231,4 +253,5 @@ class SpeedTask(Task):
 
     @override
     def side_chosen(self, row: Row) -> str | None:
-        return "left" if (row["reference_side"] == "left") != bool(row["response"]) else "right"
+        probe_side = "right" if row["reference_side"] == "left" else "left"
+        return probe_side if row["response"] else row.text("reference_side")

@@ -36,7 +36,7 @@ MAX_COMBINATIONS = 10_000
 MAIN_QUESTION = "answer"
 
 
-class Shown(Entry):
+class StimulusEntry(Entry):
     """One stimulus. In a config it is `KIND: {parameters}`, with an optional `when`."""
 
     kind: str
@@ -45,7 +45,7 @@ class Shown(Entry):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, data: Any) -> Any:
+    def _from_written_form(cls, data: Any) -> Any:
         kinds = [key for key in data if key != "when"] if isinstance(data, dict) else []
         if len(kinds) != 1 or not isinstance(data[kinds[0]] or {}, dict):
             raise ValueError("write each stimulus as `- gabor:`, with its parameters further in")
@@ -65,7 +65,7 @@ class PhaseConfig(Entry):
     """Makes it an adaptor that lasts this long at first and after a break; `seconds` tops up."""
     frames: Expression | None = None
     """Refreshes, in place of seconds."""
-    show: list[Annotated[Shown, WithJsonSchema({"type": "object"})]] = Field(
+    show: list[Annotated[StimulusEntry, WithJsonSchema({"type": "object"})]] = Field(
         default_factory=list, max_length=200
     )
     """Stimuli, each as `KIND: {parameters}`. With `when: EXPRESSION`, only where that is true."""
@@ -102,11 +102,11 @@ class ButtonConfig(Entry):
     x_deg: float | None = Field(default=None, ge=-80, le=80)
     """By default, the buttons stand in a row."""
     y_deg: float = Field(default=0, ge=-80, le=80)
-    """Upward."""
+    """The height of its centre above the middle of the screen."""
     width_deg: float = Field(default=3.5, ge=0.5, le=40)
-    """Of its frame."""
+    """The width of its frame."""
     height_deg: float = Field(default=2, ge=0.5, le=40)
-    """Of its frame."""
+    """The height of its frame."""
 
 
 ButtonEntry = Annotated[
@@ -116,7 +116,7 @@ ButtonEntry = Annotated[
         json_schema_input_type=ButtonConfig | str | None,
     ),
 ]
-Buttons = Annotated[
+ButtonEntries = Annotated[
     dict[str, ButtonEntry],
     BeforeValidator(
         lambda value: dict.fromkeys(map(str, value)) if isinstance(value, list) else value,
@@ -130,7 +130,7 @@ class QuestionConfig(Entry):
 
     answers: dict[Key, Level] = Field(default_factory=dict)
     """Each key, and the answer that it stands for: a word or a number."""
-    buttons: Buttons = Field(default_factory=dict, max_length=30)
+    buttons: ButtonEntries = Field(default_factory=dict, max_length=30)
     """Answers that can be clicked: a list, or each with its label and place."""
     prompt: Text = ""
     """Shown while the answer is awaited."""
@@ -156,14 +156,14 @@ class QuestionConfig(Entry):
         return self
 
     @property
-    def clicked(self) -> dict[int | float | str, ButtonConfig]:
-        """The buttons, by their answer."""
+    def buttons_by_answer(self) -> dict[int | float | str, ButtonConfig]:
+        """The buttons, by the word or number that each stands for."""
         return {plain(number_or_text(answer)): entry for answer, entry in self.buttons.items()}
 
     @property
     def levels(self) -> list[int | float | str]:
-        """Every answer that it can get."""
-        given = [*self.answers.values(), *self.clicked, self.no_answer]
+        """Every answer that the question can get."""
+        given = [*self.answers.values(), *self.buttons_by_answer, self.no_answer]
         return [level for level in dict.fromkeys(given) if level is not None]
 
 
@@ -171,9 +171,9 @@ class Uniform(Entry):
     """A range from which a number is drawn."""
 
     low: float = Field(alias="from")
-    """One end."""
+    """One end of the range."""
     high: float = Field(alias="to")
-    """The other."""
+    """The other end of the range."""
 
 
 class TrialConfig(QuestionConfig):
@@ -196,7 +196,7 @@ class TrialConfig(QuestionConfig):
     feedback: FeedbackEntry = FeedbackConfig(when="never")
     """Tells the subject whether an answer was correct."""
     inter_trial_s: Seconds = 0.25
-    """Of fixation between trials, in which the last is saved and the next is chosen."""
+    """The fixation time between trials, in which the last is saved and the next is chosen."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -213,24 +213,27 @@ class TrialConfig(QuestionConfig):
         for name, levels in self.vary.items():
             if len({is_word(level) for level in levels}) > 1:
                 raise ConfigError(("vary", name), "list either numbers or texts")
+        self._check_questions()
+        return self
+
+    def _check_questions(self) -> None:
         for place, phase in enumerate(self.phases):
             for key in ("until", "listen"):
                 if name := getattr(phase, key):
                     require_known(("phases", place, key), name, self.every_question, "question")
-        waited = {phase.until for phase in self.phases}
         for name, question in self.every_question.items():
             keys = () if name == MAIN_QUESTION else ("questions", name)
-            if name in waited and question.response_window_s:
+            limits = [phase.seconds or phase.frames for phase in self.phases if phase.until == name]
+            if limits and question.response_window_s:
                 problem = f"a phase has `until: {name}`; give the limit as its seconds instead"
                 raise ConfigError((*keys, "response_window_s"), problem)
-            limits: list[object] = [p.seconds or p.frames for p in self.phases if p.until == name]
-            if question.no_answer is not None and not [question.response_window_s, *limits][-1]:
+            last_limit = limits[-1] if limits else question.response_window_s
+            if question.no_answer is not None and not last_limit:
                 raise ConfigError((*keys, "no_answer"), "this needs a time limit for the answer")
-        return self
 
     @property
     def every_question(self) -> dict[str, QuestionConfig]:
-        """The trial's own, under the name `answer`, and then the others."""
+        """The main question, under the name `answer`, and then any further ones."""
         return {MAIN_QUESTION: self} | self.questions
 
 
@@ -245,28 +248,29 @@ class TrialStudyConfig(DisplayConfig):
         taken = {*RESERVED, *CONSTANTS, MAIN_QUESTION, *self.value_names}
         taken |= {name for name in super().given_names() if name in CONTEXT}
         taken |= {f"{name}_time" for name in self.trial.questions}
-        for name in {*RESERVED, MAIN_QUESTION} & {*self.value_names}:
-            raise ConfigError((), f"the table has a column {name} already; rename that value")
+        for name in self.value_names:
+            if name in RESERVED or name == MAIN_QUESTION:
+                raise ConfigError((), f"the table has a column {name} already; rename that value")
         for name, session in self.sessions.items():
             if session.practice_pass and self.trial.correct is None:
                 raise ConfigError(
                     ("sessions", name, "practice_pass"), "this needs `correct` in the trial"
                 )
-        for keys in self._named():
+        for keys in self._keys_of_new_names():
             name = str(keys[-1])
             if name in taken or name.startswith("p_"):
                 raise ConfigError(keys, "the table or the trial has this name already; use another")
             taken.add(name)
         return self
 
-    def _named(self) -> Iterator[KeyPath]:
+    def _keys_of_new_names(self) -> Iterator[KeyPath]:
         yield from ((key, name) for key in ("stimuli", "derived") for name in getattr(self, key))
         for key in ("vary", "random", "questions"):
             yield from (("trial", key, name) for name in getattr(self.trial, key))
 
     @override
     def named_values(self) -> list[KeyPath]:
-        return list(dict.fromkeys([*super().named_values(), *self._named()]))
+        return list(dict.fromkeys([*super().named_values(), *self._keys_of_new_names()]))
 
     @override
     def response_is_correctness(self) -> bool:
@@ -285,9 +289,11 @@ class TrialStudyConfig(DisplayConfig):
 
     @override
     def named_keys(self) -> dict[str, str]:
-        questions = reversed(self.trial.every_question.values())
-        answers = {str(a): key for q in questions for key, a in reversed(q.answers.items())}
-        return answers | super().named_keys()
+        first_keys: dict[str, str] = {}
+        for question in self.trial.every_question.values():
+            for key, answer in question.answers.items():
+                first_keys.setdefault(str(answer), key)
+        return first_keys | super().named_keys()
 
     @override
     def feedback_config(self) -> FeedbackConfig:

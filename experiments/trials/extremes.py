@@ -17,28 +17,29 @@ from experiments.config.terms import Term, Values
 from experiments.trials.config import Uniform
 
 _LEVELS = 73  # along each range, which is every 5° of a circle
-_SAMPLES = 2000
-_SCATTERED = 200
-_MOST_CELLS = 24
+_SAMPLES = 2000  # draws at which each expression is worked out
+_SCATTERED = 200  # of those, how many become trials where stimuli might overlap
+_MOST_SPANNING = 24  # sets of a trial's other values, for each of which extremes are sought
 _SHORT_S = 0.25  # whole frames may change a shorter phase by too much
 _SLOWEST_FRAME_S = 0.025
-_DURATIONS = 12
+_DURATIONS = 12  # tried within one frame of the shortest
 
 
 class RandomRanges:
     """A trial's `random` names, and many draws of them together.
 
     Args:
-        ranges: By name.
+        ranges: The range of each name.
     """
 
     def __init__(self, ranges: Mapping[str, Uniform]) -> None:
         self._ranges = ranges
-        count, rng = len(ranges), stream(0)
+        count = len(ranges)
+        rng = stream(0)
         corners = list(itertools.product((0.0, 1.0), repeat=count))
         on_grid = rng.integers(_LEVELS, size=(_SAMPLES, count)) / (_LEVELS - 1)
         self._grid = self._scaled(np.vstack([corners, on_grid]))
-        self._between = self._scaled(rng.random((_SAMPLES, count)))
+        self._off_grid = self._scaled(rng.random((_SAMPLES, count)))
 
     def draw(self, rng: np.random.Generator) -> dict[str, float]:
         """Draw each value uniformly."""
@@ -53,24 +54,29 @@ class RandomRanges:
 
         Args:
             terms: The expressions of the trial's phases.
-            values: All but the random ones.
+            values: The trial's values, except the random ones.
+
+        Returns:
+            Distinct draws, each with a value for each of the random names.
         """
-        small, large = self._row(self._grid, 0), self._row(self._grid, 0)
-        parts: list[dict[str, float]] = []
+        small = self._row(self._grid, 0)
+        large = self._row(self._grid, 0)
+        partial_draws: list[dict[str, float]] = []
         for term in terms:
             if not (names := [name for name in term.names if name in self._ranges]):
                 continue
-            found = self._worked_out(term, values, self._grid)
-            if is_text(found):
-                rows = np.unique(found, return_index=True)[1].tolist()
+            results = self._evaluate(term, values, self._grid)
+            if is_text(results):
+                rows = np.unique(results, return_index=True)[1].tolist()
             else:
-                rows = [found.argmin(), found.argmax()]  # either is a NaN, if there is one
-                small |= self._row(self._grid, np.abs(found).argmin(), names)
-                large |= self._row(self._grid, np.abs(found).argmax(), names)
-            parts += [self._row(self._grid, row, names) for row in rows]
-            if term.keys[2:] and term.keys[3] == "seconds" and not is_text(found):
-                parts += self._shortest(term, values, names)
-        draws = [small, large, *(large | part for part in parts)]
+                rows = [results.argmin(), results.argmax()]  # either is a NaN, if there is one
+                small |= self._row(self._grid, np.abs(results).argmin(), names)
+                large |= self._row(self._grid, np.abs(results).argmax(), names)
+            partial_draws += [self._row(self._grid, row, names) for row in rows]
+            is_duration = term.keys[3:] == ("seconds",)  # after trial, phases and the phase's index
+            if is_duration and not is_text(results):
+                partial_draws += self._shortest(term, values, names)
+        draws = [small, large, *(large | part for part in partial_draws)]
         return list({tuple(draw.values()): draw for draw in draws}.values())
 
     def scattered(self) -> list[dict[str, float]]:
@@ -79,11 +85,11 @@ class RandomRanges:
 
     def _shortest(self, term: Term, values: Values, names: list[str]) -> Iterator[dict[str, float]]:
         """Rounding to frames is worst somewhere within a frame of the shortest duration."""
-        seconds = self._worked_out(term, values, self._between)
+        seconds = self._evaluate(term, values, self._off_grid)
         least = seconds[seconds > 0].min(initial=np.inf)
         if least < _SHORT_S:
             for wanted in least + np.linspace(0, _SLOWEST_FRAME_S, _DURATIONS):
-                yield self._row(self._between, np.abs(seconds - wanted).argmin(), names)
+                yield self._row(self._off_grid, np.abs(seconds - wanted).argmin(), names)
 
     def _scaled(self, shares: Array) -> dict[str, Array]:
         return {
@@ -98,36 +104,35 @@ class RandomRanges:
         return {name: float(draws[name][row]) for name in names or draws}
 
     @staticmethod
-    def _worked_out(term: Term, values: Values, draws: Mapping[str, Array]) -> Array:
+    def _evaluate(term: Term, values: Values, draws: Mapping[str, Array]) -> Array:
         try:
             return term.formula({**values, **draws})
         except DesignError as error:
             raise ConfigError(term.keys, str(error)) from None
 
 
-def spanning(every: Sequence[Values], names: Collection[str]) -> list[int]:
+def spanning(all_values: Sequence[Values], names: Collection[str]) -> list[int]:
     """Pick a few trials' values that span them all, so that the work does not multiply.
 
     Args:
-        every: The values of each trial that could come.
-        names: Those that matter.
+        all_values: The values of each trial that could come.
+        names: The names of the values that the phases use.
 
     Returns:
-        Places in `every`. Trials with the most values at an end of their range come first.
+        Indices into `all_values`. Trials with the most values at an end of their range come first.
     """
-    used = [name for name in names if name in every[0]]
-    distinct = {tuple(values[name] for name in used): place for place, values in enumerate(every)}
-    ends = [
-        (min(column, key=_order), max(column, key=_order)) for column in zip(*distinct, strict=True)
-    ]
+    used = [name for name in names if name in all_values[0]]
+    distinct = {tuple(values[k] for k in used): index for index, values in enumerate(all_values)}
+    columns = [sorted(set(column), key=_numbers_first) for column in zip(*distinct, strict=True)]
+    ends = [(column[0], column[-1]) for column in columns]
 
-    def inner_values(levels: tuple[object, ...]) -> int:
-        return sum(level not in own for level, own in zip(levels, ends, strict=True))
+    def count_inner_values(levels: tuple[object, ...]) -> int:
+        return sum(level not in pair for level, pair in zip(levels, ends, strict=True))
 
     # Among equals the last come first: they have the greatest values, the likeliest not to fit.
-    ranked = sorted(distinct, key=lambda levels: (inner_values(levels), -distinct[levels]))
-    return [distinct[levels] for levels in ranked[:_MOST_CELLS]]
+    ranked = sorted(distinct, key=lambda levels: (count_inner_values(levels), -distinct[levels]))
+    return [distinct[levels] for levels in ranked[:_MOST_SPANNING]]
 
 
-def _order(level: float | str) -> tuple[bool, float | str]:
+def _numbers_first(level: float | str) -> tuple[bool, float | str]:
     return isinstance(level, str), level

@@ -9,7 +9,8 @@ from experiments.trials.trial import Feedback, Phase, Trial
 def with_feedback(trial: Trial, config: DisplayConfig, practice: bool) -> Trial:
     """Add the config's feedback to a trial that is due it and has none of its own."""
     entry = config.feedback_config()
-    if trial.feedback or entry.when not in ("always", "practice" if practice else "always"):
+    is_due = entry.when == "always" or (entry.when == "practice" and practice)
+    if trial.feedback or not is_due:
         return trial
     correct = _phase(entry, config.text.correct, entry.correct_hz)
     wrong = _phase(entry, config.text.wrong, entry.wrong_hz)
@@ -28,6 +29,5 @@ def describe_feedback(config: DisplayConfig, has_practice: bool) -> str:
 
 def _phase(entry: FeedbackConfig, text: str, tone_hz: float) -> Phase:
     words = "" if entry.by == "tone" else text
-    return Phase(
-        entry.seconds, fixation=not words, text=words, tone_hz=tone_hz * (entry.by != "text")
-    )
+    pitch_hz = 0.0 if entry.by == "text" else tone_hz
+    return Phase(entry.seconds, fixation=not words, text=words, tone_hz=pitch_hz)

@@ -5,10 +5,10 @@ import re
 from pydantic import JsonValue
 
 from experiments.config.terms import algebra
-from experiments.trials.config import PhaseConfig, QuestionConfig, Shown, TrialStudyConfig
+from experiments.trials.config import PhaseConfig, QuestionConfig, StimulusEntry, TrialStudyConfig
 from stimuli.devices.keys import key_cap
 
-# By the end of a parameter's name, longest first.
+# The unit that each ending of a parameter's name stands for. Longer endings come first.
 _UNITS = {
     "_cd_m2": " cd/m²",
     "_cycles": " cycles",
@@ -23,8 +23,8 @@ _NOUNS = {"gabor": "a Gabor", "dots": "random dots", "text": "text", "image": "a
 
 def describe_trial(config: TrialStudyConfig) -> str:
     """Describe the phases, the values that vary, the answers and their coding."""
-    trial, words = config.trial, _Words(config)
-    phases = "; then ".join(map(words.phase, trial.phases))
+    trial = config.trial
+    phases = "; then ".join(map(_PhaseDescriber(config).describe, trial.phases))
     sentences = [
         f"On a background of {config.background_cd_m2:g} cd/m², with a "
         f"{config.fixation.size_deg:g}° fixation dot, each trial showed {phases}."
@@ -52,7 +52,7 @@ def describe_trial(config: TrialStudyConfig) -> str:
     return " ".join(sentences)
 
 
-class _Words:
+class _PhaseDescriber:
     """Puts a study's constants in place of their names, and says that the rest varied."""
 
     def __init__(self, config: TrialStudyConfig) -> None:
@@ -60,24 +60,24 @@ class _Words:
         self._constants = {k: v for k, v in config.values.items() if k not in overridden}
         self._names = {*config.given_names(), *config.derived, *config.trial.random}
 
-    def phase(self, phase: PhaseConfig) -> str:
+    def describe(self, phase: PhaseConfig) -> str:
         shown = " and ".join(map(self._stimulus, phase.show))
         if phase.fixation == "false":
             shown = f"{shown}, without the dot," if shown else "a blank"
-        given = (phase.seconds, " s") if phase.seconds else (phase.frames, " frames")
-        length = self._amount(*given, "a time set by ")
-        ends = f"until the {phase.until}" if phase.until else f"for {length}"
-        limit = f" (at most {length})" if phase.until and given[0] else ""
+        shown = shown or "the dot alone"
+        if phase.tone_hz:
+            shown += f" with a tone of {self._amount(phase.tone_hz, ' Hz', 'a pitch set by ')}"
+        unit = " s" if phase.seconds else " frames"
+        length = self._amount(phase.seconds or phase.frames, unit, "a time set by ")
         if phase.first_seconds:
             first = self._amount(phase.first_seconds, " s", "a time set by ")
-            limit = f" ({first} at first, and after each break or pause)"
-        pitch = self._amount(phase.tone_hz, " Hz", "a pitch set by ")
-        return (
-            f"{shown or 'the dot alone'}{f' with a tone of {pitch}' * bool(phase.tone_hz)} "
-            f"{ends}{limit}"
-        )
+            return f"{shown} for {length} ({first} at first, and after each break or pause)"
+        if not phase.until:
+            return f"{shown} for {length}"
+        limit = f" (at most {length})" if phase.seconds or phase.frames else ""
+        return f"{shown} until the {phase.until}{limit}"
 
-    def _stimulus(self, shown: Shown) -> str:
+    def _stimulus(self, shown: StimulusEntry) -> str:
         parameters = []
         for name, value in shown.parameters.items():
             ending = next((ending for ending in _UNITS if name.endswith(ending)), "")
@@ -86,11 +86,13 @@ class _Words:
             amount = self._amount(value, _UNITS.get(ending, ""), "set by ")
             words = stem.replace("_", " ")
             parameters.append(f"varying {words}" if varied else f"{words} {amount}")
-        parameters += [f"only where {algebra(shown.when)}"] if shown.when else []
+        if shown.when:
+            parameters.append(f"only where {algebra(shown.when)}")
         noun = _NOUNS.get(shown.kind, f"a {shown.kind.rpartition(':')[2]}")
         return f"{noun} ({', '.join(parameters)})" if parameters else noun
 
     def _amount(self, value: JsonValue, unit: str, lead: str) -> str:
+        """A constant with its unit, or else `lead` and the expression that varies."""
         text = str(self._constants.get(str(value), value))
         if self._names & {*re.findall(r"\w+", text)}:
             return lead + algebra(text).replace("_", " ")
@@ -99,6 +101,7 @@ class _Words:
 
 def _question(name: str, question: QuestionConfig) -> str:
     ways = [", ".join(f"{key_cap(key)} for {answer}" for key, answer in question.answers.items())]
-    ways += [f"on-screen buttons for {', '.join(question.buttons)}"] * bool(question.buttons)
+    if question.buttons:
+        ways.append(f"on-screen buttons for {', '.join(question.buttons)}")
     limit = f", within {question.response_window_s:g} s" if question.response_window_s else ""
     return f"The {name} was given with {' or '.join(filter(None, ways))}{limit}."

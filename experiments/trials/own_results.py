@@ -14,12 +14,15 @@ class OwnAnalysis(ABC):
 
     @abstractmethod
     def analyze(self, subjects: Subjects, left_out: Mapping[str, str], report: Report) -> Fields:
-        """Add findings and sections to the report, and give the main numbers.
+        """Analyse the subjects' records, and add findings and sections to the report.
 
         Args:
-            subjects: Each one's records, which hold only the rows that count.
-            left_out: Those who are to get no verdict and stay out of group results, and why.
-            report: Its findings so far name those subjects.
+            subjects: Each subject's records, which hold only the rows that count.
+            left_out: The subjects who are to stay out of group results, each with the reason.
+            report: The report so far, whose findings already name those subjects.
+
+        Returns:
+            The main numbers, for `--json`.
         """
 
 
@@ -36,4 +39,13 @@ class OwnSimulation(ABC):
     def simulate(
         self, study: Study, options: Mapping[str, Any], seed: int
     ) -> tuple[Report, Fields]:
-        """Give a report and its main numbers. An option that was not given is None."""
+        """Run the simulation.
+
+        Args:
+            study: The study to simulate.
+            options: The value of each of the task's options; None if it was not given.
+            seed: Fixes every random number.
+
+        Returns:
+            A report, and its main numbers for `--json`.
+        """

@@ -13,9 +13,9 @@ class Message:
     """A screen of text between trials.
 
     Attributes:
-        text: With names in braces.
-        values: For those that are no keys.
-        at_least_s: It cannot be left sooner.
+        text: What the subject reads. A name in braces stands for a key, or for one of `values`.
+        values: The value of each name in braces that is not a key's.
+        at_least_s: The subject cannot leave the screen sooner than this, in s.
         for_technician: If given, the terminal says this, and only the technician can go on.
     """
 
@@ -26,32 +26,57 @@ class Message:
 
 
 class Schedule(TrialOrder[Trial]):
-    """An order of trials that psilab shows. `TrialOrder` has the rest of what it must give.
+    """An order of trials that psilab shows. `Task.schedule` gives one in place of tracks.
+
+    Besides the abstract methods here, a subclass needs those of `TrialOrder`: `next_trial`,
+    `learn`, `done`, `left`, `practising`, `description` and `result`. Its trials must depend only
+    on the plan, the trial's number and the rows that `learn` has been given, because a stopped
+    session goes on by replaying those rows.
 
     Attributes:
-        columns: Those of its table, in order.
+        columns: Every column of the session's table, in order, with its description.
+        overwritten_columns: If the schedule adds values to a task's trials, the task's columns in
+            which that has replaced a different value. Any bars a new session.
     """
 
     columns: Columns
+    overwritten_columns: frozenset[str] = frozenset()
 
     @abstractmethod
     def simulated_answers(self, trial: Trial, number: int) -> Answers:
-        """Give the answers of the plan's observer to the trial just given."""
+        """Answer a trial as the plan's simulated observer would.
+
+        Args:
+            trial: The one that `next_trial` has just given.
+            number: Its row in the record, counted from 1.
+
+        Returns:
+            The answer to each of its questions, by the question's name.
+        """
 
     def messages(self) -> list[Message]:
-        """Give, once, the screens that are due since the last trial or `begin_sitting`."""
+        """Give, once, the screens of text that are due since the last trial or `begin_sitting`."""
         return []
 
     @abstractmethod
     def examples(self) -> Iterable[Trial]:
-        """Give enough trials to hold the extremes of all that may be shown, for the checks."""
+        """Give the trials to check before a session. They must span all that may be shown."""
 
     def extremes(self) -> Iterable[Trial]:
         """Give further trials for the display checks, whose random values are seldom drawn."""
         return []
 
     def other_draws(self, trial: Trial) -> Iterable[Trial]:
-        """Give a few trials with the stimulus of the one just given, and other random values."""
+        """Draw a trial's random values again, when the display cannot show it.
+
+        A pilot replaces such a trial, unless none of these could be shown either.
+
+        Args:
+            trial: The one that `next_trial` has just given.
+
+        Returns:
+            A few trials with the same stimulus, and other random values.
+        """
         return []
 
     @abstractmethod
@@ -60,4 +85,11 @@ class Schedule(TrialOrder[Trial]):
 
     @abstractmethod
     def seconds(self, refresh_hz: float) -> float:
-        """Estimate how long the whole session takes, breaks aside."""
+        """Estimate how long the whole session takes.
+
+        Args:
+            refresh_hz: The display's refresh rate, in Hz.
+
+        Returns:
+            The time in s, without the config's `breaks`.
+        """

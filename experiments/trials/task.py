@@ -20,20 +20,26 @@ from stimuli.library import Canvas
 
 
 class Task(ABC):
-    """Gives a trial for given values. A subclass needs only `trial`.
+    """Makes a study's trials. To write a task, subclass this and give it a `trial` method.
 
     Tracks, practice, breaks, feedback, records, going on after a crash, display checks,
-    screenshots, the table's columns and simulated observers all follow from that. The class's
-    docstring stands for it in the Methods text.
+    screenshots, the table's columns and simulated observers all follow from that one method. The
+    others are optional. The subclass's docstring describes the task in the Methods text.
+
+    Args:
+        study: The study whose config names the task.
 
     Attributes:
-        config_type: A subclass of TaskConfig, if the task has config keys of its own.
-        vary: Values of which every combination comes equally often on each track.
-        columns: Descriptions of any columns, for the sidecar.
+        config_type: The class that checks the config. If the task has config keys of its own, set
+            this to a subclass of `TaskConfig` that declares them.
+        vary: Names with their levels, such as `{"side": ["left", "right"]}`. Every combination
+            comes equally often on each track, and reaches `trial` among its values.
+        columns: A description of any column, made with `column`, for the table's sidecar. A column
+            that only some trials fill must be listed here.
         choices: How many answers the main question has, which sets the level of chance.
-        config: The study's checked config.
-        own_analysis: Analyses the records in place of the study's models, if the task has one.
-        own_simulation: What `psilab simulate` does unless it is asked about tracks, if anything.
+        config: The study's checked config, an instance of `config_type`.
+        own_analysis: If set, it analyses the records in place of the study's models.
+        own_simulation: If set, `psilab simulate` runs it, unless it is asked about tracks.
     """
 
     config_type: ClassVar[type[DisplayConfig]] = TaskConfig
@@ -48,52 +54,122 @@ class Task(ABC):
 
     @abstractmethod
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:
-        """Make one trial.
+        """Make one trial. The checks call this too, for every stimulus, so keep no state in it.
 
         Args:
-            values: The stimulus dimensions, the derived values, those of `vary` and `values`,
-                `session`, `trial_type`, and any `condition`, `group` and `day`.
-            rng: The only source of random numbers, so that a session can go on after a crash.
+            values: A number or a text for each stimulus dimension, each derived value, and each
+                name under `vary` or the config's `values`. It also has `session`, `trial_type` and
+                `day`, and any `condition` and `group`.
+            rng: Take every random number from this, so that a session can go on after a crash.
+
+        Returns:
+            What to show and ask, and what the answers mean.
         """
 
     def examples(self, values: Values) -> Iterable[Trial]:
-        """Give trials for these values that hold the extremes of whatever `trial` draws."""
+        """Give the trials that are checked before a session, for one set of values.
+
+        Override this if `trial` draws something at random that might not fit the display.
+
+        Args:
+            values: As for `trial`.
+
+        Returns:
+            Trials that hold the extremes of whatever `trial` draws. By default there is one draw.
+        """
         return [self.trial(values, np.random.default_rng(0))]
 
-    def extremes(self, every: Sequence[Values]) -> Iterable[tuple[int, Trial]]:
-        """Give further trials for the display checks, each with its values' place in `every`."""
+    def extremes(self, all_values: Sequence[Values]) -> Iterable[tuple[int, Trial]]:
+        """Give further trials to check, where `examples` for every set of values would be too many.
+
+        Args:
+            all_values: The values of every trial that the session could have.
+
+        Returns:
+            Pairs of an index into `all_values` and a trial for those values. By default, none.
+        """
         return []
 
     def values_in_use(self) -> Collection[str] | None:
-        """Name the values that `trial` reads, so that a config's others are refused; or None."""
+        """Name the values that `trial` reads, so that a config which sets any other is refused.
+
+        Returns:
+            The names, or None to accept any value.
+        """
         return None
 
     def depends_on_day(self) -> bool:
-        """Say whether a trial may differ from one day of a session to the next."""
+        """Say whether trials may differ between the days of a session. If so, each is checked."""
         return True
 
     def description(self, session: str) -> str:
-        """Describe a trial, as a Methods section would."""
+        """Describe a trial, as a Methods section would.
+
+        Args:
+            session: The session's name in the config.
+
+        Returns:
+            Whole sentences. By default, they are the class's docstring.
+        """
         return " ".join(cleandoc(type(self).__doc__ or "").split())
 
     def problems(self, canvas: Canvas, trials: Sequence[Trial]) -> list[str]:
-        """List why a display could not show these trials truly, beyond what their stimuli say."""
+        """Check trials against a display, for what their stimuli cannot check themselves.
+
+        Args:
+            canvas: The display's geometry, luminance curve and refresh rate.
+            trials: All the examples before a session, and then each trial as it is made.
+
+        Returns:
+            A message for each problem, with its remedy. Any problem bars a real session.
+        """
         return []
 
     def settings(self, session: str, earlier: Earlier | None) -> Json:
-        """Give what a session takes from a subject's earlier ones; with None, an example."""
+        """Work out what a session takes from the subject's earlier ones, such as a threshold.
+
+        Args:
+            session: The name of the session that is about to begin.
+            earlier: The subject's records, by their session's label. It is None when the config is
+                checked with no subject; give typical settings then.
+
+        Returns:
+            A dictionary that JSON can hold. It is recorded, and comes back as `Plan.settings`.
+        """
         return {}
 
     def schedule(self, plan: Plan) -> Schedule | None:
-        """Give a session's own order of trials, or None for its interleaved tracks."""
+        """Give a session an order of trials other than its interleaved tracks.
+
+        Args:
+            plan: The subject's session, with its name, seed and settings.
+
+        Returns:
+            A new schedule, or None to use the session's tracks.
+        """
         return None
 
     def observer(self, choice: ObserverChoice) -> Callable[[Trial], Answers] | None:
-        """Give a simulated observer of the task's own, where `--observer` names no model."""
+        """Make a simulated observer that is particular to this task.
+
+        Args:
+            choice: The name and values that were given with `--observer`.
+
+        Returns:
+            A function that answers a trial, or None if the observer is to follow a model.
+        """
         return None
 
     def side_chosen(self, row: Row) -> str | None:
-        """Say whether an answer was on the left or the right, for the check of side bias."""
-        return next(
-            (str(side) for side in (row.get("answer"), row.key) if side in ("left", "right")), None
-        )
+        """Say on which side the subject answered, for the check of side bias.
+
+        Args:
+            row: A valid trial's row in the table.
+
+        Returns:
+            "left", "right", or None for neither. By default, it is read from the answer or the key.
+        """
+        for side in (row.get("answer"), row.key):
+            if side in ("left", "right"):
+                return str(side)
+        return None

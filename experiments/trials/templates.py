@@ -17,7 +17,7 @@ from experiments.config.schema.fields import ConfigError, KeyPath, require_known
 from experiments.config.schema.grids import plain
 from experiments.config.terms import Scope, Term, Values, where
 from experiments.errors import choose_from
-from experiments.trials.config import Shown
+from experiments.trials.config import StimulusEntry
 from stimuli.library import BUILT_IN, Canvas, Stimulus
 from stimuli.library.stimulus import Frames
 
@@ -25,7 +25,7 @@ _BRACES = re.compile(r"\{(\w+)\}")
 
 
 @dataclass(frozen=True)
-class _Words:
+class _TextTemplate:
     """A text in which each name in braces stands for its value."""
 
     text: str
@@ -39,7 +39,7 @@ class _Words:
 
 
 @dataclass(frozen=True)
-class _Listed:
+class _ListTemplate:
     items: list["_Parameter"]
 
     @property
@@ -50,7 +50,7 @@ class _Listed:
         return tuple(item(values) for item in self.items)
 
 
-_Parameter = Term | _Words | _Listed
+_Parameter = Term | _TextTemplate | _ListTemplate
 
 
 class Absent(Stimulus):
@@ -62,13 +62,23 @@ class Absent(Stimulus):
 
 
 class StimulusTemplate:
-    """One entry under `show`.
+    """Makes the stimulus of one entry under `show`, from each trial's values.
+
+    Args:
+        keys: Where the config has the entry.
+        shown: The entry.
+        scope: The names that its expressions may use.
+        sources: The text of the lab's files, one of which may define its kind.
+
+    Attributes:
+        names: The names of the values that it uses.
+        terms: All its expressions.
 
     Raises:
         ConfigError: If its kind, a parameter or a name in an expression does not exist.
     """
 
-    def __init__(self, keys: KeyPath, shown: Shown, scope: Scope, sources: Sources) -> None:
+    def __init__(self, keys: KeyPath, shown: StimulusEntry, scope: Scope, sources: Sources) -> None:
         self._keys = (*keys, shown.kind)
         try:
             self._kind = find_class(shown.kind, sources, BUILT_IN, Stimulus)
@@ -77,8 +87,9 @@ class StimulusTemplate:
         fields = self._kind.model_fields
         for name, value in shown.parameters.items():
             if name not in fields:
-                comma = name.isdigit() and value is None
-                remedy = "write decimals with a point" if comma else choose_from(name, fields)
+                remedy = choose_from(name, fields)
+                if name.isdigit() and value is None:  # YAML reads {x: 0,5} as {x: 0, 5: null}
+                    remedy = "write decimals with a point"
                 raise ConfigError((*self._keys, name), f"unknown key; {remedy}")
         for name, field in fields.items():
             if field.is_required() and name not in shown.parameters:
@@ -91,20 +102,19 @@ class StimulusTemplate:
         parts = (self._when, *self._parameters.values())
         self.names = tuple(dict.fromkeys(name for part in parts for name in part.names))
         self.terms = [term for part in parts for term in _terms_in(part)]
-        self._made = lru_cache(10_000)(self._make)
+        self._make_cached = lru_cache(10_000)(self._make)
 
     def __call__(self, values: Values) -> Stimulus:
         """Make the stimulus for one trial's values."""
-        return self._made(*(values[name] for name in self.names))
+        return self._make_cached(*(values[name] for name in self.names))
 
-    def _make(self, *given: Any) -> Stimulus:
-        values = dict(zip(self.names, given, strict=True))
+    def _make(self, *used_values: Any) -> Stimulus:
+        values = dict(zip(self.names, used_values, strict=True))
         if not self._when.number(values, -math.inf, math.inf):
             return Absent()
         try:
-            return self._kind.model_validate(
-                {k: part(values) for k, part in self._parameters.items()}
-            )
+            parameters = {name: part(values) for name, part in self._parameters.items()}
+            return self._kind.model_validate(parameters)
         except ValidationError as failure:
             error = failure.errors()[0]
         rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it must")
@@ -117,7 +127,7 @@ class StimulusTemplate:
 def _terms_in(part: _Parameter) -> Iterator[Term]:
     if isinstance(part, Term):
         yield part
-    elif isinstance(part, _Listed):
+    elif isinstance(part, _ListTemplate):
         for item in part.items:
             yield from _terms_in(item)
 
@@ -125,22 +135,24 @@ def _terms_in(part: _Parameter) -> Iterator[Term]:
 def _parameter(keys: KeyPath, value: JsonValue, annotation: Any, scope: Scope) -> _Parameter:
     """Text is an expression if the parameter takes numbers, unless it is one of its words."""
     if isinstance(value, list):
-        return _Listed([_parameter((*keys, i), v, annotation, scope) for i, v in enumerate(value)])
+        return _ListTemplate(
+            [_parameter((*keys, i), v, annotation, scope) for i, v in enumerate(value)]
+        )
     if value is None or isinstance(value, dict):
         raise ConfigError(keys, "give this a value; quote a text that starts with a brace")
-    options = list(_options(annotation))
-    numeric = {int, float, bool} & {*options} and str not in options
-    if not numeric or value in options or _BRACES.search(str(value)):
-        words = _Words(str(value))
-        for name in words.names:
+    accepted = list(_accepted_by(annotation))
+    takes_numbers = str not in accepted and any(kind in accepted for kind in (int, float, bool))
+    if not takes_numbers or value in accepted or _BRACES.search(str(value)):
+        text = _TextTemplate(str(value))
+        for name in text.names:
             require_known(keys, name, scope.names, "value")
-        return words
+        return text
     return Term.checked(keys, str(value), scope)
 
 
-def _options(annotation: Any) -> Iterator[Any]:
+def _accepted_by(annotation: Any) -> Iterator[Any]:
     """Every type and literal within an annotation."""
     for part in get_args(annotation):
-        yield from _options(part)
+        yield from _accepted_by(part)
     if annotation in (int, float, bool, str) or isinstance(annotation, str):
         yield annotation

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from engine import DesignError
 from engine.arrays import Array
 from experiments.storage.headers import Value
 from stimuli.display.timing import same_rate
@@ -18,7 +19,14 @@ TYPICAL_RESPONSE_S = 0.7
 
 @dataclass(frozen=True)
 class Button:
-    """A place on the screen that the subject can click."""
+    """A place on the screen that the subject can click to answer a question.
+
+    Attributes:
+        answer: The word or number that a click on it stands for.
+        label: The text that is written on it.
+        box: Its frame, in degrees from the screen's centre, with y upward. For example,
+            `Box.around(x_deg, y_deg, width_deg, height_deg)`. Buttons may not overlap.
+    """
 
     answer: Value
     label: str
@@ -28,24 +36,39 @@ class Button:
     def row(
         cls, labels: Mapping[Value, str], size_deg: tuple[float, float], gap_deg: float
     ) -> tuple["Button", ...]:
-        """Lay buttons out from left to right, through the centre. `labels` is by answer."""
-        places = (np.arange(len(labels)) - (len(labels) - 1) / 2) * (size_deg[0] + gap_deg)
+        """Lay buttons out in a row through the centre of the screen.
+
+        Args:
+            labels: Each answer with its label, from left to right.
+            size_deg: The width and height of every button, in degrees.
+            gap_deg: The space between neighbouring buttons, in degrees.
+
+        Returns:
+            The buttons, for `Question.buttons`.
+        """
+        xs_deg = (np.arange(len(labels)) - (len(labels) - 1) / 2) * (size_deg[0] + gap_deg)
         return tuple(
             cls(answer, label, Box.around(x, 0, *size_deg))
-            for (answer, label), x in zip(labels.items(), places.tolist(), strict=True)
+            for (answer, label), x in zip(labels.items(), xs_deg.tolist(), strict=True)
         )
 
 
 @dataclass(frozen=True)
 class Question:
-    """What the subject can answer.
+    """Something that the subject answers with a key or a click. It needs keys, buttons or both.
+
+    A phase asks it through `until` or `listen`. The first question of a trial is its main one,
+    which fills the columns `key` and `response_time`. Any other gets a column `NAME_time`.
 
     Attributes:
-        keys: The answer that each key stands for.
-        buttons: Shown, with the pointer, in a phase that waits for this question.
-        prompt: Shown with them.
-        name: Of its column in the table.
-        no_answer: What running out of time counts as. By default, the trial is replaced.
+        keys: The answer that each key stands for, such as `{"f": "left", "j": "right"}`. An answer
+            is a word or a number. Keys are named by their place on a US keyboard.
+        buttons: They are shown, with the pointer, in a phase that has this question as `until`.
+        prompt: A text that is shown in such a phase, above any buttons.
+        name: The name of the answer's column in the table, and of the answer in `Trial.code`.
+            Each of a trial's questions needs a name of its own.
+        no_answer: The answer that running out of time counts as, as in go/no-go. If it is None,
+            a trial with no answer is not valid, and is replaced.
     """
 
     keys: Mapping[str, Value] = field(default_factory=dict)
@@ -56,28 +79,37 @@ class Question:
 
     @property
     def answers(self) -> list[Value]:
-        """Every answer that it can get."""
-        pressed = [*self.keys.values(), *(button.answer for button in self.buttons)]
-        return list(dict.fromkeys(pressed + [self.no_answer] * (self.no_answer is not None)))
+        """Every answer that the question can get, each listed once."""
+        answers = [*self.keys.values(), *(button.answer for button in self.buttons)]
+        if self.no_answer is not None:
+            answers.append(self.no_answer)
+        return list(dict.fromkeys(answers))
 
 
 @dataclass(frozen=True)
 class Phase:
     """A stretch of a trial. The next phase begins on the refresh after its last.
 
-    A stimulus that stands unchanged in phases that follow each other runs on through them.
+    A phase needs `seconds`, `frames` or `until`. A stimulus that stands unchanged in successive
+    phases runs on through them, and does not start again.
 
     Attributes:
-        seconds: How long it lasts, to the nearest refresh. With `until`, the longest.
-        show: Stimuli, which add in luminance.
-        until: It ends once this is answered, and is skipped if that has happened.
-        listen: This may be answered already, without ending the phase.
+        seconds: How long it lasts, in s, to the nearest refresh; 0 skips it. With `until`, this is
+            the time limit for the answer.
+        show: The stimuli. Where they overlap, they add in luminance.
+        until: A question whose answer ends the phase. If it has been answered already, the phase
+            is skipped.
+        listen: A question that may be answered during the phase, which runs on regardless. A phase
+            has `until` or `listen`, but not both.
         fixation: Whether the fixation dot shows.
-        frames: Refreshes, in place of seconds.
-        text: A message, set as the instructions are.
-        tone_hz: A tone that starts with the phase, and lasts as long.
-        marker: A number from 1 to 255, recorded with the phase's first flip.
-        first_seconds: Makes it an adaptor, which lasts this long unless the subject is adapted.
+        frames: How long it lasts, as a whole number of refreshes, in place of `seconds`.
+        text: A message, in the font and size of the instructions.
+        tone_hz: The pitch, in Hz, of a tone that starts with the phase and lasts as long. With 0
+            there is none.
+        marker: A number from 1 to 255, which is recorded, and sent to any trigger device, with
+            the phase's first flip.
+        first_seconds: Makes the phase an adaptor. It lasts this long, in s, on the first trial and
+            after any break or change of adaptor. On other trials it tops up for `seconds`.
     """
 
     seconds: float | None = None
@@ -91,22 +123,38 @@ class Phase:
     marker: int | None = None
     first_seconds: float | None = None
 
+    def __post_init__(self) -> None:
+        # In a config, `until` takes a question's name.
+        if isinstance(self.until or self.listen, str):
+            raise DesignError("`until` and `listen` take a Question, and not its name")
+
     def refreshes(self, refresh_hz: float) -> int | None:
-        """Count its refreshes; None if only an answer ends it."""
+        """Count the refreshes that the phase lasts, at most, on a display.
+
+        Args:
+            refresh_hz: The display's refresh rate, in Hz.
+
+        Returns:
+            The count, which is at least 1 unless the phase is skipped. It is None if only an
+            answer ends the phase.
+        """
         if self.seconds is None:
             return self.frames
         # 59.94 Hz counts as 60, so that measurement noise cannot add or drop a frame.
         rate_hz = round(refresh_hz) if same_rate(refresh_hz, round(refresh_hz)) else refresh_hz
-        return max(round(self.seconds * rate_hz), int(self.seconds > 0))
+        return max(round(self.seconds * rate_hz), 1) if self.seconds > 0 else 0
 
 
 @dataclass(frozen=True)
 class Coding:
-    """What the answers mean.
+    """What a trial's answers mean. It fills the table's columns `response` and `correct`.
 
     Attributes:
-        response: What tracks learn from: a whole number below the config's `responses`.
-        correct: None if no answer is right or wrong.
+        response: What the tracks learn from, and what the models predict. It is a whole number
+            from 0 to the config's `responses` − 1, so usually 0 or 1. It may be None only in a
+            task that has a `Schedule` in place of tracks.
+        correct: Whether the answer was right, for feedback and for passing practice. It is None
+            if the trial has no right answer.
     """
 
     response: int | None = None
@@ -115,7 +163,15 @@ class Coding:
 
 @dataclass(frozen=True)
 class Feedback:
-    """Phases that follow a trial which has a correct answer, `delay_s` after its end."""
+    """What follows a trial to tell the subject whether the answer was right.
+
+    There is none after a trial that was not answered, or whose `Coding.correct` is None.
+
+    Attributes:
+        correct: The phases that follow a right answer. They ask no question.
+        wrong: The phases that follow a wrong answer.
+        delay_s: The time from the end of the trial to the first of those phases, in s.
+    """
 
     correct: Sequence[Phase]
     wrong: Sequence[Phase]
@@ -126,14 +182,26 @@ class Feedback:
 class Trial:
     """All that is needed to show one trial and to record it.
 
+    For example, half a second of a Gabor, and then a wait for one of two keys:
+
+        question = Question({"f": "left", "j": "right"})
+        Trial(
+            phases=[Phase(0.5, [gabor]), Phase(until=question)],
+            code=lambda answers: Coding(response=int(answers["answer"] == "right")),
+        )
+
     Attributes:
-        phases: Played back to back.
-        code: Says what the answers mean, given each question's by its name.
-        columns: Its own cells in the table.
-        interval_s: Of fixation before it, from the end of the last trial or its feedback.
-        feedback: In place of what the config's `feedback` gives.
-        introduction: A screen of text before it, which waits for the go-on key or a click.
-        positions: An array to keep in the record, such as the places of dots.
+        phases: They are played back to back. At least one must ask a question.
+        code: A function that takes each question's answer, by the question's name, and says what
+            the answers mean. The checks call it too, with every possible answer.
+        columns: Numbers or texts for the trial's row in the table, by column. The values that
+            psilab gave the task are added for you. Their names, those of the questions and those
+            of psilab's other columns cannot be used for anything else.
+        interval_s: How long the fixation dot shows before the trial, in s, from the end of the
+            last trial or its feedback.
+        feedback: If given, it replaces what the config's `feedback` would show.
+        introduction: A screen of text before the trial, which waits for the go-on key or a click.
+        positions: An array of any shape to keep in the record, such as the places of dots.
     """
 
     phases: Sequence[Phase]
@@ -146,40 +214,53 @@ class Trial:
 
     @property
     def questions(self) -> list[Question]:
-        """In the order in which they open."""
-        opened = (question for p in self.phases for question in (p.until, p.listen) if question)
-        return list({question.name: question for question in opened}.values())
+        """The trial's questions, in the order in which they open."""
+        by_name = {}
+        for phase in self.phases:
+            for question in (phase.until, phase.listen):
+                if question:
+                    by_name[question.name] = question
+        return list(by_name.values())
 
     @property
     def every_phase(self) -> list[Phase]:
-        """Its own, and those of either feedback."""
-        extra = [*self.feedback.correct, *self.feedback.wrong] if self.feedback else []
-        return [*self.phases, *extra]
+        """The trial's phases, followed by those of its feedback on right and wrong answers."""
+        if self.feedback is None:
+            return list(self.phases)
+        return [*self.phases, *self.feedback.correct, *self.feedback.wrong]
 
     @property
     def adaptors(self) -> list[Sequence[Stimulus]]:
-        """What its adapting phases show."""
+        """The stimuli of each phase that has `first_seconds`."""
         return [phase.show for phase in self.phases if phase.first_seconds is not None]
 
     def with_long_adaptors(self) -> "Trial":
         """Give the trial as it is shown to a subject who is not adapted."""
         phases = [
-            p if p.first_seconds is None else replace(p, seconds=p.first_seconds)
-            for p in self.phases
+            phase if phase.first_seconds is None else replace(phase, seconds=phase.first_seconds)
+            for phase in self.phases
         ]
         return replace(self, phases=phases)
 
     def possible_answers(self) -> Iterator[Answers]:
-        """Yield every way of answering all its questions."""
-        names = [question.name for question in self.questions]
-        for answers in itertools.product(*(question.answers for question in self.questions)):
+        """Yield every way of answering all the trial's questions, as `code` takes them."""
+        questions = self.questions
+        names = [question.name for question in questions]
+        for answers in itertools.product(*(question.answers for question in questions)):
             yield dict(zip(names, answers, strict=True))
 
     def typical_seconds(self, refresh_hz: float) -> float:
-        """Estimate how long it takes, with the interval before it and any feedback."""
-        seconds = self.interval_s + TYPICAL_RESPONSE_S * bool(self.introduction)
+        """Estimate how long the trial takes, with the interval before it and any feedback.
+
+        Args:
+            refresh_hz: The display's refresh rate, in Hz.
+
+        Returns:
+            The time in s, if each answer takes TYPICAL_RESPONSE_S.
+        """
+        seconds = self.interval_s + (TYPICAL_RESPONSE_S if self.introduction else 0)
         for phase in [*self.phases, *(self.feedback.correct if self.feedback else ())]:
             refreshes = phase.refreshes(refresh_hz)
-            longest = np.inf if refreshes is None else refreshes / refresh_hz
-            seconds += min(longest, TYPICAL_RESPONSE_S) if phase.until else longest
+            longest_s = np.inf if refreshes is None else refreshes / refresh_hz
+            seconds += min(longest_s, TYPICAL_RESPONSE_S) if phase.until else longest_s
         return seconds + (self.feedback.delay_s if self.feedback else 0)

@@ -31,6 +31,8 @@ _MOST_ROUNDING = 0.05  # of a phase's stated duration
 
 
 class _PhaseTemplate:
+    """Makes one phase from each trial's values."""
+
     def __init__(self, keys: KeyPath, config: PhaseConfig, scope: Scope, sources: Sources) -> None:
         self._config = config
         self._terms = {
@@ -51,12 +53,12 @@ class _PhaseTemplate:
             return self._terms[key].number(values, 0, high, whole) if key in self._terms else None
 
         return Phase(
-            number("seconds", 3600),
-            tuple(stimulus(values) for stimulus in self._show),
-            questions.get(self._config.until or ""),
-            questions.get(self._config.listen or ""),
-            bool(number("fixation", 1, whole=True)),
-            number("frames", 1e6, whole=True),
+            seconds=number("seconds", 3600),
+            show=tuple(stimulus(values) for stimulus in self._show),
+            until=questions.get(self._config.until or ""),
+            listen=questions.get(self._config.listen or ""),
+            fixation=bool(number("fixation", 1, whole=True)),
+            frames=number("frames", 1e6, whole=True),
             tone_hz=number("tone_hz", 20_000) or 0,
             first_seconds=number("first_seconds", 3600),
             marker=number("marker", 255, whole=True),
@@ -75,10 +77,11 @@ class WrittenTask(Task):
 
     def __init__(self, study: Study) -> None:
         super().__init__(study)
-        config, trial = self.config, self.config.trial
+        config = self.config
+        trial = config.trial
         self.vary = trial.vary
         self._questions = {name: _question(name, q) for name, q in trial.every_question.items()}
-        self.choices = len(next(iter(trial.every_question.values())).levels)
+        self.choices = len(trial.levels)
         levels = {**trial.vary, **{name: q.levels for name, q in trial.every_question.items()}}
         labels = config.context_labels | config.labels
         labels |= {k: [*map(str, v)] for k, v in levels.items() if is_word(v[0])}
@@ -89,11 +92,13 @@ class WrittenTask(Task):
             _PhaseTemplate(("trial", "phases", place), phase, scope, study.designs.sources)
             for place, phase in enumerate(trial.phases)
         ]
-        self._coding = _coding_terms(trial, Scope([*scope.names, *self._questions], labels))
+        self._coding_terms = _coding_terms(trial, Scope([*scope.names, *self._questions], labels))
         self._scored = Term.checked(("trial", "scored"), trial.scored or "true", scope)
-        names = {name for term in (*self._coding.values(), self._scored) for name in term.names}
-        self._coded_from = sorted(names - self._coding.keys())
-        self._coded = lru_cache(10_000)(self._work_out_coding)
+        names = {
+            name for term in (*self._coding_terms.values(), self._scored) for name in term.names
+        }
+        self._names_coded = sorted(names - self._coding_terms.keys())
+        self._coding_cached = lru_cache(10_000)(self._work_out_coding)
         self._random = RandomRanges(trial.random)
         self._example_draws = [self._random.draw(stream(seed)) for seed in range(_EXAMPLE_DRAWS)]
         self.columns = {
@@ -109,35 +114,35 @@ class WrittenTask(Task):
     @override
     def examples(self, values: Values) -> Iterable[Trial]:
         # One of a few draws, so that the checks meet the same stimuli again and again.
-        which = (
-            zlib.crc32(repr(values).encode()) % _EXAMPLE_DRAWS if self.config.trial.random else 0
-        )
-        return [self._trial(values, self._example_draws[which])]
+        index = 0
+        if self.config.trial.random:
+            index = zlib.crc32(repr(values).encode()) % _EXAMPLE_DRAWS
+        return [self._trial(values, self._example_draws[index])]
 
     @override
-    def extremes(self, every: Sequence[Values]) -> Iterator[tuple[int, Trial]]:
+    def extremes(self, all_values: Sequence[Values]) -> Iterator[tuple[int, Trial]]:
         shown = sorted({name for phase in self._phases for name in phase.names})
         if not self.config.trial.random.keys() & {*shown}:
             return
         terms = [term for phase in self._phases for term in phase.terms]
-        places = spanning(every, shown)
+        places = spanning(all_values, shown)
         for place in places:
-            for drawn in self._random.extremes(terms, every[place]):
-                yield place, self._trial(every[place], drawn)
-        if any(phase.show[1:] for phase in self.config.trial.phases):
+            for drawn in self._random.extremes(terms, all_values[place]):
+                yield place, self._trial(all_values[place], drawn)
+        if any(len(phase.show) > 1 for phase in self.config.trial.phases):  # they might overlap
             for drawn in self._random.scattered():
-                yield places[0], self._trial(every[places[0]], drawn)
+                yield places[0], self._trial(all_values[places[0]], drawn)
 
     @override
     def values_in_use(self) -> set[str]:
         # A condition may change only what is asked. What varies from trial to trial must show.
         trial = self.config.trial
-        coded = self._resting_on(self._coded_from)
-        return self._shown() | (coded - {*trial.vary, *trial.random}) | {*self._questions}
+        coded = self._with_their_sources(self._names_coded)
+        return self._names_shown() | (coded - {*trial.vary, *trial.random}) | {*self._questions}
 
     @override
     def depends_on_day(self) -> bool:
-        used = self._shown() | self._resting_on(self._coded_from)
+        used = self._names_shown() | self._with_their_sources(self._names_coded)
         return "day" in used or any("day" in f.names for f in self.config.formulas.values())
 
     @override
@@ -171,12 +176,12 @@ class WrittenTask(Task):
         return Trial(phases, partial(self._code, values), drawn, trial.inter_trial_s)
 
     def _code(self, values: Values, answers: Answers) -> Coding:
-        given = [answers[name] if name in answers else values[name] for name in self._coded_from]
-        return self._coded(*given)
+        given = [answers[name] if name in answers else values[name] for name in self._names_coded]
+        return self._coding_cached(*given)
 
     def _work_out_coding(self, *given: Any) -> Coding:
-        known = dict(zip(self._coded_from, given, strict=True))
-        for name, term in self._coding.items():
+        known = dict(zip(self._names_coded, given, strict=True))
+        for name, term in self._coding_terms.items():
             highest = self.config.responses - 1 if name == "response" else 1
             known[name] = term.number(known, 0, highest, whole=True)
         correct = bool(known["correct"]) if "correct" in known else None
@@ -184,10 +189,10 @@ class WrittenTask(Task):
             correct = None
         return Coding(known.get("response", known.get("correct")), correct)
 
-    def _shown(self) -> set[str]:
-        return self._resting_on(name for phase in self._phases for name in phase.names)
+    def _names_shown(self) -> set[str]:
+        return self._with_their_sources(name for phase in self._phases for name in phase.names)
 
-    def _resting_on(self, names: Iterable[str]) -> set[str]:
+    def _with_their_sources(self, names: Iterable[str]) -> set[str]:
         """These names, and all that they are derived from."""
         used = set(names)
         for formula in needed_for(used, self.config.formulas).values():
@@ -195,7 +200,7 @@ class WrittenTask(Task):
         return used
 
     def _require_every_dimension(self) -> None:
-        used = self._shown() | {*self.config.recorded_only}
+        used = self._names_shown() | {*self.config.recorded_only}
         for name, grid in self.config.stimuli.items():
             if name not in used and len(grid.array()) > 1:
                 problem = "no phase uses this dimension, so all its values would look the same"
@@ -205,21 +210,20 @@ class WrittenTask(Task):
 def _coding_terms(trial: TrialConfig, scope: Scope) -> dict[str, Term]:
     """`response` and `correct`, in the order in which they can be worked out."""
     texts = {key: text for key in ("response", "correct") if (text := getattr(trial, key))}
-    order = sorted(texts, key=lambda key: bool(texts.keys() & Formula(texts[key]).names))
-    return {
-        key: Term.checked(
-            ("trial", key), texts[key], Scope([*scope.names, *order[:place]], scope.labels)
-        )
-        for place, key in enumerate(order)
-    }
+    terms: dict[str, Term] = {}
+    # One that uses the other comes last.
+    for key in sorted(texts, key=lambda key: bool(texts.keys() & Formula(texts[key]).names)):
+        known = Scope([*scope.names, *terms], scope.labels)
+        terms[key] = Term.checked(("trial", key), texts[key], known)
+    return terms
 
 
 def _question(name: str, config: QuestionConfig) -> Question:
-    entries = config.clicked
-    pitch = max((entry.width_deg for entry in entries.values()), default=0) + _BUTTON_GAP_DEG
+    entries = config.buttons_by_answer
+    spacing_deg = max((entry.width_deg for entry in entries.values()), default=0) + _BUTTON_GAP_DEG
     buttons = []
     for place, (answer, entry) in enumerate(entries.items()):
-        x = (place - (len(entries) - 1) / 2) * pitch if entry.x_deg is None else entry.x_deg
+        x = (place - (len(entries) - 1) / 2) * spacing_deg if entry.x_deg is None else entry.x_deg
         box = Box.around(x, entry.y_deg, entry.width_deg, entry.height_deg)
         buttons.append(Button(answer, str(answer) if entry.label is None else entry.label, box))
     return Question(config.answers, tuple(buttons), config.prompt, name, config.no_answer)

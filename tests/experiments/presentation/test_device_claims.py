@@ -11,7 +11,7 @@ from support.gaze import track
 from experiments import UserError, load_study
 from experiments.analysis.procedure import procedure
 from experiments.monitors.monitor import read_monitor
-from experiments.presentation.markers import least_between_markers
+from experiments.presentation.markers import fewest_refreshes_between_markers
 from experiments.presentation.runner import run
 from experiments.rig.checks import check_rig
 from experiments.session.admission import Request
@@ -79,7 +79,7 @@ def test_flashes_that_would_merge_bar_a_real_session(lab):
 
 def test_markers_are_spaced_across_feedback_trials_and_skipped_phases():
     def least(*phases, **more):
-        return least_between_markers(Trial(phases, lambda answers: Coding(), **more), 60)
+        return fewest_refreshes_between_markers(Trial(phases, lambda answers: Coding(), **more), 60)
 
     marked, question = Phase(frames=1, marker=1), Question("answer", {"left": 0})
     assert least(marked, interval_s=0.1) == 7

@@ -1,9 +1,13 @@
 """`psilab check` refuses a trial that cannot be played or recorded, and names the config's line."""
 
 import pytest
+from support import sit
+
+from experiments.presentation import preflight
 
 STUDY = """\
 study: refused
+data_dir: data
 stimuli:
   level: [0.1, 0.5]
 tracks:
@@ -21,7 +25,7 @@ trial:
       show: [{gabor: {size_deg: 3, frequency_c_deg: 1, contrast: level}}]
 """
 PYTHON_TASK = """\
-from experiments.trials import Coding, Phase, Question, Task, Trial
+from experiments.trials import Coding, Feedback, Phase, Question, Task, Trial
 
 
 class Mine(Task):
@@ -29,6 +33,7 @@ class Mine(Task):
         keys = {{"f": 0, "j": 1}}
         phases = [Phase(0.5)]
         columns = {{}}
+        more = {{}}
         asks = True
 
         def code(answers):
@@ -37,7 +42,7 @@ class Mine(Task):
         {change}
         if asks:
             phases.append(Phase(until=Question(keys)))
-        return Trial(phases, code, columns)
+        return Trial(phases, code, columns, **more)
 """
 
 
@@ -74,6 +79,7 @@ PYTHON_FAULTS = {
         "code = lambda answers: Coding(correct=True)",
         "an answer is coded as the response None; make it a whole number from 0 to 1",
     ),
+    "no coding": ("code = lambda answers: 1", "a trial's `code` gives 1; make it give a Coding"),
     "no question": (
         "asks = False",
         "a trial asks nothing; give a phase `until=Question(...)`",
@@ -100,7 +106,7 @@ PYTHON_FAULTS = {
     ),
     "endless tone": (
         "phases.append(Phase(until=Question(keys), tone_hz=440))",
-        "a phase never ends; give it seconds",
+        "a tone needs a phase of known length; give it seconds or frames",
     ),
     "negative seconds": ("phases.append(Phase(-0.5))", "a phase cannot last -0.5"),
     "too many frames": ("phases.append(Phase(frames=2_000_000))", "a phase cannot last 2000000"),
@@ -117,6 +123,61 @@ PYTHON_FAULTS = {
         'keys["k"] = None',
         "the question answer needs keys or buttons, each with an answer",
     ),
+    "nothing but no_answer": (
+        'phases.append(Phase(1, until=Question(name="seen", no_answer=0)))',
+        "the question seen needs keys or buttons, each with an answer",
+    ),
+    "two questions of one name": (
+        'phases.append(Phase(until=Question({"a": "sure", "b": "unsure"})))',
+        "two questions are named answer; give one another `name`",
+    ),
+    "two questions in one phase": (
+        'phases.append(Phase(until=Question(keys), listen=Question(keys, name="seen")))',
+        "a phase takes one question; give until or listen",
+    ),
+    "question in feedback": (
+        'more["feedback"] = Feedback([Phase(until=Question(keys, name="seen"))], [])',
+        "feedback cannot ask a question",
+    ),
+    "marker too high": (
+        "phases.append(Phase(0.5, marker=300))",
+        "a phase's marker is 300; make it a whole number from 0 to 255",
+    ),
+    "negative first_seconds": (
+        "phases.append(Phase(0.5, first_seconds=-3))",
+        "a phase's first_seconds is -3; make it a number from 0",
+    ),
+    "part of a frame": (
+        "phases.append(Phase(frames=2.5))",
+        "a phase's frames is 2.5; make it a whole number from 0",
+    ),
+    "seconds and frames": (
+        "phases.append(Phase(0.5, frames=3))",
+        "a phase has both seconds and frames; give only one",
+    ),
+    "seconds as a text": ('phases.append(Phase("0.5"))', "a phase's length is the text '0.5'"),
+    "negative pitch": ("phases.append(Phase(0.5, tone_hz=-440))", "a phase's tone_hz is -440"),
+    "negative interval": ('more["interval_s"] = -1', "a trial's interval_s is -1"),
+    "negative delay": ('more["feedback"] = Feedback([], [], -1)', "the feedback's delay_s is -1"),
+    "column of the coding": ('columns["response"] = 1', "psilab writes a column response itself"),
+    "column of devices": ('columns["event_log"] = 1', "psilab writes a column event_log itself"),
+    "column of an answer": ('columns["answer"] = 1', "an answer would replace the column answer"),
+    "column of a dimension": (
+        'columns["level"] = 2 * values["level"]',
+        "psilab gives the trial a value level, which would replace the trial's column of that name",
+    ),
+    "column of the trial's type": (
+        'columns["trial_type"] = "congruent"',
+        "psilab gives the trial a value trial_type",
+    ),
+    "question named after a column": (
+        'phases.append(Phase(until=Question(keys, name="correct")))',
+        "psilab writes a column correct itself",
+    ),
+    "question named after a dimension": (
+        'phases.append(Phase(until=Question(keys, name="level")))',
+        "an answer would replace the column level",
+    ),
 }
 
 
@@ -124,6 +185,28 @@ PYTHON_FAULTS = {
 def test_a_fault_of_a_python_task_is_refused_at_the_task(psilab, lab, change, message):
     write_python_task(lab, change)
     assert f"study.yaml:{LINE_AFTER_STUDY}: task: {message}" in refusal(psilab)
+
+
+def test_a_question_given_by_its_name_is_refused(psilab, lab):
+    write_python_task(lab, 'phases.append(Phase(until="answer"))')
+    assert "`until` and `listen` take a Question, and not its name" in refusal(psilab)
+
+
+def test_a_column_may_repeat_a_value_of_the_trial(psilab, lab):
+    write_python_task(lab, 'columns["level"] = values["level"]')
+    psilab("check", "study.yaml")
+
+
+def test_a_session_that_has_begun_goes_on_with_a_fault_that_bars_a_new_one(
+    psilab, lab, monkeypatch
+):
+    write_python_task(lab, "columns.update(level=9, response=9); phases += [Phase(1, marker=300)]")
+    with monkeypatch.context() as unchecked:
+        unchecked.setattr(preflight, "require_trials_as_meant", lambda *_: None)
+        unchecked.setattr(preflight, "require_free_column_names", lambda *_: None)
+        sit(psilab, "study.yaml", 1, "weibull:threshold=0.3,slope=2", "--stop-after", 2)
+    sit(psilab, "study.yaml", 1, "weibull:threshold=0.3,slope=2")
+    assert "marker is 300" in refusal(psilab)
 
 
 WRITTEN_FAULTS = {

@@ -305,7 +305,7 @@ def frames():
     for task, name in (("speed", "algorithm"), ("opl", "dots20")):
         study = load_study(SHIPPED / f"{task}.yaml")
         plan = Plan(study, name, settings=study.task.settings(name, None))
-        shown[task] = schedule_for(plan).pictured()[0].phases[0].show
+        shown[task] = schedule_for(plan).screenshot_trials()[0].phases[0].show
     shown["1,000 dots"] = [
         RandomDots(size_deg=15, count=1000, speed_deg_s=5, coherence=0.5, lifetime_s=0.2)
     ]

@@ -26,7 +26,7 @@ from experiments.storage.events import unmatched_tables
 from experiments.storage.progress import Progress, everyone
 from experiments.storage.record import Record, Subjects
 from experiments.storage.versions import VERSION, design_versions
-from experiments.trials.own_results import OwnAnalysis
+from experiments.trials.custom_results import CustomAnalysis
 
 _NOTICES = {
     "real": "",
@@ -129,8 +129,8 @@ def _has_fits(study: Study) -> bool:
     return bool(study.config.models) and _tasks_analysis(study) is None
 
 
-def _tasks_analysis(study: Study) -> OwnAnalysis | None:
-    return study.task.own_analysis if study.task else None
+def _tasks_analysis(study: Study) -> CustomAnalysis | None:
+    return study.task.custom_analysis if study.task else None
 
 
 def _add_versions(
@@ -233,7 +233,7 @@ def _add_unfitted(
 
 
 def _own_analysis(
-    analysis: OwnAnalysis,
+    analysis: CustomAnalysis,
     report: Report,
     study: Study,
     subjects: Subjects,

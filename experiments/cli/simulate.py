@@ -87,7 +87,7 @@ def simulate(
     """
     study = load_study(config, posterior)
     options = SimulationOptions(observers, trials, seed, jobs, scheduler)
-    own_simulation = study.task.own_simulation if study.task else None
+    custom_simulation = study.task.custom_simulation if study.task else None
     own_options = [name for name, value in own.items() if value is not None]
     name = study.config.study
     if power or effect or subjects:
@@ -99,11 +99,11 @@ def simulate(
         powers = simulate_power(study, options, folder / "checkpoints", effects, sizes)
         report, numbers = power_report(powers)
         numbers["report"] = publish(report, folder, as_json)
-    elif own_simulation and not any(
+    elif custom_simulation and not any(
         (observers, trials, method, track, condition, posterior, scheduler)
     ):
-        given = {key: own.get(key) for key in own_simulation.options}
-        report, numbers = own_simulation.simulate(study, given, seed)
+        given = {key: own.get(key) for key in custom_simulation.options}
+        report, numbers = custom_simulation.simulate(study, given, seed)
         numbers["report"] = publish(report, out or RESULTS / f"simulate-{name}", as_json)
     elif own_options:
         raise UserError(
@@ -111,7 +111,7 @@ def simulate(
             "--observers N, and simulation.observers in the config"
         )
     else:
-        if track or own_simulation:
+        if track or custom_simulation:
             name += f"-{track or 'tracks'}"
         folder = out or RESULTS / f"simulate-{name}"
         numbers = _recovery(study, options, folder, method or [], track, condition, as_json)
@@ -151,8 +151,8 @@ def _add_options_of_tasks() -> None:
     """Typer reads a command's options from its signature."""
     options: dict[str, Any] = {}
     for task in TASKS.values():
-        if task.own_simulation:
-            options |= task.own_simulation.options
+        if task.custom_simulation:
+            options |= task.custom_simulation.options
     *common, _ = signature(simulate).parameters.values()
     own = [
         Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)

@@ -158,7 +158,7 @@ class Preflight:
         screens = appearance.pages(self.session, self.schedule.practising)
         screens["fixation"] = appearance.fixation
         counts = Counter[str]()
-        for trial in self.schedule.pictured():
+        for trial in self.schedule.screenshot_trials():
             for title, scene in _screens_of(trial, appearance, canvas):
                 counts[title] += 1
                 screens[title if counts[title] == 1 else f"{title}-{counts[title]}"] = scene
@@ -170,7 +170,7 @@ class Preflight:
         """Measure what PsychoPy's stimuli ask for, since they cannot say so themselves."""
         ranges = [
             display.luminance_range(scene)
-            for trial in (self.trials[0], self.trials[-1], *self.schedule.pictured())
+            for trial in (self.trials[0], self.trials[-1], *self.schedule.screenshot_trials())
             for _, scene in _screens_of(trial, appearance, canvas)
             if any(isinstance(item, Drawing) for item in scene.items)
         ]

@@ -22,7 +22,7 @@ from experiments.session.description import describe_tracks
 from experiments.session.milestones import BlockBegins, BlockEnded, Milestone, Practice, Score
 from experiments.session.order import Columns, TrialOrder
 from experiments.session.plan import Plan
-from experiments.session.varying import Cycles, combinations
+from experiments.session.varying import ShuffledCycles, combinations
 from experiments.storage.headers import Result, Row, Value, column, track_heading
 from experiments.storage.record import ModelProbabilities
 
@@ -126,7 +126,7 @@ class TrackOrder(TrialOrder[TrialValues]):
         self.practice = Practice(self.entry)
         self._derived = {k: Term(("derived", k), f) for k, f in self._config.formulas.items()}
         self._combinations = combinations(vary)
-        self._cycles: dict[tuple[str, SessionTrack | None], Cycles] = {}
+        self._cycles: dict[tuple[str, SessionTrack | None], ShuffledCycles] = {}
         self._catch_places: list[int] = []
         # Valid trials by their type. Warm-up trials are counted afresh in each block and sitting.
         self._counts: Counter[str] = Counter()
@@ -349,7 +349,7 @@ class TrackOrder(TrialOrder[TrialValues]):
             condition = self.blocks[self._block].tracks[0].condition
             self._milestones.append(BlockBegins(self._block + 1, condition))
 
-    def _cycles_of(self, track: SessionTrack, trial_type: str) -> Cycles:
+    def _cycles_of(self, track: SessionTrack, trial_type: str) -> ShuffledCycles:
         """Each track has its own cycles. Practice, warm-up and catch trials each share one."""
         is_main = trial_type == "main"
         key = (trial_type, track if is_main else None)
@@ -357,7 +357,7 @@ class TrackOrder(TrialOrder[TrialValues]):
             planned = track.track.design.stop.trials if is_main else None
             place = list(self.tracks.values()).index(track)
             rng = stream(self._plan.seed, Stream.LAST_CYCLE, place)
-            self._cycles[key] = Cycles(self._vary, planned, rng)
+            self._cycles[key] = ShuffledCycles(self._vary, planned, rng)
         return self._cycles[key]
 
     def _candidates(self, track: SessionTrack, trial_type: TrialType) -> Candidates:

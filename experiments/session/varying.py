@@ -12,7 +12,7 @@ Combination = dict[str, Value]
 _ATTEMPTS = 30
 
 
-class Cycles:
+class ShuffledCycles:
     """Gives every combination once a cycle, in shuffled order.
 
     If the trials end within a cycle, that cycle's combinations are chosen so that each name's

@@ -202,7 +202,7 @@ class SpeedTask(Task):
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:
         gabors = self.config.gabors
         timing = self.config.timing
-        side, direction = map(str, rng.choice(list(_SIGN), 2))
+        side, direction = (list(_SIGN)[place] for place in rng.integers(2, size=2))
         # Random phases keep the last frame from giving the speeds away.
         phases = rng.random(2).round(4).tolist()
         reference = gabors.gabor("reference", values, _SIGN[side], _SIGN[direction], phases[0])

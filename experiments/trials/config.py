@@ -280,8 +280,11 @@ class TrialStudyConfig(DisplayConfig):
     def task_words(self) -> dict[str, str]:
         if self.response_is_correctness():
             return {"response": "proportion correct"}
-        answer = re.fullmatch(r"""answer == ["']?([\w ]+)["']?""", self.trial.response or "")
-        return {"response": f"proportion of “{answer[1]}” answers"} if answer else {}
+        # Only a text or a number: in `answer == side`, the answer that counts varies.
+        answer = re.fullmatch(
+            r"""answer == (?:["']([\w ]+)["']|(\d+))""", self.trial.response or ""
+        )
+        return {"response": f"proportion of “{answer[1] or answer[2]}” answers"} if answer else {}
 
     @override
     def given_names(self) -> list[str]:

@@ -80,7 +80,7 @@ class Schedule(TrialOrder[Trial]):
         return []
 
     @abstractmethod
-    def pictured(self) -> Sequence[Trial]:
+    def screenshot_trials(self) -> Sequence[Trial]:
         """Give a trial of each kind, for screenshots."""
 
     @abstractmethod

@@ -13,7 +13,7 @@ from experiments.config.study import Study
 from experiments.config.terms import Values
 from experiments.session.plan import Earlier, Plan
 from experiments.storage.headers import Column, Json, Row, Value
-from experiments.trials.own_results import OwnAnalysis, OwnSimulation
+from experiments.trials.custom_results import CustomAnalysis, CustomSimulation
 from experiments.trials.schedule import Schedule
 from experiments.trials.trial import Answers, Trial
 from stimuli.library import Canvas
@@ -38,16 +38,16 @@ class Task(ABC):
             that only some trials fill must be listed here.
         choices: How many answers the main question has, which sets the level of chance.
         config: The study's checked config, an instance of `config_type`.
-        own_analysis: If set, it analyses the records in place of the study's models.
-        own_simulation: If set, `psilab simulate` runs it, unless it is asked about tracks.
+        custom_analysis: If set, it analyses the records in place of the study's models.
+        custom_simulation: If set, `psilab simulate` runs it, unless it is asked about tracks.
     """
 
     config_type: ClassVar[type[DisplayConfig]] = TaskConfig
     vary: Mapping[str, Sequence[Value]] = {}
     columns: Mapping[str, Column] = {}
     choices: int = 2
-    own_analysis: ClassVar[OwnAnalysis | None] = None
-    own_simulation: ClassVar[OwnSimulation | None] = None
+    custom_analysis: ClassVar[CustomAnalysis | None] = None
+    custom_simulation: ClassVar[CustomSimulation | None] = None
 
     def __init__(self, study: Study) -> None:
         self.config = cast(DisplayConfig, study.config)  # it was checked against `config_type`

@@ -15,7 +15,7 @@ from experiments.session.tracks import Stream, TrackOrder, TrialValues
 from experiments.storage.columns import FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Row
 from experiments.storage.record import ModelProbabilities
-from experiments.trials.columns import columns_of
+from experiments.trials.columns import columns_of, differing_columns
 from experiments.trials.feedback import describe_feedback, with_feedback
 from experiments.trials.observers import ModelObserver
 from experiments.trials.schedule import Message, Schedule
@@ -132,7 +132,7 @@ class TrackSchedule(Schedule):
         return (self._trial(values, number) for number in range(_OTHER_DRAWS))
 
     @override
-    def pictured(self) -> Sequence[Trial]:
+    def screenshot_trials(self) -> Sequence[Trial]:
         one_of_each_condition = {each.condition: each for each in self._tracks}.values()
         first, *others = (self._trial(self._order.example(t, -1)) for t in one_of_each_condition)
         return [
@@ -151,7 +151,7 @@ class TrackSchedule(Schedule):
         long_s = np.mean([t.with_long_adaptors().typical_seconds(refresh_hz) for t in trials])
         between_breaks = self._config.breaks.every_trials
         long_adaptors = blocks + (main // between_breaks if between_breaks else 0)
-        practice_s = entry.practice_trials * self.pictured()[0].typical_seconds(refresh_hz)
+        practice_s = entry.practice_trials * self.screenshot_trials()[0].typical_seconds(refresh_hz)
         rests_s = (blocks - 1) * entry.blocked.rest_s if entry.blocked else 0
         trials_s = (main + easy) * usual_s + long_adaptors * (long_s - usual_s)
         return float(trials_s + practice_s + rests_s)
@@ -176,6 +176,7 @@ class TrackSchedule(Schedule):
     def _completed(self, trial: Trial, values: TrialValues) -> Trial:
         """The task's trial, with its values among its columns, and with the config's feedback."""
         cells = {k: v.item() if isinstance(v, np.generic) else v for k, v in trial.columns.items()}
+        self.overwritten_columns |= differing_columns(cells, values)
         practice = values["trial_type"] == "practice"
         return with_feedback(replace(trial, columns=cells | values), self._config, practice)
 

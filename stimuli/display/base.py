@@ -1,12 +1,9 @@
 """The interface of a display, what it reports, and a virtual display that has only a clock."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
-
-from typing_extensions import override
 
 from stimuli.display.scene import Item, Scene
 from stimuli.geometry import Screen
@@ -150,39 +147,3 @@ class Display(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Close the window, if there is one."""
-
-
-class VirtualDisplay(Display):
-    """A display that draws nothing and never waits: time jumps to the next refresh or deadline.
-
-    Args:
-        size_px: The width and height that it claims.
-        refresh_hz: The rate at which its flips come.
-    """
-
-    def __init__(self, size_px: tuple[int, int], refresh_hz: float) -> None:
-        self.size_px = size_px
-        self.refresh_hz = refresh_hz
-        self.time = 0.0
-
-    @override
-    def prepare(self, screen: Screen, curve: LuminanceCurve) -> list[str]:
-        return []
-
-    @override
-    def now(self) -> float:
-        return self.time
-
-    @override
-    def sleep(self, until: float) -> None:
-        self.time = max(self.time, until)
-
-    @override
-    def flip(self, scene: Scene) -> float:
-        self.time = (math.floor(self.time * self.refresh_hz + 1e-6) + 1) / self.refresh_hz
-        return self.time
-
-    @override
-    def presses(self, until: float) -> list[Press]:
-        self.sleep(until)
-        return []

@@ -3,7 +3,7 @@
 import gc
 import math
 
-from stimuli.display.base import Press, VirtualDisplay
+from stimuli.display.base import Display, Press
 from stimuli.display.scene import Bitmap, Dots, Wave
 
 
@@ -25,6 +25,37 @@ class Scanout:
         beat = (math.floor(now / self.period + 1e-6) + 1) * self.period
         self.shown.append(max(now if self.variable else beat, self.shown[-1] + self.period))
         return max(now, self.shown[-1] - self.queue * self.period)
+
+
+class VirtualDisplay(Display):
+    """A display that draws nothing and never waits: time jumps to the next refresh or deadline.
+
+    Args:
+        size_px: The width and height that it claims.
+        refresh_hz: The rate at which its flips come.
+    """
+
+    def __init__(self, size_px, refresh_hz):
+        self.size_px = size_px
+        self.refresh_hz = refresh_hz
+        self.time = 0.0
+
+    def prepare(self, screen, curve):
+        return []
+
+    def now(self):
+        return self.time
+
+    def sleep(self, until):
+        self.time = max(self.time, until)
+
+    def flip(self, scene):
+        self.time = (math.floor(self.time * self.refresh_hz + 1e-6) + 1) / self.refresh_hz
+        return self.time
+
+    def presses(self, until):
+        self.sleep(until)
+        return []
 
 
 class Rig(VirtualDisplay):

@@ -232,7 +232,17 @@ class DisplayConfig(StudyConfig):
 
 
 class TaskConfig(DisplayConfig):
-    """The config of a task written in Python. A task with keys of its own subclasses this."""
+    """The config of a task written in Python.
+
+    To give a task config keys of its own, subclass this with an annotated attribute for each, and
+    name the subclass as the task's `config_type`. End each name with its unit:
+
+        class OddConfig(TaskConfig):
+            stimulus_s: float = 0.5
+
+    These keys stand at the top level of the config, and are checked like any others. One with no
+    default is required. The task reads it as `self.config.stimulus_s`.
+    """
 
     task: str  # type: ignore[assignment]
     """A built-in task, or FILE.py:CLASS with the file beside the config."""

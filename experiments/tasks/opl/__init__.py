@@ -18,20 +18,20 @@ from experiments.tasks.opl.analysis import analyze_learning
 from experiments.tasks.opl.config import OplConfig
 from experiments.tasks.opl.learning import LearningSchedule
 from experiments.tasks.opl.observers import EFFICIENCY, chosen_observer
-from experiments.trials.own_results import OwnAnalysis, OwnSimulation
+from experiments.trials.custom_results import CustomAnalysis, CustomSimulation
 from experiments.trials.schedule import Schedule
 from experiments.trials.task import Task
 from experiments.trials.trial import Answers, Trial
 from stimuli.library import Canvas
 
 
-class _LearningAnalysis(OwnAnalysis):
+class _LearningAnalysis(CustomAnalysis):
     @override
     def analyze(self, subjects: Subjects, left_out: Mapping[str, str], report: Report) -> Fields:
         return analyze_learning(subjects, left_out, report)
 
 
-class _ObserverSimulation(OwnSimulation):
+class _ObserverSimulation(CustomSimulation):
     options = simulation.OPTIONS
 
     @override
@@ -49,8 +49,8 @@ class OplTask(Task):
     config_type = OplConfig
     config: OplConfig
     columns = preliminary.COLUMNS
-    own_analysis = _LearningAnalysis()
-    own_simulation = _ObserverSimulation()
+    custom_analysis = _LearningAnalysis()
+    custom_simulation = _ObserverSimulation()
 
     @override
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:

@@ -148,7 +148,7 @@ class LearningSchedule(Schedule):
         return [self._trial(block, place, {}) for place in range(self.condition.trials + 1)]
 
     @override
-    def pictured(self) -> Sequence[Trial]:
+    def screenshot_trials(self) -> Sequence[Trial]:
         first, *_, last = self.examples()
         return [first, last]
 

@@ -11,7 +11,7 @@ from experiments.presentation.dry_run import preflights
 from experiments.presentation.runner import run
 from experiments.session import admission
 from experiments.session.admission import Request
-from experiments.session.varying import Cycles
+from experiments.session.varying import ShuffledCycles
 from experiments.trials.written import WrittenTask
 from stimuli.library import Gabor
 
@@ -205,7 +205,7 @@ def test_each_name_is_balanced_however_the_trials_end(seed):
     rng = np.random.default_rng(seed)
     vary = {name: list(range(rng.integers(2, 7))) for name in "abc"[: rng.integers(1, 4)]}
     trials = int(rng.integers(1, 150))
-    cycles, shown = Cycles(vary, trials, rng), []
+    cycles, shown = ShuffledCycles(vary, trials, rng), []
     for _ in range(trials):
         shown.append(cycles.next(rng))
         cycles.remove(shown[-1])

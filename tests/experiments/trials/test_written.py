@@ -311,3 +311,13 @@ def test_a_changed_image_bars_going_on(psilab, lab):
     psilab(*command, "--stop-after", 1)
     PIL.Image.new("L", (8, 8), 99).save(config.parent / "face.png")
     assert "Changed: face.png" in psilab(*command, status=1).err
+
+
+@pytest.mark.parametrize(
+    ("response", "words"),
+    [('answer == "first"', "proportion of “first” answers"), ("answer == target", "response")],
+)
+def test_a_response_is_named_after_an_answer_only_if_that_is_always_the_same(lab, response, words):
+    changes = {"trial.response": response, "trial.vary.target": ["first", "second"]}
+    changes["analysis.labels.response"] = None
+    assert load_study(write_config(lab, "two_interval", changes)).config.words("response") == words

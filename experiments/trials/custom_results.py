@@ -9,7 +9,7 @@ from experiments.reports.report import Fields, Report
 from experiments.storage.record import Subjects
 
 
-class OwnAnalysis(ABC):
+class CustomAnalysis(ABC):
     """Analyses a task's records, in place of the study's models."""
 
     @abstractmethod
@@ -26,7 +26,7 @@ class OwnAnalysis(ABC):
         """
 
 
-class OwnSimulation(ABC):
+class CustomSimulation(ABC):
     """What `psilab simulate` does for a task, unless it is asked about tracks.
 
     Attributes:

@@ -23,7 +23,7 @@ from experiments.cli.options import (
 from experiments.config.schema.fields import MAX_TRIALS
 from experiments.errors import UserError
 from experiments.loading import load_study
-from experiments.simulation.optimise.layouts import Layouts, usual_track
+from experiments.simulation.optimise.layouts import Layouts, default_track
 from experiments.simulation.optimise.report import plan_report
 from experiments.simulation.optimise.search import find_layout
 from experiments.simulation.optimise.writing import write_config
@@ -75,13 +75,13 @@ def plan(
         raise UserError(f"--write {write}: name a new file, such as {config.stem}-planned.yaml")
     if write.exists():
         say(f"Note: {write} exists, and will not be replaced.")
-    layouts = Layouts(study, track or usual_track(study), _ranges(allow), monitor)
+    layouts = Layouts(study, track or default_track(study), _ranges(allow), monitor)
     folder = out or RESULTS / f"plan-{study.config.study}"
     options = SimulationOptions(observers, trials, seed, jobs, scheduler)
-    found = find_layout(layouts, pairs("--precision", precision), options, folder / "checkpoints")
-    report, numbers = plan_report(found, trial_seconds or layouts.trial_seconds)
+    search = find_layout(layouts, pairs("--precision", precision), options, folder / "checkpoints")
+    report, numbers = plan_report(search, trial_seconds or layouts.trial_seconds)
     numbers |= {"report": publish(report, folder, as_json), "config": str(write)}
-    write_config(found, write)
+    write_config(search, write)
     say(f"Config: {write}", stderr=as_json)
     if numbers["changed"] and study.config.sessions and DataSet.in_use(study, None):
         say(f"Study {study.config.study} has data; give the new config another `study` name.")

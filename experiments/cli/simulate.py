@@ -28,7 +28,7 @@ from experiments.simulation.methods import distinct_holdings
 from experiments.simulation.power import SIZES, simulate_power
 from experiments.simulation.power_report import power_report
 from experiments.simulation.recovery import simulate_recovery
-from experiments.simulation.recovery_report import simulation_report
+from experiments.simulation.recovery_report import recovery_report
 from experiments.simulation.workers import MAX_OBSERVERS, SimulationOptions
 from experiments.tables.numbers import loose_number
 from experiments.tasks import TASKS
@@ -133,7 +133,7 @@ def _recovery(
     for name, held in distinct_holdings(study, condition, track).items():
         checkpoints = folder / name / "checkpoints"
         recovery = simulate_recovery(study, options, checkpoints, methods, track, held)
-        report, numbers = simulation_report(recovery)
+        report, numbers = recovery_report(recovery)
         if name:
             report.findings.insert(0, f"In condition {name}:")
             numbers = {"condition": name} | numbers

@@ -1,4 +1,4 @@
-"""What a simulation says about a design, as rows of numbers with their intervals."""
+"""How well each method tells the models apart, as rows of numbers with their 95% intervals."""
 
 import numpy as np
 
@@ -10,84 +10,83 @@ from experiments.simulation.recovery import Recovery, evidence_points
 
 
 def proportion(successes: int, total: int, name: str = "proportion") -> Fields:
-    """Give a share under this name, with its 95% interval as `low` and `high`."""
+    """Give a proportion under this name, with its 95% interval as `low` and `high`."""
     low, high = wilson(successes, total)
     return {name: successes / total if total else None, "low": float(low), "high": float(high)}
 
 
-def recovery(results: Recovery) -> list[Fields]:
-    """List the share of observers whose true model is found, against trials."""
-    return [
-        {"true_model": truth, "method": method, "trials": int(trials)}
-        | proportion(int(found), results.observers)
-        for method, truth in results.tables
-        for trials, found in zip(
-            evidence_points(results.trials), results.found(method, truth), strict=True
-        )
-    ]
-
-
-def trials_needed(results: Recovery) -> list[Fields]:
-    """List the trials from which the success rate holds; None if it is never reached."""
-    rate = results.study.config.simulation.success_rate
-    trials = np.array(evidence_points(results.trials))
+def success_rates(recovery: Recovery) -> list[Fields]:
+    """List the proportion of observers whose true model is identified, against trials."""
     rows = []
-    for method, truth in results.tables:
-        low, high = wilson(results.found(method, truth), results.observers)
-        curves = {
-            "trials": results.found(method, truth) / results.observers,
-            "low": high,
-            "high": low,
+    for method, true_model in recovery.tables:
+        counts = recovery.found(method, true_model)
+        for trials, count in zip(evidence_points(recovery.trials), counts, strict=True):
+            row = {"true_model": true_model, "method": method, "trials": trials}
+            rows.append(row | proportion(int(count), recovery.observers))
+    return rows
+
+
+def trials_needed(recovery: Recovery) -> list[Fields]:
+    """List the trials from which the config's success rate holds, or None if it never does."""
+    wanted = recovery.study.config.simulation.success_rate
+    trials = np.array(evidence_points(recovery.trials))
+    rows = []
+    for method, true_model in recovery.tables:
+        counts = recovery.found(method, true_model)
+        low, high = wilson(counts, recovery.observers)
+        # The upper end of the rate's interval gets there first, and so gives the fewest trials.
+        rates = {"trials": counts / recovery.observers, "low": high, "high": low}
+        needed = {name: first_reaching(trials, rate, wanted) for name, rate in rates.items()}
+        rows.append({"true_model": true_model, "method": method} | needed)
+    return rows
+
+
+def confusion(recovery: Recovery) -> list[Fields]:
+    """List how often each model is the most probable at the end, for each true model."""
+    rows = []
+    for (method, true_model), table in recovery.tables.items():
+        chosen = _most_probable(recovery, table.log_evidence[:, -1])
+        for name in recovery.models:
+            row = {"method": method, "true_model": true_model, "chosen_model": name}
+            rows.append(row | proportion(chosen.count(name), recovery.observers))
+    return rows
+
+
+def stopping(recovery: Recovery) -> list[Fields]:
+    """List how long each method lasts under its stopping rule, and how often it is then wrong."""
+    rows = []
+    for (method, true_model), table in recovery.tables.items():
+        right = _most_probable(recovery, table.log_evidence_at_stop).count(true_model)
+        row = {
+            "method": method,
+            "true_model": true_model,
+            "mean_trials": float(table.stopped_at.mean()),
+            "mean_trials_margin": float(margin_of_error(table.stopped_at)),
         }
-        reached = {name: first_reaching(trials, curve, rate) for name, curve in curves.items()}
-        rows.append({"true_model": truth, "method": method} | reached)
+        rows.append(row | proportion(recovery.observers - right, recovery.observers, "error_rate"))
     return rows
 
 
-def _winners(results: Recovery, log_evidence: Array) -> Array:
-    return np.asarray((log_evidence + results.design.log_model_priors).argmax(axis=1))
+def calibration(recovery: Recovery) -> list[Fields]:
+    """List how often the leading model is the true one, in bands of its final probability.
 
-
-def confusion(results: Recovery) -> list[Fields]:
-    """List how often each model leads at the end, for each true one."""
-    return [
-        {"method": method, "true_model": truth, "chosen_model": name}
-        | proportion(
-            int((_winners(results, table.log_evidence[:, -1]) == index).sum()), results.observers
-        )
-        for (method, truth), table in results.tables.items()
-        for index, name in enumerate(results.models)
-    ]
-
-
-def stopping(results: Recovery) -> list[Fields]:
-    """List how long a track lasts under its stopping rule, and how often it errs."""
-    models, rows = list(results.models), []
-    for (method, truth), table in results.tables.items():
-        wrong = int((_winners(results, table.log_evidence_at_stop) != models.index(truth)).sum())
-        lengths = table.stopped_at
-        margin = margin_of_error(lengths)
-        rows.append(
-            {"method": method, "true_model": truth}
-            | {"mean_trials": float(lengths.mean()), "mean_trials_margin": float(margin)}
-            | proportion(wrong, results.observers, "error_rate")
-        )
+    The probabilities assume equal priors, since each model was true equally often.
+    """
+    true_indices = np.repeat(np.arange(len(recovery.models)), recovery.observers)
+    rows = []
+    for method in recovery.methods:
+        final = [recovery.tables[method, model].log_evidence[:, -1] for model in recovery.models]
+        for band in probability_calibration(normalise(np.concatenate(final)), true_indices):
+            rows.append(
+                {"method": method, "from": band.start, "to": band.end, "verdicts": band.verdicts}
+                | {"wrong": band.wrong, "stated": band.stated}
+                | proportion(band.verdicts - band.wrong, band.verdicts, "right")
+                | {"overconfident": band.overconfident}
+            )
     return rows
 
 
-def stated_against_right(results: Recovery) -> list[Fields]:
-    """List verdicts by stated probability, under equal priors: each model is true as often."""
-    models, rows = list(results.models), []
-    truths = np.repeat(np.arange(len(models)), results.observers)
-    for method in results.methods:
-        final = np.concatenate(
-            [results.tables[method, truth].log_evidence[:, -1] for truth in models]
-        )
-        rows += [
-            {"method": method, "from": band.start, "to": band.end, "verdicts": band.verdicts}
-            | {"wrong": band.wrong, "stated": band.stated}
-            | proportion(band.verdicts - band.wrong, band.verdicts, "right")
-            | {"overconfident": band.overconfident}
-            for band in probability_calibration(normalise(final), truths)
-        ]
-    return rows
+def _most_probable(recovery: Recovery, log_evidence: Array) -> list[str]:
+    """Name each observer's most probable model, from evidence of shape (observers, models)."""
+    indices = (log_evidence + recovery.design.log_model_priors).argmax(axis=1)
+    return list(np.take(recovery.models, indices))

@@ -1,115 +1,168 @@
 """The report of `psilab simulate --power`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from experiments.reports.panels import PROBABILITY, Panel, Series
 from experiments.reports.report import Fields, Report
-from experiments.reports.wording import sentence
+from experiments.reports.wording import listed, sentence
+from experiments.simulation.population import SimulatedPopulation
 from experiments.simulation.power import Power, PowerResults
 
-_MOST_SHOWN = 6
+_MOST_SHOWN = 6  # differences with a finding and a panel; the table has them all
 
 
 def power_report(results: PowerResults) -> tuple[Report, Fields]:
-    """Give the report, and the same numbers for `--json`."""
-    config, wanted = results.study.config, results.study.config.simulation.success_rate
+    """Report how many subjects and trials it takes to find each true difference.
+
+    Args:
+        results: A finished power analysis.
+
+    Returns:
+        The report, and the same numbers for `--json`.
+    """
+    config = results.study.config
+    shown = _most_important(results.powers)
     report = Report(f"Power of study {config.study}", "These subjects are simulated.")
-    # Of many comparisons, the widest on each factor are the study's question.
-    ranked = sorted(results.powers, key=lambda power: -abs(power.difference))
-    widest = {
-        (p.parameter, p.contrast.factor, *p.contrast.within.values())
-        if p.contrast.factor == "day"
-        else (p.parameter, p.contrast.factor): p
-        for p in reversed(ranked)
-    }
-    shown = (
-        results.powers
-        if len(results.powers) <= _MOST_SHOWN
-        else list(widest.values())[:_MOST_SHOWN]
-    )
-    each = " in each group" * any(cell.cell.group for cell in results.cells)
-    panels = []
-    for power in shown:
-        reached = zip(results.lengths, power.share_found >= wanted, strict=True)
-        needs = [
-            f"{results.sizes[int(row.argmax())]} subjects{each} with {trials} trials"
-            for trials, row in reached
-            if row.any()
-        ]
-        most = (
-            f"{results.sizes[-1]} subjects{each} with {results.lengths[-1]} trials a condition "
-            f"give only {power.share_found[-1, -1]:.0%} power"
-        )
-        outcome = f"{wanted:.0%} power takes {', or '.join(needs)} a condition" if needs else most
-        base = sum(
-            cell.typical[power.parameter] * weight
-            for cell, weight in zip(results.cells, power.contrast.first, strict=True)
-        )
-        size = f"{power.difference:.3g} {config.unit(power.parameter)}".strip()
-        report.findings.append(
-            sentence(f"{_name(results, power)}, is {size}, from {base:.3g}: {outcome}")
-        )
-        series = [Series(results.sizes, [wanted] * len(results.sizes), style="dashed")] + [
-            Series(results.sizes, row, f"{trials} trials", "joined", colour)
-            for colour, (trials, row) in enumerate(
-                zip(results.lengths, power.share_found, strict=True)
-            )
-        ]
-        panels.append(
-            Panel(
-                sentence(_name(results, power))[:-1],
-                f"Subjects{each}",
-                "Power",
-                series,
-                PROBABILITY,
-                whole_x=True,
-            )
-        )
+    report.findings += [_finding(results, power) for power in shown]
     if not config.simulation.variation:
         report.findings.append(
             "Take care: every simulated subject has the same effect, which flatters a paired "
             "comparison. Say how much it varies under simulation.variation."
         )
-    rows: list[Fields] = [
-        {
-            "parameter": power.parameter,
-            "factor": power.contrast.factor,
-            "between": list(power.contrast.between),
-        }
-        | {"within": dict(power.contrast.within), "difference": power.difference}
-        | {"trials": trials, "subjects": size, "power": float(share)}
-        for power in results.powers
-        for trials, row in zip(results.lengths, power.share_found, strict=True)
-        for size, share in zip(results.sizes, row, strict=True)
-    ]
     report.heading("Power")
+    panels = [_panel(results, power) for power in shown]
     report.figure("power", "The share of simulated studies that find each true difference.", panels)
-    flat = [
-        row | {"between": " and ".join(row["between"]), "within": _within(row["within"])}
+    rows = [row for power in results.powers for row in _rows(results, power)]
+    worded = [
+        row | {"between": " and ".join(row["between"]), "within": _levels_in_words(row["within"])}
         for row in rows
     ]
-    report.table("power", "Every true difference, by trials a condition and subjects.", flat)
+    report.table("power", "Every true difference, by trials a condition and subjects.", worded)
     report.heading("Methods")
     report.text(
-        f"{len(results.tables[0])} simulated subjects{each} sat every condition, with the "
-        "parameters of simulation.rehearsal in the config, or else the middle of each grid, and "
-        "were fitted by maximum likelihood. Every track "
-        "started from its prior and ran to the stated length. Studies of each size were drawn from "
-        "them with replacement. A difference counted as found if it had the right sign and "
-        "p < 0.05, by a paired or Welch's t-test with Holm's adjustment, as in the analysis."
+        f"{len(results.tables[0])} simulated subjects{_per_group(results)} sat every condition, "
+        "and were fitted by maximum likelihood. The typical subject had the parameters of "
+        "simulation.rehearsal in the config, or else the middle of each grid. "
+        f"{_how_subjects_differ(results)} Every track started from its prior and ran to the stated "
+        "length. Studies of each size were drawn from the subjects with replacement. A difference "
+        "counted as found if it had the right sign and p < 0.05, by a paired or Welch's t-test "
+        "with Holm's adjustment, as in the analysis."
     )
     return report, {"observers": len(results.tables[0]), "power": rows}
 
 
+def _most_important(powers: Sequence[Power]) -> Sequence[Power]:
+    """Of many differences, the largest on each factor is taken to be the study's question."""
+    if len(powers) <= _MOST_SHOWN:
+        return powers
+    largest = {}
+    for power in sorted(powers[::-1], key=lambda power: abs(power.difference)):
+        contrast = power.contrast
+        # Change over days is a question of its own in each group and condition.
+        within = tuple(contrast.within.values()) if contrast.factor == "day" else ()
+        largest[power.parameter, contrast.factor, within] = power
+    return list(largest.values())[:_MOST_SHOWN]
+
+
+def _finding(results: PowerResults, power: Power) -> str:
+    config = results.study.config
+    wanted = config.simulation.success_rate
+    subjects = f"subjects{_per_group(results)}"
+    enough = [
+        f"{results.sizes[int(reached.argmax())]} {subjects} with {trials} trials"
+        for trials, reached in zip(results.lengths, power.share_found >= wanted, strict=True)
+        if reached.any()
+    ]
+    if enough:
+        advice = f"{wanted:.0%} power takes {', or '.join(enough)} a condition"
+    else:
+        advice = (
+            f"{results.sizes[-1]} {subjects} with {results.lengths[-1]} trials a condition give "
+            f"only {power.share_found[-1, -1]:.0%} power"
+        )
+    baseline = power.contrast.first @ [cell.typical[power.parameter] for cell in results.cells]
+    difference = f"{power.difference:.3g} {config.unit(power.parameter)}".strip()
+    return sentence(f"{_name(results, power)}, is {difference}, from {baseline:.3g}: {advice}")
+
+
+def _panel(results: PowerResults, power: Power) -> Panel:
+    wanted = results.study.config.simulation.success_rate
+    series = [Series(results.sizes, [wanted] * len(results.sizes), style="dashed")]
+    for row, trials in enumerate(results.lengths):
+        shares = power.share_found[row]
+        series.append(Series(results.sizes, shares, f"{trials} trials", "joined", colour=row))
+    title = sentence(_name(results, power)).removesuffix(".")
+    x_label = f"Subjects{_per_group(results)}"
+    return Panel(title, x_label, "Power", series, PROBABILITY, whole_x=True)
+
+
+def _rows(results: PowerResults, power: Power) -> list[Fields]:
+    return [
+        {
+            "parameter": power.parameter,
+            "factor": power.contrast.factor,
+            "between": list(power.contrast.between),
+            "within": dict(power.contrast.within),
+            "difference": power.difference,
+            "trials": results.lengths[length],
+            "subjects": results.sizes[size],
+            "power": float(share),
+        }
+        for (length, size), share in np.ndenumerate(power.share_found)
+    ]
+
+
+def _how_subjects_differ(results: PowerResults) -> str:
+    """Word what `SimulatedPopulation.parameters` does with `spread` and `variation`."""
+    config = results.study.config
+    population = SimulatedPopulation(results.study)
+    spreads = [population._entry(compared.cell.session).spread for compared in results.cells]
+    variation = config.simulation.variation
+    names = results.cells[0].typical
+
+    def sds_in_words(by_cell: Sequence[Mapping[str, float]]) -> list[str]:
+        phrases = []
+        for name in names:
+            sds = sorted({cell.get(name, 0) for cell in by_cell})
+            scale = f"the natural logarithm of {name}" if population.is_logarithmic(name) else name
+            if len(sds) > 1:
+                phrases.append(f"{sds[0]:g} to {sds[-1]:g} (by session) in {scale}")
+            elif sds[0]:
+                phrases.append(f"{sds[0]:g} in {scale}")
+        return phrases
+
+    sentences = []
+    if sds := sds_in_words(spreads):
+        sentences.append(
+            "Each subject departed from those values by a normal deviate that they kept "
+            f"throughout, with an SD of {listed(sds)}."
+        )
+    if sds := sds_in_words([variation]):
+        sentences.append(
+            "A new normal deviate was added for each subject in each condition, day and session, "
+            f"with an SD of {listed(sds)}."
+        )
+    varied = set(variation).union(*spreads)
+    linear = {name: grid for name in varied if (grid := config.grid(name)) and not grid.log}
+    if reflected := sorted(name for name, grid in linear.items() if grid.array().min() >= 0):
+        sentences.append(f"Negative values of {listed(reflected)} were reflected at 0.")
+    return " ".join(sentences) or "No subject departed from those values."
+
+
+def _per_group(results: PowerResults) -> str:
+    return " in each group" if any(compared.cell.group for compared in results.cells) else ""
+
+
 def _name(results: PowerResults, power: Power) -> str:
-    contrast, words = power.contrast, results.study.config.words(power.parameter)
-    first, second = (
-        f"day {level}" if contrast.factor == "day" else level for level in contrast.between
-    )
-    return f"{words}, {second} less {first}" + f" ({_within(contrast.within)})" * bool(
-        contrast.within
-    )
+    """Name a difference, as "threshold, day 2 less day 1 (group trained)"."""
+    contrast = power.contrast
+    first, second = contrast.between
+    prefix = "day " if contrast.factor == "day" else ""
+    name = f"{results.study.config.words(power.parameter)}, {prefix}{second} less {prefix}{first}"
+    return f"{name} ({_levels_in_words(contrast.within)})" if contrast.within else name
 
 
-def _within(cell: Mapping[str, str]) -> str:
-    return ", ".join(f"{factor} {level}" for factor, level in cell.items() if level)
+def _levels_in_words(levels: Mapping[str, str]) -> str:
+    return ", ".join(f"{factor} {level}" for factor, level in levels.items() if level)

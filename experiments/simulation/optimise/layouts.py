@@ -1,7 +1,11 @@
-"""The config that a layout of stimuli gives, and whether the display could show it."""
+"""The config that a layout of stimuli gives, and whether the display could show it.
+
+A layout is one evenly spaced grid for each stimulus dimension that may change.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +13,6 @@ from engine import DesignError
 from engine.planning import Layout, Range, Span
 from engine.rules.bayesian import BayesianRule
 from engine.rules.random import Random
-from experiments.config.document import Document
 from experiments.config.editing import Keys, with_value
 from experiments.config.schema.grids import DimensionConfig
 from experiments.config.study import Study
@@ -22,13 +25,16 @@ from experiments.simulation.methods import distinct_holdings
 
 @dataclass(frozen=True)
 class Layouts:
-    """The ways in which one track's stimuli may be laid out. None stands for the config's own.
+    """The ways in which one track's stimuli may be laid out.
 
     Attributes:
-        study: As it is.
-        track: Its name.
-        allowed: The range of each dimension that may change.
-        monitor: In place of the config's.
+        study: The study with its present stimuli.
+        track: The name of the track.
+        allowed: The lowest and highest value of each dimension that may change.
+        monitor: A monitor's name or file, in place of the config's.
+
+    Raises:
+        UserError: If a name is unknown, or a dimension cannot change.
     """
 
     study: Study
@@ -56,83 +62,105 @@ class Layouts:
         _ = self.trial_seconds  # refuses an unknown monitor
 
     @cached_property
-    def grids(self) -> dict[str, DimensionConfig]:
-        """The track's own, now, of the dimensions that may change."""
+    def present_grids(self) -> dict[str, DimensionConfig]:
+        """The grid that the track now has, for each dimension that may change."""
         grids = self.study.config.stimuli | self.study.config.tracks[self.track].stimuli
         return {name: grids[name] for name in self.allowed}
-
-    def text(self, layout: Layout | None) -> str:
-        """Give the config's text, with its comments."""
-        text = self.study.document.text
-        for (name, old), span in zip(self.grids.items(), layout or (), strict=False):
-            grid = {"from": _number(span.low), "to": _number(span.high), "steps": str(span.steps)}
-            grid |= {"log": "true"} if span.log else {}
-            unit = old.unit or self.study.config.stimuli[name].unit
-            grid |= {"unit": unit} if unit else {}
-            if DimensionConfig.model_validate(grid | {"unit": old.unit}) != old:
-                remark = f"From psilab plan; {name} was {grid_in_words(old)}."
-                text = with_value(text, self._keys(name), grid, remark)
-        return text
-
-    def studied(self, layout: Layout | None) -> Study:
-        """Give the study with this layout."""
-        path = self.study.document.path
-        return self.study if layout is None else study_of(Document(path, self.text(layout)))
-
-    def problem(self, layout: Layout) -> str:
-        """Say why the models could not take this layout, or the display could not show it."""
-        try:
-            study = self.studied(layout)
-            study.check()
-            with study.locating_errors():
-                for preflight in self._preflights(study):
-                    canvas = preflight.appearance().canvas(preflight.nominal_rate_hz)
-                    for problem in preflight.trial_problems(canvas):
-                        return problem
-        except (UserError, DesignError) as error:  # its line is one of a file not yet written
-            return re.sub(rf"^{re.escape(str(self.study.document.path))}:\d+: ", "", str(error))
-        return ""
 
     @cached_property
     def trial_seconds(self) -> float | None:
         """A trial's length with its share of practice and catch trials, if psilab shows it."""
-        for preflight in self._preflights(self.study):
-            return preflight.schedule.seconds(preflight.nominal_rate_hz) / preflight.schedule.left
-        return None
+        preflight = next(self._preflights(self.study), None)
+        if preflight is None:
+            return None
+        return preflight.schedule.seconds(preflight.nominal_rate_hz) / preflight.schedule.left
 
-    def changing(self) -> set[str]:
-        """Name the track, and those that share a grid that may change."""
+    def study_with(self, layout: Layout) -> Study:
+        """Give the study with this layout, checked like any other config.
+
+        Only its document's data change, since editing the text is slow.
+        """
+        document = deepcopy(self.study.document)
+        for name, grid in self._changed_grids(layout).items():
+            entry = document.data
+            for key in self._keys(name)[:-1]:
+                entry = entry.setdefault(key, {})
+            entry[name] = grid
+        return study_of(document)
+
+    def text_with(self, layout: Layout) -> str:
+        """Give the config's text with this layout, and with all its comments."""
+        text = self.study.document.text
+        for name, grid in self._changed_grids(layout).items():
+            remark = f"From psilab plan; {name} was {grid_in_words(self.present_grids[name])}."
+            text = with_value(text, self._keys(name), grid, remark)
+        return text
+
+    def problem(self, layout: Layout) -> str:
+        """Say why the models or the display could not take this layout; empty if they could."""
+        try:
+            study = self.study_with(layout)
+            study.check()
+            with study.locating_errors():
+                for preflight in self._preflights(study):
+                    canvas = preflight.appearance().canvas(preflight.nominal_rate_hz)
+                    if problem := next(iter(preflight.trial_problems(canvas)), ""):
+                        return problem
+        except (UserError, DesignError) as error:
+            # The file and the line are left out, since the file does not have this layout.
+            return re.sub(rf"^{re.escape(str(self.study.document.path))}:\d+: ", "", str(error))
+        return ""
+
+    def affected_tracks(self) -> set[str]:
+        """Name the track, and every other that shares a grid which may change."""
         shared = [name for name in self.allowed if self._keys(name)[0] == "stimuli"]
-        return {self.track, *(track for name in shared for track in self._sharing(name))}
+        return {self.track}.union(*map(self._tracks_sharing, shared))
 
-    def like_the_present(self, limits: Iterable[Range]) -> Layout:
-        """Give the layout within these limits that is most like the config's own."""
-        grids = zip(self.grids.values(), limits, strict=True)
+    def closest_to_present(self, limits: Iterable[Range]) -> Layout:
+        """Give the layout within these limits that is most like the present stimuli."""
+        grids = zip(self.present_grids.values(), limits, strict=True)
         return tuple(Span.like(grid.array(), ends) for grid, ends in grids)
+
+    def _changed_grids(self, layout: Layout) -> dict[str, dict[str, str]]:
+        """The config's entry for each dimension in which the layout differs from the present."""
+        changed = {}
+        for (name, present), span in zip(self.present_grids.items(), layout, strict=True):
+            grid = {"from": _number(span.low), "to": _number(span.high), "steps": str(span.steps)}
+            if span.log:
+                grid["log"] = "true"
+            if unit := present.unit or self.study.config.stimuli[name].unit:
+                grid["unit"] = unit
+            if DimensionConfig.model_validate(grid | {"unit": present.unit}) != present:
+                changed[name] = grid
+        return changed
 
     def _preflights(self, study: Study) -> Iterator[Preflight]:
         """Give the checks of each session that has a track whose stimuli may change."""
         if study.task:
-            changing, tracks = self.changing(), study.config.session_tracks()
-            sessions = [name for name, own in tracks.items() if changing.intersection(own)]
+            affected = self.affected_tracks()
+            by_session = study.config.session_tracks()
+            sessions = [name for name, tracks in by_session.items() if affected & set(tracks)]
             yield from preflights(study, self.monitor, sessions)
 
-    def _sharing(self, name: str) -> list[str]:
-        return [key for key, track in self.study.config.tracks.items() if name not in track.stimuli]
+    def _tracks_sharing(self, dimension: str) -> list[str]:
+        """Name the tracks that use the study's grid of a dimension, having none of their own."""
+        tracks = self.study.config.tracks
+        return [name for name, track in tracks.items() if dimension not in track.stimuli]
 
-    def _keys(self, name: str) -> Keys:
-        """The study's grid changes, unless that would alter another track's steps or cycle."""
-        sharing = self._sharing(name)
-        others = (self.study.designs.track(key).rule for key in sharing if key != self.track)
-        if self.track in sharing and all(
-            isinstance(rule, BayesianRule | Random) for rule in others
-        ):
-            return "stimuli", name
-        return "tracks", self.track, "stimuli", name
+    def _keys(self, dimension: str) -> Keys:
+        """Say where in the config a dimension's new grid goes.
+
+        It replaces the study's, unless that would alter another track's steps or cycle.
+        """
+        sharing = self._tracks_sharing(dimension)
+        rules = (self.study.designs.track(name).rule for name in sharing if name != self.track)
+        if self.track in sharing and all(isinstance(rule, BayesianRule | Random) for rule in rules):
+            return "stimuli", dimension
+        return "tracks", self.track, "stimuli", dimension
 
 
-def usual_track(study: Study) -> str:
-    """Name the first track whose rule seeks information, or else the first."""
+def default_track(study: Study) -> str:
+    """Name the first track whose rule seeks information, or else the first track."""
     names = list(study.config.tracks)
     if not names:
         raise UserError(f"{study.document.path} has no track to plan; add one under tracks")
@@ -140,12 +168,13 @@ def usual_track(study: Study) -> str:
 
 
 def grid_in_words(grid: DimensionConfig) -> str:
-    """Describe a grid of numbers: "0.6 to 9 in 10 steps"."""
+    """Describe a grid of numbers, as "0.6 to 9 in 10 steps"."""
     values = grid.array()
     if grid.values and len(values) <= 8:
         return ", ".join(map(_number, values))
-    kind = "values" if grid.values else "steps of equal ratio" if grid.log else "steps"
-    return f"{_number(values[0])} to {_number(values[-1])} in {len(values)} {kind}"
+    steps = "steps of equal ratio" if grid.log else "steps"
+    noun = "values" if grid.values else steps
+    return f"{_number(values[0])} to {_number(values[-1])} in {len(values)} {noun}"
 
 
 def _number(value: float) -> str:

@@ -1,4 +1,4 @@
-"""The report of a search: before and after, on fresh observers."""
+"""The report of `psilab plan`: the present stimuli against the best layout, on new observers."""
 
 import numpy as np
 
@@ -10,134 +10,110 @@ from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, share
 from experiments.simulation.optimise import measures
 from experiments.simulation.optimise.layouts import grid_in_words
-from experiments.simulation.optimise.search import Search
+from experiments.simulation.optimise.search import StimulusSearch
 
 _FEW = 0.05  # a smaller share of observers out of reach is no finding
-_COLOURS = (6, 0)  # grey before, blue after
+_COLOURS = {"before": 6, "after": 0}  # grey and blue
 _BUSIEST = 8  # stimuli on the page
 
 
-def plan_report(found: Search, trial_seconds: float | None) -> tuple[Report, Fields]:
-    """Give the report, and its numbers for `--json`.
+def plan_report(search: StimulusSearch, trial_seconds: float | None) -> tuple[Report, Fields]:
+    """Report which stimuli to take, and how many trials they save.
 
     Args:
-        found: The search.
+        search: A finished search.
         trial_seconds: How long a trial takes, if that is known.
+
+    Returns:
+        The report, and the same numbers for `--json`.
     """
-    layouts, aim = found.layouts, found.aim
     numbers: Fields = {
-        "track": layouts.track,
-        "aim": aim.describe(),
-        "changed": not found.kept_because,
+        "track": search.layouts.track,
+        "aim": search.aim.describe(),
+        "changed": not search.reason_to_keep,
         "stimuli": {
             name: {"from": span.low, "to": span.high, "steps": span.steps, "log": span.log}
-            for name, span in zip(layouts.grids, found.layout, strict=True)
+            for name, span in zip(search.layouts.allowed, search.best, strict=True)
         },
-        "trials_needed": measures.trials_needed(found, trial_seconds),
-        "errors": measures.errors(found),
-        "work": measures.work(found),
-        "out_of_reach": [measures.out_of_reach(found, cohort) for cohort in found.after.cohorts],
-        "observers": len(found.after.margins(aim)),
-        "layouts": found.tried,
-        "seed": found.seed,
+        "trials_needed": measures.trials_needed(search, trial_seconds),
+        "errors": measures.errors(search),
+        "work": measures.work_by_stimulus(search),
+        "out_of_reach": [measures.out_of_reach(search, each) for each in search.after.cohorts],
+        "observers": len(search.after.margins(search.aim)),
+        "layouts": search.layouts_tried,
+        "seed": search.seed,
     }
-    grids = {k: DimensionConfig.model_validate(grid) for k, grid in numbers["stimuli"].items()}
-    numbers["cautions"] = _cautions(found, numbers["work"])
-    title = f"{layouts.study.config.study}: a plan for its stimuli"
+    numbers["cautions"] = _cautions(search, numbers["work"])
+    title = f"{search.layouts.study.config.study}: a plan for its stimuli"
     report = Report(title, "These results are simulated.")
-    report.findings = _findings(found, grids, numbers["trials_needed"], numbers["errors"])
-    report.findings += numbers["cautions"]
-    report.findings += [_short(found, r) for r in numbers["out_of_reach"] if r["share"] >= _FEW]
-    _add_curves(report, found)
-    _add_tables(report, found, numbers)
-    _add_work(report, found, grids, numbers["work"])
+    report.findings = _findings(search, numbers)
+    _add_curves(report, search)
+    _add_tables(report, search, numbers)
+    _add_work(report, search, numbers)
     report.heading("Methods")
-    report.text(_methods(found, trial_seconds))
+    report.text(_methods_text(search, numbers["observers"], trial_seconds))
     return report, numbers
 
 
-def _trials(found: Search, count: int | None) -> str:
-    return f"{count:,}" if count else f"over {found.trials:,}"
-
-
-def _saving(row: Fields) -> str:
-    if (minutes := row["minutes_saved"]) is None:
-        return "–"
-    return "over " * (not row["before"]) + (f"{minutes:.1f}" if minutes < 10 else f"{minutes:.0f}")
-
-
-def _add_tables(report: Report, found: Search, numbers: Fields) -> None:
-    def with_interval(row: Fields, name: str) -> str:
-        best, low, high = (_trials(found, row[name + end]) for end in ("", "_low", "_high"))
-        return f"{best} ({low} to {high})" if row[name] else best
-
-    rows: list[Fields] = [
-        {"observers": f"{row['share']:.0%}"}
-        | {name: with_interval(row, name) for name in found.outcomes}
-        | {"minutes saved": _saving(row)}
-        for row in numbers["trials_needed"]
-    ]
-    caption = "Trials from which each share of observers has reached the aim, with 95% intervals."
-    report.table("trials-needed", caption, rows)
-    rows = [
-        {"stimuli": r["stimuli"], "trials": r["trials"], "wrong": share(r["wrong"], r["observers"])}
-        for r in numbers["errors"]
-    ]
-    caption = f"Observers with {found.aim.errors}, if the track ended at that trial."
-    report.table("errors", caption, rows)
-
-
-def _findings(
-    found: Search, grids: dict[str, DimensionConfig], needed: list[Fields], errors: list[Fields]
-) -> list[str]:
-    layouts, aim = found.layouts, found.aim
-    changes = [
-        f"{name} from {grid_in_words(grid)} (it was {grid_in_words(layouts.grids[name])})"
-        for name, grid in grids.items()
-        if not np.array_equal(grid.array(), layouts.grids[name].array())
-    ]
-    choice = f"Take {listed(changes or ['the present stimuli'])}."
-    if found.kept_because:
-        choice = f"Keep the present stimuli: {found.kept_because}."
-        choice += f" The best had {listed(changes)}." if changes else ""
-    elif others := sorted(layouts.changing() - {layouts.track}):
-        choice += f" The same grid serves {listed(others)}."
-    steps = [
-        f"{row['share']:.0%} in {_trials(found, row['after'])} trials"
-        + f", against {_trials(found, row['before'])}" * bool(changes)
-        + f" ({_saving(row)} minutes saved)" * ((row["minutes_saved"] or 0) >= 0.05)
-        for row in needed
-        if row["before"] or row["after"]
-    ]
-    reach = f"Of observers with {'those' if changes else 'these'} stimuli, " + (
-        f"it is reached by {'; '.join(steps)}"
-        if steps
-        else f"under half reach it in {found.trials:,} trials"
-    )
-    final = {row["stimuli"]: share(row["wrong"], row["observers"]) for row in errors}
+def _findings(search: StimulusSearch, numbers: Fields) -> list[str]:
+    changes = []
+    for name, present in search.layouts.present_grids.items():
+        grid = DimensionConfig.model_validate(numbers["stimuli"][name])
+        if not np.array_equal(grid.array(), present.array()):
+            changes.append(f"{name} from {grid_in_words(grid)} (it was {grid_in_words(present)})")
+    wrong = {row["stimuli"]: share(row["wrong"], row["observers"]) for row in numbers["errors"]}
+    errors = f"{wrong['after']} of observers have {search.aim.errors_in_words}"
+    if changes:
+        errors += f", against {wrong['before']} before"
     return [
-        choice,
-        f"The aim of track {layouts.track} is {aim.describe()}. {reach}.",
-        f"After {found.trials:,} trials, {final['after']} of observers have {aim.errors}"
-        + f", against {final['before']} before" * bool(changes)
-        + ".",
+        _advice(search, changes),
+        f"The aim of track {search.layouts.track} is {search.aim.describe()}. "
+        f"Of observers with {'those' if changes else 'these'} stimuli, "
+        f"{_how_soon(search, numbers['trials_needed'], compare=bool(changes))}.",
+        f"After {search.trials:,} trials, {errors}.",
+        *numbers["cautions"],
+        *(_out_of_reach(search, row) for row in numbers["out_of_reach"] if row["share"] >= _FEW),
     ]
 
 
-def _cautions(found: Search, work: list[Fields]) -> list[str]:
-    layouts, names = found.layouts, list(found.layouts.allowed)
+def _advice(search: StimulusSearch, changes: list[str]) -> str:
+    if search.reason_to_keep:
+        advice = f"Keep the present stimuli: {search.reason_to_keep}."
+        return f"{advice} The best had {listed(changes)}." if changes else advice
+    advice = f"Take {listed(changes or ['the present stimuli'])}."
+    others = sorted(search.layouts.affected_tracks() - {search.layouts.track})
+    return f"{advice} The same grid serves {listed(others)}." if others else advice
+
+
+def _how_soon(search: StimulusSearch, trials_needed: list[Fields], compare: bool) -> str:
+    phrases = []
+    for row in trials_needed:
+        if row["before"] or row["after"]:
+            phrase = f"{row['share']:.0%} in {_trials(search, row['after'])} trials"
+            if compare:
+                phrase += f", against {_trials(search, row['before'])}"
+            if (row["minutes_saved"] or 0) >= 0.05:
+                phrase += f" ({_minutes_saved(row)} minutes saved)"
+            phrases.append(phrase)
+    if not phrases:
+        return f"under half reach it in {search.trials:,} trials"
+    return f"it is reached by {'; '.join(phrases)}"
+
+
+def _cautions(search: StimulusSearch, work: list[Fields]) -> list[str]:
+    names = list(search.layouts.allowed)
     cautions = [
-        f"{names[place]} was kept within {found.widest[place].low:g} to "
-        f"{found.widest[place].high:g}. Beyond that, {reason}."
-        for place, reason in found.limited_by.items()
+        f"{names[index]} was kept within {search.widest[index].low:g} to "
+        f"{search.widest[index].high:g}. Beyond that, {problem}."
+        for index, problem in search.limited_by.items()
     ]
-    ends = {name: grid.array()[[0, -1]] for name, grid in layouts.grids.items()}
+    ends = {name: grid.array()[[0, -1]] for name, grid in search.layouts.present_grids.items()}
     beyond = sum(
         row["share of work"]
         for row in work
-        if any(not low <= row[name] <= high for name, (low, high) in ends.items())
+        if not all(low <= row[name] <= high for name, (low, high) in ends.items())
     )
-    if beyond and not found.kept_because:
+    if beyond and not search.reason_to_keep:
         cautions.append(
             f"Caution: {beyond:.0%} of the work is done beyond the "
             "present ranges. The gain trusts the models there, since the simulated observers "
@@ -146,9 +122,9 @@ def _cautions(found: Search, work: list[Fields]) -> list[str]:
     return cautions
 
 
-def _short(found: Search, row: Fields) -> str:
-    who = f"{row['true_model']} observers" if len(found.after.cohorts) > 1 else "observers"
-    text = f"Even {found.trials:,} trials leave {row['share']:.0%} of {who} short of the aim"
+def _out_of_reach(search: StimulusSearch, row: Fields) -> str:
+    who = f"{row['true_model']} observers" if len(search.after.cohorts) > 1 else "observers"
+    text = f"Even {search.trials:,} trials leave {row['share']:.0%} of {who} short of the aim"
     if "rival" in row:
         text += f", mostly against {row['rival']}"
     if "parameter" in row:
@@ -159,65 +135,102 @@ def _short(found: Search, row: Fields) -> str:
     return f"{text}."
 
 
-def _add_curves(report: Report, found: Search) -> None:
-    def panel(title: str, margins: dict[str, Array]) -> Panel:
+def _trials(search: StimulusSearch, count: int | None) -> str:
+    return f"{count:,}" if count else f"over {search.trials:,}"
+
+
+def _minutes_saved(row: Fields) -> str:
+    if (minutes := row["minutes_saved"]) is None:
+        return "–"
+    text = f"{minutes:.1f}" if minutes < 10 else f"{minutes:.0f}"
+    return text if row["before"] else f"over {text}"
+
+
+def _add_curves(report: Report, search: StimulusSearch) -> None:
+    def panel(title: str, before: Array, after: Array) -> Panel:
         series = []
-        for colour, (name, own) in zip(_COLOURS, margins.items(), strict=True):
-            count = (own > 0).sum(axis=0)
-            interval = wilson(count, len(own))
-            series.append(Series(found.moments, count / len(own), name, "line", colour, interval))
+        for name, margins in (("before", before), ("after", after)):
+            reached = margins > 0
+            rate = reached.mean(axis=0)
+            band = wilson(reached.sum(axis=0), len(reached))
+            series.append(Series(search.lengths, rate, name, "line", _COLOURS[name], band))
         return Panel(title, "Trial", "Share past the aim", series, PROBABILITY)
 
-    aim, both = found.aim, found.outcomes
-    panels = [panel("All observers", {name: one.margins(aim) for name, one in both.items()})]
-    for place, cohort in enumerate(found.after.cohorts if len(found.after.cohorts) > 1 else ()):
-        margins = {name: aim.margins(one.cohorts[place]) for name, one in both.items()}
-        panels.append(panel(f"true: {cohort.truth.name}", margins))
+    aim = search.aim
+    panels = [panel("All observers", search.before.margins(aim), search.after.margins(aim))]
+    if len(search.after.cohorts) > 1:
+        for old, new in zip(search.before.cohorts, search.after.cohorts, strict=True):
+            panels.append(panel(f"true: {new.model.name}", aim.margins(old), aim.margins(new)))
     report.heading("Before and after")
     report.figure("progress", f"Observers with {aim.describe()}, with 95% intervals.", panels, 4)
 
 
-def _add_work(
-    report: Report, found: Search, grids: dict[str, DimensionConfig], work: list[Fields]
-) -> None:
-    config, (first, *others) = found.layouts.study.config, grids
-    logs = {name: g.log and found.layouts.grids[name].array()[0] > 0 for name, g in grids.items()}
-    panels = []
-    for second in others or [""]:
-        series = []
-        for colour, (name, outcome) in zip(_COLOURS, found.outcomes.items(), strict=True):
-            sums = measures.shares(found, outcome, [first, second] if second else [first])
-            x, shares = sums[first], sums["share of work"]
-            series.append(
-                Series(x, sums[second], name, "bubbles", colour, weights=shares)
-                if second
-                else Series(x, shares, name, "joined", colour)
-            )
-        axes = config.axis(first), config.axis(second) if second else "Share of the work"
-        panels.append(Panel("", *axes, series, log_x=logs[first], log_y=logs.get(second, False)))
-    caption = (
-        "A stimulus's work is its number of trials."
-        if found.aim.measuring
-        else "A stimulus's work is how far its trials moved the model probabilities."
-    )
+def _add_tables(report: Report, search: StimulusSearch, numbers: Fields) -> None:
+    def with_interval(row: Fields, name: str) -> str:
+        trials, low, high = (_trials(search, row[name + end]) for end in ("", "_low", "_high"))
+        return f"{trials} ({low} to {high})" if row[name] else trials
+
+    rows: list[Fields] = [
+        {"observers": f"{row['share']:.0%}"}
+        | {name: with_interval(row, name) for name in search.before_and_after}
+        | {"minutes saved": _minutes_saved(row)}
+        for row in numbers["trials_needed"]
+    ]
+    caption = "Trials from which each share of observers has reached the aim, with 95% intervals."
+    report.table("trials-needed", caption, rows)
+    rows = [
+        {"stimuli": r["stimuli"], "trials": r["trials"], "wrong": share(r["wrong"], r["observers"])}
+        for r in numbers["errors"]
+    ]
+    caption = f"Observers with {search.aim.errors_in_words}, if the track ended at that trial."
+    report.table("errors", caption, rows)
+
+
+def _add_work(report: Report, search: StimulusSearch, numbers: Fields) -> None:
+    if search.aim.needs_estimates:
+        caption = "A stimulus's work is its number of trials."
+    else:
+        caption = "A stimulus's work is how far its trials moved the model probabilities."
+    first, *others = search.layouts.allowed
+    if others:
+        caption += " A bubble's area is its share."
+    panels = [_work_panel(search, first, other) for other in others] or [_work_panel(search, first)]
     report.heading("Which stimuli do the work")
-    report.figure("work", caption + " A bubble's area is its share." * bool(others), panels)
-    rows = [{config.label(name): value for name, value in row.items()} for row in work]
+    report.figure("work", caption, panels)
+    label = search.layouts.study.config.label
+    rows = [{label(name): value for name, value in row.items()} for row in numbers["work"]]
     report.table("busiest", "The busiest stimuli of the new layout.", rows[:_BUSIEST])
     report.table("work", "All that were shown.", rows, shown=False)
 
 
-def _methods(found: Search, trial_seconds: float | None) -> str:
-    spans = zip(found.layouts.allowed, found.widest, strict=True)
+def _work_panel(search: StimulusSearch, x: str, y: str | None = None) -> Panel:
+    """Draw the work against one stimulus dimension, or as bubbles over two."""
+    series = []
+    for name, results in search.before_and_after.items():
+        columns = measures.stimulus_shares(search, results, [x, y] if y else [x])
+        work = columns["share of work"]
+        colour = _COLOURS[name]
+        if y:
+            series.append(Series(columns[x], columns[y], name, "bubbles", colour, weights=work))
+        else:
+            series.append(Series(columns[x], work, name, "joined", colour))
+    grids = zip(search.layouts.present_grids.items(), search.best, strict=True)
+    on_log_axis = [name for (name, present), span in grids if span.log and present.array()[0] > 0]
+    axis = search.layouts.study.config.axis
+    y_label = axis(y) if y else "Share of the work"
+    return Panel("", axis(x), y_label, series, log_x=x in on_log_axis, log_y=y in on_log_axis)
+
+
+def _methods_text(search: StimulusSearch, observers: int, trial_seconds: float | None) -> str:
+    spans = zip(search.layouts.allowed, search.widest, strict=True)
     allowed = listed(f"{name} from {span.low:g} to {span.high:g}" for name, span in spans)
     minutes = "For minutes, give --trial-seconds."
     if trial_seconds:
         minutes = f"Minutes are for one track, at {trial_seconds:.1f} s a trial."
     return (
-        f"A pattern search tried {counted(found.tried, 'layout')} of {allowed}, changing the ends, "
-        "spacing and density of each grid. All were scored on the same simulated observers, by how "
-        "early these reached the aim. The figures here come from "
-        f"{counted(len(found.after.margins(found.aim)), 'other observer')}, who did "
-        f"{found.trials:,} trials both before and after, with parameters drawn as in psilab "
-        f"simulate (seed {found.seed}). {minutes}"
+        f"A pattern search tried {counted(search.layouts_tried, 'layout')} of {allowed}, changing "
+        "the ends, spacing and density of each grid. All were scored on the same simulated "
+        "observers, by how early these reached the aim. The figures here come from "
+        f"{counted(observers, 'other observer')}, who did {search.trials:,} trials both before and "
+        f"after, with parameters drawn as in psilab simulate (seed {search.seed}). {minutes}"
     )

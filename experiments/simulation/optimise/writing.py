@@ -1,4 +1,4 @@
-"""Writes the planned config, with the files that it names."""
+"""Writes the config with the new stimuli, and the files that it names."""
 
 import os
 from pathlib import Path
@@ -9,23 +9,33 @@ from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.presentation.dry_run import preflights
 from experiments.simulation.optimise.layouts import Layouts
-from experiments.simulation.optimise.search import Search
+from experiments.simulation.optimise.search import StimulusSearch
 
 
-def write_config(found: Search, target: Path) -> None:
-    """Write the config, over no other file.
+def write_config(search: StimulusSearch, target: Path) -> None:
+    """Write the config with the stimuli that a search recommends.
 
     In another folder it gets copies of the lab's files, but points back to the data and to the
     monitor, since a copy of a calibration would go stale.
+
+    Args:
+        search: A finished search.
+        target: The new YAML file.
+
+    Raises:
+        UserError: If one of the files exists and differs. Nothing is then written.
     """
-    study, files = found.layouts.study, {}
-    text = found.layouts.text(None if found.kept_because else found.layout)
-    if (folder := target.parent.resolve()) != study.folder.resolve():
-        named = (name for name in _named_files(found.layouts) if (study.folder / name).is_file())
-        files = {target.parent / name: (study.folder / name).read_bytes() for name in named}
-        for key, path in _places(study).items():
-            way = Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path
-            text = with_value(text, (key,), way.as_posix(), "From psilab plan; the same place.")
+    study = search.layouts.study
+    text = study.document.text if search.reason_to_keep else search.layouts.text_with(search.best)
+    folder = target.parent.resolve()
+    files = {}
+    if folder != study.folder.resolve():
+        for name in _named_files(search.layouts):
+            if (study.folder / name).is_file():
+                files[target.parent / name] = (study.folder / name).read_bytes()
+        for key, path in _shared_paths(study).items():
+            link = Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path
+            text = with_value(text, (key,), link.as_posix(), "From psilab plan; the same place.")
     files[target] = text.encode()
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:
@@ -38,15 +48,16 @@ def write_config(found: Search, target: Path) -> None:
             write_whole(path, content)
 
 
-def _places(study: Study) -> dict[str, Path]:
-    config, places = study.config, {}
-    if config.sessions:
-        places["data_dir"] = study.folder / config.data_dir
+def _shared_paths(study: Study) -> dict[str, Path]:
+    """The data folder and the lab's monitor file, by their keys in the config."""
+    paths = {}
+    if study.config.sessions:
+        paths["data_dir"] = (study.folder / study.config.data_dir).resolve()
     if study.task:
-        names = (study.display.monitor, f"monitors/{study.display.monitor}.yaml")
-        for name in reversed(names):
-            places |= {"monitor": study.folder / name} if (study.folder / name).is_file() else {}
-    return {key: path.resolve() for key, path in places.items()}
+        for name in (study.display.monitor, f"monitors/{study.display.monitor}.yaml"):
+            if (study.folder / name).is_file():
+                paths.setdefault("monitor", (study.folder / name).resolve())
+    return paths
 
 
 def _named_files(layouts: Layouts) -> set[str]:

@@ -10,8 +10,8 @@ from support import CONFIGS, SMALL_SPEED, write_config, write_monitor
 from engine.planning import Span
 from experiments import load_study
 from experiments.simulation import model_recovery
-from experiments.simulation.optimise.aims import Cohort, Precision
-from experiments.simulation.optimise.layouts import Layouts
+from experiments.simulation.optimise.aims import ModelObservers, Precision
+from experiments.simulation.optimise.layouts import Layouts, default_track
 from experiments.simulation.recovery import simulate_recovery
 from experiments.simulation.workers import SimulationOptions
 
@@ -73,7 +73,8 @@ def test_a_wider_range_tells_the_models_apart_sooner(psilab, lab, monkeypatch):
     monkeypatch.setattr("experiments.simulation.optimise.search._LAYOUTS_A_DIMENSION", 1)
     narrow = {"from": 3, "to": 5, "steps": 5}
     changes = {"stimuli": {"s1": narrow, "s2": narrow}, "tracks.adaptive.stop.trials": 80}
-    config, monitor = write_config(lab, "speed", SMALL_SPEED, changes), write_monitor(lab)
+    config = write_config(lab, "speed", SMALL_SPEED, changes)
+    monitor = write_monitor(lab)
     allowed = ("--allow", "s1=0.2:50", "--allow", "s2=0.2:14", "--monitor", monitor)
     options = ("--write", "wide.yaml", "--observers", 20, "--jobs", 1, "--json")
     result = psilab("plan", config, *allowed, *options).json
@@ -84,14 +85,13 @@ def test_a_wider_range_tells_the_models_apart_sooner(psilab, lab, monkeypatch):
     psilab("check", "wide.yaml", "--monitor", monitor)
     assert load_study(lab / "wide.yaml").config.data_dir == "data"
 
-    def found(path):
+    def success_rate(path):
         options = SimulationOptions(20, seed=9, cores=1)
-        results = simulate_recovery(load_study(path), options, lab, ["adaptive"])
-        return np.mean(
-            [r["proportion"] for r in model_recovery.recovery(results) if r["trials"] == 80]
-        )
+        recovery = simulate_recovery(load_study(path), options, lab, ["adaptive"])
+        rows = model_recovery.success_rates(recovery)
+        return np.mean([row["proportion"] for row in rows if row["trials"] == 80])
 
-    assert found(lab / "wide.yaml") > found(config) + 0.25
+    assert success_rate(lab / "wide.yaml") > success_rate(config) + 0.25
     assert sum(row["share of work"] for row in result["work"]) == pytest.approx(1)
     assert {row["true_model"] for row in result["out_of_reach"]} == {
         "constant",
@@ -113,8 +113,17 @@ def test_stimuli_that_are_as_good_as_any_stay(psilab, lab, curve):
 
 def test_a_staircase_keeps_its_steps_when_another_track_is_planned():
     study = load_study(CONFIGS / "coherence.yaml")
-    planned = Layouts(study, "psi", {"coherence": (0.01, 1)}).studied((Span(0.01, 1, 5, True),))
+    planned = Layouts(study, "psi", {"coherence": (0.01, 1)}).study_with((Span(0.01, 1, 5, True),))
     assert [len(planned.design(name).candidates) for name in ("psi", "stairs")] == [5, 33]
+
+
+@pytest.mark.parametrize("name", ["coherence", "speed"])
+def test_the_config_that_is_written_is_the_one_that_was_simulated(lab, name):
+    study = load_study(CONFIGS / f"{name}.yaml")
+    layouts = Layouts(study, default_track(study), {next(iter(study.config.stimuli)): (0.1, 1)})
+    layout = (Span(0.1, 1, 5, True),)
+    (lab / "new.yaml").write_text(layouts.text_with(layout), "utf-8")
+    assert load_study(lab / "new.yaml").config == layouts.study_with(layout).config != study.config
 
 
 @pytest.mark.parametrize(
@@ -153,5 +162,5 @@ def test_a_relative_precision_is_the_sd_of_the_logarithm(spread):
     wide = loguniform(np.exp(-spread * 2.063), np.exp(spread * 2.063))  # 95% within 1.96 spreads
     estimates = np.tile([wide.mean(), *wide.interval(0.95), wide.std()], (1, 1, len(model.free), 1))
     aim = Precision({"threshold": 0.1}, frozenset({"threshold"}))
-    margin = aim.margins(Cohort(model, 0, SimpleNamespace(estimates=estimates)))
+    margin = aim.margins(ModelObservers(model, 0, SimpleNamespace(estimates=estimates)))
     assert np.exp(-margin.item()) == pytest.approx(spread / 0.1, rel=0.01)

@@ -1,3 +1,5 @@
+"""psilab simulate, on small studies."""
+
 import numpy as np
 import pytest
 import yaml
@@ -21,10 +23,11 @@ def assert_same(first, second):
 
 
 def test_table_1_recovers_as_the_reference_does(lab):
-    rows = model_recovery.recovery(simulated(CONFIGS / "speed.yaml", lab, observers=50, trials=250))
-    found = [row["proportion"] for row in rows if row["trials"] == 250]
-    assert found == pytest.approx([0.61, 0.90, 0.51, 0.20, 0.39, 0.09], abs=0.18)  # 2.5 SEs
-    assert np.mean(found[:3]) - np.mean(found[3:]) > 0.3
+    recovery = simulated(CONFIGS / "speed.yaml", lab, observers=50, trials=250)
+    rows = model_recovery.success_rates(recovery)
+    rates = [row["proportion"] for row in rows if row["trials"] == 250]
+    assert rates == pytest.approx([0.61, 0.90, 0.51, 0.20, 0.39, 0.09], abs=0.18)  # 2.5 SEs
+    assert np.mean(rates[:3]) - np.mean(rates[3:]) > 0.3
 
 
 def test_the_command_reports_every_measure(psilab, lab):
@@ -79,15 +82,15 @@ def test_why_not_a_staircase_on_opls_threshold_track(psilab, lab):
 
 def test_a_track_is_simulated_on_its_own_models(psilab, lab):
     config = write_config(lab, "speed", SMALL_SPEED)
-    results = simulated(config, lab, track="psi_2", methods=["staircase"], observers=20, trials=40)
-    assert list(results.tables) == [("psi_2", "curve"), ("staircase", "curve")]
-    for table in results.tables.values():
+    recovery = simulated(config, lab, track="psi_2", methods=["staircase"], observers=20, trials=40)
+    assert list(recovery.tables) == [("psi_2", "curve"), ("staircase", "curve")]
+    for table in recovery.tables.values():
         assert set(table.stimuli[0, :, 0]) == {2}
-    assert results.tables["staircase", "curve"].rule_aims == pytest.approx(
-        results.values["mu"], abs=0.02
+    assert recovery.tables["staircase", "curve"].rule_aims == pytest.approx(
+        recovery.values["mu"], abs=0.02
     )
-    errors = results.tables["psi_2", "curve"].estimates[:, 0, 0, 0] - results.values["mu"]
-    first = accuracy(results)[0]
+    errors = recovery.tables["psi_2", "curve"].estimates[:, 0, 0, 0] - recovery.values["mu"]
+    first = accuracy(recovery)[0]
     assert (first["trials"], first["quantity"], first["scale"]) == (4, "mu", "linear")
     assert (first["bias"], first["rmse"] ** 2) == pytest.approx((errors.mean(), (errors**2).mean()))
     assert "no track psi2" in psilab("simulate", config, "--track", "psi2", status=1).err
@@ -107,16 +110,17 @@ def test_every_track_of_a_lab_study_with_its_own_rule_and_formula(lab):
         "    def choose(self, state): return len(state.candidates) - 1\n"
         "    def describe(self, candidates): return 'the last'\n"
     )
-    results = simulated(lab / "study.yaml", lab / "out", observers=10)
-    shown = {method: table.stimuli[0] for (method, _), table in results.tables.items()}
+    recovery = simulated(lab / "study.yaml", lab / "out", observers=10)
+    shown = {method: table.stimuli[0] for (method, _), table in recovery.tables.items()}
     assert list(shown) == ["main", "stairs", "fixed", "mine"]
     assert np.unique(shown["mine"], axis=0).tolist() == [[4, 2]]
     assert len(np.unique(shown["fixed"][:45], axis=0)) == 45
-    assert results.tables["stairs", "own"].stopped_at.mean() < 80
+    assert recovery.tables["stairs", "own"].stopped_at.mean() < 80
 
 
 def test_results_depend_on_the_seed_alone_and_a_run_goes_on(lab):
-    config, size = write_config(lab, "speed", SMALL_SPEED), {"observers": 60, "trials": 30}
+    config = write_config(lab, "speed", SMALL_SPEED)
+    size = {"observers": 60, "trials": 30}
     alone = simulated(config, lab / "one", **size)
     assert_same(alone, simulated(config, lab / "two", cores=2, **size))
     lost, emptied, cut, garbled, *kept = sorted((lab / "one").iterdir())

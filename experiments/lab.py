@@ -25,7 +25,11 @@ _AsTyped.add_representer(
 
 
 def fill(folder: Path) -> list[Path]:
-    """Copy the shipped configs, and list the files that were there and differ, and so stay."""
+    """Copy the shipped configs into a lab folder, over no file that is there already.
+
+    Returns:
+        The files that were there and differ from the shipped ones.
+    """
     kept = []
     for source in sorted(SHIPPED.rglob("*")):
         target = folder / "configs" / source.relative_to(SHIPPED)
@@ -40,14 +44,15 @@ def fill(folder: Path) -> list[Path]:
 
 
 def demo_config(name: str, folder: Path) -> Path:
-    """Write a short form of a shipped study."""
+    """Write a short form of the shipped study of this name into a folder, and give its path."""
     config = Document(SHIPPED / f"{name}.yaml").data
     changes = {"study": f"{name.replace('_', '')}demo", "data_dir": "data", "monitor": "example"}
-    for path, value in (changes | DEMOS[name]).items():
-        *parents, key = path.split(".")
+    for dotted_key, value in (changes | DEMOS[name]).items():
+        *parents, key = dotted_key.split(".")
         entry = config
         for parent in parents:
             entry = entry[parent]
         entry[key] = value
-    write_whole(folder / f"{name}-demo.yaml", yaml.dump(config, Dumper=_AsTyped, sort_keys=False))
-    return folder / f"{name}-demo.yaml"
+    path = folder / f"{name}-demo.yaml"
+    write_whole(path, yaml.dump(config, Dumper=_AsTyped, sort_keys=False))
+    return path

@@ -18,22 +18,23 @@ from experiments.loading import load_study
 from experiments.session.admission import Request, admit
 from experiments.session.milestones import PracticeFailed
 from experiments.session.order import Columns
-from experiments.session.script_stimuli import refusal
+from experiments.session.script_stimuli import stimulus_problem
 from experiments.session.session import Session
 from experiments.session.tracks import TrackOrder
 from experiments.storage.columns import CODED_COLUMNS, FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Value, column
 from experiments.storage.record import RecordedTrial
-from experiments.storage.script_values import RULES
+from experiments.storage.script_values import NUMERIC_COLUMNS
 from experiments.terminal import say
 
-_COLUMNS = {
+_FIRST = {
     "onset": column("When the loop gave the trial, from the start of the session", "s"),
     "duration": column("From then until its response was added", "s"),
     **{name: FIRST_COLUMNS[name] for name in ("trial", "sitting", "trial_type")},
 }
-_GIVEN = {"key": None, "response_time": None, "correct": None, "dropped_frames": 0}
-_LAST = (*_GIVEN, "response", "valid", "invalid_reason", "analysed")
+# What a script may give with any response, and what each column holds if it does not.
+_SCRIPT_DEFAULTS = {"key": None, "response_time": None, "correct": None, "dropped_frames": 0}
+_LAST = (*_SCRIPT_DEFAULTS, "response", "valid", "invalid_reason", "analysed")
 
 
 class TrackLoop:
@@ -44,8 +45,8 @@ class TrackLoop:
 
     Args:
         config: A study's YAML file, with `sessions` and no `task` or `trial`.
-        subject: The ID.
-        session: In place of the next one.
+        subject: The subject's ID.
+        session: The name of a session, in place of the subject's next one.
         name: Heads its columns in an ExperimentHandler's table.
         columns: The names of any further values that `addResponse` will be given.
         participant: Answers to the config's `participants`.
@@ -55,6 +56,10 @@ class TrackLoop:
         thisTrial: The values of the trial under way.
         thisN: Its place in the whole session, from 0.
         finished: Whether the loop is over. Set it to end the sitting early.
+        close: Call it to close the record at once. The end of the loop or the script does so too.
+
+    Raises:
+        UserError: If the config has a display of its own, or the subject cannot sit the session.
     """
 
     def __init__(
@@ -81,16 +86,21 @@ class TrackLoop:
         self.finished = False
         self.thisTrial: dict[str, Value] = {}
         self._experiment: Any = None
-        self._began: float | None = None  # while a trial awaits its response
+        self._trial_began: float | None = None  # while a trial awaits its response
         with ExitStack() as stack, study.locating_errors():
             admission = stack.enter_context(admit(study, request))
             self._order = _ScriptOrder(admission.plan, vary={})
             table = _table_columns(self._order, columns)
-            self._allowed = [*study.config.stimuli, *study.config.derived, *columns, *_GIVEN]
+            self._script_columns = [
+                *study.config.stimuli,
+                *study.config.derived,
+                *columns,
+                *_SCRIPT_DEFAULTS,
+            ]
             self._session = stack.enter_context(Session(admission, self._order, table))
             self._session.begin_sitting(paced_by="script")
             self.thisN = self._session.trial_number - 1
-            self._origin = time.monotonic() - self._session.elapsed_s()
+            self._session_began = time.monotonic() - self._session.elapsed_s()
             # Also when the script ends or quits with the loop unfinished.
             self.close = weakref.finalize(self, stack.pop_all().close)
 
@@ -98,7 +108,7 @@ class TrackLoop:
         return self
 
     def __next__(self) -> dict[str, Value]:
-        if self._began is not None and not self.finished:
+        if self._trial_began is not None and not self.finished:
             raise UserError("call addResponse on every trial, with None if there was no answer")
         if self.finished or self._session.finished:
             self.finished = True
@@ -109,16 +119,16 @@ class TrackLoop:
         self.thisN += 1
         with self._study.locating_errors():
             self.thisTrial = self._session.next_trial()
-        self._began = time.monotonic()
+        self._trial_began = time.monotonic()
         return dict(self.thisTrial)
 
     def __getstate__(self) -> dict[str, Any]:
-        """An ExperimentHandler pickles its loops, and an open record cannot be."""
+        """An ExperimentHandler pickles its loops, and an open record cannot be pickled."""
         return {key: vars(self)[key] for key in ("name", "thisN", "thisTrial", "finished")}
 
     @property
     def trials_left(self) -> int:
-        """Main trials to go, at most."""
+        """The most main trials that are still to come."""
         return self._order.left
 
     @property
@@ -139,47 +149,47 @@ class TrackLoop:
             UserError: If a value is not of its column's kind. Nothing is then recorded, and the
                 trial still awaits its response.
         """
-        if self._began is None:
+        if self._trial_began is None:
             raise UserError(
                 "this trial has its response already; add one for each turn of the loop"
             )
         for name in cells:
-            if name not in self._allowed:
+            if name not in self._script_columns:
                 raise UserError(
                     f"the table has no column {name}; list it in `columns`, or "
-                    f"{choose_from(name, self._allowed)}"
+                    f"{choose_from(name, self._script_columns)}"
                 )
         response = self._checked_response(response)
-        known: dict[str, Value] = {
-            **_GIVEN,
+        row: dict[str, Value] = {
+            **_SCRIPT_DEFAULTS,
             **self.thisTrial,
             **{name: self._checked(name, value) for name, value in cells.items()},
         }
         if response is not None:
-            self._require_score(known)
-        shown = {name: known[name] for name in self._study.config.stimuli}
+            self._require_score(row)
+        shown = {name: row[name] for name in self._study.config.stimuli}
         as_asked = shown.items() <= self.thisTrial.items()
-        if not as_asked and (why := refusal(self._study.designs, [shown])):
-            raise UserError(f"the stimulus cannot be {shown}: {why}")
+        if not as_asked and (problem := stimulus_problem(self._study.designs, [shown])):
+            raise UserError(f"the stimulus cannot be {shown}: {problem}")
         reason = None
         if response is None:
             reason = "missed"
-        elif known["dropped_frames"]:
+        elif row["dropped_frames"]:
             reason = "dropped"
-        known |= {
-            "onset": round(self._began - self._origin, 6),
-            "duration": round(time.monotonic() - self._began, 6),
+        row |= {
+            "onset": round(self._trial_began - self._session_began, 6),
+            "duration": round(time.monotonic() - self._trial_began, 6),
             "response": response,
             "valid": int(reason is None),
             "invalid_reason": reason,
         }
-        self._session.record(RecordedTrial(self._session.row(known)))
-        self._began = None
+        self._session.record(RecordedTrial(self._session.row(row)))
+        self._trial_began = None
         for milestone in self._order.take_milestones():
             if isinstance(milestone, PracticeFailed):
-                _tell_of(milestone)
+                _warn_of(milestone)
         for name in ("response", *cells):
-            self.addData(f"{self.name}.{name}", known[name])
+            self.addData(f"{self.name}.{name}", row[name])
 
     def addData(self, name: str, value: object) -> None:
         """Pass a value to the ExperimentHandler alone, as Builder's routines do."""
@@ -193,27 +203,29 @@ class TrackLoop:
         self._experiment = experiment
 
     def result(self) -> Result:
-        """Give what each track has found so far."""
+        """Give each track's estimates so far, as the finished record will have them."""
         return self._order.result()
 
     def _checked(self, name: str, given: object) -> Value:
-        """Give the cell for a value from the script."""
-        value = _plain(given)
+        """Convert a value from the script for its column, or refuse it."""
+        value = _as_python(given)
         config = self._study.config
-        if name in RULES:
-            rule = RULES[name]
+        if name in NUMERIC_COLUMNS:
+            numeric = NUMERIC_COLUMNS[name]
             if value is None:
-                return rule.missing
-            if isinstance(value, int | float) and math.isfinite(value) and rule.allows(value):
+                return numeric.default
+            if isinstance(value, int | float) and math.isfinite(value) and numeric.allows(value):
                 return value if name == "response_time" else int(value)
-            wanted = rule.wanted
-        elif name in config.stimuli or name in config.derived:  # of the kind that was asked for
-            is_text = isinstance(self.thisTrial[name], str)
-            if is_text and isinstance(value, str):
-                return value
-            if not is_text and isinstance(value, int | float) and math.isfinite(value):
-                return value
-            wanted = "a text" if is_text else "a finite number"
+            wanted = numeric.wanted
+        elif name in config.stimuli or name in config.derived:
+            if isinstance(self.thisTrial[name], str):
+                if isinstance(value, str):
+                    return value
+                wanted = "a text"
+            else:
+                if isinstance(value, int | float) and math.isfinite(value):
+                    return value
+                wanted = "a finite number"
         elif value is None or isinstance(value, int | float | str):
             return value
         elif name == "key":
@@ -226,7 +238,7 @@ class TrackLoop:
     def _checked_response(self, given: object) -> int | None:
         if given is None:
             return None
-        response = _plain(given)
+        response = _as_python(given)
         if isinstance(response, int | float) and response in range(self._study.config.responses):
             return int(response)
         raise UserError(
@@ -234,10 +246,10 @@ class TrackLoop:
             f"{self._study.config.responses - 1}, not {given!r}"
         )
 
-    def _require_score(self, known: Mapping[str, Value]) -> None:
+    def _require_score(self, row: Mapping[str, Value]) -> None:
         """Only the script knows what is right, since a response of 1 may just mean "left"."""
-        judged = known["trial_type"] == "practice" and self._order.entry.practice_pass
-        if judged and known["correct"] is None:
+        needs_score = row["trial_type"] == "practice" and self._order.entry.practice_pass
+        if needs_score and row["correct"] is None:
             raise UserError(
                 "this session has a practice_pass, so say whether each practice answer was right, "
                 "as in addResponse(response, correct=True); or remove practice_pass"
@@ -245,18 +257,20 @@ class TrackLoop:
 
 
 class _ScriptOrder(TrackOrder):
+    """The usual order of tracks, whose description says that psilab did not show the trials."""
+
     @override
     def description(self) -> str:
         return f"The lab's own script showed the trials. {super().description()}"
 
 
-def _tell_of(failure: PracticeFailed) -> None:
-    outcome = "It comes again"
+def _warn_of(failure: PracticeFailed) -> None:
+    advice = "It comes again"
     if failure.was_last:
-        outcome = "That was the last round, so explain the task again before the main trials"
+        advice = "That was the last round, so explain the task again before the main trials"
     say(
         f"Take care: the subject failed a round of practice, with {failure.share_correct:.0%} "
-        f"correct. {outcome}."
+        f"correct. {advice}."
     )
 
 
@@ -264,10 +278,9 @@ def _table_columns(order: TrackOrder, from_script: Sequence[str]) -> Columns:
     """The columns of the session's table, with those that the script adds in the middle."""
     if isinstance(from_script, str):
         raise UserError(f"`columns` is a list of names; write columns=[{from_script!r}]")
-    first = _COLUMNS | order.value_columns
-    last = {
-        name: (LAST_COLUMNS | CODED_COLUMNS)[name] for name in _LAST
-    } | order.probability_columns
+    first = _FIRST | order.value_columns
+    standard = LAST_COLUMNS | CODED_COLUMNS
+    last = {name: standard[name] for name in _LAST} | order.probability_columns
     for name in from_script:
         if not isinstance(name, str) or not re.fullmatch(r"[^\t\r\n]+", name):
             raise UserError(f"{name!r} cannot name a column; give one line of text")
@@ -276,7 +289,7 @@ def _table_columns(order: TrackOrder, from_script: Sequence[str]) -> Columns:
     return first | {name: column("Given by the script") for name in from_script} | last
 
 
-def _plain(value: object) -> object:
+def _as_python(value: object) -> object:
     """Turn NumPy's values into Python's. NaN is missing, and so is PsychoPy's [] for no press."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()

@@ -40,7 +40,7 @@ for command in (
 ):
     app.command()(command)
 
-_REMEDIES = {
+_REMEDIES: dict[int | None, str] = {
     errno.ENOSPC: "Free some disk space and give the same command; what was saved is safe",
     errno.EACCES: "Make it writable, or choose another folder",
     errno.EROFS: "Make it writable, or choose another folder",
@@ -58,7 +58,7 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        _fail(". ".join(filter(None, [cause, _REMEDIES.get(error.errno or 0)])))
+        _fail(f"{cause}. {_REMEDIES[error.errno]}" if error.errno in _REMEDIES else cause)
     except MemoryError:
         _fail("there is not enough memory; use fewer grid steps, or `posterior: particles`")
 

@@ -81,7 +81,7 @@ def calibrate(
     resolution_px = _parse_resolution(resolution) if resolution else None
     if level_range and level_range[0] >= level_range[1]:
         raise UserError("--level-range gives the level of black, then the higher one of white")
-    given = {
+    options = {
         "screen": screen,
         "width_cm": width_cm,
         "height_cm": height_cm,
@@ -100,7 +100,7 @@ def calibrate(
         imported = import_readings(readings, hints)
         say(f"Read {len(imported.readings)} readings: {imported.note}.")
     path = folder / f"{name.removesuffix('.yaml')}.yaml"
-    settings = {key: value for key, value in given.items() if value is not None}
+    settings = {key: value for key, value in options.items() if value is not None}
     request = CalibrationRequest(path, settings, imported, levels, verify, type_in_window)
     if verify_only:
         monitor = calibration.verify(request, _ask)

@@ -52,48 +52,62 @@ def analysis_settings(
     share: list[str] | None = None,
     levels: list[float] | None = None,
 ) -> AnalysisConfig:
-    """Give the config's settings of the analysis, with the command's options added."""
-    settings, parameters = study.config.analysis, study.config.parameters
-    for name in (name for name in share or () if name not in parameters):
-        raise UserError(
-            f"--share {name}: there is no such parameter; {choose_from(name, parameters)}"
-        )
-    for level in (level for level in levels or () if not 0 < level < 1):
-        raise UserError(f"--level {level:g}: give a proportion between 0 and 1, such as 0.75")
-    given = {"include": include, "shared": share, "levels": levels}
-    merged = {
-        key: [*dict.fromkeys([*getattr(settings, key), *(own or ())])] for key, own in given.items()
-    }
+    """Give the config's settings of the analysis, with the command's options added.
+
+    Raises:
+        UserError: If `--share` names no parameter, or a `--level` is not between 0 and 1.
+    """
+    for name in share or ():
+        if name not in study.config.parameters:
+            remedy = choose_from(name, study.config.parameters)
+            raise UserError(f"--share {name}: there is no such parameter; {remedy}")
+    for level in levels or ():
+        if not 0 < level < 1:
+            raise UserError(f"--level {level:g}: give a proportion between 0 and 1, such as 0.75")
+    settings = study.config.analysis
+    merged = {}
+    for key, added in (("include", include), ("shared", share), ("levels", levels)):
+        merged[key] = list(dict.fromkeys([*getattr(settings, key), *(added or ())]))
     return settings.model_copy(update=merged)
 
 
 def pairs(option: str, texts: Sequence[str] | None) -> list[tuple[str, str]]:
-    """Split each value of an option at its equals sign."""
+    """Split each NAME=VALUE that was given for an option into its name and its value."""
+    result = []
     for text in texts or ():
         if "=" not in text:
             raise UserError(f"{option} {text}: write two parts with = between them")
-    return [
-        (left.strip(), right.strip()) for left, _, right in (t.partition("=") for t in texts or ())
-    ]
+        name, value = text.split("=", 1)
+        result.append((name.strip(), value.strip()))
+    return result
 
 
 def print_json(result: Any) -> None:
-    """Print a command's result."""
-    print(json.dumps(_strict(result), indent=2))
+    """Print a command's result as JSON, with null for each NaN or infinity."""
+    print(json.dumps(_finite(result), indent=2))
 
 
 def publish(report: Report, folder: Path, as_json: bool, cores: int | None = None) -> str:
-    """Write the report, and say what it found and where it is."""
+    """Write a report, and say what it found and where it is.
+
+    Args:
+        report: What to write.
+        folder: Where it goes.
+        as_json: Whether stdout is kept for JSON, so that the findings go to stderr.
+        cores: How many processes draw its figures.
+
+    Returns:
+        The path of its page.
+    """
     path = report.write(folder, cores)
     for line in filter(None, [report.notice, *report.findings, f"Report: {path}"]):
         say(line, stderr=as_json)
     return str(path)
 
 
-def _strict(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
+def _finite(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
+        return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
+        return [_finite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

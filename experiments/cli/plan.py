@@ -95,7 +95,7 @@ def _ranges(texts: list[str]) -> dict[str, Range]:
         try:
             low, high = map(float, text.split(":"))
         except ValueError:
-            low = high = 0
+            low = high = math.nan
         if not -math.inf < low < high < math.inf:
             raise UserError(
                 f"--allow {name}={text}: give two numbers, the lower first, as in {name}=0.1:14"

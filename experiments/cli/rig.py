@@ -34,16 +34,16 @@ def rig(
     Example: psilab rig --monitor booth
     """
     path = find_monitor(monitor, LAB_MONITORS.parent)
-    file = read_monitor(path)
+    monitor_file = read_monitor(path)
     if no_screen:
-        renderer, errors = draw_card_headless(file.geometry(), file.curve())
-        found = Findings([card_check(errors)], Desktop(renderer))
+        renderer, errors = draw_card_headless(monitor_file.geometry(), monitor_file.curve())
+        findings = Findings([card_check(errors)], Desktop(renderer))
     else:
-        found = check_rig(file, _configs_folder(path), open_window)
-    if found.light_delay_s is not None and not path.is_relative_to(SHIPPED):
-        file.model_copy(update={"light_delay_s": found.light_delay_s}).save(path)
+        findings = check_rig(monitor_file, _configs_folder(path), open_window)
+    if findings.light_delay_s is not None and not path.is_relative_to(SHIPPED):
+        monitor_file.model_copy(update={"light_delay_s": findings.light_delay_s}).save(path)
         say(f"Wrote the delay from flip to light into {path}; sessions will record it.")
-    report, numbers = rig_report(found, path.stem)
+    report, numbers = rig_report(findings, path.stem)
     folder = out or RESULTS / f"rig-{path.stem}-{datetime.now():%Y%m%d-%H%M%S}"
     numbers["report"] = publish(report, folder, as_json)
     if as_json:

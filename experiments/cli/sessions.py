@@ -1,20 +1,13 @@
 """The technician's commands."""
 
 import sys
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from typer import Exit, Option, prompt
 
 from engine.inference.screening import LEAST_TRIALS
-from experiments.cli.options import (
-    Config,
-    Data,
-    Json,
-    MonitorName,
-    Subject,
-    pairs,
-    print_json,
-)
+from experiments.cli.options import Config, Data, Json, MonitorName, Subject, pairs, print_json
 from experiments.config.observers import ObserverChoice
 from experiments.loading import load_study
 from experiments.presentation import runner
@@ -26,6 +19,7 @@ from experiments.storage.status import SessionStatus, Status, status_of
 from experiments.terminal import say, show_table
 
 STOPPED = 130  # the exit status of a sitting that was broken off
+_MOST_ORDERS = 24  # that `status` lists
 
 
 def run(
@@ -68,24 +62,22 @@ def run(
 
     Example: psilab run configs/speed.yaml --subject 007
     """
-    choice = ObserverChoice.parse(observer) if observer else None
-    names = [name.strip() for name in order.split(",")] if order else []
     request = Request(
-        subject,
-        session,
-        monitor,
-        data,
-        seed,
-        stop_after,
-        pilot,
-        choice,
-        no_display,
-        names,
-        group,
-        dict(pairs("--field", field)),
-        early,
-        _ask if sys.stdin.isatty() and not choice else None,
-        blind,
+        subject=subject,
+        session=session,
+        monitor=monitor,
+        data=data,
+        seed=seed,
+        stop_after=stop_after,
+        pilot=pilot,
+        observer=ObserverChoice.parse(observer) if observer else None,
+        no_display=no_display,
+        order=[name.strip() for name in order.split(",")] if order else [],
+        group=group,
+        participant=dict(pairs("--field", field)),
+        early=early,
+        ask=_ask if sys.stdin.isatty() and not observer else None,
+        blind=blind,
     )
     study = load_study(config)
     outcome = runner.run(study, request)
@@ -111,8 +103,19 @@ def _ask(question: str) -> str:
 def summarise(
     outcome: runner.SittingOutcome, subject: str, to_stderr: bool, blind: bool = False
 ) -> dict[str, Any]:
-    """Say how a sitting ended, and give the same as numbers."""
-    record, stopped = outcome.record, f"stopped by {outcome.stopped_by or '--stop-after'}"
+    """Tell the technician how a sitting ended.
+
+    Args:
+        outcome: What `runner.run` gave.
+        subject: The subject's ID.
+        to_stderr: Whether stdout is kept for JSON.
+        blind: Whether the tracks' estimates are left out.
+
+    Returns:
+        The same facts, for `--json`.
+    """
+    record = outcome.record
+    stopped = f"stopped by {outcome.stopped_by or '--stop-after'}"
     finished = bool(record and record.finished)
     summary: dict[str, Any] = {"subject": subject, "session": outcome.session, "finished": finished}
     if record is None:
@@ -126,8 +129,8 @@ def summarise(
     result = {} if blind else outcome.result
     lines += result_lines(result)
     say("\n".join([*lines, f"Table: {table}"]), to_stderr)
-    paths = {"record": str(record.path), "table": str(table)}
-    return summary | {"trials": counts, "result": result} | paths
+    summary |= {"trials": counts, "result": result, "record": str(record.path), "table": str(table)}
+    return summary
 
 
 def status(config: Config, data: Data = None, as_json: Json = False) -> None:
@@ -138,45 +141,44 @@ def status(config: Config, data: Data = None, as_json: Json = False) -> None:
     study = load_study(config, with_prior=False)
     real = DataSet.of(study, data)
     others = [data_set for data_set in DataSet.in_use(study, data) if data_set != real]
-    states = {data_set.kind: status_of(data_set) for data_set in [real, *others]}
+    by_kind = {data_set.kind: status_of(data_set) for data_set in [real, *others]}
     if as_json:
-        print_json({**states.pop("real"), **states})
+        print_json({**by_kind.pop("real"), **by_kind})
         return
-    for state in states.values():
-        _show(state, list(real.config.session_days))
+    for summary in by_kind.values():
+        say(f"Data set {summary['folder']}", stderr=False)
+        if summary["subjects"]:
+            _show_subjects(summary, list(real.config.session_days))
+        say("".join(f"{line}\n" for line in _remarks(summary)), stderr=False)
 
 
-def _show(state: Status, sessions: list[str]) -> None:
-    grouped = bool(state["groups"])
-    say(f"Data set {state['folder']}", stderr=False)
-    rows = [
-        [row["subject"], *[row["group"]] * grouped, ",".join(row["order"])]
-        + [_progress(row["sessions"].get(name)) for name in sessions]
-        + ["withdrawn" if row["withdrawn"] else row["next"] or "–"]
-        for row in state["subjects"]
-    ]
-    if rows:
-        show_table(
-            ["subject", *["group"] * grouped, "order", *sessions, "next"], rows, stderr=False
-        )
-    uses = [
-        f"{o['group'] or ''} {','.join(o['order'])}: {o['subjects']}".strip()
-        for o in state["orders"]
-    ]
-    lines = [
-        f"Subjects in each group: {'; '.join(f'{k}: {n}' for k, n in state['groups'].items())}"
-    ] * grouped
-    if len(uses) > len(state["groups"]):
-        lines.append(f"Subjects in each order: {'; '.join(uses[:24])}")
-    if state["next_order"]:
-        lines.append(f"A new subject gets: {','.join(state['next_order'])}")
-    lines += [
-        f"Note on {row['subject']}, {note}" for row in state["subjects"] for note in row["notes"]
-    ]
-    say(
-        "\n".join([*lines, *(f"Problem: {problem}." for problem in state["problems"]), ""]),
-        stderr=False,
-    )
+def _show_subjects(summary: Status, sessions: list[str]) -> None:
+    names = ["subject", "group"] if summary["groups"] else ["subject"]
+    rows = []
+    for subject in summary["subjects"]:
+        who = [subject["subject"], subject["group"]] if summary["groups"] else [subject["subject"]]
+        progress = [_progress(subject["sessions"].get(name)) for name in sessions]
+        next_session = "withdrawn" if subject["withdrawn"] else subject["next"]
+        rows.append([*who, ",".join(subject["order"]), *progress, next_session or "–"])
+    show_table([*names, "order", *sessions, "next"], rows, stderr=False)
+
+
+def _remarks(summary: Status) -> Iterator[str]:
+    """The lines below the table: the counterbalancing, the notes and the problems."""
+    if summary["groups"]:
+        counts = [f"{group}: {count}" for group, count in summary["groups"].items()]
+        yield f"Subjects in each group: {'; '.join(counts)}"
+    if len(summary["orders"]) > len(summary["groups"]):
+        counts = [
+            f"{row['group'] or ''} {','.join(row['order'])}: {row['subjects']}".strip()
+            for row in summary["orders"][:_MOST_ORDERS]
+        ]
+        yield f"Subjects in each order: {'; '.join(counts)}"
+    if summary["next_order"]:
+        yield f"A new subject gets: {','.join(summary['next_order'])}"
+    for subject in summary["subjects"]:
+        yield from (f"Note on {subject['subject']}, {note}" for note in subject["notes"])
+    yield from (f"Problem: {problem}." for problem in summary["problems"])
 
 
 def _progress(session: SessionStatus | None) -> str:

@@ -75,7 +75,7 @@ def simulate(
     seed: Seed = 0,
     out: Out = None,
     as_json: Json = False,
-    **own: Any,
+    **task_options: Any,
 ) -> None:
     """Try a design on simulated observers. If it is stopped, the same command goes on.
 
@@ -87,31 +87,29 @@ def simulate(
     """
     study = load_study(config, posterior)
     options = SimulationOptions(observers, trials, seed, jobs, scheduler)
-    own_simulation = study.task.own_simulation if study.task else None
-    own_options = [name for name, value in own.items() if value is not None]
+    task_simulation = study.task.own_simulation if study.task else None
+    given_for_task = [name for name, value in task_options.items() if value is not None]
+    about_tracks = any((observers, trials, method, track, condition, posterior, scheduler))
     name = study.config.study
     if power or effect or subjects:
-        if method or track or condition or own_options:
+        if method or track or condition or given_for_task:
             raise UserError("--power simulates the study's own tracks and conditions; name none")
-        effects = {key: _size(key, text) for key, text in pairs("--effect", effect)}
         folder = out or RESULTS / f"power-{name}"
         sizes = sorted(set(subjects or SIZES))
-        powers = simulate_power(study, options, folder / "checkpoints", effects, sizes)
-        report, numbers = power_report(powers)
+        results = simulate_power(study, options, folder / "checkpoints", _effects(effect), sizes)
+        report, numbers = power_report(results)
         numbers["report"] = publish(report, folder, as_json)
-    elif own_simulation and not any(
-        (observers, trials, method, track, condition, posterior, scheduler)
-    ):
-        given = {key: own.get(key) for key in own_simulation.options}
-        report, numbers = own_simulation.simulate(study, given, seed)
+    elif task_simulation and not about_tracks:
+        settings = {key: task_options.get(key) for key in task_simulation.options}
+        report, numbers = task_simulation.simulate(study, settings, seed)
         numbers["report"] = publish(report, out or RESULTS / f"simulate-{name}", as_json)
-    elif own_options:
+    elif given_for_task:
         raise UserError(
-            f"--{own_options[0].replace('_', '-')} is for a task's own simulation; for tracks, use "
-            "--observers N, and simulation.observers in the config"
+            f"--{given_for_task[0].replace('_', '-')} is for a task's own simulation; for tracks, "
+            "use --observers N, and simulation.observers in the config"
         )
     else:
-        if track or own_simulation:
+        if track or task_simulation:
             name += f"-{track or 'tracks'}"
         folder = out or RESULTS / f"simulate-{name}"
         numbers = _recovery(study, options, folder, method or [], track, condition, as_json)
@@ -141,24 +139,27 @@ def _recovery(
     return results[0] if len(results) == 1 else {"conditions": results}
 
 
-def _size(name: str, text: str) -> float:
-    if (size := loose_number(text)) is None:
-        raise UserError(f"--effect {name}={text}: give a number, in the parameter's own units")
-    return size
+def _effects(texts: list[str] | None) -> dict[str, float]:
+    effects = {}
+    for name, text in pairs("--effect", texts):
+        if (size := loose_number(text)) is None:
+            raise UserError(f"--effect {name}={text}: give a number, in the parameter's own units")
+        effects[name] = size
+    return effects
 
 
 def _add_options_of_tasks() -> None:
-    """Typer reads a command's options from its signature."""
+    """Put the tasks' options in place of `**task_options`, where Typer will find them."""
     options: dict[str, Any] = {}
     for task in TASKS.values():
         if task.own_simulation:
             options |= task.own_simulation.options
     *common, _ = signature(simulate).parameters.values()
-    own = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in options.items()
+    added = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in options.items()
     ]
-    vars(simulate)["__signature__"] = Signature([*common, *own])
+    vars(simulate)["__signature__"] = Signature([*common, *added])
     simulate.__annotations__ |= options
 
 

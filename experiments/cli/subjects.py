@@ -6,14 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from experiments.cli.options import (
-    Config,
-    Data,
-    DataSetKind,
-    Json,
-    Subject,
-    print_json,
-)
+from experiments.cli.options import Config, Data, DataSetKind, Json, Subject, print_json
 from experiments.loading import load_study
 from experiments.storage import merging, renaming
 from experiments.storage.bids import update_tables
@@ -34,10 +27,10 @@ def withdraw(
 
     The records are kept. Example: psilab withdraw configs/speed.yaml --subject 007
     """
-    chosen = DataSet.of(load_study(config, with_prior=False), data, data_set)
-    chosen.withdraw(subject, undo, reason)
-    show_withdrawal(chosen, subject)
-    update_tables(chosen)
+    target = DataSet.of(load_study(config, with_prior=False), data, data_set)
+    target.withdraw(subject, undo, reason)
+    show_withdrawal(target, subject)
+    update_tables(target)
     say(f"Subject {subject} is {'back in the study' if undo else 'withdrawn'}.", stderr=False)
 
 
@@ -69,15 +62,15 @@ def rename(
     Example: psilab rename configs/speed.yaml 070 007
     """
     study = load_study(config, with_prior=False)
-    chosen = DataSet.of(study, data, data_set)
-    renamed = renaming.rename(study, chosen, old, new)
-    update_tables(chosen)
+    target = DataSet.of(study, data, data_set)
+    renamed = renaming.rename(study, target, old, new)
+    update_tables(target)
     say(f"Subject {old} is now {new}.", stderr=False)
     for path in renamed.priors:
         say(f"The population prior {path} now lists {new}.")
     if renamed.report_removed:
         say("The report had the old ID, and is removed; psilab analyze writes it again.")
-    for path in renaming.files_that_name(study, chosen, old, new):
+    for path in renaming.files_that_name(study, target, old, new):
         say(f"Take care: {path} still has the old ID, and psilab does not edit it.")
     say("Backups, and any report that was written to another folder with --out, keep the old ID.")
 
@@ -103,9 +96,10 @@ def merge(
     merged, data_sets = merging.merge(study, data, folders or [], same_person or [])
     for data_set in data_sets:
         update_tables(data_set)
-    for title, paths in (("Added", merged.added), ("Took the longer copy of", merged.lengthened)):
-        for path in paths:
-            say(f"{title} {path}", as_json)
+    for path in merged.added:
+        say(f"Added {path}", as_json)
+    for path in merged.lengthened:
+        say(f"Took the longer copy of {path}", as_json)
     for note in merged.notes:
         say(f"Note: {note}.")
     say(

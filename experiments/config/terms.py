@@ -33,7 +33,16 @@ class Term:
 
     @classmethod
     def checked(cls, keys: KeyPath, text: str, scope: Scope) -> "Term":
-        """Make one, unless it is malformed or uses a name that does not exist."""
+        """Parse an expression, and check the names in it.
+
+        Args:
+            keys: Where the config has it, for errors.
+            text: The expression.
+            scope: The names that it may use.
+
+        Raises:
+            ConfigError: If it is malformed, or uses a name that does not exist.
+        """
         try:
             formula = Formula(text)
         except DesignError as error:
@@ -43,41 +52,40 @@ class Term:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The values that it needs."""
+        """The names of the values that the expression uses."""
         return self.formula.names
 
     def __call__(self, values: Values) -> Any:
-        """Work it out, as a finite number or a text."""
+        """Evaluate the expression, as a finite number or a text."""
         try:
-            found = _worked_out(self.formula, *(values[name] for name in self.names))
+            result = _evaluate(self.formula, *(values[name] for name in self.names))
         except DesignError as error:
             raise ConfigError(self.keys, str(error)) from None
-        if isinstance(found, float) and not math.isfinite(found):
-            raise self.refusal(values, found, "it must be a finite number")
-        return found
+        if isinstance(result, float) and not math.isfinite(result):
+            raise self._error(values, result, "it must be a finite number")
+        return result
 
     def number(self, values: Values, low: float, high: float, whole: bool = False) -> Any:
-        """Work it out, and refuse anything but a number in a range."""
-        found = self(values)
-        if isinstance(found, str) or not low <= found <= high or (whole and found % 1):
+        """Evaluate the expression, and refuse anything but a number from `low` to `high`."""
+        result = self(values)
+        if isinstance(result, str) or not low <= result <= high or (whole and result % 1):
             kind = "whole number" if whole else "number"
-            raise self.refusal(values, found, f"it must be a {kind} from {low:g} to {high:g}")
-        return found
+            raise self._error(values, result, f"it must be a {kind} from {low:g} to {high:g}")
+        return result
 
-    def refusal(self, values: Values, found: Any, rule: str) -> ConfigError:
-        """Make the error for a value that cannot be used."""
-        return ConfigError(self.keys, f"this is {found}{where(self.names, values)}, but {rule}")
+    def _error(self, values: Values, result: Any, rule: str) -> ConfigError:
+        return ConfigError(self.keys, f"this is {result}{where(self.names, values)}, but {rule}")
 
 
 @lru_cache(100_000)
-def _worked_out(formula: Formula, *values: Any) -> Any:
+def _evaluate(formula: Formula, *values: Any) -> Any:
     result = formula(dict(zip(formula.names, values, strict=True))).item()
     # Twelve digits, so that 0.1 * 3 is recorded as 0.3.
     return result if isinstance(result, str) else plain(float(f"{result:.12g}"))
 
 
 def where(names: Collection[str], values: Values) -> str:
-    """Give these values in words, for the end of a message."""
+    """Word the named values as " where x=2", to go in a message; empty with no names."""
     return f" where {values_in_words({name: values[name] for name in names})}" if names else ""
 
 

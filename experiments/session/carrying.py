@@ -15,6 +15,13 @@ def widened(track: Track, factor: float) -> dict[str, PooledModel]:
     """Give each model's posterior as independent normals, with their SDs times a factor.
 
     No SD starts below the grid's step at the mean, and the models' odds are flattened to match.
+
+    Args:
+        track: The track at the end of a day.
+        factor: Multiplies each SD.
+
+    Returns:
+        The next day's prior for each model, by the model's name.
     """
     priors = {}
     for name, posterior in track.posteriors.items():
@@ -23,9 +30,8 @@ def widened(track: Track, factor: float) -> dict[str, PooledModel]:
             mean = posterior.mean(parameter.name)
             grid = parameter.values
             step = float(np.interp(mean, grid, np.gradient(grid)))
-            normals[parameter.name] = NormalPrior(
-                mean=mean, sd=factor * max(posterior.sd(parameter.name), step)
-            )
+            sd = factor * max(posterior.sd(parameter.name), step)
+            normals[parameter.name] = NormalPrior(mean=mean, sd=sd)
         weight = max(track.model_probabilities[name] ** (1 / factor**2), 0.01)
         priors[name] = PooledModel(prior=weight, broad_share=BROAD_SHARE, parameters=normals)
     return priors

@@ -13,21 +13,21 @@ from experiments.storage.record import Record
 Earlier = Mapping[str, Record]  # a subject's records, by their session's label
 ConditionValues = dict[str, dict[str, int | float | str]]  # by condition, then by name
 Carried = dict[str, dict[str, PooledModel]]  # priors, by track and then by model
-_FRAMES = 1000  # the stream of the session's seed that stimuli draw from; no schedule uses it
+_FRAMES_STREAM = 1000  # of the session's seed, for stimuli to draw from; no schedule uses it
 
 
 @dataclass(frozen=True)
 class Plan:
-    """One subject's session.
+    """All that fixes the trials of one subject's session.
 
     Attributes:
-        study: With the population prior that this subject gets.
-        name: The session's, in the config.
+        study: The study, with the population prior that this subject gets.
+        name: The session's name in the config.
         seed: Every random number comes from it.
         observer: A simulated observer, if no person answers.
         settings: What `Task.settings` gave when the session began.
-        values: Those of the config, with each estimate filled in.
-        group: The subject's, if the study has groups.
+        values: Each condition's named values, with each estimate filled in.
+        group: The subject's group, if the study has groups.
         day: Counted from 1, if the session has days.
         rotation: Which arrangement of blocks comes first for this subject.
         carried: What each track takes over from the day before.
@@ -51,7 +51,7 @@ class Plan:
 
     @property
     def columns(self) -> dict[str, Column]:
-        """The columns of those cells."""
+        """The description of each column in `cells`."""
         meanings = {"group": "The subject's group", "day": "Which day of the session this is"}
         return {name: column(meanings[name]) for name in self.cells}
 
@@ -62,4 +62,4 @@ class Plan:
 
     def trial_seed(self, number: int) -> int:
         """Give the seed that fixes every frame of a trial, from its row in the record."""
-        return derive_seed(self.seed, _FRAMES, number)
+        return derive_seed(self.seed, _FRAMES_STREAM, number)

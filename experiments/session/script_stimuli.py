@@ -22,17 +22,17 @@ def never_negative(designs: Designs) -> list[str]:
     With an even slope, that function gives a probability for a negative level too.
     """
     config = designs.config
-    curves = [model.arguments["x"] for model in designs.overall.models if model.function is weibull]
+    weibull_inputs = [m.arguments["x"] for m in designs.overall.models if m.function is weibull]
     scopes = [config.stimuli, *(track.stimuli for track in config.tracks.values())]
     return [
         name
         for name, grid in config.stimuli.items()
-        if (grid.log or name in curves)
+        if (grid.log or name in weibull_inputs)
         and all(scope[name].array().min() >= 0 for scope in scopes if name in scope)
     ]
 
 
-def refusal(designs: Designs, trials: Sequence[Mapping[str, Value]]) -> str | None:
+def stimulus_problem(designs: Designs, trials: Sequence[Mapping[str, Value]]) -> str | None:
     """Say why the study cannot take these trials' stimuli; None if it can."""
     design = designs.overall
     names = design.candidates.columns
@@ -40,7 +40,7 @@ def refusal(designs: Designs, trials: Sequence[Mapping[str, Value]]) -> str | No
         shown = [design.candidates.numbered({k: trial[k] for k in names}) for trial in trials]
     except DesignError as error:
         return str(error)
-    stimuli = {name: np.array([one[name] for one in shown]) for name in names}
+    stimuli = {name: np.array([stimulus[name] for stimulus in shown]) for name in names}
     for model in design.models:
         points = model.at(np.random.default_rng(0).random((_PROBES, len(model.free))))
         try:
@@ -56,6 +56,10 @@ def refusal(designs: Designs, trials: Sequence[Mapping[str, Value]]) -> str | No
 def without_refused_trials(designs: Designs, record: Record) -> tuple[Record, list[str]]:
     """Leave out the trials whose stimulus no fit could use, which only older records can have.
 
+    Args:
+        designs: The study's, whose models are tried on the stimuli.
+        record: It stays as it is unless a lab's script made it.
+
     Returns:
         The record, and a problem for each trial that is left out.
     """
@@ -64,14 +68,14 @@ def without_refused_trials(designs: Designs, record: Record) -> tuple[Record, li
     if not designs.config.stimuli.keys() <= record.columns.keys():  # the config has changed
         return record, []
     main = [row for row in record.rows if row.valid and row.trial_type == "main"]
-    if not main or refusal(designs, main) is None:
+    if not main or stimulus_problem(designs, main) is None:
         return record, []
-    reasons = {row.trial: why for row in main if (why := refusal(designs, [row]))}
+    reasons = {row.trial: reason for row in main if (reason := stimulus_problem(designs, [row]))}
     if len(reasons) == len(record.rows):  # the fault is then the config's, and is told as such
         return record, []
     problems = [
-        f"trial {trial} of {record.path} is left out for its stimulus: {why}"
-        for trial, why in reasons.items()
+        f"trial {trial} of {record.path} is left out for its stimulus: {reason}"
+        for trial, reason in reasons.items()
     ]
     return replace(record, rows=[row for row in record.rows if row.trial not in reasons]), problems
 

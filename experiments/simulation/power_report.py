@@ -57,8 +57,9 @@ def _most_important(powers: Sequence[Power]) -> Sequence[Power]:
     """Of many differences, the largest on each factor is taken to be the study's question."""
     if len(powers) <= _MOST_SHOWN:
         return powers
+    ranked = sorted(powers, key=lambda power: abs(power.difference), reverse=True)
     largest = {}
-    for power in sorted(powers[::-1], key=lambda power: abs(power.difference)):
+    for power in reversed(ranked):  # a larger one replaces a smaller
         contrast = power.contrast
         # Change over days is a question of its own in each group and condition.
         within = tuple(contrast.within.values()) if contrast.factor == "day" else ()

@@ -2,11 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import Any
 
 from pydantic import JsonValue, ValidationError
 
@@ -38,14 +37,24 @@ def checksums(folder: Path, files: Iterable[str]) -> dict[str, str]:
 
 
 def changed_keys(config: StudyConfig, record: Record, session: str | None = None) -> list[str]:
-    """List how the record's session differs in the config, where it may now be called `session`."""
+    """List the keys in which a config differs from the one that a record was made with.
+
+    Args:
+        config: The config as it is now.
+        record: Only the keys that bear on its session and its group are compared.
+        session: That session's name in `config`, if it may have been renamed.
+
+    Returns:
+        Each changed key with its two values, in words.
+    """
     try:  # fills in the defaults of keys that are newer than the record
         recorded = type(config).model_validate(record.header.config)
     except ValidationError:
         return ["task"]
-    name, group = record.header.session_in_config, record.header.group
-    before = used_keys(recorded, name, name, group)
-    now = used_keys(config, session or name, name, group)
+    name = record.header.session_in_config
+    group = record.header.group
+    before = session_keys(recorded, name, name, group)
+    now = session_keys(config, session or name, name, group)
     return [
         difference_in_words(key, before.get(key), now.get(key))
         for key in dict.fromkeys([*before, *now])
@@ -79,8 +88,9 @@ def with_easy_trials_of(study: Study, record: Record) -> Study:
 
 
 def design_changes(study: Study, record: Record) -> list[str]:
-    """List the changed keys, and the changed files that they name."""
-    header, now = record.header, checksums(study.folder, record.header.checksums)
+    """List the keys of the config, and the files that it names, that differ from a record's."""
+    header = record.header
+    now = checksums(study.folder, header.checksums)
     return [
         *changed_keys(study.config, record),
         *(
@@ -96,10 +106,9 @@ def design_warnings(study: Study, records: Sequence[Record]) -> list[str]:
     """Give a warning for each way in which the records' designs differ from the config."""
     affected: dict[str, list[str]] = {}
     for record in records:
-        in_config = (
-            record.header.session_in_config in study.config.sessions
-        )  # else that is said elsewhere
-        if in_config and (changes := design_changes(study, record)):
+        if record.header.session_in_config not in study.config.sessions:
+            continue  # `progress_of` reports that
+        if changes := design_changes(study, record):
             affected.setdefault("; ".join(changes[:8]), []).append(record.path.stem)
     return [
         f"Take care: the config has changed since {', '.join(names)}: {changes}."
@@ -109,14 +118,14 @@ def design_warnings(study: Study, records: Sequence[Record]) -> list[str]:
 
 def display_changes(earlier: SittingHeader, later: SittingHeader) -> list[str]:
     """List how the display differed between two sittings."""
-    if not ((before := earlier.display) and (after := later.display)):
+    if not earlier.display or not later.display:
         return []
-    first, second = _display(before), _display(after)
-    changes = [
-        f"{key} {first[key]}, then {second[key]}" for key in first if first[key] != second[key]
-    ]
-    recalibrated = before.monitor.readings != after.monitor.readings
-    return changes + ["another luminance calibration"] * recalibrated
+    before = _display_in_words(earlier.display)
+    after = _display_in_words(later.display)
+    changes = [f"{k} {before[k]}, then {after[k]}" for k in before if before[k] != after[k]]
+    if earlier.display.monitor.readings != later.display.monitor.readings:
+        changes.append("another luminance calibration")
+    return changes
 
 
 def display_warnings(records: Sequence[Record]) -> list[str]:
@@ -132,11 +141,11 @@ def display_warnings(records: Sequence[Record]) -> list[str]:
 
 def sittings_with_trials(record: Record) -> list[tuple[list[Row], SittingHeader]]:
     """Give the rows of each sitting that has any, with that sitting."""
-    rows = groupby(record.rows, lambda row: row.sitting)
-    return [(list(own), record.sittings[number - 1]) for number, own in rows]
+    by_sitting = groupby(record.rows, lambda row: row.sitting)
+    return [(list(rows), record.sittings[number - 1]) for number, rows in by_sitting]
 
 
-def _display(display: DisplayHeader) -> dict[str, str]:
+def _display_in_words(display: DisplayHeader) -> dict[str, str]:
     return {
         "distance": f"{display.monitor.distance_cm:g} cm",
         "screen": "{:.4g}×{:.4g} cm".format(*display.size_cm),
@@ -145,32 +154,44 @@ def _display(display: DisplayHeader) -> dict[str, str]:
     }
 
 
-def used_keys(config: StudyConfig, session: str, called: str, group: str | None) -> Json:
-    """Give the value of each dotted key that bears on a group's session, under another name."""
-    kept = config.model_dump(mode="json", exclude=_FREE_TO_CHANGE)
-    entry = {
-        k: v
-        for k, v in kept["sessions"].get(session, {}).items()
-        if k not in ("days", "least_gap_h")
-    }
-    tracks = {name: kept["tracks"][name] for name in config.session_tracks().get(session, ())}
-    conditions = [*filter(None, config.conditions_of(session))] if entry else []
-    del kept["factors"]  # the conditions that they make are compared in their place
-    kept["conditions"] = {k: config.all_conditions[k].model_dump(mode="json") for k in conditions}
-    kept["order of conditions"] = conditions
+def session_keys(config: StudyConfig, session: str, listed_as: str, group: str | None) -> Json:
+    """Give the part of a config that bears on one group's session, for comparing with another.
+
+    Args:
+        config: The whole config.
+        session: The session's name in it.
+        listed_as: The session's name in the result, so that a renamed one can be compared.
+        group: None if the study has no groups.
+
+    Returns:
+        Each value under its dotted key, such as `tracks.main.stop.trials`.
+    """
+    # The conditions that factors make are compared in their place.
+    keys = config.model_dump(mode="json", exclude=_FREE_TO_CHANGE | {"factors"})
+    entry = keys["sessions"].get(session, {})
+    conditions = [name for name in config.conditions_of(session) if name] if entry else []
+    tracks = config.session_tracks().get(session, ())
+    kept = {key: value for key, value in entry.items() if key not in ("days", "least_gap_h")}
+    keys["sessions"] = {listed_as: kept}
+    keys["tracks"] = {name: keys["tracks"][name] for name in tracks}
+    keys["conditions"] = {k: config.all_conditions[k].model_dump(mode="json") for k in conditions}
+    keys["order of conditions"] = conditions
     if group in config.groups:
-        kept["groups"] = {group: {"values": config.groups[group].values}}
+        keys["groups"] = {group: {"values": config.groups[group].values}}
     # Candidates and particles are numbered in the order written, so that order matters too.
-    orders: dict[str, Any] = {f"order of {key}": list(kept[key]) for key in ("stimuli", "models")}
-    return _flat({**kept, "sessions": {called: entry}, "tracks": tracks, **orders})
+    keys["order of stimuli"] = list(keys["stimuli"])
+    keys["order of models"] = list(keys["models"])
+    return dict(_dotted(keys))
 
 
-def _flat(value: JsonValue, prefix: str = "") -> Json:
+def _dotted(value: JsonValue, *path: str) -> Iterator[tuple[str, JsonValue]]:
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
         value = {str(index): item for index, item in enumerate(value)}
-    if not isinstance(value, dict):
-        return {prefix[:-1]: value}
-    return {k: v for key, item in value.items() for k, v in _flat(item, f"{prefix}{key}.").items()}
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _dotted(item, *path, key)
+    else:
+        yield ".".join(path), value
 
 
 def _brief(value: JsonValue) -> str:

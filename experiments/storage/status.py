@@ -22,7 +22,7 @@ class SessionStatus(TypedDict):
 
 
 class SubjectStatus(TypedDict):
-    """One subject's row."""
+    """One subject's enrolment, notes and sessions."""
 
     subject: str
     group: str | None
@@ -42,7 +42,7 @@ class OrderStatus(TypedDict):
 
 
 class Status(TypedDict):
-    """A whole data set."""
+    """The subjects of a data set, its counterbalancing, and the problems with its files."""
 
     folder: str
     subjects: list[SubjectStatus]
@@ -53,10 +53,12 @@ class Status(TypedDict):
 
 
 def status_of(data_set: DataSet) -> Status:
-    """Sum a data set up. A file that cannot be read is a problem, and hides nothing else."""
+    """Summarise a data set. A file that cannot be read is a problem, and hides nothing else."""
     subjects = everyone(data_set)
     config = data_set.config
-    uses = Counter((one.group, data_set.order_now(one)) for one in data_set.taking_part())
+    enrolments = list(data_set.taking_part())
+    counts = Counter((enrolment.group, data_set.order_now(enrolment)) for enrolment in enrolments)
+    group_sizes = Counter(enrolment.group for enrolment in enrolments)
     possible = [
         (group, order) for group in config.groups or [None] for order in orders(config, group)
     ]
@@ -65,30 +67,28 @@ def status_of(data_set: DataSet) -> Status:
         problems += reminders(data_set.folder(subject))
     return Status(
         folder=str(data_set.root),
-        subjects=[_subject(data_set, subject) for subject in subjects],
+        subjects=[_subject_status(data_set, subject) for subject in subjects],
         orders=[
-            OrderStatus(group=g, order=o, subjects=uses[g, o])
-            for g, o in dict.fromkeys([*possible, *uses])
+            OrderStatus(group=group, order=order, subjects=counts[group, order])
+            for group, order in dict.fromkeys([*possible, *counts])
         ],
-        groups={
-            name: sum(n for (group, _), n in uses.items() if group == name)
-            for name in config.groups
-        },
+        groups={name: group_sizes[name] for name in config.groups},
         next_order=None if config.groups else data_set.next_order(),
         problems=problems + unmatched_tables(data_set),
     )
 
 
-def _subject(data_set: DataSet, progress: Progress) -> SubjectStatus:
-    sessions, coming = {}, None
+def _subject_status(data_set: DataSet, progress: Progress) -> SubjectStatus:
+    sessions = {}
     for name in progress.session_days:
         if (state := progress.state(name)) != "waiting":
             sessions[name] = SessionStatus(state=state)
         if record := progress.sessions.get(name):
             sessions[name]["trials"] = record.tally()["used"]
             sessions[name]["planned"] = record.header.planned_trials
-    with suppress(UserError):
-        coming = progress.next_session()
+    next_session = None
+    with suppress(UserError):  # all are finished, or a problem bars the next
+        next_session = progress.next_session()
     return SubjectStatus(
         subject=progress.subject,
         group=progress.enrolment.group,
@@ -96,5 +96,5 @@ def _subject(data_set: DataSet, progress: Progress) -> SubjectStatus:
         notes=data_set.notes(progress.subject),
         withdrawn=progress.withdrawn,
         sessions=sessions,
-        next=coming,
+        next=next_session,
     )

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from experiments.config.lab_files import file_of
 from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
-from experiments.storage.changes import design_warnings, difference_in_words, used_keys
+from experiments.storage.changes import design_warnings, difference_in_words, session_keys
 from experiments.storage.dataset import DataSet
 from experiments.storage.headers import Json, SessionHeader
 from experiments.storage.progress import everyone
@@ -24,7 +24,7 @@ class Versions:
     """The versions of a design, numbered from 1 in the order in which they were first run.
 
     Attributes:
-        numbers: Of each record, by its path.
+        numbers: Each record's version, by the record's path.
         changes: For each version after the first, how it differs from the one before.
     """
 
@@ -37,48 +37,46 @@ def design_versions(schema: type[StudyConfig], records: Sequence[Record]) -> Ver
 
     Args:
         schema: The kind of config that the study has.
-        records: Of any subjects and sessions.
+        records: The records of any subjects and sessions.
+
+    Returns:
+        Each record's version, and what changed from one version to the next.
     """
-    versions: list[list[Json]] = []  # the distinct designs in each, one for each session or group
-    found = Versions({}, {})
-    known: dict[str, int] = {}
+    versions = Versions({}, {})
+    designs: dict[int, list[Json]] = {}  # those in each version: one for each session or group
+    numbers: dict[str, int] = {}  # by fingerprint, since most records repeat an earlier design
     for record in sorted(records, key=lambda record: record.sittings[0].started):
         header = record.header
-        same = json.dumps(
-            [
-                header.config,
-                header.session_in_config,
-                header.group,
-                header.model_files,
-                header.checksums,
-            ]
-        )
-        if same not in known:
+        files = [header.model_files, header.checksums]
+        fingerprint = json.dumps([header.config, header.session_in_config, header.group, files])
+        if fingerprint not in numbers:
             design = _design(schema, header)
-            changes = [_changes(version, design) for version in versions]
-            if all(changes):
-                versions.append([])
-                if changes:
-                    found.changes[len(versions)] = changes[-1]
-                changes.append([])
-            known[same] = changes.index([]) + 1
-            versions[known[same] - 1].append(design)
-        found.numbers[record.path] = known[same]
-    return found
+            changes = {number: _changes(earlier, design) for number, earlier in designs.items()}
+            unchanged = [number for number in changes if not changes[number]]
+            number = unchanged[0] if unchanged else len(designs) + 1
+            if changes and not unchanged:
+                versions.changes[number] = changes[number - 1]
+            designs.setdefault(number, []).append(design)
+            numbers[fingerprint] = number
+        versions.numbers[record.path] = numbers[fingerprint]
+    return versions
 
 
 def edits_since_last_run(study: Study, data_set: DataSet, session: str | None = None) -> list[str]:
     """Say how the config and its files differ from what was last run.
 
     Args:
-        study: As it is now.
-        data_set: Whose newest record is compared.
+        study: The study as it is now.
+        data_set: Its newest record is compared.
         session: The name of a session, whose own newest record is compared too.
+
+    Returns:
+        A warning for each of those records that differs.
     """
     records = [record for subject in everyone(data_set) for record in subject.records]
     records = sorted((r for r in records if r.rows), key=lambda r: r.sittings[0].started)
-    same = [record for record in records if record.header.session_in_config == session]
-    newest = {record.path: record for record in (*same[-1:], *records[-1:])}
+    of_session = [record for record in records if record.header.session_in_config == session]
+    newest = {record.path: record for record in (*of_session[-1:], *records[-1:])}
     return design_warnings(study, list(newest.values()))
 
 
@@ -92,14 +90,13 @@ def _design(schema: type[StudyConfig], header: SessionHeader) -> Json:
     for keys, reference in config.lab_references().items():
         if "models" not in keys and (name := file_of(reference)):
             files[f"files/{name}"] = header.model_files.get(name)
-    keys_used = used_keys(config, header.session_in_config, header.session_in_config, header.group)
-    keys_used[f"sessions.{header.session_in_config}.conditions"] = keys_used.pop(
-        "order of conditions"
-    )
-    return {key: value for key, value in keys_used.items() if _is_met(key)} | files
+    session = header.session_in_config
+    design = session_keys(config, session, session, header.group)
+    design[f"sessions.{session}.conditions"] = design.pop("order of conditions")
+    return {key: value for key, value in design.items() if _affects_responses(key)} | files
 
 
-def _is_met(key: str) -> bool:
+def _affects_responses(key: str) -> bool:
     """Whether a key can change how a subject answers a given stimulus.
 
     Models only choose among the stimuli, a stop only says how many, and easy trials feed no fit.
@@ -114,17 +111,17 @@ def _is_met(key: str) -> bool:
 
 def _changes(version: Sequence[Json], design: Json) -> list[str]:
     """Compare only the sessions, tracks, conditions, groups and files that both sides used."""
-    found = []
+    changes = []
     for other in version:
-        shared = {"", *({*map(_owner, other)} & {*map(_owner, design)})}
+        shared = {""} | (set(map(_owner, other)) & set(map(_owner, design)))
         for key in dict.fromkeys([*other, *design]):
             if _owner(key) not in shared or other.get(key) == design.get(key):
                 continue
             if key.startswith("files/"):
-                found.append(f"the file {key.removeprefix('files/')}")
+                changes.append(f"the file {key.removeprefix('files/')}")
             else:
-                found.append(difference_in_words(key, other.get(key), design.get(key)))
-    return list(dict.fromkeys(found))
+                changes.append(difference_in_words(key, other.get(key), design.get(key)))
+    return list(dict.fromkeys(changes))
 
 
 def _owner(key: str) -> str:

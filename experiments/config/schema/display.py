@@ -49,7 +49,7 @@ class Keys(Entry):
     """Keys that texts can name."""
 
     go_on: Key = "space"
-    """Leaves a screen of text."""
+    """The key that leaves a screen of text."""
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
@@ -76,7 +76,7 @@ class Texts(Entry):
     )
     """Shown between blocks."""
     block_score: Text = "{percent}% of your answers were correct."
-    """Heads that screen, and the last, if the blocks have a summary."""
+    """Heads `block_done` and `end`, if the blocks have a summary."""
     after_practice: Text = "That was the practice.\n\nPress {go_on} to begin."
     """Shown once the practice is over."""
     pause: Text = "{percent}% done. Rest for {seconds} s or more.\n\nThen press {go_on} to go on."
@@ -88,7 +88,7 @@ class Texts(Entry):
     correct: Text = "Correct"
     """Feedback on a correct answer."""
     wrong: Text = "Wrong"
-    """Feedback on a wrong one."""
+    """Feedback on a wrong answer."""
     too_early: Text = "Too early. Please wait before you answer."
     """Shown after a press that came too early, on a trial that cannot be answered again."""
     answer_again: Text = "Too early. Please answer now."
@@ -104,7 +104,7 @@ class Texts(Entry):
     height_deg: float = Field(default=0.7, ge=0.1, le=5)
     """Letters shrink from this size until a text fits the screen."""
     luminance_cd_m2: Luminance = "black"
-    """Of letters and buttons."""
+    """The luminance of letters and buttons."""
     font: str | None = None
     """A font file. By default, an installed font that has the text's letters."""
 
@@ -133,17 +133,17 @@ class FeedbackConfig(Entry):
     """Tells the subject whether an answer was correct, on trials where one is."""
 
     when: Literal["never", "practice", "always"] = "practice"
-    """This word alone may stand for the whole entry."""
+    """Which trials get feedback. This word alone may stand for the whole entry."""
     by: Literal["text", "tone", "both"] = "text"
-    """The texts are text.correct and text.wrong."""
+    """How it is given. The texts are text.correct and text.wrong."""
     delay_s: Seconds = 0.1
-    """From the answer, or from the end of any phase after it."""
+    """The wait from the answer, or from the end of any phase after it."""
     seconds: float = Field(default=0.5, gt=0, le=60)
-    """How long it lasts."""
+    """How long the feedback lasts."""
     correct_hz: float = Field(default=1000, ge=0, le=20_000)
     """The tone after a correct answer; 0 is silence."""
     wrong_hz: float = Field(default=300, ge=0, le=20_000)
-    """The tone after a wrong one."""
+    """The tone after a wrong answer."""
 
 
 FeedbackEntry = Annotated[
@@ -164,14 +164,13 @@ class DeviceChoice(Entry):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        entries = list(
-            (
-                {data: {}} if isinstance(data, str) else data if isinstance(data, dict) else {}
-            ).items()
-        )
-        if len(entries) != 1 or not isinstance(entries[0][1] or {}, dict):
-            raise ValueError("write each device as `- triggers`, or as `- gaze: {radius_deg: 2}`")
-        return {"kind": entries[0][0], "settings": entries[0][1] or {}}
+        if isinstance(data, str):
+            data = {data: None}
+        if isinstance(data, dict) and len(data) == 1:
+            ((kind, settings),) = data.items()
+            if not settings or isinstance(settings, dict):
+                return {"kind": kind, "settings": settings or {}}
+        raise ValueError("write each device as `- triggers`, or as `- gaze: {radius_deg: 2}`")
 
     @model_serializer
     def _as_written(self) -> dict[str, JsonValue]:
@@ -182,7 +181,7 @@ class DisplayConfig(StudyConfig):
     """A study that can be run: it has a task, or a trial of its own."""
 
     sessions: Mapping[Label, SessionConfig] = Field(min_length=1, max_length=100)
-    """Each subject does each once, or once a day."""
+    """Each subject does each session once, or once a day."""
     monitor: str = "example"
     """A name in the monitors folder beside the config, or a file."""
     background_cd_m2: Positive
@@ -205,14 +204,12 @@ class DisplayConfig(StudyConfig):
     @model_validator(mode="after")
     def _braces_are_known(self) -> Self:
         known = [*self.named_keys(), "percent", "seconds", "stop", "block", "blocks"]
-        places: dict[KeyPath, str] = {("text", key): str(text) for key, text in self.text}
-        places |= {
-            ("sessions", k, "instructions"): s.instructions or "" for k, s in self.sessions.items()
-        }
-        places |= {
-            ("conditions", k, "instructions"): c.instructions for k, c in self.conditions.items()
-        }
-        for keys, text in places.items():
+        texts: dict[KeyPath, str] = {("text", key): str(text) for key, text in self.text}
+        for name, session in self.sessions.items():
+            texts["sessions", name, "instructions"] = session.instructions or ""
+        for name, condition in self.conditions.items():
+            texts["conditions", name, "instructions"] = condition.instructions
+        for keys, text in texts.items():
             for name in re.findall(r"\{(\w+)\}", text):
                 require_known(keys, name, known, "name in braces called")
         return self
@@ -223,8 +220,8 @@ class DisplayConfig(StudyConfig):
 
     @override
     def lab_references(self) -> dict[KeyPath, str]:
-        own: dict[KeyPath, str] = {("devices", i): d.kind for i, d in enumerate(self.devices)}
-        return super().lab_references() | own
+        devices: dict[KeyPath, str] = {("devices", i): d.kind for i, d in enumerate(self.devices)}
+        return super().lab_references() | devices
 
     def feedback_config(self) -> FeedbackConfig:
         """Give the settings of right-or-wrong feedback."""

@@ -19,7 +19,12 @@ class Unquoted(str):
 
 
 class ConfigError(ValueError):
-    """A problem with a key below the entry that is being checked."""
+    """A problem with a key below the entry that is being checked.
+
+    Args:
+        keys: The path from that entry down to the key.
+        problem: What is wrong, and how to put it right.
+    """
 
     def __init__(self, keys: KeyPath, problem: str) -> None:
         super().__init__(problem)
@@ -27,7 +32,17 @@ class ConfigError(ValueError):
 
 
 def require_known(keys: KeyPath, name: str, known: Collection[str], kind: str) -> None:
-    """Refuse a name that does not exist, and suggest the nearest."""
+    """Refuse a name that does not exist, and suggest the nearest.
+
+    Args:
+        keys: Where the config has the name.
+        name: The name as it was written.
+        known: The names that exist.
+        kind: What they are names of, such as "track".
+
+    Raises:
+        ConfigError: If the name is not known.
+    """
     if name not in known:
         raise ConfigError(keys, f"there is no {kind} {name}; {choose_from(name, known)}")
 
@@ -38,6 +53,13 @@ def require_each_once(keys: KeyPath, names: list[str], known: Collection[str], k
         require_known(keys, name, known, kind)
     if len(set(names)) < len(names):
         raise ConfigError(keys, f"a {kind} is listed twice; list it once")
+
+
+def unknown_key(key: str, value: object, known: Collection[str]) -> str:
+    """Word the problem of a key that an entry does not have, with its remedy."""
+    if key.isdigit() and value is None:  # YAML reads {from: 0,5} as {from: 0, 5: null}
+        return "unknown key; write decimals with a point"
+    return f"unknown key; {choose_from(key, known)}"
 
 
 class Entry(BaseModel):
@@ -58,13 +80,12 @@ class Entry(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data if isinstance(data, dict) else ():
             if key not in known:
-                comma = key.isdigit() and data[key] is None
-                remedy = "write decimals with a point" if comma else choose_from(key, known)
-                raise ConfigError((key,), f"unknown key; {remedy}")
+                raise ConfigError((key,), unknown_key(key, data[key], known))
         return data
 
 
-def _whole(value: Any) -> Any:
+def _read_exponent(value: Any) -> Any:
+    """Let a count be written as 1e3."""
     return float(value) if isinstance(value, str) and re.fullmatch(r"\d+e\d", value) else value
 
 
@@ -79,8 +100,8 @@ def _matching(pattern: str, rule: str) -> AfterValidator:
 
 Positive = Annotated[float, Field(gt=0, le=1e300)]
 Seconds = Annotated[float, Field(ge=0, le=3600)]
-Count = Annotated[int, Field(ge=0, le=MAX_TRIALS), BeforeValidator(_whole)]
-PositiveCount = Annotated[int, Field(ge=1, le=MAX_TRIALS), BeforeValidator(_whole)]
+Count = Annotated[int, Field(ge=0, le=MAX_TRIALS), BeforeValidator(_read_exponent)]
+PositiveCount = Annotated[int, Field(ge=1, le=MAX_TRIALS), BeforeValidator(_read_exponent)]
 Text = Annotated[str, Field(max_length=5000)]
 Label = Annotated[
     str, _matching(r"[A-Za-z0-9]{1,64}", "BIDS allows only the letters A to Z and digits")

@@ -39,7 +39,7 @@ class PriorConfig(Entry):
     beta: BetaPrior | None = None
     """{a, b}, over the parameter's own values, which must lie in 0 to 1."""
     weights: list[Annotated[float, Field(ge=0)]] | None = None
-    """One for each grid value."""
+    """The prior weight of each value of the grid."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -70,7 +70,7 @@ class GridConfig(Entry):
     values: list[float] | None = Field(default=None, max_length=MAX_STEPS)
     """The values themselves, ascending, in place of from, to and steps."""
     unit: str = Field(default="", max_length=40)
-    """For tables and figures."""
+    """The unit that tables and figures show."""
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -117,7 +117,7 @@ class ParameterConfig(GridConfig):
     prior: Annotated[
         PriorConfig, BeforeValidator(_uniform, json_schema_input_type=PriorConfig | str)
     ] = PriorConfig()
-    """Uniform along the grid unless stated."""
+    """The prior is uniform along the grid unless one is stated."""
 
     @model_validator(mode="after")
     def _prior_fits_grid(self) -> Self:
@@ -177,11 +177,11 @@ def plain(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-Value = Annotated[float | str, BeforeValidator(number_or_text)]
+_NumberOrText = Annotated[float | str, BeforeValidator(number_or_text)]
 Level = Annotated[int | float | str, BeforeValidator(lambda value: plain(number_or_text(value)))]
 
 
-def _without_noise(levels: Array, logarithmic: bool) -> Array:
+def _without_rounding_error(levels: Array, logarithmic: bool) -> Array:
     """Make the middle of a grid exactly 0 or 1, and 0.3 not 0.30000000000000004."""
     short = np.array([float(f"{level:.9g}") for level in levels])
     if not logarithmic:
@@ -193,27 +193,28 @@ def _without_noise(levels: Array, logarithmic: bool) -> Array:
 class DimensionConfig(GridConfig):
     """A stimulus dimension, whose values may be texts."""
 
-    values: list[Value] | None = Field(default=None, max_length=MAX_STEPS)  # type: ignore[assignment]
+    values: list[_NumberOrText] | None = Field(default=None, max_length=MAX_STEPS)  # type: ignore[assignment]
     """In place of from, to and steps: ascending numbers, or texts such as [red, green]."""
 
     @field_validator("values")
     @classmethod
     def _numerals_alike(cls, values: list[float | str] | None) -> list[float | str] | None:
-        """Beside "007", 470 is a text too."""
+        """If one numeral is a text, as "007" is, the numbers beside it become texts too."""
         if any(isinstance(value, str) and not is_word(value) for value in values or ()):
             return [str(plain(value)) for value in values or ()]
         return values
 
     @property
     def labels(self) -> list[str]:
-        """Its texts; none if it holds numbers."""
+        """The dimension's texts; none if it holds numbers."""
         return [value for value in self.values or () if isinstance(value, str)]
 
     def array(self, labels: Sequence[str] = ()) -> Array:
-        """Give its numbers, or its texts' places among `labels` (by default, its own)."""
-        if not self.labels:
-            return super().array() if self.values else _without_noise(super().array(), self.log)
-        return np.array([(labels or self.labels).index(label) for label in self.labels], float)
+        """Give the numbers, or each text's index in `labels` (by default, the dimension's own)."""
+        if self.labels:
+            return np.array([(labels or self.labels).index(label) for label in self.labels], float)
+        levels = super().array()
+        return levels if self.values else _without_rounding_error(levels, self.log)
 
     def _check_values(self) -> None:
         if not self.labels:

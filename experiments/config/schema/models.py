@@ -15,7 +15,7 @@ Expressions = Annotated[
 
 
 class ModelConfig(Entry):
-    """One of the candidate accounts of the responses."""
+    """One of the candidate models of the responses."""
 
     function: str | None = None
     """A built-in name, or FILE.py:FUNCTION with the file beside the config."""
@@ -26,9 +26,9 @@ class ModelConfig(Entry):
     prior: Positive = 1.0
     """The model's prior weight against the other models."""
     posterior: PosteriorKind = "grid"
-    """Particles have no limit on the number of parameters."""
+    """How the posterior is held. Particles have no limit on the number of parameters."""
     particles: int = Field(default=2000, ge=100, le=100_000)
-    """How many, with `posterior: particles`."""
+    """How many particles there are, with `posterior: particles`."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -38,7 +38,7 @@ class ModelConfig(Entry):
 
     @property
     def formulas(self) -> list[Formula]:
-        """One for each outcome that the model states; none if it has a function."""
+        """The formula of each outcome that the model states; none if it has a function."""
         return [Formula(text) for text in self.formula or ()]
 
 

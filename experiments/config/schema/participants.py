@@ -22,28 +22,27 @@ class ParticipantField(Entry):
     low: float | None = Field(default=None, alias="from")
     """The least number allowed."""
     high: float | None = Field(default=None, alias="to")
-    """The greatest."""
+    """The greatest number allowed."""
     unit: str = Field(default="", max_length=40)
-    """Of the number."""
+    """The number's unit."""
 
     @property
     def hint(self) -> str:
         """What an answer must be; empty for any text."""
-        ends = [
-            f"{word} {end:g}"
-            for word, end in (("from", self.low), ("up to", self.high))
-            if end is not None
-        ]
-        return (
-            ", ".join(self.choices)
-            or " ".join(["a number"] * bool(ends) + ends + [self.unit]).strip()
-        )
+        if self.choices:
+            return ", ".join(self.choices)
+        limits = ""
+        if self.low is not None:
+            limits += f" from {self.low:g}"
+        if self.high is not None:
+            limits += f" up to {self.high:g}"
+        return f"a number{limits} {self.unit}".strip() if limits else self.unit.strip()
 
     def cell(self, typed: str) -> str:
         """Give the table's cell for what was typed. Nothing at all means that it is not given.
 
         Raises:
-            ValueError: With what is wanted.
+            ValueError: If the answer is not allowed. The message says what is.
         """
         text = " ".join(typed.split())
         if text.lower() in ("", NOT_GIVEN):
@@ -57,17 +56,14 @@ class ParticipantField(Entry):
         if self.low is None and self.high is None:
             if len(text) > _LONGEST:
                 raise ValueError(f"keep it under {_LONGEST} characters")
-            return "'" * (text[0] in "=+-@") + text  # or a spreadsheet would run it
-        number = (
-            float(text.replace(",", ".")) if re.fullmatch(r"[+-]?\d+([.,]\d+)?", text) else math.nan
-        )
-        if (
-            not (-math.inf if self.low is None else self.low)
-            <= number
-            <= (math.inf if self.high is None else self.high)
-        ):
+            # A spreadsheet would run such a text as a formula.
+            return f"'{text}" if text[0] in "=+-@" else text
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
+        text = text.replace(",", ".")
+        if not re.fullmatch(r"[+-]?\d+(\.\d+)?", text) or not low <= float(text) <= high:
             raise ValueError(f"give {self.hint}")
-        return f"{number:.12g}"
+        return f"{float(text):.12g}"
 
 
 ParticipantEntry = Annotated[

@@ -23,10 +23,10 @@ from experiments.config.schema.fields import (
     Positive,
     PositiveCount,
     require_known,
+    unknown_key,
 )
 from experiments.config.schema.grids import Dimension, ParameterGrid
 from experiments.config.schema.models import ModelEntry
-from experiments.errors import choose_from
 
 
 class StopConfig(Entry):
@@ -42,7 +42,7 @@ class StopConfig(Entry):
     """Stop once a staircase has reversed this often."""
 
     def build(self) -> Stop:
-        """Give the engine's stop."""
+        """Give the engine's stopping rule."""
         return Stop(self.trials, self.bayes_factor, self.posterior_sd, self.reversals)
 
 
@@ -54,6 +54,7 @@ def _adapter(rule: type[Rule]) -> TypeAdapter[Rule]:
 
 
 def _add_rule_keys(schema: dict[str, Any]) -> None:
+    """Add the built-in rules' keys to a track's JSON schema, from which editors complete them."""
     for name, rule in RULES.items():
         for key, entry in _adapter(rule).json_schema().get("properties", {}).items():
             schema["properties"][key] = entry | {"description": f"`{name}`: {entry['description']}"}
@@ -92,29 +93,28 @@ class TrackConfig(Entry):
         if not isinstance(name, str) or file_of(name):
             return data
         require_known(("rule",), name, RULES, "rule")
-        own = {key: value for key, value in data.items() if key not in cls.model_fields}
+        rule_keys = {key: value for key, value in data.items() if key not in cls.model_fields}
         try:
-            rule = _with_keys(RULES[name], own)
+            rule = _rule_from_keys(RULES[name], rule_keys)
         except TrackKeyError as error:
             raise ConfigError((error.key,), error.problem) from None
         return {**data, **{field.name: getattr(rule, field.name) for field in fields(rule)}}  # type: ignore[arg-type]
 
     def build_rule(self, rule: type[Rule]) -> Rule:
         """Make the rule that the entry names, with the entry's keys."""
-        return _with_keys(rule, self.model_extra or {})
+        return _rule_from_keys(rule, self.model_extra or {})
 
 
-def _with_keys(rule: type[Rule], keys: dict[str, Any]) -> Rule:
+def _rule_from_keys(rule: type[Rule], keys: dict[str, Any]) -> Rule:
+    """Make a rule from a config's keys, or raise a `TrackKeyError` for the first that is wrong."""
     known = [field.name for field in fields(rule)]  # type: ignore[arg-type]
     for key in known:
         if key in TrackConfig.model_fields:
             raise TrackKeyError("rule", f"every track has the key {key}; rename it in the rule")
     for key in keys:
         if key not in known:
-            remedy = choose_from(key, [*known, *TrackConfig.model_fields])
-            comma = key.isdigit() and keys[key] is None
             raise TrackKeyError(
-                key, f"unknown key; {'write decimals with a point' if comma else remedy}"
+                key, unknown_key(key, keys[key], [*known, *TrackConfig.model_fields])
             )
     try:
         return _adapter(rule).validate_python(keys)
@@ -123,9 +123,8 @@ def _with_keys(rule: type[Rule], keys: dict[str, Any]) -> Rule:
         raise TrackKeyError("rule", problem) from None
     except ValidationError as failure:
         error = failure.errors()[0]
-        missing = error["type"] == "missing"
+        key = str(error["loc"][0]) if error["loc"] else "rule"
+        if error["type"] == "missing":
+            raise TrackKeyError(key, "this key is missing; add it") from None
         problem = error["msg"].replace("Input", "this").partition(", unable")[0]
-        raise TrackKeyError(
-            str(error["loc"][0]) if error["loc"] else "rule",
-            "this key is missing; add it" if missing else problem,
-        ) from None
+        raise TrackKeyError(key, problem) from None

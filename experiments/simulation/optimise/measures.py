@@ -20,7 +20,7 @@ def trials_needed(search: StimulusSearch, trial_seconds: float | None) -> list[F
 
     Where the present stimuli never get there, `minutes_saved` is the least that is saved.
     """
-    rates = {}
+    rates: dict[str, Array] = {}
     for name, results in search.before_and_after.items():
         reached = results.margins(search.aim) > 0
         low, high = wilson(reached.sum(axis=0), len(reached))

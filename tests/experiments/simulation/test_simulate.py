@@ -1,5 +1,7 @@
 """psilab simulate, on small studies."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import yaml
@@ -8,6 +10,7 @@ from support import CONFIGS, ROOT, SMALL_SPEED, write_config
 from experiments import load_study
 from experiments.simulation import model_recovery
 from experiments.simulation.parameter_recovery import accuracy
+from experiments.simulation.power_report import _how_subjects_differ
 from experiments.simulation.recovery import simulate_recovery
 from experiments.simulation.workers import SimulationOptions
 
@@ -136,3 +139,27 @@ def test_results_depend_on_the_seed_alone_and_a_run_goes_on(lab):
     assert not np.array_equal(
         *(r.tables["random", "weber"].log_evidence[:, -1] for r in (other, alone))
     )
+
+
+@pytest.mark.parametrize(
+    ("changes", "said", "unsaid"),
+    [
+        (
+            {},
+            ["throughout, with an SD of 0.2 in the natural logarithm of weber."],
+            ["new", "reflected"],
+        ),
+        ({"simulation.rehearsal.spread": {}}, ["No subject departed"], ["SD"]),
+        (
+            {"simulation.rehearsal.spread": {}, "simulation.variation": {"lapse": 0.01}},
+            ["and session, with an SD of 0.01 in lapse.", "values of lapse were reflected at 0"],
+            ["throughout", "weber"],
+        ),
+    ],
+)
+def test_the_methods_of_a_power_analysis_say_how_subjects_differ(lab, changes, said, unsaid):
+    study = load_study(write_config(lab, "two_interval", changes))
+    typical = {"weber": 0.2, "lapse": 0.01}
+    cells = [SimpleNamespace(cell=cell, typical=typical) for cell in study.table.by_cell()]
+    text = _how_subjects_differ(SimpleNamespace(study=study, cells=cells))
+    assert [phrase for phrase in said + unsaid if phrase in text] == said

@@ -181,7 +181,7 @@ class DisplayConfig(StudyConfig):
     """A study that can be run: it has a task, or a trial of its own."""
 
     sessions: Mapping[Label, SessionConfig] = Field(min_length=1, max_length=100)
-    """Each subject does each session once, or once a day."""
+    """Each subject does each once, or once a day."""
     monitor: str = "example"
     """A name in the monitors folder beside the config, or a file."""
     background_cd_m2: Positive

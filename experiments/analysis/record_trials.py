@@ -8,7 +8,7 @@ import pandas as pd
 from experiments.analysis.samples import Layout
 from experiments.analysis.splitting import split
 from experiments.config.schema.analysis import AnalysisConfig
-from experiments.config.schema.grids import plain
+from experiments.config.schema.grids import int_if_whole
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.reports.report import Fields
@@ -70,7 +70,7 @@ def _frame(study: Study, record: Record, version: int, extra: Collection[str]) -
         ("left_out", "reason"): pd.Categorical([None] * len(rows)),
     }
     for name in config.factors:  # spelt as in the config: 4, and not 4.0
-        columns["group", name] = [str(plain(row.get(name, ""))) for row in rows]
+        columns["group", name] = [str(int_if_whole(row.get(name, ""))) for row in rows]
     for name in config.value_names:
         if not isinstance(rows[0].get(name), str):
             columns["value", name] = [row.number(name) for row in rows]

@@ -23,7 +23,7 @@ from experiments.session.script_stimuli import leave_out_refused_trials
 from experiments.storage.changes import design_warnings, display_warnings
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import unmatched_tables
-from experiments.storage.progress import Progress, everyone
+from experiments.storage.progress import Progress, progress_of_all
 from experiments.storage.record import Record, Subjects
 from experiments.storage.versions import VERSION, design_versions
 from experiments.trials.custom_results import CustomAnalysis
@@ -37,7 +37,7 @@ _NOTICES = {
 
 def taking_part(study: Study, data_set: DataSet) -> tuple[list[Progress], list[str]]:
     """Give the subjects who have usable records and have not withdrawn, and every problem."""
-    subjects = [subject for subject in everyone(data_set) if not subject.withdrawn]
+    subjects = [subject for subject in progress_of_all(data_set) if not subject.withdrawn]
     for record in (record for subject in subjects for record in subject.records):
         if record.header.task != data_set.config.task_label:
             raise UserError(f"{record.path} is of another task; give this study its own name")

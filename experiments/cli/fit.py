@@ -17,7 +17,7 @@ from experiments.cli.options import (
     Seed,
     Share,
     analysis_settings,
-    pairs,
+    named_values,
     print_json,
     publish,
 )
@@ -103,7 +103,7 @@ def fit(
         columns=_assigned("--column", column),
         constants=_assigned("--value", value),
         labels={label: _outcome(label, text, outcomes) for label, text in labels.items()},
-        where=pairs("--where", where),
+        where=named_values("--where", where),
         sheets=[*dict.fromkeys(sheet or ())],
     )
     grouping = Grouping(
@@ -122,7 +122,7 @@ def fit(
 
 def _assigned(option: str, texts: list[str] | None) -> dict[str, str]:
     values: dict[str, str] = {}
-    for name, value in pairs(option, texts):
+    for name, value in named_values(option, texts):
         if values.setdefault(name, value) != value:
             raise UserError(f"{option} gives {name} as both {values[name]} and {value}; keep one")
     return values

@@ -22,7 +22,7 @@ from experiments.cli.options import (
     print_json,
     publish,
 )
-from experiments.cli.sessions import STOPPED, summarise
+from experiments.cli.sessions import STOPPED, report_sitting
 from experiments.config.observers import ObserverChoice
 from experiments.errors import UserError, choose_from
 from experiments.loading import load_study
@@ -68,7 +68,7 @@ def demo(
         observer = SimulatedPopulation(study).typical_observer(next(iter(study.config.sessions)))
     request = Request(f"demo{stamp if out else ''}", pilot=True, observer=observer)
     outcome = runner.run(study, request)
-    summary = summarise(outcome, request.subject, as_json)
+    summary = report_sitting(outcome, request.subject, as_json)
     if outcome.record:
         from experiments.analysis.records import analyze  # pandas is slow to import
 
@@ -84,7 +84,7 @@ def init(folder: Annotated[Path, Argument(metavar="DIR", help="Made if need be."
 
     Example: psilab init my-lab
     """
-    for path in lab.fill(folder):
+    for path in lab.copy_shipped_configs(folder):
         say(f"Kept your {path}.")
     say(f"{folder} is ready. From inside it, try: psilab check configs/speed.yaml", stderr=False)
 

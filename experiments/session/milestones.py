@@ -53,7 +53,8 @@ class Score:
         self.trials += 1
         if row.get("correct") is not None:
             self.scored += 1
-            self.correct += int(row.number("correct"))
+            if row["correct"]:
+                self.correct += 1
 
     @property
     def share_correct(self) -> float | None:

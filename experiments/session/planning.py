@@ -10,7 +10,7 @@ from experiments.config.observers import ObserverChoice
 from experiments.config.schema.priors import PopulationPrior
 from experiments.config.study import Study
 from experiments.errors import UserError
-from experiments.session.carrying import widened
+from experiments.session.carrying import widened_priors
 from experiments.session.estimates import session_values
 from experiments.session.plan import Carried, Plan
 from experiments.session.tracks import TrackOrder
@@ -117,7 +117,9 @@ def _carried(study: Study, progress: Progress, label: str) -> Carried:
     for row in record.rows:
         with suppress(ImpossibleResponseError):
             replay.learn(row)
-    return {each.heading: widened(each.track, session.widen) for each in replay.tracks.values()}
+    return {
+        each.heading: widened_priors(each.track, session.widen) for each in replay.tracks.values()
+    }
 
 
 def _prior_for(

@@ -73,7 +73,7 @@ class SimulatedPopulation:
 
     def typical_observer(self, session: str) -> ObserverChoice:
         """Give the typical subject of a session. A parameter may be an expression."""
-        entry = self._entry(session)
+        entry = self.session_entry(session)
         if entry.observer is None:
             raise UserError("the study has no model; name an observer under simulation.rehearsal")
         expressions = {}
@@ -109,7 +109,7 @@ class SimulatedPopulation:
         logarithmic. It is `spread` times a normal deviate that a subject keeps in every cell, plus
         `variation` times one that is new in each.
         """
-        spread = self._entry(cell.session).spread.get(name, 0)
+        spread = self.session_entry(cell.session).spread.get(name, 0)
         variation = self._config.simulation.variation.get(name, 0)
         key = zlib.crc32(name.encode())
         occasion = zlib.crc32(repr((cell.session, cell.day, cell.condition)).encode())
@@ -149,17 +149,24 @@ class SimulatedPopulation:
         grid = self._config.grid(name)
         return grid is not None and grid.log
 
+    def is_reflected(self, name: str) -> bool:
+        """Say whether a draw below 0 is made positive, as it must be for a rate or an SD."""
+        grid = self._config.grid(name)
+        return grid is not None and not grid.log and bool(grid.array().min() >= 0)
+
     def _departed(self, name: str, typical: str, departure: str) -> str:
         """The expression for a subject's value, from those for its two parts."""
         if self.is_logarithmic(name):
             return f"{typical} * exp({departure})"
-        grid = self._config.grid(name)
-        if grid is not None and grid.array().min() >= 0:  # a rate or an SD cannot be negative
+        if self.is_reflected(name):
             return f"abs({typical} + {departure})"
         return f"{typical} + {departure}"
 
-    def _entry(self, session: str) -> SimulatedSubject:
-        """A session's entry adds to the general one, unless it names another observer."""
+    def session_entry(self, session: str) -> SimulatedSubject:
+        """Give the config's description of the subjects in one session.
+
+        A session's entry adds to the general one, unless it names another observer.
+        """
         general = self._config.simulation.rehearsal
         observer = general.observer or next(iter(self._config.models), None)
         special = general.sessions.get(session, SimulatedSubject())

@@ -58,7 +58,7 @@ class Recovery:
         """Give the model probabilities at each of `evidence_points`: (observers, those, models)."""
         return normalise(self.tables[method, truth].log_evidence + self.design.log_model_priors)
 
-    def found(self, method: str, truth: str) -> Array:
+    def count_identified(self, method: str, truth: str) -> Array:
         """Count the observers whose true model is found, at each of `evidence_points`."""
         bayes_factor = self.study.config.simulation.bayes_factor
         log_evidence = self.tables[method, truth].log_evidence

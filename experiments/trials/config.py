@@ -27,7 +27,7 @@ from experiments.config.schema.fields import (
     Text,
     require_known,
 )
-from experiments.config.schema.grids import Level, is_word, number_or_text, plain
+from experiments.config.schema.grids import Level, int_if_whole, is_word, number_or_text
 from experiments.config.schema.study import CONTEXT
 from experiments.storage.columns import RESERVED
 from stimuli.devices.keys import canonical_key
@@ -158,7 +158,9 @@ class QuestionConfig(Entry):
     @property
     def buttons_by_answer(self) -> dict[int | float | str, ButtonConfig]:
         """The buttons, by the word or number that each stands for."""
-        return {plain(number_or_text(answer)): entry for answer, entry in self.buttons.items()}
+        return {
+            int_if_whole(number_or_text(answer)): entry for answer, entry in self.buttons.items()
+        }
 
     @property
     def levels(self) -> list[int | float | str]:

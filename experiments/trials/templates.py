@@ -14,8 +14,8 @@ from typing_extensions import override
 from engine import DesignError
 from experiments.config.lab_files import Sources, find_class
 from experiments.config.schema.fields import ConfigError, KeyPath, require_known
-from experiments.config.schema.grids import plain
-from experiments.config.terms import Scope, Term, Values, where
+from experiments.config.schema.grids import int_if_whole
+from experiments.config.terms import Scope, Term, Values, where_clause
 from experiments.errors import choose_from
 from experiments.trials.config import StimulusEntry
 from stimuli.library import BUILT_IN, Canvas, Stimulus
@@ -35,7 +35,7 @@ class _TextTemplate:
         return _BRACES.findall(self.text)
 
     def __call__(self, values: Values) -> str:
-        return _BRACES.sub(lambda match: str(plain(values[match[1]])), self.text)
+        return _BRACES.sub(lambda match: str(int_if_whole(values[match[1]])), self.text)
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,8 @@ class StimulusTemplate:
             error = failure.errors()[0]
         rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it must")
         if not error["loc"] or (name := str(error["loc"][0])) not in self._parameters:
-            raise ConfigError(self._keys, rule + where(self.names, values))
-        place = where(self._parameters[name].names, values)
+            raise ConfigError(self._keys, rule + where_clause(self.names, values))
+        place = where_clause(self._parameters[name].names, values)
         raise ConfigError((*self._keys, name), f"this is {error['input']}{place}, but {rule}")
 
 

@@ -18,7 +18,7 @@ from experiments.config.schema.fields import (
     Text,
     require_each_once,
 )
-from experiments.config.schema.grids import Dimension, Level, number_or_text, plain
+from experiments.config.schema.grids import Dimension, Level, int_if_whole, number_or_text
 
 MAX_PERMUTED = 7
 NO_CONDITION = ""
@@ -47,7 +47,7 @@ class Estimate(Entry):
 def _setting(value: Any, _: Any) -> Any:
     """Picks the kind by its shape, so that an error speaks of that kind alone."""
     estimate = isinstance(value, dict | Estimate)
-    return Estimate.model_validate(value) if estimate else plain(number_or_text(value))
+    return Estimate.model_validate(value) if estimate else int_if_whole(number_or_text(value))
 
 
 Setting = Annotated[Estimate | float | int | str, WrapValidator(_setting)]

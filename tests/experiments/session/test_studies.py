@@ -39,7 +39,7 @@ def pages(monkeypatch):
 
     def page(self, text, original=Appearance.page, **values):
         scene = original(self, text, **values)
-        texts[id(scene)] = (scene, self._words(text, **values))
+        texts[id(scene)] = (scene, self._fill_in(text, **values))
         return scene
 
     def flip(self, scene, original=Rig.flip):

@@ -101,7 +101,7 @@ def test_simulate_and_plan_summarise_the_same_table(lab, monkeypatch):
     options = SimulationOptions(observers=6, trials=20, seed=3, cores=1)
     (simulated,) = simulate_recovery(study, options, lab, track="threshold").tables.values()
     layouts = Layouts(study, "threshold", {dimension: (0.001, 1)})
-    (planned,) = find_layout(layouts, [], options, lab).before.cohorts
+    (planned,) = find_layout(layouts, [], options, lab).before.by_model
     assert planned.table.true_values.tolist() == simulated.true_values.tolist()
     assert planned.table.stimuli[0].tolist() == simulated.stimuli[0].tolist()
     assert planned.table.estimates[:, -1].tolist() == simulated.estimates[:, -1].tolist()

@@ -3,6 +3,7 @@
 from engine.design import Design
 from engine.errors import DesignError, ImpossibleResponseError, TrackKeyError
 from engine.models.candidates import Candidates
+from engine.models.likelihoods import Categorical, Likelihood
 from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.models.parameters import Beta, Listed, Normal, Parameter
@@ -13,9 +14,11 @@ from engine.track import Track
 __all__ = [
     "Beta",
     "Candidates",
+    "Categorical",
     "Design",
     "DesignError",
     "ImpossibleResponseError",
+    "Likelihood",
     "Listed",
     "Model",
     "Normal",

@@ -17,25 +17,25 @@ _LOG_TINY = -600.0
 
 
 def log(values: Array) -> Array:
-    """The logarithm, with -inf at zero and no warning."""
+    """Give the natural logarithm, with -inf at zero and no warning."""
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(values))
 
 
 def at_least(values: Array, floor: float, out: Array | None = None) -> Array:
-    """np.maximum against a scalar, for which np.clip has a faster loop."""
+    """Give np.maximum against a scalar, for which np.clip has a faster loop."""
     return np.asarray(np.clip(values, floor, np.inf, out=out))
 
 
 def log_sum_exp(logs: Array, axis: int | None = None) -> Array:
-    """log(sum(exp(logs))), several times faster than SciPy's on the engine's arrays."""
+    """Give log(sum(exp(logs))), several times faster than SciPy's on the engine's arrays."""
     peak = logs.max(axis=axis, keepdims=True)
     peak = np.where(np.isfinite(peak), peak, 0.0)
     return np.asarray(log(exp(logs - peak).sum(axis=axis)) + peak.squeeze(axis=axis))
 
 
 def exp(logs: Array) -> Array:
-    """The exponential, with zero in place of subnormal results, which are slow to work on."""
+    """Give the exponential, with zero in place of subnormal results, which are slow to work on."""
     values = at_least(logs, _LOG_TINY)
     np.exp(values, out=values)
     values -= np.exp(_LOG_TINY)
@@ -43,14 +43,14 @@ def exp(logs: Array) -> Array:
 
 
 def normalise(logs: Array, axis: int = -1) -> Array:
-    """Probabilities from log weights. Weights that are all zero stay zero."""
+    """Turn log weights into probabilities along an axis. Weights that are all zero stay zero."""
     peak = logs.max(axis=axis, keepdims=True)
     weights = exp(logs - np.where(np.isfinite(peak), peak, 0.0))
     return np.asarray(weights / np.maximum(weights.sum(axis=axis, keepdims=True), 1.0))
 
 
 def entropy(probabilities: Array) -> Array:
-    """Entropy in nats over the first axis."""
+    """Give the entropy, in nats, of probabilities that sum to 1 over the first axis."""
     terms = probabilities + 1e-30
     np.log(terms, out=terms)
     terms *= probabilities
@@ -58,7 +58,7 @@ def entropy(probabilities: Array) -> Array:
 
 
 def chunks(rows: int, cells_a_row: int) -> Iterator[slice]:
-    """Slices over `rows` that each cover about CHUNK_CELLS cells."""
+    """Split a number of rows into slices that each cover about CHUNK_CELLS cells."""
     step = max(1, CHUNK_CELLS // max(1, cells_a_row))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
@@ -77,10 +77,14 @@ def take(columns: Columns, rows: slice | Array) -> dict[str, Array]:
 
 
 def stream(seed: int, *keys: int) -> np.random.Generator:
-    """An independent random stream for each tuple of keys."""
+    """Give a random generator that depends only on the seed and the keys.
+
+    Generators with different keys are independent, so a trial's random numbers can be had again
+    from its number alone, without drawing those of the trials before it.
+    """
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=keys))
 
 
 def derive_seed(seed: int, *keys: int) -> int:
-    """Give an independent seed for each tuple of keys."""
+    """Give a new seed that depends only on this seed and the keys, as `stream` does."""
     return int(stream(seed, *keys).integers(2**63))

@@ -1,6 +1,5 @@
 """Everything that fixes a track but its seed: stimuli, models, selection rule and stopping rule."""
 
-from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,10 +9,11 @@ import numpy as np
 from engine.arrays import Array, derive_seed, log
 from engine.errors import DesignError, TrackKeyError
 from engine.models.candidates import Candidates
+from engine.models.likelihoods import Categorical, Likelihood
 from engine.models.model import Model
 from engine.posteriors.grid import Grid, GridPosterior
 from engine.posteriors.particles import MAX_CELLS, ParticlePosterior
-from engine.posteriors.running import Prior
+from engine.posteriors.running import PriorPoints
 from engine.posteriors.table import slabs
 from engine.rules import RULES, Rule
 from engine.stopping import Stop
@@ -25,12 +25,16 @@ class Design:
 
     Args:
         candidates: The stimuli to choose from.
-        models: The rivals; none, for a rule that needs none.
+        models: The candidate models. A rule such as a staircase needs none.
         rule: A rule, or the name of a built-in one with its default keys.
         targets: The parameters to measure, for a rule that takes them; none means all.
         stop: When a track ends; by default, never.
         max_repeats: The longest run of one stimulus.
-        outcomes: How many a trial has, if there is no model to say.
+        outcomes: The number of possible answers, if there is no model to say.
+
+    Raises:
+        DesignError: If the rule is unknown or does not suit the rest. Where one key of a track is
+            at fault, it is a `TrackKeyError`.
     """
 
     candidates: Candidates
@@ -53,7 +57,7 @@ class Design:
     ) -> None:
         if isinstance(rule, str) and rule not in RULES:
             raise DesignError(f"there is no rule {rule}; use one of {', '.join(RULES)}")
-        vars(self).update(
+        vars(self).update(  # the class is frozen
             candidates=candidates,
             models=models,
             rule=RULES[rule]() if isinstance(rule, str) else rule,
@@ -65,7 +69,8 @@ class Design:
         self._check_keys()
 
     def _check_keys(self) -> None:
-        rule, stop = self.rule, self.stop
+        rule = self.rule
+        stop = self.stop
         rule.check(self.candidates, self.models, self.targets)
         if self.targets and not rule.takes_targets:
             raise TrackKeyError("targets", "this rule takes no targets; use psi-marginal")
@@ -86,24 +91,30 @@ class Design:
             raise DesignError("a cap on repeats needs two or more stimuli; add one or drop the cap")
 
     @cached_property
+    def likelihood(self) -> Likelihood:
+        """The kind of response that its tracks take."""
+        return self.models[0].likelihood if self.models else Categorical(self.outcomes)
+
+    @cached_property
     def free_parameters(self) -> tuple[str, ...]:
-        """The names of those that are free in any model."""
+        """The names of the parameters that are free in any model."""
         return tuple(dict.fromkeys(p.name for model in self.models for p in model.free))
 
     @cached_property
     def used_dimensions(self) -> list[str]:
-        """The stimulus dimensions that any model rests on."""
-        return [k for k in self.candidates.columns if any(k in m.inputs for m in self.models)]
+        """The stimulus dimensions on which any model depends."""
+        inputs = {name for model in self.models for name in model.inputs}
+        return [name for name in self.candidates.columns if name in inputs]
 
     @cached_property
     def log_model_priors(self) -> Array:
-        """Of each model, normalised."""
+        """The logarithm of each model's prior probability, of shape (models,)."""
         priors = np.array([model.prior for model in self.models])
         return log(priors / priors.sum())
 
     @cached_property
     def grids(self) -> dict[str, Grid]:
-        """Of the models that have no particles."""
+        """The parameter grid of each model that has no particles, by the model's name."""
         return {
             model.name: Grid(model, self.candidates)
             for model in self.models
@@ -111,11 +122,14 @@ class Design:
         }
 
     def model(self, name: str) -> Model:
-        """Find one of its models."""
+        """Find one of the design's models by its name."""
         return next(model for model in self.models if model.name == name)
 
     def varied(self, **changes: Any) -> "Design":
-        """Copy the design with changes. It shares the tables if they are still right."""
+        """Copy the design with other values for some of its arguments.
+
+        The copy shares this design's tables if it has the same stimuli and models.
+        """
         changed = replace(self, **changes)
         if changed.candidates is self.candidates and changed.models == self.models:
             vars(changed)["grids"] = self.grids
@@ -131,33 +145,45 @@ class Design:
             stop=replace(self.stop, reversals=None),
         )
 
-    def priors(self, seed: int) -> list[Prior]:
-        """Give each model's prior, on its grid or on particles placed by the seed."""
-        for model in self.models:
-            if (model.particles or 0) * len(self.candidates) > MAX_CELLS:
+    def priors(self, seed: int) -> list[PriorPoints]:
+        """Give each model's prior over its parameters, on its grid or on particles.
+
+        Args:
+            seed: Fixes the places of any particles.
+
+        Raises:
+            DesignError: If a model has too many grid points or particles for memory.
+        """
+        priors: list[PriorPoints] = []
+        for index, model in enumerate(self.models):
+            particles = model.particles or 0
+            if particles * len(self.candidates) > MAX_CELLS:
                 raise DesignError(
-                    f"model {model.name} has {model.particles:,} particles for "
+                    f"model {model.name} has {particles:,} particles for "
                     f"{len(self.candidates):,} stimuli; keep their product under {MAX_CELLS:,}"
                 )
-        return [
-            GridPosterior(self.grids[model.name])
-            if model.name in self.grids
-            else ParticlePosterior.prior(
-                model, self.candidates, model.particles or 0, derive_seed(seed, index)
-            )
-            for index, model in enumerate(self.models)
-        ]
+            if model.name in self.grids:
+                priors.append(GridPosterior(self.grids[model.name]))
+            else:
+                model_seed = derive_seed(seed, index)
+                priors.append(ParticlePosterior.prior(model, self.candidates, particles, model_seed))
+        return priors
 
     def check(self) -> None:
-        """Try each model at every candidate stimulus and every point of its prior."""
+        """Try each model at every candidate stimulus and every point of its prior.
+
+        Raises:
+            DesignError: If a model fails anywhere, or is not deterministic.
+        """
         for prior in self.priors(seed=0):
             table = prior.table  # a grid's is tried as it is made
             if isinstance(prior, ParticlePosterior):
-                deque(slabs(prior.model, self.candidates, table.points), maxlen=0)
+                for _ in slabs(prior.model, self.candidates, table.points):
+                    pass  # working a slab out raises at any fault
             prior.model.check_deterministic(self.candidates)
 
     def memory_bytes(self) -> int:
-        """Estimate what a running track needs."""
+        """Estimate the memory that a running track needs."""
         return sum(
             64 * prior.model.points + self.rule.memory_bytes(prior.table)
             for prior in self.priors(seed=0)

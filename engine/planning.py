@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from itertools import filterfalse, product
 
 import numpy as np
-from scipy.special import xlogy
 
 from engine.arrays import Array
 from engine.errors import DesignError
+from engine.models.likelihoods import saturated_log_likelihood
 
 Range = tuple[float, float]
 _FEWEST_STEPS, _USUAL_STEPS = 3, 9
@@ -21,12 +21,19 @@ _DENSER = 1.5
 _GROWTH = 2.3  # the most by which the number of candidates may be multiplied
 _FIRST_REACH, _LAST_REACH = 0.3, 0.05  # of a span, by which a move shifts its end
 _CLOSE = 0.01  # of a span; an end is brought this near to where a problem begins
-_TELLING = 6.0  # the log likelihood that a split must gain; chance seldom gives as much
+_LEAST_GAIN = 6.0  # the log likelihood that a split must gain; chance seldom gives as much
 
 
 @dataclass(frozen=True)
 class Span:
-    """One dimension's evenly spaced values; `log` spaces them by equal ratios."""
+    """One dimension's evenly spaced values.
+
+    Attributes:
+        low: The least value.
+        high: The greatest value.
+        steps: The number of values.
+        log: Whether they are spaced by equal ratios.
+    """
 
     low: float
     high: float
@@ -37,20 +44,29 @@ class Span:
     def like(cls, values: Array, limits: Range) -> "Span":
         """Give the span within the limits that is most like some ascending values."""
         low, high = np.clip(values[[0, -1]], *limits).tolist()
-        low, high = (low, high) if low < high else limits
-        ratios = len(values) > 2 and min(low, values[0]) > 0
-        log = ratios and np.diff(np.log(values)).std() < 1e-9 + 0.3 * np.diff(np.log(values)).mean()
-        return cls(low, high, len(values) if len(values) > 1 else _USUAL_STEPS, bool(log))
+        if low >= high:
+            low, high = limits
+        log = False
+        if len(values) > 2 and min(low, values[0]) > 0:
+            log_steps = np.diff(np.log(values))
+            log = bool(log_steps.std() < 1e-9 + 0.3 * log_steps.mean())
+        return cls(low, high, len(values) if len(values) > 1 else _USUAL_STEPS, log)
 
     def moved(self, low: float, high: float, limits: Range) -> "Span":
         """Shift each end by a share of the span, to a round number within the limits."""
-        forth, back = (np.log, np.exp) if self.log else (float, float)
-        width = forth(self.high) - forth(self.low)
-        ends = [
-            _round(back(forth(end) + share * width), None if self.log else width) if share else end
-            for end, share in ((self.low, low), (self.high, high))
-        ]
-        return replace(self, low=max(ends[0], limits[0]), high=min(ends[1], limits[1]))
+
+        def shifted(end: float, share: float) -> float:
+            if not share:
+                return end
+            if self.log:
+                return _round(end * (self.high / self.low) ** share, None)
+            return _round(end + share * (self.high - self.low), self.high - self.low)
+
+        return replace(
+            self,
+            low=max(shifted(self.low, low), limits[0]),
+            high=min(shifted(self.high, high), limits[1]),
+        )
 
 
 Layout = tuple[Span, ...]  # one for each dimension that may change
@@ -61,27 +77,37 @@ Score = Callable[[Sequence[Layout]], Sequence[Array | None]]
 def search(
     start: Layout, limits: Sequence[Range], score: Score, most: int, selective: bool = False
 ) -> list[Layout]:
-    """List the layout to take, and then the others that were tried, best first.
+    """Search for the layout of stimuli that scores best.
 
     Args:
-        start: Within the limits.
-        limits: Of each dimension.
+        start: The layout to start from, within the limits.
+        limits: The least and the greatest value that each dimension may have.
         score: Is called once a round, with layouts that it has not seen.
         most: The most layouts to try.
         selective: Whether the rule picks the best candidate. More of them then cannot hurt, so
             density is not searched, and a layout that has moved is made denser at the end.
+
+    Returns:
+        The layout to take, and then the others that were tried, best first.
     """
     tried: dict[Layout, Array | None] = {}
-    best, reach, largest = start, _FIRST_REACH, _GROWTH * _size(start)
+    best = start
+    reach = _FIRST_REACH
+    largest = _GROWTH * _size(start)
     proposed = [start, *(_whole(start, limits, [log] * len(start)) for log in (False, True))]
     while len(tried) < most and reach >= _LAST_REACH:
+        first_round = not tried
         new = [p for p in dict.fromkeys(proposed) if p not in tried and _usable(p, largest)]
-        new, opening = new[: most - len(tried)], not tried
-        tried |= zip(new, score(new) if new else (), strict=True)
+        new = new[: most - len(tried)]
+        if new:
+            tried |= zip(new, score(new), strict=True)
         gains = {layout: assured_gain(tried[layout], tried[best]) for layout in new}
         better = sorted((k for k in new if gains[k] > 0), key=gains.__getitem__, reverse=True)
-        proposed = [_combined(best, better)] if better and not opening else []
-        best, reach = (better[0], reach) if better else (best, reach if opening else reach / 2)
+        proposed = [_combined(best, better)] if better and not first_round else []
+        if better:
+            best = better[0]
+        elif not first_round:
+            reach /= 2
         moves = _neighbours(best, limits, reach)
         proposed += [move for move in moves if not selective or _size(move) == _size(best)]
     means = {layout: float(s.mean()) for layout, s in tried.items() if s is not None}
@@ -97,11 +123,16 @@ def widest(
 ) -> tuple[Layout, dict[int, str]]:
     """Move each end in turn as near its limit as it can go with no problem.
 
+    Args:
+        start: The layout to start from.
+        limits: The least and the greatest value that each dimension may have.
+        problem: Says why a layout cannot be used, or gives an empty text if it can.
+
     Returns:
-        That layout, and what stopped each dimension that was stopped, by its place.
+        The widest layout, and the problem that stopped each dimension, by the dimension's index.
 
     Raises:
-        DesignError: Every part of `start` that was tried has a problem.
+        DesignError: If every part of `start` that was tried has a problem.
     """
     whole = _whole(start, limits, [span.log for span in start])
     if not problem(whole):
@@ -115,19 +146,21 @@ def widest(
     reasons: dict[int, str] = {}
     for (place, goal), end in product(enumerate(whole), ("low", "high")):
         good = getattr(inside[place], end)
-        trial = bad = getattr(goal, end)
-        while trial != good:
-            layout = _with(inside, place, replace(inside[place], log=goal.log, **{end: trial}))
+        attempt = bad = getattr(goal, end)
+        while attempt != good:
+            layout = _with(inside, place, replace(inside[place], log=goal.log, **{end: attempt}))
             if reason := problem(layout):
-                bad, reasons[place] = trial, reason
+                bad = attempt
+                reasons[place] = reason
             else:
-                inside, good = layout, trial
+                good = attempt
+                inside = layout
             scale = math.log if goal.log else float
             width = scale(inside[place].high) - scale(inside[place].low)
             middle = math.sqrt(good * bad) if goal.log else (good + bad) / 2
-            trial = _round(middle, None if goal.log else width)
+            attempt = _round(middle, None if goal.log else width)
             near = abs(scale(bad) - scale(good)) < _CLOSE * width
-            if near or not min(good, bad) < trial < max(good, bad):
+            if near or not min(good, bad) < attempt < max(good, bad):
                 break
     return inside, reasons
 
@@ -153,27 +186,32 @@ def hardest(values: Mapping[str, Array], failed: Array) -> Split | None:
     """Find the one boundary that best marks out the observers who failed, if any does.
 
     Args:
-        values: Each parameter, of shape (observers,).
-        failed: Booleans of the same shape.
+        values: The observers' values of each parameter, of shape (observers,).
+        failed: Which observers failed, as booleans of the same shape.
     """
-    count, total, found, best = len(failed), failed.sum(), None, _TELLING
-    sizes = np.arange(1, count)
-    for name, column in values.items() if count > 1 else ():
-        ordered, lower = np.sort(column), failed[column.argsort()].cumsum()[:-1]
+    count = len(failed)
+    if count < 2:
+        return None
+    total = failed.sum()
+    sizes = np.arange(1, count)  # of the lower side, for a boundary after each observer
+    split = None
+    best_gain = _LEAST_GAIN
+    for name, column in values.items():
+        ordered = np.sort(column)
+        lower = failed[column.argsort()].cumsum()[:-1]
         gains = _fit(lower, sizes) + _fit(total - lower, count - sizes) - _fit(total, count)
         place = int(np.where(np.diff(ordered) > 0, gains, 0).argmax())
-        if gains[place] > best and ordered[place] < ordered[place + 1]:
+        if gains[place] > best_gain and ordered[place] < ordered[place + 1]:
             value = ordered[place : place + 2].mean()
             below = lower[place] > total * sizes[place] / count
-            found = Split(name, float(value), bool(below), (column < value) == below)
-            best = gains[place]
-    return found
+            split = Split(name, float(value), bool(below), (column < value) == below)
+            best_gain = gains[place]
+    return split
 
 
 def _fit(failures: Array, count: Array | int) -> Array:
-    """Give the binomial log likelihood at the observed rate."""
-    rest = count - failures
-    return np.asarray(xlogy(failures, failures / count) + xlogy(rest, rest / count))
+    """Give the log likelihood of some failures at their own observed rate."""
+    return saturated_log_likelihood(np.array([failures, count - failures]))
 
 
 def _round(value: float, width: float | None) -> float:
@@ -221,9 +259,16 @@ def _neighbours(layout: Layout, limits: Sequence[Range], reach: float) -> list[L
 
 
 def assured_gain(scores: Array | None, present: Array | None) -> float:
-    """Give the mean gain less two standard errors, over the same observers."""
-    if scores is None or present is None:
-        return -math.inf if scores is None else float(np.exp(scores.mean()))
+    """Give the mean gain of one layout's scores over another's, less two standard errors.
+
+    Args:
+        scores: A layout's scores, of shape (observers,); None if it cannot be used.
+        present: The same observers' scores on the layout to beat; None if that cannot be used.
+    """
+    if scores is None:
+        return -math.inf
+    if present is None:
+        return float(np.exp(scores.mean()))  # any usable layout gains, and a better one gains more
     gains = scores - present
     return float(gains.mean() - 2 * gains.std() / math.sqrt(max(1, len(gains) - 1)))
 

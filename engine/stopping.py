@@ -7,23 +7,24 @@ import numpy as np
 
 from engine.arrays import Array, derive_seed
 from engine.models.candidates import Candidates
+from engine.models.likelihoods import Response
 from engine.models.model import Model
 from engine.posteriors.particles import ParticlePosterior
-from engine.posteriors.running import follow
+from engine.posteriors.running import running_posterior
 
 _PARTICLES = 3000  # enough for a log evidence to about 0.1, and few enough to move between trials
 
 
 @dataclass(frozen=True)
 class Stop:
-    """A track is finished as soon as any one of these is met.
+    """When a track ends. It is finished as soon as any one of these criteria is met.
 
     Attributes:
-        trials: The most trials.
-        bayes_factor: The best model's lead over every rival, on the grid and over the continuous
-            priors alike.
-        posterior_sd: The SD that each named parameter must reach, in the leading model.
-        reversals: How many the rule must have counted.
+        trials: The greatest number of trials.
+        bayes_factor: The lead that the best model must have over every other, both on the grid and
+            over the continuous priors.
+        posterior_sd: The SD to which each named parameter must shrink, in the leading model.
+        reversals: The number of reversals that the rule must have counted.
     """
 
     trials: int | None = None
@@ -32,19 +33,23 @@ class Stop:
     reversals: int | None = None
 
     def describe(self) -> str:
-        """Give its Methods phrase: "80 trials or ended sooner at 10 reversals"."""
-        early = [f"a Bayes factor of {self.bayes_factor:g}"] if self.bayes_factor else []
+        """Give its phrase for a Methods section: "80 trials or ended sooner at 10 reversals"."""
+        length = f"{self.trials} trials" if self.trials else "no limit on trials"
+        criteria = []
+        if self.bayes_factor:
+            criteria.append(f"a Bayes factor of {self.bayes_factor:g}")
         if self.posterior_sd:
             sds = (f"{sd:g} in {name}" for name, sd in self.posterior_sd.items())
-            early.append(f"an SD of {' and '.join(sds)}")
+            criteria.append(f"an SD of {' and '.join(sds)}")
         if self.reversals:
-            early.append(f"{self.reversals} reversals")
-        length = f"{self.trials} trials" if self.trials else "no limit on trials"
-        return length + (f" or ended sooner at {' or '.join(early)}" if early else "")
+            criteria.append(f"{self.reversals} reversals")
+        if not criteria:
+            return length
+        return f"{length} or ended sooner at {' or '.join(criteria)}"
 
 
 def decisive_model(log_evidence: Sequence[float], bayes_factor: float) -> int | None:
-    """Give the place of the model that leads every rival by the factor, if one does."""
+    """Give the index of the model that leads every other by the Bayes factor, if one does."""
     *_, second, best = sorted(log_evidence)
     return list(log_evidence).index(best) if best - second >= np.log(bayes_factor) else None
 
@@ -54,19 +59,24 @@ class ContinuousEvidence:
 
     Particles follow each gridded model a trial at a time. No single trial then costs much, and the
     result depends on the seed and the trials alone, not on when it was asked for.
+
+    Args:
+        models: The track's models.
+        candidates: The track's stimuli.
+        seed: Fixes the particles.
     """
 
     def __init__(self, models: Sequence[Model], candidates: Candidates, seed: int) -> None:
         self._trials = 0
         self._posteriors = {
-            index: follow(
+            index: running_posterior(
                 ParticlePosterior.prior(model, candidates, _PARTICLES, derive_seed(seed, index))
             )
             for index, model in enumerate(models)
             if model.free and model.particles is None
         }
 
-    def catch_up(self, trials: Sequence[tuple[Mapping[str, float], int]]) -> None:
+    def catch_up(self, trials: Sequence[tuple[Mapping[str, float], Response]]) -> None:
         """Learn from those of a track's stimuli and responses that are new."""
         for stimulus, response in trials[self._trials :]:
             for running in self._posteriors.values():
@@ -76,6 +86,6 @@ class ContinuousEvidence:
     def in_place_of(self, log_evidence: Sequence[float] | Array) -> list[float]:
         """Give each model's log evidence, with the continuous one where it was a grid's."""
         return [
-            self._posteriors[index].log_evidence if index in self._posteriors else own
-            for index, own in enumerate(log_evidence)
+            self._posteriors[index].log_evidence if index in self._posteriors else value
+            for index, value in enumerate(log_evidence)
         ]

@@ -12,10 +12,11 @@ from engine.arrays import Array, normalise, stream
 from engine.design import Design
 from engine.errors import DesignError, ImpossibleResponseError
 from engine.models.candidates import Stimulus, values_in_words
+from engine.models.likelihoods import Response
 from engine.posteriors.joint import JointPosterior
 from engine.posteriors.loading import kernel
 from engine.posteriors.posterior import Posterior
-from engine.rules.rule import TrackState, Trial
+from engine.rules.rule import PastTrial, TrackState
 from engine.stopping import ContinuousEvidence, decisive_model
 
 
@@ -26,18 +27,19 @@ class Track:
     track the same trials therefore brings it to the same state.
 
     Args:
-        design: Its stimuli, models, rule and stop.
-        seed: For the rule's random choices, ties and particles.
+        design: The stimuli, models, selection rule and stopping rule.
+        seed: Fixes the rule's random choices, the breaking of ties, and any particles.
 
     Attributes:
-        rule: Its own copy of the design's rule.
-        history: Each trial's stimulus, in the terms of `Candidates.columns`, and response.
+        design: As given.
+        rule: The track's own copy of the design's rule.
+        history: Each trial's stimulus, in the terms of `Candidates.columns`, and its response.
     """
 
     def __init__(self, design: Design, seed: int = 0) -> None:
         self.design = design
-        self.history: list[Trial] = []
-        self._learnt: list[Trial] = []  # all but the impossible responses
+        self.history: list[PastTrial] = []
+        self._learnt: list[PastTrial] = []  # all but the impossible responses
         self._prepared = False
         self._repeats = 0  # of the last stimulus, in a row
         self._draws = stream(seed)  # one for each trial, whether or not the rule uses it
@@ -46,77 +48,85 @@ class Track:
             design.priors(seed), design.log_model_priors, design.candidates
         )
         self._state = TrackState(
-            design.candidates,
-            design.targets or design.free_parameters,
-            seed,
-            self._posterior,
-            self._draws.random(),
-            self._everything,
-            self.history,
+            candidates=design.candidates,
+            targets=design.targets or design.free_parameters,
+            seed=seed,
+            posterior=self._posterior,
+            draw=self._draws.random(),
+            allowed=self._everything,
+            history=self.history,
         )
         self.rule = deepcopy(design.rule)
         self.rule.begin(self._state)
 
     def ask(self) -> Stimulus:
-        """Give the next stimulus. The first call also builds all that later trials need."""
+        """Choose the next stimulus. Asking again before `tell` gives the same one.
+
+        The first call takes longer, because it builds all that later trials need.
+
+        Returns:
+            A number or a text for each stimulus dimension, by name.
+        """
         return self.design.candidates[self.choose()]
 
     def choose(self) -> int:
-        """Give the next stimulus's row among the candidates."""
+        """Choose the next stimulus as `ask` does, and give its row among the candidates.
+
+        Raises:
+            DesignError: If the rule chose something that is not a row.
+        """
         if not self._prepared:
             self._prepare()
-        row, allowed = self.rule.choose(self._state), self._state.allowed
-        if not (isinstance(row, int | np.integer) and 0 <= row < len(allowed)):
+        row = self.rule.choose(self._state)
+        count = len(self._everything)
+        if not (isinstance(row, int | np.integer) and 0 <= row < count):
             raise DesignError(
                 f"the rule chose {row!r}; it must give a candidate's row, a whole number from 0 "
-                f"to {len(allowed) - 1}"
+                f"to {count - 1}"
             )
         return int(row)
 
-    def tell(self, stimulus: Mapping[str, Any], response: int, times: int = 1) -> None:
-        """Learn from the stimulus really shown, on the grid or not (Cooke's step 7).
+    def tell(self, stimulus: Mapping[str, Any], response: Response, times: int = 1) -> None:
+        """Learn from a trial (Cooke's step 7).
 
         Args:
-            stimulus: A value for each dimension.
-            response: The outcome, counted from 0.
+            stimulus: The value that each dimension really had, on the candidates' grid or not.
+            response: What the subject answered. Choices are numbered from 0.
             times: How many such trials there were in a row.
 
         Raises:
-            ImpossibleResponseError: No model allows the response. It joins the history and moves
-                the rule, but teaches the models nothing.
+            DesignError: If the stimulus or the response is malformed. The track is unchanged.
+            ImpossibleResponseError: If no model allows the response. The trial joins the history
+                and moves the rule, but teaches the models nothing.
         """
-        if response not in range(self.design.outcomes):
-            raise DesignError(
-                f"a response is a whole number from 0 to {self.design.outcomes - 1}, "
-                f"not {response!r}"
-            )
+        response = self.design.likelihood.checked(response)
         shown = self.design.candidates.numbered(stimulus)
-        possible = [self.learn(shown, int(response)) for _ in range(times)]
+        possible = [self.learn(shown, response) for _ in range(times)]
         if self.design.stop.bayes_factor:  # now, so that no later trial has a backlog
             self._continuous.catch_up(self._learnt)
         if not all(possible):
             raise ImpossibleResponseError(
-                f"no model allows response {int(response)} at {values_in_words(stimulus)}. The "
+                f"no model allows response {response} at {values_in_words(stimulus)}. The "
                 "trial is kept but teaches nothing; give the models a lapse rate above zero"
             )
 
-    def learn(self, shown: dict[str, float], response: int) -> bool:
-        """Do the work of `tell` for a trial that needs no checking.
+    def learn(self, shown: dict[str, float], response: Response) -> bool:
+        """Do the work of `tell` for a trial that needs no checking, such as a simulated one.
 
         Args:
             shown: The stimulus, in the terms of `Candidates.columns`.
-            response: The outcome.
+            response: What was answered.
 
         Returns:
-            Whether any model allowed the response, if there are models.
+            False if there are models and none allows the response.
         """
         state = self._state
         self.rule.learn(state, shown, response)
         if possible := self._posterior.learn(shown, response):
             self._learnt.append((shown, response))
         if cap := self.design.max_repeats:
-            again = self.history and self.history[-1][0] == shown
-            self._repeats = self._repeats + 1 if again else 1
+            is_repeat = self.history and self.history[-1][0] == shown
+            self._repeats = self._repeats + 1 if is_repeat else 1
             state.allowed = self._other_than(shown) if self._repeats >= cap else self._everything
         self.history.append((shown, response))
         state.draw = self._draws.random()
@@ -124,21 +134,21 @@ class Track:
 
     @property
     def trials(self) -> int:
-        """How many it has been told."""
+        """The number of trials that the track has been told."""
         return len(self.history)
 
     @property
     def posteriors(self) -> dict[str, Posterior]:
-        """Each model's, by name. Later trials do not change them."""
+        """Each model's posterior, by the model's name. Later trials do not change them."""
         return {posterior.model.name: posterior for posterior in self._posterior.posteriors}
 
     def posterior_of(self, model: str) -> Posterior:
-        """Give one of `posteriors`, which is quicker than making them all."""
+        """Give one model's posterior by its name, which is quicker than making them all."""
         return self._posterior.posterior([m.name for m in self.design.models].index(model))
 
     @property
     def leading_posterior(self) -> Posterior:
-        """That of the most probable model."""
+        """The posterior of the most probable model. A track with no model raises `DesignError`."""
         if not self.design.models:
             raise DesignError("this track has no model, and so no posterior; add one under models")
         leader = int((self.log_evidence + self.design.log_model_priors).argmax())
@@ -146,7 +156,7 @@ class Track:
 
     @property
     def log_evidence(self) -> Array:
-        """Of each model, in the design's order (Cooke Eq. 2)."""
+        """Each model's log evidence in nats, in the design's order (Cooke Eq. 2)."""
         return np.array(self._posterior.log_evidence)
 
     @property
@@ -154,13 +164,20 @@ class Track:
         """Each model's posterior probability, by name."""
         if not self.design.models:
             return {}
-        chances = normalise(self.log_evidence + self.design.log_model_priors).tolist()
-        return {model.name: p for model, p in zip(self.design.models, chances, strict=True)}
+        probabilities = normalise(self.log_evidence + self.design.log_model_priors).tolist()
+        return {model.name: p for model, p in zip(self.design.models, probabilities, strict=True)}
 
     def information_gain(self) -> Array:
-        """Give each candidate's gain in nats, of shape (candidates,).
+        """Give the information that a trial at each candidate stimulus is expected to bring.
 
-        For a rule that seeks none, it is about the model, or about the parameters of a lone one.
+        It is the information that the rule seeks. For a rule that seeks none, it is about which
+        model is true, or about the parameters if there is only one model.
+
+        Returns:
+            The gains in nats, of shape (candidates,).
+
+        Raises:
+            DesignError: If the track has no model.
         """
         if not self.design.models:
             raise DesignError("this track has no model to gain information about")
@@ -168,7 +185,7 @@ class Track:
 
     @property
     def stopped_by(self) -> str | None:
-        """The key of `Stop` that has been met, if any."""
+        """The name of the criterion of `Stop` that has been met, or None."""
         stop = self.design.stop
         if stop.bayes_factor and self._decided(stop.bayes_factor):
             return "bayes_factor"
@@ -179,40 +196,48 @@ class Track:
                 return "posterior_sd"
         if stop.reversals and (self.rule.reversals or 0) >= stop.reversals:
             return "reversals"
-        return "trials" if stop.trials is not None and self.trials >= stop.trials else None
+        if stop.trials is not None and self.trials >= stop.trials:
+            return "trials"
+        return None
 
     @property
     def finished(self) -> bool:
-        """Whether it should have no more trials."""
+        """Whether the track should have no more trials."""
         return self.stopped_by is not None
 
     @property
     def trials_left(self) -> int:
-        """At most; 1 for an unfinished track with no trial limit."""
-        return 0 if self.finished else (self.design.stop.trials or self.trials + 1) - self.trials
+        """The most trials that may still come. It is 1 for an unfinished track with no limit."""
+        if self.finished:
+            return 0
+        limit = self.design.stop.trials
+        return limit - self.trials if limit else 1
 
     def result(self) -> dict[str, Any]:
-        """Sum the track up, in numbers, texts and lists.
+        """Sum up what the track has found, in numbers, texts and lists.
 
         Returns:
-            `trials`; with rival models, each `p_MODEL`; with one, each target's posterior mean and
-            `TARGET_95` interval, and `on_grid_edge` if any piles up there; and the rule's own.
+            The number of `trials`, and the rule's own entries. With several models, each one's
+            probability as `p_MODEL`. With one model, each target's posterior mean under its name
+            and its 95% interval as `TARGET_95`, and under `on_grid_edge` any parameters whose
+            posterior lies mostly at an end of their grid.
         """
-        found: dict[str, Any] = {"trials": self.trials}
+        result: dict[str, Any] = {"trials": self.trials}
         if len(self.design.models) > 1:
-            found |= {f"p_{model}": p for model, p in self.model_probabilities.items()}
+            result |= {f"p_{model}": p for model, p in self.model_probabilities.items()}
         elif self.design.models:
             posterior = self.leading_posterior
             for name in self._state.targets:
-                found[name] = posterior.mean(name)
-                found[f"{name}_95"] = list(posterior.interval(name))
-            if piled := [name for name, _ in posterior.piled_edges()]:
-                found["on_grid_edge"] = piled
-        return found | self.rule.result()
+                result[name] = posterior.mean(name)
+                result[f"{name}_95"] = list(posterior.interval(name))
+            if at_bounds := [name for name, _ in posterior.piled_edges()]:
+                result["on_grid_edge"] = at_bounds
+        return result | self.rule.result()
 
     def describe(self) -> str:
         """Give its Methods phrase: "120 trials, chosen by the psi method from 45 stimuli"."""
-        stop, candidates = self.design.stop.describe(), self.design.candidates
+        stop = self.design.stop.describe()
+        candidates = self.design.candidates
         return f"{stop}, {self.rule.describe(candidates)} from {len(candidates)} stimuli"
 
     def _prepare(self) -> None:
@@ -228,11 +253,11 @@ class Track:
         return ContinuousEvidence(self.design.models, self.design.candidates, self._state.seed)
 
     def _decided(self, bayes_factor: float) -> bool:
-        own = self._posterior.log_evidence
-        if (leader := decisive_model(own, bayes_factor)) is None:
+        on_grid = self._posterior.log_evidence
+        if (leader := decisive_model(on_grid, bayes_factor)) is None:
             return False
         self._continuous.catch_up(self._learnt)
-        return leader == decisive_model(self._continuous.in_place_of(own), bayes_factor)
+        return leader == decisive_model(self._continuous.in_place_of(on_grid), bayes_factor)
 
     def _other_than(self, shown: Mapping[str, float]) -> Array:
         columns = self.design.candidates.columns
@@ -243,8 +268,11 @@ def interleave(tracks: Sequence[Track], draw: float) -> int:
     """Pick the unfinished track that goes next. Weighting by trials left makes it a shuffle.
 
     Args:
-        tracks: At least one of them unfinished.
+        tracks: The tracks, of which at least one is unfinished.
         draw: A random number in [0, 1).
+
+    Returns:
+        The index of the track.
     """
     left = np.cumsum([track.trials_left for track in tracks])
     return int(np.searchsorted(left, draw * left[-1], side="right"))
@@ -253,12 +281,17 @@ def interleave(tracks: Sequence[Track], draw: float) -> int:
 def check_rule(design: Design, trials: int = 30) -> None:
     """Try a design's rule on random responses, and refuse one that a session could not rely on.
 
+    Args:
+        design: The design whose rule is tried.
+        trials: The most trials to try it on.
+
     Raises:
-        DesignError: Its choices are no candidates, a replay does not repeat them, or its result
+        DesignError: If its choices are not candidates, a replay does not repeat them, or its result
             cannot be saved.
     """
     responses = stream(0).integers(design.outcomes, size=min(trials, design.stop.trials or trials))
-    live, replay = Track(design), Track(design)
+    live = Track(design)
+    replay = Track(design)
     for response in responses.tolist():
         live.choose()  # asking twice must change nothing
         row = live.choose()

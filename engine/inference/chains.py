@@ -7,13 +7,12 @@ whether subjects are alike or not.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy  # loads scipy.sparse, which is slow, on first use
 
-from engine.arrays import Array, chunks, take
-from engine.inference.search import FLOOR
+from engine.arrays import Array, chunks
 from engine.models.model import Model
 from engine.models.observations import Observations
 
@@ -55,31 +54,30 @@ class _Blocks:
         return np.add.reduceat(values[:, self._order], self._starts, axis=1)
 
 
-class _Likelihood:
-    """Of every member's trials at once, each counted for less as far as its observer drifts."""
+class _JointLikelihood:
+    """The likelihood of every member's trials at once. Overdispersed trials count for less."""
 
-    def __init__(self, model: Model, members: Sequence[Member]) -> None:
-        self._model, self._members = model, len(members)
-        self._stimuli = {
-            name: np.concatenate([member.data.stimuli[name] for member in members])
-            for name in members[0].data.stimuli
-        }
-        self._counts = np.concatenate([m.data.counts / m.widening**2 for m in members]).T
-        self.owner = np.repeat(np.arange(len(members)), [len(member.data) for member in members])
+    def __init__(self, model: Model, members: Sequence[Member], chains: int) -> None:
+        self._model = model
+        weighted = [replace(m.data, counts=m.data.counts / m.widening**2) for m in members]
+        data = Observations.stacked(weighted)
+        owner = np.repeat(np.arange(len(members)), [len(member.data) for member in members])
+        self._parts = []
+        for rows in chunks(len(data), 8 * chains):
+            part = data.select(rows)
+            owners, first_terms = np.unique(owner[rows][part.terms.rows], return_index=True)
+            self._parts.append((part, owner[rows], owners, first_terms))
 
     def __call__(self, unit: Array) -> Array:
-        """From (chains, members, free) to (chains, members)."""
+        """Give log likelihoods, (chains, members), at parameters, (chains, members, free)."""
         chains, members, free = unit.shape
         values = self._model.at(np.clip(unit, 0, 1).reshape(-1, free))
         total = np.zeros((chains, members))
-        for rows in chunks(len(self.owner), 8 * chains):
-            owner = self.owner[rows]
+        for part, owner, owners, first_terms in self._parts:
             points = {k: v.reshape(chains, members).take(owner, axis=1) for k, v in values.items()}
-            table = self._model.predict(take(self._stimuli, rows), points)
-            table += FLOOR
-            logs = np.einsum("ocs,os->cs", np.log(table, out=table), self._counts[:, rows])
-            starts = np.flatnonzero(np.diff(owner, prepend=-1))
-            total[:, owner[starts]] += np.add.reduceat(logs, starts, axis=1)
+            distribution = self._model.distribution(part.stimuli, points)
+            logs = self._model.likelihood.finite_log_densities(distribution, part)
+            total[:, owners] += np.add.reduceat(logs * part.terms.counts, first_terms, axis=1)
         return total
 
 
@@ -127,7 +125,10 @@ class Chains:
         shared: Collection[str],
         rng: np.random.Generator,
     ) -> None:
-        self._model, self._rng, self._likelihood = model, rng, _Likelihood(model, members)
+        self._model = model
+        self._rng = rng
+        count = int(np.clip(_CELLS / sum(len(member.data) for member in members), *_CHAINS))
+        self._likelihood = _JointLikelihood(model, members, count)
         subject, condition = np.array([(m.subject, m.condition) for m in members]).T
         self._conditions, subjects = _Blocks(condition), _Blocks(subject)
         self._subject_groups, self._condition_groups = _linked(subject, condition)
@@ -135,7 +136,6 @@ class Chains:
         self._varies = np.array([p.name not in shared for p in model.free]) & (
             subjects.sizes.max() > 1
         )
-        count = int(np.clip(_CELLS / len(self._likelihood.owner), *_CHAINS))
         draws, everything = [m.draws for m in members], np.ones(len(model.free), bool)
         precisions = np.array([_precision(own) for own in draws])
         start = np.stack([rng.choice(own, count) for own in draws], axis=1)

@@ -5,7 +5,8 @@ from scipy.special import rel_entr
 
 from engine.arrays import Array, chunks, stream, take
 from engine.inference.fitting import Fit
-from engine.inference.search import FLOOR, difference_probes
+from engine.inference.optimiser import difference_probes
+from engine.models.likelihoods import PROBABILITY_FLOOR as FLOOR
 from engine.models.observations import Observations
 
 _SIMULATIONS = 2000

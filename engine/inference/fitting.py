@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array, stream
-from engine.inference.search import Ascent, local_maxima
+from engine.inference.optimiser import LikelihoodPoints, local_maxima
 from engine.models.model import Model
 from engine.models.observations import Observations
 
@@ -24,7 +24,7 @@ class Fit:
     """
 
     model: Model
-    maxima: Ascent
+    maxima: LikelihoodPoints
     log_likelihood: float
     widening: float = 1.0
 
@@ -69,5 +69,5 @@ def fit(model: Model, data: Observations, starts: int = STARTS, seed: int = 0) -
     if model.free:
         maxima = local_maxima(model, data, rng.random((starts, len(model.free))), rng)
     else:
-        maxima = Ascent.at(model, data, np.empty((1, 0)))
+        maxima = LikelihoodPoints.at(model, data, np.empty((1, 0)))
     return Fit(model, maxima, float(model.log_likelihood(data, model.at(maxima.unit[:1]))[0]))

@@ -12,7 +12,7 @@ import scipy  # loads scipy.stats, which is slow, on first use
 
 from engine.arrays import Array, at_least, log_sum_exp, normalise, stream
 from engine.inference.fitting import Fit
-from engine.inference.search import Ascent
+from engine.inference.optimiser import LikelihoodPoints
 from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.posteriors.posterior import Posterior
@@ -62,7 +62,7 @@ class _Mixture:
     spreads: Array  # (peaks, free, free)
 
     @classmethod
-    def at(cls, model: Model, points: Ascent) -> "_Mixture":
+    def at(cls, model: Model, points: LikelihoodPoints) -> "_Mixture":
         """Laplace's approximation at each point."""
         # Against a bound, it is the slope that confines the posterior.
         slopes = points.gradient * ((points.unit == 0) | (points.unit == 1))
@@ -147,7 +147,7 @@ def importance_sample(best: Fit, data: Observations, seed: int = 0) -> Draws:
         heaviest = np.argsort(-weights)[:_MOST_ADDED]
         heaviest = heaviest[weights[heaviest] > _HEAVY / len(unit)]
         if len(heaviest):
-            added = _Mixture.at(model, Ascent.at(model, data, unit[heaviest]))
+            added = _Mixture.at(model, LikelihoodPoints.at(model, data, unit[heaviest]))
             mixture = mixture.joined(added, min(0.3, weights[heaviest].sum()))
     return Draws(Posterior(model, model.at(unit), log_weights - np.log(tries)), unit)
 

@@ -10,7 +10,7 @@ import numpy as np
 from engine.arrays import Array, stream
 from engine.inference.fitting import Fit
 from engine.inference.proportions import Z95
-from engine.inference.search import Ascent, Box, climb, local_maxima
+from engine.inference.optimiser import LikelihoodPoints, Box, maximise, local_maxima
 from engine.models.observations import Observations
 
 _STARTS = (24, 96)  # least and most, of each search beyond an end
@@ -63,7 +63,7 @@ def _end(best: Fit, data: Observations, column: int, bound: int, rng: np.random.
     return end
 
 
-def _follow(best: Fit, data: Observations, inner: Ascent, column: int, bound: int) -> float:
+def _follow(best: Fit, data: Observations, inner: LikelihoodPoints, column: int, bound: int) -> float:
     """Follow a ridge from a point inside the interval to where it has fallen far enough.
 
     This is root-finding on z, which is nearly linear in the distance.
@@ -76,8 +76,8 @@ def _follow(best: Fit, data: Observations, inner: Ascent, column: int, bound: in
         place = bound if reach == room else origin + sign * reach
         box = _beyond(best, column, place, place)
         along = spread / spread[column] * (place - inner.unit[0, column])  # the ridge's direction
-        start = Ascent.at(best.model, data, np.clip(inner.unit + along, *box))
-        point = climb(best.model, data, start, 30, box, _TOLERANCE)
+        start = LikelihoodPoints.at(best.model, data, np.clip(inner.unit + along, *box))
+        point = maximise(best.model, data, start, 30, box, _TOLERANCE)
         z = float(_z(best, point)[0])
         if abs(z - Z95) < _CLOSE or (z < Z95 and reach == room):
             return float(place)
@@ -91,7 +91,7 @@ def _follow(best: Fit, data: Observations, inner: Ascent, column: int, bound: in
     return origin + sign * near
 
 
-def _z(best: Fit, points: Ascent) -> Array:
+def _z(best: Fit, points: LikelihoodPoints) -> Array:
     """The square root of twice the drop in log likelihood, less what drift explains."""
     drop = best.maxima.log_likelihood[0] - points.log_likelihood
     return np.asarray(np.sqrt(2 * np.maximum(drop, 0)) / best.widening)

@@ -14,7 +14,7 @@ from scipy import special
 from engine.arrays import Array
 from engine.inference.censoring import OpenSide, side_at_limit
 from engine.inference.comparison import DRAWS, Verdict, particle_sample, widened
-from engine.inference.search import Ascent, climb
+from engine.inference.optimiser import LikelihoodPoints, maximise
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.models.observations import Observations
@@ -123,16 +123,16 @@ def _joint_side(
 
 def _maximum(
     model: Model, conditions: Sequence[Condition], shared: Collection[str]
-) -> list[Ascent]:
+) -> list[LikelihoodPoints]:
     """Each condition's point at the joint maximum."""
     columns = np.array([p.name in shared for p in model.free])
 
-    def refitted(values: Array) -> list[Ascent]:
+    def refitted(values: Array) -> list[LikelihoodPoints]:
         low, high = np.zeros(len(columns)), np.ones(len(columns))
         low[columns] = high[columns] = values
-        starts = [Ascent.at(model, d, np.clip(v.unit[None], low, high)) for d, v in conditions]
+        starts = [LikelihoodPoints.at(model, d, np.clip(v.unit[None], low, high)) for d, v in conditions]
         return [
-            climb(model, data, start, 30, (low, high), 1e-4)
+            maximise(model, data, start, 30, (low, high), 1e-4)
             for (data, _), start in zip(conditions, starts, strict=True)
         ]
 
@@ -151,9 +151,9 @@ def _maximum(
     )
 
 
-def _information(point: Ascent, shared: Sequence[bool]) -> Array:
+def _information(point: LikelihoodPoints, shared: Sequence[bool]) -> Array:
     """About each shared parameter, once the condition's own are refitted."""
-    own, curvature = ~np.array(shared), point.curvature[0]
+    own, curvature = ~np.array(shared), point.information[0]
     explained = curvature[:, own] @ np.linalg.solve(point.precision[0][own][:, own], curvature[own])
     return np.asarray(np.diag(curvature - explained))
 

@@ -34,11 +34,15 @@ class Candidates:
     """Every combination of the values of each stimulus dimension.
 
     Args:
-        dimensions: Each dimension's values. Those of a text-valued one are places in its labels.
+        dimensions: Each dimension's values. Those of a text-valued one are indices of its labels.
         labels: The texts of the text-valued dimensions.
 
     Attributes:
         columns: Each dimension's value for every candidate, as floats of shape (candidates,).
+        labels: As given.
+
+    Raises:
+        DesignError: If there are no combinations, or too many.
     """
 
     def __init__(self, dimensions: Columns, labels: Labels | None = None) -> None:
@@ -85,13 +89,19 @@ class Candidates:
         return row
 
     def numbered(self, stimulus: Mapping[str, Any]) -> dict[str, float]:
-        """Check a stimulus, on the grid or not, and give it in the terms of `columns`."""
+        """Check a stimulus, on the grid or not, and give it in the terms of `columns`.
+
+        Args:
+            stimulus: A number, or one of its labels, for each dimension.
+
+        Raises:
+            DesignError: If a dimension is missing or unknown, or has an impossible value.
+        """
         try:
-            numbers = {
-                name: float(self.labels[name].index(value) if name in self.labels else value)
-                for name in self.columns
-                for value in [stimulus[name]]
-            }
+            numbers = {}
+            for name in self.columns:
+                value = stimulus[name]
+                numbers[name] = float(self.labels[name].index(value) if name in self.labels else value)
             if len(stimulus) == len(numbers) and all(map(math.isfinite, numbers.values())):
                 return numbers
         except (KeyError, ValueError, TypeError):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from inspect import Parameter, Signature
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ _OF_AN_ANGLE = ("sin", "cos", "tan", "radians", "degrees")
 
 
 def _of_one(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """NumPy would take a second argument for the place to write its result."""
+    """Allow one argument only. NumPy would take a second for the place to write its result."""
     return lambda x: function(x)
 
 
@@ -45,12 +46,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def is_text(value: Any) -> bool:
-    """Whether a value, or an array of them, is text and not a number."""
+    """Say whether a value, or an array of them, is text and not a number."""
     return np.asarray(value).dtype.kind == "U"
 
 
 def is_numeral(text: str) -> bool:
-    """Whether a text spells a number, as "007" does."""
+    """Say whether a text spells a number, as "007" does."""
     return bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text))
 
 
@@ -79,21 +80,27 @@ def _less(left: Any, right: Any) -> Array:
     return np.asarray((_number(left) < _number(right)) & ~_equal(left, right))
 
 
-def _arithmetic(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *operands: function(*map(_number, operands))
+def _of_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function refuse text in place of a number."""
+
+    def checked(*given: Any, **named: Any) -> Any:
+        named = {key: _number(value) for key, value in named.items()}
+        return function(*map(_number, given), **named)
+
+    return checked
 
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: _arithmetic(operator.add),
-    ast.Sub: _arithmetic(operator.sub),
-    ast.Mult: _arithmetic(operator.mul),
-    ast.Div: _arithmetic(operator.truediv),
-    ast.FloorDiv: _arithmetic(operator.floordiv),
-    ast.Mod: _arithmetic(operator.mod),
-    ast.Pow: _arithmetic(operator.pow),
-    ast.USub: _arithmetic(operator.neg),
+    ast.Add: _of_numbers(operator.add),
+    ast.Sub: _of_numbers(operator.sub),
+    ast.Mult: _of_numbers(operator.mul),
+    ast.Div: _of_numbers(operator.truediv),
+    ast.FloorDiv: _of_numbers(operator.floordiv),
+    ast.Mod: _of_numbers(operator.mod),
+    ast.Pow: _of_numbers(operator.pow),
+    ast.USub: _of_numbers(operator.neg),
     ast.UAdd: _number,
-    ast.Not: _arithmetic(np.logical_not),
+    ast.Not: _of_numbers(np.logical_not),
     ast.Eq: _equal,
     ast.NotEq: lambda left, right: ~_equal(left, right),
     ast.Lt: _less,
@@ -101,8 +108,10 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.LtE: lambda left, right: _less(left, right) | _equal(left, right),
     ast.GtE: lambda left, right: _less(right, left) | _equal(left, right),
 }
-_SYNTAX = (ast.Name, ast.Load, ast.Constant, ast.UnaryOp, ast.BinOp, ast.Compare, ast.IfExp)
-_SYNTAX += (ast.BoolOp, ast.And, ast.Or, ast.Call, ast.keyword, *_OPERATORS)  # type: ignore[assignment]
+_SYNTAX = (
+    *(ast.Name, ast.Load, ast.Constant, ast.UnaryOp, ast.BinOp, ast.Compare, ast.IfExp),
+    *(ast.BoolOp, ast.And, ast.Or, ast.Call, ast.keyword, *_OPERATORS),
+)
 
 
 class _ArrayEvaluator(SimpleEval):  # type: ignore[misc]
@@ -112,7 +121,8 @@ class _ArrayEvaluator(SimpleEval):  # type: ignore[misc]
         return np.asarray(node.value, str if isinstance(node.value, str) else float)
 
     def _eval_ifexp(self, node: ast.IfExp) -> Array:
-        then, otherwise = self._eval(node.body), self._eval(node.orelse)
+        then = self._eval(node.body)
+        otherwise = self._eval(node.orelse)
         if is_text(then) != is_text(otherwise):
             raise TypeError("it gives text in one case and a number in the other")
         return np.where(_number(self._eval(node.test)), then, otherwise)
@@ -127,17 +137,15 @@ class _ArrayEvaluator(SimpleEval):  # type: ignore[misc]
         return reduce(np.logical_and, (_OPERATORS[type(op)](a, b) for op, a, b in links))
 
 
-_CHECKED_FUNCTIONS = {
-    name: lambda *given, function=function, **named: function(
-        *map(_number, given), **{key: _number(value) for key, value in named.items()}
-    )
-    for name, function in FUNCTIONS.items()
-}
+_CHECKED_FUNCTIONS = {name: _of_numbers(function) for name, function in FUNCTIONS.items()}
 
 
 @dataclass(frozen=True)
 class Formula:
     """An expression in Python's notation, such as `s2 if probe_first else 2 * s1`.
+
+    Attributes:
+        text: The expression.
 
     Raises:
         DesignError: If the text is not such an expression.
@@ -157,7 +165,7 @@ class Formula:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """The values that it needs."""
+        """The names of the values that the expression needs, in the order in which they appear."""
         nodes = list(ast.walk(self._tree))
         called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
         used = [node for node in nodes if isinstance(node, ast.Name) and id(node) not in called]
@@ -167,15 +175,14 @@ class Formula:
     @cached_property
     def compared_texts(self) -> list[tuple[str, str]]:
         """Each name that is compared with a quoted text, and that text."""
-        return [
-            (name.id, text.value)
-            for node in ast.walk(self._tree)
-            if isinstance(node, ast.Compare)
-            for name in (node.left, *node.comparators)
-            for text in (node.left, *node.comparators)
-            if isinstance(name, ast.Name)
-            if isinstance(text, ast.Constant) and isinstance(text.value, str)
-        ]
+        pairs: list[tuple[str, str]] = []
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Compare):
+                terms = (node.left, *node.comparators)
+                names = [term.id for term in terms if isinstance(term, ast.Name)]
+                constants = [term.value for term in terms if isinstance(term, ast.Constant)]
+                pairs += product(names, [value for value in constants if isinstance(value, str)])
+        return pairs
 
     def __call__(self, values: Mapping[str, Any]) -> Array:
         """Work the expression out.
@@ -185,6 +192,9 @@ class Formula:
 
         Returns:
             Floats, with 1 for true and 0 for false, or texts; of the broadcast shape.
+
+        Raises:
+            DesignError: If it mixes text with numbers, or gives a function the wrong arguments.
         """
         names = CONSTANTS | {name: values[name] for name in self.names}
         evaluator = _ArrayEvaluator(_OPERATORS, _CHECKED_FUNCTIONS, names)
@@ -208,9 +218,11 @@ class Formula:
 
 
 def _depth(node: ast.AST) -> int:
-    level, depth = [node], 0
+    level = [node]
+    depth = 0
     while level:
-        level, depth = [child for one in level for child in ast.iter_child_nodes(one)], depth + 1
+        level = [child for parent in level for child in ast.iter_child_nodes(parent)]
+        depth += 1
     return depth
 
 

@@ -12,13 +12,13 @@ from engine.arrays import Array
 
 
 def _asymptotes(curve: Array, lapse: Array | float, guess: Array | float | None) -> Array:
-    """Scales a 0-to-1 curve. With no guess rate, lapses go both ways."""
+    """Scale a 0-to-1 curve. With no guess rate, lapses go both ways."""
     floor = lapse if guess is None else guess
     return np.asarray(floor + (1 - floor - lapse) * curve)
 
 
 def _probe_faster(difference: Array, variance: Array, lapse: Array | float) -> Array:
-    """Cooke Eq. 4. With no noise at all it is a step."""
+    """Give P(the probe looks faster), by Cooke Eq. 4. With no noise at all it is a step."""
     return _asymptotes(ndtr(difference / np.sqrt(variance + 1e-200)), lapse, None)
 
 

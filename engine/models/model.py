@@ -1,4 +1,4 @@
-"""A model: a plain NumPy function, bound to a study's stimulus dimensions and parameters."""
+"""A model: a plain NumPy function and its likelihood, bound to a study's stimuli and parameters."""
 
 import inspect
 import math
@@ -8,20 +8,26 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.arrays import Array, Columns, chunks, log, log_sum_exp, take
+from engine.arrays import Array, Columns, log_sum_exp, take
 from engine.errors import DesignError
 from engine.models.candidates import Candidates, Labels, labelled, values_in_words
 from engine.models.formulas import Formula, needed_for, with_derived
+from engine.models.likelihoods import Categorical, InvalidDistributionError, Likelihood
 from engine.models.observations import Observations
 from engine.models.parameters import Normal, Parameter
 
 _ROUNDING = 1e-9
-_PROBES = 512
+_PROBES = 512  # random stimuli and parameter values at which a function is tried twice
 
 
 @dataclass(frozen=True)
 class Population:
-    """A prior learnt from earlier subjects, mixed with a share of the broad prior."""
+    """A prior learnt from earlier subjects, which is mixed with the model's own broad prior.
+
+    Attributes:
+        parameters: The learnt prior of each parameter that has one.
+        broad_share: The weight that the broad prior keeps, from 0 to 1.
+    """
 
     parameters: Mapping[str, Normal]
     broad_share: float
@@ -29,20 +35,32 @@ class Population:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`function` gives P(response = 1), or every outcome's probability on its last axis."""
+    """An account of how responses depend on the stimulus. Make one with `bind`.
+
+    Attributes:
+        name: What the study calls it.
+        function: Gives the response's distribution from NumPy arrays that broadcast. For a choice
+            that is P(response = 1), or every answer's probability on the last axis.
+        arguments: The dimension, derived value or parameter behind each argument of the function.
+        parameters: The parameters that the function uses, free and fixed.
+        likelihood: Turns the function's result into the probability of a response.
+        prior: Its prior weight among the candidate models.
+        particles: The number of particles in its posterior. None puts that on the grid.
+        population: A prior learnt from earlier subjects, if there is one.
+        derived: The formulas of the derived values that the function needs.
+        labels: The texts of text-valued dimensions, which reach the function as text.
+    """
 
     name: str
     function: Callable[..., Array]
-    arguments: Mapping[
-        str, str
-    ]  # the function's argument -> a dimension, derived value or parameter
+    arguments: Mapping[str, str]
     parameters: tuple[Parameter, ...]
-    outcomes: int = 2
+    likelihood: Likelihood = field(default_factory=Categorical)
     prior: float = 1.0
-    particles: int | None = None  # None puts the posterior on the grid
+    particles: int | None = None
     population: Population | None = None
-    derived: Mapping[str, Formula] = field(default_factory=dict)  # those that it needs
-    labels: Labels = field(default_factory=dict)  # a text-valued dimension reaches it as text
+    derived: Mapping[str, Formula] = field(default_factory=dict)
+    labels: Labels = field(default_factory=dict)
 
     @classmethod
     def bind(
@@ -54,11 +72,27 @@ class Model:
         inputs: Mapping[str, str] | None = None,
         outcomes: int = 2,
         derived: Mapping[str, Formula] | None = None,
+        likelihood: Likelihood | None = None,
     ) -> "Model":
-        """Matches arguments by name, or as `inputs` says. The model keeps only what it uses."""
+        """Make a model by matching a function's arguments to a study's names.
+
+        Args:
+            name: What to call the model.
+            function: Gives the response's distribution.
+            dimensions: The names of the study's stimulus dimensions.
+            parameters: The study's parameters. The model keeps only those that it uses.
+            inputs: The study's name for each argument that it calls something else.
+            outcomes: The number of answers, if the response is a choice.
+            derived: The study's derived values. The model keeps only those that it needs.
+            likelihood: The response's likelihood, if it is not a choice.
+
+        Raises:
+            DesignError: If an argument matches nothing, or depends on more than the stimulus.
+        """
         by_name = {parameter.name: parameter for parameter in parameters}
         signature = inspect.signature(function).parameters
-        inputs, derived = inputs or {}, derived or {}
+        inputs = inputs or {}
+        derived = derived or {}
         if unknown := [argument for argument in inputs if argument not in signature]:
             raise DesignError(
                 f"model {name} has no argument {unknown[0]}; it takes {', '.join(signature)}"
@@ -82,7 +116,13 @@ class Model:
                     f"model {name} needs {key}, which rests on {unknown[0]}; a model sees only "
                     f"what follows from the stimulus dimensions, so move {unknown[0]} to stimuli"
                 )
-        return cls(name, function, arguments, used, outcomes, derived=needed)
+        likelihood = likelihood or Categorical(outcomes)
+        return cls(name, function, arguments, used, likelihood, derived=needed)
+
+    @cached_property
+    def outcomes(self) -> int:
+        """The number of possible answers, or of the bins into which measured responses fall."""
+        return self.likelihood.outcomes
 
     @cached_property
     def free(self) -> tuple[Parameter, ...]:
@@ -91,91 +131,141 @@ class Model:
 
     @property
     def inputs(self) -> set[str]:
-        """The names of all that it rests on: dimensions, derived values and parameters."""
-        return {*self.arguments.values(), *(n for f in self.derived.values() for n in f.names)}
+        """The names of the dimensions, derived values and parameters that the model depends on."""
+        indirect = {name for formula in self.derived.values() for name in formula.names}
+        return indirect | set(self.arguments.values())
 
     @property
     def points(self) -> int:
-        """How many particles or grid points its posterior has."""
-        on_grid = math.prod(len(parameter.values) for parameter in self.free)
-        return self.particles if self.particles and self.free else on_grid
+        """The number of particles or grid points in its posterior."""
+        if self.particles and self.free:
+            return self.particles
+        return math.prod(len(parameter.values) for parameter in self.free)
 
     @cached_property
     def prior_components(self) -> list[tuple[float, tuple[Parameter, ...]]]:
-        """The prior as a mixture: each share, with its independent free parameters."""
+        """The prior as a mixture: each component's weight, and its independent free parameters."""
         if self.population is None or self.population.broad_share == 1:
             return [(1.0, self.free)]
-        learnt, share = self.population.parameters, self.population.broad_share
+        learnt = self.population.parameters
         narrow = tuple(replace(p, prior=learnt.get(p.name, p.prior)) for p in self.free)
-        return [(share, self.free), (1 - share, narrow)]
+        broad_share = self.population.broad_share
+        return [(broad_share, self.free), (1 - broad_share, narrow)]
 
     def at(self, unit: Array) -> dict[str, Array]:
-        """Values of the free parameters at unit coordinates of shape (points, free)."""
+        """Give each free parameter's values, (points,), at unit coordinates, (points, free)."""
         return {p.name: p.at(unit[:, column]) for column, p in enumerate(self.free)}
 
     def log_prior(self, unit: Array) -> Array:
-        """The continuous prior's log density at unit coordinates of shape (points, free)."""
+        """Give the prior's log density, (points,), at unit coordinates, (points, free)."""
         components = [
             np.log(share) + sum(p.log_density(unit[:, i]) for i, p in enumerate(parameters))
             for share, parameters in self.prior_components
         ]
-        return log_sum_exp(np.array(components), axis=0) if components[1:] else components[0]
+        return log_sum_exp(np.array(components), axis=0) if len(components) > 1 else components[0]
 
-    def predict(self, stimuli: Columns, points: Columns) -> Array:
-        """Checked probabilities of shape (outcomes, *broadcast shape). Fixed values are implied."""
-        values = {**self._fixed, **points, **stimuli}
+    def distribution(self, stimuli: Columns, points: Columns) -> Array:
+        """Give the response's distribution, in the terms of the model's likelihood.
+
+        Args:
+            stimuli: Each dimension's values, in the terms of `Candidates.columns`.
+            points: Each free parameter's values, which broadcast against the stimuli.
+
+        Returns:
+            An array of shape (components, *broadcast shape).
+
+        Raises:
+            DesignError: If the function fails, or gives no distribution. It says at which values.
+        """
+        values = {**self._fixed_values, **points, **stimuli}
         shape = np.broadcast_shapes(*(np.shape(value) for value in values.values()))
         values = with_derived(labelled(values, self.labels), self.derived)
         result = self._call(values)
-        table = np.empty((self.outcomes, *shape))
         try:
-            if self.outcomes == 2:
-                table[1] = result
-                np.subtract(1, table[1:], out=table[:1])
-            else:
-                table[:] = np.moveaxis(np.broadcast_to(result, (*shape, self.outcomes)), -1, 0)
-        except ValueError:
-            wanted = shape if self.outcomes == 2 else (*shape, self.outcomes)
+            return self.likelihood.distribution(result, shape)
+        except InvalidDistributionError as error:
+            sources = self.arguments.values()
+            point = {name: np.broadcast_to(values[name], shape)[error.place] for name in sources}
             raise DesignError(
-                f"model {self.name} returned shape {result.shape} where {wanted} was due; "
+                f"model {self.name} gives {error} at {values_in_words(point)}; "
+                "mend the function or keep the grids off that point"
+            ) from None
+        except ValueError as error:
+            raise DesignError(
+                f"model {self.name} returned {error}; "
                 "work element by element, with no sums or reshaping"
             ) from None
-        if self.outcomes > 2:
-            total = table.sum(axis=0)
-            self._refuse(np.abs(total - 1) > 1e-6, total, values, "outcomes that sum to")
-        if not (result.min() >= 0 and result.max() <= 1):
-            shown = table[1:] if self.outcomes == 2 else table
-            for outcome in shown:
-                wrong = ~(np.abs(outcome - 0.5) <= 0.5 + _ROUNDING)
-                self._refuse(wrong, outcome, values, "a probability of")
-            np.clip(table, 0, 1, out=table)
-        return table
+
+    def predict(self, stimuli: Columns, points: Columns) -> Array:
+        """Give each outcome's probability, of shape (outcomes, *broadcast shape).
+
+        The arguments and errors are those of `distribution`.
+        """
+        return self.likelihood.probabilities(self.distribution(stimuli, points))
 
     def table(self, stimuli: Columns, points: Columns) -> Array:
-        """Probabilities for every stimulus at every point: (outcomes, stimuli, *point shape)."""
-        axes = max((values.ndim for values in points.values()), default=1)
-        return self.predict({k: v.reshape(-1, *[1] * axes) for k, v in stimuli.items()}, points)
+        """Give each outcome's probability for every stimulus at every point.
+
+        Args:
+            stimuli: Each dimension's values, of shape (stimuli,).
+            points: Each free parameter's values, which broadcast against each other.
+
+        Returns:
+            An array of shape (outcomes, stimuli, *shape of the points).
+        """
+        return self.predict(_crossed_with(points, stimuli), points)
 
     def log_likelihood(self, data: Observations, points: Columns) -> Array:
-        """Cooke Eq. 6 at each point."""
+        """Give the log likelihood of some trials at each point (Cooke Eq. 6).
+
+        Args:
+            data: The trials.
+            points: Each free parameter's values, which broadcast against each other.
+
+        Returns:
+            An array in the shape of the points. It is -inf where a response is impossible.
+        """
         shape = np.broadcast_shapes((1,), *(values.shape for values in points.values()))
-        total = np.zeros(int(np.prod(shape)))
-        for rows in chunks(len(data), 4 * len(total)):
-            table, counts = self.table(take(data.stimuli, rows), points), data.counts[rows].T
-            given = counts > 0
-            total += counts[given] @ log(table[given]).reshape(-1, len(total))
+        total = np.zeros(math.prod(shape))
+        for part in data.in_chunks(4 * len(total)):
+            distribution = self.distribution(_crossed_with(points, part.stimuli), points)
+            rows_last = distribution.reshape(-1, len(part), len(total)).swapaxes(1, 2)
+            total += self.likelihood.log_densities(rows_last, part) @ part.terms.counts
         return total.reshape(shape)
 
+    def draw_responses(self, stimuli: Columns, values: Columns, rng: np.random.Generator) -> Array:
+        """Draw the responses of a simulated observer who follows the model.
+
+        A loop that meets the same stimuli again and again can call `distribution` once, and then
+        `likelihood.draw` on each trial. That gives the same responses.
+
+        Args:
+            stimuli: Each dimension's values, of shape (trials,).
+            values: Each free parameter's value: one for all the trials, or one for each.
+            rng: The source of the randomness.
+
+        Returns:
+            The responses, with a row for each trial.
+        """
+        distribution = self.distribution(stimuli, values)
+        by_trial = distribution.reshape(len(distribution), -1).T
+        return np.array([self.likelihood.draw(trial, rng) for trial in by_trial])
+
     def check_deterministic(self, candidates: Candidates) -> None:
-        """Refuse a function whose result depends on anything but its own arguments' values."""
+        """Refuse a function whose result depends on anything but the values of its arguments.
+
+        Raises:
+            DesignError: If the same values gave two results.
+        """
         rng = np.random.default_rng(0)
         values = take(candidates.columns, rng.integers(len(candidates), size=_PROBES))
         if self.particles:
             values |= self.at(rng.random((_PROBES, len(self.free))))
         else:
             values |= {p.name: rng.choice(p.values, _PROBES) for p in self.free}
-        again = rng.permutation(_PROBES)[1:]  # so that reseeding on each call hides nothing
-        first, second = self.predict(values, {})[:, again], self.predict(take(values, again), {})
+        shuffled = rng.permutation(_PROBES)[1:]  # so that reseeding on each call hides nothing
+        first = self.predict(values, {})[:, shuffled]
+        second = self.predict(take(values, shuffled), {})
         if (difference := np.abs(first - second).max()) > _ROUNDING:
             raise DesignError(
                 f"model {self.name} is not deterministic: the same values gave probabilities "
@@ -184,7 +274,7 @@ class Model:
             )
 
     @cached_property
-    def _fixed(self) -> dict[str, Array]:
+    def _fixed_values(self) -> dict[str, Array]:
         return {p.name: p.values.reshape(()) for p in self.parameters if not p.free}
 
     def _call(self, values: Columns) -> Array:
@@ -198,14 +288,8 @@ class Model:
                 "NumPy arrays that broadcast: use NumPy functions, and np.where in place of if"
             ) from error
 
-    def _refuse(self, wrong: Array, found: Array, values: Columns, what: str) -> None:
-        if not wrong.any():
-            return
-        place = np.unravel_index(wrong.argmax(), wrong.shape)
-        point = values_in_words(
-            {k: np.broadcast_to(values[k], wrong.shape)[place] for k in self.arguments.values()}
-        )
-        raise DesignError(
-            f"model {self.name} gives {what} {found[place]:g} at {point}; "
-            "mend the function or keep the grids off that point"
-        )
+
+def _crossed_with(points: Columns, stimuli: Columns) -> dict[str, Array]:
+    """Put the stimuli on an axis of their own, ahead of the points' axes."""
+    axes = max((values.ndim for values in points.values()), default=1)
+    return {name: values.reshape(-1, *[1] * axes) for name, values in stimuli.items()}

@@ -1,59 +1,117 @@
-"""Trials reduced to what a likelihood needs: how often each stimulus drew each response."""
+"""Trials, reduced to what a likelihood needs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Array, Columns, take
+from engine.arrays import Array, Columns, chunks, take
+
+
+class LikelihoodTerms(NamedTuple):
+    """The pairs of a row and an outcome that occurred. Each is one term of the log likelihood.
+
+    Attributes:
+        rows: Each term's row of the observations, ascending, of shape (terms,).
+        outcomes: Each term's outcome.
+        counts: The number of trials that each term stands for.
+    """
+
+    rows: Array
+    outcomes: Array
+    counts: Array
 
 
 @dataclass(frozen=True)
 class Observations:
-    """Counts of each response at each distinct stimulus."""
+    """Trials in any order. Choices that were made at the same stimulus may share a row.
 
-    stimuli: Columns  # each of shape (distinct stimuli,)
-    counts: Array  # (distinct stimuli, outcomes)
+    Attributes:
+        stimuli: Each dimension's values, of shape (rows,).
+        counts: How often each outcome occurred, of shape (rows, outcomes).
+        responses: For measured responses, the one of each row, of shape (rows, ...). It is None
+            for choices, of which the counts say everything.
+    """
+
+    stimuli: Columns
+    counts: Array
+    responses: Array | None = None
 
     @classmethod
     def from_counts(cls, stimuli: Columns, counts: Array) -> "Observations":
-        """Merges the rows that share a stimulus."""
+        """Gather counts of choices, and merge the rows that share a stimulus.
+
+        Args:
+            stimuli: Each dimension's values, of shape (rows,).
+            counts: How often each answer was given, of shape (rows, outcomes).
+        """
         if not len(counts):
             return cls(stimuli, counts.astype(float))
         order = np.lexsort(list(stimuli.values()))
         ordered = take(stimuli, order)
-        first = np.ones(len(order), bool)
-        first[1:] = np.any([values[1:] != values[:-1] for values in ordered.values()], axis=0)
-        starts = np.flatnonzero(first)
+        is_new = np.ones(len(order), bool)
+        is_new[1:] = np.any([values[1:] != values[:-1] for values in ordered.values()], axis=0)
+        starts = np.flatnonzero(is_new)
         return cls(take(ordered, starts), np.add.reduceat(counts[order].astype(float), starts))
 
     @classmethod
     def from_trials(cls, stimuli: Columns, responses: Array, outcomes: int = 2) -> "Observations":
-        """Count trials, given as columns and responses of shape (trials,)."""
+        """Count single choices.
+
+        Args:
+            stimuli: Each dimension's values, of shape (trials,).
+            responses: The answers, numbered from 0, of shape (trials,).
+            outcomes: The number of possible answers.
+        """
         return cls.from_counts(stimuli, np.eye(outcomes)[responses.astype(int)])
 
     @classmethod
-    def joined(cls, parts: Sequence["Observations"]) -> "Observations":
-        """Pool several sets of trials."""
+    def stacked(cls, parts: Sequence["Observations"]) -> "Observations":
+        """Put one or more sets of trials of the same kind end to end, and keep every row."""
         stimuli = {k: np.concatenate([part.stimuli[k] for part in parts]) for k in parts[0].stimuli}
         counts = np.concatenate([part.counts for part in parts])
-        return cls.from_counts(stimuli, counts)
+        measured = [part.responses for part in parts if part.responses is not None]
+        return cls(stimuli, counts, np.concatenate(measured) if measured else None)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Observations"]) -> "Observations":
+        """Pool one or more sets of trials. Choices at the same stimulus then share a row."""
+        data = cls.stacked(parts)
+        return cls.from_counts(data.stimuli, data.counts) if data.responses is None else data
 
     def __len__(self) -> int:
         return len(self.counts)
 
     @property
     def trials(self) -> int:
-        """How many there are in all."""
+        """The number of trials in all the rows."""
         return int(self.counts.sum())
 
+    @cached_property
+    def terms(self) -> LikelihoodTerms:
+        """The terms of these trials' log likelihood."""
+        rows, outcomes = self.counts.nonzero()
+        return LikelihoodTerms(rows, outcomes, self.counts[rows, outcomes])
+
+    def select(self, rows: slice | Array) -> "Observations":
+        """Give the trials of some rows."""
+        responses = None if self.responses is None else self.responses[rows]
+        return Observations(take(self.stimuli, rows), self.counts[rows], responses)
+
+    def in_chunks(self, cells_a_row: int) -> list["Observations"]:
+        """Split the rows into runs that are small enough to work on in the processor's cache."""
+        slices = list(chunks(len(self), cells_a_row))
+        return [self] if len(slices) == 1 else [self.select(rows) for rows in slices]
+
     def portions(self, first: int, rng: np.random.Generator) -> Iterator["Observations"]:
-        """Deals the trials at random into portions that double in size from about `first`."""
+        """Deal the trials at random into portions that double in size from about `first`."""
         left = self.counts.astype(int)
         size = first
         while left.any():
             dealt = rng.binomial(left, min(1.0, size / left.sum()))
             used = np.flatnonzero(dealt.any(axis=1))
-            yield Observations(take(self.stimuli, used), dealt[used].astype(float))
+            yield replace(self.select(used), counts=dealt[used].astype(float))
             left -= dealt
             size *= 2

@@ -19,13 +19,13 @@ _LEAST_MASS = 1e-6
 
 @dataclass(frozen=True)
 class Normal:
-    """A normal density over the parameter's own values."""
+    """A normal prior, with its mean and SD in the parameter's own units."""
 
     mean: float
     sd: float
 
     def log_density(self, values: Array) -> Array:
-        """Give it up to a constant."""
+        """Give the log density at some values, up to a constant."""
         return -0.5 * ((values - self.mean) / self.sd) ** 2
 
     def mass(self, low: float, high: float) -> float:
@@ -36,13 +36,13 @@ class Normal:
 
 @dataclass(frozen=True)
 class Beta:
-    """A beta density over the parameter's own values, which must lie in 0 to 1."""
+    """A beta prior with shapes a and b, for a parameter whose values lie from 0 to 1."""
 
     a: float
     b: float
 
     def log_density(self, values: Array) -> Array:
-        """Give it up to a constant."""
+        """Give the log density at some values, up to a constant."""
         logs = special.xlogy(self.a - 1, values) + special.xlog1py(self.b - 1, -values)
         return np.where((values < 0) | (values > 1), -np.inf, logs)
 
@@ -54,7 +54,7 @@ class Beta:
 
 @dataclass(frozen=True)
 class Listed:
-    """One weight for each grid value, interpolated between them."""
+    """A prior with one weight for each grid value, which is interpolated between them."""
 
     weights: tuple[float, ...]
 
@@ -64,10 +64,20 @@ Prior = Normal | Beta | Listed | None  # None is uniform
 
 @dataclass(frozen=True, eq=False)
 class Parameter:
-    """A grid of values, with a prior along it."""
+    """A model parameter: a grid of values, with a prior along it.
+
+    Attributes:
+        name: What the study calls it.
+        values: The grid, ascending, of shape (steps,). A single value fixes the parameter.
+        prior: Its prior. None is uniform along the grid.
+        logarithmic: Whether the grid is spaced by equal ratios.
+
+    Raises:
+        DesignError: If the grid does not ascend, or the prior does not suit it.
+    """
 
     name: str
-    values: Array  # ascending; one value fixes the parameter
+    values: Array
     prior: Prior = None
     logarithmic: bool = False
 
@@ -113,11 +123,11 @@ class Parameter:
 
     @cached_property
     def weights(self) -> Array:
-        """Prior probability of each grid value."""
+        """The prior probability of each grid value."""
         return normalise(self._log_grid_weights()) if self.free else np.ones(1)
 
     def at(self, unit: Array) -> Array:
-        """Values at unit coordinates."""
+        """Give the parameter's values at unit coordinates of any shape."""
         if self.logarithmic:
             return np.asarray(self.low * (self.high / self.low) ** unit)
         if self._even:
@@ -125,12 +135,12 @@ class Parameter:
         return np.asarray(np.interp(unit, np.linspace(0, 1, len(self.values)), self.values))
 
     def quantile(self, probability: Array) -> Array:
-        """Unit coordinates at quantiles of the continuous prior."""
+        """Give the unit coordinates of some quantiles of the continuous prior."""
         cumulative = np.concatenate([[0], np.cumsum(self._cell_mass)])
         return np.asarray(np.interp(probability, cumulative, np.linspace(0, 1, _CELLS + 1)))
 
     def log_density(self, unit: Array) -> Array:
-        """The continuous prior's log density over unit coordinates."""
+        """Give the continuous prior's log density over unit coordinates, at some of them."""
         return self._cell_log_density.take((unit * _CELLS).astype(int), mode="clip")
 
     @cached_property

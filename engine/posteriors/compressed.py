@@ -1,4 +1,4 @@
-"""A large table made small, for a first look at every candidate.
+"""A large table made small, for estimating every candidate's gain.
 
 A model is smooth in each parameter and in the stimulus, so a few singular vectors along each axis
 hold nearly all of it (a Tucker decomposition). What they miss is kept too, as a bound.
@@ -12,7 +12,7 @@ import numpy as np
 from engine.arrays import Array, chunks
 from engine.posteriors.loading import kernel
 
-_RMS_ERROR = 1e-5  # that each axis may add to the entries
+_RMS_ERROR = 5e-6  # that each axis may add to the entries
 _ROUNDING = 5e-6  # of float32 sums whose terms have both signs
 _LONGEST_AXIS = 2000  # past this, singular vectors take too long to find
 _LEAST_CELLS = 500_000
@@ -20,13 +20,13 @@ _LEAST_SAVING = 5
 
 
 @dataclass(frozen=True)
-class Compressed:
+class CompressedTable:
     """A table of shape (columns, points), where the points form a grid.
 
     Attributes:
         axes: The vectors of each of the grid's axes, of shape (length, rank).
         terms: The products of those vectors that matter, by their place among all.
-        core: Of shape (terms, the columns' rank).
+        core: The weight of each term, of shape (the columns' rank, terms).
         columns: The columns' vectors, of shape (rank, columns).
         errors: The most by which any entry is off at each point: (first axis, the others).
     """
@@ -38,12 +38,13 @@ class Compressed:
     errors: Array
 
     @classmethod
-    def of(cls, table: Array, shape: tuple[int, ...]) -> "Compressed | None":
+    def of(cls, table: Array, shape: tuple[int, ...]) -> "CompressedTable | None":
         """Compress a table whose points have this shape, unless that would save little."""
         if len(shape) < 2 or table.size < _LEAST_CELLS or max(len(table), *shape) > _LONGEST_AXIS:
             return None
         table = np.asarray(table, float)
-        columns, axes = _vectors(table @ table.T, table.size), []
+        columns = _vectors(table @ table.T, table.size)
+        axes = []
         core = (columns.T @ table).reshape(-1, *shape)
         for axis in range(1, core.ndim):
             others = [other for other in range(core.ndim - 1) if other != axis - 1]
@@ -53,7 +54,8 @@ class Compressed:
         power = np.einsum("ij,ij->j", small, small)
         order = power.argsort()
         dropped = order[power[order].cumsum() < table.size * _RMS_ERROR**2]
-        small[:, dropped], terms = 0, np.setdiff1d(order, dropped)
+        small[:, dropped] = 0
+        terms = np.setdiff1d(order, dropped)
         if len(core) * len(terms) > table.size / _LEAST_SAVING:
             return None
         rebuilt = core.reshape(len(core), -1)
@@ -65,22 +67,24 @@ class Compressed:
         ranks = [vectors.shape[1] for vectors in axes]
         first, rest = np.divmod(terms, math.prod(ranks[1:]))
         places = rest * ranks[0] + first  # `mean` leaves the first axis last
-        parts = (small[:, terms].T, columns.T, (errors + _ROUNDING).reshape(shape[0], -1))
+        parts = (small[:, terms], columns.T, (errors + _ROUNDING).reshape(shape[0], -1))
         rough = [np.ascontiguousarray(part, np.float32) for part in parts]
         return cls([vectors.astype(np.float32) for vectors in axes], places, *rough)
 
     def mean(self, weights: Array, total: float, out: Array) -> float:
         """Put `table @ weights / total` in `out`, and give its error. No weight is negative."""
-        first, errors = self.axes[0], self.errors
+        first = self.axes[0]
+        errors = self.errors
         shares = np.empty((first.shape[1], errors.shape[1]), np.float32)
         error = kernel().project(weights.reshape(errors.shape), total, first, errors, shares)
         for vectors in self.axes[:0:-1]:  # each goes from the back to the front
-            shares = vectors.T.dot(shares.reshape(-1, len(vectors)).T)
-        out[:] = shares.take(self.terms).dot(self.core).dot(self.columns)
+            shares = shares.reshape(-1, len(vectors)).dot(vectors).T
+        out[:] = self.core.dot(shares.take(self.terms)).dot(self.columns)
         return float(error)
 
 
 def _vectors(products: Array, cells: int) -> Array:
+    """Give the singular vectors that matter along one axis, from that axis's Gram matrix."""
     power, vectors = np.linalg.eigh(products)
     return np.ascontiguousarray(vectors[:, np.abs(power).cumsum() > cells * _RMS_ERROR**2])
 

@@ -13,7 +13,7 @@ from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.models.parameters import Parameter
 from engine.posteriors.posterior import Posterior
-from engine.posteriors.table import Factors, Table, slabs
+from engine.posteriors.table import LinearFactors, PredictionTable, slabs
 
 MAX_POINTS = 10_000_000
 MAX_CELLS = 500_000_000  # grid points times candidate stimuli
@@ -22,6 +22,7 @@ _EXACT = 1e-10
 _NOISE = 1e-13  # a smaller offset is the regression's rounding, and must leave a zero a zero
 _HOPELESS = 100.0  # log weight by which a point must trail to be dropped from a huge table
 _HUGE = 3000  # distinct stimuli
+_MOST_LINEAR_POINTS = 2000
 
 
 class Grid:
@@ -37,7 +38,8 @@ class Grid:
     """
 
     def __init__(self, model: Model, candidates: Candidates) -> None:
-        self.model, self.candidates = model, candidates
+        self.model = model
+        self.candidates = candidates
         self.size = math.prod(len(parameter.values) for parameter in model.free)
         if self.size > MAX_POINTS or self.size * len(candidates) * model.outcomes > 2 * MAX_CELLS:
             raise DesignError(
@@ -46,7 +48,7 @@ class Grid:
                 "points times stimuli). Set `posterior: particles` for it, or use fewer steps"
             )
         linear: list[Parameter] = []
-        self._probed = Factors.none(model.outcomes)
+        self._probed = LinearFactors.none(model.outcomes)
         for parameter in model.free:
             if factors := self._probe([*linear, parameter]):
                 linear.append(parameter)
@@ -59,7 +61,7 @@ class Grid:
 
     @cached_property
     def log_prior(self) -> Array:
-        """Of each point."""
+        """Each point's log prior probability, in the grid's shape."""
         prior = np.zeros(self.shape)
         for share, parameters in self.model.prior_components:
             marginals = (p.weights.reshape(self.points[p.name].shape) for p in parameters)
@@ -67,18 +69,18 @@ class Grid:
         return log(prior)
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> PredictionTable:
         """The predictions. Making it tries the model everywhere, and raises at any fault."""
         factors = self._probed
         for _, slab in slabs(self.model, self.candidates, self.points):
             if factors.shape and not factors.hold_for(slab):
-                factors = Factors.none(self.model.outcomes)
-        return Table(self.model, self.candidates, self.points, factors)
+                factors = LinearFactors.none(self.model.outcomes)
+        return PredictionTable(self.model, self.candidates, self.points, factors)
 
-    def _probe(self, linear: list[Parameter]) -> Factors | None:
-        """Give None unless these parameters seem only to shift and scale a curve."""
+    def _probe(self, linear: list[Parameter]) -> LinearFactors | None:
+        """Find how these parameters shift and scale the curve; None if they seem to do more."""
         shape = tuple(len(p.values) for p in linear)
-        if math.prod(shape) > 2000:
+        if math.prod(shape) > _MOST_LINEAR_POINTS:
             return None
         rng = np.random.default_rng(0)
         stimuli = take(self.candidates.columns, rng.integers(len(self.candidates), size=_PROBES))
@@ -96,11 +98,16 @@ class Grid:
         if np.abs(centred - scale[:, None] * centred[:, base, None]).max() > _EXACT:
             return None
         offset = mean - scale * mean[:, base, None]
-        return Factors(shape, base, np.where(np.abs(offset) < _NOISE, 0, offset), scale)
+        return LinearFactors(shape, base, np.where(np.abs(offset) < _NOISE, 0, offset), scale)
 
 
 class GridPosterior(Posterior):
-    """A posterior on a grid; by default, the prior."""
+    """A posterior on a grid.
+
+    Args:
+        grid: Its points.
+        log_joint: The log of prior times likelihood, in the grid's shape; by default, the prior.
+    """
 
     def __init__(self, grid: Grid, log_joint: Array | None = None) -> None:
         super().__init__(
@@ -109,7 +116,7 @@ class GridPosterior(Posterior):
         self.grid = grid
 
     @property
-    def table(self) -> Table:
+    def table(self) -> PredictionTable:
         """The predictions at its points."""
         return self.grid.table
 
@@ -130,7 +137,8 @@ class GridPosterior(Posterior):
 
     def _crop(self, wanted: Array) -> tuple[tuple[slice, ...], Columns]:
         """Give the smallest box that holds the wanted points, and the parameter values in it."""
-        box, points = [], {}
+        box = []
+        points = {}
         for axis, (name, values) in enumerate(self.points.items()):
             used = np.flatnonzero(wanted.reshape(len(wanted), -1).any(axis=1))
             wanted = np.asarray(wanted.any(axis=0))

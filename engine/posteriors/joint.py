@@ -1,4 +1,4 @@
-"""The posterior over rival models and their parameters, as a track keeps it."""
+"""The posterior over the candidate models and their parameters, as a track keeps it."""
 
 from collections.abc import Sequence
 
@@ -6,48 +6,56 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.models.candidates import Candidates
+from engine.models.likelihoods import Response
 from engine.posteriors.loading import kernel
 from engine.posteriors.posterior import Posterior
-from engine.posteriors.running import Prior, Shown, follow
+from engine.posteriors.running import PriorPoints, Shown, running_posterior
 
 _ROUNDING = 2.5e-7  # of a float32 prediction or entropy
-_FINEST_CUT, _COARSEST_CUT = 1e-10, 1e-5  # the share of weight below which the screen skips a point
-_TARGET_CUT = 1e-9  # the same, for information about parameters
-_FEW, _MANY = 3, 12  # contenders; it is quicker to screen again than to value many in float64
+# The share of the weight below which an estimate skips a point.
+_ROUGH_CUT, _FINE_CUT, _TARGET_CUT = 1e-7, 1e-10, 1e-9
+_MANY = 12  # with more contenders, a finer estimate is quicker than their exact gains
+_TIE = 1e-9  # relative
 
 
 class JointPosterior:
-    """Each model's posterior, with the models' prior probabilities.
+    """Each model's posterior, together with the models' prior probabilities.
 
     Args:
-        priors: Each model's.
-        log_priors: Of the models.
+        priors: Each model's prior over its parameters.
+        log_priors: The models' log prior probabilities, of shape (models,).
         candidates: The stimuli to choose from.
     """
 
-    def __init__(self, priors: Sequence[Prior], log_priors: Array, candidates: Candidates) -> None:
+    def __init__(
+        self, priors: Sequence[PriorPoints], log_priors: Array, candidates: Candidates
+    ) -> None:
         self.models = [prior.model for prior in priors]
-        self._log_priors, self._candidates = log_priors, candidates
-        self._running = [follow(prior) for prior in priors]
-        self._cut = _COARSEST_CUT
+        self._log_priors = log_priors
+        self._candidates = candidates
+        self._running = [running_posterior(prior) for prior in priors]
         self._weights: Array | None = None  # the models', once a choice has asked for them
 
     @property
     def posteriors(self) -> list[Posterior]:
-        """Each model's, as it is now."""
+        """Each model's posterior as it is now."""
         return [running.posterior for running in self._running]
 
     def posterior(self, model: int) -> Posterior:
-        """Give one of `posteriors`, which is quicker than making them all."""
+        """Give one of `posteriors` by its index, which is quicker than making them all."""
         return self._running[model].posterior
 
     @property
     def log_evidence(self) -> list[float]:
-        """Of each model."""
+        """Each model's log evidence, in nats."""
         return [running.log_evidence for running in self._running]
 
-    def learn(self, stimulus: Shown, response: int) -> bool:
-        """Take in a trial, unless no model allows it; say whether one did, if there are any."""
+    def learn(self, stimulus: Shown, response: Response) -> bool:
+        """Update every model with a trial.
+
+        Returns:
+            False if there are models and none allows the response. Nothing is then updated.
+        """
         candidate = self._candidates.find(stimulus)
         rows = [(running, running.row(stimulus, candidate)) for running in self._running]
         if rows and not any(running.allows(stimulus, row, response) for running, row in rows):
@@ -60,68 +68,88 @@ class JointPosterior:
     def information(
         self, about_model: bool, targets: tuple[str, ...], rows: Array | None = None
     ) -> Array:
-        """Give the information gain in nats: I(model; r) + Σ P(model) I(targets; r | model).
+        """Give the exact information gain: I(model; r) + Σ P(model) I(targets; r | model).
 
         Args:
             about_model: Whether the first term counts.
             targets: The parameters of the second term, if any.
-            rows: The candidates to value; by default, all.
+            rows: The candidates to work it out for; by default, all.
+
+        Returns:
+            The gains in nats, of shape (rows,).
         """
         rows = np.arange(len(self._candidates)) if rows is None else np.array(rows, np.int64)
-        weights, gains = self._model_weights(), np.zeros(len(rows))
+        weights = self._model_weights()
+        gains = np.zeros(len(rows))
         if about_model:
             predictions = np.zeros((len(weights), self.models[0].outcomes, len(rows)))
             for index, running in enumerate(self._running):
                 if weights[index]:
                     running.predict(rows, predictions[index])
             gains = kernel().information(weights, predictions)
-        for index in self._measured(targets):
+        for index in self._models_with(targets):
             gains += weights[index] * self._running[index].information(targets, rows)
         return gains
 
     def most_informative(
         self, about_model: bool, targets: tuple[str, ...], allowed: Array
     ) -> Array:
-        """List the allowed rows that tie for the greatest of `information`."""
-        rows = self._screen(about_model, targets, allowed)
-        while len(rows) > _MANY and not targets and self._cut > _FINEST_CUT:
-            self._cut /= 30
-            rows = self._screen(about_model, targets, allowed)
-        # The next screen is as rough as it can be and still leave few contenders.
-        self._cut = min(
-            max(self._cut * (1.5 if len(rows) <= _FEW else 0.5), _FINEST_CUT), _COARSEST_CUT
-        )
-        if len(rows) > 1:
-            rows = kernel().best_rows(self.information(about_model, targets, rows), rows)
-        return rows
+        """List candidates that may be the most informative, and are surely within 0.1% of it.
 
-    def _screen(self, about_model: bool, targets: tuple[str, ...], allowed: Array) -> Array:
-        weights, count = self._model_weights(), len(self._candidates)
+        Every gain is estimated first, with a bound on its error. Exact gains are worked out only
+        if those bounds are too wide to vouch for any candidate.
+
+        Args:
+            about_model: As for `information`.
+            targets: As for `information`.
+            allowed: Which candidates may be chosen, of shape (candidates,).
+
+        Returns:
+            One or more rows, among which a rule should pick at random.
+        """
+        cut = _TARGET_CUT if targets else _ROUGH_CUT
+        rows, good_enough = self._contenders(about_model, targets, allowed, cut)
+        many_left = not good_enough and not targets and len(rows) > _MANY
+        if many_left and all(running.has_fine_estimates for running in self._running):
+            rows, good_enough = self._contenders(about_model, targets, allowed, _FINE_CUT)
+        if good_enough:
+            return rows
+        gains = self.information(about_model, targets, rows)
+        best = gains.max()
+        return np.asarray(rows[gains >= best - _TIE * abs(best)])
+
+    def _contenders(
+        self, about_model: bool, targets: tuple[str, ...], allowed: Array, cut: float
+    ) -> tuple[Array, bool]:
+        """Estimate every candidate's gain, and give the result of `kernel.contenders`."""
+        weights = self._model_weights()
+        count = len(self._candidates)
         predictions = np.zeros((len(weights), self.models[0].outcomes, count))
-        cut, error = _TARGET_CUT if targets else self._cut, _ROUNDING
+        error = _ROUNDING
         for index, weight in enumerate(weights.tolist()):
             if weight:
-                off = self._running[index].screen_predictions(
-                    cut, bool(targets), predictions[index]
-                )
-                error = max(error, _ROUNDING + off)
+                skipped = self._running[index].estimate_predictions(cut, predictions[index])
+                error = max(error, _ROUNDING + skipped)
         gains = np.zeros((2, count))
-        for index in self._measured(targets):
+        for index in self._models_with(targets):
             remaining = np.empty(count)
-            slack = _ROUNDING + self._running[index].screen_entropy(targets, cut, remaining)
+            slack = _ROUNDING + self._running[index].estimate_entropy(targets, cut, remaining)
             kernel().add_gain(predictions[index], error, remaining, slack, weights[index], gains)
-        rivals = weights if about_model else weights[:0]
-        return kernel().contenders(rivals, predictions, error, gains, allowed)  # type: ignore[no-any-return]
+        compared = weights if about_model else np.empty(0)
+        return kernel().contenders(compared, predictions, error, gains, allowed)  # type: ignore[no-any-return]
 
     def _model_weights(self) -> Array:
         if self._weights is None:
             self._weights = kernel().hypothesis_weights(self._log_priors + self.log_evidence)
         return self._weights
 
-    def _measured(self, targets: tuple[str, ...]) -> list[int]:
-        """List the places of the models that have one of the targets and still count."""
+    def _models_with(self, targets: tuple[str, ...]) -> list[int]:
+        """List the indices of the models that have one of the targets and still count."""
+        if not targets:
+            return []
+        weights = self._model_weights()
         return [
             index
-            for index, model in enumerate(self.models if targets else ())
-            if self._model_weights()[index] and any(p.name in targets for p in model.free)
+            for index, model in enumerate(self.models)
+            if weights[index] and any(p.name in targets for p in model.free)
         ]

@@ -7,5 +7,5 @@ from types import ModuleType
 
 @cache
 def kernel() -> ModuleType:
-    """Give `engine.posteriors.kernel`."""
+    """Give the module `engine.posteriors.kernel`, which is imported on the first call."""
     return import_module("engine.posteriors.kernel")

@@ -5,16 +5,18 @@ When fewer than half count, they are resampled and moved by Metropolis steps. Ev
 comes from the seed and the trial count, so a replay arrives at the very same particles.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import expit, logit
 from typing_extensions import override
 
-from engine.arrays import Array, log, log_sum_exp, normalise, stream, take
+from engine.arrays import Array, log, log_sum_exp, normalise, stream
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.models.observations import Observations
-from engine.posteriors.posterior import Posterior
-from engine.posteriors.table import Factors, Table
+from engine.posteriors.posterior import Posterior, effective_share
+from engine.posteriors.table import LinearFactors, PredictionTable
 
 MAX_CELLS = 100_000_000  # particles times candidate stimuli
 MOVE_BELOW = 0.5  # effective share of the particles
@@ -25,11 +27,11 @@ _TAILS = 7  # degrees of freedom of the Student proposal
 _GROUP_SIZE = 30  # particles that stand for one value of psi-marginal's targets
 
 
-class _Cloud(Table):
+class _ParticleTable(PredictionTable):
     """The particles' places, which outlast many reweightings, and their predictions."""
 
     def __init__(self, model: Model, candidates: Candidates, unit: Array) -> None:
-        super().__init__(model, candidates, model.at(unit), Factors.none(model.outcomes))
+        super().__init__(model, candidates, model.at(unit), LinearFactors.none(model.outcomes))
         self.unit = unit  # (particles, free parameters)
         self.keeps_exact = len(unit) * len(candidates) <= _KEPT_CELLS
 
@@ -47,6 +49,17 @@ class _Cloud(Table):
         return np.zeros(1), group
 
 
+@dataclass(frozen=True)
+class _Likelihoods:
+    """Each particle's log likelihood for the earlier trials, and for those being learnt."""
+
+    earlier: Array
+    new: Array
+
+    def tempered(self, power: float) -> Array:
+        return self.earlier + power * self.new
+
+
 class ParticlePosterior(Posterior):
     """Weighted particles, with the trials that they need in order to move. Start from `prior`.
 
@@ -56,21 +69,30 @@ class ParticlePosterior(Posterior):
 
     def __init__(
         self,
-        cloud: _Cloud,
+        table: _ParticleTable,
         log_joint: Array,
         seed: int,
         data: tuple[Observations, ...],
         log_likelihood: Array,
     ) -> None:
-        super().__init__(cloud.model, cloud.points, log_joint)
-        self.table, self._seed = cloud, seed
-        self._data, self._log_likelihood = data, log_likelihood
+        super().__init__(table.model, table.points, log_joint)
+        self.table = table
+        self._seed = seed
+        self._data = data
+        self._log_likelihood = log_likelihood
 
     @classmethod
     def prior(
         cls, model: Model, candidates: Candidates, count: int, seed: int
     ) -> "ParticlePosterior":
-        """Spread `count` particles evenly over the continuous prior."""
+        """Spread particles evenly over a model's continuous prior.
+
+        Args:
+            model: A model with one or more free parameters.
+            candidates: The stimuli for which it will predict.
+            count: The number of particles.
+            seed: Fixes their places and all their later moves.
+        """
         from scipy.stats import qmc  # slow to import, and only particles need it
 
         rng = stream(seed)
@@ -78,110 +100,114 @@ class ParticlePosterior(Posterior):
         shares = [share for share, _ in model.prior_components]
         component = rng.choice(len(shares), count, p=shares)
         for index, (_, parameters) in enumerate(model.prior_components):
+            rows = component == index
             for column, parameter in enumerate(parameters):
-                mine = component == index
-                unit[mine, column] = parameter.quantile(unit[mine, column])
-        nothing = Observations(take(candidates.columns, slice(0)), np.zeros((0, model.outcomes)))
-        log_joint = np.full(count, -np.log(count))
-        return cls(_Cloud(model, candidates, unit), log_joint, seed, (nothing,), np.zeros(count))
+                unit[rows, column] = parameter.quantile(unit[rows, column])
+        table = _ParticleTable(model, candidates, unit)
+        return cls(table, np.full(count, -np.log(count)), seed, (), np.zeros(count))
 
     def reweighted(self, data: Observations, log_joint: Array) -> "ParticlePosterior":
         """Give the same particles after trials that have brought their weights to `log_joint`."""
-        alive = log_joint > -np.inf
-        gained = np.subtract(log_joint, self.log_joint, out=log_joint.copy(), where=alive)
-        data_so_far, log_likelihood = (*self._data, data), self._log_likelihood + gained
-        return ParticlePosterior(self.table, log_joint, self._seed, data_so_far, log_likelihood)
+        possible = log_joint > -np.inf
+        gained = np.subtract(log_joint, self.log_joint, out=log_joint.copy(), where=possible)
+        return ParticlePosterior(
+            self.table, log_joint, self._seed, (*self._data, data), self._log_likelihood + gained
+        )
 
     @override
     def after(self, data: Observations) -> "ParticlePosterior":
-        cloud, log_joint, old = self.table, self.log_joint, self._log_likelihood
-        new = self.model.log_likelihood(data, cloud.points)
-        if not 0 < _effective_share(log_joint + new) < MOVE_BELOW:
-            return self.reweighted(data, log_joint + new)
-        earlier = Observations.joined(self._data)
-        reached, stage = 0.0, 0
-        while reached < 1:
-            step = _longest_step(log_joint, new, 1 - reached)
-            log_joint = log_joint + step * new
-            reached = 1.0 if step == 1 - reached else reached + step
-            if 0 < _effective_share(log_joint) < MOVE_BELOW:
+        table = self.table
+        log_joint = self.log_joint
+        logs = _Likelihoods(self._log_likelihood, self.model.log_likelihood(data, table.points))
+        if not 0 < effective_share(log_joint + logs.new) < MOVE_BELOW:
+            return self.reweighted(data, log_joint + logs.new)
+        earlier = Observations.joined(self._data) if self._data else data.select(slice(0))
+        count = len(log_joint)
+        power = 0.0  # to which the new trials' likelihood has been raised so far
+        stage = 0
+        while power < 1:
+            step = _longest_step(log_joint, logs.new, 1 - power)
+            log_joint = log_joint + step * logs.new
+            power = 1.0 if step == 1 - power else power + step
+            if 0 < effective_share(log_joint) < MOVE_BELOW:
                 rng = stream(self._seed, earlier.trials, stage)
-                cloud, old, new = self._moved(
-                    cloud, log_joint, old, new, earlier, data, reached, rng
-                )
-                log_joint = np.full(len(old), log_sum_exp(log_joint) - np.log(len(old)))
+                kept = _resample(log_joint, rng)
+                logs = _Likelihoods(logs.earlier[kept], logs.new[kept])
+                unit, logs = self._moved(table.unit[kept], logs, earlier, data, power, rng)
+                table = _ParticleTable(self.model, table.candidates, unit)
+                log_joint = np.full(count, log_sum_exp(log_joint) - np.log(count))
             stage += 1
-        return ParticlePosterior(cloud, log_joint, self._seed, (earlier, data), old + new)
+        return ParticlePosterior(table, log_joint, self._seed, (earlier, data), logs.tempered(1))
 
     def _moved(
         self,
-        cloud: _Cloud,
-        log_joint: Array,
-        old: Array,
-        new: Array,
+        unit: Array,
+        logs: _Likelihoods,
         earlier: Observations,
-        data: Observations,
+        new: Observations,
         power: float,
         rng: np.random.Generator,
-    ) -> tuple[_Cloud, Array, Array]:
-        """Resamples, then walks under prior × old likelihood × new likelihood ** power."""
-        count = len(old)
-        cumulative = normalise(log_joint).cumsum()
-        comb = (rng.random() + np.arange(count)) / count
-        chosen = np.searchsorted(cumulative, comb * cumulative[-1])
+    ) -> tuple[Array, _Likelihoods]:
+        """Take Metropolis steps under prior × earlier likelihood × new likelihood ** power."""
         # In logit coordinates no proposal falls outside the bounds.
-        place = logit(np.clip(cloud.unit[chosen], 1e-12, 1 - 1e-12))
-        old, new = old[chosen], new[chosen]
-        target = self._log_prior(expit(place)) + old + power * new
+        place = logit(np.clip(unit, 1e-12, 1 - 1e-12))
+        target = self._log_prior(expit(place)) + logs.tempered(power)
         for move in range(_MOVES):
-            proposal, correction = (_walk if move % 3 == 1 else _jump)(place, rng)
-            points = self.model.at(unit := expit(proposal))
-            old_there = self.model.log_likelihood(earlier, points)
-            new_there = self.model.log_likelihood(data, points)
-            target_there = self._log_prior(unit) + old_there + power * new_there
-            accept = target_there + correction + rng.exponential(size=count) > target
-            place[accept], target[accept] = proposal[accept], target_there[accept]
-            old[accept], new[accept] = old_there[accept], new_there[accept]
-        return _Cloud(self.model, cloud.candidates, expit(place)), old, new
+            propose = _walk if move % 3 == 1 else _jump
+            proposal, correction = propose(place, rng)
+            unit = expit(proposal)
+            points = self.model.at(unit)
+            proposed_logs = _Likelihoods(
+                self.model.log_likelihood(earlier, points), self.model.log_likelihood(new, points)
+            )
+            proposed_target = self._log_prior(unit) + proposed_logs.tempered(power)
+            accept = proposed_target + correction + rng.exponential(size=len(place)) > target
+            place[accept] = proposal[accept]
+            target[accept] = proposed_target[accept]
+            logs.earlier[accept] = proposed_logs.earlier[accept]
+            logs.new[accept] = proposed_logs.new[accept]
+        return expit(place), logs
 
     def _log_prior(self, unit: Array) -> Array:
         """Give the density in logit coordinates."""
         return np.asarray(self.model.log_prior(unit) + sum(log(unit * (1 - unit)).T))
 
 
-def _effective_share(log_weights: Array) -> float:
-    weights = normalise(log_weights)
-    return float(1 / (len(weights) * (weights @ weights))) if weights.any() else 0.0
+def _resample(log_weights: Array, rng: np.random.Generator) -> Array:
+    """Give the indices of the particles that systematic resampling keeps."""
+    cumulative = normalise(log_weights).cumsum()
+    comb = (rng.random() + np.arange(len(cumulative))) / len(cumulative)
+    return np.asarray(np.searchsorted(cumulative, comb * cumulative[-1]))
 
 
 def _longest_step(log_joint: Array, log_likelihood: Array, most: float) -> float:
-    """The largest power of the likelihood, up to `most`, that leaves enough particles counting."""
+    """Find the largest power of the likelihood, up to `most`, that leaves enough particles."""
     step = most
     while step > most * 1e-12:
-        if not 0 < _effective_share(log_joint + step * log_likelihood) < _TEMPER_BELOW:
+        if not 0 < effective_share(log_joint + step * log_likelihood) < _TEMPER_BELOW:
             break
         step *= 0.8
     return step
 
 
 def _jump(place: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Fresh draws from a Student distribution fitted to the cloud, with the Hastings correction."""
+    """Draw afresh from a Student distribution fitted to the particles; give Hastings's term too."""
     count, dimensions = place.shape
     mean = place.mean(axis=0)
     root = np.linalg.cholesky(np.atleast_2d(np.cov(place.T)) + 1e-12 * np.eye(dimensions))
-    there = rng.standard_normal(place.shape) / np.sqrt(rng.chisquare(_TAILS, (count, 1)) / _TAILS)
-    here = (place - mean) @ np.linalg.inv(root).T
+    proposed = rng.standard_normal(place.shape) / np.sqrt(rng.chisquare(_TAILS, (count, 1)) / _TAILS)
+    present = (place - mean) @ np.linalg.inv(root).T
 
     def log_density(z: Array) -> Array:
         return np.asarray(
             -(_TAILS + dimensions) / 2 * np.log1p(np.einsum("ij,ij->i", z, z) / _TAILS)
         )
 
-    return mean + there @ root.T, log_density(here) - log_density(there)
+    return mean + proposed @ root.T, log_density(present) - log_density(proposed)
 
 
 def _walk(place: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Steps along differences between particles, which suit ridges that _jump fits badly."""
+    """Step along differences between particles, which suit ridges that _jump fits badly."""
     count, dimensions = place.shape
     difference = place[rng.permutation(count)] - place[rng.permutation(count)]
     size = rng.uniform(0.3, 1.2, (count, 1)) * 2.38 / np.sqrt(2 * dimensions)

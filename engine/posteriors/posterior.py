@@ -4,25 +4,33 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.arrays import Array, Columns, exp, log
+from engine.arrays import Array, Columns, exp, log, normalise
 from engine.errors import DesignError
 from engine.models.model import Model
 from engine.models.observations import Observations
 
-_PILED = 0.5  # posterior mass on one end of a grid
+_AT_A_BOUND = 0.5  # the posterior mass on one end of a grid that is worth a warning
+
+
+def effective_share(log_weights: Array) -> float:
+    """Give the effective sample size of weighted points as a share of them; 0 if none is left."""
+    weights = normalise(log_weights)
+    return float(1 / (len(weights) * (weights @ weights))) if weights.any() else 0.0
 
 
 class Posterior:
-    """Never changed: learning returns a new posterior.
+    """The posterior over one model's parameters. It never changes: `after` returns a new one.
 
     Args:
-        model: Whose parameters these are.
+        model: The model whose parameters these are.
         points: The free parameters' values; each broadcasts to the shape of `log_joint`.
         log_joint: The logarithm of prior times likelihood at each point.
     """
 
     def __init__(self, model: Model, points: Columns, log_joint: Array) -> None:
-        self.model, self.points, self.log_joint = model, points, log_joint
+        self.model = model
+        self.points = points
+        self.log_joint = log_joint
         self._marginals: dict[str, tuple[Array, Array]] = {}
 
     def after(self, data: Observations) -> "Posterior":
@@ -37,7 +45,7 @@ class Posterior:
 
     @cached_property
     def log_evidence(self) -> float:
-        """Cooke Eq. 2."""
+        """The log probability of the trials under the model, in nats (Cooke Eq. 2)."""
         return float(self.peak + log(self._relative_weights.sum()))
 
     @cached_property
@@ -50,7 +58,17 @@ class Posterior:
         return exp(self.log_joint - max(self.peak, -1e300))
 
     def marginal(self, name: str) -> tuple[Array, Array]:
-        """A parameter's values, ascending, and the probability of each."""
+        """Give one parameter's posterior, with the others summed out.
+
+        Args:
+            name: A free parameter.
+
+        Returns:
+            Its values in ascending order, and the probability of each.
+
+        Raises:
+            DesignError: If the model has no such free parameter.
+        """
         if name not in self.points:
             raise DesignError(
                 f"model {self.model.name} has no free parameter {name}; "
@@ -76,7 +94,17 @@ class Posterior:
         return float(np.sqrt((values - values @ weights) ** 2 @ weights))
 
     def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
-        """The central credible interval. Each point's weight spreads halfway to its neighbours."""
+        """Give a parameter's central credible interval.
+
+        Each point's weight is spread halfway to its neighbours.
+
+        Args:
+            name: A free parameter.
+            level: The probability that the interval holds.
+
+        Returns:
+            The low and the high end, in the parameter's units.
+        """
         values, weights = self.marginal(name)
         edges = np.concatenate([values[:1], (values[1:] + values[:-1]) / 2, values[-1:]])
         cumulative = np.concatenate([[0], weights.cumsum()])
@@ -84,19 +112,19 @@ class Posterior:
         return float(low), float(high)
 
     def piled_edges(self) -> list[tuple[str, float]]:
-        """List each parameter that piles up within half a step of its grid's end, with that end."""
-        piles = []
+        """List each parameter whose mass is mostly within half a step of a bound, and that bound."""
+        at_bounds = []
         for parameter in self.model.free:
             values, weights = self.marginal(parameter.name)
             grid = parameter.values
             for end, neighbour in ((grid[0], grid[1]), (grid[-1], grid[-2])):
                 mass = weights[np.abs(values - end) < abs(neighbour - end) / 2].sum()
-                if len(grid) > 3 and mass > _PILED:
-                    piles.append((parameter.name, float(end)))
-        return piles
+                if len(grid) > 3 and mass > _AT_A_BOUND:
+                    at_bounds.append((parameter.name, float(end)))
+        return at_bounds
 
     def mode(self) -> dict[str, float]:
-        """The point of most weight."""
+        """Give the free parameters' values at the most probable point."""
         place = np.unravel_index(self.log_joint.argmax(), self.log_joint.shape)
         return {
             name: float(np.broadcast_to(values, self.log_joint.shape)[place])

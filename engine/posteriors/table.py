@@ -18,7 +18,7 @@ import numpy as np
 from engine.arrays import Array, Columns, aligned_zeros, chunks, entropy, take
 from engine.models.candidates import Candidates
 from engine.models.model import Model
-from engine.posteriors.compressed import Compressed
+from engine.posteriors.compressed import CompressedTable
 
 _CACHE_BYTES = 96 * 2**20
 _EXACT = 1e-9
@@ -27,14 +27,14 @@ _LANES = 8  # float32 rows are padded to a whole number of vector registers
 
 
 @dataclass(frozen=True)
-class Factors:
+class LinearFactors:
     """How the linear points shift and scale the core.
 
     Attributes:
-        shape: Of the leading axes of the points, which make up the linear ones.
+        shape: The lengths of the points' leading axes, which make up the linear points.
         base: The linear point at which the model is the core itself.
-        offset: Of shape (outcomes, linear points).
-        scale: Of shape (linear points,).
+        offset: What each adds to a probability, of shape (outcomes, linear points).
+        scale: What each multiplies the core by, of shape (linear points,).
     """
 
     shape: tuple[int, ...]
@@ -43,8 +43,8 @@ class Factors:
     scale: Array
 
     @classmethod
-    def none(cls, outcomes: int) -> "Factors":
-        """Give those of a model that is all core."""
+    def none(cls, outcomes: int) -> "LinearFactors":
+        """Give the factors of a model that has no linear parameter."""
         return cls((), 0, np.zeros((outcomes, 1)), np.ones(1))
 
     def hold_for(self, probabilities: Array) -> bool:
@@ -57,7 +57,7 @@ class Factors:
 
 
 @dataclass(frozen=True)
-class Groups:
+class TargetGroups:
     """The points that share each value of a rule's target parameters.
 
     Attributes:
@@ -69,7 +69,7 @@ class Groups:
     members: Array
 
     @classmethod
-    def labelled(cls, linear: Array, core: Array) -> "Groups":
+    def labelled(cls, linear: Array, core: Array) -> "TargetGroups":
         """Gather the points by a whole-number label for each linear and each core point."""
         _, groups, sizes = np.unique(core, return_inverse=True, return_counts=True)
         members = np.full((len(sizes), sizes.max()), -1, np.int32)
@@ -77,8 +77,10 @@ class Groups:
         return cls(linear.astype(np.int64), members)
 
 
-class Table:
-    """Each part is worked out when it is first needed, and then serves every track.
+class PredictionTable:
+    """A model's predictions, in each of the forms that the kernel reads.
+
+    A form is worked out when it is first needed, and then serves every track of the design.
 
     Args:
         model: It is called with NumPy arrays, so a user's is as fast as a built-in one.
@@ -87,26 +89,24 @@ class Table:
         factors: How the linear points act.
 
     Attributes:
-        keeps_exact: If not, rows of `exact` are worked out as they are needed. Only for particles.
+        shape: The numbers of linear and of core points.
+        keeps_exact: Whether `exact` is kept whole. Many particles work out its rows as needed.
     """
 
     keeps_exact = True
 
     def __init__(
-        self, model: Model, candidates: Candidates, points: Columns, factors: Factors
+        self, model: Model, candidates: Candidates, points: Columns, factors: LinearFactors
     ) -> None:
-        self.model, self.candidates, self.points, self.factors = model, candidates, points, factors
-        self._shape = np.broadcast_shapes((1,), *(values.shape for values in points.values()))
-        self.shape = (len(factors.scale), math.prod(self._shape) // len(factors.scale))
-        self._stored = slice(int(model.outcomes == 2), None)
+        self.model = model
+        self.candidates = candidates
+        self.points = points
+        self.factors = factors
+        self._points_shape = np.broadcast_shapes((1,), *(v.shape for v in points.values()))
+        self.shape = (len(factors.scale), math.prod(self._points_shape) // len(factors.scale))
+        self._stored = slice(1 if model.outcomes == 2 else 0, None)  # the outcomes in `exact`
         self._rows: dict[tuple[float, ...], Array | None] = {}
-        self._entropy_rows: dict[int, Array] = {}
-        self._groups: dict[tuple[str, ...], Groups] = {}
-
-    def at(self, stimulus: Mapping[str, float]) -> Array:
-        """Give the model's probabilities, of shape (outcomes, linear points, core points)."""
-        columns = {name: np.array([value]) for name, value in stimulus.items()}
-        return self.model.table(columns, self.points).reshape(-1, *self.shape)
+        self._groups: dict[tuple[str, ...], TargetGroups] = {}
 
     def row(self, stimulus: Mapping[str, float]) -> Array | None:
         """Give any stimulus's row, as in `exact`; None if the factors fail at that stimulus."""
@@ -114,25 +114,23 @@ class Table:
         if key not in self._rows:
             if 8 * self.shape[1] * (self.model.outcomes - 1) * len(self._rows) > _CACHE_BYTES:
                 self._rows.popitem()
-            chances = self.at(stimulus)
-            holds = not self.factors.shape or self.factors.hold_for(chances[:, None])
-            self._rows[key] = chances[self._stored, self.factors.base].copy() if holds else None
+            columns = {name: np.array([value]) for name, value in stimulus.items()}
+            table = self.model.table(columns, self.points).reshape(-1, *self.shape)
+            holds = not self.factors.shape or self.factors.hold_for(table[:, None])
+            self._rows[key] = table[self._stored, self.factors.base].copy() if holds else None
         return self._rows[key]
 
     @cached_property
     def exact(self) -> Array:
         """The core in float64: (stimuli, outcomes, core points), with only the second of two."""
-        outcomes, base = (
-            self.model.outcomes,
-            np.unravel_index(self.factors.base, self.factors.shape),
-        )
-        points = {
-            name: values[
-                tuple(min(i, size - 1) for i, size in zip(base, values.shape, strict=False))
-            ]
-            for name, values in self.points.items()
-        }
-        table = aligned_zeros((len(self.candidates), outcomes - (outcomes == 2), self.shape[1]))
+        base = np.unravel_index(self.factors.base, self.factors.shape)
+        points = {}
+        for name, values in self.points.items():
+            # The linear axes are held at the base. A parameter has a length of 1 on all but its own.
+            index = tuple(min(i, size - 1) for i, size in zip(base, values.shape, strict=False))
+            points[name] = values[index]
+        outcomes = len(range(self.model.outcomes)[self._stored])
+        table = aligned_zeros((len(self.candidates), outcomes, self.shape[1]))
         for rows, slab in slabs(self.model, self.candidates, points):
             table[rows] = slab[self._stored].swapaxes(0, 1)
         return table
@@ -142,18 +140,18 @@ class Table:
         if self.keeps_exact:
             return self.exact, rows
         stimuli = take(self.candidates.columns, rows)
-        chances = self.model.table(stimuli, self.points)[self._stored]
-        return np.ascontiguousarray(chances.swapaxes(0, 1)), np.arange(len(rows))
+        probabilities = self.model.table(stimuli, self.points)[self._stored]
+        return np.ascontiguousarray(probabilities.swapaxes(0, 1)), np.arange(len(rows))
 
     @cached_property
-    def screen(self) -> Array:
+    def rough(self) -> Array:
         """The core in float32: (core points, outcomes after the first × stimuli, padded)."""
         count = len(self.candidates)
         table = _padded(self.shape[1], count * (self.model.outcomes - 1))
         if not self.keeps_exact:
             for rows, slab in slabs(self.model, self.candidates, self.points):
-                for place, chances in enumerate(slab[1:]):
-                    table[:, place * count :][:, rows] = _flushed(chances).T
+                for place, probabilities in enumerate(slab[1:]):
+                    table[:, place * count :][:, rows] = _flushed(probabilities).T
             return table
         later = self._later_outcomes()
         for part in chunks(self.shape[1], 4 * len(later)):
@@ -161,12 +159,12 @@ class Table:
         return table
 
     @cached_property
-    def compressed(self) -> Compressed | None:
-        """A far smaller and rougher `screen`, if the model is smooth enough to have one."""
-        core_shape = self._shape[len(self.factors.shape) :]
+    def compressed(self) -> CompressedTable | None:
+        """A far smaller stand-in for `rough`, if the model is smooth enough to have one."""
+        core_shape = self._points_shape[len(self.factors.shape) :]
         if (self.factors.scale < 0).any() or len(core_shape) < 2:
             return None
-        return Compressed.of(self._later_outcomes(), core_shape)
+        return CompressedTable.of(self._later_outcomes(), core_shape)
 
     def _later_outcomes(self) -> Array:
         """Give the core as (outcomes after the first × stimuli, core points)."""
@@ -180,30 +178,22 @@ class Table:
             table[:, rows] = _flushed(entropy(slab)).T
         return table
 
-    def entropy_row(self, row: int) -> Array:
-        """Give one candidate's column of `entropies`, in float64."""
-        if row not in self._entropy_rows:
-            if 8 * math.prod(self.shape) * len(self._entropy_rows) > _CACHE_BYTES / 4:
-                del self._entropy_rows[next(iter(self._entropy_rows))]
-            self._entropy_rows[row] = entropy(self.at(self.candidates.shown[row])).ravel()
-        return self._entropy_rows[row]
-
-    def groups(self, targets: tuple[str, ...]) -> Groups:
+    def groups(self, targets: tuple[str, ...]) -> TargetGroups:
         """Gather the points by the values of these parameters."""
         if targets not in self._groups:
-            self._groups[targets] = Groups.labelled(*self._labels(targets))
+            self._groups[targets] = TargetGroups.labelled(*self._labels(targets))
         return self._groups[targets]
 
     def _labels(self, targets: tuple[str, ...]) -> tuple[Array, Array]:
         """Label the linear and the core points of a grid."""
         sizes = [values.size if name in targets else 1 for name, values in self.points.items()]
-        labels = np.broadcast_to(np.arange(math.prod(sizes)).reshape(sizes), self._shape)
+        labels = np.broadcast_to(np.arange(math.prod(sizes)).reshape(sizes), self._points_shape)
         labels = labels.reshape(self.shape)
         return np.unique(labels[:, 0], return_inverse=True)[1], labels[0]
 
 
 def slabs(model: Model, candidates: Candidates, points: Columns) -> Iterator[tuple[slice, Array]]:
-    """Give a few candidates' rows at a time, with probabilities: (outcomes, rows, all points)."""
+    """Yield a few candidates' rows at a time, with probabilities: (outcomes, rows, all points)."""
     size = math.prod(np.broadcast_shapes(*(values.shape for values in points.values())))
     for rows in chunks(len(candidates), 4 * size):
         slab = model.table(take(candidates.columns, rows), points)
@@ -211,7 +201,7 @@ def slabs(model: Model, candidates: Candidates, points: Columns) -> Iterator[tup
 
 
 def _padded(rows: int, columns: int) -> Array:
-    return aligned_zeros((rows, -(-columns // _LANES) * _LANES), np.float32)
+    return aligned_zeros((rows, math.ceil(columns / _LANES) * _LANES), np.float32)
 
 
 def _flushed(values: Array) -> Array:

@@ -9,7 +9,7 @@ from engine.arrays import Array
 from engine.errors import DesignError
 from engine.models.candidates import Candidates
 from engine.models.model import Model
-from engine.posteriors.table import Table
+from engine.posteriors.table import PredictionTable
 from engine.rules.rule import Rule, TrackState
 
 
@@ -58,9 +58,12 @@ class BayesianRule(Rule):
             )
 
     @override
-    def memory_bytes(self, table: Table) -> int:
+    def memory_bytes(self, table: PredictionTable) -> int:
         linear, core = table.shape
-        predictions = 12 * table.model.outcomes - (12 if table.model.outcomes == 2 else 4)
-        if not table.keeps_exact:
-            predictions = 4 * (table.model.outcomes - 1)
-        return core * len(table.candidates) * (predictions + 4 * linear * self.about_parameters)
+        outcomes = table.model.outcomes
+        bytes_a_cell = 4 * (outcomes - 1)  # `table.rough`
+        if table.keeps_exact:
+            bytes_a_cell += 8 if outcomes == 2 else 8 * outcomes
+        if self.about_parameters:
+            bytes_a_cell += 4 * linear  # `table.entropies`
+        return core * len(table.candidates) * bytes_a_cell

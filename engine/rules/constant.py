@@ -38,5 +38,5 @@ class Constant(Rule):
         self._left: list[int] = order.tolist()
 
     def _next(self, state: TrackState) -> int:
-        """A cap on repeats may put off the first of a cycle by one trial."""
+        """Give the index in `_left` of the next stimulus. A cap on repeats may put the last off."""
         return -1 if len(self._left) == 1 or state.allowed[self._left[-1]] else -2

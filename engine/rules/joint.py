@@ -9,7 +9,9 @@ from engine.rules.bayesian import BayesianRule
 class Joint(BayesianRule):
     """Maximises I(model, θ; r) = I(model; r) + Σ P(model) I(θ; r | model), for the targets θ."""
 
-    about_model = about_parameters = takes_targets = True
+    about_model = True
+    about_parameters = True
+    takes_targets = True
 
     @override
     def describe(self, candidates: Candidates) -> str:

@@ -13,7 +13,8 @@ from engine.rules.bayesian import BayesianRule
 class PsiMarginal(BayesianRule):
     """Minimises the expected entropy of the targets, with the other parameters summed out."""
 
-    about_parameters = takes_targets = True
+    about_parameters = True
+    takes_targets = True
 
     @override
     def describe(self, candidates: Candidates) -> str:

@@ -1,4 +1,4 @@
-"""The seam between a track and the rule that chooses its stimuli."""
+"""The base class of the rules that choose a track's stimuli, and what a rule may read."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,11 +9,13 @@ from typing_extensions import Self, dataclass_transform
 
 from engine.arrays import Array
 from engine.models.candidates import Candidates
+from engine.models.likelihoods import Response
 from engine.models.model import Model
 from engine.posteriors.joint import JointPosterior
-from engine.posteriors.table import Table
+from engine.posteriors.table import PredictionTable
 
-Trial = tuple[dict[str, float], int]  # the stimulus shown, as in `Candidates.columns`; the response
+# The stimulus that was shown, in the terms of `Candidates.columns`, and the response.
+PastTrial = tuple[dict[str, float], Response]
 
 
 @dataclass
@@ -23,8 +25,8 @@ class TrackState:
     Attributes:
         candidates: The stimuli to choose from.
         targets: The parameters to measure.
-        seed: The track's, for `engine.arrays.stream`.
-        posterior: Over the models and their parameters. It may have no models.
+        seed: The track's seed, from which `engine.arrays.stream` makes random generators.
+        posterior: The posterior over the models and their parameters. It may have no models.
         draw: A random number in [0, 1), which is new on each trial.
         allowed: Which candidates the cap on repeats allows now, of shape (candidates,).
         history: The trials so far.
@@ -36,7 +38,7 @@ class TrackState:
     posterior: JointPosterior
     draw: float
     allowed: Array
-    history: list[Trial] = field(default_factory=list)
+    history: list[PastTrial] = field(default_factory=list)
 
     def pick(self, rows: Sequence[int] | Array) -> int:
         """Pick one of these candidate rows by the trial's random number."""
@@ -60,7 +62,7 @@ class Rule(ABC):
     - `begin` and `learn`, if it has a state. Each track has its own copy of the rule;
     - `result`, its own entries in the track's result;
     - `reversals`, so that a track can stop at a number of them;
-    - `estimate` and `aim`, if it measures a level without a model, for a simulation to judge;
+    - `estimate` and `aim`, if it measures a level without a model, for a simulation to compare;
     - `suited_to`, its keys when a simulation names the rule and no track has it.
 
     A session goes on by replaying its trials through `learn`. So `choose` must change nothing, and
@@ -81,7 +83,14 @@ class Rule(ABC):
 
     @abstractmethod
     def choose(self, state: TrackState) -> int:
-        """Give the next stimulus, as a row of `state.candidates`."""
+        """Choose the next stimulus, without changing anything.
+
+        Args:
+            state: The track as it is now.
+
+        Returns:
+            A row of `state.candidates`.
+        """
 
     @abstractmethod
     def describe(self, candidates: Candidates) -> str:
@@ -90,13 +99,29 @@ class Rule(ABC):
     def check(  # noqa: B027
         self, candidates: Candidates, models: Sequence[Model], targets: tuple[str, ...]
     ) -> None:
-        """Raise `TrackKeyError` for a bad key, or `DesignError` for an unsuitable design."""
+        """Refuse values of the rule's keys, or a design, that it cannot work with.
+
+        Args:
+            candidates: The track's stimuli.
+            models: The track's models, of which there may be none.
+            targets: The parameters that the track names as its targets.
+
+        Raises:
+            TrackKeyError: If one key is at fault, so that the error can name its line.
+            DesignError: If the design does not suit the rule.
+        """
 
     def begin(self, state: TrackState) -> None:  # noqa: B027
         """Set up the state of a track that has no trials yet."""
 
     def learn(self, state: TrackState, stimulus: dict[str, float], response: int) -> None:  # noqa: B027
-        """Take in a trial. `state` is still as `choose` saw it; the stimulus is the one shown."""
+        """Update the rule's own state with a trial.
+
+        Args:
+            state: The track before this trial, as `choose` saw it.
+            stimulus: What was really shown, in the terms of `Candidates.columns`.
+            response: The answer, numbered from 0.
+        """
 
     def result(self) -> dict[str, Any]:
         """Give its entries in the track's result: numbers, texts, or lists of them."""
@@ -104,7 +129,10 @@ class Rule(ABC):
 
     @property
     def reversals(self) -> int | None:
-        """How often it has changed direction; None, even before `begin`, if it does not count."""
+        """The number of times that it has changed direction; None if it does not count them.
+
+        A design reads this before `begin` is called, to learn whether the rule counts reversals.
+        """
         return None
 
     def estimate(self) -> float | None:
@@ -112,15 +140,26 @@ class Rule(ABC):
         return None
 
     def aim(self, chances: Array) -> float | None:
-        """Give the true value of `estimate` for an observer's chances, (outcomes, candidates)."""
+        """Give the true value of what `estimate` measures, for a simulated observer.
+
+        Args:
+            chances: The observer's probability of each response, of shape (outcomes, candidates).
+
+        Returns:
+            The level, or None if there is none.
+        """
         return None
 
     def information_gain(self, state: TrackState) -> Array:
-        """Give what each candidate would tell, in nats: about the model, if there are rivals."""
-        rivals = len(state.posterior.models) > 1
-        return state.posterior.information(rivals, () if rivals else state.targets)
+        """Give each candidate's expected information in nats, of shape (candidates,).
 
-    def memory_bytes(self, table: Table) -> int:
+        By default it is about which model is true, or about the targets if there is only one.
+        """
+        if len(state.posterior.models) > 1:
+            return state.posterior.information(about_model=True, targets=())
+        return state.posterior.information(about_model=False, targets=state.targets)
+
+    def memory_bytes(self, table: PredictionTable) -> int:
         """Estimate the size of those parts of a model's table that it needs."""
         return 0
 

@@ -15,7 +15,7 @@ from engine.rules.rule import Rule, TrackState
 
 Steps = int | list[int]
 _SAMPLES = 200  # of a model's parameters, for its typical curve
-_STUCK = 0.3  # of its trials
+_STUCK = 0.3  # the share of its trials at an end of the grid that shows a staircase to be stuck
 _LEAST_TRIALS = 10  # a shorter staircase may not have left its start
 
 
@@ -68,7 +68,9 @@ class Staircase(Rule):
     def begin(self, state: TrackState) -> None:
         self._name = self._dimension(state.candidates)
         column = state.candidates.columns[self._name]
-        self._levels = np.unique(column)[:: -1 if self.inverted else 1]  # up is toward the last
+        self._levels = np.unique(column)  # up is toward the last
+        if self.inverted:
+            self._levels = self._levels[::-1]
         self._rows = [np.flatnonzero(column == level) for level in self._levels]
         self._place = len(self._levels) - 1 if self.start is None else self._nearest(self.start)
         self._run = 0  # responses of 1 in a row, or minus those of 0
@@ -92,7 +94,8 @@ class Staircase(Rule):
         steps = self._steps(direction)
         moved = self._place + direction * steps[min(self.reversals, len(steps) - 1)]
         self._place = min(max(moved, 0), len(self._levels) - 1)
-        self._run, self._direction = 0, direction
+        self._run = 0
+        self._direction = direction
 
     @property
     @override
@@ -104,29 +107,31 @@ class Staircase(Rule):
         kept = self._levels[self._reversal_places[self.skip_reversals :]]
         if not len(kept):
             return None
-        return float(np.exp(np.log(kept).mean()) if _in_equal_ratios(self._levels) else kept.mean())
+        if _in_equal_ratios(self._levels):
+            return float(np.exp(np.log(kept).mean()))
+        return float(kept.mean())
 
     @override
     def aim(self, chances: Array) -> float | None:
         """Give the level at which its last steps balance (Levitt's), if the grid spans it."""
         yes = np.array([chances[1, rows].mean() for rows in self._rows])
-        beyond = np.flatnonzero((yes[:-1] < self._balance) & (yes[1:] >= self._balance))
-        if len(beyond) != 1:
+        crossings = np.flatnonzero((yes[:-1] < self._balance) & (yes[1:] >= self._balance))
+        if len(crossings) != 1:
             return None
-        pair = slice(beyond[0], beyond[0] + 2)
+        pair = slice(crossings[0], crossings[0] + 2)
         return float(np.interp(self._balance, yes[pair], self._levels[pair]))
 
     @override
     def result(self) -> dict[str, Any]:
         levels = self._levels[self._reversal_places].tolist()
-        found: dict[str, Any] = {
+        result: dict[str, Any] = {
             "reversals": len(levels),
             "reversal_levels": levels,
             "reversal_mean": self.estimate(),
         }
         if side := stuck_side(self._shown, self._levels.min(), self._levels.max()):
-            found["censored"] = side
-        return found
+            result["censored"] = side
+        return result
 
     @classmethod
     @override
@@ -135,7 +140,8 @@ class Staircase(Rule):
         names = _movable(candidates)
         if not names or not models:
             return cls()
-        model, yes = models[0], np.empty(len(candidates))
+        model = models[0]
+        yes = np.empty(len(candidates))  # P(response = 1), averaged over the parameters' ranges
         points = model.at(stream(0).random((_SAMPLES, len(model.free))))
         for rows in chunks(len(yes), _SAMPLES):
             yes[rows] = model.table(take(candidates.columns, rows), points)[1].mean(axis=1)
@@ -144,7 +150,8 @@ class Staircase(Rule):
             places = np.unique(candidates.columns[name], return_inverse=True)[1]
             curves[name] = np.bincount(places, yes) / np.bincount(places)
         name = max(names, key=lambda name: np.ptp(curves[name]))
-        curve, levels = curves[name], np.unique(candidates.columns[name])
+        curve = curves[name]
+        levels = np.unique(candidates.columns[name])
         forced_choice = curve.min() > 0.4  # then 50% is no threshold, and the start must be easy
         steps = sorted({max(1, round(len(curve) / parts)) for parts in (8, 16, 32)}, reverse=True)
         return cls(
@@ -159,11 +166,16 @@ class Staircase(Rule):
 
     @override
     def describe(self, candidates: Candidates) -> str:
-        down, up = (", then ".join(map(str, self._steps(direction))) for direction in (-1, 1))
-        details = [f"grid steps of {down}" + (f" down and {up} up" if up != down else "")]
+        down = ", then ".join(map(str, self._steps(-1)))
+        up = ", then ".join(map(str, self._steps(1)))
+        details = []
         if self.start is not None:
-            details.insert(0, f"starting at {self.start:g}")
-        if "then" in down + up:
+            details.append(f"starting at {self.start:g}")
+        if up == down:
+            details.append(f"grid steps of {down}")
+        else:
+            details.append(f"grid steps of {down} down and {up} up")
+        if len(self._steps(-1)) > 1 or len(self._steps(1)) > 1:
             details.append("changing at each reversal")
         if self.initial_rule:
             details.append("1-down 1-up until the first reversal")
@@ -188,9 +200,11 @@ class Staircase(Rule):
     def _balance(self) -> float:
         """The chance of a response of 1 at which it drifts neither way."""
         yes = np.linspace(0, 1, 2001)[1:-1]
-        ones, zeros = yes ** (self.down - 1), (1 - yes) ** (self.up - 1)
+        ones = yes ** (self.down - 1)
+        zeros = (1 - yes) ** (self.up - 1)
         goes_down = ones * (1 - (1 - yes) ** self.up) / (ones + zeros - ones * zeros)
-        down, up = self._steps(-1)[-1], self._steps(1)[-1]
+        down = self._steps(-1)[-1]
+        up = self._steps(1)[-1]
         return float(np.interp(up / (up + down), goes_down, yes))
 
     def _steps(self, direction: int) -> list[int]:
@@ -207,9 +221,12 @@ def stuck_side(levels: Sequence[float], least: float, most: float) -> Literal[""
     One that never turned back is judged by where it ended.
 
     Args:
-        levels: Those shown, in order.
+        levels: The levels that were shown, in order.
         least: The grid's lowest level.
-        most: Its highest.
+        most: The grid's highest level.
+
+    Returns:
+        The side of the grid on which the threshold lies; empty if the staircase was not stuck.
     """
     if len(levels) < _LEAST_TRIALS:
         return ""

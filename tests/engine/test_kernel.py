@@ -15,7 +15,7 @@ from support.oracle import Oracle
 from engine import Candidates, Design, Track
 from engine.arrays import stream
 from engine.models.functions import normal, weibull
-from engine.posteriors.compressed import Compressed
+from engine.posteriors.compressed import CompressedTable
 from engine.posteriors.loading import kernel
 from engine.simulation import respond
 from experiments import load_study
@@ -97,11 +97,11 @@ def test_the_papers_grids_with_their_compressed_tables(name):
 def test_a_compressed_table_is_within_its_stated_error_at_every_point():
     x, mu, sigma = np.ix_(np.linspace(-3, 3, 150), np.linspace(-1, 1, 70), np.linspace(0.2, 2, 50))
     table, found = ndtr((x - mu) / sigma).reshape(150, -1), np.empty(150)
-    compressed = Compressed.of(table, (70, 50))
+    compressed = CompressedTable.of(table, (70, 50))
     for point, exact in enumerate(table.T):
         error = compressed.mean(np.eye(1, 3500, point)[0] * 1e300, 1e300, found)
         assert np.abs(found - exact).max() <= error < 1e-2
-    assert Compressed.of(stream(0).random(table.shape), (70, 50)) is None
+    assert CompressedTable.of(stream(0).random(table.shape), (70, 50)) is None
 
 
 @pytest.mark.parametrize("lapse", [0, [0, 0.01]])

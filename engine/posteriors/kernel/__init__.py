@@ -1,15 +1,14 @@
 """The compiled loops under every track, live or simulated. Importing this package compiles them.
 
-A choice has two stages. The *screen* values every candidate in float32, from the points that
-matter, with a bound on its error. The few candidates that could still be best are then valued in
-float64. How rough the screen is therefore changes the time taken, and never the choice.
+To choose a stimulus, every candidate's gain is *estimated* in float32, from the points that matter,
+with a bound on its error. Where the bounds cannot vouch that a candidate is within 0.1% of the
+best, the few that could be best have their *exact* gains worked out in float64.
 
 Arrays follow `engine.posteriors.table`: weights are (linear points, core points), and
 P(outcome k) = offset[k, l] + scale[l] * core[k, n]. Of two outcomes, tables hold only the second.
 """
 
 from engine.posteriors.kernel.choosing import (
-    best_rows,
     contenders,
     hypothesis_weights,
     information,
@@ -17,12 +16,12 @@ from engine.posteriors.kernel.choosing import (
     target_information,
 )
 from engine.posteriors.kernel.learning import allows, effective_share, rescale, update
-from engine.posteriors.kernel.screen import (
+from engine.posteriors.kernel.estimating import (
     add_gain,
     add_offsets,
     project,
-    screen_entropy,
-    screen_mean,
+    entropy_given,
+    weighted_mean,
     sum_linear,
 )
 
@@ -30,7 +29,6 @@ __all__ = [
     "add_gain",
     "add_offsets",
     "allows",
-    "best_rows",
     "contenders",
     "effective_share",
     "hypothesis_weights",
@@ -38,8 +36,8 @@ __all__ = [
     "predict",
     "project",
     "rescale",
-    "screen_entropy",
-    "screen_mean",
+    "entropy_given",
+    "weighted_mean",
     "sum_linear",
     "target_information",
     "update",

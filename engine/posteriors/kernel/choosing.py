@@ -1,4 +1,4 @@
-"""The second stage of a choice: which candidates could be best, and their gains in float64."""
+"""Which candidates could be the most informative, and their exact gains."""
 
 import numpy as np
 
@@ -9,7 +9,9 @@ _WIDEST_LEAD = 300.0  # in log odds; past it only the scale of the information c
 _IRRELEVANT = 2e-16  # of the runner-up's weight: a hypothesis below this cannot move a sum
 _HOPELESS = 28.0  # log odds behind the runner-up, at which a model no longer bears on a choice
 _BLOCK = 64  # core points that are skipped together
-_TIE = 1e-9  # relative
+_LONGEST_STRETCH = 2048  # core points whose weights stay in the nearest cache for every row
+_TIE, _ROUGH_TIE = 1e-9, 1e-4  # relative differences of exact gains, and of float32 estimates
+_GOOD_ENOUGH = 0.999  # of the best gain
 
 
 @compiled("f8[1]")
@@ -17,7 +19,8 @@ def hypothesis_weights(logs: Array) -> Array:
     """Give probabilities from logarithms, with the lead capped so that no rival underflows."""
     first = second = -np.inf
     for value in logs:
-        first, second = max(first, value), max(second, min(first, value))
+        second = max(second, min(first, value))
+        first = max(first, value)
     top = min(first, second + _WIDEST_LEAD) if second > -np.inf else first
     weights = np.zeros(len(logs))
     for h, value in enumerate(logs):
@@ -34,7 +37,8 @@ def _outcome_information(weights: Array, leader: int, chances: Array) -> float:
     Differences are taken from the leader's prediction, so that a lead of 1e30 leaves a small
     number and not rounding noise.
     """
-    reference, shift, gain = max(chances[leader], 1e-300), 0.0, 0.0
+    reference = max(chances[leader], 1e-300)
+    shift = gain = 0.0
     for h in range(len(weights)):
         shift += weights[h] * (max(chances[h], 1e-300) - reference)
     for h in range(len(weights)):
@@ -57,7 +61,8 @@ def information(weights: Array, predictions: Array) -> Array:
         weights: The hypotheses' probabilities.
         predictions: Of shape (hypotheses, outcomes, stimuli).
     """
-    leader, gains = int(weights.argmax()), np.zeros(predictions.shape[2])
+    leader = int(weights.argmax())
+    gains = np.zeros(predictions.shape[2])
     for x in range(len(gains)):
         for outcome in range(predictions.shape[1]):
             gains[x] += _outcome_information(weights, leader, predictions[:, outcome, x])
@@ -67,17 +72,19 @@ def information(weights: Array, predictions: Array) -> Array:
 @compiled("f8[1], f8", any_order=True)
 def _stretches(weights: Array, least: float) -> Array:
     """List the starts and ends, (stretches, 2), of the runs of blocks that weigh more than this."""
-    found, count = np.empty((len(weights) // _BLOCK + 1, 2), np.int64), 0
+    stretches = np.empty((len(weights) // _BLOCK + 1, 2), np.int64)
+    count = 0
     for start in range(0, len(weights), _BLOCK):
-        block, mass = weights[start : start + _BLOCK], 0.0
+        block = weights[start : start + _BLOCK]
+        mass = 0.0
         for n in range(len(block)):
             mass += abs(block[n])
         if mass > least:
-            if not count or found[count - 1, 1] < start:
-                found[count, 0] = start
+            if not count or stretches[count - 1, 1] < start or start % _LONGEST_STRETCH == 0:
+                stretches[count, 0] = start
                 count += 1
-            found[count - 1, 1] = start + len(block)
-    return found[:count]
+            stretches[count - 1, 1] = start + len(block)
+    return stretches[:count]
 
 
 @compiled("f8[3], f8[1], f8[1], f8[2], i8[1], f8[2]", any_order=True)
@@ -87,19 +94,23 @@ def predict(
     """Put P(outcome | stimulus) for some rows of the float64 table in `out`: (outcomes, rows)."""
     total = mass.sum()
     stretches = _stretches(scaled, _IRRELEVANT * total)
-    for place, row in enumerate(rows):
-        for stored in range(table.shape[1]):
-            given = other = 0.0
-            for stretch in range(len(stretches)):
-                start, end = stretches[stretch, 0], stretches[stretch, 1]
-                core, weights = table[row, stored, start:end], scaled[start:end]
+    out[:] = 0
+    for stretch in range(len(stretches)):
+        start = stretches[stretch, 0]
+        end = stretches[stretch, 1]
+        weights = scaled[start:end]
+        for place, row in enumerate(rows):
+            for stored in range(table.shape[1]):
+                core = table[row, stored, start:end]
+                given = other = 0.0
                 for n in range(len(weights)):
                     given += weights[n] * core[n]
                     other += weights[n] * (1 - core[n])
-            if table.shape[1] == 1:
-                out[0, place], out[1, place] = other, given
-            else:
-                out[stored, place] = given
+                if table.shape[1] == 1:
+                    out[0, place] += other
+                    out[1, place] += given
+                else:
+                    out[stored, place] += given
     for outcome in range(len(out)):
         base = (offset[outcome] * mass).sum()
         for place in range(len(rows)):
@@ -108,21 +119,25 @@ def predict(
 
 @compiled("f8[3], f8[3], i4[2], i8[1]")
 def target_information(table: Array, sums: Array, members: Array, rows: Array) -> Array:
-    """Give what some rows of the float64 table tell about the targets; see `screen_entropy`."""
-    outcomes, masses = sums.shape[1] - 2, np.zeros((len(sums), len(members)))
+    """Give what some rows of the float64 table tell about the targets; see `entropy_given`."""
+    outcomes = sums.shape[1] - 2
+    masses = np.zeros((len(sums), len(members)))
     first = second = 0.0
     for linear in range(len(sums)):
         for group in range(len(members)):
             for n in members[group]:
                 masses[linear, group] += sums[linear, 0, n] if n >= 0 else 0.0
             mass = masses[linear, group]
-            first, second = max(first, mass), max(second, min(first, mass))
+            second = max(second, min(first, mass))
+            first = max(first, mass)
     linears, groups = np.nonzero(masses > _IRRELEVANT * second)
-    weights, gains = np.empty(len(groups)), np.empty(len(rows))
+    weights = np.empty(len(groups))
+    gains = np.empty(len(rows))
     predictions = np.empty((len(groups), outcomes, 1))
     for place, row in enumerate(rows):
         for h in range(len(groups)):
-            linear, group = linears[h], groups[h]
+            linear = linears[h]
+            group = groups[h]
             weights[h] = masses[linear, group]
             for outcome in range(outcomes):
                 chance = 0.0
@@ -136,6 +151,82 @@ def target_information(table: Array, sums: Array, members: Array, rows: Array) -
     return gains
 
 
+@compiled("f8[1], i8")
+def _complements_and_entropy(weights: Array, leader: int) -> tuple[Array, float]:
+    """Give 1 - weights, and the weights' entropy, without rounding to nothing at a huge lead."""
+    complements = 1 - weights
+    entropy = 0.0
+    for h in range(len(weights)):
+        if h == leader:
+            complements[h] = weights[:h].sum() + weights[h + 1 :].sum()
+            entropy -= weights[h] * np.log1p(-complements[h])
+        elif weights[h] > 0:
+            entropy -= weights[h] * np.log(weights[h])
+    return complements, entropy
+
+
+@compiled("f8[1], i8, f8[1], f8, f8[3], f8, f8[1]")
+def _add_ceilings(
+    weights: Array,
+    leader: int,
+    complements: Array,
+    entropy: float,
+    predictions: Array,
+    error: float,
+    ceilings: Array,
+) -> Array:
+    """Add an upper bound on each stimulus's information about the model, using no logarithm.
+
+    For each outcome the bound is Taylor's, or else the most that so rare an outcome could tell.
+
+    Returns:
+        The models' mean prediction less the leader's, of shape (outcomes, stimuli).
+    """
+    _, outcomes, count = predictions.shape
+    shifts = np.zeros((outcomes, count))
+    taylor = np.empty(count)
+    greatest = np.empty(count)
+    for k in range(outcomes):
+        taylor[:] = 0
+        greatest[:] = 0
+        for h in range(len(weights)):
+            weight = weights[h]
+            for x in range(count):
+                shifts[k, x] += weight * (predictions[h, k, x] - predictions[leader, k, x])
+        for h in range(len(weights)):
+            weight = weights[h]
+            margin = 2 * error * complements[h]
+            for x in range(count):
+                chance = predictions[h, k, x]
+                reference = predictions[leader, k, x]
+                mean = reference + shifts[k, x]
+                distance = abs(chance - reference - shifts[k, x])
+                least = max(2 * (min(chance, mean) - error), mean - error, 1e-300)
+                taylor[x] += weight * (distance + margin) ** 2 / least
+                greatest[x] = max(greatest[x], chance)
+        for x in range(count):
+            ceilings[x] += min(taylor[x], (greatest[x] + error) * entropy)
+    return shifts
+
+
+@compiled("f8[1], f8[1], b1[1]")
+def _shortlist(floors: Array, ceilings: Array, allowed: Array) -> tuple[Array, bool]:
+    """Give the result of `contenders`, from a lower and an upper bound on each gain."""
+    assured = floors.max()
+    rows = np.flatnonzero(allowed & (ceilings >= assured - _TIE * abs(assured)))
+    if len(rows) == 1:
+        return rows, True
+    ranked = np.sort(ceilings[rows])
+    best_other = np.where(ceilings[rows] == ranked[-1], ranked[-2], ranked[-1])
+    vouched = rows[floors[rows] >= _GOOD_ENOUGH * best_other]
+    if len(vouched):
+        return vouched, True
+    # A row that cannot beat the favourite by 0.1% is not worth an exact gain, unless they tie.
+    may_win = _GOOD_ENOUGH * ceilings[rows] >= assured
+    may_tie = floors[rows] >= assured - _ROUGH_TIE * abs(assured)
+    return rows[may_win | may_tie], False
+
+
 @compiled("f8[1], f8[3], f8, f8[2], b1[1]")
 def contenders(
     weights: Array,
@@ -143,64 +234,46 @@ def contenders(
     error: float,
     gains: Array,
     allowed: Array,
-) -> Array:
-    """List the allowed rows that could have the greatest gain, given the screen's errors.
+) -> tuple[Array, bool]:
+    """List the allowed rows that could have the greatest gain, given the estimates' errors.
 
     Args:
-        weights: The models' probabilities; none if information about them does not count.
-        predictions: Of shape (models, outcomes, stimuli).
+        weights: The models' probabilities. It is empty if information about them does not count.
+        predictions: Estimates of P(outcome | stimulus), of shape (models, outcomes, stimuli).
         error: The most by which a prediction is off.
-        gains: About the parameters, from `add_gain`.
-        allowed: Of shape (stimuli,).
+        gains: The gains about the parameters and their errors, from `add_gain`.
+        allowed: Which stimuli may be chosen, of shape (stimuli,).
+
+    Returns:
+        Those of the rows that are surely within 0.1% of the greatest gain, and True. If there are
+        none, the rows whose exact gains must decide, and False.
     """
-    count, leader = len(allowed), int(weights.argmax()) if len(weights) else 0
-    rivals, entropy = 1 - weights, 0.0
-    for h in range(len(weights)):
-        if h == leader:  # 1 - weight would round to nothing at a huge lead
-            rivals[h] = weights[:h].sum() + weights[h + 1 :].sum()
-            entropy -= weights[h] * np.log1p(-rivals[h])
-        elif weights[h] > 0:
-            entropy -= weights[h] * np.log(weights[h])
+    leader = int(weights.argmax()) if len(weights) else 0
+    complements, entropy = _complements_and_entropy(weights, leader)
+    floors = np.full(len(allowed), -np.inf)
+    ceilings = gains[0] + gains[1]
+    shifts = np.empty((0, len(allowed)))
+    if entropy > 0:
+        shifts = _add_ceilings(weights, leader, complements, entropy, predictions, error, ceilings)
 
-    # A ceiling that needs no logarithm: Taylor's, or what so rare an outcome could tell at most.
-    outcomes, ceiling = predictions.shape[1] if entropy > 0 else 0, gains[0] + gains[1]
-    shifts, taylor, greatest = np.zeros((outcomes, count)), np.empty(count), np.empty(count)
-    for k in range(outcomes):
-        taylor[:], greatest[:] = 0, 0
-        for h in range(len(weights)):
-            weight = weights[h]
-            for x in range(count):
-                shifts[k, x] += weight * (predictions[h, k, x] - predictions[leader, k, x])
-        for h in range(len(weights)):
-            weight, margin = weights[h], 2 * error * rivals[h]
-            for x in range(count):
-                chance, reference = predictions[h, k, x], predictions[leader, k, x]
-                distance, mean = abs(chance - reference - shifts[k, x]), reference + shifts[k, x]
-                least = max(2 * (min(chance, mean) - error), mean - error, 1e-300)
-                taylor[x] += weight * (distance + margin) ** 2 / least
-                greatest[x] = max(greatest[x], chance)
-        for x in range(count):
-            ceiling[x] += min(taylor[x], (greatest[x] + error) * entropy)
-
-    assured, best = -np.inf, int(np.where(allowed, ceiling, -np.inf).argmax())
-    for turn in range(-1, count):  # the likeliest first, which spares most others the logarithms
-        x = best if turn < 0 else turn
-        if allowed[x] and ceiling[x] >= assured:
-            gain, slack = gains[0, x], gains[1, x]
-            for k in range(outcomes):
-                gain += _outcome_information(weights, leader, predictions[:, k, x])
-                for h in range(len(weights)):  # the slope is weight × log(chance / mean)
-                    chance, reference = predictions[h, k, x], predictions[leader, k, x]
-                    distance = abs(chance - reference - shifts[k, x]) + 2 * error * rivals[h]
-                    least = max(min(chance, reference + shifts[k, x]) - error, 1e-300)
-                    slack += error * weights[h] * distance / least
-            ceiling[x] = min(ceiling[x], gain + slack)
-            assured = max(assured, gain - slack)
-    return np.flatnonzero(allowed & (ceiling >= assured - _TIE * abs(assured)))
-
-
-@compiled("f8[1], i8[1]")
-def best_rows(gains: Array, rows: Array) -> Array:
-    """Keep the rows that tie for the greatest of their gains."""
-    best = gains.max()
-    return np.asarray(rows[gains >= best - _TIE * abs(best)])
+    # The likeliest goes first, which spares most of the others their logarithms.
+    likeliest = int(np.where(allowed, ceilings, -np.inf).argmax())
+    assured = -np.inf
+    for turn in range(-1, len(allowed)):
+        x = likeliest if turn < 0 else turn
+        if not allowed[x] or ceilings[x] < assured:
+            continue
+        gain = gains[0, x]
+        slack = gains[1, x]
+        for k in range(len(shifts)):
+            gain += _outcome_information(weights, leader, predictions[:, k, x])
+            reference = predictions[leader, k, x]
+            for h in range(len(weights)):  # the slope is weight × log(chance / mean)
+                chance = predictions[h, k, x]
+                distance = abs(chance - reference - shifts[k, x]) + 2 * error * complements[h]
+                least = max(min(chance, reference + shifts[k, x]) - error, 1e-300)
+                slack += error * weights[h] * distance / least
+        floors[x] = gain - slack
+        ceilings[x] = min(ceilings[x], gain + slack)
+        assured = max(assured, floors[x])
+    return _shortlist(floors, ceilings, allowed)

@@ -1,11 +1,14 @@
-"""The update: linear float64 weights that neither underflow nor forget."""
+"""The update for a choice: the fast path of `Categorical`'s likelihood.
+
+Weights are linear and in float64, and they neither underflow nor forget.
+"""
 
 import numpy as np
 
 from engine.arrays import Array
 from engine.posteriors.kernel.compiling import compiled
 
-# A weight that might underflow on the next trial is lifted, and the logarithm of that is owed.
+# A weight that might underflow on the next trial is lifted, and its log correction notes that.
 _LOW, _LIFTED = 1e35, 1e60
 _MILD, _MILD_TRIALS = 1e-3, 8  # a likelihood that is never lower needs watching only this often
 _BLOCK = 1024  # core points that are updated together, while they are in the nearest cache
@@ -37,19 +40,19 @@ def allows(weights: Array, offset: Array, scale: Array, core: Array, response: i
 
 
 @compiled("f8[1], f8[1]")
-def _lift(weights: Array, owed: Array) -> None:
+def _lift(weights: Array, corrections: Array) -> None:
     for n in range(len(weights)):
         if weights[n] < 0:  # by rounding in the offsets
             weights[n] = 0
         while 0 < weights[n] < _LOW:
             weights[n] *= _LIFTED / _LOW
-            owed[n] -= np.log(_LIFTED / _LOW)
+            corrections[n] -= np.log(_LIFTED / _LOW)
 
 
 @compiled("f8[2], f8[2], f8[1], f8[1], f8[2], f8[1], f8[2], i8, i8", any_order=True)
 def update(
     weights: Array,
-    owed: Array,
+    corrections: Array,
     scaled: Array,
     mass: Array,
     offset: Array,
@@ -62,14 +65,14 @@ def update(
 
     Args:
         weights: Of shape (linear points, core points).
-        owed: What must be added to the logarithm of each weight to make it true.
+        corrections: What must be added to the logarithm of each weight to make it true.
         scaled: Receives `scale @ weights`.
         mass: Receives each linear point's weight.
         offset: Of shape (outcomes, linear points).
         scale: Of shape (linear points,).
         core: The stimulus's row of the table.
         response: The outcome.
-        trial: Its number.
+        trial: The trial's number.
     """
     mass[:] = 0
     scaled[:] = 0
@@ -80,8 +83,10 @@ def update(
         _read_outcome(core, response, start, chance)
         for linear in range(len(weights)):
             block = weights[linear, start : start + _BLOCK]
-            base, slope = offset[response, linear], scale[linear]
-            total, low = 0.0, 0
+            base = offset[response, linear]
+            slope = scale[linear]
+            total = 0.0
+            low = 0
             for n in range(len(block)):
                 weight = block[n] * (base + slope * chance[n])
                 block[n] = weight
@@ -89,28 +94,30 @@ def update(
                 total += weight
             mass[linear] += total
             if trial % _MILD_TRIALS == 0 or base + min(slope, 0) < _MILD:
-                for n in range(len(block)):
+                for n in range(len(block)):  # counted with no branch, so that it vectorises
                     low += (block[n] < _LOW) & (block[n] != 0)
             if low:
-                _lift(block, owed[linear, start : start + _BLOCK])
+                _lift(block, corrections[linear, start : start + _BLOCK])
     return max(float(mass.sum()), 0.0)
 
 
 @compiled("f8[2], f8[2], f8[1], f8[1], f8[1], f8")
 def rescale(
-    weights: Array, owed: Array, scaled: Array, mass: Array, scale: Array, log_factor: float
+    weights: Array, corrections: Array, scaled: Array, mass: Array, scale: Array, log_factor: float
 ) -> float:
-    """Multiply the true weights by a factor, settle what can be of `owed`, and give the total."""
+    """Multiply the true weights by a factor, undo the lifts that it can, and give the total."""
     mass[:] = 0
     scaled[:] = 0
-    factor, least = np.exp(log_factor), np.log(_LIFTED)
+    factor = np.exp(log_factor)
+    least = np.log(_LIFTED)
     for linear in range(len(weights)):
         for n in range(len(scaled)):
-            weight, debt = weights[linear, n], owed[linear, n]
-            if weight > 0 and (debt != 0 or factor == np.inf):
-                true = np.log(weight) + debt + log_factor
+            weight = weights[linear, n]
+            correction = corrections[linear, n]
+            if weight > 0 and (correction != 0 or factor == np.inf):
+                true = np.log(weight) + correction + log_factor
                 weight = np.exp(true) if true > least else _LIFTED
-                owed[linear, n] = min(true - least, 0.0)
+                corrections[linear, n] = min(true - least, 0.0)
             elif weight > 0:
                 weight *= factor
             weights[linear, n] = weight
@@ -121,7 +128,7 @@ def rescale(
 
 @compiled("f8[1], f8[2], i8", any_order=True)
 def effective_share(weights: Array, core: Array, response: int) -> float:
-    """Give the share of some particles that would still count after a trial; 1 if none is left."""
+    """Give the effective share of some particles after a trial; 0 if it rules them all out."""
     after = np.empty(len(weights))
     _read_outcome(core, response, 0, after)
     mass = 0.0
@@ -129,7 +136,7 @@ def effective_share(weights: Array, core: Array, response: int) -> float:
         after[n] *= weights[n]
         mass += after[n]
     if not mass > 0:
-        return 1.0
+        return 0.0
     squares = 0.0
     for n in range(len(after)):
         squares += (after[n] / mass) ** 2

@@ -1,4 +1,4 @@
-"""The first stage of a choice: every candidate, in float32, from the points that matter."""
+"""Estimates for every candidate, in float32, from the points that matter."""
 
 from typing import Any
 
@@ -22,13 +22,14 @@ def _add_rows(table: Array, points: Array, shares: Array, start: int, end: int, 
         for x in range(len(out)):
             out[x] += a * table[k, x] + b * table[m, x] + c * table[n, x] + d * table[o, x]
     for i in range(whole, end):
-        a, k = shares[i], points[i]
+        a = shares[i]
+        k = points[i]
         for x in range(len(out)):
             out[x] += a * table[k, x]
 
 
 @compiled("f4[2], f8[1], f8, f8, f8[1]", any_order=True)
-def screen_mean(table: Array, weights: Array, total: float, cut: float, out: Array) -> float:
+def weighted_mean(table: Array, weights: Array, total: float, cut: float, out: Array) -> float:
     """Put `weights / total @ table` in `out`, skipping small weights; give the share skipped.
 
     Args:
@@ -38,16 +39,23 @@ def screen_mean(table: Array, weights: Array, total: float, cut: float, out: Arr
         cut: The share below which a point is skipped.
         out: Of shape (columns,).
     """
-    points, count, skipped, least = np.empty(len(weights) + 1, np.int32), 0, 0.0, cut * total
+    points = np.empty(len(weights) + 1, np.int32)
+    least = cut * total
+    count = 0
+    skipped = 0.0
     for start in range(0, len(weights), _RUN):
-        part, kept = weights[start : start + _RUN], 0
+        part = weights[start : start + _RUN]
+        kept = 0
+        # These loops count by adding booleans, since a branch here would often be mispredicted.
         for n in range(len(part)):
             kept += abs(part[n]) > least
             skipped += 0.0 if abs(part[n]) > least else abs(part[n])
-        for n in range(len(part) if kept else 0):
-            points[np.uint64(count)] = start + n  # unsigned, to spare the test for a negative index
-            count += abs(part[n]) > least
-    shares, run = np.empty(count, np.float32), np.empty(table.shape[1], np.float32)
+        if kept:
+            for n in range(len(part)):
+                points[np.uint64(count)] = start + n  # unsigned, to spare a test of the sign
+                count += abs(part[n]) > least
+    shares = np.empty(count, np.float32)
+    run = np.empty(table.shape[1], np.float32)
     unit = 1 / total
     for i in range(count):
         shares[i] = weights[np.uint32(points[i])] * unit
@@ -104,19 +112,27 @@ def sum_linear(weights: Array, total: float, offset: Array, scale: Array, groups
     for linear in range(len(weights)):
         group = groups[linear]
         for term in range(sums.shape[1]):
-            factor = 1.0 if term == 0 else scale[linear] if term == 1 else offset[term - 2, linear]
-            factor /= total
-            into, row = sums[group, term], weights[linear]
-            for n in range(len(row) if factor else 0):
-                into[n] += factor * row[n]
+            if term == 0:
+                factor = 1 / total
+            elif term == 1:
+                factor = scale[linear] / total
+            else:
+                factor = offset[term - 2, linear] / total
+            if factor:
+                into = sums[group, term]
+                row = weights[linear]
+                for n in range(len(row)):
+                    into[n] += factor * row[n]
     return sums
 
 
 @compiled("f4[3], f4[1], i8, f8[1]", any_order=True)
 def _add_entropies(chances: Array, masses: Array, count: int, out: Array) -> None:
     """Add the weighted entropies of `count` rows of (outcomes after the first, rows, stimuli)."""
-    size, last = count * chances.shape[2], len(chances) - 1
-    flat, entropies = chances.reshape(len(chances), -1), np.zeros(size, np.float32)
+    size = count * chances.shape[2]
+    last = len(chances) - 1
+    flat = chances.reshape(len(chances), -1)
+    entropies = np.zeros(size, np.float32)
     first = np.ones(size, np.float32)
     for outcome in range(last):
         for i in range(size):
@@ -124,18 +140,19 @@ def _add_entropies(chances: Array, masses: Array, count: int, out: Array) -> Non
             entropies[i] += _surprise(flat[outcome, i])
     for i in range(size):
         entropies[i] += _surprise(flat[last, i]) + _surprise(first[i] - flat[last, i])
-    run, rows = np.zeros(chances.shape[2], np.float32), np.arange(count).astype(np.int32)
+    run = np.zeros(chances.shape[2], np.float32)
+    rows = np.arange(count).astype(np.int32)
     _add_rows(entropies.reshape(count, len(run)), rows, masses, 0, count, run)
     for x in range(len(out)):
         out[x] += run[x]
 
 
 @compiled("f4[2], f8[3], i4[2], f8, f8[1]", any_order=True)
-def screen_entropy(table: Array, sums: Array, members: Array, cut: float, out: Array) -> float:
+def entropy_given(table: Array, sums: Array, members: Array, cut: float, out: Array) -> float:
     """Put the response's entropy given the targets in `out`, and give the share skipped.
 
     Args:
-        table: The screen's, of shape (core points, columns).
+        table: The float32 core, of shape (core points, columns).
         sums: From `sum_linear`.
         members: The core points that share each value of the targets, padded with -1.
         cut: The share below which a point is skipped.
@@ -143,13 +160,18 @@ def screen_entropy(table: Array, sums: Array, members: Array, cut: float, out: A
     """
     later = sums.shape[1] - 3  # outcomes after the first
     width = table.shape[1] if later == 1 else len(out)  # padding leaves no scalar remainder
-    chances, masses = np.empty((later, _RUN, width), np.float32), np.empty(_RUN, np.float32)
-    points, shares = np.empty(members.shape[1], np.int32), np.empty(members.shape[1], np.float32)
-    core, filled, skipped = np.empty(table.shape[1], np.float32), 0, 0.0
+    chances = np.empty((later, _RUN, width), np.float32)
+    masses = np.empty(_RUN, np.float32)
+    points = np.empty(members.shape[1], np.int32)
+    shares = np.empty(members.shape[1], np.float32)
+    core = np.empty(table.shape[1], np.float32)
+    filled = 0
+    skipped = 0.0
     out[:] = 0
     for linear in range(len(sums)):
         for group in range(len(members)):
-            count, mass = 0, 0.0
+            count = 0
+            mass = 0.0
             for place in range(members.shape[1]):
                 n = members[group, place]
                 if n >= 0 and sums[linear, 0, n] > cut:
@@ -166,14 +188,17 @@ def screen_entropy(table: Array, sums: Array, members: Array, cut: float, out: A
                 core[:] = 0
                 _add_rows(table, points, shares, 0, count, core)
             for outcome in range(later):
-                offset, start = 0.0, np.uint64(outcome * width)
+                start = np.uint64(outcome * width)
+                offset = 0.0
                 for i in range(count):
                     offset += sums[linear, 3 + outcome, points[i]]
-                base, share, n = np.float32(offset / mass), shares[0], points[0]
+                base = np.float32(offset / mass)
                 if count > 1:
                     for x in range(width):
                         chances[outcome, filled, x] = base + core[start + np.uint64(x)]
                 else:
+                    share = shares[0]
+                    n = points[0]
                     for x in range(width):
                         chances[outcome, filled, x] = base + share * table[n, start + np.uint64(x)]
             masses[filled] = mass
@@ -200,10 +225,12 @@ def add_gain(
         gains: Of shape (2, stimuli): each gain, and the most by which it is off.
     """
     for x in range(len(remaining)):
-        gain, slope = -remaining[x], 0.0
+        gain = -remaining[x]
+        slope = 0.0
         for outcome in range(len(predictions)):
             surprise = -np.log(max(predictions[outcome, x], error))
-            gain, slope = gain + predictions[outcome, x] * surprise, max(slope, surprise)
+            gain += predictions[outcome, x] * surprise
+            slope = max(slope, surprise)
         gains[0, x] += weight * gain
         gains[1, x] += weight * (slack + (len(predictions) - 1) * error * slope)
 
@@ -219,20 +246,27 @@ def project(weights: Array, total: float, vectors: Array, errors: Array, out: Ar
         errors: In the shape of `weights`.
         out: Of shape (rank, other axes).
     """
-    shares, error, unit = np.empty(_STRETCH, np.float32), 0.0, 1 / total
+    shares = np.empty(_STRETCH, np.float32)
+    unit = 1 / total
+    error = 0.0
     for start in range(0, weights.shape[1], _STRETCH):
         end = min(start + _STRETCH, weights.shape[1])
         out[:, start:end] = 0
         for first in range(len(weights)):
-            row, off = weights[first, start:end], errors[first, start:end]
-            mass = wrong = np.float32(0)
+            row = weights[first, start:end]
+            row_errors = errors[first, start:end]
+            mass = weighted_error = np.float32(0)
             for n in range(len(row)):
                 shares[n] = share = np.float32(row[n] * unit + _FLOOR)
                 mass += share
-                wrong += share * off[n]
-            error += float(wrong if mass > _EMPTY else mass)
-            for rank in range(len(out) if mass > _EMPTY else 0):
-                into, factor = out[rank, start:end], vectors[first, rank]
+                weighted_error += share * row_errors[n]
+            if mass <= _EMPTY:
+                error += float(mass)
+                continue
+            error += float(weighted_error)
+            for rank in range(len(out)):
+                into = out[rank, start:end]
+                factor = vectors[first, rank]
                 for n in range(len(into)):
                     into[n] += factor * shares[n]
     return error

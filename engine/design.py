@@ -166,7 +166,9 @@ class Design:
                 priors.append(GridPosterior(self.grids[model.name]))
             else:
                 model_seed = derive_seed(seed, index)
-                priors.append(ParticlePosterior.prior(model, self.candidates, particles, model_seed))
+                priors.append(
+                    ParticlePosterior.prior(model, self.candidates, particles, model_seed)
+                )
         return priors
 
     def check(self) -> None:

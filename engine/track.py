@@ -230,7 +230,7 @@ class Track:
             for name in self._state.targets:
                 result[name] = posterior.mean(name)
                 result[f"{name}_95"] = list(posterior.interval(name))
-            if at_bounds := [name for name, _ in posterior.piled_edges()]:
+            if at_bounds := [name for name, _ in posterior.mass_at_bounds()]:
                 result["on_grid_edge"] = at_bounds
         return result | self.rule.result()
 

@@ -1,4 +1,4 @@
-"""Measures the absolute-fit p on simulated observers. See docs/validation.md.
+"""Measures the goodness-of-fit p on simulated observers. See docs/validation.md.
 
 python scripts/absolute_fit_study.py [OBSERVERS]
 
@@ -12,8 +12,8 @@ import numpy as np
 
 from engine import Observations, Parameter, Track
 from engine.arrays import stream, take
-from engine.inference.diagnostics import absolute_fit
 from engine.inference.fitting import fit
+from engine.inference.goodness_of_fit import goodness_of_fit
 from experiments import load_study
 from experiments.files import SHIPPED
 
@@ -36,11 +36,11 @@ def trials_of(kind, design, model, rng):
     truth = {p.name: p.at(p.quantile(rng.random(1))) for p in model.free}
     candidates = design.candidates.columns
     if kind == "adaptive":
-        track, shown, responses = Track(design, int(rng.integers(2**31))), [], []
+        track = Track(design, int(rng.integers(2**31)))
         for _ in range(TRIALS):
-            shown.append(track.ask())
-            responses.append(int(rng.random() < model.predict(shown[-1], truth)[1, 0]))
-            track.tell(shown[-1], responses[-1])
+            stimulus = track.ask()
+            track.tell(stimulus, int(rng.random() < model.predict(stimulus, truth)[1, 0]))
+        shown, responses = zip(*track.history, strict=True)
         stimuli = {name: np.array([trial[name] for trial in shown]) for name in candidates}
         return Observations.from_trials(stimuli, np.array(responses))
     repeats = 40 if kind == "counts" else 1
@@ -53,7 +53,7 @@ def p_values(kind, design, truth, fitted, observers, key):
     """Test one model on the trials of each observer who follows `truth`."""
     rng = stream(0, key)
     sets = (trials_of(kind, design, truth, rng) for _ in range(observers))
-    return [absolute_fit(fit(fitted, data, 30), data) for data in sets]
+    return [goodness_of_fit(fit(fitted, data, 30), data) for data in sets]
 
 
 def show(label, values):
@@ -61,7 +61,8 @@ def show(label, values):
 
 
 if __name__ == "__main__":
-    observers, designs = int(sys.argv[1]) if sys.argv[1:] else 100, {}
+    observers = int(sys.argv[1]) if len(sys.argv) > 1 else 100
+    designs = {}
     for name, rule in STUDIES.items():
         rivals = load_study(SHIPPED / f"{name}.yaml").designs.rivals
         designs[name] = replace(rivals, models=tuple(map(coarse, rivals.models)), rule=rule)

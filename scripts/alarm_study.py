@@ -6,7 +6,6 @@ Simulated subjects sit each shipped study's first session, as `psilab run` gives
 """
 
 import io
-import re
 import sys
 import tempfile
 from contextlib import redirect_stderr
@@ -54,15 +53,15 @@ def sit(name, habit, seed):
             no_display=True,
         )
         trials = len(run(study, request).record.rows)
-    return trials, bool(re.search("CHECK ON THE SUBJECT", said.getvalue()))
+    return trials, "CHECK ON THE SUBJECT" in said.getvalue()
 
 
 if __name__ == "__main__":
-    seeds = range(int([*sys.argv, 100][1]))
+    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 100)
     for name in STUDIES:
-        found = []
+        shares = []
         for habit in ("guessing", "one-key", "reversed", "sound"):
             sittings = Parallel(-1)(delayed(sit)(name, habit, seed) for seed in seeds)
             trials, alarmed = np.mean(sittings, axis=0)
-            found.append(f"{habit} {alarmed:.2f}")
-        print(f"{name}: {'; '.join(found)} (in {trials:.0f} trials)", flush=True)
+            shares.append(f"{habit} {alarmed:.2f}")
+        print(f"{name}: {'; '.join(shares)} (in {trials:.0f} trials)", flush=True)

@@ -11,12 +11,12 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from engine import Candidates, Model, Observations, Parameter
-from engine.inference.chains import Member
+from engine.inference.chains import SubjectTrials
 from engine.inference.comparison import continuous_posterior
 from engine.inference.differences import Contrast, Estimates, difference
-from engine.inference.drift import widening
 from engine.inference.fitting import fit
 from engine.inference.hierarchy import CONVERGED, sample_hierarchy
+from engine.inference.overdispersion import overdispersion
 from engine.inference.profile import intervals
 from engine.models.functions import normal
 
@@ -43,7 +43,9 @@ def subjects(rng, count, shift, variation):
     """Each one's true (mu, log sigma) in two conditions, and their trials."""
     truth = rng.normal([0, 0.2], [0.5, 0.25], (count, 1, 2)) + np.array([[0, 0], shift])
     truth += variation * rng.normal(0, [0.3, 0.15], (count, 2, 2))
-    return truth, [[counts(rng, mu, np.exp(log_sigma)) for mu, log_sigma in own] for own in truth]
+    return truth, [
+        [counts(rng, mu, np.exp(log_sigma)) for mu, log_sigma in subject] for subject in truth
+    ]
 
 
 def _margin(best, name):
@@ -54,34 +56,33 @@ def _margin(best, name):
 
 
 def differences(rng, count, variation):
-    found = {}
+    results = {}
     for kind, shift in (("null", [0, 0]), ("effect", [0.5, 0.3])):
-        fits = [
-            [fit(MODEL, data, 8) for data in own]
-            for own in subjects(rng, count, shift, variation)[1]
-        ]
+        _, trials = subjects(rng, count, shift, variation)
+        fits = [[fit(MODEL, data, 8) for data in subject] for subject in trials]
         sigma = np.exp(0.2 + (0.25**2 + (0.15 * variation) ** 2) / 2) * np.expm1(shift[1])
         for name, truth in (("mu", shift[0]), ("sigma", sigma)):
-            value = np.array([[best.parameters[name] for best in own] for own in fits])
-            margin = np.array([[_margin(best, name) for best in own] for own in fits])
+            value = np.array([[best.parameters[name] for best in subject] for subject in fits])
+            margin = np.array([[_margin(best, name) for best in subject] for subject in fits])
             mean = difference(
                 Estimates(value, value - margin, value + margin, 140 + 0 * value), PAIR
             )
             covered = mean.low <= truth <= mean.high
-            found[f"{name}, {'null called real' if kind == 'null' else 'covered'}"] = (
-                not covered if kind == "null" else covered
-            )
-    return found
+            if kind == "null":
+                results[f"{name}, null called real"] = not covered
+            else:
+                results[f"{name}, covered"] = covered
+    return results
 
 
 def population(rng, count, variation):
     truth, trials = subjects(rng, count, [0.5, 0.3], variation)
     members = [
-        Member(
+        SubjectTrials(
             s, c, data, continuous_posterior(fit(MODEL, data, 8), CANDIDATES, data).resampled(500)
         )
-        for s, own in enumerate(trials)
-        for c, data in enumerate(own)
+        for s, subject in enumerate(trials)
+        for c, data in enumerate(subject)
     ]
     hierarchy = sample_hierarchy(MODEL, members)
 
@@ -89,16 +90,16 @@ def population(rng, count, variation):
         low, high = np.quantile(draws, [0.025, 0.975], axis=0)
         return np.mean((low <= values) & (values <= high))
 
-    means, own = (
+    means, individuals = (
         [6 * unit[..., 0] - 3, np.log(0.1) + np.log(100) * unit[..., 1]]
-        for unit in (hierarchy.means, hierarchy.members)
+        for unit in (hierarchy.means, hierarchy.individuals)
     )
     return {
         "mean mu": covered(means[0], [0, 0.5]),
         "mean sigma": covered(means[1], [0.2, 0.5]),
         "spread of mu": covered(6 * hierarchy.spreads[:, 0], np.hypot(0.5, 0.3 * variation)),
-        "subjects' mu": covered(own[0], truth[..., 0].ravel()),
-        "subjects' sigma": covered(own[1], truth[..., 1].ravel()),
+        "subjects' mu": covered(individuals[0], truth[..., 0].ravel()),
+        "subjects' sigma": covered(individuals[1], truth[..., 1].ravel()),
         "mu's difference": covered(means[0] @ [-1, 1], 0.5),
         "converged": hierarchy.r_hat.max() < CONVERGED,
     }
@@ -107,8 +108,11 @@ def population(rng, count, variation):
 def drift(rng, trials, eta):
     data = counts(rng, 0, 1.5, trials, eta)
     best = fit(MODEL, data, 20)
-    fits = {"binomial": best, "with drift": replace(best, widening=widening(best, data))}
-    ends = {name: intervals(own, data)["mu"] for name, own in fits.items()}
+    fits = {
+        "binomial": best,
+        "with drift": replace(best, overdispersion=overdispersion(best, data)),
+    }
+    ends = {name: intervals(estimate, data)["mu"] for name, estimate in fits.items()}
     return {name: low <= 0 <= high for name, (low, high) in ends.items()}
 
 
@@ -120,10 +124,11 @@ STUDIES = {
 
 if __name__ == "__main__":
     study, repeats, settings = STUDIES[sys.argv[1]]
-    repeats = int([*sys.argv, repeats][2])
+    if len(sys.argv) > 2:
+        repeats = int(sys.argv[2])
     for number, setting in enumerate(settings):
         streams = np.random.default_rng(number).spawn(repeats)
         total = Counter()
-        for found in Parallel(-1)(delayed(study)(rng, *setting) for rng in streams):
-            total.update({name: float(value) for name, value in found.items()})
+        for results in Parallel(-1)(delayed(study)(rng, *setting) for rng in streams):
+            total.update({name: float(value) for name, value in results.items()})
         print(setting, "; ".join(f"{k} {v / repeats:.3f}" for k, v in total.items()), flush=True)

@@ -61,13 +61,15 @@ def censoring(rng, pool):
     ]
     results = fitted(samples, {"group": ["control", "patient"]})
     at_floor = np.mean([result.at_floor for result in results.every[pool:]])
-    found = []
+    differences = []
     for _ in range(STUDIES):
         rows = [*rng.choice(pool, 10, replace=False), *pool + rng.choice(pool, 10, replace=False)]
         quantity = threshold_of(results, [results.observers[row] for row in rows])
         (difference,) = quantities.differences_of(quantity)
-        found.append([*difference.size, difference.adjusted_p, difference.at_limits().adjusted_p])
-    ratio, low, high, p, cautious_p = np.transpose(found)
+        differences.append(
+            [*difference.size, difference.adjusted_p, difference.at_limits().adjusted_p]
+        )
+    ratio, low, high, p, cautious_p = np.transpose(differences)
     print(f"patients at floor {at_floor:.2f}; ratio {stats.gmean(ratio):.2f}; ", end="")
     print(f"coverage {np.mean((low <= 3) & (high >= 3)):.3f}; power {np.mean(p < 0.05):.3f}")
     print(f"clear at the limits too {np.mean((p < 0.05) & (cautious_p < 0.05)):.3f}")
@@ -79,9 +81,9 @@ def interaction(rng, pool):
     samples = [
         Sample(
             {"who": str(n), "place": place, "mask": mask},
-            counts(rng, 0.02 * own * far * masked * np.exp(rng.normal(0, 0.1)), levels),
+            counts(rng, 0.02 * baseline * far * masked * np.exp(rng.normal(0, 0.1)), levels),
         )
-        for n, own in enumerate(np.exp(rng.normal(0, 0.4, pool)))
+        for n, baseline in enumerate(np.exp(rng.normal(0, 0.4, pool)))
         for place, far in (("fovea", 1), ("periphery", 4))
         for mask, masked in (("off", 1), ("on", 2))
     ]
@@ -116,7 +118,8 @@ def observers(rng, repeats):
         "partial-memory": {"fm": 0.4},
         "noisy-memory": {"noise": 2.2},
     }.items():
-        observer, scores = observer_named(name, values), []
+        observer = observer_named(name, values)
+        scores = []
         for _ in range(repeats):
             evidence = drawn_evidence(condition, 500, observer.noise, rng)
             scores.append((respond(observer, evidence, 0.8).says_faster == evidence.faster).sum(0))
@@ -124,10 +127,13 @@ def observers(rng, repeats):
         curves = ObserverCurves(condition, (ranges[:, 0].min(), ranges[:, 1].max()))
         loses, holds_d_prime, holds_value = [], [], []
         for fits in (curves.fit(correct, 500) for correct in scores):
-            own = fits[name]
-            loses.append(own.aic - min(fit.aic for fit in fits.values()) > 4)
-            holds_d_prime.append(own.d_prime_interval[0] <= 0.8 <= own.d_prime_interval[1])
-            holds_value += [own.interval[0] <= v <= own.interval[1] for v in values.values()]
+            true_fit = fits[name]
+            loses.append(true_fit.aic - min(fit.aic for fit in fits.values()) > 4)
+            low, high = true_fit.d_prime_interval
+            holds_d_prime.append(low <= 0.8 <= high)
+            if true_fit.parameter:
+                low, high = true_fit.interval
+                holds_value.append(low <= values[true_fit.parameter] <= high)
         print(
             f"{name}: loses by over 4 {np.mean(loses):.3f};",
             f"d′ covered {np.mean(holds_d_prime):.3f}",
@@ -168,4 +174,4 @@ if __name__ == "__main__":
         "observers": (observers, 300),
         "guessers": (guessers, 20),
     }[sys.argv[1]]
-    study(np.random.default_rng(0), int([*sys.argv, repeats][2]))
+    study(np.random.default_rng(0), int(sys.argv[2]) if len(sys.argv) > 2 else repeats)

@@ -17,7 +17,6 @@ from engine.arrays import normalise
 from engine.inference.comparison import compare
 from engine.inference.group import pool
 from engine.inference.proportions import identified
-from engine.simulation import respond
 from experiments import load_study
 from experiments.files import SHIPPED
 
@@ -27,7 +26,7 @@ TABLE_3 = {
     "gamma": [0.187, 0.122, 0.584, 0.161, 0.447, 0.533],
     "lapse": [0, 0.004, 0.002, 0.004, 0, 0],
 }
-NEWCOMERS, TRIALS, STEP, BROAD_SHARE = 20, 750, 25, 0.2
+NEW_SUBJECTS, TRIALS, STEP, BROAD_SHARE = 20, 750, 25, 0.2
 
 
 def draw_subjects(design, count, rng):
@@ -42,13 +41,13 @@ def draw_subjects(design, count, rng):
 
 def run_session(design, truth, values, seed):
     """Give the trials, and at every STEP the evidence and the generalized model's means."""
-    count, rng = len(values["beta"]), np.random.default_rng(seed)
-    tracks, trials, evidence, means = [Track(design, seed) for seed in range(count)], [], [], []
+    rng = np.random.default_rng(seed)
+    tracks = [Track(design, subject) for subject in range(len(values["beta"]))]
+    trials, evidence, means = [], [], []
     for trial in range(1, TRIALS + 1):
         rows = [track.choose() for track in tracks]
         stimuli = {name: column[rows] for name, column in design.candidates.columns.items()}
-        chances = truth.predict(stimuli, values).T
-        responses = list(map(respond, chances, 1 - rng.random(count)))
+        responses = (rng.random(len(tracks)) < truth.predict(stimuli, values)[1]).astype(int)
         for track, row, response in zip(tracks, rows, responses, strict=True):
             track.learn(design.candidates.shown[row], response)
         trials.append([*stimuli.values(), responses])
@@ -61,7 +60,8 @@ def run_session(design, truth, values, seed):
 
 def simulate_lab(seed):
     """Pool one lab's subjects, and score its newcomers under the broad and the pooled prior."""
-    rng, broad = np.random.default_rng(seed), load_study(SHIPPED / "speed.yaml").design("adaptive")
+    rng = np.random.default_rng(seed)
+    broad = load_study(SHIPPED / "speed.yaml").design("adaptive")
     earlier = run_session(broad, broad.models[2], draw_subjects(broad, 12, rng), seed)[0]
     data = [Observations.from_trials({"s1": s1, "s2": s2}, given) for s1, s2, given in earlier]
     priors, populations, _ = pool(
@@ -69,7 +69,8 @@ def simulate_lab(seed):
     )
     parts = zip(broad.models, priors, populations, strict=True)
     pooled = replace(broad, models=tuple(replace(m, prior=p, population=q) for m, p, q in parts))
-    values, result = draw_subjects(broad, NEWCOMERS, rng), {}
+    values = draw_subjects(broad, NEW_SUBJECTS, rng)
+    result = {}
     for name, design in (("broad", broad), ("pooled", pooled)):
         means = run_session(design, broad.models[2], values, seed + 1000)[2]
         result[name, "squares"] = (means - np.transpose(list(values.values()))) ** 2
@@ -80,15 +81,12 @@ def simulate_lab(seed):
 
 
 if __name__ == "__main__":
-    labs = Parallel(-1)(delayed(simulate_lab)(seed) for seed in range(int([*sys.argv, 8][1])))
+    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 8)
+    labs = Parallel(-1)(delayed(simulate_lab)(seed) for seed in seeds)
     joined = {key: np.concatenate([result[key] for result in labs], axis=1) for key in labs[0]}
     trials = np.arange(STEP, TRIALS + 1, STEP)
-    spans = np.array(
-        [
-            p.high - p.low
-            for p in load_study(SHIPPED / "speed.yaml").designs.rivals.models[2].parameters
-        ]
-    )
+    generalized = load_study(SHIPPED / "speed.yaml").design("adaptive").models[2]
+    spans = np.array([p.high - p.low for p in generalized.parameters])
     print(
         f"{joined['broad', 'squares'].shape[1]} newcomers. Trials with the pooled prior that match"
     )

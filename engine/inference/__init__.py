@@ -1,1 +1,1 @@
-"""Fits, evidence and groups: what finished trials say."""
+"""What one subject's trials say: fits, evidence, thresholds, and the check of their answers."""

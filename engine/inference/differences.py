@@ -27,9 +27,9 @@ class Estimates:
 
     Attributes:
         value: The estimate.
-        low: Of its 95% interval.
-        high: Likewise.
-        trials: How many it rests on.
+        low: The low end of its 95% interval.
+        high: The high end of that interval.
+        trials: The number of trials that it rests on.
     """
 
     value: Array
@@ -82,7 +82,7 @@ class Contrast:
         between: The levels, first and second.
         within: The other factors' levels.
         first: The weight of each cell on the first side, (cells,).
-        second: Likewise.
+        second: The weight of each cell on the second side.
     """
 
     factor: str
@@ -98,10 +98,10 @@ class Mean:
 
     Attributes:
         value: The estimate.
-        low: Of its 95% interval.
-        high: Likewise.
-        p: Two-sided, against zero.
-        subjects: How many it rests on.
+        low: The low end of its 95% interval.
+        high: The high end of that interval.
+        p: The two-sided p, against zero.
+        subjects: The number of subjects that it rests on.
         paired: Whether the same subjects are on both sides.
         of_population: If not, it speaks only of these subjects, since a side has just one.
     """
@@ -117,17 +117,18 @@ class Mean:
 
 def contrasts(cells: Sequence[Cell], factors: Sequence[str]) -> list[Contrast]:
     """List the pairs of cells that differ in just one of these factors, in the order of `cells`."""
-    found, each = [], np.eye(len(cells))
+    results = []
+    each = np.eye(len(cells))
     for factor in factors:
         for within, members in lines(cells, factor):
             pairs = list(combinations(members, 2))
             if len(members) > _ALL_PAIRS:
                 pairs = sorted({*pairwise(members), *((members[0], m) for m in members[1:])})
-            found += [
+            results += [
                 Contrast(factor, (cells[a][factor], cells[b][factor]), within, each[a], each[b])
                 for a, b in pairs
             ]
-    return found
+    return results
 
 
 def interactions(
@@ -149,12 +150,11 @@ def interactions(
 
 def lines(cells: Sequence[Cell], factor: str) -> Iterator[tuple[Cell, list[int]]]:
     """Yield each setting of the other factors, with the places of the cells that have it."""
-    found: dict[tuple[tuple[str, str], ...], list[int]] = {}
+    places: dict[tuple[tuple[str, str], ...], list[int]] = {}
     for place, cell in enumerate(cells):
-        found.setdefault(tuple(item for item in cell.items() if item[0] != factor), []).append(
-            place
-        )
-    return ((dict(others), members) for others, members in found.items())
+        others = tuple(item for item in cell.items() if item[0] != factor)
+        places.setdefault(others, []).append(place)
+    return ((dict(others), members) for others, members in places.items())
 
 
 def difference(estimates: Estimates, contrast: Contrast) -> Mean | None:
@@ -163,15 +163,18 @@ def difference(estimates: Estimates, contrast: Contrast) -> Mean | None:
     It is paired if half or more of the smaller side's subjects are on both, and uses only those.
     A subject who is censored on the same side in both says nothing about it, and is not used.
     """
-    first, second = estimates.scores(contrast.first), estimates.scores(contrast.second)
-    one, other = np.isfinite(first.value), np.isfinite(second.value)
-    if not (one.any() and other.any()):
+    first = estimates.scores(contrast.first)
+    second = estimates.scores(contrast.second)
+    in_first = np.isfinite(first.value)
+    in_second = np.isfinite(second.value)
+    if not (in_first.any() and in_second.any()):
         return None
-    if 2 * (both := one & other).sum() >= min(one.sum(), other.sum()):
-        own = estimates[both].scores(contrast.second - contrast.first)
-        telling = ~(np.isinf(own.low) & np.isinf(own.high))
-        return mean(own[telling] if telling.any() else own)
-    return _unpaired(first[one & ~both], second[other & ~both])
+    in_both = in_first & in_second
+    if 2 * in_both.sum() >= min(in_first.sum(), in_second.sum()):
+        paired = estimates[in_both].scores(contrast.second - contrast.first)
+        telling = ~(np.isinf(paired.low) & np.isinf(paired.high))
+        return mean(paired[telling] if telling.any() else paired)
+    return _unpaired(first[in_first & ~in_both], second[in_second & ~in_both])
 
 
 def mean(scores: Estimates) -> Mean:
@@ -195,7 +198,8 @@ def slopes(estimates: Estimates, members: Sequence[int], places: Array) -> Estim
     present = np.isfinite(estimates.value[:, members])
     centre = present @ places / np.maximum(present.sum(axis=1), 1)
     apart = present * (places - centre[:, None])
-    squares, weights = (apart**2).sum(axis=1, keepdims=True), np.zeros(estimates.value.shape)
+    squares = (apart**2).sum(axis=1, keepdims=True)
+    weights = np.zeros(estimates.value.shape)
     weights[:, members] = np.divide(apart, squares, out=apart * np.nan, where=squares > 0)
     return estimates.scores(weights)
 
@@ -209,7 +213,8 @@ def holm(p: Sequence[float]) -> list[float]:
 
 def _unpaired(first: Estimates, second: Estimates) -> Mean:
     one, other = mean(first), mean(second)
-    value, count = other.value - one.value, one.subjects + other.subjects
+    value = other.value - one.value
+    count = one.subjects + other.subjects
     if one.of_population and other.of_population:
         variances = np.array([_weighted(first)[1], _weighted(second)[1]])
         freedom = (
@@ -277,7 +282,8 @@ def _weighted(scores: Estimates) -> tuple[float, float]:
 
 def _student(value: float, variance: float, freedom: float) -> tuple[float, float, float]:
     error = np.sqrt(variance)
-    margin, p = special.stdtrit(freedom, 0.975) * error, special.stdtr(freedom, -abs(value) / error)
+    margin = special.stdtrit(freedom, 0.975) * error
+    p = special.stdtr(freedom, -abs(value) / error)
     return float(value - margin), float(value + margin), float(2 * p)
 
 

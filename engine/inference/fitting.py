@@ -13,20 +13,20 @@ STARTS = 100
 
 
 @dataclass(frozen=True)
-class Fit:
+class MaximumLikelihood:
     """A model's maximum-likelihood estimate.
 
     Attributes:
         model: What was fitted.
         maxima: The likelihood's distinct local maxima, the estimate first.
-        log_likelihood: At the estimate; -inf if the model forbids a response that was given.
-        widening: The factor by which the observer's drift widens its intervals.
+        log_likelihood: Its value at the estimate; -inf if the model forbids a given response.
+        overdispersion: The factor by which the observer's drift widens its intervals.
     """
 
     model: Model
     maxima: LikelihoodPoints
     log_likelihood: float
-    widening: float = 1.0
+    overdispersion: float = 1.0
 
     @property
     def unit(self) -> Array:
@@ -56,18 +56,22 @@ class Fit:
         return [p.name for p, at_bound in zip(self.model.free, near, strict=True) if at_bound]
 
 
-def fit(model: Model, data: Observations, starts: int = STARTS, seed: int = 0) -> Fit:
+def fit(model: Model, data: Observations, starts: int = STARTS, seed: int = 0) -> MaximumLikelihood:
     """Maximise the likelihood (Cooke Eq. 6) between the ends of each parameter's grid.
 
     Args:
-        model: Its priors play no part.
+        model: The model to fit. Its priors play no part.
         data: The trials.
-        starts: How many random points to climb from.
-        seed: Of those points.
+        starts: The number of random points from which the optimiser starts.
+        seed: Fixes those points.
+
+    Returns:
+        The estimate, with any other local maxima that were found.
     """
     rng = stream(seed)
     if model.free:
         maxima = local_maxima(model, data, rng.random((starts, len(model.free))), rng)
     else:
         maxima = LikelihoodPoints.at(model, data, np.empty((1, 0)))
-    return Fit(model, maxima, float(model.log_likelihood(data, model.at(maxima.unit[:1]))[0]))
+    log_likelihood = model.log_likelihood(data, model.at(maxima.unit[:1]))  # with no floor
+    return MaximumLikelihood(model, maxima, float(log_likelihood[0]))

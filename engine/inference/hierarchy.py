@@ -1,9 +1,9 @@
 """A hierarchical model of any model's parameters.
 
 In unit coordinates, a subject's parameter in a condition is the condition's mean, plus the
-subject's own departure (SD τ), plus a departure for that subject and condition (SD ω), cut off at
-the bounds. The config's prior is on the means. An SD s has a prior of 1 / √(s² + v/10), where v is
-the variance of one subject's estimate, tapering off where subjects would overflow the bounds.
+subject's random effect (SD τ), plus a random effect for that subject and condition (SD ω), cut off
+at the bounds. The config's prior is on the means. An SD s has a prior of 1 / √(s² + v/10), where v
+is the variance of one subject's estimate, tapering off where subjects would overflow the bounds.
 """
 
 from collections.abc import Collection, Sequence
@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from engine.arrays import Array, stream
-from engine.inference.chains import Chains, Member
+from engine.inference.chains import Chains, SubjectTrials
 from engine.models.model import Model
 
 CONVERGED = 1.05  # split R̂
@@ -26,18 +26,18 @@ class Hierarchy:
     """Draws from the posterior, in unit coordinates. The last axis is the free parameter.
 
     Attributes:
-        means: Of the population, (draws, conditions, free).
+        means: The population's means, (draws, conditions, free).
         spreads: The SD between subjects within a condition, (draws, free).
-        members: Each one's shrunken parameters, (draws, members, free).
+        individuals: The shrunken parameters of each `SubjectTrials`, (draws, individuals, free).
         r_hat: The worst split R̂ of each parameter's means and spread, (free,).
     """
 
     means: Array
     spreads: Array
-    members: Array
+    individuals: Array
     r_hat: Array
 
-    def newcomers(self, rng: np.random.Generator) -> Array:
+    def posterior_predictive(self, rng: np.random.Generator) -> Array:
         """Draw new subjects, each in a condition picked at random: (draws, free)."""
         draws, conditions, _ = self.means.shape
         means = self.means[np.arange(draws), rng.integers(conditions, size=draws)]
@@ -45,17 +45,17 @@ class Hierarchy:
 
 
 def sample_hierarchy(
-    model: Model, members: Sequence[Member], shared: Collection[str] = (), seed: int = 0
+    model: Model, individuals: Sequence[SubjectTrials], shared: Collection[str] = (), seed: int = 0
 ) -> Hierarchy:
     """Sample until the chains agree, or a limit is reached.
 
     Args:
-        model: With one or more free parameters.
-        members: Of two or more subjects.
+        model: A model with one or more free parameters.
+        individuals: The trials of two or more subjects, in each of their conditions.
         shared: The parameters that have one value in all of a subject's conditions.
-        seed: Of the chains.
+        seed: Fixes the chains.
     """
-    chains = Chains(model, members, shared, stream(seed))
+    chains = Chains(model, individuals, shared, stream(seed))
     for iteration in range(_WARM_UP):
         chains.advance(adapt=1 / np.sqrt(iteration + 4))
     kept: list[tuple[Array, Array, Array]] = []
@@ -65,11 +65,13 @@ def sample_hierarchy(
             for _ in range(_FIRST_RUN * 2**doubling // _KEPT):
                 chains.advance(adapt=0)
             kept.append(chains.snapshot())
-        means, spreads, own = map(np.array, zip(*kept, strict=True))
+        means, spreads, parameters = map(np.array, zip(*kept, strict=True))
         worst = np.maximum(split_r_hat(means).max(axis=0), split_r_hat(spreads))
         if worst.max() < CONVERGED:
             break
-    return Hierarchy(np.concatenate(means), np.concatenate(spreads), np.concatenate(own), worst)
+    return Hierarchy(
+        np.concatenate(means), np.concatenate(spreads), np.concatenate(parameters), worst
+    )
 
 
 def split_r_hat(draws: Array) -> Array:

@@ -11,11 +11,11 @@ import numpy as np
 import scipy  # loads scipy.stats, which is slow, on first use
 
 from engine.arrays import Array, at_least, log_sum_exp, normalise, stream
-from engine.inference.fitting import Fit
+from engine.inference.fitting import MaximumLikelihood
 from engine.inference.optimiser import LikelihoodPoints
 from engine.models.model import Model
 from engine.models.observations import Observations
-from engine.posteriors.posterior import Posterior
+from engine.posteriors.posterior import Posterior, effective_share
 
 _TAILS = 5  # degrees of freedom
 _LEAST_DRAWS = 60  # in a round, for each free parameter and each weighty peak
@@ -34,7 +34,7 @@ class Draws:
     """A continuous posterior, as weighted points.
 
     Attributes:
-        posterior: With the evidence.
+        posterior: The points and their weights, which also give the evidence.
         unit: Its points in unit coordinates, (points, free parameters).
     """
 
@@ -44,7 +44,7 @@ class Draws:
     @property
     def reliable(self) -> bool:
         """Whether enough of the points count."""
-        return _effective_share(self.posterior.weights) > _ENOUGH
+        return effective_share(self.posterior.log_joint) > _ENOUGH
 
     def resampled(self, count: int) -> Array:
         """Give equally weighted points in unit coordinates, (count, free parameters)."""
@@ -63,16 +63,16 @@ class _Mixture:
 
     @classmethod
     def at(cls, model: Model, points: LikelihoodPoints) -> "_Mixture":
-        """Laplace's approximation at each point."""
+        """Make Laplace's approximation at each point."""
         # Against a bound, it is the slope that confines the posterior.
         slopes = points.gradient * ((points.unit == 0) | (points.unit == 1))
         spreads = np.linalg.inv(points.precision + slopes[..., None] ** 2 * np.eye(len(model.free)))
-        heights = points.log_likelihood + at_least(model.log_prior(points.unit), -1e3)
-        return cls(normalise(heights + np.linalg.slogdet(spreads)[1] / 2), points.unit, spreads)
+        log_joint = points.log_likelihood + at_least(model.log_prior(points.unit), -1e3)
+        return cls(normalise(log_joint + np.linalg.slogdet(spreads)[1] / 2), points.unit, spreads)
 
     @classmethod
     def broad(cls, dimensions: int) -> "_Mixture":
-        """One distribution over all that the bounds allow."""
+        """Make one distribution over all that the bounds allow."""
         return cls(np.ones(1), np.full((1, dimensions), 0.5), np.eye(dimensions)[None] / 6)
 
     def joined(self, other: "_Mixture", share: float) -> "_Mixture":
@@ -84,12 +84,13 @@ class _Mixture:
         )
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, int]:
-        """Draws within the bounds, each peak's log density there, and the number of tries."""
+        """Give draws within the bounds, each peak's log density at them, and the tries it took."""
         peaks, dimensions = self.centres.shape
         shares = (1 - _SPREAD_EVENLY) * self.mass + _SPREAD_EVENLY / peaks
         roots = np.linalg.cholesky(self.spreads + 1e-18 * np.eye(dimensions))
         student = scipy.stats.multivariate_t(np.zeros(dimensions), df=_TAILS, seed=rng)
-        unit, tries = np.empty((0, dimensions)), 0
+        unit = np.empty((0, dimensions))
+        tries = 0
         while len(unit) < count and tries < 1000 * count:
             peak = rng.choice(peaks, count // 4, p=shares)
             z = student.rvs(len(peak)).reshape(-1, dimensions, 1)
@@ -108,7 +109,7 @@ class _Mixture:
         """Fit each peak to its own weights, (peaks, draws). With few, it stays much as it was."""
         mass = weights.sum(axis=1)
         weights = weights / (mass[:, None] + 1e-300)
-        effective = 1 / ((weights**2).sum(axis=1) + 1e-300) * (mass > 1e-100)
+        effective = np.where(mass > 1e-100, 1 / ((weights**2).sum(axis=1) + 1e-300), 0)
         trust = (effective / (effective + unit.shape[1] + 2))[:, None]
         centres = trust * (weights @ unit) + (1 - trust) * self.centres
         apart = unit - centres[:, None]
@@ -117,15 +118,17 @@ class _Mixture:
         return _Mixture(mass / mass.sum(), centres, spreads)
 
 
-def importance_sample(best: Fit, data: Observations, seed: int = 0) -> Draws:
+def importance_sample(best: MaximumLikelihood, data: Observations, seed: int = 0) -> Draws:
     """Integrate the likelihood over the continuous prior (Cooke Eq. 2).
 
     Args:
         best: The fit to these trials, which knows where the peaks are.
         data: The trials.
-        seed: Of the draws.
+        seed: Fixes the draws.
     """
-    model, rng, dimensions = best.model, stream(seed), len(best.unit)
+    model = best.model
+    dimensions = len(best.unit)
+    rng = stream(seed)
     if not dimensions or best.log_likelihood == -np.inf:
         only = Posterior(model, best.points, np.array([best.log_likelihood]))
         return Draws(only, best.unit[None])
@@ -137,13 +140,10 @@ def importance_sample(best: Fit, data: Observations, seed: int = 0) -> Draws:
         unit, densities, tries = mixture.draw(count, rng)
         log_joint = model.log_prior(unit) + model.log_likelihood(data, model.at(unit))
         log_weights = log_joint - log_sum_exp(densities, axis=0)
-        weights = normalise(log_weights)
-        if _effective_share(weights) > _ENOUGH:
+        if effective_share(log_weights) > _ENOUGH:
             break
-        # Flattened weights keep the next round from narrowing onto a few lucky draws.
-        flattened = (normalise(power * log_weights) for power in 0.7 ** np.arange(60))
-        softer = next((w for w in flattened if _effective_share(w) > _ENOUGH), np.ones(len(unit)))
-        mixture = mixture.refitted(unit, softer * normalise(densities, axis=0))
+        mixture = mixture.refitted(unit, _flattened(log_weights) * normalise(densities, axis=0))
+        weights = normalise(log_weights)
         heaviest = np.argsort(-weights)[:_MOST_ADDED]
         heaviest = heaviest[weights[heaviest] > _HEAVY / len(unit)]
         if len(heaviest):
@@ -152,5 +152,9 @@ def importance_sample(best: Fit, data: Observations, seed: int = 0) -> Draws:
     return Draws(Posterior(model, model.at(unit), log_weights - np.log(tries)), unit)
 
 
-def _effective_share(weights: Array) -> float:
-    return float(weights.sum() / (len(weights) * (weights @ weights) + 1e-300))
+def _flattened(log_weights: Array) -> Array:
+    """Even the weights out, so that the next round does not narrow onto a few lucky draws."""
+    for power in 0.7 ** np.arange(60):
+        if effective_share(power * log_weights) > _ENOUGH:
+            return normalise(power * log_weights)
+    return np.ones(len(log_weights))

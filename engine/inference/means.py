@@ -24,7 +24,8 @@ def t_test(first: Array, second: Array, paired: bool) -> float:
     Returns:
         The two-sided p; NaN if a sample has under two values, or there is no variance to go by.
     """
-    first, second = first.astype(float), second.astype(float)
+    first = first.astype(float)
+    second = second.astype(float)
     if min(len(first), len(second)) < 2:
         return np.nan
     if paired:

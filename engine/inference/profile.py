@@ -8,9 +8,9 @@ if another ridge or maximum is high enough there, that one is followed in turn.
 import numpy as np
 
 from engine.arrays import Array, stream
-from engine.inference.fitting import Fit
+from engine.inference.fitting import MaximumLikelihood
+from engine.inference.optimiser import Box, LikelihoodPoints, local_maxima, maximise
 from engine.inference.proportions import Z95
-from engine.inference.optimiser import LikelihoodPoints, Box, maximise, local_maxima
 from engine.models.observations import Observations
 
 _STARTS = (24, 96)  # least and most, of each search beyond an end
@@ -21,31 +21,38 @@ _CLOSE = 0.01  # to Z95
 _TOLERANCE = 1e-3
 
 
-def intervals(best: Fit, data: Observations, seed: int = 0) -> dict[str, tuple[float, float]]:
+def intervals(
+    best: MaximumLikelihood, data: Observations, seed: int = 0
+) -> dict[str, tuple[float, float]]:
     """Find how far each free parameter can go, with the rest refitted, at the 95% level.
 
     Args:
         best: The fit to these trials.
         data: The trials.
-        seed: Of the searches for other ridges.
+        seed: Fixes the searches for other ridges.
 
     Returns:
         Each parameter's (low, high), within its bounds. If the likely values fall into separate
         stretches, the interval covers them all.
     """
-    rng, columns = stream(seed, 1), range(len(best.unit))
+    rng = stream(seed, 1)
+    columns = range(len(best.unit))
     ends = [[_end(best, data, column, side, rng) for column in columns] for side in (0, 1)]
     values = best.model.at(np.array(ends))
     return {name: (float(low), float(high)) for name, (low, high) in values.items()}
 
 
-def _end(best: Fit, data: Observations, column: int, bound: int, rng: np.random.Generator) -> float:
+def _end(
+    best: MaximumLikelihood, data: Observations, column: int, bound: int, rng: np.random.Generator
+) -> float:
     """One end of one interval, in unit coordinates, on the side of `bound` (0 or 1)."""
-    found, end = best.maxima, float(best.unit[column])
+    maxima = best.maxima
+    end = float(best.unit[column])
     count = int(np.clip(_CELLS / len(data), *_STARTS))
     for _ in range(_MOST_RIDGES):
         # The ridge just followed is found again at `end`, a hair to either side of the limit.
-        inside = found[_z(best, found) < Z95 - 2 * _CLOSE * (found.unit[:, column] == end)]
+        limit = np.where(maxima.unit[:, column] == end, Z95 - 2 * _CLOSE, Z95)
+        inside = maxima[_z(best, maxima) < limit]
         if not len(inside.unit):
             break
         outermost = np.abs(inside.unit[:, column] - bound).argmin(keepdims=True)
@@ -59,19 +66,25 @@ def _end(best: Fit, data: Observations, column: int, bound: int, rng: np.random.
             kept = np.arange(len(start)) != row % len(start)
             start[kept] = best.unit[kept]
         starts = np.clip(np.vstack([starts, best.maxima.unit[1:count]]), *box)
-        found = local_maxima(best.model, data, starts, rng, box, _TOLERANCE)
+        maxima = local_maxima(best.model, data, starts, rng, box, _TOLERANCE)
     return end
 
 
-def _follow(best: Fit, data: Observations, inner: LikelihoodPoints, column: int, bound: int) -> float:
+def _follow(
+    best: MaximumLikelihood, data: Observations, inner: LikelihoodPoints, column: int, bound: int
+) -> float:
     """Follow a ridge from a point inside the interval to where it has fallen far enough.
 
     This is root-finding on z, which is nearly linear in the distance.
     """
-    origin, sign = float(inner.unit[0, column]), 2 * bound - 1
-    room, spread = abs(bound - origin), np.linalg.inv(inner.precision[0])[column]
-    near, near_z, far = 0.0, float(_z(best, inner)[0]), np.inf
-    reach = min((Z95 - near_z) * best.widening * np.sqrt(spread[column]), room)
+    origin = float(inner.unit[0, column])
+    sign = 1 if bound else -1
+    room = abs(bound - origin)
+    spread = np.linalg.inv(inner.precision[0])[column]
+    near = 0.0
+    near_z = float(_z(best, inner)[0])
+    far = np.inf
+    reach = min((Z95 - near_z) * best.overdispersion * np.sqrt(spread[column]), room)
     for attempt in range(_MOST_ATTEMPTS):
         place = bound if reach == room else origin + sign * reach
         box = _beyond(best, column, place, place)
@@ -83,7 +96,9 @@ def _follow(best: Fit, data: Observations, inner: LikelihoodPoints, column: int,
             return float(place)
         guess = near + (reach - near) * (Z95 - near_z) / max(z - near_z, 1e-9)
         if z < Z95:
-            near, near_z, inner = reach, z, point
+            near = reach
+            near_z = z
+            inner = point
         else:
             far = reach
         bisect = far < np.inf and (guess >= far or attempt % 3 == 2)
@@ -91,14 +106,15 @@ def _follow(best: Fit, data: Observations, inner: LikelihoodPoints, column: int,
     return origin + sign * near
 
 
-def _z(best: Fit, points: LikelihoodPoints) -> Array:
+def _z(best: MaximumLikelihood, points: LikelihoodPoints) -> Array:
     """The square root of twice the drop in log likelihood, less what drift explains."""
     drop = best.maxima.log_likelihood[0] - points.log_likelihood
-    return np.asarray(np.sqrt(2 * np.maximum(drop, 0)) / best.widening)
+    return np.asarray(np.sqrt(2 * np.maximum(drop, 0)) / best.overdispersion)
 
 
-def _beyond(best: Fit, column: int, end: float, bound: float) -> Box:
+def _beyond(best: MaximumLikelihood, column: int, end: float, bound: float) -> Box:
     """All points whose coordinate in one column is from `end` to `bound`."""
-    low, high = np.zeros(len(best.unit)), np.ones(len(best.unit))
+    low = np.zeros(len(best.unit))
+    high = np.ones(len(best.unit))
     low[column], high[column] = sorted((end, bound))
     return low, high

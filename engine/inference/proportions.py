@@ -35,13 +35,13 @@ def _wilson(successes: int, total: int) -> tuple[float, float]:
 
 
 def lead(log_evidence: Array, model: int) -> Array:
-    """Give a model's log Bayes factor over its strongest rival, from evidence (..., models)."""
-    rivals = np.delete(log_evidence, model, axis=-1).max(axis=-1, initial=-np.inf)
-    return np.asarray(log_evidence[..., model] - rivals)
+    """Give a model's log Bayes factor over the best other, from log evidence, (..., models)."""
+    best_other = np.delete(log_evidence, model, axis=-1).max(axis=-1, initial=-np.inf)
+    return np.asarray(log_evidence[..., model] - best_other)
 
 
 def identified(log_evidence: Array, true_model: int, bayes_factor: float) -> Array:
-    """Say whether the true model beats every rival by a Bayes factor.
+    """Say whether the true model beats every other by a Bayes factor.
 
     Args:
         log_evidence: In nats, (..., models).
@@ -62,12 +62,12 @@ def first_reaching(trials: Array, curve: Array, level: float) -> int | None:
 
 @dataclass(frozen=True)
 class CalibrationBin:
-    """The verdicts whose stated probability fell in one range.
+    """The model comparisons whose winner's stated probability fell in one range.
 
     Attributes:
         start: The range's lower end.
         end: Its upper end.
-        verdicts: How many fell in it.
+        verdicts: How many comparisons fell in it.
         wrong: How many of those chose the wrong model.
         stated: Their mean stated probability.
     """
@@ -85,20 +85,21 @@ class CalibrationBin:
 
 
 def probability_calibration(probabilities: Array, true_models: Array) -> list[CalibrationBin]:
-    """Count how many of the verdicts stated at about each probability were right.
+    """Count how often the most probable model was the true one, at each stated probability.
 
     Args:
-        probabilities: Of each model, (data sets, models).
+        probabilities: Each model's posterior probability, (data sets, models).
         true_models: The index of the one that made each data set, (data sets,).
 
     Returns:
-        The bins that hold a verdict, ascending.
+        The bins that are not empty, ascending.
     """
-    stated, wrong = probabilities.max(axis=1), probabilities.argmax(axis=1) != true_models
-    return [
-        CalibrationBin(
-            start, min(end, 1), int(rows.sum()), int(wrong[rows].sum()), float(stated[rows].mean())
-        )
-        for start, end in pairwise(_BIN_EDGES)
-        if (rows := (stated >= start) & (stated < end)).any()
-    ]
+    stated = probabilities.max(axis=1)
+    wrong = probabilities.argmax(axis=1) != true_models
+    bins = []
+    for start, end in pairwise(_BIN_EDGES):
+        rows = (stated >= start) & (stated < end)
+        if rows.any():
+            counts = int(rows.sum()), int(wrong[rows].sum())
+            bins.append(CalibrationBin(start, min(end, 1), *counts, float(stated[rows].mean())))
+    return bins

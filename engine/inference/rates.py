@@ -7,11 +7,12 @@ from scipy import special
 
 from engine.arrays import Array
 from engine.inference.asymptotes import Asymptotes, asymptotes
-from engine.inference.comparison import Verdict
-from engine.inference.drift import widening
-from engine.inference.fitting import Fit, fit
+from engine.inference.comparison import ModelFit
+from engine.inference.fitting import MaximumLikelihood, fit
+from engine.inference.overdispersion import overdispersion
 from engine.inference.roles import roles
 from engine.models.candidates import Candidates
+from engine.models.likelihoods import Categorical
 from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.models.parameters import Parameter
@@ -31,7 +32,7 @@ class RejectedRate:
         name: `guess` or `lapse`.
         fixed: The model's value for it, or the upper end of its range.
         estimate: Its value when it is set free.
-        p: Of the likelihood-ratio test.
+        p: The p of the likelihood-ratio test.
         has_range: Whether the model gives it a range, and not one value.
         refitted: The other free parameters' values when it is set free.
     """
@@ -45,48 +46,51 @@ class RejectedRate:
 
 
 def rejected_rates(
-    model: Model, candidates: Candidates, data: Observations, verdict: Verdict
+    model: Model, candidates: Candidates, data: Observations, model_fit: ModelFit
 ) -> list[RejectedRate]:
     """Set each rate free in turn, and list the one that then fits clearly better, if any.
 
     A wrong rate makes the other look wrong too, so only the worse is given.
 
     Args:
-        model: With two outcomes; others have no rates.
+        model: Any model, though only a choice between two answers has such rates.
         candidates: The study's stimuli.
         data: The trials.
-        verdict: The model's fit to them.
+        model_fit: The model's fit to them.
     """
     ends = asymptotes(model, candidates)
-    if model.outcomes != 2 or not model.free or ends.ceiling - ends.floor < 0.1:
+    if model.likelihood != Categorical(2) or not model.free or ends.ceiling - ends.floor < 0.1:
         return []
-    found = []
+    rejected = []
     for name, is_fixed, rate in (
         ("guess", ends.fixed_floor, ends.floor),
         ("lapse", ends.fixed_ceiling, 1 - ends.ceiling),
     ):
         if is_fixed:
             freed = fit(_with_free_rate(model, ends, name), data, starts=20)
-            if (p := _ratio_test(freed, data, verdict)) < _FIXED_P:
-                found.append(_rejected(name, round(rate, 3), freed, _RATE, p))
+            if (p := _ratio_test(freed, data, model_fit)) < _FIXED_P:
+                rejected.append(_rejected(name, round(rate, 3), freed, _RATE, p))
     rates = roles(model, candidates)
-    for parameter, unit in zip(model.free, verdict.unit, strict=True):
+    for parameter, unit in zip(model.free, model_fit.unit, strict=True):
         at_upper_limit = unit > 1 - 1e-6
         if parameter.name in rates.rates and at_upper_limit and parameter.high < _WIDE_RANGE:
             freed = fit(_with_wide_range(model, parameter), data, starts=20)
-            if (p := _ratio_test(freed, data, verdict) / 2) < _RANGE_P:  # one-sided
+            if (p := _ratio_test(freed, data, model_fit) / 2) < _RANGE_P:  # one-sided
                 name = "lapse" if parameter.name in rates.lapse else "guess"
-                found.append(_rejected(name, parameter.high, freed, parameter.name, p))
-    return sorted(found, key=lambda rate: rate.p)[:1]
+                rejected.append(_rejected(name, parameter.high, freed, parameter.name, p))
+    return sorted(rejected, key=lambda rate: rate.p)[:1]
 
 
-def _ratio_test(freed: Fit, data: Observations, verdict: Verdict) -> float:
+def _ratio_test(freed: MaximumLikelihood, data: Observations, model_fit: ModelFit) -> float:
     # Drift is judged with the rate free, or a wrong rate would pass for drift.
-    deviance = 2 * (freed.log_likelihood - verdict.log_likelihood) / widening(freed, data) ** 2
+    gain = freed.log_likelihood - model_fit.log_likelihood
+    deviance = 2 * gain / overdispersion(freed, data) ** 2
     return float(special.chdtrc(1, max(deviance, 0)))
 
 
-def _rejected(name: str, limit: float, freed: Fit, parameter: str, p: float) -> RejectedRate:
+def _rejected(
+    name: str, limit: float, freed: MaximumLikelihood, parameter: str, p: float
+) -> RejectedRate:
     others = {q.name: freed.parameters[q.name] for q in freed.model.free if q.name != parameter}
     return RejectedRate(name, limit, freed.parameters[parameter], p, parameter != _RATE, others)
 

@@ -64,8 +64,10 @@ def roles(model: Model, candidates: Candidates) -> Roles:
             continue
         low, middle, high = _curves(model, candidates, parameter)
         if _squeezes(parameter, low, middle, high):
-            lowers_ceiling = (high < low - _ROUNDING).any()
-            (lapse if lowers_ceiling else guess).add(parameter.name)
+            if (high < low - _ROUNDING).any():  # it lowers the ceiling
+                lapse.add(parameter.name)
+            else:
+                guess.add(parameter.name)
             continue
         curves = np.array([low, middle, high])
         if _direction(curves):
@@ -76,7 +78,7 @@ def roles(model: Model, candidates: Candidates) -> Roles:
 
 
 def _curves(model: Model, candidates: Candidates, parameter: Parameter) -> list[Array]:
-    """The highest response's probability, (stimuli, observers), at three values of a parameter."""
+    """Give the highest response's probability, (stimuli, observers), at three of its values."""
     rows = stream(0).permutation(len(candidates))[:_STIMULI]
     stimuli = take(candidates.columns, rows)
     points = prior_points(model)
@@ -88,7 +90,7 @@ def _curves(model: Model, candidates: Candidates, parameter: Parameter) -> list[
 
 
 def _squeezes(parameter: Parameter, low: Array, middle: Array, high: Array) -> bool:
-    """Whether it is a probability that shrinks the whole curve in proportion, as a rate does."""
+    """Say whether it is a probability that shrinks the whole curve evenly, as a rate does."""
     if parameter.low < 0 or parameter.high > 1:
         return False
     if not np.allclose(middle, (low + high) / 2, atol=_ROUNDING):
@@ -104,6 +106,10 @@ def _squeezes(parameter: Parameter, low: Array, middle: Array, high: Array) -> b
 
 
 def _direction(values: Array) -> int:
-    """1 if all the values, (places in a parameter's range, ...), rise; −1 if all fall; else 0."""
+    """Give 1 if the values only rise along their first axis, −1 if they only fall, or else 0."""
     steps = np.diff(values, axis=0)
-    return int((steps > _ROUNDING).any()) - int((steps < -_ROUNDING).any())
+    rises = (steps > _ROUNDING).any()
+    falls = (steps < -_ROUNDING).any()
+    if rises == falls:
+        return 0
+    return 1 if rises else -1

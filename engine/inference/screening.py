@@ -1,47 +1,176 @@
-"""Tests of whether responses are better explained by guessing, one key or reversed keys."""
+"""The check of answers: are they better explained by guessing, one key or reversed keys?
 
-from collections.abc import Mapping, Sequence
+Each of these has one definition, in `diagnose` and `is_one_key`:
+
+- Guessing: answers that ignore the stimulus explain the trials better than attending does.
+- Reversed keys: the mirrored answers explain them better than either of those.
+- One key: 90% of the keys are alike and the answers ignore the stimulus, or 98% are alike.
+
+`Watch` applies them as the answers come, at the `LIVE` threshold. `signs_of` with
+`check_subject`, or `check_score` where there is no model, apply them to finished trials, at a
+final one. The responses must be choices. All evidence is in nats.
+"""
+
+from collections import Counter, deque
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from engine.arrays import Array, chunks, take
+from engine.arrays import Array
 from engine.design import Design
 from engine.inference.asymptotes import asymptotes, prior_points
-from engine.inference.comparison import Verdict
+from engine.inference.comparison import ModelFit
 from engine.inference.fitting import fit
+from engine.inference.roles import roles
+from engine.models.likelihoods import count_log_likelihood, deviance, saturated_log_likelihood
 from engine.models.model import Model
 from engine.models.observations import Observations
 
 Flaw = Literal["chance", "flat", "misfit", "reversed", "one key", "easy trials"]
 # Poor performance is a result. Only these show that a subject was not doing the task.
 EXCLUDING: tuple[Flaw, ...] = ("reversed", "one key", "easy trials")
-ONE_KEY = 0.9  # share of the answers
 
-LEAST_TRIALS = 20
-_FOR_CHANCE = np.log(10)
-_AGAINST_CHANCE = np.log(5)
-_TELLING = 15  # nats that a typical observer would gain over chance, on the stimuli shown
-_REVERSED = 7  # nats
-_MOST_FROM_ONE = 6  # nats: one bad condition does not condemn a subject's others
+
+class CheckThreshold(NamedTuple):
+    """How much evidence it takes to find fault with some answers.
+
+    Attributes:
+        guessing: The log odds against attending at which they count as guesses.
+        reversal: The log odds for reversed keys, over attending and guessing alike.
+    """
+
+    guessing: float
+    reversal: float
+
+
+LIVE = CheckThreshold(guessing=2.5, reversal=2.0)
+FINAL = CheckThreshold(guessing=np.log(10), reversal=7.0)
+FINAL_SCORE = CheckThreshold(guessing=np.log(20), reversal=np.log(20))  # with no model
+
+ONE_KEY = 0.9  # the share of keys that are alike, if the answers ignore the stimulus
+_SURELY_ONE_KEY = 0.98  # the same, whatever the answers
+LEAST_TRIALS = 20  # for a final check
+
+_TELLING = 15  # the gain over chance that shows a typical observer to be seeing the stimuli
+_DUE_EVIDENCE = np.log(5)  # on such stimuli, less evidence than this for attending is guessing
+_MOST_FROM_ONE = 6  # one bad condition does not condemn a subject's others
 _LEAST_CHANCE = 0.099
-_AS_WELL = 1.0  # nats
+_AS_WELL = 1.0
 _SEEING = np.log(100)
 _EASY_SCORE = 0.85  # the least share of easy trials that an attentive subject gets right
 _MISFIT_P, _MISFIT_ERROR = 0.002, 0.1
 
+_LEAST_LIVE_TRIALS = 6
+_LATE_ALARM = 7.0  # evidence within a recent stretch; there are many, so each must show more
+_LAST_KEYS, _LAST_KEYS_IF_SUSPECT = 20, 8
+_SLIPS = 0.04  # an attentive subject's share of random answers, whatever the model says
+_MEMORY = 0.98  # of log weights from one trial to the next, since people change
+
+
+def diagnose(
+    against_attending: float, for_reversal: float, threshold: CheckThreshold
+) -> Flaw | None:
+    """Say whether some answers are guesses ("chance"), or come from reversed keys ("reversed").
+
+    Args:
+        against_attending: The log odds that the subject was not attending.
+        for_reversal: The log odds for reversed keys, over the better of attending and guessing.
+        threshold: How much of each it takes.
+    """
+    if for_reversal > threshold.reversal:
+        return "reversed"
+    if against_attending > threshold.guessing:
+        return "chance"
+    return None
+
+
+def is_one_key(share: float, suspect: bool) -> bool:
+    """Say whether a subject keeps to one key.
+
+    Args:
+        share: The share of the answers that the commonest key has.
+        suspect: Whether something else is already wrong with the answers.
+    """
+    return bool(share >= (ONE_KEY if suspect else _SURELY_ONE_KEY))
+
+
+class Watch:
+    """Checks answers as they come, by sequential likelihood ratios.
+
+    The evidence is summed over all the trials (Wald's test), and over the recent stretch that
+    speaks most against the subject (Page's cumulative sum). An attentive subject is one of some
+    possible observers, who are weighed as the answers come. So is one with the keys reversed.
+    """
+
+    _recent: Array
+
+    def __init__(self) -> None:
+        self._start_afresh()
+
+    def tell(
+        self, chances: Array, blind: float, key: str, condition: Hashable = None
+    ) -> Flaw | None:
+        """Take in an answer, and say what looks wrong. After an alarm, the check starts afresh.
+
+        Args:
+            chances: Each possible observer's probability of the response, and of its reverse, of
+                shape (2, observers).
+            blind: A guesser's probability of the response.
+            key: What was pressed; empty if nothing was.
+            condition: Tells apart the trials on which the subject may be a different observer.
+
+        Returns:
+            "chance", "reversed" or "one key"; None if nothing looks wrong.
+        """
+        chances = (1 - _SLIPS) * chances + _SLIPS * blind
+        log_weights = self._log_weights.get(condition, np.zeros(chances.shape))
+        weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+        attending, mirrored = (weights * chances).sum(axis=1) / weights.sum(axis=1)
+        self._log_weights[condition] = _MEMORY * log_weights + np.log(chances)
+        evidence = np.log([blind / attending, mirrored / attending])
+        self._total += evidence
+        self._recent = np.maximum(self._recent + evidence, 0)
+        self._keys.append(key)
+
+        problem = self._diagnosis()
+        if problem:
+            keys = list(self._keys)[-_LAST_KEYS_IF_SUSPECT:]
+            one_key = is_one_key(_key_share(keys), suspect=True)
+        else:
+            enough = len(self._keys) == _LAST_KEYS
+            one_key = enough and is_one_key(_key_share(self._keys), suspect=False)
+        if one_key or problem:
+            self._start_afresh()
+        return "one key" if one_key else problem
+
+    def _start_afresh(self) -> None:
+        self._log_weights: dict[Hashable, Array] = {}  # (attending or reversed, observers)
+        self._total = np.zeros(2)  # the log odds for guessing, and for reversal, over attending
+        self._recent = np.zeros(2)
+        self._keys: deque[str] = deque(maxlen=_LAST_KEYS)
+
+    def _diagnosis(self) -> Flaw | None:
+        if len(self._keys) < _LEAST_LIVE_TRIALS:
+            return None
+        for evidence, alarm in ((self._total, LIVE.guessing), (self._recent, _LATE_ALARM)):
+            if evidence.max() > alarm:
+                guessing, reversal = evidence
+                return diagnose(max(guessing, reversal), reversal - max(guessing, 0), LIVE)
+        return None
+
 
 @dataclass(frozen=True)
 class Signs:
-    """What some trials say against taking them seriously. Evidence is in nats.
+    """What a subject's finished trials say about whether they were doing the task.
 
     Attributes:
-        responses: How often each was given, (outcomes,).
+        responses: How often each response was given, of shape (outcomes,).
         forced: Whether a response is right or wrong, so that chance has a known level.
         over_chance: The best model's log Bayes factor over answers that ignore the stimulus.
-        expected: The log likelihood that a typical observer would gain over those.
+        expected: The log likelihood that a typical observer would gain over such answers.
         reversed_gain: The log likelihood that reversing the responses gains.
         follows_stimulus: Whether responses differ between stimuli, in whatever way.
         misfit: Whether the best model misses the data surely, and by much.
@@ -60,20 +189,22 @@ class Signs:
     @classmethod
     def joined(cls, parts: Sequence["Signs"]) -> "Signs":
         """Sum up one subject's conditions, which may each be too short to tell."""
+        if len(parts) == 1:
+            return parts[0]
         return cls(
-            np.sum([part.responses for part in parts], axis=0),
-            parts[0].forced,
-            sum(max(part.over_chance, -_MOST_FROM_ONE) for part in parts),
-            sum(part.expected for part in parts),
-            sum(min(part.reversed_gain, _MOST_FROM_ONE) for part in parts),
-            any(part.follows_stimulus for part in parts),
-            all(part.misfit for part in parts),
-            all(part.fits_flat for part in parts),
+            responses=np.sum([part.responses for part in parts], axis=0),
+            forced=parts[0].forced,
+            over_chance=sum(max(part.over_chance, -_MOST_FROM_ONE) for part in parts),
+            expected=sum(part.expected for part in parts),
+            reversed_gain=sum(min(part.reversed_gain, _MOST_FROM_ONE) for part in parts),
+            follows_stimulus=any(part.follows_stimulus for part in parts),
+            misfit=all(part.misfit for part in parts),
+            fits_flat=all(part.fits_flat for part in parts),
         )
 
     @property
     def one_answer(self) -> bool:
-        """Whether nearly all responses are alike."""
+        """Whether nearly all the responses are alike."""
         return bool(self.responses.max() >= ONE_KEY * self.responses.sum())
 
     @property
@@ -83,137 +214,202 @@ class Signs:
 
     @property
     def flaw(self) -> Flaw | None:
-        """What is amiss, if anything.
+        """What is wrong with these answers, if anything.
 
         Lack of evidence for seeing counts only if the stimuli could have given it: a track that
-        hugs the point of subjective equality leaves a sound observer near chance too.
+        hugs the point of subjective equality leaves an attentive observer near chance too.
         """
-        trials = self.responses.sum()
-        limit = _AGAINST_CHANCE if self.expected > _TELLING else -_FOR_CHANCE
-        if self.reversed_gain > _REVERSED:
-            return "reversed"
-        if trials >= LEAST_TRIALS and self.over_chance < limit and not self.follows_stimulus:
-            return "chance" if self.forced or _evenly_spread(self.responses) else "flat"
-        return "misfit" if self.misfit else None
+        threshold = FINAL._replace(guessing=-_DUE_EVIDENCE) if self.expected > _TELLING else FINAL
+        may_be_guessing = self.responses.sum() >= LEAST_TRIALS and not self.follows_stimulus
+        against_attending = -self.over_chance if may_be_guessing else -np.inf
+        problem = diagnose(against_attending, self.reversed_gain, threshold)
+        if problem == "chance" and not (self.forced or _evenly_spread(self.responses)):
+            return "flat"
+        if problem is None and self.misfit:
+            return "misfit"
+        return problem
 
 
-def signs_of(design: Design, data: Observations, verdicts: Mapping[str, Verdict]) -> Signs:
-    """Weigh the responses against guessing and reversed keys, and test the best model's fit.
+def signs_of(design: Design, data: Observations, fits: Mapping[str, ModelFit]) -> Signs:
+    """Test whether the responses are better explained by guessing or by reversed keys.
 
     Args:
-        design: The rival models.
-        data: One or more trials.
-        verdicts: Of those models on those trials; none if no fit exists.
+        design: Gives the candidate models.
+        data: One or more trials of one condition.
+        fits: Each model's fit to those trials, by name; empty if no model allows them.
     """
     responses = data.counts.sum(axis=0)
-    leader = max(verdicts, key=lambda name: verdicts[name].probability, default=None)
+    leader = max(fits, key=lambda name: fits[name].probability, default=None)
     model = design.model(leader) if leader else design.models[0]
     chance = asymptotes(model, design.candidates).chance
     if chance and chance < _LEAST_CHANCE:
         chance = None  # it may be a rate of false alarms, to which a guesser does not keep
-    blind = float(_blind_likelihood(responses, chance))
-    if leader is None:  # no model allows these responses
-        over_chance, height, misfit = -np.inf, blind, False
-    else:
-        best = verdicts[leader]
-        over_chance = best.log_evidence - (blind if chance else _blind_evidence(responses))
-        height = max(blind, *(verdict.log_likelihood for verdict in verdicts.values()))
-        misfit = best.absolute_fit < _MISFIT_P and best.excess_error > _MISFIT_ERROR
-    reversed_gain = -over_chance
+    guessing = float(_guessing_log_likelihood(responses, chance))
+    over_chance = -np.inf
+    misfit = False
+    if leader:
+        best = fits[leader]
+        over_chance = best.log_evidence - (guessing if chance else _guessing_evidence(responses))
+        misfit = best.goodness_of_fit < _MISFIT_P and best.excess_error > _MISFIT_ERROR
+    log_likelihoods = [model_fit.log_likelihood for model_fit in fits.values()]
+    reversed_gain = -over_chance  # answers that surely follow the stimulus need no refit
     if over_chance < _TELLING:
         mirrored = Observations(data.stimuli, data.counts[:, ::-1])
-        reversed_gain = max(fit(m, mirrored, 20).log_likelihood for m in design.models) - height
+        best_mirrored = max(fit(m, mirrored, starts=20).log_likelihood for m in design.models)
+        reversed_gain = best_mirrored - max([guessing, *log_likelihoods])
     return Signs(
-        responses,
-        chance is not None,
-        over_chance,
-        _expected_gain(model, data, chance),
-        reversed_gain,
-        _follows_stimulus(data),
-        misfit,
-        any(verdict.log_likelihood > blind - _AS_WELL for verdict in verdicts.values()),
+        responses=responses,
+        forced=chance is not None,
+        over_chance=over_chance,
+        expected=_expected_gain(model, data, chance),
+        reversed_gain=reversed_gain,
+        follows_stimulus=_follows_stimulus(data),
+        misfit=misfit,
+        fits_flat=any(value > guessing - _AS_WELL for value in log_likelihoods),
     )
 
 
-def score_flaw(correct: int, trials: int, chance: float) -> Flaw | None:
-    """Say whether a plain score is at chance or below it, by odds of 20 against being above it.
+def check_subject(
+    design: Design, conditions: Sequence[Signs], key_share: float, failed_easy: bool
+) -> Flaw | None:
+    """Make the final check on all of a subject's conditions together.
+
+    One key in a single condition is not a problem: people who see nothing often keep to one.
 
     Args:
-        correct: How many answers were.
-        trials: Of how many.
-        chance: A guesser's share.
+        design: Gives the candidate models.
+        conditions: The result of `signs_of` for each of one or more conditions.
+        key_share: The share of all the subject's answers that their commonest key has.
+        failed_easy: Whether `fails_easy_trials` holds for the subject.
+
+    Returns:
+        What is wrong with the subject's answers as a whole, if anything.
+    """
+    whole = Signs.joined(conditions)
+    problem = whole.flaw
+    if failed_easy and is_one_key(key_share, suspect=True):
+        return "one key"
+    if whole.seeing or any(condition.seeing for condition in conditions):
+        return problem if problem == "reversed" else None
+    if whole.responses.sum() < LEAST_TRIALS:
+        return None
+    if whole.one_answer and not whole.forced:
+        # In a detection task, one who sees nothing says "no" throughout, and rightly.
+        detection = any(roles(model, design.candidates).guess for model in design.models)
+        key_share = 0 if detection else whole.responses.max() / whole.responses.sum()
+    if is_one_key(key_share, suspect=problem is not None):
+        return "one key"
+    if failed_easy and problem != "reversed":
+        return "easy trials"
+    return problem
+
+
+def check_score(scores: Sequence[bool], keys: Sequence[str], chance: float) -> Flaw | None:
+    """Make the final check with no model, from the score and the keys.
+
+    Args:
+        scores: Whether each answer was correct, for the trials that have a correct answer.
+        keys: What was pressed on every trial; empty where that is not known.
+        chance: A guesser's share of correct answers.
+
+    Returns:
+        "chance", "reversed" or "one key"; None if nothing is wrong, or the trials are too few.
+    """
+    if len(keys) < LEAST_TRIALS:
+        return None
+    problem = score_flaw(sum(scores), len(scores), chance) if scores else None
+    return "one key" if is_one_key(_key_share(keys), suspect=problem is not None) else problem
+
+
+def score_flaw(correct: int, trials: int, chance: float) -> Flaw | None:
+    """Say whether a plain score is at chance ("chance") or below it ("reversed").
+
+    Args:
+        correct: The number of correct answers.
+        trials: The number of answers.
+        chance: A guesser's share of correct answers.
     """
     least = chance + min(0.1, 1.5 / np.sqrt(trials))  # three standard errors, in a long session
-    seeing = _score_evidence(correct, trials, least, 1)
+    attending = _score_evidence(correct, trials, least, 1)
     mirrored = _score_evidence(correct, trials, 0, 0.8 * chance)
-    blind = _score_evidence(correct, trials, chance, chance)
-    if max(mirrored, blind) - seeing < np.log(20):
-        return None
-    return "reversed" if mirrored > blind + np.log(20) else "chance"
+    guessing = _score_evidence(correct, trials, chance, chance)
+    return diagnose(
+        max(mirrored, guessing) - attending, mirrored - max(guessing, attending), FINAL_SCORE
+    )
 
 
 def score_shows_seeing(correct: int, trials: int, chance: float) -> bool:
-    """Say whether a plain score is clearly above a guesser's share."""
-    seeing = _score_evidence(correct, trials, chance, 1)
-    return bool(seeing - _score_evidence(correct, trials, chance, chance) > _SEEING)
+    """Say whether a number of correct answers out of some trials is clearly above `chance`."""
+    attending = _score_evidence(correct, trials, chance, 1)
+    return bool(attending - _score_evidence(correct, trials, chance, chance) > _SEEING)
 
 
 def fails_easy_trials(correct: int, trials: int, chance: float) -> bool:
     """Say whether guessing explains a score on easy trials 20 times as well as attending does.
 
     Args:
-        correct: How many got the answer that they call for.
-        trials: Of how many.
-        chance: A guesser's share.
+        correct: The number of easy trials that got the answer that they call for.
+        trials: The number of easy trials.
+        chance: A guesser's share of correct answers.
     """
     attending = _score_evidence(correct, trials, _EASY_SCORE, 1)
-    return bool(_score_evidence(correct, trials, chance, chance) - attending > np.log(20))
+    guessing = _score_evidence(correct, trials, chance, chance)
+    return bool(guessing - attending > FINAL_SCORE.guessing)
+
+
+def _key_share(keys: Sequence[str]) -> float:
+    return max(Counter(filter(None, keys)).values(), default=0) / len(keys)
 
 
 def _score_evidence(correct: int, trials: int, least: float, most: float) -> float:
-    """The log evidence of a score, if the chance of a correct answer is uniform over a range."""
+    """Give a score's log evidence, if the chance of a correct answer is uniform over a range."""
     p = np.linspace(least, most, 200)
-    logs = special.xlogy(correct, p) + special.xlog1py(trials - correct, -p)
+    logs = count_log_likelihood(np.array([[trials - correct], [correct]]), np.array([1 - p, p]))
     return float(special.logsumexp(logs) - np.log(len(p)))
 
 
 def _evenly_spread(responses: Array) -> bool:
-    """Whether each response came as often as the others, within chance."""
-    deviance = 2 * special.rel_entr(responses, responses.mean()).sum()
-    return bool(special.chdtrc(len(responses) - 1, deviance) > 0.001)
+    """Say whether each response came as often as the others, within chance."""
+    statistic = deviance(responses[None], responses.mean())
+    return bool(special.chdtrc(len(responses) - 1, statistic) > 0.001)
 
 
-def _blind_likelihood(responses: Array, chance: float | None) -> Array:
-    """Of counts (outcomes, ...) if the stimulus is ignored: at chance, or with the best bias."""
+def _guessing_log_likelihood(responses: Array, chance: float | None) -> Array:
+    """Give that of counts, (outcomes, ...), at chance or else with the best-fitting bias."""
     if chance is None:
-        return np.asarray(special.xlogy(responses, responses / responses.sum(axis=0)).sum(axis=0))
-    return np.asarray(responses[0] * np.log(1 - chance) + responses[1] * np.log(chance))
+        return saturated_log_likelihood(responses)
+    shape = (2, *[1] * (responses.ndim - 1))
+    return count_log_likelihood(responses, np.reshape([1 - chance, chance], shape))
 
 
-def _blind_evidence(responses: Array) -> float:
-    """With a flat prior over the bias."""
-    outcomes, gammaln = len(responses), special.gammaln
-    total = gammaln(outcomes) - gammaln(responses.sum() + outcomes)
-    return float(gammaln(responses + 1).sum() + total)
+def _guessing_evidence(responses: Array) -> float:
+    """Give the log evidence for answers that ignore the stimulus, with a flat prior on the bias."""
+    outcomes = len(responses)
+    normaliser = special.gammaln(outcomes) - special.gammaln(responses.sum() + outcomes)
+    return float(special.gammaln(responses + 1).sum() + normaliser)
 
 
 def _expected_gain(model: Model, data: Observations, chance: float | None) -> float:
-    points, own, responses = prior_points(model), np.zeros(1), np.zeros(1)
-    for rows in chunks(len(data), 1024):
-        table, trials = model.table(take(data.stimuli, rows), points), data.counts[rows].sum(axis=1)
-        own = own + trials @ special.xlogy(table, table).sum(axis=0)
+    """Give the median, over the prior's observers, of their expected gain over guessing."""
+    points = prior_points(model)
+    attending = np.zeros(1)
+    responses = np.zeros(1)
+    for part in data.in_chunks(1024):
+        table = model.table(part.stimuli, points)
+        trials = part.counts.sum(axis=1)
+        attending = attending + trials @ count_log_likelihood(table, table)
         responses = responses + trials @ table
-    return float(np.median(own - _blind_likelihood(responses, chance)))
+    return float(np.median(attending - _guessing_log_likelihood(responses, chance)))
 
 
 def _follows_stimulus(data: Observations) -> bool:
-    """A G-test of the responses against fifths of each dimension."""
+    """Make a G-test of the responses against fifths of each dimension."""
     for values in data.stimuli.values():
         fifth = np.digitize(values, np.quantile(values, [0.2, 0.4, 0.6, 0.8]))
         seen = np.stack([np.bincount(fifth, column) for column in data.counts.T], axis=1)
         seen = seen[seen.any(axis=1)]
         expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / seen.sum()
         freedom = (len(seen) - 1) * (seen.shape[1] - 1)
-        if freedom and special.chdtrc(freedom, 2 * special.rel_entr(seen, expected).sum()) < 1e-4:
+        if freedom and special.chdtrc(freedom, deviance(seen, expected)) < 1e-4:
             return True
     return False

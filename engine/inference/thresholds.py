@@ -1,6 +1,6 @@
 """Thresholds, points of subjective equality and just-noticeable differences, for any model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,21 +21,30 @@ _FOLLOWS = 0.7  # the rank correlation, over the posterior, at which a measure f
 
 @dataclass(frozen=True)
 class Axis:
-    """The dimension along which a psychometric curve runs, and its range."""
+    """The dimension along which a psychometric curve runs.
+
+    Attributes:
+        name: The dimension's name.
+        low: The least value of its range.
+        high: The greatest value of its range.
+        logarithmic: Whether its values are spaced by equal ratios.
+    """
 
     name: str
     low: float
     high: float
     logarithmic: bool
 
-    def scans(self) -> Iterator[Array]:
-        """Yield ascending places that reach beyond the range, then ones that keep within it."""
-        low, high, span = self.low, self.high, self.high - self.low
+    def scan(self, beyond: bool) -> Array:
+        """Give ascending places at which to try a curve, within the range or beyond it too."""
         if self.logarithmic:
-            yield from (np.geomspace(low / reach, high * reach, _SCAN) for reach in (4, 1))
-        else:
-            yield np.linspace(low - span if low < 0 else low / 100, high + span, _SCAN)
-            yield np.linspace(low, high, _SCAN)
+            reach = 4 if beyond else 1
+            return np.geomspace(self.low / reach, self.high * reach, _SCAN)
+        if not beyond:
+            return np.linspace(self.low, self.high, _SCAN)
+        span = self.high - self.low
+        least = self.low - span if self.low < 0 else self.low / 100
+        return np.linspace(least, self.high + span, _SCAN)
 
 
 @dataclass(frozen=True)
@@ -45,10 +54,10 @@ class Measure:
     Attributes:
         name: PSE, JND, or such as `threshold at 75%`.
         held: The other dimensions' values, in the terms of `Candidates.columns`.
-        value: At the maximum-likelihood estimate.
-        low: Of the central 95% credible interval.
-        high: Likewise.
-        median: Of the posterior, or the end of the search if it lies beyond that.
+        value: Its value at the maximum-likelihood estimate.
+        low: The low end of its central 95% credible interval.
+        high: The high end of that interval.
+        median: Its posterior median, or the end of the search if it lies beyond that.
         censored: The side on which the data do not bound it. The interval is infinite there.
     """
 
@@ -62,7 +71,13 @@ class Measure:
 
 
 def steepest_dimension(model: Model, candidates: Candidates, among: Sequence[str]) -> str:
-    """Find the dimension that takes the model most surely from its floor to its ceiling."""
+    """Find the dimension that takes the model most surely from its floor to its ceiling.
+
+    Args:
+        model: Any model.
+        candidates: The study's stimuli.
+        among: The names of the dimensions to choose from.
+    """
     points = prior_points(model)
     count = max(map(len, points.values()), default=1)
     others = take(candidates.columns, stream(0).integers(len(candidates), size=count))
@@ -91,7 +106,7 @@ def measures(
     """Read measures off a model's curves for the highest response.
 
     Args:
-        model: Any.
+        model: Any model.
         axis: What the curves run along.
         settings: For each curve, the values of the model's other dimensions.
         units: The estimate and then posterior draws, in unit coordinates: (1 + draws, free).
@@ -103,10 +118,10 @@ def measures(
     Returns:
         The measures of each curve that is not flat.
     """
-    wanted = np.array([*levels, *[0.5, 0.25, 0.75] * symmetric])
+    wanted = np.array([*levels, 0.5, 0.25, 0.75] if symmetric else levels)
     points = model.at(units)
-    search = next(axis.scans())
-    found = []
+    search = axis.scan(beyond=True)
+    results = []
     for held in settings:
         places = _crossings(model, axis, held, points, wanted)
         if places is None:
@@ -118,20 +133,21 @@ def measures(
             reach = (0, search[-1] - search[0]) if name == JND else (search[0], search[-1])
             low, median, high = np.quantile(values, [0.025, 0.5, 0.975], method="nearest")
             value = float(values[0])
-            low, high = min(low, value), max(high, value)
+            low = min(low, value)
+            high = max(high, value)
             followed = _followed_sides(values, points, censored or {})
             side = open_side(
                 low == -np.inf or "below" in followed, high == np.inf or "above" in followed
             )
             low, median, high = map(float, np.clip([low, median, high], *reach))
-            found.append(Measure(name, held, value, *opened(low, high, side), median, side))
-    return found
+            results.append(Measure(name, held, value, *opened(low, high, side), median, side))
+    return results
 
 
 def _followed_sides(
     values: Array, points: Columns, censored: Mapping[str, OpenSide]
 ) -> set[OpenSide]:
-    """The sides to which a measure would go on, if the censored parameters' ranges were wider."""
+    """Find the sides to which a measure would go on, were the censored ranges wider."""
     sides: set[OpenSide] = set()
     for name, side in censored.items():
         if side in ("above", "below") and values.min() < values.max():
@@ -142,7 +158,7 @@ def _followed_sides(
 
 
 def _mean_step(centre: Array, sides: Array) -> Array:
-    """The mean distance to the two sides, or that to the one side that is within the range."""
+    """Give the mean distance to the two sides, or that to the one side that is within the range."""
     known = np.isfinite(sides) & np.isfinite(centre)
     steps = np.abs(np.subtract(sides, centre, out=np.zeros(sides.shape), where=known))
     return np.where(known.any(axis=0), steps.sum(axis=0) / known.sum(axis=0).clip(1), np.inf)
@@ -151,27 +167,31 @@ def _mean_step(centre: Array, sides: Array) -> Array:
 def _crossings(
     model: Model, axis: Axis, held: Mapping[str, float], points: Columns, levels: Array
 ) -> Array | None:
-    """Where each point's curve first meets each level, (levels, points); None if all are flat."""
+    """Find where each curve first meets each level, (levels, points); None if all are flat."""
 
     def curve(places: Array) -> Array:
         stimuli = {name: np.array(value) for name, value in held.items()} | {axis.name: places}
         return np.asarray(model.predict(stimuli, points)[-1])
 
-    wide, own = axis.scans()
     try:
-        scan, heights = wide, curve(wide[:, None])
+        scan = axis.scan(beyond=True)
+        curves = curve(scan[:, None])
     except DesignError:  # the model holds only within the range
-        scan, heights = own, curve(own[:, None])
-    if not np.ptp(heights, axis=0).any():
+        scan = axis.scan(beyond=False)
+        curves = curve(scan[:, None])
+    if not np.ptp(curves, axis=0).any():
         return None
-    above = heights > levels[:, None, None]
+    above = curves > levels[:, None, None]
     crossed = above[:, 1:] != above[:, :-1]
-    low, high = scan[crossed.argmax(axis=1)], scan[crossed.argmax(axis=1) + 1]
+    low = scan[crossed.argmax(axis=1)]
+    high = scan[crossed.argmax(axis=1) + 1]
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         before = (curve(middle) > levels[:, None]) == above[:, 0]
-        low, high = np.where(before, middle, low), np.where(before, high, middle)
-    start, end = curve(low), curve(high)
+        low = np.where(before, middle, low)
+        high = np.where(before, high, middle)
+    start = curve(low)
+    end = curve(high)
     share = np.divide(levels[:, None] - start, end - start, out=0 * low, where=end != start)
-    beyond = np.where(above[:, 0] == (heights[-1] >= heights[0]), -np.inf, np.inf)
+    beyond = np.where(above[:, 0] == (curves[-1] >= curves[0]), -np.inf, np.inf)
     return np.where(crossed.any(axis=1), low + share * (high - low), beyond)

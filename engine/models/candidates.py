@@ -101,7 +101,9 @@ class Candidates:
             numbers = {}
             for name in self.columns:
                 value = stimulus[name]
-                numbers[name] = float(self.labels[name].index(value) if name in self.labels else value)
+                numbers[name] = float(
+                    self.labels[name].index(value) if name in self.labels else value
+                )
             if len(stimulus) == len(numbers) and all(map(math.isfinite, numbers.values())):
                 return numbers
         except (KeyError, ValueError, TypeError):

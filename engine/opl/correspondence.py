@@ -12,11 +12,11 @@ def correspondence_noise(
     """Give the share of a patch's steps for which another dot was the likelier origin.
 
     Args:
-        positions: In degrees, (frames, dots, 2).
-        step_length: The mean, in degrees.
-        step_sd: Of that length, in degrees.
-        direction: The mean, in radians.
-        direction_sd: In radians.
+        positions: The dots' positions in degrees, of shape (frames, dots, 2).
+        step_length: The mean length of a step, in degrees.
+        step_sd: The SD of that length, in degrees.
+        direction: The mean direction, in radians.
+        direction_sd: The SD of the direction, in radians.
     """
     moves = positions[1:, :, None] - positions[:-1, None]  # (steps, to, from, 2)
     length = np.hypot(moves[..., 0], moves[..., 1])

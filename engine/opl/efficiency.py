@@ -15,7 +15,13 @@ _D_PRIMES = np.concatenate([np.linspace(0, 3, 16), np.linspace(3.5, 7, 8)])
 
 @dataclass(frozen=True)
 class Estimate:
-    """One value for each learning trial, with its 95% interval. NaN where none is defined."""
+    """An efficiency on each learning trial. Each array is (trials,), with NaN where there is none.
+
+    Attributes:
+        value: The estimate.
+        low: The low end of its 95% interval.
+        high: The high end of that interval.
+    """
 
     value: Array
     low: Array
@@ -27,6 +33,11 @@ def proportion_correct(observer: Observer, evidence: Evidence, d_prime: float) -
 
     One who is told the target's place scores exactly Φ(d′) in the long run. Their luck on these
     very blocks is taken out of the observer's score, which removes much of its sampling error.
+
+    Args:
+        observer: Who answers.
+        evidence: What the blocks' dots say, with that observer's memory noise.
+        d_prime: The target's change of speed, in standard errors of a patch's mean speed.
     """
     correct = respond(observer, evidence, d_prime).says_faster == evidence.faster
     target = np.take_along_axis(evidence.speed_z(d_prime), evidence.target_place[..., None], 2)
@@ -41,11 +52,12 @@ class ReferenceObservers:
 
     Args:
         condition: What the person was shown.
-        seed: Of the simulated blocks.
+        seed: Fixes the simulated blocks.
     """
 
     def __init__(self, condition: Condition, seed: int = 0) -> None:
-        self.condition, self._seed = condition, seed
+        self.condition = condition
+        self._seed = seed
         evidence = drawn_evidence(condition, _BLOCKS, 0.0, stream(seed))
         self._ideal = np.array([proportion_correct(Observer(), evidence, d) for d in _D_PRIMES]).T
         # Every trial of a non-learner is a first trial, so all of them estimate that curve.
@@ -59,8 +71,8 @@ class ReferenceObservers:
         """Estimate a person's efficiency on each learning trial.
 
         Args:
-            correct: Their right answers, (trials,).
-            blocks: Out of how many.
+            correct: The number of their correct answers on each trial, (trials,).
+            blocks: The number of blocks that they did.
 
         Returns:
             Absolute efficiency, and learning efficiency in percent (Eq. 8). The intervals carry
@@ -70,9 +82,9 @@ class ReferenceObservers:
         p = np.vstack([correct / blocks, draws]).T  # (trials, the data and then each draw)
         ideal = np.array([_invert(c, row) for c, row in zip(self._ideal, p, strict=True)]) ** 2
         non_learner = _invert(self._non_learner, p) ** 2
-        room = np.where(non_learner > ideal, non_learner - ideal, np.nan)
+        learnable = np.where(non_learner > ideal, non_learner - ideal, np.nan)
         absolute = ideal / self.condition.d_prime**2
-        return _estimate(absolute), _estimate(100 * (non_learner - non_learner[0]) / room)
+        return _estimate(absolute), _estimate(100 * (non_learner - non_learner[0]) / learnable)
 
     def plausible_d_primes(self, correct: Array, blocks: int) -> tuple[float, float] | None:
         """Give a range that holds any model observer's d′ for a person's scores.
@@ -80,11 +92,11 @@ class ReferenceObservers:
         No observer does better than the ideal one, or much worse than the non-learner.
 
         Args:
-            correct: The person's right answers, (trials,).
-            blocks: Out of how many.
+            correct: The number of the person's correct answers on each trial, (trials,).
+            blocks: The number of blocks that they did.
 
         Returns:
-            None if the scores are all perfect, or no better than chance.
+            The least and the greatest d′; None if the scores are perfect, or no better than chance.
         """
         score = correct.mean() / blocks
         if not 0.5 < score < 1:
@@ -96,9 +108,9 @@ class ReferenceObservers:
 
 
 def _invert(curve: Array, proportions: Array) -> Array:
-    """A perfect score has no finite d′."""
-    found = np.interp(proportions, np.maximum.accumulate(curve), _D_PRIMES)
-    return np.where(proportions < curve.max(), found, np.nan)
+    """Give the d′ at which a curve reaches each proportion; NaN for a perfect score."""
+    d_primes = np.interp(proportions, np.maximum.accumulate(curve), _D_PRIMES)
+    return np.where(proportions < curve.max(), d_primes, np.nan)
 
 
 def _estimate(values: Array) -> Estimate:

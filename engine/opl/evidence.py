@@ -16,6 +16,7 @@ _ASSIGNMENTS = np.array(list(permutations(range(4))))  # (24, places) -> directi
 _WITH = np.array(  # (places, directions, 6): the assignments that put a direction at a place
     [[np.flatnonzero(_ASSIGNMENTS[:, place] == d) for d in range(4)] for place in range(4)]
 )
+_BLOCKS_AT_ONCE = 16  # whose steps stay in the processor's cache
 _BINS = 2**14  # simulated directions are rounded to 0.02 degrees
 
 
@@ -24,12 +25,12 @@ class Condition:
     """What a learning block shows.
 
     Attributes:
-        samples: Steps in one patch on one trial: dots × (frames − 1).
-        direction_sd: Of a step, in radians.
+        samples: The number of steps in one patch on one trial: dots × (frames − 1).
+        direction_sd: The SD of a step's direction, in radians.
         speed: The standard speed, in deg/s.
-        speed_sd: Of a step, in deg/s.
+        speed_sd: The SD of a step's speed, in deg/s.
         contrast: The target's speed is speed × (1 ± contrast).
-        trials: In a block.
+        trials: The number of trials in a block.
     """
 
     samples: int
@@ -72,7 +73,7 @@ class Evidence:
         remembered: Those of the target's place, after any memory noise, (blocks, trials, 4).
         speed_noise: Each patch's mean speed as a z-score about its true mean,
             (blocks, trials, places).
-        target_place: Its index, (blocks, trials).
+        target_place: The index of the target's place, (blocks, trials).
         faster: Whether the target was faster, (blocks, trials).
     """
 
@@ -90,8 +91,13 @@ class Evidence:
 
     def speed_z(self, d_prime: float) -> Array:
         """Give each patch's mean speed in standard errors from the standard, (..., places)."""
-        shift = np.where(self.faster, d_prime, -d_prime)[..., None]
-        return np.asarray(self.speed_noise + shift * (self.target_place[..., None] == np.arange(4)))
+        return np.asarray(self.speed_noise + d_prime * _speed_signs(self.target_place, self.faster))
+
+
+def _speed_signs(target_place: Array, faster: Array) -> Array:
+    """Give 1 for a faster patch, −1 for a slower one and 0 for the rest, (..., places)."""
+    is_target = target_place[..., None] == np.arange(4)
+    return np.where(is_target, np.where(faster, 1.0, -1.0)[..., None], 0.0)
 
 
 def shown_evidence(
@@ -107,24 +113,23 @@ def shown_evidence(
 
     Args:
         condition: What the observer knows of the stimulus.
-        speeds: In deg/s, (blocks, trials, places, samples).
-        directions: In radians, of the same shape.
-        target_place: Its index, (blocks, trials).
+        speeds: The steps' speeds in deg/s, (blocks, trials, places, samples).
+        directions: The steps' directions in radians, of the same shape.
+        target_place: The index of the target's place, (blocks, trials).
         faster: Whether the target was faster, (blocks, trials).
         memory_noise: The SD added to each remembered direction, in radians (Eq. 11).
         rng: Draws that noise.
     """
     target = np.take_along_axis(directions, target_place[..., None, None], axis=2)[:, :, 0]
     remembered = target + memory_noise * rng.standard_normal(target.shape)  # Eq. 11
-    is_target = target_place[..., None] == np.arange(4)
-    sign = np.where(faster, 1, -1)[..., None] * is_target
+    sign = _speed_signs(target_place, faster)
     deviation = speeds.mean(axis=-1) - condition.speed * (1 + sign * condition.contrast)
     return Evidence(
-        direction_log_likelihood(directions, condition.direction_sd),
-        direction_log_likelihood(remembered, condition.direction_sd),
-        deviation * np.sqrt(speeds.shape[-1]) / condition.speed_sd,
-        target_place,
-        faster,
+        direction=direction_log_likelihood(directions, condition.direction_sd),
+        remembered=direction_log_likelihood(remembered, condition.direction_sd),
+        speed_noise=deviation * np.sqrt(speeds.shape[-1]) / condition.speed_sd,
+        target_place=target_place,
+        faster=faster,
     )
 
 
@@ -138,15 +143,17 @@ def drawn_evidence(
 
     Args:
         condition: What to draw.
-        blocks: How many.
+        blocks: The number of blocks.
         memory_noise: The SD added to each remembered direction, in radians (Eq. 11).
         rng: Draws the steps and that noise.
     """
-    shape, sd = (blocks, condition.trials), condition.direction_sd
+    shape = (blocks, condition.trials)
+    sd = condition.direction_sd
     stimulus_rng, memory_rng = rng.spawn(2)  # the same dots whatever the memory noise
-    direction, remembered = np.empty((*shape, 4, 4)), np.empty((*shape, 4))
-    for start in range(0, blocks, 16):
-        part = slice(start, start + 16)
+    direction = np.empty((*shape, 4, 4))
+    remembered = np.empty((*shape, 4))
+    for start in range(0, blocks, _BLOCKS_AT_ONCE):
+        part = slice(start, start + _BLOCKS_AT_ONCE)
         steps = (*direction[part].shape[:3], condition.samples)
         deviations = sd * stimulus_rng.standard_normal(steps, np.float32)
         direction[part] = _tabulated_log_likelihood(deviations, sd)
@@ -156,10 +163,8 @@ def drawn_evidence(
             remembered[part] = _tabulated_log_likelihood(deviations[:, :, 0] + noise, sd)
     for place in range(1, 4):
         direction[:, :, place] = np.roll(direction[:, :, place], place, axis=-1)
-    speed_noise, faster = (
-        stimulus_rng.standard_normal((*shape, 4)),
-        stimulus_rng.random(shape) < 0.5,
-    )
+    speed_noise = stimulus_rng.standard_normal((*shape, 4))
+    faster = stimulus_rng.random(shape) < 0.5
     return Evidence(direction, remembered, speed_noise, np.zeros(shape, int), faster)
 
 
@@ -176,7 +181,13 @@ def _tabulated_log_likelihood(directions: Array, sd: float) -> Array:
 def with_internal_noise(
     condition: Condition, speeds: Array, efficiency: float, rng: np.random.Generator
 ) -> tuple[Condition, Array]:
-    """Blur steps' speeds, in deg/s, so that d′² is a share `efficiency` of the ideal one.
+    """Add noise to steps' speeds, as an observer with internal noise would see them.
+
+    Args:
+        condition: What was shown.
+        speeds: The steps' speeds in deg/s, of any shape.
+        efficiency: The observer's d′² as a share of the ideal one, above 0 and at most 1.
+        rng: Draws the noise.
 
     Returns:
         The condition as such an observer knows it, and the speeds as it sees them.

@@ -32,9 +32,9 @@ class ObserverFit:
         d_prime_interval: The 95% profile-likelihood interval of that.
         parameter: The name of its own parameter, if it has one.
         value: That parameter's estimate.
-        interval: Likewise for that, within the values that are tried.
+        interval: That parameter's 95% interval, within the values that are tried.
         curve: Its proportion correct, (trials,).
-        log_likelihood: Of the person's scores.
+        log_likelihood: The log likelihood of the person's scores.
     """
 
     d_prime: float
@@ -48,7 +48,8 @@ class ObserverFit:
     @property
     def aic(self) -> float:
         """Akaike's information criterion, which counts d′ and any parameter."""
-        return 2 * (2 if self.parameter else 1) - 2 * self.log_likelihood
+        free_parameters = 2 if self.parameter else 1
+        return 2 * free_parameters - 2 * self.log_likelihood
 
 
 class ObserverCurves:
@@ -56,31 +57,18 @@ class ObserverCurves:
 
     Args:
         condition: What the person was shown.
-        d_primes: The least and the greatest.
-        seed: Of the simulated blocks.
+        d_primes: The least and the greatest d′.
+        seed: Fixes the simulated blocks.
     """
 
     def __init__(self, condition: Condition, d_primes: tuple[float, float], seed: int = 0) -> None:
         self._d_primes = np.linspace(*d_primes, _FINE_STEPS)
         simulated = np.linspace(max(d_primes[0], 0.01), d_primes[1], _SIMULATED_D_PRIMES)
-        rows: dict[str, list[Array]] = {name: [] for name in OBSERVERS}
-        for noise in _VALUES["noise"]:
-            evidence = drawn_evidence(condition, BLOCKS, noise, stream(seed))
-            for name, (_, parameter) in OBSERVERS.items():
-                if noise and parameter != "noise":
-                    continue
-                for fm in _VALUES["fm"] if parameter == "fm" else [1.0]:
-                    observer = observer_named(name, {"fm": float(fm), "noise": float(noise)})
-                    scores = [proportion_correct(observer, evidence, d) for d in simulated]
-                    rows[name].append(np.array(scores))
-        # All do alike on the first trial, as the non-learner does on every trial.
-        first = rows["non-learning"][0].mean(axis=1)
-        rows["non-learning"][0][:] = first[:, None]
+        scores = _simulated_scores(condition, simulated, seed)
         self._curves: dict[str, Array] = {}  # (the parameter's values, d′, trials)
         self._values: dict[str, Array] = {}
         for name, (_, parameter) in OBSERVERS.items():
-            curves = np.array(rows[name])
-            curves[:, :, 0] = first
+            curves = scores[name]
             z = scipy.stats.norm.ppf(curves.clip(0.5 / BLOCKS, 1 - 0.5 / BLOCKS))
             z = scipy.interpolate.PchipInterpolator(simulated, z, axis=1)(self._d_primes)
             if parameter:
@@ -94,8 +82,8 @@ class ObserverCurves:
         """Fit each observer's d′ and parameter together.
 
         Args:
-            correct: The person's right answers, (trials,).
-            blocks: Out of how many.
+            correct: The number of the person's correct answers on each trial, (trials,).
+            blocks: The number of blocks that they did.
 
         Returns:
             The fits, by the observer's name.
@@ -107,15 +95,35 @@ class ObserverCurves:
             likely = logs >= logs.max() - scipy.stats.chi2.ppf(0.95, 1) / 2
             values = self._values.get(name)
             fits[name] = ObserverFit(
-                float(self._d_primes[column]),
-                _span(self._d_primes[likely.any(axis=0)]),
-                OBSERVERS[name][1],
-                None if values is None else float(values[row]),
-                None if values is None else _span(values[likely.any(axis=1)]),
-                curves[row, column],
-                float(logs.max()),
+                d_prime=float(self._d_primes[column]),
+                d_prime_interval=_span(self._d_primes[likely.any(axis=0)]),
+                parameter=OBSERVERS[name][1],
+                value=None if values is None else float(values[row]),
+                interval=None if values is None else _span(values[likely.any(axis=1)]),
+                curve=curves[row, column],
+                log_likelihood=float(logs.max()),
             )
         return fits
+
+
+def _simulated_scores(condition: Condition, d_primes: Array, seed: int) -> dict[str, Array]:
+    """Give each observer's proportion correct, (its parameter's values, d′, trials), by name."""
+    rows: dict[str, list[list[Array]]] = {name: [] for name in OBSERVERS}
+    for noise in _VALUES["noise"]:
+        evidence = drawn_evidence(condition, BLOCKS, noise, stream(seed))
+        for name, (_, parameter) in OBSERVERS.items():
+            if noise and parameter != "noise":
+                continue
+            for fm in _VALUES["fm"] if parameter == "fm" else [1.0]:
+                observer = observer_named(name, {"fm": float(fm), "noise": float(noise)})
+                rows[name].append([proportion_correct(observer, evidence, d) for d in d_primes])
+    scores: dict[str, Array] = {name: np.array(curves) for name, curves in rows.items()}
+    # All do alike on the first trial, as the non-learner does on every trial.
+    first_trial = scores["non-learning"][0].mean(axis=1)
+    scores["non-learning"][0] = first_trial[:, None]
+    for curves in scores.values():
+        curves[:, :, 0] = first_trial
+    return scores
 
 
 def _span(values: Array) -> tuple[float, float]:

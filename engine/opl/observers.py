@@ -41,6 +41,10 @@ OBSERVERS = {
 def observer_named(name: str, values: Mapping[str, float]) -> Observer:
     """Make one of `OBSERVERS`, with the parameter that it needs from `values`.
 
+    Args:
+        name: One of the keys of `OBSERVERS`.
+        values: Holds `fm` or `noise`, if that observer needs it.
+
     Raises:
         DesignError: If the name is unknown, or the parameter is out of range.
     """
@@ -61,8 +65,9 @@ class Responses:
     """What an observer believed and answered.
 
     Attributes:
-        log_odds: Of faster against slower, (blocks, trials).
-        weights: Over directions, before each trial and at the end, (blocks, trials + 1, 4).
+        log_odds: The log odds of faster against slower, (blocks, trials).
+        weights: Its probability for each direction being the target's, before each trial and at
+            the end, (blocks, trials + 1, 4).
     """
 
     log_odds: Array
@@ -76,8 +81,8 @@ class Responses:
     def directions(self, rng: np.random.Generator) -> Array:
         """Answer each block's direction question, (blocks,). Equal weights make it a guess."""
         final = self.weights[:, -1]
-        best = final == final.max(axis=1, keepdims=True)
-        return np.asarray((best * (1 + rng.random(final.shape))).argmax(axis=1))
+        is_best = final == final.max(axis=1, keepdims=True)
+        return np.asarray(np.where(is_best, rng.random(final.shape), -1).argmax(axis=1))
 
 
 def respond(observer: Observer, evidence: Evidence, d_prime: float) -> Responses:
@@ -85,14 +90,18 @@ def respond(observer: Observer, evidence: Evidence, d_prime: float) -> Responses
 
     Args:
         observer: Who answers.
-        evidence: From the dots, with that observer's memory noise.
+        evidence: What the dots say, with that observer's memory noise.
         d_prime: The target's change of speed, in standard errors of a patch's mean speed.
+
+    Returns:
+        The observer's answers and beliefs on every trial.
     """
     blocks, trials = evidence.faster.shape
     # Log likelihood ratio of "faster" at each place; "slower" is its negative.
     speed = d_prime * evidence.speed_z(d_prime)
     feedback = _feedback(observer, evidence)
-    log_weights, log_odds = np.zeros((blocks, trials + 1, 4)), np.empty((blocks, trials))
+    log_weights = np.zeros((blocks, trials + 1, 4))
+    log_odds = np.empty((blocks, trials))
     for trial in range(trials):
         target_at = log_sum_exp(evidence.layout[:, trial] + log_weights[:, trial, None], axis=2)
         faster = log_sum_exp(target_at + speed[:, trial], axis=1)  # Eq. 4
@@ -100,12 +109,13 @@ def respond(observer: Observer, evidence: Evidence, d_prime: float) -> Responses
         learns = np.full(blocks, observer.learns)
         if observer.cautious:
             learns &= (log_odds[:, trial] > 0) == evidence.faster[:, trial]
-        log_weights[:, trial + 1] = log_weights[:, trial] + learns[:, None] * feedback[:, trial]
+        learnt = np.where(learns[:, None], feedback[:, trial], 0)
+        log_weights[:, trial + 1] = log_weights[:, trial] + learnt
     return Responses(log_odds, normalise(log_weights))
 
 
 def _feedback(observer: Observer, evidence: Evidence) -> Array:
-    """(blocks, trials, 4): the log of the factor by which feedback multiplies each weight."""
+    """Give the log of the factor by which feedback multiplies each weight, (blocks, trials, 4)."""
     if observer.fm == 1:
         return evidence.remembered
     marked = evidence.target_place[..., None] == np.arange(4)

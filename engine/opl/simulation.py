@@ -13,14 +13,14 @@ _BLOCKS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
-class Curve:
+class LearningCurve:
     """An observer's mean performance over many blocks.
 
     Attributes:
-        proportion_correct: Of the speed answers on each learning trial, (trials,).
-        direction_correct: Of the direction answers that end the blocks.
-        weights: On each direction, the target's first, before each trial and at the end,
-            (trials + 1, 4).
+        proportion_correct: The share of correct speed answers on each learning trial, (trials,).
+        direction_correct: The share of correct direction answers, which end the blocks.
+        weights: The mean weight on each direction, the target's first, before each trial and at
+            the end, (trials + 1, 4).
     """
 
     proportion_correct: Array
@@ -34,17 +34,18 @@ def learning_curve(
     blocks: int,
     seed: int = 0,
     advance: Callable[[int, int], None] = lambda done, total: None,
-) -> Curve:
+) -> LearningCurve:
     """Simulate an observer on fresh dots.
 
     Args:
         observer: Who answers.
         condition: What is shown.
-        blocks: How many to average over.
-        seed: Of the dots and the observer's noise.
+        blocks: The number of blocks to average over.
+        seed: Fixes the dots and the observer's noise.
         advance: Is told the blocks done and their total.
     """
-    correct, found = np.zeros(condition.trials), 0
+    correct = np.zeros(condition.trials)
+    right_directions = 0
     weights = np.zeros((condition.trials + 1, 4))
     for start in range(0, blocks, _BLOCKS_AT_ONCE):
         rng = stream(seed, start)
@@ -52,10 +53,10 @@ def learning_curve(
         evidence = drawn_evidence(condition, count, observer.noise, rng)
         responses = respond(observer, evidence, condition.d_prime)
         correct += (responses.says_faster == evidence.faster).sum(axis=0)
-        found += int((responses.directions(rng) == 0).sum())
+        right_directions += int((responses.directions(rng) == 0).sum())
         weights += responses.weights.sum(axis=0)
         advance(start + count, blocks)
-    return Curve(correct / blocks, found / blocks, weights / blocks)
+    return LearningCurve(correct / blocks, right_directions / blocks, weights / blocks)
 
 
 def noise_surface(
@@ -75,10 +76,10 @@ def noise_surface(
     Args:
         observer: Who answers.
         condition: What is shown, but for its two SDs.
-        direction_sds: In radians.
-        speed_sds: In deg/s.
-        blocks: For each point.
-        seed: Of all the draws.
+        direction_sds: The SDs of a step's direction, in radians.
+        speed_sds: The SDs of a step's speed, in deg/s.
+        blocks: The number of blocks for each point.
+        seed: Fixes all the draws.
         advance: Is told the points done and their total.
 
     Returns:

@@ -195,7 +195,9 @@ def _jump(place: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     count, dimensions = place.shape
     mean = place.mean(axis=0)
     root = np.linalg.cholesky(np.atleast_2d(np.cov(place.T)) + 1e-12 * np.eye(dimensions))
-    proposed = rng.standard_normal(place.shape) / np.sqrt(rng.chisquare(_TAILS, (count, 1)) / _TAILS)
+    proposed = rng.standard_normal(place.shape) / np.sqrt(
+        rng.chisquare(_TAILS, (count, 1)) / _TAILS
+    )
     present = (place - mean) @ np.linalg.inv(root).T
 
     def log_density(z: Array) -> Array:

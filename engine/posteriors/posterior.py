@@ -111,8 +111,8 @@ class Posterior:
         low, high = np.interp([(1 - level) / 2, (1 + level) / 2], cumulative, edges)
         return float(low), float(high)
 
-    def piled_edges(self) -> list[tuple[str, float]]:
-        """List each parameter whose mass is mostly within half a step of a bound, and that bound."""
+    def mass_at_bounds(self) -> list[tuple[str, float]]:
+        """List each parameter that lies mostly within half a step of a bound, with that bound."""
         at_bounds = []
         for parameter in self.model.free:
             values, weights = self.marginal(parameter.name)

@@ -95,7 +95,7 @@ class RunningPosterior:
 
     @property
     def has_fine_estimates(self) -> bool:
-        """Whether a smaller cut gives finer estimates. A huge table has only its compressed form."""
+        """Whether a smaller cut gives finer estimates. A huge table has only a compressed form."""
         return not self._table.compressed or self._table.exact.size <= _HUGE_CELLS
 
     def estimate_predictions(self, cut: float, out: Array) -> float:

@@ -126,7 +126,7 @@ class PredictionTable:
         base = np.unravel_index(self.factors.base, self.factors.shape)
         points = {}
         for name, values in self.points.items():
-            # The linear axes are held at the base. A parameter has a length of 1 on all but its own.
+            # Hold the linear axes at the base. A parameter's length is 1 on all axes but its own.
             index = tuple(min(i, size - 1) for i, size in zip(base, values.shape, strict=False))
             points[name] = values[index]
         outcomes = len(range(self.model.outcomes)[self._stored])

@@ -9,7 +9,7 @@ from engine.arrays import Array, take
 from engine.inference.fitting import fit
 from engine.inference.profile import intervals
 from engine.models.functions import constant_bias, sinusoidal_bias
-from experiments.analysis.fits import Compared
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.results import Results
 from experiments.reports.panels import Panel, Series, mean_and_sem
 from experiments.reports.report import Report, Row
@@ -82,7 +82,7 @@ def _delays(sinusoid: Model, data: Observations, levels: Array) -> Array:
     return found
 
 
-def _predicted_delays(design: Design, result: Compared, phases: Array) -> dict[str, Array]:
+def _predicted_delays(design: Design, result: ModelComparison, phases: Array) -> dict[str, Array]:
     curves = {}
     for name, verdict in result.verdicts.items():
         model = design.model(name)

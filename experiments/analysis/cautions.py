@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine import Model
-from engine.inference.comparison import Verdict
+from engine.inference.comparison import ModelFit
 from experiments.reports.wording import p_value
 
 _NOTABLE_WIDENING = 1.5
@@ -23,13 +23,13 @@ class Caution(NamedTuple):
 
 
 def cautions(
-    model: Model, verdict: Verdict, nuisance: Collection[str], unknown: Collection[str] = ()
+    model: Model, verdict: ModelFit, nuisance: Collection[str], unknown: Collection[str] = ()
 ) -> list[Caution]:
     """List them for one model's fit. A `nuisance` parameter may well be loose.
 
     Nothing is said of an `unknown` one, about which the answers say nothing.
     """
-    found, piled = [], dict(verdict.piled_edges)
+    found, piled = [], dict(verdict.mass_at_bounds)
     at_limit = False
     for parameter, unit in zip(model.free, verdict.unit, strict=True):
         name, (low, high) = parameter.name, verdict.intervals[parameter.name]
@@ -47,16 +47,17 @@ def cautions(
             at_limit = True
             detail = ", and may lie beyond its range, so widen that"
             found.append(Caution(f"{name} presses on its bound, {end:g}", detail))
-    if verdict.absolute_fit < 0.01:
+    if verdict.goodness_of_fit < 0.01:
         detail = (
-            f" ({p_value(verdict.absolute_fit)}), missing proportions by about "
+            f" ({p_value(verdict.goodness_of_fit)}), missing proportions by about "
             f"{verdict.excess_error:.2f}"
         )
         found.append(Caution("the model fits imperfectly", detail))
-    if verdict.widening > _NOTABLE_WIDENING and verdict.absolute_fit < 0.02:
+    if verdict.overdispersion > _NOTABLE_WIDENING and verdict.goodness_of_fit < 0.02:
         # A curve that its bounds hold back misses the counts with no drift at all.
         cause = "the bounds keep the curve from the data"
         if not at_limit:
             cause = "answers scatter as if the observer drifted"
-        found.append(Caution(cause, f", so intervals are {verdict.widening:.1f} times as wide"))
+        wider = f", so intervals are {verdict.overdispersion:.1f} times as wide"
+        found.append(Caution(cause, wider))
     return found

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.arrays import Array
-from experiments.analysis.fits import Compared
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.results import Results
 from experiments.reports.panels import PROBABILITY, Panel, Series, mean_and_sem
 from experiments.reports.report import Fields
@@ -13,7 +13,7 @@ from experiments.reports.report import Fields
 _POINTS = 150  # of a drawn course
 
 
-def course_panels(models: Sequence[str], shown: Sequence[Compared]) -> list[Panel]:
+def course_panels(models: Sequence[str], shown: Sequence[ModelComparison]) -> list[Panel]:
     """Draw the mean course under each rule. A track that ended early keeps its last value."""
     panels = []
     for rule, courses in _by_rule(shown).items():
@@ -27,7 +27,7 @@ def course_panels(models: Sequence[str], shown: Sequence[Compared]) -> list[Pane
     return panels
 
 
-def final_panel(models: Sequence[str], shown: Sequence[Compared]) -> list[Panel]:
+def final_panel(models: Sequence[str], shown: Sequence[ModelComparison]) -> list[Panel]:
     """Draw each model's last probability under each rule, if there are several."""
     rules, series = _by_rule(shown), []
     for index, name in enumerate(models):
@@ -61,6 +61,6 @@ def final_rows(results: Results) -> list[Fields]:
     ]
 
 
-def _by_rule(shown: Sequence[Compared]) -> dict[str, list[Array]]:
+def _by_rule(shown: Sequence[ModelComparison]) -> dict[str, list[Array]]:
     rules = sorted({rule for result in shown for rule in result.courses})
     return {rule: [r.courses[rule] for r in shown if rule in r.courses] for rule in rules}

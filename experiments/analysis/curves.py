@@ -9,7 +9,7 @@ from engine import Model, Observations
 from engine.arrays import Array
 from engine.inference.differences import lines
 from engine.inference.proportions import wilson
-from experiments.analysis.fits import Compared
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.naming import cell_words, response_axis
 from experiments.analysis.results import Results
 from experiments.reports.panels import PROBABILITY, Panel, Series, as_one_line
@@ -39,7 +39,7 @@ class Layer:
         return np.atleast_2d(self.model.predict(stimuli, points)[-1])
 
 
-def rival_panels(results: Results, result: Compared, most: int = 6) -> list[Panel]:
+def rival_panels(results: Results, result: ModelComparison, most: int = 6) -> list[Panel]:
     """Draw one sample against every model; with crossed fits, its psi trials against those."""
     estimates = result.crossed or {name: v.parameters for name, v in result.verdicts.items()}
     layers = [
@@ -50,9 +50,11 @@ def rival_panels(results: Results, result: Compared, most: int = 6) -> list[Pane
     return _panels(results, [*layers, Layer("data", None, [data])], "", most)
 
 
-def condition_panels(results: Results, shown: Sequence[Compared], model: Model) -> list[Panel]:
+def condition_panels(
+    results: Results, shown: Sequence[ModelComparison], model: Model
+) -> list[Panel]:
     """Draw each condition in a colour, with its observers' trials together."""
-    layout, members = results.layout, dict[tuple[str, ...], list[Compared]]()
+    layout, members = results.layout, dict[tuple[str, ...], list[ModelComparison]]()
     for result in sorted(shown, key=lambda result: layout.place(layout.cell(result.sample))):
         members.setdefault(tuple(layout.cell(result.sample).values()), []).append(result)
     groups, panels = list(members.values()), list[Panel]()

@@ -11,7 +11,7 @@ from engine.inference.hierarchy import CONVERGED
 from engine.inference.rates import RejectedRate
 from engine.inference.sharing import RatioTest
 from experiments.analysis.comparison_findings import MOST_CELLS, in_cell
-from experiments.analysis.fits import Compared
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.flaws import flaw_findings
 from experiments.analysis.population import Population
 from experiments.analysis.results import Results
@@ -62,7 +62,7 @@ def rejected_rates(results: Results) -> Iterator[str]:
             )
 
 
-def _held_at_limits(results: Results, fits: Sequence[Compared]) -> list[str]:
+def _held_at_limits(results: Results, fits: Sequence[ModelComparison]) -> list[str]:
     """The parameters, rates aside, whose estimate is on a bound in all of these fits."""
     held = []
     for result in fits:
@@ -73,7 +73,7 @@ def _held_at_limits(results: Results, fits: Sequence[Compared]) -> list[str]:
     return [results.config.words(name) for name in sorted(set.intersection(*held))]
 
 
-def _freed(results: Results, result: Compared, rate: RejectedRate) -> str:
+def _freed(results: Results, result: ModelComparison, rate: RejectedRate) -> str:
     """A rate's value when it is set free, and what that does to the sensitivity."""
     text = f"{rate.estimate:.2g}"
     if result.sample.label:
@@ -105,7 +105,7 @@ def sharing(results: Results) -> Iterator[str]:
 
 def flaws(results: Results) -> list[str]:
     """Name everyone whose answers ignore the stimulus or the task, or whom no model describes."""
-    flawed: dict[str, Compared] = {}
+    flawed: dict[str, ModelComparison] = {}
     for observer in results.observers:
         if len({result.finding for result in observer.results}) == 1:
             flawed[observer.name] = observer.results[0]
@@ -120,7 +120,7 @@ def flaws(results: Results) -> list[str]:
     return found
 
 
-def verdict(results: Results, result: Compared) -> str:
+def verdict(results: Results, result: ModelComparison) -> str:
     """Say which model one sample favours, and give its estimates."""
     config = results.config
     opening = f"{result.sample.name} ({counted(result.sample.data.trials, 'trial')})"
@@ -152,7 +152,7 @@ def verdict(results: Results, result: Compared) -> str:
     return f"{text} Take care: {'; '.join(doubts)}." if doubts else text
 
 
-def _estimate(results: Results, result: Compared, model: Model, name: str) -> str:
+def _estimate(results: Results, result: ModelComparison, model: Model, name: str) -> str:
     config, fitted = results.config, result.verdicts[model.name]
     roles = results.roles(model)
     side = "" if name in roles.rates else result.open_side(model.name, roles, name)

@@ -8,11 +8,11 @@ import numpy as np
 from engine import Design, DesignError, Observations, Track
 from engine.arrays import Array, normalise
 from engine.inference.censoring import OpenSide
-from engine.inference.comparison import Verdict, compare, continuous_posterior
+from engine.inference.comparison import ModelFit, compare, continuous_posterior
 from engine.inference.fitting import fit
 from engine.inference.rates import RejectedRate, rejected_rates
 from engine.inference.roles import Roles, roles
-from engine.inference.screening import EXCLUDING, LEAST_TRIALS, ONE_KEY, Flaw, Signs, signs_of
+from engine.inference.screening import EXCLUDING, Flaw, Signs, check_subject, signs_of
 from engine.inference.sharing import RatioTest, parameter_tests, with_shared
 from engine.inference.thresholds import Measure
 from experiments.analysis.flaws import FLAWS
@@ -22,7 +22,7 @@ from experiments.config.recipe import Recipe
 
 
 @dataclass
-class Compared:
+class ModelComparison:
     """The model comparison on one sample.
 
     Attributes:
@@ -42,7 +42,7 @@ class Compared:
     """
 
     sample: Sample
-    verdicts: dict[str, Verdict]
+    verdicts: dict[str, ModelFit]
     reason: str = ""
     flaw: Flaw | None = None
     finding: str = ""
@@ -87,7 +87,7 @@ class Observer:
     """
 
     label: Label
-    results: list[Compared]
+    results: list[ModelComparison]
     tested: str = ""
     tests: dict[str, RatioTest] = field(default_factory=dict)
     left_out: str = ""
@@ -140,14 +140,14 @@ class FitJob:
             self._add_details(design, result)
         return observer
 
-    def _screened(self, design: Design) -> list[Compared]:
+    def _screened(self, design: Design) -> list[ModelComparison]:
         results = []
-        tried: list[tuple[Compared, Signs]] = []
+        tried: list[tuple[ModelComparison, Signs]] = []
         for sample in self.samples:
             try:
-                result = Compared(sample, compare(design, sample.data, self.seed))
+                result = ModelComparison(sample, compare(design, sample.data, self.seed))
             except DesignError as error:
-                result = Compared(sample, {}, str(error))
+                result = ModelComparison(sample, {}, str(error))
             results.append(result)
             if sample.data.trials:
                 tried.append((result, signs_of(design, sample.data, result.verdicts)))
@@ -168,31 +168,11 @@ class FitJob:
         return results
 
     def _overall_flaw(self, design: Design, each: Sequence[Signs]) -> Flaw | None:
-        """Judge all of an observer's conditions together.
-
-        One key in a single condition is no flaw: people who see nothing often keep to one.
-        """
-        signs = Signs.joined(each) if each[1:] else each[0]
         trials = [sample.data.trials for sample in self.samples]
         key_share = np.average([sample.key_share for sample in self.samples], weights=trials)
-        if self.failed_easy and key_share >= ONE_KEY:
-            return "one key"
-        if any(own.seeing for own in each) or signs.seeing:
-            return signs.flaw if signs.flaw == "reversed" else None
-        # In a detection task, one who sees nothing says "no" throughout, and rightly.
-        detection = signs.forced or any(roles(m, design.candidates).guess for m in design.models)
-        if sum(trials) < LEAST_TRIALS:
-            return None
-        if signs.one_answer and not detection:
-            if signs.flaw or np.count_nonzero(signs.responses) == 1:
-                return "one key"
-        elif key_share >= ONE_KEY and signs.flaw and (signs.forced or not signs.one_answer):
-            return "one key"
-        if self.failed_easy and signs.flaw != "reversed":
-            return "easy trials"
-        return signs.flaw
+        return check_subject(design, each, float(key_share), self.failed_easy)
 
-    def _broad_evidence(self, design: Design, result: Compared) -> list[float]:
+    def _broad_evidence(self, design: Design, result: ModelComparison) -> list[float]:
         """A population prior would count the earlier subjects twice in a group analysis."""
         if not any(model.population for model in design.models):
             return [verdict.log_evidence for verdict in result.verdicts.values()]
@@ -202,7 +182,7 @@ class FitJob:
             continuous_posterior(f, design.candidates, data).posterior.log_evidence for f in fits
         ]
 
-    def _join(self, design: Design, observer: Observer, results: Sequence[Compared]) -> None:
+    def _join(self, design: Design, observer: Observer, results: Sequence[ModelComparison]) -> None:
         evidence = np.sum([result.broad_evidence for result in results], axis=0)
         observer.tested = self.model or design.models[evidence.argmax()].name
         for model in design.models:
@@ -215,7 +195,7 @@ class FitJob:
                 for result, verdict in zip(results, joint, strict=True):
                     result.verdicts[model.name] = verdict
 
-    def _add_details(self, design: Design, result: Compared) -> None:
+    def _add_details(self, design: Design, result: ModelComparison) -> None:
         data, rules = result.sample.data, result.sample.by_rule
         if self.readout:
             result.measures = {
@@ -231,7 +211,7 @@ class FitJob:
             result.crossed = {m.name: fit(m, adaptive, 20).parameters for m in design.models}
 
 
-def _mark_floor_and_ceiling(design: Design, result: Compared, signs: Signs) -> None:
+def _mark_floor_and_ceiling(design: Design, result: ModelComparison, signs: Signs) -> None:
     """Note which parameters the answers can speak of, if they do not follow the stimulus."""
     best = roles(design.model(result.best), design.candidates)
     ignores_stimulus = result.flaw in ("chance", "flat")
@@ -252,7 +232,7 @@ def _mark_floor_and_ceiling(design: Design, result: Compared, signs: Signs) -> N
         result.verdicts[model.name] = replace(verdict, censored=verdict.censored | sides)
 
 
-def _finding(design: Design, result: Compared) -> str:
+def _finding(design: Design, result: ModelComparison) -> str:
     if result.flaw != "flat":
         return FLAWS[result.flaw].finding if result.flaw else ""
     shares = result.sample.data.counts.sum(axis=0) / result.sample.data.trials

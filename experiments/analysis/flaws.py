@@ -1,10 +1,9 @@
 """What is said of answers that ignore the stimulus or the task, and a check with no model."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from engine.inference.screening import LEAST_TRIALS, ONE_KEY, Flaw, score_flaw, score_shows_seeing
+from engine.inference.screening import Flaw, check_score, score_shows_seeing
 from experiments.analysis.samples import name_of
 from experiments.config.analysis import AnalysisConfig
 from experiments.errors import UserError, choose_from
@@ -111,15 +110,10 @@ def _shows_seeing(rows: Sequence[Row], choices: int) -> bool:
 
 
 def _flaw(rows: Sequence[Row], choices: int) -> Flaw | None:
-    if len(rows) < LEAST_TRIALS:
-        return None
     # A lab's own script need not name the key. Its responses cannot stand in, since those that are
     # all alike may be all correct.
-    keys = Counter(filter(None, (row.text("answer") or row.key for row in rows)))
-    scores = _scores(rows)
-    flaw = score_flaw(sum(scores), len(scores), 1 / choices) if scores else None
-    one_key = max(keys.values(), default=0) >= (ONE_KEY if flaw else 0.98) * len(rows)
-    return "one key" if one_key else flaw
+    keys = [row.text("answer") or row.key or "" for row in rows]
+    return check_score(_scores(rows), keys, 1 / choices)
 
 
 def chosen(labels: Iterable[str], names: Collection[str]) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from engine import Parameter
 from engine.arrays import Array
 from engine.inference.censoring import OpenSide, opened
-from engine.inference.chains import Member
+from engine.inference.chains import SubjectTrials
 from engine.inference.differences import Cell
 from engine.inference.hierarchy import sample_hierarchy
 from experiments.analysis.results import Results
@@ -87,12 +87,12 @@ def _fitted(
     if len(chosen) == len(used):
         return {}
     members = [
-        Member(
+        SubjectTrials(
             subjects.index(layout.subject_of(result.sample)),
             used.index(cells.index(layout.cell(result.sample))),
             result.sample.data,
             result.verdicts[model.name].draws,
-            result.verdicts[model.name].widening,
+            result.verdicts[model.name].overdispersion,
         )
         for result in chosen
     ]
@@ -117,7 +117,7 @@ def _fitted(
         parameters[parameter.name] = PopulationParameter(
             mean,
             spread,
-            _summary(parameter.at(found.members[..., column]), places, len(results.counted)),
+            _summary(parameter.at(found.individuals[..., column]), places, len(results.counted)),
             [layout.subject_of(result.sample) for result in results.counted],
             float(found.r_hat[column]),
         )

@@ -12,7 +12,7 @@ from engine.inference import differences
 from engine.inference.censoring import OpenSide, opened
 from engine.inference.differences import Cell, Contrast, Estimates, Mean
 from engine.inference.thresholds import JND, PSE, Measure
-from experiments.analysis.fits import Compared
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.results import Results
 from experiments.analysis.samples import Layout
 from experiments.tables.numbers import loose_number
@@ -195,7 +195,9 @@ def measures(results: Results) -> Iterator[Quantity]:
             )
 
 
-def _measure_entry(results: Results, result: Compared, measure: Measure, cell: Cell) -> Entry:
+def _measure_entry(
+    results: Results, result: ModelComparison, measure: Measure, cell: Cell
+) -> Entry:
     assert results.readout
     side = measure.censored
     if result.at_floor:

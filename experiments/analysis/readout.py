@@ -8,7 +8,7 @@ import numpy as np
 from engine import Design, Model, Observations
 from engine.arrays import Array
 from engine.inference.asymptotes import asymptotes
-from engine.inference.comparison import Verdict
+from engine.inference.comparison import ModelFit
 from engine.inference.thresholds import Axis, Measure, measures, steepest_dimension
 from experiments.analysis.samples import Sample
 from experiments.config.analysis import AnalysisConfig
@@ -75,7 +75,7 @@ class Readout:
         middle = {key: levels[len(levels) // 2] for key, levels in self.held.items()}
         return [middle | {name: level} for level in self.held[name]]
 
-    def read(self, model: Model, verdict: Verdict, data: Observations) -> list[Measure]:
+    def read(self, model: Model, verdict: ModelFit, data: Observations) -> list[Measure]:
         """Read a fit's measures, at the settings that lie within its own stimuli."""
         every = [setting for name in self.held for setting in self.settings_along(name)] or [{}]
         settings = [

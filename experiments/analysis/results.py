@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from engine import Design, Model
-from engine.inference.group import RandomEffects, random_effects
+from engine.inference.model_selection import RandomEffects, random_effects
 from engine.inference.roles import Roles, roles
 from engine.inference.screening import EXCLUDING
 from experiments.analysis.cautions import Caution, cautions
-from experiments.analysis.fits import Compared, FitJob, Observer
+from experiments.analysis.fits import FitJob, ModelComparison, Observer
 from experiments.analysis.flaws import chosen
 from experiments.analysis.readout import Readout
 from experiments.analysis.samples import Layout, Sample, name_of
@@ -43,12 +43,12 @@ class Results:
     observers: Sequence[Observer]
 
     @cached_property
-    def every(self) -> list[Compared]:
+    def every(self) -> list[ModelComparison]:
         """All the observers' results."""
         return [result for observer in self.observers for result in observer.results]
 
     @cached_property
-    def counted(self) -> list[Compared]:
+    def counted(self) -> list[ModelComparison]:
         """Those that count in group results."""
         return [result for result in self.every if result.counted]
 
@@ -62,7 +62,7 @@ class Results:
         ]
 
     @cached_property
-    def above_floor(self) -> list[Compared]:
+    def above_floor(self) -> list[ModelComparison]:
         """The results that count, and can tell models apart and bear on every parameter."""
         return [result for result in self.counted if not result.at_floor]
 
@@ -114,7 +114,7 @@ class Results:
             return rates
         return {*self.design.free_parameters} - {name for t in tracks for name in t.targets}
 
-    def cautions(self, result: Compared, model: str | None = None) -> list[Caution]:
+    def cautions(self, result: ModelComparison, model: str | None = None) -> list[Caution]:
         """List those on one of a sample's models; by default, on its best."""
         name = model or result.best
         if result.at_floor:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from experiments.analysis import findings, sections
-from experiments.analysis.fits import Compared
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.flaws import require_subjects
 from experiments.analysis.methods import analysis_methods
 from experiments.analysis.results import Results, fit_all
@@ -166,7 +166,7 @@ def _require_a_curve(results: Results, source: str) -> None:
     raise UserError(f"{source}: no fit exists: {reason}{flaws}")
 
 
-def _is_held_back(results: Results, result: Compared) -> bool:
+def _is_held_back(results: Results, result: ModelComparison) -> bool:
     """Whether a range cuts off a parameter that is not a rate."""
     censored = result.verdicts[results.model.name].censored
     return any(side for name, side in censored.items() if name not in results.nuisance)

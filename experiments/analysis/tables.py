@@ -7,14 +7,14 @@ import numpy as np
 
 from engine.inference import differences
 from engine.inference.differences import Cell
-from experiments.analysis.fits import Compared
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.population import Population
 from experiments.analysis.quantities import Difference, Quantity
 from experiments.analysis.results import Results
 from experiments.reports.report import Fields
 
 
-def group_json(results: Results, result: Compared) -> Fields:
+def group_json(results: Results, result: ModelComparison) -> Fields:
     """Give one entry of `groups`."""
     models = {
         name: {
@@ -26,12 +26,12 @@ def group_json(results: Results, result: Compared) -> Fields:
             "aic": verdict.aic,
             "parameters": verdict.parameters,
             "intervals": verdict.intervals,
-            "widening": verdict.widening,
+            "widening": verdict.overdispersion,
             "censored": _open_sides(results, result, name),
             "posterior_means": verdict.means,
             "posterior_medians": verdict.medians(results.design.model(name)),
             "measures": list(_measures(results, result, name)),
-            "absolute_fit_p": verdict.absolute_fit,
+            "absolute_fit_p": verdict.goodness_of_fit,
             "cautions": list(map(str, results.cautions(result, name))),
         }
         for name, verdict in result.verdicts.items()
@@ -177,7 +177,7 @@ def model_rows(results: Results) -> Iterator[Fields]:
                     "log likelihood": verdict.log_likelihood,
                     "AIC": verdict.aic,
                     "ΔAIC": verdict.aic - least_aic,
-                    "absolute fit p": verdict.absolute_fit,
+                    "absolute fit p": verdict.goodness_of_fit,
                 }
             )
 
@@ -257,7 +257,7 @@ def caution_rows(results: Results) -> Iterator[Fields]:
             yield result.sample.label | {"model": result.best, "caution": str(doubt)}
 
 
-def _measures(results: Results, result: Compared, model: str) -> Iterator[Fields]:
+def _measures(results: Results, result: ModelComparison, model: str) -> Iterator[Fields]:
     texts = results.config.labels
     for one in result.measures.get(model, ()):
         at = {name: texts[name][int(v)] if name in texts else v for name, v in one.held.items()}
@@ -265,13 +265,13 @@ def _measures(results: Results, result: Compared, model: str) -> Iterator[Fields
         yield {"measure": one.name, "at": at, **ends, "censored": one.censored or None}
 
 
-def _open_sides(results: Results, result: Compared, model: str) -> Fields:
+def _open_sides(results: Results, result: ModelComparison, model: str) -> Fields:
     roles = results.roles(results.design.model(model))
     sides = {name: result.open_side(model, roles, name) for name in result.verdicts[model].censored}
     return {name: side for name, side in sides.items() if side}
 
 
-def _finding(result: Compared) -> Fields:
+def _finding(result: ModelComparison) -> Fields:
     return {"finding": result.finding} if result.flaw else {}
 
 

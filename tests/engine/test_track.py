@@ -1,21 +1,19 @@
+"""A track's choices and posteriors, against the plain equations."""
+
 from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 import pytest
 from scipy import stats
-from support.designs import GRIDS, SPEEDS, answer, model_of, noise_design
+from support.designs import GRIDS, answer, model_of, noise_design
 from support.plain import PlainComparison, marginal_gains
 
 from engine import (
-    Beta,
     Candidates,
     Design,
     DesignError,
     ImpossibleResponseError,
-    Listed,
-    Normal,
-    Parameter,
     Stop,
     Track,
 )
@@ -91,21 +89,6 @@ def test_three_outcomes():
         assert gains[row] >= 0.999 * gains.max()
         track.tell(LINE[row], response)
         weights *= table[response, row] / (weights * table[response, row]).sum()
-
-
-@pytest.mark.parametrize(
-    ("prior", "density"),
-    [
-        (Normal(0.3, 0.1), stats.norm(0.3, 0.1).pdf),
-        (Beta(2, 20), stats.beta(2, 20).pdf),
-        (Listed((1, 0, 2, 3, 4)), lambda _: np.array([1, 0, 2, 3, 4])),
-    ],
-)
-def test_priors_weigh_the_grid(prior, density):
-    values = np.linspace(0, 0.5, 5)
-    assert Parameter("p", values, prior).weights == pytest.approx(
-        density(values) / density(values).sum()
-    )
 
 
 def test_priors_over_models():
@@ -185,21 +168,6 @@ def test_stops_at_the_first_rule_met(stop, reason, met):
 
 
 @pytest.mark.parametrize(
-    ("function", "message"),
-    [
-        (lambda s1, s2, beta: np.log(s2 - s1) * 0 + beta, r"nan at s1=9, s2=\S+ beta=0.01"),
-        (lambda s1, beta: beta * s1, "1.1925 at s1=9, beta=0.1325"),
-        (lambda s1, beta: np.full(7, 0.5), r"returned shape \(7,\)"),
-        (lambda s1, beta: 0.5 if beta > 0.1 else 0.4, "np.where"),
-        (lambda s1, delta: s1, "needs delta"),
-    ],
-)
-def test_a_faulty_function_is_refused_with_its_place(function, message):
-    with pytest.raises(DesignError, match=message):
-        Design(Candidates(SPEEDS), (model_of(function, SPEEDS, GRIDS),), "random").check()
-
-
-@pytest.mark.parametrize(
     ("stimulus", "response"),
     [
         ({"s1": 1}, 1),
@@ -213,47 +181,3 @@ def test_a_bad_trial_changes_nothing(stimulus, response):
     with pytest.raises(DesignError):
         track.tell(stimulus, response)
     assert track.trials == 0
-
-
-def test_a_users_lapse_rate_is_factored_out_like_a_built_in_one():
-    def own(x, slips, mu):
-        return 0.5 * slips + (1 - slips) / (1 + np.exp(mu - x))
-
-    model = model_of(own, ["x"], {"mu": np.linspace(-1, 1, 9), "slips": [0, 0.05, 0.1]})
-    assert Design(LINE, (model,), "psi").grids["model"].table.shape == (3, 9)
-
-
-def test_a_grid_too_large_points_to_particles():
-    grids = {name: np.linspace(0.1, 0.4, 300) for name in CURVE}
-    with pytest.raises(DesignError, match="posterior: particles"):
-        Track(Design(LINE, (model_of(normal, ["x"], grids),), "psi"))
-
-
-@pytest.mark.parametrize("rule", ["psi", "psi-marginal", "joint"])
-def test_a_track_with_nothing_to_measure_is_refused(rule):
-    with pytest.raises(DesignError, match="nothing to measure"):
-        Design(LINE, (model_of(normal, ["x"], {"mu": 0, "sigma": 1}),), rule)
-
-
-@pytest.mark.parametrize("generator", [np.random.default_rng, lambda: np.random.default_rng(0)])
-@pytest.mark.parametrize("particles", [None, 200])
-def test_a_model_that_draws_random_numbers_is_refused(generator, particles):
-    def noisy(x, mu):
-        return normal(x, mu + 0.01 * generator().standard_normal(np.shape(x + mu)), 1)
-
-    model = replace(model_of(noisy, ["x"], {"mu": [0, 1]}), particles=particles)
-    with pytest.raises(DesignError, match="not deterministic"):
-        Design(LINE, (model,), "psi").check()
-
-
-def test_a_varied_design_shares_only_tables_that_are_still_right():
-    design = curve_design("psi")
-    assert design.varied(rule="random").grids is design.grids
-    shifted = Candidates({"x": LINE.columns["x"] + 2})
-    other = (model_of(normal, ["x"], CURVE | {"mu": [1, 2, 3]}),)
-    for candidates, models in ((shifted, design.models), (LINE, other)):
-        varied, fresh = (
-            design.varied(candidates=candidates, models=models),
-            Design(candidates, models, "psi"),
-        )
-        assert Track(varied).information_gain() == pytest.approx(Track(fresh).information_gain())

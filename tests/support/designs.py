@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine import Candidates, Design, Model, Observations, Parameter
-from engine.models.functions import BUILT_IN
+from engine.models.functions import BUILT_IN, normal
 
 SPEEDS = {"s1": np.linspace(0.6, 9, 5), "s2": np.linspace(0.3, 9, 12)}
 GRIDS = {
@@ -21,6 +21,16 @@ def model_of(function, dimensions, grids, name="model", **options):
         for key, grid in grids.items()
     ]
     return Model.bind(name, function, dimensions, parameters, **options)
+
+
+LEVELS = np.linspace(-3, 3, 13)
+CURVE_MODEL = model_of(normal, ["x"], {"mu": [-3, 3], "sigma": [0.2, 6], "lapse": 0.01}, "curve")
+CURVE_DESIGN = Design(Candidates({"x": LEVELS}), (CURVE_MODEL,), "random")
+
+
+def binomial_counts(rng, chances, trials=30, x=LEVELS):
+    yes = rng.binomial(trials, np.broadcast_to(chances, len(x)))
+    return Observations({"x": x}, np.column_stack([trials - yes, yes]).astype(float))
 
 
 def noise_design(rule="adaptive", names=("constant", "weber", "generalized"), **options):

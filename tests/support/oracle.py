@@ -1,13 +1,14 @@
-"""A track's mathematics in float64 logarithms on whole tables: no kernel, screen or shortcut."""
+"""A track's mathematics in float64 logarithms on whole tables, with no kernel or shortcut."""
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-TIE = 1e-9
-
 
 def information(weights, predictions):
-    """Of (hypotheses,) and (hypotheses, outcomes, stimuli), in a form that survives a huge lead."""
+    """Give each stimulus's information about the hypotheses, in a form that survives a huge lead.
+
+    The weights are (hypotheses,), and the predictions (hypotheses, outcomes, stimuli).
+    """
     predictions = np.maximum(predictions, 1e-300)
     reference = predictions[weights.argmax()]
     difference = predictions - reference
@@ -18,10 +19,11 @@ def information(weights, predictions):
 
 
 class Oracle:
-    """For a design of grids and a rule that maximises information."""
+    """Follows a track whose models are on grids, and whose rule maximises information."""
 
     def __init__(self, design):
-        self.design, self.grids = design, list(design.grids.values())
+        self.design = design
+        self.grids = list(design.grids.values())
         self.tables = [g.model.table(design.candidates.columns, g.points) for g in self.grids]
         self.logs = [grid.log_prior.copy() for grid in self.grids]
 
@@ -36,14 +38,18 @@ class Oracle:
         return np.array([logsumexp(logs) for logs in self.logs])
 
     def gains(self):
-        rule, targets = self.design.rule, self.design.targets or self.design.free_parameters
+        rule = self.design.rule
+        targets = self.design.targets or self.design.free_parameters
         models = softmax(self.log_evidence + self.design.log_model_priors)
-        weights, gains = [softmax(logs) for logs in self.logs], 0
+        weights = [softmax(logs) for logs in self.logs]
+        gains = 0
         if rule.about_model:
             pairs = zip(self.tables, weights, strict=True)
             gains += information(models, np.array([np.tensordot(t, w, w.ndim) for t, w in pairs]))
+        if not rule.about_parameters:
+            return gains
         for grid, table, weight, share in zip(
-            self.grids if rule.about_parameters else (), self.tables, weights, models, strict=False
+            self.grids, self.tables, weights, models, strict=True
         ):
             nuisance = [axis for axis, name in enumerate(grid.points) if name not in targets]
             mass = weight.sum(axis=tuple(nuisance)).ravel()
@@ -52,6 +58,7 @@ class Oracle:
             gains += share * information(mass[mass > 0], given.transpose(2, 0, 1))
         return gains
 
-    def best_rows(self):
+    def good_rows(self):
+        """List the candidates whose gain is within 0.1% of the best."""
         gains = self.gains()
-        return np.flatnonzero(gains >= gains.max() * (1 - TIE))
+        return np.flatnonzero(gains >= 0.999 * gains.max())

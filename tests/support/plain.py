@@ -6,10 +6,13 @@ from scipy.special import logsumexp, ndtr, xlogy
 
 def speed_table(model, s1, s2, grids):
     """P(probe faster) of shape (stimuli, grid points)."""
-    names = ["alpha", "beta", "lapse"] + ["gamma"] * (model == "generalized")
+    names = ["alpha", "beta", "lapse"]
+    if model == "generalized":
+        names.append("gamma")
     mesh = np.meshgrid(*(grids[name] for name in names), indexing="ij")
     alpha, beta, lapse, *gamma = (axis.ravel() for axis in mesh)
-    s1, s2 = np.reshape(s1, (-1, 1)), np.reshape(s2, (-1, 1))
+    s1 = np.reshape(s1, (-1, 1))
+    s2 = np.reshape(s2, (-1, 1))
 
     def variance(speed):
         if model == "constant":
@@ -27,7 +30,8 @@ class PlainComparison:
     """Steps 1 to 8, with uniform priors."""
 
     def __init__(self, s1, s2, grids, models=("constant", "weber", "generalized")):
-        self.grids, self.models = grids, models
+        self.grids = grids
+        self.models = models
         self.tables = [speed_table(model, s1, s2, grids) for model in models]
         self.logs = [np.full(table.shape[1], -np.log(table.shape[1])) for table in self.tables]
 

@@ -15,15 +15,15 @@ from engine.posteriors.kernel.choosing import (
     predict,
     target_information,
 )
-from engine.posteriors.kernel.learning import allows, effective_share, rescale, update
 from engine.posteriors.kernel.estimating import (
     add_gain,
     add_offsets,
-    project,
     entropy_given,
-    weighted_mean,
+    project,
     sum_linear,
+    weighted_mean,
 )
+from engine.posteriors.kernel.learning import allows, effective_share, rescale, update
 
 __all__ = [
     "add_gain",
@@ -31,14 +31,14 @@ __all__ = [
     "allows",
     "contenders",
     "effective_share",
+    "entropy_given",
     "hypothesis_weights",
     "information",
     "predict",
     "project",
     "rescale",
-    "entropy_given",
-    "weighted_mean",
     "sum_linear",
     "target_information",
     "update",
+    "weighted_mean",
 ]

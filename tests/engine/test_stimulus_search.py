@@ -70,7 +70,9 @@ def test_a_layout_that_cannot_be_used_is_never_offered():
 
 def test_the_widest_layout_stops_just_short_of_each_problem():
     def problem(layout):
-        return "too fast" * (layout[0].high > 30) or "too far" * (layout[1].low < -20)
+        if layout[0].high > 30:
+            return "too fast"
+        return "too far" if layout[1].low < -20 else ""
 
     (first, second), reasons = widest(START, LIMITS, problem)
     assert (first.low, second.high) == (0.1, 50)
@@ -98,5 +100,8 @@ def test_the_hardest_observers_are_marked_out_only_if_they_stand_out():
 
 
 def test_a_limit_far_beyond_the_problem_hides_no_usable_range():
-    ((span,), _) = widest((Span(0.02, 0.4, 9),), [(0, 100)], lambda one: "over" * (one[0].high > 1))
+    def problem(layout):
+        return "over" if layout[0].high > 1 else ""
+
+    ((span,), _) = widest((Span(0.02, 0.4, 9),), [(0, 100)], problem)
     assert (span.low, span.high) == (0, pytest.approx(0.99, abs=0.011))

@@ -6,7 +6,7 @@ from scipy import special, stats
 from support.designs import model_of
 
 from engine import Observations
-from engine.inference.chains import Member
+from engine.inference.chains import SubjectTrials
 from engine.inference.fitting import fit
 from engine.inference.hierarchy import CONVERGED, sample_hierarchy, split_r_hat
 from engine.inference.importance import importance_sample
@@ -18,7 +18,7 @@ X = np.linspace(-2, 2, 5)
 def member(rng, model, subject, condition, mu, sigma=1, trials=12):
     yes = rng.binomial(trials, normal(X, mu, sigma))
     data = Observations({"x": X}, np.column_stack([trials - yes, yes]).astype(float))
-    return Member(
+    return SubjectTrials(
         subject, condition, data, importance_sample(fit(model, data, 5), data).resampled(500)
     )
 
@@ -57,7 +57,7 @@ def test_one_parameter_against_quadrature(spread):
     for draws, values, weights in (
         (found.means, unit, joint.sum(axis=0)),
         (found.spreads, sd, joint.sum(axis=1)),
-        (found.members[:, 0], unit, first),
+        (found.individuals[:, 0], unit, first),
     ):
         wanted = quantiles(values, weights)
         assert np.quantile(draws, [0.05, 0.5, 0.95]) == pytest.approx(
@@ -86,7 +86,7 @@ def test_pairing_sharing_and_groups():
     effect = mu[:, 1] - mu[:, 0]
     assert effect.mean() == pytest.approx(0.4, abs=0.15) and effect.std() < mu[:, 0].std() / 3
     assert sigma.mean(axis=0) == pytest.approx([0.8, 0.8, 1.4, 1.4], abs=0.1)
-    assert np.array_equal(found.members[:, 0, 1], found.members[:, 1, 1])
+    assert np.array_equal(found.individuals[:, 0, 1], found.individuals[:, 1, 1])
     assert found.r_hat.max() < CONVERGED
 
 

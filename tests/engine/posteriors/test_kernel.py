@@ -7,17 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import ndtr
+from scipy.special import logsumexp, ndtr
 from support import CONFIGS, ROOT
-from support.designs import model_of, noise_design
+from support.designs import answer, model_of, noise_design
 from support.oracle import Oracle
 
 from engine import Candidates, Design, Track
-from engine.arrays import stream
+from engine.arrays import stream, take
 from engine.models.functions import normal, weibull
 from engine.posteriors.compressed import CompressedTable
 from engine.posteriors.loading import kernel
-from engine.simulation import respond
 from experiments import load_study
 
 LINE = Candidates({"x": np.linspace(-3, 3, 25)})
@@ -35,7 +34,7 @@ def confused(x, mu, sigma, lapse):
     return normal(x, mu, sigma, 15 * lapse)
 
 
-def rivals(function, rule, outcomes=2, **options):
+def free_and_centred(function, rule, outcomes=2, **options):
     grids = CURVE | {"lapse": [0, 0.02, 0.06]}
     models = tuple(
         model_of(function, ["x"], grids | own, name, outcomes=outcomes)
@@ -53,28 +52,33 @@ def detection(rule, **options):
 DESIGNS = {
     "adaptive": noise_design,
     "joint": lambda: noise_design("joint", targets=("beta", "gamma")),
-    "no lapse": lambda: rivals(lambda x, mu, sigma: normal(x, mu, sigma), "adaptive"),
-    "three outcomes": lambda: rivals(rating, "adaptive", 3),
-    "three outcomes, psi": lambda: rivals(rating, "psi", 3),
-    "three outcomes, marginal": lambda: rivals(rating, "psi-marginal", 3, targets=("mu",)),
-    "negative scale": lambda: rivals(confused, "adaptive"),
-    "negative scale, marginal": lambda: rivals(confused, "psi-marginal", targets=("mu", "sigma")),
+    "no lapse": lambda: free_and_centred(lambda x, mu, sigma: normal(x, mu, sigma), "adaptive"),
+    "three outcomes": lambda: free_and_centred(rating, "adaptive", 3),
+    "three outcomes, psi": lambda: free_and_centred(rating, "psi", 3),
+    "three outcomes, marginal": lambda: free_and_centred(
+        rating, "psi-marginal", 3, targets=("mu",)
+    ),
+    "negative scale": lambda: free_and_centred(confused, "adaptive"),
+    "negative scale, marginal": lambda: free_and_centred(
+        confused, "psi-marginal", targets=("mu", "sigma")
+    ),
     "two linear parameters": lambda: detection("psi"),
     "a linear target": lambda: detection("psi-marginal", targets=("guess", "threshold")),
 }
 
 
 def follow(design, trials, seed, every=1):
-    """Sit a random observer, and check the choice, ties and all, against the oracle's."""
-    rng, track, oracle = np.random.default_rng(seed), Track(design, seed), Oracle(design)
+    """Simulate a random observer, and check the track's choices against the oracle's gains."""
+    rng = np.random.default_rng(seed)
+    track = Track(design, seed)
+    oracle = Oracle(design)
     truth = design.models[seed % len(design.models)]
     chances = truth.predict(design.candidates.columns, truth.at(rng.random((1, len(truth.free)))))
-    for trial, draw in enumerate(stream(seed).random(trials)):
+    for trial in range(trials):
         row = track.choose()
         if trial % every == 0:
-            best = oracle.best_rows()
-            assert row == best[int(draw * len(best))], f"trial {trial + 1}"
-        response = respond(chances[:, row], rng.random())
+            assert row in oracle.good_rows(), f"trial {trial + 1}"
+        response = truth.likelihood.draw(chances[:, row], rng)
         for learner in (track, oracle):
             learner.tell(design.candidates[row], response)
     assert track.log_evidence == pytest.approx(oracle.log_evidence, abs=1e-9)
@@ -83,8 +87,42 @@ def follow(design, trials, seed, every=1):
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", DESIGNS)
-def test_every_choice_is_the_float64_one(name, seed):
+def test_every_choice_is_within_a_thousandth_of_the_best_gain(name, seed):
     follow(DESIGNS[name](), 100, seed)
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_the_kernel_learns_what_the_models_likelihood_says(name):
+    design = DESIGNS[name]()
+    truth = design.models[0]
+    rng = np.random.default_rng(0)
+    stimuli = take(design.candidates.columns, rng.integers(len(design.candidates), size=60))
+    responses = truth.draw_responses(stimuli, truth.at(np.full((1, len(truth.free)), 0.5)), rng)
+    track = Track(design)
+    for trial, response in enumerate(responses):
+        track.tell({key: values[trial] for key, values in stimuli.items()}, response)
+    data = design.likelihood.observations(stimuli, responses)
+    for model_name, grid in design.grids.items():
+        due = grid.log_prior + grid.model.log_likelihood(data, grid.points)
+        posterior = track.posterior_of(model_name)
+        # Where a response is all but impossible, 1 - p is rounding noise in both.
+        likely = due > due.max() - 15
+        assert posterior.log_joint[likely] == pytest.approx(due[likely], abs=1e-8)
+        assert posterior.log_evidence == pytest.approx(logsumexp(due), abs=1e-9)
+
+
+def test_a_dimension_that_no_model_uses_is_drawn_evenly():
+    speed = load_study(CONFIGS / "speed.yaml").design("adaptive")
+    levels = {name: np.unique(values) for name, values in speed.candidates.columns.items()}
+    design = speed.varied(candidates=Candidates(levels | {"side": np.arange(2)}))
+    assert design.grids["generalized"].table.compressed
+    rng = np.random.default_rng(0)
+    track = Track(design)
+    for draw in stream(0).random(200):
+        stimulus = track.ask()
+        if np.sum((gains := track.information_gain()) > 0.999 * gains.max()) == 2:
+            assert stimulus["side"] == int(2 * draw)
+        track.tell(stimulus, answer(rng, {name: stimulus[name] for name in levels}))
 
 
 @pytest.mark.parametrize("name", ["speed", "target_selection"])
@@ -92,6 +130,20 @@ def test_the_papers_grids_with_their_compressed_tables(name):
     design = load_study(CONFIGS / f"{name}.yaml").design("adaptive")
     assert list(design.grids.values())[-1].table.compressed
     follow(design, 300, seed=1, every=12)
+
+
+def test_a_choice_does_not_depend_on_how_often_the_track_was_asked():
+    design = load_study(CONFIGS / "speed.yaml").design("adaptive")
+    rng = np.random.default_rng(0)
+    live = Track(design)
+    seldom_asked = Track(design)
+    for trial in range(400):
+        stimulus = live.ask()
+        if trial % 20 == 0:
+            assert seldom_asked.ask() == stimulus
+        response = answer(rng, stimulus, gamma=0.05)
+        live.tell(stimulus, response)
+        seldom_asked.tell(stimulus, response)
 
 
 def test_a_compressed_table_is_within_its_stated_error_at_every_point():
@@ -150,14 +202,14 @@ def test_a_lapse_rate_that_is_linear_only_on_the_grid():
     for x, response in ((1, 1), (3.5, 0), (0.3, 0), (3.5, 1)):
         for learner in (track, oracle):
             learner.tell({"x": x}, response)
-        assert track.choose() in oracle.best_rows()
+        assert track.choose() in oracle.good_rows()
     assert design.grids["model"].table.shape == (2, 3)
     assert track.log_evidence == pytest.approx(oracle.log_evidence, abs=1e-12)
 
 
-def test_the_vector_logarithm_is_within_the_screens_rounding():
+def test_the_vector_logarithm_is_within_float32_rounding():
     chances = np.float32(np.r_[0, np.geomspace(1e-20, 1, 500), np.linspace(0.01, 1, 2000)])
-    found = np.array([kernel().screen._surprise(chance) for chance in chances])
+    found = np.array([kernel().estimating._surprise(chance) for chance in chances])
     assert found == pytest.approx(-chances * np.log(chances.astype(float) + 1e-300), abs=1e-7)
 
 

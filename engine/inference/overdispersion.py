@@ -1,4 +1,4 @@
-"""How much wider intervals must be for an observer who drifts (Schütt et al. 2016).
+"""Overdispersion: how much wider intervals must be if an observer drifts (Schütt et al. 2016).
 
 As in psignifit, the probability behind each stimulus's n trials has itself a variance of
 η² p (1 − p), so that their count varies 1 + (n − 1) η² times as much as a binomial one.
@@ -8,7 +8,7 @@ import numpy as np
 import scipy  # loads scipy.optimize, which is slow, on first use
 from scipy import special
 
-from engine.inference.fitting import Fit
+from engine.inference.fitting import MaximumLikelihood
 from engine.inference.proportions import Z95
 from engine.models.observations import Observations
 
@@ -16,18 +16,23 @@ _ETA = 1 - (1 - (np.arange(2000) + 0.5) / 2000) ** (1 / 5)  # quantiles of the p
 _LEAST_VARIANCE = 0.5  # of a count, below which its residual is far from normal
 
 
-def widening(best: Fit, data: Observations) -> float:
+def overdispersion(best: MaximumLikelihood, data: Observations) -> float:
     """Give the factor by which drift widens a fit's 95% intervals, averaged over η's posterior.
 
-    It is 1 unless the counts are likelier with drift than without.
+    Args:
+        best: The fit to these trials.
+        data: The trials.
+
+    Returns:
+        A ratio of SDs. It is 1 unless the counts are likelier with drift than without.
     """
     trials = data.counts.sum(axis=1)
-    chances = best.model.predict(data.stimuli, best.points)[-1]
-    variance = trials * chances * (1 - chances)
+    predicted = best.model.predict(data.stimuli, best.points)[-1]
+    variance = trials * predicted * (1 - predicted)
     used = variance >= _LEAST_VARIANCE
     if not used.any():
         return 1.0
-    pearson = ((data.counts[:, -1] - trials * chances)[used] ** 2 / variance[used]).sum()
+    pearson = ((data.counts[:, -1] - trials * predicted)[used] ** 2 / variance[used]).sum()
     fitted = (len(best.unit) - len(best.on_bound)) * variance[used].sum() / variance.sum()
     freedom = max(used.sum() - fitted, 1)
     ratio = 1 + (trials[used].mean() - 1) * _ETA**2

@@ -1,3 +1,5 @@
+"""Maximum likelihood, its intervals, and the comparison of models."""
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -6,23 +8,11 @@ from support.plain import speed_table
 
 from engine import Candidates, Design, Observations
 from engine.inference.comparison import compare
-from engine.inference.diagnostics import absolute_fit
 from engine.inference.fitting import fit
 from engine.inference.profile import intervals
-from engine.models.functions import logistic, noise_threshold, normal, sinusoidal_bias, weibull
+from engine.models.functions import normal
 
 GENERALIZED = noise_design().models[2]
-
-
-def test_built_in_curves_against_scipy():
-    x = np.linspace(0.1, 3, 7)
-    assert normal(x, 1, 2, 0.1) == pytest.approx(0.1 + 0.8 * stats.norm.cdf(x, 1, 2))
-    assert logistic(x, 1, 4, 0.1, 0.5) == pytest.approx(0.5 + 0.4 * stats.logistic.cdf(x, 1, 0.25))
-    assert weibull(x, 2, 3) == pytest.approx(stats.weibull_min.cdf(x, 3, scale=2))
-    assert sinusoidal_bias(x, 1, 2, 3, 0.5, 4) == pytest.approx(
-        stats.norm.cdf(x, 2 + 3 * np.sin(1.5), 4)
-    )
-    assert noise_threshold(0.8, 0.8, 3, 0.04) == pytest.approx(0.75)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -55,20 +45,6 @@ def test_intervals_cover_the_truth_95_percent_of_the_time():
     assert np.mean(covered, axis=0).min() > 0.89
 
 
-def test_absolute_fit_rejects_a_wrong_model():
-    rng, constant = np.random.default_rng(0), noise_design().models[0]
-    sets = [speed_trials(rng, 1500, gamma=0.1) for _ in range(20)]
-    assert max(absolute_fit(fit(constant, data, 10), data) for data in sets) < 0.01
-
-
-@pytest.mark.parametrize("lapse", [0, 0.03])  # on a bound, and within
-def test_absolute_fit_is_uniform_when_the_model_is_true(lapse):
-    rng = np.random.default_rng(0)
-    sets = (speed_trials(rng, 400, lapse=lapse) for _ in range(60))
-    found = [absolute_fit(fit(GENERALIZED, data, 10), data) for data in sets]
-    assert stats.kstest(found, "uniform").pvalue > 0.01
-
-
 @pytest.mark.parametrize("trials", [200, 4000])  # particles, then importance sampling
 def test_a_model_with_nothing_free(trials):
     rng = np.random.default_rng(0)
@@ -80,16 +56,16 @@ def test_a_model_with_nothing_free(trials):
     right, wrong = compare(Design(Candidates(levels), models, "random"), data).values()
     assert right.log_evidence == pytest.approx(stats.norm.logcdf(np.where(yes, x, -x)).sum())
     assert right.intervals == {}
-    assert wrong.absolute_fit < 0.01 < right.absolute_fit
+    assert wrong.goodness_of_fit < 0.01 < right.goodness_of_fit
 
 
 def test_bounds_edges_and_undetermined_parameters_are_found():
     rng = np.random.default_rng(0)
-    verdict = compare(
+    model_fit = compare(
         noise_design(names=["generalized"], rule="random"), speed_trials(rng, 2000, alpha=1)
     )
-    assert verdict["generalized"].parameters["alpha"] == 0.6
-    assert ("alpha", 0.6) in verdict["generalized"].piled_edges
+    assert model_fit["generalized"].parameters["alpha"] == 0.6
+    assert ("alpha", 0.6) in model_fit["generalized"].mass_at_bounds
 
     def ignores(x, mu, idle):
         return normal(x, mu, 1) + 0 * idle
@@ -102,15 +78,3 @@ def test_bounds_edges_and_undetermined_parameters_are_found():
     assert compare(design, data)["model"].intervals["idle"] == (0, 1)
     alike = compare(design, Observations.from_counts(x, np.array([[5, 0], [5, 0]])))["model"]
     assert alike.censored == {"mu": "above", "idle": "both"}
-
-
-def test_a_huge_table_has_the_evidence_of_the_whole_grid():
-    rng = np.random.default_rng(0)
-    stimuli = {"s1": rng.uniform(1, 8, 6000), "s2": rng.uniform(1, 8, 6000)}
-    truth = {name: [value] for name, value in TRUTH.items()}
-    responses = rng.random(6000) < speed_table("generalized", *stimuli.values(), truth)[:, 0]
-    faster = speed_table("generalized", *stimuli.values(), GRIDS)
-    with np.errstate(divide="ignore"):
-        logs = np.log(np.where(responses[:, None], faster, 1 - faster)).sum(axis=0)
-    posterior = noise_design().priors(0)[2].after(Observations.from_trials(stimuli, responses))
-    assert posterior.log_evidence == pytest.approx(np.logaddexp.reduce(logs) - np.log(len(logs)))

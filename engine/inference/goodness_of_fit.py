@@ -1,12 +1,11 @@
-"""Checks on a fitted model: does it describe the data, and by how much does it miss?"""
+"""Whether a fitted model describes the counts of outcomes, and by how much it misses them."""
 
 import numpy as np
-from scipy.special import rel_entr
 
 from engine.arrays import Array, chunks, stream, take
-from engine.inference.fitting import Fit
+from engine.inference.fitting import MaximumLikelihood
 from engine.inference.optimiser import difference_probes
-from engine.models.likelihoods import PROBABILITY_FLOOR as FLOOR
+from engine.models.likelihoods import PROBABILITY_FLOOR, deviance
 from engine.models.observations import Observations
 
 _SIMULATIONS = 2000
@@ -15,7 +14,7 @@ _TIED = 1e-6  # difference in deviance
 _BOTH = ((0, 1), (0, 1))  # axes of a sum over stimuli, or cells, and outcomes
 
 
-def absolute_fit(best: Fit, data: Observations, seed: int = 0) -> float:
+def goodness_of_fit(best: MaximumLikelihood, data: Observations, seed: int = 0) -> float:
     """Test whether the model describes the data at all, by a parametric bootstrap.
 
     Trials are pooled by predicted probability and by thirds of each stimulus dimension in turn,
@@ -25,56 +24,66 @@ def absolute_fit(best: Fit, data: Observations, seed: int = 0) -> float:
     Args:
         best: The fit to these trials.
         data: The trials.
-        seed: Of the simulated sets.
+        seed: Fixes the simulated sets.
 
     Returns:
         The share of simulated sets that stray further from their fit than the real one, with ties
         counted as half. It is roughly uniform if the model is true.
     """
-    cell, tables = _cells(best, data)
-    seen = np.stack([np.bincount(cell, column) for column in data.counts.T], axis=1)
+    cell, poolings = _cells(best, data)
+    seen = _sum_by_cell(cell, data.counts)
     expected, slopes, information = _linearised(best, data, cell)
 
-    def deviance(counts: Array, means: Array) -> Array:
-        terms = (rel_entr(table @ counts, np.maximum(table @ means, FLOOR)) for table in tables)
-        return np.asarray(2 * sum(term.sum(axis=(-1, -2)) for term in terms))
+    def statistic(counts: Array, means: Array) -> Array:
+        tables = (deviance(p @ counts, np.maximum(p @ means, PROBABILITY_FLOOR)) for p in poolings)
+        return np.asarray(sum(tables))
 
     # The gradient of a set's log likelihood follows from its cells' counts, but for a remainder
     # that depends on which trials within a cell gave which response. That is nearly normal.
     scores = slopes / expected[..., None]
     variances, axes = np.linalg.eigh(information - np.tensordot(scores, slopes, _BOTH))
     remainder = np.sqrt(np.maximum(variances, 0))[:, None] * axes.T
-    totals, chances = seen.sum(axis=1).astype(int), expected / expected.sum(axis=1, keepdims=True)
-    rng, observed, further = stream(seed), deviance(seen, expected), 0.0
+    totals = seen.sum(axis=1).astype(int)
+    probabilities = expected / expected.sum(axis=1, keepdims=True)
+    observed = statistic(seen, expected)
+    rng = stream(seed)
+    further = 0.0
     for part in chunks(_SIMULATIONS, seen.size):
         sets = part.stop - part.start
-        counts = rng.multinomial(totals, chances, (sets, len(totals)))
+        counts = rng.multinomial(totals, probabilities, (sets, len(totals)))
         gradient = np.tensordot(counts - expected, scores, 2)
         gradient += rng.standard_normal(gradient.shape) @ remainder
         moves = _bounded_step(gradient, information, best.unit)
-        excess = deviance(counts, expected + np.tensordot(moves, slopes, (1, 2))) - observed
+        excess = statistic(counts, expected + np.tensordot(moves, slopes, (1, 2))) - observed
         further += (excess > _TIED).sum() + (np.abs(excess) <= _TIED).sum() / 2
     return float((further + 1) / (_SIMULATIONS + 1))
 
 
-def excess_error(best: Fit, data: Observations) -> float:
-    """Give the RMS by which observed shares miss the fitted ones, beyond binomial scatter.
+def excess_error(best: MaximumLikelihood, data: Observations) -> float:
+    """Give the RMS by which observed proportions miss the fitted ones, beyond binomial scatter.
 
-    Trials are pooled as in `absolute_fit`, and the worst dimension and outcome count.
+    Trials are pooled as in `goodness_of_fit`, and the worst dimension and outcome count.
+
+    Args:
+        best: The fit to these trials.
+        data: The trials.
     """
-    cell, tables = _cells(best, data)
-    chances = np.broadcast_to(best.model.predict(data.stimuli, best.points).T, data.counts.shape)
+    cell, poolings = _cells(best, data)
+    fitted = np.broadcast_to(best.model.predict(data.stimuli, best.points).T, data.counts.shape)
     trials = data.counts.sum(axis=1, keepdims=True)
-    misses, variances, totals = (
-        np.stack([np.bincount(cell, column) for column in values.T], axis=1)
-        for values in (data.counts - trials * chances, trials * chances * (1 - chances), trials)
-    )
-    squares = [(((t @ misses) ** 2 - t @ variances) / (t @ totals)).sum(axis=0) for t in tables]
+    misses = _sum_by_cell(cell, data.counts - trials * fitted)
+    variances = _sum_by_cell(cell, trials * fitted * (1 - fitted))
+    totals = _sum_by_cell(cell, trials)
+    squares = [(((p @ misses) ** 2 - p @ variances) / (p @ totals)).sum(axis=0) for p in poolings]
     return float(np.sqrt(max(np.max(squares), 0) / data.trials))
 
 
-def _cells(best: Fit, data: Observations) -> tuple[Array, list[Array]]:
-    """Each stimulus's cell, and for each dimension the 0/1 matrix that pools cells by it."""
+def _sum_by_cell(cell: Array, values: Array) -> Array:
+    return np.stack([np.bincount(cell, column) for column in values.T], axis=1)
+
+
+def _cells(best: MaximumLikelihood, data: Observations) -> tuple[Array, list[Array]]:
+    """Give each row's cell, and for each dimension the 0/1 matrix that pools cells by it."""
     predicted = best.model.predict(data.stimuli, best.points)[1]
     level = np.digitize(np.broadcast_to(predicted, len(data)), _LEVELS)
     places = [
@@ -83,26 +92,29 @@ def _cells(best: Fit, data: Observations) -> tuple[Array, list[Array]]:
     ]
     cell = np.zeros(len(data), int)
     for place in places:
-        _, first, cell = np.unique(cell * (place.max() + 1) + place, True, True)
+        combined = cell * (place.max() + 1) + place
+        _, first, cell = np.unique(combined, return_index=True, return_inverse=True)
     return cell, [(np.unique(p)[:, None] == p[first]).astype(float) for p in places]
 
 
-def _linearised(best: Fit, data: Observations, cell: Array) -> tuple[Array, Array, Array]:
-    """Expected counts (cells, outcomes), their slopes (..., free), and the Fisher information."""
-    model, count = best.model, len(best.unit)
+def _linearised(
+    best: MaximumLikelihood, data: Observations, cell: Array
+) -> tuple[Array, Array, Array]:
+    """Give expected counts, (cells, outcomes), their slopes, (..., free), and the information."""
+    model = best.model
+    free = len(best.unit)
     points, step = difference_probes(model, best.unit[None])
-    sums = np.zeros((cell.max() + 1, model.outcomes, 1 + count))
-    information = np.zeros((count, count))
-    for rows in chunks(len(data), 4 * (count + 1)):
-        table = model.predict(take(data.stimuli, rows), points).reshape(
-            model.outcomes, count + 1, -1
-        )
-        table = table.transpose(2, 0, 1) + FLOOR  # (stimuli, outcomes, the estimate and each probe)
+    sums = np.zeros((cell.max() + 1, model.outcomes, 1 + free))
+    information = np.zeros((free, free))
+    for rows in chunks(len(data), 4 * (free + 1)):
+        table = model.predict(take(data.stimuli, rows), points)
+        # It becomes (stimuli, outcomes, the estimate and then each slope).
+        table = table.reshape(model.outcomes, free + 1, -1).transpose(2, 0, 1) + PROBABILITY_FLOOR
         table[..., 1:] = (table[..., 1:] - table[..., :1]) / step[0]
         counts = table * data.counts[rows].sum(axis=1)[:, None, None]
         np.add.at(sums, cell[rows], counts)
         information += np.tensordot(counts[..., 1:], table[..., 1:] / table[..., :1], _BOTH)
-    return sums[..., 0] + FLOOR, sums[..., 1:], information
+    return sums[..., 0] + PROBABILITY_FLOOR, sums[..., 1:], information
 
 
 def _bounded_step(gradient: Array, information: Array, unit: Array) -> Array:

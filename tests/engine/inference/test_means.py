@@ -1,11 +1,10 @@
-"""Classical statistics, against their textbook formulas and worked values."""
+"""Student's and Welch's tests, against their textbook formulas."""
 
 import numpy as np
 import pytest
 from scipy.special import stdtr
 
 from engine.inference.means import margin_of_error, t_test
-from engine.inference.proportions import wilson
 
 
 def answers(right, total):
@@ -34,9 +33,3 @@ def test_margin_of_error():
     assert margin_of_error(np.array([1, 2, 3])) == pytest.approx(4.3027 / np.sqrt(3), rel=1e-4)
     assert margin_of_error(np.array([7, 7, 7])) == 0
     assert np.isnan(margin_of_error(np.array([7])))
-
-
-def test_wilson_intervals():
-    low, high = wilson(np.array([7, 0, 0]), np.array([20, 10, 0]))
-    assert low == pytest.approx([0.1812, 0, 0], abs=1e-4)
-    assert high == pytest.approx([0.5671, 0.2775, 1], abs=1e-4)

@@ -1,3 +1,5 @@
+"""Posteriors on particles, against closed forms, fine grids and importance sampling."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -7,12 +9,10 @@ from scipy.special import betaln
 from support import CONFIGS, outside_data
 from support.designs import answer, model_of, noise_design, speed_trials
 
-from engine import Beta, Candidates, Design, Normal, Observations, Parameter, Track
-from engine.inference.comparison import compare, particle_sample
+from engine import Beta, Candidates, Design, Observations, Parameter, Track
+from engine.inference.comparison import particle_sample
 from engine.inference.fitting import fit
-from engine.inference.group import pool, random_effects
 from engine.inference.importance import importance_sample
-from engine.models.model import Population
 from experiments import load_study
 
 FINER_GRID = {1: [-290.74, -282.06, -280.75], 2: [-301.47, -291.06, -290.53]}
@@ -87,29 +87,3 @@ def test_particles_value_stimuli_as_a_fine_grid_does(rule):
     grid, cloud = Track(replace(design, models=fine)), Track(with_particles(design))
     gains = grid.information_gain()
     assert gains[cloud.choose()] > 0.85 * gains.max()
-
-
-def test_random_effects_count_subjects_rather_than_evidence():
-    effects = random_effects(np.array([[0, -8.0]] * 9 + [[-1000, 0]]))
-    assert effects.frequency == pytest.approx([10 / 12, 2 / 12], abs=0.01)
-    assert effects.exceedance[0] == pytest.approx(1 - 12 / 2**11, abs=0.003)  # Beta(10, 2) > 0.5
-    assert random_effects(np.zeros((6, 2))).protected == pytest.approx([0.5, 0.5], abs=0.01)
-
-
-def test_a_pooled_prior_is_narrow_yet_lets_an_outlier_be_found():
-    rng, design = np.random.default_rng(0), noise_design()
-    subjects = [
-        [(0, data, compare(design, data))] for data in (speed_trials(rng, 800) for _ in range(6))
-    ]
-    priors, populations, unsure = pool(design.models, subjects, broad_share=0.2)
-    assert not unsure
-    assert priors.argmax() == 2
-    assert priors.min() > 0.2 / 3
-    assert populations[2].parameters["beta"].mean == pytest.approx(0.2, abs=0.04)
-    narrow = Population({"beta": Normal(0.2, 0.02)}, 0.2)
-    outlier = speed_trials(rng, 1500, beta=0.45)
-    for kind in (design, with_particles(design)):
-        model = replace(kind.models[2], population=narrow)
-        prior = replace(kind, models=(model,), rule="random").priors(0)[0]
-        assert prior.sd("beta") < 0.09
-        assert prior.after(outlier).mean("beta") > 0.38

@@ -37,7 +37,7 @@ def continuous_evidence(truth, observers, values):
         data = Observations.from_trials(dict(zip(("s1", "s2"), stimuli.T, strict=True)), responses)
         fits = (fit(model, data) for model in designs.rivals.models)
         draws = (continuous_posterior(best, designs.rivals.candidates, data) for best in fits)
-        rows.append([truth, *(sample.posterior.log_evidence for sample in draws)])
+        rows.append([truth, *(own.posterior.log_evidence for own in draws)])
     return rows
 
 

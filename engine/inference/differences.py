@@ -212,7 +212,8 @@ def holm(p: Sequence[float]) -> list[float]:
 
 
 def _unpaired(first: Estimates, second: Estimates) -> Mean:
-    one, other = mean(first), mean(second)
+    one = mean(first)
+    other = mean(second)
     value = other.value - one.value
     count = one.subjects + other.subjects
     if one.of_population and other.of_population:

@@ -17,7 +17,9 @@ from engine.inference.chains import Chains, SubjectTrials
 from engine.models.model import Model
 
 CONVERGED = 1.05  # split R̂
-_WARM_UP, _FIRST_RUN, _DOUBLINGS = 200, 400, 4
+_WARM_UP = 200  # iterations
+_FIRST_RUN = 400  # iterations, which are doubled until the chains agree
+_DOUBLINGS = 4
 _KEPT = 100  # iterations of each chain
 
 

@@ -29,7 +29,7 @@ def random_effects(log_evidence: Array) -> RandomEffects:
     """Select among models by variational Bayes, with a flat Dirichlet prior on their frequencies.
 
     Args:
-        log_evidence: In nats, (subjects, models).
+        log_evidence: Each subject's log evidence for each model, in nats: (subjects, models).
     """
     log_evidence = np.maximum(log_evidence - log_evidence.max(axis=1, keepdims=True), -1e4)
     models = log_evidence.shape[1]
@@ -37,7 +37,8 @@ def random_effects(log_evidence: Array) -> RandomEffects:
     for _ in range(1000):
         expected_log = digamma(counts) - digamma(counts.sum())
         membership = normalise(log_evidence + expected_log)
-        counts, previous = 1 + membership.sum(axis=0), counts
+        previous = counts
+        counts = 1 + membership.sum(axis=0)
         if np.abs(counts - previous).max() < 1e-10:
             break
     free_energy = (

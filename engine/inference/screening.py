@@ -61,11 +61,13 @@ _LEAST_CHANCE = 0.099
 _AS_WELL = 1.0
 _SEEING = np.log(100)
 _EASY_SCORE = 0.85  # the least share of easy trials that an attentive subject gets right
-_MISFIT_P, _MISFIT_ERROR = 0.002, 0.1
+_MISFIT_P = 0.002
+_MISFIT_ERROR = 0.1
 
 _LEAST_LIVE_TRIALS = 6
 _LATE_ALARM = 7.0  # evidence within a recent stretch; there are many, so each must show more
-_LAST_KEYS, _LAST_KEYS_IF_SUSPECT = 20, 8
+_LAST_KEYS = 20  # that the live check looks at
+_LAST_KEYS_IF_SUSPECT = 8
 _SLIPS = 0.04  # an attentive subject's share of random answers, whatever the model says
 _MEMORY = 0.98  # of log weights from one trial to the next, since people change
 

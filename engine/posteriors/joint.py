@@ -13,7 +13,9 @@ from engine.posteriors.running import PriorPoints, Shown, running_posterior
 
 _ROUNDING = 2.5e-7  # of a float32 prediction or entropy
 # The share of the weight below which an estimate skips a point.
-_ROUGH_CUT, _FINE_CUT, _TARGET_CUT = 1e-7, 1e-10, 1e-9
+_ROUGH_CUT = 1e-7
+_FINE_CUT = 1e-10
+_TARGET_CUT = 1e-9  # for information about parameters
 _MANY = 12  # with more contenders, a finer estimate is quicker than their exact gains
 _TIE = 1e-9  # relative
 

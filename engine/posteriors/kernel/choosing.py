@@ -10,13 +10,14 @@ _IRRELEVANT = 2e-16  # of the runner-up's weight: a hypothesis below this cannot
 _HOPELESS = 28.0  # log odds behind the runner-up, at which a model no longer bears on a choice
 _BLOCK = 64  # core points that are skipped together
 _LONGEST_STRETCH = 2048  # core points whose weights stay in the nearest cache for every row
-_TIE, _ROUGH_TIE = 1e-9, 1e-4  # relative differences of exact gains, and of float32 estimates
+_TIE = 1e-9  # a relative difference between exact gains
+_ROUGH_TIE = 1e-4  # the same, between float32 estimates
 _GOOD_ENOUGH = 0.999  # of the best gain
 
 
 @compiled("f8[1]")
 def hypothesis_weights(logs: Array) -> Array:
-    """Give probabilities from logarithms, with the lead capped so that no rival underflows."""
+    """Give probabilities from logarithms, with the lead capped so that no other underflows."""
     first = second = -np.inf
     for value in logs:
         second = max(second, min(first, value))

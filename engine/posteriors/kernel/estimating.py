@@ -8,7 +8,8 @@ from engine.arrays import Array
 from engine.posteriors.kernel.compiling import compiled
 
 _RUN = 64  # rows that are summed in float32 before the sum moves to float64
-_STRETCH, _EMPTY = 512, 1e-8  # points that are projected together, unless their share is below this
+_STRETCH = 512  # points that are projected together
+_EMPTY = 1e-8  # the share of the weight below which a stretch is skipped
 _FLOOR = 1e-20  # added to a share, to keep subnormal numbers out of float32
 
 

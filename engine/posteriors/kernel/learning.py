@@ -10,7 +10,8 @@ from engine.posteriors.kernel.compiling import compiled
 
 # A weight that might underflow on the next trial is lifted, and its log correction notes that.
 _LOW, _LIFTED = 1e35, 1e60
-_MILD, _MILD_TRIALS = 1e-3, 8  # a likelihood that is never lower needs watching only this often
+_MILD = 1e-3  # a likelihood that is never lower than this cannot underflow a weight soon
+_MILD_TRIALS = 8  # so its weights are looked over only this often
 _BLOCK = 1024  # core points that are updated together, while they are in the nearest cache
 
 

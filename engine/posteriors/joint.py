@@ -59,8 +59,13 @@ class JointPosterior:
             False if there are models and none allows the response. Nothing is then updated.
         """
         candidate = self._candidates.find(stimulus)
-        rows = [(running, running.row(stimulus, candidate)) for running in self._running]
-        if rows and not any(running.allows(stimulus, row, response) for running, row in rows):
+        rows = []
+        allowed = not self._running
+        for running in self._running:
+            row = running.row(stimulus, candidate)
+            rows.append((running, row))
+            allowed = allowed or running.allows(stimulus, row, response)
+        if not allowed:
             return False
         for running, row in rows:
             running.learn(stimulus, row, response)

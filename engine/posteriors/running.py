@@ -26,6 +26,8 @@ Shown = Mapping[str, float]  # a stimulus, in the terms of `Candidates.columns`
 # Weights are linear, and their total is kept between these. That leaves most of float64 below it.
 _GREATEST_TOTAL, _LEAST_TOTAL = 1e300, 1e220
 _COMPRESSED_CUT = 1e-8  # above this, skipping points costs more accuracy than compression does
+_FEW_POINTS = 0.35  # with a smaller share above the cut, reading them beats the compressed table
+_SAMPLE_STEP = 23  # between the points that are counted to find that share
 _HUGE_CELLS = 5_000_000  # past this, a compressed table is used alone, which spares memory
 
 
@@ -112,7 +114,7 @@ class RunningPosterior:
         table = self._table
         later_outcomes = out[1:].ravel()
         midpoint = 0.0
-        if table.compressed and (cut > _COMPRESSED_CUT or not self.has_fine_estimates):
+        if table.compressed and self._prefers_compressed(cut):
             error = table.compressed.mean(weights.scaled, weights.total, later_outcomes)
         else:
             error = kernel().weighted_mean(
@@ -161,6 +163,16 @@ class RunningPosterior:
     @cached_property
     def _weights(self) -> "_Weights":
         return _Weights(self._table, self._start.log_joint)
+
+    def _prefers_compressed(self, cut: float) -> bool:
+        if not self.has_fine_estimates:
+            return True
+        if cut <= _COMPRESSED_CUT:
+            return False
+        sample = self._weights.scaled[::_SAMPLE_STEP]
+        return bool(
+            np.count_nonzero(sample > cut * self._weights.total) > _FEW_POINTS * len(sample)
+        )
 
     def _log_joint(self) -> Array:
         return self._weights.log_joint().reshape(self._start.log_joint.shape)

@@ -210,10 +210,11 @@ def _add_ceilings(
     return shifts
 
 
-@compiled("f8[1], f8[1], b1[1]")
-def _shortlist(floors: Array, ceilings: Array, allowed: Array) -> tuple[Array, bool]:
-    """Give the result of `contenders`, from a lower and an upper bound on each gain."""
-    assured = floors.max()
+@compiled("f8[1], f8[1], f8, b1[1]")
+def _shortlist(
+    floors: Array, ceilings: Array, assured: float, allowed: Array
+) -> tuple[Array, bool]:
+    """Give the result of `contenders`, from the bounds on each gain and the highest floor."""
     rows = np.flatnonzero(allowed & (ceilings >= assured - _TIE * abs(assured)))
     if len(rows) == 1:
         return rows, True
@@ -258,7 +259,10 @@ def contenders(
         shifts = _add_ceilings(weights, leader, complements, entropy, predictions, error, ceilings)
 
     # The likeliest goes first, which spares most of the others their logarithms.
-    likeliest = int(np.where(allowed, ceilings, -np.inf).argmax())
+    likeliest = int(allowed.argmax())
+    for x in range(len(allowed)):
+        if allowed[x] and ceilings[x] > ceilings[likeliest]:
+            likeliest = x
     assured = -np.inf
     for turn in range(-1, len(allowed)):
         x = likeliest if turn < 0 else turn
@@ -277,4 +281,4 @@ def contenders(
         floors[x] = gain - slack
         ceilings[x] = min(ceilings[x], gain + slack)
         assured = max(assured, floors[x])
-    return _shortlist(floors, ceilings, allowed)
+    return _shortlist(floors, ceilings, assured, allowed)

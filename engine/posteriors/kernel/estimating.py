@@ -247,27 +247,33 @@ def project(weights: Array, total: float, vectors: Array, errors: Array, out: Ar
         errors: In the shape of `weights`.
         out: Of shape (rank, other axes).
     """
-    shares = np.empty(_STRETCH, np.float32)
+    shares = np.empty((len(weights), _STRETCH), np.float32)
+    kept = np.empty(len(weights), np.int32)
+    factors = np.empty(len(weights), np.float32)
     unit = 1 / total
     error = 0.0
     for start in range(0, weights.shape[1], _STRETCH):
         end = min(start + _STRETCH, weights.shape[1])
-        out[:, start:end] = 0
+        count = 0
         for first in range(len(weights)):
             row = weights[first, start:end]
             row_errors = errors[first, start:end]
+            row_shares = shares[first]
             mass = weighted_error = np.float32(0)
             for n in range(len(row)):
-                shares[n] = share = np.float32(row[n] * unit + _FLOOR)
+                row_shares[n] = share = np.float32(row[n] * unit + _FLOOR)
                 mass += share
                 weighted_error += share * row_errors[n]
-            if mass <= _EMPTY:
+            if mass > _EMPTY:
+                error += float(weighted_error)
+                kept[count] = first
+                count += 1
+            else:
                 error += float(mass)
-                continue
-            error += float(weighted_error)
-            for rank in range(len(out)):
-                into = out[rank, start:end]
-                factor = vectors[first, rank]
-                for n in range(len(into)):
-                    into[n] += factor * shares[n]
+        for rank in range(len(out)):
+            for i in range(count):
+                factors[i] = vectors[kept[i], rank]
+            into = out[rank, start:end]
+            into[:] = 0
+            _add_rows(shares, kept, factors, 0, count, into)
     return error

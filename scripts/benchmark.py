@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 from engine import Observations, Track
 from engine.inference.fitting import fit
 from engine.models.formulas import Formula, model_function
-from engine.opl.observers import Observer
+from engine.opl.observers import OplObserver
 from engine.opl.simulation import learning_curve
 from experiments import load_study
 from experiments.files import SHIPPED
@@ -275,10 +275,10 @@ def tables():
 def opl():
     condition = load_study(SHIPPED / "opl.yaml").config.condition(20, 0.826)
     draw = timed(lambda: RNG.normal(0, 0.826, 4000 * 4 * condition.samples), 7)
-    ours = timed(lambda: learning_curve(Observer(), condition, 1000), 7)
+    ours = timed(lambda: learning_curve(OplObserver(), condition, 1000), 7)
     say("OPL point of 4,000 trials over NumPy's draw", f"{ours / draw:.2f} (target 5)")
     for blocks in (10_000, 100_000):
-        memory = traced_megabytes(lambda: learning_curve(Observer(), condition, blocks))  # noqa: B023
+        memory = traced_megabytes(lambda: learning_curve(OplObserver(), condition, blocks))  # noqa: B023
         say(f"OPL, {blocks:,} blocks, memory allocated", memory)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from engine.inference.differences import Cell
+from engine.group.differences import Cell
 from experiments.analysis.naming import cell_words, level_words
 from experiments.analysis.quantities import Difference, Quantity
 from experiments.config.schema.study import StudyConfig

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine import Design, DesignError
+from engine.inference.answer_check import fails_easy_trials
 from engine.inference.asymptotes import prior_points
-from engine.inference.screening import fails_easy_trials
 from experiments.config.study import Study
 from experiments.reports.report import Fields
 from experiments.storage.headers import Row

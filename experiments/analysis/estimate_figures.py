@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Array
+from engine.group.differences import lines
 from engine.inference.censoring import OpenSide
-from engine.inference.differences import lines
 from experiments.analysis.naming import axis_words, cell_words
 from experiments.analysis.population import PopulationParameter
 from experiments.analysis.quantities import DAY, Quantity

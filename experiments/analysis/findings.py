@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from engine import Model
+from engine.group.hierarchy import CONVERGED
 from engine.inference.censoring import opened
-from engine.inference.hierarchy import CONVERGED
 from engine.inference.rates import RejectedRate
 from engine.inference.sharing import RatioTest
 from experiments.analysis.comparison_findings import MOST_CELLS, in_cell
-from experiments.analysis.fits import Compared
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.flaws import flaw_findings
 from experiments.analysis.population import Population
 from experiments.analysis.results import Results
@@ -62,24 +62,24 @@ def rejected_rates(results: Results) -> Iterator[str]:
             )
 
 
-def _held_at_limits(results: Results, fits: Sequence[Compared]) -> list[str]:
+def _held_at_limits(results: Results, fits: Sequence[ModelComparison]) -> list[str]:
     """The parameters, rates aside, whose estimate is on a bound in all of these fits."""
     held = []
     for result in fits:
         model = results.design.model(result.best)
-        units = zip(model.free, result.verdicts[result.best].unit, strict=True)
+        units = zip(model.free, result.fits[result.best].unit, strict=True)
         on_bound = {p.name for p, unit in units if min(unit, 1 - unit) < 1e-6}
         held.append(on_bound - results.roles(model).rates)
     return [results.config.words(name) for name in sorted(set.intersection(*held))]
 
 
-def _freed(results: Results, result: Compared, rate: RejectedRate) -> str:
+def _freed(results: Results, result: ModelComparison, rate: RejectedRate) -> str:
     """A rate's value when it is set free, and what that does to the sensitivity."""
     text = f"{rate.estimate:.2g}"
     if result.sample.label:
         text += f" for {result.sample.name}"
     text += f" ({p_value(rate.p)})"
-    before = result.verdicts[result.best].parameters
+    before = result.fits[result.best].parameters
     changes = [
         f"{results.config.words(name)} {rate.refitted[name]:.3g} in place of {before[name]:.3g}"
         for name in sorted(results.roles(results.design.model(result.best)).sensitivity)
@@ -105,7 +105,7 @@ def sharing(results: Results) -> Iterator[str]:
 
 def flaws(results: Results) -> list[str]:
     """Name everyone whose answers ignore the stimulus or the task, or whom no model describes."""
-    flawed: dict[str, Compared] = {}
+    flawed: dict[str, ModelComparison] = {}
     for observer in results.observers:
         if len({result.finding for result in observer.results}) == 1:
             flawed[observer.name] = observer.results[0]
@@ -120,23 +120,23 @@ def flaws(results: Results) -> list[str]:
     return found
 
 
-def verdict(results: Results, result: Compared) -> str:
+def verdict(results: Results, result: ModelComparison) -> str:
     """Say which model one sample favours, and give its estimates."""
     config = results.config
     opening = f"{result.sample.name} ({counted(result.sample.data.trials, 'trial')})"
     if result.flaw == "misfit" or (result.flaw and not result.counted):
         return f"{opening}: {result.finding}."
-    if not result.verdicts:
+    if not result.fits:
         return f"{result.sample.name}: no fit exists, because {result.reason}."
     if result.at_floor:
         own = sorted(results.sensitivity - {*results.settings.shared})
         limits = [_estimate(results, result, results.model, name) for name in own]
         return f"{opening}: {result.finding}{', so ' + listed(limits) if limits else ''}."
-    model, best = results.design.model(result.best), result.verdicts[result.best]
+    model, best = results.design.model(result.best), result.fits[result.best]
     estimates = [_estimate(results, result, model, name) for name in best.intervals]
     fixed = [f"{config.words(p.name)} fixed at {p.low:g}" for p in model.parameters if not p.free]
     values = listed(estimates or ["nothing is free"]) + (f", with {listed(fixed)}" if fixed else "")
-    if len(result.verdicts) == 1:
+    if len(result.fits) == 1:
         text = f"{opening}: under the {model.name} model, {values}."
     else:
         lead = result.log_bayes_factor(model.name)
@@ -152,8 +152,8 @@ def verdict(results: Results, result: Compared) -> str:
     return f"{text} Take care: {'; '.join(doubts)}." if doubts else text
 
 
-def _estimate(results: Results, result: Compared, model: Model, name: str) -> str:
-    config, fitted = results.config, result.verdicts[model.name]
+def _estimate(results: Results, result: ModelComparison, model: Model, name: str) -> str:
+    config, fitted = results.config, result.fits[model.name]
     roles = results.roles(model)
     side = "" if name in roles.rates else result.open_side(model.name, roles, name)
     if side == "both":
@@ -230,5 +230,5 @@ def doubts(results: Results) -> Iterator[str]:
             f"Take care with some of the {len(results.counted)} fits: {parts}. The table of "
             "cautions names them."
         )
-    if missing := [r.sample.name for r in results.every if not r.verdicts and not r.flaw]:
+    if missing := [r.sample.name for r in results.every if not r.fits and not r.flaw]:
         yield f"No fit exists for {'; '.join(missing)}: see the table of cautions."

@@ -7,12 +7,18 @@ import numpy as np
 
 from engine import Design, DesignError, Observations, Track
 from engine.arrays import Array, normalise
+from engine.inference.answer_check import (
+    EXCLUDING,
+    AnswerEvidence,
+    AnswerProblem,
+    check_subject,
+    weigh_answers,
+)
 from engine.inference.censoring import OpenSide
-from engine.inference.comparison import Verdict, compare, continuous_posterior
+from engine.inference.comparison import ModelFit, compare, continuous_posterior
 from engine.inference.fitting import fit
 from engine.inference.rates import RejectedRate, rejected_rates
 from engine.inference.roles import Roles, roles
-from engine.inference.screening import EXCLUDING, LEAST_TRIALS, ONE_KEY, Flaw, Signs, signs_of
 from engine.inference.sharing import RatioTest, parameter_tests, with_shared
 from engine.inference.thresholds import Measure
 from experiments.analysis.flaws import FLAWS
@@ -22,12 +28,12 @@ from experiments.config.serialised import SerialisedDesigns
 
 
 @dataclass
-class Compared:
+class ModelComparison:
     """The model comparison on one sample.
 
     Attributes:
         sample: The trials.
-        verdicts: By model name; empty if no fit exists.
+        fits: By model name; empty if no fit exists.
         reason: Why no fit exists.
         flaw: What is amiss with the answers, if anything.
         finding: That in words.
@@ -42,9 +48,9 @@ class Compared:
     """
 
     sample: Sample
-    verdicts: dict[str, Verdict]
+    fits: dict[str, ModelFit]
     reason: str = ""
-    flaw: Flaw | None = None
+    flaw: AnswerProblem | None = None
     finding: str = ""
     at_floor: bool = False
     all_alike: bool = False
@@ -58,7 +64,7 @@ class Compared:
     @property
     def best(self) -> str:
         """The name of the most probable model."""
-        return max(self.verdicts, key=lambda name: self.verdicts[name].probability)
+        return max(self.fits, key=lambda name: self.fits[name].probability)
 
     def open_side(self, model: str, roles: Roles, name: str) -> OpenSide:
         """Say on which side a parameter is censored; on both, if these trials say nothing of it."""
@@ -66,12 +72,12 @@ class Compared:
             return "both"
         if self.all_alike and name not in roles.location | roles.rates:
             return "both"
-        return self.verdicts[model].censored[name]
+        return self.fits[model].censored[name]
 
     def log_bayes_factor(self, model: str) -> float:
         """Weigh a model against its strongest rival, in nats; NaN if it has none."""
-        others = [v.log_evidence for name, v in self.verdicts.items() if name != model]
-        return self.verdicts[model].log_evidence - max(others, default=np.nan)
+        others = [v.log_evidence for name, v in self.fits.items() if name != model]
+        return self.fits[model].log_evidence - max(others, default=np.nan)
 
 
 @dataclass
@@ -87,7 +93,7 @@ class Observer:
     """
 
     label: Label
-    results: list[Compared]
+    results: list[ModelComparison]
     tested: str = ""
     tests: dict[str, RatioTest] = field(default_factory=dict)
     left_out: str = ""
@@ -132,7 +138,7 @@ class FitJob:
         observer = Observer(self.label, self._screened(design))
         if not self.whole:
             return observer
-        fitted = [result for result in observer.results if result.verdicts]
+        fitted = [result for result in observer.results if result.fits]
         sound = [result for result in fitted if self.trusted or result.flaw not in EXCLUDING]
         if len(sound) > 1:
             self._join(design, observer, sound)
@@ -140,22 +146,22 @@ class FitJob:
             self._add_details(design, result)
         return observer
 
-    def _screened(self, design: Design) -> list[Compared]:
+    def _screened(self, design: Design) -> list[ModelComparison]:
         results = []
-        tried: list[tuple[Compared, Signs]] = []
+        tried: list[tuple[ModelComparison, AnswerEvidence]] = []
         for sample in self.samples:
             try:
-                result = Compared(sample, compare(design, sample.data, self.seed))
+                result = ModelComparison(sample, compare(design, sample.data, self.seed))
             except DesignError as error:
-                result = Compared(sample, {}, str(error))
+                result = ModelComparison(sample, {}, str(error))
             results.append(result)
             if sample.data.trials:
-                tried.append((result, signs_of(design, sample.data, result.verdicts)))
+                tried.append((result, weigh_answers(design, sample.data, result.fits)))
         overall = self._overall_flaw(design, [signs for _, signs in tried]) if tried else None
         for result, signs in tried:
-            result.flaw = overall or signs.flaw
+            result.flaw = overall or signs.problem
             result.finding = _finding(design, result)
-            if not result.verdicts:
+            if not result.fits:
                 continue
             model = design.model(result.best)
             result.broad_evidence = self._broad_evidence(design, result)
@@ -163,63 +169,43 @@ class FitJob:
                 _mark_floor_and_ceiling(design, result, signs)
             if result.flaw in (None, "misfit"):
                 result.rejected = rejected_rates(
-                    model, design.candidates, result.sample.data, result.verdicts[result.best]
+                    model, design.candidates, result.sample.data, result.fits[result.best]
                 )
         return results
 
-    def _overall_flaw(self, design: Design, each: Sequence[Signs]) -> Flaw | None:
-        """Judge all of an observer's conditions together.
-
-        One key in a single condition is no flaw: people who see nothing often keep to one.
-        """
-        signs = Signs.joined(each) if each[1:] else each[0]
+    def _overall_flaw(self, design: Design, each: Sequence[AnswerEvidence]) -> AnswerProblem | None:
         trials = [sample.data.trials for sample in self.samples]
         key_share = np.average([sample.key_share for sample in self.samples], weights=trials)
-        if self.failed_easy and key_share >= ONE_KEY:
-            return "one key"
-        if any(own.seeing for own in each) or signs.seeing:
-            return signs.flaw if signs.flaw == "reversed" else None
-        # In a detection task, one who sees nothing says "no" throughout, and rightly.
-        detection = signs.forced or any(roles(m, design.candidates).guess for m in design.models)
-        if sum(trials) < LEAST_TRIALS:
-            return None
-        if signs.one_answer and not detection:
-            if signs.flaw or np.count_nonzero(signs.responses) == 1:
-                return "one key"
-        elif key_share >= ONE_KEY and signs.flaw and (signs.forced or not signs.one_answer):
-            return "one key"
-        if self.failed_easy and signs.flaw != "reversed":
-            return "easy trials"
-        return signs.flaw
+        return check_subject(design, each, float(key_share), self.failed_easy)
 
-    def _broad_evidence(self, design: Design, result: Compared) -> list[float]:
+    def _broad_evidence(self, design: Design, result: ModelComparison) -> list[float]:
         """A population prior would count the earlier subjects twice in a group analysis."""
         if not any(model.population for model in design.models):
-            return [verdict.log_evidence for verdict in result.verdicts.values()]
+            return [verdict.log_evidence for verdict in result.fits.values()]
         data = result.sample.data
         fits = (fit(replace(model, population=None), data) for model in design.models)
         return [
             continuous_posterior(f, design.candidates, data).posterior.log_evidence for f in fits
         ]
 
-    def _join(self, design: Design, observer: Observer, results: Sequence[Compared]) -> None:
+    def _join(self, design: Design, observer: Observer, results: Sequence[ModelComparison]) -> None:
         evidence = np.sum([result.broad_evidence for result in results], axis=0)
         observer.tested = self.model or design.models[evidence.argmax()].name
         for model in design.models:
-            conditions = [(result.sample.data, result.verdicts[model.name]) for result in results]
+            conditions = [(result.sample.data, result.fits[model.name]) for result in results]
             shared = [p.name for p in model.free if p.name in self.shared]
             if model.name == observer.tested:
                 observer.tests = parameter_tests(model, conditions, shared)
             if shared and all(np.isfinite(verdict.log_likelihood) for _, verdict in conditions):
                 joint = with_shared(model, design.candidates, conditions, shared, self.seed)
                 for result, verdict in zip(results, joint, strict=True):
-                    result.verdicts[model.name] = verdict
+                    result.fits[model.name] = verdict
 
-    def _add_details(self, design: Design, result: Compared) -> None:
+    def _add_details(self, design: Design, result: ModelComparison) -> None:
         data, rules = result.sample.data, result.sample.by_rule
         if self.readout:
             result.measures = {
-                model.name: self.readout.read(model, result.verdicts[model.name], data)
+                model.name: self.readout.read(model, result.fits[model.name], data)
                 for model in design.models
             }
         if result.at_floor or (result.flaw in EXCLUDING and not self.trusted):
@@ -231,12 +217,12 @@ class FitJob:
             result.crossed = {m.name: fit(m, adaptive, 20).parameters for m in design.models}
 
 
-def _mark_floor_and_ceiling(design: Design, result: Compared, signs: Signs) -> None:
+def _mark_floor_and_ceiling(design: Design, result: ModelComparison, signs: AnswerEvidence) -> None:
     """Note which parameters the answers can speak of, if they do not follow the stimulus."""
     best = roles(design.model(result.best), design.candidates)
     ignores_stimulus = result.flaw in ("chance", "flat")
     if signs.one_answer and not (signs.forced and ignores_stimulus):
-        censored = result.verdicts[result.best].censored
+        censored = result.fits[result.best].censored
         result.all_alike = not signs.follows_stimulus and any(censored[k] for k in best.location)
     elif ignores_stimulus:
         # A model with no sensitivity may hold a flat curve as an ordinary case, as a trend does.
@@ -244,15 +230,15 @@ def _mark_floor_and_ceiling(design: Design, result: Compared, signs: Signs) -> N
     if not result.at_floor:
         return
     for model in design.models:
-        verdict = result.verdicts[model.name]
+        verdict = result.fits[model.name]
         sides: dict[str, OpenSide] = {
             name: side if verdict.censored[name] in ("", side) else "both"
             for name, side in roles(model, design.candidates).sensitivity.items()
         }
-        result.verdicts[model.name] = replace(verdict, censored=verdict.censored | sides)
+        result.fits[model.name] = replace(verdict, censored=verdict.censored | sides)
 
 
-def _finding(design: Design, result: Compared) -> str:
+def _finding(design: Design, result: ModelComparison) -> str:
     if result.flaw != "flat":
         return FLAWS[result.flaw].finding if result.flaw else ""
     shares = result.sample.data.counts.sum(axis=0) / result.sample.data.trials

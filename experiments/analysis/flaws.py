@@ -1,10 +1,9 @@
 """What is said of answers that ignore the stimulus or the task, and a check with no model."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from engine.inference.screening import LEAST_TRIALS, ONE_KEY, Flaw, score_flaw, score_shows_seeing
+from engine.inference.answer_check import AnswerProblem, check_score, score_shows_seeing
 from experiments.analysis.samples import name_of
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.errors import UserError, choose_from
@@ -20,7 +19,7 @@ class Words(NamedTuple):
     advice: str
 
 
-FLAWS: dict[Flaw, Words] = {
+FLAWS: dict[AnswerProblem, Words] = {
     "chance": Words(
         "answers are at chance", "Check that the task was understood and the stimuli could be seen"
     ),
@@ -45,7 +44,7 @@ FLAWS: dict[Flaw, Words] = {
 
 
 def flaw_findings(
-    flawed: Mapping[str, Flaw], wording: Mapping[str, str] | None = None
+    flawed: Mapping[str, AnswerProblem], wording: Mapping[str, str] | None = None
 ) -> list[str]:
     """Name everyone who has each flaw, however many they are.
 
@@ -70,7 +69,9 @@ def part_name(records: Sequence[Record], record: Record, condition: str) -> str:
     return name_of({"": f"sub-{record.header.subject}", "session": session, "condition": condition})
 
 
-def plain_flaws(records: Sequence[Record], choices: int, failed_easy: bool) -> dict[str, Flaw]:
+def plain_flaws(
+    records: Sequence[Record], choices: int, failed_easy: bool
+) -> dict[str, AnswerProblem]:
     """Judge one subject with no model: as a whole, or else each session and condition.
 
     Args:
@@ -110,16 +111,11 @@ def _shows_seeing(rows: Sequence[Row], choices: int) -> bool:
     return bool(scores) and score_shows_seeing(sum(scores), len(scores), 1 / choices)
 
 
-def _flaw(rows: Sequence[Row], choices: int) -> Flaw | None:
-    if len(rows) < LEAST_TRIALS:
-        return None
+def _flaw(rows: Sequence[Row], choices: int) -> AnswerProblem | None:
     # A lab's own script need not name the key. Its responses cannot stand in, since those that are
     # all alike may be all correct.
-    keys = Counter(filter(None, (row.text("answer") or row.key for row in rows)))
-    scores = _scores(rows)
-    flaw = score_flaw(sum(scores), len(scores), 1 / choices) if scores else None
-    one_key = max(keys.values(), default=0) >= (ONE_KEY if flaw else 0.98) * len(rows)
-    return "one key" if one_key else flaw
+    keys = [row.text("answer") or row.key or "" for row in rows]
+    return check_score(_scores(rows), keys, 1 / choices)
 
 
 def chosen(labels: Iterable[str], names: Collection[str]) -> str | None:

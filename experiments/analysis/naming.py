@@ -1,6 +1,6 @@
 """Conditions and axes in the words that the config gives them."""
 
-from engine.inference.differences import Cell
+from engine.group.differences import Cell
 from experiments.config.schema.study import StudyConfig
 
 

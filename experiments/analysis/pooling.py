@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from engine.inference.group import pool
+from engine.group.priors import pool
 from experiments.analysis import findings
 from experiments.analysis.easy_trials import easy_score
 from experiments.analysis.record_trials import record_layout
@@ -60,7 +60,7 @@ def pool_subjects(
         for observer in results.observers
         if (
             own := [
-                (cells.index(name_of(layout.cell(r.sample))), r.sample.data, r.verdicts)
+                (cells.index(name_of(layout.cell(r.sample))), r.sample.data, r.fits)
                 for r in observer.results
                 if r.counted and not r.at_floor  # the hierarchy would lend a guesser a PSE
             ]

@@ -7,10 +7,10 @@ import numpy as np
 
 from engine import Parameter
 from engine.arrays import Array
+from engine.group.chains import SubjectTrials
+from engine.group.differences import Cell
+from engine.group.hierarchy import sample_hierarchy
 from engine.inference.censoring import OpenSide, opened
-from engine.inference.chains import Member
-from engine.inference.differences import Cell
-from engine.inference.hierarchy import sample_hierarchy
 from experiments.analysis.results import Results
 from experiments.analysis.samples import name_of
 from experiments.terminal import say
@@ -87,12 +87,12 @@ def _fitted(
     if len(chosen) == len(used):
         return {}
     members = [
-        Member(
+        SubjectTrials(
             subjects.index(layout.subject_of(result.sample)),
             used.index(cells.index(layout.cell(result.sample))),
             result.sample.data,
-            result.verdicts[model.name].draws,
-            result.verdicts[model.name].widening,
+            result.fits[model.name].draws,
+            result.fits[model.name].overdispersion,
         )
         for result in chosen
     ]
@@ -111,13 +111,13 @@ def _fitted(
             elif side:
                 own = [r for r in chosen if layout.cell(r.sample) == cells[place]]
                 low, high = np.median(
-                    [r.verdicts[model.name].intervals[parameter.name] for r in own], axis=0
+                    [r.fits[model.name].intervals[parameter.name] for r in own], axis=0
                 )
                 mean[1:, place] = opened(min(low, mean[1, place]), max(high, mean[2, place]), side)
         parameters[parameter.name] = PopulationParameter(
             mean,
             spread,
-            _summary(parameter.at(found.members[..., column]), places, len(results.counted)),
+            _summary(parameter.at(found.individuals[..., column]), places, len(results.counted)),
             [layout.subject_of(result.sample) for result in results.counted],
             float(found.r_hat[column]),
         )

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from engine import Model
-from engine.inference import differences
+from engine.group import differences
+from engine.group.differences import Cell, Contrast, Estimates, Mean
 from engine.inference.censoring import OpenSide, opened
-from engine.inference.differences import Cell, Contrast, Estimates, Mean
 from engine.inference.thresholds import JND, PSE, Measure
-from experiments.analysis.fits import Compared
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.results import Results
 from experiments.analysis.samples import Layout
 from experiments.tables.numbers import loose_number
@@ -143,12 +143,12 @@ class Difference:
 def parameters(results: Results, model: Model) -> list[Quantity]:
     """Give each of a model's free parameters, the rates last."""
     config, layout, roles = results.config, results.layout, results.roles(model)
-    medians = [result.verdicts[model.name].medians(model) for result in results.counted]
+    medians = [result.fits[model.name].medians(model) for result in results.counted]
     found = []
     for parameter in sorted(model.free, key=lambda p: p.name in roles.rates):
         name, entries = parameter.name, []
         for result, median in zip(results.counted, medians, strict=True):
-            verdict = result.verdicts[model.name]
+            verdict = result.fits[model.name]
             side = result.open_side(model.name, roles, name)
             # A censored maximum lies on a bound or a plateau, and so is no estimate.
             value = median[name] if side else verdict.parameters[name]
@@ -195,7 +195,9 @@ def measures(results: Results) -> Iterator[Quantity]:
             )
 
 
-def _measure_entry(results: Results, result: Compared, measure: Measure, cell: Cell) -> Entry:
+def _measure_entry(
+    results: Results, result: ModelComparison, measure: Measure, cell: Cell
+) -> Entry:
     assert results.readout
     side = measure.censored
     if result.at_floor:

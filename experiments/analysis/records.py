@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from engine.inference.screening import EXCLUDING, Flaw
+from engine.inference.answer_check import EXCLUDING, AnswerProblem
 from experiments.analysis import comparison_findings, findings, omissions, sections
 from experiments.analysis.easy_trials import easy_score
 from experiments.analysis.estimate_figures import estimate_panels
@@ -185,7 +185,7 @@ def _add_unfitted(
 ) -> Fields:
     """Analyse a study that has its own analysis, or no model."""
     config = study.config
-    flawed: dict[str, Flaw] = {}
+    flawed: dict[str, AnswerProblem] = {}
     left_out = {}
     for subject, records in subjects.items():
         name = f"sub-{subject}"
@@ -277,7 +277,9 @@ def _add_tracks(
     return rows
 
 
-def _plain_flaws(study: Study, subjects: Subjects, failed_easy: Collection[str]) -> dict[str, Flaw]:
+def _plain_flaws(
+    study: Study, subjects: Subjects, failed_easy: Collection[str]
+) -> dict[str, AnswerProblem]:
     return {
         name: flaw
         for subject, own in subjects.items()

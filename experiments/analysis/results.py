@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from engine import Design, Model
-from engine.inference.group import RandomEffects, random_effects
+from engine.group.model_selection import RandomEffects, random_effects
+from engine.inference.answer_check import EXCLUDING
 from engine.inference.roles import Roles, roles
-from engine.inference.screening import EXCLUDING
 from experiments.analysis.cautions import Caution, cautions
-from experiments.analysis.fits import Compared, FitJob, Observer
+from experiments.analysis.fits import FitJob, ModelComparison, Observer
 from experiments.analysis.flaws import chosen
 from experiments.analysis.readout import Readout
 from experiments.analysis.samples import Layout, Sample, name_of
@@ -44,12 +44,12 @@ class Results:
     observers: Sequence[Observer]
 
     @cached_property
-    def every(self) -> list[Compared]:
+    def every(self) -> list[ModelComparison]:
         """All the observers' results."""
         return [result for observer in self.observers for result in observer.results]
 
     @cached_property
-    def counted(self) -> list[Compared]:
+    def counted(self) -> list[ModelComparison]:
         """Those that count in group results."""
         return [result for result in self.every if result.counted]
 
@@ -63,7 +63,7 @@ class Results:
         ]
 
     @cached_property
-    def above_floor(self) -> list[Compared]:
+    def above_floor(self) -> list[ModelComparison]:
         """The results that count, and can tell models apart and bear on every parameter."""
         return [result for result in self.counted if not result.at_floor]
 
@@ -99,7 +99,7 @@ class Results:
             replace(
                 observer,
                 left_out="",
-                results=[replace(r, counted=bool(r.verdicts)) for r in observer.results],
+                results=[replace(r, counted=bool(r.fits)) for r in observer.results],
             )
             for observer in self.observers
         ]
@@ -115,14 +115,14 @@ class Results:
             return rates
         return {*self.design.free_parameters} - {name for t in tracks for name in t.targets}
 
-    def cautions(self, result: Compared, model: str | None = None) -> list[Caution]:
+    def cautions(self, result: ModelComparison, model: str | None = None) -> list[Caution]:
         """List those on one of a sample's models; by default, on its best."""
         name = model or result.best
         if result.at_floor:
             return []  # its finding says it all
         own = self.design.model(name)
         unknown = {p.name for p in own.free} - self.roles(own).location if result.all_alike else ()
-        return cautions(own, result.verdicts[name], self.nuisance, unknown)
+        return cautions(own, result.fits[name], self.nuisance, unknown)
 
 
 def fit_all(
@@ -183,4 +183,4 @@ def _choose_who_counts(observers: Sequence[Observer], settings: AnalysisConfig) 
             observer.left_out = observer.results[0].finding
         for result in observer.results:
             sound = trusted or result.flaw not in EXCLUDING
-            result.counted = bool(result.verdicts and sound and not observer.left_out)
+            result.counted = bool(result.fits and sound and not observer.left_out)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from engine import Observations
-from engine.inference.differences import Cell
+from engine.group.differences import Cell
 
 Label = dict[str, str]
 

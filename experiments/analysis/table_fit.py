@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from experiments.analysis import findings, sections
-from experiments.analysis.fits import Compared
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.flaws import require_subjects
 from experiments.analysis.methods import analysis_methods
 from experiments.analysis.results import Results, fit_all
@@ -164,7 +164,7 @@ def _require_a_curve(results: Results, source: str) -> None:
             f"all {np.sum(counts):.0f} responses are {given[0]}, so no curve or threshold exists; "
             "check how responses are coded, or show stimuli on both sides of the threshold"
         )
-    elif not any(result.verdicts for result in results.every):
+    elif not any(result.fits for result in results.every):
         reason = results.every[0].reason
     else:
         return
@@ -172,9 +172,9 @@ def _require_a_curve(results: Results, source: str) -> None:
     raise UserError(f"{source}: no fit exists: {reason}{flaws}")
 
 
-def _is_held_back(results: Results, result: Compared) -> bool:
+def _is_held_back(results: Results, result: ModelComparison) -> bool:
     """Whether a range cuts off a parameter that is not a rate."""
-    censored = result.verdicts[results.model.name].censored
+    censored = result.fits[results.model.name].censored
     return any(side for name, side in censored.items() if name not in results.nuisance)
 
 

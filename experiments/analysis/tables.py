@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from engine.inference import differences
-from engine.inference.differences import Cell
-from experiments.analysis.fits import Compared
+from engine.group import differences
+from engine.group.differences import Cell
+from experiments.analysis.fits import ModelComparison
 from experiments.analysis.population import Population
 from experiments.analysis.quantities import Difference, Quantity
 from experiments.analysis.results import Results
 from experiments.reports.report import Fields
 
 
-def group_json(results: Results, result: Compared) -> Fields:
+def group_json(results: Results, result: ModelComparison) -> Fields:
     """Give one entry of `groups`."""
     models = {
         name: {
@@ -26,15 +26,15 @@ def group_json(results: Results, result: Compared) -> Fields:
             "aic": verdict.aic,
             "parameters": verdict.parameters,
             "intervals": verdict.intervals,
-            "widening": verdict.widening,
+            "widening": verdict.overdispersion,
             "censored": _open_sides(results, result, name),
             "posterior_means": verdict.means,
             "posterior_medians": verdict.medians(results.design.model(name)),
             "measures": list(_measures(results, result, name)),
-            "absolute_fit_p": verdict.absolute_fit,
+            "absolute_fit_p": verdict.goodness_of_fit,
             "cautions": list(map(str, results.cautions(result, name))),
         }
-        for name, verdict in result.verdicts.items()
+        for name, verdict in result.fits.items()
     }
     return {
         "group": result.sample.label,
@@ -162,8 +162,8 @@ def population_json(results: Results, population: Population) -> Fields:
 def model_rows(results: Results) -> Iterator[Fields]:
     """Yield how each model fares on each sample."""
     for result in results.every:
-        least_aic = min((verdict.aic for verdict in result.verdicts.values()), default=0)
-        for name, verdict in result.verdicts.items():
+        least_aic = min((verdict.aic for verdict in result.fits.values()), default=0)
+        for name, verdict in result.fits.items():
             yield (
                 result.sample.label
                 | _finding(result)
@@ -177,7 +177,7 @@ def model_rows(results: Results) -> Iterator[Fields]:
                     "log likelihood": verdict.log_likelihood,
                     "AIC": verdict.aic,
                     "ΔAIC": verdict.aic - least_aic,
-                    "absolute fit p": verdict.absolute_fit,
+                    "absolute fit p": verdict.goodness_of_fit,
                 }
             )
 
@@ -201,7 +201,7 @@ def parameter_rows(results: Results, population: Population | None) -> Iterator[
     """Yield every sample's estimates, fixed values and shrunken estimates."""
     places = {id(result): place for place, result in enumerate(results.counted)}
     for result in results.every:
-        for model, verdict in result.verdicts.items():
+        for model, verdict in result.fits.items():
             medians = verdict.medians(results.design.model(model))
             for name, value in verdict.parameters.items():
                 row = result.sample.label | _finding(result)
@@ -250,14 +250,14 @@ def ratio_test_rows(results: Results) -> list[Fields]:
 def caution_rows(results: Results) -> Iterator[Fields]:
     """Yield the cautions on each sample's best model, and why any has no fit."""
     for result in (result for result in results.every if result.counted or not result.flaw):
-        if not result.verdicts:
+        if not result.fits:
             yield result.sample.label | {"caution": f"no fit exists, because {result.reason}"}
             continue
         for doubt in results.cautions(result):
             yield result.sample.label | {"model": result.best, "caution": str(doubt)}
 
 
-def _measures(results: Results, result: Compared, model: str) -> Iterator[Fields]:
+def _measures(results: Results, result: ModelComparison, model: str) -> Iterator[Fields]:
     texts = results.config.labels
     for one in result.measures.get(model, ()):
         at = {name: texts[name][int(v)] if name in texts else v for name, v in one.held.items()}
@@ -265,13 +265,13 @@ def _measures(results: Results, result: Compared, model: str) -> Iterator[Fields
         yield {"measure": one.name, "at": at, **ends, "censored": one.censored or None}
 
 
-def _open_sides(results: Results, result: Compared, model: str) -> Fields:
+def _open_sides(results: Results, result: ModelComparison, model: str) -> Fields:
     roles = results.roles(results.design.model(model))
-    sides = {name: result.open_side(model, roles, name) for name in result.verdicts[model].censored}
+    sides = {name: result.open_side(model, roles, name) for name in result.fits[model].censored}
     return {name: side for name, side in sides.items() if side}
 
 
-def _finding(result: Compared) -> Fields:
+def _finding(result: ModelComparison) -> Fields:
     return {"finding": result.finding} if result.flaw else {}
 
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from engine.group.differences import Cell
 from engine.inference.censoring import OpenSide, opened
-from engine.inference.differences import Cell
 from engine.rules.staircase import stuck_side
 from experiments.analysis.flaws import part_name
 from experiments.analysis.quantities import Entry, Quantity

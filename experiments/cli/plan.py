@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from engine.planning import Range
+from engine.stimulus_search import Range
 from experiments.cli.options import (
     RESULTS,
     Config,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option, prompt
 
-from engine.inference.screening import LEAST_TRIALS
+from engine.inference.answer_check import LEAST_TRIALS
 from experiments.cli.options import (
     Config,
     Data,

@@ -7,7 +7,7 @@ from typing import Any
 
 from typing_extensions import Self
 
-from engine.inference.screening import Flaw
+from engine.inference.answer_check import AnswerProblem
 from experiments.session.response_monitor import Vigil
 from experiments.session.session import Session
 from experiments.storage.headers import Result, Row
@@ -15,7 +15,7 @@ from experiments.storage.record import MISSED
 from experiments.terminal import progress, say
 from experiments.trials.trial import Trial
 
-_ALARMS: dict[Flaw, str] = {
+_ALARMS: dict[AnswerProblem, str] = {
     "chance": "the subject seems to be guessing",
     "reversed": "the keys look reversed",
     "one key": "the subject keeps to one key",
@@ -40,7 +40,7 @@ class LiveView:
         self._vigil = Vigil(study)
         rows = session.earlier.rows
         self._counts, self._stack = Counter[str](), ExitStack()
-        self._alarms: dict[Flaw, int] = {}  # the trial after which each was last said
+        self._alarms: dict[AnswerProblem, int] = {}  # the trial after which each was last said
         self._since = " in this sitting" if rows else ""
         for row in rows:
             self._count(row)

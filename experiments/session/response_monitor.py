@@ -4,9 +4,8 @@ import numpy as np
 
 from engine import DesignError
 from engine.arrays import Array, stream
+from engine.inference.answer_check import AnswerProblem, LiveAnswerCheck
 from engine.inference.asymptotes import asymptotes
-from engine.inference.screening import Flaw
-from engine.inference.watch import Watch
 from experiments.config.study import Study
 from experiments.storage.headers import Row
 
@@ -22,7 +21,7 @@ class Vigil:
     """
 
     def __init__(self, study: Study) -> None:
-        self._config, self._watch = study.config, Watch()
+        self._config, self._watch = study.config, LiveAnswerCheck()
         self._design, self._guess, rng = study.designs.overall, 1 / study.choices, stream(0)
         self._observers = [
             {p.name: p.at(p.quantile(rng.random(_OBSERVERS))) for p in model.free}
@@ -33,7 +32,7 @@ class Vigil:
         )
         self.easy: list[bool] = []
 
-    def tell(self, row: Row) -> Flaw | None:
+    def tell(self, row: Row) -> AnswerProblem | None:
         """Take in a trial, and say if the answers have come to look meaningless."""
         if not row.valid or row.trial_type not in ("main", "practice", "warm_up", "catch"):
             return None

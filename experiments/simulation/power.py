@@ -12,8 +12,8 @@ import numpy as np
 
 from engine import Model, Parameter
 from engine.arrays import Array, derive_seed, stream
-from engine.inference import differences
-from engine.inference.differences import Contrast, Estimates
+from engine.group import differences
+from engine.group.differences import Contrast, Estimates
 from experiments.config.design_table import Cell
 from experiments.config.serialised import SerialisedDesigns
 from experiments.config.study import Study

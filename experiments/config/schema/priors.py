@@ -5,7 +5,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from engine import Model, Normal
-from engine.models.model import Population
+from engine.models.model import LearntPrior
 from experiments.config.schema.fields import Entry, Positive
 from experiments.config.schema.grids import NormalPrior
 
@@ -20,7 +20,7 @@ class PooledModel(Entry):
     def applied_to(self, model: Model) -> Model:
         """Give the model with this prior, mixed with `broad_share` of its own."""
         normals = {name: Normal(normal.mean, normal.sd) for name, normal in self.parameters.items()}
-        return replace(model, prior=self.prior, population=Population(normals, self.broad_share))
+        return replace(model, prior=self.prior, population=LearntPrior(normals, self.broad_share))
 
 
 class PopulationPrior(Entry):

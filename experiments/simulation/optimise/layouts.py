@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from engine import DesignError
-from engine.planning import Layout, Range, Span
 from engine.rules.bayesian import BayesianRule
 from engine.rules.random import Random
+from engine.stimulus_search import Layout, Range, Span
 from experiments.config.editing import Keys, with_value
 from experiments.config.schema.grids import DimensionConfig
 from experiments.config.study import Study

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.inference.proportions import first_reaching, wilson
-from engine.planning import hardest
+from engine.stimulus_search import hardest
 from experiments.reports.report import Fields
 from experiments.simulation.optimise.aims import ModelObservers
 from experiments.simulation.optimise.search import LayoutResults, StimulusSearch

@@ -13,9 +13,9 @@ from scipy.special import expit
 
 from engine import Design, DesignError
 from engine.arrays import Array, derive_seed
-from engine.planning import Layout, assured_gain, search, widest
 from engine.rules.bayesian import BayesianRule
 from engine.simulation import Method
+from engine.stimulus_search import Layout, assured_gain, search, widest
 from experiments.config.serialised import SerialisedDesigns
 from experiments.config.study import Study
 from experiments.errors import UserError

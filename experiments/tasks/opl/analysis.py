@@ -8,10 +8,10 @@ from typing import cast
 import numpy as np
 
 from engine.arrays import Array
+from engine.inference.answer_check import score_shows_seeing
 from engine.inference.means import margin_of_error, t_test
 from engine.inference.proportions import wilson
-from engine.inference.screening import score_shows_seeing
-from engine.opl.efficiency import Estimate
+from engine.opl.efficiency import CurveEstimate
 from experiments.cores import in_order
 from experiments.reports.panels import Panel, Series, Style, as_one_line, mean_and_sem
 from experiments.reports.report import Fields, Report, Row
@@ -118,7 +118,7 @@ def _by_trial(results: Sequence[Learning]) -> list[Row]:
     rows: list[Row] = []
     for result in results:
         low, high = wilson(result.correct.sum(axis=0), len(result.correct))
-        measures = {"correct": Estimate(result.correct.mean(axis=0), low, high)}
+        measures = {"correct": CurveEstimate(result.correct.mean(axis=0), low, high)}
         if result.efficiencies:
             measures |= zip(
                 ("efficiency", "learning efficiency (%)"), result.efficiencies, strict=True

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.arrays import Array, stream
 from engine.opl.correspondence import correspondence_noise
-from engine.opl.efficiency import Estimate, ReferenceObservers
+from engine.opl.efficiency import CurveEstimate, ReferenceObservers
 from engine.opl.evidence import DIRECTIONS, Condition
 from engine.opl.fitting import ObserverCurves, ObserverFit
 from engine.opl.observers import OBSERVERS, observer_named, respond
@@ -42,7 +42,7 @@ class Learning:
     correct: Array
     directions_right: int
     fits: dict[str, ObserverFit]
-    efficiencies: tuple[Estimate, Estimate] | None
+    efficiencies: tuple[CurveEstimate, CurveEstimate] | None
     same_dots: dict[str, Array]
     correspondence: float
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.opl.evidence import Condition, Evidence, shown_evidence, with_internal_noise
-from engine.opl.observers import OBSERVERS, Observer, observer_named
+from engine.opl.observers import OBSERVERS, OplObserver, observer_named
 from experiments.config.observers import ObserverChoice
 from experiments.tasks.opl.config import OplConfig
 from stimuli.library.patches import steps_shown
@@ -12,7 +12,7 @@ from stimuli.library.patches import steps_shown
 EFFICIENCY = "efficiency"  # the share of the speed information that a simulated subject uses
 
 
-def chosen_observer(config: OplConfig, choice: ObserverChoice) -> Observer:
+def chosen_observer(config: OplConfig, choice: ObserverChoice) -> OplObserver:
     """Make the observer that `--observer` names, with the config's defaults."""
     defaults = {"fm": config.simulation.fm, "noise": config.simulation.noise}
     observer = observer_named(choice.name, defaults | choice.at({}))
@@ -27,7 +27,7 @@ def block_evidence(
     positions: Array,
     target_places: Array,
     faster: Array,
-    observer: Observer,
+    observer: OplObserver,
     rng: np.random.Generator,
     efficiency: float = 1.0,
 ) -> Evidence:

@@ -9,7 +9,7 @@ from typer import Option
 from engine.arrays import derive_seed
 from engine.inference.proportions import wilson
 from engine.opl.evidence import Condition
-from engine.opl.observers import OBSERVERS, Observer
+from engine.opl.observers import OBSERVERS, OplObserver
 from engine.opl.simulation import learning_curve, noise_surface
 from experiments.config.observers import ObserverChoice
 from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
@@ -133,7 +133,7 @@ def _all_observers(config: OplConfig, condition: Condition, seed: int) -> Panel:
 
 
 def _add_weights(
-    report: Report, config: OplConfig, observer: Observer, condition: Condition, seed: int
+    report: Report, config: OplConfig, observer: OplObserver, condition: Condition, seed: int
 ) -> None:
     """Trenti Fig. 3."""
     panels = []
@@ -153,7 +153,7 @@ def _add_weights(
 def _add_surfaces(
     report: Report,
     config: OplConfig,
-    observer: Observer,
+    observer: OplObserver,
     conditions: dict[int, Condition],
     seed: int,
 ) -> None:

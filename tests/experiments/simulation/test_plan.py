@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import loguniform, norm
 from support import CONFIGS, SMALL_SPEED, write_config, write_monitor
 
-from engine.planning import Span
+from engine.stimulus_search import Span
 from experiments import load_study
 from experiments.simulation import model_recovery
 from experiments.simulation.optimise.aims import ModelObservers, Precision

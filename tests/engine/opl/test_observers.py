@@ -8,7 +8,7 @@ from engine.opl.correspondence import correspondence_noise
 from engine.opl.efficiency import ReferenceObservers
 from engine.opl.evidence import Condition, log_wrapped_normal, shown_evidence
 from engine.opl.fitting import ObserverCurves
-from engine.opl.observers import Observer, respond
+from engine.opl.observers import OplObserver, respond
 from engine.opl.simulation import learning_curve, noise_surface
 
 
@@ -50,7 +50,8 @@ def literal(observer, condition, speeds, directions, places, faster):
 
 
 @pytest.mark.parametrize(
-    "observer", [Observer(), Observer(learns=False), Observer(fm=0.4), Observer(cautious=True)]
+    "observer",
+    [OplObserver(), OplObserver(learns=False), OplObserver(fm=0.4), OplObserver(cautious=True)],
 )
 @pytest.mark.parametrize("direction_sd", [0.7, 1.9, 2.4])
 def test_observers_follow_the_literal_equations(observer, direction_sd):
@@ -78,12 +79,12 @@ def test_wrapped_normal(sd):
 @pytest.mark.parametrize(
     ("observer", "d_prime", "expected", "within"),
     [
-        (Observer(), 0.5, [0.599, 0.691, 0.691, 0.691], 0.011),
-        (Observer(), 1, [0.694, 0.841, 0.841, 0.841], 0.011),
-        (Observer(), 1.5, [0.785, 0.933, 0.933, 0.933], 0.011),
-        (Observer(learns=False), 1, [0.694] * 4, 0.011),
-        (Observer(fm=0.4), 0.8, [0.66, 0.72, 0.76, 0.77], 0.02),
-        (Observer(cautious=True), 0.8, [0.66, 0.74, 0.77, 0.77], 0.02),
+        (OplObserver(), 0.5, [0.599, 0.691, 0.691, 0.691], 0.011),
+        (OplObserver(), 1, [0.694, 0.841, 0.841, 0.841], 0.011),
+        (OplObserver(), 1.5, [0.785, 0.933, 0.933, 0.933], 0.011),
+        (OplObserver(learns=False), 1, [0.694] * 4, 0.011),
+        (OplObserver(fm=0.4), 0.8, [0.66, 0.72, 0.76, 0.77], 0.02),
+        (OplObserver(cautious=True), 0.8, [0.66, 0.74, 0.77, 0.77], 0.02),
     ],
 )
 def test_reference_curves(observer, d_prime, expected, within):
@@ -93,16 +94,19 @@ def test_reference_curves(observer, d_prime, expected, within):
 
 def test_memory_noise_costs_little_at_first_and_everything_in_the_end():
     found = [
-        learning_curve(Observer(noise=q), at_d_prime(1), 2000).direction_correct for q in (1.5, 6)
+        learning_curve(OplObserver(noise=q), at_d_prime(1), 2000).direction_correct
+        for q in (1.5, 6)
     ]
     assert found == pytest.approx([1, 0.25], abs=0.03)
 
 
 def test_a_surface_is_made_of_learning_curves():
     condition = Condition(20, 1.0, 4, 3.0, 0.2)
-    surface = noise_surface(Observer(), condition, np.array([1.0, 6.0]), np.array([1.0, 3.0]), 2000)
+    surface = noise_surface(
+        OplObserver(), condition, np.array([1.0, 6.0]), np.array([1.0, 3.0]), 2000
+    )
     assert surface[0, 1] == pytest.approx(
-        learning_curve(Observer(), condition, 8000).proportion_correct, abs=0.035
+        learning_curve(OplObserver(), condition, 8000).proportion_correct, abs=0.035
     )
     assert surface[0, 1, 3] == pytest.approx(stats.norm.cdf(condition.d_prime), abs=0.025)
     assert surface[1, 1, 3] < surface[0, 1, 3] - 0.08
@@ -111,7 +115,7 @@ def test_a_surface_is_made_of_learning_curves():
 def test_the_points_of_a_surface_have_independent_errors():
     # Alike in all but their draws, so that only sampling error sets the points apart.
     condition, blocks = at_d_prime(1, samples=20), 200
-    surface = noise_surface(Observer(), condition, np.full(10, 0.6), np.full(11, 0.5), blocks)
+    surface = noise_surface(OplObserver(), condition, np.full(10, 0.6), np.full(11, 0.5), blocks)
     assert 35 < (surface[..., 2] > surface[..., 3]).sum() < 70
     p = stats.norm.cdf(1)
     for axis in (0, 1):
@@ -126,7 +130,7 @@ def test_efficiencies_and_fits():
     assert learning.value[1:] == pytest.approx([100] * 3, abs=6)
     assert (learning.low[1:] < 100).all() and (learning.high[1:] > 100).all()
     assert reference.efficiencies(np.full(4, 694), 1000)[1].value[1:] == pytest.approx([0] * 3)
-    curve = learning_curve(Observer(fm=0.35), at_d_prime(1.2, samples=40), 20_000, seed=9)
+    curve = learning_curve(OplObserver(fm=0.35), at_d_prime(1.2, samples=40), 20_000, seed=9)
     correct = np.rint(curve.proportion_correct * 20_000)
     curves = ObserverCurves(reference.condition, reference.plausible_d_primes(correct, 20_000))
     fits = curves.fit(correct, 20_000)

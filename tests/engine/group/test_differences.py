@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from engine.inference.differences import (
+from engine.group.differences import (
     Estimates,
     contrasts,
     difference,

@@ -1,0 +1,1 @@
+"""What several subjects say together: contrasts, the hierarchy, and model selection."""

@@ -76,16 +76,6 @@ def draw_observers(
     }
 
 
-def respond(probabilities: Sequence[float], draw: float) -> int:
-    """Give a model observer's response, from each outcome's probability and a draw in [0, 1)."""
-    cumulative = 0.0
-    for response, probability in enumerate(probabilities[:-1]):
-        cumulative += probability
-        if draw < cumulative:
-            return response
-    return len(probabilities) - 1
-
-
 def simulate(
     method: Method,
     truth: Model,
@@ -120,7 +110,8 @@ def simulate(
             Method(shares, method.comparison),
             truth,
             take(values, slice(place, place + 1)),
-            stream(seed, _RESPONSES, observer).random(trials).tolist(),
+            trials,
+            stream(seed, _RESPONSES, observer),
             derive_seed(seed, _TRACK, observer),
             set(estimate_at),
         )
@@ -133,7 +124,8 @@ def _sit(
     method: Method,
     truth: Model,
     values: Columns,
-    draws: list[float],
+    trials: int,
+    rng: np.random.Generator,
     seed: int,
     estimate_at: set[int],
 ) -> Runs:
@@ -143,19 +135,19 @@ def _sit(
         comparison if design is method.comparison else Track(design, derive_seed(seed, index))
         for index, design in enumerate(method.tracks)
     ]
-    chances = [truth.predict(design.candidates.columns, values).T for design in method.tracks]
+    distributions = [truth.distribution(d.candidates.columns, values).T for d in method.tracks]
     order = stream(seed, _ORDER)
     rule = tracks[0].rule
-    log_evidence = np.empty((len(draws), len(method.comparison.models)))
+    log_evidence = np.empty((trials, len(method.comparison.models)))
     estimates = []
     rule_estimates = []
     stopped_at = 0
-    for trial, draw in enumerate(draws, start=1):
+    for trial in range(1, trials + 1):
         index = interleave(tracks, order.random()) if len(tracks) > 1 else 0
         track = tracks[index]
         row = track.choose()
         shown = track.design.candidates.shown[row]
-        response = respond(chances[index][row].tolist(), draw)
+        response = truth.likelihood.draw(distributions[index][row], rng)
         track.learn(shown, response)
         if track is not comparison:
             comparison.learn(shown, response)
@@ -171,10 +163,10 @@ def _sit(
             rule_estimates.append(rule.estimate())
     return Runs(
         log_evidence,
-        np.array(stopped_at or len(draws)),
+        np.array(stopped_at or trials),
         np.array([list(shown.values()) for shown, _ in comparison.history]),
         np.array([response for _, response in comparison.history]),
         np.reshape(estimates, (len(rule_estimates), len(truth.free), 4)),
         np.array(rule_estimates, float),
-        np.array(rule.aim(chances[0].T), float),
+        np.array(rule.aim(truth.likelihood.probabilities(distributions[0].T)), float),
     )

@@ -19,7 +19,7 @@ from experiments.config.observers import ObserverChoice
 from experiments.files import SHIPPED
 from experiments.presentation.runner import run
 from experiments.session.admission import Request
-from experiments.simulation.rehearsal import simulated_subject
+from experiments.simulation.population import SimulatedPopulation
 
 STUDIES = {
     "speed": "algorithm",
@@ -37,7 +37,8 @@ def sit(name, habit, seed):
     """Give the number of trials, and whether there was an alarm."""
     study = load_study(SHIPPED / f"{name}.yaml")
     session = STUDIES[name] or next(iter(study.config.sessions))
-    observer = simulated_subject(study, session, seed)
+    cells = [next(cell for cell in study.table.by_cell() if cell.session == session)]
+    observer = SimulatedPopulation(study, seed).observer(0, cells)
     if habit == "reversed":
         observer = ObserverChoice(observer.name, observer.values | {"reversed": 1})
     elif habit != "sound":

@@ -29,7 +29,7 @@ from experiments.config.observers import ObserverChoice
 from experiments.files import SHIPPED
 from experiments.presentation.runner import run
 from experiments.session.admission import Request
-from experiments.simulation.rehearsal import simulated_subject
+from experiments.simulation.population import SimulatedPopulation
 
 LEVELS = np.geomspace(0.01, 0.16, 7)
 STUDIES = 2000  # drawn from each pool of fitted subjects
@@ -143,8 +143,7 @@ def observers(rng, repeats):
 
 def _is_left_out(name, habit, seed):
     study = load_study(SHIPPED / f"{name}.yaml")
-    session = next(iter(study.config.sessions))
-    sound = simulated_subject(study, session, seed)
+    sound = SimulatedPopulation(study, seed).observer(0, [study.table.rows[0].cell])
     observer = {
         "sound": sound,
         "reversed": ObserverChoice(sound.name, sound.values | {"reversed": 1}),

@@ -21,8 +21,9 @@ from engine.inference.proportions import probability_calibration
 from engine.simulation import simulate
 from experiments import load_study
 from experiments.files import SHIPPED
-from experiments.simulation.job import MethodChoice
-from experiments.simulation.recovery import Settings, simulate_study
+from experiments.simulation.methods import MethodChoice
+from experiments.simulation.recovery import simulate_recovery
+from experiments.simulation.workers import SimulationOptions
 
 STUDY = SHIPPED / "speed.yaml"
 
@@ -30,7 +31,7 @@ STUDY = SHIPPED / "speed.yaml"
 def continuous_evidence(truth, observers, values):
     """Replay some observers. Each row has the true model's index, then every log evidence."""
     designs = load_study(STUDY).designs
-    method = MethodChoice.named(designs.config, "adaptive").build(designs, 750)
+    method = MethodChoice.named(designs.config, "adaptive", {}).build(designs, 750)
     runs = simulate(method, designs.overall.models[truth], values, observers, 750, seed=0)
     rows = []
     for stimuli, responses in zip(runs.stimuli, runs.responses, strict=True):
@@ -42,10 +43,12 @@ def continuous_evidence(truth, observers, values):
 
 
 if __name__ == "__main__":
-    results = simulate_study(load_study(STUDY), Settings(["adaptive"], 2000), Path(sys.argv[1]))
+    results = simulate_recovery(
+        load_study(STUDY), SimulationOptions(2000), Path(sys.argv[1]), ["adaptive"]
+    )
     jobs = []
-    for truth, cell in enumerate(results.cells.values()):
-        sure = np.flatnonzero(normalise(cell["final"]).max(axis=1) >= 0.99)
+    for truth, table in enumerate(results.tables.values()):
+        sure = np.flatnonzero(normalise(table.log_evidence[:, -1]).max(axis=1) >= 0.99)
         for part in np.split(sure, range(50, len(sure), 50)):
             jobs.append(
                 delayed(continuous_evidence)(truth, part.tolist(), take(results.values, part))

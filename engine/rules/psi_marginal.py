@@ -13,6 +13,7 @@ from engine.rules.bayesian import BayesianRule
 class PsiMarginal(BayesianRule):
     """Minimises the expected entropy of the targets, with the other parameters summed out."""
 
+    family = "psi"
     about_parameters = True
     takes_targets = True
 

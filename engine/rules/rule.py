@@ -71,11 +71,13 @@ class Rule(ABC):
     Attributes:
         takes_targets: Whether a track's `targets` bear on its choices.
         takes_cap: Whether it heeds `state.allowed`. If not, a cap on repeats is refused.
+        family: The name under which a report joins its trials with a like rule's, if any.
         estimate_name: What a report calls its `estimate`.
     """
 
     takes_targets: ClassVar[bool] = False
     takes_cap: ClassVar[bool] = False
+    family: ClassVar[str] = ""
     estimate_name: ClassVar[str] = "own estimate"
 
     def __init_subclass__(cls) -> None:

@@ -40,13 +40,16 @@ class Layer:
 
 
 def rival_panels(results: Results, result: ModelComparison, most: int = 6) -> list[Panel]:
-    """Draw one sample against every model; with crossed fits, its psi trials against those."""
-    estimates = result.crossed or {name: v.parameters for name, v in result.fits.items()}
+    """Draw one sample against every model, or its held-out trials against the other fits."""
+    estimates = {name: each.parameters for name, each in result.fits.items()}
+    data = result.sample.data
+    if result.held_out:
+        estimates = result.held_out.parameters
+        data = result.sample.by_rule[result.held_out.predicted]
     layers = [
         Layer(name, colour, (), results.design.model(name), [own])
         for colour, (name, own) in enumerate(estimates.items())
     ]
-    data = result.sample.by_rule["psi"] if result.crossed else result.sample.data
     return _panels(results, [*layers, Layer("data", None, [data])], "", most)
 
 

@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-import numpy as np
-
-from engine import Design, DesignError
 from engine.inference.answer_check import fails_easy_trials
-from engine.inference.asymptotes import prior_points
 from experiments.config.study import Study
 from experiments.reports.report import Fields
+from experiments.session.response_monitor import Expectations, usual_response
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
-
-_EASY = 0.85  # a stimulus is easy if the models' observers give one response this often
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ def easy_score(study: Study, records: Sequence[Record]) -> EasyScore:
     A trial with the values under `easy` is scored by its column `correct`. Any other counts only if
     the models agree on its response, since a catch trial may be a blank that no one can get right.
     """
-    design = study.designs.overall
+    expectations = _expectations(study.designs.overall)
     scores: list[bool] = []
     for record in records:
         for row in record.rows:
@@ -50,7 +46,7 @@ def easy_score(study: Study, records: Sequence[Record]) -> EasyScore:
                 continue
             if row.get("correct") is not None and _has_easy_values(record, row):
                 scores.append(bool(row["correct"]))
-            elif (usual := _usual_response(design, row)) is not None:
+            elif (usual := usual_response(expectations.probabilities(row))) is not None:
                 scores.append(row.get("response") == usual)
     return EasyScore(sum(scores), len(scores), 1 / study.choices)
 
@@ -61,15 +57,4 @@ def _has_easy_values(record: Record, row: Row) -> bool:
     return row.trial_type == "warm_up" or not catch.get("stimuli")
 
 
-def _usual_response(design: Design, row: Row) -> int | None:
-    """The response that nearly all of every model's observers give to a trial's stimulus."""
-    if not design.models:
-        return None
-    try:
-        shown = design.candidates.numbered({k: row.get(k) for k in design.candidates.columns})
-        stimulus = {name: np.array([value]) for name, value in shown.items()}
-        tables = [model.table(stimulus, prior_points(model))[:, 0] for model in design.models]
-    except DesignError:  # an easy value may lie where a model does not hold
-        return None
-    chances = np.mean([table.mean(axis=1) for table in tables], axis=0)
-    return int(chances.argmax()) if chances.max() >= _EASY else None
+_expectations = lru_cache(1)(Expectations)  # every subject has the same few easy stimuli

@@ -27,6 +27,15 @@ from experiments.analysis.samples import Label, Sample, name_of
 from experiments.config.serialised import SerialisedDesigns
 
 
+@dataclass(frozen=True)
+class HeldOutPrediction:
+    """Each model's `parameters`, by its name, from one rule's trials, to predict another's."""
+
+    fitted_to: str
+    predicted: str
+    parameters: dict[str, dict[str, float]]
+
+
 @dataclass
 class ModelComparison:
     """The model comparison on one sample.
@@ -43,7 +52,7 @@ class ModelComparison:
         measures: By model name.
         broad_evidence: Of each model under its broad prior, as a group analysis needs it.
         courses: For each rule, the models' probabilities over its trials: (trials + 1, models).
-        crossed: Each model's parameters from the adaptive trials alone, for Cooke Fig. 5.
+        held_out: Fits that are to predict trials which they have not seen, if the task asks.
         counted: Whether it counts in group results.
     """
 
@@ -58,7 +67,7 @@ class ModelComparison:
     measures: dict[str, list[Measure]] = field(default_factory=dict)
     broad_evidence: list[float] = field(default_factory=list)
     courses: dict[str, Array] = field(default_factory=dict)
-    crossed: dict[str, dict[str, float]] = field(default_factory=dict)
+    held_out: HeldOutPrediction | None = None
     counted: bool = False
 
     @property
@@ -118,6 +127,7 @@ class FitJob:
         trusted: Whether flawed samples are to be used as sound ones.
         failed_easy: Whether the observer's easy trials were at chance.
         model: To test for differences; by default, the observer's best.
+        held_out: As `Task.held_out`.
         whole: Whether to go beyond the verdicts and the flaws.
     """
 
@@ -131,6 +141,7 @@ class FitJob:
     failed_easy: bool = False
     model: str | None = None
     whole: bool = False
+    held_out: tuple[str, str] | None = None
 
     def __call__(self) -> Observer:
         """Do the work."""
@@ -212,9 +223,11 @@ class FitJob:
             return
         if len(design.models) > 1:
             result.courses = {rule: _course(design, trials) for rule, trials in rules.items()}
-        if {"adaptive", "psi"} <= rules.keys():
-            adaptive = Observations.joined([rules["adaptive"]])
-            result.crossed = {m.name: fit(m, adaptive, 20).parameters for m in design.models}
+        if self.held_out and set(self.held_out) <= rules.keys():
+            fitted_to, predicted = self.held_out
+            trials = Observations.joined([rules[fitted_to]])
+            parameters = {m.name: fit(m, trials, 20).parameters for m in design.models}
+            result.held_out = HeldOutPrediction(fitted_to, predicted, parameters)
 
 
 def _mark_floor_and_ceiling(design: Design, result: ModelComparison, signs: AnswerEvidence) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from experiments.analysis.quantities import Entry, Quantity
+from experiments.analysis.quantities import Quantity, SubjectEstimate
 from experiments.analysis.results import Results
 from experiments.analysis.samples import name_of
 from experiments.reports.report import Fields
@@ -104,6 +104,6 @@ def censoring_rows(quantities: Sequence[Quantity]) -> Iterator[Fields]:
             yield _row(quantity, entry) | {"censored": "on both sides, so left out"}
 
 
-def _row(quantity: Quantity, entry: Entry) -> Fields:
+def _row(quantity: Quantity, entry: SubjectEstimate) -> Fields:
     names = {"subject": entry.subject, "condition": name_of(entry.cell) if entry.cell else ""}
     return {"quantity": quantity.name} | {key: name for key, name in names.items() if name}

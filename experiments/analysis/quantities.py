@@ -20,7 +20,7 @@ from experiments.tables.numbers import loose_number
 DAY = "day"
 
 
-class Entry(NamedTuple):
+class SubjectEstimate(NamedTuple):
     """One subject's estimate in one cell. Its interval is infinite on a censored side."""
 
     subject: str
@@ -59,12 +59,16 @@ class Quantity:
     subjects: list[str]
     cells: list[Cell]
     estimates: Estimates
-    censored: list[Entry]
-    uninformative: list[Entry]
+    censored: list[SubjectEstimate]
+    uninformative: list[SubjectEstimate]
 
     @classmethod
     def of(
-        cls, names: tuple[str, str, str, str], log: bool, layout: Layout, entries: Sequence[Entry]
+        cls,
+        names: tuple[str, str, str, str],
+        log: bool,
+        layout: Layout,
+        entries: Sequence[SubjectEstimate],
     ) -> "Quantity":
         """Lay out the entries. `names` are the first four attributes."""
         uninformative = [entry for entry in entries if entry.censored == "both"]
@@ -155,7 +159,9 @@ def parameters(results: Results, model: Model) -> list[Quantity]:
             low, high = verdict.intervals[name]
             ends = opened(min(low, value), max(high, value), side)
             subject, cell = layout.subject_of(result.sample), layout.cell(result.sample)
-            entries.append(Entry(subject, cell, value, *ends, result.sample.data.trials, side))
+            entries.append(
+                SubjectEstimate(subject, cell, value, *ends, result.sample.data.trials, side)
+            )
         names = model.name, name, config.words(name), config.unit(name)
         found.append(Quantity.of(names, parameter.logarithmic, layout, entries))
     return found
@@ -167,7 +173,7 @@ def measures(results: Results) -> Iterator[Quantity]:
     if readout is None:
         return
     for held in [name for name, levels in readout.held.items() if levels[1:]] or [""]:
-        texts, found = config.labels.get(held), dict[str, list[Entry]]()
+        texts, found = config.labels.get(held), dict[str, list[SubjectEstimate]]()
         wanted = readout.settings_along(held) if held else None
         for result in results.counted:
             for m in result.measures[model]:
@@ -197,7 +203,7 @@ def measures(results: Results) -> Iterator[Quantity]:
 
 def _measure_entry(
     results: Results, result: ModelComparison, measure: Measure, cell: Cell
-) -> Entry:
+) -> SubjectEstimate:
     assert results.readout
     side = measure.censored
     if result.at_floor:
@@ -209,7 +215,7 @@ def _measure_entry(
             side = "both"  # the stimuli never came near the rise
     value = measure.median if side else measure.value
     subject, trials = results.layout.subject_of(result.sample), result.sample.data.trials
-    return Entry(subject, cell, value, measure.low, measure.high, trials, side)
+    return SubjectEstimate(subject, cell, value, measure.low, measure.high, trials, side)
 
 
 def differences_of(quantity: Quantity) -> list[Difference]:
@@ -238,14 +244,18 @@ def interactions_of(quantity: Quantity) -> list[Difference]:
 
 def learning_rate(quantity: Quantity) -> Quantity | None:
     """Give each subject's change a day, in the logarithm if the quantity is logarithmic."""
-    layout, entries = quantity.layout, list[Entry]()
+    layout, entries = quantity.layout, list[SubjectEstimate]()
     day = next((name for name in layout.factors if name.casefold() == DAY), None)
     for cell, members in differences.lines(quantity.cells, day) if day else ():
         days = [loose_number(quantity.cells[member][day or ""]) for member in members]
         if len(members) > 1 and None not in days:
             slopes = differences.slopes(quantity.scaled, members, np.array(days))
             rows = zip(quantity.subjects, *vars(slopes).values(), strict=True)
-            entries += [Entry(subject, cell, *row) for subject, *row in rows if np.isfinite(row[0])]
+            entries += [
+                SubjectEstimate(subject, cell, *row)
+                for subject, *row in rows
+                if np.isfinite(row[0])
+            ]
     if not entries:
         return None
     layout = replace(layout, factors=[name for name in layout.factors if name != day])

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from engine.rules import RULES
 from experiments.analysis.samples import Layout
 from experiments.analysis.splitting import split
 from experiments.config.schema.analysis import AnalysisConfig
@@ -51,13 +52,18 @@ def _factors(study: Study) -> list[str]:
     return [VERSION, "group", *of_conditions, "day"]
 
 
+def _method_name(rule: str) -> str:
+    """What a report calls the trials of a rule, which is built in or else FILE.py:CLASS."""
+    return (RULES[rule].family or rule) if rule in RULES else rule.rpartition(":")[2]
+
+
 def _frame(study: Study, record: Record, version: int, extra: Collection[str]) -> pd.DataFrame:
     config = study.config
     header = record.header
     rows = record.rows
     labelled = ("condition", *extra)
     tracks: Fields = header.config["tracks"]  # type: ignore[assignment]
-    rules = {k: t["rule"].rpartition(":")[2].removesuffix("-marginal") for k, t in tracks.items()}
+    rules = {k: _method_name(t["rule"]) for k, t in tracks.items()}
     columns: dict[tuple[str, str | int], object] = {
         **{("group", name): [row.text(name) for row in rows] for name in labelled},
         ("group", "subject"): f"sub-{header.subject}",

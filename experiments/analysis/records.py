@@ -1,6 +1,6 @@
 """From a data set's records to its report."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from engine.inference.answer_check import EXCLUDING, AnswerProblem
 from experiments.analysis import comparison_findings, findings, omissions, sections
@@ -64,6 +64,7 @@ def analyze(
     data_set: DataSet,
     settings: AnalysisConfig | None = None,
     cores: int | None = None,
+    extra_sections: Sequence[sections.Section] = (),
 ) -> tuple[Report, Fields]:
     """Give a data set's report, and its main numbers. `settings` replace the config's."""
     progress, problems = taking_part(study, data_set)
@@ -79,7 +80,7 @@ def analyze(
     if usable:
         _add_versions(report, study, usable, settings)
         if _has_fits(study):
-            numbers |= _add_fits(report, study, usable, settings, failed, cores)
+            numbers |= _add_fits(report, study, usable, settings, failed, cores, extra_sections)
         else:
             numbers |= _add_unfitted(report, study, usable, settings, failed)
         report.findings += [
@@ -164,11 +165,12 @@ def _add_fits(
     settings: AnalysisConfig,
     failed_easy: Collection[str],
     cores: int | None,
+    extra_sections: Sequence[sections.Section],
 ) -> Fields:
     layout = record_layout(study, subjects, settings)
     priors = {f"sub-{subject}": _prior(study, records[0]) for subject, records in subjects.items()}
     results = fit_all(study, layout, settings, priors, cores=cores, failed_easy=failed_easy)
-    numbers = sections.add_results(report, results)
+    numbers = sections.add_results(report, results, extra_sections=extra_sections)
     numbers["tracks"] = _add_tracks(report, study, subjects, numbers["left_out_subjects"])
     sections.add_observers(report, results)
     report.methods[:0] = analysis_methods(results, bool(numbers["population"]))

@@ -165,6 +165,7 @@ def fit_all(
             layout.subject_of(own[0]) in failed_easy,
             settings.model,
             whole,
+            study.task.held_out if study.task else None,
         )
         for own in owned.values()
     ]

@@ -1,11 +1,12 @@
 """The report's findings and sections, which `analyze` and `fit` share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from engine.inference.thresholds import JND, PSE
+from engine.rules import RULES
 from experiments.analysis import (
     comparison_findings,
     courses,
@@ -14,10 +15,9 @@ from experiments.analysis import (
     quantities,
     tables,
 )
-from experiments.analysis.balanced_delays import add_balanced_delays
 from experiments.analysis.curves import condition_panels, rival_panels
 from experiments.analysis.estimate_figures import estimate_panels
-from experiments.analysis.fits import Observer
+from experiments.analysis.fits import HeldOutPrediction, Observer
 from experiments.analysis.population import Population, population_of
 from experiments.analysis.quantities import Difference, Quantity
 from experiments.analysis.results import Results
@@ -29,9 +29,12 @@ from experiments.reports.stimuli import stimulus_panels
 MOST_DRAWN = 200  # observers who get figures of their own
 _MOST_LISTED = 12  # samples whose verdicts stand among the findings, if there is no population
 _EACH_SUBJECT = "faint marks are single subjects"
+Section = Callable[[Report, Results], None]  # adds a paper's own figures, if they apply
 
 
-def add_results(report: Report, results: Results, seed: int = 0) -> Fields:
+def add_results(
+    report: Report, results: Results, seed: int = 0, extra_sections: Sequence[Section] = ()
+) -> Fields:
     """Add the findings, and the sections on the estimates and the models. Give the main numbers."""
     config, model, population = results.config, results.model, population_of(results, seed)
     parameters, measures = quantities.parameters(results, model), list(quantities.measures(results))
@@ -47,7 +50,8 @@ def add_results(report: Report, results: Results, seed: int = 0) -> Fields:
     report.heading("Results")
     _add_figures(report, results, main, population, measures)
     if results.above_floor:
-        add_balanced_delays(report, results)
+        for add_section in extra_sections:
+            add_section(report, results)
     varying = [q for q in parameters if q.name not in results.settings.shared]
     worded = _worded(results, parameters, measures)
     numbers = add_comparisons(report, config, varying, measures, worded)
@@ -256,7 +260,7 @@ def _add_figures(
     ]
     thresholds = [panel for q in measures if any(q.cells) for panel in estimate_panels(config, q)]
     if len(shown) == 1:
-        curves = _curve_caption(bool(shown[0].crossed)), rival_panels(results, shown[0])
+        curves = _curve_caption(shown[0].held_out), rival_panels(results, shown[0])
     else:
         pooled = f" Points pool the subjects' trials, bold curves are means, and {_EACH_SUBJECT}."
         caption = f"The data, with 95% intervals, against the {model.name} model."
@@ -351,14 +355,15 @@ def _own_figures(results: Results, observer: Observer) -> Iterator[tuple[str, st
     """Yield each one's name, caption and panels."""
     own = [result for result in observer.results if result.sample.data.trials]
     if len(own) == 1:
-        yield "curves", _curve_caption(bool(own[0].crossed)), rival_panels(results, own[0], 3)
+        yield "curves", _curve_caption(own[0].held_out), rival_panels(results, own[0], 3)
     elif own:
         caption = f"The data, with 95% intervals, against the {results.model.name} model."
         yield "curves", caption, condition_panels(results, own, results.model)
     caption = "Model probabilities over the trials of each method."
     yield "probabilities", caption, courses.course_panels(list(results.config.models), own)
     used = list(dict.fromkeys(rule for result in own for rule in result.sample.by_rule))
-    for rule in [rule for rule in ("adaptive", "joint") if rule in used] or used[:1]:
+    comparing_models = [rule for rule in used if getattr(RULES.get(rule), "about_model", False)]
+    for rule in comparing_models or used[:1]:
         parts = [r.sample.by_rule[rule].stimuli for r in own if rule in r.sample.by_rule]
         stimuli = np.vstack([np.column_stack(list(part.values())) for part in parts])
         caption = (
@@ -368,9 +373,10 @@ def _own_figures(results: Results, observer: Observer) -> Iterator[tuple[str, st
         yield f"stimuli-{rule}", caption, stimulus_panels(results.config, stimuli)
 
 
-def _curve_caption(crossed: bool) -> str:
-    if crossed:
+def _curve_caption(held_out: HeldOutPrediction | None) -> str:
+    if held_out:
         return (
-            "The psi trials, with 95% intervals, against models fitted to the adaptive trials only."
+            f"The {held_out.predicted} trials, with 95% intervals, against models fitted to the "
+            f"{held_out.fitted_to} trials only."
         )
     return "The data, with 95% intervals, against the fitted models."

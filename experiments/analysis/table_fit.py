@@ -60,6 +60,7 @@ def fit_tables(
     settings: AnalysisConfig,
     seed: int = 0,
     cores: int | None = None,
+    extra_sections: Sequence[sections.Section] = (),
 ) -> tuple[Report, Fields]:
     """Fit the study's models to each group of trials in some tables, or folders of them.
 
@@ -113,7 +114,7 @@ def fit_tables(
     _require_a_curve(results, source)
     title = source if len(sources) == 1 else counted(len(sources), "table")
     report = Report(f"{config.study}: fits to {title}", _notice(sources))
-    numbers = sections.add_results(report, results, seed)
+    numbers = sections.add_results(report, results, seed, extra_sections)
     held_back = any(_is_held_back(results, result) for result in results.counted)
     report.findings += [note for note, share in far.items() if share > 0.5 or held_back]
     if len(layout.samples) > 1:

@@ -9,7 +9,7 @@ from engine.group.differences import Cell
 from engine.inference.censoring import OpenSide, opened
 from engine.rules.staircase import stuck_side
 from experiments.analysis.flaws import part_name
-from experiments.analysis.quantities import Entry, Quantity
+from experiments.analysis.quantities import Quantity, SubjectEstimate
 from experiments.analysis.samples import Layout, Twin
 from experiments.config.schema.grids import DimensionConfig, GridConfig, ParameterConfig
 from experiments.config.schema.study import StudyConfig
@@ -53,7 +53,7 @@ def track_quantities(
 ) -> Iterator[Quantity]:
     """Yield each number that tracks estimate, but for model probabilities."""
     config = study.config
-    found: dict[str, list[Entry]] = {}
+    found: dict[str, list[SubjectEstimate]] = {}
     records = [record for own in subjects.values() for record in own]
     versions = design_versions(type(config), records).numbers
     for record in records:
@@ -95,18 +95,23 @@ def track_quantities(
         yield Quantity.of(names, bool(grid and grid.log), layout, kept)
 
 
-def _entries(record: Record, condition: str, track: str, cell: Cell) -> Iterator[tuple[str, Entry]]:
+def _entries(
+    record: Record, condition: str, track: str, cell: Cell
+) -> Iterator[tuple[str, SubjectEstimate]]:
     """One track's estimates, by their names."""
     result = Fields(record.header.track_results[condition, track])
     subject, trials = f"sub-{record.header.subject}", result["trials"]
     for name, value in result.items():
         if name == "reversal_mean" and (stuck := _stuck_at(record, condition, track)):
             side, end = stuck
-            yield name, Entry(subject, cell, end, *opened(end, end, side), trials, side)
+            yield name, SubjectEstimate(subject, cell, end, *opened(end, end, side), trials, side)
         elif isinstance(value, float) and name not in _COUNTS and not name.startswith("p_"):
             low, high = result.get(f"{name}_95", (math.nan, math.nan))
             side = _edge_side(record, track, name, value, result)
-            yield name, Entry(subject, cell, value, *opened(low, high, side), trials, side)
+            yield (
+                name,
+                SubjectEstimate(subject, cell, value, *opened(low, high, side), trials, side),
+            )
 
 
 def _stuck_at(record: Record, condition: str, track_name: str) -> tuple[OpenSide, float] | None:
@@ -150,7 +155,7 @@ def _grid(config: StudyConfig, track: str, name: str) -> GridConfig | None:
     return (entry and entry.parameters.get(name)) or config.grid(name) or config.grid(moved)
 
 
-def _twins(config: StudyConfig, entries: Collection[Entry]) -> dict[str, Twin]:
+def _twins(config: StudyConfig, entries: Collection[SubjectEstimate]) -> dict[str, Twin]:
     """The dimension that each track holds at a value of its own, as Cooke's psi tracks do."""
     tracks = {
         k: config.tracks[k]

@@ -90,6 +90,7 @@ def fit(
     # These import pandas, which the other commands need not wait for.
     from experiments.analysis.table_fit import Grouping, fit_tables
     from experiments.tables.trials import TableOptions
+    from experiments.tasks.target_selection import add_balanced_delays
 
     # The table may hold the very subjects that a population prior was learnt from.
     study = load_study(config, posterior, with_prior=False)
@@ -112,7 +113,9 @@ def fit(
         [*dict.fromkeys(condition or ())],
     )
     settings = analysis_settings(study, include, share, levels)
-    report, numbers = fit_tables(study, tables, reading, grouping, settings, seed, jobs)
+    report, numbers = fit_tables(
+        study, tables, reading, grouping, settings, seed, jobs, [add_balanced_delays]
+    )
     name = tables[0].resolve().name if tables[0].is_dir() else tables[0].stem
     more = f"-and-{len(tables) - 1}-more" if len(tables) > 1 else ""
     path = publish(report, out or RESULTS / f"fit-{name}{more}", as_json, jobs)

@@ -20,8 +20,11 @@ from experiments.cli.options import (
     print_json,
     publish,
 )
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.loading import load_study
+from experiments.reports.report import Fields, Report
 from experiments.storage.bids import update_tables
 from experiments.storage.dataset import DataSet
 from experiments.terminal import say
@@ -45,8 +48,6 @@ def analyze(
     Real, pilot and simulated data each get their own report, by default under their data set's
     derivatives/report. Example: psilab analyze configs/speed.yaml
     """
-    from experiments.analysis import records  # pandas is slow to import
-
     study = load_study(config, with_prior=False)  # each record keeps the prior that it ran with
     settings = analysis_settings(study, include, share, levels)
     if notes:
@@ -62,10 +63,23 @@ def analyze(
         folder = data_set.root / "derivatives" / "report"
         if out:
             folder = out if data_set is data_sets[0] else out / data_set.root.name
-        report, numbers = records.analyze(study, data_set, settings, jobs)
+        report, numbers = report_on(study, data_set, settings, jobs)
         results.append(numbers | {"report": publish(report, folder, as_json, jobs)})
     if as_json:
         print_json({"data_sets": results})
+
+
+def report_on(
+    study: Study,
+    data_set: DataSet,
+    settings: AnalysisConfig | None = None,
+    cores: int | None = None,
+) -> tuple[Report, Fields]:
+    """Analyse a data set, with any figure that a paper has for the study's models."""
+    from experiments.analysis import records  # pandas is slow to import
+    from experiments.tasks.target_selection import add_balanced_delays
+
+    return records.analyze(study, data_set, settings, cores, [add_balanced_delays])
 
 
 def pool(

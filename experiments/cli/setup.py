@@ -22,6 +22,7 @@ from experiments.cli.options import (
     print_json,
     publish,
 )
+from experiments.cli.results import report_on
 from experiments.cli.sessions import STOPPED, report_sitting
 from experiments.config.observers import ObserverChoice
 from experiments.errors import UserError, choose_from
@@ -70,9 +71,7 @@ def demo(
     outcome = runner.run(study, request)
     summary = report_sitting(outcome, request.subject, as_json)
     if outcome.record:
-        from experiments.analysis.records import analyze  # pandas is slow to import
-
-        summary["report"] = publish(analyze(study, outcome.data_set)[0], folder, as_json)
+        summary["report"] = publish(report_on(study, outcome.data_set)[0], folder, as_json)
     if as_json:
         print_json(summary)
     if outcome.stopped_by:
@@ -174,14 +173,12 @@ def rehearse(
     """
     from joblib import cpu_count
 
-    from experiments.analysis.records import analyze  # pandas is slow to import
-
     study = load_study(config)
     folder = out or RESULTS / f"rehearse-{study.config.study}"
     others = [ObserverChoice.parse(text) for text in also or ()]
     jobs = jobs or cpu_count()  # once started, the workers repay even a few fits and figures
     data_set = rehearsal.rehearse(study, folder, subjects, others, seed, jobs)
-    report, numbers = analyze(study.with_prior(None), data_set, cores=jobs)
+    report, numbers = report_on(study.with_prior(None), data_set, cores=jobs)
     rows = list(rehearsal.truth_rows(data_set))
     report.heading("The simulated subjects")
     report.table("truth", "How each simulated subject answered.", rows)

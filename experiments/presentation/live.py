@@ -8,7 +8,7 @@ from typing import Any
 from typing_extensions import Self
 
 from engine.inference.answer_check import AnswerProblem
-from experiments.session.response_monitor import Vigil
+from experiments.session.response_monitor import ResponseMonitor
 from experiments.session.session import Session
 from experiments.storage.headers import Result, Row
 from experiments.storage.record import MISSED
@@ -33,16 +33,17 @@ class LiveView:
 
     def __init__(self, session: Session[Trial]) -> None:
         admission = session.admission
-        study = self._study = admission.plan.study
+        study = admission.plan.study
+        self._task = study.require_task()
         self._label = admission.label
-        self._schedule = session.order
+        self._order = session.order
         self._blind = admission.request.blind or study.display.blind
-        self._vigil = Vigil(study)
-        rows = session.earlier.rows
-        self._counts, self._stack = Counter[str](), ExitStack()
+        self._monitor = ResponseMonitor(study)
+        self._counts: Counter[str] = Counter()  # of trial types, invalid reasons and sides chosen
         self._alarms: dict[AnswerProblem, int] = {}  # the trial after which each was last said
-        self._since = " in this sitting" if rows else ""
-        for row in rows:
+        self._is_resumed = bool(session.earlier.rows)
+        self._stack = ExitStack()
+        for row in session.earlier.rows:
             self._count(row)
 
     def __enter__(self) -> Self:
@@ -56,53 +57,57 @@ class LiveView:
     def tell(self, row: Row) -> None:
         """Take in a trial that has been recorded and learnt from."""
         self._count(row)
-        flaw = self._vigil.tell(row)
-        if flaw and row.trial > self._alarms.get(flaw, -_QUIET_TRIALS) + _QUIET_TRIALS:
-            self._alarms[flaw] = row.trial
-            say(f"CHECK ON THE SUBJECT: after trial {row.trial}, {_ALARMS[flaw]}. Escape pauses.")
+        problem = self._monitor.tell(row)
+        if problem and row.trial > self._alarms.get(problem, -_QUIET_TRIALS) + _QUIET_TRIALS:
+            self._alarms[problem] = row.trial
+            say(
+                f"CHECK ON THE SUBJECT: after trial {row.trial}, {_ALARMS[problem]}. Escape pauses."
+            )
         self._draw()
 
     def _draw(self) -> None:
-        self._advance(self._schedule.done, self._schedule.done + self._schedule.left)
+        self._advance(self._order.done, self._order.done + self._order.left)
 
     def _count(self, row: Row) -> None:
-        side = (
-            self._study.require_task().side_chosen(row)
-            if row.valid and row.trial_type == "main"
-            else None
-        )
-        self._counts.update([row.trial_type, row.text("invalid_reason"), side or ""])
-        self._counts["with dropped frames"] += bool(row.dropped_frames)
+        self._counts.update([row.trial_type, row.text("invalid_reason")])
+        if row.valid and row.trial_type == "main" and (side := self._task.side_chosen(row)):
+            self._counts[side] += 1
+        if row.dropped_frames:
+            self._counts["with dropped frames"] += 1
 
     def _lines(self) -> Iterator[str]:
-        counts, easy = self._counts, self._vigil.easy
-        if self._schedule.practising:
-            yield f"  Practice: {counts['practice']} trials so far"
+        if self._order.practising:
+            yield f"  Practice: {self._counts['practice']} trials so far"
         if not self._blind:
-            yield from result_lines(self._schedule.result())[:_MOST_TRACKS]
-        conduct = [f"easy trials right{self._since}: {sum(easy)} of {len(easy)}"] * bool(easy)
+            yield from result_lines(self._order.result())[:_MOST_TRACKS]
+        yield f"  {'; '.join(self._conduct()).capitalize()}"
+        for problem, trial in self._alarms.items():
+            yield f"  ! After trial {trial}, {_ALARMS[problem]}"
+
+    def _conduct(self) -> Iterator[str]:
+        counts = self._counts
+        if scores := self._monitor.easy_scores:
+            since = " in this sitting" if self._is_resumed else ""
+            yield f"easy trials right{since}: {sum(scores)} of {len(scores)}"
         if sides := counts["left"] + counts["right"]:
-            conduct.append(f"chose right: {counts['right'] / sides:.0%}")
-        conduct.append(f"missed: {sum(counts[reason] for reason in MISSED)}")
-        conduct.append(f"with dropped frames: {counts['with dropped frames']}")
-        conduct += [f"fixation breaks: {counts['fixation']}"] * bool(self._study.display.devices)
-        yield f"  {'; '.join(conduct).capitalize()}"
-        yield from (
-            f"  ! After trial {trial}, {_ALARMS[flaw]}" for flaw, trial in self._alarms.items()
-        )
+            yield f"chose right: {counts['right'] / sides:.0%}"
+        yield f"missed: {sum(counts[reason] for reason in MISSED)}"
+        yield f"with dropped frames: {counts['with dropped frames']}"
+        if self._task.config.devices:
+            yield f"fixation breaks: {counts['fixation']}"
 
 
 def result_lines(result: Result) -> list[str]:
     """Give a line for each track's estimates or model probabilities."""
-    return [f"  {heading}: {', '.join(_phrases(found))}" for heading, found in result.items()]
+    return [f"  {heading}: {', '.join(_phrases(numbers))}" for heading, numbers in result.items()]
 
 
-def _phrases(found: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in found.items():
+def _phrases(numbers: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in numbers.items():
         if name == "on_grid_edge":
             yield f"{' and '.join(value)} at the grid's edge"
         elif value is not None and name != "reversal_levels" and not name.endswith("_95"):
-            ends = found.get(f"{name}_95")
+            ends = numbers.get(f"{name}_95")
             interval = " ({:.3g} to {:.3g})".format(*ends) if ends else ""
             yield f"{name} {_brief(value)}{interval}"
 

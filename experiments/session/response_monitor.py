@@ -1,70 +1,128 @@
-"""Judges each answer of a sitting, for the technician's view."""
+"""Holds each answer against what is expected of a subject who does the task.
+
+The technician's view and the analysis both learn from here which trials are easy. The tests for
+guessing, one key and reversed keys are those of `engine.inference.answer_check`.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
-from engine import DesignError
+from engine import Design, DesignError
 from engine.arrays import Array, stream
 from engine.inference.answer_check import AnswerProblem, LiveAnswerCheck
 from engine.inference.asymptotes import asymptotes
 from experiments.config.study import Study
-from experiments.storage.headers import Row
+from experiments.storage.headers import Row, Value
 
 _OBSERVERS = 400  # of each model
-_EASY = 0.85  # a trial is easy if that share of observers would give one response
+_EASY = 0.85  # a trial is easy if observers give one response to it this often
 
 
-class Vigil:
-    """Weighs answers by the study's models where a track chose the stimulus, and else by the score.
+class Expectations:
+    """What observers who follow the study's models would answer, with parameters from the priors.
+
+    Args:
+        design: Has the models, if the study has any.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        rng = stream(0)
+        self._observers = [
+            {p.name: p.at(p.quantile(rng.random(_OBSERVERS))) for p in model.free}
+            for model in design.models
+        ]
+        self._at_stimulus = lru_cache(1000)(self._predict)
+
+    def probabilities(self, trial: Mapping[str, Value]) -> Array | None:
+        """Give each observer's probability of each response, of shape (outcomes, observers).
+
+        Returns:
+            None if there is no model, or one does not hold at the trial's stimulus, as may happen
+            at an easy value.
+        """
+        if not self._design.models:
+            return None
+        return self._at_stimulus(*(trial.get(name) for name in self._design.candidates.columns))
+
+    def _predict(self, *levels: Value) -> Array | None:
+        candidates = self._design.candidates
+        try:
+            numbers = candidates.numbered(dict(zip(candidates.columns, levels, strict=True)))
+            stimulus = {name: np.full(_OBSERVERS, number) for name, number in numbers.items()}
+            models = zip(self._design.models, self._observers, strict=True)
+            return np.hstack([model.predict(stimulus, observers) for model, observers in models])
+        except DesignError:
+            return None
+
+
+def usual_response(probabilities: Array | None) -> int | None:
+    """Give the response that nearly all observers give to an easy trial; None for any other.
+
+    Args:
+        probabilities: Of shape (outcomes, observers), or None if they are not known.
+    """
+    if probabilities is None:
+        return None
+    shares = probabilities.mean(axis=1)
+    return int(shares.argmax()) if shares.max() >= _EASY else None
+
+
+class ResponseMonitor:
+    """Checks a sitting's answers as they come.
+
+    It weighs them by the study's models where a track chose the stimulus, and else by whether they
+    were correct.
+
+    Args:
+        study: The one that is being run.
 
     Attributes:
-        easy: For each easy trial so far, whether it got the expected answer.
+        easy_scores: For each easy trial so far, whether it got the expected answer.
     """
 
     def __init__(self, study: Study) -> None:
-        self._config, self._watch = study.config, LiveAnswerCheck()
-        self._design, self._guess, rng = study.designs.overall, 1 / study.choices, stream(0)
-        self._observers = [
-            {p.name: p.at(p.quantile(rng.random(_OBSERVERS))) for p in model.free}
-            for model in self._design.models
-        ]
-        self._forced = next(
-            (asymptotes(m, self._design.candidates).chance for m in self._design.models), None
-        )
-        self.easy: list[bool] = []
+        design = study.designs.overall
+        self._has_easy_values = bool(study.config.easy)
+        self._expectations = Expectations(design)
+        self._check = LiveAnswerCheck()
+        self._chance_correct = 1 / study.choices
+        self._model_guess_rate = None  # only a forced choice has one
+        if design.models:
+            self._model_guess_rate = asymptotes(design.models[0], design.candidates).chance
+        self.easy_scores: list[bool] = []
 
     def tell(self, row: Row) -> AnswerProblem | None:
         """Take in a trial, and say if the answers have come to look meaningless."""
         if not row.valid or row.trial_type not in ("main", "practice", "warm_up", "catch"):
             return None
-        key, modelled = row.text("answer") if row.key else "", self._by_models(row)
-        if modelled is not None:
-            table, response, forced = modelled, int(row.number("response")), self._forced
-            blind = (1 - forced, forced)[response] if forced else 1 / len(table)
+        key = row.text("answer") if row.key else ""
+        by_models = self._expectations.probabilities(row) if row.get("track") else None
+        if by_models is not None:
+            probabilities = by_models
+            response = int(row.number("response"))
+            guess_rate = self._model_guess_rate
         elif row.get("correct") is not None:
-            table, response = self._by_score(row), int(row.number("correct"))
-            blind = (1 - self._guess, self._guess)[response]
+            probabilities = self._by_score(row)
+            response = int(row.number("correct"))
+            guess_rate = self._chance_correct
         else:  # only the key can tell
-            return self._watch.tell(np.full((2, 1), 0.5), 0.5, key, "no score")
-        if (typical := table.mean(axis=1)).max() >= _EASY:
-            self.easy.append(response == typical.argmax())
-        return self._watch.tell(
-            table[[response, -1 - response]], blind, key, (modelled is None, row.get("condition"))
-        )
-
-    def _by_models(self, row: Row) -> Array | None:
-        """Each observer's probability of each response, (outcomes, observers)."""
-        if not (self._observers and row.get("track")):
-            return None
-        try:
-            shown = self._design.candidates.numbered({k: row[k] for k in self._config.stimuli})
-            stimulus = {name: np.full(_OBSERVERS, value) for name, value in shown.items()}
-            pairs = zip(self._design.models, self._observers, strict=True)
-            return np.hstack([model.predict(stimulus, points) for model, points in pairs])
-        except DesignError:  # an easy value may lie where a model does not hold
-            return None
+            return self._check.tell(np.full((2, 1), 0.5), 0.5, key, "no score")
+        if (usual := usual_response(probabilities)) is not None:
+            self.easy_scores.append(response == usual)
+        if guess_rate:
+            if_guessing = guess_rate if response else 1 - guess_rate
+        else:
+            if_guessing = 1 / len(probabilities)
+        as_given_and_reversed = probabilities[[response, -1 - response]]
+        alike_trials = (by_models is None, row.get("condition"))
+        return self._check.tell(as_given_and_reversed, if_guessing, key, alike_trials)
 
     def _by_score(self, row: Row) -> Array:
-        right = np.linspace(self._guess + 0.1, 0.95, 50)
-        if row.trial_type != "main" and self._config.easy:
-            right = np.maximum(right, 0.9)
-        return np.array([1 - right, right])
+        """Probabilities of a wrong and a correct answer, for observers of every ability."""
+        correct = np.linspace(self._chance_correct + 0.1, 0.95, 50)
+        if row.trial_type != "main" and self._has_easy_values:
+            correct = np.maximum(correct, 0.9)
+        return np.array([1 - correct, correct])

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import rel_entr
 from threadpoolctl import threadpool_limits
 
-from engine import Model, Observations
+from engine import Model
 from engine.arrays import Array, Columns, normalise, take
 from engine.inference.fitting import fit
 from engine.rules.random import Random
@@ -163,9 +163,7 @@ class Job:
             trials = slice(self.fit_at[place])
             stimuli = dict(zip(dimensions, runs.stimuli[observer, trials].T, strict=True))
             responses = runs.responses[observer, trials]
-            best = fit(
-                truth, Observations.from_trials(stimuli, responses, truth.outcomes), _FIT_STARTS
-            )
+            best = fit(truth, truth.likelihood.observations(stimuli, responses), _FIT_STARTS)
             estimates[observer, place] = [best.parameters[p.name] for p in truth.free]
         return estimates
 

@@ -71,7 +71,9 @@ def rehearse(
             observers[label] = (
                 others[number - count] if is_other else population.observer(number, cells)
             )
-        everyone.append(_Subject(config, data_set.root, name, subject_seed, enrolment, observers))
+        everyone.append(
+            _RehearsedSubject(config, data_set.root, name, subject_seed, enrolment, observers)
+        )
     with progress("Simulated subjects") as advance:
         advance(0, len(everyone))
         finished = as_finished([subject.sit_every_session for subject in everyone], cores)
@@ -130,7 +132,7 @@ class _Config:
 
 
 @dataclass(frozen=True)
-class _Subject:
+class _RehearsedSubject:
     """One simulated subject, who can sit the study in any process.
 
     Attributes:

@@ -197,6 +197,7 @@ class SpeedTask(Task):
     config_type = SpeedConfig
     config: SpeedConfig
     columns = COLUMNS
+    held_out = ("adaptive", "psi")  # as in Cooke Fig. 5
 
     @override
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:

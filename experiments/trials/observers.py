@@ -6,9 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from engine import Candidates, DesignError, Model
-from engine.arrays import stream
+from engine.arrays import Array, stream
 from engine.models.functions import BUILT_IN
-from engine.simulation import respond
 from experiments.config.observers import HABITS, UNSEEING, ObserverChoice
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
@@ -29,7 +28,7 @@ class ModelObserver:
         self._model = model
         self._choice = choice
         # A track shows the same few stimuli again and again.
-        self._probabilities = lru_cache(10_000)(self._predict)
+        self._distribution = lru_cache(10_000)(self._predict)
 
     @classmethod
     def chosen(
@@ -82,15 +81,14 @@ class ModelObserver:
             rng: Draws the response, and then one of the answers that stand for it.
         """
         parameters = self._choice.at({**context, **trial.columns})
-        probabilities = self._probabilities(*parameters.items(), *stimulus.items())
-        response = respond(probabilities, 1 - rng.random())
+        distribution = self._distribution(*parameters.items(), *stimulus.items())
+        response = self._model.likelihood.draw(distribution, rng)
         possible = list(trial.possible_answers())
         fitting = [one for one in possible if trial.code(one).response == response] or possible
         return fitting[rng.integers(len(fitting))]
 
-    def _predict(self, *values: tuple[str, float]) -> list[float]:
-        table = self._model.predict({name: np.array([value]) for name, value in values}, {})
-        return list(table[:, 0].tolist())
+    def _predict(self, *values: tuple[str, float]) -> Array:
+        return self._model.distribution({name: np.array([v]) for name, v in values}, {})[:, 0]
 
 
 def simulated_answers(

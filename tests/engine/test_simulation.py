@@ -11,7 +11,7 @@ from engine.inference.proportions import first_reaching, probability_calibration
 from engine.models.functions import normal
 from engine.rules import RULES
 from engine.rules.staircase import Staircase
-from engine.simulation import Method, draw_observers, respond, simulate
+from engine.simulation import Method, draw_observers, simulate
 
 
 @pytest.mark.parametrize("particles", [None, 300])
@@ -29,11 +29,6 @@ def test_a_simulated_observer_is_shown_what_a_live_track_shows(rule, particles):
     assert runs.stopped_at.tolist() == [30, 30]
     assert runs.log_evidence[1, -1].tolist() == live.log_evidence.tolist()
     assert runs.estimates[1, 1, 1, 0] == live.posteriors[truth.name].mean("beta")
-
-
-def test_a_model_observer_gives_each_outcome_its_share():
-    responses = [respond([0.2, 0.0, 0.5, 0.3], (draw + 0.5) / 100) for draw in range(100)]
-    assert np.bincount(responses).tolist() == [20, 0, 50, 30]
 
 
 @pytest.mark.parametrize(

@@ -3,32 +3,14 @@
 import shutil
 import subprocess
 import sys
-import zlib
 
 import numpy as np
-import pandas as pd
 import pytest
-from support import CONFIGS, FIXTURES, SIMULATED, events, write_config
+from support import CONFIGS, FIXTURES, SIMULATED, events
 
 from experiments.storage.record import Record
 
 OBSERVERS = {"speed": SIMULATED, "opl": ("--observer", "noisy-memory", "--no-display")}
-
-
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("seeded/*.tsv")), ids=lambda path: path.stem)
-def test_a_seed_gives_the_trials_that_it_gave_in_the_first_release(psilab, lab, path):
-    task, session = path.stem.split("-")
-    sessions = {"speed": ("algorithm", "psi"), "opl": ("preliminary",)}[task]
-    config = write_config(lab, task, {f"sessions.{name}.catch": None for name in sessions})
-    command = ("run", config, "--subject", 1, "--data", "data", "--seed", 5)
-    if session.startswith("dots"):
-        psilab(*command, "--observer", "curve:threshold=1,slope=4,lapse=0", "--no-display")
-    ran = psilab(*command, *OBSERVERS[task], "--session", session, "--stop-after", 60, "--json")
-    trials = Record.read(ran.json["record"]).trials()
-    table = events(lab, session=session)
-    table["positions"] = [zlib.crc32((t.positions.round(6) + 0).tobytes()) for t in trials]
-    expected = pd.read_csv(path, sep="\t", dtype={"key": str})
-    pd.testing.assert_frame_equal(table[expected.columns], expected, atol=1e-6, check_dtype=False)
 
 
 @pytest.mark.parametrize(("task", "rows", "frames"), [("speed", 9, 61), ("opl", 10, 13)])

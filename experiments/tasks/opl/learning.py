@@ -50,7 +50,7 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Block:
+class LearningBlock:
     """All that chance decides in one block."""
 
     direction: int
@@ -187,7 +187,7 @@ class LearningSchedule(Schedule):
             }
         }
 
-    def _trial(self, block: Block, place: int, identity: dict[str, Value]) -> Trial:
+    def _trial(self, block: LearningBlock, place: int, identity: dict[str, Value]) -> Trial:
         """The block's trial at this place; after the last, the question of its direction."""
         config, text, ends_block = self.config, self.config.text, place == self.condition.trials
         columns = (
@@ -252,7 +252,7 @@ class LearningSchedule(Schedule):
             "direction_sd": self.condition.direction_sd,
         }
 
-    def _draw(self, rng: np.random.Generator) -> Block:
+    def _draw(self, rng: np.random.Generator) -> LearningBlock:
         condition, centres = self.condition, layout.patch_centres(self.config)
         target, faster = int(rng.integers(4)), rng.random(condition.trials) < 0.5
         directions = rng.permuted(np.tile(np.arange(4), (condition.trials, 1)), axis=1)
@@ -263,9 +263,9 @@ class LearningSchedule(Schedule):
         paths = np.array([patch.positions(speed, direction, rng) for speed, direction in means])
         positions = paths.reshape(-1, 4, *paths.shape[1:]) + centres[:, None, None]
         buttons = [CARDINALS[index] for index in rng.permutation(4)]
-        return Block(target, directions, faster, positions, buttons)
+        return LearningBlock(target, directions, faster, positions, buttons)
 
-    def _simulated(self, block: Block, rng: np.random.Generator) -> list[str | None]:
+    def _simulated(self, block: LearningBlock, rng: np.random.Generator) -> list[str | None]:
         """The observer's answers. Each rests only on the trials up to it."""
         if self._observer is None:
             return [None] * (self.condition.trials + 1)

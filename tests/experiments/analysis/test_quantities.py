@@ -8,7 +8,7 @@ from support import CONFIGS
 
 from experiments.analysis import comparison_findings
 from experiments.analysis.estimate_figures import estimate_panels
-from experiments.analysis.quantities import Entry, Quantity, differences_of, learning_rate
+from experiments.analysis.quantities import Quantity, SubjectEstimate, differences_of, learning_rate
 from experiments.analysis.samples import Layout
 from experiments.analysis.tables import difference_json
 from experiments.loading import load_study
@@ -20,7 +20,7 @@ DAYS = Layout([], "subject", [], ["day"], {"day": ["1", "2"]})
 
 def thresholds(*entries):
     """Each entry is a subject, a day, an estimate and its interval."""
-    entries = [Entry(subject, {"day": day}, *ends, 40) for subject, day, *ends in entries]
+    entries = [SubjectEstimate(subject, {"day": day}, *ends, 40) for subject, day, *ends in entries]
     return Quantity.of(("m", "threshold", "threshold", ""), True, DAYS, entries)
 
 

@@ -1,4 +1,7 @@
-"""Cooke Fig. 7: the delay at which both targets are chosen equally, at each phase of motion."""
+"""Cooke's second experiment, which psilab simulates and fits but does not show.
+
+Its Fig. 7 has the delay at which both targets are chosen equally, at each phase of motion.
+"""
 
 from dataclasses import replace
 

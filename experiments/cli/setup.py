@@ -178,7 +178,10 @@ def rehearse(
     others = [ObserverChoice.parse(text) for text in also or ()]
     jobs = jobs or cpu_count()  # once started, the workers repay even a few fits and figures
     data_set = rehearsal.rehearse(study, folder, subjects, others, seed, jobs)
-    report, numbers = report_on(study.with_prior(None), data_set, cores=jobs)
+    settings = study.config.analysis
+    if "subject_pdfs" not in settings.model_fields_set:  # no paper will print a simulated subject
+        settings = settings.model_copy(update={"subject_pdfs": 0})
+    report, numbers = report_on(study.with_prior(None), data_set, settings, jobs)
     rows = list(rehearsal.truth_rows(data_set))
     report.heading("The simulated subjects")
     report.table("truth", "How each simulated subject answered.", rows)

@@ -33,4 +33,4 @@ class AnalysisConfig(Entry):
     notes: bool = False
     """Whether the report shows the technician's notes, which may hold personal details."""
     subject_pdfs: int = Field(default=12, ge=0)
-    """How many subjects' own figures are saved as PDF beside SVG, which triples their time."""
+    """How many subjects' own figures are also saved as PDF; by default, none in a rehearsal."""

@@ -16,10 +16,12 @@ from engine.errors import DesignError
 from engine.models.likelihoods import saturated_log_likelihood
 
 Range = tuple[float, float]
-_FEWEST_STEPS, _USUAL_STEPS = 3, 9
+_FEWEST_STEPS = 3
+_USUAL_STEPS = 9
 _DENSER = 1.5
 _GROWTH = 2.3  # the most by which the number of candidates may be multiplied
-_FIRST_REACH, _LAST_REACH = 0.3, 0.05  # of a span, by which a move shifts its end
+_FIRST_REACH = 0.3  # of a span, by which a move shifts its end
+_LAST_REACH = 0.05
 _CLOSE = 0.01  # of a span; an end is brought this near to where a problem begins
 _LEAST_GAIN = 6.0  # the log likelihood that a split must gain; chance seldom gives as much
 

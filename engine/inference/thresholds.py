@@ -13,7 +13,8 @@ from engine.inference.censoring import OpenSide, open_side, opened
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 
-PSE, JND = "PSE", "JND"
+PSE = "PSE"
+JND = "JND"
 _SCAN = 25  # places at which a curve is tried, before bisection
 _BISECTIONS = 8
 _FOLLOWS = 0.7  # the rank correlation, over the posterior, at which a measure follows a parameter

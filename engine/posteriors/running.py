@@ -24,7 +24,8 @@ PriorPoints = GridPosterior | ParticlePosterior  # what a running posterior star
 Shown = Mapping[str, float]  # a stimulus, in the terms of `Candidates.columns`
 
 # Weights are linear, and their total is kept between these. That leaves most of float64 below it.
-_GREATEST_TOTAL, _LEAST_TOTAL = 1e300, 1e220
+_GREATEST_TOTAL = 1e300
+_LEAST_TOTAL = 1e220
 _COMPRESSED_CUT = 1e-8  # above this, skipping points costs more accuracy than compression does
 _FEW_POINTS = 0.35  # with a smaller share above the cut, reading them beats the compressed table
 _SAMPLE_STEP = 23  # between the points that are counted to find that share

@@ -52,12 +52,13 @@ def analyze(
     settings = analysis_settings(study, include, share, levels)
     if notes:
         settings = settings.model_copy(update={"notes": True})
-    data_sets, results = DataSet.in_use(study, data), []
+    data_sets = DataSet.in_use(study, data)
     if not data_sets:
         raise UserError(
             f"there are no records in {DataSet.of(study, data).root}; run a session first"
         )
     require_subjects(settings, [name for data_set in data_sets for name in data_set.subjects()])
+    results = []
     for data_set in data_sets:
         update_tables(data_set)
         folder = data_set.root / "derivatives" / "report"

@@ -148,7 +148,7 @@ def test_harm_in_the_middle_of_a_commit(lab, config, harm, step):
             else:
                 HARMS[harm](path, content)
 
-    trials._writer._database.set_trace_callback(at_each_statement)
+    trials._session.writer._database.set_trace_callback(at_each_statement)
     answer(trials, 1)
     assert not older and trial_numbers(path) == list(range(1, 10))
     trials.close()
@@ -223,7 +223,7 @@ def test_a_record_that_cannot_be_written_back_pauses_and_is_rescued(
     answer(trials, 3)
     path.write_bytes(older)
     blocked.set()
-    threading.Thread(target=lambda: (trials._writer.held.wait(), blocked.clear())).start()
+    threading.Thread(target=lambda: (trials._session.writer.held.wait(), blocked.clear())).start()
     answer(trials, 1)
     assert "PAUSED" in capsys.readouterr().err
     assert trial_numbers(path) == [1, 2, 3, 4, 5, 6] and not list(lab.glob("home/*"))

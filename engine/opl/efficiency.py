@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 from engine.arrays import Array, stream
 from engine.opl.evidence import Condition, Evidence, drawn_evidence
-from engine.opl.observers import OplObserver, respond
+from engine.opl.observers import OplObserver, expected_scores
 
-_BLOCKS = 10_000
+_BLOCKS = 2500
 _D_PRIMES = np.concatenate([np.linspace(0, 3, 16), np.linspace(3.5, 7, 8)])
 
 
@@ -28,23 +27,19 @@ class CurveEstimate:
     high: Array
 
 
-def proportion_correct(observer: OplObserver, evidence: Evidence, d_prime: float) -> Array:
-    """Estimate an observer's score on each learning trial, (trials,), from some blocks.
+def first_trial_scores(evidence: Evidence, d_primes: Array) -> Array:
+    """Estimate the proportion correct on a block's first trial, on which all observers do alike.
 
-    One who is told the target's place scores exactly Φ(d′) in the long run. Their luck on these
-    very blocks is taken out of the observer's score, which removes much of its sampling error.
+    Every trial of the non-learner is a first trial, so all of them count.
 
     Args:
-        observer: Who answers.
-        evidence: What the blocks' dots say, with that observer's memory noise.
-        d_prime: The target's change of speed, in standard errors of a patch's mean speed.
+        evidence: Blocks from `drawn_evidence`.
+        d_primes: The target's changes of speed, in standard errors; all are above 0.
+
+    Returns:
+        One proportion for each d′.
     """
-    correct = respond(observer, evidence, d_prime).says_faster == evidence.faster
-    target = np.take_along_axis(evidence.speed_z(d_prime), evidence.target_place[..., None], 2)
-    told = (target[..., 0] > 0) == evidence.faster
-    luck = told.mean(axis=0) - ndtr(d_prime)
-    covariance = (correct & told).mean(axis=0) - correct.mean(axis=0) * told.mean(axis=0)
-    return np.asarray(correct.mean(axis=0) - luck * covariance / np.maximum(told.var(axis=0), 1e-9))
+    return np.asarray(expected_scores(OplObserver(learns=False), evidence, d_primes).mean(axis=1))
 
 
 class ReferenceObservers:
@@ -59,15 +54,11 @@ class ReferenceObservers:
         self.condition = condition
         self._seed = seed
         evidence = drawn_evidence(condition, _BLOCKS, 0.0, stream(seed))
-        self._ideal = np.array(
-            [proportion_correct(OplObserver(), evidence, d) for d in _D_PRIMES]
-        ).T
-        # Every trial of a non-learner is a first trial, so all of them estimate that curve.
-        self._non_learner = np.array(
-            [proportion_correct(OplObserver(learns=False), evidence, d).mean() for d in _D_PRIMES]
-        )
+        self._non_learner = np.full(len(_D_PRIMES), 0.5)  # the score at a d′ of 0
+        self._non_learner[1:] = first_trial_scores(evidence, _D_PRIMES[1:])
+        self._ideal = np.full((condition.trials, len(_D_PRIMES)), 0.5)
+        self._ideal[:, 1:] = expected_scores(OplObserver(), evidence, _D_PRIMES[1:]).T
         self._ideal[0] = self._non_learner
-        self._ideal[:, 0] = self._non_learner[0] = 0.5
 
     def efficiencies(self, correct: Array, blocks: int) -> tuple[CurveEstimate, CurveEstimate]:
         """Estimate a person's efficiency on each learning trial.

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy  # loads scipy.stats and scipy.interpolate, which are slow, on first use
+from scipy.special import ndtr, ndtri
 
 from engine.arrays import Array, stream
-from engine.opl.efficiency import proportion_correct
+from engine.opl.efficiency import first_trial_scores
 from engine.opl.evidence import Condition, drawn_evidence
-from engine.opl.observers import OBSERVERS, observer_named
+from engine.opl.observers import OBSERVERS, expected_scores, observer_named
 
-BLOCKS = 4000  # simulated for each curve
+BLOCKS = 1500  # simulated for each curve
+_LEAST_ERROR_RATE = 1 / 8000  # so that one slip does not rule an observer out
 _SIMULATED_D_PRIMES = 4  # scores are smooth in d′, so those between are interpolated
 _FINE_STEPS = 151
 _VALUES = {
@@ -69,14 +71,14 @@ class ObserverCurves:
         self._values: dict[str, Array] = {}
         for name, (_, parameter) in OBSERVERS.items():
             curves = scores[name]
-            z = scipy.stats.norm.ppf(curves.clip(0.5 / BLOCKS, 1 - 0.5 / BLOCKS))
+            z = ndtri(curves.clip(_LEAST_ERROR_RATE, 1 - _LEAST_ERROR_RATE))
             z = scipy.interpolate.PchipInterpolator(simulated, z, axis=1)(self._d_primes)
             if parameter:
                 tried = _VALUES[parameter]
                 places = np.linspace(0, len(tried) - 1, _FINE_STEPS)
                 self._values[name] = np.interp(places, np.arange(len(tried)), tried)
                 z = scipy.interpolate.make_interp_spline(tried, z, k=1)(self._values[name])
-            self._curves[name] = scipy.stats.norm.cdf(z)
+            self._curves[name] = ndtr(z)
 
     def fit(self, correct: Array, blocks: int) -> dict[str, ObserverFit]:
         """Fit each observer's d′ and parameter together.
@@ -108,21 +110,17 @@ class ObserverCurves:
 
 def _simulated_scores(condition: Condition, d_primes: Array, seed: int) -> dict[str, Array]:
     """Give each observer's proportion correct, (its parameter's values, d′, trials), by name."""
-    rows: dict[str, list[list[Array]]] = {name: [] for name in OBSERVERS}
-    for noise in _VALUES["noise"]:
-        evidence = drawn_evidence(condition, BLOCKS, noise, stream(seed))
-        for name, (_, parameter) in OBSERVERS.items():
-            if noise and parameter != "noise":
-                continue
-            for fm in _VALUES["fm"] if parameter == "fm" else [1.0]:
-                observer = observer_named(name, {"fm": float(fm), "noise": float(noise)})
-                rows[name].append([proportion_correct(observer, evidence, d) for d in d_primes])
-    scores: dict[str, Array] = {name: np.array(curves) for name, curves in rows.items()}
-    # All do alike on the first trial, as the non-learner does on every trial.
-    first_trial = scores["non-learning"][0].mean(axis=1)
-    scores["non-learning"][0] = first_trial[:, None]
-    for curves in scores.values():
-        curves[:, :, 0] = first_trial
+    evidence = drawn_evidence(condition, BLOCKS, _VALUES["noise"].tolist(), stream(seed))
+    first_trial = first_trial_scores(evidence, d_primes)
+    scores = {}
+    for name, (observer, parameter) in OBSERVERS.items():
+        variants = [observer]
+        if parameter:
+            variants = [observer_named(name, {parameter: value}) for value in _VALUES[parameter]]
+        curves = np.array([expected_scores(variant, evidence, d_primes) for variant in variants])
+        trials_without_learning = 1 if observer.learns else condition.trials
+        curves[:, :, :trials_without_learning] = first_trial[:, None]
+        scores[name] = curves
     return scores
 
 

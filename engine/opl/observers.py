@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from engine.arrays import Array, log_sum_exp, normalise
 from engine.errors import DesignError
@@ -66,12 +67,22 @@ class Responses:
 
     Attributes:
         log_odds: The log odds of faster against slower, (blocks, trials).
-        weights: Its probability for each direction being the target's, before each trial and at
-            the end, (blocks, trials + 1, 4).
+        log_weights: The logs of `weights`, up to a constant on each trial.
+        log_places: Its log probability for each place holding the target, from the directions
+            alone and up to a constant on each trial, (blocks, trials, places).
     """
 
     log_odds: Array
-    weights: Array
+    log_weights: Array
+    log_places: Array
+
+    @property
+    def weights(self) -> Array:
+        """Its probability for each direction being the target's, (blocks, trials + 1, 4).
+
+        They are those before each trial, and then those at the end.
+        """
+        return normalise(self.log_weights)
 
     @property
     def says_faster(self) -> Array:
@@ -80,7 +91,7 @@ class Responses:
 
     def directions(self, rng: np.random.Generator) -> Array:
         """Answer each block's direction question, (blocks,). Equal weights make it a guess."""
-        final = self.weights[:, -1]
+        final = normalise(self.log_weights[:, -1])
         is_best = final == final.max(axis=1, keepdims=True)
         return np.asarray(np.where(is_best, rng.random(final.shape), -1).argmax(axis=1))
 
@@ -100,10 +111,12 @@ def respond(observer: OplObserver, evidence: Evidence, d_prime: float) -> Respon
     # Log likelihood ratio of "faster" at each place; "slower" is its negative.
     speed = d_prime * evidence.speed_z(d_prime)
     feedback = _feedback(observer, evidence)
-    log_weights = np.zeros((blocks, trials + 1, 4))
-    log_odds = np.empty((blocks, trials))
+    log_weights = np.zeros((blocks, trials + 1, 4), order="F")
+    log_places = np.empty((blocks, trials, 4), order="F")
+    log_odds = np.empty((blocks, trials), order="F")
     for trial in range(trials):
         target_at = log_sum_exp(evidence.layout[:, trial] + log_weights[:, trial, None], axis=2)
+        log_places[:, trial] = target_at
         faster = log_sum_exp(target_at + speed[:, trial], axis=1)  # Eq. 4
         log_odds[:, trial] = faster - log_sum_exp(target_at - speed[:, trial], axis=1)
         learns = np.full(blocks, observer.learns)
@@ -111,15 +124,43 @@ def respond(observer: OplObserver, evidence: Evidence, d_prime: float) -> Respon
             learns &= (log_odds[:, trial] > 0) == evidence.faster[:, trial]
         learnt = np.where(learns[:, None], feedback[:, trial], 0)
         log_weights[:, trial + 1] = log_weights[:, trial] + learnt
-    return Responses(log_odds, normalise(log_weights))
+    return Responses(log_odds, log_weights, log_places)
+
+
+def expected_scores(observer: OplObserver, evidence: Evidence, d_primes: Array) -> Array:
+    """Estimate an observer's proportion correct in the long run, at several values of d′.
+
+    Counting right answers would need many times the blocks for the same precision. By Eq. 4 the
+    answer is the sign of Σ w sinh(d′ z), where w is the belief that a place holds the target and z
+    is its speed. Given the other patches, the chance that the target's own z puts the sum on the
+    right side is a normal integral. That chance is averaged over the blocks, each taken once as it
+    is and once with the other patches' speeds mirrored, which is just as likely.
+
+    Args:
+        observer: Who answers.
+        evidence: Blocks from `drawn_evidence`, in which the target is at place 0.
+        d_primes: The target's changes of speed, in standard errors; all are above 0.
+
+    Returns:
+        The proportion correct on each learning trial, (d′ values, trials).
+    """
+    scores = []
+    beliefs = None
+    for d_prime in d_primes:
+        if beliefs is None or observer.cautious:  # only its beliefs depend on its own answers
+            beliefs = normalise(respond(observer, evidence, d_prime).log_places)
+        others = (beliefs[..., 1:] * np.sinh(d_prime * evidence.speed_noise[..., 1:])).sum(axis=2)
+        criterion = np.arcsinh(others / (beliefs[..., 0] + 1e-200)) / d_prime
+        chances = (ndtr(d_prime - criterion) + ndtr(d_prime + criterion)) / 2
+        scores.append(chances.mean(axis=0))
+    return np.array(scores)
 
 
 def _feedback(observer: OplObserver, evidence: Evidence) -> Array:
     """Give the log of the factor by which feedback multiplies each weight, (blocks, trials, 4)."""
     if observer.fm == 1:
-        return evidence.remembered
-    marked = evidence.target_place[..., None] == np.arange(4)
-    shares = np.where(marked, observer.fm, (1 - observer.fm) / 3)
+        return evidence.remembered[observer.noise]
+    shares = np.where(evidence.is_target, observer.fm, (1 - observer.fm) / 3)
     # Eq. 9, with each patch normalised first: raw products would swamp fm.
-    mixed = np.einsum("btp,btpd->btd", shares, normalise(evidence.direction))
+    mixed = (shares[..., None] * evidence.direction_probabilities).sum(axis=2)
     return np.asarray(np.log(mixed + 1e-300))

@@ -82,7 +82,7 @@ def analyze(
         if _has_fits(study):
             numbers |= _add_fits(report, study, usable, settings, failed, cores, extra_sections)
         else:
-            numbers |= _add_unfitted(report, study, usable, settings, failed)
+            numbers |= _add_unfitted(report, study, usable, settings, failed, cores)
         report.findings += [
             f"{name} got only {easy[name].right} of {easy[name].trials} easy trials right, and "
             "still counts. Check that those trials are easy; to leave the subject out, list them "
@@ -184,6 +184,7 @@ def _add_unfitted(
     subjects: Subjects,
     settings: AnalysisConfig,
     failed_easy: Collection[str],
+    cores: int | None,
 ) -> Fields:
     """Analyse a study that has its own analysis, or no model."""
     config = study.config
@@ -210,7 +211,7 @@ def _add_unfitted(
             name: [r for r in own if not own[1:] or part_name(own, r, "") not in left_out]
             for name, own in subjects.items()
         }
-        numbers |= _own_analysis(analysis, report, study, sound, settings, left_out)
+        numbers |= _own_analysis(analysis, report, study, sound, settings, left_out, cores)
         report.methods += filter(None, [" ".join(said)])
         return numbers
     found = list(track_quantities(study, subjects, left_out))
@@ -241,12 +242,13 @@ def _own_analysis(
     subjects: Subjects,
     settings: AnalysisConfig,
     left_out: Mapping[str, str],
+    cores: int | None,
 ) -> Fields:
     """Have the task analyse each version of the design by itself. Their lists are joined."""
     records = [record for own in subjects.values() for record in own]
     versions = design_versions(type(study.config), records)
     if not versions.changes or VERSION in settings.together:
-        return analysis.analyze(subjects, left_out, report)
+        return analysis.analyze(subjects, left_out, report, cores)
     numbers: Fields = {}
     for number in sorted({*versions.numbers.values()}):
         chosen_records = {
@@ -256,7 +258,7 @@ def _own_analysis(
         }
         report.heading(f"Version {number} of the design")
         earlier = len(report.findings)
-        for key, value in analysis.analyze(chosen_records, left_out, report).items():
+        for key, value in analysis.analyze(chosen_records, left_out, report, cores).items():
             numbers[key] = numbers.get(key, []) + value if isinstance(value, list) else value
         report.findings[earlier:] = [f"Version {number}: {f}" for f in report.findings[earlier:]]
     report.methods[:] = dict.fromkeys(report.methods)

@@ -13,13 +13,16 @@ class CustomAnalysis(ABC):
     """Analyses a task's records, in place of the study's models."""
 
     @abstractmethod
-    def analyze(self, subjects: Subjects, left_out: Mapping[str, str], report: Report) -> Fields:
+    def analyze(
+        self, subjects: Subjects, left_out: Mapping[str, str], report: Report, cores: int | None
+    ) -> Fields:
         """Analyse the subjects' records, and add findings and sections to the report.
 
         Args:
             subjects: Each subject's records, which hold only the rows that count.
             left_out: The subjects who are to stay out of group results, each with the reason.
             report: The report so far, whose findings already name those subjects.
+            cores: How many to use, as `experiments.cores.in_order` takes it.
 
         Returns:
             The main numbers, for `--json`.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import InstanceOf
 from typing_extensions import override
 
@@ -13,6 +14,7 @@ from stimuli.library.stimulus import Canvas, Frames, Luminance, Needs, Stimulus
 
 # Dots thrown at random jam when their exclusion discs cover 55%; well below that they place fast.
 _MOST_COVERAGE = 0.35
+_MOST_THROWS = 10_000  # of one dot
 _TRAVEL_SDS = 6
 
 
@@ -50,23 +52,26 @@ class Patch:
                     f"{self.diameter:g}° patch; use at most {most}, or a smaller spacing"
                 )
 
-    def positions(self, speed: float, direction: float, rng: np.random.Generator) -> Array:
-        """Draw a path for each dot. Dots are never wrapped or replaced.
+    def positions(self, speed: ArrayLike, direction: ArrayLike, rng: np.random.Generator) -> Array:
+        """Draw a path for each dot of one patch or of many. Dots are never wrapped or replaced.
 
         Args:
-            speed: The mean speed, in degrees a second.
-            direction: The mean direction, in radians anticlockwise from rightward.
+            speed: The mean speed in degrees a second, or an array with one for each patch.
+            direction: The mean direction in radians anticlockwise from rightward, likewise.
             rng: The only source of random numbers.
 
         Returns:
-            Degrees from the patch's centre, of shape (frames, dots, 2).
+            Degrees from the patch's centre, of shape (..., frames, dots, 2). The first axes are
+            those of `speed` and `direction`.
         """
-        start = self._starting_positions(rng)
-        shape = (self.frames - 1, self.dots)
-        lengths = rng.normal(speed, self.speed_sd, shape) / self.step_rate_hz
-        steps = lengths * np.exp(1j * rng.normal(direction, self.direction_sd, shape))
-        path = np.vstack([start, steps]).cumsum(axis=0)
-        return np.stack([path.real, path.imag], axis=-1)
+        patches = np.broadcast(speed, direction)
+        shape = (*patches.shape, self.frames - 1, self.dots)
+        starts = self._starting_positions(patches.size, rng).reshape(*patches.shape, 1, self.dots)
+        speeds = np.expand_dims(speed, (-2, -1)) + rng.normal(0, self.speed_sd, shape)
+        directions = np.expand_dims(direction, (-2, -1)) + rng.normal(0, self.direction_sd, shape)
+        steps = speeds / self.step_rate_hz * np.exp(1j * directions)
+        paths = np.concatenate([starts, steps], axis=-2).cumsum(axis=-2)
+        return np.stack([paths.real, paths.imag], axis=-1)
 
     def reach(self, speed: float) -> float:
         """Return how many degrees from the centre a dot can get, at a mean speed in degrees/s."""
@@ -74,18 +79,31 @@ class Patch:
         travel = speed * steps + _TRAVEL_SDS * self.speed_sd * steps**0.5
         return float(self.diameter / 2 + travel / self.step_rate_hz)
 
-    def _starting_positions(self, rng: np.random.Generator) -> Array:
-        placed = np.empty(self.dots, complex)
-        count = 0
-        for _ in range(1000):
-            radii, turns = rng.random((2, self.dots))
-            for dot in self.diameter / 2 * np.sqrt(radii) * np.exp(2j * np.pi * turns):
-                if not count or np.abs(placed[:count] - dot).min() >= self.spacing:
-                    placed[count] = dot
-                    count += 1
-                    if count == self.dots:
-                        return placed
-        raise DisplayError("the dots do not fit at this spacing; use fewer, or a smaller spacing")
+    def _starting_positions(self, patches: int, rng: np.random.Generator) -> Array:
+        """Place dots in turn, each thrown again until it is clear of those before it.
+
+        The positions are complex numbers, of shape (patches, dots).
+        """
+        starts = self._points_in_disc(patches * self.dots, rng).reshape(patches, self.dots)
+        for dot in range(1, self.dots):
+            crowded = np.flatnonzero(self._last_is_crowded(starts[:, : dot + 1]))
+            throws = 1
+            while crowded.size:
+                if throws == _MOST_THROWS:
+                    raise DisplayError(
+                        "the dots do not fit at this spacing; use fewer, or a smaller spacing"
+                    )
+                starts[crowded, dot] = self._points_in_disc(crowded.size, rng)
+                crowded = crowded[self._last_is_crowded(starts[crowded, : dot + 1])]
+                throws += 1
+        return starts
+
+    def _last_is_crowded(self, starts: Array) -> Array:
+        return np.asarray((np.abs(starts[:, :-1] - starts[:, -1:]) < self.spacing).any(axis=1))
+
+    def _points_in_disc(self, count: int, rng: np.random.Generator) -> Array:
+        areas, turns = rng.random((2, count))
+        return np.asarray(self.diameter / 2 * np.sqrt(areas) * np.exp(2j * np.pi * turns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,4 +150,4 @@ def steps_shown(positions: Array, step_rate_hz: float) -> tuple[Array, Array]:
     moves = np.diff(positions, axis=-3).reshape(*positions.shape[:-3], -1, 2)
     x = moves[..., 0]
     y = moves[..., 1]
-    return np.hypot(x, y) * step_rate_hz, np.arctan2(y, x)
+    return np.sqrt(x**2 + y**2) * step_rate_hz, np.arctan2(y, x)

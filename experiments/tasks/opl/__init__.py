@@ -27,8 +27,10 @@ from stimuli.library import Canvas
 
 class _LearningAnalysis(CustomAnalysis):
     @override
-    def analyze(self, subjects: Subjects, left_out: Mapping[str, str], report: Report) -> Fields:
-        return analyze_learning(subjects, left_out, report)
+    def analyze(
+        self, subjects: Subjects, left_out: Mapping[str, str], report: Report, cores: int | None
+    ) -> Fields:
+        return analyze_learning(subjects, left_out, report, cores)
 
 
 class _ObserverSimulation(CustomSimulation):
@@ -44,7 +46,7 @@ class _ObserverSimulation(CustomSimulation):
 
 
 class OplTask(Task):
-    """Its tracks run the preliminary session. A learning session has a schedule of its own."""
+    """The OPL task. Tracks run a preliminary session, and a `LearningSchedule` a learning one."""
 
     config_type = OplConfig
     config: OplConfig
@@ -76,35 +78,35 @@ class OplTask(Task):
     @override
     def settings(self, session: str, earlier: Earlier | None) -> Json:
         config = self.config
-        entry, sd = config.sessions[session], config.dots.direction_sd_rad
-        if not entry.blocks:
+        if not config.sessions[session].blocks:
             return {}
-        if isinstance(sd, str):
-            example = config.simulation.direction_sd_rad
-            sd = example if earlier is None else preliminary.subject_threshold(config, earlier)
+        dots = config.sessions[session].dots
+        direction_sd = config.simulated_direction_sd()
+        if config.dots.direction_sd_rad == "preliminary" and earlier is not None:
+            direction_sd = preliminary.subject_threshold(config, earlier)
         return {
-            "condition": vars(config.condition(entry.dots, sd)),
-            "dots": entry.dots,
+            "condition": vars(config.condition(dots, direction_sd)),
+            "dots": dots,
             "step_rate_hz": config.dots.step_rate_hz,
         }
 
     @override
     def schedule(self, plan: Plan) -> Schedule | None:
-        return (
-            LearningSchedule(plan, self.config) if self.config.sessions[plan.name].blocks else None
-        )
+        if self.config.sessions[plan.name].blocks:
+            return LearningSchedule(plan, self.config)
+        return None
 
     @override
     def observer(self, choice: ObserverChoice) -> Callable[[Trial], Answers] | None:
         if choice.name in self.config.models:
             return None
-        # With nothing to remember and no speed to judge, all are ideal here.
-        chosen_observer(
-            self.config,
-            ObserverChoice(choice.name, dict.fromkeys(choice.values, 1.0)).without(EFFICIENCY),
-        )
+        # The preliminary task has nothing to remember and no speed to judge, so every learning
+        # observer is ideal in it. Only the names of the observer and its parameters are checked.
+        names_only = ObserverChoice(choice.name, dict.fromkeys(choice.values, 1.0))
+        chosen_observer(self.config, names_only.without(EFFICIENCY))
         return lambda trial: preliminary.ideal_answers(self.config, trial)
 
     @override
     def side_chosen(self, row: Row) -> str | None:
-        return "left" if row.text("buttons").split(",")[0] == row["answer"] else "right"
+        left_button = row.text("buttons").split(",")[0]
+        return "left" if row["answer"] == left_button else "right"

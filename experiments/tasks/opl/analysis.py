@@ -35,7 +35,9 @@ METHOD = (
 )
 
 
-def analyze_learning(subjects: Subjects, left_out: Mapping[str, str], report: Report) -> Fields:
+def analyze_learning(
+    subjects: Subjects, left_out: Mapping[str, str], report: Report, cores: int | None
+) -> Fields:
     """Add each subject's thresholds, learning curves, efficiencies and tests to the report.
 
     Returns:
@@ -47,7 +49,7 @@ def analyze_learning(subjects: Subjects, left_out: Mapping[str, str], report: Re
         key=lambda record: (record.header.subject, record.header.session),
     )
     preliminary = [record for record in records if not record.header.settings]
-    results = in_order("Model observers", [partial(measure_learning, r) for r in learning], None)
+    results = in_order("Model observers", [partial(measure_learning, r) for r in learning], cores)
     if not results:
         report.findings.append("No learning block has been finished yet.")
         _add_thresholds(report, preliminary)

@@ -101,7 +101,8 @@ class OplSession(SessionConfig):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        preliminary = (
+        has_learning_keys = self.blocks or self.practice_blocks
+        has_preliminary_keys = (
             self.tracks
             or self.practice_trials
             or self.warm_up_trials
@@ -109,9 +110,8 @@ class OplSession(SessionConfig):
             or self.blocked
             or self.values
         )
-        if not (self.blocks or self.tracks) or (
-            preliminary and (self.blocks or self.practice_blocks)
-        ):
+        is_neither = not (self.blocks or self.tracks)
+        if is_neither or (has_learning_keys and has_preliminary_keys):
             raise ValueError(
                 "give either blocks and practice_blocks, or tracks and practice_trials"
             )
@@ -250,23 +250,42 @@ class OplConfig(TaskConfig):
             )
         if list(self.stimuli) != ["direction_sd"]:
             raise ConfigError(("stimuli",), "this task has one dimension, named direction_sd")
-        scopes = [self.stimuli, *(track.stimuli for track in self.tracks.values())]
-        if any(grid.array()[0] <= 0 for grids in scopes for grid in grids.values()):
+        grids = list(self.stimuli.values())
+        for track in self.tracks.values():
+            grids += track.stimuli.values()
+        if any(grid.array()[0] <= 0 for grid in grids):
             raise ConfigError(("stimuli", "direction_sd"), "keep this above 0, on every track")
         if self.dots.direction_sd_rad == "preliminary" and not self.session_tracks():
             problem = "there is no preliminary session; add one with tracks, or give a number"
             raise ConfigError(("dots", "direction_sd_rad"), problem)
         return self
 
+    def simulated_direction_sd(self) -> float:
+        """Give the direction SD of learning sessions, in radians, where no subject has set it."""
+        if isinstance(self.dots.direction_sd_rad, str):
+            return self.simulation.direction_sd_rad
+        return self.dots.direction_sd_rad
+
     def patch(self, dots: int, direction_sd: float) -> Patch:
-        """Give one patch's motion, at a direction SD in radians."""
-        motion = self.dots
-        spacing = motion.spacing_sds * motion.speed_sd_deg_s / motion.step_rate_hz
-        steps = (motion.frames, motion.step_rate_hz, motion.speed_sd_deg_s, direction_sd)
-        return Patch(dots, self.patches.diameter_deg, spacing, *steps)
+        """Give the motion of one patch of so many dots, at a direction SD in radians."""
+        step_length_sd = self.dots.speed_sd_deg_s / self.dots.step_rate_hz
+        return Patch(
+            dots=dots,
+            diameter=self.patches.diameter_deg,
+            spacing=self.dots.spacing_sds * step_length_sd,
+            frames=self.dots.frames,
+            step_rate_hz=self.dots.step_rate_hz,
+            speed_sd=self.dots.speed_sd_deg_s,
+            direction_sd=direction_sd,
+        )
 
     def condition(self, dots: int, direction_sd: float) -> Condition:
         """Give what a model observer knows of a session, at a direction SD in radians."""
-        motion = self.dots
-        speeds = (motion.speed_deg_s, motion.speed_sd_deg_s, motion.speed_contrast)
-        return Condition(dots * (motion.frames - 1), direction_sd, *speeds, self.trials_a_block)
+        return Condition(
+            samples=dots * (self.dots.frames - 1),
+            direction_sd=direction_sd,
+            speed=self.dots.speed_deg_s,
+            speed_sd=self.dots.speed_sd_deg_s,
+            contrast=self.dots.speed_contrast,
+            trials=self.trials_a_block,
+        )

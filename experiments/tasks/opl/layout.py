@@ -19,6 +19,11 @@ _UNIT_STEPS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 _RING_WIDTH_DEG = 0.1
 
 
+def speed_name(faster: bool) -> str:
+    """Give the word for the target's speed, as answers and records have it."""
+    return "faster" if faster else "slower"
+
+
 def patch_centres(config: OplConfig) -> Array:
     """Give the four places, in degrees, of shape (4, 2)."""
     return np.asarray(config.patches.eccentricity_deg * _UNIT_STEPS)
@@ -39,15 +44,15 @@ def dots_then(config: OplConfig, positions: Array, question: Question) -> list[P
 
 
 def ring(config: OplConfig, place: int) -> Phase:
-    """Mark where a patch was."""
+    """Mark where a patch was, by the index of its place in `CARDINALS`."""
     x, y = patch_centres(config)[place]
-    size, ink = config.patches.diameter_deg, config.text.luminance_cd_m2
+    size = config.patches.diameter_deg
     outline = Ring(
         x_deg=x,
         y_deg=y,
         size_deg=size,
         width_deg=min(_RING_WIDTH_DEG, size / 4),
-        luminance_cd_m2=ink,
+        luminance_cd_m2=config.text.luminance_cd_m2,
     )
     return Phase(config.timing.feedback_s, [outline])
 
@@ -58,20 +63,23 @@ def speed_question(config: OplConfig) -> Question:
 
 
 def direction_question(config: OplConfig, order: Sequence[str], prompt: str = "") -> Question:
-    """Offer these directions, from left to right."""
+    """Ask which way the dots moved, and offer these directions from left to right."""
     return _question(config, {direction: _ARROWS[direction] for direction in order}, prompt)
 
 
 def dot_problems(config: OplConfig, canvas: Canvas) -> list[str]:
     """List why a display could not show the dots, wherever chance takes them."""
-    dots, refresh_hz = config.dots, canvas.refresh_hz
+    dots = config.dots
+    refresh_hz = canvas.refresh_hz
     fastest = dots.speed_deg_s * (1 + dots.speed_contrast)
-    reach = config.patch(1, 1).reach(fastest) + dots.diameter_arcmin / 120
+    dot_radius_deg = dots.diameter_arcmin / 60 / 2
+    reach = config.patch(dots=1, direction_sd=1).reach(fastest) + dot_radius_deg
     problems = [
         canvas.screen.fit_problem("the dots", patch_centres(config) + reach * _UNIT_STEPS),
         ink_problem("a dot", dots.luminance_cd_m2, canvas),
     ]
-    if not same_rate(refresh_hz, dots.step_rate_hz * max(1, round(refresh_hz / dots.step_rate_hz))):
+    refreshes_per_step = max(1, round(refresh_hz / dots.step_rate_hz))
+    if not same_rate(refresh_hz, dots.step_rate_hz * refreshes_per_step):
         problems.append(
             f"the refresh rate, {refresh_hz:.5g} Hz, is no whole multiple of the dots' "
             f"{dots.step_rate_hz:g} steps a second; change the display's rate, or state another "
@@ -82,7 +90,9 @@ def dot_problems(config: OplConfig, canvas: Canvas) -> list[str]:
 
 def dots_description(config: OplConfig, count: int) -> str:
     """Describe patches of `count` dots, as a Methods section would."""
-    dots, patches, luminance = config.dots, config.patches, config.dots.luminance_cd_m2
+    dots = config.dots
+    patches = config.patches
+    luminance = dots.luminance_cd_m2
     brightness = (
         f"the monitor's {luminance}" if isinstance(luminance, str) else f"{luminance:g} cd/m²"
     )
@@ -96,8 +106,6 @@ def dots_description(config: OplConfig, count: int) -> str:
 
 
 def _question(config: OplConfig, labels: Mapping[Value, str], prompt: str) -> Question:
-    entry = config.buttons
+    size_deg = (config.buttons.width_deg, config.buttons.height_deg)
     keys = {getattr(config.keys, str(answer)): answer for answer in labels}
-    return Question(
-        keys, Button.row(labels, (entry.width_deg, entry.height_deg), entry.gap_deg), prompt
-    )
+    return Question(keys, Button.row(labels, size_deg, config.buttons.gap_deg), prompt)

@@ -23,7 +23,14 @@ COLUMNS = {
 
 
 def trial(config: OplConfig, dots: int, direction_sd: float, rng: np.random.Generator) -> Trial:
-    """Show one patch, and offer its direction beside one that is 90° away."""
+    """Make a trial that shows one patch, and offers its direction beside one that is 90° away.
+
+    Args:
+        config: The study's config.
+        dots: The number of dots in the patch.
+        direction_sd: The SD of each step's direction, in radians.
+        rng: Draws the place, the directions and the dots.
+    """
     place, first = rng.integers(4, size=2)
     offered = rng.permutation([first, (first + 1) % 4])
     direction = rng.choice(offered)
@@ -31,7 +38,8 @@ def trial(config: OplConfig, dots: int, direction_sd: float, rng: np.random.Gene
         config.dots.speed_deg_s, DIRECTIONS[direction], rng
     )
     positions = (paths + layout.patch_centres(config)[place])[None]
-    buttons, truth = [CARDINALS[index] for index in offered], CARDINALS[direction]
+    buttons = [CARDINALS[index] for index in offered]
+    truth = CARDINALS[direction]
     return Trial(
         layout.dots_then(config, positions, layout.direction_question(config, buttons)),
         lambda answers: Coding(int(answers["answer"] == truth), answers["answer"] == truth),
@@ -43,7 +51,7 @@ def trial(config: OplConfig, dots: int, direction_sd: float, rng: np.random.Gene
 
 def ideal_answers(config: OplConfig, shown: Trial) -> Answers:
     """Choose the direction that makes the very steps shown most likely."""
-    directions = steps_shown(shown.positions[0], config.dots.step_rate_hz)[1]
+    _, directions = steps_shown(shown.positions[0], config.dots.step_rate_hz)
     likelihood = direction_log_likelihood(directions, float(shown.columns["direction_sd"] or 0))
     offered = str(shown.columns["buttons"]).split(",")
     return {"answer": max(offered, key=lambda name: likelihood[CARDINALS.index(name)])}
@@ -51,9 +59,8 @@ def ideal_answers(config: OplConfig, shown: Trial) -> Answers:
 
 def subject_threshold(config: OplConfig, earlier: Earlier) -> float:
     """Give the threshold, in radians, of the last preliminary session that is finished."""
-    sessions = [
-        k for k, visit in config.session_days.items() if visit.session in config.session_tracks()
-    ]
+    with_tracks = config.session_tracks()
+    sessions = [label for label, day in config.session_days.items() if day.session in with_tracks]
     wanted = Estimate(
         estimate="threshold", session=sessions[0], widest_ratio=config.widest_threshold_ratio
     )

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Array, stream
-from engine.opl.evidence import Condition, Evidence, drawn_evidence
-from engine.opl.observers import OplObserver, expected_scores
+from engine.opl.evidence import Condition
+from engine.opl.observers import OplObserver
+from engine.opl.scores import expected_scores, first_trial_scores, simulated_evidence
 
-_BLOCKS = 2500
 _D_PRIMES = np.concatenate([np.linspace(0, 3, 16), np.linspace(3.5, 7, 8)])
 
 
 @dataclass(frozen=True)
 class CurveEstimate:
-    """An efficiency on each learning trial. Each array is (trials,), with NaN where there is none.
+    """A measure on each learning trial. Each array is (trials,), with NaN where there is none.
 
     Attributes:
         value: The estimate.
@@ -25,21 +25,6 @@ class CurveEstimate:
     value: Array
     low: Array
     high: Array
-
-
-def first_trial_scores(evidence: Evidence, d_primes: Array) -> Array:
-    """Estimate the proportion correct on a block's first trial, on which all observers do alike.
-
-    Every trial of the non-learner is a first trial, so all of them count.
-
-    Args:
-        evidence: Blocks from `drawn_evidence`.
-        d_primes: The target's changes of speed, in standard errors; all are above 0.
-
-    Returns:
-        One proportion for each d′.
-    """
-    return np.asarray(expected_scores(OplObserver(learns=False), evidence, d_primes).mean(axis=1))
 
 
 class ReferenceObservers:
@@ -53,7 +38,7 @@ class ReferenceObservers:
     def __init__(self, condition: Condition, seed: int = 0) -> None:
         self.condition = condition
         self._seed = seed
-        evidence = drawn_evidence(condition, _BLOCKS, 0.0, stream(seed))
+        evidence = simulated_evidence(condition, seed)
         self._non_learner = np.full(len(_D_PRIMES), 0.5)  # the score at a d′ of 0
         self._non_learner[1:] = first_trial_scores(evidence, _D_PRIMES[1:])
         self._ideal = np.full((condition.trials, len(_D_PRIMES)), 0.5)

@@ -7,21 +7,20 @@ and the true observer then often loses, so d′ is fitted to all the trials here
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # loads scipy.stats and scipy.interpolate, which are slow, on first use
-from scipy.special import ndtr, ndtri
+import scipy  # loads scipy.interpolate, which is slow, on first use
+from scipy.special import betaln, chdtri, ndtr, ndtri
 
-from engine.arrays import Array, stream
-from engine.opl.efficiency import first_trial_scores
-from engine.opl.evidence import Condition, drawn_evidence
-from engine.opl.observers import OBSERVERS, expected_scores, observer_named
+from engine.arrays import Array
+from engine.opl.evidence import Condition
+from engine.opl.observers import OBSERVERS, observer_named
+from engine.opl.scores import MEMORY_NOISES, expected_scores, first_trial_scores, simulated_evidence
 
-BLOCKS = 1500  # simulated for each curve
 _LEAST_ERROR_RATE = 1 / 8000  # so that one slip does not rule an observer out
 _SIMULATED_D_PRIMES = 4  # scores are smooth in d′, so those between are interpolated
 _FINE_STEPS = 151
 _VALUES = {
     "fm": np.array([0.25, 0.26, 0.28, 0.3, 0.325, 0.35, 0.375, 0.4, 0.45, 0.5, 0.6, 0.8, 1]),
-    "noise": np.array([0, 1.5, 1.7, 1.9, 2.05, 2.2, 2.35, 2.5, 2.7, 3, 3.5, 5]),
+    "noise": np.array(MEMORY_NOISES),
 }
 
 
@@ -90,11 +89,14 @@ class ObserverCurves:
         Returns:
             The fits, by the observer's name.
         """
+        # The binomial is written out because scipy.stats takes as long to load as a fit takes.
+        wrong = blocks - correct
+        log_orders = -(np.log(blocks + 1) + betaln(correct + 1, wrong + 1)).sum()
         fits = {}
         for name, curves in self._curves.items():
-            logs = scipy.stats.binom.logpmf(correct, blocks, curves).sum(axis=2)
+            logs = log_orders + np.log(curves) @ correct + np.log(1 - curves) @ wrong
             row, column = np.unravel_index(logs.argmax(), logs.shape)
-            likely = logs >= logs.max() - scipy.stats.chi2.ppf(0.95, 1) / 2
+            likely = logs >= logs.max() - chdtri(1, 0.05) / 2
             values = self._values.get(name)
             fits[name] = ObserverFit(
                 d_prime=float(self._d_primes[column]),
@@ -110,7 +112,7 @@ class ObserverCurves:
 
 def _simulated_scores(condition: Condition, d_primes: Array, seed: int) -> dict[str, Array]:
     """Give each observer's proportion correct, (its parameter's values, d′, trials), by name."""
-    evidence = drawn_evidence(condition, BLOCKS, _VALUES["noise"].tolist(), stream(seed))
+    evidence = simulated_evidence(condition, seed)
     first_trial = first_trial_scores(evidence, d_primes)
     scores = {}
     for name, (observer, parameter) in OBSERVERS.items():

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
 
 from engine.arrays import Array, log_sum_exp, normalise
 from engine.errors import DesignError
@@ -125,35 +124,6 @@ def respond(observer: OplObserver, evidence: Evidence, d_prime: float) -> Respon
         learnt = np.where(learns[:, None], feedback[:, trial], 0)
         log_weights[:, trial + 1] = log_weights[:, trial] + learnt
     return Responses(log_odds, log_weights, log_places)
-
-
-def expected_scores(observer: OplObserver, evidence: Evidence, d_primes: Array) -> Array:
-    """Estimate an observer's proportion correct in the long run, at several values of d′.
-
-    Counting right answers would need many times the blocks for the same precision. By Eq. 4 the
-    answer is the sign of Σ w sinh(d′ z), where w is the belief that a place holds the target and z
-    is its speed. Given the other patches, the chance that the target's own z puts the sum on the
-    right side is a normal integral. That chance is averaged over the blocks, each taken once as it
-    is and once with the other patches' speeds mirrored, which is just as likely.
-
-    Args:
-        observer: Who answers.
-        evidence: Blocks from `drawn_evidence`, in which the target is at place 0.
-        d_primes: The target's changes of speed, in standard errors; all are above 0.
-
-    Returns:
-        The proportion correct on each learning trial, (d′ values, trials).
-    """
-    scores = []
-    beliefs = None
-    for d_prime in d_primes:
-        if beliefs is None or observer.cautious:  # only its beliefs depend on its own answers
-            beliefs = normalise(respond(observer, evidence, d_prime).log_places)
-        others = (beliefs[..., 1:] * np.sinh(d_prime * evidence.speed_noise[..., 1:])).sum(axis=2)
-        criterion = np.arcsinh(others / (beliefs[..., 0] + 1e-200)) / d_prime
-        chances = (ndtr(d_prime - criterion) + ndtr(d_prime + criterion)) / 2
-        scores.append(chances.mean(axis=0))
-    return np.array(scores)
 
 
 def _feedback(observer: OplObserver, evidence: Evidence) -> Array:

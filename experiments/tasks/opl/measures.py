@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from engine.arrays import Array, stream
+from engine.inference.proportions import wilson
 from engine.opl.correspondence import correspondence_noise
 from engine.opl.efficiency import CurveEstimate, ReferenceObservers
 from engine.opl.evidence import DIRECTIONS, Condition, shown_evidence
@@ -33,7 +34,8 @@ class Learning:
         correct: Whether each speed answer was right, (blocks, trials).
         directions_right: The number of blocks that ended with the right direction.
         fits: The model observers, by name; empty with too few blocks.
-        efficiencies: Absolute, then learning efficiency; None with too few blocks.
+        efficiency: Absolute efficiency; None with too few blocks.
+        learning_efficiency: Learning efficiency in percent; None with too few blocks.
         same_dots: Each observer's proportion correct on the very dots shown, (trials,).
         correspondence: The share of steps on which another dot was the likelier origin.
     """
@@ -44,7 +46,8 @@ class Learning:
     correct: Array
     directions_right: int
     fits: dict[str, ObserverFit]
-    efficiencies: tuple[CurveEstimate, CurveEstimate] | None
+    efficiency: CurveEstimate | None
+    learning_efficiency: CurveEstimate | None
     same_dots: dict[str, Array]
     correspondence: float
 
@@ -52,6 +55,12 @@ class Learning:
     def blocks(self) -> int:
         """The number of complete, valid blocks."""
         return len(self.correct)
+
+    @property
+    def proportion_correct(self) -> CurveEstimate:
+        """The share of right speed answers on each trial, with its Wilson interval."""
+        low, high = wilson(self.correct.sum(axis=0), self.blocks)
+        return CurveEstimate(self.correct.mean(axis=0), low, high)
 
     @property
     def trials(self) -> Array:
@@ -76,13 +85,13 @@ def measure_learning(record: Record) -> Learning:
     correct = answers[:, :-1]
     blocks = len(answers)
     fits = {}
-    efficiencies = None
+    efficiency = learning_efficiency = None
     if blocks >= LEAST_BLOCKS:
         counts = correct.sum(axis=0)
         reference = ReferenceObservers(condition)
         if d_primes := reference.plausible_d_primes(counts, blocks):
             fits = ObserverCurves(condition, d_primes).fit(counts, blocks)
-        efficiencies = reference.efficiencies(counts, blocks)
+        efficiency, learning_efficiency = reference.efficiencies(counts, blocks)
     return Learning(
         subject=f"sub-{record.header.subject}",
         session=record.header.session,
@@ -90,7 +99,8 @@ def measure_learning(record: Record) -> Learning:
         correct=correct,
         directions_right=int(answers[:, -1].sum()),
         fits=fits,
-        efficiencies=efficiencies,
+        efficiency=efficiency,
+        learning_efficiency=learning_efficiency,
         same_dots=_scores_on_the_same_dots(record, condition, _fitted_observers(fits)),
         correspondence=_correspondence(record, condition),
     )

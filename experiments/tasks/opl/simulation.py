@@ -17,6 +17,7 @@ from experiments.reports.report import Fields, Report, Row
 from experiments.reports.wording import counted, listed
 from experiments.tasks.opl.config import MAX_DOTS, OplConfig
 from experiments.tasks.opl.observers import chosen_observer
+from experiments.tasks.opl.panels import PROPORTION_CORRECT, curve_panel
 from experiments.terminal import progress
 
 OPTIONS = {
@@ -28,7 +29,6 @@ OPTIONS = {
     "contrast": Annotated[float | None, Option(min=0, max=1, help="OPL: of speed.")],
     "direction_sd": Annotated[float | None, Option(min=0.01, max=10, help="OPL: in rad.")],
 }
-_AXES = ("Learning trial", "Proportion correct")
 _WEIGHT_NAMES = ("target's direction", "90° anticlockwise", "opposite", "90° clockwise")
 
 
@@ -37,12 +37,12 @@ class OplSettings:
     """What the command line asks for. None leaves a value to the config.
 
     Attributes:
-        observer: Its name and parameters.
-        blocks: For its learning curve.
-        dots: In a patch.
+        observer: The observer's name and parameters.
+        blocks: The number of blocks for its learning curve.
+        dots: The number of dots in a patch.
         contrast: The target's speed contrast, as a fraction of the standard speed.
-        direction_sd: In radians.
-        seed: Of all the draws.
+        direction_sd: The SD of a step's direction, in radians.
+        seed: Fixes all the draws.
     """
 
     observer: ObserverChoice
@@ -56,26 +56,32 @@ class OplSettings:
 def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report, Fields]:
     """Simulate one model observer (Trenti Figs. 3 and 4).
 
+    Args:
+        config: The study's config.
+        settings: What the command line asks for.
+
     Returns:
         The report, and the learning curve for `--json`.
     """
-    observer, name = chosen_observer(config, settings.observer), settings.observer.name
-    counts = (
-        [settings.dots] if settings.dots else sorted({s.dots for s in config.sessions.values()})
-    )
-    stated, blocks = config.dots.direction_sd_rad, settings.blocks or config.simulation.blocks
-    sd = settings.direction_sd or (
-        config.simulation.direction_sd_rad if isinstance(stated, str) else stated
-    )
+    observer = chosen_observer(config, settings.observer)
+    name = settings.observer.name
+    blocks = settings.blocks or config.simulation.blocks
+    sd = settings.direction_sd or config.simulated_direction_sd()
     contrast = config.dots.speed_contrast if settings.contrast is None else settings.contrast
-    conditions = {dots: replace(config.condition(dots, sd), contrast=contrast) for dots in counts}
-    condition = conditions[counts[-1]]
+    dot_counts = sorted({session.dots for session in config.sessions.values()})
+    if settings.dots:
+        dot_counts = [settings.dots]
+    conditions = {
+        dots: replace(config.condition(dots, sd), contrast=contrast) for dots in dot_counts
+    }
+    most_dots = dot_counts[-1]
+    condition = conditions[most_dots]
     with progress("Blocks") as advance:
         curve = learning_curve(observer, condition, blocks, settings.seed, advance)
     correct = curve.proportion_correct
     report = Report(f"{config.study}: the {name} observer", "These results are simulated.")
     report.findings.append(
-        f"With {counts[-1]} dots and a speed contrast of {contrast:g} "
+        f"With {most_dots} dots and a speed contrast of {contrast:g} "
         f"(d′ = {condition.d_prime:.3g}), "
         f"the {name} observer is right on {listed(f'{p:.1%}' for p in correct)} of a block's "
         f"trials in turn, and finds the direction in {curve.direction_correct:.1%} of "
@@ -93,9 +99,9 @@ def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report,
         for trial in range(len(correct))
     ]
     report.table("learning-curve", f"The {name} observer, at a direction SD of {sd:g} rad.", rows)
-    own = Series(np.arange(len(correct)) + 1, correct, "", "joined", None, (low, high))
+    series = Series(np.arange(len(correct)) + 1, correct, "", "joined", None, (low, high))
     panels = [
-        Panel(f"{name}, d′ = {condition.d_prime:.3g}", *_AXES, [own], whole_x=True),
+        curve_panel(f"{name}, d′ = {condition.d_prime:.3g}", [series]),
         _all_observers(config, condition, settings.seed),
     ]
     report.figure(
@@ -111,7 +117,7 @@ def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report,
         "weights": curve.weights.tolist(),
         "observer": name,
         "blocks": blocks,
-        "dots": counts[-1],
+        "dots": most_dots,
         "contrast": contrast,
         "direction_sd": sd,
         "d_prime": condition.d_prime,
@@ -119,23 +125,26 @@ def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report,
 
 
 def _all_observers(config: OplConfig, condition: Condition, seed: int) -> Panel:
-    wanted, trials = config.simulation.comparison_d_prime, np.arange(condition.trials) + 1
-    level = replace(condition, contrast=wanted / replace(condition, contrast=1).d_prime)
+    """Compare the observers at one d′, which is low enough for them to differ."""
+    d_prime = config.simulation.comparison_d_prime
+    d_prime_per_contrast = replace(condition, contrast=1).d_prime
+    condition = replace(condition, contrast=d_prime / d_prime_per_contrast)
+    blocks = 8 * config.simulation.surface_blocks
+    trials = np.arange(condition.trials) + 1
     series = []
-    for colour, name in enumerate(OBSERVERS):
+    for index, name in enumerate(OBSERVERS):
         observer = chosen_observer(config, ObserverChoice(name, {}))
-        blocks = 8 * config.simulation.surface_blocks
-        curve = learning_curve(observer, level, blocks, derive_seed(seed, colour))
+        curve = learning_curve(observer, condition, blocks, derive_seed(seed, index))
         correct = curve.proportion_correct
         interval = wilson(correct * blocks, blocks)
-        series.append(Series(trials, correct, name, "joined", colour, interval))
-    return Panel(f"every observer, d′ = {wanted:g}", *_AXES, series, whole_x=True)
+        series.append(Series(trials, correct, name, "joined", index, interval))
+    return curve_panel(f"every observer, d′ = {d_prime:g}", series)
 
 
 def _add_weights(
     report: Report, config: OplConfig, observer: OplObserver, condition: Condition, seed: int
 ) -> None:
-    """Trenti Fig. 3."""
+    """Show how the weights on the directions change through a block (Trenti Fig. 3)."""
     panels = []
     for sd in (condition.direction_sd, config.simulation.weights_direction_sd_rad):
         noisy = replace(condition, direction_sd=sd)
@@ -157,17 +166,16 @@ def _add_surfaces(
     conditions: dict[int, Condition],
     seed: int,
 ) -> None:
-    """Trenti Fig. 4."""
-    settings = config.simulation
-    down, across = (
-        settings.surface_direction_sd_rad.array(),
-        settings.surface_speed_sd_deg_s.array(),
-    )
-    blocks, surfaces = settings.surface_blocks, {}
+    """Show proportion correct against speed noise and direction noise (Trenti Fig. 4)."""
+    direction_sds = config.simulation.surface_direction_sd_rad.array()
+    speed_sds = config.simulation.surface_speed_sd_deg_s.array()
+    blocks = config.simulation.surface_blocks
+    surfaces = {}
     for dots, condition in conditions.items():
+        surface_seed = derive_seed(seed, dots)
         with progress(f"Surface for {dots} dots") as advance:
             surfaces[dots] = noise_surface(
-                observer, condition, down, across, blocks, derive_seed(seed, dots), advance
+                observer, condition, direction_sds, speed_sds, blocks, surface_seed, advance
             )
     every_value = np.array(list(surfaces.values()))
     # One scale for all panels, which keeps some width even if the observer is always right.
@@ -176,13 +184,20 @@ def _add_surfaces(
     rows: list[Row] = []
     for dots, values in surfaces.items():
         for trial in range(values.shape[-1]):
-            surface = Surface(across, down, values[..., trial], _AXES[1], limits)
+            surface = Surface(
+                speed_sds, direction_sds, values[..., trial], PROPORTION_CORRECT, limits
+            )
             axes = ("Speed SD (deg/s)", "Direction SD (rad)")
             panels.append(Panel(f"{dots} dots, trial {trial + 1}", *axes, surface=surface))
         rows += [
-            {"dots": dots, "direction SD (rad)": down[row], "speed SD (deg/s)": across[place]}
-            | {"trial": trial + 1, "correct": value}
-            for (row, place, trial), value in np.ndenumerate(values)
+            {
+                "dots": dots,
+                "direction SD (rad)": direction_sds[row],
+                "speed SD (deg/s)": speed_sds[column],
+                "trial": trial + 1,
+                "correct": value,
+            }
+            for (row, column, trial), value in np.ndenumerate(values)
         ]
     report.heading("Speed noise and direction noise")
     caption = (

@@ -99,6 +99,21 @@ def test_a_last_block_cut_short_comes_back_with_new_dots(lab):
     assert not np.allclose(first.positions, again.positions)
 
 
+def test_a_session_in_two_sittings_has_the_dots_and_answers_of_an_unbroken_one(psilab, lab):
+    config = write_config(lab, "opl", SMALL_OPL, {"sessions.dots10.blocks": 45})
+    command = ("run", config, "--no-display", "--seed", 1, "--json", "--subject", "1")
+    command += ("--observer", "noisy-memory:noise=2,efficiency=0.002")
+    unbroken = psilab(*command, "--data", "unbroken").json["record"]
+    psilab(*command, "--stop-after", 50)
+    resumed = psilab(*command).json["record"]
+    trials = [list(Record.read(path).trials()) for path in (unbroken, resumed)]
+    assert trials[1][-1].fields["sitting"] == 2
+    for one, other in zip(*trials, strict=True):
+        assert one.fields["answer"] == other.fields["answer"]
+        assert np.array_equal(one.positions, other.positions)
+    assert len({trial.positions.sum() for trial in trials[0] if trial.positions.size}) == 45 * 4
+
+
 @pytest.mark.parametrize(
     ("monitor", "message"),
     [

@@ -32,3 +32,15 @@ def test_too_many_dots_is_an_error_and_the_most_allowed_fit():
         len(Patch(315, 5, 1 / 6, 2, 60, 0.5, 0.8).positions(4, 0, np.random.default_rng(0))[0])
         == 315
     )
+
+
+def test_patches_drawn_together_have_their_own_means_and_keep_their_spacing():
+    patch = Patch(40, 5, 0.4, 12, 60, 0.5, 0.1)
+    mean_speeds = np.array([[3, 4, 5], [5, 4, 3]])
+    mean_directions = np.array([0, 1, 2])
+    positions = patch.positions(mean_speeds, mean_directions, np.random.default_rng(0))
+    speeds, directions = steps_shown(positions, 60)
+    assert speeds.mean(axis=-1) == pytest.approx(mean_speeds, abs=0.1)
+    assert directions.mean(axis=(0, -1)) == pytest.approx(mean_directions, abs=0.02)
+    starts = positions[:, :, 0].reshape(6, 40, 2)
+    assert min(pdist(start).min() for start in starts) >= 0.4

@@ -7,19 +7,20 @@ and the true observer then often loses, so d′ is fitted to all the trials here
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # loads scipy.stats and scipy.interpolate, which are slow, on first use
+import scipy  # loads scipy.interpolate, which is slow, on first use
+from scipy.special import betaln, chdtri, ndtr, ndtri
 
-from engine.arrays import Array, stream
-from engine.opl.efficiency import proportion_correct
-from engine.opl.evidence import Condition, drawn_evidence
+from engine.arrays import Array
+from engine.opl.evidence import Condition
 from engine.opl.observers import OBSERVERS, observer_named
+from engine.opl.scores import MEMORY_NOISES, expected_scores, first_trial_scores, simulated_evidence
 
-BLOCKS = 4000  # simulated for each curve
+_LEAST_ERROR_RATE = 1 / 8000  # so that one slip does not rule an observer out
 _SIMULATED_D_PRIMES = 4  # scores are smooth in d′, so those between are interpolated
 _FINE_STEPS = 151
 _VALUES = {
     "fm": np.array([0.25, 0.26, 0.28, 0.3, 0.325, 0.35, 0.375, 0.4, 0.45, 0.5, 0.6, 0.8, 1]),
-    "noise": np.array([0, 1.5, 1.7, 1.9, 2.05, 2.2, 2.35, 2.5, 2.7, 3, 3.5, 5]),
+    "noise": np.array(MEMORY_NOISES),
 }
 
 
@@ -69,14 +70,14 @@ class ObserverCurves:
         self._values: dict[str, Array] = {}
         for name, (_, parameter) in OBSERVERS.items():
             curves = scores[name]
-            z = scipy.stats.norm.ppf(curves.clip(0.5 / BLOCKS, 1 - 0.5 / BLOCKS))
+            z = ndtri(curves.clip(_LEAST_ERROR_RATE, 1 - _LEAST_ERROR_RATE))
             z = scipy.interpolate.PchipInterpolator(simulated, z, axis=1)(self._d_primes)
             if parameter:
                 tried = _VALUES[parameter]
                 places = np.linspace(0, len(tried) - 1, _FINE_STEPS)
                 self._values[name] = np.interp(places, np.arange(len(tried)), tried)
                 z = scipy.interpolate.make_interp_spline(tried, z, k=1)(self._values[name])
-            self._curves[name] = scipy.stats.norm.cdf(z)
+            self._curves[name] = ndtr(z)
 
     def fit(self, correct: Array, blocks: int) -> dict[str, ObserverFit]:
         """Fit each observer's d′ and parameter together.
@@ -88,11 +89,14 @@ class ObserverCurves:
         Returns:
             The fits, by the observer's name.
         """
+        # The binomial is written out because scipy.stats takes as long to load as a fit takes.
+        wrong = blocks - correct
+        log_orders = -(np.log(blocks + 1) + betaln(correct + 1, wrong + 1)).sum()
         fits = {}
         for name, curves in self._curves.items():
-            logs = scipy.stats.binom.logpmf(correct, blocks, curves).sum(axis=2)
+            logs = log_orders + np.log(curves) @ correct + np.log(1 - curves) @ wrong
             row, column = np.unravel_index(logs.argmax(), logs.shape)
-            likely = logs >= logs.max() - scipy.stats.chi2.ppf(0.95, 1) / 2
+            likely = logs >= logs.max() - chdtri(1, 0.05) / 2
             values = self._values.get(name)
             fits[name] = ObserverFit(
                 d_prime=float(self._d_primes[column]),
@@ -108,21 +112,17 @@ class ObserverCurves:
 
 def _simulated_scores(condition: Condition, d_primes: Array, seed: int) -> dict[str, Array]:
     """Give each observer's proportion correct, (its parameter's values, d′, trials), by name."""
-    rows: dict[str, list[list[Array]]] = {name: [] for name in OBSERVERS}
-    for noise in _VALUES["noise"]:
-        evidence = drawn_evidence(condition, BLOCKS, noise, stream(seed))
-        for name, (_, parameter) in OBSERVERS.items():
-            if noise and parameter != "noise":
-                continue
-            for fm in _VALUES["fm"] if parameter == "fm" else [1.0]:
-                observer = observer_named(name, {"fm": float(fm), "noise": float(noise)})
-                rows[name].append([proportion_correct(observer, evidence, d) for d in d_primes])
-    scores: dict[str, Array] = {name: np.array(curves) for name, curves in rows.items()}
-    # All do alike on the first trial, as the non-learner does on every trial.
-    first_trial = scores["non-learning"][0].mean(axis=1)
-    scores["non-learning"][0] = first_trial[:, None]
-    for curves in scores.values():
-        curves[:, :, 0] = first_trial
+    evidence = simulated_evidence(condition, seed)
+    first_trial = first_trial_scores(evidence, d_primes)
+    scores = {}
+    for name, (observer, parameter) in OBSERVERS.items():
+        variants = [observer]
+        if parameter:
+            variants = [observer_named(name, {parameter: value}) for value in _VALUES[parameter]]
+        curves = np.array([expected_scores(variant, evidence, d_primes) for variant in variants])
+        trials_without_learning = 1 if observer.learns else condition.trials
+        curves[:, :, :trials_without_learning] = first_trial[:, None]
+        scores[name] = curves
     return scores
 
 

@@ -238,7 +238,8 @@ class Track:
         """Give its Methods phrase: "120 trials, chosen by the psi method from 45 stimuli"."""
         stop = self.design.stop.describe()
         candidates = self.design.candidates
-        return f"{stop}, {self.rule.describe(candidates)} from {len(candidates)} stimuli"
+        stimuli = f"{len(candidates)} stimuli" if len(candidates) > 1 else "one stimulus"
+        return f"{stop}, {self.rule.describe(candidates)} from {stimuli}"
 
     def _prepare(self) -> None:
         """Load what `tell` and the stop will need, before a subject is waiting for them."""

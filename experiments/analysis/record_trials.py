@@ -9,7 +9,6 @@ from engine.rules import RULES
 from experiments.analysis.samples import Layout
 from experiments.analysis.splitting import split
 from experiments.config.schema.analysis import AnalysisConfig
-from experiments.config.schema.grids import int_if_whole
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.reports.report import Fields
@@ -31,25 +30,15 @@ def record_layout(study: Study, subjects: Subjects, settings: AnalysisConfig) ->
     versions = design_versions(type(config), records).numbers
     frames = [_frame(study, record, versions[record.path], extra) for record in records]
     frame = pd.concat(frames, ignore_index=True)
-    factors = [*_factors(study), *extra]
-    pooled = list(settings.together)
-    if "condition" in pooled:
-        pooled += study.table.condition_factors
-        settings = settings.model_copy(update={"together": pooled})
-    factors = [name for name in dict.fromkeys(factors) if name not in pooled]
-    orders = study.table.level_orders()
+    table = study.table
+    pooled = {*settings.together, *table.modelled_columns}
+    factors = [VERSION, "group", "condition", "day"]
+    factors = [name for name in factors if name not in pooled]
+    factors += [name for name in extra if name not in (*factors, *settings.together)]
     apart = "session" not in (*factors, *settings.together)
-    return split(frame, design, settings, "subject", (), factors, orders, apart)
-
-
-def _factors(study: Study) -> list[str]:
-    """Conditions share a fit only if they differ in nothing but dimensions that a model uses."""
-    used = set(study.designs.overall.used_dimensions)
-    of_conditions = [name for name in study.table.condition_factors if name not in used]
-    values = [condition.values for condition in study.config.conditions.values()]
-    if values and all(used >= set(one) and values.count(one) == 1 for one in values):
-        of_conditions = []
-    return [VERSION, "group", *of_conditions, "day"]
+    return split(
+        frame, design, settings, "subject", (), factors, table.level_orders(), apart, table.factors
+    )
 
 
 def _method_name(rule: str) -> str:
@@ -61,7 +50,7 @@ def _frame(study: Study, record: Record, version: int, extra: Collection[str]) -
     config = study.config
     header = record.header
     rows = record.rows
-    labelled = ("condition", *extra)
+    labelled = ("condition", *config.factors, *extra)
     tracks: Fields = header.config["tracks"]  # type: ignore[assignment]
     rules = {k: _method_name(t["rule"]) for k, t in tracks.items()}
     columns: dict[tuple[str, str | int], object] = {
@@ -75,8 +64,6 @@ def _frame(study: Study, record: Record, version: int, extra: Collection[str]) -
         ("record", "key"): [row.text("answer") or row.key or str(row.trial) for row in rows],
         ("left_out", "reason"): pd.Categorical([None] * len(rows)),
     }
-    for name in config.factors:  # spelt as in the config: 4, and not 4.0
-        columns["group", name] = [str(int_if_whole(row.get(name, ""))) for row in rows]
     for name in config.value_names:
         if not isinstance(rows[0].get(name), str):
             columns["value", name] = [row.number(name) for row in rows]

@@ -219,6 +219,10 @@ def _add_unfitted(
         line for quantity in found for line in comparison_findings.averages(config, quantity)
     ]
     report.findings.append("The study has no model, so these are the finished tracks' own results.")
+    if unpooled := [name for name in settings.together if name != VERSION]:
+        report.findings.append(
+            f"Pooling trials over {listed(unpooled)} needs a model, so the tracks are kept apart."
+        )
     report.heading("Results")
     panels = [panel for quantity in found for panel in estimate_panels(config, quantity)]
     report.figure("tracks", "Each subject's results, and their mean with its 95% interval.", panels)

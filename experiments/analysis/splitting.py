@@ -32,6 +32,7 @@ def split(
     factors: Sequence[str] = (),
     orders: Mapping[str, Sequence[str]] | None = None,
     sessions_apart: bool = False,
+    crossed: Sequence[str] = (),
 ) -> Layout:
     """Lay the trials out by these columns, and by each dimension that no model uses.
 
@@ -45,12 +46,23 @@ def split(
         orders: The order of some columns' levels. Others ascend, or come as first met.
         sessions_apart: Whether the column `session` is a factor too, unless the others tell the
             sessions apart already. Naming both would leave no two cells that differ in one thing.
+        crossed: Columns that take the place of the factor `condition`, if they tell every one of
+            its levels apart. If not, as after a factor is renamed, the conditions stay as they are.
     """
     used = frame["left_out", "reason"].isna().to_numpy()
     labels = frame["group"].astype(str) if "group" in frame else pd.DataFrame(index=frame.index)
     for name in by:
         if (labels[name][used] == "").any():  # with no label, they would be called "All trials"
             labels[name] = labels[name].replace("", "(empty)")
+    if crossed and "condition" in factors:
+        for name in set(crossed).intersection(design.candidates.columns).difference(factors):
+            labels[name] = _levels(frame["stimulus", name], design.candidates.labels.get(name))
+        by_crossed = _combinations(labels[used], crossed)
+        if by_crossed == _combinations(labels[used], [*crossed, "condition"]):
+            modelled = set(design.used_dimensions).difference(settings.apart)
+            apart = [k for k in crossed if k not in (*modelled, *settings.together, *by, *factors)]
+            place = list(factors).index("condition")
+            factors = [*factors[:place], *apart, *factors[place + 1 :]]
     for name in factors:
         labels[name] = _one_spelling(labels[name])
     factors = [name for name in factors if labels[name][used].nunique() > 1]

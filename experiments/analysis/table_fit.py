@@ -80,7 +80,12 @@ def fit_tables(
     sheets_apart = len(reading.sheets) > 1 and "sheet" not in placed
     if sheets_apart:
         grouping = replace(grouping, by=[*grouping.by, "sheet"])
-    trials = read_trials(tables, replace(reading, by=grouping.columns))
+    crossed = []
+    if "condition" in grouping.conditions and "condition" not in named:  # psilab's own tables
+        given = [name for name in grouping.conditions if column_key(name) in named]
+        crossed = list(dict.fromkeys([*study.table.factors, *given]))
+    labelled = [*grouping.columns, *(name for name in crossed if name not in config.stimuli)]
+    trials = read_trials(tables, replace(reading, by=list(dict.fromkeys(labelled))))
     require_possible_levels(trials, study.designs)
     _require_labels(trials, grouping)
     factors = list(grouping.conditions)
@@ -89,7 +94,15 @@ def fit_tables(
         factors.remove("session")
         _take_days_from_sessions(trials)
     layout = split(
-        trials.frame, design, settings, grouping.subject, grouping.by, factors, None, sessions_apart
+        trials.frame,
+        design,
+        settings,
+        grouping.subject,
+        grouping.by,
+        factors,
+        None,
+        sessions_apart,
+        crossed,
     )
     require_subjects(
         settings, {v for sample in layout.samples for v in layout.owner(sample).values()}

@@ -56,6 +56,9 @@ def track_quantities(
     found: dict[str, list[SubjectEstimate]] = {}
     records = [record for own in subjects.values() for record in own]
     versions = design_versions(type(config), records).numbers
+    # After an edit, the config's factors may not tell the recorded conditions apart.
+    recorded = {name for record in records for name in record.header.values if name}
+    in_config = recorded <= config.all_conditions.keys()
     for record in records:
         header = record.header
         if f"sub-{header.subject}" in left_out:
@@ -69,7 +72,9 @@ def track_quantities(
                 "group": header.group or "",
                 "session": header.session_in_config,
             }
-            cell |= study.table.condition_levels(condition)
+            cell |= (
+                study.table.condition_levels(condition) if in_config else {"condition": condition}
+            )
             cell |= {"track": track, "day": str(header.day or "")}
             for name, entry in _entries(record, condition, track, cell):
                 found.setdefault(name, []).append(entry)

@@ -91,6 +91,7 @@ class DesignTable:
     """
 
     def __init__(self, designs: Designs) -> None:
+        self._designs = designs
         self._config = designs.config
         self._by_record: dict[tuple[str | None, SessionDay], list[DesignRow]] = {}
         self.rows: list[DesignRow] = []
@@ -126,22 +127,31 @@ class DesignTable:
         return [(row.cell.condition, row.track) for row in rows]
 
     @property
-    def condition_factors(self) -> list[str]:
-        """The columns that tell conditions apart: the config's `factors`, or `condition`.
-
-        The first factor comes last, since figures draw the last column along x.
-        """
-        return list(reversed(self._config.factors)) or ["condition"]
+    def factors(self) -> list[str]:
+        """The config's crossed factors. The first comes last, since figures draw that along x."""
+        return list(reversed(self._config.factors))
 
     def condition_levels(self, condition: str) -> dict[str, str]:
-        """Give a condition's level of each of `condition_factors`, as a text."""
-        if not self._config.factors:
+        """Give a condition's level of each factor, as a text; with no factors, just its name."""
+        if not self.factors:
             return {"condition": condition}
-        entry = self._config.all_conditions.get(condition)  # a record's may since have gone
-        return {name: str(entry.values[name]) if entry else "" for name in self.condition_factors}
+        values = self._config.all_conditions[condition].values if condition else {}
+        return {name: str(values.get(name, "")) for name in self.factors}
+
+    @property
+    def modelled_columns(self) -> set[str]:
+        """The factors, or `condition`, whose levels share one fit, since a model has them in it.
+
+        Written conditions do so only if they differ in nothing but dimensions that a model uses.
+        """
+        used = set(self._designs.overall.used_dimensions)
+        values = [condition.values for condition in self._config.conditions.values()]
+        if values and all(used >= set(one) and values.count(one) == 1 for one in values):
+            return {"condition"}
+        return used.intersection(self.factors)
 
     def level_orders(self) -> dict[str, list[str]]:
-        """Give the levels of each column, as texts, in the order in which the config lists them."""
+        """Give the levels of each column, as texts. Numbers ascend, and words are as listed."""
         config = self._config
         orders = {
             "group": list(config.groups),
@@ -149,7 +159,10 @@ class DesignTable:
             "condition": list(config.all_conditions),
             "track": list(config.tracks),
         }
-        return orders | {name: list(map(str, levels)) for name, levels in config.factors.items()}
+        for name, levels in config.factors.items():
+            in_order = levels if isinstance(levels[0], str) else sorted(levels)
+            orders[name] = [str(level) for level in in_order]
+        return orders
 
     def as_records(self) -> list[dict[str, object]]:
         """Give the rows as numbers and texts, without the columns that the study does not use."""

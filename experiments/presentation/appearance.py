@@ -63,7 +63,7 @@ class Appearance:
         choices = (preferred, *(f"f{number}" for number in range(12, 0, -1)), "tab")
         return next(key for key in choices if key not in taken)
 
-    def page(self, text: str, **values: object) -> Scene:
+    def page(self, text: str, /, **values: object) -> Scene:
         """Lay out a screen of text, with the names in braces filled in."""
         return self.blank.plus(
             self._style.text(f"{self.notice}\n\n{self._fill_in(text, **values)}")
@@ -90,10 +90,12 @@ class Appearance:
         if entry.blocked:
             score = f"{text.block_score}\n\n" if entry.blocked.summary else ""
             optional["block-done"] = score + text.block_done
-            for condition in conditions:
-                optional[f"block-{condition}"] = config.all_conditions[condition].instructions
-        examples = {"percent": 75, "block": 1, "blocks": blocks}
+        examples: dict[str, object] = {"percent": 75, "block": 1, "blocks": blocks}
         pages = {title: self.page(words, **examples) for title, words in optional.items() if words}
+        for condition in conditions if entry.blocked else ():
+            words, levels = config.block_instructions(session, condition)
+            if words:
+                pages[f"block-{condition}"] = self.page(words, **examples | levels)
         return pages | {
             "instructions": self.instructions(session, practising),
             "after-practice": self.page(text.after_practice),
@@ -145,7 +147,7 @@ class Appearance:
     def _clearance_deg(self) -> float:
         return 3 * self.config.text.height_deg
 
-    def _fill_in(self, text: str, **values: object) -> str:
+    def _fill_in(self, text: str, /, **values: object) -> str:
         keys = self.config.named_keys() | {"stop": self.technician_key("y")}
         known: dict[str, object] = {name: key_cap(key) for name, key in keys.items()}
         known |= {"seconds": f"{self.config.breaks.at_least_s:g}"} | values

@@ -36,7 +36,9 @@ def describe_tracks(plan: Plan, tracks: Mapping[str, Track], interleaved: bool) 
         order = _BLOCK_ORDERS[blocked.order]
         sentences.append(f"Each condition had {blocks}, in an order that was {order}.")
     if interleaved:
-        sentences.append("The tracks were interleaved at random, each with its own posterior.")
+        have_models = all(track.design.models for track in tracks.values())
+        ending = ", each with its own posterior." if have_models else "."
+        sentences.append(f"The tracks were interleaved at random{ending}")
     return " ".join([*sentences, *_easy_trials(config, session), *_days(session)])
 
 
@@ -60,7 +62,8 @@ def _conditions(plan: Plan) -> Iterator[str]:
     notable = config.varying_values | config.stimuli.keys()
     values_of_session = config.values_of(plan.group, plan.name)
     if shared := {name: value for name, value in values_of_session.items() if name in notable}:
-        opening = "Otherwise, the" if conditions else "The"
+        overridden = any(shared.keys() & config.all_conditions[k].values.keys() for k in conditions)
+        opening = "Otherwise, the" if overridden else "The"
         yield f"{opening} {_settings(config, shared)}."
 
 

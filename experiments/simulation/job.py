@@ -16,6 +16,7 @@ from engine.arrays import Array, Columns, normalise, take
 from engine.inference.fitting import fit
 from engine.rules.random import Random
 from engine.simulation import Method, Runs, simulate
+from experiments.config.designs import Designs
 from experiments.config.lab_files import locating_lab_errors
 from experiments.config.serialised import SerialisedDesigns
 from experiments.simulation.methods import MethodChoice
@@ -78,6 +79,7 @@ class Job:
         evidence_at: The trials after which each model's evidence is kept.
         estimate_at: The trials after which the posterior is summed up.
         fit_at: The trials after which the true model is fitted by maximum likelihood.
+        fitted_with: Jobs of the same observers, whose trials join these in each of those fits.
         trials_kept_for: How many of the first observers have each trial's stimulus kept.
     """
 
@@ -91,29 +93,21 @@ class Job:
     evidence_at: tuple[int, ...] = ()
     estimate_at: tuple[int, ...] = ()
     fit_at: tuple[int, ...] = ()
+    fitted_with: tuple["Job", ...] = ()
     trials_kept_for: int = 0
 
     @property
     def name(self) -> str:
         """A hash of all that its table depends on."""
         digest = hashlib.sha256(repr(self).encode())
-        for name, values in self.parameters.items():
-            digest.update(name.encode() + values.tobytes())
+        for job in (self, *self.fitted_with):
+            for name, values in job.parameters.items():
+                digest.update(name.encode() + values.tobytes())
         return digest.hexdigest()[:24]
 
     def parts(self, size: int) -> list["Job"]:
         """Split it into jobs of `size` observers, whose tables join up to its own."""
-        parts = []
-        for start in range(0, len(self.observers), size):
-            rows = slice(start, start + size)
-            part = replace(
-                self,
-                parameters=take(self.parameters, rows),
-                observers=self.observers[rows],
-                trials_kept_for=min(max(self.trials_kept_for - start, 0), size),
-            )
-            parts.append(part)
-        return parts
+        return [self._part(start, size) for start in range(0, len(self.observers), size)]
 
     def work(self) -> ObserverTable:
         """Do the job, in any process."""
@@ -121,24 +115,10 @@ class Job:
         designs = self.designs.rebuild()
         with locating_lab_errors(designs.sources):
             truth = self.method.weighed(designs).model(self.true_model)
-            method = self.method.build(designs, self.trials)
-            if not (self.evidence_at or self.estimate_at or method.comparison in method.tracks):
-                # No posterior is asked for, so none need follow the trials.
-                method = replace(
-                    method, comparison=method.comparison.varied(models=(), rule=Random())
-                )
-            runs = simulate(
-                method,
-                truth,
-                self.parameters,
-                self.observers,
-                self.trials,
-                self.seed,
-                self.estimate_at,
-            )
-            return self._table(runs, method, truth)
-
-    def _table(self, runs: Runs, method: Method, truth: Model) -> ObserverTable:
+            method = self._built(designs)
+            runs = self._simulate(method, truth)
+            others = [job._simulate(job._built(designs), truth) for job in self.fitted_with]
+            fitted = self._fitted([runs, *others], truth, list(designs.config.stimuli))
         count = len(self.observers)
         true_values = [self.parameters[parameter.name] for parameter in truth.free]
         kept = slice(self.trials_kept_for)
@@ -151,18 +131,40 @@ class Job:
             estimates=runs.estimates,
             rule_estimates=runs.rule_estimates,
             rule_aims=runs.rule_aims,
-            maximum_likelihood=self._fitted(runs, method, truth),
+            maximum_likelihood=fitted,
             stimuli=runs.stimuli[kept],
             surprise=_surprise(runs.log_evidence[kept], method),
         )
 
-    def _fitted(self, runs: Runs, method: Method, truth: Model) -> Array:
-        dimensions = list(method.comparison.candidates.columns)
+    def _part(self, start: int, size: int) -> "Job":
+        rows = slice(start, start + size)
+        return replace(
+            self,
+            parameters=take(self.parameters, rows),
+            observers=self.observers[rows],
+            fitted_with=tuple(job._part(start, size) for job in self.fitted_with),
+            trials_kept_for=min(max(self.trials_kept_for - start, 0), size),
+        )
+
+    def _built(self, designs: Designs) -> Method:
+        method = self.method.build(designs, self.trials)
+        if self.evidence_at or self.estimate_at or method.comparison in method.tracks:
+            return method
+        # No posterior is asked for, so none need follow the trials.
+        return replace(method, comparison=method.comparison.varied(models=(), rule=Random()))
+
+    def _simulate(self, method: Method, truth: Model) -> Runs:
+        return simulate(
+            method, truth, self.parameters, self.observers, self.trials, self.seed, self.estimate_at
+        )
+
+    def _fitted(self, runs: Sequence[Runs], truth: Model, dimensions: list[str]) -> Array:
         estimates = np.empty((len(self.observers), len(self.fit_at), len(truth.free)))
         for observer, place in np.ndindex(estimates.shape[:2]):
             trials = slice(self.fit_at[place])
-            stimuli = dict(zip(dimensions, runs.stimuli[observer, trials].T, strict=True))
-            responses = runs.responses[observer, trials]
+            shown = np.concatenate([each.stimuli[observer, trials] for each in runs])
+            responses = np.concatenate([each.responses[observer, trials] for each in runs])
+            stimuli = dict(zip(dimensions, shown.T, strict=True))
             best = fit(truth, truth.likelihood.observations(stimuli, responses), _FIT_STARTS)
             estimates[observer, place] = [best.parameters[p.name] for p in truth.free]
         return estimates

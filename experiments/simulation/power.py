@@ -22,28 +22,46 @@ from experiments.simulation.job import Job, ObserverTable
 from experiments.simulation.methods import MethodChoice
 from experiments.simulation.population import SimulatedPopulation
 from experiments.simulation.workers import SimulationOptions, run_jobs
+from experiments.terminal import progress
 
 SIZES = (4, 6, 8, 12, 16, 24, 32)  # subjects in each group
 _POOL = 200  # simulated subjects in each group
 _PART_SIZE = 20
 _STUDIES = 500  # of each size
+_CHANCE_SES = 2  # a mean error within this many standard errors is put down to chance
+
+
+@dataclass(frozen=True)
+class SimulatedCell:
+    """One cell of the design table, with its tracks and the typical subject's parameters there."""
+
+    cell: Cell
+    method: MethodChoice
+    typical: Mapping[str, float]
 
 
 @dataclass(frozen=True)
 class ComparedCell:
-    """One cell of the design, as a power analysis compares it with the others.
+    """The trials that the analysis gives one fit, and compares with the others.
 
     Attributes:
-        cell: In the design table.
-        levels: Its level of each factor that tells the cells apart.
-        method: Its tracks.
-        typical: The typical subject's parameters there.
+        levels: Its level of each factor that tells the fits apart.
+        parts: The cells of the design table that it pools. Most often there is only one.
     """
 
-    cell: Cell
     levels: dict[str, str]
-    method: MethodChoice
-    typical: Mapping[str, float]
+    parts: Sequence[SimulatedCell]
+
+    @property
+    def cell(self) -> Cell:
+        """The first of its cells. They all have one group."""
+        return self.parts[0].cell
+
+    @property
+    def typical(self) -> dict[str, float]:
+        """The typical subject's parameters, averaged over its cells."""
+        names = self.parts[0].typical
+        return {k: sum(part.typical[k] for part in self.parts) / len(self.parts) for k in names}
 
 
 @dataclass(frozen=True)
@@ -107,40 +125,47 @@ def simulate_power(
     if not any(_signs(cells, p, family).any() for p in model.free for family in families):
         raise UserError(
             "no parameter differs between the simulated subjects' conditions; make one of "
-            "simulation.rehearsal.parameters depend on the condition, or give --effect NAME=SIZE"
+            "simulation.rehearsal.parameters depend on the condition, or give --effect NAME=SIZE. "
+            "Conditions that the analysis fits together are not compared"
         )
-    planned = max(cell.method.planned_trials(study.config) for cell in cells)
+    planned = max(part.method.planned_trials(study.config) for c in cells for part in c.parts)
     most = options.trials or 2 * planned
     lengths = sorted({max(1, most // part) for part in (8, 4, 2, 1)} | {min(planned, most)})
     count = options.observers or _POOL
     designs = SerialisedDesigns.of(study.designs)
-    jobs = {
-        place: Job(
-            designs,
-            cell.method,
-            model.name,
-            population.parameters(cell.typical, cell.cell, count),
-            range(count),
-            most,
-            derive_seed(options.seed, place),
-            fit_at=tuple(lengths),
+    jobs = {}
+    for place, compared in enumerate(cells):
+        first, *others = (
+            Job(
+                designs,
+                part.method,
+                model.name,
+                population.parameters(part.typical, part.cell, count),
+                range(count),
+                most,
+                derive_seed(options.seed, place, index),
+            )
+            for index, part in enumerate(compared.parts)
         )
-        for place, cell in enumerate(cells)
-    }
+        jobs[place] = replace(first, fit_at=tuple(lengths), fitted_with=tuple(others))
     tables = list(run_jobs(jobs, _PART_SIZE, folder, options).values())
-    groups = np.unique([cell.cell.group or "" for cell in cells], return_inverse=True)[1]
+    groups = np.unique([each.cell.group or "" for each in cells], return_inverse=True)[1]
+    tests = [(p, f) for p in model.free for f in families if _signs(cells, p, f).any()]
     powers = []
-    for column, parameter in enumerate(model.free):
-        estimates, true_means = _centred(population, cells, tables, column, parameter)
-        for family in families:
+    with progress("Studies of each size") as advance:
+        for number, (parameter, family) in enumerate(tests):
+            fitted = [
+                table.maximum_likelihood[..., model.free.index(parameter)] for table in tables
+            ]
+            estimates, true_means = _without_chance(population, cells, fitted, parameter)
             signs = _signs(cells, parameter, family)
-            if not signs.any():
-                continue
             shares = np.empty((len(family), len(lengths), len(sizes)))
-            for length, size in np.ndindex(shares.shape[1:]):
-                shares[:, length, size] = _share_found(
-                    estimates[:, length], groups, sizes[size], family, signs, options.seed
-                )
+            for size, subjects in enumerate(sizes):
+                advance(number * len(sizes) + size, len(tests) * len(sizes))
+                for length in range(len(lengths)):
+                    shares[:, length, size] = _share_found(
+                        estimates[:, length], groups, subjects, family, signs, options.seed
+                    )
             for contrast, sign, share in zip(family, signs, shares, strict=True):
                 if sign:
                     difference = float(true_means @ (contrast.second - contrast.first))
@@ -161,7 +186,11 @@ def _compared_cells(
                 f"model {model.name} has no parameter {name}; {choose_from(name, known)}"
             )
     fixed = {p.name: p.low for p in model.parameters if not p.free}
-    cells = []
+    # Groups stay apart whatever the config pools, since they are different people.
+    pooled = {*study.config.analysis.together, *study.table.modelled_columns} - {"group"}
+    if "condition" in pooled:
+        pooled.update(study.table.factors)
+    by_levels: dict[tuple[tuple[str, str], ...], list[SimulatedCell]] = {}
     for cell, rows in study.table.by_cell().items():
         if not rows[0].track:
             continue
@@ -174,17 +203,20 @@ def _compared_cells(
         levels |= study.table.condition_levels(cell.condition) | {"day": str(cell.day or "")}
         # With no sessions, the tracks are alternatives, and are not interleaved.
         tracks = tuple(row.track for row in (rows if cell.session else rows[:1]))
-        cells.append(ComparedCell(cell, levels, MethodChoice(tracks, rows[0].held), typical))
+        key = tuple((name, level) for name, level in levels.items() if name not in pooled)
+        part = SimulatedCell(cell, MethodChoice(tracks, rows[0].held), typical)
+        by_levels.setdefault(key, []).append(part)
+    cells = [ComparedCell(dict(key), parts) for key, parts in by_levels.items()]
     if effects:
         cells = _with_effects(cells[0], effects)
-    for each in cells:
+    for part in (part for compared in cells for part in compared.parts):
         for parameter in model.free:
-            if not parameter.low <= (value := each.typical[parameter.name]) <= parameter.high:
+            if not parameter.low <= (value := part.typical[parameter.name]) <= parameter.high:
                 raise UserError(
                     f"the simulated subjects' {parameter.name} would be {value:g}, outside its "
                     "range; widen that"
                 )
-    factors = _distinguishing([cell.levels for cell in cells])
+    factors = _distinguishing([compared.levels for compared in cells])
     return model, [replace(c, levels={name: c.levels[name] for name in factors}) for c in cells]
 
 
@@ -202,15 +234,17 @@ def _model_followed(study: Study, population: SimulatedPopulation) -> Model:
 
 
 def _with_effects(first: ComparedCell, effects: Mapping[str, float]) -> list[ComparedCell]:
-    changed = {name: value + effects.get(name, 0) for name, value in first.typical.items()}
+    changed = [
+        SimulatedCell(
+            part.cell._replace(condition=f"{part.cell.condition} changed"),
+            part.method,
+            {name: value + effects.get(name, 0) for name, value in part.typical.items()},
+        )
+        for part in first.parts
+    ]
     return [
-        replace(first, levels={"condition": "baseline"}),
-        ComparedCell(
-            first.cell._replace(condition=f"{first.cell.condition} changed"),
-            {"condition": "changed"},
-            first.method,
-            changed,
-        ),
+        ComparedCell({"condition": "baseline"}, first.parts),
+        ComparedCell({"condition": "changed"}, changed),
     ]
 
 
@@ -233,26 +267,39 @@ def _signs(
     return np.where(np.abs(sizes) > 1e-12 * np.abs(typical).max(), np.sign(sizes), 0)
 
 
-def _centred(
+def _without_chance(
     population: SimulatedPopulation,
     cells: Sequence[ComparedCell],
-    tables: Sequence[ObserverTable],
-    column: int,
+    fitted: Sequence[Array],
     parameter: Parameter,
 ) -> tuple[Array, Array]:
     """One parameter's estimates, (subjects, lengths, cells), and its true mean in each cell.
 
-    The estimates are on the scale of the test. By chance, the subjects' departures from the
-    typical one do not average 0. That is taken out, or it would add to every study's effect.
+    The estimates are on the scale of the test. Every study is drawn from the same few hundred
+    subjects, so whatever sets their cells apart by chance would add to every study's effect. Two
+    such things are taken out: their mean departure from the typical subject, which is known, and
+    their mean error of estimation, as far as that is too small to be a bias of the fits.
     """
-    estimates = np.stack([table.maximum_likelihood[..., column] for table in tables], axis=-1)
-    true_means = np.array([table.true_values[:, column].mean() for table in tables])
-    by_chance = np.array(
-        [population.departures(parameter.name, c.cell, len(estimates)).mean() for c in cells]
-    )
-    if parameter.logarithmic:
-        return np.log(estimates) - by_chance, true_means / np.exp(by_chance)
-    return estimates - by_chance, true_means - by_chance
+    name = parameter.name
+    count = len(fitted[0])
+    scale = np.log if parameter.logarithmic else np.asarray
+    truths = np.empty((count, len(cells)))
+    departures = np.empty(len(cells))
+    for place, compared in enumerate(cells):
+        values = [population.parameters(p.typical, p.cell, count)[name] for p in compared.parts]
+        truths[:, place] = np.mean(scale(values), axis=0)
+        departures[place] = np.mean(
+            [population.departures(name, p.cell, count) for p in compared.parts]
+        )
+    estimates = scale(np.stack(fitted, axis=-1))
+    errors = estimates - truths[:, None]
+    errors -= errors.mean(axis=-1, keepdims=True)  # an error that all cells share changes no test
+    mean_errors = errors.mean(axis=0)
+    chance_size = _CHANCE_SES**2 * errors.var(axis=0) / count
+    by_chance = mean_errors * np.minimum(1, chance_size / (mean_errors**2 + 1e-300))
+    truths -= departures
+    true_means = (np.exp(truths) if parameter.logarithmic else truths).mean(axis=0)
+    return estimates - departures - by_chance, true_means
 
 
 def _share_found(

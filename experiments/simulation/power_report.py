@@ -119,7 +119,9 @@ def _how_subjects_differ(results: PowerResults) -> str:
     """Word what `SimulatedPopulation.parameters` does with `spread` and `variation`."""
     config = results.study.config
     population = SimulatedPopulation(results.study)
-    spreads = [population.session_entry(compared.cell.session).spread for compared in results.cells]
+    spreads = [
+        population.session_entry(p.cell.session).spread for c in results.cells for p in c.parts
+    ]
     variation = config.simulation.variation
     names = results.cells[0].typical
 
@@ -159,7 +161,9 @@ def _name(results: PowerResults, power: Power) -> str:
     """Name a difference, as "threshold, day 2 less day 1 (group trained)"."""
     contrast = power.contrast
     first, second = contrast.between
-    prefix = "day " if contrast.factor == "day" else ""
+    prefix = (
+        f"{contrast.factor} " if contrast.factor in ("day", *results.study.config.factors) else ""
+    )
     name = f"{results.study.config.words(power.parameter)}, {prefix}{second} less {prefix}{first}"
     return f"{name} ({_levels_in_words(contrast.within)})" if contrast.within else name
 

@@ -51,38 +51,20 @@ def rehearse(
         UserError: If one of the config's own subjects is refused a session.
     """
     study.require_task()
-    population = SimulatedPopulation(study, seed)
-    population.check_rehearsal()
-    data_set = DataSet.of(study, folder / "rehearsal-data", "simulated")
-    shutil.rmtree(data_set.root, ignore_errors=True)
     count = subjects or study.config.simulation.rehearsal.subjects
-    config = _Config(study.document.path.absolute(), study.document.text, secrets.token_hex())
-    everyone = []
-    for number in range(count + len(others)):
-        name = str(number + 1).zfill(len(str(count + len(others))))
-        subject_seed = derive_seed(seed, number) % 2**32
-        enrolment = _enrol(data_set, name, subject_seed)
-        observers = {}
-        for label, (session, day) in progress_of(data_set, name).session_days.items():
-            cells = list(
-                {row.cell: 0 for row in study.table.rows_of(enrolment.group, session, day)}
-            )
-            is_other = number >= count
-            observers[label] = (
-                others[number - count] if is_other else population.observer(number, cells)
-            )
-        everyone.append(
-            _RehearsedSubject(config, data_set.root, name, subject_seed, enrolment, observers)
-        )
-    with progress("Simulated subjects") as advance:
-        advance(0, len(everyone))
-        finished = as_finished([subject.sit_every_session for subject in everyone], cores)
-        for done, (number, refusal) in enumerate(finished, start=1):
-            if refusal and number < count:
-                raise UserError(refusal)
-            if refusal:  # as a guesser is, who has no threshold for the next session
-                say(f"Note: {refusal}.")
-            advance(done, len(everyone))
+    SimulatedPopulation(study).check_rehearsal()
+    data_set = DataSet.of(study, folder / "rehearsal-data", "simulated")
+    # Until it is whole, so that a failure leaves the last rehearsal's report with its records.
+    draft = DataSet.of(study, folder / ".unfinished-rehearsal", "simulated")
+    shutil.rmtree(draft.root.parent, ignore_errors=True)
+    try:
+        everyone = _enrol_everyone(study, draft, count, others, seed)
+        _sit_everyone(everyone, count, cores)
+        shutil.rmtree(data_set.root, ignore_errors=True)
+        data_set.root.parent.mkdir(exist_ok=True)
+        draft.root.rename(data_set.root)
+    finally:
+        shutil.rmtree(draft.root.parent, ignore_errors=True)
     update_tables(data_set)
     return data_set
 
@@ -110,12 +92,44 @@ def truth_rows(data_set: DataSet) -> Iterator[dict[str, object]]:
                 yield {**names, "observer": str(ObserverChoice(header.observer.name, values_there))}
 
 
-def _enrol(data_set: DataSet, subject: str, seed: int) -> Enrolment:
+def _enrol_everyone(
+    study: Study, data_set: DataSet, count: int, others: Sequence[ObserverChoice], seed: int
+) -> list["_RehearsedSubject"]:
     """Each subject's group and orders depend on those before, so all enrol before any sits."""
-    with data_set.admit(subject, seed=seed) as enrolment:
-        pass
-    data_set.save_enrolment(subject, enrolment)  # with no record yet, the place was given back
-    return enrolment
+    population = SimulatedPopulation(study, seed)
+    config = _Config(study.document.path.absolute(), study.document.text, secrets.token_hex())
+    total = count + len(others)
+    everyone = []
+    for number in range(total):
+        name = str(number + 1).zfill(len(str(total)))
+        its_seed = derive_seed(seed, number) % 2**32
+        with data_set.admit(name, seed=its_seed) as enrolment:
+            session_days = progress_of(data_set, name).session_days
+        data_set.save_enrolment(name, enrolment)  # with no record yet, the place was given back
+        observers = {}
+        for label, (session, day) in session_days.items():
+            if number < count:
+                rows = study.table.rows_of(enrolment.group, session, day)
+                observers[label] = population.observer(number, [row.cell for row in rows])
+            else:
+                observers[label] = others[number - count]
+        everyone.append(
+            _RehearsedSubject(config, data_set.root, name, its_seed, enrolment, observers)
+        )
+    return everyone
+
+
+def _sit_everyone(everyone: Sequence["_RehearsedSubject"], count: int, cores: int | None) -> None:
+    """Only those past the first `count`, who are not the config's own, may be refused a session."""
+    with progress("Simulated subjects") as advance:
+        advance(0, len(everyone))
+        finished = as_finished([subject.sit_every_session for subject in everyone], cores)
+        for done, (number, refusal) in enumerate(finished, start=1):
+            if refusal and number < count:
+                raise UserError(refusal)
+            if refusal:  # as a guesser is, who has no threshold for the next session
+                say(f"Note: {refusal}.")
+            advance(done, len(everyone))
 
 
 @dataclass(frozen=True)

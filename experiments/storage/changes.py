@@ -166,16 +166,22 @@ def session_keys(config: StudyConfig, session: str, listed_as: str, group: str |
     Returns:
         Each value under its dotted key, such as `tracks.main.stop.trials`.
     """
-    # The conditions that factors make are compared in their place.
-    keys = config.model_dump(mode="json", exclude=_FREE_TO_CHANGE | {"factors"})
+    keys = config.model_dump(mode="json", exclude=_FREE_TO_CHANGE)
     entry = keys["sessions"].get(session, {})
     conditions = [name for name in config.conditions_of(session) if name] if entry else []
     tracks = config.session_tracks().get(session, ())
     kept = {key: value for key, value in entry.items() if key not in ("days", "least_gap_h")}
     keys["sessions"] = {listed_as: kept}
     keys["tracks"] = {name: keys["tracks"][name] for name in tracks}
-    keys["conditions"] = {k: config.all_conditions[k].model_dump(mode="json") for k in conditions}
-    keys["order of conditions"] = conditions
+    written = [name for name in conditions if name in config.conditions]
+    keys["conditions"] = {name: keys["conditions"][name] for name in written}
+    keys["order of conditions"] = written
+    keys["factors"] = {
+        factor: list(dict.fromkeys(config.all_conditions[k].values[factor] for k in conditions))
+        for factor in config.factors
+        if conditions
+    }
+    keys["order of factors"] = list(keys["factors"])
     if group in config.groups:
         keys["groups"] = {group: {"values": config.groups[group].values}}
     # Candidates and particles are numbered in the order written, so that order matters too.

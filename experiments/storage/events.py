@@ -39,11 +39,8 @@ def subject_and_session(path: Path) -> tuple[str, str]:
 
 def write_events(data_set: DataSet, record_path: Path) -> None:
     """Bring a record's table and sidecar up to date. A table that holds more is set aside."""
-    stamp = record_path.with_name(f".{record_path.stem}.exported")
-    with suppress(OSError, ValueError):  # spares reading a record whose bytes have not changed
-        table, digest = stamp.read_text().split()
-        if digest == _digest(record_path, data_set.root / table):
-            return
+    if _exported_table(data_set, record_path):
+        return
     record = data_set.read(record_path)
     if not record.rows:
         return
@@ -55,7 +52,20 @@ def write_events(data_set: DataSet, record_path: Path) -> None:
     write_whole(path, tsv(lines))
     if record.finished:  # so it cannot have grown since it was read
         table = path.relative_to(data_set.root).as_posix()
-        write_whole(stamp, f"{table} {_digest(record_path, path)}")
+        write_whole(_stamp_path(record_path), f"{table} {_digest(record_path, path)}")
+
+
+def _stamp_path(record_path: Path) -> Path:
+    return record_path.with_name(f".{record_path.stem}.exported")
+
+
+def _exported_table(data_set: DataSet, record_path: Path) -> Path | None:
+    """A finished record's table, if neither has changed since. That spares reading the record."""
+    with suppress(OSError, ValueError):
+        table, digest = _stamp_path(record_path).read_text().split()
+        if digest == _digest(record_path, data_set.root / table):
+            return data_set.root / table
+    return None
 
 
 def set_orphans_aside(data_set: DataSet) -> None:
@@ -95,6 +105,8 @@ def unmatched_tables(data_set: DataSet, subject: str = "*") -> list[str]:
     paths = [*filter(_is_psilabs, root.glob(_TABLES)), *(root / _SET_ASIDE).glob("*_events.tsv")]
     for path in sorted(path for path in paths if path.match(f"sub-{subject}_*")):
         record_path = _record_path_of(data_set, path)
+        if _exported_table(data_set, record_path) == path:
+            continue
         with suppress(UserError):  # a record that does not open is a problem of its own
             if not (record_path.exists() and _covers(_lines(data_set.read(record_path)), path)):
                 problems.append(

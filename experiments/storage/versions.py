@@ -93,6 +93,10 @@ def _design(schema: type[StudyConfig], header: SessionHeader) -> Json:
     session = header.session_in_config
     design = session_keys(config, session, session, header.group)
     design[f"sessions.{session}.conditions"] = design.pop("order of conditions")
+    del design["order of factors"]
+    for key in list(design):
+        if key.startswith("factors."):  # another session may have other levels
+            design[f"sessions.{session}.{key}"] = design.pop(key)
     return {key: value for key, value in design.items() if _affects_responses(key)} | files
 
 

@@ -206,5 +206,5 @@ class TrackSchedule(Schedule):
         return Message("\n\n".join(paragraphs), values, blocked.rest_s)
 
     def _before_block(self, block: BlockBegins) -> Message:
-        instructions = self._config.all_conditions[block.condition].instructions
-        return Message(instructions, {"block": block.number, "blocks": len(self._order.blocks)})
+        text, levels = self._config.block_instructions(self._plan.name, block.condition)
+        return Message(text, {"block": block.number, "blocks": len(self._order.blocks), **levels})

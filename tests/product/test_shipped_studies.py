@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import CONFIGS, write_config
+from support import write_config
 
 from experiments import load_study
 from experiments.lab import DEMOS, demo_config
@@ -18,7 +18,10 @@ from experiments.simulation.rehearsal import rehearse
 
 def estimates_and_truths(lab, name, parameter, subjects):
     """Each track's estimate, the ends of its interval, and the truth."""
-    data_set = rehearse(load_study(CONFIGS / f"{name}.yaml"), lab, subjects, cores=1)
+    # At its own 80 trials, one estimate in ten would miss by more than the test allows.
+    changes = {"tracks.psi.stop.trials": 300} if name == "two_interval" else {}
+    config = write_config(lab, name, changes)
+    data_set = rehearse(load_study(config), lab, subjects, cores=1)
     for subject in data_set.subjects():
         for record in data_set.records(subject)[0]:
             for (condition, _), found in record.header.track_results.items():

@@ -177,6 +177,11 @@ class DeviceChoice(Entry):
         return {self.kind: self.settings}
 
 
+def _require_braces(keys: KeyPath, text: str, known: list[str]) -> None:
+    for name in re.findall(r"\{(\w+)\}", text):
+        require_known(keys, name, known, "name in braces called")
+
+
 class DisplayConfig(StudyConfig):
     """A study that can be run: it has a task, or a trial of its own."""
 
@@ -210,9 +215,19 @@ class DisplayConfig(StudyConfig):
         for name, condition in self.conditions.items():
             texts["conditions", name, "instructions"] = condition.instructions
         for keys, text in texts.items():
-            for name in re.findall(r"\{(\w+)\}", text):
-                require_known(keys, name, known, "name in braces called")
+            _require_braces(keys, text, known)
+        for name, session in self.sessions.items():
+            if session.blocked:
+                keys = ("sessions", name, "blocked", "instructions")
+                _require_braces(keys, session.blocked.instructions, [*known, *self.factors])
         return self
+
+    def block_instructions(self, session: str, condition: str) -> tuple[str, dict[str, object]]:
+        """Give the text that opens a condition's blocks, and the levels for its braces."""
+        entry = self.all_conditions[condition]
+        blocked = self.sessions[session].blocked
+        text = entry.instructions or (blocked.instructions if blocked else "")
+        return text, {name: entry.values[name] for name in self.factors}
 
     def named_keys(self) -> dict[str, str]:
         """Give each key that a text can name in braces, by that name."""

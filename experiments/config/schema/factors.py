@@ -9,6 +9,18 @@ from experiments.config.schema.fields import ConfigError
 from experiments.config.schema.sessions import ConditionConfig
 
 MAX_CROSSED = 200  # conditions, each of which has its own tracks
+# The tables of results have a column for each factor, beside these.
+_RESULT_COLUMNS = (
+    "subject",
+    "model",
+    "parameter",
+    "measure",
+    "estimate",
+    "mean",
+    "note",
+    "censored",
+    "design_version",
+)
 Factors = Mapping[str, Sequence[int | float | str]]  # each factor's levels, by its name
 
 
@@ -28,8 +40,11 @@ def crossed_conditions(factors: Factors) -> dict[str, ConditionConfig]:
 
 
 def check_factors(factors: Factors) -> None:
-    """Refuse a level that is listed twice, and more combinations than a session could hold."""
+    """Refuse a name that is taken, a level that is listed twice, and too many combinations."""
     for factor, levels in factors.items():
+        if factor in _RESULT_COLUMNS:
+            problem = "the tables of results have a column of this name; use another"
+            raise ConfigError(("factors", factor), problem)
         names = [_in_a_name(level).lower() for level in levels]
         for level, name in zip(levels, names, strict=True):
             if names.count(name) > 1:

@@ -84,6 +84,8 @@ class Blocks(Entry):
     """The break after a block cannot be left sooner."""
     summary: bool = True
     """Whether the subject is told the block's share of correct answers."""
+    instructions: Text = ""
+    """Shown before a block whose condition has none. A factor's name in braces gives its level."""
 
 
 def _blocks(value: Any) -> Any:

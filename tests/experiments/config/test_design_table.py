@@ -5,9 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from support import CONFIGS, write_config
+from support import CONFIGS, write_config, write_monitor
+from support.display import Rig
 
 from experiments import UserError, load_study
+from experiments.config.observers import ObserverChoice
+from experiments.presentation.runner import run
+from experiments.presentation.sitting import Sitting
+from experiments.session.admission import Request
 
 CROSSED = {
     "conditions": None,
@@ -112,7 +117,47 @@ def test_a_session_under_way_notices_an_edited_level(psilab, lab):
     psilab("run", write_config(lab, "two_interval", CROSSED), *options)
     psilab("run", write_config(lab, "two_interval", CROSSED), *options)
     edited = write_config(lab, "two_interval", CROSSED, {"factors.contrast": [0.1, 0.4]})
-    assert "began under another design" in psilab("run", edited, *options, status=1).err
+    refusal = psilab("run", edited, *options, status=1).err
+    assert "Changed: factors.contrast (was [0.1, 0.5], now [0.1, 0.4])" in refusal
+
+
+def test_no_edit_to_the_factors_pools_recorded_conditions_and_fit_knows_them_too(psilab, lab):
+    def config(**factors):
+        changes = {"factors": {"s1": [3], "contrast": [0.1, 0.5], **factors}}
+        changes |= {"recorded_only": list(factors), "tracks.psi.stop.trials": 6}
+        return write_config(lab, "two_interval", CROSSED, changes)
+
+    def labels(*command):
+        result = psilab(*command, "--json").json
+        fits = result.get("data_sets", [result])[0]["groups"]
+        return [{k: v for k, v in fit["group"].items() if k != "subject"} for fit in fits]
+
+    both_eyes = config(eye=["left", "right"])
+    psilab("run", both_eyes, "--subject", 1, "--no-display", "--observer", "guessing")
+    crossed = labels("fit", both_eyes, "data/twointerval-simulated")
+    assert sorted((label["eye"], label["contrast"]) for label in crossed) == [
+        (eye, contrast) for eye in ("left", "right") for contrast in ("0.1", "0.5")
+    ]
+    for edited in ({"viewing": ["left", "right"]}, {}):
+        assert len({label["condition"] for label in labels("analyze", config(**edited))}) == 4
+
+
+def test_a_block_can_announce_its_levels(lab, monkeypatch):
+    blocked = {"order": "written", "instructions": "Use your {eye} eye in block {block}."}
+    changes = {"factors": {"eye": ["left", "right"]}, "values": {"contrast": 0.5, "s1": 3}}
+    changes |= {"sessions.main.blocked": blocked, "tracks.psi.stop.trials": 1}
+    study = load_study(
+        write_config(lab, "two_interval", CROSSED, changes, {"recorded_only": ["eye"]})
+    )
+    shown = []
+    monkeypatch.setattr(Sitting, "_show", lambda self, messages: shown.extend(messages))
+    request = Request("1", monitor=str(write_monitor(lab)), observer=ObserverChoice("guessing", {}))
+    run(study, request, Rig(lambda number: []))
+    texts = [message.text.format(**message.values, go_on="") for message in shown]
+    assert [text for text in texts if "eye" in text] == [
+        "Use your left eye in block 1.",
+        "Use your right eye in block 2.",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -123,6 +168,7 @@ def test_a_session_under_way_notices_an_edited_level(psilab, lab):
         ({"factors.contrast": []}, "factors.contrast: this is empty"),
         ({"factors.contrast": [0.1, "high"]}, "factors.contrast: contrast holds texts"),
         ({"factors.contrast": list(range(70))}, "factors: these give 210 conditions"),
+        ({"factors.subject": [1, 2]}, "factors.subject: the tables of results have a column"),
         ({"factors.weber": [1, 2]}, "factors.weber: this name is taken"),
         ({"values": {"contrast": 0.3}}, "values.contrast: the factor contrast sets this"),
         ({"factors.size": [1, 2]}, "factors.size: no phase uses size"),

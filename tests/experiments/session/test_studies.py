@@ -56,17 +56,17 @@ def blocks_of(table):
 
 
 def test_interleaved_conditions_have_their_own_values_and_tracks(psilab, lab):
-    config = write_config(lab, "two_interval", {"tracks.psi.stop.trials": 60})
+    config = write_config(lab, "two_interval", {"tracks.psi.stop.trials": 120})
     observer = 'weber:weber=max(0.05, 0.4 if condition == "slow" else 0),lapse=0'
     found = psilab("run", config, "--subject", 1, "--seed", 1, *OBSERVER, observer, "--json").json
     table = events(lab)
     main = table[table.trial_type == "main"]
     assert main.groupby(["condition", "s1"]).size().to_dict() == {
-        ("fast", 9): 60,
-        ("medium", 3): 60,
-        ("slow", 1): 60,
+        ("fast", 9): 120,
+        ("medium", 3): 120,
+        ("slow", 1): 120,
     }
-    assert len(blocks_of(main)) > 90
+    assert len(blocks_of(main)) > 180
     assert set(table[table.trial_type == "practice"].ratio) == {0.4, 2.5}
     assert (
         found["result"]["slow/psi"]["weber_95"][0]

@@ -5,6 +5,7 @@ import pytest
 from support import write_config
 
 from experiments import UserError, load_study
+from experiments.config.observers import ObserverChoice
 from experiments.simulation.optimise.layouts import Layouts
 from experiments.simulation.optimise.search import find_layout
 from experiments.simulation.population import SimulatedPopulation
@@ -90,6 +91,35 @@ def test_a_rehearsal_is_the_same_on_any_number_of_cores(lab):
         line.split("\t").count("a") for line in alone["participants.tsv"].splitlines()
     ) == [0, 0, 0, 1, 1]
     assert tables(2) == alone
+
+
+def test_a_rehearsal_that_fails_leaves_the_last_one_whole(lab, study):
+    root = rehearse(study, lab / "out", subjects=1, cores=1).root
+    before = {path: path.read_bytes() for path in root.rglob("*.sqlite")}
+    with pytest.raises(UserError, match="there is no model nobody"):
+        rehearse(study, lab / "out", 1, [ObserverChoice("nobody", {})], seed=1, cores=1)
+    assert {path: path.read_bytes() for path in (lab / "out").rglob("*.sqlite")} == before
+
+
+def test_power_fits_together_what_the_analysis_does(lab):
+    changes = {
+        "tracks.psi.stop.trials": 20,
+        "simulation.variation": None,
+        "simulation.rehearsal.parameters.weber": 0.2,
+        "simulation.rehearsal.sessions.post": {"parameters": {"weber": 0.1}},
+    }
+    options = SimulationOptions(observers=40, trials=20, cores=1)
+    errors = {}
+    for together in ((), ("condition", "day")):
+        pooling = {"analysis.together": list(together)}
+        study = load_study(write_config(lab, "two_interval", PRE_AND_POST, changes, pooling))
+        results = simulate_power(study, options, lab / "power", {}, sizes=[4])
+        errors[together] = np.log(results.tables[-1].maximum_likelihood[:, -1, 1]).std()
+    assert [(c.levels, len(c.parts)) for c in results.cells] == [
+        ({"session": "pre"}, 2),
+        ({"session": "post"}, 4),
+    ]
+    assert errors["condition", "day"] < 0.7 * errors[()]  # four times the trials halve the error
 
 
 def test_simulate_and_plan_summarise_the_same_table(lab, monkeypatch):

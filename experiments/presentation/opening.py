@@ -77,7 +77,8 @@ def open_rig(
         appearance = preflight.appearance(display.size_px, _NOTICES[kind])
         problems = display.prepare(appearance.screen, appearance.curve)
         refresh = measure_refresh(display, appearance.blank)
-        problems += measured_problems(display.size_px, refresh, monitor, first_sitting)
+        for measured in measured_problems(display.size_px, refresh, monitor, first_sitting):
+            problems += measured
         desktop = display.desktop()
         problems += monitor.desktop_problems(desktop)
         if not refresh.synchronised:

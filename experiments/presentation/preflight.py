@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -232,12 +233,20 @@ def _screens_of(
                 yield title or default_title, scenes[len(scenes) // 2]
 
 
+class MeasuredProblems(NamedTuple):
+    """What is wrong with a display's size, with its beat, and with its driver's queue of frames."""
+
+    resolution: list[str]
+    refresh: list[str]
+    queue: list[str]
+
+
 def measured_problems(
     size_px: tuple[int, int],
     refresh: Refresh,
     monitor: Monitor,
     first_sitting: DisplayHeader | None,
-) -> list[str]:
+) -> MeasuredProblems:
     """List what is wrong with a display, now that its window is open and has been measured.
 
     Args:
@@ -246,20 +255,20 @@ def measured_problems(
         monitor: Its monitor file, which it must agree with.
         first_sitting: The display on which the session began, if it has. It must agree with that.
     """
-    problems = []
+    problems = MeasuredProblems(resolution=[], refresh=[], queue=[])
     if not refresh.synchronised:
-        problems.append(
+        problems.refresh.append(
             f"the display has no vertical sync (about {refresh.rate_hz:.0f} flips a second, with "
             "no steady beat); turn it on in the graphics driver, and do not run over a remote "
             "desktop"
         )
     if refresh.variable:
-        problems.append(
+        problems.refresh.append(
             "the display has a variable refresh rate, so frames keep no fixed beat; turn off "
             "G-SYNC, FreeSync, Adaptive-Sync or ProMotion"
         )
     if refresh.queued > MOST_QUEUED:
-        problems.append(
+        problems.queue.append(
             f"the graphics driver queues {refresh.queued} frames or more, which is too many to "
             "correct for; turn off triple buffering, and set pre-rendered frames to 1"
         )
@@ -268,12 +277,12 @@ def measured_problems(
         expected["this session began at"] = (first_sitting.resolution_px, first_sitting.refresh_hz)
     for source, (resolution, rate_hz) in expected.items():
         if size_px != resolution:
-            problems.append(
+            problems.resolution.append(
                 f"the resolution is {size_px[0]}×{size_px[1]}, but {source} "
                 f"{resolution[0]}×{resolution[1]}; set the display back to that"
             )
         if refresh.synchronised and not same_rate(refresh.rate_hz, rate_hz):
-            problems.append(
+            problems.refresh.append(
                 f"the refresh rate is {refresh.rate_hz:.5g} Hz, but {source} {rate_hz:.5g} Hz; "
                 "set the display back to that"
             )

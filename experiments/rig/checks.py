@@ -110,18 +110,19 @@ def _display_checks(
 ) -> Iterator[Check]:
     """`problems` are those that were found when the display was prepared."""
     measured = measured_problems(display.size_px, refresh, monitor, None)
-    problem = _mentioning(measured + problems, "the resolution is", "is scaled")
+    scaling = [text for text in problems if "is scaled" in text]
+    problem = "; ".join(measured.resolution + scaling)
     yield Check("Resolution", "{}×{} pixels".format(*display.size_px), problem)
     kind = "fixed" if refresh.synchronised else "no vertical sync"
     if refresh.variable:
         kind = "variable"
-    problem = _mentioning(measured, "vertical sync", "refresh rate")
+    problem = "; ".join(measured.refresh)
     yield Check("Refresh", f"{refresh.rate_hz:.3f} Hz, {kind}", problem)
     if unknown := why_queue_is_unknown(refresh, desktop):
         yield Check("Queue", unknown, None)
     else:
         queue = f"{counted(refresh.queued, 'frame')}, which sessions correct for"
-        yield Check("Queue", queue if refresh.queued else "none", _mentioning(measured, "queues"))
+        yield Check("Queue", queue if refresh.queued else "none", "; ".join(measured.queue))
     yield card_check(display.card)
     changed = "; ".join(monitor.desktop_problems(desktop))
     if not desktop.colour_state:
@@ -131,10 +132,6 @@ def _display_checks(
         yield Check("Gamma ramp", words, changed or None)
     else:
         yield Check("Gamma ramp", "changed" if changed else "as when it was calibrated", changed)
-
-
-def _mentioning(problems: list[str], *phrases: str) -> str:
-    return "; ".join(text for text in problems if any(phrase in text for phrase in phrases))
 
 
 def _flips_under_load(apparatus: Apparatus, canvas: Canvas) -> Array:

@@ -67,7 +67,8 @@ class ReferenceObservers:
     def plausible_d_primes(self, correct: Array, blocks: int) -> tuple[float, float] | None:
         """Give a range that holds any model observer's d′ for a person's scores.
 
-        No observer does better than the ideal one, or much worse than the non-learner.
+        No observer does better than the ideal one. One with a noisy memory can do worse than the
+        non-learner, but not on the first trial, when it has nothing to remember.
 
         Args:
             correct: The number of the person's correct answers on each trial, (trials,).
@@ -81,7 +82,9 @@ class ReferenceObservers:
             return None
         margin = 4 * np.sqrt(score * (1 - score) / (blocks * len(correct)))
         low = _invert(self._ideal.mean(axis=0), np.array(score - margin))
-        high = _invert(self._non_learner, np.array(score + margin))
+        first = correct[0] / blocks
+        first_margin = 3 * np.sqrt(first * (1 - first) / blocks)
+        high = _invert(self._non_learner, np.array(max(score + margin, first + first_margin)))
         return float(np.nan_to_num(low, nan=2)), float(np.nan_to_num(high, nan=_D_PRIMES[-1]))
 
 

@@ -56,7 +56,15 @@ def analysed(records: list[Record]) -> list[Record]:
 
 def warnings(study: Study, records: list[Record]) -> list[str]:
     """Say where the design or the display has changed."""
-    return design_warnings(study, records) + display_warnings(records)
+    lines = design_warnings(study, records) + display_warnings(records)
+    headers: list[Fields] = [record.header.config for record in records]
+    recorded = dict.fromkeys(name for config in headers for name in config.get("factors", {}))
+    if gone := [name for name in recorded if name not in study.config.factors]:
+        lines.append(
+            f"Take care: the records have the factor {listed(gone)}, and the config does not. "
+            "Their conditions are therefore compared under their full names, and no factor is pooled."
+        )
+    return lines
 
 
 def analyze(

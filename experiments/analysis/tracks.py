@@ -1,7 +1,7 @@
 """What each finished track found by itself: a staircase's threshold, or a psi track's curve."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -56,9 +56,7 @@ def track_quantities(
     found: dict[str, list[SubjectEstimate]] = {}
     records = [record for own in subjects.values() for record in own]
     versions = design_versions(type(config), records).numbers
-    # After an edit, the config's factors may not tell the recorded conditions apart.
-    recorded = {name for record in records for name in record.header.values if name}
-    in_config = recorded <= config.all_conditions.keys()
+    levels_by_condition = _condition_levels(study.table.factors, records)
     for record in records:
         header = record.header
         if f"sub-{header.subject}" in left_out:
@@ -72,9 +70,7 @@ def track_quantities(
                 "group": header.group or "",
                 "session": header.session_in_config,
             }
-            cell |= (
-                study.table.condition_levels(condition) if in_config else {"condition": condition}
-            )
+            cell |= levels_by_condition[condition]
             cell |= {"track": track, "day": str(header.day or "")}
             for name, entry in _entries(record, condition, track, cell):
                 found.setdefault(name, []).append(entry)
@@ -98,6 +94,22 @@ def track_quantities(
         kept = [entry._replace(cell={key: entry.cell[key] for key in factors}) for entry in entries]
         names = "", name, config.words(name), config.unit(name) or (grid.unit if grid else "")
         yield Quantity.of(names, bool(grid and grid.log), layout, kept)
+
+
+def _condition_levels(factors: Sequence[str], records: Sequence[Record]) -> dict[str, Cell]:
+    """Each recorded condition's levels; just its name, unless the factors tell them apart."""
+    recorded = {
+        condition: values
+        for record in records
+        for condition, values in (record.header.values or {"": {}}).items()
+    }
+    levels: dict[str, Cell] = {
+        condition: {name: str(values.get(name, "")) if condition else "" for name in factors}
+        for condition, values in recorded.items()
+    }
+    if factors and len({tuple(each.values()) for each in levels.values()}) == len(levels):
+        return levels
+    return {condition: {"condition": condition} for condition in recorded}
 
 
 def _entries(

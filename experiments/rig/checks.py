@@ -199,7 +199,7 @@ def _play_tones(apparatus: Apparatus, scene: Scene) -> list[float]:
 
 
 def _keyboard_check(keys: list[str], problems: list[str]) -> Check:
-    problem = _mentioning(problems, "keyboard")
+    problem = "; ".join(text for text in problems if "keyboard" in text)
     if not keys:
         return Check("Keyboard", "no key was pressed", problem or None)
     heard = f"heard {', '.join(keys)}"

@@ -1,6 +1,6 @@
 """`psilab simulate --power`: the power of a study's comparisons, by subjects and trials.
 
-A few hundred simulated subjects sit every cell of the design once, and are fitted at several
+Hundreds of simulated subjects sit every cell of the design once, and are fitted at several
 lengths. Studies of each size are then drawn from them, and tested as `analyze` tests them.
 """
 
@@ -21,14 +21,15 @@ from experiments.errors import UserError, choose_from
 from experiments.simulation.job import Job, ObserverTable
 from experiments.simulation.methods import MethodChoice
 from experiments.simulation.population import SimulatedPopulation
-from experiments.simulation.workers import SimulationOptions, run_jobs
+from experiments.simulation.workers import BUDGET_S, SimulationOptions, run_jobs
 from experiments.terminal import progress
 
 SIZES = (4, 6, 8, 12, 16, 24, 32)  # subjects in each group
-_POOL = 200  # simulated subjects in each group
+_POOL_LIMITS = (200, 2000)  # simulated subjects in each group, by default
+_TRIAL_S = 2e-4
+_FIT_S = 0.006
 _PART_SIZE = 20
 _STUDIES = 500  # of each size
-_CHANCE_SES = 2  # a mean error within this many standard errors is put down to chance
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,14 @@ class PowerResults:
     sizes: Sequence[int]
     powers: Sequence[Power]
 
+    def standard_error(self, size: int) -> float:
+        """Give the most by which chance moves the power for `size` subjects, as a standard error.
+
+        Every study is drawn from one pool of subjects, whose own mean effect is off by chance. That
+        shifts each study's test statistic by √(size / pool), and a power of ½ by 0.4 times as much.
+        """
+        return float(np.sqrt(0.16 * size / len(self.tables[0]) + 0.25 / _STUDIES))
+
 
 def simulate_power(
     study: Study,
@@ -131,7 +140,7 @@ def simulate_power(
     planned = max(part.method.planned_trials(study.config) for c in cells for part in c.parts)
     most = options.trials or 2 * planned
     lengths = sorted({max(1, most // part) for part in (8, 4, 2, 1)} | {min(planned, most)})
-    count = options.observers or _POOL
+    count = options.observers or _pool_size(cells, most, len(lengths))
     designs = SerialisedDesigns.of(study.designs)
     jobs = {}
     for place, compared in enumerate(cells):
@@ -157,7 +166,7 @@ def simulate_power(
             fitted = [
                 table.maximum_likelihood[..., model.free.index(parameter)] for table in tables
             ]
-            estimates, true_means = _without_chance(population, cells, fitted, parameter)
+            estimates, true_means = _centred(population, cells, fitted, parameter)
             signs = _signs(cells, parameter, family)
             shares = np.empty((len(family), len(lengths), len(sizes)))
             for size, subjects in enumerate(sizes):
@@ -267,7 +276,13 @@ def _signs(
     return np.where(np.abs(sizes) > 1e-12 * np.abs(typical).max(), np.sign(sizes), 0)
 
 
-def _without_chance(
+def _pool_size(cells: Sequence[ComparedCell], trials: int, fits: int) -> int:
+    """As many subjects as take about a minute, by an estimate that is the same everywhere."""
+    seconds = sum(len(cell.parts) * trials * _TRIAL_S + fits * _FIT_S for cell in cells)
+    return int(np.clip(BUDGET_S / seconds // 100 * 100, *_POOL_LIMITS))
+
+
+def _centred(
     population: SimulatedPopulation,
     cells: Sequence[ComparedCell],
     fitted: Sequence[Array],
@@ -275,31 +290,21 @@ def _without_chance(
 ) -> tuple[Array, Array]:
     """One parameter's estimates, (subjects, lengths, cells), and its true mean in each cell.
 
-    The estimates are on the scale of the test. Every study is drawn from the same few hundred
-    subjects, so whatever sets their cells apart by chance would add to every study's effect. Two
-    such things are taken out: their mean departure from the typical subject, which is known, and
-    their mean error of estimation, as far as that is too small to be a bias of the fits.
+    The estimates are on the scale of the test. By chance, the subjects' departures from the
+    typical one do not average 0. That is taken out, or it would add to every study's effect.
     """
     name = parameter.name
     count = len(fitted[0])
     scale = np.log if parameter.logarithmic else np.asarray
     truths = np.empty((count, len(cells)))
-    departures = np.empty(len(cells))
+    by_chance = np.empty(len(cells))
     for place, compared in enumerate(cells):
         values = [population.parameters(p.typical, p.cell, count)[name] for p in compared.parts]
-        truths[:, place] = np.mean(scale(values), axis=0)
-        departures[place] = np.mean(
-            [population.departures(name, p.cell, count) for p in compared.parts]
-        )
-    estimates = scale(np.stack(fitted, axis=-1))
-    errors = estimates - truths[:, None]
-    errors -= errors.mean(axis=-1, keepdims=True)  # an error that all cells share changes no test
-    mean_errors = errors.mean(axis=0)
-    chance_size = _CHANCE_SES**2 * errors.var(axis=0) / count
-    by_chance = mean_errors * np.minimum(1, chance_size / (mean_errors**2 + 1e-300))
-    truths -= departures
+        departures = [population.departures(name, p.cell, count) for p in compared.parts]
+        by_chance[place] = np.mean(departures)
+        truths[:, place] = np.mean(scale(values), axis=0) - by_chance[place]
     true_means = (np.exp(truths) if parameter.logarithmic else truths).mean(axis=0)
-    return estimates - departures - by_chance, true_means
+    return scale(np.stack(fitted, axis=-1)) - by_chance, true_means
 
 
 def _share_found(

@@ -31,6 +31,12 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
             "Take care: every simulated subject has the same effect, which flatters a paired "
             "comparison. Say how much it varies under simulation.variation."
         )
+    sizes = dict.fromkeys((results.sizes[0], results.sizes[-1]))
+    errors = listed(f"{results.standard_error(size):.2f} for {size} subjects" for size in sizes)
+    report.findings.append(
+        f"The studies were drawn from {len(results.tables[0]):,} simulated subjects, so a power "
+        f"has a standard error of up to {errors}. A larger --observers lowers that."
+    )
     report.heading("Power")
     panels = [_panel(results, power) for power in shown]
     report.figure("power", "The share of simulated studies that find each true difference.", panels)
@@ -46,7 +52,8 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
         "and were fitted by maximum likelihood. The typical subject had the parameters of "
         "simulation.rehearsal in the config, or else the middle of each grid. "
         f"{_how_subjects_differ(results)} Every track started from its prior and ran to the stated "
-        "length. Studies of each size were drawn from the subjects with replacement. A difference "
+        "length. Studies of each size were drawn from the subjects with replacement, once their "
+        "mean departure from the typical subject had been taken out. A difference "
         "counted as found if it had the right sign and p < 0.05, by a paired or Welch's t-test "
         "with Holm's adjustment, as in the analysis."
     )

@@ -27,6 +27,7 @@ METHOD = (
     "Proportions have Wilson intervals, and the gain across subjects a paired Student one. A "
     "subject was left out for reversed keys, for one key, or if guessing explained the score on "
     "easy trials 20 times as well as attending did; a poor score alone left no one out. "
+    "A session's finding compares its first and last learning trial by a paired t-test. "
     "Successive learning trials were compared by paired "
     "t-tests, and sessions by Welch's, with a Bonferroni correction over each subject's "
     "tests. Each model observer's d′ and parameter were fitted to all the learning trials by "
@@ -124,7 +125,8 @@ def _add_group(report: Report, sessions: Sequence[str], results: Sequence[Learni
             report.findings.append(_group_finding(session, curves))
     if series:
         caption = (
-            "Speed answers: mean ± SEM over the faint subjects, or one subject's 95% intervals."
+            "Speed answers: mean ± SEM of the subjects, who are the faint lines, or one subject's "
+            "95% intervals."
         )
         report.figure("learning-group", caption, [panels.curve_panel("", series)])
 

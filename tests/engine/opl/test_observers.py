@@ -143,3 +143,15 @@ def test_correspondence_noise_counts_likelier_origins():
     apart = np.array([[[0, 0], [0, 5]], [[1, 0], [1, 5]]], float)
     swapped = np.array([[[0, 0], [0, 0.3]], [[1, 0.3], [1, 0]]], float)
     assert [correspondence_noise(p, 1, 0.1, 0, 0.5) for p in (apart, swapped)] == [0, 1]
+
+
+def test_an_observer_who_declines_within_a_block_has_room_for_their_d_prime():
+    condition = at_d_prime(1.3, samples=220)
+    curve = learning_curve(OplObserver(noise=2.8), condition, 4000, seed=2).proportion_correct
+    assert curve[1:].mean() < curve[0] - 0.03
+    correct = np.rint(curve * 4000)
+    d_primes = ReferenceObservers(condition).plausible_d_primes(correct, 4000)
+    low, high = (
+        ObserverCurves(condition, d_primes).fit(correct, 4000)["noisy-memory"].d_prime_interval
+    )
+    assert low < 1.3 < high < d_primes[1]

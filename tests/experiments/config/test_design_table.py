@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from support import CONFIGS, write_config, write_monitor
+from support import CONFIGS, sit, write_config, write_monitor
 from support.display import Rig
 
 from experiments import UserError, load_study
@@ -140,6 +140,25 @@ def test_no_edit_to_the_factors_pools_recorded_conditions_and_fit_knows_them_too
     ]
     for edited in ({"viewing": ["left", "right"]}, {}):
         assert len({label["condition"] for label in labels("analyze", config(**edited))}) == 4
+
+
+def test_staircases_keep_their_factors_after_a_level_is_edited_and_say_if_one_has_gone(psilab, lab):
+    def config(factors):
+        stairs = {"rule": "staircase", "dimension": "ratio", "start": 2, "stop": {"trials": 40}}
+        changes = {"factors": factors, "values": {"s1": 3}, "tracks": {"psi": stairs}}
+        changes |= dict.fromkeys(["models", "parameters", "simulation"])
+        recorded_only = [name for name in factors if name != "contrast"]
+        return write_config(lab, "two_interval", CROSSED, changes, {"recorded_only": recorded_only})
+
+    begun = config({"contrast": [0.1, 0.5], "eye": ["left", "right"]})
+    for subject in (1, 2):
+        sit(psilab, begun, subject, "normal:x=ratio,mu=1,sigma=0.1")
+    edited = config({"contrast": [0.1, 0.4], "eye": ["left", "right"]})
+    (result,) = psilab("analyze", edited, "--json").json["data_sets"]
+    assert {row["factor"] for row in result["differences"]} == {"contrast", "eye"}
+    (result,) = psilab("analyze", config({"contrast": [0.1, 0.5]}), "--json").json["data_sets"]
+    assert {row["factor"] for row in result["differences"]} == {"condition"}
+    assert "the records have the factor eye" in result["warnings"][-1]
 
 
 def test_a_block_can_announce_its_levels(lab, monkeypatch):

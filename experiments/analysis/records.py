@@ -62,7 +62,7 @@ def warnings(study: Study, records: list[Record]) -> list[str]:
     if gone := [name for name in recorded if name not in study.config.factors]:
         lines.append(
             f"Take care: the records have the factor {listed(gone)}, and the config does not. "
-            "Their conditions are therefore compared under their full names, and no factor is pooled."
+            "Their conditions are therefore compared under their full names, and none is pooled."
         )
     return lines
 

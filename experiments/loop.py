@@ -17,7 +17,7 @@ from experiments.errors import UserError, choose_from
 from experiments.loading import load_study
 from experiments.session.admission import Request, admit
 from experiments.session.milestones import PracticeFailed
-from experiments.session.order import Columns
+from experiments.session.order import TableColumns
 from experiments.session.script_stimuli import stimulus_problem
 from experiments.session.session import Session
 from experiments.session.tracks import TrackOrder
@@ -274,7 +274,7 @@ def _warn_of(failure: PracticeFailed) -> None:
     )
 
 
-def _table_columns(order: TrackOrder, from_script: Sequence[str]) -> Columns:
+def _table_columns(order: TrackOrder, from_script: Sequence[str]) -> TableColumns:
     """The columns of the session's table, with those that the script adds in the middle."""
     if isinstance(from_script, str):
         raise UserError(f"`columns` is a list of names; write columns=[{from_script!r}]")

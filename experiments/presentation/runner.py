@@ -16,7 +16,7 @@ from experiments.presentation.presenter import Presenter
 from experiments.presentation.screens import Escaped
 from experiments.presentation.sitting import Sitting, TrialCheck
 from experiments.session.admission import Request, admit
-from experiments.session.order import Columns
+from experiments.session.order import TableColumns
 from experiments.session.session import Session
 from experiments.storage.changes import checksums, display_changes
 from experiments.storage.columns import DEVICE_COLUMNS
@@ -154,7 +154,7 @@ def _trial_check(preflight: Preflight, opened: Opened) -> TrialCheck:
     return check
 
 
-def _columns(preflight: Preflight) -> Columns:
+def _columns(preflight: Preflight) -> TableColumns:
     has_events = preflight.study.display.devices or preflight.has_tones
     return preflight.schedule.columns | (DEVICE_COLUMNS if has_events else {})
 

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 from experiments.storage.headers import Column, Result, Row
 from experiments.storage.record import ModelProbabilities
 
+TableColumns = dict[str, Column]  # those of a session's table of trials, in order
 NextTrial = TypeVar("NextTrial")  # a whole trial for psilab to show, or its values for a script
 
 
@@ -64,6 +65,3 @@ class TrialOrder(ABC, Generic[NextTrial]):
     def memory_bytes(self) -> int:
         """Estimate the memory that it needs."""
         return 0
-
-
-Columns = dict[str, Column]  # of a session's table, in order

@@ -9,7 +9,7 @@ from typing_extensions import Self
 
 from engine import ImpossibleResponseError
 from experiments.session.admission import Admission
-from experiments.session.order import Columns, NextTrial, TrialOrder
+from experiments.session.order import NextTrial, TableColumns, TrialOrder
 from experiments.session.script_stimuli import without_refused_trials
 from experiments.session.software import software_versions
 from experiments.storage.bids import update_tables
@@ -47,7 +47,7 @@ class Session(Generic[NextTrial]):
         self,
         admission: Admission,
         order: TrialOrder[NextTrial],
-        columns: Columns,
+        columns: TableColumns,
         checksums: Mapping[str, str] | None = None,
     ) -> None:
         self.admission = admission

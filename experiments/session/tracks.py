@@ -20,7 +20,7 @@ from experiments.config.terms import Term
 from experiments.session.carrying import with_priors
 from experiments.session.description import describe_tracks
 from experiments.session.milestones import BlockBegins, BlockEnded, Milestone, Practice, Score
-from experiments.session.order import Columns, TrialOrder
+from experiments.session.order import TableColumns, TrialOrder
 from experiments.session.plan import Plan
 from experiments.session.varying import ShuffledCycles, combinations
 from experiments.storage.headers import Result, Row, Value, column, track_heading
@@ -150,7 +150,7 @@ class TrackOrder(TrialOrder[TrialValues]):
         return sum(each.trials_left for each in self.tracks.values())
 
     @property
-    def value_columns(self) -> Columns:
+    def value_columns(self) -> TableColumns:
         """The columns of the values that `next_trial` gives, but for the trial's type."""
         config = self._config
         columns = dict(self._plan.columns)
@@ -170,7 +170,7 @@ class TrackOrder(TrialOrder[TrialValues]):
         return columns
 
     @property
-    def probability_columns(self) -> Columns:
+    def probability_columns(self) -> TableColumns:
         """The columns of the model probabilities that `learn` gives."""
         columns = {}
         for each in self.tracks.values():

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from experiments.session.order import Columns, TrialOrder
+from experiments.session.order import TableColumns, TrialOrder
 from experiments.trials.trial import Answers, Trial
 
 
@@ -39,7 +39,7 @@ class Schedule(TrialOrder[Trial]):
             which that has replaced a different value. Any bars a new session.
     """
 
-    columns: Columns
+    columns: TableColumns
     overwritten_columns: frozenset[str] = frozenset()
 
     @abstractmethod

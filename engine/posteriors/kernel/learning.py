@@ -9,7 +9,8 @@ from engine.arrays import Array
 from engine.posteriors.kernel.compiling import compiled
 
 # A weight that might underflow on the next trial is lifted, and its log correction notes that.
-_LOW, _LIFTED = 1e35, 1e60
+_LOW = 1e35
+_LIFTED = 1e60
 _MILD = 1e-3  # a likelihood that is never lower than this cannot underflow a weight soon
 _MILD_TRIALS = 8  # so its weights are looked over only this often
 _BLOCK = 1024  # core points that are updated together, while they are in the nearest cache

@@ -144,12 +144,15 @@ def check(
 
 def _show_design(rows: list[dict[str, Any]], to_stderr: bool) -> None:
     """Print the design table, with a column for each named value."""
-    flat = [{k: v for k, v in row.items() if k != "values"} | row["values"] for row in rows]
-    columns = list(
-        dict.fromkeys(name for row in sorted(flat, key=len, reverse=True) for name in row)
-    )
-    cells = [[row.get(name, "–") for name in columns] for row in flat]
-    show_table([f"\n{name}" for name in columns], cells, to_stderr)
+    fullest_first = sorted(rows, key=len, reverse=True)
+    columns = list(dict.fromkeys(name for row in fullest_first for name in row if name != "values"))
+    # Kept apart from those, since a value may be called `rule` or `trials` too.
+    value_names = list(dict.fromkeys(name for row in rows for name in row["values"]))
+    cells = [
+        [row.get(name, "–") for name in columns] + [row["values"].get(k, "–") for k in value_names]
+        for row in rows
+    ]
+    show_table([f"\n{name}" for name in (*columns, *value_names)], cells, to_stderr)
 
 
 def rehearse(

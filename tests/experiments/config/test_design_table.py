@@ -81,6 +81,13 @@ def test_the_table_has_a_row_for_each_group_session_day_condition_and_track(psil
     assert re.search(r"control +pre +– +slow +psi +psi-marginal +80 +1 +1", checked.err)
 
 
+def test_a_value_called_rule_does_not_hide_a_tracks_rule(psilab, lab):
+    config = write_config(lab, "two_interval", {"values.rule": "odd", "recorded_only": ["rule"]})
+    assert re.search(
+        r"slow +psi +psi-marginal +80 +odd +1", psilab("check", config, "--design").out
+    )
+
+
 def test_a_study_with_no_sessions_has_a_row_for_each_track():
     study = load_study(CONFIGS / "psychometric.yaml")
     assert [row.track for row in study.table.rows] == list(study.config.tracks)

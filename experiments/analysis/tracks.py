@@ -11,6 +11,7 @@ from engine.rules.staircase import stuck_side
 from experiments.analysis.flaws import part_name
 from experiments.analysis.quantities import Quantity, SubjectEstimate
 from experiments.analysis.samples import Layout, Twin
+from experiments.config.design_table import DesignTable
 from experiments.config.schema.grids import DimensionConfig, GridConfig, ParameterConfig
 from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
@@ -56,13 +57,13 @@ def track_quantities(
     found: dict[str, list[SubjectEstimate]] = {}
     records = [record for own in subjects.values() for record in own]
     versions = design_versions(type(config), records).numbers
-    levels_by_condition = _condition_levels(study.table.factors, records)
+    levels_by_condition = _condition_levels(study.table, records)
     for record in records:
         header = record.header
         if f"sub-{header.subject}" in left_out:
             continue
         version = "" if VERSION in config.analysis.together else str(versions[record.path])
-        for condition, track in header.track_results:
+        for (condition, track), result in header.track_results.items():
             if part_name(subjects[header.subject], record, condition) in left_out:
                 continue
             cell = {
@@ -72,7 +73,7 @@ def track_quantities(
             }
             cell |= levels_by_condition[condition]
             cell |= {"track": track, "day": str(header.day or "")}
-            for name, entry in _entries(record, condition, track, cell):
+            for name, entry in _entries(record, condition, track, result, cell):
                 found.setdefault(name, []).append(entry)
     for name, entries in found.items():
         factors = [
@@ -96,7 +97,7 @@ def track_quantities(
         yield Quantity.of(names, bool(grid and grid.log), layout, kept)
 
 
-def _condition_levels(factors: Sequence[str], records: Sequence[Record]) -> dict[str, Cell]:
+def _condition_levels(table: DesignTable, records: Sequence[Record]) -> dict[str, Cell]:
     """Each recorded condition's levels; just its name, unless the factors tell them apart."""
     recorded = {
         condition: values
@@ -104,19 +105,18 @@ def _condition_levels(factors: Sequence[str], records: Sequence[Record]) -> dict
         for condition, values in (record.header.values or {"": {}}).items()
     }
     levels: dict[str, Cell] = {
-        condition: {name: str(values.get(name, "")) if condition else "" for name in factors}
+        condition: table.factor_levels(values if condition else {})
         for condition, values in recorded.items()
     }
-    if factors and len({tuple(each.values()) for each in levels.values()}) == len(levels):
+    if table.factors and len({tuple(each.values()) for each in levels.values()}) == len(levels):
         return levels
     return {condition: {"condition": condition} for condition in recorded}
 
 
 def _entries(
-    record: Record, condition: str, track: str, cell: Cell
+    record: Record, condition: str, track: str, result: Fields, cell: Cell
 ) -> Iterator[tuple[str, SubjectEstimate]]:
     """One track's estimates, by their names."""
-    result = Fields(record.header.track_results[condition, track])
     subject, trials = f"sub-{record.header.subject}", result["trials"]
     for name, value in result.items():
         if name == "reversal_mean" and (stuck := _stuck_at(record, condition, track)):

@@ -131,11 +131,8 @@ class DesignTable:
         """The config's crossed factors. The first comes last, since figures draw that along x."""
         return list(reversed(self._config.factors))
 
-    def condition_levels(self, condition: str) -> dict[str, str]:
-        """Give a condition's level of each factor, as a text; with no factors, just its name."""
-        if not self.factors:
-            return {"condition": condition}
-        values = self._config.all_conditions[condition].values if condition else {}
+    def factor_levels(self, values: Mapping[str, object]) -> dict[str, str]:
+        """Give each factor's level among a row's or a record's values; empty where it has none."""
         return {name: str(values.get(name, "")) for name in self.factors}
 
     @property

@@ -31,16 +31,14 @@ def sit_with_no_display(
         on_trial: Is given each row, once it has been learnt from.
     """
     plan = session.admission.plan
-    observer = session.admission.request.observer
-    assert observer
     interludes = Interludes(session, schedule)
     clock = _Clock(refresh_hz, session.elapsed_s())
     clock.show_texts(1 + len(interludes.at_start()))  # the instructions too
     while not interludes.sitting_is_over:
         trial = session.next_trial()
-        number = session.trial_number
-        seed = plan.trial_seed(number)
-        answers = simulated_answers(observer, schedule, trial, number, plan.context, seed)
+        seed = plan.trial_seed(session.trial_number)
+        answers = simulated_answers(session, schedule, trial)
+        assert answers  # only a simulated observer sits with no display
         cells, flip_times = clock.play(trial, answers)
         row = session.row({**trial.columns, **cells, "seed": seed})
         session.record(RecordedTrial(row, flip_times, trial.positions))

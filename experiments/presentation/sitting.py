@@ -57,10 +57,7 @@ class Sitting:
         trial = session.next_trial()
         number = session.trial_number
         seed = self._plan.trial_seed(number)
-        answers = None
-        if observer := session.admission.request.observer:
-            context = self._plan.context
-            answers = simulated_answers(observer, self._schedule, trial, number, context, seed)
+        answers = simulated_answers(session, self._schedule, trial)
         problems = self._check(trial)
         cells, flip_times = self._presenter.trial(number, trial, seed, answers)
         if problems:

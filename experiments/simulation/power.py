@@ -131,7 +131,8 @@ def simulate_power(
     population = SimulatedPopulation(study, options.seed)
     model, cells = _compared_cells(study, population, effects)
     families = [differences.contrasts([c.levels for c in cells], [k]) for k in cells[0].levels]
-    if not any(_signs(cells, p, family).any() for p in model.free for family in families):
+    tests = [(p, f) for p in model.free for f in families if _signs(cells, p, f).any()]
+    if not tests:
         raise UserError(
             "no parameter differs between the simulated subjects' conditions; make one of "
             "simulation.rehearsal.parameters depend on the condition, or give --effect NAME=SIZE. "
@@ -159,7 +160,6 @@ def simulate_power(
         jobs[place] = replace(first, fit_at=tuple(lengths), fitted_with=tuple(others))
     tables = list(run_jobs(jobs, _PART_SIZE, folder, options).values())
     groups = np.unique([each.cell.group or "" for each in cells], return_inverse=True)[1]
-    tests = [(p, f) for p in model.free for f in families if _signs(cells, p, f).any()]
     powers = []
     with progress("Studies of each size") as advance:
         for number, (parameter, family) in enumerate(tests):
@@ -209,7 +209,8 @@ def _compared_cells(
                 f"--power takes only the parameters of model {model.name}: {', '.join(known)}"
             )
         levels = {"group": cell.group or "", "session": cell.session}
-        levels |= study.table.condition_levels(cell.condition) | {"day": str(cell.day or "")}
+        levels |= study.table.factor_levels(rows[0].values) or {"condition": cell.condition}
+        levels["day"] = str(cell.day or "")
         # With no sessions, the tracks are alternatives, and are not interleaved.
         tracks = tuple(row.track for row in (rows if cell.session else rows[:1]))
         key = tuple((name, level) for name, level in levels.items() if name not in pooled)

@@ -11,6 +11,7 @@ from engine.models.functions import BUILT_IN
 from experiments.config.observers import HABITS, UNSEEING, ObserverChoice
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
+from experiments.session.session import Session
 from experiments.storage.headers import Value
 from experiments.trials.schedule import Schedule
 from experiments.trials.trial import Answers, Trial
@@ -91,30 +92,28 @@ class ModelObserver:
         return self._model.distribution({name: np.array([v]) for name, v in values}, {})[:, 0]
 
 
-def simulated_answers(
-    observer: ObserverChoice,
-    schedule: Schedule,
-    trial: Trial,
-    number: int,
-    context: Mapping[str, Value],
-    seed: int,
-) -> Answers:
-    """Answer as an observer who may guess, lapse, keep to one key or have the keys reversed.
+def simulated_answers(session: Session[Trial], schedule: Schedule, trial: Trial) -> Answers | None:
+    """Answer as the session's observer, who may guess, lapse, keep to one key or reverse the keys.
 
     Args:
-        observer: With any such habits among its values.
-        schedule: Gives the answers of an observer who has none of them.
-        trial: The one that the schedule has just given.
-        number: Its row in the record.
-        context: What expressions know of the session.
-        seed: The trial's own.
+        session: It has just given the trial.
+        schedule: The session's, which gives the answers of an observer with no such habit.
+        trial: The one to answer.
+
+    Returns:
+        Each question's answer, by its name; None if a person is to answer.
     """
+    observer = session.admission.request.observer
+    if observer is None:
+        return None
+    plan = session.admission.plan
+    number = session.trial_number
     if observer.name == "one-key":
         return next(trial.possible_answers())
-    habits = observer.habits.at({**context, **trial.columns})
+    habits = observer.habits.at({**plan.context, **trial.columns})
     lapse_rate = 1 if observer.name == "guessing" else habits.get("lapsing", 0)
     if lapse_rate:
-        rng = stream(seed)
+        rng = stream(plan.trial_seed(number))
         if lapse_rate == 1 or rng.random() < lapse_rate:
             possible = list(trial.possible_answers())
             return possible[rng.integers(len(possible))]

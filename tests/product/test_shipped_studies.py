@@ -18,7 +18,7 @@ from experiments.simulation.rehearsal import rehearse
 
 def estimates_and_truths(lab, name, parameter, subjects):
     """Each track's estimate, the ends of its interval, and the truth."""
-    # At its own 80 trials, one estimate in ten would miss by more than the test allows.
+    # Its own 80 trials are too few for every estimate to come as close as the test asks.
     changes = {"tracks.psi.stop.trials": 300} if name == "two_interval" else {}
     config = write_config(lab, name, changes)
     data_set = rehearse(load_study(config), lab, subjects, cores=1)

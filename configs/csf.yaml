@@ -58,6 +58,7 @@ text:
 analysis:
   labels: # for figures and findings
     frequency: spatial frequency
+    angle: polar angle
     peak: peak sensitivity
 
 simulation:

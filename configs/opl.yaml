@@ -86,6 +86,9 @@ tracks:
 # A threshold is unreliable if its 95% interval spans more than this factor.
 widest_threshold_ratio: 2
 
+analysis:
+  labels: {direction_sd: SD of direction} # for figures, findings and the Methods text
+
 simulation:
   direction_sd_rad: 0.826 # one of the paper's subjects
   blocks: 10000

@@ -57,6 +57,9 @@ text:
 
 analysis:
   labels: # for figures and findings
+    side: sign of the tilt
+    axis: angle of the line
+    turn: roving offset
     guess: guess rate
     lapse: lapse rate
 

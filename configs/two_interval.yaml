@@ -8,6 +8,7 @@ study: twointerval
 stimuli:
   s1: {values: [1, 3, 9], unit: deg/s} # the reference
   ratio: {from: 0.5, to: 2, steps: 29, log: true} # the probe's speed over the reference's
+  probe_first: [0, 1] # also under trial.vary, so it is balanced, and not chosen by the track
 derived:
   s2: s1 * ratio
 easy:
@@ -21,12 +22,16 @@ conditions:
 
 parameters:
   weber: {from: 0.03, to: 0.8, steps: 41, log: true}
+  order_bias: {from: -0.3, to: 0.3, steps: 25} # at 0.1, the second interval looks 10% faster
   lapse: {from: 0, to: 0.06, steps: 4}
 models:
-  weber: {formula: "lapse + (1 - 2 * lapse) * Phi(log(ratio) / weber)"}
+  weber:
+    formula: >-
+      lapse + (1 - 2 * lapse) *
+      Phi((log(ratio) + (1 - 2 * probe_first) * log(1 + order_bias)) / weber)
 
 trial:
-  vary: {probe_first: [0, 1], direction: [0, 180]}
+  vary: {probe_first: [1, 0], direction: [0, 180]}
   phases:
     - {seconds: 0.4}
     - seconds: 0.5
@@ -65,14 +70,21 @@ text:
     Press {go_on} to start.
 
 analysis:
-  labels: # for figures and findings
+  along: ratio
+  labels: # for figures, findings and the Methods text
     s1: reference speed
-    ratio: probe speed over reference speed
+    s2: probe speed
+    ratio: speed ratio
+    probe_first: probe first
+    probe_first=1: the probe came first
+    probe_first=0: the probe came second
+    direction: direction of drift
     weber: Weber fraction
+    order_bias: order bias
     lapse: lapse rate
     response: proportion probe judged faster
 
 simulation:
   rehearsal:
-    parameters: {weber: 0.22 if condition == "slow" else 0.11, lapse: 0.01}
-    spread: {weber: 0.2}
+    parameters: {weber: 0.22 if condition == "slow" else 0.11, order_bias: 0.08, lapse: 0.01}
+    spread: {weber: 0.2, order_bias: 0.03}

@@ -31,6 +31,8 @@ class Design:
         stop: When a track ends; by default, never.
         max_repeats: The longest run of one stimulus.
         outcomes: The number of possible answers, if there is no model to say.
+        balanced: Dimensions that the rule does not choose, such as the order of two intervals.
+            Their levels come equally often, and the rule chooses the other dimensions to suit.
 
     Raises:
         DesignError: If the rule is unknown or does not suit the rest. Where one key of a track is
@@ -44,6 +46,7 @@ class Design:
     stop: Stop
     max_repeats: int | None
     outcomes: int
+    balanced: tuple[str, ...]
 
     def __init__(
         self,
@@ -54,6 +57,7 @@ class Design:
         stop: Stop | None = None,
         max_repeats: int | None = None,
         outcomes: int = 2,
+        balanced: tuple[str, ...] = (),
     ) -> None:
         if isinstance(rule, str) and rule not in RULES:
             raise DesignError(f"there is no rule {rule}; use one of {', '.join(RULES)}")
@@ -65,6 +69,7 @@ class Design:
             stop=stop or Stop(),
             max_repeats=max_repeats,
             outcomes=models[0].outcomes if models else outcomes,
+            balanced=balanced,
         )
         self._check_keys()
 
@@ -87,6 +92,9 @@ class Design:
                     raise TrackKeyError(key, f"{name} is not a free parameter; use {known}")
         if self.max_repeats and not rule.takes_cap:
             raise TrackKeyError("max_repeats_in_a_row", "this rule takes no cap; remove it")
+        if self.max_repeats and self.balanced:
+            problem = f"a track cannot have this and also balance {self.balanced[0]}; remove it"
+            raise TrackKeyError("max_repeats_in_a_row", problem)
         if self.max_repeats and len(self.candidates) < 2:
             raise DesignError("a cap on repeats needs two or more stimuli; add one or drop the cap")
 

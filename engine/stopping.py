@@ -32,21 +32,6 @@ class Stop:
     posterior_sd: Mapping[str, float] = field(default_factory=dict)
     reversals: int | None = None
 
-    def describe(self) -> str:
-        """Give its phrase for a Methods section: "80 trials or ended sooner at 10 reversals"."""
-        length = f"{self.trials} trials" if self.trials else "no limit on trials"
-        criteria = []
-        if self.bayes_factor:
-            criteria.append(f"a Bayes factor of {self.bayes_factor:g}")
-        if self.posterior_sd:
-            sds = (f"{sd:g} in {name}" for name, sd in self.posterior_sd.items())
-            criteria.append(f"an SD of {' and '.join(sds)}")
-        if self.reversals:
-            criteria.append(f"{self.reversals} reversals")
-        if not criteria:
-            return length
-        return f"{length} or ended sooner at {' or '.join(criteria)}"
-
 
 def decisive_model(log_evidence: Sequence[float], bayes_factor: float) -> int | None:
     """Give the index of the model that leads every other by the Bayes factor, if one does."""

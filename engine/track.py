@@ -1,5 +1,6 @@
 """A track: one sequence of trials, with its own posterior over models and their parameters."""
 
+import itertools
 import json
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -18,6 +19,8 @@ from engine.posteriors.loading import kernel
 from engine.posteriors.posterior import Posterior
 from engine.rules.rule import PastTrial, TrackState
 from engine.stopping import ContinuousEvidence, decisive_model
+
+_BALANCING = 1  # the first key of the streams that shuffle the balanced dimensions
 
 
 class Track:
@@ -69,14 +72,20 @@ class Track:
         """
         return self.design.candidates[self.choose()]
 
-    def choose(self) -> int:
+    def choose(self, given: Mapping[str, Any] | None = None) -> int:
         """Choose the next stimulus as `ask` does, and give its row among the candidates.
+
+        Args:
+            given: The level of each of the design's balanced dimensions, for a caller that balances
+                them together with other values. By default, they come in shuffled cycles.
 
         Raises:
             DesignError: If the rule chose something that is not a row.
         """
         if not self._prepared:
             self._prepare()
+        levels = self._balanced_levels(given)
+        self._allow_only(levels)
         row = self.rule.choose(self._state)
         count = len(self._everything)
         if not (isinstance(row, int | np.integer) and 0 <= row < count):
@@ -84,6 +93,11 @@ class Track:
                 f"the rule chose {row!r}; it must give a candidate's row, a whole number from 0 "
                 f"to {count - 1}"
             )
+        if levels:  # a rule such as a staircase pays no heed to what is allowed
+            candidates = self.design.candidates
+            balanced = candidates.find(candidates.shown[row] | levels)
+            assert balanced is not None  # the candidates are every combination
+            return balanced
         return int(row)
 
     def tell(self, stimulus: Mapping[str, Any], response: Response, times: int = 1) -> None:
@@ -121,6 +135,7 @@ class Track:
             False if there are models and none allows the response.
         """
         state = self._state
+        self._allow_only({name: shown[name] for name in self.design.balanced})
         self.rule.learn(state, shown, response)
         if possible := self._posterior.learn(shown, response):
             self._learnt.append((shown, response))
@@ -234,12 +249,33 @@ class Track:
                 result["on_grid_edge"] = at_bounds
         return result | self.rule.result()
 
-    def describe(self) -> str:
-        """Give its Methods phrase: "120 trials, chosen by the psi method from 45 stimuli"."""
-        stop = self.design.stop.describe()
+    def _balanced_levels(self, given: Mapping[str, Any] | None) -> dict[str, float]:
+        """The next trial's level of each balanced dimension, in the terms of the columns."""
+        names = self.design.balanced
         candidates = self.design.candidates
-        stimuli = f"{len(candidates)} stimuli" if len(candidates) > 1 else "one stimulus"
-        return f"{stop}, {self.rule.describe(candidates)} from {stimuli}"
+        if not names:
+            return {}
+        if given is not None:
+            stimulus = candidates.numbered(candidates[0] | {name: given[name] for name in names})
+            if candidates.find(stimulus) is None:
+                raise DesignError(f"the track has no stimulus with {values_in_words(given)}")
+            return {name: stimulus[name] for name in names}
+        cycle, place = divmod(self.trials, len(self._balanced_cycle))
+        order = stream(self._state.seed, _BALANCING, cycle).permutation(len(self._balanced_cycle))
+        return dict(zip(names, self._balanced_cycle[order[place]], strict=True))
+
+    @cached_property
+    def _balanced_cycle(self) -> list[tuple[float, ...]]:
+        """Every combination twice: in a cycle of two, each second trial could be foreseen."""
+        columns = self.design.candidates.columns
+        levels = [np.unique(columns[name]).tolist() for name in self.design.balanced]
+        return 2 * list(itertools.product(*levels))
+
+    def _allow_only(self, levels: Mapping[str, float]) -> None:
+        if levels:
+            columns = self.design.candidates.columns
+            matches = [columns[name] == level for name, level in levels.items()]
+            self._state.allowed = np.asarray(np.all(matches, axis=0))
 
     def _prepare(self) -> None:
         """Load what `tell` and the stop will need, before a subject is waiting for them."""

@@ -1,5 +1,6 @@
 """Spreads work over this computer's cores."""
 
+import math
 import os
 import signal
 import threading
@@ -7,26 +8,29 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cache
 from typing import TypeVar
 
 import psutil
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from experiments.errors import UserError
 from experiments.terminal import progress
 
 Result = TypeVar("Result")
-_WORTH_A_WORKER = 6  # tasks of about a second; a worker takes a few seconds to start
+_WORTH_WORKERS_S = 6  # of work that is left; a worker takes a few seconds to start
+_QUIET_S = 1  # quicker work shows no progress bar
 
 
 def in_order(title: str, tasks: Sequence[Callable[[], Result]], cores: int | None) -> list[Result]:
-    """Do tasks in parallel, with a progress bar.
+    """Do tasks, in parallel if that pays, with a progress bar if they take a while.
 
     Args:
         title: The words beside the bar.
-        tasks: Functions that can be pickled, and take about a second each.
-        cores: How many to use. None means all, unless the tasks are too few to repay starting them.
+        tasks: Functions that can be pickled, and that take about as long as each other.
+        cores: How many to use. None means all, once the first tasks show that the rest would
+            repay starting them.
 
     Returns:
         Their results, in the order of the tasks.
@@ -34,17 +38,39 @@ def in_order(title: str, tasks: Sequence[Callable[[], Result]], cores: int | Non
     Raises:
         UserError: If a worker is killed.
     """
-    if not tasks:
-        return []
-    if cores is None and len(tasks) <= _WORTH_A_WORKER:
-        cores = 1
     results: dict[int, Result] = {}
-    with progress(title) as advance, threadpool_limits(1):
-        advance(0, len(tasks))
-        for index, result in as_finished(tasks, cores):
+    started = time.monotonic()
+    with ExitStack() as stack, _thread_pools().limit(limits=1):
+        advance = None
+        for index, result in _as_done(tasks, cores):
             results[index] = result
-            advance(len(results), len(tasks))
+            if advance is None and time.monotonic() - started > _QUIET_S:
+                advance = stack.enter_context(progress(title))
+            if advance:
+                advance(len(results), len(tasks))
     return [results[index] for index in range(len(tasks))]
+
+
+def _as_done(
+    tasks: Sequence[Callable[[], Result]], cores: int | None
+) -> Iterator[tuple[int, Result]]:
+    done = 0
+    quickest_s = math.inf  # the first may also have had to load a library
+    while done < len(tasks) and (cores in (None, 1) or len(tasks) == 1):
+        left = len(tasks) - done
+        if cores is None and done > 1 and left > 1 and quickest_s * left > _WORTH_WORKERS_S:
+            break
+        before = time.monotonic()
+        yield done, tasks[done]()
+        quickest_s = min(quickest_s, time.monotonic() - before)
+        done += 1
+    if done < len(tasks):
+        yield from ((done + index, result) for index, result in as_finished(tasks[done:], cores))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # finding them takes longer than a small fit does
 
 
 def as_finished(

@@ -5,23 +5,10 @@ from pathlib import Path
 import yaml
 
 from experiments.config.document import Document
-from experiments.config.schema.fields import Unquoted
+from experiments.config.editing import config_text
 from experiments.files import SHIPPED, write_whole
 
 DEMOS = yaml.safe_load((Path(__file__).parent / "tasks" / "demos.yaml").read_bytes())
-
-
-class _AsTyped(yaml.SafeDumper):
-    """Writes a config's scalars with quotes only where they had them."""
-
-
-_AsTyped.add_representer(
-    Unquoted,
-    lambda dumper, text: dumper.represent_scalar(
-        dumper.resolve(yaml.ScalarNode, text, (True, False)),  # type: ignore[no-untyped-call]
-        str(text),
-    ),
-)
 
 
 def copy_shipped_configs(folder: Path) -> list[Path]:
@@ -54,5 +41,5 @@ def demo_config(name: str, folder: Path) -> Path:
             entry = entry[parent]
         entry[key] = value
     path = folder / f"{name}-demo.yaml"
-    write_whole(path, yaml.dump(config, Dumper=_AsTyped, sort_keys=False))
+    write_whole(path, config_text(config))
     return path

@@ -53,7 +53,8 @@ def study_of(
 
         task_class = find_task(document)
     config = document.validated(task_class.config_type if task_class else StudyConfig)
-    study = Study(document, Designs(config, _lab_sources(document, config), None, posterior))
+    sources = _lab_sources(document, config)
+    study = Study(document, Designs(config, sources, None, posterior, config.balanced_dimensions()))
     _check_models(study)
     if with_prior and config.population_prior is not None:
         with document.errors_at("population_prior"):

@@ -16,6 +16,7 @@ from typing_extensions import Self, override
 from experiments.errors import UserError, choose_from
 from experiments.loading import load_study
 from experiments.session.admission import Request, admit
+from experiments.session.description import SHOWN_BY_SCRIPT
 from experiments.session.milestones import PracticeFailed
 from experiments.session.order import TableColumns
 from experiments.session.script_stimuli import stimulus_problem
@@ -261,7 +262,7 @@ class _ScriptOrder(TrackOrder):
 
     @override
     def description(self) -> str:
-        return f"The lab's own script showed the trials. {super().description()}"
+        return f"{SHOWN_BY_SCRIPT}\n{super().description()}"
 
 
 def _warn_of(failure: PracticeFailed) -> None:

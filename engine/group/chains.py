@@ -31,14 +31,14 @@ class SubjectTrials:
         condition: The condition's number, counted in the same way.
         data: The trials.
         draws: Posterior draws given these alone, (draws, free). They only guide the sampler.
-        overdispersion: The factor by which the observer's drift widens intervals.
+        variance_ratio: How many times as much the counts vary as binomial ones.
     """
 
     subject: int
     condition: int
     data: Observations
     draws: Array
-    overdispersion: float = 1.0
+    variance_ratio: float = 1.0
 
 
 class _Blocks:
@@ -60,9 +60,7 @@ class _JointLikelihood:
 
     def __init__(self, model: Model, individuals: Sequence[SubjectTrials], chains: int) -> None:
         self._model = model
-        weighted = [
-            replace(m.data, counts=m.data.counts / m.overdispersion**2) for m in individuals
-        ]
+        weighted = [replace(m.data, counts=m.data.counts / m.variance_ratio) for m in individuals]
         data = Observations.stacked(weighted)
         owner = np.repeat(np.arange(len(individuals)), [len(one.data) for one in individuals])
         self._parts = []

@@ -74,7 +74,7 @@ def _subject_trials(model: Model, subjects: Sequence[SubjectFits]) -> list[Subje
         for condition, data, fits in subject:
             fit = fits[model.name]
             index = conditions.index(condition)
-            trials.append(SubjectTrials(number, index, data, fit.draws, fit.overdispersion))
+            trials.append(SubjectTrials(number, index, data, fit.draws, fit.variance_ratio))
     return trials
 
 

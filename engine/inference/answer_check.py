@@ -29,7 +29,7 @@ from engine.models.likelihoods import count_log_likelihood, deviance, saturated_
 from engine.models.model import Model
 from engine.models.observations import Observations
 
-AnswerProblem = Literal["chance", "flat", "misfit", "reversed", "one key", "easy trials"]
+AnswerProblem = Literal["chance", "flat", "reversed", "one key", "easy trials"]
 # Poor performance is a result. Only these show that a subject was not doing the task.
 EXCLUDING: tuple[AnswerProblem, ...] = ("reversed", "one key", "easy trials")
 
@@ -61,8 +61,6 @@ _LEAST_CHANCE = 0.099
 _AS_WELL = 1.0
 _SEEING = np.log(100)
 _EASY_SCORE = 0.85  # the least share of easy trials that an attentive subject gets right
-_MISFIT_P = 0.002
-_MISFIT_ERROR = 0.1
 
 _LEAST_LIVE_TRIALS = 6
 _LATE_ALARM = 7.0  # evidence within a recent stretch; there are many, so each must show more
@@ -175,7 +173,6 @@ class AnswerEvidence:
         expected: The log likelihood that a typical observer would gain over such answers.
         reversed_gain: The log likelihood that reversing the responses gains.
         follows_stimulus: Whether responses differ between stimuli, in whatever way.
-        misfit: Whether the best model misses the data surely, and by much.
         fits_flat: Whether a model fits as well as answers that ignore the stimulus do.
     """
 
@@ -185,7 +182,6 @@ class AnswerEvidence:
     expected: float
     reversed_gain: float
     follows_stimulus: bool
-    misfit: bool
     fits_flat: bool
 
     @classmethod
@@ -200,7 +196,6 @@ class AnswerEvidence:
             expected=sum(part.expected for part in parts),
             reversed_gain=sum(min(part.reversed_gain, _MOST_FROM_ONE) for part in parts),
             follows_stimulus=any(part.follows_stimulus for part in parts),
-            misfit=all(part.misfit for part in parts),
             fits_flat=all(part.fits_flat for part in parts),
         )
 
@@ -227,8 +222,6 @@ class AnswerEvidence:
         problem = diagnose(against_attending, self.reversed_gain, threshold)
         if problem == "chance" and not (self.forced or _evenly_spread(self.responses)):
             return "flat"
-        if problem is None and self.misfit:
-            return "misfit"
         return problem
 
 
@@ -243,18 +236,17 @@ def weigh_answers(
         fits: Each model's fit to those trials, by name; empty if no model allows them.
     """
     responses = data.counts.sum(axis=0)
-    leader = max(fits, key=lambda name: fits[name].probability, default=None)
+    leader = max(fits, key=lambda name: fits[name].log_evidence, default=None)
     model = design.model(leader) if leader else design.models[0]
     chance = asymptotes(model, design.candidates).chance
     if chance and chance < _LEAST_CHANCE:
         chance = None  # it may be a rate of false alarms, to which a guesser does not keep
     guessing = float(_guessing_log_likelihood(responses, chance))
     over_chance = -np.inf
-    misfit = False
     if leader:
-        best = fits[leader]
-        over_chance = best.log_evidence - (guessing if chance else _guessing_evidence(responses))
-        misfit = best.goodness_of_fit < _MISFIT_P and best.excess_error > _MISFIT_ERROR
+        # Overdispersion can excuse any counts, even reversed ones, so it must not raise this.
+        evidence = min(fits[leader].log_evidence, fits[leader].log_likelihood)
+        over_chance = evidence - (guessing if chance else _guessing_evidence(responses))
     log_likelihoods = [model_fit.log_likelihood for model_fit in fits.values()]
     reversed_gain = -over_chance  # answers that surely follow the stimulus need no refit
     if over_chance < _TELLING:
@@ -268,7 +260,6 @@ def weigh_answers(
         expected=_expected_gain(model, data, chance),
         reversed_gain=reversed_gain,
         follows_stimulus=_follows_stimulus(data),
-        misfit=misfit,
         fits_flat=any(value > guessing - _AS_WELL for value in log_likelihoods),
     )
 

@@ -1,73 +1,52 @@
-"""The comparison of candidate models on one set of trials."""
+"""The comparison of candidate models on one set of trials, from one posterior for each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from engine.arrays import Array, normalise
 from engine.design import Design
 from engine.errors import DesignError
-from engine.inference.censoring import OpenSide, side_at_limit
+from engine.inference.censoring import Estimate, parameter_estimate
 from engine.inference.fitting import MaximumLikelihood, fit
-from engine.inference.goodness_of_fit import excess_error, goodness_of_fit
 from engine.inference.importance import Draws, importance_sample
-from engine.inference.overdispersion import overdispersion
-from engine.inference.profile import intervals
+from engine.inference.optimiser import LikelihoodPoints
+from engine.inference.overdispersion import eta_at, variance_ratio
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.models.observations import Observations
-from engine.posteriors.grid import GridPosterior
 from engine.posteriors.particles import ParticlePosterior
 
 _PARTICLES = 4000
 _PARTICLE_STIMULI = 3000  # past this, particles are too slow to stand in for importance sampling
-DRAWS = 1000
+_DRAWS = 2000
 
 
 @dataclass(frozen=True)
 class ModelFit:
-    """One model's fit, and its standing among the candidates. It holds no function, so it pickles.
+    """One model's posterior and its maximum likelihood. It holds no function, so it pickles.
 
     Attributes:
-        parameters: The maximum-likelihood estimate, the fixed values included.
-        unit: That estimate in unit coordinates, (free parameters,).
-        log_likelihood: The log likelihood at the estimate.
-        aic: Akaike's information criterion.
-        intervals: Each free parameter's 95% profile-likelihood interval, allowing for drift.
-        censored: The side on which each of those intervals ends only because its range does.
-        overdispersion: The factor by which drift has widened those intervals, and the draws.
-        goodness_of_fit: The p of the test that the model describes the data.
-        excess_error: By how much observed proportions miss the fitted ones, beyond chance.
-        mass_at_bounds: Each parameter whose posterior lies mostly at a bound, with that bound.
-        log_evidence: The log evidence over the continuous priors, in nats.
-        probability: The model's posterior probability, from that evidence.
-        grid_log_evidence: The log evidence on the grid, as in a session; None with particles.
-        grid_probability: The probability from that evidence. A coarse grid overstates certainty.
-        means: Each free parameter's mean under the continuous posterior.
-        draws: Draws from that posterior, in unit coordinates: (DRAWS, free parameters).
+        estimates: Of each free parameter.
+        draws: From the posterior, in unit coordinates: (draws, free parameters).
+        log_evidence: The log probability of the trials under the model and its priors, in nats.
+        eta: The posterior median of the overdispersion η.
+        variance_ratio: How many times as much the counts vary as binomial ones, at that η.
+        maxima: The binomial likelihood's local maxima, the highest first.
+        log_likelihood: Its value there.
     """
 
-    parameters: dict[str, float]
-    unit: Array
-    log_likelihood: float
-    aic: float
-    intervals: dict[str, tuple[float, float]]
-    censored: dict[str, OpenSide]
-    overdispersion: float
-    goodness_of_fit: float
-    excess_error: float
-    mass_at_bounds: list[tuple[str, float]]
-    log_evidence: float
-    probability: float
-    grid_log_evidence: float | None
-    grid_probability: float | None
-    means: dict[str, float]
+    estimates: dict[str, Estimate]
     draws: Array
+    log_evidence: float
+    eta: float
+    variance_ratio: float
+    maxima: LikelihoodPoints
+    log_likelihood: float
 
-    def medians(self, model: Model) -> dict[str, float]:
-        """Give each free parameter's posterior median, which exists at floor and ceiling too."""
-        middle = model.at(np.median(self.draws, axis=0, keepdims=True))
-        return {name: float(values[0]) for name, values in middle.items()}
+    def best(self, model: Model) -> MaximumLikelihood:
+        """Give the maximum-likelihood estimate, with the model that was fitted."""
+        return MaximumLikelihood(model, self.maxima, self.log_likelihood)
 
 
 def particle_sample(
@@ -89,26 +68,46 @@ def continuous_posterior(
         candidates: The study's stimuli.
         data: The trials.
         seed: Fixes the draws.
+
+    Returns:
+        The posterior. If the trials can show overdispersion, that is its last parameter.
     """
     draws = importance_sample(best, data, seed)
-    if draws.reliable or len(data) > _PARTICLE_STIMULI or not best.model.free:
+    if draws.reliable or len(data) > _PARTICLE_STIMULI or not draws.posterior.model.free:
         return draws
-    return particle_sample(best.model, candidates, data, seed)
+    return particle_sample(draws.posterior.model, candidates, data, seed)
 
 
-def widened(draws: Array, factor: float) -> Array:
-    """Spread draws in unit coordinates, (draws, free parameters), about their mean."""
-    centre = draws.mean(axis=0)
-    return np.asarray(np.clip(centre + factor * (draws - centre), 0, 1))
+def model_fit(
+    best: MaximumLikelihood, candidates: Candidates, data: Observations, seed: int = 0
+) -> ModelFit:
+    """Compute a fitted model's posterior, and sum it up. The arguments are those above."""
+    posterior = continuous_posterior(best, candidates, data, seed)
+    free = best.model.free
+    draws = posterior.resampled(_DRAWS)
+    overdispersed = draws.shape[1] > len(free)
+    eta = eta_at(np.median(draws[:, -1])) if overdispersed else np.array(0.0)
+    return ModelFit(
+        estimates={
+            parameter.name: parameter_estimate(parameter, draws[:, column], best.unit[column])
+            for column, parameter in enumerate(free)
+        },
+        draws=draws[:, : len(free)],
+        log_evidence=posterior.posterior.log_evidence,
+        eta=float(eta),
+        variance_ratio=float(variance_ratio(eta, data)),
+        maxima=best.maxima,
+        log_likelihood=best.log_likelihood,
+    )
 
 
 def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, ModelFit]:
-    """Fit every model, and weigh them against each other (Cooke Eqs. 2 and 6 to 8).
+    """Fit every model, and find its evidence (Cooke Eqs. 2 and 6 to 8).
 
     Args:
         design: Gives the models and their priors.
         data: The trials, whose stimuli need not be among the design's candidates.
-        seed: Fixes every search and simulation.
+        seed: Fixes every search and draw.
 
     Returns:
         The fits by model name, in the design's order.
@@ -118,38 +117,16 @@ def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Mode
     """
     if not data.trials:
         raise DesignError("there are no usable trials")
-    estimates = [fit(model, data, seed=seed) for model in design.models]
-    continuous = [continuous_posterior(best, design.candidates, data, seed) for best in estimates]
-    evidence = [draws.posterior.log_evidence for draws in continuous]
-    if max(evidence) == -np.inf:
+    fits = {
+        model.name: model_fit(fit(model, data, seed=seed), design.candidates, data, seed)
+        for model in design.models
+    }
+    if all(each.log_evidence == -np.inf for each in fits.values()):
         raise DesignError("no model allows these responses; give the models a lapse rate")
-    posteriors = [
-        draws.posterior if model.particles else GridPosterior(design.grids[model.name]).after(data)
-        for model, draws in zip(design.models, continuous, strict=True)
-    ]
-    probabilities = normalise(design.log_model_priors + evidence)
-    on_grid = normalise(design.log_model_priors + [p.log_evidence for p in posteriors])
-    model_fits = {}
-    for index, (best, draws) in enumerate(zip(estimates, continuous, strict=True)):
-        model = best.model
-        best = replace(best, overdispersion=overdispersion(best, data))
-        ends = intervals(best, data, seed)
-        model_fits[model.name] = ModelFit(
-            parameters=best.parameters,
-            unit=best.unit,
-            log_likelihood=best.log_likelihood,
-            aic=best.aic,
-            intervals=ends,
-            censored={p.name: side_at_limit(p, *ends[p.name]) for p in model.free},
-            overdispersion=best.overdispersion,
-            goodness_of_fit=goodness_of_fit(best, data, seed),
-            excess_error=excess_error(best, data),
-            mass_at_bounds=posteriors[index].mass_at_bounds(),
-            log_evidence=evidence[index],
-            probability=float(probabilities[index]),
-            grid_log_evidence=None if model.particles else posteriors[index].log_evidence,
-            grid_probability=None if model.particles else float(on_grid[index]),
-            means={p.name: draws.posterior.mean(p.name) for p in model.free},
-            draws=widened(draws.resampled(DRAWS), best.overdispersion),
-        )
-    return model_fits
+    return fits
+
+
+def model_probabilities(design: Design, fits: dict[str, ModelFit]) -> dict[str, float]:
+    """Give each model's posterior probability, from the result of `compare`."""
+    evidence = [each.log_evidence for each in fits.values()]
+    return dict(zip(fits, normalise(design.log_model_priors + evidence).tolist(), strict=True))

@@ -20,13 +20,11 @@ class MaximumLikelihood:
         model: What was fitted.
         maxima: The likelihood's distinct local maxima, the estimate first.
         log_likelihood: Its value at the estimate; -inf if the model forbids a given response.
-        overdispersion: The factor by which the observer's drift widens its intervals.
     """
 
     model: Model
     maxima: LikelihoodPoints
     log_likelihood: float
-    overdispersion: float = 1.0
 
     @property
     def unit(self) -> Array:

@@ -1,128 +1,123 @@
 """Whether a fitted model describes the counts of outcomes, and by how much it misses them."""
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from scipy.special import chdtrc
 
-from engine.arrays import Array, chunks, stream, take
+from engine.arrays import Array, chunks
 from engine.inference.fitting import MaximumLikelihood
 from engine.inference.optimiser import difference_probes
-from engine.models.likelihoods import PROBABILITY_FLOOR, deviance
+from engine.models.likelihoods import PROBABILITY_FLOOR
 from engine.models.observations import Observations
 
-_SIMULATIONS = 2000
+_WAVES = 10  # along each stimulus dimension
+_SLOPE_WAVES = 2  # of those, for a change in the curve's slope
 _LEVELS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)  # of predicted probability, between cells
-_TIED = 1e-6  # difference in deviance
-_BOTH = ((0, 1), (0, 1))  # axes of a sum over stimuli, or cells, and outcomes
+_NEGLIGIBLE = 1e-6  # a variance, an information, or a distance from a bound
 
 
-def goodness_of_fit(best: MaximumLikelihood, data: Observations, seed: int = 0) -> float:
-    """Test whether the model describes the data at all, by a parametric bootstrap.
+def goodness_of_fit(best: MaximumLikelihood, data: Observations) -> float:
+    """Test whether trials at similar stimuli miss the fit in the same direction.
 
-    Trials are pooled by predicted probability and by thirds of each stimulus dimension in turn,
-    and the statistic is the sum of those tables' deviances. A fit follows its own data's noise, so
-    each simulated set is refitted too, with the model taken as linear around the estimate.
+    This is a score test against smooth departures, after le Cessie and van Houwelingen (1995).
+    A trial's scores are its residuals times some waves over the stimuli, less what the fitted
+    parameters absorb. The statistic sums the products of the scores of every two trials. Under a
+    true model a residual averages zero whatever came before, so adaptive trials are tested alike.
 
     Args:
         best: The fit to these trials.
-        data: The trials.
-        seed: Fixes the simulated sets.
+        data: The trials, in any order.
 
     Returns:
-        The share of simulated sets that stray further from their fit than the real one, with ties
-        counted as half. It is roughly uniform if the model is true.
+        The p value, from a scaled chi-square with the statistic's mean and variance. It is about
+        uniform if the model is true, and 1 if the parameters leave nothing to test.
     """
-    cell, poolings = _cells(best, data)
-    seen = _sum_by_cell(cell, data.counts)
-    expected, slopes, information = _linearised(best, data, cell)
+    chances, slopes = _chances_and_slopes(best, data)
+    outcomes = len(chances)
+    tested = slice(1 if outcomes == 2 else 0, None)  # two outcomes mirror each other
+    patterns = _patterns(data, chances[tested])
+    size = patterns[..., 0].size
+    trials = data.counts.sum(axis=1)
+    fit_scores = slopes / chances
+    information = np.einsum("for,gor->fg", trials * slopes, fit_scores)
+    overlap = patterns @ (trials * slopes[:, tested]).transpose(1, 2, 0)
+    absorbed = np.vstack(overlap) @ np.linalg.inv(information + _NEGLIGIBLE * np.eye(len(slopes)))
 
-    def statistic(counts: Array, means: Array) -> Array:
-        tables = (deviance(p @ counts, np.maximum(p @ means, PROBABILITY_FLOOR)) for p in poolings)
-        return np.asarray(sum(tables))
+    # A trial's product with itself is left out: one rare response could make it any size.
+    total = np.zeros(size)
+    covariance = np.zeros((size, size))
+    own_products = 0.0
+    own_variance = 0.0
+    for rows in chunks(len(data), 2 * outcomes * size):
+        expected = trials[rows] * chances[:, rows]
+        # These are what a trial would give with each outcome, on the last two axes.
+        residuals = np.eye(outcomes)[tested, :, None] - chances[tested, None, rows]
+        scores = (residuals[:, None] * patterns[:, :, None, rows]).reshape(size, outcomes, -1)
+        scores -= np.tensordot(absorbed, fit_scores[..., rows], 1)
+        total += np.tensordot(scores, data.counts[rows].T, 2)
+        covariance += (expected * scores).reshape(size, -1) @ scores.reshape(size, -1).T
+        products = np.einsum("sor,spr->opr", scores, scores)
+        own_products += np.einsum("ro,oor->", data.counts[rows], products)
+        own_variance += np.einsum("or,pr,opr->", expected, chances[:, rows], products**2)
 
-    # The gradient of a set's log likelihood follows from its cells' counts, but for a remainder
-    # that depends on which trials within a cell gave which response. That is nearly normal.
-    scores = slopes / expected[..., None]
-    variances, axes = np.linalg.eigh(information - np.tensordot(scores, slopes, _BOTH))
-    remainder = np.sqrt(np.maximum(variances, 0))[:, None] * axes.T
-    totals = seen.sum(axis=1).astype(int)
-    probabilities = expected / expected.sum(axis=1, keepdims=True)
-    observed = statistic(seen, expected)
-    rng = stream(seed)
-    further = 0.0
-    for part in chunks(_SIMULATIONS, seen.size):
-        sets = part.stop - part.start
-        counts = rng.multinomial(totals, probabilities, (sets, len(totals)))
-        gradient = np.tensordot(counts - expected, scores, 2)
-        gradient += rng.standard_normal(gradient.shape) @ remainder
-        moves = _bounded_step(gradient, information, best.unit)
-        excess = statistic(counts, expected + np.tensordot(moves, slopes, (1, 2))) - observed
-        further += (excess > _TIED).sum() + (np.abs(excess) <= _TIED).sum() / 2
-    return float((further + 1) / (_SIMULATIONS + 1))
+    mean = np.trace(covariance)
+    statistic = max(total @ total - own_products + mean, 0)
+    scale = (max(np.sum(covariance**2) - own_variance, 0) + _NEGLIGIBLE**2) / (mean + _NEGLIGIBLE)
+    return float(chdtrc((mean + _NEGLIGIBLE) / scale, statistic / scale))
 
 
 def excess_error(best: MaximumLikelihood, data: Observations) -> float:
     """Give the RMS by which observed proportions miss the fitted ones, beyond binomial scatter.
 
-    Trials are pooled as in `goodness_of_fit`, and the worst dimension and outcome count.
+    Trials are pooled by predicted probability and by thirds of each stimulus dimension in turn,
+    and the worst dimension and outcome count.
 
     Args:
         best: The fit to these trials.
         data: The trials.
     """
-    cell, poolings = _cells(best, data)
     fitted = np.broadcast_to(best.model.predict(data.stimuli, best.points).T, data.counts.shape)
     trials = data.counts.sum(axis=1, keepdims=True)
-    misses = _sum_by_cell(cell, data.counts - trials * fitted)
-    variances = _sum_by_cell(cell, trials * fitted * (1 - fitted))
-    totals = _sum_by_cell(cell, trials)
-    squares = [(((p @ misses) ** 2 - p @ variances) / (p @ totals)).sum(axis=0) for p in poolings]
-    return float(np.sqrt(max(np.max(squares), 0) / data.trials))
+    level = np.digitize(fitted[:, 1], _LEVELS)
+    worst = 0.0
+    for values in data.stimuli.values():
+        cell = 3 * level + np.digitize(values, np.quantile(values, [1 / 3, 2 / 3]))
+        pooling = np.unique(cell)[:, None] == cell
+        misses = pooling @ (data.counts - trials * fitted)
+        variances = pooling @ (trials * fitted * (1 - fitted))
+        worst = max(worst, ((misses**2 - variances) / (pooling @ trials)).sum(axis=0).max())
+    return float(np.sqrt(worst / data.trials))
 
 
-def _sum_by_cell(cell: Array, values: Array) -> Array:
-    return np.stack([np.bincount(cell, column) for column in values.T], axis=1)
+def _chances_and_slopes(best: MaximumLikelihood, data: Observations) -> tuple[Array, Array]:
+    """Give the fitted probabilities, (outcomes, rows), and their slopes, (parameters, ...).
+
+    A parameter on a bound can absorb nothing more, so it is left out, and its misfit counts.
+    """
+    points, step = difference_probes(best.model, best.unit[None])
+    table = best.model.predict(data.stimuli, points).reshape(best.model.outcomes, -1, len(data))
+    inside = np.minimum(best.unit, 1 - best.unit) > _NEGLIGIBLE
+    slopes = (table[:, 1:] - table[:, :1]) / step.T
+    return table[:, 0] + PROBABILITY_FLOOR, slopes.swapaxes(0, 1)[inside]
 
 
-def _cells(best: MaximumLikelihood, data: Observations) -> tuple[Array, list[Array]]:
-    """Give each row's cell, and for each dimension the 0/1 matrix that pools cells by it."""
-    predicted = best.model.predict(data.stimuli, best.points)[1]
-    level = np.digitize(np.broadcast_to(predicted, len(data)), _LEVELS)
-    places = [
-        3 * level + np.digitize(values, np.quantile(values, [1 / 3, 2 / 3]))
-        for values in data.stimuli.values()
-    ]
-    cell = np.zeros(len(data), int)
-    for place in places:
-        combined = cell * (place.max() + 1) + place
-        _, first, cell = np.unique(combined, return_index=True, return_inverse=True)
-    return cell, [(np.unique(p)[:, None] == p[first]).astype(float) for p in places]
+def _patterns(data: Observations, chances: Array) -> Array:
+    """Give the departures to look for, (outcomes, patterns, rows).
 
-
-def _linearised(
-    best: MaximumLikelihood, data: Observations, cell: Array
-) -> tuple[Array, Array, Array]:
-    """Give expected counts, (cells, outcomes), their slopes, (..., free), and the information."""
-    model = best.model
-    free = len(best.unit)
-    points, step = difference_probes(model, best.unit[None])
-    sums = np.zeros((cell.max() + 1, model.outcomes, 1 + free))
-    information = np.zeros((free, free))
-    for rows in chunks(len(data), 4 * (free + 1)):
-        table = model.predict(take(data.stimuli, rows), points)
-        # It becomes (stimuli, outcomes, the estimate and then each slope).
-        table = table.reshape(model.outcomes, free + 1, -1).transpose(2, 0, 1) + PROBABILITY_FLOOR
-        table[..., 1:] = (table[..., 1:] - table[..., :1]) / step[0]
-        counts = table * data.counts[rows].sum(axis=1)[:, None, None]
-        np.add.at(sums, cell[rows], counts)
-        information += np.tensordot(counts[..., 1:], table[..., 1:] / table[..., :1], _BOTH)
-    return sums[..., 0] + PROBABILITY_FLOOR, sums[..., 1:], information
-
-
-def _bounded_step(gradient: Array, information: Array, unit: Array) -> Array:
-    """Maximise each row's quadratic log likelihood within the bounds, a coordinate at a time."""
-    information = information + 1e-9 * np.eye(len(unit))
-    moves = np.zeros_like(gradient)
-    for _ in range(100):
-        for index, row in enumerate(information):
-            wanted = moves[:, index] + (gradient[:, index] - moves @ row) / row[index]
-            moves[:, index] = np.clip(wanted, -unit[index], 1 - unit[index])
-    return moves
+    They are cos(kπ × a trial's rank), so that neither units nor rarely shown levels matter.
+    """
+    waves = []
+    for values in data.stimuli.values():
+        level = np.unique(values, return_inverse=True)[1]
+        shares = np.bincount(level, data.counts.sum(axis=1)) / data.trials
+        ranks = shares.cumsum() - shares / 2
+        if count := min(_WAVES, len(shares) - 1):
+            waves.append(chebvander(np.cos(np.pi * ranks[level]), count).T[1:])
+    constant = np.ones(len(data))
+    shifts = np.vstack([constant, *waves])
+    patterns = np.broadcast_to(shifts, (len(chances), *shifts.shape))
+    if len(waves) < 2:
+        return patterns
+    # A curve that is too steep here and too shallow there leaves residuals that cancel in those.
+    slow = np.vstack([constant, *(wave[:_SLOPE_WAVES] for wave in waves)])
+    return np.concatenate([patterns, (4 * chances[:, None] - 2) * slow], axis=1)

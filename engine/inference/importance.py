@@ -5,22 +5,33 @@ that the bounds allow, is refitted to its own weighted draws until enough of the
 gains a distribution wherever a draw weighs far too much, and so creeps along curved ridges.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # loads scipy.stats, which is slow, on first use
+from scipy.special import gammaln
 
 from engine.arrays import Array, at_least, log_sum_exp, normalise, stream
 from engine.inference.fitting import MaximumLikelihood
-from engine.inference.optimiser import LikelihoodPoints
+from engine.inference.optimiser import UNIFORM_PRECISION, LikelihoodPoints
+from engine.inference.overdispersion import (
+    Overdispersed,
+    can_show_overdispersion,
+    eta_at,
+    rough_eta_posterior,
+    variance_ratio,
+)
 from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.posteriors.posterior import Posterior, effective_share
 
+LogLikelihood = Callable[[Array], Array]  # from unit coordinates, (points, free parameters)
+
 _TAILS = 5  # degrees of freedom
-_LEAST_DRAWS = 60  # in a round, for each free parameter and each weighty peak
-_MOST_DRAWS = 4000
-_CELLS = 20_000_000  # draws times stimuli in a round, within those limits
+_DRAWS = 4000  # in a round
+_FEW_DRAWS = 1000  # in the first round, which only shapes the mixture; and in all, with many rows
+_MANY_ROWS = 5000
+_QUADRATIC = 0.1  # the RMS error in log likelihood within which a quadratic may stand in for it
 _ROUNDS = 12
 _ENOUGH = 0.25  # effective share of the draws
 _HEAVY = 8  # times the mean weight
@@ -83,27 +94,46 @@ class _Mixture:
             np.concatenate([self.spreads, other.spreads]),
         )
 
+    def with_eta(self, best: MaximumLikelihood, data: Observations) -> "_Mixture":
+        """Add overdispersion as a last coordinate. Each peak gets a wider twin that has some."""
+        places, weights = rough_eta_posterior(best, data)
+        twins = []
+        for half in (places < 0.5, places > 0.5):
+            own = weights[half] + 1e-200
+            centre = np.average(places[half], weights=own)
+            ratio = np.average(variance_ratio(eta_at(places[half]), data), weights=own)
+            # The twin is wider by that ratio, but no wider than the bounds.
+            flat = UNIFORM_PRECISION * np.eye(len(best.unit))
+            spreads = np.linalg.inv(np.linalg.inv(self.spreads) / ratio + flat * (1 - 1 / ratio))
+            spreads = np.pad(spreads, ((0, 0), (0, 1), (0, 1)))
+            spreads[:, -1, -1] = np.average((places[half] - centre) ** 2, weights=own) + 1e-4
+            centres = np.pad(self.centres, ((0, 0), (0, 1)), constant_values=centre)
+            twins.append(_Mixture(self.mass, centres, spreads))
+        return twins[0].joined(twins[1], weights[places > 0.5].sum())
+
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, int]:
         """Give draws within the bounds, each peak's log density at them, and the tries it took."""
         peaks, dimensions = self.centres.shape
         shares = (1 - _SPREAD_EVENLY) * self.mass + _SPREAD_EVENLY / peaks
         roots = np.linalg.cholesky(self.spreads + 1e-18 * np.eye(dimensions))
-        student = scipy.stats.multivariate_t(np.zeros(dimensions), df=_TAILS, seed=rng)
-        unit = np.empty((0, dimensions))
+        unit = np.empty((dimensions, 0))  # coordinates first, which is much faster for so few
         tries = 0
-        while len(unit) < count and tries < 1000 * count:
-            peak = rng.choice(peaks, count // 4, p=shares)
-            z = student.rvs(len(peak)).reshape(-1, dimensions, 1)
-            drawn = self.centres[peak] + (roots[peak] @ z)[..., 0]
-            unit = np.vstack([unit, drawn[((drawn > 0) & (drawn < 1)).all(axis=1)]])
-            tries += len(peak)
-        densities = [
-            student.logpdf(np.linalg.solve(root, (unit - centre).T).T)
-            + np.log(share)
-            - np.log(np.diag(root)).sum()
-            for share, centre, root in zip(shares, self.centres, roots, strict=True)
-        ]
-        return unit, np.array(densities), tries
+        while unit.shape[1] < count and tries < 1000 * count:
+            share_inside = max(unit.shape[1] / tries, 0.1) if tries else 1
+            size = int((count - unit.shape[1]) / share_inside) + 50
+            z = rng.standard_normal((dimensions, size))
+            z /= np.sqrt(rng.chisquare(_TAILS, size) / _TAILS)
+            parts = np.split(z, rng.multinomial(size, shares / shares.sum()).cumsum()[:-1], axis=1)
+            each = zip(self.centres, roots, parts, strict=True)
+            drawn = np.hstack([centre[:, None] + root @ part for centre, root, part in each])
+            unit = np.hstack([unit, drawn[:, ((drawn > 0) & (drawn < 1)).all(axis=0)]])
+            tries += size
+        z = np.linalg.inv(roots) @ (unit - self.centres[..., None])
+        power = (_TAILS + dimensions) / 2
+        heights = gammaln(power) - gammaln(_TAILS / 2) - dimensions / 2 * np.log(_TAILS * np.pi)
+        heights += np.log(shares) - np.linalg.slogdet(roots)[1]
+        squares = np.einsum("pdn,pdn->pn", z, z)
+        return unit.T, heights[:, None] - power * np.log(1 + squares / _TAILS), tries
 
     def refitted(self, unit: Array, weights: Array) -> "_Mixture":
         """Fit each peak to its own weights, (peaks, draws). With few, it stays much as it was."""
@@ -125,31 +155,86 @@ def importance_sample(best: MaximumLikelihood, data: Observations, seed: int = 0
         best: The fit to these trials, which knows where the peaks are.
         data: The trials.
         seed: Fixes the draws.
+
+    Returns:
+        The posterior. If the trials can show overdispersion, that is its last parameter.
     """
     model = best.model
-    dimensions = len(best.unit)
-    rng = stream(seed)
-    if not dimensions or best.log_likelihood == -np.inf:
+    possible = best.log_likelihood > -np.inf
+    if possible and can_show_overdispersion(model, data):
+        model = Overdispersed.of(model)
+    if not (possible and model.free):
         only = Posterior(model, best.points, np.array([best.log_likelihood]))
         return Draws(only, best.unit[None])
-    mixture = _Mixture.at(model, best.maxima)
-    least = dimensions * _LEAST_DRAWS * min(1 / (mixture.mass @ mixture.mass), 8)
-    count = int(max(least, min(_CELLS / len(data), _MOST_DRAWS)))
-    mixture = mixture.joined(_Mixture.broad(dimensions), _BROAD)
-    for _ in range(_ROUNDS):
-        unit, densities, tries = mixture.draw(count, rng)
-        log_joint = model.log_prior(unit) + model.log_likelihood(data, model.at(unit))
-        log_weights = log_joint - log_sum_exp(densities, axis=0)
-        if effective_share(log_weights) > _ENOUGH:
+    mixture = _Mixture.at(best.model, best.maxima)
+    if model is not best.model:
+        mixture = mixture.with_eta(best, data)
+
+    def exact(unit: Array) -> Array:
+        return model.log_likelihood(data, model.at(unit))
+
+    rng = stream(seed)
+    if len(data) > _MANY_ROWS and (quadratic := _quadratic(exact, mixture, rng)):
+        return _adapted(model, data, quadratic, mixture, _DRAWS, rng)
+    mixture = mixture.joined(_Mixture.broad(len(model.free)), _BROAD)
+    count = _FEW_DRAWS if len(data) > _MANY_ROWS else _DRAWS
+    return _adapted(model, data, exact, mixture, count, rng)
+
+
+def _adapted(
+    model: Model,
+    data: Observations,
+    log_likelihood: LogLikelihood,
+    mixture: _Mixture,
+    count: int,
+    rng: np.random.Generator,
+) -> Draws:
+    """Refit the mixture to its own weighted draws, until enough of them count."""
+    for size in (_FEW_DRAWS, *[count] * _ROUNDS):
+        unit, densities, tries = mixture.draw(size, rng)
+        log_weights = model.log_prior(unit) + log_likelihood(unit) - log_sum_exp(densities, axis=0)
+        enough = effective_share(log_weights) > _ENOUGH
+        if enough and size == count:
             break
         mixture = mixture.refitted(unit, _flattened(log_weights) * normalise(densities, axis=0))
         weights = normalise(log_weights)
         heaviest = np.argsort(-weights)[:_MOST_ADDED]
         heaviest = heaviest[weights[heaviest] > _HEAVY / len(unit)]
-        if len(heaviest):
+        if len(heaviest) and not enough:
             added = _Mixture.at(model, LikelihoodPoints.at(model, data, unit[heaviest]))
             mixture = mixture.joined(added, min(0.3, weights[heaviest].sum()))
     return Draws(Posterior(model, model.at(unit), log_weights - np.log(tries)), unit)
+
+
+def _quadratic(
+    exact: LogLikelihood, mixture: _Mixture, rng: np.random.Generator
+) -> LogLikelihood | None:
+    """Fit a quadratic to a costly log likelihood, and give it if it is as good as exact.
+
+    With many trials it mostly is, and thousands of draws then cost no more than the few dozen here.
+    """
+    peak = mixture.mass.argmax()
+    centre = mixture.centres[peak]
+    whitening = np.linalg.inv(np.linalg.cholesky(mixture.spreads[peak])).T
+    first, second = np.triu_indices(len(centre) + 1)
+
+    def terms(unit: Array) -> Array:
+        z = np.column_stack([np.ones(len(unit)), (unit - centre) @ whitening])
+        return np.asarray(z[:, first] * z[:, second])
+
+    unit = mixture.draw(3 * len(first), rng)[0]
+    logs = exact(unit)
+    if not np.isfinite(logs).all():
+        return None
+    weights = np.exp((logs - logs.max()) / 4)  # far out, an error matters less
+    coefficients = np.linalg.lstsq(terms(unit) * weights[:, None], logs * weights)[0]
+    error = np.sqrt(np.average((terms(unit) @ coefficients - logs) ** 2, weights=weights**2))
+    curvature = np.zeros((len(centre) + 1,) * 2)
+    curvature[first, second] = coefficients
+    falls_away = np.linalg.eigvalsh((curvature + curvature.T)[1:, 1:]).max() < 0
+    if error > _QUADRATIC or not falls_away or (weights > 0.3).sum() < 2 * len(first):
+        return None
+    return lambda unit: terms(unit) @ coefficients
 
 
 def _flattened(log_weights: Array) -> Array:

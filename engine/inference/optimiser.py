@@ -21,7 +21,7 @@ _MOST_FOLLOWED = 24  # maxima taken on to a larger sample
 _SAME = 0.5  # standard errors within which two starts have met
 _DIFFERENCE = 1e-7  # the step of a finite difference
 _LONGEST_STEP = 0.4
-_UNIFORM_PRECISION = 12  # one over the variance of a uniform distribution from 0 to 1
+UNIFORM_PRECISION = 12  # one over the variance of a uniform distribution from 0 to 1
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class LikelihoodPoints:
     @property
     def precision(self) -> Array:
         """The information, with that of a uniform prior added so that it has an inverse."""
-        return self.information + _UNIFORM_PRECISION * np.eye(self.unit.shape[1])
+        return self.information + UNIFORM_PRECISION * np.eye(self.unit.shape[1])
 
 
 def local_maxima(

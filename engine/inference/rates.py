@@ -7,9 +7,8 @@ from scipy import special
 
 from engine.arrays import Array
 from engine.inference.asymptotes import Asymptotes, asymptotes
-from engine.inference.comparison import ModelFit
 from engine.inference.fitting import MaximumLikelihood, fit
-from engine.inference.overdispersion import overdispersion
+from engine.inference.overdispersion import rough_variance_ratio
 from engine.inference.roles import roles
 from engine.models.candidates import Candidates
 from engine.models.likelihoods import Categorical
@@ -20,7 +19,7 @@ from engine.models.parameters import Parameter
 _RATE = "free rate"  # no name in a config has a space
 _FIXED_P = 0.001
 # One curve says little about a rate, since a shallower slope can stand in for it.
-_RANGE_P = 0.05
+RANGE_P = 0.05
 _WIDE_RANGE = 0.3
 
 
@@ -46,18 +45,18 @@ class RejectedRate:
 
 
 def rejected_rates(
-    model: Model, candidates: Candidates, data: Observations, model_fit: ModelFit
+    best: MaximumLikelihood, candidates: Candidates, data: Observations
 ) -> list[RejectedRate]:
     """Set each rate free in turn, and list the one that then fits clearly better, if any.
 
     A wrong rate makes the other look wrong too, so only the worse is given.
 
     Args:
-        model: Any model, though only a choice between two answers has such rates.
+        best: Any model's fit, though only a choice between two answers has such rates.
         candidates: The study's stimuli.
         data: The trials.
-        model_fit: The model's fit to them.
     """
+    model = best.model
     ends = asymptotes(model, candidates)
     if model.likelihood != Categorical(2) or not model.free or ends.ceiling - ends.floor < 0.1:
         return []
@@ -68,23 +67,23 @@ def rejected_rates(
     ):
         if is_fixed:
             freed = fit(_with_free_rate(model, ends, name), data, starts=20)
-            if (p := _ratio_test(freed, data, model_fit)) < _FIXED_P:
+            if (p := _ratio_test(freed, data, best)) < _FIXED_P:
                 rejected.append(_rejected(name, round(rate, 3), freed, _RATE, p))
     rates = roles(model, candidates)
-    for parameter, unit in zip(model.free, model_fit.unit, strict=True):
+    for parameter, unit in zip(model.free, best.unit, strict=True):
         at_upper_limit = unit > 1 - 1e-6
         if parameter.name in rates.rates and at_upper_limit and parameter.high < _WIDE_RANGE:
             freed = fit(_with_wide_range(model, parameter), data, starts=20)
-            if (p := _ratio_test(freed, data, model_fit) / 2) < _RANGE_P:  # one-sided
+            if (p := _ratio_test(freed, data, best) / 2) < RANGE_P:  # one-sided
                 name = "lapse" if parameter.name in rates.lapse else "guess"
                 rejected.append(_rejected(name, parameter.high, freed, parameter.name, p))
     return sorted(rejected, key=lambda rate: rate.p)[:1]
 
 
-def _ratio_test(freed: MaximumLikelihood, data: Observations, model_fit: ModelFit) -> float:
-    # Drift is judged with the rate free, or a wrong rate would pass for drift.
-    gain = freed.log_likelihood - model_fit.log_likelihood
-    deviance = 2 * gain / overdispersion(freed, data) ** 2
+def _ratio_test(freed: MaximumLikelihood, data: Observations, best: MaximumLikelihood) -> float:
+    # Overdispersion is judged with the rate free, or a wrong rate would pass for it.
+    gain = freed.log_likelihood - best.log_likelihood
+    deviance = 2 * gain / rough_variance_ratio(freed, data)
     return float(special.chdtrc(1, max(deviance, 0)))
 
 

@@ -13,8 +13,9 @@ import scipy  # loads scipy.optimize, which is slow, on first use
 from scipy import special
 
 from engine.arrays import Array
-from engine.inference.censoring import OpenSide, side_at_limit
-from engine.inference.comparison import DRAWS, ModelFit, particle_sample, widened
+from engine.inference.censoring import parameter_estimate
+from engine.inference.comparison import ModelFit, model_fit
+from engine.inference.fitting import MaximumLikelihood
 from engine.inference.optimiser import LikelihoodPoints, maximise
 from engine.models.candidates import Candidates
 from engine.models.model import Model
@@ -22,7 +23,6 @@ from engine.models.observations import Observations
 from engine.models.parameters import Listed, Parameter
 
 ConditionFit = tuple[Observations, ModelFit]  # a condition's trials, and the fit to them alone
-_NEAR_END = 0.1
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class RatioTest:
     """A likelihood-ratio test of one value against a value for each condition.
 
     Attributes:
-        deviance: Twice the log likelihood that separate values gain, less what drift explains.
+        deviance: Twice the log likelihood that separate values gain, over the variance ratio.
         freedom: How many more parameters they take.
     """
 
@@ -66,7 +66,7 @@ def parameter_tests(
     def log_likelihood(names: frozenset[str]) -> float:
         return float(sum(point.log_likelihood[0] for point in _maximum(model, conditions, names)))
 
-    variance_ratio = np.mean([alone.overdispersion**2 for _, alone in conditions])
+    variance_ratio = np.mean([alone.variance_ratio for _, alone in conditions])
     tests = {}
     for parameter in model.free:
         apart = log_likelihood(frozenset(shared) - {parameter.name})
@@ -85,8 +85,8 @@ def with_shared(
 ) -> list[ModelFit]:
     """Fit one observer's conditions together, with some parameters shared.
 
-    Intervals are credible ones, with the other conditions as a normal prior on what is shared.
-    The evidence and the tests of fit stay those of each condition alone.
+    In each condition's posterior, the others act as a normal prior on what is shared. The evidence
+    and the maximum log likelihood stay those of each condition alone.
 
     Args:
         model: The model that is fitted to all the conditions.
@@ -100,8 +100,9 @@ def with_shared(
     """
     points = _maximum(model, conditions, shared)
     is_shared = [p.name in shared for p in model.free]
-    slopes = np.array([point.gradient[0] for point in points])
-    information = np.array([_information(point, is_shared) for point in points])
+    ratios = np.array([[alone.variance_ratio] for _, alone in conditions])
+    slopes = np.array([point.gradient[0] for point in points]) / ratios
+    information = np.array([_information(point, is_shared) for point in points]) / ratios
     joint_fits: list[ModelFit] = []
     for index, ((data, alone), point) in enumerate(zip(conditions, points, strict=True)):
         unit = point.unit[0]
@@ -113,41 +114,17 @@ def with_shared(
             if p.name in shared
         }
         parameters = tuple(informed.get(p.name, p) for p in model.parameters)
-        sample = particle_sample(replace(model, parameters=parameters), candidates, data, seed)
-        draws = widened(sample.resampled(DRAWS), alone.overdispersion)
-        low, high = np.quantile(draws, [0.025, 0.975], axis=0)
-        ends = model.at(np.array([np.minimum(low, unit), np.maximum(high, unit)]))
-        intervals = {name: (float(pair[0]), float(pair[1])) for name, pair in ends.items()}
-        if joint_fits:  # a shared parameter has one interval
-            intervals |= {name: joint_fits[0].intervals[name] for name in informed}
-        censored: dict[str, OpenSide] = {
-            p.name: "" if p.name in informed else _joint_side(p, alone, unit[i], low[i], high[i])
-            for i, p in enumerate(model.free)
+        best = MaximumLikelihood(replace(model, parameters=parameters), point, alone.log_likelihood)
+        joint = model_fit(best, candidates, data, seed)
+        # A shared parameter has one estimate, whose ends are judged against its own prior.
+        estimates = {
+            p.name: parameter_estimate(p, joint.draws[:, column], unit[column])
+            for column, p in enumerate(model.free)
         }
-        estimate = {name: float(values[0]) for name, values in model.at(point.unit).items()}
-        joint_fits.append(
-            replace(
-                alone,
-                parameters=alone.parameters | estimate,
-                unit=unit,
-                intervals=intervals,
-                censored=censored,
-                means={name: sample.posterior.mean(name) for name in estimate},
-                draws=draws,
-            )
-        )
+        if joint_fits:
+            estimates |= {name: joint_fits[0].estimates[name] for name in informed}
+        joint_fits.append(replace(alone, estimates=estimates, draws=joint.draws, maxima=point))
     return joint_fits
-
-
-def _joint_side(
-    parameter: Parameter, alone: ModelFit, estimate: float, low: float, high: float
-) -> OpenSide:
-    """A side stays open only if the joint fit, in unit coordinates, still comes near that end."""
-    before = alone.censored[parameter.name]
-    below = estimate < 1e-6 or (before in ("below", "both") and low < _NEAR_END)
-    above = estimate > 1 - 1e-6 or (before in ("above", "both") and high > 1 - _NEAR_END)
-    ends = parameter.at(np.array([0 if below else 0.5, 1 if above else 0.5]))
-    return side_at_limit(parameter, *ends)
 
 
 def _maximum(
@@ -162,7 +139,7 @@ def _maximum(
         low[columns] = high[columns] = values
         points = []
         for data, alone in conditions:
-            start = LikelihoodPoints.at(model, data, np.clip(alone.unit[None], low, high))
+            start = LikelihoodPoints.at(model, data, np.clip(alone.maxima.unit[:1], low, high))
             points.append(maximise(model, data, start, 30, (low, high), 1e-4))
         return points
 
@@ -173,7 +150,7 @@ def _maximum(
 
     if not columns.any():
         return refitted(np.zeros(0))
-    separate = np.array([alone.unit[columns] for _, alone in conditions])
+    separate = np.array([alone.maxima.unit[0, columns] for _, alone in conditions])
     start = min(np.quantile(separate, [0, 0.5, 1], axis=0), key=lambda values: cost(values)[0])
     optimum = scipy.optimize.minimize(
         cost, start, jac=True, bounds=[(0, 1)] * len(start), options={"ftol": 1e-6, "maxfun": 40}

@@ -4,19 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # loads scipy.stats, which is slow, on first use
 
 from engine.arrays import Array, Columns, stream, take
 from engine.errors import DesignError
 from engine.inference.asymptotes import prior_points
-from engine.inference.censoring import OpenSide, open_side, opened
+from engine.inference.censoring import Estimate, OpenSide, median_and_interval, open_side
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 
 PSE = "PSE"
 JND = "JND"
 _SCAN = 25  # places at which a curve is tried, before bisection
-_BISECTIONS = 8
+_BISECTIONS = 5
 _FOLLOWS = 0.7  # the rank correlation, over the posterior, at which a measure follows a parameter
 
 
@@ -50,25 +49,18 @@ class Axis:
 
 @dataclass(frozen=True)
 class Measure:
-    """A place on a curve, in the units of its axis. An infinite one lies beyond the search.
+    """A place on a curve, in the units of its axis.
 
     Attributes:
         name: PSE, JND, or such as `threshold at 75%`.
         held: The other dimensions' values, in the terms of `Candidates.columns`.
-        value: Its value at the maximum-likelihood estimate.
-        low: The low end of its central 95% credible interval.
-        high: The high end of that interval.
-        median: Its posterior median, or the end of the search if it lies beyond that.
-        censored: The side on which the data do not bound it. The interval is infinite there.
+        estimate: Its posterior. What lies beyond the search is put at the search's end, and is
+            censored; only the maximum-likelihood value is then infinite.
     """
 
     name: str
     held: Mapping[str, float]
-    value: float
-    low: float
-    high: float
-    median: float
-    censored: OpenSide
+    estimate: Estimate
 
 
 def steepest_dimension(model: Model, candidates: Candidates, among: Sequence[str]) -> str:
@@ -110,7 +102,7 @@ def measures(
         model: Any model.
         axis: What the curves run along.
         settings: For each curve, the values of the model's other dimensions.
-        units: The estimate and then posterior draws, in unit coordinates: (1 + draws, free).
+        units: The maximum-likelihood estimate and then posterior draws, in unit coordinates: (1 + draws, free).
         levels: The probabilities at which thresholds are wanted.
         symmetric: Whether to add the PSE (50%) and the JND (half the way from 25% to 75%).
         censored: The parameters that the data bound from one side only. A measure that follows
@@ -132,17 +124,33 @@ def measures(
             rows |= {PSE: places[-3], JND: _mean_step(places[-3], places[-2:])}
         for name, values in rows.items():
             reach = (0, search[-1] - search[0]) if name == JND else (search[0], search[-1])
-            low, median, high = np.quantile(values, [0.025, 0.5, 0.975], method="nearest")
-            value = float(values[0])
-            low = min(low, value)
-            high = max(high, value)
+            summary = median_and_interval(values[1:])
             followed = _followed_sides(values, points, censored or {})
             side = open_side(
-                low == -np.inf or "below" in followed, high == np.inf or "above" in followed
+                below=summary[1] == -np.inf or "below" in followed,
+                above=summary[2] == np.inf or "above" in followed,
             )
-            low, median, high = map(float, np.clip([low, median, high], *reach))
-            results.append(Measure(name, held, value, *opened(low, high, side), median, side))
+            median, low, high = np.clip(summary, *reach).tolist()
+            results.append(Measure(name, held, Estimate(median, low, high, float(values[0]), side)))
     return results
+
+
+def level_of(model: Model, along: str, name: str, points: Columns) -> Array | None:
+    """Give the highest response's probability where the stimulus equals a parameter.
+
+    Args:
+        model: A model whose curve depends on one dimension.
+        along: That dimension.
+        name: A free parameter.
+        points: Each free parameter's values, (points,).
+
+    Returns:
+        The probability at each point; None if the model cannot take such a stimulus.
+    """
+    try:
+        return np.asarray(model.predict({along: points[name]}, points)[-1])
+    except DesignError:
+        return None
 
 
 def _followed_sides(
@@ -152,7 +160,8 @@ def _followed_sides(
     sides: set[OpenSide] = set()
     for name, side in censored.items():
         if side in ("above", "below") and values.min() < values.max():
-            agreement = scipy.stats.spearmanr(values, points[name]).statistic
+            ranks = np.array([values, points[name]]).argsort().argsort()
+            agreement = np.corrcoef(ranks)[0, 1]
             if abs(agreement) > _FOLLOWS:
                 sides.add("above" if (agreement > 0) == (side == "above") else "below")
     return sides

@@ -14,6 +14,7 @@ from engine.arrays import Array, log, normalise
 from engine.errors import DesignError
 
 _CELLS = 2000  # resolution of a continuous prior
+_EDGES = np.linspace(0, 1, _CELLS + 1)
 _LEAST_MASS = 1e-6
 
 
@@ -136,12 +137,19 @@ class Parameter:
 
     def quantile(self, probability: Array) -> Array:
         """Give the unit coordinates of some quantiles of the continuous prior."""
-        cumulative = np.concatenate([[0], np.cumsum(self._cell_mass)])
-        return np.asarray(np.interp(probability, cumulative, np.linspace(0, 1, _CELLS + 1)))
+        return np.asarray(np.interp(probability, self._mass_below_edges, _EDGES))
+
+    def cumulative(self, unit: Array) -> Array:
+        """Give the continuous prior's probability below some unit coordinates."""
+        return np.asarray(np.interp(unit, _EDGES, self._mass_below_edges))
 
     def log_density(self, unit: Array) -> Array:
         """Give the continuous prior's log density over unit coordinates, at some of them."""
         return self._cell_log_density.take((unit * _CELLS).astype(int), mode="clip")
+
+    @cached_property
+    def _mass_below_edges(self) -> Array:
+        return np.concatenate([[0], np.cumsum(self._cell_mass)])
 
     @cached_property
     def _cell_log_density(self) -> Array:
@@ -153,8 +161,8 @@ class Parameter:
 
     @cached_property
     def _cell_mass(self) -> Array:
-        edges = np.linspace(0, 1, _CELLS + 1)
-        return normalise(self._log_weights((edges[1:] + edges[:-1]) / 2, np.diff(self.at(edges))))
+        centres = (_EDGES[1:] + _EDGES[:-1]) / 2
+        return normalise(self._log_weights(centres, np.diff(self.at(_EDGES))))
 
     def _log_grid_weights(self) -> Array:
         widths = self.values if self.logarithmic else np.gradient(self.values)

@@ -13,4 +13,7 @@ class Adaptive(BayesianRule):
 
     @override
     def describe(self, candidates: Candidates) -> str:
-        return "chosen to give the most information about the model"
+        return (
+            "chosen on each trial to minimise the expected entropy of the candidate models' "
+            "probabilities (Cooke et al., 2018)"
+        )

@@ -30,7 +30,7 @@ class Constant(Rule):
 
     @override
     def describe(self, candidates: Candidates) -> str:
-        return "taken in shuffled cycles (the method of constant stimuli)"
+        return "presented in shuffled cycles, by the method of constant stimuli"
 
     def _shuffle(self, state: TrackState) -> None:
         # Two keys, so that this stream is none of those of the models' particles.
@@ -38,5 +38,6 @@ class Constant(Rule):
         self._left: list[int] = order.tolist()
 
     def _next(self, state: TrackState) -> int:
-        """Give the index in `_left` of the next stimulus. A cap on repeats may put the last off."""
-        return -1 if len(self._left) == 1 or state.allowed[self._left[-1]] else -2
+        """Give the index in `_left` of the next stimulus: the last that is allowed, if any."""
+        places = reversed(range(len(self._left)))
+        return next((place for place in places if state.allowed[self._left[place]]), -1)

@@ -15,4 +15,7 @@ class Joint(BayesianRule):
 
     @override
     def describe(self, candidates: Candidates) -> str:
-        return "chosen to give the most information about the model and its parameters together"
+        return (
+            "chosen on each trial to maximise the expected information about both the model "
+            "(Cooke et al., 2018) and its parameters (Kontsevich & Tyler, 1999)"
+        )

@@ -13,4 +13,7 @@ class Psi(BayesianRule):
 
     @override
     def describe(self, candidates: Candidates) -> str:
-        return "chosen by the psi method"
+        return (
+            "chosen by the psi method (Kontsevich & Tyler, 1999), in its general form for any "
+            "model (Watson, 2017)"
+        )

@@ -19,7 +19,7 @@ class PsiMarginal(BayesianRule):
 
     @override
     def describe(self, candidates: Candidates) -> str:
-        return "chosen by the psi-marginal method"
+        return "chosen by the psi-marginal method (Prins, 2013)"
 
     @override
     def check(

@@ -17,4 +17,4 @@ class Random(Rule):
 
     @override
     def describe(self, candidates: Candidates) -> str:
-        return "drawn at random"
+        return "drawn at random, with replacement"

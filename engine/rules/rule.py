@@ -1,7 +1,7 @@
 """The base class of the rules that choose a track's stimuli, and what a rule may read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -28,7 +28,8 @@ class TrackState:
         seed: The track's seed, from which `engine.arrays.stream` makes random generators.
         posterior: The posterior over the models and their parameters. It may have no models.
         draw: A random number in [0, 1), which is new on each trial.
-        allowed: Which candidates the cap on repeats allows now, of shape (candidates,).
+        allowed: Which candidates the cap on repeats, or the levels of any balanced dimensions,
+            allow now, of shape (candidates,).
         history: The trials so far.
     """
 
@@ -60,6 +61,7 @@ class Rule(ABC):
       track's entry sets them, and one with no default is required;
     - `check`, to refuse values of those keys or a design that it cannot serve;
     - `begin` and `learn`, if it has a state. Each track has its own copy of the rule;
+    - `details`, further sentences for a Methods section;
     - `result`, its own entries in the track's result;
     - `reversals`, so that a track can stop at a number of them;
     - `estimate` and `aim`, if it measures a level without a model, for a simulation to compare;
@@ -96,7 +98,16 @@ class Rule(ABC):
 
     @abstractmethod
     def describe(self, candidates: Candidates) -> str:
-        """Give the words that complete "The stimuli were … from 200 candidates"."""
+        """Give the words that complete "Stimuli were …", such as "drawn at random"."""
+
+    def details(self, candidates: Candidates, words: Callable[[str], str] = str) -> list[str]:
+        """Give any further sentences for a Methods section.
+
+        Args:
+            candidates: The track's stimuli.
+            words: Gives the words for a stimulus dimension's name.
+        """
+        return []
 
     def check(  # noqa: B027
         self, candidates: Candidates, models: Sequence[Model], targets: tuple[str, ...]

@@ -1,6 +1,6 @@
 """Transformed and weighted up-down staircases."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -166,25 +166,30 @@ class Staircase(Rule):
 
     @override
     def describe(self, candidates: Candidates) -> str:
-        down = ", then ".join(map(str, self._steps(-1)))
-        up = ", then ".join(map(str, self._steps(1)))
-        details = []
+        if self._steps(-1) == self._steps(1):
+            return f"chosen by a {self.down}-down, {self.up}-up staircase (Levitt, 1971)"
+        return f"chosen by a weighted {self.down}-down, {self.up}-up staircase (Kaernbach, 1991)"
+
+    @override
+    def details(self, candidates: Candidates, words: Callable[[str], str] = str) -> list[str]:
+        name = self._dimension(candidates)
+        levels = np.unique(candidates.columns[name])
+        start = levels[0] if self.inverted else levels[-1]
         if self.start is not None:
-            details.append(f"starting at {self.start:g}")
-        if up == down:
-            details.append(f"grid steps of {down}")
-        else:
-            details.append(f"grid steps of {down} down and {up} up")
-        if len(self._steps(-1)) > 1 or len(self._steps(1)) > 1:
-            details.append("changing at each reversal")
+            start = levels[np.abs(levels - self.start).argmin()]
+        steps = _steps_in_words(self._steps(-1))
+        if self._steps(-1) != self._steps(1):
+            steps += f" when going down, and by {_steps_in_words(self._steps(1))} when going up"
+        sentences = [
+            f"The staircase started with the {words(name)} at {start:.4g}, and moved it by {steps}."
+        ]
+        if self.inverted:
+            sentences.append("A step down made it larger.")
         if self.initial_rule:
-            details.append("1-down 1-up until the first reversal")
-        if len(np.unique(candidates.columns[self._dimension(candidates)])) < len(candidates):
-            details.append("other dimensions at random")
-        return (
-            f"chosen by a {self.down}-down {self.up}-up staircase on "
-            f"{self._dimension(candidates)} ({'; '.join(details)})"
-        )
+            sentences.append("Until the first reversal, it moved after every response.")
+        if len(levels) < len(candidates):
+            sentences.append("The other stimulus dimensions varied at random.")
+        return sentences
 
     def _dimension(self, candidates: Candidates) -> str:
         names = _movable(candidates)
@@ -248,6 +253,15 @@ def _movable(candidates: Candidates) -> list[str]:
 
 def _listed(steps: Steps) -> list[int]:
     return steps if isinstance(steps, list) else [steps]
+
+
+def _steps_in_words(steps: list[int]) -> str:
+    first = "1 level" if steps[0] == 1 else f"{steps[0]} levels"
+    if len(steps) == 1:
+        return f"{first} at a time"
+    later = ", then ".join(map(str, steps[1:]))
+    change = "from the first reversal on" if len(steps) == 2 else "at successive reversals"
+    return f"{first} at first ({later} {change})"
 
 
 def _in_equal_ratios(levels: Array) -> bool:

@@ -1,63 +1,178 @@
 """What stands in the way of taking a fit at face value. Routine matters are not among them."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy import special
 
-from engine import Model
-from engine.inference.comparison import ModelFit
-from experiments.reports.wording import p_value
+from engine.inference.answer_check import EXCLUDING
+from engine.inference.rates import RANGE_P, RejectedRate
+from engine.inference.score_tests import first_and_last
+from engine.inference.sharing import RatioTest
+from experiments.analysis.diagnostics import Diagnosis, Diagnostics, progress_of
+from experiments.analysis.fits import Fits
+from experiments.analysis.flaws import FLAWS
+from experiments.analysis.naming import Naming
+from experiments.analysis.observer_fit import SampleFit
+from experiments.analysis.rows import Caution, Check, Quantity
+from experiments.reports.prose import phrases
 
-_NOTABLE_WIDENING = 1.5
+NOTABLE = 0.01  # the adjusted p at which a check gives a warning
+_MISFIT_P = 0.002
+_MISFIT_ERROR = 0.1
+_NOTABLE_VARIANCE_RATIO = 2
+_PILED_UP = 0.1  # a posterior median's distance from a bound, as a share of the range
+_FEW_TRIALS = 0.25  # of the usual number
 
 
-class Caution(NamedTuple):
-    """What many fits may have in common, and what is this one's own."""
-
-    summary: str
-    detail: str = ""
-
-    def __str__(self) -> str:
-        return self.summary + self.detail
+def misfits(diagnosis: Diagnosis, result: SampleFit) -> bool:
+    """Say whether a sample's best model misses its data surely and by much, for no known cause."""
+    p = diagnosis.goodness_of_fit[result.best]
+    has_no_cause = not (result.flaw or diagnosis.rejected)
+    return has_no_cause and p < _MISFIT_P and diagnosis.excess_error > _MISFIT_ERROR
 
 
-def cautions(
-    model: Model, verdict: ModelFit, nuisance: Collection[str], unknown: Collection[str] = ()
-) -> list[Caution]:
-    """List them for one model's fit. A `nuisance` parameter may well be loose.
+def fit_cautions(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> list[Caution]:
+    """List the cautions on a study's fits, the most pressing first."""
+    fits = diagnostics.fits
+    diagnosed = list(zip(fits.fitted, diagnostics.each, strict=True))
+    cautions = [*rate_cautions(diagnostics), *flaw_cautions(fits)]
+    cautions += _checks(diagnostics, quantities)
+    cautions += _sharing(diagnostics)
+    usual_trials = np.median([result.sample.data.trials for result in fits.every])
+    for result, diagnosis in diagnosed:
+        if result.telling:
+            cautions += _of_fit(fits, result, diagnosis, quantities, usual_trials)
+    return cautions
 
-    Nothing is said of an `unknown` one, about which the answers say nothing.
-    """
-    found, piled = [], dict(verdict.mass_at_bounds)
+
+def rate_cautions(diagnostics: Diagnostics) -> Iterator[Caution]:
+    """Yield one for each guess or lapse rate that a sample puts elsewhere than the model allows."""
+    fits = diagnostics.fits
+    each = zip(fits.fitted, diagnostics.each, strict=True)
+    rejected = [(result, rate) for result, diagnosis in each for rate in diagnosis.rejected]
+    # Among many fits a few seem to by chance. One must be sure, or there must be too many.
+    too_many = special.bdtrc(len(rejected) - 1, len(fits.fitted), RANGE_P / 2) < NOTABLE
+    for result, rate in rejected:
+        if too_many or rate.p * len(fits.fitted) < RANGE_P:
+            yield _rate(fits, result, rate)
+
+
+def _caution(result: SampleFit, warning: str, detail: str = "") -> Caution:
+    return Caution(result.sample.subject, result.sample.cell, warning, detail)
+
+
+def _rate(fits: Fits, result: SampleFit, rate: RejectedRate) -> Caution:
+    model = fits.design.model(result.best)
+    its_roles = fits.roles(model)
+    words = fits.config.words
+    changed = {words(name): rate.refitted[name] for name in sorted(its_roles.sensitivity)}
+    at_limit = [
+        words(k) for k in result.fits[model.name].best(model).on_bound if k not in its_roles.rates
+    ]
+    say = phrases("cautions")
+    return _caution(result, say.rate(rate), say.freed_rate(rate, changed, at_limit))._replace(
+        biases=True
+    )
+
+
+def flaw_cautions(fits: Fits) -> Iterator[Caution]:
+    """Yield one for each flawed sample, or for each observer whose samples all have the same flaw."""
+    for results in fits.observers:
+        alike = len({result.finding for result in results}) == 1
+        for result in results[:1] if alike else results:
+            cell = fits.layout.person(result.sample.cell) if alike else result.sample.cell
+            if result.flaw:
+                warning = f"{result.finding}. {FLAWS[result.flaw].advice}."
+                if result.flaw in EXCLUDING and not result.left_out:
+                    warning += " As asked, group results count these answers, and may mislead."
+                yield Caution(result.sample.subject, cell, warning)
+        for result in results:
+            if not result.fits and not result.flaw:
+                yield _caution(result, f"no fit exists, because {result.reason}.")
+
+
+def _checks(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> Iterator[Caution]:
+    fits = diagnostics.fits
+    say = phrases("cautions")
+    naming = Naming(fits.config)
+    by_name = {quantity.name: quantity for quantity in quantities}
+    samples = {
+        (result.sample.subject, *result.sample.cell.values()): (result, diagnosis)
+        for result, diagnosis in zip(fits.fitted, diagnostics.each, strict=True)
+    }
+    # A change in one parameter shows a little in the others too, so only the clearest is named.
+    clearest: dict[tuple[str, ...], Check] = {}
+    for check in sorted(diagnostics.checks, key=lambda check: check.p):
+        if check.adjusted_p < NOTABLE:
+            name = check.name if check.check == "side" else ""
+            clearest.setdefault((name, check.subject, *check.cell.values()), check)
+    for (_, *key), check in clearest.items():
+        result, diagnosis = samples.get(tuple(key), (None, None))
+        if check.check == "side":
+            shares = diagnosis.shares[check.name] if diagnosis else {}
+            places = {naming.where({check.name: level}): share for level, share in shares.items()}
+            warning = say.side(naming.words(check.name))
+            detail = say.side_detail(check, places, fits.config.responses - 1)
+        else:
+            quantity = by_name[check.name]
+            ends = _first_and_last(fits, result, check.name) if result else None
+            warning = say.change(quantity, check)
+            detail = say.change_detail(quantity, check, ends)
+        yield Caution(check.subject, check.cell, warning, detail, biases=check.check == "side")
+
+
+def _first_and_last(fits: Fits, result: SampleFit, name: str) -> object:
+    trials = result.sample.single_trials
+    progress = progress_of(result.sample.rows)
+    assert trials is not None and progress is not None  # or there would have been no test
+    return first_and_last(fits.model, name, trials, progress, fits.seed)
+
+
+def _sharing(diagnostics: Diagnostics) -> Iterator[Caution]:
+    fits = diagnostics.fits
+    for name in fits.settings.shared:
+        tests = [each[name] for _, each in diagnostics.ratio_tests if name in each]
+        total = RatioTest(sum(t.deviance for t in tests), sum(t.freedom for t in tests))
+        if tests and total.p < NOTABLE:
+            yield Caution(
+                "", {}, phrases("cautions").not_shared(fits.config.words(name), total), biases=True
+            )
+
+
+def _of_fit(
+    fits: Fits,
+    result: SampleFit,
+    diagnosis: Diagnosis,
+    quantities: Sequence[Quantity],
+    usual_trials: float,
+) -> Iterator[Caution]:
+    say = phrases("cautions")
+    model = fits.model
+    fit = result.fits[model.name]
+    on_bound = fit.best(model).on_bound
     at_limit = False
-    for parameter, unit in zip(model.free, verdict.unit, strict=True):
-        name, (low, high) = parameter.name, verdict.intervals[parameter.name]
-        lower, upper = parameter.at(np.array([0.25, 0.75]))
-        if name in unknown:
+    for quantity in quantities:
+        estimate = fit.estimates.get(quantity.name)
+        if estimate is None or quantity.name in fits.roles(model).rates:
             continue
-        if name in nuisance and (low < upper if unit > 0.5 else high > lower):
-            continue
-        end = (
-            parameter.low if unit < 1e-6 else parameter.high if unit > 1 - 1e-6 else piled.get(name)
-        )
-        if np.allclose((low, high), (parameter.low, parameter.high), rtol=1e-6, atol=0):
-            found.append(Caution(f"the data cannot determine {name}"))
-        elif end:  # a bound of 0 is a natural one
+        limit = estimate.maximum_likelihood
+        if quantity.name in on_bound and estimate.censored in ("above", "below") and limit:
             at_limit = True
-            detail = ", and may lie beyond its range, so widen that"
-            found.append(Caution(f"{name} presses on its bound, {end:g}", detail))
-    if verdict.goodness_of_fit < 0.01:
-        detail = (
-            f" ({p_value(verdict.goodness_of_fit)}), missing proportions by about "
-            f"{verdict.excess_error:.2f}"
+            # A slope often ends on its bound by chance, while its posterior keeps well away.
+            median = np.median(fit.draws[:, list(fit.estimates).index(quantity.name)])
+            piled_up = min(median, 1 - median) < _PILED_UP
+            if quantity.role in ("main", "duplicate") or piled_up:
+                yield _caution(result, say.at_limit(quantity, estimate.censored, limit))
+    p = diagnosis.goodness_of_fit[result.best]
+    if misfits(diagnosis, result):
+        yield _caution(result, say.misfit(), say.misses(p, diagnosis.excess_error))
+    elif fit.variance_ratio > _NOTABLE_VARIANCE_RATIO and not at_limit and not diagnosis.rejected:
+        # A curve that its bounds hold back misses the counts with no overdispersion at all.
+        yield _caution(result, say.overdispersed(), say.eta(fit))
+    elif p < NOTABLE and not diagnosis.rejected:
+        yield _caution(result, say.imperfect(), say.misses(p, diagnosis.excess_error))
+    if fits.layout.subject and result.sample.data.trials < _FEW_TRIALS * usual_trials:
+        yield _caution(
+            result, say.few_trials(), say.trials(result.sample.data.trials, usual_trials)
         )
-        found.append(Caution("the model fits imperfectly", detail))
-    if verdict.overdispersion > _NOTABLE_WIDENING and verdict.goodness_of_fit < 0.02:
-        # A curve that its bounds hold back misses the counts with no drift at all.
-        cause = "the bounds keep the curve from the data"
-        if not at_limit:
-            cause = "answers scatter as if the observer drifted"
-        wider = f", so intervals are {verdict.overdispersion:.1f} times as wide"
-        found.append(Caution(cause, wider))
-    return found

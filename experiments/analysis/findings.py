@@ -1,234 +1,281 @@
-"""A study's fits and its population in words, the most pressing first."""
+"""Chooses what a study's findings say. The words are in reports/templates/findings.j2."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import product
 
-from engine import Model
-from engine.group.hierarchy import CONVERGED
-from engine.inference.censoring import opened
-from engine.inference.rates import RejectedRate
-from engine.inference.sharing import RatioTest
-from experiments.analysis.comparison_findings import MOST_CELLS, in_cell
-from experiments.analysis.fits import ModelComparison
-from experiments.analysis.flaws import flaw_findings
-from experiments.analysis.population import Population
-from experiments.analysis.results import Results
-from experiments.reports.wording import (
-    counted,
-    estimate,
-    factor,
-    listed,
-    p_value,
-    probability,
-    sentence,
-    with_interval,
-)
+import numpy as np
 
-_MOST_NAMED = 6
+from engine.group.censored import ALPHA
+from engine.group.contrasts import Effect
+from experiments.analysis.analysis import Analysis
+from experiments.analysis.cautions import NOTABLE, misfits
+from experiments.analysis.diagnostics import EVERYONE
+from experiments.analysis.fits import Fits
+from experiments.analysis.group import GroupEstimates, trend_axes
+from experiments.analysis.rows import Caution, Difference, EffectTest, Quantity
+from experiments.reports.prose import phrases
+from experiments.reports.wording import capitalised
+
+_MOST_LISTED = 12  # samples or strata that get a sentence each
+_MOST_CELLS = 6  # whose means are listed in a sentence
+_MOST_PAIRS = 3
+_MOST_NAMED = 20
 
 
-def rejected_rates(results: Results) -> Iterator[str]:
-    """Report each guess or lapse rate that anyone's data put elsewhere than the model allows."""
-    for name, has_range in product(("guess", "lapse"), (False, True)):
-        found = [
-            (result, rate)
-            for result in results.every
-            for rate in result.rejected
-            if (rate.name, rate.has_range) == (name, has_range)
-        ]
-        if not found:
-            continue
-        limit = found[0][1].fixed
-        cases = "; ".join(_freed(results, result, rate) for result, rate in found[:_MOST_NAMED])
-        if found[_MOST_NAMED:]:
-            cases += f"; and likewise for {len(found) - _MOST_NAMED} more"
-        if held := _held_at_limits(results, [result for result, _ in found]):
-            cases += (
-                f". But {listed(held)} {'lie' if held[1:] else 'lies'} at a limit of its range, "
-                "which can look the same, so widen that first"
-            )
-        if has_range:
-            yield (
-                f"The {name} rate seems to exceed its range, which ends at {limit:g}: set free, it "
-                f"is {cases}. Estimates are biased if the rate's range is too narrow, so widen it."
-            )
-        else:
-            yield (
-                f"The data reject the {name} rate, which is fixed at {limit:g}: they put it at "
-                f"{cases}. A wrong rate biases the estimates, so correct it in the config, or "
-                "give it a range."
-            )
+def findings(analysis: Analysis) -> list[str]:
+    """Give the results in words: what biases them, the models, the estimates, and the cautions."""
+    if not (analysis.estimates or analysis.fits):
+        return [*analysis.source.report.findings, *caution_findings(analysis, analysis.cautions)]
+    groups = _worded(analysis, analysis.groups)
+    lines = list(caution_findings(analysis, [row for row in analysis.cautions if row.biases]))
+    if analysis.fits:
+        lines += _model_findings(analysis, analysis.fits)
+    lines += _estimates(analysis, groups)
+    lines += analysis.source.report.findings
+    # The Methods text has the censoring of every quantity, and the findings that of those that matter.
+    clear = {g.quantity for g in groups for _, test in g.effects if test.p < ALPHA}
+    lines += omissions(analysis, [q for q in analysis.quantities if q.role == "main" or q in clear])
+    lines += caution_findings(analysis, [row for row in analysis.cautions if not row.biases])
+    return [*lines, *_sound_checks(analysis)]
 
 
-def _held_at_limits(results: Results, fits: Sequence[ModelComparison]) -> list[str]:
-    """The parameters, rates aside, whose estimate is on a bound in all of these fits."""
-    held = []
-    for result in fits:
-        model = results.design.model(result.best)
-        units = zip(model.free, result.fits[result.best].unit, strict=True)
-        on_bound = {p.name for p, unit in units if min(unit, 1 - unit) < 1e-6}
-        held.append(on_bound - results.roles(model).rates)
-    return [results.config.words(name) for name in sorted(set.intersection(*held))]
+def caution_findings(analysis: Analysis, cautions: Sequence[Caution]) -> Iterator[str]:
+    """Say each warning once, with everyone whom it concerns."""
+    concerned: dict[str, list[Caution]] = {}
+    for caution in cautions:
+        concerned.setdefault(caution.warning, []).append(caution)
+    for warning, rows in concerned.items():
+        overall = [row for row in rows if row.subject == EVERYONE and not row.cell]
+        singles = [(row.subject, row.cell) for row in rows if row not in overall]
+        names = ["over all the fits"] if overall else []
+        if singles:
+            few = len(singles) <= _MOST_NAMED
+            names.append(analysis.naming.several(singles) if few else f"in {len(singles)} fits")
+        who = ", and ".join(names)
+        parts = [f"{who}: {warning}" if who else warning]
+        if overall or len(rows) == 1:
+            parts.append((overall or rows)[0].detail)
+        if len(singles) > _MOST_NAMED or (rows[1:] and any(row.detail for row in rows)):
+            parts.append("The table of warnings has each one.")
+        yield capitalised(" ".join(filter(None, parts)))
 
 
-def _freed(results: Results, result: ModelComparison, rate: RejectedRate) -> str:
-    """A rate's value when it is set free, and what that does to the sensitivity."""
-    text = f"{rate.estimate:.2g}"
-    if result.sample.label:
-        text += f" for {result.sample.name}"
-    text += f" ({p_value(rate.p)})"
-    before = result.fits[result.best].parameters
-    changes = [
-        f"{results.config.words(name)} {rate.refitted[name]:.3g} in place of {before[name]:.3g}"
-        for name in sorted(results.roles(results.design.model(result.best)).sensitivity)
+def omissions(analysis: Analysis, quantities: Sequence[Quantity]) -> Iterator[str]:
+    """Say who was left out, the main result with them left in, and what was censored."""
+    say = phrases("findings")
+    naming = analysis.naming
+    if len({(row.subject, *row.cell.values()) for row in analysis.estimates}) < 2:
+        return
+    reasons = {
+        reason: naming.several(
+            (r.subject, r.cell) for r in analysis.exclusions if r.reason == reason
+        )
+        for reason in dict.fromkeys(row.reason for row in analysis.exclusions)
+    }
+    if reasons:
+        yield say.left_out(reasons, everyone=not analysis.counted)
+    if everyone := analysis.groups_with_everyone:
+        both = (*analysis.groups, *everyone)
+        differing = {g.quantity.name for g in both for _, test in g.effects if test.p < ALPHA}
+        main = next((g for g in everyone if g.quantity.name in differing), everyone[0])
+        lines = list(_effects(analysis, main)) or _estimates(analysis, [main])
+        yield say.with_everyone(lines[:_MOST_PAIRS])
+    for quantity in quantities:
+        sides = [row.censored for row in analysis.counted if row.name == quantity.name]
+        if len(sides) > 1 and any(sides) and not quantity.shared:
+            silent = sides.count("both")
+            censored = sides.count("above") + sides.count("below")
+            yield say.censoring(quantity, len(sides), censored, silent, bool(analysis.fits))
+
+
+def _worded(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[GroupEstimates]:
+    """The groups that the findings speak of. A model that misses all its data gets no estimates."""
+    missed = set()
+    if analysis.diagnostics:
+        each = zip(analysis.diagnostics.fits.fitted, analysis.diagnostics.each, strict=True)
+        missed = {(r.sample.subject, *r.sample.cell.values()) for r, d in each if misfits(d, r)}
+    columns = (*analysis.layout.by, *analysis.layout.factors)
+    return [
+        group
+        for group in groups
+        if group.quantity.worded
+        and group.stratum.keys() <= set(analysis.layout.by)
+        and any((row.subject, *map(row.cell.get, columns)) not in missed for row in group.estimates)
     ]
-    return f"{text}, which makes {listed(changes)}" if changes else text
 
 
-def sharing(results: Results) -> Iterator[str]:
-    """Say what was shared between conditions, and if the data speak against that."""
-    for name in results.settings.shared:
-        tests = [o.tests[name] for o in results.observers if name in o.tests and not o.left_out]
-        total = RatioTest(sum(t.deviance for t in tests), sum(t.freedom for t in tests))
-        if tests:
-            doubt = (
-                f", but the data reject that ({p_value(total.p)}), so the other estimates are "
-                "biased"
-            )
-            yield sentence(
-                f"{results.config.words(name)} was shared between "
-                f"conditions{doubt * (total.p < 0.01)}"
-            )
-
-
-def flaws(results: Results) -> list[str]:
-    """Name everyone whose answers ignore the stimulus or the task, or whom no model describes."""
-    flawed: dict[str, ModelComparison] = {}
-    for observer in results.observers:
-        if len({result.finding for result in observer.results}) == 1:
-            flawed[observer.name] = observer.results[0]
-        else:
-            flawed |= {result.sample.name: result for result in observer.results}
-    found = flaw_findings(
-        {name: result.flaw for name, result in flawed.items() if result.flaw},
-        {name: result.finding for name, result in flawed.items()},
-    )
-    if kept := results.included_on_request:
-        found.append(f"As asked, group results count {listed(kept)} all the same, and may mislead.")
-    return found
-
-
-def verdict(results: Results, result: ModelComparison) -> str:
-    """Say which model one sample favours, and give its estimates."""
-    config = results.config
-    opening = f"{result.sample.name} ({counted(result.sample.data.trials, 'trial')})"
-    if result.flaw == "misfit" or (result.flaw and not result.counted):
-        return f"{opening}: {result.finding}."
-    if not result.fits:
-        return f"{result.sample.name}: no fit exists, because {result.reason}."
-    if result.at_floor:
-        own = sorted(results.sensitivity - {*results.settings.shared})
-        limits = [_estimate(results, result, results.model, name) for name in own]
-        return f"{opening}: {result.finding}{', so ' + listed(limits) if limits else ''}."
-    model, best = results.design.model(result.best), result.fits[result.best]
-    estimates = [_estimate(results, result, model, name) for name in best.intervals]
-    fixed = [f"{config.words(p.name)} fixed at {p.low:g}" for p in model.parameters if not p.free]
-    values = listed(estimates or ["nothing is free"]) + (f", with {listed(fixed)}" if fixed else "")
-    if len(result.fits) == 1:
-        text = f"{opening}: under the {model.name} model, {values}."
-    else:
-        lead = result.log_bayes_factor(model.name)
-        strength = "strongly favour" if lead > math.log(20) else "favour"
-        if lead <= math.log(3):
-            strength = "do not tell the models apart; they lean to"
-        text = (
-            f"{opening}: the data {strength} the {model.name} model (probability "
-            f"{probability(best.probability)}, Bayes factor {factor(lead)} over the next). "
-            f"Under it, {values}."
-        )
-    doubts = list(map(str, results.cautions(result)))
-    return f"{text} Take care: {'; '.join(doubts)}." if doubts else text
-
-
-def _estimate(results: Results, result: ModelComparison, model: Model, name: str) -> str:
-    config, fitted = results.config, result.fits[model.name]
-    roles = results.roles(model)
-    side = "" if name in roles.rates else result.open_side(model.name, roles, name)
-    if side == "both":
-        return f"{config.words(name)} is not determined"
-    value, (low, high) = fitted.parameters[name], fitted.intervals[name]
-    limit = high if side == "above" else low
-    if not side:
-        text = with_interval(value, low, high, config.unit(name))
-    elif result.at_floor or result.all_alike or math.isclose(value, limit, rel_tol=1e-4):
-        text = estimate(value, *opened(low, high, side), config.unit(name))
-    else:
-        ends = f"{low:.3g} to {high:.3g} or more"
-        if side == "below":
-            ends = f"{low:.3g} or less to {high:.3g}"
-        text = f"{value:.3g} {config.unit(name)}".strip() + f" ({ends})"
-    return f"{config.words(name)} is {text}"
-
-
-def commonest_model(results: Results) -> Iterator[str]:
-    """Say which model most observers follow, if there are several of both."""
-    effects = results.random_effects
-    if effects and min(effects.membership.shape) > 1:
+def _model_findings(analysis: Analysis, fits: Fits) -> Iterator[str]:
+    say = phrases("findings")
+    names = [model.name for model in fits.design.models]
+    telling = [result for result in fits.fitted if result.telling]
+    if len(names) < 2 or not telling:
+        return
+    if effects := fits.random_effects:
         best = int(effects.protected.argmax())
-        yield (
-            f"Across all {len(effects.membership)}, the {results.design.models[best].name} model "
-            f"{'is' if effects.protected[best] > 0.9 else 'may be'} the most common (protected "
-            f"exceedance probability {probability(effects.protected[best])})."
-        )
+        winners = (fits.group_evidence + fits.design.log_model_priors).argmax(axis=1)
+        noun = "subject" if analysis.layout.subject else "fit"
+        counts = (int((winners == best).sum()), len(winners), noun)
+        yield say.commonest_model(names[best], float(effects.protected[best]), *counts)
+    if len(telling) <= (3 if analysis.layout.subject and effects else _MOST_LISTED):
+        for result in telling:
+            others = {k: fit.log_evidence for k, fit in result.fits.items() if k != result.best}
+            rival = max(others, key=others.__getitem__)
+            lead = result.fits[result.best].log_evidence - others[rival]
+            who = analysis.naming.who(result.sample.subject, result.sample.cell)
+            yield say.best_model(who, result.best, result.probabilities[result.best], rival, lead)
 
 
-def population_means(results: Results, population: Population) -> Iterator[str]:
-    """Give the population's parameters, if there are few enough conditions to list."""
-    config, model, parts, spreads = results.config, results.model, [], []
-    for name, found in population.parameters.items():
-        if name in results.nuisance:
+def _estimates(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[str]:
+    say = phrases("findings")
+    naming = analysis.naming
+    strata: dict[str, list[GroupEstimates]] = {}
+    for group in groups:
+        strata.setdefault(naming.cell(group.stratum), []).append(group)
+    if len(strata) > _MOST_LISTED:
+        return [say.many_fits(len(strata))]
+    lines = []
+    model = analysis.model if analysis.fits and analysis.fits.design.models[1:] else ""
+    for stratum, own in strata.items():
+        if not analysis.layout.factors:
+            first = own[0].estimates[0]
+            alone = all(group.subjects == 1 for group in own)
+            who = naming.who(first.subject if alone else "", own[0].stratum)
+            means = [(group.quantity, group.population[0]) for group in own]
+            lines.append(say.estimates(who, first.trials if alone else 0, model, means))
             continue
-        if found.r_hat >= CONVERGED:
-            yield (
-                f"Take care: the chains did not converge for {config.words(name)} (R̂ = "
-                f"{found.r_hat:.2f}), so its population figures are rough."
-            )
-        means = [
-            in_cell(config, cell, estimate(mean, low, high, config.unit(name)))
-            for cell, (mean, low, high) in zip(population.cells, found.means.T, strict=True)
-            if not math.isnan(mean)
-        ]
-        if means:
-            parts.append(f"{config.words(name)} is {listed(means)}")
-            spreads.append(f"{found.spreads[0, 0]:.2g}")
-    used = results.counted if results.sensitivity else results.above_floor
-    subjects = counted(len({results.layout.subject_of(r.sample) for r in used}), "subject")
-    if parts and len(population.cells) <= MOST_CELLS:
-        spread = f" Between subjects, the {'SDs are' if parts[1:] else 'SD is'} {listed(spreads)}."
-        yield (
-            f"In the population ({subjects}, {model.name} model), {'; '.join(parts)}."
-            + spread * (len(population.cells) == 1)
+        for group in own:
+            said = [*_means(analysis, group, model), *_effects(analysis, group)]
+            lines += [f"{capitalised(stratum)}: {line}" if stratum else line for line in said]
+    quantities = dict.fromkeys(group.quantity for group in groups)
+    notes = [quantity.definition for quantity in quantities if quantity.definition]
+    if analysis.fits and groups:
+        fixed = {naming.words(p.name): p.low for p in analysis.fits.model.parameters if not p.free}
+        shared = [naming.words(name) for name in analysis.settings.shared]
+        notes.append(say.constraints(fixed, shared))
+    return [*lines, *filter(None, [" ".join(notes).strip()])]
+
+
+def _means(analysis: Analysis, group: GroupEstimates, model: str) -> Iterator[str]:
+    say = phrases("findings")
+    if group.quantity.shared and not group.between:
+        yield say.estimates("", 0, model, [(group.quantity, group.population[0])])
+    elif len(group.cells) <= _MOST_CELLS and group.quantity.role == "main":
+        factors = analysis.layout.factors
+        places = [analysis.naming.where({k: cell[k] for k in factors}) for cell in group.cells]
+        yield say.means(group.quantity, model, list(zip(places, group.population, strict=True)))
+
+
+def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
+    """Word the main effects, interactions and trends, and then the pairs that they call for."""
+    say = phrases("findings")
+    quantity = group.quantity
+    tests = {effect.name: test for effect, test in group.effects}
+    days = [name for name, axis in trend_axes(group.layout).items() if axis.in_time]
+    by_pairs = set()  # the factors whose effect no one number gives
+    unclear = []
+    for effect, test in group.effects:
+        # Days are a question of learning. Any other trend only describes an effect that is clear.
+        if (
+            effect.trend
+            and effect.trend not in days
+            and not tests[":".join(effect.factors)].p < ALPHA
+        ):
+            continue
+        if set(days) & set(effect.factors) and f"{effect.name} (trend)" in tests:
+            continue
+        is_clear = test.p < ALPHA
+        has_no_size = len(effect.factors) > 1 or effect.size is None
+        if (is_clear or math.isnan(test.p)) and has_no_size and not effect.trend:
+            by_pairs.update(effect.factors)
+        if is_clear or quantity.role == "main":
+            yield _effect(analysis, group, effect, test)
+        elif not math.isnan(test.p):
+            unclear.append(test.p)
+    if unclear:
+        yield say.no_effects(
+            quantity, len(unclear), min(unclear), any(t.p < ALPHA for t in tests.values())
         )
+    elif tests and quantity.role != "main" and all(math.isnan(t.p) for t in tests.values()):
+        yield say.mostly_censored(quantity)
+    interacting = any(e.trend and e.factors[1:] and test.p < ALPHA for e, test in group.effects)
+    if interacting and len(group.trends) <= _MOST_CELLS:
+        slopes = [(analysis.naming.where(row.cell), row) for _, row in group.trends]
+        yield say.slopes(quantity, slopes, analysis.naming.words(slopes[0][1].factor))
+    yield from _pairs(analysis, quantity, [d for d in group.differences if d.factor in by_pairs])
+    untested = [
+        cell
+        for cell, ok in zip(group.cells, group.censored_means.means.testable, strict=True)
+        if not ok
+    ]
+    if untested and len(group.cells) > 1 and quantity.role == "main":
+        places = [analysis.naming.where(cell) for cell in untested]
+        yield say.untested(quantity, places[:_MOST_CELLS], len(places), group.of_population)
 
 
-def fixed_values(results: Results) -> Iterator[str]:
-    """Say what the leading model takes as given."""
-    model, words = results.model, results.config.words
-    fixed = [f"{words(p.name)} was fixed at {p.low:g}" for p in model.parameters if not p.free]
-    if fixed and results.counted:
-        yield f"In the {model.name} model, {listed(fixed)}."
+def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: EffectTest) -> str:
+    say = phrases("findings")
+    naming = analysis.naming
+    factors = [naming.words(name) for name in effect.factors]
+    varying = {name for other, _ in group.effects for name in other.factors}
+    # A factor that is nested in this one, as days are in sessions, is not averaged over.
+    crossed = {
+        name
+        for other, _ in group.effects
+        if effect.factors[0] in other.factors
+        for name in other.factors
+    }
+    averaged = [
+        naming.words(k)
+        for k in group.layout.factors
+        if k in varying & crossed and k not in effect.factors
+    ]
+    context = {"quantity": group.quantity, "test": test, "averaged": averaged}
+    context["scope"] = "" if group.of_population else say.scope(group.subjects)
+    if math.isnan(test.p):
+        return say.untestable(group.quantity, factors)
+    if effect.trend:
+        per = trend_axes(group.layout)[effect.trend].per
+        others = [naming.words(name) for name in effect.factors if name != effect.trend]
+        return say.trend(**context, along=naming.words(effect.trend), per=per, others=others)
+    if len(factors) > 1:
+        return say.interaction(**context, factors=factors)
+    if effect.size is None:
+        return say.main_effect(**context, factor=factors[0])
+    ((factor, levels),) = effect.between.items()
+    first, second = (naming.where({factor: level}) for level in levels)
+    return say.two_levels(**context, first=first, second=second)
 
 
-def doubts(results: Results) -> Iterator[str]:
-    """Count the fits that have cautions or do not exist, where each is not reported by itself."""
-    found = Counter(c.summary for result in results.counted for c in results.cautions(result))
-    if found:
-        parts = "; ".join(f"{summary} ({count})" for summary, count in found.most_common())
-        yield (
-            f"Take care with some of the {len(results.counted)} fits: {parts}. The table of "
-            "cautions names them."
-        )
-    if missing := [r.sample.name for r in results.every if not r.fits and not r.flaw]:
-        yield f"No fit exists for {'; '.join(missing)}: see the table of cautions."
+def _pairs(analysis: Analysis, quantity: Quantity, pairs: Sequence[Difference]) -> Iterator[str]:
+    """Word the largest of the clear differences."""
+    naming = analysis.naming
+    clear = [pair for pair in pairs if pair.adjusted_p < ALPHA]
+    clear.sort(key=lambda pair: -abs(np.log(pair.estimate) if quantity.log else pair.estimate))
+    named = []
+    for pair in clear[:_MOST_PAIRS]:
+        first, second = (naming.where({pair.factor: level}) for level in (pair.first, pair.second))
+        within = {k: level for k, level in pair.cell.items() if k in analysis.layout.factors}
+        named.append((pair, first, second, naming.where(within)))
+    tested = sum(not math.isnan(pair.p) for pair in pairs)
+    if clear or (tested and quantity.role == "main"):
+        yield phrases("findings").pairs(quantity, named, len(clear), tested)
+
+
+def _sound_checks(analysis: Analysis) -> Iterator[str]:
+    """Report the checks that found nothing. The others are among the cautions."""
+    if not analysis.diagnostics:
+        return
+    checks = analysis.diagnostics.checks
+    failed = {
+        (c.check, c.name if c.check == "side" else "") for c in checks if c.adjusted_p < NOTABLE
+    }
+    overall = {(check.check, check.name): check for check in checks}  # those of all come last
+    sound = [
+        (analysis.naming.words(check.name), check)
+        for check in overall.values()
+        if not {(check.check, ""), (check.check, check.name)} & failed
+    ]
+    if sound:
+        changes = [(words, check) for words, check in sound if check.check == "change"]
+        sides = [(words, check) for words, check in sound if check.check == "side"]
+        yield phrases("findings").checks(changes, sides, NOTABLE)

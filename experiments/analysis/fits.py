@@ -1,272 +1,293 @@
-"""Fits each observer's samples, on all cores. What comes back is plain data."""
+"""A study's models, fitted to every sample."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 
-from engine import Design, DesignError, Observations, Track
-from engine.arrays import Array, normalise
-from engine.inference.answer_check import (
-    EXCLUDING,
-    AnswerEvidence,
-    AnswerProblem,
-    check_subject,
-    weigh_answers,
-)
-from engine.inference.censoring import OpenSide
-from engine.inference.comparison import ModelFit, compare, continuous_posterior
-from engine.inference.fitting import fit
-from engine.inference.rates import RejectedRate, rejected_rates
+from engine import Design, Model
+from engine.group.model_selection import RandomEffects, random_effects
+from engine.inference.asymptotes import prior_points
 from engine.inference.roles import Roles, roles
-from engine.inference.sharing import RatioTest, parameter_tests, with_shared
-from engine.inference.thresholds import Measure
-from experiments.analysis.flaws import FLAWS
+from engine.inference.thresholds import JND, PSE, level_of
+from experiments.analysis.flaws import chosen
+from experiments.analysis.layout import Layout
+from experiments.analysis.observer_fit import ObserverJob, SampleFit
 from experiments.analysis.readout import Readout
-from experiments.analysis.samples import Label, Sample, name_of
-from experiments.config.serialised import SerialisedDesigns
+from experiments.analysis.rows import Exclusion, Quantity, SubjectEstimate
+from experiments.analysis.splitting import Sample
+from experiments.config import serialised  # noqa: F401 (it makes designs picklable)
+from experiments.config.designs import Designs
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.study import StudyConfig
+from experiments.cores import in_order
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class HeldOutPrediction:
-    """Each model's `parameters`, by its name, from one rule's trials, to predict another's."""
-
-    fitted_to: str
-    predicted: str
-    parameters: dict[str, dict[str, float]]
-
-
-@dataclass
-class ModelComparison:
-    """The model comparison on one sample.
+class Fits:
+    """Every observer's fits. Make them with `fit_all`.
 
     Attributes:
-        sample: The trials.
-        fits: By model name; empty if no fit exists.
-        reason: Why no fit exists.
-        flaw: What is amiss with the answers, if anything.
-        finding: That in words.
-        at_floor: Whether the answers ignore the stimulus, and so bound only the sensitivity.
-        all_alike: Whether they are nearly all the same, and so bound only the curve's location.
-        rejected: The best model's rates that the data speak against.
-        measures: By model name.
-        broad_evidence: Of each model under its broad prior, as a group analysis needs it.
-        courses: For each rule, the models' probabilities over its trials: (trials + 1, models).
-        held_out: Fits that are to predict trials which they have not seen, if the task asks.
-        counted: Whether it counts in group results.
+        designs: The models, with their broad priors.
+        priors: The same with a population prior, for each subject who has one.
+        settings: The config's, with the command's options.
+        layout: With the levels of the dimensions at which measures are read, too.
+        readout: How thresholds were read.
+        observers: Each one's fits, in the order of their cells.
+        seed: Of every search and draw.
+        cores: How many to use for further work.
     """
 
-    sample: Sample
-    fits: dict[str, ModelFit]
-    reason: str = ""
-    flaw: AnswerProblem | None = None
-    finding: str = ""
-    at_floor: bool = False
-    all_alike: bool = False
-    rejected: list[RejectedRate] = field(default_factory=list)
-    measures: dict[str, list[Measure]] = field(default_factory=dict)
-    broad_evidence: list[float] = field(default_factory=list)
-    courses: dict[str, Array] = field(default_factory=dict)
-    held_out: HeldOutPrediction | None = None
-    counted: bool = False
+    designs: Designs
+    priors: Mapping[str, Designs]
+    settings: AnalysisConfig
+    layout: Layout
+    readout: Readout | None
+    observers: Sequence[Sequence[SampleFit]]
+    seed: int
+    cores: int | None
 
     @property
-    def best(self) -> str:
-        """The name of the most probable model."""
-        return max(self.fits, key=lambda name: self.fits[name].probability)
-
-    def open_side(self, model: str, roles: Roles, name: str) -> OpenSide:
-        """Say on which side a parameter is censored; on both, if these trials say nothing of it."""
-        if self.at_floor and name not in roles.sensitivity:
-            return "both"
-        if self.all_alike and name not in roles.location | roles.rates:
-            return "both"
-        return self.fits[model].censored[name]
-
-    def log_bayes_factor(self, model: str) -> float:
-        """Weigh a model against its strongest rival, in nats; NaN if it has none."""
-        others = [v.log_evidence for name, v in self.fits.items() if name != model]
-        return self.fits[model].log_evidence - max(others, default=np.nan)
-
-
-@dataclass
-class Observer:
-    """One subject, or one group of `--by`.
-
-    Attributes:
-        label: What sets them apart.
-        results: One for each of their conditions.
-        tested: The model of `tests`.
-        tests: Of each parameter, for a difference between those conditions.
-        left_out: Why they are left out of group results, if they are.
-    """
-
-    label: Label
-    results: list[ModelComparison]
-    tested: str = ""
-    tests: dict[str, RatioTest] = field(default_factory=dict)
-    left_out: str = ""
+    def config(self) -> StudyConfig:
+        """The study's config."""
+        return self.designs.config
 
     @property
-    def name(self) -> str:
-        """The label in words."""
-        return name_of(self.label)
+    def design(self) -> Design:
+        """The models, as the engine takes them."""
+        return self.designs.overall
 
+    @cached_property
+    def every(self) -> list[SampleFit]:
+        """All the observers' fits."""
+        return list(chain(*self.observers))
 
-@dataclass(frozen=True)
-class FitJob:
-    """All the work on one observer, for any process.
+    @cached_property
+    def fitted(self) -> list[SampleFit]:
+        """Those for which a fit exists."""
+        return [result for result in self.every if result.fits]
 
-    Attributes:
-        designs: The models, with the observer's priors.
-        label: The observer's.
-        samples: Theirs.
-        seed: Of every search and simulation.
-        readout: How thresholds are read, if any can be.
-        shared: The parameters that have one value in all of the samples.
-        trusted: Whether flawed samples are to be used as sound ones.
-        failed_easy: Whether the observer's easy trials were at chance.
-        model: To test for differences; by default, the observer's best.
-        held_out: As `Task.held_out`.
-        whole: Whether to go beyond the verdicts and the flaws.
-    """
-
-    designs: SerialisedDesigns
-    label: Label
-    samples: Sequence[Sample]
-    seed: int = 0
-    readout: Readout | None = None
-    shared: Sequence[str] = ()
-    trusted: bool = False
-    failed_easy: bool = False
-    model: str | None = None
-    whole: bool = False
-    held_out: tuple[str, str] | None = None
-
-    def __call__(self) -> Observer:
-        """Do the work."""
-        design = self.designs.rebuild().overall
-        observer = Observer(self.label, self._screened(design))
-        if not self.whole:
-            return observer
-        fitted = [result for result in observer.results if result.fits]
-        sound = [result for result in fitted if self.trusted or result.flaw not in EXCLUDING]
-        if len(sound) > 1:
-            self._join(design, observer, sound)
-        for result in fitted:
-            self._add_details(design, result)
-        return observer
-
-    def _screened(self, design: Design) -> list[ModelComparison]:
-        results = []
-        tried: list[tuple[ModelComparison, AnswerEvidence]] = []
-        for sample in self.samples:
-            try:
-                result = ModelComparison(sample, compare(design, sample.data, self.seed))
-            except DesignError as error:
-                result = ModelComparison(sample, {}, str(error))
-            results.append(result)
-            if sample.data.trials:
-                tried.append((result, weigh_answers(design, sample.data, result.fits)))
-        overall = self._overall_flaw(design, [signs for _, signs in tried]) if tried else None
-        for result, signs in tried:
-            result.flaw = overall or signs.problem
-            result.finding = _finding(design, result)
-            if not result.fits:
-                continue
-            model = design.model(result.best)
-            result.broad_evidence = self._broad_evidence(design, result)
-            if not self.trusted:
-                _mark_floor_and_ceiling(design, result, signs)
-            if result.flaw in (None, "misfit"):
-                result.rejected = rejected_rates(
-                    model, design.candidates, result.sample.data, result.fits[result.best]
-                )
-        return results
-
-    def _overall_flaw(self, design: Design, each: Sequence[AnswerEvidence]) -> AnswerProblem | None:
-        trials = [sample.data.trials for sample in self.samples]
-        key_share = np.average([sample.key_share for sample in self.samples], weights=trials)
-        return check_subject(design, each, float(key_share), self.failed_easy)
-
-    def _broad_evidence(self, design: Design, result: ModelComparison) -> list[float]:
-        """A population prior would count the earlier subjects twice in a group analysis."""
-        if not any(model.population for model in design.models):
-            return [verdict.log_evidence for verdict in result.fits.values()]
-        data = result.sample.data
-        fits = (fit(replace(model, population=None), data) for model in design.models)
-        return [
-            continuous_posterior(f, design.candidates, data).posterior.log_evidence for f in fits
+    def each(self, title: str, work: Callable[[Designs, SampleFit], Result]) -> list[Result]:
+        """Do some more work on each of `fitted`, on several cores if that pays."""
+        tasks = [
+            partial(work, self.priors.get(result.sample.subject, self.designs), result)
+            for result in self.fitted
         ]
+        return in_order(title, tasks, self.cores)
 
-    def _join(self, design: Design, observer: Observer, results: Sequence[ModelComparison]) -> None:
-        evidence = np.sum([result.broad_evidence for result in results], axis=0)
-        observer.tested = self.model or design.models[evidence.argmax()].name
-        for model in design.models:
-            conditions = [(result.sample.data, result.fits[model.name]) for result in results]
-            shared = [p.name for p in model.free if p.name in self.shared]
-            if model.name == observer.tested:
-                observer.tests = parameter_tests(model, conditions, shared)
-            if shared and all(np.isfinite(verdict.log_likelihood) for _, verdict in conditions):
-                joint = with_shared(model, design.candidates, conditions, shared, self.seed)
-                for result, verdict in zip(results, joint, strict=True):
-                    result.fits[model.name] = verdict
+    @cached_property
+    def group_evidence(self) -> np.ndarray:
+        """Each model's log evidence, for each observer who can tell them apart."""
+        own = ([r.broad_evidence for r in results if r.telling] for results in self.observers)
+        evidence = [np.sum(rows, axis=0) for rows in own if rows]
+        return np.reshape(evidence, (-1, len(self.design.models)))
 
-    def _add_details(self, design: Design, result: ModelComparison) -> None:
-        data, rules = result.sample.data, result.sample.by_rule
-        if self.readout:
-            result.measures = {
-                model.name: self.readout.read(model, result.fits[model.name], data)
-                for model in design.models
-            }
-        if result.at_floor or (result.flaw in EXCLUDING and not self.trusted):
-            return
-        if len(design.models) > 1:
-            result.courses = {rule: _course(design, trials) for rule, trials in rules.items()}
-        if self.held_out and set(self.held_out) <= rules.keys():
-            fitted_to, predicted = self.held_out
-            trials = Observations.joined([rules[fitted_to]])
-            parameters = {m.name: fit(m, trials, 20).parameters for m in design.models}
-            result.held_out = HeldOutPrediction(fitted_to, predicted, parameters)
+    @cached_property
+    def random_effects(self) -> RandomEffects | None:
+        """How common each model is, if there are several models and several observers."""
+        return random_effects(self.group_evidence) if min(self.group_evidence.shape) > 1 else None
+
+    @cached_property
+    def model(self) -> Model:
+        """The model of the population and the figures: as named, or the one that most follow."""
+        if self.settings.model:
+            return self.design.model(self.settings.model)
+        if self.random_effects:
+            return self.design.models[self.random_effects.frequency.argmax()]
+        evidence = self.group_evidence.sum(axis=0) + self.design.log_model_priors
+        return self.design.models[evidence.argmax()]
+
+    def roles(self, model: Model) -> Roles:
+        """Give those of a model's parameters."""
+        return roles(model, self.design.candidates)
+
+    @cached_property
+    def estimates(self) -> list[SubjectEstimate]:
+        """Every sample's parameters and measures, under every model."""
+        return [row for result in self.fitted for row in self._estimates(result)]
+
+    @cached_property
+    def exclusions(self) -> list[Exclusion]:
+        """Each observer, or single cell of one, that does not count."""
+        rows = []
+        for results in self.observers:
+            subject = results[0].sample.subject
+            reasons = {result.left_out for result in results}
+            if len(reasons) == 1 and results[0].left_out:
+                person = self.layout.person(results[0].sample.cell)
+                rows.append(Exclusion(subject, person, results[0].left_out))
+            else:
+                rows += [
+                    Exclusion(subject, r.sample.cell, r.left_out) for r in results if r.left_out
+                ]
+        return rows
+
+    def quantities(self, model: Model) -> list[Quantity]:
+        """Describe a model's parameters, with the rates last, and what is read off its curves."""
+        config = self.config
+        its_roles = self.roles(model)
+        place, level = self._place_on_curve(model)
+        targets = self._targets(model)
+        found = []
+        for parameter in sorted(model.free, key=lambda p: p.name in its_roles.rates):
+            name = parameter.name
+            quantity = Quantity(
+                name, config.words(name), config.unit(name), parameter.logarithmic, "secondary"
+            )
+            if name in its_roles.rates or (targets and name not in targets):
+                quantity = replace(quantity, role="nuisance")
+            elif name == place and self.settings.levels:
+                quantity = replace(quantity, role="duplicate")
+            elif name in (*targets, *its_roles.location, *its_roles.sensitivity):
+                quantity = replace(quantity, role="main")
+            if name == place:
+                quantity = replace(quantity, definition=self._definition(quantity.words, level))
+            found.append(replace(quantity, shared=name in self.settings.shared))
+        measures = list(self._measure_quantities(model, has_own_threshold=bool(place)))
+        return [*measures, *found] if self.settings.levels else [*found, *measures]
+
+    def _targets(self, model: Model) -> set[str]:
+        """The parameters that a study's own tracks aimed at, if all of them had such an aim."""
+        tracks = [t for t in self.config.tracks.values() if t.rule != "staircase"]
+        from_records = any(any(result.sample.rows.rules) for result in self.every[:1])
+        if not (from_records and all(track.targets for track in tracks)):
+            return set()
+        return {name for track in tracks for name in track.targets} & {p.name for p in model.free}
+
+    def _place_on_curve(self, model: Model) -> tuple[str, float]:
+        """The parameter that is itself a threshold or a PSE, if any, and the level that it marks."""
+        if self.readout is None or self.readout.held:
+            return "", np.nan
+        along = self.readout.axis.name
+        for name in sorted(self.roles(model).location):
+            levels = level_of(model, along, name, prior_points(model))
+            # Only the rates may move it, and that little.
+            if levels is not None and np.ptp(np.quantile(levels, [0.1, 0.9])) < 0.15:
+                medians = [np.median(r.fits[model.name].draws, axis=0) for r in self.fitted]
+                at_fits = level_of(model, along, name, model.at(np.array(medians)))
+                if at_fits is not None and 0.1 < np.median(levels) < 0.95:
+                    return name, float(np.median(at_fits))
+        return "", np.nan
+
+    def _definition(self, words: str, level: float) -> str:
+        assert self.readout
+        share = "answers are correct" if self.readout.forced else "responses are 1"
+        along = self.config.words(self.readout.axis.name)
+        return f"Here, {words} is the value of {along} at which about {level:.0%} of {share}."
+
+    def _measure_quantities(self, model: Model, has_own_threshold: bool) -> Iterator[Quantity]:
+        config = self.config
+        readout = self.readout
+        parameters = {parameter.name for parameter in model.free}
+        rows: dict[str, list[SubjectEstimate]] = {}
+        for row in self.estimates:
+            if row.model == model.name and row.name not in parameters:
+                rows.setdefault(row.name, []).append(row)
+        for name, own in rows.items():
+            assert readout
+            along = readout.axis.name
+            words = name if name in (PSE, JND) else f"{config.words(along)} {name}"
+            on_ratios = readout.axis.logarithmic or (
+                name == JND and any(config.stimuli[held].log for held in readout.held)
+            )
+            log = on_ratios and all(row.low > 0 for row in own)
+            quantity = Quantity(name, words, config.unit(along), log, "secondary")
+            if self.settings.levels and name not in (PSE, JND):
+                quantity = replace(quantity, role="main")
+            elif has_own_threshold:
+                quantity = replace(quantity, role="duplicate")
+            elif self.roles(model).sensitivity:  # the findings give the parameters behind it
+                quantity = replace(quantity, role="nuisance")
+            yield quantity
+
+    def _estimates(self, result: SampleFit) -> Iterator[SubjectEstimate]:
+        sample = result.sample
+        standing = (sample.data.trials, not result.left_out)
+        for model, fit in result.fits.items():
+            for name, estimate in fit.estimates.items():
+                yield SubjectEstimate(
+                    sample.subject, sample.cell, model, name, *estimate, *standing
+                )
+            for measure in result.measures.get(model, ()):
+                estimate = measure.estimate
+                if estimate.high - estimate.low < 1e-4 * abs(estimate.estimate):
+                    if not estimate.censored:
+                        continue  # the model fixes it, as one with no bias does the PSE
+                held = {
+                    name: level_text(self.config, name, level)
+                    for name, level in measure.held.items()
+                    if name in self.layout.levels and name not in sample.cell
+                }
+                cell = {**sample.cell, **held}
+                yield SubjectEstimate(
+                    sample.subject, cell, model, measure.name, *estimate, *standing
+                )
 
 
-def _mark_floor_and_ceiling(design: Design, result: ModelComparison, signs: AnswerEvidence) -> None:
-    """Note which parameters the answers can speak of, if they do not follow the stimulus."""
-    best = roles(design.model(result.best), design.candidates)
-    ignores_stimulus = result.flaw in ("chance", "flat")
-    if signs.one_answer and not (signs.forced and ignores_stimulus):
-        censored = result.fits[result.best].censored
-        result.all_alike = not signs.follows_stimulus and any(censored[k] for k in best.location)
-    elif ignores_stimulus:
-        # A model with no sensitivity may hold a flat curve as an ordinary case, as a trend does.
-        result.at_floor = bool(best.sensitivity) or not signs.fits_flat
-    if not result.at_floor:
-        return
-    for model in design.models:
-        verdict = result.fits[model.name]
-        sides: dict[str, OpenSide] = {
-            name: side if verdict.censored[name] in ("", side) else "both"
-            for name, side in roles(model, design.candidates).sensitivity.items()
-        }
-        result.fits[model.name] = replace(verdict, censored=verdict.censored | sides)
+def level_text(config: StudyConfig, name: str, level: float) -> str:
+    """Give a dimension's level as a cell has it."""
+    return config.labels[name][int(level)] if name in config.labels else f"{level:g}"
 
 
-def _finding(design: Design, result: ModelComparison) -> str:
-    if result.flaw != "flat":
-        return FLAWS[result.flaw].finding if result.flaw else ""
-    shares = result.sample.data.counts.sum(axis=0) / result.sample.data.trials
-    response = int(shares.argmax())
-    return (
-        f"answers do not depend on {' or '.join(design.used_dimensions) or 'the stimulus'} "
-        f"({shares[response]:.1%} were {response} throughout)"
-    )
+def fit_all(
+    designs: Designs,
+    layout: Layout,
+    samples: Sequence[Sample],
+    settings: AnalysisConfig,
+    priors: Mapping[str, Designs] | None = None,
+    failed_easy: Collection[str] = (),
+    seed: int = 0,
+    cores: int | None = None,
+) -> Fits:
+    """Fit the study's models to each sample. One that has no fit does not stop the rest.
 
-
-def _course(design: Design, trials: Observations) -> Array:
-    track = Track(design)
-    evidence = [track.log_evidence]
-    columns: Mapping[str, list[float]] = {k: v.tolist() for k, v in trials.stimuli.items()}
-    for row, response in enumerate(trials.counts.argmax(axis=1).tolist()):
-        track.learn({name: values[row] for name, values in columns.items()}, response)
-        evidence.append(track.log_evidence)
-    return normalise(np.array(evidence) + design.log_model_priors)
+    Args:
+        designs: The models, with their broad priors.
+        layout: What sets the samples apart.
+        samples: The trials.
+        settings: Of the analysis.
+        priors: The models with a population prior, for each subject who has one.
+        failed_easy: The subjects whose easy trials were at chance.
+        seed: Of every search and draw.
+        cores: By default, all that are worth starting.
+    """
+    priors = priors or {}
+    readout = Readout.of(designs.config, settings, designs.overall, samples)
+    by_person: dict[tuple[str, ...], list[Sample]] = {}
+    for sample in samples:
+        by_person.setdefault((sample.subject, *layout.person(sample.cell).values()), []).append(
+            sample
+        )
+    jobs = []
+    for own in by_person.values():
+        subject = own[0].subject
+        names = [subject, *(own[0].cell[name] for name in layout.by)]
+        job = ObserverJob(
+            designs=priors.get(subject, designs),
+            samples=sorted(own, key=lambda sample: layout.place(sample.cell)),
+            seed=seed,
+            readout=readout,
+            shared=settings.shared,
+            trusted=bool(chosen(names, settings.include)),
+            failed_easy=subject in failed_easy,
+            excluded=settings.exclude.get(chosen(names, settings.exclude) or "", ""),
+        )
+        jobs.append(job)
+    observers = in_order("Fits", jobs, cores)
+    read: dict[str, set[float]] = {}
+    for result in chain(*observers):
+        for measure in chain(*result.measures.values()):
+            for name, level in measure.held.items():
+                read.setdefault(name, set()).add(level)
+    held = {
+        name: list(dict.fromkeys(level_text(designs.config, name, v) for v in sorted(levels)))
+        for name, levels in read.items()
+        if len(levels) > 1
+    }
+    layout = replace(layout, levels={**held, **layout.levels})
+    return Fits(designs, priors, settings, layout, readout, observers, seed, cores)

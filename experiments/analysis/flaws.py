@@ -1,15 +1,16 @@
 """What is said of answers that ignore the stimulus or the task, and a check with no model."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from engine.inference.answer_check import AnswerProblem, check_score, score_shows_seeing
-from experiments.analysis.samples import name_of
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.errors import UserError, choose_from
-from experiments.reports.wording import listed_names
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
+
+Part = tuple[str, str]  # a session's label and a condition
+WHOLE: Part = ("", "")  # stands for all of a subject's trials
 
 
 class Words(NamedTuple):
@@ -36,43 +37,13 @@ FLAWS: dict[AnswerProblem, Words] = {
     "one key": Words(
         "one key or answer was given throughout", "Check the keys and the instructions"
     ),
-    "misfit": Words(
-        "the best model does not describe the data",
-        "Look at the curves; widen its ranges, or add a model",
-    ),
 }
-
-
-def flaw_findings(
-    flawed: Mapping[str, AnswerProblem], wording: Mapping[str, str] | None = None
-) -> list[str]:
-    """Name everyone who has each flaw, however many they are.
-
-    Args:
-        flawed: The flaw of each subject or fit, by its name.
-        wording: For some of those names, words in place of the flaw's usual ones.
-    """
-    having: dict[Words, list[str]] = {}
-    for flaw, usual in FLAWS.items():
-        for name in (name for name, own in flawed.items() if own == flaw):
-            words = Words((wording or {}).get(name, usual.finding), usual.advice)
-            having.setdefault(words, []).append(name)
-    return [
-        f"{listed_names(names)}: {words.finding}. {words.advice}."
-        for words, names in having.items()
-    ]
-
-
-def part_name(records: Sequence[Record], record: Record, condition: str) -> str:
-    """Name one condition of one of a subject's records, as briefly as tells it from the rest."""
-    session = record.header.session if records[1:] else ""
-    return name_of({"": f"sub-{record.header.subject}", "session": session, "condition": condition})
 
 
 def plain_flaws(
     records: Sequence[Record], choices: int, failed_easy: bool
-) -> dict[str, AnswerProblem]:
-    """Judge one subject with no model: as a whole, or else each session and condition.
+) -> dict[Part, AnswerProblem]:
+    """Check one subject's answers with no model: as a whole, or else by session and condition.
 
     Args:
         records: With the rows that count.
@@ -80,25 +51,25 @@ def plain_flaws(
         failed_easy: Whether the subject's easy trials were at chance.
 
     Returns:
-        Each flaw, by the subject's name or that of the part that has it.
+        Each flaw, by the part that has it.
     """
-    parts: dict[str, list[Row]] = {}
+    parts: dict[Part, list[Row]] = {}
     for record in records:
         for row in (row for row in record.rows if row.trial_type == "main"):
-            parts.setdefault(part_name(records, record, row.text("condition")), []).append(row)
+            parts.setdefault((record.header.session, row.text("condition")), []).append(row)
     if not any(_shows_seeing(rows, choices) for rows in parts.values()):
         every = [row for rows in parts.values() for row in rows]
         flaw = _flaw(every, choices)
         if failed_easy and flaw in (None, "chance") and not _shows_seeing(every, choices):
             flaw = "easy trials"
         if flaw:
-            return {f"sub-{records[0].header.subject}": flaw}
-    flaws = {name: _flaw(rows, choices) for name, rows in parts.items()}
+            return {WHOLE: flaw}
+    flaws = {part: _flaw(rows, choices) for part, rows in parts.items()}
     # People who see nothing in one condition often keep to one key there.
     return {
-        name: "chance" if flaw == "one key" else flaw
-        for name, flaw in flaws.items()
-        if flaw and _scores(parts[name])
+        part: "chance" if flaw == "one key" else flaw
+        for part, flaw in flaws.items()
+        if flaw and _scores(parts[part])
     }
 
 

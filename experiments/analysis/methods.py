@@ -1,117 +1,122 @@
-"""Methods text on the models, their priors and the analysis."""
+"""Gathers the facts of an analysis for its Methods text, in reports/templates/methods.j2."""
 
 import inspect
-from collections.abc import Iterator
+from importlib.metadata import version
+
+import numpy as np
 
 from engine import Beta, Listed, Model, Normal, Parameter
-from experiments.analysis.results import Results
+from engine.inference.overdispersion import can_show_overdispersion
+from experiments.analysis.analysis import Analysis
+from experiments.analysis.findings import omissions
+from experiments.analysis.fits import Fits
+from experiments.analysis.group import GroupEstimates
 from experiments.config.schema.study import StudyConfig
 from experiments.config.terms import algebra
-from experiments.reports.wording import listed, sentence
-
-DIFFERENCES = (
-    "Differences are second less first. A quantity on a logarithmic grid was tested on its "
-    "logarithms, and its differences are ratios. With several subjects, 95% intervals and tests "
-    "are Student's, on each subject's own estimates: paired where the same subjects did both "
-    "conditions, and by Welch's method otherwise. A single subject's intervals were combined as in "
-    "Zou & Donner (2008). The p values of each quantity and factor were adjusted by Holm's method."
-)
-_FITS = (
-    "Each model was fitted by bounded maximum likelihood from 100 starts. Parameters have 95% "
-    "profile-likelihood intervals, and what was read off the curves has central credible ones. "
-    "Where the counts at each stimulus were likelier under a beta-binomial observer than a "
-    "binomial one, intervals were widened to allow for it (Schütt et al. 2016; η had a Beta(1, 5) "
-    "prior). Evidence was integrated over the continuous priors by adaptive importance sampling, "
-    "or by sequential Monte Carlo where that failed. Absolute fit was tested by a parametric "
-    "bootstrap of the deviance, with 2,000 simulated data sets."
-)
-_SCREENING = (
-    "No one was left out for a poor or a perfect score. An estimate was censored if its interval "
-    "reached one end of its range, and its posterior median then stood for it in means and "
-    "comparisons. Their intervals were left open where over three quarters of the estimates were. "
-    "Answers were taken not to depend on the stimulus if a model that ignores it led by a Bayes "
-    "factor of 10, or trailed by less than 5 on stimuli that should have told. Data were left out "
-    "for reversed keys (reversing the answers gained 7 in log likelihood). A subject whose answers "
-    "did not clearly depend on the stimulus was also left out for keeping to one key where the "
-    "model could not account for that, or for a score on any easy trials that guessing explained "
-    "20 times as well as attending did."
-)
-_POPULATION = (
-    "A hierarchical model gave the population's means and spreads. In it, a subject's parameter "
-    "was the condition's mean plus normal departures for the subject and for that subject's "
-    "condition, on the scale of its prior and cut off at its bounds. The priors above were on the "
-    "means, and each SD had a weak prior close to 1/SD. Four or more Markov chains ran until their "
-    "split R̂ was below 1.05, or a limit was reached; the table gives R̂."
-)
+from experiments.reports.prose import phrases
 
 
-def analysis_methods(results: Results, hierarchical: bool) -> Iterator[str]:
-    """Yield the paragraphs."""
-    config, design, layout = results.config, results.design, results.layout
-    yield " ".join([*(_model(config, model) for model in design.models), *_priors(results)])
-    apart = [config.words(name) for name in (layout.subject, *layout.by, *layout.factors) if name]
-    parts = [f"Trials were fitted apart for each {listed(apart)}."] if apart else []
-    if shared := [config.words(name) for name in results.settings.shared]:
-        parts.append(
-            f"A subject's conditions were fitted jointly, sharing {listed(shared)}, and then had "
-            "credible intervals."
-        )
-    if results.settings.together:
-        parts.append(
-            f"They were pooled over {listed(map(config.words, results.settings.together))}."
-        )
-    kept = results.included_on_request
-    insisted = [f"At the experimenter's wish, {listed(kept)} counted all the same."] if kept else []
-    yield " ".join([*parts, _FITS, _SCREENING, *insisted])
-    selection = (
-        "Models were compared across subjects by random-effects selection (Rigoux et al. 2014)."
+def methods(analysis: Analysis) -> list[str]:
+    """Give the paragraphs. Each says only what was done to these data."""
+    say = phrases("methods")
+    paragraphs = list(analysis.source.report.methods)
+    if not analysis.estimates:
+        return paragraphs
+    if analysis.fits:
+        paragraphs += _of_fits(analysis, analysis.fits)
+    paragraphs.append(analysis.method)
+    left_out = list(omissions(analysis, [q for q in analysis.quantities if q.worded]))
+    if analysis.fits or "quality" in analysis.source.numbers:
+        paragraphs.append(say.screening(analysis.source.has_easy_trials, left_out))
+    else:
+        paragraphs.append(" ".join(left_out))
+    groups = [group for group in analysis.groups if group.quantity.worded]
+    paragraphs.append(_of_groups(analysis, groups))
+    paragraphs.append(say.software(version("psilab")))
+    return list(filter(None, paragraphs))
+
+
+def _of_fits(analysis: Analysis, fits: Fits) -> list[str]:
+    say = phrases("methods")
+    config = fits.config
+    layout = fits.layout
+    models = fits.design.models
+    parameters = {p.name: p for model in models for p in model.parameters}
+    priors = say.priors(
+        free={
+            _named(config, k): f"{_prior(p)} {config.unit(k)}"
+            for k, p in parameters.items()
+            if p.free
+        },
+        fixed={_named(config, k): p.low for k, p in parameters.items() if not p.free},
+        odds=[model.prior for model in models],
     )
-    group = [selection] * (len(design.models) > 1 < len(results.observers))
-    if group := group + [_POPULATION] * hierarchical + [DIFFERENCES] * bool(layout.factors):
-        yield " ".join(group)
+    assert analysis.diagnostics
+    checks = analysis.diagnostics.checks
+    apart = [config.words(name) for name in (*layout.by, *layout.factors)]
+    estimation = say.estimation(
+        apart=["subject", *apart] if layout.subject else apart,
+        together=[config.words(name) for name in analysis.source.pooled],
+        shared=[config.words(name) for name in fits.settings.shared] if layout.factors else [],
+        overdispersion=any(can_show_overdispersion(models[0], r.sample.data) for r in fits.fitted),
+        definitions=[q.definition for q in analysis.quantities if q.definition and q.worded],
+        measures=[
+            q.name
+            for q in analysis.quantities
+            if q.name not in parameters and q.role != "duplicate"
+        ],
+        several_models=len(models) > 1,
+        selection=fits.random_effects is not None,
+        changes=list(dict.fromkeys(config.words(c.name) for c in checks if c.check == "change")),
+        sides=list(dict.fromkeys(config.words(c.name) for c in checks if c.check == "side")),
+        several_fits=len(fits.fitted) > 1,
+    )
+    return [" ".join([*(_model(config, model) for model in models), priors]), estimation]
+
+
+def _of_groups(analysis: Analysis, groups: list[GroupEstimates]) -> str:
+    several = [group for group in groups if group.of_population]
+    effects = [(group, effect) for group in groups for effect, _ in group.effects]
+    tested = [group for group, _ in effects if group.of_population]
+    pairs = [pair for group in several for pair in group.differences if np.isfinite(pair.p)]
+    logarithms = [
+        g.quantity.words for g in groups if g.quantity.log and (g in several or g.effects)
+    ]
+    return phrases("methods").groups(
+        means=bool(several),
+        logarithms=list(dict.fromkeys(logarithms)),
+        paired=any(pair.paired for pair in pairs),
+        unpaired=any(not pair.paired for pair in pairs),
+        anova=any(group in tested and (e.size is None or e.factors[1:]) for group, e in effects),
+        trends=any(effect.trend for _, effect in effects),
+        missing=any(group.lacks_cells for group in several),
+        single=any(not group.of_population for group, _ in effects),
+        holm=any(len(group.differences) > 1 for group in groups),
+    )
 
 
 def _model(config: StudyConfig, model: Model) -> str:
     entry = config.models[model.name]
-    if entry.formula:
-        what = (
-            "the probability of a positive response"
-            if config.responses == 2
-            else "the responses' probabilities"
-        )
-        return (
-            f"In the {model.name} model, {what} was given by {listed(map(algebra, entry.formula))}."
-        )
-    described = " ".join((inspect.getdoc(model.function) or "").partition("\n\n")[0].split())
-    inputs = [
-        f"{key} was {config.words(source)}"
+    inputs = {
+        key: config.words(source)
         for key, source in model.arguments.items()
-        if key != source and source not in config.parameters
-    ]
-    text = f"The {model.name} model was the function {entry.function}."
-    return " ".join(filter(None, [text, described, f"Here {listed(inputs)}." if inputs else ""]))
+        if key != config.words(source) and source not in config.parameters
+    }
+    described = (inspect.getdoc(model.function) or "").partition("\n\n")[0]
+    return phrases("methods").model(
+        name=model.name,
+        formulas=[algebra(formula) for formula in entry.formula or ()],
+        function=entry.function,
+        described=described,
+        inputs=inputs,
+        responses=config.responses,
+    )
 
 
-def _priors(results: Results) -> Iterator[str]:
-    config, models = results.config, results.design.models
-    parameters = {p.name: p for model in models for p in model.parameters}
-
-    def named(name: str) -> str:
-        words = config.words(name)
-        return words if name.replace("_", " ") in words.lower() else f"{words} ({name})"
-
-    if free := [
-        f"{named(k)} was {_prior(p)} {config.unit(k)}".strip()
-        for k, p in parameters.items()
-        if p.free
-    ]:
-        yield f"Under the priors, which also bounded the fits, {'; '.join(free)}."
-    if fixed := [f"{named(k)} was fixed at {p.low:g}" for k, p in parameters.items() if not p.free]:
-        yield sentence(listed(fixed))
-    if len({model.prior for model in models}) > 1:
-        yield f"The models' prior odds were {' : '.join(f'{model.prior:g}' for model in models)}."
-    elif models[1:]:
-        yield "The models were equally likely beforehand."
+def _named(config: StudyConfig, name: str) -> str:
+    """A parameter's words, with the name that the formulas have for it."""
+    words = config.words(name)
+    return words if name.replace("_", " ") in words.lower() else f"{words} ({name})"
 
 
 def _prior(parameter: Parameter) -> str:
@@ -124,4 +129,4 @@ def _prior(parameter: Parameter) -> str:
             shape = "weighted as listed in the config"
         case _:
             shape = "log-uniform" if parameter.logarithmic else "uniform"
-    return f"{shape} from {parameter.low:g} to {parameter.high:g}"
+    return f"{shape} from {parameter.low:.4g} to {parameter.high:.4g}"

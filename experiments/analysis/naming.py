@@ -1,31 +1,85 @@
-"""Conditions and axes in the words that the config gives them."""
+"""Subjects, cells and axes in the words that the config gives them."""
 
-from engine.group.differences import Cell
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from engine.group.contrasts import Cell
 from experiments.config.schema.study import StudyConfig
+from experiments.reports.wording import capitalised, listed, listed_names
+from experiments.storage.versions import VERSION
+from experiments.tables.numbers import loose_number
+
+_NOUNS = ("group", "session", "condition", "track")  # whose levels are names, as in "the old group"
 
 
-def level_words(config: StudyConfig, factor: str, level: str) -> str:
-    """Name one level of a factor, as within a sentence."""
-    own = config.analysis.labels.get(level, level)
-    if factor == "condition" and not level[:1].isdigit():
-        return own
-    return f"{config.words(factor)} {own} {config.unit(factor)}".strip()
+@dataclass(frozen=True)
+class Naming:
+    """Puts names into words, as they would stand within a sentence."""
 
+    config: StudyConfig
 
-def cell_words(config: StudyConfig, cell: Cell) -> str:
-    """Name a cell; the name is empty if there are no factors."""
-    return ", ".join(level_words(config, factor, level) for factor, level in cell.items() if level)
+    def words(self, name: str) -> str:
+        """Give the words for a column, a dimension or a parameter."""
+        return self.config.words(name)
 
+    def level(self, factor: str, level: str) -> str:
+        """Name one level of a factor, as "spatial frequency 4 c/deg"."""
+        label = self.config.analysis.labels.get(level, level)
+        return f"{self.words(factor)} {label} {self.config.unit(factor)}".strip()
 
-def axis_words(words: str, unit: str) -> str:
-    """Give words their capital and their unit."""
-    words = words[0].upper() + words[1:] if words[0].isascii() else words
-    return f"{words} ({unit})" if unit else words
+    def cell(self, cell: Cell) -> str:
+        """Name a cell, as "place fovea, mask on"; the name is empty if it has no levels."""
+        return ", ".join(self.level(factor, level) for factor, level in cell.items() if level)
 
+    def where(self, cell: Cell) -> str:
+        """Say where something held, as "in the patient group" or "when mask was on"."""
+        phrases = []
+        clauses = []
+        for factor, level in cell.items():
+            label = self.config.analysis.labels.get(level, level)
+            is_number = loose_number(label.partition(" to ")[0]) is not None
+            if not level:
+                continue
+            if factor == VERSION:
+                phrases.append(f"in version {level} of the design")
+            elif factor.casefold() == "day":
+                phrases.append(f"on day {label}")
+            elif factor.casefold() in _NOUNS:
+                noun = self.words(factor).lower()
+                phrases.append(f"in {noun} {label}" if is_number else f"in the {label} {noun}")
+            elif is_number:
+                phrases.append(f"at {self.level(factor, level)}")
+            else:
+                clauses.append(f"{self.words(factor)} was {label}")
+        return " ".join([*phrases, *([f"when {' and '.join(clauses)}"] if clauses else [])])
 
-def response_axis(config: StudyConfig, forced: bool) -> str:
-    """Name the share of trials with the highest response."""
-    if config.words("response") != "response":
-        return config.axis("response")
-    kind = "positive" if config.responses == 2 else "highest"
-    return "Proportion correct" if forced else f"Proportion of {kind} responses"
+    def who(self, subject: str, cell: Cell) -> str:
+        """Name one subject, or one cell of theirs; the name is empty if there is only one fit."""
+        if subject and not subject.startswith("sub-"):
+            subject = f"subject {subject}"
+        return ", ".join(filter(None, [subject, self.cell(cell)]))
+
+    def several(self, samples: Iterable[tuple[str, Cell]]) -> str:
+        """Name some subjects or cells of theirs, as "subjects a and b, mask on; subject c"."""
+        by_cell: dict[str, list[str]] = {}
+        for subject, cell in samples:
+            by_cell.setdefault(self.cell(cell), []).append(subject)
+        names = []
+        for cell, subjects in by_cell.items():
+            who = self.who(subjects[0], {})
+            if subjects[1:] and who:
+                who = listed(subjects) if who == subjects[0] else f"subjects {listed(subjects)}"
+            names.append(", ".join(filter(None, [who, cell])))
+        return listed_names(names)
+
+    def axis(self, words: str, unit: str) -> str:
+        """Give words their capital and their unit."""
+        return f"{capitalised(words)} ({unit})" if unit else capitalised(words)
+
+    def response_axis(self, forced: bool) -> str:
+        """Name the share of trials with the highest response."""
+        if self.words("response") != "response":
+            return self.config.axis("response")
+        if forced:
+            return "Proportion correct"
+        return f"Proportion of responses that were {self.config.responses - 1}"

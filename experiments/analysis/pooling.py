@@ -5,12 +5,9 @@ from pathlib import Path
 import yaml
 
 from engine.group.priors import pool
-from experiments.analysis import findings
-from experiments.analysis.easy_trials import easy_score
-from experiments.analysis.record_trials import record_layout
-from experiments.analysis.records import analysed, taking_part, warnings
-from experiments.analysis.results import fit_all
-from experiments.analysis.samples import name_of
+from experiments.analysis.analysis import Analysis, Source
+from experiments.analysis.findings import caution_findings
+from experiments.analysis.from_records import Records, taking_part
 from experiments.config.document import Document
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.grids import NormalPrior
@@ -18,6 +15,7 @@ from experiments.config.schema.priors import PooledModel, PopulationPrior
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
+from experiments.reports.report import Report
 from experiments.storage.dataset import DataSet
 from experiments.terminal import say
 
@@ -30,42 +28,35 @@ def pool_subjects(
     """Pool those who have finished. `study` has its broad priors, so no one counts twice."""
     if not study.config.models:
         raise UserError(f"{study.document.path} has no model, and so no prior to pool")
-    subjects, problems = taking_part(study, data_set)
-    for problem in problems:
-        say(f"Problem: {problem}.")
+    progress, problems = taking_part(study, data_set)
     needed = study.config.session_tracks()
     finished = {}
-    for subject in subjects:
-        labels = [label for label, visit in subject.session_days.items() if visit.session in needed]
+    for subject in progress:
+        labels = [label for label, day in subject.session_days.items() if day.session in needed]
         if labels and all(subject.state(label) == "finished" for label in labels):
-            finished[subject.subject] = analysed([subject.sessions[label] for label in labels])
+            finished[subject.subject] = subject.records
+    for problem in problems:
+        say(f"Problem: {problem}.")
     if len(finished) < LEAST_SUBJECTS:
         raise UserError(
             f"{data_set.root} has {len(finished)} subjects who have finished every session, and a "
             f"population prior needs {LEAST_SUBJECTS} or more; for pilot or simulated subjects add "
             "--data-set"
         )
-    for warning in warnings(study, [r for records in finished.values() for r in records]):
-        say(warning)
-    layout, design = record_layout(study, finished, settings), study.designs.overall
-    failed = [f"sub-{s.subject}" for s in subjects if easy_score(study, s.records).failed]
-    results = fit_all(study, layout, settings, whole=False, failed_easy=failed)
-    for finding in (*findings.rejected_rates(results), *findings.flaws(results)):
-        say(finding)
-    cells = list(
-        dict.fromkeys(name_of(layout.cell(result.sample)) for result in results.above_floor)
-    )
-    sound = {
-        observer.name.removeprefix("sub-"): own
-        for observer in results.observers
-        if (
-            own := [
-                (cells.index(name_of(layout.cell(r.sample))), r.sample.data, r.fits)
-                for r in observer.results
-                if r.counted and not r.at_floor  # the hierarchy would lend a guesser a PSE
+    records = Records(study, finished)
+    fits, _ = records.fits(settings, with_priors=False)
+    analysis = Analysis.of_fits(fits, Source(Report("")))
+    for line in (*records.warnings(), *caution_findings(analysis, analysis.cautions)):
+        say(line)
+    design = fits.design
+    cells = list(dict.fromkeys(tuple(r.sample.cell.values()) for r in fits.fitted if r.telling))
+    sound = {}
+    for results in fits.observers:
+        # The hierarchy would lend a guesser a PSE.
+        if telling := [result for result in results if result.telling]:
+            sound[results[0].sample.subject.removeprefix("sub-")] = [
+                (cells.index(tuple(r.sample.cell.values())), r.sample.data, r.fits) for r in telling
             ]
-        )
-    }
     if gone := [subject for subject in finished if subject not in sound]:
         say(f"Left out: subject {', '.join(gone)}. To pool one anyway, add --include ID.")
     if len(sound) < LEAST_SUBJECTS:

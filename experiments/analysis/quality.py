@@ -1,56 +1,78 @@
 """Data quality, from what the records say was really run."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
-import scipy  # loads scipy.stats, which is slow, on first use
+import pandas as pd
 
 from experiments.analysis.easy_trials import easy_score
+from experiments.analysis.rows import Caution
 from experiments.config.study import Study
-from experiments.reports.panels import Panel, Series
+from experiments.reports.figures.lines import plot_lines
 from experiments.reports.report import Fields, Report
-from experiments.reports.wording import counted, share
+from experiments.reports.wording import share
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
 
-_NOTABLE_BIAS = 0.1
 _NOTABLE_DROPS = 0.05
 
 
 def add_quality(
     report: Report, study: Study, subjects: Mapping[str, Sequence[Record]]
-) -> list[Fields]:
-    """Add each session's counts of trials, side bias and response times; give the table."""
-    report.heading("Data quality")
-    rows, doubts, series = [], [], []
+) -> tuple[list[Fields], list[Caution]]:
+    """Add each session's counts of trials, its sides and its response times.
+
+    Returns:
+        The table's rows, and a caution for each session that dropped many frames.
+    """
+    rows = []
+    cautions = []
+    times = []
+    shares = np.linspace(0, 0.99, 100)
     for subject, records in subjects.items():
+        name = f"sub-{subject}"
         for record in records:
-            names = {"subject": f"sub-{subject}", "session": record.header.session}
-            state = {"finished": "yes" if record.finished else "no"}
-            row, found = _quality(study, [record])
-            rows.append(names | state | row)
-            doubts += [f"sub-{subject}, session {names['session']}: {doubt}." for doubt in found]
-        if len(times := np.sort(_response_times(records))):
-            shares = np.linspace(0, 1, 200)
-            series.append(Series(np.quantile(times, 0.99 * shares), 0.99 * shares, "", "line", 0))
+            session = {"session": record.header.session}
+            row = _quality(study, [record])
+            rows.append(
+                {"subject": name, **session, "finished": "yes" if record.finished else "no", **row}
+            )
+            shown = sum(bool(trial.duration) for trial in record.rows)
+            if (dropped := row["with dropped frames"]) > _NOTABLE_DROPS * shown:
+                warning = f"over {_NOTABLE_DROPS:.0%} of the trials had dropped frames."
+                cautions.append(Caution(name, session, warning, f"It was {dropped} of {shown}."))
+        if own := _response_times(records):
+            times.append(
+                pd.DataFrame(
+                    {"subject": name, "time": np.quantile(own, shares), "estimate": shares}
+                )
+            )
     if len(rows) > 1:
         every = [record for records in subjects.values() for record in records]
-        rows.append({"subject": "all"} | _quality(study, every)[0])
+        rows.append({"subject": "all"} | _quality(study, every))
+    report.heading("Data quality")
     caption = (
         "Trials used and left out. Invalid trials were interrupted, or had a fixation break or a "
         "dropped frame; a pilot uses those with dropped frames. "
         "Response times run from the start of the stimulus."
     )
     report.table("data-quality", caption, rows)
-    with report.folded(counted(len(doubts), "caution")) if doubts[5:] else nullcontext():
-        for doubt in doubts:
-            report.caution(doubt)
-    panel = Panel("", "Response time (s)", "Share of trials answered", series)
-    report.figure(
-        "response-times", "Response times: one line a subject.", [panel] if series else []
-    )
-    return rows
+    if times:
+        each = pd.concat(times)
+        middle = each.groupby("estimate", as_index=False)["time"].median()
+        labels = {"time": "Response time (s)"}
+        draw = partial(
+            plot_lines,
+            middle,
+            "time",
+            faint=each,
+            y_label="Share of trials answered",
+            labels=labels,
+        )
+        caption = "Response times: the median subject's, and a faint line for each subject."
+        report.figure("response-times", caption, [draw])
+    return rows, cautions
 
 
 def _main_rows(records: Sequence[Record]) -> list[Row]:
@@ -62,14 +84,15 @@ def _response_times(records: Sequence[Record]) -> list[float]:
     return [row.response_time for row in _main_rows(records) if row.response_time]
 
 
-def _quality(study: Study, records: Sequence[Record]) -> tuple[Fields, list[str]]:
+def _quality(study: Study, records: Sequence[Record]) -> Fields:
     task = study.task
     counts = [record.tally() for record in records]
     row: Fields = {key: sum(count[key] for count in counts) for key in counts[0]}
     shown = [r for record in records for r in record.rows if r.duration]
     dropped = sum(bool(r.dropped_frames) for r in shown)
     sides = [side for r in _main_rows(records) if task and (side := task.side_chosen(r))]
-    right, times = sides.count("right"), _response_times(records)
+    right = sides.count("right")
+    times = _response_times(records)
     row |= {
         "with dropped frames": dropped,
         "chose right (95%)": share(right, len(sides)),
@@ -80,10 +103,4 @@ def _quality(study: Study, records: Sequence[Record]) -> tuple[Fields, list[str]
         row["catch trials correct"] = f"{sum(scored)} of {len(scored)}"
     if (easy := easy_score(study, records)).trials:
         row["easy trials right"] = f"{easy.right} of {easy.trials}"
-    doubts = []
-    if dropped > _NOTABLE_DROPS * len(shown):
-        doubts.append(f"{dropped} of {len(shown)} trials had dropped frames")
-    biased = sides and abs(right / len(sides) - 0.5) > _NOTABLE_BIAS
-    if biased and scipy.stats.binomtest(right, len(sides)).pvalue < 0.01:
-        doubts.append(f"a side bias; the right was chosen on {right / len(sides):.0%} of trials")
-    return row, doubts
+    return row

@@ -1,5 +1,6 @@
 """Which thresholds, PSEs and JNDs are read off a study's curves, and where."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,8 @@ from engine.arrays import Array
 from engine.inference.asymptotes import asymptotes
 from engine.inference.comparison import ModelFit
 from engine.inference.thresholds import Axis, Measure, measures, steepest_dimension
-from experiments.analysis.samples import Sample
+from engine.models.functions import BUILT_IN
+from experiments.analysis.splitting import Sample
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.study import StudyConfig
 
@@ -25,14 +27,15 @@ class Readout:
         axis: What they run along.
         held: The levels of each other dimension that a model uses.
         levels: The probabilities at which thresholds are read.
-        forced: Whether responses are right or wrong. If not, and there are two, the PSE and
-            the JND are read too.
+        forced: Whether responses are right or wrong.
+        has_pse: The models whose PSE and JND are read too.
     """
 
     axis: Axis
     held: dict[str, list[float]]
     levels: Sequence[float]
     forced: bool
+    has_pse: Sequence[str]
 
     @classmethod
     def of(
@@ -51,11 +54,10 @@ class Readout:
         if not numeric:
             return None
         model = max(design.models, key=lambda model: len(model.inputs))
-        along = (
-            settings.along
-            if settings.along in numeric
-            else steepest_dimension(model, design.candidates, numeric)
-        )
+        along = settings.along if settings.along in numeric else numeric[0]
+        if settings.along not in numeric and len(numeric) > 1:
+            along = steepest_dimension(model, design.candidates, numeric)
+        assert along
         levels = shown.pop(along)
         logarithmic = config.stimuli[along].log and levels[0] > 0
         if logarithmic:  # a short track may have kept to a small part of its grid
@@ -63,41 +65,57 @@ class Readout:
         axis = Axis(along, levels[0], levels[-1], logarithmic)
         ends = asymptotes(model, design.candidates)
         chance = ends.chance or (ends.floor if config.response_is_correctness() else None)
+        usual = []
+        has_pse = []
         if chance is not None:
             usual = [round((1 + chance) / 2, 3)]
-        else:
-            usual = [0.5] if design.outcomes > 2 else []
+        elif design.outcomes == 2:
+            has_pse = [k for k in config.models if settings.along or _is_a_curve(config, k)]
+        elif settings.along:
+            usual = [0.5]
         held = {name: _few(config, name, values) for name, values in shown.items()}
-        return cls(axis, held, settings.levels or usual, chance is not None)
+        return cls(axis, held, settings.levels or usual, chance is not None, has_pse)
 
-    def settings_along(self, name: str) -> list[dict[str, float]]:
-        """Give each level of one held dimension, with the others at their middle ones."""
-        middle = {key: levels[len(levels) // 2] for key, levels in self.held.items()}
-        return [middle | {name: level} for level in self.held[name]]
+    @property
+    def middle(self) -> dict[str, float]:
+        """The middle level of each held dimension."""
+        return {name: levels[len(levels) // 2] for name, levels in self.held.items()}
 
-    def read(self, model: Model, verdict: ModelFit, data: Observations) -> list[Measure]:
-        """Read a fit's measures, at the settings that lie within its own stimuli."""
-        every = [setting for name in self.held for setting in self.settings_along(name)] or [{}]
-        settings = [
-            setting
-            for place, setting in enumerate(every)
-            if setting not in every[:place]
-            and all(_within(v, data.stimuli[k]) for k, v in setting.items())
-        ]
-        units = np.vstack([verdict.unit, verdict.draws])
-        symmetric = not self.forced and model.outcomes == 2
-        return measures(model, self.axis, settings, units, self.levels, symmetric, verdict.censored)
+    def read(self, model: Model, fit: ModelFit, data: Observations) -> list[Measure]:
+        """Read a fit's measures at each level of each held dimension, with the rest at the middle.
+
+        Only levels that lie within the fit's own stimuli are read.
+        """
+        if not self.levels and model.name not in self.has_pse:
+            return []
+        ranges = {name: data.stimuli[name] for name in self.held}
+        # A dimension that was fitted apart has one level here, whichever is the middle one.
+        middle = self.middle | {k: float(v[0]) for k, v in ranges.items() if not np.ptp(v)}
+        every = [middle | {k: level} for k, levels in self.held.items() for level in levels]
+        settings = []
+        for setting in [*every, middle]:
+            if setting not in settings and all(_within(v, ranges[k]) for k, v in setting.items()):
+                settings.append(setting)
+        units = np.vstack([fit.maxima.unit[:1], fit.draws])
+        censored = {name: estimate.censored for name, estimate in fit.estimates.items()}
+        has_pse = model.name in self.has_pse
+        return measures(model, self.axis, settings, units, self.levels, has_pse, censored)
+
+
+def _is_a_curve(config: StudyConfig, model: str) -> bool:
+    """Whether a model is a built-in psychometric function, or a formula that is a call of one."""
+    entry = config.models[model]
+    called = re.match(r"\s*(\w+)\(", entry.formula[0]) if entry.formula else None
+    return (called[1] if called else entry.function) in BUILT_IN
 
 
 def _few(config: StudyConfig, name: str, values: Array) -> list[float]:
+    if name in config.labels:
+        return list(map(float, values))
     grid = config.stimuli[name].array()
-    if (
-        len(values) <= _MOST_LEVELS
-        and name not in config.labels
-        and np.isclose(values[:, None], grid).any(axis=1).all()
-    ):
+    if len(values) <= _MOST_LEVELS and np.isclose(values[:, None], grid).any(axis=1).all():
         values = grid[(grid > values[0] - 1e-9) & (grid < values[-1] + 1e-9)]  # skipped ones too
-    if len(values) > _MOST_LEVELS and name not in config.labels:
+    if len(values) > _MOST_LEVELS:
         spaced = np.geomspace if config.stimuli[name].log and values[0] > 0 else np.linspace
         values = spaced(values[0], values[-1], _MOST_LEVELS - 1)
     return list(map(float, values))

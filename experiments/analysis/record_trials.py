@@ -1,82 +1,162 @@
-"""Records as one tidy frame, and which of its columns are estimated apart."""
+"""A study's records as one table of trials, and which of its columns are estimated apart."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from engine.arrays import Array
 from engine.rules import RULES
-from experiments.analysis.samples import Layout
-from experiments.analysis.splitting import split
+from experiments.analysis.layout import Covariate, Layout
+from experiments.analysis.splitting import Grouping, Sample, split
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.reports.report import Fields
-from experiments.storage.record import Record, Subjects
-from experiments.storage.versions import VERSION, design_versions
+from experiments.storage.record import Record
+from experiments.storage.versions import VERSION
+from experiments.tables.tidy import Trials
+
+_NUMBERS = ["", *map(str, range(1, 366))]
 
 
-def record_layout(study: Study, subjects: Subjects, settings: AnalysisConfig) -> Layout:
-    """Split subjects' analysed rows into samples, pooling nothing that the config does not pool."""
-    config, design = study.config, study.designs.overall
-    records = [record for own in subjects.values() for record in own]
-    columns = (name for record in records for name in record.columns)
-    known = dict.fromkeys(["session", "group", "day", VERSION, *columns])
-    for name in (*settings.apart, *settings.together):
+def trial_table(records: Sequence[Record], versions: Mapping[Path, int]) -> pd.DataFrame:
+    """Give a row for every trial of some records, with each value as it was recorded."""
+    rows = []
+    columns: dict[str, object] = {}
+    for record in records:
+        header = record.header
+        own = {"subject": f"sub-{header.subject}", VERSION: versions[record.path]}
+        own |= {"group": header.group} if header.group else {}
+        own |= {"session": header.session_in_config}
+        own |= {"day": header.day} if header.day else {}
+        columns |= own | record.columns
+        for row, used in zip(record.rows, record.analysed, strict=True):
+            probabilities = record.probabilities.get(row.trial, {})
+            rows.append(
+                {**vars(row), **row.other_columns, **probabilities, "analysed": used, **own}
+            )
+    return pd.DataFrame(rows, columns=list(columns | {"analysed": None}), dtype=object)
+
+
+def side_columns(study: Study, settings: AnalysisConfig) -> list[str]:
+    """List the columns that are tested for a bias. One that a model uses has its bias in there."""
+    of_task = [*study.task.vary, *study.task.sides] if study.task else []
+    modelled = study.designs.overall.used_dimensions
+    return [name for name in dict.fromkeys([*of_task, *settings.sides]) if name not in modelled]
+
+
+def with_covariate(study: Study, layout: Layout) -> Layout:
+    """Give the factor `condition` the value that each of its levels stands for, if there is one."""
+    found = study.table.condition_covariate() if "condition" in layout.factors else None
+    if found and found[1].keys() >= set(layout.levels["condition"]):
+        return replace(layout, covariates={"condition": Covariate(*found)})
+    return layout
+
+
+def record_grouping(study: Study, factors: Sequence[str], together: Collection[str]) -> Grouping:
+    """Group records by these factors too, and pool over nothing else that varies by design."""
+    every = dict.fromkeys([VERSION, "group", "condition", "day", *factors])
+    return Grouping(
+        subject="subject",
+        factors=[name for name in every if name not in together],
+        orders=study.table.level_orders() | dict.fromkeys(("day", VERSION), _NUMBERS),
+        sessions_apart="session" not in (*factors, *together),
+        crossed=study.table.factors,
+    )
+
+
+def record_samples(
+    study: Study, records: Sequence[Record], versions: Mapping[Path, int], settings: AnalysisConfig
+) -> tuple[Layout, list[Sample], list[str]]:
+    """Cut records, which hold only the rows that count, into samples for the study's models.
+
+    Returns:
+        The layout, the samples, and the columns that the config pools and that have several levels.
+    """
+    config = study.config
+    table = trial_table(records, versions)
+    known = dict.fromkeys(["session", "group", "day", *table.columns])
+    for name in (*settings.apart, *settings.together, *settings.sides):
         if name not in known:
             problem = f"the records have no column {name}; {choose_from(name, known)}"
             raise UserError(study.document.message(("analysis",), problem))
     extra = [name for name in settings.apart if name not in config.stimuli]
-    versions = design_versions(type(config), records).numbers
-    frames = [_frame(study, record, versions[record.path], extra) for record in records]
-    frame = pd.concat(frames, ignore_index=True)
-    table = study.table
-    pooled = {*settings.together, *table.modelled_columns}
-    factors = [VERSION, "group", "condition", "day"]
-    factors = [name for name in factors if name not in pooled]
-    factors += [name for name in extra if name not in (*factors, *settings.together)]
-    apart = "session" not in (*factors, *settings.together)
-    return split(
-        frame, design, settings, "subject", (), factors, table.level_orders(), apart, table.factors
+    grouping = record_grouping(study, extra, [*settings.together, *study.table.modelled_columns])
+    responses = table["response"].to_numpy(float)
+    trials = tidy_trials(records, table, grouping, responses, config.responses)
+    sides = {name: texts(table, name) for name in side_columns(study, settings)}
+    trials = replace(trials, stimuli=_stimuli(study, table), sides=sides)
+    layout, samples = split(trials, study.designs.overall, settings, grouping)
+    pooled = [name for name in settings.together if len(set(texts(table, name))) > 1]
+    return with_covariate(study, layout), samples, pooled
+
+
+def tidy_trials(
+    records: Sequence[Record],
+    table: pd.DataFrame,
+    grouping: Grouping,
+    responses: Array,
+    outcomes: int,
+) -> Trials:
+    """Make the tidy trials of a `trial_table`, with no stimuli yet.
+
+    Args:
+        records: Those that the table was made of.
+        table: Their trials.
+        grouping: Names the columns to take as labels.
+        responses: The number of each row's response.
+        outcomes: How many responses there are.
+    """
+    numbers = table["trial"].to_numpy(float)
+    rules = []
+    for record in records:
+        tracks: Fields = record.header.config["tracks"]  # type: ignore[assignment]
+        names = {name: _rule_name(track["rule"]) for name, track in tracks.items()}
+        rules += [names.get(row.text("track"), "") for row in record.rows]
+    answers = texts(table, "answer")
+    return Trials(
+        labels={
+            name: texts(table, name) for name in (*grouping.columns, *grouping.crossed, "session")
+        },
+        stimuli={},
+        counts=(responses[:, None] == np.arange(outcomes)).astype(float),
+        left_out=np.full(len(table), "", object),
+        files=np.array([r.header.session for r in records for _ in r.rows], object),
+        rows=numbers,
+        order=numbers,
+        sides={},
+        rules=np.array(rules, object),
+        keys=np.where(answers == "", texts(table, "key"), answers),
     )
 
 
-def _method_name(rule: str) -> str:
+def texts(table: pd.DataFrame, name: str) -> Array:
+    """Give a column of a `trial_table` as text, which is empty where there is no value."""
+    if name not in table:
+        return np.full(len(table), "", object)
+    return np.asarray(table[name].map(str, na_action="ignore").fillna("").to_numpy(object))
+
+
+def _rule_name(rule: str) -> str:
     """What a report calls the trials of a rule, which is built in or else FILE.py:CLASS."""
     return (RULES[rule].family or rule) if rule in RULES else rule.rpartition(":")[2]
 
 
-def _frame(study: Study, record: Record, version: int, extra: Collection[str]) -> pd.DataFrame:
-    config = study.config
-    header = record.header
-    rows = record.rows
-    labelled = ("condition", *config.factors, *extra)
-    tracks: Fields = header.config["tracks"]  # type: ignore[assignment]
-    rules = {k: _method_name(t["rule"]) for k, t in tracks.items()}
-    columns: dict[tuple[str, str | int], object] = {
-        **{("group", name): [row.text(name) for row in rows] for name in labelled},
-        ("group", "subject"): f"sub-{header.subject}",
-        ("group", VERSION): str(version),
-        ("group", "group"): header.group or "",
-        ("group", "session"): header.session_in_config,
-        ("group", "day"): str(header.day or ""),
-        ("record", "rule"): [rules[row.text("track")] for row in rows],
-        ("record", "key"): [row.text("answer") or row.key or str(row.trial) for row in rows],
-        ("left_out", "reason"): pd.Categorical([None] * len(rows)),
-    }
-    for name in config.value_names:
-        if not isinstance(rows[0].get(name), str):
-            columns["value", name] = [row.number(name) for row in rows]
-    try:
-        for name, grid in config.stimuli.items():
-            places = {text: place for place, text in enumerate(grid.labels)}
-            levels = [places[str(row[name])] if places else row[name] for row in rows]
-            columns["stimulus", name] = np.array(levels, float)
-    except KeyError as error:
-        raise UserError(
-            f"the records and the config disagree about the stimulus {error}; use the config that "
-            "they were run with"
-        ) from None
-    responses = np.array([row.number("response") for row in rows])
-    columns |= {("count", k): (responses == k).astype(float) for k in range(config.responses)}
-    return pd.DataFrame(columns)
+def _stimuli(study: Study, table: pd.DataFrame) -> dict[str, Array]:
+    stimuli = {}
+    for name, grid in study.config.stimuli.items():
+        places = {text: place for place, text in enumerate(grid.labels)}
+        if places or name not in table:
+            levels = pd.Series(texts(table, name)).map(places)
+        else:
+            levels = pd.to_numeric(table[name], errors="coerce")
+        if levels.isna().any():
+            raise UserError(
+                f"the records and the config disagree about the stimulus {name}; use the config "
+                "that they were run with"
+            )
+        stimuli[name] = levels.to_numpy(float)
+    return stimuli

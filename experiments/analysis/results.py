@@ -1,187 +1,263 @@
-"""A study's fits, and who counts in its group results."""
+"""The results of an analysis: tables, and the findings, figures and report that are views of them."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+import html
+from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from engine import Design, Model
-from engine.group.model_selection import RandomEffects, random_effects
-from engine.inference.answer_check import EXCLUDING
-from engine.inference.roles import Roles, roles
-from experiments.analysis.cautions import Caution, cautions
-from experiments.analysis.fits import FitJob, ModelComparison, Observer
-from experiments.analysis.flaws import chosen
-from experiments.analysis.readout import Readout
-from experiments.analysis.samples import Layout, Sample, name_of
-from experiments.config.schema.analysis import AnalysisConfig
-from experiments.config.schema.priors import PopulationPrior
-from experiments.config.schema.study import StudyConfig
-from experiments.config.serialised import SerialisedDesigns
-from experiments.config.study import Study
-from experiments.cores import in_order
+from experiments.analysis import json_view, rows
+from experiments.analysis.analysis import Analysis
+from experiments.analysis.findings import findings
+from experiments.analysis.methods import methods
+from experiments.analysis.panels import Choice, Panels
+from experiments.analysis.report import build_report, named_panels
+from experiments.errors import UserError
+from experiments.reports.figures.layout import panels as lay_out
+from experiments.reports.references import cited_in
+from experiments.reports.report import Fields, Report, finite
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TABLES = (
+    "estimates",
+    "population",
+    "effects",
+    "trends",
+    "differences",
+    "models",
+    "random_effects",
+    "checks",
+    "exclusions",
+    "warnings",
+)
 
 
-@dataclass(frozen=True)
 class Results:
-    """Every observer's fits.
+    """What `psilab.analyze` and `psilab.fit` give. Each table is a pandas DataFrame.
 
-    Attributes:
-        config: The study.
-        settings: The config's, with the command's options.
-        design: The models, with their broad priors.
-        layout: The samples.
-        readout: How thresholds were read.
-        observers: In the order first met.
+    Every table has a column for each factor. Nothing is drawn or written until it is asked for,
+    and the checks of the fits are made when they are first needed. docs/results.md says what each
+    column means.
+
+    Example:
+        >>> results = psilab.fit("weibull", table, columns={"x": "contrast"}, fixed={"guess": 0.5})
+        >>> results.estimates.query("name == 'threshold'")
+        >>> results.plot_curves()
+        >>> results.save("report")
     """
 
-    config: StudyConfig
-    settings: AnalysisConfig
-    design: Design
-    layout: Layout
-    readout: Readout | None
-    observers: Sequence[Observer]
-
-    @cached_property
-    def every(self) -> list[ModelComparison]:
-        """All the observers' results."""
-        return [result for observer in self.observers for result in observer.results]
-
-    @cached_property
-    def counted(self) -> list[ModelComparison]:
-        """Those that count in group results."""
-        return [result for result in self.every if result.counted]
+    def __init__(self, analysis: Analysis, folder: Path = Path(), cores: int | None = None) -> None:
+        self._analysis = analysis
+        self._folder = folder
+        self._cores = cores
 
     @property
-    def included_on_request(self) -> list[str]:
-        """The observers who count only because the experimenter said so."""
-        return [
-            observer.name
-            for observer in self.observers
-            if any(result.counted and result.flaw in EXCLUDING for result in observer.results)
-        ]
+    def model(self) -> str:
+        """The model that the group's results and the figures are of; empty if there is none."""
+        return self._analysis.model
 
     @cached_property
-    def above_floor(self) -> list[ModelComparison]:
-        """The results that count, and can tell models apart and bear on every parameter."""
-        return [result for result in self.counted if not result.at_floor]
+    def estimates(self) -> pd.DataFrame:
+        """A row for each subject, cell, model and quantity, with its posterior median."""
+        return self._analysis.layout.frame(self._analysis.estimates, rows.SubjectEstimate)
 
     @cached_property
-    def random_effects(self) -> RandomEffects | None:
-        """How common each model is among the observers who count, if there are any."""
-        own = (
-            [r.broad_evidence for r in o.results if r.counted and not r.at_floor]
-            for o in self.observers
+    def population(self) -> pd.DataFrame:
+        """A row for each cell and quantity, with the mean over subjects."""
+        means = [row for group in self._analysis.groups for row in group.population]
+        return self._analysis.layout.frame(means, rows.PopulationMean)
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """A row for each quantity's main effects, interactions and trends."""
+        tests = [test for group in self._analysis.groups for _, test in group.effects]
+        table = self._analysis.layout.frame(tests, rows.EffectTest)
+        return table.drop(
+            columns=list(map(self._analysis.layout.column, self._analysis.layout.factors))
         )
-        evidence = [np.sum(rows, axis=0) for rows in own if rows]
-        return random_effects(np.array(evidence)) if evidence else None
 
     @cached_property
-    def model(self) -> Model:
-        """The model of the population and the figures."""
-        effects = self.random_effects
-        usual = self.design.models[effects.frequency.argmax() if effects else 0]
-        return self.design.model(self.settings.model or usual.name)
+    def trends(self) -> pd.DataFrame:
+        """A row for each slope along a numeric factor, at each level of the other factors."""
+        slopes = [trend for group in self._analysis.groups for _, trend in group.trends]
+        return self._analysis.layout.frame(slopes, rows.Trend)
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """A row for each quantity and pair of cells that differ in one factor."""
+        pairs = [row for group in self._analysis.groups for row in group.differences]
+        return self._analysis.layout.frame(pairs, rows.Difference)
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """A row for each subject, cell and model, with its evidence, AIC and goodness of fit."""
+        diagnostics = self._analysis.diagnostics
+        return self._analysis.layout.frame(
+            diagnostics.models if diagnostics else [], rows.ModelStanding
+        )
+
+    @cached_property
+    def random_effects(self) -> pd.DataFrame:
+        """A row for each model, with how common it is among the subjects."""
+        each = json_view.random_effect_rows(self._analysis)
+        table = pd.DataFrame([{"model": name, **row} for name, row in each.items()])
+        return table.rename(columns=lambda name: name.replace(" ", "_"))
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        """A row for each test of a change within the session, or of a side or interval bias."""
+        diagnostics = self._analysis.diagnostics
+        return self._analysis.layout.frame(diagnostics.checks if diagnostics else [], rows.Check)
+
+    @cached_property
+    def exclusions(self) -> pd.DataFrame:
+        """A row for each subject, or cell of one, that is left out of group results."""
+        return self._analysis.layout.frame(self._analysis.exclusions, rows.Exclusion)
+
+    @cached_property
+    def warnings(self) -> pd.DataFrame:
+        """A row for each thing that stands in the way of taking the results at face value."""
+        return self._analysis.layout.frame(self._analysis.cautions, rows.Caution)
 
     @property
-    def sensitivity(self) -> frozenset[str]:
-        """The parameters of that model which answers at floor bound from one side."""
-        return frozenset(self.roles(self.model).sensitivity)
+    def notes(self) -> list[str]:
+        """What was read from the tables, and which rows were left out."""
+        return list(self._analysis.source.notes)
 
-    def roles(self, model: Model) -> Roles:
-        """Give those of a model's parameters."""
-        return roles(model, self.design.candidates)
+    @cached_property
+    def findings(self) -> list[str]:
+        """The results in sentences, as the report opens with them."""
+        return findings(self._analysis)
 
-    def with_everyone(self) -> "Results":
-        """Give the same fits, with every subject and condition that has one counted."""
-        observers = [
-            replace(
-                observer,
-                left_out="",
-                results=[replace(r, counted=bool(r.fits)) for r in observer.results],
+    @cached_property
+    def methods(self) -> str:
+        """The Methods text, with its references, in paragraphs."""
+        paragraphs = methods(self._analysis)
+        return "\n\n".join([*paragraphs, *cited_in(paragraphs)])
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table by name: those above, and those of the records, the files or the task."""
+        blocks = self._analysis.source.report.blocks
+        others = {block.name: pd.DataFrame(block.rows) for block in blocks if block.kind == "table"}
+        return others | {name: getattr(self, name) for name in TABLES}
+
+    def plot(
+        self,
+        name: str,
+        x: str | None = None,
+        hue: str | None = None,
+        col: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        ax: Axes | None = None,
+    ) -> Any:
+        """Draw one quantity's means with each subject beside them, in the current matplotlib style.
+
+        A factor that is given no place sets the x axis or the colours, or else has panels. None is
+        ever averaged over.
+
+        Args:
+            name: A `name` in `estimates`, such as "threshold".
+            x: The column along the x axis. With "subject", each one's own interval is drawn.
+            hue: The column that has a series for each of its levels.
+            col: The column that has a panel for each of its levels.
+            where: Only what has this level of each of these columns is drawn.
+            ax: Where to draw: one Axes, or one for each panel. By default, in a new figure.
+
+        Returns:
+            The Axes; an array of them if there are several panels.
+
+        Raises:
+            UserError: If there is no such quantity, column or level, or `ax` has too few Axes.
+        """
+        return _draw(named_panels(self._analysis, name, Choice(x, hue, col, where)), ax)
+
+    def plot_curves(
+        self,
+        hue: str | None = None,
+        col: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        ax: Axes | None = None,
+    ) -> Any:
+        """Draw the observed proportions as points, and the fitted curves as lines.
+
+        The arguments and the result are those of `plot`. The columns include "model", "subject",
+        and each dimension of the model but the one that the curves run along.
+        """
+        return self.plot("curves", None, hue, col, where, ax)
+
+    def plot_models(self, ax: Axes | None = None) -> Any:
+        """Draw the models' probabilities, over the trials of each method if those are known.
+
+        The argument and the result are those of `plot`.
+        """
+        return self.plot("models", ax=ax)
+
+    def report(self) -> Report:
+        """Make the report, to which a caller may add before it is written."""
+        return build_report(self._analysis, self.tables, self._folder)
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the report, with its tables as CSV and its figures as SVG and PDF.
+
+        Args:
+            folder: Where it goes. An earlier report's files there are replaced.
+
+        Returns:
+            The path of its page.
+        """
+        return self.report().write(Path(folder), self._cores)
+
+    def to_json(self) -> Fields:
+        """Give what `--json` prints, as plain lists and dictionaries."""
+        tables = {
+            name: table.astype(object).where(table.notna(), None).to_dict("records")
+            for name, table in (
+                ("estimates", self.estimates),
+                ("effects", self.effects),
+                ("checks", self.checks),
             )
-            for observer in self.observers
-        ]
-        settings = self.settings.model_copy(update={"model": self.model.name})
-        return replace(self, observers=observers, settings=settings)
+        }
+        return dict(finite(json_view.as_json(self._analysis) | tables))
 
-    @cached_property
-    def nuisance(self) -> set[str]:
-        """Guess and lapse rates, and the parameters that a study's own tracks did not aim at."""
-        rates = {name for model in self.design.models for name in self.roles(model).rates}
-        tracks = [t for t in self.config.tracks.values() if t.rule != "staircase"]
-        if not (self.layout.samples[0].by_rule and tracks and all(t.targets for t in tracks)):
-            return rates
-        return {*self.design.free_parameters} - {name for t in tracks for name in t.targets}
+    def __repr__(self) -> str:
+        return "\n".join(self._summary())
 
-    def cautions(self, result: ModelComparison, model: str | None = None) -> list[Caution]:
-        """List those on one of a sample's models; by default, on its best."""
-        name = model or result.best
-        if result.at_floor:
-            return []  # its finding says it all
-        own = self.design.model(name)
-        unknown = {p.name for p in own.free} - self.roles(own).location if result.all_alike else ()
-        return cautions(own, result.fits[name], self.nuisance, unknown)
+    def _repr_html_(self) -> str:
+        items = "".join(f"<li>{html.escape(line)}</li>" for line in self._summary())
+        # The classes keep a notebook from reading a label with dollar signs as mathematics.
+        return f'<ul class="tex2jax_ignore mathjax_ignore">{items}</ul>'
 
-
-def fit_all(
-    study: Study,
-    layout: Layout,
-    settings: AnalysisConfig,
-    priors: Mapping[str, PopulationPrior | None] | None = None,
-    seed: int = 0,
-    cores: int | None = None,
-    whole: bool = True,
-    failed_easy: Collection[str] = (),
-) -> Results:
-    """Weigh the study's models on each sample. One that has no fit does not stop the rest.
-
-    Args:
-        study: With its broad priors.
-        layout: The samples.
-        settings: Of the analysis.
-        priors: The population prior of each subject who has one.
-        seed: Of every search and simulation.
-        cores: By default, all.
-        whole: If not, only the verdicts and the flaws are found.
-        failed_easy: The subjects whose easy trials were at chance.
-    """
-    design, owned = study.designs.overall, dict[str, list[Sample]]()
-    for sample in layout.samples:
-        owned.setdefault(name_of(layout.owner(sample)), []).append(sample)
-    readout = Readout.of(study.config, settings, design, layout.samples) if whole else None
-    jobs = [
-        FitJob(
-            SerialisedDesigns.of(
-                study.with_prior((priors or {}).get(layout.subject_of(own[0]))).designs
-            ),
-            layout.owner(own[0]),
-            sorted(own, key=lambda sample: layout.place(layout.cell(sample))),
-            seed,
-            readout,
-            settings.shared,
-            bool(chosen(layout.owner(own[0]).values(), settings.include)),
-            layout.subject_of(own[0]) in failed_easy,
-            settings.model,
-            whole,
-            study.task.held_out if study.task else None,
+    def _summary(self) -> list[str]:
+        return list(
+            filter(None, [self._analysis.source.report.notice, *self.findings, *self.notes])
         )
-        for own in owned.values()
-    ]
-    observers = in_order("Fits", jobs, cores) if whole or jobs[1:] else [jobs[0]()]
-    _choose_who_counts(observers, settings)
-    return Results(study.config, settings, design, layout, readout, observers)
 
 
-def _choose_who_counts(observers: Sequence[Observer], settings: AnalysisConfig) -> None:
-    """Everyone counts, however poor or perfect, unless there is other evidence against them."""
-    for observer in observers:
-        trusted = chosen(observer.label.values(), settings.include)
-        if excluded := chosen(observer.label.values(), settings.exclude):
-            observer.left_out = settings.exclude[excluded]
-        elif not trusted and all(result.flaw in EXCLUDING for result in observer.results):
-            observer.left_out = observer.results[0].finding
-        for result in observer.results:
-            sound = trusted or result.flaw not in EXCLUDING
-            result.counted = bool(result.fits and sound and not observer.left_out)
+def _draw(panels: Panels, ax: Any) -> Any:
+    if not panels.draw:
+        raise UserError("no fit has anything to draw here")
+    if ax is None:
+        from matplotlib import pyplot
+
+        figure = lay_out(panels.draw, panels.titles, share_y=True, figure=pyplot.figure())
+        axes = np.array(figure.axes)
+    else:
+        axes = np.ravel(ax)
+        if len(axes) != len(panels.draw):
+            raise UserError(
+                f"this figure has {len(panels.draw)} panels ({'; '.join(panels.titles[:3])}), but "
+                f"ax has {len(axes)}. Give one Axes for each, or choose among them with where"
+            )
+        for draw, title, own in zip(panels.draw, panels.titles, axes, strict=True):
+            draw(ax=own)
+            if title and len(axes) > 1:
+                own.set_title(title, parse_math=False)
+    return axes[0] if len(axes) == 1 else axes

@@ -1,163 +1,225 @@
-"""Splits a tidy frame of trials into samples, never across what the models do not know.
+"""Cuts a table of trials into samples, never across what the models do not know."""
 
-The frame is laid out as `Trials.frame` is, whether it came from records or from tables.
-"""
-
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from engine import Design, Observations
-from engine.arrays import Array
-from experiments.analysis.samples import Label, Layout, Sample, Twin
+from engine.arrays import Array, take
+from engine.group.contrasts import Cell
+from experiments.analysis.layout import Layout
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.errors import UserError
 from experiments.storage.versions import VERSION
 from experiments.tables.numbers import loose_number
+from experiments.tables.tidy import Trials
 
 MAX_CELLS = 1000  # of one subject
 MAX_SAMPLES = 10_000
 _MOST_LEVELS = 20  # a dimension with more is cut into quarters
 _MOST_BLOCKS = 3000
-_BETWEEN_SUBJECTS = (VERSION, "group")
+_NAMED_BY_THE_CONFIG = ("group", "session", "condition", "track")
+Labels = dict[str, Array]  # each column's text, with an entry for each row
 
 
-def split(
-    frame: pd.DataFrame,
-    design: Design,
-    settings: AnalysisConfig,
-    subject: str | None = None,
-    by: Sequence[str] = (),
-    factors: Sequence[str] = (),
-    orders: Mapping[str, Sequence[str]] | None = None,
-    sessions_apart: bool = False,
-    crossed: Sequence[str] = (),
-) -> Layout:
-    """Lay the trials out by these columns, and by each dimension that no model uses.
+@dataclass(frozen=True)
+class Grouping:
+    """What the user, or the config, says about the columns of some trials.
 
-    Args:
-        frame: The trials.
-        design: The models.
-        settings: May ask for a dimension to be kept apart, or pooled.
+    Attributes:
         subject: The column that names the subjects.
         by: Columns whose levels are fitted apart.
         factors: Columns whose levels are compared too. Those with one level are dropped.
+        groups: Those of the factors that are declared to be between subjects.
         orders: The order of some columns' levels. Others ascend, or come as first met.
         sessions_apart: Whether the column `session` is a factor too, unless the others tell the
             sessions apart already. Naming both would leave no two cells that differ in one thing.
         crossed: Columns that take the place of the factor `condition`, if they tell every one of
             its levels apart. If not, as after a factor is renamed, the conditions stay as they are.
     """
-    used = frame["left_out", "reason"].isna().to_numpy()
-    labels = frame["group"].astype(str) if "group" in frame else pd.DataFrame(index=frame.index)
-    for name in by:
-        if (labels[name][used] == "").any():  # with no label, they would be called "All trials"
-            labels[name] = labels[name].replace("", "(empty)")
-    if crossed and "condition" in factors:
-        for name in set(crossed).intersection(design.candidates.columns).difference(factors):
-            labels[name] = _levels(frame["stimulus", name], design.candidates.labels.get(name))
-        by_crossed = _combinations(labels[used], crossed)
-        if by_crossed == _combinations(labels[used], [*crossed, "condition"]):
-            modelled = set(design.used_dimensions).difference(settings.apart)
-            apart = [k for k in crossed if k not in (*modelled, *settings.together, *by, *factors)]
-            place = list(factors).index("condition")
-            factors = [*factors[:place], *apart, *factors[place + 1 :]]
-    for name in factors:
+
+    subject: str | None = None
+    by: Sequence[str] = ()
+    factors: Sequence[str] = ()
+    groups: Sequence[str] = ()
+    orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sessions_apart: bool = False
+    crossed: Sequence[str] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """The subject's column, and then those of `by` and `factors`."""
+        return [*filter(None, [self.subject]), *self.by, *self.factors]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The trials that are fitted together.
+
+    Attributes:
+        subject: Whose they are; empty if no column says.
+        cell: Their level of each column that sets samples apart.
+        data: The trials, with those at one stimulus in one row, unless they came in blocks.
+        rows: The rows of the table that they came from.
+        left_out: How many rows were not used, by reason.
+    """
+
+    subject: str
+    cell: Cell
+    data: Observations
+    rows: Trials
+    left_out: Mapping[str, int]
+
+    @property
+    def single_trials(self) -> Observations | None:
+        """The trials, one in each row as the table has them; None if it has counts."""
+        if not len(self.rows) == self.data.trials > 0:
+            return None
+        return Observations(self.rows.stimuli, self.rows.counts)
+
+
+def split(
+    trials: Trials, design: Design | None, settings: AnalysisConfig, grouping: Grouping
+) -> tuple[Layout, list[Sample]]:
+    """Cut trials into samples by some columns, and by each dimension that no model uses.
+
+    Args:
+        trials: With a label for each column of the grouping, unless that is a dimension.
+        design: The models; None for a measure, which takes its own columns as they are.
+        settings: May ask for a dimension to be kept apart, or pooled.
+        grouping: The columns.
+
+    Raises:
+        UserError: If there are no trials, or too many samples.
+    """
+    labels = dict(trials.labels)
+    used = trials.used
+    for name in grouping.by:
+        if (labels[name][used] == "").any():  # with no label, they would be called "all trials"
+            labels[name] = np.where(labels[name] == "", "(empty)", labels[name])
+    modelled = set(design.used_dimensions).difference(settings.apart) if design else trials.stimuli
+    pooled = {*modelled, *settings.together}
+    dimensions = [name for name in trials.stimuli if name not in (*pooled, *grouping.columns)]
+    for name in {*dimensions, *grouping.crossed}.intersection(trials.stimuli):
+        if design and name not in grouping.columns:
+            labels[name] = _levels(trials.stimuli[name], design.candidates.labels.get(name))
+    for name in {*grouping.factors, *grouping.crossed}:
         labels[name] = _one_spelling(labels[name])
-    factors = [name for name in factors if labels[name][used].nunique() > 1]
-    for name in design.candidates.columns:
-        wanted = name not in design.used_dimensions or name in settings.apart
-        if wanted and name not in (*settings.together, subject, *by, *factors):
-            labels[name] = _levels(frame["stimulus", name], design.candidates.labels.get(name))
-            if not _follows(labels[used], name, [*by, *factors], subject):
-                factors.append(name)
-    if sessions_apart:
+    layout = arrange(take(labels, used), grouping, pooled, dimensions)
+    samples = samples_of(trials, labels, layout)
+    if len({tuple(sample.cell.values()) for sample in samples}) > MAX_CELLS:
+        columns = ", ".join([*layout.by, *layout.factors])
+        raise UserError(f"{columns} give more than the limit of {MAX_CELLS:,} groups")
+    return with_levels(layout, [sample.cell for sample in samples], grouping), samples
+
+
+def arrange(
+    labels: Labels, grouping: Grouping, pooled: set[str], dimensions: Sequence[str] = ()
+) -> Layout:
+    """Choose the factors: the columns that vary, and that say something which the rest do not.
+
+    Args:
+        labels: Of the trials that are used, or of any other results.
+        grouping: The columns.
+        pooled: Columns that are not to set samples apart.
+        dimensions: Stimulus dimensions that are to, unless other columns imply them.
+
+    Returns:
+        The layout, with no levels yet.
+    """
+    by = grouping.by
+    crossed = grouping.crossed
+    factors = list(grouping.factors)
+    has_both = bool(crossed) and "condition" in factors
+    if has_both and _combinations(labels, crossed) == _combinations(
+        labels, [*crossed, "condition"]
+    ):
+        place = factors.index("condition")
+        factors[place : place + 1] = [k for k in crossed if k not in (*pooled, *by, *factors)]
+    groups = grouping.groups
+    factors = [name for name in factors if _combinations(labels, [name]) > 1]
+    for name in dimensions:
+        if name not in factors and not _follows(labels, name, [*by, *factors], grouping.subject):
+            factors.append(name)
+    if grouping.sessions_apart:
         others = [name for name in (*by, *factors) if name != "day"]
-        if _combinations(labels[used], [*others, "session"]) > _combinations(labels[used], others):
-            factors.insert(sum(name in _BETWEEN_SUBJECTS for name in factors), "session")
+        if _combinations(labels, [*others, "session"]) > _combinations(labels, others):
+            between = sum(name in (VERSION, "group", *groups) for name in factors)
+            factors.insert(between, "session")
     factors.sort(key=lambda name: name == "day")  # the last one is a figure's x axis
-    columns = [*filter(None, [subject]), *by, *factors]
-    samples = samples_of(frame, labels[columns])
-    levels = {
-        name: _ordered([s.label.get(name, "") for s in samples], (orders or {}).get(name, ()))
-        for name in (*by, *factors)
-    }
-    layout = Layout(
-        samples, subject, by, factors, levels, _twins(frame[used], labels[used], factors)
-    )
-    if len({tuple(layout.cell(sample).values()) for sample in samples}) > MAX_CELLS:
-        raise UserError(f"{', '.join(columns)} give more than the limit of {MAX_CELLS:,} groups")
-    return layout
+    return Layout(grouping.subject, by, factors, [name for name in groups if name in factors])
 
 
-def samples_of(frame: pd.DataFrame, labels: pd.DataFrame) -> list[Sample]:
-    """Make a sample of each combination of labels, in the order in which they first appear."""
-    if labels.columns.empty:
-        return [_sample({}, frame)]
-    groups = frame.groupby([labels[name].to_numpy() for name in labels], sort=False)
-    if groups.ngroups > MAX_SAMPLES:
-        raise UserError(f"{', '.join(labels)} give more than the limit of {MAX_SAMPLES:,} fits")
-    named = [(dict(zip(labels, levels, strict=True)), rows) for levels, rows in groups]
-    samples = [
-        sample
-        for label, rows in named
-        for sample in [_sample({name: level for name, level in label.items() if level}, rows)]
+def with_levels(layout: Layout, cells: Sequence[Cell], grouping: Grouping) -> Layout:
+    """Give a layout the levels that some cells have. Numbers ascend, and words are as declared."""
+    levels = {}
+    for name in (*layout.by, *layout.factors):
+        met = dict.fromkeys(cell[name] for cell in cells)
+        declared = [level for level in grouping.orders.get(name, ()) if level in met]
+        levels[name] = list(dict.fromkeys([*declared, *met]))
+        numbers = {level: loose_number(level.partition(" to ")[0] or "0") for level in met}
+        if None not in numbers.values() and not (declared and name in _NAMED_BY_THE_CONFIG):
+            levels[name].sort(key=lambda level: numbers[level] or 0)
+    return replace(layout, levels=levels)
+
+
+def samples_of(trials: Trials, labels: Labels, layout: Layout) -> list[Sample]:
+    """Make a sample of each subject's trials in each cell, in the order in which they appear."""
+    columns = [*filter(None, [layout.subject]), *layout.by, *layout.factors]
+    numbers = _numbered(labels, columns, len(trials))
+    if numbers.max() >= MAX_SAMPLES:
+        raise UserError(f"{', '.join(columns)} give more than the limit of {MAX_SAMPLES:,} fits")
+    samples = []
+    for rows in np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum()[:-1]):
+        cell = {name: labels[name][rows[0]] for name in columns}
+        left_out = Counter(filter(None, trials.left_out[rows]))
+        own = trials.select(rows[trials.left_out[rows] == ""])
         # Instruction rows, and the last row of a file that was cut off, have empty labels.
-        if len(sample.data) or (all(label.values()) and {*sample.left_out} - {"not a trial"})
-    ]
+        if len(own) or (all(cell.values()) and left_out.keys() - {"not a trial"}):
+            subject = cell.pop(layout.subject) if layout.subject else ""
+            samples.append(Sample(subject, cell, _observations(own), own, left_out))
     if not samples:
         raise UserError("no group has any trials, so there is nothing to fit")
     return samples
 
 
-def count_left_out(rows: pd.DataFrame) -> dict[str, int]:
-    """Count the rows that are left out, by reason."""
-    counts = rows["left_out", "reason"].value_counts(sort=False)
-    return {reason: int(count) for reason, count in counts.items() if count}
+def _observations(trials: Trials) -> Observations:
+    if not trials.stimuli:
+        return Observations({}, trials.counts.sum(axis=0, keepdims=True))
+    # Blocks of trials at one stimulus stay apart, since their scatter shows overdispersion.
+    if 0 < len(trials) <= _MOST_BLOCKS and trials.counts.sum(axis=1).min() > 1:
+        return Observations(trials.stimuli, trials.counts)
+    return Observations.from_counts(trials.stimuli, trials.counts)
 
 
-def stimuli_of(rows: pd.DataFrame) -> dict[str, Array]:
-    """Give each dimension's column."""
-    return {name: levels.to_numpy(float) for name, levels in rows["stimulus"].items()}
-
-
-def _sample(label: Label, rows: pd.DataFrame) -> Sample:
-    used = rows[rows["left_out", "reason"].isna()]
-    counts = used["count"].to_numpy(float)
-    # Blocks of trials at one stimulus stay apart, since their scatter shows an observer's drift.
-    blocks = 0 < len(counts) <= _MOST_BLOCKS and counts.sum(axis=1).min() > 1
-    data = (Observations if blocks else Observations.from_counts)(stimuli_of(used), counts)
-    if "record" not in rows:
-        return Sample(label, data, count_left_out(rows))
-    by_rule = {
-        rule: Observations(stimuli_of(own), own["count"].to_numpy(float))
-        for rule, own in used.groupby(("record", "rule"), sort=False)
-    }
-    return Sample(
-        label, data, {}, by_rule, used["record", "key"].value_counts(normalize=True).max()
-    )
-
-
-def _one_spelling(texts: pd.Series) -> pd.Series:
+def _one_spelling(texts: Array) -> Array:
     """0.5, 0.50 and 0,5 are one level."""
+    codes, distinct = pd.factorize(texts)
     first: dict[float | str, str] = {}
-    numbers = {text: loose_number(text) for text in texts.unique()}
-    return texts.map({t: first.setdefault(t if n is None else n, t) for t, n in numbers.items()})
+    numbers = {text: loose_number(text) for text in distinct}
+    spelt = [first.setdefault(text if n is None else n, text) for text, n in numbers.items()]
+    return np.asarray(np.array(spelt, object)[codes])
 
 
-def _levels(values: pd.Series, texts: Sequence[str] | None) -> pd.Series:
+def _levels(levels: Array, texts: Sequence[str] | None) -> Array:
+    """Label each row by its level of a dimension."""
+    values = pd.Series(levels)
     distinct = values.dropna().unique()
     if texts:
-        return values.map(dict(enumerate(texts))).fillna("")
-    if len({f"{value:g}" for value in distinct}) <= _MOST_LEVELS:
-        return values.map({value: f"{value:g}" for value in distinct}).fillna("")
-    bands = values.groupby(pd.qcut(values, 4, labels=False, duplicates="drop").to_numpy())
-    low, high = (bands.transform(end).map("{:.4g}".format) for end in ("min", "max"))
-    return (low + " to " + high).where(values.notna(), "")
+        labels = values.map(dict(enumerate(texts)))
+    elif len({f"{value:g}" for value in distinct}) <= _MOST_LEVELS:
+        labels = values.map({value: f"{value:g}" for value in distinct})
+    else:
+        bands = values.groupby(pd.qcut(values, 4, labels=False, duplicates="drop").to_numpy())
+        low, high = (bands.transform(end).map("{:.4g}".format) for end in ("min", "max"))
+        labels = (low + " to " + high).where(values.notna())
+    return np.asarray(labels.fillna("").to_numpy(object))
 
 
-def _follows(labels: pd.DataFrame, name: str, others: list[str], subject: str | None) -> bool:
+def _follows(labels: Labels, name: str, others: list[str], subject: str | None) -> bool:
     """Whether a column adds nothing to the others, or is a value of each subject's own."""
     with_it = _combinations(labels, [*others, name])
     if with_it <= _combinations(labels, others):
@@ -167,26 +229,16 @@ def _follows(labels: pd.DataFrame, name: str, others: list[str], subject: str | 
     return personal and _combinations(labels, [*own, name]) == _combinations(labels, own)
 
 
-def _combinations(labels: pd.DataFrame, names: Sequence[str]) -> int:
-    return len(labels[list(names)].drop_duplicates()) if names else 1
+def _numbered(labels: Labels, names: Sequence[str], rows: int) -> Array:
+    """Number each row's combination of some columns, from 0, in the order first met."""
+    numbers = np.zeros(rows, int)
+    for name in names:
+        codes, distinct = pd.factorize(labels[name])
+        numbers = pd.factorize(numbers * len(distinct) + codes)[0]
+    return numbers
 
 
-def _ordered(levels: Sequence[str], order: Sequence[str]) -> list[str]:
-    levels = list(dict.fromkeys([*order, *levels]))
-    numbers = {level: loose_number(level.partition(" to ")[0] or "0") for level in levels}
-    if order or None in numbers.values():
-        return levels
-    return sorted(levels, key=lambda level: numbers[level] or 0)
-
-
-def _twins(frame: pd.DataFrame, labels: pd.DataFrame, factors: Sequence[str]) -> dict[str, Twin]:
-    """Find the value or dimension that each condition stands for."""
-    if "condition" not in factors or "record" not in frame:
-        return {}
-    columns = pd.concat([frame[part] for part in ("value", "stimulus") if part in frame], axis=1)
-    spans = columns.groupby(labels["condition"].to_numpy()).agg(["min", "max"])
-    for name in columns:
-        low, high = spans[name, "min"], spans[name, "max"]
-        if low.is_unique and np.array_equal(low, high):
-            return {"condition": Twin(name, low.to_dict())}
-    return {}
+def _combinations(labels: Labels, names: Sequence[str]) -> int:
+    if not names:
+        return 1
+    return int(_numbered(labels, names, len(labels[names[0]])).max(initial=0)) + 1

@@ -7,38 +7,36 @@ import numpy as np
 from engine import Design, DesignError, Model
 from engine.arrays import Columns, chunks, take
 from engine.models.candidates import labelled, values_in_words
-from experiments.analysis.splitting import stimuli_of
 from experiments.config.designs import Designs
 from experiments.errors import UserError
 from experiments.session.script_stimuli import never_negative
-from experiments.tables.trials import Trials
+from experiments.tables.tidy import Trials
+from experiments.tables.trials import Reading
 
 _PROBES = 4  # parameter values at which a model is tried on each level
 
 
-def require_possible_levels(trials: Trials, designs: Designs) -> None:
+def require_possible_levels(reading: Reading, designs: Designs) -> None:
     """Refuse the first row with a level that a sound model, or its own dimension, cannot take."""
     design = designs.overall
-    used = trials.used
-    stimuli = stimuli_of(used)
+    used = np.flatnonzero(reading.trials.used)
+    stimuli = take(reading.trials.stimuli, used)
     for model in design.models:
         points = model.at(np.random.default_rng(0).random((_PROBES, len(model.free))))
         if not _takes(model, design.candidates.columns, points):
             continue
         row = _first_refused(model, stimuli, points)
         if row is not None:
-            file, number = used.index[row]
             level = labelled(take(stimuli, np.array([row])), model.labels)
             raise UserError(
-                f"{trials.sources[file]}, row {number}: model {model.name} cannot take "
+                f"{reading.place(used[row])}: model {model.name} cannot take "
                 f"{values_in_words({name: values[0] for name, values in level.items()})}"
                 f"{_remedy(stimuli, design.candidates.columns, row)}"
             )
     for name in never_negative(designs):
         for row in np.flatnonzero(stimuli[name] < 0).tolist():
-            file, number = used.index[row]
             raise UserError(
-                f"{trials.sources[file]}, row {number}: {name} cannot be {stimuli[name][row]:g}, "
+                f"{reading.place(used[row])}: {name} cannot be {stimuli[name][row]:g}, "
                 "since the config's grid for it has no negative level"
                 f"{_remedy(stimuli, design.candidates.columns, row, 'a grid')}"
             )
@@ -51,7 +49,7 @@ def outside_range(trials: Trials, design: Design) -> dict[str, float]:
         Each note, with the share of the rows that lie so far out.
     """
     notes = {}
-    for name, levels in stimuli_of(trials.used).items():
+    for name, levels in take(trials.stimuli, trials.used).items():
         own = design.candidates.columns[name]
         distances = np.abs(levels - (own.min() + own.max()) / 2)
         far = distances > 1.5 * np.ptp(own)
@@ -59,7 +57,7 @@ def outside_range(trials: Trials, design: Design) -> dict[str, float]:
             continue
         if far.mean() > 0.5 or distances.max() > 5 * np.ptp(own):
             note = (
-                f"Take care: the units look wrong. Here {name} runs from {levels.min():g} to "
+                f"the units look wrong. Here {name} runs from {levels.min():g} to "
                 f"{levels.max():g}, but from {own.min():g} to {own.max():g} in the config. "
                 "Check the units, since the config's ranges bound the fit."
             )

@@ -1,27 +1,30 @@
 """What each finished track found by itself: a staircase's threshold, or a psi track's curve."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
-from engine.group.differences import Cell
-from engine.inference.censoring import OpenSide, opened
+from engine.inference.censoring import Estimate, OpenSide
 from engine.rules.staircase import stuck_side
-from experiments.analysis.flaws import part_name
-from experiments.analysis.quantities import Quantity, SubjectEstimate
-from experiments.analysis.samples import Layout, Twin
-from experiments.config.design_table import DesignTable
+from experiments.analysis.layout import Layout
+from experiments.analysis.record_trials import record_grouping, with_covariate
+from experiments.analysis.rows import Quantity, SubjectEstimate
+from experiments.analysis.splitting import arrange, with_levels
 from experiments.config.schema.grids import DimensionConfig, GridConfig, ParameterConfig
 from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
 from experiments.reports.report import Fields
 from experiments.storage.headers import track_heading
 from experiments.storage.record import Record, Subjects
-from experiments.storage.versions import VERSION, design_versions
+from experiments.storage.versions import VERSION
 
-_NUMBERS = ["", *map(str, range(1, 366))]
 _COUNTS = ("trials", "reversals")
+METHOD = (
+    "Each subject's results are those that the finished tracks gave by themselves. A staircase "
+    "that spent 30% of its trials at an end of its range was censored there."
+)
 
 
 def track_rows(subjects: Subjects) -> list[Fields]:
@@ -49,86 +52,69 @@ def track_rows(subjects: Subjects) -> list[Fields]:
     return rows
 
 
-def track_quantities(
-    study: Study, subjects: Subjects, left_out: Collection[str]
-) -> Iterator[Quantity]:
-    """Yield each number that tracks estimate, but for model probabilities."""
+def track_estimates(
+    study: Study,
+    records: Sequence[Record],
+    versions: Mapping[Path, int],
+    counts: Callable[[Record, str], bool],
+) -> tuple[Layout, list[Quantity], list[SubjectEstimate]]:
+    """Gather each number that the tracks estimated, but for model probabilities.
+
+    Args:
+        study: A study with no model of its own.
+        records: Its records.
+        versions: The version of the design that each record has, by its path.
+        counts: Says whether one condition of a record counts in group results.
+    """
     config = study.config
-    found: dict[str, list[SubjectEstimate]] = {}
-    records = [record for own in subjects.values() for record in own]
-    versions = design_versions(type(config), records).numbers
-    levels_by_condition = _condition_levels(study.table, records)
+    rows = []
     for record in records:
         header = record.header
-        if f"sub-{header.subject}" in left_out:
-            continue
-        version = "" if VERSION in config.analysis.together else str(versions[record.path])
         for (condition, track), result in header.track_results.items():
-            if part_name(subjects[header.subject], record, condition) in left_out:
-                continue
             cell = {
-                VERSION: version,
+                VERSION: str(versions[record.path]),
                 "group": header.group or "",
                 "session": header.session_in_config,
+                "condition": condition,
+                **study.table.factor_levels(header.values.get(condition, {}) if condition else {}),
+                "track": track,
+                "day": str(header.day or ""),
             }
-            cell |= levels_by_condition[condition]
-            cell |= {"track": track, "day": str(header.day or "")}
-            for name, entry in _entries(record, condition, track, result, cell):
-                found.setdefault(name, []).append(entry)
-    for name, entries in found.items():
-        factors = [
-            key for key in entries[0].cell if len({entry.cell[key] for entry in entries}) > 1
-        ]
-        if "track" in factors and len(
-            {(e.cell["session"], e.cell["track"]) for e in entries}
-        ) == len({e.cell["track"] for e in entries}):
-            factors = [key for key in factors if key != "session"]  # the tracks say it already
-        levels_of = {
-            key: list(dict.fromkeys([*order, *(entry.cell[key] for entry in entries)]))
-            for key, order in (
-                study.table.level_orders() | dict.fromkeys(("day", VERSION), _NUMBERS)
-            ).items()
-            if key in entries[0].cell
-        }
-        layout = Layout([], "subject", (), factors, levels_of, _twins(config, entries))
-        grid = _grid(config, entries[0].cell["track"], name)
-        kept = [entry._replace(cell={key: entry.cell[key] for key in factors}) for entry in entries]
-        names = "", name, config.words(name), config.unit(name) or (grid.unit if grid else "")
-        yield Quantity.of(names, bool(grid and grid.log), layout, kept)
+            who = (f"sub-{header.subject}", cell, "")
+            standing = (int(result["trials"]), counts(record, condition))  # type: ignore[arg-type]
+            rows += [
+                SubjectEstimate(*who, name, *estimate, *standing)
+                for name, estimate in _estimates(record, condition, track, result)
+            ]
+    if not rows:
+        return Layout("subject"), [], []
+    quantities = []
+    for name in dict.fromkeys(row.name for row in rows):
+        own = [row for row in rows if row.name == name]
+        grid = _grid(config, own[0].cell["track"], name)
+        log = bool(grid and grid.log) and not any(min(row.estimate, row.low) <= 0 for row in own)
+        unit = config.unit(name) or (grid.unit if grid else "")
+        quantities.append(Quantity(name, config.words(name), unit, log))
+    # Without a model no trials can be pooled, but no one has two versions of one session.
+    grouping = record_grouping(study, ["track"], {VERSION}.intersection(config.analysis.together))
+    labels = {name: np.array([row.cell[name] for row in rows], object) for name in rows[0].cell}
+    layout = arrange(labels, grouping, pooled=set())
+    rows = [row._replace(cell={name: row.cell[name] for name in layout.factors}) for row in rows]
+    layout = with_levels(layout, [row.cell for row in rows], grouping)
+    return with_covariate(study, layout), quantities, rows
 
 
-def _condition_levels(table: DesignTable, records: Sequence[Record]) -> dict[str, Cell]:
-    """Each recorded condition's levels; just its name, unless the factors tell them apart."""
-    recorded = {
-        condition: values
-        for record in records
-        for condition, values in (record.header.values or {"": {}}).items()
-    }
-    levels: dict[str, Cell] = {
-        condition: table.factor_levels(values if condition else {})
-        for condition, values in recorded.items()
-    }
-    if table.factors and len({tuple(each.values()) for each in levels.values()}) == len(levels):
-        return levels
-    return {condition: {"condition": condition} for condition in recorded}
-
-
-def _entries(
-    record: Record, condition: str, track: str, result: Fields, cell: Cell
-) -> Iterator[tuple[str, SubjectEstimate]]:
-    """One track's estimates, by their names."""
-    subject, trials = f"sub-{record.header.subject}", result["trials"]
+def _estimates(
+    record: Record, condition: str, track: str, result: Fields
+) -> Iterator[tuple[str, Estimate]]:
     for name, value in result.items():
         if name == "reversal_mean" and (stuck := _stuck_at(record, condition, track)):
             side, end = stuck
-            yield name, SubjectEstimate(subject, cell, end, *opened(end, end, side), trials, side)
+            yield name, Estimate(end, end, end, math.nan, side)
         elif isinstance(value, float) and name not in _COUNTS and not name.startswith("p_"):
             low, high = result.get(f"{name}_95", (math.nan, math.nan))
             side = _edge_side(record, track, name, value, result)
-            yield (
-                name,
-                SubjectEstimate(subject, cell, value, *opened(low, high, side), trials, side),
-            )
+            yield name, Estimate(value, low, high, math.nan, side)
 
 
 def _stuck_at(record: Record, condition: str, track_name: str) -> tuple[OpenSide, float] | None:
@@ -170,21 +156,3 @@ def _grid(config: StudyConfig, track: str, name: str) -> GridConfig | None:
     entry = config.tracks.get(track)
     moved = ((entry and entry.model_extra) or {}).get("dimension") or next(iter(config.stimuli))
     return (entry and entry.parameters.get(name)) or config.grid(name) or config.grid(moved)
-
-
-def _twins(config: StudyConfig, entries: Collection[SubjectEstimate]) -> dict[str, Twin]:
-    """The dimension that each track holds at a value of its own, as Cooke's psi tracks do."""
-    tracks = {
-        k: config.tracks[k]
-        for k in {entry.cell["track"] for entry in entries} & config.tracks.keys()
-    }
-    for name in config.stimuli.keys() - config.labels.keys():
-        grids = {
-            key: track.stimuli[name].array()
-            for key, track in tracks.items()
-            if name in track.stimuli
-        }
-        held = {key: float(grid[0]) for key, grid in grids.items() if len(grid) == 1}
-        if len({*held.values()}) == len(tracks) > 1:
-            return {"track": Twin(name, held)}
-    return {}

@@ -7,7 +7,18 @@ import sys
 import typer
 
 from engine import DesignError
-from experiments.cli import calibrate, fit, plan, results, rig, sessions, setup, simulate, subjects
+from experiments.cli import (
+    calibrate,
+    export,
+    fit,
+    plan,
+    results,
+    rig,
+    sessions,
+    setup,
+    simulate,
+    subjects,
+)
 from experiments.errors import UserError
 from experiments.terminal import say
 from stimuli.errors import DisplayError
@@ -37,6 +48,7 @@ for command in (
     plan.plan,
     setup.rehearse,
     results.pool,
+    export.export,
 ):
     app.command()(command)
 

@@ -7,13 +7,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from experiments.analysis.calibration import plot_calibration
 from experiments.cli.options import Json, print_json
 from experiments.errors import UserError
 from experiments.monitors import calibration
 from experiments.monitors.calibration import CalibrationRequest
 from experiments.monitors.imported import Hints
 from experiments.monitors.monitor import LAB_MONITORS, Monitor
+from experiments.reports.calibration import plot_calibration
 from experiments.terminal import say
 from stimuli.luminance import ALL_LEVELS
 

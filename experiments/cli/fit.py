@@ -1,4 +1,4 @@
-"""The command that fits a study's models to any table."""
+"""The command that fits any table."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from experiments.cli.options import (
     RESULTS,
-    Config,
     Include,
     Jobs,
     Json,
@@ -16,18 +15,24 @@ from experiments.cli.options import (
     Posterior,
     Seed,
     Share,
-    analysis_settings,
     named_values,
     print_json,
     publish,
 )
 from experiments.errors import UserError
-from experiments.loading import load_study
 from experiments.tables.numbers import loose_number
+from experiments.terminal import say
 
 
 def fit(
-    config: Config,
+    what: Annotated[
+        str,
+        Argument(
+            metavar="WHAT",
+            help="A config with models; weibull, weibull_db, normal or logistic; or accuracy or "
+            "d_prime.",
+        ),
+    ],
     tables: Annotated[
         list[Path], Argument(metavar="TABLE...", help="CSV, TSV or xlsx files, or folders of them.")
     ],
@@ -35,10 +40,17 @@ def fit(
         list[str] | None,
         Option(
             metavar="NAME=THEIRS",
-            help="The table's column, by name or position from 1, for a dimension or for response. "
+            help="The table's column, by name or position from 1, for a dimension, response or trial. "
             "For counts: two of successes, failures and total, or total with percent or "
             "proportion.",
         ),
+    ] = None,
+    fix: Annotated[
+        list[str] | None, Option(metavar="PARAMETER=VALUE", help="Such as guess=0.5.")
+    ] = None,
+    ranges: Annotated[
+        list[str] | None,
+        Option("--range", metavar="PARAMETER=LOW:HIGH", help="In place of its usual range."),
     ] = None,
     where: Annotated[
         list[str] | None,
@@ -53,12 +65,20 @@ def fit(
     condition: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Fit its levels apart, and compare them.")
     ] = None,
+    group: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="The same, where each level has its own subjects."),
+    ] = None,
     by: Annotated[
         list[str] | None,
         Option(
             metavar="COLUMN",
             help="Fit its levels apart, uncompared. Every table has the columns file and sheet.",
         ),
+    ] = None,
+    side: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="The target's side or interval, to test for a bias."),
     ] = None,
     response: Annotated[
         list[str] | None,
@@ -80,47 +100,53 @@ def fit(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Compare the study's models on tables from any program.
+    """Fit a psychometric function, or a study's models, to tables from any program.
 
-    A table has a column for each of the config's stimulus dimensions, and one for the response or
-    two for counts. Rows that are left out are counted, with the reason.
+    A table has a column for each stimulus dimension, and one for the response or two for counts.
+    Rows that are left out are counted, with the reason.
 
-    Example: psilab fit configs/speed.yaml exports --column s1=ref --column s2=test --subject id
+    Example: psilab fit weibull trials.csv --column x=contrast --fix guess=0.5
+
+    With a config: psilab fit configs/speed.yaml exports --column s1=ref --subject id
     """
-    # These import pandas, which the other commands need not wait for.
-    from experiments.analysis.table_fit import Grouping, fit_tables
-    from experiments.tables.trials import TableOptions
-    from experiments.tasks.target_selection import add_balanced_delays
+    from experiments import interface  # pandas is slow to import
 
-    # The table may hold the very subjects that a population prior was learnt from.
-    study = load_study(config, posterior, with_prior=False)
-    outcomes = study.config.responses
     if subject and len(set(subject)) > 1:
         raise UserError("--subject is given twice; one column must tell all the subjects apart")
-    labels = _assigned("--response", response)
-    reading = TableOptions(
-        dimensions={name: grid.labels for name, grid in study.config.stimuli.items()},
-        outcomes=outcomes,
+    kept: dict[str, list[str]] = {}
+    for name, text in named_values("--where", where):
+        kept.setdefault(name, []).append(text)
+    results = interface.fit(
+        what,
+        tables,
         columns=_assigned("--column", column),
-        constants=_assigned("--value", value),
-        labels={label: _outcome(label, text, outcomes) for label, text in labels.items()},
-        where=named_values("--where", where),
-        sheets=[*dict.fromkeys(sheet or ())],
+        fixed={
+            name: _number("--fix", name, text) for name, text in _assigned("--fix", fix).items()
+        },
+        ranges={name: _range(name, text) for name, text in _assigned("--range", ranges).items()},
+        subject=subject[0] if subject else None,
+        condition=condition,
+        group=group,
+        by=by,
+        side=side,
+        where=kept,
+        responses={k: _outcome(k, text) for k, text in _assigned("--response", response).items()},
+        values=_assigned("--value", value),
+        sheets=sheet,
+        share=share,
+        levels=levels,
+        include=include,
+        posterior=posterior,
+        seed=seed,
+        jobs=jobs,
     )
-    grouping = Grouping(
-        subject[0] if subject else None,
-        [*dict.fromkeys(by or ())],
-        [*dict.fromkeys(condition or ())],
-    )
-    settings = analysis_settings(study, include, share, levels)
-    report, numbers = fit_tables(
-        study, tables, reading, grouping, settings, seed, jobs, [add_balanced_delays]
-    )
+    for note in results.notes:
+        say(note)
     name = tables[0].resolve().name if tables[0].is_dir() else tables[0].stem
     more = f"-and-{len(tables) - 1}-more" if len(tables) > 1 else ""
-    path = publish(report, out or RESULTS / f"fit-{name}{more}", as_json, jobs)
+    path = publish(results.report(), out or RESULTS / f"fit-{name}{more}", as_json, jobs)
     if as_json:
-        print_json(numbers | {"report": path})
+        print_json(results.to_json() | {"report": path})
 
 
 def _assigned(option: str, texts: list[str] | None) -> dict[str, str]:
@@ -131,12 +157,23 @@ def _assigned(option: str, texts: list[str] | None) -> dict[str, str]:
     return values
 
 
-def _outcome(label: str, text: str, outcomes: int) -> int | None:
+def _number(option: str, name: str, text: str) -> float:
+    if (number := loose_number(text)) is None:
+        raise UserError(f"{option} {name}: {text!r} is not a number")
+    return number
+
+
+def _range(name: str, text: str) -> tuple[float, float]:
+    if text.count(":") != 1:
+        raise UserError(f"--range {name}={text}: write the two ends with a colon between them")
+    low, high = (_number("--range", name, end) for end in text.split(":"))
+    return low, high
+
+
+def _outcome(label: str, text: str) -> int | None:
     if text.casefold() == "none":
         return None
     number = loose_number(text)
-    if number is None or number not in range(outcomes):
-        raise UserError(
-            f"--response {label}={text}: map a label to a whole number below {outcomes}, or to none"
-        )
+    if number is None or number % 1:
+        raise UserError(f"--response {label}={text}: map a label to a whole number, or to none")
     return int(number)

@@ -1,18 +1,15 @@
 """Options and output that several commands share."""
 
 import json
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.models import PosteriorKind
-from experiments.config.study import Study
-from experiments.errors import UserError, choose_from
-from experiments.reports.report import Report
+from experiments.errors import UserError
+from experiments.reports.report import Report, finite
 from experiments.storage.headers import Kind
 from experiments.terminal import say
 
@@ -46,31 +43,6 @@ Include = Annotated[
 RESULTS = Path("results")
 
 
-def analysis_settings(
-    study: Study,
-    include: list[str] | None,
-    share: list[str] | None = None,
-    levels: list[float] | None = None,
-) -> AnalysisConfig:
-    """Give the config's settings of the analysis, with the command's options added.
-
-    Raises:
-        UserError: If `--share` names no parameter, or a `--level` is not between 0 and 1.
-    """
-    for name in share or ():
-        if name not in study.config.parameters:
-            remedy = choose_from(name, study.config.parameters)
-            raise UserError(f"--share {name}: there is no such parameter; {remedy}")
-    for level in levels or ():
-        if not 0 < level < 1:
-            raise UserError(f"--level {level:g}: give a proportion between 0 and 1, such as 0.75")
-    settings = study.config.analysis
-    merged = {}
-    for key, added in (("include", include), ("shared", share), ("levels", levels)):
-        merged[key] = list(dict.fromkeys([*getattr(settings, key), *(added or ())]))
-    return settings.model_copy(update=merged)
-
-
 def named_values(option: str, texts: Sequence[str] | None) -> list[tuple[str, str]]:
     """Split each NAME=VALUE that was given for an option into its name and its value."""
     result = []
@@ -84,7 +56,7 @@ def named_values(option: str, texts: Sequence[str] | None) -> list[tuple[str, st
 
 def print_json(result: Any) -> None:
     """Print a command's result as JSON, with null for each NaN or infinity."""
-    print(json.dumps(_finite(result), indent=2))
+    print(json.dumps(finite(result), indent=2))
 
 
 def publish(report: Report, folder: Path, as_json: bool, cores: int | None = None) -> str:
@@ -103,11 +75,3 @@ def publish(report: Report, folder: Path, as_json: bool, cores: int | None = Non
     for line in filter(None, [report.notice, *report.findings, f"Report: {path}"]):
         say(line, stderr=as_json)
     return str(path)
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -16,15 +16,10 @@ from experiments.cli.options import (
     Levels,
     Out,
     Share,
-    analysis_settings,
     print_json,
     publish,
 )
-from experiments.config.schema.analysis import AnalysisConfig
-from experiments.config.study import Study
-from experiments.errors import UserError
 from experiments.loading import load_study
-from experiments.reports.report import Fields, Report
 from experiments.storage.bids import update_tables
 from experiments.storage.dataset import DataSet
 from experiments.terminal import say
@@ -46,41 +41,32 @@ def analyze(
     """Report on the study's records, finished or not.
 
     Real, pilot and simulated data each get their own report, by default under their data set's
-    derivatives/report. Example: psilab analyze configs/speed.yaml
+    derivatives/report. In place of CONFIG, give a folder that psilab export wrote; its report goes
+    to FOLDER-report. Example: psilab analyze configs/speed.yaml
     """
-    study = load_study(config, with_prior=False)  # each record keeps the prior that it ran with
-    settings = analysis_settings(study, include, share, levels)
+    from experiments import interface  # pandas is slow to import
+
+    study, data_sets = interface.data_sets(config, data)
+    settings = interface.analysis_settings(study.config.analysis, include, share, levels)
     if notes:
         settings = settings.model_copy(update={"notes": True})
-    data_sets = DataSet.in_use(study, data)
-    if not data_sets:
-        raise UserError(
-            f"there are no records in {DataSet.of(study, data).root}; run a session first"
-        )
     require_subjects(settings, [name for data_set in data_sets for name in data_set.subjects()])
-    results = []
+    is_export = config.is_dir()  # nothing is written into one
+    if is_export:
+        out = out or Path(f"{data_sets[0].root}-report")
+    numbers = []
     for data_set in data_sets:
-        update_tables(data_set)
+        if not is_export:
+            update_tables(data_set)
         folder = data_set.root / "derivatives" / "report"
         if out:
             folder = out if data_set is data_sets[0] else out / data_set.root.name
-        report, numbers = report_on(study, data_set, settings, jobs)
-        results.append(numbers | {"report": publish(report, folder, as_json, jobs)})
+        results = interface.analyze_data_set(study, data_set, settings, jobs)
+        path = publish(results.report(), folder, as_json, jobs)
+        if as_json:
+            numbers.append(results.to_json() | {"report": path})
     if as_json:
-        print_json({"data_sets": results})
-
-
-def report_on(
-    study: Study,
-    data_set: DataSet,
-    settings: AnalysisConfig | None = None,
-    cores: int | None = None,
-) -> tuple[Report, Fields]:
-    """Analyse a data set, with any figure that a paper has for the study's models."""
-    from experiments.analysis import records  # pandas is slow to import
-    from experiments.tasks.target_selection import add_balanced_delays
-
-    return records.analyze(study, data_set, settings, cores, [add_balanced_delays])
+        print_json({"data_sets": numbers})
 
 
 def pool(
@@ -101,9 +87,10 @@ def pool(
     Example: psilab pool configs/speed.yaml
     """
     from experiments.analysis.pooling import pool_subjects, save_prior  # pandas is slow to import
+    from experiments.interface import analysis_settings
 
     study = load_study(config, with_prior=False)
-    settings = analysis_settings(study, include)
+    settings = analysis_settings(study.config.analysis, include)
     prior = pool_subjects(study, DataSet.of(study, data, data_set), settings, broad_share)
     path = out or study.folder / f"{study.config.study}-prior.yaml"
     save_prior(prior, path)

@@ -93,7 +93,7 @@ def run(
         outcome.data_set.add_note(subject, f"Session {outcome.session}. {note}")
     summary = report_sitting(outcome, subject, as_json, blind or study.display.blind)
     if outcome.record and sum(outcome.record.analysed) >= LEAST_TRIALS:
-        from experiments.analysis.records import session_findings  # pandas is slow to import
+        from experiments.analysis.from_records import session_findings  # pandas is slow to import
 
         summary["findings"] = session_findings(study.with_prior(None), outcome.record)
         for finding in summary["findings"]:

@@ -22,7 +22,6 @@ from experiments.cli.options import (
     print_json,
     publish,
 )
-from experiments.cli.results import report_on
 from experiments.cli.sessions import STOPPED, report_sitting
 from experiments.config.observers import ObserverChoice
 from experiments.errors import UserError, choose_from
@@ -71,7 +70,10 @@ def demo(
     outcome = runner.run(study, request)
     summary = report_sitting(outcome, request.subject, as_json)
     if outcome.record:
-        summary["report"] = publish(report_on(study, outcome.data_set)[0], folder, as_json)
+        from experiments.interface import analyze_data_set  # pandas is slow to import
+
+        results = analyze_data_set(study, outcome.data_set, study.config.analysis, None)
+        summary["report"] = publish(results.report(), folder, as_json)
     if as_json:
         print_json(summary)
     if outcome.stopped_by:
@@ -176,6 +178,8 @@ def rehearse(
     """
     from joblib import cpu_count
 
+    from experiments.interface import analyze_data_set  # pandas is slow to import
+
     study = load_study(config)
     folder = out or RESULTS / f"rehearse-{study.config.study}"
     others = [ObserverChoice.parse(text) for text in also or ()]
@@ -184,10 +188,11 @@ def rehearse(
     settings = study.config.analysis
     if "subject_pdfs" not in settings.model_fields_set:  # no paper will print a simulated subject
         settings = settings.model_copy(update={"subject_pdfs": 0})
-    report, numbers = report_on(study.with_prior(None), data_set, settings, jobs)
+    results = analyze_data_set(study.with_prior(None), data_set, settings, jobs)
+    report = results.report()
     rows = list(rehearsal.truth_rows(data_set))
     report.heading("The simulated subjects")
     report.table("truth", "How each simulated subject answered.", rows)
     path = publish(report, folder, as_json, jobs)
     if as_json:
-        print_json(numbers | {"truth": rows, "data": str(data_set.root), "report": path})
+        print_json(results.to_json() | {"truth": rows, "data": str(data_set.root), "report": path})

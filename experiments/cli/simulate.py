@@ -25,8 +25,6 @@ from experiments.errors import UserError
 from experiments.loading import load_study
 from experiments.reports.report import Fields
 from experiments.simulation.methods import distinct_holdings
-from experiments.simulation.power import SIZES, simulate_power
-from experiments.simulation.power_report import power_report
 from experiments.simulation.recovery import simulate_recovery
 from experiments.simulation.recovery_report import recovery_report
 from experiments.simulation.workers import MAX_OBSERVERS, SimulationOptions
@@ -92,6 +90,9 @@ def simulate(
     about_tracks = any((observers, trials, method, track, condition, posterior, scheduler))
     name = study.config.study
     if power or effect or subjects:
+        from experiments.simulation.power import SIZES, simulate_power  # pandas is slow to import
+        from experiments.simulation.power_report import power_report
+
         if method or track or condition or given_for_task:
             raise UserError("--power simulates the study's own tracks and conditions; name none")
         folder = out or RESULTS / f"power-{name}"

@@ -3,8 +3,10 @@
 Loading a config makes it once. Checking, running, simulating, planning and analysing all read it.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from engine import Design
@@ -126,10 +128,32 @@ class DesignTable:
         rows = next(rows for (_, day), rows in self._by_record.items() if day.session == session)
         return [(row.cell.condition, row.track) for row in rows]
 
-    @property
+    @cached_property
     def factors(self) -> list[str]:
-        """The config's crossed factors. The first comes last, since figures draw that along x."""
-        return list(reversed(self._config.factors))
+        """The crossed factors. The first comes last, since figures draw that along x.
+
+        Written conditions have factors too, if they hold every combination of two or more values.
+        """
+        if self._config.factors:
+            return list(reversed(self._config.factors))
+        values = [condition.values for condition in self._config.conditions.values()]
+        names = dict.fromkeys(name for own in values for name in own)
+        levels = {name: {str(own.get(name)) for own in values} for name in names}
+        varying = [name for name in names if len(levels[name]) > 1]
+        combinations = {tuple(str(own.get(name)) for name in varying) for own in values}
+        complete = len(values) == len(combinations) == math.prod(len(levels[k]) for k in varying)
+        plain = all(isinstance(own.get(k), int | float | str) for own in values for k in varying)
+        return varying[::-1] if len(varying) > 1 and complete and plain else []
+
+    def condition_covariate(self) -> tuple[str, dict[str, float]] | None:
+        """Find a value of which each condition has a number of its own; give its name and those."""
+        conditions = self._config.all_conditions
+        for name in dict.fromkeys(name for each in conditions.values() for name in each.values):
+            values = {key: each.values.get(name) for key, each in conditions.items()}
+            numbers = {k: float(v) for k, v in values.items() if isinstance(v, int | float)}
+            if len(set(numbers.values())) == len(conditions):
+                return name, numbers
+        return None
 
     def factor_levels(self, values: Mapping[str, object]) -> dict[str, str]:
         """Give each factor's level among a row's or a record's values; empty where it has none."""

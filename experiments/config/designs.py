@@ -31,19 +31,27 @@ class Designs:
         sources: The text of each of the lab's Python files, by its name in the config.
         prior: A population prior for the study's own models.
         posterior: `grid` or `particles` for every model, whatever the config says.
+        balanced: The stimulus dimensions whose levels a track is given, and does not choose.
     """
 
     config: StudyConfig
     sources: Mapping[str, str]
     prior: PopulationPrior | None = None
     posterior: PosteriorKind | None = None
+    balanced: tuple[str, ...] = ()
     _built: dict[object, Design] = field(default_factory=dict, init=False)
 
     @cached_property
     def overall(self) -> Design:
         """The study's own stimuli and models, apart from any track. It can weigh any trials."""
         models = tuple(self.model(name) for name in self.config.models)
-        return Design(self.candidates(), models, Random(), outcomes=self.config.responses)
+        return Design(
+            self.candidates(),
+            models,
+            Random(),
+            outcomes=self.config.responses,
+            balanced=self.balanced,
+        )
 
     def track(self, name: str, held: Held | None = None) -> Design:
         """Give a track's design. Each is built once, so that its tables are shared.

@@ -1,4 +1,4 @@
-"""Changes one value in a config's text, and keeps its comments."""
+"""Writes a config's text: afresh from its data, or with one value changed and its comments kept."""
 
 import io
 import re
@@ -8,10 +8,43 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from engine.models.formulas import is_numeral
 from experiments.config.document import Document
+from experiments.config.schema.fields import Unquoted
 from experiments.errors import UserError
 
 Keys = tuple[str, ...]
+
+
+class _AsTyped(yaml.SafeDumper):
+    """Writes a config's scalars so that numbers stay numbers, and texts stay texts."""
+
+
+def _unquoted(dumper: yaml.SafeDumper, text: Unquoted) -> yaml.Node:
+    tag = dumper.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    return dumper.represent_scalar(tag, str(text))
+
+
+def _quoted(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
+    node = dumper.represent_str(text)
+    if is_numeral(text):  # PyYAML would not quote 008, which psilab would then read as 8
+        node.style = '"'
+    elif "\n" in text:
+        node.style = "|"
+    return node
+
+
+_AsTyped.add_representer(Unquoted, _unquoted)
+_AsTyped.add_representer(str, _quoted)
+
+
+def config_text(data: Mapping[str, Any]) -> str:
+    """Write the `data` of a `Document` as YAML. It has no comments."""
+    return yaml.dump(
+        data, Dumper=_AsTyped, sort_keys=False, allow_unicode=True, default_flow_style=None
+    )
 
 
 def with_value(text: str, keys: Keys, value: Mapping[str, str] | str, remark: str) -> str:

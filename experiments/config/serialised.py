@@ -1,5 +1,6 @@
 """A study's designs as text, from which another process or computer rebuilds them."""
 
+import copyreg
 import hashlib
 import json
 from dataclasses import dataclass
@@ -60,6 +61,7 @@ class SerialisedDesigns:
             "sources": designs.sources,
             "prior": designs.prior and designs.prior.model_dump(),
             "posterior": designs.posterior,
+            "balanced": designs.balanced,
         }
         return cls(json.dumps(parts))
 
@@ -70,7 +72,15 @@ class SerialisedDesigns:
         require_code(parts["code"])
         prior = parts["prior"] and PopulationPrior.model_validate(parts["prior"])
         config = StudyConfig.model_validate(parts["config"])
-        return Designs(config, parts["sources"], prior, parts["posterior"])
+        return Designs(
+            config, parts["sources"], prior, parts["posterior"], tuple(parts["balanced"])
+        )
+
+
+# Designs hold a lab's functions, which do not pickle, so they travel to a worker as their text.
+copyreg.pickle(
+    Designs, lambda designs: (SerialisedDesigns.rebuild, (SerialisedDesigns.of(designs),))
+)
 
 
 def _derived_from_stimuli(config: StudyConfig) -> dict[str, str]:

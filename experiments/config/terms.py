@@ -1,8 +1,9 @@
 """Expressions of a config, worked out for one trial's values."""
 
+import ast
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -91,12 +92,31 @@ def where_clause(names: Collection[str], values: Values) -> str:
     return f" where {values_in_words({name: values[name] for name in names})}" if names else ""
 
 
-_SIGNS = {" ** ": "^", " * ": " × ", " == ": " equalled ", " != ": " differed from ", " - ": " − "}
+_SIGNS = {" ** ": "^", "*": "×", "==": "=", "!=": "≠", ">=": "≥", "<=": "≤", " else": ", otherwise"}
+_TOKENS = re.compile(
+    r"""(?P<text>'[^']*'|"[^"]*")|(?P<number>\d[\d.]*(?:e[+-]\d+)?)"""
+    r"|(?P<sign> \*\* |\*|[=!<>]=|-| else\b)|(?P<name>\w+)"
+)
 
 
-def algebra(expression: str) -> str:
-    """Write an expression as a paper would."""
-    text = re.sub(r"^(.+?) if (.+?) else (.+)$", r"\1 where \2 held, and otherwise \3", expression)
-    for code, sign in _SIGNS.items():
-        text = text.replace(code, sign)
-    return text
+def algebra(expression: str, words: Callable[[str], str] = str) -> str:
+    """Write an expression as a paper would set out a formula.
+
+    Args:
+        expression: In the notation of a config.
+        words: Gives what is to stand for each of its names. By default, the names stay.
+
+    Returns:
+        The formula, such as "s1 × ratio^2".
+    """
+    names = Formula(expression).names
+
+    def replacement(token: re.Match[str]) -> str:
+        if token["text"]:
+            return f"“{token[0][1:-1]}”"
+        if token["sign"]:
+            return _SIGNS.get(token[0], "−")
+        return words(token[0]) if token[0] in names else token[0]
+
+    evenly_spaced = ast.unparse(ast.parse(" ".join(expression.splitlines()).strip()))
+    return _TOKENS.sub(replacement, evenly_spaced)

@@ -1,26 +1,34 @@
 """Collects findings, tables and figures, and writes them out."""
 
+from __future__ import annotations
+
 import base64
 import csv
 import io
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from experiments.cores import in_order
 from experiments.files import write_whole
-from experiments.reports.panels import Panel
+from experiments.reports.figures.layout import Draw, panels
+from experiments.reports.figures.saving import rendered, saved_style
 from experiments.storage.report_files import LISTING, listed_files
 from experiments.terminal import say
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 Row = Mapping[str, Any]
 Fields = dict[str, Any]  # a row that is being built, or part of a `--json` result
@@ -38,11 +46,11 @@ class Block:
         kind: What it is.
         text: Its words, or its caption.
         name: The stem of a table's or figure's file.
-        rows: Of a table.
-        panels: Of a figure.
-        columns: The most panels in a row.
+        rows: All of a table's.
+        page_rows: Those that the page shows, which may be none.
+        p_columns: A table's columns of p values.
+        make: Draws a figure.
         image: The figure as base64 SVG, once it is drawn.
-        shown: Whether a table is on the page, or only linked.
         folded: Whether a table opens only on a click.
         formats: Of a figure's files.
         inches: A figure's width, once it is drawn.
@@ -52,23 +60,23 @@ class Block:
     text: str
     name: str = ""
     rows: Sequence[Row] = ()
-    panels: Sequence[Panel] = ()
-    columns: int = 3
+    page_rows: Sequence[Row] = ()
+    p_columns: Sequence[str] = ()
+    make: Callable[[], Figure] | None = None
     image: str = ""
-    shown: bool = True
     folded: bool = False
     formats: Sequence[str] = ()
     inches: float = 0.0
 
     @property
     def header(self) -> list[str]:
-        """A table's column names, in the order first met."""
-        return list(dict.fromkeys(key for row in self.rows for key in row))
+        """The names of a table's columns on the page."""
+        return _columns(self.page_rows)
 
     @property
     def prose(self) -> set[str]:
         """A table's columns that hold a long text, and so are set left and wrapped."""
-        return {k for row in self.rows for k, value in row.items() if len(_cell(value)) > _LONG}
+        return {k for row in self.page_rows for k, v in row.items() if len(_cell(v)) > _LONG}
 
 
 @dataclass
@@ -81,6 +89,8 @@ class Report:
         findings: The results in words, which open the page and are said in the terminal.
         blocks: The body.
         methods: Paragraphs on how the analyses were done.
+        style: Names of matplotlib styles, or paths of .mplstyle files. They come on top of psilab's
+            own style and the user's rcParams.
     """
 
     title: str
@@ -88,6 +98,7 @@ class Report:
     findings: list[str] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
+    style: list[str | Path] = field(default_factory=list)
 
     def heading(self, text: str, minor: bool = False) -> None:
         """Start a section, or a subsection if it is minor."""
@@ -109,32 +120,74 @@ class Report:
         self.blocks.append(Block("caution", text))
 
     def table(
-        self, name: str, caption: str, rows: Sequence[Row], shown: bool = True, folded: bool = True
+        self,
+        name: str,
+        caption: str,
+        rows: Sequence[Row] | pd.DataFrame,
+        shown: bool = True,
+        folded: bool = True,
+        shown_rows: Sequence[Row] | pd.DataFrame | None = None,
+        p_columns: Sequence[str] = ("p",),
     ) -> None:
-        """Add a table, if it has rows. A long one is folded away; one not shown is only linked."""
-        if rows:
-            name, shown = self._file_name("table", name), shown and len(rows) <= _ROWS_SHOWN
-            folded &= shown and len(rows) > _ROWS_OPEN
-            self.blocks.append(Block("table", caption, name, rows, shown=shown, folded=folded))
+        """Add a table, if it has rows.
+
+        Args:
+            name: The stem of its CSV file.
+            caption: Its words on the page.
+            rows: All that goes into the CSV file.
+            shown: Whether it is on the page, or only linked. Over 1,000 rows are only linked.
+            folded: Whether it opens only on a click, if it is long.
+            shown_rows: What the page shows in place of `rows`, such as some rows or columns.
+            p_columns: The columns that the page words as p values, such as "< .001".
+        """
+        if not len(rows):
+            return
+        block = Block("table", caption, self._file_name("table", name), _records(rows))
+        page_rows = block.rows if shown_rows is None else _records(shown_rows)
+        if shown and len(page_rows) <= _ROWS_SHOWN:
+            block.page_rows = page_rows
+            block.p_columns = p_columns
+            block.folded = folded and len(page_rows) > _ROWS_OPEN
+        self.blocks.append(block)
 
     def figure(
-        self, name: str, caption: str, panels: Sequence[Panel], columns: int = 3, pdf: bool = True
+        self,
+        name: str,
+        caption: str,
+        draw: Sequence[Draw],
+        titles: Sequence[str] = (),
+        columns: int = 3,
+        share_y: bool = False,
+        pdf: bool = True,
     ) -> None:
-        """Add a figure, if it has panels, with up to `columns` of them in a row."""
-        if panels:
-            name, formats = self._file_name("figure", name), ["svg", *["pdf"] * pdf]
-            self.blocks.append(Block("figure", caption, name, (), panels, columns, formats=formats))
+        """Add a figure, if it has panels. Nothing is drawn until the report is written.
+
+        Args:
+            name: The stem of its files.
+            caption: Its words on the page.
+            draw: A function for each panel, which takes `ax` and can be pickled.
+            titles: One for each panel, or none.
+            columns: The most panels in a row.
+            share_y: Whether all panels have the same y axis.
+            pdf: Whether it is saved as PDF, beside the SVG.
+        """
+        if draw:
+            block = Block("figure", caption, self._file_name("figure", name))
+            block.make = partial(panels, draw, titles, columns, share_y)
+            block.formats = ["svg", "pdf"] if pdf else ["svg"]
+            self.blocks.append(block)
 
     def write(self, folder: Path, cores: int | None = None) -> Path:
         """Write the page with its `tables` and `figures` folders, and give the page's path."""
         files = {f"tables/{b.name}.csv": _csv(b) for b in self.blocks if b.kind == "table"}
         figures = [block for block in self.blocks if block.kind == "figure"]
         batches = [figures[start : start + _AT_ONCE] for start in range(0, len(figures), _AT_ONCE)]
-        drawn = in_order("Figures", [partial(_drawn, batch) for batch in batches], cores)
+        style = saved_style(self.style) if figures else {}
+        drawn = in_order("Figures", [partial(_drawn, batch, style) for batch in batches], cores)
         for block, (inches, contents) in zip(figures, chain(*drawn), strict=True):
             files |= {f"figures/{block.name}.{kind}": data for kind, data in contents.items()}
             block.image, block.inches = base64.b64encode(contents["svg"]).decode(), inches
-        pages = Environment(loader=PackageLoader("experiments.reports", "."), autoescape=True)
+        pages = Environment(loader=PackageLoader("experiments.reports"), autoescape=True)
         pages.filters["cell"] = _cell
         page = pages.get_template("report.html").render(report=self, version=version("psilab"))
         write_whole(folder / "report.html", page)
@@ -148,13 +201,29 @@ class Report:
         return next(choice for choice in choices if choice.lower() not in taken)
 
 
-def _drawn(figures: Sequence[Block]) -> list[tuple[float, dict[str, bytes]]]:
-    from experiments.reports.drawing import draw, width_of  # matplotlib is slow to import
+def finite(value: Any) -> Any:
+    """Give a result with None for each NaN or infinity, which JSON does not have."""
+    if isinstance(value, dict):
+        return {key: finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    return [
-        (width_of(block.panels, block.columns), draw(block.panels, block.columns, block.formats))
-        for block in figures
-    ]
+
+def _drawn(figures: Sequence[Block], style: Any) -> list[tuple[float, dict[str, bytes]]]:
+    return [rendered(block.make, block.formats, style) for block in figures if block.make]
+
+
+def _records(table: Sequence[Row] | pd.DataFrame) -> Sequence[Row]:
+    if isinstance(table, Sequence):
+        return table
+    if any(table.index.names):  # a named index is data, as after a group-by
+        table = table.reset_index()
+    return list(table.astype(object).where(table.notna(), None).to_dict("records"))
+
+
+def _columns(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(key for row in rows for key in row))
 
 
 def _replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -174,10 +243,16 @@ def _missing(value: Any) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, is_p: bool = False) -> str:
     if _missing(value):
         return "–"
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
     if isinstance(value, float):
+        if math.isinf(value):
+            return "∞" if value > 0 else "−∞"
+        if is_p:
+            return "< .001" if value < 0.001 else f"{value:.3f}".removeprefix("0")
         return f"{value:.2f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
     return str(value)
 
@@ -189,7 +264,8 @@ def _csv(table: Block) -> bytes:
             return f"'{value}"
         return "" if _missing(value) else value
 
-    buffer, header = io.StringIO(), table.header
+    buffer = io.StringIO()
+    header = _columns(table.rows)
     lines: list[Sequence[Any]] = [header, *([row.get(key) for key in header] for row in table.rows)]
     csv.writer(buffer).writerows(map(inert, line) for line in lines)
     return buffer.getvalue().encode("utf-8-sig")

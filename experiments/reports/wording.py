@@ -5,6 +5,18 @@ from collections.abc import Iterable, Sequence
 
 from engine.inference.proportions import wilson
 
+__all__ = [
+    "capitalised",
+    "counted",
+    "factor",
+    "listed",
+    "listed_names",
+    "number",
+    "p_value",
+    "probability",
+    "with_unit",
+]
+
 
 def share(successes: int, total: int) -> str:
     """Word a percentage, with its 95% interval."""
@@ -16,8 +28,8 @@ def share(successes: int, total: int) -> str:
 
 
 def probability(value: float) -> str:
-    """Word a probability, never rounding it up to certainty."""
-    return "above 0.999" if value > 0.999 else f"{value:.3f}"
+    """Word a probability as "= .973", never rounding it up to certainty."""
+    return "> .999" if value > 0.999 else f"= {value:.3f}".replace("0.", ".")
 
 
 def factor(log_value: float) -> str:
@@ -29,32 +41,44 @@ def factor(log_value: float) -> str:
     )
 
 
+def number(value: float) -> str:
+    """Word a number to three figures, with a real minus sign and mostly with no exponent."""
+    rounded = float(f"{value:.3g}")
+    text = f"{rounded:,.0f}" if 100 <= abs(rounded) < 1e9 or not value else f"{value:#.3g}"
+    return text.replace("-", "−", 1) if value < 0 else text
+
+
+def with_unit(value: float, unit: str = "") -> str:
+    """Word a number with its unit, if it has one."""
+    return f"{number(value)} {unit}".strip()
+
+
 def with_interval(value: float, low: float, high: float, unit: str = "") -> str:
-    """Word an estimate as "0.12 deg (0.1 to 0.15)"; an interval that is not known is left out."""
-    ends = f" ({low:.3g} to {high:.3g})".replace("-inf", "out of range").replace(
-        "inf", "out of range"
-    )
-    return f"{value:.3g} {unit}".strip() + ends * (not math.isnan(low))
-
-
-def estimate(value: float, low: float, high: float, unit: str = "") -> str:
-    """Word an estimate with its interval, or as "above 0.16" if that is open on one side."""
-    if high == math.inf and math.isfinite(low):
-        return f"above {low:.3g} {unit}".strip()
-    if low == -math.inf and math.isfinite(high):
-        return f"below {high:.3g} {unit}".strip()
-    return with_interval(value, low, high, unit)
+    """Word an estimate as "0.12 deg (95% CI 0.1 to 0.15)"; an unknown interval is left out."""
+    if math.isnan(low):
+        return with_unit(value, unit)
+    return f"{with_unit(value, unit)} (95% CI {number(low)} to {number(high)})"
 
 
 def p_value(p: float) -> str:
-    """Word a test's p."""
-    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+    """Word a test's p as a journal prints it, never rounding it up to .050."""
+    if p < 0.001:
+        return "p < .001"
+    if p > 0.999:
+        return "p > .999"
+    return f"p = {p:.{4 if 0.0495 <= p < 0.05 else 3}f}".replace("0.", ".", 1)
+
+
+def capitalised(text: str) -> str:
+    """Give a text its capital. Greek letters, IDs and symbols such as d′ keep their case."""
+    text = text.strip()
+    keeps_case = not text[:2].isascii() or text.startswith("sub-")
+    return text if keeps_case else text[:1].upper() + text[1:]
 
 
 def sentence(text: str) -> str:
-    """Give a text its capital and its full stop. Greek letters and IDs keep their case."""
-    plain = text[0].isascii() and not text.startswith("sub-")
-    return f"{text[0].upper() if plain else text[0]}{text[1:]}."
+    """Give a text its capital and its full stop."""
+    return f"{capitalised(text)}."
 
 
 def listed(items: Iterable[str]) -> str:

@@ -1,15 +1,23 @@
 """The one-page report of `psilab rig`."""
 
+from __future__ import annotations
+
 import platform
 from dataclasses import asdict
 from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from experiments.reports.panels import Panel, Series
+from engine.arrays import Array
+from experiments.reports.figures.axes import number_axis
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed
 from experiments.rig.findings import Findings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def rig_report(findings: Findings, monitor: str) -> tuple[Report, Fields]:
@@ -35,18 +43,13 @@ def rig_report(findings: Findings, monitor: str) -> tuple[Report, Fields]:
     )
     rows = [{"check": c.name, "result": c.result, "found": c.found} for c in findings.checks]
     report.table("checks", "What was measured.", rows, folded=False)
-    panels = []
+    draw = []
     if len(findings.flips) > 1:
-        intervals = 1000 * np.diff(findings.flips)
-        times = findings.flips[1:] - findings.flips[0]
-        series = [Series(times, intervals, style="scatter", colour=0)]
-        y_range = (0, 1.3 * intervals.max())
-        panels.append(Panel("", "Time (s)", "Frame interval (ms)", series, y_range))
-    if len(delays := 1000 * findings.light_delays):
-        series = [Series(np.arange(len(delays)) + 1, delays, style="points", colour=0)]
-        panels.append(Panel("", "Flash", "Flip to light (ms)", series, whole_x=True))
+        draw.append(partial(_plot_frame_intervals, findings.flips))
+    if len(findings.light_delays):
+        draw.append(partial(_plot_light_delays, findings.light_delays))
     caption = "Frame intervals under the heaviest stimulus, and any delays of light."
-    report.figure("timing", caption, panels)
+    report.figure("timing", caption, draw)
     return report, {
         "passed": not failed,
         "checks": [asdict(check) | {"result": check.result} for check in findings.checks],
@@ -54,3 +57,16 @@ def rig_report(findings: Findings, monitor: str) -> tuple[Report, Fields]:
         "refresh": findings.refresh and asdict(findings.refresh),
         "light_delay_s": findings.light_delay_s,
     }
+
+
+def _plot_frame_intervals(flips: Array, ax: Axes) -> None:
+    intervals = 1000 * np.diff(flips)
+    ax.plot(flips[1:] - flips[0], intervals, ".", alpha=0.55, markeredgewidth=0)
+    ax.set(xlabel="Time (s)", ylabel="Frame interval (ms)", ylim=(0, 1.3 * intervals.max()))
+
+
+def _plot_light_delays(delays: Array, ax: Axes) -> None:
+    flashes = np.arange(len(delays)) + 1
+    ax.plot(flashes, 1000 * delays, "o")
+    number_axis(ax, "x", "Flash", flashes)
+    ax.set_ylabel("Flip to light (ms)")

@@ -1,140 +1,278 @@
-"""A session's tracks, conditions and days, as a Methods section would put them."""
+"""A session's conditions, tracks and easy trials, as a Methods section would put them.
+
+The text is written before the first trial, so it states rules and never counts: a track "was set
+to end" after 80 trials. How many trials there were is for `analysis/procedure` to say.
+"""
 
 import math
 from collections.abc import Collection, Iterator, Mapping
 
-import numpy as np
-
-from engine import Candidates, Track
-from experiments.config.schema.sessions import Estimate, SessionConfig, Setting
+from engine import Rule
+from experiments.config.designs import Designs
+from experiments.config.schema.grids import DimensionConfig
+from experiments.config.schema.sessions import Setting
 from experiments.config.schema.study import StudyConfig
-from experiments.reports.wording import listed
-from experiments.session.plan import Plan
+from experiments.config.schema.tracks import TrackConfig
+from experiments.reports.wording import counted, listed, sentence
+from experiments.session.plan import ConditionValues
+from experiments.session.vocabulary import Vocabulary, alternatives, amount, spelled
 
+SHOWN_BY_SCRIPT = "The lab's own script showed the trials."
+_MOST_LISTED = 12  # levels of a grid; more are given as a range
 _BLOCK_ORDERS = {
-    "latin-square": "counterbalanced across subjects by a Latin square",
-    "permutations": "fully counterbalanced across subjects",
-    "random": "shuffled in each round",
-    "written": "the same for every subject",
+    "latin-square": "was taken in turn from a balanced Latin square (Williams, 1949)",
+    "permutations": "was taken in turn from all the possible orders",
+    "random": "was random",
+    "written": "was the same for every subject",
 }
 
 
-def describe_tracks(plan: Plan, tracks: Mapping[str, Track], interleaved: bool) -> str:
+def describe_tracks(
+    config: StudyConfig,
+    session: str,
+    group: str | None,
+    values: ConditionValues,
+    rules: Mapping[str, Rule],
+) -> str:
     """Describe a session of tracks, in the same words for every day and every subject of a group.
 
     Args:
-        plan: The session's.
-        tracks: By name. Any one condition's copy of each will do.
-        interleaved: Whether a block has more than one track.
+        config: The study's.
+        session: The session's name in it.
+        group: The subject's, if the study has groups.
+        values: Each condition's named values, which may hold stimulus dimensions fixed.
+        rules: The rule of each of the session's tracks, by the track's name.
+
+    Returns:
+        Passages that can each be read alone, one to a line.
     """
-    config = plan.study.config
-    session = config.sessions[plan.name]
-    held = {name for values in plan.values.values() for name in values}
-    sentences = [*_conditions(plan), *_tracks(config, tracks, held)]
-    if blocked := session.blocked:
-        blocks = f"{blocked.rounds} blocks" if blocked.rounds > 1 else "one block"
-        order = _BLOCK_ORDERS[blocked.order]
-        sentences.append(f"Each condition had {blocks}, in an order that was {order}.")
-    if interleaved:
-        have_models = all(track.design.models for track in tracks.values())
-        ending = ", each with its own posterior." if have_models else "."
-        sentences.append(f"The tracks were interleaved at random{ending}")
-    return " ".join([*sentences, *_easy_trials(config, session), *_days(session)])
+    writer = _SessionWriter(config, session, values, rules)
+    passages = [
+        writer.conditions(),
+        writer.shared_values(group),
+        " ".join([*writer.arrangement(), *writer.methods(), *writer.stops()]),
+        *writer.easy_trials(),
+    ]
+    return "\n".join(passage for passage in passages if passage)
 
 
-def _conditions(plan: Plan) -> Iterator[str]:
-    """The conditions, and then the values that all of them share in this session."""
-    config = plan.study.config
-    conditions = [name for name in config.conditions_of(plan.name) if name]
-    if config.factors and len(conditions) == math.prod(map(len, config.factors.values())):
-        factors = [
-            f"{config.words(name)} ({f'{listed(map(str, levels))} {config.unit(name)}'.strip()})"
-            for name, levels in config.factors.items()
-        ]
-        each = "combination" if len(factors) > 1 else "level"
-        yield f"Each {each} of {listed(factors)} was a condition, with its own tracks."
-    elif conditions:
+class _SessionWriter:
+    """Writes the sentences on one session."""
+
+    def __init__(
+        self, config: StudyConfig, session: str, values: ConditionValues, rules: Mapping[str, Rule]
+    ) -> None:
+        self._config = config
+        self._words = Vocabulary(config)
+        self._name = session
+        self._session = config.sessions[session]
+        self._values = values
+        self._rules = rules
+        self._tracks_of = config.conditions_of(session)
+        self._conditions = {k: config.all_conditions[k].values for k in self._tracks_of if k}
+        self._tracks = {name: config.tracks[name] for name in config.session_tracks()[session]}
+
+    def conditions(self) -> str:
+        words = self._words
+        factors = self._config.factors
+        if not self._conditions:
+            return ""
+        count = spelled(len(self._conditions), "condition")
+        opening = f"There was {count}" if len(self._conditions) == 1 else f"There were {count}"
+        if factors and len(self._conditions) == math.prod(map(len, factors.values())):
+            each = "combination" if len(factors) > 1 else "level"
+            named = (f"{words.noun(k)} ({words.levels(k, v)})" for k, v in factors.items())
+            return f"{opening}, one for each {each} of {listed(named)}."
+        names = {name for values in self._conditions.values() for name in values}
+        if len(names) == 1 and all(self._conditions.values()):
+            (name,) = names
+            subject = words.the(name, (values[name] for values in self._conditions.values()))
+            levels = alternatives(
+                f"{words.value(name, values[name])} ({words.title(condition)})"
+                for condition, values in self._conditions.items()
+            )
+            return f"{opening}, in which {subject} was {levels}."
         described = []
-        for name in conditions:
-            values = config.all_conditions[name].values
-            described.append(f"{name} ({_settings(config, values)})" if values else name)
-        yield f"The conditions were {listed(described)}, each with its own tracks."
-    notable = config.varying_values | config.stimuli.keys()
-    values_of_session = config.values_of(plan.group, plan.name)
-    if shared := {name: value for name, value in values_of_session.items() if name in notable}:
-        overridden = any(shared.keys() & config.all_conditions[k].values.keys() for k in conditions)
-        opening = "Otherwise, the" if overridden else "The"
-        yield f"{opening} {_settings(config, shared)}."
+        for condition, values in self._conditions.items():
+            settings = ", ".join(f"{words.noun(k)} {words.value(k, v)}" for k, v in values.items())
+            title = words.title(condition)
+            described.append(f"{title} ({settings})" if settings else title)
+        return f"{opening}: {listed(described)}."
 
+    def shared_values(self, group: str | None) -> str:
+        """The values that the group or the session sets. The trial's text has the constants."""
+        config = self._config
+        notable = config.varying_values | config.stimuli.keys()
+        conditions = self._conditions.values()
+        shared: dict[str, Setting] = {}
+        for name, value in config.values_of(group, self._name).items():
+            is_never_used = conditions and all(name in values for values in conditions)
+            if name in notable and not is_never_used:
+                shared[name] = value
+        if not shared:
+            return ""
+        words = self._words
+        text = listed(f"{words.the(k, [v])} was {words.value(k, v)}" for k, v in shared.items())
+        if any(shared.keys() & values.keys() for values in conditions):
+            text = f"where a condition did not set it, {text}"
+        return sentence(text)
 
-def _tracks(config: StudyConfig, tracks: Mapping[str, Track], held: set[str]) -> Iterator[str]:
-    """One sentence for all the tracks that differ only in their ranges of stimuli."""
-    ranges_by_method: dict[str, dict[str, str]] = {}
-    for name, track in tracks.items():
-        ranges = list(_ranges(config, track.design.candidates, held))
-        ranges_by_method.setdefault(track.describe(), {})[name] = listed(ranges) if ranges else ""
-    for method, alike in ranges_by_method.items():
-        if len(alike) > 1:
-            each = "; ".join(f"{k}, with {words}" if words else k for k, words in alike.items())
-            yield f"These tracks each had {method}: {each}."
+    def arrangement(self) -> Iterator[str]:
+        """How the tracks are shared out among conditions, and how they take turns."""
+        words = self._words
+        lists = list(self._tracks_of.values())
+        most = max(map(len, lists))
+        if len(lists) == 1 and most == 1:
+            yield "The main trials formed a single sequence, or track."
+            return
+        if len(lists) == 1:
+            yield f"The main trials formed {spelled(most)} separate sequences, or tracks."
+        elif any(tracks != lists[0] for tracks in lists):
+            each = "; ".join(
+                f"{words.title(condition)} had {listed(map(words.title, tracks))}"
+                for condition, tracks in self._tracks_of.items()
+            )
+            yield f"Each condition had its own sequences of trials, or tracks: {each}."
+        elif most == 1:
+            yield "Each condition had its own sequence of trials, or track."
         else:
-            ((name, words),) = alike.items()
+            yield f"Each condition had {spelled(most)} sequences of trials, or tracks, of its own."
+        blocked = self._session.blocked
+        if not blocked:
+            yield "The tracks were interleaved at random."
+            return
+        order = _BLOCK_ORDERS[blocked.order]
+        if blocked.rounds == 1:
+            yield f"The conditions were run in separate blocks, whose order {order}."
+        else:
             yield (
-                f"Track {name} had {method}, with {words}."
-                if words
-                else (f"Track {name} had {method}.")
+                f"The conditions were run in separate blocks, with {spelled(blocked.rounds)} "
+                f"planned for each. The order of each round of blocks {order}."
+            )
+        if most > 1:
+            yield "Within a block, the tracks were interleaved at random."
+
+    def methods(self) -> Iterator[str]:
+        """How stimuli are chosen, said once for all the tracks that differ only in their grids."""
+        alike: dict[tuple[str, ...], dict[str, str]] = {}
+        for name, track in self._tracks.items():
+            held = self._held(name)
+            candidates = Designs(self._config, {}).candidates(track, held)
+            rule = self._rules[name]
+            details = rule.details(candidates, self._words.noun)
+            if track.targets:
+                targets = listed(f"the {self._words.noun(target)}" for target in track.targets)
+                details.insert(0, f"They were placed to be most informative about {targets}.")
+            if cap := track.max_repeats_in_a_row:
+                details.append(f"Runs of one stimulus were limited to {counted(cap, 'trial')}.")
+            method = (rule.describe(candidates), *details)
+            alike.setdefault(method, {})[name] = self._grids(track, held)
+        every_grid = {text for grids in alike.values() for text in grids.values()}
+        if len(every_grid) == 1 and (text := next(iter(every_grid))):
+            yield sentence(text)
+        for (phrase, *details), grids in alike.items():
+            where = f"on {self._titles(grids)}, " if len(alike) > 1 else ""
+            yield sentence(f"{where}stimuli were {phrase}")
+            yield from details
+            if len(every_grid) > 1:
+                yield from (f"On {self._titles([k])}, {v}." for k, v in grids.items() if v)
+
+    def stops(self) -> Iterator[str]:
+        alike: dict[str, list[str]] = {}
+        for name, track in self._tracks.items():
+            alike.setdefault(self._stop(track), []).append(name)
+        for stop, names in alike.items():
+            if len(alike) > 1:
+                verb = "were each" if len(names) > 1 else "was"
+                yield sentence(f"{self._titles(names)} {verb} set to end {stop}")
+            elif len(names) > 1 or len(self._conditions) > 1:
+                yield f"Each track was set to end {stop}."
+            else:
+                yield f"The track was set to end {stop}."
+
+    def easy_trials(self) -> Iterator[str]:
+        session = self._session
+        easy = self._config.easy
+        if session.practice_trials:
+            text = (
+                f"The main trials were preceded by "
+                f"{spelled(session.practice_trials, 'practice trial')}{self._with(easy)}."
+            )
+            if session.practice_pass and session.practice_rounds > 1:
+                text += (
+                    f" Practice was repeated if fewer than {100 * session.practice_pass:g}% of "
+                    f"the answers were correct, for at most {spelled(session.practice_rounds)} "
+                    "rounds in all."
+                )
+            yield text
+        if session.warm_up_trials:
+            part = "block" if session.blocked else "session"
+            yield (
+                f"At the start of a {part}, and whenever one was resumed, the main trials followed "
+                f"{spelled(session.warm_up_trials, 'warm-up trial')}{self._with(easy)}."
+            )
+        if catch := session.catch:
+            yield (
+                f"One catch trial{self._with(catch.stimuli or easy)} was placed at random in each "
+                f"run of {spelled(catch.every)} main trials."
             )
 
+    def _held(self, track: str) -> dict[str, int | float | str]:
+        """The dimensions that are fixed in every condition of a track, as in the first of them."""
+        conditions = [name for name, tracks in self._tracks_of.items() if track in tracks]
+        first, *others = (self._values.get(name, {}) for name in conditions)
+        return {
+            name: level
+            for name, level in first.items()
+            if name in self._config.stimuli and all(name in values for values in others)
+        }
 
-def _easy_trials(config: StudyConfig, session: SessionConfig) -> Iterator[str]:
-    if session.practice_trials:
-        kind = "easy practice" if config.easy else "practice"
-        sentence = f"{session.practice_trials} {kind} trials came first"
-        if session.practice_pass:
-            sentence += f", and were repeated until {session.practice_pass:.0%} were correct"
-        yield f"{sentence}."
-    if session.warm_up_trials:
-        yield (
-            f"Each block and sitting opened with {session.warm_up_trials} easy trials, which were "
-            "not analysed."
-        )
-    if catch := session.catch:
-        values = []
-        for name, grid in (catch.stimuli or config.easy).items():
-            levels = grid.labels or [f"{level:g}" for level in grid.array()]
-            values.append(f"{config.words(name)} {' or '.join(levels)}")
-        yield f"There was one catch trial for every {catch.every} others, with {listed(values)}."
+    def _grids(self, track: TrackConfig, held: Collection[str]) -> str:
+        skipped = {*held, *self._config.balanced_dimensions()}
+        grids = self._config.stimuli | track.stimuli
+        clauses = []
+        for name, grid in grids.items():
+            if name not in skipped:
+                verb = "was" if len(grid.array()) == 1 else "could be"
+                subject = self._words.the(name, grid.labels or grid.array())
+                clauses.append(f"{subject} {verb} {self._grid(name, grid)}")
+        return ", and ".join(clauses)
 
+    def _grid(self, name: str, grid: DimensionConfig) -> str:
+        levels = grid.labels or grid.array().tolist()
+        if grid.labels or (grid.values and len(levels) <= _MOST_LISTED):
+            return self._words.levels(name, levels)
+        spacing = "logarithmically spaced " if grid.log else "evenly spaced "
+        if grid.values:
+            spacing = ""
+        unit = self._words.unit(name)
+        low = amount(levels[0], unit if unit == "deg" else "")
+        count = spelled(len(levels))
+        return f"any of {count} {spacing}values from {low} to {amount(levels[-1], unit)}"
 
-def _days(session: SessionConfig) -> Iterator[str]:
-    if not session.days:
-        return
-    gap = f", at least {session.least_gap_h:g} h apart" if session.least_gap_h else ""
-    start = "the same priors"
-    if session.posterior == "carried":
-        start = f"the previous day's posterior, with its SDs multiplied by {session.widen:g}"
-    yield (
-        f"The session was run on {session.days} days{gap}; each day's tracks started from {start}."
-    )
+    def _stop(self, track: TrackConfig) -> str:
+        stop = track.stop
+        words = self._words
+        criteria = []
+        if stop.reversals:
+            criteria.append(f"after {counted(stop.reversals, 'reversal')}")
+        if stop.bayes_factor:
+            factor = amount(stop.bayes_factor)
+            criteria.append(f"once one model led every other by a Bayes factor of {factor}")
+        if stop.posterior_sd:
+            limits = listed(
+                f"{words.value(name, sd)} for the {words.noun(name)}"
+                for name, sd in stop.posterior_sd.items()
+            )
+            criteria.append(f"once the posterior SD fell to {limits}")
+        length = f"after {counted(stop.trials, 'trial')}"
+        return f"{alternatives([length, *criteria])}, whichever came first" if criteria else length
 
+    def _titles(self, tracks: Collection[str]) -> str:
+        noun = "tracks" if len(tracks) > 1 else "track"
+        return f"the {listed(map(self._words.title, tracks))} {noun}"
 
-def _settings(config: StudyConfig, values: Mapping[str, Setting]) -> str:
-    phrases = []
-    for name, value in values.items():
-        unit = "" if isinstance(value, Estimate) else config.unit(name)
-        phrases.append(f"{config.words(name)} was {value} {unit}".strip())
-    return ", ".join(phrases)
-
-
-def _ranges(config: StudyConfig, candidates: Candidates, held: Collection[str]) -> Iterator[str]:
-    for name, values in candidates.columns.items():
-        if name in held:
-            continue
-        levels = np.unique(values)
-        if name in candidates.labels:
-            span = " or ".join(candidates.labels[name][int(level)] for level in levels)
-        elif len(levels) > 1:
-            span = f"from {levels[0]:g} to {levels[-1]:g}"
-        else:
-            span = f"{levels[0]:g}"
-        yield f"{config.words(name)} {span} {config.unit(name)}".strip()
+    def _with(self, grids: Mapping[str, DimensionConfig]) -> str:
+        """The easy values, in brackets."""
+        values = [f"{self._words.noun(k)} {self._grid(k, grid)}" for k, grid in grids.items()]
+        return f" ({'; '.join(values)})" if values else ""

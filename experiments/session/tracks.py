@@ -197,11 +197,14 @@ class TrackOrder(TrialOrder[TrialValues]):
         chosen = block.tracks[weights.searchsorted(rng.random() * weights[-1], "right")]
         trial_type = self._next_type()
         candidates = self._candidates(chosen, trial_type)
-        row = chosen.track.choose() if trial_type == "main" else int(rng.integers(len(candidates)))
-        values: TrialValues = dict(candidates[row])
+        varied: TrialValues = {}
         if self._vary:
-            values |= self._cycles_of(chosen, trial_type).next(stream(seed, Stream.VARY, number))
-        return self._completed(chosen, trial_type, values, self._block)
+            varied = self._cycles_of(chosen, trial_type).next(stream(seed, Stream.VARY, number))
+        if trial_type == "main":
+            row = chosen.track.choose(varied or None)
+        else:
+            row = int(rng.integers(len(candidates)))
+        return self._completed(chosen, trial_type, candidates[row] | varied, self._block)
 
     @override
     def learn(self, row: Row) -> ModelProbabilities:
@@ -256,8 +259,9 @@ class TrackOrder(TrialOrder[TrialValues]):
 
     @override
     def description(self) -> str:
-        tracks = {each.name: each.track for each in self.tracks.values()}
-        return describe_tracks(self._plan, tracks, interleaved=len(self.blocks[0].tracks) > 1)
+        plan = self._plan
+        rules = {each.name: each.track.design.rule for each in self.tracks.values()}
+        return describe_tracks(self._config, plan.name, plan.group, plan.values, rules)
 
     @override
     def result(self) -> Result:

@@ -1,12 +1,24 @@
 """The part of a simulation's report that words and draws `parameter_recovery.accuracy`."""
 
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from experiments.reports.panels import Panel, Series
+from experiments.reports.figures.axes import number_axis, numbers
+from experiments.reports.figures.levels import NO_LABELS, Hue
+from experiments.reports.figures.lines import draw_line, draw_reference
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import listed
 from experiments.simulation.parameter_recovery import POSTERIOR_MEAN
 from experiments.simulation.recovery import Recovery
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
 
 _AXIS_LABELS = {"bias": "Bias", "rmse": "RMS error", "coverage": "Coverage of 95% intervals"}
 _IDEAL = {"bias": 0, "coverage": 0.95}
@@ -38,18 +50,23 @@ def accuracy_finding(recovery: Recovery, rows: list[Fields], method: str) -> str
 
 def add_accuracy(report: Report, recovery: Recovery, rows: list[Fields]) -> None:
     """Add the figure and the table. With several models, only RMS errors are drawn."""
+    import pandas as pd  # slow to import
+
+    if not rows:
+        return
     several_models = len(recovery.models) > 1
-    panels = []
-    for (true_model, _), drawn in _grouped(rows, "true_model", "quantity").items():
-        title = _label(recovery, drawn[0])
+    table = pd.DataFrame(rows).astype({"method": pd.CategoricalDtype(list(recovery.methods))})
+    if "coverage" not in table:  # a rule's own estimate has no interval
+        table["coverage"] = np.nan
+    draw = []
+    titles = []
+    for (true_model, _), drawn in table.groupby(["true_model", "quantity"], sort=False):
+        title = _label(recovery, drawn.iloc[0])
         if several_models:
             title += f"; true: {true_model}"
         for measure in ["rmse"] if several_models else _AXIS_LABELS:
-            curves = _curves(recovery, drawn, measure)
-            limits = _y_limits(drawn, measure)
-            panels.append(
-                Panel(title, "Trials", _AXIS_LABELS[measure], curves, limits, whole_x=True)
-            )
+            draw.append(partial(_plot_accuracy, drawn, measure))
+            titles.append(title)
     caption = "Errors of the posterior means under the true model, with 95% intervals."
     if any(row["estimator"] != POSTERIOR_MEAN for row in rows):
         caption += (
@@ -57,16 +74,9 @@ def add_accuracy(report: Report, recovery: Recovery, rows: list[Fields]) -> None
             "level that the rule aims at, such as 79% for a 3-down 1-up staircase, and leaves out "
             "observers who have no estimate yet or whose level is beyond the stimuli."
         )
-    report.figure("accuracy", caption, panels, 4 if several_models else 3)
+    report.figure("accuracy", caption, draw, titles, 4 if several_models else 3)
     worded = [{key.replace("_", " "): value for key, value in row.items()} for row in rows]
     report.table("accuracy", "The values drawn.", worded, shown=False)
-
-
-def _grouped(rows: list[Fields], *keys: str) -> dict[tuple[str, ...], list[Fields]]:
-    groups: dict[tuple[str, ...], list[Fields]] = {}
-    for row in rows:
-        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
-    return groups
 
 
 def _rmse(row: Fields) -> str:
@@ -79,29 +89,23 @@ def _label(recovery: Recovery, row: Fields) -> str:
     return f"log10 {name}" if row["scale"] == "log10" else recovery.study.config.label(name)
 
 
-def _y_limits(rows: list[Fields], measure: str) -> tuple[float, float] | None:
-    if measure == "coverage":
-        return min(0.5, *(row.get("low", 1) - 0.02 for row in rows)), 1.01
-    highest = max(row["rmse"] for row in rows)
-    return (0, 1.15 * highest) if measure == "rmse" and highest else None
-
-
-def _curves(recovery: Recovery, rows: list[Fields], measure: str) -> list[Series]:
-    series = []
+def _plot_accuracy(frame: pd.DataFrame, measure: str, ax: Axes) -> None:
+    """Draw one measure of one quantity against the number of trials, for each method."""
     if measure in _IDEAL:
-        series.append(Series([0, recovery.trials], [_IDEAL[measure]] * 2, style="faint"))
-    measured = [row for row in rows if measure in row]
-    for (method, estimator), points in _grouped(measured, "method", "estimator").items():
-        columns = {key: np.array([row[key] for row in points]) for key in points[0]}
-        x = columns["trials"]
-        y = columns[measure]
-        if measure == "coverage":
-            interval = (columns["low"], columns["high"])
-        else:
-            interval = (y - columns[f"{measure}_margin"], y + columns[f"{measure}_margin"])
-        colour = list(recovery.methods).index(method)
-        if estimator == POSTERIOR_MEAN:
-            series.append(Series(x, y, method, "line", colour, interval))
-        else:
-            series.append(Series(x, y, f"{method}, {estimator}", "dashed", colour, interval))
-    return series
+        draw_reference(ax, _IDEAL[measure])
+    for look, of_method in Hue("method", [frame], NO_LABELS).split(frame.dropna(subset=measure)):
+        for estimator, rows in of_method.groupby("estimator", sort=False):
+            y = numbers(rows, measure)
+            if measure == "coverage":
+                band = [numbers(rows, "low"), numbers(rows, "high")]
+            else:
+                band = [y + sign * numbers(rows, f"{measure}_margin") for sign in (-1, 1)]
+            of_rule = replace(look, label=f"{look.label}, {estimator}", dashes="--")
+            own = look if estimator == POSTERIOR_MEAN else of_rule
+            draw_line(ax, numbers(rows, "trials"), [y, *band], own)
+    number_axis(ax, "x", "Trials", numbers(frame, "trials"))
+    number_axis(ax, "y", _AXIS_LABELS[measure])
+    if measure == "coverage":
+        ax.set_ylim(min(0.5, ax.get_ylim()[0]), 1.01)
+    elif measure == "rmse" and frame["rmse"].max() > 0:
+        ax.set_ylim(0, 1.15 * frame["rmse"].max())

@@ -1,10 +1,14 @@
 """The report of `psilab simulate --power`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
-from experiments.reports.panels import PROBABILITY, Panel, Series
+from experiments.reports.figures.axes import PROBABILITY
+from experiments.reports.figures.layout import Draw
+from experiments.reports.figures.levels import stacked
+from experiments.reports.figures.lines import plot_lines
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import listed, sentence
 from experiments.simulation.population import SimulatedPopulation
@@ -38,8 +42,9 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
         f"has a standard error of up to {errors}. A larger --observers lowers that."
     )
     report.heading("Power")
-    panels = [_panel(results, power) for power in shown]
-    report.figure("power", "The share of simulated studies that find each true difference.", panels)
+    caption = "The share of simulated studies that find each true difference."
+    titles = [sentence(_name(results, power)).removesuffix(".") for power in shown]
+    report.figure("power", caption, [_panel(results, power) for power in shown], titles)
     rows = [row for power in results.powers for row in _rows(results, power)]
     worded = [
         row | {"between": " and ".join(row["between"]), "within": _levels_in_words(row["within"])}
@@ -95,15 +100,21 @@ def _finding(results: PowerResults, power: Power) -> str:
     return sentence(f"{_name(results, power)}, is {difference}, from {baseline:.3g}: {advice}")
 
 
-def _panel(results: PowerResults, power: Power) -> Panel:
-    wanted = results.study.config.simulation.success_rate
-    series = [Series(results.sizes, [wanted] * len(results.sizes), style="dashed")]
-    for row, trials in enumerate(results.lengths):
-        shares = power.share_found[row]
-        series.append(Series(results.sizes, shares, f"{trials} trials", "joined", colour=row))
-    title = sentence(_name(results, power)).removesuffix(".")
-    x_label = f"Subjects{_per_group(results)}"
-    return Panel(title, x_label, "Power", series, PROBABILITY, whole_x=True)
+def _panel(results: PowerResults, power: Power) -> Draw:
+    curves = {
+        trials: {"subjects": results.sizes, "estimate": shares}
+        for trials, shares in zip(results.lengths, power.share_found, strict=True)
+    }
+    return partial(
+        plot_lines,
+        stacked("trials", curves),
+        "subjects",
+        "trials",
+        reference=results.study.config.simulation.success_rate,
+        y_label="Power",
+        y_limits=PROBABILITY,
+        labels={"subjects": f"Subjects{_per_group(results)}", "trials": "Trials a condition"},
+    )
 
 
 def _rows(results: PowerResults, power: Power) -> list[Fields]:

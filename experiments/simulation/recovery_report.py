@@ -1,18 +1,31 @@
 """The report of `psilab simulate`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from engine.inference.proportions import Z95, wilson
-from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
+from experiments.reports.figures.axes import PROBABILITY
+from experiments.reports.figures.dots import plot_dots
+from experiments.reports.figures.levels import Labels, foreground, stacked
+from experiments.reports.figures.lines import plot_lines
+from experiments.reports.figures.maps import plot_map
+from experiments.reports.figures.stimuli import plot_stimuli
 from experiments.reports.report import Fields, Report, Row
-from experiments.reports.stimuli import stimulus_panels
 from experiments.reports.wording import counted, listed, share
 from experiments.simulation import model_recovery, parameter_recovery
 from experiments.simulation.accuracy_report import accuracy_finding, add_accuracy
 from experiments.simulation.recovery import Recovery, evidence_points
 
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_plot_by_trial = partial(plot_lines, x="Trial", hue="Method", y_limits=PROBABILITY)
 _TRAJECTORIES = 4  # observers whose own model probabilities are drawn
 _SCATTERED = 400  # the most observers in a scatter plot
 _HEADINGS = {
@@ -117,17 +130,19 @@ def _add_success_rates(report: Report, recovery: Recovery, numbers: Fields) -> N
     settings = recovery.study.config.simulation
     trials = evidence_points(recovery.trials)
     label = f"Share with Bayes factor > {settings.bayes_factor:g}"
-    panels = []
+    draw = []
     for true_model in recovery.models:
-        series = []
-        for colour, method in enumerate(recovery.methods):
+        curves = {}
+        for method in recovery.methods:
             counts = recovery.count_identified(method, true_model)
-            band = wilson(counts, recovery.observers)
-            series.append(Series(trials, counts / recovery.observers, method, "line", colour, band))
-        panels.append(Panel(f"true: {true_model}", "Trial", label, series, PROBABILITY))
+            low, high = wilson(counts, recovery.observers)
+            rate = counts / recovery.observers
+            curves[method] = {"Trial": trials, "estimate": rate, "low": low, "high": high}
+        draw.append(partial(_plot_by_trial, stacked("Method", curves), y_label=label))
+    titles = [f"true: {model}" for model in recovery.models]
     report.heading("Telling the models apart")
     caption = "Observers whose true model leads every rival, with 95% intervals."
-    report.figure("recovery", caption, panels)
+    report.figure("recovery", caption, draw, titles, share_y=True)
     report.table("recovery", "The values drawn.", _worded(numbers["recovery"]), shown=False)
     caption = (
         f"Trials from which the true model is found {settings.success_rate:.0%} of the time. "
@@ -139,21 +154,30 @@ def _add_success_rates(report: Report, recovery: Recovery, numbers: Fields) -> N
 def _add_model_probabilities(report: Report, recovery: Recovery) -> None:
     """The figure is Cooke et al.'s Figs. 1 and 8."""
     trials = evidence_points(recovery.trials)
-    panels = []
+    draw = []
+    titles = []
     for index, model in enumerate(recovery.models):
         for true_model in recovery.models:
-            series = []
-            for colour, method in enumerate(recovery.methods):
+            means = {}
+            singles = {}
+            for method in recovery.methods:
                 probabilities = recovery.probabilities(method, true_model)[..., index]
-                for trajectory in probabilities[:_TRAJECTORIES]:
-                    series.append(Series(trials, trajectory, "", "faint", colour))
                 mean = probabilities.mean(axis=0)
                 margin = Z95 * probabilities.std(axis=0) / np.sqrt(recovery.observers)
-                band = (mean - margin, mean + margin)
-                series.append(Series(trials, mean, method, "line", colour, band))
-            panels.append(Panel(f"true: {true_model}", "Trial", f"P({model})", series, PROBABILITY))
+                band = {"low": mean - margin, "high": mean + margin}
+                means[method] = {"Trial": trials, "estimate": mean, **band}
+                first = probabilities[:_TRAJECTORIES]
+                subject, place = np.indices(first.shape).reshape(2, -1)
+                singles[method] = {
+                    "subject": subject,
+                    "Trial": np.take(trials, place),
+                    "estimate": first.ravel(),
+                }
+            plot = partial(_plot_by_trial, faint=stacked("Method", singles), y_label=f"P({model})")
+            draw.append(partial(plot, stacked("Method", means)))
+            titles.append(f"true: {true_model}")
     caption = "Mean model probabilities, with 95% intervals. Faint lines are single observers."
-    report.figure("probabilities", caption, panels, len(recovery.models))
+    report.figure("probabilities", caption, draw, titles, len(recovery.models), share_y=True)
 
 
 def _add_errors(report: Report, recovery: Recovery, numbers: Fields) -> None:
@@ -176,26 +200,33 @@ def _add_parameters(report: Report, recovery: Recovery, numbers: Fields) -> None
     report.heading("Parameters")
     add_accuracy(report, recovery, numbers["accuracy"])
     if len(recovery.models) > 1 and len(recovery.design.free_parameters) > 1:
-        caption = "The true model's final probability: one point an observer."
-        maps = _probability_maps(recovery)
-        report.figure("probability-by-parameter", caption, maps, len(recovery.models))
-    panels = []
+        _add_probability_maps(report, recovery)
+    draw = []
+    titles = []
     for model in recovery.design.models:
         for index, parameter in enumerate(model.free):
-            true = recovery.values[parameter.name][:_SCATTERED]
-            diagonal = [true.min(), true.max()]
-            series = [Series(diagonal, diagonal, style="dashed")]
-            for colour, method in enumerate(recovery.methods):
+            points = {}
+            for method in recovery.methods:
                 means = recovery.tables[method, model.name].estimates[:_SCATTERED, -1, index, 0]
-                series.append(Series(true, means, method, "scatter", colour))
+                points[method] = {"x": recovery.values[parameter.name][:_SCATTERED], "y": means}
             axis = recovery.study.config.axis(parameter.name)
-            panels.append(Panel(f"true: {model.name}", f"True {axis}", f"Estimated {axis}", series))
-    report.figure("parameter-recovery", "Posterior means under the true model.", panels, 4)
+            labels = {"x": f"True {axis}", "y": f"Estimated {axis}"}
+            draw.append(partial(_plot_against_truth, stacked("Method", points), labels))
+            titles.append(f"true: {model.name}")
+    report.figure("parameter-recovery", "Posterior means under the true model.", draw, titles, 4)
     caption = "Errors of those means, and how often the 95% credible interval held the truth."
     report.table("parameter-recovery", caption, _worded(numbers["parameter_recovery"]))
 
 
+def _plot_against_truth(frame: pd.DataFrame, labels: Labels, ax: Axes) -> None:
+    plot_dots(frame, "x", "y", "Method", labels=labels, ax=ax)
+    ends = [frame["x"].min(), frame["x"].max()]
+    ax.plot(ends, ends, color=foreground().colour, linestyle="--", linewidth=0.8)
+
+
 def _add_stimuli(report: Report, recovery: Recovery) -> None:
+    import pandas as pd  # slow to import
+
     if len(recovery.models) > 1:
         method = next(iter(recovery.methods))
         tables = {f"true: {model}": recovery.tables[method, model] for model in recovery.models}
@@ -204,17 +235,26 @@ def _add_stimuli(report: Report, recovery: Recovery) -> None:
         tables = {method: table for (method, _), table in recovery.tables.items()}
         caption = "What each method showed the first observer."
     config = recovery.study.config
-    if len(config.stimuli) > 1:
+    names = list(config.stimuli)
+    pairs = [("trial", name) for name in names]
+    if len(names) > 1:
+        pairs.append((names[0], names[1]))
         caption += " A bubble's area is its number of trials."
-    panels = []
-    for title, table in tables.items():
-        panels += stimulus_panels(config, table.stimuli[0], title)
+    labels = {name: config.axis(name) for name in names}
+    draw = []
+    for table in tables.values():
+        frame = pd.DataFrame(table.stimuli[0], columns=names)
+        frame["trial"] = frame.index + 1
+        draw += [partial(plot_stimuli, frame, x, y, labels=labels) for x, y in pairs]
+    titles = [title for title in tables for _ in pairs]
     report.heading("Stimuli")
-    report.figure("stimuli", caption, panels, max(3, len(panels) // len(tables)))
+    report.figure("stimuli", caption, draw, titles, max(3, len(pairs)))
 
 
-def _probability_maps(recovery: Recovery) -> list[Panel]:
+def _add_probability_maps(report: Report, recovery: Recovery) -> None:
     """Cooke et al.'s Figs. 3 and 10, over the two parameters that matter most."""
+    import pandas as pd  # slow to import
+
     final = {}  # the true model's probability at the end, of shape (observers,)
     for method, model in recovery.tables:
         probabilities = recovery.probabilities(method, model)
@@ -228,13 +268,17 @@ def _probability_maps(recovery: Recovery) -> list[Panel]:
         return float(sum(np.var([p[rows].mean() for rows in quintiles]) for p in final.values()))
 
     names = sorted(recovery.design.free_parameters, key=influence, reverse=True)[:2]
-    x, y = (recovery.values[name][:_SCATTERED] for name in names)
+    x, y = (recovery.values[name] for name in names)
     x_label, y_label = map(recovery.study.config.axis, names)
-    panels = []
-    for title, probabilities in final.items():
-        surface = Surface(x, y, probabilities[:_SCATTERED], "P(true model)", (0, 1))
-        panels.append(Panel(title, x_label, y_label, surface=surface))
-    return panels
+    labels = {"x": x_label, "y": y_label, "p": "P(true model)"}
+    plot = partial(plot_map, x="x", y="y", value="p", limits=(0, 1), labels=labels)
+    columns = len(recovery.models)
+    draw = []
+    for place, probabilities in enumerate(final.values(), start=1):
+        frame = pd.DataFrame({"x": x, "y": y, "p": probabilities}).head(_SCATTERED)
+        draw.append(partial(plot, frame, colour_bar=place == columns))
+    caption = "The true model's final probability: one point an observer."
+    report.figure("probability-by-parameter", caption, draw, list(final), columns, share_y=True)
 
 
 def _methods_text(recovery: Recovery) -> str:
@@ -256,4 +300,5 @@ def _methods_text(recovery: Recovery) -> str:
     for name, method in recovery.methods.items():
         track = method.tracks[0]
         text += f" Under {name}, stimuli were {track.rule.describe(track.candidates)}."
+        text = " ".join([text, *track.rule.details(track.candidates)])
     return text

@@ -57,21 +57,30 @@ def _collecting_errors(problems: list[str]) -> Iterator[None]:
         )
 
 
-def _write_top_files(data_set: DataSet) -> None:
-    """Write the description and the README only once, since a lab adds its own words to them."""
-    description = {
+def about(data_set: DataSet) -> str:
+    """Say in one sentence what a data set is, for its README."""
+    return f"{_ABOUT[data_set.kind]} of the study {data_set.config.study}, collected with psilab."
+
+
+def dataset_description(data_set: DataSet) -> dict[str, object]:
+    """Give psilab's own keys of dataset_description.json."""
+    return {
         "Name": data_set.root.name,
         "BIDSVersion": "1.11.0",
         "DatasetType": "raw",
         "GeneratedBy": [{"Name": "psilab", "Version": version("psilab")}],
     }
+
+
+def _write_top_files(data_set: DataSet) -> None:
+    """Write the description and the README only once, since a lab adds its own words to them."""
     readme = (
-        f"{_ABOUT[data_set.kind]} of the study {data_set.config.study}, collected with psilab.\n\n"
+        f"{about(data_set)}\n\n"
         "The records under sourcedata/ are the originals. The events tables are written from\n"
         "them, and the JSON file beside each explains its columns.\n"
     )
     files = {
-        "dataset_description.json": json_text(description),
+        "dataset_description.json": json_text(dataset_description(data_set)),
         "README": readme,
     }
     for name, text in files.items():

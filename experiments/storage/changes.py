@@ -28,6 +28,11 @@ _FREE_TO_CHANGE = {
     "population_prior",
     "recorded_only",
 }
+# Below these keys, one more entry is an edit, and not a key that a later psilab has added.
+_NAMED_BY_THE_LAB = {
+    *("stimuli", "derived", "values", "conditions", "factors", "easy", "posterior_sd"),
+    *("vary", "random", "answers", "buttons", "questions"),
+}
 
 
 def checksums(folder: Path, files: Iterable[str]) -> dict[str, str]:
@@ -60,6 +65,33 @@ def changed_keys(config: StudyConfig, record: Record, session: str | None = None
         for key in dict.fromkeys([*before, *now])
         if before.get(key) != now.get(key)
     ]
+
+
+def same_design(record: Record, other: Record) -> bool:
+    """Say whether two records are of the same session, for the same group, with the same config.
+
+    A key that only one config has is taken to be newer than the other record, and not an edit.
+    """
+    first = record.header
+    second = other.header
+    if (first.session_in_config, first.group) != (second.session_in_config, second.group):
+        return False
+    if first.model_files != second.model_files:
+        return False
+    keys = (first.config.keys() & second.config.keys()) - (_FREE_TO_CHANGE - {"groups"})
+    return all(_agree(first.config[key], second.config[key], key) for key in keys)
+
+
+def _agree(first: JsonValue, second: JsonValue, key: str) -> bool:
+    if key == "show":  # stimuli are stored as they were written, with no defaults
+        return first == second
+    if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
+        return all(_agree(one, other, key) for one, other in zip(first, second, strict=True))
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return first == second
+    if key in _NAMED_BY_THE_LAB and first.keys() != second.keys():
+        return False
+    return all(_agree(first[name], second[name], name) for name in first.keys() & second.keys())
 
 
 def difference_in_words(key: str, before: JsonValue, now: JsonValue) -> str:

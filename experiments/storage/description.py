@@ -1,4 +1,4 @@
-"""What was done in a session, in words that are true of the devices that each sitting had."""
+"""What a record says was done, in words that are true of the devices that each sitting had."""
 
 import re
 
@@ -16,25 +16,53 @@ _OLDER_OPENINGS = {
     "gaze": ("Gaze was read from", "Each trial waited for"),
     "sound": ("Each tone was scheduled",),
 }
+# Older descriptions also state as done what was only planned. Each pattern has its true wording.
+_OLDER_CLAIMS = {
+    r"^(Track \S+|These tracks each|Each condition|The session) had (?=\d|one block)": (
+        r"\1 had a plan of "
+    ),
+    r" or ended sooner at ": ", to end sooner at ",
+    r"^The session was run on ": "The session was planned for ",
+    r"an order that was (fully )?counterbalanced": "an order that was to be counterbalanced",
+    r"came equally often on each track, in": "was drawn on each track in",
+}
 
 
 def methods_sentences(record: Record) -> list[str]:
-    """Describe a session for a Methods section: its design, and then its devices.
+    """Describe a session for a Methods section: its design, and then its devices."""
+    return [*design_passages(record), *device_sentences(record)]
+
+
+def design_passages(record: Record) -> list[str]:
+    """Give a record's stored description, in passages that can each be read alone.
+
+    A description has a passage to a line. One that is all on one line is cut into its sentences.
+    """
+    description = record.header.description
+    if "\n" in description:
+        return [line for line in description.splitlines() if line]
+    on_devices = {text for sitting in record.sittings for text in _on_devices(sitting, record)}
+    passages = []
+    for sentence in _split(description):
+        if sentence not in on_devices and not _older_device(sentence):
+            for claim, plan in _OLDER_CLAIMS.items():
+                sentence = re.sub(claim, plan, sentence)
+            passages.append(sentence)
+    return passages
+
+
+def device_sentences(record: Record) -> list[str]:
+    """Describe the devices of a record's sittings.
 
     Returns:
         Sentences. One that holds for only some of the sittings with trials names those sittings.
     """
-    description = _split(record.header.description)
     numbers = sorted({row.sitting for row in record.rows})
-    holds_in: dict[str, list[int]] = {}  # the sittings of each sentence on a device
+    holds_in: dict[str, list[int]] = {}  # the sittings of each sentence
     for number in numbers:
-        for sentence in dict.fromkeys(_on_devices(record.sittings[number - 1], description)):
+        for sentence in dict.fromkeys(_on_devices(record.sittings[number - 1], record)):
             holds_in.setdefault(sentence, []).append(number)
-    sentences = [
-        sentence
-        for sentence in description
-        if sentence not in holds_in and not _older_device(sentence)
-    ]
+    sentences = []
     for sentence, sittings in holds_in.items():
         if sittings == numbers:
             sentences.append(sentence)
@@ -45,7 +73,7 @@ def methods_sentences(record: Record) -> list[str]:
     return sentences
 
 
-def _on_devices(sitting: SittingHeader, description: list[str]) -> list[str]:
+def _on_devices(sitting: SittingHeader, record: Record) -> list[str]:
     """Describe the devices that a sitting used, and name those that did not open."""
     absent = [match[1] for match in map(_ABSENT_DEVICE.match, sitting.problems_accepted) if match]
     if sitting.devices is not None:
@@ -53,6 +81,7 @@ def _on_devices(sitting: SittingHeader, description: list[str]) -> list[str]:
     elif sitting.paced_by == "simulation":
         sentences = []
     else:
+        description = _split(record.header.description)
         sentences = [text for text in description if _older_device(text) not in (None, *absent)]
     for name in absent:
         result = "no tone was played" if name == "sound" else "was not used"

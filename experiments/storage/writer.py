@@ -368,6 +368,11 @@ class Writer:
 
 def create_record(path: Path, header: SessionHeader) -> None:
     """Make a record with no trials. The file appears whole or not at all."""
+    empty_record().with_header(header.model_dump(mode="json", exclude={"result"})).write(path)
+
+
+def empty_record() -> Contents:
+    """Give a record's tables, with nothing in them."""
     schema = []
     for table, columns in _TABLES.items():
         schema.append(f"CREATE TABLE {table} ({columns})")
@@ -376,8 +381,7 @@ def create_record(path: Path, header: SessionHeader) -> None:
                 f"CREATE TRIGGER no_{change}_{table} BEFORE {change} ON {table} "
                 "BEGIN SELECT RAISE(ABORT, 'a record is never changed'); END"
             )
-    empty = Contents(FORMAT, schema, {table: [] for table in _TABLES})
-    empty.with_header(header.model_dump(mode="json", exclude={"result"})).write(path)
+    return Contents(FORMAT, schema, {table: [] for table in _TABLES})
 
 
 def _read_untouched(path: Path) -> Contents | None:

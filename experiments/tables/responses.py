@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from engine.arrays import Array
 from experiments.errors import UserError
 from experiments.tables.header import normalised
 from experiments.tables.numbers import CellError, is_missing, loose_number
@@ -48,7 +49,7 @@ def cell_equals(cell: str, value: str) -> bool:
     """Compare a cell with what the user typed: 0.5 is 0,50, but the ID 007 is not 7."""
     first = loose_number(cell)
     second = loose_number(value)
-    if first is None or second is None or _is_id(cell) or _is_id(value):
+    if first is None or second is None or is_id(cell) or is_id(value):
         return cell.casefold() == normalised(value).casefold()
     return math.isclose(first, second, rel_tol=1e-9, abs_tol=1e-12)
 
@@ -59,7 +60,7 @@ def read_counts(
     outcomes: int,
     labels: Mapping[str, int | None],
     total: float | None = None,
-) -> pd.DataFrame:
+) -> Array:
     """Count each row's outcomes.
 
     Args:
@@ -76,26 +77,29 @@ def read_counts(
         UserError: With the row, if a cell is no response or count, or the counts do not add up.
     """
     if "response" in columns:
-        given = table.converted(columns["response"], lambda cell: _outcome(cell, outcomes, labels))
-        counts = pd.DataFrame({k: given == k for k in range(outcomes)}, dtype=float)
-        return counts.where(given.notna(), axis=0)
-    counts = {name: table.numbers(columns[name]) for name in _COUNTS if name in columns}
+        given = table.converted(columns["response"], lambda cell: outcome(cell, outcomes, labels))
+        numbers = given.to_numpy()[:, None]
+        return np.where(np.isnan(numbers), np.nan, numbers == np.arange(outcomes))
+    counts = {name: table.numbers(columns[name]).to_numpy() for name in _COUNTS if name in columns}
     if total is not None:
-        counts["total"] = pd.Series(total, table.cells.index)
+        counts["total"] = np.full(len(table.cells), total)
     # An empty cell beside a count often stands for 0, and to drop its row would bias the fit.
-    answered = pd.Series(False, table.cells.index)
+    answered = np.zeros(len(table.cells), bool)
     for name, column in columns.items():
-        if name != "total":
-            answered |= ~table.matching(column, is_missing)
+        if name in _SHARES:
+            answered |= ~table.matching(column, is_missing).to_numpy()
+        elif name != "total":
+            answered |= ~np.isnan(counts[name])
     for name, values in counts.items():
-        if (wrong := answered & values.isna()).any():
+        if (wrong := answered & np.isnan(values)).any():
             problem = "this count is missing, though the row has responses; fill it in"
             raise table.refusal(columns[name], wrong, problem)
         if (wrong := (values < 0) | (values % 1 > 0) | (values > 1e9)).any():
             problem = "a count must be a whole number, 0 or more, with no mark between thousands"
             raise table.refusal(columns[name], wrong, problem)
     for name in _SHARES.keys() & columns:
-        counts["successes"] = _successes(table, columns[name], name, counts["total"])
+        totals = pd.Series(counts["total"], table.cells.index)
+        counts["successes"] = _successes(table, columns[name], name, totals).to_numpy()
     successes = (
         counts["successes"] if "successes" in counts else counts["total"] - counts["failures"]
     )
@@ -103,16 +107,17 @@ def read_counts(
     if (wrong := (successes < 0) | (failures < 0)).any():
         column = columns.get("total") or next(iter(columns.values()))
         raise table.refusal(column, wrong, "the total is less than the count within it")
-    return pd.DataFrame({0: failures, 1: successes}).where((successes + failures).notna(), axis=0)
+    return np.where(answered[:, None], np.column_stack([failures, successes]), np.nan)
 
 
-def _is_id(text: str) -> bool:
+def is_id(text: str) -> bool:
     """Tell digits that are a name: they have a leading zero, or are too many to be a value."""
     has_leading_zero = len(text) > 1 and text.startswith("0")
     return text.isdigit() and (has_leading_zero or len(text) > 8)
 
 
-def _outcome(cell: str, outcomes: int, labels: Mapping[str, int | None]) -> float:
+def outcome(cell: str, outcomes: int, labels: Mapping[str, int | None]) -> float:
+    """Read a cell as the number of a response, or as NaN for none; else raise CellError."""
     for label, outcome in labels.items():
         if cell_equals(cell, label):
             return math.nan if outcome is None else outcome
@@ -132,9 +137,10 @@ def _outcome(cell: str, outcomes: int, labels: Mapping[str, int | None]) -> floa
 
 def _successes(table: Table, column: str, kind: str, total: pd.Series) -> pd.Series:
     """Find the whole number of trials that each share was rounded from."""
-    number_text = table.cells[column].str.replace(r"\s*%\s*$", "", regex=True)
+    texts = table.cells[column].astype(str).fillna("")
+    number_text = texts.str.replace(r"\s*%\s*$", "", regex=True)
     values = replace(table, cells=number_text.to_frame(column)).numbers(column)
-    share = values / np.where(number_text != table.cells[column], 100, _SHARES[kind])
+    share = values / np.where(number_text != texts, 100, _SHARES[kind])
     if (wrong := (share < 0) | (share > 1)).any():
         problem = "a proportion runs from 0 to 1, and a percent from 0 to 100"
         raise table.refusal(column, wrong, f"{problem}; this was given as a {kind}")

@@ -8,13 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from typing_extensions import override
 
+from engine.arrays import Array
 from experiments.errors import UserError
 from experiments.tables.cells import COMMENT, MAX_ROWS, TOO_WIDE
 from experiments.tables.copies import fingerprints
 from experiments.tables.formats import read_cells
 from experiments.tables.header import (
     Expected,
+    Header,
     column_key,
     count_numbers,
     find_header,
@@ -37,7 +40,7 @@ class Table:
 
     Attributes:
         path: The file.
-        cells: The text, indexed by row number.
+        cells: The text, indexed by row number. A DataFrame's numbers stay floats.
         sheet: The workbook's sheet, if one was named.
     """
 
@@ -45,14 +48,14 @@ class Table:
     cells: pd.DataFrame
     sheet: str | None = None
 
-    def rows(self, chosen: pd.Series) -> "Table":
+    def rows(self, chosen: pd.Series | Array) -> "Table":
         """Keep the rows where `chosen` is true."""
         return self if chosen.all() else replace(self, cells=self.cells[chosen])
 
     def texts(self, column: str) -> pd.Series:
         """Give a column as a categorical, without the differences that nobody can see."""
-        codes, distinct = pd.factorize(self.cells[column])
-        merged, texts = pd.factorize(np.array([normalised(cell) for cell in distinct], object))
+        codes, distinct = pd.factorize(self.cells[column], use_na_sentinel=False)
+        merged, texts = pd.factorize(np.array([_text(cell) for cell in distinct], object))
         categories = pd.Index(texts, dtype=object)
         return pd.Series(pd.Categorical.from_codes(merged[codes], categories), self.cells.index)
 
@@ -76,6 +79,10 @@ class Table:
             UserError: With the row, if a cell is no number or could be two.
         """
         cells = self.cells[column]
+        if cells.dtype == float and not np.isinf(cells.to_numpy()).any():  # from a DataFrame
+            return cells
+        if cells.dtype == float:
+            cells = cells.map(_text)
         values = pd.to_numeric(cells, errors="coerce").astype(float)
         if all(map(is_missing, cells[~np.isfinite(values)].unique())):
             return values
@@ -84,11 +91,12 @@ class Table:
         except CellError as error:
             raise self.refusal(column, cells == error.cell, error) from None
 
-    def refusal(self, column: str, wrong: pd.Series, problem: object) -> UserError:
+    def refusal(self, column: str, wrong: pd.Series | Array, problem: object) -> UserError:
         """Make the error for the first row where `wrong` is true."""
         name = column.removeprefix("column ")
         table = table_name(self.path, self.sheet)
-        return UserError(f"{table}, row {wrong.idxmax()}, column {name}: {problem}")
+        row = self.cells.index[np.argmax(wrong)]
+        return UserError(f"{table}, row {row}, column {name}: {problem}")
 
 
 class TableFile:
@@ -255,6 +263,49 @@ class TableFile:
                 raise UserError(
                     f"{self.name}, row {number}: it has {width + extra} cells {usual}; {TOO_WIDE}"
                 )
+
+
+class FrameFile(TableFile):
+    """A DataFrame in the place of a file. Messages name its rows by its index."""
+
+    def __init__(self, frame: pd.DataFrame, name: str) -> None:
+        if isinstance(frame.columns, pd.MultiIndex):
+            raise UserError(f"{name} has several levels of column names; give each column one name")
+        # A named index is data, as after a group-by.
+        named = [level for level in frame.index.names if level and level not in frame]
+        self._frame = frame.reset_index(named, drop=False) if named else frame
+        if not self._frame.index.is_unique or self._frame.index.nlevels > 1:
+            self._frame = self._frame.reset_index(drop=True)
+        self.path = Path(name)
+        self.name = name
+        self.skipped = Counter()
+        self.header = Header([_text(heading) for heading in self._frame], [], 0, {"header": []})
+
+    @property
+    @override
+    def has_data(self) -> bool:
+        return bool(len(self._frame))
+
+    @override
+    def read(self, places: Mapping[str, int], fingerprint: bool = False) -> Table:
+        columns = {}
+        for name, place in places.items():
+            values = self._frame.iloc[:, place]
+            # A whole number of many digits, such as an ID, may not survive as a float.
+            if values.dtype.kind in "biuf" and not (np.abs(values.array) > 1e15).any():
+                columns[name] = values.to_numpy(float, na_value=np.nan)
+            else:
+                columns[name] = values.astype(object).map(_text).to_numpy(object)
+        return Table(self.path, pd.DataFrame(columns, self._frame.index))
+
+
+def _text(cell: object) -> str:
+    """A cell as text, without the differences that nobody can see."""
+    if isinstance(cell, str):
+        return normalised(cell)
+    if pd.isna(cell) is True:
+        return ""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
 def _columns_at(block: pd.DataFrame, places: Mapping[str, int]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Anyone's tables of trials or counts, as one tidy DataFrame."""
+"""Anyone's tables of trials or counts, as one tidy table."""
 
 import math
 from collections import Counter
@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from engine.arrays import Array
 from experiments.errors import UserError, choose_from
 from experiments.tables.copies import check_for_copies, fingerprints
 from experiments.tables.header import Expected, column_key, normalised
@@ -17,20 +19,24 @@ from experiments.tables.responses import (
     OTHER_ROWS,
     RESPONSE_COLUMNS,
     cell_equals,
+    outcome,
     read_counts,
     response_columns,
 )
 from experiments.tables.sources import Source, bids_labels, find_tables
-from experiments.tables.table import Table, TableFile
+from experiments.tables.table import FrameFile, Table, TableFile
+from experiments.tables.tidy import Trials
 
+Tables = Sequence[Path] | pd.DataFrame
 # In psilab's own tables: the reason for leaving a row out, its column, and the cells that give it.
 _MARKS = {
     "practice": ("trial_type", ("practice",)),
     "not valid": ("valid", ("0", "false")),
     "not analysed": ("analysed", ("0", "false")),
 }
-GROUPING_COLUMNS = ("subject", "group", "session", "condition", "day")
-_REASONS = pd.CategoricalDtype([*_MARKS, "no response", "not a trial"])
+GROUPING_COLUMNS = ("subject", "design_version", "group", "session", "condition", "day")
+_ORDER = "trial"  # the column that numbers the trials
+_FRAME = "the DataFrame"
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,14 @@ class TableOptions:
     Attributes:
         dimensions: The texts that each stimulus dimension can have; none if it holds numbers.
         outcomes: How many responses a trial can have.
-        columns: A table's own name, or position from 1, for a dimension or the responses.
+        columns: A table's own name, or position from 1, for a dimension, the responses or `trial`.
         constants: The value, as typed, of each dimension that has no column, and of `total`.
         labels: The outcome that a response's text stands for; None for no response.
         where: Pairs of a column and a value. A row must have one of the values in every column.
         by: The columns that form groups.
         sheets: The sheets to read of every workbook; none if each has only one.
+        sides: Columns that say where or when the target came, which are read if they are there.
+        binary: The dimensions whose cells are read as responses are, as 0 or 1.
     """
 
     dimensions: Mapping[str, Sequence[str]]
@@ -56,6 +64,8 @@ class TableOptions:
     where: Sequence[tuple[str, str]] = ()
     by: Sequence[str] = ()
     sheets: Sequence[str] = ()
+    sides: Sequence[str] = ()
+    binary: Sequence[str] = ()
 
     @property
     def selectors(self) -> list[str]:
@@ -64,35 +74,31 @@ class TableOptions:
 
 
 @dataclass(frozen=True)
-class Trials:
-    """The rows that `where` chose, from all the tables.
+class Reading:
+    """What was read from some tables.
 
     Attributes:
-        frame: Indexed by `file` and `row`. Its columns have two levels, so that no name of the
-            user's clashes with another. `frame["group"]` has the text of each `by` column,
-            `frame["stimulus"]` each dimension (a text as its place among the dimension's texts),
-            `frame["count"]` each outcome, and `frame["left_out", "reason"]` is NaN in a used row.
-        sources: The table that each `file` stands for.
-        skipped: How many rows are not in the frame, by reason.
+        trials: The rows that `where` chose.
+        sources: The table that each of their `files` stands for.
+        skipped: How many rows are not among them, by reason.
         notes: What else the user should know about the reading.
     """
 
-    frame: pd.DataFrame
+    trials: Trials
     sources: dict[str, Source]
     skipped: Counter[str]
     notes: list[str]
 
-    @property
-    def used(self) -> pd.DataFrame:
-        """The rows of the frame that are not left out."""
-        return self.frame[self.frame["left_out", "reason"].isna()]
+    def place(self, row: int) -> str:
+        """Name the table and the row that one of `trials` came from."""
+        return f"{self.sources[self.trials.files[row]]}, row {self.trials.rows[row]}"
 
 
-def read_trials(paths: Sequence[Path], options: TableOptions) -> Trials:
+def read_trials(tables: Tables, options: TableOptions) -> Reading:
     """Read tables of trials or counts. Each may have its own layout and decimal mark.
 
     Args:
-        paths: Tables, and folders of tables.
+        tables: Files and folders of them, or one DataFrame.
         options: What to take from them.
 
     Returns:
@@ -102,20 +108,29 @@ def read_trials(paths: Sequence[Path], options: TableOptions) -> Trials:
         UserError: If a table cannot be read as `options` says, or is a copy of another.
     """
     stimuli, responses = _column_names(options)
+    for text, number in options.labels.items():
+        if number not in (None, *range(options.outcomes)):
+            raise UserError(
+                f"--response {text}={number}: map a label to a whole number below "
+                f"{options.outcomes}, or to none"
+            )
     constants = {name: _constant(name, options) for name in options.constants}
-    wanted = list(dict.fromkeys([*stimuli.values(), *responses.values(), *options.selectors]))
-    sources, notes = find_tables(paths, options.sheets)
+    sources, notes = _sources(tables, options.sheets)
     several = len(sources) > 1
-    frames = {}
+    parts: dict[str, Trials] = {}
     hashes = {}
     fitted_hashes = {}
     unanswered = []
     skipped = Counter[str]()
     row_filter = _RowFilter(options)
     for label, source in sources.items():
+        wanted = _wanted(stimuli, responses, options)
         headings = [name for name in wanted if column_key(name) not in source.implied]
         expected = [_is_named(name) for name in headings if not name.isdecimal()]
-        file = TableFile(source.path, expected, source.sheet)
+        file = _opened(tables, source, expected)
+        if not parts and (counts := _counts_by_their_names(file, options)):
+            responses = counts
+            wanted = _wanted(stimuli, responses, options)
         table = None
         if file.has_data:
             table = _read(file, wanted, source.implied, options, fingerprint=several)
@@ -133,37 +148,41 @@ def read_trials(paths: Sequence[Path], options: TableOptions) -> Trials:
         if not _is_psilabs(file):
             notes += _notes_on_unused_marks(marks, wanted)
             marks = {}
-        frames[label] = _frame_of(table, marks, stimuli, responses, constants, options)
-        used = frames[label]["left_out", "reason"].isna()
+        parts[label] = _trials_of(label, table, marks, stimuli, responses, constants, options)
+        used = parts[label].used
         if not used.any():
             unanswered += _empty_responses(file, table, responses)
         elif several:
-            hashes[str(source)] = file.fingerprints.loc[used.index[used]]
+            hashes[str(source)] = file.fingerprints.loc[table.cells.index[used]]
             in_file = [name for name in wanted if name in headings or file.has(name)]
             fitted_hashes[str(source)] = fingerprints(table.cells.loc[used, in_file])
-    if not frames:
+    if not parts:
         raise UserError(row_filter.why_none())
-    if len(unanswered) == len(frames):
+    if len(unanswered) == len(parts):
         raise UserError(f"{unanswered[0]}{_remedy('response', options)}")
     notes += [f"{problem}." for problem in unanswered]
     notes += check_for_copies(hashes, fitted_hashes)
-    frame = pd.concat(frames, names=["file", "row"])
-    used_sources = {label: sources[label] for label in frames}
-    return Trials(frame, used_sources, skipped, list(dict.fromkeys(notes)))
+    used_sources = {label: sources[label] for label in parts}
+    trials = Trials.joined(list(parts.values()))
+    return Reading(trials, used_sources, skipped, list(dict.fromkeys(notes)))
 
 
-def grouping_columns(paths: Sequence[Path], sheets: Sequence[str]) -> list[str]:
+def grouping_columns(tables: Tables, sheets: Sequence[str]) -> list[str]:
     """List the columns by which psilab's own tables can be grouped.
 
     Args:
-        paths: Tables, and folders of tables.
+        tables: Files and folders of them, or one DataFrame.
         sheets: The sheets to read of every workbook; none if each has only one.
 
     Returns:
         Those of `GROUPING_COLUMNS` that every table has, with `subject` and `session` if the files'
-        names give several. The list is empty unless all the files have BIDS names.
+        names give several. The list is empty unless all the files have BIDS names, or the
+        DataFrame has psilab's columns.
     """
-    sources = find_tables(paths, sheets)[0].values()
+    if isinstance(tables, pd.DataFrame):
+        file: TableFile = FrameFile(tables, _FRAME)
+        return [name for name in GROUPING_COLUMNS if _is_psilabs(file) and file.has(name)]
+    sources = find_tables(tables, sheets)[0].values()
     labels = [bids_labels(source.path) for source in sources]
     if not all(labels):
         return []
@@ -178,10 +197,38 @@ def grouping_columns(paths: Sequence[Path], sheets: Sequence[str]) -> list[str]:
     return [name for name in GROUPING_COLUMNS if name in common]
 
 
+def _sources(tables: Tables, sheets: Sequence[str]) -> tuple[dict[str, Source], list[str]]:
+    if isinstance(tables, pd.DataFrame):
+        return {_FRAME: Source(Path(_FRAME), _FRAME)}, []
+    return find_tables(tables, sheets)
+
+
+def _opened(tables: Tables, source: Source, expected: Sequence[Expected]) -> TableFile:
+    if isinstance(tables, pd.DataFrame):
+        return FrameFile(tables, _FRAME)
+    return TableFile(source.path, expected, source.sheet)
+
+
+def _wanted(
+    stimuli: Mapping[str, str], responses: Mapping[str, str], options: TableOptions
+) -> list[str]:
+    """The columns that every table must have."""
+    order = [options.columns[_ORDER]] if _ORDER in options.columns else []
+    return list(dict.fromkeys([*stimuli.values(), *responses.values(), *options.selectors, *order]))
+
+
+def _counts_by_their_names(file: TableFile, options: TableOptions) -> dict[str, str]:
+    """Find columns of counts that have psilab's own names, in a table that has no `response`."""
+    if {*options.columns, *options.constants} & {*RESPONSE_COLUMNS} or file.has("response"):
+        return {}
+    present = [name for name in ("successes", "total", "failures") if file.has(name)]
+    return {name: name for name in present[:2]} if present[1:] and options.outcomes == 2 else {}
+
+
 def _column_names(options: TableOptions) -> tuple[dict[str, str], dict[str, str]]:
     """Name the tables' column for each dimension, and for the response or the counts."""
     for given, known in (
-        (options.columns, [*options.dimensions, *RESPONSE_COLUMNS]),
+        (options.columns, [*options.dimensions, *RESPONSE_COLUMNS, _ORDER]),
         (options.constants, [*options.dimensions, "total"]),
     ):
         for name in given:
@@ -191,7 +238,7 @@ def _column_names(options: TableOptions) -> tuple[dict[str, str], dict[str, str]
     if "total" in options.columns and "total" in options.constants:
         raise UserError("total has both a --column and a --value; give one of them")
     named = [*options.columns, *options.constants]
-    not_dimensions = [name for name in named if name not in options.dimensions]
+    not_dimensions = [name for name in named if name not in (*options.dimensions, _ORDER)]
     responses = response_columns(not_dimensions, options.outcomes)
 
     def columns_of(names: Iterable[str]) -> dict[str, str]:
@@ -229,7 +276,7 @@ def _read(
     options: TableOptions,
     fingerprint: bool,
 ) -> Table:
-    """Read the wanted columns and any marks. A file's name stands in for columns it lacks."""
+    """Read the wanted columns and any optional ones. A file's name stands in for columns it lacks."""
     if len(options.sheets) > 1 and file.has("sheet"):
         raise UserError(f"{file.name} has a column named sheet, which hides the sheet's; rename it")
     added = {
@@ -241,9 +288,10 @@ def _read(
         name: file.place(name, _remedy(name, options)) for name in wanted if name not in added
     }
     present = {column_key(name): place for place, name in enumerate(file.header.names)}
-    marks = {name: present[name] for name, _ in _MARKS.values() if name in present}
-    table = file.read(marks | places, fingerprint)
-    return replace(table, cells=table.cells.assign(**added))
+    optional = [*(name for name, _ in _MARKS.values()), _ORDER, *options.sides]
+    others = {name: present[column_key(name)] for name in optional if column_key(name) in present}
+    table = file.read(others | places, fingerprint)
+    return replace(table, cells=table.cells.assign(**added)) if added else table
 
 
 def _remedy(column: str, options: TableOptions) -> str:
@@ -294,19 +342,20 @@ class _RowFilter:
         self._matched: set[str] = set()
         self._spellings: dict[str, dict[str, str]] = {name: {} for name in options.selectors}
 
-    def choose(self, table: Table) -> pd.Series:
-        chosen = pd.Series(True, table.cells.index)
+    def choose(self, table: Table) -> Array:
+        chosen = np.ones(len(table.cells), bool)
         for name, values in self._values.items():
             self._labels_seen[name] |= dict.fromkeys(table.texts(name).cat.categories[:20])
-            chosen &= table.matching(name, partial(_is_among, values))
+            chosen &= table.matching(name, partial(_is_among, values)).to_numpy()
             if chosen.any():
                 self._matched.add(name)
         for name, spellings in self._spellings.items():
-            texts = table.rows(chosen).texts(name)
+            kept = table.rows(chosen)
+            texts = kept.texts(name)
             for text in texts.cat.categories:  # Zoé and zoé may be one subject or two
                 if (first := spellings.setdefault(text.casefold(), text)) != text:
                     problem = f"{text!r} differs from {first!r} only in case; respell one"
-                    raise table.refusal(name, texts == text, problem)
+                    raise kept.refusal(name, texts == text, problem)
         return chosen
 
     def why_none(self) -> str:
@@ -317,52 +366,76 @@ class _RowFilter:
         return "the tables have no trials, so there is nothing to fit"
 
 
-def _frame_of(
+def _trials_of(
+    file: str,
     table: Table,
     marks: Mapping[str, pd.Series],
     stimuli: Mapping[str, str],
     responses: Mapping[str, str],
     constants: Mapping[str, float],
     options: TableOptions,
-) -> pd.DataFrame:
-    """Make one table's part of the frame. Cells of rows that are left out need not be readable."""
-    index = table.cells.index
-    reason = pd.Series(index=index, dtype=_REASONS)
+) -> Trials:
+    """Make one table's rows. Cells of rows that are left out need not be readable."""
+    size = len(table.cells)
+    reason = np.full(size, "", object)
     not_analysed = marks.get("not analysed", True)  # where a table has that column, it decides
     for name, marked in marks.items():
-        reason[reason.isna() & marked & not_analysed] = name
+        reason[(reason == "") & (marked & not_analysed).to_numpy()] = name
     total = None if "total" in options.dimensions else constants.get("total")
-    unmarked = table.rows(reason.isna())
-    counts = read_counts(unmarked, responses, options.outcomes, options.labels, total)
-    counts = counts.reindex(index)
-    unanswered = reason.isna() & counts[0].isna()
-    reason[unanswered] = "not a trial"
-    for column in stimuli.values():
-        blank = table.rows(unanswered).matching(column, is_missing)
-        reason.loc[blank.index[~blank]] = "no response"
-    used = table.rows(reason.isna())
-    levels = {
-        name: constants[name] if name in constants else _levels(used, stimuli[name], texts)
-        for name, texts in options.dimensions.items()
-    }
-    parts = {
-        "group": pd.DataFrame({name: table.texts(name) for name in options.by}, index),
-        "stimulus": pd.DataFrame(levels, index),
-        "count": counts,
-        "left_out": reason.to_frame("reason"),
-    }
-    return pd.concat(parts, axis=1)
-
-
-def _levels(table: Table, column: str, texts: Sequence[str]) -> pd.Series:
-    levels = (
-        table.converted(column, partial(_index_of_text, texts)) if texts else table.numbers(column)
+    counts = np.full((size, options.outcomes), np.nan)
+    unmarked = reason == ""
+    counts[unmarked] = read_counts(
+        table.rows(unmarked), responses, options.outcomes, options.labels, total
     )
-    if levels.isna().any():
+    unanswered = unmarked & np.isnan(counts[:, 0])
+    reason[unanswered] = "not a trial"
+    for column in stimuli.values() if unanswered.any() else ():
+        blank = table.rows(unanswered).matching(column, is_missing).to_numpy()
+        reason[np.flatnonzero(unanswered)[~blank]] = "no response"
+    used = reason == ""
+    levels = {name: np.full(size, constants.get(name, np.nan)) for name in options.dimensions}
+    for name, column in stimuli.items():
+        levels[name][used] = _levels(table.rows(used), name, column, options)
+    order = np.full(size, np.nan)
+    if _ORDER in options.columns:
+        order[used] = table.rows(used).numbers(options.columns[_ORDER])
+    elif _ORDER in table.cells:
+        order[:] = pd.to_numeric(table.cells[_ORDER], errors="coerce")
+
+    def texts(names: Iterable[str]) -> dict[str, Array]:
+        return {name: table.texts(name).to_numpy(object) for name in names if name in table.cells}
+
+    return Trials(
+        labels=texts(options.by),
+        stimuli=levels,
+        counts=counts,
+        left_out=reason,
+        files=np.full(size, file, object),
+        rows=table.cells.index.to_numpy(),
+        order=order,
+        sides=texts(options.sides),
+        rules=np.full(size, "", object),
+        keys=np.full(size, "", object),
+    )
+
+
+def _levels(table: Table, name: str, column: str, options: TableOptions) -> Array:
+    if texts := options.dimensions[name]:
+        levels = table.converted(column, partial(_index_of_text, texts)).to_numpy()
+    elif name in options.binary:
+        levels = table.converted(column, partial(_zero_or_one, options.labels)).to_numpy()
+    else:
+        levels = table.numbers(column).to_numpy()
+    if np.isnan(levels).any():
         problem = f"there is a response but no stimulus. {OTHER_ROWS}"
-        raise table.refusal(column, levels.isna(), problem)
+        raise table.refusal(column, np.isnan(levels), problem)
     # Rounding merges stimuli that differ only by the float noise of the program that saved them.
-    return levels.mask(levels.abs() < 1e6, levels.clip(-1e6, 1e6).round(12))
+    return np.where(np.abs(levels) < 1e6, levels.clip(-1e6, 1e6).round(12), levels)
+
+
+def _zero_or_one(labels: Mapping[str, int | None], cell: str) -> float:
+    is_labelled = any(cell_equals(cell, label) for label in labels)
+    return outcome(cell, 2, labels if is_labelled else {})
 
 
 def _index_of_text(texts: Sequence[str], cell: str) -> float:

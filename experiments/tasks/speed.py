@@ -10,6 +10,7 @@ from typing_extensions import Self, override
 from experiments.config.schema.display import Key, Keys, TaskConfig
 from experiments.config.schema.fields import ConfigError, Entry, KeyPath, Seconds, require_known
 from experiments.config.terms import Values
+from experiments.reports.wording import listed
 from experiments.storage.columns import RESERVED
 from experiments.storage.headers import Row, column
 from experiments.trials.task import Task
@@ -107,12 +108,15 @@ class Gabors(GaborProperties):
 
     def in_words(self, role: Role) -> str:
         """List the properties of the reference or the probe, for a Methods section."""
-        return ", ".join(
-            f"a varying {_LABELS[name]} ({value})"
-            if isinstance(value, str)
-            else f"{_LABELS[name]} {value:g}{_UNITS[name]}"
-            for _, name, value in self.properties(role)
-        )
+        phrases = []
+        for _, name, value in self.properties(role):
+            label = _LABELS[name]
+            article = "an" if label[0] in "aeiou" else "a"
+            if isinstance(value, str):
+                phrases.append(f"{article} {label} that was set as described below")
+            else:
+                phrases.append(f"{article} {label} of {value:g}{_UNITS[name]}")
+        return listed(sorted(phrases, key=lambda phrase: phrase.endswith("below")))
 
 
 class Timing(Entry):
@@ -197,6 +201,7 @@ class SpeedTask(Task):
     config_type = SpeedConfig
     config: SpeedConfig
     columns = COLUMNS
+    sides = ("reference_side",)
     held_out = ("adaptive", "psi")  # as in Cooke Fig. 5
 
     @override
@@ -235,14 +240,24 @@ class SpeedTask(Task):
     @override
     def description(self, session: str) -> str:
         config = self.config
+        timing = config.timing
+        reference = config.gabors.in_words("reference")
+        probe = config.gabors.in_words("probe")
+        gabors = f"The reference had {reference}. The probe had {probe}."
+        if reference == probe:
+            gabors = f"Each had {reference}."
+        limit = ""
+        if timing.response_window_s:
+            limit = f", within {timing.response_window_s:g} s of the Gabors' offset,"
         return (
-            f"Two Gabors drifted for {config.timing.stimulus_s:g} s on either side of a "
-            f"{config.fixation.size_deg:g}° fixation dot, on a background of "
-            f"{config.background_cd_m2:g} cd/m², and the subject pressed a key for the faster. "
-            f"The reference had {config.gabors.in_words('reference')}; the probe had "
-            f"{config.gabors.in_words('probe')}. The SD of the Gaussian envelope was a sixth of "
-            "the size. The reference's side, the common direction and the starting phases were "
-            "random on every trial."
+            "The task was two-alternative speed discrimination (Cooke et al., 2018). On each "
+            f"trial two Gabors, a reference and a probe, drifted for {timing.stimulus_s:g} s on "
+            f"either side of a fixation dot {config.fixation.size_deg:g}° wide, on a background "
+            f"of {config.background_cd_m2:g} cd/m². {gabors} The SD of the Gaussian envelope was "
+            "a sixth of the size. The side of the reference, the common direction of drift and "
+            "the starting phases were random on every trial. Subjects pressed a key"
+            f"{limit} to say which had moved faster. A response counted as 1 if they chose "
+            "the probe, and as 0 if they chose the reference."
         )
 
     @override

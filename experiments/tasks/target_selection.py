@@ -4,73 +4,86 @@ Its Fig. 7 has the delay at which both targets are chosen equally, at each phase
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from engine import Design, Model, Observations, Parameter
-from engine.arrays import Array, take
+from engine.arrays import Array
+from engine.inference.censoring import median_and_interval
 from engine.inference.fitting import fit
-from engine.inference.profile import intervals
+from engine.inference.importance import importance_sample
 from engine.models.functions import constant_bias, sinusoidal_bias
-from experiments.analysis.fits import ModelComparison
-from experiments.analysis.results import Results
-from experiments.reports.panels import Panel, Series, mean_and_sem
+from experiments.analysis.fits import Fits
+from experiments.analysis.naming import Naming
+from experiments.analysis.observer_fit import SampleFit
+from experiments.reports.figures.estimates import plot_estimates
+from experiments.reports.figures.levels import stacked
 from experiments.reports.report import Report
 
 _MOST_PANELS = 11
+_TURN = np.linspace(0, 2 * np.pi, 100)
 
 
-def add_balanced_delays(report: Report, results: Results) -> None:
+def add_balanced_delays(report: Report, fits: Fits) -> None:
     """Add Cooke Fig. 7 and its table, if the study has the sinusoidal-bias model."""
-    config = results.config
-    sinusoid = next((m for m in results.design.models if m.function is sinusoidal_bias), None)
-    if sinusoid is None:
+    config = fits.config
+    sinusoid = next((m for m in fits.design.models if m.function is sinusoidal_bias), None)
+    results = [result for result in fits.fitted if result.telling]
+    if sinusoid is None or not results:
         return
     soa = sinusoid.arguments["soa"]
     phase = sinusoid.arguments["phase"]
     if soa not in config.stimuli or phase not in config.stimuli:  # one is a derived value
         return
-    samples = results.counted
-    shown_phases = np.concatenate([each.sample.data.stimuli[phase] for each in samples])
-    levels = np.unique(shown_phases.round(6))
+    levels = np.unique(np.concatenate([r.sample.data.stimuli[phase] for r in results]).round(6))
     if len(levels) > 2 * _MOST_PANELS:
         levels = config.stimuli[phase].array()
-    measured = np.array([_delays(sinusoid, each.sample.data, levels) for each in samples])
-    turn = np.linspace(0, 2 * np.pi, 100)
-    predicted = [_predicted_delays(results.design, each, turn) for each in samples]
+    measured = [_delays(sinusoid, result.sample.data, levels) for result in results]
+    predicted = [_predicted_delays(fits.design, result) for result in results]
     y_label = f"Balanced delay ({config.stimuli[soa].unit})"
+    labels = {"phase": config.axis(phase), "model": "Model"}
+    plot = partial(plot_estimates, x="phase", hue="model", y_label=y_label, labels=labels)
+    draw = [partial(plot, one, lines=other) for one, other in zip(measured, predicted, strict=True)]
+    titles = [Naming(config).who(r.sample.subject, r.sample.cell) for r in results]
+    draw = draw[:_MOST_PANELS]
+    titles = titles[:_MOST_PANELS]
+    if len(results) > 1:
+        means = _mean_and_sem(pd.concat(measured), ["phase"])
+        draw.insert(
+            0, partial(plot, means, lines=_mean_and_sem(pd.concat(predicted), ["model", "phase"]))
+        )
+        titles.insert(0, "mean ± SEM")
+    caption = (
+        "The delay at which both targets are chosen equally. Points are from each phase alone, "
+        "with 95% credible intervals, and lines are the models."
+    )
+    report.figure("balanced-delay", caption, draw, titles)
 
-    panels = []
-    if len(samples) > 1:
-        series = []
-        for colour, model in enumerate(predicted[0]):
-            mean, sem = mean_and_sem(np.array([curves[model] for curves in predicted]))
-            series.append(Series(turn, mean, "", "line", colour, sem))
-        mean, sem = mean_and_sem(measured[:, 0])
-        series.append(Series(levels, mean, "", "points", None, sem))
-        panels.append(Panel("mean ± SEM", config.axis(phase), y_label, series))
-    for each, delays, curves in zip(samples[:_MOST_PANELS], measured, predicted, strict=False):
-        series = [
-            Series(turn, curve, model, "line", colour)
-            for colour, (model, curve) in enumerate(curves.items())
-        ]
-        estimates, low, high = delays
-        series.append(Series(levels, estimates, "each phase alone", "points", None, (low, high)))
-        panels.append(Panel(each.sample.name, config.axis(phase), y_label, series))
-    caption = "The delay at which both targets are chosen equally, with 95% intervals."
-    report.figure("balanced-delay", caption, panels)
-
-    columns = (config.label(phase), y_label, "95% low", "95% high")
+    names = {
+        "phase": config.label(phase),
+        "estimate": y_label,
+        "low": "95% low",
+        "high": "95% high",
+    }
     rows = [
-        each.sample.label | dict(zip(columns, values, strict=True))
-        for each, delays in zip(samples, measured, strict=True)
-        for values in np.vstack([levels, delays]).T.tolist()
+        ({"subject": r.sample.subject} if r.sample.subject else {}) | dict(r.sample.cell) | row
+        for r, delays in zip(results, measured, strict=True)
+        for row in delays.rename(columns=names).to_dict("records")
     ]
     report.table("balanced-delay", "From a curve fitted to each phase alone.", rows)
 
 
-def _delays(sinusoid: Model, data: Observations, levels: Array) -> Array:
-    """Fit each phase alone. Give the estimate, low and high, of shape (3, levels)."""
+def _mean_and_sem(frame: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    means = frame.groupby(keys, observed=True)["estimate"].agg(estimate="mean", sem="sem")
+    means["low"] = means["estimate"] - means["sem"]
+    means["high"] = means["estimate"] + means["sem"]
+    return means.reset_index()
+
+
+def _delays(sinusoid: Model, data: Observations, levels: Array) -> pd.DataFrame:
+    """Fit each phase alone."""
     names = sinusoid.arguments
     alpha, beta, sigma = (
         next(p for p in sinusoid.parameters if p.name == names[key])
@@ -82,22 +95,22 @@ def _delays(sinusoid: Model, data: Observations, levels: Array) -> Array:
     model = Model.bind("phase", constant_bias, [names["soa"]], parameters, {"soa": names["soa"]})
     apart = np.exp(1j * data.stimuli[names["phase"]])[:, None] - np.exp(1j * levels)
     nearest = np.abs(apart).argmin(axis=1)
-    delays = np.full((3, len(levels)), np.nan)
+    rows = []
     for level in np.unique(nearest):
-        part = Observations(take(data.stimuli, nearest == level), data.counts[nearest == level])
-        best = fit(model, part, starts=20)
-        delays[:, level] = best.parameters["alpha"], *intervals(best, part)["alpha"]
-    return delays
+        part = data.select(nearest == level)
+        draws = importance_sample(fit(model, part, starts=20), part).resampled(2000)
+        rows.append([levels[level], *delay.at(median_and_interval(draws[:, 0]))])
+    return pd.DataFrame(rows, columns=["phase", "estimate", "low", "high"])
 
 
-def _predicted_delays(design: Design, result: ModelComparison, phases: Array) -> dict[str, Array]:
+def _predicted_delays(design: Design, result: SampleFit) -> pd.DataFrame:
+    """Each model's posterior mean of the delay, round one turn of the phase."""
     curves = {}
     for name, fitted in result.fits.items():
         model = design.model(name)
         if model.function in (constant_bias, sinusoidal_bias):
-            value = {
-                key: fitted.parameters.get(source, 0) for key, source in model.arguments.items()
-            }
-            swing = value.get("beta", 0) * np.sin(phases + value.get("phase_offset", 0))
-            curves[name] = value["alpha"] + swing
-    return curves
+            values = {p.name: p.values[:1] for p in model.parameters} | model.at(fitted.draws)
+            given = {key: values[k] for key, k in model.arguments.items() if k in values}
+            swing = given.get("beta", 0) * np.sin(_TURN[:, None] + given.get("phase_offset", 0))
+            curves[name] = {"phase": _TURN, "estimate": (given["alpha"] + swing).mean(axis=1)}
+    return stacked("model", curves)

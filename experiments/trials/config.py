@@ -34,6 +34,22 @@ from stimuli.devices.keys import canonical_key
 
 MAX_COMBINATIONS = 10_000
 MAIN_QUESTION = "answer"
+# The unit that each ending of a parameter's name stands for. Longer endings come first.
+_UNITS = {
+    "_cd_m2": "cd/m²",
+    "_cycles": "cycles",
+    "_c_deg": "c/deg",
+    "_deg_s": "deg/s",
+    "_deg": "deg",
+    "_hz": "Hz",
+    "_s": "s",
+}
+
+
+def stem_and_unit(parameter: str) -> tuple[str, str]:
+    """Split the name of a stimulus's parameter: `speed_deg_s` gives "speed" and "deg/s"."""
+    ending = next((ending for ending in _UNITS if parameter.endswith(ending)), "")
+    return parameter.removesuffix(ending), _UNITS.get(ending, "")
 
 
 class StimulusEntry(Entry):
@@ -182,7 +198,8 @@ class TrialConfig(QuestionConfig):
     """The phases of a trial, its answers, and what they mean."""
 
     vary: dict[Name, Annotated[list[Level], Field(min_length=1)]] = Field(default_factory=dict)
-    """Values of which every combination comes once a cycle on each track, in shuffled order."""
+    """Values of which every combination comes once a cycle on each track, in shuffled order. One
+    that is also under `stimuli` can be used by a model, and its track does not choose it."""
     random: dict[Name, Uniform] = Field(default_factory=dict, max_length=6)
     """Numbers drawn afresh on each trial, such as a jittered delay."""
     phases: list[PhaseConfig] = Field(min_length=1, max_length=200)
@@ -265,10 +282,34 @@ class TrialStudyConfig(DisplayConfig):
             taken.add(name)
         return self
 
+    @model_validator(mode="after")
+    def _balanced_dimensions_agree(self) -> Self:
+        set_elsewhere: list[KeyPath] = [keys for keys, _, _ in self._given_values()]
+        set_elsewhere += [("easy", name) for name in self.easy]
+        for track, entry in self.tracks.items():
+            set_elsewhere += [("tracks", track, "stimuli", name) for name in entry.stimuli]
+        for label, session in self.sessions.items():
+            names = session.catch.stimuli if session.catch else {}
+            set_elsewhere += [("sessions", label, "catch", "stimuli", name) for name in names]
+        for name in self.balanced_dimensions():
+            grid = self.stimuli[name]
+            if set(self.trial.vary[name]) != set(grid.labels or grid.array().tolist()):
+                problem = "this is a stimulus dimension too, so list the same values in both places"
+                raise ConfigError(("trial", "vary", name), problem)
+            for keys in set_elsewhere:
+                if keys[-1] == name:
+                    raise ConfigError(keys, f"trial.vary sets {name} on every trial; remove this")
+        return self
+
     def _keys_of_new_names(self) -> Iterator[KeyPath]:
         yield from ((key, name) for key in ("stimuli", "derived") for name in getattr(self, key))
-        for key in ("vary", "random", "questions"):
+        yield from (("trial", "vary", name) for name in self.trial.vary if name not in self.stimuli)
+        for key in ("random", "questions"):
             yield from (("trial", key, name) for name in getattr(self.trial, key))
+
+    @override
+    def balanced_dimensions(self) -> tuple[str, ...]:
+        return tuple(name for name in self.trial.vary if name in self.stimuli)
 
     @override
     def named_values(self) -> list[KeyPath]:
@@ -289,8 +330,23 @@ class TrialStudyConfig(DisplayConfig):
         return {"response": f"proportion of “{answer[1] or answer[2]}” answers"} if answer else {}
 
     @override
+    def implied_units(self) -> dict[str, str]:
+        uses: dict[str, set[str]] = {}
+        for phase in self.trial.phases:
+            uses.setdefault(str(phase.seconds), set()).add("s")
+            for shown in phase.show:
+                for parameter, value in shown.parameters.items():
+                    uses.setdefault(str(value), set()).add(stem_and_unit(parameter)[1])
+                    for angle in re.findall(r"radians\((\w+)\)", str(value)):
+                        uses.setdefault(angle, set()).add("deg")
+        units = {name: units.pop() for name, units in uses.items() if len(units) == 1}
+        if matched := re.fullmatch(r"answer == (\w+)", self.trial.correct or ""):
+            units[MAIN_QUESTION] = self.unit(matched[1]) or units.get(matched[1], "")
+        return units
+
+    @override
     def given_names(self) -> list[str]:
-        return [*super().given_names(), *self.trial.vary]
+        return list(dict.fromkeys([*super().given_names(), *self.trial.vary]))
 
     @override
     def named_keys(self) -> dict[str, str]:

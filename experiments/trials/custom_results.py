@@ -1,7 +1,7 @@
 """The extension points for a task that is analysed or simulated in its own way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from experiments.config.study import Study
@@ -10,7 +10,14 @@ from experiments.storage.record import Subjects
 
 
 class CustomAnalysis(ABC):
-    """Analyses a task's records, in place of the study's models."""
+    """Analyses a task's records, in place of the study's models.
+
+    Attributes:
+        factors: Columns by which the proportion correct is estimated and compared, beside the
+            sessions and groups. Only trials that have all of them count.
+    """
+
+    factors: ClassVar[Sequence[str]] = ()
 
     @abstractmethod
     def analyze(
@@ -21,7 +28,7 @@ class CustomAnalysis(ABC):
         Args:
             subjects: Each subject's records, which hold only the rows that count.
             left_out: The subjects who are to stay out of group results, each with the reason.
-            report: The report so far, whose findings already name those subjects.
+            report: Gains what the proportions correct and their tests do not already say.
             cores: How many to use, as `experiments.cores.in_order` takes it.
 
         Returns:

@@ -24,7 +24,7 @@ def describe_feedback(config: DisplayConfig, has_practice: bool) -> str:
         return ""
     means = {"text": "in words", "tone": "by a tone", "both": "in words and by a tone"}[entry.by]
     trials = "each trial" if entry.when == "always" else "each practice trial"
-    return f"After {trials} the subject was told {means} whether the answer was correct."
+    return f"After {trials}, subjects were told {means} whether their answer was correct."
 
 
 def _phase(entry: FeedbackConfig, text: str, tone_hz: float) -> Phase:

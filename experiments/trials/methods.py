@@ -1,107 +1,260 @@
 """A written trial, as a Methods section would put it."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from pydantic import JsonValue
 
-from experiments.config.terms import algebra
-from experiments.trials.config import PhaseConfig, QuestionConfig, StimulusEntry, TrialStudyConfig
+from engine import DesignError
+from engine.models.formulas import CONSTANTS, Formula
+from experiments.reports.wording import listed, sentence
+from experiments.session.vocabulary import alternatives, amount, spelled
+from experiments.trials.coding_text import describe_coding
+from experiments.trials.config import (
+    MAIN_QUESTION,
+    PhaseConfig,
+    QuestionConfig,
+    StimulusEntry,
+    TrialStudyConfig,
+    stem_and_unit,
+)
+from experiments.trials.phrases import Phrases
 from stimuli.devices.keys import key_cap
 
-# The unit that each ending of a parameter's name stands for. Longer endings come first.
-_UNITS = {
-    "_cd_m2": " cd/m²",
-    "_cycles": " cycles",
-    "_c_deg": " c/deg",
-    "_deg_s": " deg/s",
-    "_deg": "°",
-    "_hz": " Hz",
-    "_s": " s",
+_NOUNS = {"gabor": "Gabor", "dots": "patch of random dots", "text": "text item"}
+_PARAMETERS = {
+    "x": "horizontal position",
+    "y": "vertical position",
+    "frequency": "spatial frequency",
+    "counterphase": "counterphase frequency",
+    "ramp": "onset and offset ramp",
+    "edge": "edge width",
+    "count": "number of dots",
+    "lifetime": "dot lifetime",
+    "noise": "kind of noise",
+    "signal": "signal dots",
 }
-_NOUNS = {"gabor": "a Gabor", "dots": "random dots", "text": "text", "image": "an image"}
+_TEXT_PARAMETERS = ("text", "file", "aperture", "noise", "signal")
+_SEQUELS = ("This was followed by", "Next came", "Then came")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 
 
 def describe_trial(config: TrialStudyConfig) -> str:
-    """Describe the phases, the values that vary, the answers and their coding."""
-    trial = config.trial
-    phases = "; then ".join(map(_PhaseDescriber(config).describe, trial.phases))
-    sentences = [
-        f"On a background of {config.background_cd_m2:g} cd/m², with a "
-        f"{config.fixation.size_deg:g}° fixation dot, each trial showed {phases}."
-    ]
-    if derived := [f"{name} was {algebra(text)}" for name, text in config.derived.items()]:
-        sentences.append(f"Here {'; '.join(derived)}.")
-    if trial.vary:
-        levels = (f"{k} ({', '.join(map(str, v))})" for k, v in trial.vary.items())
-        sentences.append(
-            f"On each track, the values of {' and '.join(levels)} were drawn in shuffled cycles, "
-            "with no combination twice in a cycle. Where the planned trials did not fill a cycle, "
-            "each value came as evenly as their number allowed."
-        )
-    sentences += [
-        f"The value of {name} was drawn uniformly from {span.low:g} to {span.high:g}."
-        for name, span in trial.random.items()
-    ]
-    sentences += [_question(name, question) for name, question in trial.every_question.items()]
-    rule = algebra(trial.response or trial.correct or "")
-    kind = "An answer was correct" if not trial.response else "A response counted as positive"
-    opening = f"{kind} where" if config.responses == 2 else "The response was coded as"
-    sentences.append(f"{opening} {rule}.")
-    if trial.scored:
-        sentences.append(f"Answers were right or wrong only where {algebra(trial.scored)}.")
-    return " ".join(sentences)
+    """Describe a written trial.
+
+    Args:
+        config: The study's.
+
+    Returns:
+        One passage, on the phases, the values that vary, the answers and their coding.
+    """
+    writer = _TrialWriter(config)
+    parts = [*writer.phases(), *writer.values(), *writer.questions(), *describe_coding(config)]
+    return " ".join(parts)
 
 
-class _PhaseDescriber:
-    """Puts a study's constants in place of their names, and says that the rest varied."""
+class _TrialWriter:
+    """Writes the sentences on a trial. A stimulus that comes again is described only once."""
 
     def __init__(self, config: TrialStudyConfig) -> None:
-        overridden = config.varying_values
-        self._constants = {k: v for k, v in config.values.items() if k not in overridden}
-        self._names = {*config.given_names(), *config.derived, *config.trial.random}
+        self._config = config
+        self._trial = config.trial
+        self._words = Phrases(config)
+        self._names = {*config.given_names(), *config.derived, *config.trial.random, *CONSTANTS}
+        self._described: dict[str, StimulusEntry] = {}  # the last of each kind
+        self._has_directions = False
 
-    def describe(self, phase: PhaseConfig) -> str:
-        shown = " and ".join(map(self._stimulus, phase.show))
-        if phase.fixation == "false":
-            shown = f"{shown}, without the dot," if shown else "a blank"
-        shown = shown or "the dot alone"
+    def phases(self) -> Iterator[str]:
+        config = self._config
+        yield (
+            f"Stimuli appeared on a background of {config.background_cd_m2:g} cd/m², with a "
+            f"fixation dot {config.fixation.size_deg:g}° wide."
+        )
+        for place, phase in enumerate(self._trial.phases):
+            opening = _SEQUELS[(place - 1) % len(_SEQUELS)] if place else "Each trial began with"
+            yield from self._phase(opening, phase)
+        if "gabor" in self._described:
+            yield "The size of a Gabor is six SDs of its Gaussian envelope."
+        if self._has_directions:
+            yield "Directions are given anticlockwise from rightward."
+
+    def values(self) -> Iterator[str]:
+        words = self._words
+        for name, expression in self._config.derived.items():
+            yield f"The {words.noun(name)} was {words.quantity(expression)}."
+        cycles = "varied from trial to trial in shuffled cycles"
+        if len(self._trial.vary) == 1:
+            yield sentence(f"{self._varied()[0]} was {cycles}, with no value repeated in a cycle")
+        elif self._trial.vary:
+            yield (
+                f"The following were {cycles}, with no combination repeated within a cycle: "
+                f"{'; '.join(self._varied())}."
+            )
+        for name, span in self._trial.random.items():
+            ends = f"{words.value(name, span.low)} to {words.value(name, span.high)}"
+            yield f"On each trial, the {words.noun(name)} was drawn uniformly from {ends}."
+
+    def questions(self) -> Iterator[str]:
+        for name, question in self._trial.every_question.items():
+            opening = "Subjects answered"
+            if name != MAIN_QUESTION:
+                opening = f"They also reported their {self._words.noun(name)}"
+            yield f"{opening} by {self._ways_to_answer(name, question)}."
+            if limit := question.response_window_s:
+                yield f"They had {limit:g} s to do so."
+            if question.no_answer is not None:
+                yield f"No answer in time counted as {self._words.value(name, question.no_answer)}."
+
+    def _phase(self, opening: str, phase: PhaseConfig) -> Iterator[str]:
+        length = self._length(phase)
+        dot = ", without the fixation dot" if phase.fixation.lower() == "false" else ""
+        if not phase.show:
+            alone = "a blank screen" if dot else "the fixation dot alone"
+            yield f"{opening} {alone} {length}."
+        elif len(phase.show) == 1:
+            noun, details = self._stimulus(phase.show[0])
+            yield f"{opening} {noun}, shown {length}{dot}."
+            yield from details
+        else:
+            yield f"{opening} {spelled(len(phase.show))} stimuli, shown together {length}{dot}."
+            for place, shown in enumerate(phase.show):
+                noun, details = self._stimulus(shown)
+                which = f"The {_ORDINALS[place]}" if place < len(_ORDINALS) else "The next"
+                yield f"{which} was {noun}."
+                yield from details
+        if phase.fixation.lower() not in ("true", "false"):
+            yield f"The dot was present only when {self._words.condition(phase.fixation)}."
         if phase.tone_hz:
-            shown += f" with a tone of {self._amount(phase.tone_hz, ' Hz', 'a pitch set by ')}"
-        unit = " s" if phase.seconds else " frames"
-        length = self._amount(phase.seconds or phase.frames, unit, "a time set by ")
+            pitch = self._words.quantity(phase.tone_hz, "Hz")
+            yield f"A tone sounded meanwhile, whose frequency was {pitch}."
         if phase.first_seconds:
-            first = self._amount(phase.first_seconds, " s", "a time set by ")
-            return f"{shown} for {length} ({first} at first, and after each break or pause)"
+            first = self._duration(phase.first_seconds, "s")
+            yield f"On the first trial, and after each break or pause, this lasted for {first}."
+
+    def _length(self, phase: PhaseConfig) -> str:
+        limit = phase.seconds or phase.frames
+        duration = self._duration(limit, "s" if phase.seconds else "frames") if limit else ""
         if not phase.until:
-            return f"{shown} for {length}"
-        limit = f" (at most {length})" if phase.seconds or phase.frames else ""
-        return f"{shown} until the {phase.until}{limit}"
+            return f"for {duration}"
+        until = f"until the {self._words.noun(phase.until)} was given"
+        return f"{until} (for at most {duration})" if duration else until
 
-    def _stimulus(self, shown: StimulusEntry) -> str:
-        parameters = []
-        for name, value in shown.parameters.items():
-            ending = next((ending for ending in _UNITS if name.endswith(ending)), "")
-            stem = name.removesuffix(ending)
-            varied = value == stem and stem not in self._constants
-            amount = self._amount(value, _UNITS.get(ending, ""), "set by ")
-            words = stem.replace("_", " ")
-            parameters.append(f"varying {words}" if varied else f"{words} {amount}")
+    def _duration(self, expression: str, unit: str) -> str:
+        quantity = self._words.quantity(expression, unit)
+        if quantity == "1 frames":
+            return "1 frame"
+        if expression in self._names and self._varies(expression):
+            return f"a time set by {quantity}"
+        return f"a time that was {quantity}" if self._varies(expression) else quantity
+
+    def _stimulus(self, shown: StimulusEntry) -> tuple[str, list[str]]:
+        """Its noun with its fixed parameters, and sentences on the parameters that vary."""
+        kind = _NOUNS.get(shown.kind, shown.kind.rpartition(":")[2])
+        parameters = shown.parameters
+        fixed = self._fixed(shown)
+        earlier = self._described.get(shown.kind)
+        self._described[shown.kind] = shown
+        if earlier and earlier.parameters.keys() == parameters.keys():
+            parameters = {k: v for k, v in parameters.items() if v != earlier.parameters[k]}
+            fixed = {name: words for name, words in fixed.items() if name in parameters}
+            noun = f"another such {kind}"
+            opening = "but with "
+        else:
+            noun = f"an {kind}" if kind[0].lower() in "aeiou" else f"a {kind}"
+            opening = ""
+        if fixed:
+            noun += f" ({opening}{', '.join(fixed.values())})"
+        details = self._varying(shown, (name for name in parameters if name not in fixed))
         if shown.when:
-            parameters.append(f"only where {algebra(shown.when)}")
-        noun = _NOUNS.get(shown.kind, f"a {shown.kind.rpartition(':')[2]}")
-        return f"{noun} ({', '.join(parameters)})" if parameters else noun
+            details.append(f"It was shown only when {self._words.condition(shown.when)}.")
+        return noun, details
 
-    def _amount(self, value: JsonValue, unit: str, lead: str) -> str:
-        """A constant with its unit, or else `lead` and the expression that varies."""
-        text = str(self._constants.get(str(value), value))
-        if self._names & {*re.findall(r"\w+", text)}:
-            return lead + algebra(text).replace("_", " ")
-        return text if text in ("black", "white") else f"{algebra(text)}{unit}"
+    def _fixed(self, shown: StimulusEntry) -> dict[str, str]:
+        """The words for each parameter that is the same on every trial."""
+        fixed = {}
+        for name, value in shown.parameters.items():
+            noun = self._parameter(shown, name)
+            unit = stem_and_unit(name)[1]
+            text = str(value)
+            if self._is_expression(name, value):
+                if not self._varies(text):
+                    fixed[name] = f"{noun} {self._words.quantity(text, unit)}"
+            elif not self._braced_names(text):
+                quoted = name in ("text", "file")
+                fixed[name] = f"{noun} {amount(text) if quoted else text}"
+        return fixed
 
+    def _varying(self, shown: StimulusEntry, names: Iterable[str]) -> list[str]:
+        words = self._words
+        sentences = []
+        as_named = []  # "its contrast was the contrast" would say nothing
+        for name in names:
+            text = str(shown.parameters[name])
+            stem, unit = stem_and_unit(name)
+            noun = self._parameter(shown, name)
+            if braced := self._braced_names(text):
+                sources = listed(f"the {words.noun(each)}" for each in braced)
+                verb = "was" if text == f"{{{braced[0]}}}" else "depended on"
+                sentences.append(f"Its {noun} {verb} {sources}.")
+            elif text in self._names and words.noun(text) in (noun, stem):
+                as_named.append(noun)
+            else:
+                sentences.append(f"Its {noun} was {words.quantity(text, unit)}.")
+        if as_named:
+            verb = "were" if len(as_named) > 1 else "was"
+            sentences.append(f"Its {listed(as_named)} {verb} set as described below.")
+        return sentences
 
-def _question(name: str, question: QuestionConfig) -> str:
-    ways = [", ".join(f"{key_cap(key)} for {answer}" for key, answer in question.answers.items())]
-    if question.buttons:
-        ways.append(f"on-screen buttons for {', '.join(question.buttons)}")
-    limit = f", within {question.response_window_s:g} s" if question.response_window_s else ""
-    return f"The {name} was given with {' or '.join(filter(None, ways))}{limit}."
+    def _is_expression(self, name: str, value: JsonValue) -> bool:
+        if name in _TEXT_PARAMETERS or str(value).lower() in ("true", "false"):
+            return False
+        if isinstance(value, list | dict):
+            return False
+        try:
+            return self._names.issuperset(Formula(str(value)).names)
+        except DesignError:
+            return False
+
+    def _varies(self, expression: str) -> bool:
+        return not self._words.constants.keys() >= set(Formula(expression).names)
+
+    def _parameter(self, shown: StimulusEntry, name: str) -> str:
+        stem = stem_and_unit(name)[0]
+        if stem == "orientation" and shown.kind in ("gabor", "grating"):
+            # One angle sets both the stripes and the way that they drift.
+            stem = (
+                "direction of drift" if "speed_deg_s" in shown.parameters else "tilt from vertical"
+            )
+        self._has_directions |= stem.startswith("direction")
+        return _PARAMETERS.get(stem, stem.replace("_", " "))
+
+    def _braced_names(self, text: str) -> list[str]:
+        return [name for name in re.findall(r"\{(\w+)[^}]*\}", text) if name in self._names]
+
+    def _varied(self) -> list[str]:
+        """A phrase for each name under `vary`, or for all that have the same levels."""
+        words = self._words
+        phrases = []
+        by_levels: dict[str, list[str]] = {}
+        for name, levels in self._trial.vary.items():
+            clauses = [clause for level in levels if (clause := words.clause(name, level))]
+            if len(clauses) == len(levels):
+                phrases.append(f"whether {alternatives(clauses)}")
+            else:
+                by_levels.setdefault(words.levels(name, levels), []).append(words.the(name, levels))
+        for text, names in by_levels.items():
+            phrases.append(f"{listed(names)} ({'each ' if len(names) > 1 else ''}{text})")
+        return phrases
+
+    def _ways_to_answer(self, name: str, question: QuestionConfig) -> str:
+        words = self._words
+        ways = []
+        if all(key_cap(key) == str(answer) for key, answer in question.answers.items()):
+            keys = [key_cap(key) for key in question.answers]
+        else:
+            keys = [f"{key_cap(k)} for {words.value(name, v)}" for k, v in question.answers.items()]
+        if keys:
+            ways.append(f"pressing {alternatives(keys)}")
+        if buttons := list(question.buttons_by_answer):
+            ways.append(f"clicking an on-screen button for {words.levels(name, buttons)}")
+        return ", or by ".join(ways)

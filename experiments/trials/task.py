@@ -38,6 +38,8 @@ class Task(ABC):
             that only some trials fill must be listed here.
         choices: How many answers the main question has, which sets the level of chance.
         config: The study's checked config, an instance of `config_type`.
+        sides: Columns, beside those of `vary`, that say where or when the target came. The
+            analysis tests each for a bias.
         held_out: Two rules. The models are fitted to the trials of the first alone, and drawn
             against those of the second, wherever a subject has both.
         custom_analysis: If set, it analyses the records in place of the study's models.
@@ -48,6 +50,7 @@ class Task(ABC):
     vary: Mapping[str, Sequence[Value]] = {}
     columns: Mapping[str, Column] = {}
     choices: int = 2
+    sides: ClassVar[Sequence[str]] = ()
     held_out: ClassVar[tuple[str, str] | None] = None
     custom_analysis: ClassVar[CustomAnalysis | None] = None
     custom_simulation: ClassVar[CustomSimulation | None] = None

@@ -159,11 +159,11 @@ class TrackSchedule(Schedule):
     @override
     def description(self) -> str:
         parts = (
-            self._task.description(self._plan.name),
+            " ".join(self._task.description(self._plan.name).split()),
             self._order.description(),
             describe_feedback(self._config, bool(self._entry.practice_trials)),
         )
-        return " ".join(part for part in parts if part)
+        return "\n".join(part for part in parts if part)
 
     @cached_property
     def _all_values(self) -> list[TrialValues]:

@@ -36,7 +36,7 @@ LONG = {
     ),
 }
 OBSERVERS = {"speed": SIMULATED, "opl": ("--observer", "noisy-memory", "--no-display")}
-OBSERVERS["two_interval"] = ("--observer", "weber:weber=0.2,lapse=0", "--no-display")
+OBSERVERS["two_interval"] = ("--observer", "weber:weber=0.2,lapse=0,order_bias=0", "--no-display")
 # The real command line, which also says on stdout when a trial's commit has returned.
 ANNOUNCING = """
 from experiments.cli import main

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from support import write_config
+from support import CONFIGS, write_config
 
 from experiments import load_study
 from experiments.lab import DEMOS, demo_config
@@ -112,3 +113,16 @@ def test_notes_that_are_asked_for_reach_the_report_as_text(psilab, lab):
     psilab("note", config, "wore <new> glasses", "--subject", 2, *simulated)
     (result,) = psilab("analyze", config, "--notes", "--json").json["data_sets"]
     assert "wore &lt;new&gt; glasses" in Path(result["report"]).read_text("utf-8")
+
+
+def test_the_two_interval_model_tells_an_order_bias_from_a_poor_threshold(psilab, lab):
+    """The responses come from an observer for whom the second interval looks 15% faster."""
+    rng = np.random.default_rng(0)
+    ratio = rng.choice(np.geomspace(0.7, 1.4, 7), 2000)
+    probe_first = rng.integers(2, size=2000)
+    seen = np.where(probe_first, ratio / 1.15, ratio * 1.15) * rng.lognormal(0, 0.11, 2000)
+    table = {"s1": 3, "ratio": ratio, "probe_first": probe_first, "response": 1 * (seen > 1)}
+    pd.DataFrame(table).to_csv(lab / "trials.csv", index=False)
+    (fit,) = psilab("fit", CONFIGS / "two_interval.yaml", "trials.csv", "--json").json["groups"]
+    found = fit["models"]["weber"]["parameters"]
+    assert [found["weber"], found["order_bias"]] == pytest.approx([0.11, 0.15], abs=0.02)

@@ -33,6 +33,14 @@ SMALL_SPEED = {
     },
     **{f"tracks.psi_{speed}": None for speed in (1, 4, 8)},
 }
+# The shipped two-interval study, with a model that does not see the order of the intervals.
+NO_ORDER_BIAS = {
+    "stimuli.probe_first": None,
+    "parameters.order_bias": None,
+    "models.weber.formula": "lapse + (1 - 2 * lapse) * Phi(log(ratio) / weber)",
+    "simulation.rehearsal.parameters.order_bias": None,
+    "simulation.rehearsal.spread.order_bias": None,
+}
 SMALL_OPL = {
     "sessions": {"dots10": {"dots": 10, "blocks": 5}},
     "counterbalancing": None,

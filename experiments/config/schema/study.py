@@ -52,6 +52,8 @@ KEYS_FOR_SESSIONS = (
 )
 _PARTICIPANT_COLUMNS = ("participant_id", "session_order", "withdrawn", "group")
 
+_USUAL_WORDS = {"guess": "guess rate", "lapse": "lapse rate"}
+
 
 class SessionDay(NamedTuple):
     """What one record holds: a whole session, or one day of a session that is repeated."""
@@ -209,6 +211,10 @@ class StudyConfig(Entry):
             names.append("day")
         return list(dict.fromkeys(names))
 
+    def balanced_dimensions(self) -> tuple[str, ...]:
+        """List the stimulus dimensions whose levels a track is given, and does not choose."""
+        return ()
+
     def named_values(self) -> list[KeyPath]:
         """List the key of everything that the config names and the trial table has a column for."""
         keys = list(dict.fromkeys(keys for keys, _, _ in self._given_values()))
@@ -245,13 +251,19 @@ class StudyConfig(Entry):
         grid = self.grid(name)
         return grid.unit if grid else ""
 
+    def implied_units(self) -> dict[str, str]:
+        """Give the unit of each name that the trial uses as a quantity with a unit."""
+        return {}
+
     def label(self, name: str) -> str:
         """Give a dimension's or parameter's name with its unit, for a table's column."""
         return f"{name} ({unit})" if (unit := self.unit(name)) else name
 
     def words(self, name: str) -> str:
         """Give the words for any name, as they would stand within a sentence."""
-        return (self.task_words() | self.analysis.labels).get(name) or name.replace("_", " ")
+        return (_USUAL_WORDS | self.task_words() | self.analysis.labels).get(name) or name.replace(
+            "_", " "
+        )
 
     def axis(self, name: str) -> str:
         """Give the words for any name, with its unit, for a figure's axis."""

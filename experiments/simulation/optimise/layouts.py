@@ -52,6 +52,8 @@ class Layouts:
                 raise UserError(f"--allow {name}: there is no such stimulus dimension; {remedy}")
             if name in config.labels:
                 raise UserError(f"--allow {name}: this dimension holds texts, and so has no range")
+            if name in config.balanced_dimensions():
+                raise UserError(f"--allow {name}: trial.vary sets this dimension; allow another")
             if any(name in held for held in holdings):
                 raise UserError(
                     f"--allow {name}: the study's values or conditions hold this dimension "

@@ -1,11 +1,17 @@
 """The report of `psilab plan`: the present stimuli against the best layout, on new observers."""
 
+from functools import partial
+
 import numpy as np
 
 from engine.arrays import Array
 from engine.inference.proportions import wilson
 from experiments.config.schema.grids import DimensionConfig
-from experiments.reports.panels import PROBABILITY, Panel, Series
+from experiments.reports.figures.axes import PROBABILITY
+from experiments.reports.figures.dots import plot_dots
+from experiments.reports.figures.layout import Draw
+from experiments.reports.figures.levels import stacked
+from experiments.reports.figures.lines import plot_lines
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, share
 from experiments.simulation.optimise import measures
@@ -13,7 +19,6 @@ from experiments.simulation.optimise.layouts import grid_in_words
 from experiments.simulation.optimise.search import StimulusSearch
 
 _FEW = 0.05  # a smaller share of observers out of reach is no finding
-_COLOURS = {"before": 6, "after": 0}  # grey and blue
 _BUSIEST = 8  # stimuli on the page
 
 
@@ -147,22 +152,26 @@ def _minutes_saved(row: Fields) -> str:
 
 
 def _add_curves(report: Report, search: StimulusSearch) -> None:
-    def panel(title: str, before: Array, after: Array) -> Panel:
-        series = []
+    def panel(before: Array, after: Array) -> Draw:
+        curves = {}
         for name, margins in (("before", before), ("after", after)):
             reached = margins > 0
+            low, high = wilson(reached.sum(axis=0), len(reached))
             rate = reached.mean(axis=0)
-            band = wilson(reached.sum(axis=0), len(reached))
-            series.append(Series(search.lengths, rate, name, "line", _COLOURS[name], band))
-        return Panel(title, "Trial", "Share past the aim", series, PROBABILITY)
+            curves[name] = {"Trial": search.lengths, "estimate": rate, "low": low, "high": high}
+        plot = partial(plot_lines, y_label="Share past the aim", y_limits=PROBABILITY)
+        return partial(plot, stacked("Stimuli", curves), "Trial", "Stimuli")
 
     aim = search.aim
-    panels = [panel("All observers", search.before.margins(aim), search.after.margins(aim))]
+    draw = [panel(search.before.margins(aim), search.after.margins(aim))]
+    titles = ["All observers"]
     if len(search.after.by_model) > 1:
         for old, new in zip(search.before.by_model, search.after.by_model, strict=True):
-            panels.append(panel(f"true: {new.model.name}", aim.margins(old), aim.margins(new)))
+            draw.append(panel(aim.margins(old), aim.margins(new)))
+            titles.append(f"true: {new.model.name}")
     report.heading("Before and after")
-    report.figure("progress", f"Observers with {aim.describe()}, with 95% intervals.", panels, 4)
+    caption = f"Observers with {aim.describe()}, with 95% intervals."
+    report.figure("progress", caption, draw, titles, columns=4, share_y=True)
 
 
 def _add_tables(report: Report, search: StimulusSearch, numbers: Fields) -> None:
@@ -203,22 +212,19 @@ def _add_work(report: Report, search: StimulusSearch, numbers: Fields) -> None:
     report.table("work", "All that were shown.", rows, shown=False)
 
 
-def _work_panel(search: StimulusSearch, x: str, y: str | None = None) -> Panel:
+def _work_panel(search: StimulusSearch, x: str, y: str | None = None) -> Draw:
     """Draw the work against one stimulus dimension, or as bubbles over two."""
-    series = []
+    parts = {}
     for name, results in search.before_and_after.items():
         columns = measures.stimulus_shares(search, results, [x, y] if y else [x])
         work = columns["share of work"]
-        colour = _COLOURS[name]
-        if y:
-            series.append(Series(columns[x], columns[y], name, "bubbles", colour, weights=work))
-        else:
-            series.append(Series(columns[x], work, name, "joined", colour))
+        parts[name] = {"x": columns[x], "y": columns[y] if y else work, "work": work}
     grids = zip(search.layouts.present_grids.items(), search.best, strict=True)
     on_log_axis = [name for (name, present), span in grids if span.log and present.array()[0] > 0]
     axis = search.layouts.study.config.axis
-    y_label = axis(y) if y else "Share of the work"
-    return Panel("", axis(x), y_label, series, log_x=x in on_log_axis, log_y=y in on_log_axis)
+    labels = {"x": axis(x), "y": axis(y) if y else "Share of the work"}
+    plot = partial(plot_dots, log_x=x in on_log_axis, log_y=y in on_log_axis, labels=labels)
+    return partial(plot, stacked("Stimuli", parts), "x", "y", "Stimuli", area="work" if y else None)
 
 
 def _methods_text(search: StimulusSearch, observers: int, trial_seconds: float | None) -> str:

@@ -26,6 +26,8 @@ from stimuli.library import Canvas
 
 
 class _LearningAnalysis(CustomAnalysis):
+    factors = ("learning_trial",)
+
     @override
     def analyze(
         self, subjects: Subjects, left_out: Mapping[str, str], report: Report, cores: int | None
@@ -67,8 +69,9 @@ class OplTask(Task):
     def description(self, session: str) -> str:
         dots = layout.dots_description(self.config, self.config.sessions[session].dots)
         return (
-            "One patch of dots moved in one of two directions 90° apart, and the subject chose "
-            f"between them. {dots}"
+            "This was the preliminary task of the four-patch learning paradigm (Trenti et al., "
+            "2010). On each trial one patch of dots moved in one of two directions 90° apart, and "
+            f"subjects chose between them. {dots}"
         )
 
     @override

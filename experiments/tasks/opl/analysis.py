@@ -7,26 +7,22 @@ from typing import cast
 
 import numpy as np
 
-from engine.arrays import Array
 from engine.inference.answer_check import score_shows_seeing
-from engine.inference.means import margin_of_error, t_test
+from engine.inference.means import t_test
 from engine.opl.efficiency import CurveEstimate
 from engine.opl.fitting import ObserverFit
 from engine.opl.scores import BLOCKS
 from experiments.cores import in_order
 from experiments.reports.report import Fields, Report, Row
-from experiments.reports.wording import counted, listed, share, with_interval
+from experiments.reports.wording import counted, listed, p_value, share, with_interval
 from experiments.storage.record import Record, Subjects
-from experiments.tasks.opl import panels
+from experiments.tasks.opl import figures
 from experiments.tasks.opl.measures import LEAST_BLOCKS, Learning, measure_learning
 
 _MOST_LISTED = 4  # sessions that get a finding of their own at the top
 _CLEAR_AIC_DIFFERENCE = 4
 _SCORES_CAPTION = "Speed answers and efficiencies, with 95% intervals."
 METHOD = (
-    "Proportions have Wilson intervals, and the gain across subjects a paired Student one. A "
-    "subject was left out for reversed keys, for one key, or if guessing explained the score on "
-    "easy trials 20 times as well as attending did; a poor score alone left no one out. "
     "A session's finding compares its first and last learning trial by a paired t-test. "
     "Successive learning trials were compared by paired "
     "t-tests, and sessions by Welch's, with a Bonferroni correction over each subject's "
@@ -66,7 +62,6 @@ def analyze_learning(
     included = [result for result in results if result.subject not in left_out]
     sessions = list(dict.fromkeys(result.session for result in results))
     report.heading("Learning")
-    _add_group(report, sessions, included)
     if len(included) <= _MOST_LISTED:
         report.findings += map(_session_finding, included)
     trial_rows = [row for result in results for row in _trial_rows(result)]
@@ -110,27 +105,6 @@ def _add_thresholds(report: Report, records: Sequence[Record]) -> None:
         report.table("thresholds", "The direction noise at which the subject is 75% correct.", rows)
 
 
-def _add_group(report: Report, sessions: Sequence[str], results: Sequence[Learning]) -> None:
-    series = []
-    for colour, session in enumerate(sessions):
-        in_session = [result for result in results if result.session == session]
-        if not in_session:
-            continue
-        # Curves can be averaged only if their blocks are equally long.
-        trials = in_session[0].condition.trials
-        comparable = [result for result in in_session if result.condition.trials == trials]
-        series += panels.group_series(comparable, colour)
-        if len(comparable) > 2:
-            curves = np.array([result.correct.mean(axis=0) for result in comparable])
-            report.findings.append(_group_finding(session, curves))
-    if series:
-        caption = (
-            "Speed answers: mean ± SEM of the subjects, who are the faint lines, or one subject's "
-            "95% intervals."
-        )
-        report.figure("learning-group", caption, [panels.curve_panel("", series)])
-
-
 def _add_subject(
     report: Report, subject: str, results: Sequence[Learning], sessions: Sequence[str]
 ) -> None:
@@ -140,12 +114,20 @@ def _add_subject(
                 f"No observer is fitted to {result.session}: that takes {LEAST_BLOCKS} blocks, and "
                 "a score above chance but short of perfect."
             )
-    report.figure(f"learning-{subject}", _SCORES_CAPTION, panels.subject_panels(results, sessions))
+    fitted = [result for result in results if result.fits]
+    caption = _SCORES_CAPTION
+    if fitted:
+        caption += " A line is the ideal observer, fitted to that session."
+    report.figure(f"learning-{subject}", caption, figures.subject_panels(results, sessions))
     tests = _test_rows(results)
-    report.table(f"tests-{subject}", f"t-tests, Bonferroni-corrected for {len(tests)}.", tests)
-    caption = "Each model observer, with its d′ and any parameter fitted to all the trials."
-    fit_panels = [panels.fit_panel(result) for result in results if result.fits]
-    report.figure(f"observers-{subject}", caption, fit_panels)
+    caption = f"t-tests, Bonferroni-corrected for {len(tests)}."
+    report.table(f"tests-{subject}", caption, tests, p_columns=("p", "corrected p"))
+    caption = (
+        "The subject's scores, and each model observer with its d′ and any parameter fitted to all "
+        "the trials."
+    )
+    draw = [figures.fit_panel(result) for result in fitted]
+    report.figure(f"observers-{subject}", caption, draw, [result.session for result in fitted])
     caption = "The fitted observers with 95% intervals, and their scores on the very dots shown."
     rows = [row for result in results for row in _observer_rows(result)]
     report.table(f"observers-{subject}", caption, rows)
@@ -157,24 +139,12 @@ def _change_in_words(gain: float, is_clear: bool) -> str:
     return "learning" if gain > 0 else "a decline"
 
 
-def _group_finding(session: str, curves: Array) -> str:
-    gains = 100 * (curves[:, -1] - curves[:, 0])
-    gain = float(gains.mean())
-    margin = margin_of_error(gains)
-    change = _change_in_words(gain, is_clear=abs(gain) > margin)
-    return (
-        f"Across {len(curves)} subjects, {session}: {change}. Speed answers were "
-        f"{curves[:, 0].mean():.0%} right on the first trial and {curves[:, -1].mean():.0%} on the "
-        f"last, a gain of {with_interval(gain, gain - margin, gain + margin, 'points')}."
-    )
-
-
 def _session_finding(result: Learning) -> str:
     first = result.correct[:, 0]
     last = result.correct[:, -1]
     p = t_test(first, last, paired=True)
     change = _change_in_words(last.mean() - first.mean(), is_clear=p < 0.05)
-    p_in_words = "" if np.isnan(p) else f" (p = {p:.2g})"
+    p_in_words = "" if np.isnan(p) else f" ({p_value(p)})"
     finding = (
         f"{result.subject}, {result.session} ({counted(result.blocks, 'block')}): {change}. Speed "
         f"answers were {first.mean():.0%} right on the first trial and {last.mean():.0%} on the "

@@ -94,13 +94,16 @@ def dots_description(config: OplConfig, count: int) -> str:
     patches = config.patches
     luminance = dots.luminance_cd_m2
     brightness = (
-        f"the monitor's {luminance}" if isinstance(luminance, str) else f"{luminance:g} cd/m²"
+        f"the luminance of the monitor's {luminance}"
+        if isinstance(luminance, str)
+        else f"a luminance of {luminance:g} cd/m²"
     )
     return (
         f"A patch was {patches.diameter_deg:g}° wide, lay {patches.eccentricity_deg:g}° from "
-        f"fixation on a cardinal axis, and held {count} dots ({dots.diameter_arcmin:g} arcmin, "
-        f"{brightness}, on {config.background_cd_m2:g} cd/m²) for {dots.frames} frames at "
-        f"{dots.step_rate_hz:g} Hz. On every step each dot drew a new direction and a new speed "
+        f"fixation on a cardinal axis, and held {count} dots. The dots were "
+        f"{dots.diameter_arcmin:g} arcmin wide, had {brightness} on a background of "
+        f"{config.background_cd_m2:g} cd/m², and were shown for {dots.frames} frames at "
+        f"{dots.step_rate_hz:g} Hz. On every step, each dot drew a new direction and a new speed "
         f"(mean {dots.speed_deg_s:g}, SD {dots.speed_sd_deg_s:g} deg/s)."
     )
 

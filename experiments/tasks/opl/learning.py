@@ -10,6 +10,7 @@ from typing_extensions import override
 from engine.arrays import stream
 from engine.opl.evidence import Condition
 from experiments.config.observers import ObserverChoice
+from experiments.reports.wording import counted
 from experiments.session.plan import Plan
 from experiments.storage.columns import FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Row, Value, column
@@ -158,16 +159,23 @@ class LearningSchedule(Schedule):
     def description(self) -> str:
         sd = self.config.dots.direction_sd_rad
         noise = "the subject's preliminary threshold" if isinstance(sd, str) else f"{sd:g} rad"
-        return (
-            f"The session had {self.session.blocks} blocks of {self.condition.trials} trials, "
-            f"after {self.session.practice_blocks} practice blocks. Each trial showed four patches "
-            "of dots, each with its own cardinal direction, in shuffled places. "
-            f"{layout.dots_description(self.config, self.session.dots)} The SD of direction was "
-            f"{noise}. The target patch kept one direction through a block, and was "
-            f"{100 * self.condition.contrast:g}% slower or faster than the rest. The subject said "
-            "which, and was shown the target's place; after a block, the subject named its "
-            "direction and was told whether that was right."
-        )
+        blocks = counted(self.session.blocks or 0, "block")
+        length = f"The session was set to end after {blocks}"
+        if practice := self.session.practice_blocks:
+            length += f", which followed {counted(practice, 'practice block')}"
+        passages = [
+            "The task followed the optimal perceptual learning paradigm for motion (Trenti et al., "
+            "2010). Each trial showed four patches of dots, each moving in its own cardinal "
+            f"direction, in shuffled places. Trials came in blocks of {self.condition.trials}. The "
+            "target patch kept one direction throughout a block, and moved "
+            f"{100 * self.condition.contrast:g}% slower or faster than the others. Subjects "
+            "reported whether it was slower or faster, and were then shown its place. After each "
+            "block they named its direction, and were told whether they were right.",
+            layout.dots_description(self.config, self.session.dots),
+            f"The SD of the dots' directions was {noise}.",
+            f"{length}.",
+        ]
+        return "\n".join(passages)
 
     @override
     def result(self) -> Result:

@@ -1,6 +1,7 @@
 """`psilab simulate` for the OPL task: learning curves, weights and noise surfaces."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -8,16 +9,21 @@ from typer import Option
 
 from engine.arrays import derive_seed
 from engine.inference.proportions import wilson
+from engine.opl.efficiency import CurveEstimate
 from engine.opl.evidence import Condition
 from engine.opl.observers import OBSERVERS, OplObserver
 from engine.opl.simulation import learning_curve, noise_surface
 from experiments.config.observers import ObserverChoice
-from experiments.reports.panels import PROBABILITY, Panel, Series, Surface
+from experiments.reports.figures.axes import PROBABILITY
+from experiments.reports.figures.layout import Draw
+from experiments.reports.figures.levels import stacked
+from experiments.reports.figures.lines import plot_lines
+from experiments.reports.figures.maps import plot_map
 from experiments.reports.report import Fields, Report, Row
 from experiments.reports.wording import counted, listed
 from experiments.tasks.opl.config import MAX_DOTS, OplConfig
+from experiments.tasks.opl.figures import LABELS, PROPORTION_CORRECT, by_trial
 from experiments.tasks.opl.observers import chosen_observer
-from experiments.tasks.opl.panels import PROPORTION_CORRECT, curve_panel
 from experiments.terminal import progress
 
 OPTIONS = {
@@ -99,16 +105,16 @@ def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report,
         for trial in range(len(correct))
     ]
     report.table("learning-curve", f"The {name} observer, at a direction SD of {sd:g} rad.", rows)
-    series = Series(np.arange(len(correct)) + 1, correct, "", "joined", None, (low, high))
-    panels = [
-        curve_panel(f"{name}, d′ = {condition.d_prime:.3g}", [series]),
-        _all_observers(config, condition, settings.seed),
+    draw = [
+        _curves_panel({name: CurveEstimate(correct, low, high)}),
+        _curves_panel(_all_observers(config, condition, settings.seed)),
     ]
-    report.figure(
-        "learning-curves",
-        "The observer asked for, and all side by side, with 95% intervals.",
-        panels,
-    )
+    titles = [
+        f"{name}, d′ = {condition.d_prime:.3g}",
+        f"every observer, d′ = {config.simulation.comparison_d_prime:g}",
+    ]
+    caption = "The observer asked for, and all side by side, with 95% intervals."
+    report.figure("learning-curves", caption, draw, titles)
     _add_weights(report, config, observer, condition, settings.seed)
     _add_surfaces(report, config, observer, conditions, settings.seed)
     return report, {
@@ -124,39 +130,48 @@ def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report,
     }
 
 
-def _all_observers(config: OplConfig, condition: Condition, seed: int) -> Panel:
+def _curves_panel(curves: dict[str, CurveEstimate]) -> Draw:
+    frame = stacked("observer", {name: by_trial(curve) for name, curve in curves.items()})
+    frame["observer"] = frame["observer"].cat.set_categories(list(OBSERVERS))
+    return partial(
+        plot_lines, frame, "trial", "observer", y_label=PROPORTION_CORRECT, labels=LABELS
+    )
+
+
+def _all_observers(config: OplConfig, condition: Condition, seed: int) -> dict[str, CurveEstimate]:
     """Compare the observers at one d′, which is low enough for them to differ."""
     d_prime = config.simulation.comparison_d_prime
     d_prime_per_contrast = replace(condition, contrast=1).d_prime
     condition = replace(condition, contrast=d_prime / d_prime_per_contrast)
     blocks = 8 * config.simulation.surface_blocks
-    trials = np.arange(condition.trials) + 1
-    series = []
+    curves = {}
     for index, name in enumerate(OBSERVERS):
         observer = chosen_observer(config, ObserverChoice(name, {}))
         curve = learning_curve(observer, condition, blocks, derive_seed(seed, index))
         correct = curve.proportion_correct
-        interval = wilson(correct * blocks, blocks)
-        series.append(Series(trials, correct, name, "joined", index, interval))
-    return curve_panel(f"every observer, d′ = {d_prime:g}", series)
+        curves[name] = CurveEstimate(correct, *wilson(correct * blocks, blocks))
+    return curves
 
 
 def _add_weights(
     report: Report, config: OplConfig, observer: OplObserver, condition: Condition, seed: int
 ) -> None:
     """Show how the weights on the directions change through a block (Trenti Fig. 3)."""
-    panels = []
+    labels = {"trial": "Trials of feedback so far", "direction": "Direction"}
+    plot = partial(plot_lines, y_label="Mean weight", y_limits=PROBABILITY, labels=labels)
+    draw = []
+    titles = []
     for sd in (condition.direction_sd, config.simulation.weights_direction_sd_rad):
         noisy = replace(condition, direction_sd=sd)
         weights = learning_curve(observer, noisy, config.simulation.surface_blocks, seed).weights
-        series = [
-            Series(np.arange(len(weights)), weights[:, index], name, "joined", index)
+        parts = {
+            name: {"trial": np.arange(len(weights)), "estimate": weights[:, index]}
             for index, name in enumerate(_WEIGHT_NAMES)
-        ]
-        axes = ("Trials of feedback so far", "Mean weight")
-        panels.append(Panel(f"direction SD {sd:g} rad", *axes, series, PROBABILITY, whole_x=True))
+        }
+        draw.append(partial(plot, stacked("direction", parts), "trial", "direction"))
+        titles.append(f"direction SD {sd:g} rad")
     report.heading("Weights")
-    report.figure("weights", "The weight that the observer gives each direction.", panels)
+    report.figure("weights", "The weight that the observer gives each direction.", draw, titles)
 
 
 def _add_surfaces(
@@ -167,6 +182,8 @@ def _add_surfaces(
     seed: int,
 ) -> None:
     """Show proportion correct against speed noise and direction noise (Trenti Fig. 4)."""
+    import pandas as pd  # slow to import
+
     direction_sds = config.simulation.surface_direction_sd_rad.array()
     speed_sds = config.simulation.surface_speed_sd_deg_s.array()
     blocks = config.simulation.surface_blocks
@@ -180,29 +197,31 @@ def _add_surfaces(
     every_value = np.array(list(surfaces.values()))
     # One scale for all panels, which keeps some width even if the observer is always right.
     limits = (min(every_value.min(), every_value.max() - 0.01), every_value.max())
-    panels: list[Panel] = []
-    rows: list[Row] = []
-    for dots, values in surfaces.items():
-        for trial in range(values.shape[-1]):
-            surface = Surface(
-                speed_sds, direction_sds, values[..., trial], PROPORTION_CORRECT, limits
-            )
-            axes = ("Speed SD (deg/s)", "Direction SD (rad)")
-            panels.append(Panel(f"{dots} dots, trial {trial + 1}", *axes, surface=surface))
-        rows += [
-            {
-                "dots": dots,
-                "direction SD (rad)": direction_sds[row],
-                "speed SD (deg/s)": speed_sds[column],
-                "trial": trial + 1,
-                "correct": value,
-            }
-            for (row, column, trial), value in np.ndenumerate(values)
-        ]
+    x = "speed SD (deg/s)"
+    y = "direction SD (rad)"
+    table = pd.DataFrame(
+        {
+            "dots": dots,
+            y: direction_sds[row],
+            x: speed_sds[column],
+            "trial": trial + 1,
+            "correct": p,
+        }
+        for dots, values in surfaces.items()
+        for (row, column, trial), p in np.ndenumerate(values)
+    )
+    labels = {x: "Speed SD (deg/s)", y: "Direction SD (rad)", "correct": PROPORTION_CORRECT}
+    plot = partial(plot_map, limits=limits, grid=True, labels=labels)
+    columns = min(4, config.trials_a_block)
+    draw = []
+    titles = []
+    for place, ((dots, trial), rows) in enumerate(table.groupby(["dots", "trial"]), start=1):
+        draw.append(partial(plot, rows, x, y, "correct", colour_bar=place == columns))
+        titles.append(f"{dots} dots, trial {trial}")
     report.heading("Speed noise and direction noise")
     caption = (
         f"Proportion correct. Each point has {counted(blocks, 'block')} of its own, and a "
         f"standard error of up to {0.5 / np.sqrt(blocks):.2g}."
     )
-    report.figure("surfaces", caption, panels, min(4, config.trials_a_block))
-    report.table("surfaces", "The values drawn.", rows, shown=False)
+    report.figure("surfaces", caption, draw, titles, columns, share_y=True)
+    report.table("surfaces", "The values drawn.", table, shown=False)

@@ -35,8 +35,8 @@ def test_the_report_of_a_study_under_way(psilab, lab):
     assert (
         page.index("data are simulated") < page.index("Across all 2") < page.index("Data quality")
     )
-    assert "Track adaptive had 150 trials" in page
-    assert page.count("Two Gabors drifted") == 1
+    assert "set to end after 150 trials" in page
+    assert page.count("two Gabors, a reference and a probe") == 1
     assert "Weber fraction β (beta) was uniform from 0.01 to 0.5" in page
     finals = pd.read_csv(Path(result["report"]).parent / "tables/final-probabilities.csv")
     assert finals.method.tolist()[:3] in (

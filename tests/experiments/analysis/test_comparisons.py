@@ -7,7 +7,16 @@ import pandas as pd
 import pytest
 import yaml
 from scipy import stats
-from support import CONFIGS, FIXTURES, SMALL_OPL, SMALL_SPEED, outside_data, sit, write_config
+from support import (
+    CONFIGS,
+    FIXTURES,
+    NO_ORDER_BIAS,
+    SMALL_OPL,
+    SMALL_SPEED,
+    outside_data,
+    sit,
+    write_config,
+)
 
 from experiments.presentation import runner
 
@@ -88,7 +97,7 @@ def test_a_dimension_that_the_model_ignores_is_estimated_apart(psilab, lab):
 
 def test_conditions_that_a_model_covers_are_pooled(psilab, lab):
     formula = "lapse + (1 - 2 * lapse) * Phi((s2 - s1) / (weber * s1))"
-    config = write_config(lab, "two_interval", {"models.weber.formula": formula})
+    config = write_config(lab, "two_interval", NO_ORDER_BIAS, {"models.weber.formula": formula})
     sit(psilab, config, 1, "weber:weber=0.15,lapse=0")
     (group,) = analysis(psilab, config)[0]["groups"]
     found = {m["at"]["s1"] for m in group["models"]["weber"]["measures"]}
@@ -121,7 +130,7 @@ def test_days_give_a_learning_curve_for_each_group(psilab, lab):
     assert "threshold falls in group steady" in ran.err
     assert all("day" not in row["observer"] for row in ran.json["truth"])
     page = (lab / "out/report.html").read_text("utf-8")
-    assert page.count("each trial showed") == 1 and "In group roving, the roving was 1" in page
+    assert page.count("Each trial began with") == 1 and "In the “roving” group, the" in page
     assert page.index("figures/estimates.svg") < page.index("<table")
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from support import CONFIGS, sit, write_config, write_monitor
+from support import CONFIGS, NO_ORDER_BIAS, sit, write_config, write_monitor
 from support.display import Rig
 
 from experiments import UserError, load_study
@@ -14,7 +14,7 @@ from experiments.presentation.runner import run
 from experiments.presentation.sitting import Sitting
 from experiments.session.admission import Request
 
-CROSSED = {
+CROSSED = NO_ORDER_BIAS | {
     "conditions": None,
     "factors": {"s1": [1, 3, 9], "contrast": [0.1, 0.5]},
     "trial.phases": [
@@ -111,7 +111,7 @@ def test_factors_make_a_condition_of_each_combination_and_are_analysed_as_factor
     figure = (lab / "out/figures/estimates.svg").read_text("utf-8")
     assert "Reference speed (deg/s)" in figure  # along x
     assert "contrast 0.5" in figure  # a series
-    assert "Each combination of reference speed (1, 3 and 9 deg/s) and contrast (0.1 and 0.5)" in (
+    assert "each combination of reference speed (1, 3 or 9 deg/s) and contrast (0.1 or 0.5)" in (
         lab / "out/report.html"
     ).read_text("utf-8")
     options = ("--power", "--observers", 6, "--trials", 8, "--subjects", 4, "--jobs", 1, "--json")

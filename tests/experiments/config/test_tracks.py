@@ -66,7 +66,7 @@ def test_a_labs_rule_has_its_keys_result_and_phrase(lab):
         track.tell(track.ask(), 1)
     assert rows == [0, 2, 4, 6, 8]
     assert track.result() == {"trials": 5, "yeses": 5}
-    assert track.describe() == "5 trials, swept in strides of 2 from 45 stimuli"
+    assert track.rule.describe(track.design.candidates) == "swept in strides of 2"
     assert study.track("mine").result() == {"trials": 0, "yeses": 0}
     assert study.designs.sources == {"mine.py": MINE}
 
@@ -74,10 +74,11 @@ def test_a_labs_rule_has_its_keys_result_and_phrase(lab):
 def test_a_staircase_as_written(lab):
     track = load_study(written(lab)).track("stairs")
     assert track.ask() == {"s1": 2, "ratio": 2}
-    assert track.describe() == (
-        "80 trials or ended sooner at 10 reversals, chosen by a 3-down 1-up staircase on ratio "
-        "(starting at 2; grid steps of 1) from 15 stimuli"
-    )
+    candidates = track.design.candidates
+    assert track.rule.describe(candidates) == "chosen by a 3-down, 1-up staircase (Levitt, 1971)"
+    assert track.rule.details(candidates) == [
+        "The staircase started with the ratio at 2, and moved it by 1 level at a time.",
+    ]
 
 
 def test_a_dump_validates_to_itself_however_a_key_was_written(lab):

@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from support import events, write_config, write_monitor
+from support import NO_ORDER_BIAS, events, write_config, write_monitor
 from support.display import Rig
 
 from experiments import load_study
@@ -30,10 +30,11 @@ ADAPTING = {"values": {"long_s": 1, "top_up_s": 0.2}, "tracks.psi.stop.trials": 
 
 def test_a_script_is_given_the_trials_that_psilab_would_show(lab):
     observer = ObserverChoice.parse("weber:weber=0.2,lapse=0")
-    study = load_study(write_config(lab / "shown", "two_interval", BLOCKED))
+    study = load_study(write_config(lab / "shown", "two_interval", BLOCKED, NO_ORDER_BIAS))
     outcome = run(study, Request("1", seed=4, observer=observer, no_display=True))
     no_display = dict.fromkeys(["trial", "background_cd_m2", "breaks", "text", "monitor"])
-    loop = TrackLoop(write_config(lab / "script", "two_interval", BLOCKED, no_display), "1", seed=4)
+    script = write_config(lab / "script", "two_interval", BLOCKED, NO_ORDER_BIAS, no_display)
+    loop = TrackLoop(script, "1", seed=4)
     for row, given in zip(outcome.record.rows, loop, strict=True):
         assert given == {name: row[name] for name in given}
         loop.addResponse(row["response"], correct=row["correct"])
@@ -49,7 +50,7 @@ def test_a_script_is_given_the_trials_that_psilab_would_show(lab):
 @pytest.mark.parametrize(
     ("shipped", "changes", "observer"),
     [
-        ("two_interval", BLOCKED | TWO_QUESTIONS, "weber:weber=0.2,lapse=0"),
+        ("two_interval", BLOCKED | TWO_QUESTIONS, "weber:weber=0.2,lapse=0,order_bias=0"),
         ("adaptation", ADAPTING | {"breaks": {"every_trials": 4}}, "normal:mu=0,sigma=0.2,lapse=0"),
     ],
 )

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import CONFIGS, events, write_config, write_monitor
+from support import CONFIGS, NO_ORDER_BIAS, events, write_config, write_monitor
 from support.display import Rig, is_stimulus
 
 from experiments import UserError, load_study
@@ -57,7 +57,7 @@ def blocks_of(table):
 
 def test_interleaved_conditions_have_their_own_values_and_tracks(psilab, lab):
     config = write_config(lab, "two_interval", {"tracks.psi.stop.trials": 120})
-    observer = 'weber:weber=max(0.05, 0.4 if condition == "slow" else 0),lapse=0'
+    observer = 'weber:weber=max(0.05, 0.4 if condition == "slow" else 0),lapse=0,order_bias=0'
     found = psilab("run", config, "--subject", 1, "--seed", 1, *OBSERVER, observer, "--json").json
     table = events(lab)
     main = table[table.trial_type == "main"]
@@ -418,7 +418,7 @@ def test_simulate_tries_each_condition_that_holds_a_dimension_fixed(psilab, lab)
         "parameters.lapse": None,
         "conditions.medium": None,
     }
-    config = write_config(lab, "two_interval", changes)
+    config = write_config(lab, "two_interval", NO_ORDER_BIAS, changes)
     options = ("--observers", 20, "--jobs", 1, "--json")
     slow, fast = psilab("simulate", config, *options).json["conditions"]
     assert (slow["condition"], fast["condition"]) == ("slow", "fast")

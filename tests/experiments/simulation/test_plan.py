@@ -141,6 +141,7 @@ def test_the_config_that_is_written_is_the_one_that_was_simulated(lab, name):
         ("speed", "--allow s1=1:2 --precision beta=15", "add %"),
         ("coherence", "--allow coherence=2:3", "no stimuli in the allowed ranges"),
         ("two_interval", "--allow s1=1:2", "hold this dimension fixed"),
+        ("two_interval", "--allow probe_first=0:1", "trial.vary sets this"),
         ("psychometric", "--allow intensity=1:2 --monitor example", "leave out --monitor"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import write_config
+from support import NO_ORDER_BIAS, write_config
 
 from experiments import UserError, load_study
 from experiments.config.observers import ObserverChoice
@@ -14,7 +14,7 @@ from experiments.simulation.recovery import simulate_recovery
 from experiments.simulation.rehearsal import rehearse
 from experiments.simulation.workers import SimulationOptions
 
-PRE_AND_POST = {
+PRE_AND_POST = NO_ORDER_BIAS | {
     "conditions.medium": None,
     "tracks.psi.stop.trials": 4,
     "sessions": {"pre": {"tracks": ["psi"]}, "post": {"tracks": ["psi"], "days": 2}},

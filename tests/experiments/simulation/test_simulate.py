@@ -79,7 +79,7 @@ def test_why_not_a_staircase_on_opls_threshold_track(psilab, lab):
     assert "coverage" not in reversals
     assert sorted({row["trials"] for row in result["accuracy"]}) == list(range(8, 81, 8))
     page = (lab / "results/simulate-opl-noise/report.html").read_text("utf-8")
-    assert "3-down 1-up staircase on direction_sd" in page
+    assert "3-down, 1-up staircase" in page and "started with the direction_sd" in page
     both = psilab("simulate", CONFIGS / "opl.yaml", "--track", "noise", "--dots", 10, status=1)
     assert "is for a task's own simulation" in both.err
 

@@ -182,9 +182,10 @@ def test_the_surfaces_share_a_colour_scale_that_spans_their_values(lab, contrast
     config = load_study(write_config(lab, "opl", grids, {"simulation.surface_blocks": 50})).config
     settings = OplSettings(ObserverChoice("ideal", {}), blocks=10, contrast=contrast)
     blocks = simulate_observer(config, settings)[0].blocks
-    surfaces = [panel.surface for block in blocks for panel in block.panels if panel.surface]
-    ((low, high),) = {surface.limits for surface in surfaces}
-    values = np.array([surface.values for surface in surfaces])
+    (figure,) = (block.make() for block in blocks if block.name == "surfaces" and block.make)
+    surfaces = [ax.collections[0] for ax in figure.axes]
+    ((low, high),) = {surface.get_clim() for surface in surfaces}
+    values = np.array([surface.get_array() for surface in surfaces])
     assert len(surfaces) == 8 and low < high
     assert (low, high) == pytest.approx((values.min(), values.max()), abs=0.011)
 

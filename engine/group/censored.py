@@ -1,0 +1,115 @@
+"""Means and tests of estimates among which some are censored, as they are at floor and ceiling.
+
+A censored estimate counts at its posterior median. That grows with its parameter's range, so every
+test is made again with each such estimate at the one limit that its data give. A cell in which
+most estimates are censored on one side has only that limit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Array
+from engine.group.contrasts import Effect
+from engine.group.means import CellMeans, FTest
+from engine.inference.proportions import Z95
+
+ALPHA = 0.05  # the level at which an effect is called clear
+_MOSTLY = 0.75  # a cell is open on a side on which more than this share of its estimates are
+
+
+class Contrasts(NamedTuple):
+    """Weighted sums of the cells' means. Each array is of shape (contrasts,).
+
+    Attributes:
+        estimate: The sum.
+        low: The low end of its 95% interval; infinite if an open cell could lower it at will.
+        high: The high end, likewise.
+        t: Its statistic; NaN if it cannot be tested.
+        df: The degrees of freedom of that.
+        p: The two-sided p, against 0.
+        p_at_limits: The same with each censored estimate at its limit; 1 if the sign then changes.
+    """
+
+    estimate: Array
+    low: Array
+    high: Array
+    t: Array
+    df: Array
+    p: Array
+    p_at_limits: Array
+
+
+class CensoredMeans:
+    """The cells' means for one quantity, on the scale on which it is tested.
+
+    Args:
+        estimates: Of shape (subjects, cells), with NaN where a subject has none.
+        low: The low end of each one's 95% interval; NaN if it has none.
+        high: The high end.
+        sides: 1 where an estimate is censored above, −1 where it is below, and otherwise 0.
+
+    Attributes:
+        means: With each censored estimate at its median.
+        open_sides: The side on which each cell is open, as in `sides`: (cells,).
+    """
+
+    def __init__(self, estimates: Array, low: Array, high: Array, sides: Array) -> None:
+        present = np.isfinite(estimates)
+        errors = (high - low) / (2 * Z95)
+        cells_each = present.sum(axis=1)
+        level_only = (np.abs(sides.sum(axis=1)) == cells_each) & (cells_each > 1)
+        self.means = self._at_limits = CellMeans.of(estimates, errors, level_only)
+        if sides.any():
+            limits = np.select([sides > 0, sides < 0], [low, high], estimates)
+            self._at_limits = CellMeans.of(limits, errors, level_only)
+        above, below = ((sides == side).sum(axis=0) / present.sum(axis=0) for side in (1, -1))
+        self.open_sides = (above > _MOSTLY).astype(int) - (below > _MOSTLY)
+
+    def contrasts(self, weights: Array) -> Contrasts:
+        """Estimate and test weighted sums, from weights of shape (contrasts, cells)."""
+        usual = self.means.t_tests(weights)
+        limited = usual if self._at_limits is self.means else self._at_limits.t_tests(weights)
+        may_rise = (weights * self.open_sides > 0).any(axis=1)
+        may_fall = (weights * self.open_sides < 0).any(axis=1)
+        is_open = may_rise | may_fall
+        low, high = np.where(is_open, limited.interval, usual.interval)
+        # An open contrast can be told from 0 only if its one limit already lies beyond 0.
+        hopeless = (may_rise & (limited.value <= 0)) | (may_fall & (limited.value >= 0))
+        t, df, p = (
+            np.where(hopeless, np.nan, np.where(is_open, at_limits, at_medians))
+            for at_limits, at_medians in zip(
+                (limited.t, limited.df, limited.p), (usual.t, usual.df, usual.p), strict=True
+            )
+        )
+        return Contrasts(
+            estimate=usual.value,
+            low=np.where(may_fall, -np.inf, low),
+            high=np.where(may_rise, np.inf, high),
+            t=t,
+            df=df,
+            p=p,
+            p_at_limits=np.where(limited.value * usual.value < 0, 1.0, limited.p),
+        )
+
+    def effect(self, effect: Effect) -> tuple[FTest, float]:
+        """Test an effect of the testable cells.
+
+        Returns:
+            The test, and its p with each censored estimate at its limit. An effect that no single
+            number measures cannot be tested over an open cell, and has NaN throughout.
+        """
+        weights = self.spread(effect.contrasts)
+        if len(weights) == 1:
+            one = self.contrasts(weights)
+            test = FTest(float(one.t[0] ** 2), 1.0, float(one.df[0]), float(one.p[0]))
+            return test, float(one.p_at_limits[0])
+        if (weights * self.open_sides).any():
+            return FTest(np.nan, np.nan, np.nan, np.nan), np.nan
+        return self.means.f_test(weights), self._at_limits.f_test(weights).p
+
+    def spread(self, weights: Array) -> Array:
+        """Turn weights on the testable cells, (contrasts, those), into weights on all the cells."""
+        spread = np.zeros((len(weights), len(self.open_sides)))
+        spread[:, self.means.testable] = weights
+        return spread

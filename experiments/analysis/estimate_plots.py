@@ -1,0 +1,150 @@
+"""Figures of estimates: by condition, over days, against a dimension, or subject by subject."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+
+from engine.group.contrasts import Cell
+from engine.inference.censoring import opened
+from experiments.analysis.analysis import Analysis
+from experiments.analysis.group import is_geometric
+from experiments.analysis.panels import Choice, Columns, Panels, within
+from experiments.analysis.rows import PopulationMean, SubjectEstimate
+from experiments.errors import UserError, choose_from
+from experiments.reports.figures.estimates import plot_estimates
+
+Marks = list[tuple[Cell, PopulationMean | SubjectEstimate]]
+
+
+def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
+    """Lay out one quantity's means with each subject beside them, or each subject's own intervals.
+
+    Raises:
+        UserError: If there is no such quantity, column or level.
+    """
+    groups = [group for group in analysis.groups if group.quantity.name == name]
+    if not groups:
+        known = dict.fromkeys(group.quantity.name for group in analysis.groups)
+        raise UserError(f"there are no estimates of {name} to draw; {choose_from(name, known)}")
+    quantity = groups[0].quantity
+    singles: Marks = [
+        ({**row.cell, "subject": row.subject}, row) for group in groups for row in group.estimates
+    ]
+    means: Marks = [(row.cell, row) for group in groups for row in group.population]
+    levels = {k: list(analysis.layout.levels[k]) for k in means[0][0]}
+    levels["subject"] = list(dict.fromkeys(cell["subject"] for cell, _ in singles))
+    choice = choice.checked(list(levels))
+    if _has_days_in_some_sessions(levels) and not {"day", "session"} & {
+        choice.x,
+        choice.hue,
+        choice.col,
+        *(choice.where or ()),
+    }:
+        singles, means, levels = _days_within_sessions(analysis, singles, means, levels)
+    singles, means = (
+        [mark for mark in marks if choice.keeps(mark[0])] for marks in (singles, means)
+    )
+    if not singles:
+        raise UserError(f"there are no estimates of {name} where {choice.where}")
+    varying = [k for k in levels if k != "subject" and len({cell[k] for cell, _ in singles}) > 1]
+    choice = _completed(choice, varying)
+    several = len({cell["subject"] for cell, _ in singles}) > 1
+    by_subject = "subject" in (choice.x, choice.hue, choice.col) or not several
+    columns = Columns(analysis.naming, levels)
+    assert choice.x
+    panel_columns = [*filter(None, [choice.col]), *choice.left_over(varying)]
+    draw = []
+    titles = []
+    for title, panel in columns.panels([cell for cell, _ in singles], panel_columns):
+        own_singles, own_means = (
+            [m for m in marks if within(m[0], panel)] for marks in (singles, means)
+        )
+        frame, x, log_x = _frame(
+            analysis, columns, own_singles if by_subject else own_means, choice
+        )
+        draw.append(
+            partial(
+                plot_estimates,
+                frame,
+                columns.key(choice.x),
+                choice.hue and columns.key(choice.hue),
+                subjects=None if by_subject else _frame(analysis, columns, own_singles, choice)[0],
+                log_x=log_x,
+                log_y=quantity.log,
+                y_label=analysis.naming.axis(quantity.words, quantity.unit),
+                labels=columns.labels(choice.x, choice.hue) | {columns.key(choice.x): x},
+            )
+        )
+        titles.append(title)
+    return Panels(draw, titles, _caption(singles, by_subject))
+
+
+def _completed(choice: Choice, varying: Sequence[str]) -> Choice:
+    """The last column goes along x, and the one before it sets the colours."""
+    left = choice.left_over(varying)
+    if choice.x is None:
+        choice = replace(choice, x=left.pop() if left else "subject")
+    if choice.hue is None and left:
+        choice = replace(choice, hue=left.pop())
+    return choice
+
+
+def _has_days_in_some_sessions(levels: dict[str, list[str]]) -> bool:
+    return "session" in levels and "" in levels.get("day", ())
+
+
+def _days_within_sessions(
+    analysis: Analysis, singles: Marks, means: Marks, levels: dict[str, list[str]]
+) -> tuple[Marks, Marks, dict[str, list[str]]]:
+    """Put pre, train 1, train 2 and post along one axis."""
+
+    def merged(cell: Cell) -> Cell:
+        others = {name: level for name, level in cell.items() if name not in ("session", "day")}
+        return others | {"session": f"{cell['session']} {cell['day']}".strip()}
+
+    def place(cell: Cell) -> list[int]:
+        return analysis.layout.place({name: cell[name] for name in ("session", "day")})
+
+    order = [merged(cell)["session"] for cell in sorted((cell for cell, _ in means), key=place)]
+    others = {name: each for name, each in levels.items() if name not in ("session", "day")}
+    singles, means = ([(merged(cell), row) for cell, row in marks] for marks in (singles, means))
+    return singles, means, others | {"session": list(dict.fromkeys(order))}
+
+
+def _frame(
+    analysis: Analysis, columns: Columns, marks: Marks, choice: Choice
+) -> tuple[pd.DataFrame, str, bool]:
+    """Give the frame to draw, the words on its x axis, and whether that is logarithmic."""
+    assert choice.x
+    layout = analysis.layout
+    cells = [cell for cell, _ in marks]
+    frame = columns.frame(cells, [choice.x, choice.hue])
+    ends = [opened(row.low, row.high, row.censored) for _, row in marks]
+    frame["estimate"] = [row.estimate for _, row in marks]
+    frame["low"] = [low for low, _ in ends]
+    frame["high"] = [high for _, high in ends]
+    frame["censored"] = [row.censored for _, row in marks]
+    name, numbers = layout.covariates.get(choice.x) or (choice.x, layout.numbers(choice.x))
+    # Numbers get a numeric axis, if there are three.
+    is_numeric = numbers and len(numbers) > 2 and numbers.keys() >= set(columns.levels[choice.x])
+    if not numbers or not is_numeric or choice.x in (*layout.by, choice.hue):
+        return frame, analysis.config.axis(choice.x), False
+    frame[columns.key(choice.x)] = [numbers[cell[choice.x]] for cell in cells]
+    log_x = name.casefold() != "day" and is_geometric(list(numbers.values()))
+    return frame, analysis.config.axis(name), log_x
+
+
+def _caption(singles: Marks, by_subject: bool) -> str:
+    caption = "Points are posterior medians, with 95% credible intervals."
+    if all(row.low != row.low for _, row in singles):
+        caption = "Points are single subjects."
+    if not by_subject:
+        caption = (
+            "Large points are means with 95% confidence intervals, and small ones are single "
+            "subjects. On a logarithmic axis, the means are geometric."
+        )
+    if any(row.censored for _, row in singles):
+        caption += " A triangle is a censored estimate, which may lie further that way."
+    return caption

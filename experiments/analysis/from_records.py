@@ -1,0 +1,363 @@
+"""The analysis of a study's own records."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from engine.inference.answer_check import EXCLUDING
+from experiments.analysis import tracks
+from experiments.analysis.analysis import Analysis, Section, Source
+from experiments.analysis.cautions import flaw_cautions, rate_cautions
+from experiments.analysis.diagnostics import Diagnostics
+from experiments.analysis.easy_trials import EasyScore, easy_score
+from experiments.analysis.findings import caution_findings
+from experiments.analysis.fits import Fits, fit_all
+from experiments.analysis.flaws import FLAWS, WHOLE, Part, chosen, plain_flaws
+from experiments.analysis.layout import Layout
+from experiments.analysis.measures import MEASURES
+from experiments.analysis.procedure import procedure
+from experiments.analysis.quality import add_quality
+from experiments.analysis.record_trials import (
+    record_grouping,
+    record_samples,
+    texts,
+    tidy_trials,
+    trial_table,
+)
+from experiments.analysis.rows import Caution, Exclusion
+from experiments.analysis.splitting import split
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.priors import PopulationPrior
+from experiments.config.study import Study
+from experiments.errors import UserError
+from experiments.reports.report import Fields, Report
+from experiments.reports.wording import counted, listed
+from experiments.session.script_stimuli import leave_out_refused_trials
+from experiments.storage.changes import design_warnings, display_warnings
+from experiments.storage.dataset import DataSet
+from experiments.storage.events import unmatched_tables
+from experiments.storage.progress import Progress, progress_of_all
+from experiments.storage.record import Record, Subjects
+from experiments.storage.versions import VERSION, Versions, design_versions
+from experiments.trials.custom_results import CustomAnalysis
+
+_NOTICES = {
+    "real": "",
+    "pilot": "These are pilot data: the display's luminance and timing were not assured.",
+    "simulated": "These data are simulated: a model observer answered, not a person.",
+}
+
+
+@dataclass(frozen=True)
+class Records:
+    """Some subjects' records, with what several parts of their analysis need to know of them.
+
+    Attributes:
+        study: With its broad priors.
+        subjects: Each one's records, with every row.
+    """
+
+    study: Study
+    subjects: Subjects
+
+    @cached_property
+    def every(self) -> list[Record]:
+        """All the records."""
+        return [record for records in self.subjects.values() for record in records]
+
+    @cached_property
+    def usable(self) -> Subjects:
+        """The same with only the rows that analyses use, and only those that have any."""
+        kept = {
+            subject: [only for record in records if (only := record.analysed_only()).rows]
+            for subject, records in self.subjects.items()
+        }
+        return {subject: records for subject, records in kept.items() if records}
+
+    @cached_property
+    def every_usable(self) -> list[Record]:
+        """All of those."""
+        return [record for records in self.usable.values() for record in records]
+
+    @cached_property
+    def versions(self) -> Versions:
+        """The versions of the design that the usable records have."""
+        return design_versions(type(self.study.config), self.every_usable)
+
+    @cached_property
+    def easy(self) -> dict[str, EasyScore]:
+        """Each subject's score on the easy trials, by their name in the tables."""
+        return {f"sub-{name}": easy_score(self.study, own) for name, own in self.subjects.items()}
+
+    @cached_property
+    def priors(self) -> dict[str, PopulationPrior]:
+        """The population prior of each subject's first session, which cannot hold their own data."""
+        kept = {f"sub-{name}": own[0].header.population_prior for name, own in self.usable.items()}
+        models = self.study.config.models.keys()
+        return {name: p for name, p in kept.items() if p and p.models.keys() == models}
+
+    @property
+    def custom_analysis(self) -> CustomAnalysis | None:
+        """The task's own analysis, which takes the place of the study's models."""
+        return self.study.task.custom_analysis if self.study.task else None
+
+    @property
+    def has_fits(self) -> bool:
+        """Whether the study's models are fitted."""
+        return bool(self.study.config.models) and self.custom_analysis is None
+
+    def fits(
+        self, settings: AnalysisConfig, cores: int | None = None, with_priors: bool = True
+    ) -> tuple[Fits, list[str]]:
+        """Fit the study's models; give the fits, and the columns that were pooled over."""
+        study = self.study
+        layout, samples, pooled = record_samples(
+            study, self.every_usable, self.versions.numbers, settings
+        )
+        priors = {name: study.with_prior(prior).designs for name, prior in self.priors.items()}
+        failed = [name for name, score in self.easy.items() if score.failed]
+        own_priors = priors if with_priors else {}
+        return fit_all(
+            study.designs, layout, samples, settings, own_priors, failed, 0, cores
+        ), pooled
+
+    def warnings(self) -> list[str]:
+        """Say where the design or the display has changed."""
+        lines = design_warnings(self.study, self.every) + display_warnings(self.every)
+        configs: list[Fields] = [record.header.config for record in self.every]
+        recorded = dict.fromkeys(name for config in configs for name in config.get("factors", {}))
+        if gone := [name for name in recorded if name not in self.study.config.factors]:
+            lines.append(
+                f"Take care: the records have the factor {listed(gone)}, and the config does not. "
+                "Their conditions are therefore compared under their full names, and none is pooled."
+            )
+        return lines
+
+
+def taking_part(study: Study, data_set: DataSet) -> tuple[list[Progress], list[str]]:
+    """Give the subjects who have usable records and have not withdrawn, and every problem."""
+    subjects = [subject for subject in progress_of_all(data_set) if not subject.withdrawn]
+    for subject in subjects:
+        for record in subject.records:
+            if record.header.task != data_set.config.task_label:
+                raise UserError(f"{record.path} is of another task; give this study its own name")
+        leave_out_refused_trials(study.designs, subject)
+    problems = [problem for subject in subjects for problem in subject.problems]
+    problems += unmatched_tables(data_set)
+    return [subject for subject in subjects if subject.records], problems
+
+
+def analyze_records(
+    study: Study,
+    data_set: DataSet,
+    settings: AnalysisConfig,
+    cores: int | None = None,
+    sections: Sequence[Section] = (),
+) -> Analysis:
+    """Analyse a data set.
+
+    Args:
+        study: With its broad priors.
+        data_set: Its records.
+        settings: In place of the config's.
+        cores: How many to use; by default, all that are worth starting.
+        sections: Further figures of the fits, for the report.
+    """
+    progress, problems = taking_part(study, data_set)
+    records = Records(study, {subject.subject: subject.records for subject in progress})
+    report = Report(f"Study {data_set.root.name}", _NOTICES[data_set.kind])
+    source = Source(report, {"data_set": data_set.root.name, "problems": problems})
+    source.has_easy_trials = any(score.trials for score in records.easy.values())
+    source.held_out = study.task.held_out if study.task else None
+    source.sections = sections
+    withdrawn = sum(map(data_set.withdrawn, data_set.subjects()))
+    if not records.usable:
+        report.findings.append("There are no trials to analyse yet.")
+        analysis = Analysis(study.config, settings, source, Layout("subject"))
+    else:
+        report.methods += procedure(records.subjects, withdrawn, settings.labels)
+        _add_versions(report, records, settings)
+        if records.has_fits:
+            fits, source.pooled = records.fits(settings, cores)
+            analysis = Analysis.of_fits(fits, source)
+            report.methods += _priors_used(records.priors)
+        else:
+            analysis = _without_fits(records, settings, source, cores)
+        _add_tracks(source, records)
+    left_out = {row.subject for row in analysis.exclusions if not row.cell}
+    for name, score in records.easy.items():
+        if score.failed and name not in left_out:
+            warning = (
+                "the easy trials were failed, yet the answers still count. Check that those trials "
+                "are easy; to leave a subject out, list them under analysis.exclude."
+            )
+            detail = f"Only {score.right} of {score.trials} were right."
+            source.cautions.append(Caution(name, {}, warning, detail))
+    if records.subjects:
+        source.numbers["quality"], cautions = add_quality(report, study, records.subjects)
+        source.cautions += cautions
+    if settings.notes:
+        notes = [
+            {"subject": f"sub-{s}", "note": n} for s in records.subjects for n in data_set.notes(s)
+        ]
+        report.table("notes", "The technician's notes.", notes)
+    if unfinished := sum(not record.finished for record in records.every):
+        by_tracks = not (records.has_fits or records.custom_analysis)
+        used = "give no track's result yet" if by_tracks else "are included"
+        report.findings.append(f"Unfinished sessions {used}: {unfinished}.")
+    if withdrawn:
+        report.findings.append(f"Withdrawn subjects are left out: {withdrawn}.")
+    source.numbers["warnings"] = records.warnings()
+    for line in (*source.numbers["warnings"], *(f"Problem: {problem}." for problem in problems)):
+        source.cautions.append(Caution("", {}, line))
+    return analysis
+
+
+def session_findings(study: Study, record: Record) -> list[str]:
+    """Say if one session's answers ignore the stimulus or the task, or reject a rate."""
+    records = Records(study, {record.header.subject: [record]})
+    pooled = [name for name in study.config.analysis.together if name in study.config.stimuli]
+    settings = AnalysisConfig(together=pooled)
+    analysis = Analysis(study.config, settings, Source(Report("")), Layout("subject"))
+    if records.has_fits:
+        fits, _ = records.fits(settings, cores=1)
+        cautions = [*rate_cautions(Diagnostics(fits)), *flaw_cautions(fits)]
+    else:
+        cautions, _ = _plain_check(records, settings)
+    return list(caution_findings(analysis, cautions))
+
+
+def _add_versions(report: Report, records: Records, settings: AnalysisConfig) -> None:
+    """Say where the design was edited between sessions, and what the analysis made of that."""
+    versions = records.versions
+    if not versions.changes:
+        return
+    said = [
+        f"The design was edited during the study, so it has {len(versions.changes) + 1} versions."
+    ]
+    for number, changes in versions.changes.items():
+        names = [path.stem for path, own in versions.numbers.items() if own == number]
+        said.append(f"Version {number} ({listed(names)}) changed {'; '.join(changes[:8])}.")
+    if VERSION in settings.together:
+        said.append("They are pooled, as the config asks.")
+        report.findings.append(" ".join(said))
+    else:
+        said.append("They are analysed apart.")
+        remedy = f"If the edit cannot matter, list {VERSION} under analysis.together."
+        report.findings.append(" ".join([*said, remedy]))
+    report.methods.append(" ".join(said))
+
+
+def _plain_check(
+    records: Records, settings: AnalysisConfig
+) -> tuple[list[Caution], dict[tuple[str, Part], Exclusion]]:
+    """Check the answers with no model. Give the flaws, and each part that is left out."""
+    cautions = []
+    left_out = {}
+    for subject, own in records.usable.items():
+        name = f"sub-{subject}"
+        if excluded := chosen([name], settings.exclude):
+            left_out[name, WHOLE] = Exclusion(name, {}, settings.exclude[excluded])
+        flaws = plain_flaws(own, records.study.choices, records.easy[name].failed)
+        for part, flaw in flaws.items():
+            levels = {"session": part[0] if own[1:] else "", "condition": part[1]}
+            cell = {key: level for key, level in levels.items() if level}
+            cautions.append(Caution(name, cell, f"{FLAWS[flaw].finding}. {FLAWS[flaw].advice}."))
+            if flaw in EXCLUDING and not (excluded or chosen([name], settings.include)):
+                left_out[name, part] = Exclusion(name, cell, FLAWS[flaw].finding)
+    return cautions, left_out
+
+
+def _without_fits(
+    records: Records, settings: AnalysisConfig, source: Source, cores: int | None
+) -> Analysis:
+    """Analyse a study by its tracks' own results, or by its task's own analysis."""
+    study = records.study
+    source.cautions, left_out = _plain_check(records, settings)
+    analysis = Analysis(study.config, settings, source, Layout("subject"))
+    analysis = replace(analysis, exclusions=list(left_out.values()))
+
+    def counts(record: Record, condition: str = "") -> bool:
+        parts = (WHOLE, (record.header.session, condition))
+        return not any((f"sub-{record.header.subject}", part) in left_out for part in parts)
+
+    if custom := records.custom_analysis:
+        sound = {
+            s: [r for r in own if counts(r) or not own[1:]] for s, own in records.usable.items()
+        }
+        whole = {row.subject: row.reason for row in left_out.values() if not row.cell}
+        sound |= {name: own for name, own in records.usable.items() if f"sub-{name}" in whole}
+        source.numbers |= custom.analyze(sound, whole, source.report, cores)
+        counted_parts = {
+            (r.header.subject, r.header.session) for r in records.every_usable if counts(r)
+        }
+        return _with_accuracy(analysis, records, custom.factors, counted_parts)
+    layout, quantities, estimates = tracks.track_estimates(
+        study, records.every_usable, records.versions.numbers, counts
+    )
+    findings = source.report.findings
+    findings.append("The study has no model, so these are the finished tracks' own results.")
+    if unpooled := [name for name in settings.together if name != VERSION]:
+        findings.append(
+            f"Pooling trials over {listed(unpooled)} needs a model, so the tracks are kept apart."
+        )
+    return replace(
+        analysis, layout=layout, quantities=quantities, estimates=estimates, method=tracks.METHOD
+    )
+
+
+def _with_accuracy(
+    analysis: Analysis,
+    records: Records,
+    factors: Sequence[str],
+    counted_parts: set[tuple[str, str]],
+) -> Analysis:
+    """Estimate the proportion correct by some columns. `counted_parts` are subjects and sessions."""
+    measure = MEASURES["accuracy"]
+    table = trial_table(records.every_usable, records.versions.numbers)
+    scored = np.all([texts(table, name) != "" for name in (measure.response, *factors)], axis=0)
+    if not scored.any():
+        return analysis
+    grouping = record_grouping(records.study, factors, analysis.settings.together)
+    responses = table[measure.response].to_numpy(float)
+    trials = tidy_trials(records.every_usable, table, grouping, responses, 2).select(scored)
+    layout, samples = split(trials, None, analysis.settings, grouping)
+    estimates = []
+    for sample in samples:
+        parts = {(sample.subject.removeprefix("sub-"), session) for session in sample.rows.files}
+        estimates += measure.estimates(sample, counted=parts <= counted_parts)
+    return replace(
+        analysis,
+        layout=layout,
+        quantities=measure.quantities,
+        estimates=estimates,
+        method=measure.method,
+    )
+
+
+def _add_tracks(source: Source, records: Records) -> None:
+    if records.custom_analysis:
+        return
+    source.numbers["tracks"] = tracks.track_rows(records.usable)
+    if source.numbers["tracks"]:
+        source.report.heading("Tracks")
+        caption = "What each finished track found by itself, from only its own trials."
+        if records.has_fits:
+            caption += (
+                " These numbers guided the session; the estimates above are the ones to report."
+            )
+        source.report.table("tracks", caption, source.numbers["tracks"], shown=not records.has_fits)
+
+
+def _priors_used(priors: dict[str, PopulationPrior]) -> list[str]:
+    users: dict[str, list[str]] = {}
+    for subject, prior in priors.items():
+        others = counted(len(prior.subjects), "other subject")
+        users.setdefault(f"{others} of {prior.data_set}", []).append(subject)
+    return [
+        f"In place of the broad priors below, the estimates of {listed(names)} had the population "
+        f"prior pooled from {others}. Models were compared across subjects under the broad ones."
+        for others, names in users.items()
+    ]

@@ -1,0 +1,320 @@
+"""The analysis of tables from any program, or of a DataFrame."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from experiments.analysis.analysis import Analysis, Source
+from experiments.analysis.built_in import Ranges, curve_config, validated
+from experiments.analysis.cautions import flaw_cautions
+from experiments.analysis.findings import caution_findings
+from experiments.analysis.fits import Fits, fit_all
+from experiments.analysis.flaws import chosen, require_subjects
+from experiments.analysis.layout import Layout
+from experiments.analysis.measures import Measure
+from experiments.analysis.record_trials import side_columns, with_covariate
+from experiments.analysis.rows import Caution, Exclusion
+from experiments.analysis.splitting import Grouping, Sample, split
+from experiments.analysis.table_levels import outside_range, require_possible_levels
+from experiments.config.designs import Designs
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.study import StudyConfig
+from experiments.config.study import Study
+from experiments.errors import UserError
+from experiments.reports.report import Fields, Report
+from experiments.reports.wording import counted, listed, number
+from experiments.tables.header import column_key
+from experiments.tables.sources import data_set_of
+from experiments.tables.trials import (
+    GROUPING_COLUMNS,
+    Reading,
+    TableOptions,
+    Tables,
+    grouping_columns,
+    read_trials,
+)
+
+_FILES_NAMED = 12
+_SHEETS_APART = (
+    "Each sheet is fitted apart. To compare them, add --condition sheet or --subject sheet; to "
+    "pool them, list sheet under analysis.together in the config."
+)
+_FILES_POOLED = (
+    "All the tables are fitted as one observer's. To fit them apart, add --by file, or "
+    "--subject file."
+)
+
+
+@dataclass(frozen=True)
+class TableRequest:
+    """What the user says about some tables.
+
+    Attributes:
+        tables: Files and folders, or a DataFrame.
+        options: How to read them. Its dimensions are filled in from what is fitted.
+        grouping: The columns that the user named.
+        seed: Of every search and draw.
+        cores: How many to use; by default, all that are worth starting.
+    """
+
+    tables: Tables
+    options: TableOptions = field(default_factory=lambda: TableOptions({}))
+    grouping: Grouping = field(default_factory=Grouping)
+    seed: int = 0
+    cores: int | None = None
+
+
+def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> Analysis:
+    """Fit a config's models to some tables."""
+    config = study.config
+    if not config.models:
+        problem = "fit needs a model, and the config has none; add one under models"
+        raise UserError(study.document.message(("models",), problem))
+    with study.document.errors_at("models"):
+        study.designs.overall.check()
+    options = replace(
+        request.options,
+        dimensions={name: grid.labels for name, grid in config.stimuli.items()},
+        outcomes=config.responses,
+        sides=side_columns(study, settings),
+    )
+    pooled = [*settings.together, *config.stimuli, *study.table.modelled_columns]
+    reading, grouping = _read(
+        replace(request, options=options), settings, pooled, study.table.factors
+    )
+    require_possible_levels(reading, study.designs)
+    grouping = replace(grouping, orders=study.table.level_orders())
+    analysis = _fitted(study.designs, reading, grouping, request, settings)
+    assert analysis.fits
+    roles = analysis.fits.roles(analysis.fits.model)
+    held_back = any(row.censored and row.name not in roles.rates for row in analysis.counted)
+    for warning, share in outside_range(reading.trials, study.designs.overall).items():
+        if share > 0.5 or held_back:
+            analysis.source.cautions.append(Caution("", {}, warning, biases=True))
+    return replace(analysis, layout=with_covariate(study, analysis.layout))
+
+
+def fit_curve(
+    function: str,
+    request: TableRequest,
+    settings: AnalysisConfig,
+    fixed: Mapping[str, float],
+    ranges: Ranges,
+) -> Analysis:
+    """Fit a built-in psychometric function, with ranges from the tables' levels."""
+    options = replace(request.options, dimensions={"x": []}, sides=settings.sides)
+    reading, grouping = _read(replace(request, options=options), settings)
+    levels = reading.trials.stimuli["x"][reading.trials.used]
+    config = curve_config(function, levels, fixed, ranges, options.columns.get("x", "x"))
+    analysis = _fitted(Designs(config, {}), reading, grouping, request, settings)
+    spans = [
+        f"{config.words(name)} from {number(grid.low)} to {number(grid.high)}"
+        for name, grid in config.parameters.items()
+        if grid.low is not None and grid.high is not None
+    ]
+    finding = f"The ranges, which bound the estimates, were {listed(spans)}."
+    if "guess" not in {*fixed, *ranges}:
+        finding += " No guess rate was given, so it was estimated; for a forced choice, fix it."
+    analysis.source.report.findings += [finding] if spans else []
+    return analysis
+
+
+def fit_measure(
+    name: str, measure: Measure, request: TableRequest, settings: AnalysisConfig
+) -> Analysis:
+    """Work out a measure that needs no model."""
+    columns = dict(request.options.columns)
+    if measure.response != "response" and not columns.keys() & {"response", "successes", "total"}:
+        columns["response"] = columns.pop(measure.response, measure.response)
+    dimensions: dict[str, Sequence[str]] = dict.fromkeys(measure.signals, ())
+    options = replace(
+        request.options, dimensions=dimensions, columns=columns, binary=measure.signals
+    )
+    reading, grouping = _read(replace(request, options=options), settings)
+    layout, samples = split(reading.trials, None, settings, grouping)
+    source = _source(name, reading, layout, samples, request, settings)
+    estimates = []
+    exclusions = []
+    for sample in samples:
+        excluded = chosen([sample.subject, *layout.person(sample.cell).values()], settings.exclude)
+        own = measure.estimates(sample, counted=not excluded)
+        estimates += own
+        if excluded or not own:
+            reason = settings.exclude[excluded] if excluded else measure.needs
+            exclusions.append(Exclusion(sample.subject, sample.cell, reason))
+    if not estimates:
+        raise UserError(f"{_named(reading)}: {measure.needs}")
+    config = validated(StudyConfig, {"study": "table", "stimuli": {"none": 0}})
+    rows = (measure.quantities, estimates, exclusions)
+    return Analysis(config, settings, source, layout, *rows, method=measure.method)
+
+
+def _read(
+    request: TableRequest,
+    settings: AnalysisConfig,
+    pooled: Sequence[str] = (),
+    factors: Sequence[str] = (),
+) -> tuple[Reading, Grouping]:
+    """Read the tables, and add to the grouping what they must not be pooled over.
+
+    Args:
+        request: With its dimensions.
+        settings: Of the analysis.
+        pooled: Columns of psilab's own tables that are not to set samples apart.
+        factors: The config's, which take the place of `condition` in psilab's own tables.
+    """
+    options = request.options
+    grouping = request.grouping
+    named = [column_key(name) for name in grouping.columns]
+    if twice := [name for name in grouping.columns if named.count(column_key(name)) > 1]:
+        raise UserError(
+            f"column {twice[0]} is named twice among --subject, --condition, --group and --by"
+        )
+    own = grouping_columns(request.tables, options.sheets)
+    apart = [name for name in settings.apart if name not in options.dimensions]
+    extra = [
+        k for k in dict.fromkeys([*own, *apart]) if column_key(k) not in named and k not in pooled
+    ]
+    by = list(grouping.by)
+    if len(options.sheets) > 1 and "sheet" not in map(
+        column_key, (*grouping.columns, *extra, *pooled)
+    ):
+        by.append("sheet")
+    grouping = replace(
+        grouping,
+        subject=grouping.subject
+        or ("subject" if "subject" in extra and "file" not in named else None),
+        by=by,
+        factors=[
+            *(name for name in extra if name not in ("subject", "session")),
+            *grouping.factors,
+        ],
+        sessions_apart="session" in extra,
+        crossed=list(dict.fromkeys([*factors, *grouping.factors])) if "condition" in extra else [],
+    )
+    labelled = [*grouping.columns, *(k for k in grouping.crossed if k not in options.dimensions)]
+    labelled += ["session"] if grouping.sessions_apart else []
+    reading = read_trials(request.tables, replace(options, by=list(dict.fromkeys(labelled))))
+    labels = reading.trials.labels
+    if not reading.trials.used.any():
+        raise UserError(f"{_named(reading)}: no fit exists: there are no usable trials")
+    if missing := [
+        name
+        for name in settings.sides
+        if name in options.sides and name not in reading.trials.sides
+    ]:
+        raise UserError(
+            f"{_named(reading)}: there is no column {missing[0]} to test for a side bias"
+        )
+    # Cells that were merged in a spreadsheet, or filled in only once, would make a false group.
+    for name in filter(None, [grouping.subject, *grouping.factors]):
+        empty = (labels[name] == "") & reading.trials.used
+        if name not in GROUPING_COLUMNS[1:] and empty.any():
+            place = reading.place(int(empty.argmax()))
+            raise UserError(f"{place}: this trial has no {name}; fill it in on every row")
+    if grouping.sessions_apart and "day" in labels and not isinstance(request.tables, pd.DataFrame):
+        # In a file's name, day 3 of the session train is train3.
+        pairs = zip(labels["session"], labels["day"], strict=True)
+        labels["session"] = np.array([name.removesuffix(day) for name, day in pairs], object)
+    return reading, grouping
+
+
+def _fitted(
+    designs: Designs,
+    reading: Reading,
+    grouping: Grouping,
+    request: TableRequest,
+    settings: AnalysisConfig,
+) -> Analysis:
+    for name in settings.shared:
+        if name not in designs.config.parameters:
+            known = ", ".join(designs.config.parameters)
+            raise UserError(f"--share {name}: there is no such parameter; use one of {known}")
+    layout, samples = split(reading.trials, designs.overall, settings, grouping)
+    source = _source(designs.config.study, reading, layout, samples, request, settings)
+    stimuli = reading.trials.stimuli
+    used = reading.trials.used
+    source.pooled = [k for k in settings.together if k in stimuli and np.ptp(stimuli[k][used])]
+    if len(request.options.sheets) > 1 and "sheet" in settings.together:
+        source.pooled.append("sheet")
+    fits = fit_all(designs, layout, samples, settings, seed=request.seed, cores=request.cores)
+    analysis = Analysis.of_fits(fits, source)
+    _require_a_curve(analysis, fits, reading)
+    return analysis
+
+
+def _source(
+    study: str,
+    reading: Reading,
+    layout: Layout,
+    samples: Sequence[Sample],
+    request: TableRequest,
+    settings: AnalysisConfig,
+) -> Source:
+    """Say what was read, in the notes, the report's section on data quality and its Methods."""
+    require_subjects(
+        settings, {v for s in samples for v in (s.subject, *layout.person(s.cell).values())}
+    )
+    sources = reading.sources
+    left_out = Counter(filter(None, reading.trials.left_out)) + reading.skipped
+    trials = counted(sum(sample.data.trials for sample in samples), "trial")
+    reasons = ", ".join(f"{reason} ({count:,})" for reason, count in left_out.items())
+    omitted = f" Left out {counted(left_out.total(), 'row')}: {reasons}." if reasons else ""
+    notes = [f"Read {trials} from {counted(len(sources), 'table')}.{omitted}", *reading.notes]
+    files = {source.file for source in sources.values()}
+    if len(files) > 1 and not (
+        layout.subject or set(layout.by) - {"sheet"} or "file" in layout.factors
+    ):
+        notes.append(_FILES_POOLED)
+    if "sheet" in layout.by and "sheet" not in map(column_key, request.grouping.by):
+        notes.append(_SHEETS_APART)
+    names = [root.name for source in sources.values() if (root := data_set_of(source.path))]
+    kinds = [kind for kind in ("simulated", "pilot") if any(n.endswith(f"-{kind}") for n in names)]
+    title = _named(reading) if len(sources) == 1 else counted(len(sources), "table")
+    notice = f"These tables hold {' and '.join(kinds)} data." if kinds else ""
+    report = Report(f"{study}: fits to {title}", notice)
+    report.heading("Data quality")
+    for note in notes:
+        report.text(note)
+    report.table("trials", "Trials used, and rows left out.", list(map(_counts, samples)))
+    kept = "".join(
+        f" Only rows with {name} = {value} were used." for name, value in request.options.where
+    )
+    unused = f" Rows were left out for these reasons: {reasons}." if reasons else ""
+    report.methods.append(f"The {trials} came from {_named(reading)}.{kept}{unused}")
+    return Source(report, {"files": list(sources), "left_out": dict(left_out)}, notes=notes)
+
+
+def _require_a_curve(analysis: Analysis, fits: Fits, reading: Reading) -> None:
+    """Responses that are all alike, in every group, are far likelier miscoded than true."""
+    counts = np.sum([result.sample.data.counts.sum(axis=0) for result in fits.every], axis=0)
+    given = np.flatnonzero(counts)
+    if len(given) == 1:
+        reason = (
+            f"all {counts.sum():.0f} responses are {given[0]}, so no curve or threshold exists; "
+            "check how responses are coded, or show stimuli on both sides of the threshold"
+        )
+    elif not fits.fitted:
+        reason = fits.every[0].reason
+    else:
+        return
+    flaws = [row for row in flaw_cautions(fits) if "no fit exists" not in row.warning]
+    said = "".join(f". {line[:-1]}" for line in caution_findings(analysis, flaws))
+    raise UserError(f"{_named(reading)}: no fit exists: {reason}{said}")
+
+
+def _named(reading: Reading) -> str:
+    files = list(reading.sources)
+    more = len(files) - _FILES_NAMED
+    return ", ".join(files[:_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _counts(sample: Sample) -> Fields:
+    shares = sample.data.counts.sum(axis=0) / max(1, sample.data.trials)
+    row: Fields = {"subject": sample.subject} if sample.subject else {}
+    row |= {**sample.cell, "trials used": sample.data.trials}
+    row |= {f"share of response {k}": float(share) for k, share in enumerate(shares) if k}
+    return row | {f"left out: {why}": count for why, count in sample.left_out.items()}

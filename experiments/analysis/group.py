@@ -1,0 +1,266 @@
+"""From each subject's estimates to the population's means, effects, trends and differences."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Array
+from engine.group.censored import CensoredMeans, Contrasts
+from engine.group.contrasts import Cell, Effect, effects, holm, lines, pairs
+from engine.inference.censoring import OpenSide
+from experiments.analysis.layout import Layout
+from experiments.analysis.rows import (
+    Difference,
+    EffectTest,
+    PopulationMean,
+    Quantity,
+    SubjectEstimate,
+    Trend,
+)
+from experiments.storage.versions import VERSION
+
+SIDES = {"above": 1, "below": -1}
+_IN_TIME = {"day": "day", "learning_trial": "trial"}  # factors, and what one step of each is
+_SIDE_NAMES: dict[int, OpenSide] = {1: "above", -1: "below", 0: ""}
+
+
+class TrendAxis(NamedTuple):
+    """A factor whose levels are numbers.
+
+    Attributes:
+        places: Each level's place along the line that is fitted.
+        per: What one step along it is: a "day", a "trial", a "doubling" or a "unit".
+    """
+
+    places: dict[str, float]
+    per: str
+
+    @property
+    def in_time(self) -> bool:
+        """Whether its trend is learning, which is a question of its own."""
+        return self.per in _IN_TIME.values()
+
+
+def trend_axes(layout: Layout) -> dict[str, TrendAxis]:
+    """Find the factors that have a trend: days, and any other with three or more numbers."""
+    axes = {}
+    for name in layout.factors:
+        numbers = layout.numbers(name)
+        if not numbers or name in (VERSION, "group", "condition", *layout.groups):
+            continue
+        if name.casefold() in _IN_TIME:
+            axes[name] = TrendAxis(numbers, _IN_TIME[name.casefold()])
+        elif len(numbers) > 2 and is_geometric(list(numbers.values())):
+            axes[name] = TrendAxis({k: float(np.log2(v)) for k, v in numbers.items()}, "doubling")
+        elif len(numbers) > 2:
+            axes[name] = TrendAxis(numbers, "unit")
+    return axes
+
+
+def is_geometric(numbers: Sequence[float]) -> bool:
+    """Say whether three or more numbers are spaced more nearly by equal ratios than equal steps."""
+    values = np.unique(numbers)
+    if len(values) < 3 or values[0] <= 0:
+        return False
+    steps = np.diff(values)
+    ratios = np.diff(np.log(values))
+    return bool(ratios.std() / ratios.mean() < steps.std() / steps.mean())
+
+
+def design_effects(layout: Layout, cells: Sequence[Cell]) -> list[Effect]:
+    """List the main effects, interactions and trends that some cells of a design can show."""
+    places = {
+        name: np.array([axis.places.get(cell[name], 0) for cell in cells])
+        for name, axis in trend_axes(layout).items()
+        if len({cell[name] for cell in cells} - {""}) > 2
+    }
+    return list(effects(cells, {name: layout.levels[name] for name in layout.factors}, places))
+
+
+class GroupEstimates:
+    """One quantity's estimates over the cells that are compared, with all that follows from them.
+
+    Args:
+        quantity: What was estimated.
+        estimates: Those that count and say something, at one level of every column but the factors.
+        layout: The study's.
+
+    Attributes:
+        stratum: That level of each such column.
+        cells: Those that have an estimate, in order.
+    """
+
+    def __init__(
+        self, quantity: Quantity, estimates: Sequence[SubjectEstimate], layout: Layout
+    ) -> None:
+        self.quantity = quantity
+        self.estimates = estimates
+        self.layout = layout
+        self.stratum = {k: v for k, v in estimates[0].cell.items() if k not in layout.factors}
+        distinct = {tuple(row.cell.values()): row.cell for row in estimates}
+        self.cells = sorted(distinct.values(), key=layout.place)
+        columns = {tuple(cell.values()): column for column, cell in enumerate(self.cells)}
+        people: dict[tuple[str, ...], int] = {}
+        places = []
+        for row in estimates:
+            person = (row.subject, *layout.person(row.cell).values())
+            places.append(
+                (people.setdefault(person, len(people)), columns[tuple(row.cell.values())])
+            )
+        self._table = np.full((3, len(people), len(self.cells)), np.nan)  # estimate, low and high
+        self._sides = np.zeros(self._table.shape[1:], int)
+        for row, place in zip(estimates, places, strict=True):
+            self._table[:, place[0], place[1]] = row.estimate, row.low, row.high
+            self._sides[place] = SIDES.get(row.censored, 0)
+        self._present = np.isfinite(self._table[0])
+        scaled = np.log(self._table) if quantity.log else self._table
+        self.censored_means = CensoredMeans(scaled[0], scaled[1], scaled[2], self._sides)
+
+    @property
+    def subjects(self) -> int:
+        """How many people have an estimate."""
+        return len(self._present)
+
+    @property
+    def of_population(self) -> bool:
+        """Whether its tests speak of the population, and not only of these subjects."""
+        return self.censored_means.means.of_population
+
+    @property
+    def lacks_cells(self) -> bool:
+        """Whether two subjects share some of their cells, but not all."""
+        in_common = self._present.astype(int) @ self._present.T
+        return bool(((in_common > 0) & (in_common < in_common.diagonal())).any())
+
+    def contrasts(self, weights: Array) -> list[Contrasts]:
+        """Test weighted sums of the cells, (contrasts, cells). Logarithms come back as ratios."""
+        found = self.censored_means.contrasts(weights)
+        if self.quantity.log:
+            with np.errstate(over="ignore"):
+                estimate, low, high = np.exp(found[:3])
+            found = found._replace(estimate=estimate, low=low, high=high)
+        return [Contrasts(*row) for row in np.transpose(found).tolist()]
+
+    def subjects_in(self, weights: Array) -> int:
+        """Count the people who have an estimate in any cell that has a weight, (cells,)."""
+        return int(self._present[:, weights != 0].any(axis=1).sum())
+
+    @cached_property
+    def population(self) -> list[PopulationMean]:
+        """Each cell's mean. With one subject, it is that subject's estimate and interval."""
+        rows = []
+        for column, mean in enumerate(self.contrasts(np.eye(len(self.cells)))):
+            own = self._table[:, self._present[:, column], column]
+            count = own.shape[1]
+            estimate, low, high = map(float, mean[:3] if count > 1 else own[:, 0])
+            sd = float(own[0].std(ddof=1)) if count > 1 else np.nan
+            side = _SIDE_NAMES[self.censored_means.open_sides[column]]
+            cell = self.cells[column]
+            name = self.quantity.name
+            rows.append(PopulationMean(cell, name, estimate, low, high, sd, count, side))
+        return rows
+
+    @cached_property
+    def effects(self) -> list[tuple[Effect, EffectTest]]:
+        """Each main effect, interaction and trend, with its test."""
+        means = self.censored_means
+        testable = [cell for cell, ok in zip(self.cells, means.means.testable, strict=True) if ok]
+        if self.quantity.shared and not self.between:
+            return []
+        rows = []
+        for effect in design_effects(self.layout, testable):
+            if self.quantity.shared and not self.between.issuperset(effect.factors):
+                continue
+            test, p_at_limits = means.effect(effect)
+            row = EffectTest(
+                self.quantity.name, self.stratum, effect.name, *test, p_at_limits, "", *[np.nan] * 3
+            )
+            if effect.size is not None:
+                (size,) = self.contrasts(means.spread(effect.size[None]))
+                ends = {key: getattr(size, key) for key in ("estimate", "low", "high")}
+                row = row._replace(scale=self.quantity.scale, **ends)
+            rows.append((effect, row))
+        return rows
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """Each factor's pairs of levels, at each level of the others."""
+        rows = []
+        each = np.eye(len(self.cells))
+        for factor in self.layout.factors:
+            found = pairs(self.cells, factor)
+            if not found or (self.quantity.shared and factor not in self.between):
+                continue
+            weights = np.array([each[pair.second] - each[pair.first] for pair in found])
+            tests = self.contrasts(weights)
+            adjusted = holm(np.array([test.p for test in tests])).tolist()
+            for pair, own, test, adjusted_p in zip(found, weights, tests, adjusted, strict=True):
+                first = self.cells[pair.first]
+                rows.append(
+                    Difference(
+                        name=self.quantity.name,
+                        factor=factor,
+                        first=first[factor],
+                        second=self.cells[pair.second][factor],
+                        cell={name: level for name, level in first.items() if name != factor},
+                        scale=self.quantity.scale,
+                        **test._asdict(),
+                        adjusted_p=adjusted_p,
+                        subjects=self.subjects_in(own),
+                        paired=bool(self._present[:, own != 0].all(axis=1).any()),
+                    )
+                )
+        return rows
+
+    @cached_property
+    def trends(self) -> list[tuple[Array, Trend]]:
+        """The slope along each numeric factor at each level of the others, with its weights."""
+        rows = []
+        for factor, axis in {} if self.quantity.shared else trend_axes(self.layout).items():
+            for members in lines(self.cells, factor):
+                members = [m for m in members if self.cells[m][factor] in axis.places]
+                if len(members) < 2:
+                    continue
+                if self.censored_means.means.testable[members].sum() > 1:
+                    members = [m for m in members if self.censored_means.means.testable[m]]
+                places = np.array([axis.places[self.cells[m][factor]] for m in members])
+                weights = np.zeros(len(self.cells))
+                weights[members] = (places - places.mean()) / (len(places) * places.var())
+                weights[np.abs(weights) < 1e-12 * np.abs(weights).max()] = 0
+                (test,) = self.contrasts(weights[None])
+                cell = {k: level for k, level in self.cells[members[0]].items() if k != factor}
+                names = (self.quantity.name, factor, axis.per, cell, self.quantity.scale)
+                trend = Trend(*names, **test._asdict(), subjects=self.subjects_in(weights))
+                rows.append((weights, trend))
+        return rows
+
+    @cached_property
+    def between(self) -> set[str]:
+        """The factors of which no one has two levels."""
+        own_cells = [np.flatnonzero(row) for row in self._present]
+        return {
+            factor
+            for factor in self.layout.factors
+            if all(len({self.cells[cell][factor] for cell in own}) == 1 for own in own_cells)
+        }
+
+
+def group_estimates(
+    quantities: Sequence[Quantity], estimates: Sequence[SubjectEstimate], layout: Layout
+) -> Iterator[GroupEstimates]:
+    """Gather some estimates by quantity, and by each column that is not a factor.
+
+    An estimate that is censored on both sides says nothing, and is not used.
+    """
+    strata: dict[str, dict[tuple[str, ...], list[SubjectEstimate]]] = {}
+    for row in estimates:
+        if row.censored != "both":
+            stratum = tuple(level for k, level in row.cell.items() if k not in layout.factors)
+            strata.setdefault(row.name, {}).setdefault(stratum, []).append(row)
+    for quantity in quantities:
+        each = [
+            GroupEstimates(quantity, own, layout) for own in strata.get(quantity.name, {}).values()
+        ]
+        yield from sorted(each, key=lambda group: layout.place(group.stratum))

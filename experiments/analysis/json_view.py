@@ -1,0 +1,280 @@
+"""An analysis as the object that `--json` prints. docs/results.md says what each key holds."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import special
+
+from engine import Model
+from engine.arrays import Array, normalise
+from engine.group.contrasts import Cell, holm, pairs
+from engine.inference.censoring import opened
+from experiments.analysis.analysis import Analysis
+from experiments.analysis.cautions import misfits
+from experiments.analysis.diagnostics import Diagnosis, Diagnostics
+from experiments.analysis.group import GroupEstimates, group_estimates
+from experiments.analysis.observer_fit import SampleFit
+from experiments.analysis.rows import Difference, PopulationMean
+from experiments.reports.report import Fields
+
+
+def as_json(analysis: Analysis) -> Fields:
+    """Give the numbers of an analysis, but for the tables `estimates` and `effects`."""
+    fits = analysis.fits
+    names = {p.name for p in fits.model.free} if fits else {q.name for q in analysis.quantities}
+    of_parameters = [group for group in analysis.groups if group.quantity.name in names]
+    of_measures = [group for group in analysis.groups if group.quantity.name not in names]
+    numbers: Fields = {
+        "groups": [],
+        "differences": list(_differences(analysis.model, of_parameters)),
+        "measure_differences": list(_differences(analysis.model, of_measures)),
+        "interactions": list(_interactions(analysis)),
+        "learning": list(_learning(analysis)),
+        "learning_differences": list(_learning_differences(analysis)),
+        "left_out_subjects": {
+            _name(_label(analysis, row.subject, row.cell)): row.reason
+            for row in analysis.exclusions
+            if not fits
+            or row.cell
+            == analysis.layout.person({**dict.fromkeys(analysis.layout.levels, ""), **row.cell})
+        },
+    }
+    if fits and analysis.diagnostics:
+        for rival in (model for model in fits.design.models if model is not fits.model):
+            own = [row for row in fits.estimates if row.counted and row.model == rival.name]
+            parameters = [
+                q for q in fits.quantities(rival) if q.name in {p.name for p in rival.free}
+            ]
+            groups = list(group_estimates(parameters, own, analysis.layout))
+            numbers["differences"] += _differences(rival.name, groups)
+        numbers |= {
+            "groups": list(_groups(analysis, analysis.diagnostics)),
+            "random_effects": random_effect_rows(analysis),
+            "population": _population(analysis, of_parameters),
+            "tests": _ratio_tests(analysis, analysis.diagnostics),
+        }
+    return numbers | analysis.source.numbers
+
+
+def random_effect_rows(analysis: Analysis) -> dict[str, Fields]:
+    """Give how common each model is, by its name; nothing with one observer or one model."""
+    effects = analysis.fits.random_effects if analysis.fits else None
+    if not (analysis.fits and effects):
+        return {}
+    return {
+        model.name: {
+            "expected share": float(effects.frequency[index]),
+            "exceedance probability": float(effects.exceedance[index]),
+            "protected exceedance probability": float(effects.protected[index]),
+        }
+        for index, model in enumerate(analysis.fits.design.models)
+    }
+
+
+def _label(analysis: Analysis, subject: str, cell: Cell) -> dict[str, str]:
+    return _filled({analysis.layout.subject or "": subject, **cell})
+
+
+def _filled(cell: Cell) -> dict[str, str]:
+    return {name: level for name, level in cell.items() if level}
+
+
+def _name(label: Cell) -> str:
+    parts = (level if level.startswith("sub-") else f"{k} {level}" for k, level in label.items())
+    return ", ".join(parts) or "All trials"
+
+
+def _groups(analysis: Analysis, diagnostics: Diagnostics) -> Iterator[Fields]:
+    fits = diagnostics.fits
+    checked = iter(zip(diagnostics.each, diagnostics.grid_evidence, strict=True))
+    cautions: dict[tuple[str, ...], list[str]] = {}
+    for row in analysis.cautions:
+        said = f"{row.warning} {row.detail}".strip()
+        cautions.setdefault((row.subject, *row.cell.values()), []).append(said)
+    for result in fits.every:
+        sample = result.sample
+        entry: Fields = {
+            "group": _label(analysis, sample.subject, sample.cell),
+            "trials": sample.data.trials,
+            "left_out": dict(sample.left_out),
+            "finding": result.finding or None,
+            "counted": not result.left_out,
+            "rejected_rates": [],
+            "models": {},
+        }
+        if not result.fits:
+            yield entry | {"error": result.reason}
+            continue
+        diagnosis, on_grid = next(checked)
+        if misfits(diagnosis, result):
+            entry["finding"] = "the best model does not describe the data"
+        entry["rejected_rates"] = [vars(rate) for rate in diagnosis.rejected]
+        evidence = np.where(
+            np.isnan(on_grid), [f.log_evidence for f in result.fits.values()], on_grid
+        )
+        chances = np.where(
+            np.isnan(on_grid), np.nan, normalise(fits.design.log_model_priors + evidence)
+        )
+        said = cautions.get((sample.subject, *sample.cell.values()), [])
+        for place, model in enumerate(fits.design.models):
+            entry["models"][model.name] = _model(analysis, result, model, diagnosis) | {
+                "grid_probability": float(chances[place]),
+                "grid_log_evidence": float(on_grid[place]),
+                "cautions": said if model is fits.model else [],
+            }
+        yield entry
+
+
+def _model(analysis: Analysis, result: SampleFit, model: Model, diagnosis: Diagnosis) -> Fields:
+    fit = result.fits[model.name]
+    best = fit.best(model)
+    texts = analysis.config.labels
+    measures = []
+    for measure in result.measures.get(model.name, ()):
+        median, low, high, value, side = measure.estimate
+        at = {name: texts[name][int(v)] if name in texts else v for name, v in measure.held.items()}
+        ends = dict(zip(("low", "high"), opened(low, high, side), strict=True))
+        named = {"measure": measure.name, "at": at, "value": value}
+        measures.append(named | ends | {"median": median, "censored": side or None})
+    return {
+        "probability": result.probabilities[model.name],
+        "log_evidence": fit.log_evidence,
+        "log_likelihood": fit.log_likelihood,
+        "aic": best.aic,
+        "parameters": best.parameters,
+        "intervals": {name: [each.low, each.high] for name, each in fit.estimates.items()},
+        "widening": math.sqrt(fit.variance_ratio),
+        "eta": fit.eta,
+        "censored": {name: each.censored for name, each in fit.estimates.items() if each.censored},
+        "posterior_means": {
+            name: float(draws.mean()) for name, draws in model.at(fit.draws).items()
+        },
+        "posterior_medians": {name: each.estimate for name, each in fit.estimates.items()},
+        "measures": measures,
+        "absolute_fit_p": diagnosis.goodness_of_fit[model.name],
+    }
+
+
+def _differences(model: str, groups: Sequence[GroupEstimates]) -> Iterator[Fields]:
+    for group in groups:
+        means = {frozenset(row.cell.items()): row.estimate for row in group.population}
+        for row in group.differences:
+            entry = _comparison(model, row)
+            if group.quantity.log:  # the same interval, from the first cell's mean
+                first = means[frozenset({**row.cell, row.factor: row.first}.items())]
+                entry |= {key: first * (entry[key] - 1) for key in ("mean", "low", "high")}
+                entry["ratio"] = [row.estimate, row.low, row.high]
+            yield entry
+
+
+def _comparison(model: str, row: Difference) -> Fields:
+    return {
+        "model": model,
+        "parameter": row.name,
+        "factor": row.factor,
+        "between": [row.first, row.second],
+        "within": _filled(row.cell),
+        "mean": row.estimate,
+        **{key: getattr(row, key) for key in ("low", "high", "t", "df", "p", "adjusted_p")},
+        **{key: getattr(row, key) for key in ("p_at_limits", "subjects", "paired")},
+    }
+
+
+def _on_its_scale(group: GroupEstimates, weights: Array, row: Difference) -> Difference:
+    """Give a row the numbers of any contrast; for a logarithmic quantity, in natural-log units."""
+    found = group.censored_means.contrasts(weights[None])
+    numbers = {key: float(values[0]) for key, values in found._asdict().items()}
+    return row._replace(**numbers, adjusted_p=numbers["p"], subjects=group.subjects_in(weights))
+
+
+def _blank(group: GroupEstimates, factor: str, levels: Sequence[str], cell: Cell) -> Difference:
+    names = (group.quantity.name, factor, levels[0], levels[1], cell, group.quantity.scale)
+    return Difference(*names, *[math.nan] * 8, 0, factor not in group.between)  # type: ignore[call-arg]
+
+
+def _interactions(analysis: Analysis) -> Iterator[Fields]:
+    for group in analysis.groups:
+        for effect, test in group.effects:
+            if len(effect.between) == len(effect.factors) == 2 and effect.size is not None:
+                (factor, levels), (of, between) = effect.between.items()
+                weights = group.censored_means.spread(effect.size[None])[0]
+                row = _on_its_scale(group, weights, _blank(group, factor, levels, test.cell))
+                ratio = (
+                    {"ratio": [test.estimate, test.low, test.high]} if group.quantity.log else {}
+                )
+                yield (
+                    _comparison(analysis.model, row)
+                    | ratio
+                    | {"of": {"factor": of, "between": list(between)}}
+                )
+
+
+def _learning(analysis: Analysis) -> Iterator[Fields]:
+    for group in analysis.groups:
+        quantity = group.quantity
+        unit = "natural-log units a day" if quantity.log else f"{quantity.unit} a day".strip()
+        for _, row in (trend for trend in group.trends if trend[1].per == "day"):
+            with np.errstate(divide="ignore"):
+                ends = (np.log if quantity.log else np.array)([row.estimate, row.low, row.high])
+            numbers = dict(zip(("mean", "95% low", "95% high"), ends.tolist(), strict=True))
+            yield {
+                "quantity": f"{row.name} ({unit})",
+                **_filled(row.cell),
+                **numbers,
+                "subjects": row.subjects,
+            }
+
+
+def _learning_differences(analysis: Analysis) -> Iterator[Fields]:
+    for group in analysis.groups:
+        trends = [(weights, row.cell) for weights, row in group.trends if row.per == "day"]
+        cells = [cell for _, cell in trends]
+        for factor in (name for name in analysis.layout.factors if cells and name in cells[0]):
+            rows = []
+            for pair in pairs(cells, factor):
+                (before, first), (after, second) = trends[pair.first], trends[pair.second]
+                within = {name: level for name, level in first.items() if name != factor}
+                blank = _blank(group, factor, (first[factor], second[factor]), within)
+                rows.append(_on_its_scale(group, after - before, blank))
+            for row, p in zip(rows, holm(np.array([row.p for row in rows])).tolist(), strict=True):
+                yield _comparison(analysis.model, row._replace(adjusted_p=p))
+
+
+def _population(analysis: Analysis, groups: Sequence[GroupEstimates]) -> Fields | None:
+    if not any(group.of_population for group in groups):
+        return None
+    return {
+        "model": analysis.model,
+        "r_hat": dict.fromkeys(group.quantity.name for group in groups),
+        "parameters": [_mean(row) for group in groups for row in group.population],
+        "subjects": [
+            {"parameter": row.name, "group": _label(analysis, row.subject, row.cell)}
+            | {"mean": row.estimate, "low": row.low, "high": row.high}
+            for group in groups
+            for row in group.estimates
+        ],
+    }
+
+
+def _mean(row: PopulationMean) -> Fields:
+    df = max(row.subjects - 1, 1)
+    sd_low, sd_high = (row.sd * np.sqrt(df / special.chdtri(df, [0.025, 0.975]))).tolist()
+    named = {"parameter": row.name, "condition": _filled(row.cell), "mean": row.estimate}
+    return named | {
+        "low": row.low,
+        "high": row.high,
+        "sd": row.sd,
+        "sd_low": sd_low,
+        "sd_high": sd_high,
+    }
+
+
+def _ratio_tests(analysis: Analysis, diagnostics: Diagnostics) -> list[Fields]:
+    return [
+        _label(analysis, result.sample.subject, analysis.layout.person(result.sample.cell))
+        | {"model": analysis.model, "parameter": name, "deviance": test.deviance}
+        | {"df": test.freedom, "p": test.p, "AIC gain": test.aic_gain}
+        for result, tests in diagnostics.ratio_tests
+        for name, test in tests.items()
+    ]

@@ -1,0 +1,135 @@
+"""How a study's results are laid out: by subject, and by the cells of its design."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from engine.group.contrasts import Cell
+from experiments.tables.numbers import loose_number
+from experiments.tables.responses import is_id
+
+# The columns of the tables of results. A factor with one of these names gains an underscore there.
+_RESULT_COLUMNS = frozenset(
+    [
+        "subject",
+        "biases",
+        "model",
+        "name",
+        "estimate",
+        "low",
+        "high",
+        "maximum_likelihood",
+        "censored",
+        "trials",
+        "counted",
+        "sd",
+        "subjects",
+        "effect",
+        "F",
+        "df1",
+        "df2",
+        "p",
+        "p_at_limits",
+        "scale",
+        "factor",
+        "first",
+        "second",
+        "t",
+        "df",
+        "adjusted_p",
+        "paired",
+        "per",
+        "probability",
+        "aic",
+        "eta",
+        "check",
+        "chi_square",
+        "reason",
+        "warning",
+        "detail",
+        "rule",
+        "trial",
+        "proportion",
+    ]
+)
+
+
+class Covariate(NamedTuple):
+    """A number that goes with each level of a factor, and so can be a figure's axis."""
+
+    name: str
+    values: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns that set a study's samples apart.
+
+    Attributes:
+        subject: The trials' column that names the subjects, if any.
+        by: Columns whose levels are fitted apart, but not compared.
+        factors: Columns whose levels are compared.
+        groups: Those factors in whose levels the same ID stands for different people.
+        levels: The levels of each column, in order. A cell that has none has "".
+        covariates: By factor.
+    """
+
+    subject: str | None
+    by: Sequence[str] = ()
+    factors: Sequence[str] = ()
+    groups: Sequence[str] = ()
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    covariates: Mapping[str, Covariate] = field(default_factory=dict)
+
+    def person(self, cell: Cell) -> dict[str, str]:
+        """Give the part of a cell that, with the subject's ID, tells one observer from another."""
+        return {name: cell[name] for name in (*self.by, *self.groups)}
+
+    def place(self, cell: Cell) -> list[int]:
+        """Give a key that sorts cells."""
+        return [self.levels[name].index(level) for name, level in cell.items()]
+
+    def numbers(self, name: str) -> dict[str, float] | None:
+        """Give the number that each level of a column stands for; None if any is a word or an ID."""
+        if name not in self.levels:
+            return None
+        numbers = {}
+        for level in filter(None, self.levels[name]):
+            if (number := loose_number(level)) is None or is_id(level):
+                return None
+            numbers[level] = number
+        return numbers
+
+    @staticmethod
+    def column(name: str) -> str:
+        """Give a factor's name in the tables of results."""
+        return f"{name}_" if name in _RESULT_COLUMNS else name
+
+    def frame(self, rows: Sequence[Any], kind: Any) -> pd.DataFrame:
+        """Make a table of rows, with a column for each factor in place of their `cell`.
+
+        Args:
+            rows: Named tuples.
+            kind: Their class, which names the columns even if there are no rows.
+        """
+        columns: dict[str, Any] = {}
+        for key in kind._fields:
+            values = [getattr(row, key) for row in rows]
+            if key != "cell":
+                columns[key] = values
+                continue
+            names = [*self.by, *self.factors, *(name for cell in values for name in cell)]
+            for name in dict.fromkeys(names):
+                levels = [cell.get(name, "") for cell in values]
+                columns[self.column(name)] = self._typed(name, levels)
+        return pd.DataFrame(columns)
+
+    def _typed(self, name: str, levels: Sequence[str]) -> Any:
+        numbers = self.numbers(name)
+        if numbers is None:
+            return [level or None for level in levels]
+        values = np.array([numbers.get(level, np.nan) for level in levels])
+        return values.astype(int) if (values % 1 == 0).all() else values

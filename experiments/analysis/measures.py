@@ -1,0 +1,99 @@
+"""Measures that need no model. They fill the same tables as a model's parameters do."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from engine import Observations
+from engine.arrays import Array, stream
+from engine.inference.censoring import Estimate, OpenSide, median_and_interval, open_side
+from experiments.analysis.rows import Quantity, SubjectEstimate
+from experiments.analysis.splitting import Sample
+
+_JEFFREYS = 0.5  # added to each count, which makes a rate's posterior a beta distribution
+_DRAWS = 20_000
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A way to sum up a sample's trials.
+
+    Attributes:
+        response: The name of the column that says whether a trial's response was 1.
+        signals: The names of other columns of 0 and 1 that it needs.
+        quantities: What it gives.
+        estimate: Gives those for some trials, by name; none if they cannot be had.
+        needs: Why they might not be.
+        method: Its paragraph of the Methods text.
+    """
+
+    response: str
+    signals: Sequence[str]
+    quantities: Sequence[Quantity]
+    estimate: Callable[[Observations], dict[str, Estimate]]
+    needs: str
+    method: str
+
+    def estimates(self, sample: Sample, counted: bool) -> list[SubjectEstimate]:
+        """Give one sample's rows of the table `estimates`."""
+        trials = sample.data.trials
+        return [
+            SubjectEstimate(sample.subject, sample.cell, "", name, *estimate, trials, counted)
+            for name, estimate in (self.estimate(sample.data) if trials else {}).items()
+        ]
+
+
+def _accuracy(data: Observations) -> dict[str, Estimate]:
+    wrong, right = data.counts.sum(axis=0)
+    median, low, high = special.betaincinv(
+        right + _JEFFREYS, wrong + _JEFFREYS, [0.5, 0.025, 0.975]
+    )
+    # A perfect score must have 1 within its interval (Brown et al. 2001).
+    ends = (low if right else 0.0, high if wrong else 1.0)
+    return {"accuracy": Estimate(median, *ends, right / (right + wrong))}
+
+
+def _d_prime(data: Observations) -> dict[str, Estimate]:
+    signal = data.stimuli["signal"] == 1
+    # Of shape (signal present or absent, said no or yes).
+    counts = np.array([data.counts[signal].sum(axis=0), data.counts[~signal].sum(axis=0)])
+    if not counts.any(axis=1).all():
+        return {}
+    rng = stream(0)
+    rates = rng.beta(counts[:, 1] + _JEFFREYS, counts[:, 0] + _JEFFREYS, (_DRAWS, 2))
+    observed = special.ndtri(counts[:, 1] / counts.sum(axis=1))
+
+    def estimate(weights: Array) -> Estimate:
+        # A rate of 0 or 1 has an infinite z, so the data bound the sum from one side only.
+        terms = weights * observed
+        side: OpenSide = open_side(below=-np.inf in terms, above=np.inf in terms)
+        median, low, high = median_and_interval(special.ndtri(rates) @ weights).tolist()
+        return Estimate(median, low, high, np.nan if side == "both" else terms.sum(), side)
+
+    return {"d_prime": estimate(np.array([1, -1])), "criterion": estimate(np.array([-0.5, -0.5]))}
+
+
+MEASURES: Mapping[str, Measure] = {
+    "accuracy": Measure(
+        response="correct",
+        signals=(),
+        quantities=[Quantity("accuracy", "proportion correct")],
+        estimate=_accuracy,
+        needs="there are no usable trials",
+        method="Each proportion correct is the median of its posterior under the Jeffreys prior, "
+        "with a 95% credible interval (Brown et al., 2001).",
+    ),
+    "d_prime": Measure(
+        response="response",
+        signals=("signal",),
+        quantities=[Quantity("d_prime", "d′"), Quantity("criterion", "criterion")],
+        estimate=_d_prime,
+        needs="d′ needs trials with the signal and trials without it",
+        method="Sensitivity was d′ = z(H) − z(F), and the criterion was c = −(z(H) + z(F)) / 2, "
+        "where H and F are the rates of hits and false alarms (Macmillan & Creelman, 2005). Each "
+        "estimate is the median of its posterior under Jeffreys priors on the two rates, with a "
+        "95% credible interval. A rate of 0 or 1 was not corrected, but made the estimate censored.",
+    ),
+}

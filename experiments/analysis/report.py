@@ -1,0 +1,255 @@
+"""An analysis as a report: its findings, its figures, its tables and its Methods text."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from experiments.analysis.analysis import Analysis
+from experiments.analysis.curve_plots import curve_panels
+from experiments.analysis.estimate_plots import estimate_panels
+from experiments.analysis.findings import findings
+from experiments.analysis.fits import Fits, level_text
+from experiments.analysis.methods import methods
+from experiments.analysis.model_plots import model_panels, stimulus_panels
+from experiments.analysis.panels import Choice, Panels
+from experiments.errors import UserError
+from experiments.reports.references import cited_in
+from experiments.reports.report import Report
+
+MOST_DRAWN = 200  # observers who get figures of their own
+_MOST_PANELS = 12  # of a figure that the user did not ask for
+_P_COLUMNS = ("p", "p_at_limits", "adjusted_p", "goodness_of_fit_p")
+# Each table of `Results`: the heading that it stands under, its file's name, and its caption.
+_TABLES = {
+    "population": (
+        "Estimates",
+        "population",
+        "The mean over subjects in each cell, with its 95% confidence interval, and the SD of the "
+        "subjects' estimates. A quantity on a logarithmic scale has a geometric mean.",
+    ),
+    "effects": (
+        "Estimates",
+        "effects",
+        "Main effects, interactions and trends. Where one number gives an effect's size, it stands "
+        "beside the test, with its 95% interval.",
+    ),
+    "trends": (
+        "Estimates",
+        "trends",
+        "The slope along each numeric factor, with its 95% interval.",
+    ),
+    "differences": (
+        "Estimates",
+        "differences",
+        "Pairs of cells: the second over the first, or the second less the first, with the 95% "
+        "interval. The adjusted p allows for a quantity's other pairs on that factor.",
+    ),
+    "estimates": (
+        "Estimates",
+        "estimates",
+        "Each subject's estimates: the posterior median, with its 95% credible interval.",
+    ),
+    "random_effects": (
+        "Models and checks",
+        "random-effects",
+        "Random-effects model selection. The exceedance probability is that a model is the most "
+        "common; the protected one allows that all may be equally common.",
+    ),
+    "models": (
+        "Models and checks",
+        "model-comparison",
+        "Each model's evidence, maximum likelihood and overdispersion η. A small goodness-of-fit p "
+        "means that the model does not describe the data, however it ranks.",
+    ),
+    "checks": (
+        "Models and checks",
+        "checks",
+        "Tests for a change in a parameter within the session, and for a bias with a side or "
+        "interval.",
+    ),
+    "exclusions": ("Models and checks", "exclusions", "Who is left out of group results, and why."),
+    "warnings": ("Models and checks", "warnings", "What should not be taken at face value."),
+}
+
+
+def named_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
+    """Lay out `curves`, `models`, or the estimates of the quantity that has this name."""
+    if all(quantity.name != name for quantity in analysis.quantities):
+        if name == "curves":
+            return curve_panels(analysis, choice)
+        if name == "models":
+            return model_panels(analysis)
+    return estimate_panels(analysis, name, choice)
+
+
+def build_report(analysis: Analysis, tables: Mapping[str, pd.DataFrame], folder: Path) -> Report:
+    """Make the report. Its figures are drawn when it is written.
+
+    Args:
+        analysis: What it is of.
+        tables: The tables of results, by name.
+        folder: The config's, from which it names style files.
+    """
+    own = analysis.source.report
+    report = Report(own.title, own.notice, findings(analysis))
+    styles = analysis.settings.style
+    report.style = [folder / name if name.endswith(".mplstyle") else name for name in styles]
+    if analysis.estimates:
+        report.heading("Results")
+        _add_chosen_figures(report, analysis)
+        _add_usual_figures(report, analysis)
+    _add_tables(report, analysis, tables)
+    report.blocks += own.blocks
+    if analysis.fits and (len(analysis.fits.observers) > 1 or "tracks" in analysis.source.numbers):
+        _add_observers(report, analysis, analysis.fits)
+    if paragraphs := methods(analysis):
+        report.heading("Methods")
+        for paragraph in paragraphs:
+            report.text(paragraph)
+    if references := cited_in(paragraphs):
+        report.heading("References", minor=True)
+        for reference in references:
+            report.text(reference)
+    return report
+
+
+def _add(report: Report, name: str, panels: Panels, opening: str = "", pdf: bool = True) -> None:
+    columns = 2 if len(panels.draw) == 4 else 3
+    caption = f"{opening} {panels.caption}".strip()
+    report.figure(name, caption, panels.draw, panels.titles, columns, pdf=pdf)
+
+
+def _few(panels: Panels) -> Panels:
+    if len(panels.draw) <= _MOST_PANELS:
+        return panels
+    note = f" Only the first {_MOST_PANELS} of {len(panels.draw)} panels are drawn."
+    return Panels(panels.draw[:_MOST_PANELS], panels.titles[:_MOST_PANELS], panels.caption + note)
+
+
+def _add_chosen_figures(report: Report, analysis: Analysis) -> None:
+    for number, entry in enumerate(analysis.settings.figures, 1):
+        try:
+            panels = named_panels(
+                analysis, entry.plot, Choice(entry.x, entry.hue, entry.col, entry.where)
+            )
+        except UserError as error:  # a study under way may not have that factor or level yet
+            report.findings.append(f"Figure {number} of analysis.figures is not drawn: {error}.")
+            continue
+        caption = f"{entry.caption} {panels.caption}".strip()
+        columns = 2 if len(panels.draw) == 4 else 3
+        report.figure(
+            f"figure-{number}", caption, panels.draw, panels.titles, columns, share_y=True
+        )
+
+
+def _add_usual_figures(report: Report, analysis: Analysis) -> None:
+    """The study's question comes first: which model, or else what differs between conditions."""
+    fits = analysis.fits
+    drawn = dict.fromkeys(g.quantity for g in analysis.groups if g.quantity.role != "duplicate")
+    several = (
+        len(
+            {
+                (row.subject, *row.cell.values())
+                for row in analysis.counted
+                if row.name in {q.name for q in drawn if q.worded}
+            }
+        )
+        > 1
+    )
+    held = [
+        name
+        for name in analysis.layout.levels
+        if name not in (*analysis.layout.by, *analysis.layout.factors)
+    ]
+    by_dimension = {row.name for row in analysis.counted if row.cell.keys() & set(held)}
+    main = [q.name for q in drawn if q.worded and q.name not in by_dimension and several]
+    estimates = _joined([estimate_panels(analysis, name, Choice()) for name in main])
+    thresholds = []
+    for name in (q.name for q in drawn if q.name in by_dimension):
+        assert fits and fits.readout
+        for along in held:
+            middle = {
+                k: level_text(analysis.config, k, fits.readout.middle[k])
+                for k in held
+                if k != along
+            }
+            if any(
+                row.name == name and Choice(where=middle).keeps(row.cell)
+                for row in analysis.counted
+            ):
+                thresholds.append(estimate_panels(analysis, name, Choice(along, where=middle)))
+    under = f"The {analysis.model} model's estimates." if fits and fits.design.models[1:] else ""
+    if fits and fits.design.models[1:]:
+        _add(report, "probabilities-group", model_panels(analysis))
+    if analysis.layout.factors or not fits:
+        _add(report, "estimates", _few(estimates), under)
+    if fits is None:
+        return
+    others = " Any other dimension is at its middle level." if len(held) > 1 else ""
+    _add(
+        report,
+        "thresholds",
+        _few(_joined(thresholds)),
+        f"Read off the {analysis.model} model's curves.{others}",
+    )
+    _add(report, "curves", _few(curve_panels(analysis, Choice())))
+    if not analysis.layout.factors:
+        _add(report, "estimates", _few(estimates), under)
+    for add_section in analysis.source.sections:
+        add_section(report, fits)
+
+
+def _joined(figures: Sequence[Panels]) -> Panels:
+    return Panels(
+        [draw for figure in figures for draw in figure.draw],
+        [title for figure in figures for title in figure.titles],
+        max((figure.caption for figure in figures), key=len, default=""),
+    )
+
+
+def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.DataFrame]) -> None:
+    """The files have everything. The page names each thing once, and has no empty column."""
+    said_once = [q.name for q in analysis.quantities if q.role != "duplicate"]
+    heading = ""
+    for name, (section, file, caption) in _TABLES.items():
+        shown = table = tables[name]
+        if table.empty:
+            continue
+        if section == "Estimates":
+            shown = table[table["name"].isin(said_once)]
+        if name == "estimates":
+            shown = shown[shown["model"] == analysis.model].drop(columns="maximum_likelihood")
+            if analysis.fits:
+                caption += " The CSV file also has the maximum-likelihood estimates of every model."
+        if name == "population" and table["subjects"].max() == 1:
+            shown = shown[:0]  # it would repeat the estimates
+        if "p_at_limits" in shown and shown["p_at_limits"].equals(shown["p"]):
+            shown = shown.drop(columns="p_at_limits")
+        filled = [key for key in shown if (shown[key].notna() & (shown[key] != "")).any()]
+        if section != heading:
+            heading = section
+            report.heading(heading)
+        report.table(file, caption, table, shown_rows=shown[filled], p_columns=_P_COLUMNS)
+
+
+def _add_observers(report: Report, analysis: Analysis, fits: Fits) -> None:
+    """Add each observer's own figures, folded away."""
+    report.heading("Each subject" if analysis.layout.subject else "Each fit")
+    if len(fits.observers) > MOST_DRAWN:
+        report.text(f"Only the first {MOST_DRAWN} are drawn.")
+    for place, results in enumerate(fits.observers[:MOST_DRAWN]):
+        fitted = [result for result in results if result.fits]
+        if not fitted:
+            continue
+        name = analysis.naming.who(
+            fitted[0].sample.subject, analysis.layout.person(fitted[0].sample.cell)
+        )
+        reason = fitted[0].left_out if all(result.left_out for result in fitted) else ""
+        figures = {"curves": _few(curve_panels(analysis, Choice(), fitted, most_settings=3))}
+        if fits.design.models[1:] and "tracks" in analysis.source.numbers:
+            figures["probabilities"] = model_panels(analysis, fitted)
+        figures |= {f"stimuli-{rule}": own for rule, own in stimulus_panels(analysis, fitted)}
+        with report.folded(f"{name}: {reason}" if reason else name):
+            for kind, panels in figures.items():
+                _add(report, f"{kind}-{name}", panels, pdf=place < analysis.settings.subject_pdfs)

@@ -1,0 +1,114 @@
+"""The works that a Methods text cites."""
+
+from collections.abc import Iterable
+
+# From the words that stand in a citation's brackets, to the entry in a list of references.
+REFERENCES: dict[str, str] = {
+    "Akaike, 1974": (
+        "Akaike, H. (1974). A new look at the statistical model identification. IEEE Transactions "
+        "on Automatic Control, 19(6), 716–723."
+    ),
+    "Brown et al., 2001": (
+        "Brown, L. D., Cai, T. T., & DasGupta, A. (2001). Interval estimation for a binomial "
+        "proportion. Statistical Science, 16(2), 101–133."
+    ),
+    "Brunner et al., 1997": (
+        "Brunner, E., Dette, H., & Munk, A. (1997). Box-type approximations in nonparametric "
+        "factorial designs. Journal of the American Statistical Association, 92(440), 1494–1502."
+    ),
+    "Cooke et al., 2018": (
+        "Cooke, J. R. H., Selen, L. P. J., van Beers, R. J., & Medendorp, W. P. (2018). Bayesian "
+        "adaptive stimulus selection for dissociating models of psychophysical data. Journal of "
+        "Vision, 18(8), 12."
+    ),
+    "Efron & Stein, 1981": (
+        "Efron, B., & Stein, C. (1981). The jackknife estimate of variance. The Annals of "
+        "Statistics, 9(3), 586–596."
+    ),
+    "Greenhouse & Geisser, 1959": (
+        "Greenhouse, S. W., & Geisser, S. (1959). On methods in the analysis of profile data. "
+        "Psychometrika, 24(2), 95–112."
+    ),
+    "Holm, 1979": (
+        "Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian "
+        "Journal of Statistics, 6(2), 65–70."
+    ),
+    "Kaernbach, 1991": (
+        "Kaernbach, C. (1991). Simple adaptive testing with the weighted up-down method. "
+        "Perception & Psychophysics, 49(3), 227–229."
+    ),
+    "Kontsevich & Tyler, 1999": (
+        "Kontsevich, L. L., & Tyler, C. W. (1999). Bayesian adaptive estimation of psychometric "
+        "slope and threshold. Vision Research, 39(16), 2729–2737."
+    ),
+    "le Cessie & van Houwelingen, 1995": (
+        "Le Cessie, S., & van Houwelingen, H. C. (1995). Testing the fit of a regression model via"
+        " score tests in random effects models. Biometrics, 51(2), 600–614."
+    ),
+    "Levitt, 1971": (
+        "Levitt, H. (1971). Transformed up-down methods in psychoacoustics. Journal of the "
+        "Acoustical Society of America, 49(2B), 467–477."
+    ),
+    "Macmillan & Creelman, 2005": (
+        "Macmillan, N. A., & Creelman, C. D. (2005). Detection theory: A user's guide (2nd ed.). "
+        "Erlbaum."
+    ),
+    "Peirce et al., 2019": (
+        "Peirce, J., Gray, J. R., Simpson, S., MacAskill, M., Höchenberger, R., Sogo, H., Kastman,"
+        " E., & Lindeløv, J. K. (2019). PsychoPy2: Experiments in behavior made easy. Behavior "
+        "Research Methods, 51(1), 195–203."
+    ),
+    "Prins & Kingdom, 2018": (
+        "Prins, N., & Kingdom, F. A. A. (2018). Applying the model-comparison approach to test "
+        "specific research hypotheses in psychophysical research using the Palamedes toolbox. "
+        "Frontiers in Psychology, 9, 1250."
+    ),
+    "Prins, 2013": (
+        "Prins, N. (2013). The psi-marginal adaptive method: How to give nuisance parameters the "
+        "attention they deserve (no more, no less). Journal of Vision, 13(7), 3."
+    ),
+    "Rao, 1948": (
+        "Rao, C. R. (1948). Large sample tests of statistical hypotheses concerning several "
+        "parameters with applications to problems of estimation. Mathematical Proceedings of the "
+        "Cambridge Philosophical Society, 44(1), 50–57."
+    ),
+    "Rigoux et al., 2014": (
+        "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). Bayesian model "
+        "selection for group studies—revisited. NeuroImage, 84, 971–985."
+    ),
+    "Schütt et al., 2016": (
+        "Schütt, H. H., Harmeling, S., Macke, J. H., & Wichmann, F. A. (2016). Painfree and "
+        "accurate Bayesian estimation of psychometric functions for (potentially) overdispersed "
+        "data. Vision Research, 122, 105–123."
+    ),
+    "Trenti et al., 2010": (
+        "Trenti, E. J., Barraza, J. F., & Eckstein, M. P. (2010). Learning motion: Human vs. "
+        "optimal Bayesian learner. Vision Research, 50(4), 460–472."
+    ),
+    "Watson, 2017": (
+        "Watson, A. B. (2017). QUEST+: A general multidimensional Bayesian adaptive psychometric "
+        "method. Journal of Vision, 17(3), 10."
+    ),
+    "Welch, 1947": (
+        "Welch, B. L. (1947). The generalization of “Student's” problem when several different "
+        "population variances are involved. Biometrika, 34(1–2), 28–35."
+    ),
+    "Williams, 1949": (
+        "Williams, E. J. (1949). Experimental designs balanced for the estimation of residual "
+        "effects of treatments. Australian Journal of Scientific Research, Series A, 2(2), "
+        "149–168."
+    ),
+}
+
+
+def cited_in(paragraphs: Iterable[str]) -> list[str]:
+    """List the references for a text.
+
+    Args:
+        paragraphs: Text with citations such as "(Prins, 2013)".
+
+    Returns:
+        The full reference of each work that is cited, in alphabetical order.
+    """
+    text = "\n".join(paragraphs)
+    return sorted(reference for key, reference in REFERENCES.items() if key in text)

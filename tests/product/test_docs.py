@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 import yaml
 from jsonschema import Draft202012Validator
+from matplotlib import pyplot
 from support import CONFIGS, ROOT
 from typer.main import get_command
 
+from experiments.analysis.results import TABLES
 from experiments.cli import app
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -25,15 +27,23 @@ def commands(text):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("psilab ")]
 
 
+@pytest.fixture(autouse=True)
+def no_windows():
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(psilab, page):
     psilab("init", ".")
     text, known = page.read_text("utf-8"), get_command(app).commands
+    names = {}  # a page's Python blocks follow on from each other
     for language, title, body in BLOCK.findall(text):
         if title:
             Path(title).write_text(body, "utf-8")
         elif language == "python":
-            exec(body, {})
+            exec(body, names)
         for name, *arguments in commands(body):
             known[name].make_context(name, list(arguments))
             if language == "sh":
@@ -44,6 +54,38 @@ def test_examples_run(psilab, page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in (re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings), link
+
+
+def test_the_notebook_draws_the_aftereffect_that_was_simulated(psilab):
+    notebook = json.loads((ROOT / "docs" / "example.ipynb").read_text("utf-8"))
+    assert notebook["nbformat"] == 4
+    names = {}
+    for cell in (cell for cell in notebook["cells"] if cell["cell_type"] == "code"):
+        assert cell["outputs"] == []
+        source = "".join(cell["source"])
+        if source.startswith("!"):
+            for line in source.splitlines():
+                (arguments,) = commands(line.removeprefix("!"))
+                psilab(*arguments)
+        else:
+            exec(source, names)
+
+    left, right = names["figure"].axes
+    assert Path("aftereffect.pdf").read_bytes().startswith(b"%PDF")
+    # In the config, the simulated subjects' null speed is a tenth of the adaptor's.
+    truth = pytest.approx([0, -0.4, 0.4], abs=0.12)
+    means = [line for line in right.lines if not line.get_label().startswith("_")]
+    assert [line.get_label() for line in means] == ["still", "leftward", "rightward"]
+    assert [line.get_xdata()[0] for line in means] == [0, -4, 4]
+    assert [line.get_ydata()[0] for line in means] == truth
+    curves = [line for line in left.lines if not line.get_label().startswith("_")]
+    assert [line.get_xdata()[abs(line.get_ydata() - 0.5).argmin()] for line in curves] == truth
+    assert [line.get_color() for line in curves] == [line.get_color() for line in means]
+
+    manual = (ROOT / "docs" / "results.md").read_text("utf-8")
+    for table in TABLES:
+        columns = {table, *getattr(names["results"], table)} - {"condition"}
+        assert {column for column in columns if f"`{column}`" not in manual} == set()
 
 
 def test_every_command_has_an_example_that_parses(psilab):

@@ -263,7 +263,7 @@ def analysis_settings(
     for level in numbers:
         if not 0 < level < 1:
             raise UserError(f"--level {level:g}: give a proportion between 0 and 1, such as 0.75")
-    added = {
+    added: dict[str, Sequence[object]] = {
         "include": _names(include),
         "shared": _names(share),
         "sides": _names(sides),

@@ -82,6 +82,7 @@ class CensoredMeans:
                 (limited.t, limited.df, limited.p), (usual.t, usual.df, usual.p), strict=True
             )
         )
+        at_limits = np.where(limited.value * usual.value < 0, 1.0, limited.p)
         return Contrasts(
             estimate=usual.value,
             low=np.where(may_fall, -np.inf, low),
@@ -89,7 +90,7 @@ class CensoredMeans:
             t=t,
             df=df,
             p=p,
-            p_at_limits=np.where(limited.value * usual.value < 0, 1.0, limited.p),
+            p_at_limits=np.where(np.isnan(p), np.nan, at_limits),
         )
 
     def effect(self, effect: Effect) -> tuple[FTest, float]:

@@ -157,11 +157,11 @@ class CellMeans:
 
 def _linked(present: Array) -> Iterator[tuple[Array, Array]]:
     """Yield masks of the subjects and the cells of each group that shares nothing with the rest."""
-    left = present.any(axis=0)
+    left = np.asarray(present.any(axis=0))
     while left.any():
         cells = np.arange(len(left)) == left.argmax()
         while True:
-            subjects = present[:, cells].any(axis=1)
+            subjects = np.asarray(present[:, cells].any(axis=1))
             reached = present[subjects].any(axis=0)
             if reached.sum() == cells.sum():
                 break

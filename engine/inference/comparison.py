@@ -86,7 +86,7 @@ def model_fit(
     free = best.model.free
     draws = posterior.resampled(_DRAWS)
     overdispersed = draws.shape[1] > len(free)
-    eta = eta_at(np.median(draws[:, -1])) if overdispersed else np.array(0.0)
+    eta = eta_at(np.array(np.median(draws[:, -1]) if overdispersed else 0.0))
     return ModelFit(
         estimates={
             parameter.name: parameter_estimate(parameter, draws[:, column], best.unit[column])

@@ -41,7 +41,8 @@ class Overdispersed(Model):
     def of(cls, model: Model) -> "Overdispersed":
         """Add overdispersion to a model."""
         keys = {field.name: getattr(model, field.name) for field in fields(Model)}
-        return cls(**keys | {"parameters": (*model.parameters, ETA_QUANTILE)})
+        keys["parameters"] = (*model.parameters, ETA_QUANTILE)
+        return cls(**keys)
 
     @override
     def log_likelihood(self, data: Observations, points: Columns) -> Array:

@@ -102,7 +102,8 @@ def measures(
         model: Any model.
         axis: What the curves run along.
         settings: For each curve, the values of the model's other dimensions.
-        units: The maximum-likelihood estimate and then posterior draws, in unit coordinates: (1 + draws, free).
+        units: The maximum-likelihood estimate and then posterior draws, in unit coordinates:
+            (1 + draws, free).
         levels: The probabilities at which thresholds are wanted.
         symmetric: Whether to add the PSE (50%) and the JND (half the way from 25% to 75%).
         censored: The parameters that the data bound from one side only. A measure that follows

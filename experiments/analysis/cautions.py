@@ -39,7 +39,7 @@ def fit_cautions(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> li
     cautions = [*rate_cautions(diagnostics), *flaw_cautions(fits)]
     cautions += _checks(diagnostics, quantities)
     cautions += _sharing(diagnostics)
-    usual_trials = np.median([result.sample.data.trials for result in fits.every])
+    usual_trials = float(np.median([result.sample.data.trials for result in fits.every]))
     for result, diagnosis in diagnosed:
         if result.telling:
             cautions += _of_fit(fits, result, diagnosis, quantities, usual_trials)
@@ -77,7 +77,7 @@ def _rate(fits: Fits, result: SampleFit, rate: RejectedRate) -> Caution:
 
 
 def flaw_cautions(fits: Fits) -> Iterator[Caution]:
-    """Yield one for each flawed sample, or for each observer whose samples all have the same flaw."""
+    """Yield one for each flawed sample, or for an observer whose samples share one flaw."""
     for results in fits.observers:
         alike = len({result.finding for result in results}) == 1
         for result in results[:1] if alike else results:

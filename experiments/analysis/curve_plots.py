@@ -20,6 +20,8 @@ from experiments.analysis.observer_fit import SampleFit
 from experiments.analysis.panels import Choice, Columns, Panels, within
 from experiments.errors import UserError
 from experiments.reports.figures.curves import plot_curves
+from experiments.reports.figures.layout import Draw
+from experiments.reports.prose import phrases
 
 _BINS = 10
 _LEAST_TRIALS = 12  # in a bin, if there are enough
@@ -89,7 +91,7 @@ def curve_panels(
     curves = [curve for curve in curves if choice.keeps(curve.cell)]
     if not curves:
         raise UserError(f"there are no trials where {choice.where}")
-    curves, notes = _commonest(curves, most_settings) if readout else ([], "")
+    curves, share = _commonest(curves, most_settings) if readout else ([], 0)
     if not curves:
         return _observed_against_predicted(fits, results)
     varying = [k for k in curves[0].cell if k != "subject" and len({c.cell[k] for c in curves}) > 1]
@@ -99,27 +101,20 @@ def curve_panels(
     if "model" not in (choice.hue, choice.col, *(choice.where or ())):
         models = [fits.model]
     cells = [{**curve.cell, "model": model.name} for curve in curves for model in models]
-    panels = Panels([], [], "")
-    for title, panel in columns.panels(
-        cells, [*filter(None, [choice.col]), *choice.left_over(varying)]
-    ):
+    draw = []
+    titles = []
+    pooled = False
+    for title, panel in columns.panels(cells, choice.with_panels(varying)):
         own = [curve for curve in curves if within(curve.cell, panel)]
         own_models = [model for model in models if within({"model": model.name}, panel)]
-        panels.draw.append(_panel(fits, columns, own, own_models, choice.hue))
-        panels.titles.append(title)
-    caption = (
-        "Points are the observed proportions, with 95% intervals; nearby levels may share one."
+        draw.append(_panel(fits, columns, own, own_models, choice.hue))
+        titles.append(title)
+        pooled |= choice.hue != "subject" and len({curve.cell["subject"] for curve in own}) > 1
+    settings = len({tuple(curve.setting.values()) for curve in curves})
+    names = [model.name for model in models]
+    return Panels(
+        draw, titles, phrases("captions").curves(names, held_out, pooled, settings, share)
     )
-    if held_out:
-        caption += f" They are of the {held_out[1]} trials, and the models had only the {held_out[0]} ones."
-    caption += (
-        f" Lines are the {models[0].name} model." if len(models) == 1 else " Lines are the models."
-    )
-    if "subject" not in (choice.hue, choice.col) and len({c.cell["subject"] for c in curves}) > 1:
-        caption += (
-            " Points pool the subjects' trials, and bold lines are the mean of the faint ones."
-        )
-    return panels._replace(caption=caption + notes)
 
 
 def _curves(fits: Fits, result: SampleFit, held_out: tuple[str, str] | None) -> Iterator[_Curve]:
@@ -150,42 +145,37 @@ def _levels(fits: Fits, curves: Sequence[_Curve]) -> dict[str, list[str]]:
     return levels | {"model": [model.name for model in fits.design.models]}
 
 
-def _commonest(curves: Sequence[_Curve], most: int) -> tuple[list[_Curve], str]:
-    """Keep the commonest settings, and say so; none, if those have few of the trials."""
+def _commonest(curves: Sequence[_Curve], most: int) -> tuple[list[_Curve], float]:
+    """Keep the commonest settings, with their share of the trials; none, if that is small."""
     trials = Counter[tuple[float, ...]]()
     for curve in curves:
         trials[tuple(curve.setting.values())] += curve.data.trials
     largest = max(trials.values())
     kept = {key: count for key, count in trials.most_common(most) if count >= largest / 20}
     share = sum(kept.values()) / trials.total()
-    if share < most / 27:
-        return [], ""
-    note = (
-        f" Only the {len(kept)} commonest settings are drawn, which had {share:.0%} of the trials."
-    )
-    return [c for c in curves if tuple(c.setting.values()) in kept], note if share < 1 else ""
+    if share < most / 27:  # a third of the trials, for nine panels
+        return [], share
+    return [curve for curve in curves if tuple(curve.setting.values()) in kept], share
 
 
 def _completed(
     fits: Fits, choice: Choice, varying: Sequence[str], levels: dict[str, list[str]], samples: int
 ) -> Choice:
     """One sample is drawn against every model. Otherwise, the last column sets the colours."""
+    if choice.hue:
+        return choice
+    can_show_models = len(levels["model"]) > 1 and choice.left_over(["model"])
+    if can_show_models and (samples == 1 or not fits.layout.factors):
+        return replace(choice, hue="model")
     left = choice.left_over(varying)
-    if choice.hue is None and len(levels["model"]) > 1 and choice.left_over(["model"]):
-        if samples == 1 or not fits.layout.factors:
-            return replace(choice, hue="model")
-    if (
-        choice.hue is None
-        and left
-        and (left[-1] in fits.layout.factors or len(levels[left[-1]]) <= _MOST_SERIES)
-    ):
+    if left and (left[-1] in fits.layout.factors or len(levels[left[-1]]) <= _MOST_SERIES):
         return replace(choice, hue=left[-1])
     return choice
 
 
 def _panel(
     fits: Fits, columns: Columns, curves: Sequence[_Curve], models: Sequence[Model], hue: str | None
-) -> partial[object]:
+) -> Draw:
     assert fits.readout
     along = fits.readout.axis.name
     log_x = fits.readout.axis.logarithmic
@@ -260,8 +250,4 @@ def _observed_against_predicted(fits: Fits, results: Sequence[SampleFit]) -> Pan
         y_label="Observed proportion",
         labels={_X: "Predicted proportion", "model": "Model"},
     )
-    caption = (
-        "The trials lie on too many curves to draw, so they are pooled by their predicted "
-        "proportion. Points have 95% intervals, and a perfect model's would lie on the line."
-    )
-    return Panels([draw], [""], caption)
+    return Panels([draw], [""], phrases("captions").observed_against_predicted())

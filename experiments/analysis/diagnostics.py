@@ -95,11 +95,14 @@ class Diagnostics:
         """The tests for a change and for a side bias: of each sample, and then of all together."""
         families: dict[str, list[Check]] = {"change": [], "side": []}
         for result, diagnosis in zip(self.fits.fitted, self.each, strict=True):
-            who = (result.sample.subject, result.sample.cell)
+            subject = result.sample.subject
+            cell = result.sample.cell
             for name, test in diagnosis.changes.items():
-                families["change"].append(Check(*who, "change", name, *test, test.p, np.nan))
+                families["change"].append(
+                    Check(subject, cell, "change", name, *test, test.p, np.nan)
+                )
             for name, test in diagnosis.sides.items():
-                families["side"].append(Check(*who, "side", name, *test, test.p, np.nan))
+                families["side"].append(Check(subject, cell, "side", name, *test, test.p, np.nan))
         rows = []
         for family in families.values():
             family = [row for row in family if row.df]
@@ -122,7 +125,7 @@ class Diagnostics:
 
     @cached_property
     def ratio_tests(self) -> list[tuple[SampleFit, dict[str, RatioTest]]]:
-        """Each observer's first fit, with a test of each parameter for a difference between cells."""
+        """Each observer's first fit, with each parameter's test for a change between cells."""
         fits = self.fits
         shared = [p.name for p in fits.model.free if p.name in fits.settings.shared]
         tests = []

@@ -14,6 +14,8 @@ from experiments.analysis.panels import Choice, Columns, Panels, within
 from experiments.analysis.rows import PopulationMean, SubjectEstimate
 from experiments.errors import UserError, choose_from
 from experiments.reports.figures.estimates import plot_estimates
+from experiments.reports.figures.layout import Draw
+from experiments.reports.prose import phrases
 
 Marks = list[tuple[Cell, PopulationMean | SubjectEstimate]]
 
@@ -36,49 +38,56 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
     levels = {k: list(analysis.layout.levels[k]) for k in means[0][0]}
     levels["subject"] = list(dict.fromkeys(cell["subject"] for cell, _ in singles))
     choice = choice.checked(list(levels))
-    if _has_days_in_some_sessions(levels) and not {"day", "session"} & {
-        choice.x,
-        choice.hue,
-        choice.col,
-        *(choice.where or ()),
-    }:
+    if _has_days_in_some_sessions(levels) and len(choice.left_over(["session", "day"])) == 2:
         singles, means, levels = _days_within_sessions(analysis, singles, means, levels)
-    singles, means = (
-        [mark for mark in marks if choice.keeps(mark[0])] for marks in (singles, means)
-    )
+    singles = [mark for mark in singles if choice.keeps(mark[0])]
     if not singles:
         raise UserError(f"there are no estimates of {name} where {choice.where}")
     varying = [k for k in levels if k != "subject" and len({cell[k] for cell, _ in singles}) > 1]
     choice = _completed(choice, varying)
-    several = len({cell["subject"] for cell, _ in singles}) > 1
-    by_subject = "subject" in (choice.x, choice.hue, choice.col) or not several
-    columns = Columns(analysis.naming, levels)
     assert choice.x
-    panel_columns = [*filter(None, [choice.col]), *choice.left_over(varying)]
-    draw = []
+    several = any(group.subjects > 1 for group in groups)
+    by_subject = "subject" in (choice.x, choice.hue, choice.col, *(choice.where or ()))
+    marks = [m for m in means if choice.keeps(m[0])] if several and not by_subject else singles
+    columns = Columns(analysis.naming, levels)
+    draw: list[Draw] = []
     titles = []
-    for title, panel in columns.panels([cell for cell, _ in singles], panel_columns):
-        own_singles, own_means = (
-            [m for m in marks if within(m[0], panel)] for marks in (singles, means)
+    is_prediction = False
+    for title, panel in columns.panels([cell for cell, _ in marks], choice.with_panels(varying)):
+        frame, x_label, log_x = _frame(analysis, columns, marks, panel, choice)
+        others = {}
+        # Along a dimension of the model nothing was measured level by level: it is a prediction.
+        if is_prediction := choice.x in analysis.layout.held and _is_numeric(
+            frame, columns, choice
+        ):
+            others["lines"] = frame
+        elif marks is not singles:
+            others["subjects"] = _frame(analysis, columns, singles, panel, choice)[0]
+        plot = partial(
+            plot_estimates,
+            frame[:0] if is_prediction else frame,
+            columns.key(choice.x),
+            choice.hue and columns.key(choice.hue),
+            log_x=log_x,
+            log_y=quantity.log,
+            y_label=analysis.naming.axis(quantity.words, quantity.unit),
+            labels=columns.labels(choice.x, choice.hue) | {columns.key(choice.x): x_label},
+            **others,
         )
-        frame, x, log_x = _frame(
-            analysis, columns, own_singles if by_subject else own_means, choice
-        )
-        draw.append(
-            partial(
-                plot_estimates,
-                frame,
-                columns.key(choice.x),
-                choice.hue and columns.key(choice.hue),
-                subjects=None if by_subject else _frame(analysis, columns, own_singles, choice)[0],
-                log_x=log_x,
-                log_y=quantity.log,
-                y_label=analysis.naming.axis(quantity.words, quantity.unit),
-                labels=columns.labels(choice.x, choice.hue) | {columns.key(choice.x): x},
-            )
-        )
+        draw.append(plot)
         titles.append(title)
-    return Panels(draw, titles, _caption(singles, by_subject))
+    caption = phrases("captions").estimates(
+        means=marks is not singles,
+        geometric=quantity.log,
+        prediction=is_prediction,
+        intervals=any(row.low <= row.high for _, row in marks),
+        censored=any(row.censored for _, row in singles),
+    )
+    return Panels(draw, titles, caption)
+
+
+def _is_numeric(frame: pd.DataFrame, columns: Columns, choice: Choice) -> bool:
+    return bool(frame[columns.key(choice.x or "")].dtype.kind == "f")
 
 
 def _completed(choice: Choice, varying: Sequence[str]) -> Choice:
@@ -114,11 +123,12 @@ def _days_within_sessions(
 
 
 def _frame(
-    analysis: Analysis, columns: Columns, marks: Marks, choice: Choice
+    analysis: Analysis, columns: Columns, marks: Marks, panel: Cell, choice: Choice
 ) -> tuple[pd.DataFrame, str, bool]:
-    """Give the frame to draw, the words on its x axis, and whether that is logarithmic."""
+    """Give one panel's frame, the words on its x axis, and whether that is logarithmic."""
     assert choice.x
     layout = analysis.layout
+    marks = [mark for mark in marks if within(mark[0], panel)]
     cells = [cell for cell, _ in marks]
     frame = columns.frame(cells, [choice.x, choice.hue])
     ends = [opened(row.low, row.high, row.censored) for _, row in marks]
@@ -134,17 +144,3 @@ def _frame(
     frame[columns.key(choice.x)] = [numbers[cell[choice.x]] for cell in cells]
     log_x = name.casefold() != "day" and is_geometric(list(numbers.values()))
     return frame, analysis.config.axis(name), log_x
-
-
-def _caption(singles: Marks, by_subject: bool) -> str:
-    caption = "Points are posterior medians, with 95% credible intervals."
-    if all(row.low != row.low for _, row in singles):
-        caption = "Points are single subjects."
-    if not by_subject:
-        caption = (
-            "Large points are means with 95% confidence intervals, and small ones are single "
-            "subjects. On a logarithmic axis, the means are geometric."
-        )
-    if any(row.censored for _, row in singles):
-        caption += " A triangle is a censored estimate, which may lie further that way."
-    return caption

@@ -171,7 +171,7 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
     quantity = group.quantity
     tests = {effect.name: test for effect, test in group.effects}
     days = [name for name, axis in trend_axes(group.layout).items() if axis.in_time]
-    by_pairs = set()  # the factors whose effect no one number gives
+    by_pairs = set[str]()  # the factors whose effect no one number gives
     unclear = []
     for effect, test in group.effects:
         # Days are a question of learning. Any other trend only describes an effect that is clear.

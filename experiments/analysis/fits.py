@@ -100,7 +100,7 @@ class Fits:
         if self.random_effects:
             return self.design.models[self.random_effects.frequency.argmax()]
         evidence = self.group_evidence.sum(axis=0) + self.design.log_model_priors
-        return self.design.models[evidence.argmax()]
+        return self.design.models[int(evidence.argmax())]
 
     def roles(self, model: Model) -> Roles:
         """Give those of a model's parameters."""
@@ -215,9 +215,9 @@ class Fits:
                 )
             for measure in result.measures.get(model, ()):
                 estimate = measure.estimate
-                if estimate.high - estimate.low < 1e-4 * abs(estimate.estimate):
-                    if not estimate.censored:
-                        continue  # the model fixes it, as one with no bias does the PSE
+                is_exact = estimate.high - estimate.low <= 1e-4 * abs(estimate.estimate)
+                if is_exact and not estimate.censored:
+                    continue  # the model fixes it, as one with no bias does the PSE
                 held = {
                     name: level_text(self.config, name, level)
                     for name, level in measure.held.items()

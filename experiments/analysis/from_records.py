@@ -288,7 +288,7 @@ def _without_fits(
             s: [r for r in own if counts(r) or not own[1:]] for s, own in records.usable.items()
         }
         whole = {row.subject: row.reason for row in left_out.values() if not row.cell}
-        sound |= {name: own for name, own in records.usable.items() if f"sub-{name}" in whole}
+        sound |= {name: list(own) for name, own in records.usable.items() if f"sub-{name}" in whole}
         source.numbers |= custom.analyze(sound, whole, source.report, cores)
         counted_parts = {
             (r.header.subject, r.header.session) for r in records.every_usable if counts(r)

@@ -35,9 +35,7 @@ def as_json(analysis: Analysis) -> Fields:
         "left_out_subjects": {
             _name(_label(analysis, row.subject, row.cell)): row.reason
             for row in analysis.exclusions
-            if not fits
-            or row.cell
-            == analysis.layout.person({**dict.fromkeys(analysis.layout.levels, ""), **row.cell})
+            if not (fits and row.cell.keys() - {*analysis.layout.by, *analysis.layout.groups})
         },
     }
     if fits and analysis.diagnostics:
@@ -90,8 +88,8 @@ def _groups(analysis: Analysis, diagnostics: Diagnostics) -> Iterator[Fields]:
     checked = iter(zip(diagnostics.each, diagnostics.grid_evidence, strict=True))
     cautions: dict[tuple[str, ...], list[str]] = {}
     for row in analysis.cautions:
-        said = f"{row.warning} {row.detail}".strip()
-        cautions.setdefault((row.subject, *row.cell.values()), []).append(said)
+        text = f"{row.warning} {row.detail}".strip()
+        cautions.setdefault((row.subject, *row.cell.values()), []).append(text)
     for result in fits.every:
         sample = result.sample
         entry: Fields = {
@@ -181,16 +179,30 @@ def _comparison(model: str, row: Difference) -> Fields:
     }
 
 
-def _on_its_scale(group: GroupEstimates, weights: Array, row: Difference) -> Difference:
-    """Give a row the numbers of any contrast; for a logarithmic quantity, in natural-log units."""
+def _contrast(
+    model: str,
+    group: GroupEstimates,
+    weights: Array,
+    factor: str,
+    levels: Sequence[str],
+    cell: Cell,
+) -> Fields:
+    """Give any contrast as a difference; for a logarithmic quantity, in natural-log units."""
     found = group.censored_means.contrasts(weights[None])
-    numbers = {key: float(values[0]) for key, values in found._asdict().items()}
-    return row._replace(**numbers, adjusted_p=numbers["p"], subjects=group.subjects_in(weights))
-
-
-def _blank(group: GroupEstimates, factor: str, levels: Sequence[str], cell: Cell) -> Difference:
-    names = (group.quantity.name, factor, levels[0], levels[1], cell, group.quantity.scale)
-    return Difference(*names, *[math.nan] * 8, 0, factor not in group.between)  # type: ignore[call-arg]
+    numbers: Fields = {key: float(values[0]) for key, values in found._asdict().items()}
+    row = Difference(
+        name=group.quantity.name,
+        factor=factor,
+        first=levels[0],
+        second=levels[1],
+        cell=cell,
+        scale="difference",
+        adjusted_p=numbers["p"],
+        subjects=group.subjects_in(weights),
+        paired=factor not in group.between,
+        **numbers,
+    )
+    return _comparison(model, row)
 
 
 def _interactions(analysis: Analysis) -> Iterator[Fields]:
@@ -199,15 +211,10 @@ def _interactions(analysis: Analysis) -> Iterator[Fields]:
             if len(effect.between) == len(effect.factors) == 2 and effect.size is not None:
                 (factor, levels), (of, between) = effect.between.items()
                 weights = group.censored_means.spread(effect.size[None])[0]
-                row = _on_its_scale(group, weights, _blank(group, factor, levels, test.cell))
-                ratio = (
-                    {"ratio": [test.estimate, test.low, test.high]} if group.quantity.log else {}
-                )
-                yield (
-                    _comparison(analysis.model, row)
-                    | ratio
-                    | {"of": {"factor": of, "between": list(between)}}
-                )
+                entry = _contrast(analysis.model, group, weights, factor, levels, test.cell)
+                if group.quantity.log:
+                    entry["ratio"] = [test.estimate, test.low, test.high]
+                yield entry | {"of": {"factor": of, "between": list(between)}}
 
 
 def _learning(analysis: Analysis) -> Iterator[Fields]:
@@ -231,14 +238,14 @@ def _learning_differences(analysis: Analysis) -> Iterator[Fields]:
         trends = [(weights, row.cell) for weights, row in group.trends if row.per == "day"]
         cells = [cell for _, cell in trends]
         for factor in (name for name in analysis.layout.factors if cells and name in cells[0]):
-            rows = []
+            entries = []
             for pair in pairs(cells, factor):
-                (before, first), (after, second) = trends[pair.first], trends[pair.second]
-                within = {name: level for name, level in first.items() if name != factor}
-                blank = _blank(group, factor, (first[factor], second[factor]), within)
-                rows.append(_on_its_scale(group, after - before, blank))
-            for row, p in zip(rows, holm(np.array([row.p for row in rows])).tolist(), strict=True):
-                yield _comparison(analysis.model, row._replace(adjusted_p=p))
+                weights = trends[pair.second][0] - trends[pair.first][0]
+                levels = (cells[pair.first][factor], cells[pair.second][factor])
+                within = {k: level for k, level in cells[pair.first].items() if k != factor}
+                entries.append(_contrast(analysis.model, group, weights, factor, levels, within))
+            adjusted = holm(np.array([entry["p"] for entry in entries])).tolist()
+            yield from (e | {"adjusted_p": p} for e, p in zip(entries, adjusted, strict=True))
 
 
 def _population(analysis: Analysis, groups: Sequence[GroupEstimates]) -> Fields | None:

@@ -84,6 +84,11 @@ class Layout:
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     covariates: Mapping[str, Covariate] = field(default_factory=dict)
 
+    @property
+    def held(self) -> list[str]:
+        """The models' other dimensions, at whose levels thresholds are read."""
+        return [name for name in self.levels if name not in (*self.by, *self.factors)]
+
     def person(self, cell: Cell) -> dict[str, str]:
         """Give the part of a cell that, with the subject's ID, tells one observer from another."""
         return {name: cell[name] for name in (*self.by, *self.groups)}
@@ -93,7 +98,7 @@ class Layout:
         return [self.levels[name].index(level) for name, level in cell.items()]
 
     def numbers(self, name: str) -> dict[str, float] | None:
-        """Give the number that each level of a column stands for; None if any is a word or an ID."""
+        """Give the number that each of a column's levels is; None if any is a word or an ID."""
         if name not in self.levels:
             return None
         numbers = {}

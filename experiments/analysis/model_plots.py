@@ -15,12 +15,13 @@ from experiments.errors import UserError
 from experiments.reports.figures.estimates import plot_estimates
 from experiments.reports.figures.models import plot_model_probabilities
 from experiments.reports.figures.stimuli import plot_stimuli
+from experiments.reports.prose import phrases
 
 _POINTS = 100  # of a drawn trajectory
 
 
 def model_panels(analysis: Analysis, results: Sequence[SampleFit] | None = None) -> Panels:
-    """Lay out the models' probabilities: over each rule's trials if those are known, and at the end.
+    """Lay out the models' probabilities: over each rule's trials, or else at the end.
 
     Args:
         analysis: One with several models.
@@ -51,10 +52,7 @@ def model_panels(analysis: Analysis, results: Sequence[SampleFit] | None = None)
         panels.draw.append(partial(plot_model_probabilities, frame.astype({"model": names})))
         panels.titles.append(f"{rule} trials")
     if panels.draw:
-        caption = "Each model's probability over the trials of each method, on the session's grid"
-        if len(chosen) > 1:
-            caption += ": mean ± SEM over the fits. A track that ended early keeps its last value"
-        return panels._replace(caption=f"{caption}.")
+        return panels._replace(caption=phrases("captions").trajectories(len(chosen) > 1))
     if not chosen:
         return panels
     rows = [(name, p) for result, _ in chosen for name, p in result.probabilities.items()]
@@ -71,8 +69,7 @@ def model_panels(analysis: Analysis, results: Sequence[SampleFit] | None = None)
         y_label="Posterior probability",
         labels={"model": "Model"},
     )
-    several = " Large points are means, and small ones are single fits." if len(chosen) > 1 else ""
-    return Panels([draw], [""], f"Each model's posterior probability.{several}")
+    return Panels([draw], [""], phrases("captions").probabilities(len(chosen) > 1))
 
 
 def stimulus_panels(
@@ -92,11 +89,9 @@ def stimulus_panels(
         frame["trial"] = np.arange(len(frame)) + 1
         labels = {name: config.axis(name) for name in varying}
         pairs = [("trial", name) for name in varying]
-        caption = f"The stimuli of the {rule} trials"
-        caption += ", one condition after another." if parts[1:] else "."
+        caption = phrases("captions").stimuli(rule, len(parts) > 1, len(varying) > 1)
         if len(varying) > 1:
             pairs.append((varying[0], varying[1]))
-            caption += " A bubble's area is its number of trials."
         logs = {name: grid.log for name, grid in config.stimuli.items()}
         draw = [
             partial(

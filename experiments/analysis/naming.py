@@ -25,6 +25,8 @@ class Naming:
     def level(self, factor: str, level: str) -> str:
         """Name one level of a factor, as "spatial frequency 4 c/deg"."""
         label = self.config.analysis.labels.get(level, level)
+        if "." in label[:-4] and (value := loose_number(label)) is not None:
+            label = f"{value:.4g}"  # such as a level of a grid in thirds
         return f"{self.words(factor)} {label} {self.config.unit(factor)}".strip()
 
     def cell(self, cell: Cell) -> str:
@@ -65,11 +67,11 @@ class Naming:
         for subject, cell in samples:
             by_cell.setdefault(self.cell(cell), []).append(subject)
         names = []
-        for cell, subjects in by_cell.items():
+        for cell_name, subjects in by_cell.items():
             who = self.who(subjects[0], {})
             if subjects[1:] and who:
                 who = listed(subjects) if who == subjects[0] else f"subjects {listed(subjects)}"
-            names.append(", ".join(filter(None, [who, cell])))
+            names.append(", ".join(filter(None, [who, cell_name])))
         return listed_names(names)
 
     def axis(self, words: str, unit: str) -> str:

@@ -65,6 +65,10 @@ class Choice:
         """List the columns that have been given no place."""
         return [k for k in columns if k not in (self.x, self.hue, self.col, *(self.where or ()))]
 
+    def with_panels(self, columns: Sequence[str]) -> list[str]:
+        """List those of some columns that have panels."""
+        return [*filter(None, [self.col]), *self.left_over(columns)]
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -85,7 +89,7 @@ class Columns:
     def labels(self, *names: str | None) -> dict[str, str]:
         """Give the words for some columns and their levels."""
         config = self.naming.config
-        labels = {}
+        labels: dict[str, str] = {}
         for name in filter(None, names):
             labels |= {
                 k: v for k, v in config.analysis.labels.items() if k in self.levels.get(name, ())

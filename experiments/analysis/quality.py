@@ -42,7 +42,7 @@ def add_quality(
             if (dropped := row["with dropped frames"]) > _NOTABLE_DROPS * shown:
                 warning = f"over {_NOTABLE_DROPS:.0%} of the trials had dropped frames."
                 cautions.append(Caution(name, session, warning, f"It was {dropped} of {shown}."))
-        if own := _response_times(records):
+        if len(set(own := _response_times(records))) > 1:  # a simulated subject's never vary
             times.append(
                 pd.DataFrame(
                     {"subject": name, "time": np.quantile(own, shares), "estimate": shares}

@@ -1,6 +1,7 @@
 """An analysis as a report: its findings, its figures, its tables and its Methods text."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,7 @@ from experiments.analysis.methods import methods
 from experiments.analysis.model_plots import model_panels, stimulus_panels
 from experiments.analysis.panels import Choice, Panels
 from experiments.errors import UserError
+from experiments.reports.prose import phrases
 from experiments.reports.references import cited_in
 from experiments.reports.report import Report
 
@@ -114,98 +116,71 @@ def build_report(analysis: Analysis, tables: Mapping[str, pd.DataFrame], folder:
     return report
 
 
-def _add(report: Report, name: str, panels: Panels, opening: str = "", pdf: bool = True) -> None:
+def _add(report: Report, name: str, panels: Panels, opening: str = "", **options: bool) -> None:
     columns = 2 if len(panels.draw) == 4 else 3
     caption = f"{opening} {panels.caption}".strip()
-    report.figure(name, caption, panels.draw, panels.titles, columns, pdf=pdf)
+    report.figure(name, caption, panels.draw, panels.titles, columns, **options)
 
 
-def _few(panels: Panels) -> Panels:
-    if len(panels.draw) <= _MOST_PANELS:
-        return panels
-    note = f" Only the first {_MOST_PANELS} of {len(panels.draw)} panels are drawn."
-    return Panels(panels.draw[:_MOST_PANELS], panels.titles[:_MOST_PANELS], panels.caption + note)
+def _few(*figures: Panels) -> Panels:
+    """Make one figure of several, with no more panels than fit on a page."""
+    draw = [draw for figure in figures for draw in figure.draw]
+    titles = [title for figure in figures for title in figure.titles]
+    caption = max((figure.caption for figure in figures), key=len, default="")
+    if len(draw) > _MOST_PANELS:
+        caption += f" Only the first {_MOST_PANELS} of {len(draw)} panels are drawn."
+    return Panels(draw[:_MOST_PANELS], titles[:_MOST_PANELS], caption)
 
 
 def _add_chosen_figures(report: Report, analysis: Analysis) -> None:
     for number, entry in enumerate(analysis.settings.figures, 1):
+        choice = Choice(entry.x, entry.hue, entry.col, entry.where)
         try:
-            panels = named_panels(
-                analysis, entry.plot, Choice(entry.x, entry.hue, entry.col, entry.where)
-            )
+            panels = named_panels(analysis, entry.plot, choice)
         except UserError as error:  # a study under way may not have that factor or level yet
             report.findings.append(f"Figure {number} of analysis.figures is not drawn: {error}.")
-            continue
-        caption = f"{entry.caption} {panels.caption}".strip()
-        columns = 2 if len(panels.draw) == 4 else 3
-        report.figure(
-            f"figure-{number}", caption, panels.draw, panels.titles, columns, share_y=True
-        )
+        else:
+            _add(report, f"figure-{number}", panels, entry.caption, share_y=True)
 
 
 def _add_usual_figures(report: Report, analysis: Analysis) -> None:
     """The study's question comes first: which model, or else what differs between conditions."""
     fits = analysis.fits
-    drawn = dict.fromkeys(g.quantity for g in analysis.groups if g.quantity.role != "duplicate")
-    several = (
-        len(
-            {
-                (row.subject, *row.cell.values())
-                for row in analysis.counted
-                if row.name in {q.name for q in drawn if q.worded}
-            }
-        )
-        > 1
+    # One estimate alone needs no figure.
+    counts = Counter(
+        group.quantity.name
+        for group in analysis.groups
+        if group.quantity.worded and not group.stratum.keys() & set(analysis.layout.held)
+        for _ in group.estimates
     )
-    held = [
-        name
-        for name in analysis.layout.levels
-        if name not in (*analysis.layout.by, *analysis.layout.factors)
-    ]
-    by_dimension = {row.name for row in analysis.counted if row.cell.keys() & set(held)}
-    main = [q.name for q in drawn if q.worded and q.name not in by_dimension and several]
-    estimates = _joined([estimate_panels(analysis, name, Choice()) for name in main])
-    thresholds = []
-    for name in (q.name for q in drawn if q.name in by_dimension):
-        assert fits and fits.readout
-        for along in held:
-            middle = {
-                k: level_text(analysis.config, k, fits.readout.middle[k])
-                for k in held
-                if k != along
-            }
-            if any(
-                row.name == name and Choice(where=middle).keeps(row.cell)
-                for row in analysis.counted
-            ):
-                thresholds.append(estimate_panels(analysis, name, Choice(along, where=middle)))
-    under = f"The {analysis.model} model's estimates." if fits and fits.design.models[1:] else ""
-    if fits and fits.design.models[1:]:
-        _add(report, "probabilities-group", model_panels(analysis))
-    if analysis.layout.factors or not fits:
-        _add(report, "estimates", _few(estimates), under)
+    estimates = _few(*(estimate_panels(analysis, k, Choice()) for k in counts if counts[k] > 1))
     if fits is None:
+        _add(report, "estimates", estimates)
         return
-    others = " Any other dimension is at its middle level." if len(held) > 1 else ""
-    _add(
-        report,
-        "thresholds",
-        _few(_joined(thresholds)),
-        f"Read off the {analysis.model} model's curves.{others}",
-    )
+    several_models = len(fits.design.models) > 1
+    whose = f"The {analysis.model} model's estimates." if several_models else ""
+    if several_models:
+        _add(report, "probabilities-group", model_panels(analysis))
+    if analysis.layout.factors:
+        _add(report, "estimates", estimates, whose)
+    opening = phrases("captions").read_off(analysis.model, len(analysis.layout.held) > 1)
+    _add(report, "thresholds", _few(*_against_dimensions(analysis, fits)), opening)
     _add(report, "curves", _few(curve_panels(analysis, Choice())))
     if not analysis.layout.factors:
-        _add(report, "estimates", _few(estimates), under)
+        _add(report, "estimates", estimates, whose)
     for add_section in analysis.source.sections:
         add_section(report, fits)
 
 
-def _joined(figures: Sequence[Panels]) -> Panels:
-    return Panels(
-        [draw for figure in figures for draw in figure.draw],
-        [title for figure in figures for title in figure.titles],
-        max((figure.caption for figure in figures), key=len, default=""),
-    )
+def _against_dimensions(analysis: Analysis, fits: Fits) -> Iterator[Panels]:
+    """Lay out each threshold against each other dimension, with the rest at their middle levels."""
+    held = analysis.layout.held
+    middle = {k: level_text(fits.config, k, fits.readout.middle[k]) for k in held if fits.readout}
+    for along in held:
+        choice = Choice(along, where={name: middle[name] for name in held if name != along})
+        groups = [g for g in analysis.groups if along in g.stratum and choice.keeps(g.stratum)]
+        for name in dict.fromkeys(group.quantity.name for group in groups):
+            yield estimate_panels(analysis, name, choice)
 
 
 def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.DataFrame]) -> None:

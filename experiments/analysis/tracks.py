@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -80,10 +81,12 @@ def track_estimates(
                 "track": track,
                 "day": str(header.day or ""),
             }
-            who = (f"sub-{header.subject}", cell, "")
-            standing = (int(result["trials"]), counts(record, condition))  # type: ignore[arg-type]
+            subject = f"sub-{header.subject}"
+            trials = cast(int, result["trials"])
             rows += [
-                SubjectEstimate(*who, name, *estimate, *standing)
+                SubjectEstimate(
+                    subject, cell, "", name, *estimate, trials, counts(record, condition)
+                )
                 for name, estimate in _estimates(record, condition, track, result)
             ]
     if not rows:

@@ -31,7 +31,7 @@ class Phrases:
 
 @cache
 def phrases(template: str) -> Phrases:
-    """Load `findings`, `cautions` or `methods`. The functions of `wording` are filters in them."""
+    """Load a template, such as `findings`. The functions of `wording` are filters in it."""
     templates = Environment(loader=PackageLoader("experiments.reports"), undefined=StrictUndefined)
     templates.filters |= {name: getattr(wording, name) for name in wording.__all__}
     templates.globals |= {"inf": math.inf, "log": math.log}

@@ -271,6 +271,9 @@ class FrameFile(TableFile):
     def __init__(self, frame: pd.DataFrame, name: str) -> None:
         if isinstance(frame.columns, pd.MultiIndex):
             raise UserError(f"{name} has several levels of column names; give each column one name")
+        if not frame.columns.is_unique:
+            twice = frame.columns[frame.columns.duplicated()][0]
+            raise UserError(f"{name} has two columns named {twice}; rename one")
         # A named index is data, as after a group-by.
         named = [level for level in frame.index.names if level and level not in frame]
         self._frame = frame.reset_index(named, drop=False) if named else frame
@@ -290,11 +293,11 @@ class FrameFile(TableFile):
     def read(self, places: Mapping[str, int], fingerprint: bool = False) -> Table:
         columns = {}
         for name, place in places.items():
-            values = self._frame.iloc[:, place]
-            # A whole number of many digits, such as an ID, may not survive as a float.
-            if values.dtype.kind in "biuf" and not (np.abs(values.array) > 1e15).any():
+            values = self._frame[self._frame.columns[place]]
+            if values.dtype.kind in "biuf":
                 columns[name] = values.to_numpy(float, na_value=np.nan)
-            else:
+            # A whole number of many digits, such as an ID, may not survive as a float.
+            if name not in columns or (np.abs(columns[name]) > 1e15).any():
                 columns[name] = values.astype(object).map(_text).to_numpy(object)
         return Table(self.path, pd.DataFrame(columns, self._frame.index))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,8 +39,8 @@ class Trials:
 
     @classmethod
     def joined(cls, parts: Sequence["Trials"]) -> "Trials":
-        """Put the rows of one or more tables end to end. Only the columns that all have are kept."""
-        joined = {}
+        """Put the rows of one or more tables end to end. Only their common columns are kept."""
+        joined: dict[str, Any] = {}
         for name, first in vars(parts[0]).items():
             each = [getattr(part, name) for part in parts]
             if isinstance(first, dict):
@@ -59,9 +60,8 @@ class Trials:
 
     def select(self, rows: Array) -> "Trials":
         """Give some of the rows."""
-        return Trials(
-            **{
-                name: take(values, rows) if isinstance(values, dict) else values[rows]
-                for name, values in vars(self).items()
-            }
-        )
+        chosen: dict[str, Any] = {
+            name: take(values, rows) if isinstance(values, dict) else values[rows]
+            for name, values in vars(self).items()
+        }
+        return Trials(**chosen)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ from experiments.tables.sources import Source, bids_labels, find_tables
 from experiments.tables.table import FrameFile, Table, TableFile
 from experiments.tables.tidy import Trials
 
-Tables = Sequence[Path] | pd.DataFrame
+Tables: TypeAlias = Sequence[Path] | pd.DataFrame
 # In psilab's own tables: the reason for leaving a row out, its column, and the cells that give it.
 _MARKS = {
     "practice": ("trial_type", ("practice",)),
@@ -276,7 +277,7 @@ def _read(
     options: TableOptions,
     fingerprint: bool,
 ) -> Table:
-    """Read the wanted columns and any optional ones. A file's name stands in for columns it lacks."""
+    """Read the wanted and the optional columns. A file's name stands in for those it lacks."""
     if len(options.sheets) > 1 and file.has("sheet"):
         raise UserError(f"{file.name} has a column named sheet, which hides the sheet's; rename it")
     added = {

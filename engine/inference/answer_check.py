@@ -19,7 +19,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import special
 
-from engine.arrays import Array
+from engine.arrays import Array, take
 from engine.design import Design
 from engine.inference.asymptotes import asymptotes, prior_points
 from engine.inference.comparison import ModelFit
@@ -58,6 +58,7 @@ _TELLING = 15  # the gain over chance that shows a typical observer to be seeing
 _DUE_EVIDENCE = np.log(5)  # on such stimuli, less evidence than this for attending is guessing
 _MOST_FROM_ONE = 6  # one bad condition does not condemn a subject's others
 _LEAST_CHANCE = 0.099
+_MOST_ROWS = 1000  # from which the gain of a typical observer is reckoned
 _AS_WELL = 1.0
 _SEEING = np.log(100)
 _EASY_SCORE = 0.85  # the least share of easy trials that an attentive subject gets right
@@ -387,6 +388,8 @@ def _guessing_evidence(responses: Array) -> float:
 def _expected_gain(model: Model, data: Observations, chance: float | None) -> float:
     """Give the median, over the prior's observers, of their expected gain over guessing."""
     points = prior_points(model)
+    step = -(-len(data) // _MOST_ROWS)
+    data = Observations(take(data.stimuli, slice(None, None, step)), step * data.counts[::step])
     attending = np.zeros(1)
     responses = np.zeros(1)
     for part in data.in_chunks(1024):

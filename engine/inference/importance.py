@@ -28,7 +28,8 @@ from engine.posteriors.posterior import Posterior, effective_share
 LogLikelihood = Callable[[Array], Array]  # from unit coordinates, (points, free parameters)
 
 _TAILS = 5  # degrees of freedom
-_DRAWS = 4000  # in a round
+_DRAWS = 4000  # in a round; down to half of that, to keep to _CELLS
+_CELLS = 1_000_000  # draws times rows
 _FEW_DRAWS = 1000  # in the first round, which only shapes the mixture; and in all, with many rows
 _MANY_ROWS = 5000
 _QUADRATIC = 0.1  # the RMS error in log likelihood within which a quadratic may stand in for it
@@ -177,7 +178,9 @@ def importance_sample(best: MaximumLikelihood, data: Observations, seed: int = 0
     if len(data) > _MANY_ROWS and (quadratic := _quadratic(exact, mixture, rng)):
         return _adapted(model, data, quadratic, mixture, _DRAWS, rng)
     mixture = mixture.joined(_Mixture.broad(len(model.free)), _BROAD)
-    count = _FEW_DRAWS if len(data) > _MANY_ROWS else _DRAWS
+    count = int(np.clip(_CELLS / len(data), _DRAWS / 2, _DRAWS))
+    if len(data) > _MANY_ROWS:
+        count = _FEW_DRAWS
     return _adapted(model, data, exact, mixture, count, rng)
 
 

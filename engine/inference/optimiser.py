@@ -14,7 +14,8 @@ from engine.models.observations import Observations
 
 Box = tuple[Array | float, Array | float]  # the least and the greatest unit coordinates
 
-_SAMPLE_TRIALS = 3000  # data with more rows are first searched on a sample of this many trials
+_MOST_ROWS = 3000  # data with more are first searched on a sample
+_SAMPLE_TRIALS = 1000
 _GROWTH = 8  # from one sample to the next
 _MOST_DROP = 100  # in log likelihood from the maximum; more than sampling error explains
 _MOST_FOLLOWED = 24  # maxima taken on to a larger sample
@@ -101,7 +102,7 @@ def local_maxima(
         return points[points.log_likelihood > points.log_likelihood[0] - _MOST_DROP]
 
     size = _SAMPLE_TRIALS
-    sample = next(data.portions(size, rng)) if len(data) > size else data
+    sample = next(data.portions(size, rng)) if len(data) > _MOST_ROWS else data
     maxima = search(sample, starts, rounds=(6, 10, 200))
     while sample is not data:
         size *= _GROWTH

@@ -1,11 +1,9 @@
 """Proportions with their intervals, and what they say about a simulated design."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-import scipy  # loads scipy.stats, which is slow, on first use
 from scipy.special import ndtri
 
 from engine.arrays import Array
@@ -21,17 +19,11 @@ def wilson(successes: Array | int, total: Array | int) -> tuple[Array, Array]:
         successes: Whole numbers, of any shape.
         total: Broadcasts against them. Where it is 0, the interval is 0 to 1.
     """
-    counts = (np.rint(values).astype(int) for values in (successes, total))
-    low, high = np.vectorize(_wilson, [float, float])(*counts)
-    return low, high
-
-
-@lru_cache(4096)  # SciPy takes one count at a time, and curves repeat theirs
-def _wilson(successes: int, total: int) -> tuple[float, float]:
-    if not total:
-        return 0, 1
-    low, high = scipy.stats.binomtest(successes, total).proportion_ci(method="wilson")
-    return low, high
+    # In closed form, since SciPy's takes one count at a time and half a second to import.
+    hits, trials = np.broadcast_arrays(np.rint(successes), np.rint(total))
+    spread = Z95 * np.sqrt(hits * (trials - hits) / np.maximum(trials, 1) + Z95**2 / 4)
+    low, high = ((hits + Z95**2 / 2 + sign * spread) / (trials + Z95**2) for sign in (-1, 1))
+    return np.where(hits == 0, 0.0, low), np.where(hits == trials, 1.0, high)
 
 
 def lead(log_evidence: Array, model: int) -> Array:

@@ -40,9 +40,9 @@ def curve_config(
     is_weibull = function.startswith("weibull")
     if is_weibull and "guess" not in {*fixed, *ranges}:
         raise UserError(
-            f"{function} needs its guess rate, which is never assumed. Give --fix guess=0.5 for two "
-            "choices, or guess=0 for yes or no; or have it estimated with --range guess=0:0.3. In "
-            'Python, that is fixed={"guess": 0.5} or ranges={"guess": (0, 0.3)}'
+            f"{function} needs its guess rate, which is never assumed. Give --fix guess=0.5 for "
+            "two choices, or guess=0 for yes or no; or have it estimated with --range guess=0:0.3. "
+            'In Python, that is fixed={"guess": 0.5} or ranges={"guess": (0, 0.3)}'
         )
     log = function == "weibull"
     if log and x.min() < 0:

@@ -112,8 +112,10 @@ def curve_panels(
         pooled |= choice.hue != "subject" and len({curve.cell["subject"] for curve in own}) > 1
     settings = len({tuple(curve.setting.values()) for curve in curves})
     names = [model.name for model in models]
+    rules = {rule for result in results for rule in result.sample.rows.rules}
+    adaptive = bool(rules - {"", "random", "constant"})
     return Panels(
-        draw, titles, phrases("captions").curves(names, held_out, pooled, settings, share)
+        draw, titles, phrases("captions").curves(names, held_out, pooled, adaptive, settings, share)
     )
 
 

@@ -62,7 +62,7 @@ class Diagnostics:
             quantity.name
             for quantity in fits.quantities(fits.model)
             if quantity.name in (*its_roles.sensitivity, *its_roles.location)
-            and quantity.role != "nuisance"
+            and quantity.role in ("main", "duplicate")
         ]
         return fits.each("Checks", partial(_diagnosis, fits.model.name, steady))
 

@@ -18,6 +18,7 @@ from experiments.reports.wording import capitalised
 
 _MOST_LISTED = 12  # samples or strata that get a sentence each
 _MOST_CELLS = 6  # whose means are listed in a sentence
+_FEW_CELLS = 3  # the same, for a secondary quantity
 _MOST_PAIRS = 3
 _MOST_NAMED = 20
 
@@ -32,7 +33,7 @@ def findings(analysis: Analysis) -> list[str]:
         lines += _model_findings(analysis, analysis.fits)
     lines += _estimates(analysis, groups)
     lines += analysis.source.report.findings
-    # The Methods text has the censoring of every quantity, and the findings that of those that matter.
+    # The Methods text has the censoring of the other quantities too.
     clear = {g.quantity for g in groups for _, test in g.effects if test.p < ALPHA}
     lines += omissions(analysis, [q for q in analysis.quantities if q.role == "main" or q in clear])
     lines += caution_findings(analysis, [row for row in analysis.cautions if not row.biases])
@@ -159,7 +160,9 @@ def _means(analysis: Analysis, group: GroupEstimates, model: str) -> Iterator[st
     say = phrases("findings")
     if group.quantity.shared and not group.between:
         yield say.estimates("", 0, model, [(group.quantity, group.population[0])])
-    elif len(group.cells) <= _MOST_CELLS and group.quantity.role == "main":
+    elif len(group.cells) <= (_MOST_CELLS if group.quantity.role == "main" else _FEW_CELLS):
+        if group.quantity.role != "main" and any(row.censored for row in group.population):
+            return
         factors = analysis.layout.factors
         places = [analysis.naming.where({k: cell[k] for k in factors}) for cell in group.cells]
         yield say.means(group.quantity, model, list(zip(places, group.population, strict=True)))

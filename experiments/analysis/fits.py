@@ -139,11 +139,11 @@ class Fits:
             quantity = Quantity(
                 name, config.words(name), config.unit(name), parameter.logarithmic, "secondary"
             )
-            if name in its_roles.rates or (targets and name not in targets):
+            if name in its_roles.rates:
                 quantity = replace(quantity, role="nuisance")
             elif name == place and self.settings.levels:
                 quantity = replace(quantity, role="duplicate")
-            elif name in (*targets, *its_roles.location, *its_roles.sensitivity):
+            elif name in (targets or {*its_roles.location, *its_roles.sensitivity}):
                 quantity = replace(quantity, role="main")
             if name == place:
                 quantity = replace(quantity, definition=self._definition(quantity.words, level))
@@ -160,7 +160,7 @@ class Fits:
         return {name for track in tracks for name in track.targets} & {p.name for p in model.free}
 
     def _place_on_curve(self, model: Model) -> tuple[str, float]:
-        """The parameter that is itself a threshold or a PSE, if any, and the level that it marks."""
+        """Any parameter that is itself a threshold or a PSE, and the level that it marks."""
         if self.readout is None or self.readout.held:
             return "", np.nan
         along = self.readout.axis.name

@@ -93,7 +93,7 @@ class Records:
 
     @cached_property
     def priors(self) -> dict[str, PopulationPrior]:
-        """The population prior of each subject's first session, which cannot hold their own data."""
+        """Each subject's first population prior, which cannot hold their own data."""
         kept = {f"sub-{name}": own[0].header.population_prior for name, own in self.usable.items()}
         models = self.study.config.models.keys()
         return {name: p for name, p in kept.items() if p and p.models.keys() == models}
@@ -131,7 +131,7 @@ class Records:
         if gone := [name for name in recorded if name not in self.study.config.factors]:
             lines.append(
                 f"Take care: the records have the factor {listed(gone)}, and the config does not. "
-                "Their conditions are therefore compared under their full names, and none is pooled."
+                "Their conditions are therefore compared under their full names, and not pooled."
             )
         return lines
 
@@ -314,7 +314,7 @@ def _with_accuracy(
     factors: Sequence[str],
     counted_parts: set[tuple[str, str]],
 ) -> Analysis:
-    """Estimate the proportion correct by some columns. `counted_parts` are subjects and sessions."""
+    """Estimate the proportion correct. `counted_parts` are subjects with their sessions."""
     measure = MEASURES["accuracy"]
     table = trial_table(records.every_usable, records.versions.numbers)
     scored = np.all([texts(table, name) != "" for name in (measure.response, *factors)], axis=0)

@@ -94,6 +94,6 @@ MEASURES: Mapping[str, Measure] = {
         method="Sensitivity was d′ = z(H) − z(F), and the criterion was c = −(z(H) + z(F)) / 2, "
         "where H and F are the rates of hits and false alarms (Macmillan & Creelman, 2005). Each "
         "estimate is the median of its posterior under Jeffreys priors on the two rates, with a "
-        "95% credible interval. A rate of 0 or 1 was not corrected, but made the estimate censored.",
+        "95% credible interval. A rate of 0 or 1 made an estimate censored.",
     ),
 }

@@ -100,7 +100,7 @@ def _model(config: StudyConfig, model: Model) -> str:
     inputs = {
         key: config.words(source)
         for key, source in model.arguments.items()
-        if key != config.words(source) and source not in config.parameters
+        if key.replace("_", " ") != config.words(source) and source not in config.parameters
     }
     described = (inspect.getdoc(model.function) or "").partition("\n\n")[0]
     return phrases("methods").model(

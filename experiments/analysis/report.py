@@ -186,13 +186,15 @@ def _against_dimensions(analysis: Analysis, fits: Fits) -> Iterator[Panels]:
 def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.DataFrame]) -> None:
     """The files have everything. The page names each thing once, and has no empty column."""
     said_once = [q.name for q in analysis.quantities if q.role != "duplicate"]
+    worded = [quantity.name for quantity in analysis.quantities if quantity.worded]
     heading = ""
     for name, (section, file, caption) in _TABLES.items():
         shown = table = tables[name]
         if table.empty:
             continue
         if section == "Estimates":
-            shown = table[table["name"].isin(said_once)]
+            is_test = name not in ("population", "estimates")
+            shown = table[table["name"].isin(worded if is_test else said_once)]
         if name == "estimates":
             shown = shown[shown["model"] == analysis.model].drop(columns="maximum_likelihood")
             if analysis.fits:

@@ -1,4 +1,4 @@
-"""The results of an analysis: tables, and the findings, figures and report that are views of them."""
+"""The results of an analysis: its tables, and the findings, figures and report made of them."""
 
 from __future__ import annotations
 

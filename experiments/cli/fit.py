@@ -40,8 +40,8 @@ def fit(
         list[str] | None,
         Option(
             metavar="NAME=THEIRS",
-            help="The table's column, by name or position from 1, for a dimension, response or trial. "
-            "For counts: two of successes, failures and total, or total with percent or "
+            help="The table's column, by name or position from 1, for a dimension, response or "
+            "trial. For counts: two of successes, failures and total, or total with percent or "
             "proportion.",
         ),
     ] = None,

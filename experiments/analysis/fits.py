@@ -100,7 +100,7 @@ class Fits:
         if self.random_effects:
             return self.design.models[self.random_effects.frequency.argmax()]
         evidence = self.group_evidence.sum(axis=0) + self.design.log_model_priors
-        return self.design.models[evidence.argmax()]
+        return self.design.models[int(evidence.argmax())]
 
     def roles(self, model: Model) -> Roles:
         """Give those of a model's parameters."""
@@ -139,11 +139,11 @@ class Fits:
             quantity = Quantity(
                 name, config.words(name), config.unit(name), parameter.logarithmic, "secondary"
             )
-            if name in its_roles.rates or (targets and name not in targets):
+            if name in its_roles.rates:
                 quantity = replace(quantity, role="nuisance")
             elif name == place and self.settings.levels:
                 quantity = replace(quantity, role="duplicate")
-            elif name in (*targets, *its_roles.location, *its_roles.sensitivity):
+            elif name in (targets or {*its_roles.location, *its_roles.sensitivity}):
                 quantity = replace(quantity, role="main")
             if name == place:
                 quantity = replace(quantity, definition=self._definition(quantity.words, level))
@@ -160,7 +160,7 @@ class Fits:
         return {name for track in tracks for name in track.targets} & {p.name for p in model.free}
 
     def _place_on_curve(self, model: Model) -> tuple[str, float]:
-        """The parameter that is itself a threshold or a PSE, if any, and the level that it marks."""
+        """Any parameter that is itself a threshold or a PSE, and the level that it marks."""
         if self.readout is None or self.readout.held:
             return "", np.nan
         along = self.readout.axis.name
@@ -215,9 +215,9 @@ class Fits:
                 )
             for measure in result.measures.get(model, ()):
                 estimate = measure.estimate
-                if estimate.high - estimate.low < 1e-4 * abs(estimate.estimate):
-                    if not estimate.censored:
-                        continue  # the model fixes it, as one with no bias does the PSE
+                is_exact = estimate.high - estimate.low <= 1e-4 * abs(estimate.estimate)
+                if is_exact and not estimate.censored:
+                    continue  # the model fixes it, as one with no bias does the PSE
                 held = {
                     name: level_text(self.config, name, level)
                     for name, level in measure.held.items()

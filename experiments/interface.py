@@ -64,7 +64,9 @@ def load_trials(
         warnings.warn(" ".join(f"{problem}." for problem in problems), stacklevel=2)
     records = [record for subject in subjects for record in subject.records if record.rows]
     table = trial_table(records, design_versions(type(study.config), records).numbers)
-    return table.where(table.notna(), float("nan")).infer_objects()
+    table = table.where(table.notna(), float("nan")).infer_objects()
+    table.attrs["data_set"] = found.kind  # so that a fit of these rows says if they are simulated
+    return table
 
 
 def analyze(

@@ -48,17 +48,20 @@ class CensoredMeans:
         low: The low end of each one's 95% interval; NaN if it has none.
         high: The high end.
         sides: 1 where an estimate is censored above, −1 where it is below, and otherwise 0.
+        shared: Whether each subject has one estimate in all their cells.
 
     Attributes:
         means: With each censored estimate at its median.
         open_sides: The side on which each cell is open, as in `sides`: (cells,).
     """
 
-    def __init__(self, estimates: Array, low: Array, high: Array, sides: Array) -> None:
+    def __init__(
+        self, estimates: Array, low: Array, high: Array, sides: Array, shared: bool = False
+    ) -> None:
         present = np.isfinite(estimates)
         errors = (high - low) / (2 * Z95)
         cells_each = present.sum(axis=1)
-        level_only = (np.abs(sides.sum(axis=1)) == cells_each) & (cells_each > 1)
+        level_only = (np.abs(sides.sum(axis=1)) == cells_each) & (cells_each > 1) & (not shared)
         self.means = self._at_limits = CellMeans.of(estimates, errors, level_only)
         if sides.any():
             limits = np.select([sides > 0, sides < 0], [low, high], estimates)

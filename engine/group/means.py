@@ -145,10 +145,12 @@ class CellMeans:
         total = np.trace(covariance)
         if not total > 1e-12 * (contrasts**2 @ np.nan_to_num(self._own_variances)).sum():
             return FTest(np.nan, np.nan, np.nan, np.nan)
-        statistic = float(((contrasts @ self.values) ** 2).sum() / total)
+        sums = contrasts @ self.values
+        if not self.of_population:  # the errors are known, so Wald's test is exact
+            wald = float(sums @ np.linalg.pinv(covariance, hermitian=True) @ sums)
+            return FTest(wald / len(sums), len(sums), np.inf, special.chdtrc(len(sums), wald))
+        statistic = float((sums**2).sum() / total)
         df1 = float(total**2 / (covariance**2).sum())
-        if not self.of_population:
-            return FTest(statistic, df1, np.inf, float(special.chdtrc(df1, df1 * statistic)))
         involved = np.sqrt((contrasts**2).sum(axis=0, keepdims=True))
         each = zip(parts, self._groups, strict=True)
         df2 = float(total**2 / sum((part**2).sum() / g.df(involved)[0] for part, g in each))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import special
 
+from engine.group.censored import ALPHA
 from engine.inference.answer_check import EXCLUDING
 from engine.inference.rates import RANGE_P, RejectedRate
 from engine.inference.score_tests import first_and_last
@@ -40,9 +41,13 @@ def fit_cautions(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> li
     cautions += _checks(diagnostics, quantities)
     cautions += _sharing(diagnostics)
     usual_trials = float(np.median([result.sample.data.trials for result in fits.every]))
+    # Among many sound fits a few miss by chance. One must be sure, or there must be too many.
+    poor = sum(diagnosis.goodness_of_fit[result.best] < NOTABLE for result, diagnosis in diagnosed)
+    too_many = special.bdtrc(poor - 1, len(diagnosed), NOTABLE) < NOTABLE
+    poor_p = NOTABLE if too_many else min(NOTABLE, ALPHA / max(1, len(diagnosed)))
     for result, diagnosis in diagnosed:
         if result.telling:
-            cautions += _of_fit(fits, result, diagnosis, quantities, usual_trials)
+            cautions += _of_fit(fits, result, diagnosis, quantities, usual_trials, poor_p)
     return cautions
 
 
@@ -146,6 +151,7 @@ def _of_fit(
     diagnosis: Diagnosis,
     quantities: Sequence[Quantity],
     usual_trials: float,
+    poor_p: float,
 ) -> Iterator[Caution]:
     say = phrases("cautions")
     model = fits.model
@@ -165,12 +171,13 @@ def _of_fit(
             if quantity.role in ("main", "duplicate") or piled_up:
                 yield _caution(result, say.at_limit(quantity, estimate.censored, limit))
     p = diagnosis.goodness_of_fit[result.best]
+    is_poor = p < poor_p and not diagnosis.rejected
     if misfits(diagnosis, result):
         yield _caution(result, say.misfit(), say.misses(p, diagnosis.excess_error))
-    elif fit.variance_ratio > _NOTABLE_VARIANCE_RATIO and not at_limit and not diagnosis.rejected:
+    elif is_poor and fit.variance_ratio > _NOTABLE_VARIANCE_RATIO and not at_limit:
         # A curve that its bounds hold back misses the counts with no overdispersion at all.
         yield _caution(result, say.overdispersed(), say.eta(fit))
-    elif p < NOTABLE and not diagnosis.rejected:
+    elif is_poor:
         yield _caution(result, say.imperfect(), say.misses(p, diagnosis.excess_error))
     if fits.layout.subject and result.sample.data.trials < _FEW_TRIALS * usual_trials:
         yield _caution(

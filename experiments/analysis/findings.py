@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -205,35 +206,27 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
         slopes = [(analysis.naming.where(row.cell), row) for _, row in group.trends]
         yield say.slopes(quantity, slopes, analysis.naming.words(slopes[0][1].factor))
     yield from _pairs(analysis, quantity, [d for d in group.differences if d.factor in by_pairs])
-    untested = [
-        cell
-        for cell, ok in zip(group.cells, group.censored_means.means.testable, strict=True)
-        if not ok
-    ]
-    if untested and len(group.cells) > 1 and quantity.role == "main":
+    if quantity.role != "main":
+        return
+    if group.cells[1:] and (untested := [c for c in group.cells if c not in group.tested_cells]):
         places = [analysis.naming.where(cell) for cell in untested]
         yield say.untested(quantity, places[:_MOST_CELLS], len(places), group.of_population)
+    if empty := group.empty_cells:
+        yield say.empty(quantity, list(map(analysis.naming.where, empty[:_FEW_CELLS])), len(empty))
 
 
 def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: EffectTest) -> str:
     say = phrases("findings")
     naming = analysis.naming
     factors = [naming.words(name) for name in effect.factors]
-    varying = {name for other, _ in group.effects for name in other.factors}
-    # A factor that is nested in this one, as days are in sessions, is not averaged over.
-    crossed = {
-        name
-        for other, _ in group.effects
-        if effect.factors[0] in other.factors
-        for name in other.factors
-    }
-    averaged = [
-        naming.words(k)
-        for k in group.layout.factors
-        if k in varying & crossed and k not in effect.factors
-    ]
+    # Where cells are empty, or one factor is nested in another, an effect rests on only some cells.
+    cells = list(compress(group.tested_cells, effect.contrasts.any(axis=0)))
+    rest = {k: {c[k] for c in cells} for k in group.layout.factors if k not in effect.factors}
+    averaged = [naming.words(name) for name, levels in rest.items() if len(levels) > 1]
+    only = naming.where({name: min(levels) for name, levels in rest.items() if len(levels) == 1})
     context = {"quantity": group.quantity, "test": test, "averaged": averaged}
-    context["scope"] = "" if group.of_population else say.scope(group.subjects)
+    whose = "" if group.of_population else say.scope(group.subjects)
+    context["scope"] = ", ".join(filter(None, [whose, only]))
     if math.isnan(test.p):
         return say.untestable(group.quantity, factors)
     if effect.trend:

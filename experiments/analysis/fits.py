@@ -140,7 +140,7 @@ class Fits:
                 name, config.words(name), config.unit(name), parameter.logarithmic, "secondary"
             )
             if name in its_roles.rates:
-                quantity = replace(quantity, role="nuisance")
+                quantity = replace(quantity, role="nuisance", is_proportion=True)
             elif name == place and self.settings.levels:
                 quantity = replace(quantity, role="duplicate")
             elif name in (targets or {*its_roles.location, *its_roles.sensitivity}):

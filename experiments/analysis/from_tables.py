@@ -86,7 +86,7 @@ def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> 
         replace(request, options=options), settings, pooled, study.table.factors
     )
     require_possible_levels(reading, study.designs)
-    grouping = replace(grouping, orders=study.table.level_orders())
+    grouping = replace(grouping, orders={**study.table.level_orders(), **grouping.orders})
     analysis = _fitted(study.designs, reading, grouping, request, settings)
     assert analysis.fits
     roles = analysis.fits.roles(analysis.fits.model)
@@ -127,11 +127,15 @@ def fit_measure(
 ) -> Analysis:
     """Work out a measure that needs no model."""
     columns = dict(request.options.columns)
-    if measure.response != "response" and not columns.keys() & {"response", "successes", "total"}:
-        columns["response"] = columns.pop(measure.response, measure.response)
+    if measure.response in columns:
+        columns["response"] = columns.pop(measure.response)
     dimensions: dict[str, Sequence[str]] = dict.fromkeys(measure.signals, ())
     options = replace(
-        request.options, dimensions=dimensions, columns=columns, binary=measure.signals
+        request.options,
+        dimensions=dimensions,
+        columns=columns,
+        binary=measure.signals,
+        response=measure.response,
     )
     reading, grouping = _read(replace(request, options=options), settings)
     layout, samples = split(reading.trials, None, settings, grouping)
@@ -197,6 +201,10 @@ def _read(
     )
     labelled = [*grouping.columns, *(k for k in grouping.crossed if k not in options.dimensions)]
     labelled += ["session"] if grouping.sessions_apart else []
+    if isinstance(request.tables, pd.DataFrame):
+        declared = request.tables.select_dtypes("category").items()
+        orders = {str(name): list(map(str, each.cat.categories)) for name, each in declared}
+        grouping = replace(grouping, orders=orders)
     reading = read_trials(request.tables, replace(options, by=list(dict.fromkeys(labelled))))
     labels = reading.trials.labels
     if not reading.trials.used.any():
@@ -272,6 +280,8 @@ def _source(
     if "sheet" in layout.by and "sheet" not in map(column_key, request.grouping.by):
         notes.append(_SHEETS_APART)
     names = [root.name for source in sources.values() if (root := data_set_of(source.path))]
+    if isinstance(request.tables, pd.DataFrame):
+        names.append(f"-{request.tables.attrs.get('data_set')}")
     kinds = [kind for kind in ("simulated", "pilot") if any(n.endswith(f"-{kind}") for n in names)]
     title = _named(reading) if len(sources) == 1 else counted(len(sources), "table")
     notice = f"These tables hold {' and '.join(kinds)} data." if kinds else ""

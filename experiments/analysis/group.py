@@ -1,7 +1,9 @@
 """From each subject's estimates to the population's means, effects, trends and differences."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from experiments.storage.versions import VERSION
 
 SIDES = {"above": 1, "below": -1}
 _IN_TIME = {"day": "day", "learning_trial": "trial"}  # factors, and what one step of each is
+_MOST_COMBINATIONS = 10_000
 _SIDE_NAMES: dict[int, OpenSide] = {1: "above", -1: "below", 0: ""}
 
 
@@ -116,7 +119,9 @@ class GroupEstimates:
             self._sides[place] = SIDES.get(row.censored, 0)
         self._present = np.isfinite(self._table[0])
         scaled = np.log(self._table) if quantity.log else self._table
-        self.censored_means = CensoredMeans(scaled[0], scaled[1], scaled[2], self._sides)
+        self.censored_means = CensoredMeans(
+            scaled[0], scaled[1], scaled[2], self._sides, quantity.shared
+        )
 
     @property
     def subjects(self) -> int:
@@ -133,6 +138,21 @@ class GroupEstimates:
         """Whether two subjects share some of their cells, but not all."""
         in_common = self._present.astype(int) @ self._present.T
         return bool(((in_common > 0) & (in_common < in_common.diagonal())).any())
+
+    @property
+    def tested_cells(self) -> list[Cell]:
+        """The cells on which effects rest."""
+        testable = self.censored_means.means.testable
+        return [cell for cell, ok in zip(self.cells, testable, strict=True) if ok]
+
+    @property
+    def empty_cells(self) -> list[Cell]:
+        """The combinations of levels with no estimate. Nested factors, such as days, have none."""
+        levels = self.layout.levels
+        crossed = [name for name in self.layout.factors if "" not in levels[name]]
+        filled = {tuple(cell[name] for name in crossed) for cell in self.cells}
+        every = islice(product(*(levels[name] for name in crossed)), _MOST_COMBINATIONS)
+        return [dict(zip(crossed, cell, strict=True)) for cell in every if cell not in filled]
 
     def contrasts(self, weights: Array) -> list[Contrasts]:
         """Test weighted sums of the cells, (contrasts, cells). Logarithms come back as ratios."""
@@ -155,6 +175,8 @@ class GroupEstimates:
             own = self._table[:, self._present[:, column], column]
             count = own.shape[1]
             estimate, low, high = map(float, mean[:3] if count > 1 else own[:, 0])
+            if self.quantity.is_proportion:
+                low, high = np.clip([low, high], 0, 1).tolist()
             sd = float(own[0].std(ddof=1)) if count > 1 else np.nan
             side = _SIDE_NAMES[self.censored_means.open_sides[column]]
             cell = self.cells[column]
@@ -166,11 +188,10 @@ class GroupEstimates:
     def effects(self) -> list[tuple[Effect, EffectTest]]:
         """Each main effect, interaction and trend, with its test."""
         means = self.censored_means
-        testable = [cell for cell, ok in zip(self.cells, means.means.testable, strict=True) if ok]
         if self.quantity.shared and not self.between:
             return []
         rows = []
-        for effect in design_effects(self.layout, testable):
+        for effect in design_effects(self.layout, self.tested_cells):
             if self.quantity.shared and not self.between.issuperset(effect.factors):
                 continue
             test, p_at_limits = means.effect(effect)
@@ -252,11 +273,15 @@ def group_estimates(
 ) -> Iterator[GroupEstimates]:
     """Gather some estimates by quantity, and by each column that is not a factor.
 
-    An estimate that is censored on both sides says nothing, and is not used.
+    An estimate that is censored on both sides says nothing, and is not used. If most of a cell's
+    are, then the rest are its extremes, and so the cell is not used either.
     """
+    lead = Counter[tuple[str, ...]]()  # of the estimates that say something, over those that do not
+    for row in estimates:
+        lead[row.name, *row.cell.values()] += -1 if row.censored == "both" else 1
     strata: dict[str, dict[tuple[str, ...], list[SubjectEstimate]]] = {}
     for row in estimates:
-        if row.censored != "both":
+        if row.censored != "both" and lead[row.name, *row.cell.values()] >= 0:
             stratum = tuple(level for k, level in row.cell.items() if k not in layout.factors)
             strata.setdefault(row.name, {}).setdefault(stratum, []).append(row)
     for quantity in quantities:

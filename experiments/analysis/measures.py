@@ -79,7 +79,7 @@ MEASURES: Mapping[str, Measure] = {
     "accuracy": Measure(
         response="correct",
         signals=(),
-        quantities=[Quantity("accuracy", "proportion correct")],
+        quantities=[Quantity("accuracy", "proportion correct", is_proportion=True)],
         estimate=_accuracy,
         needs="there are no usable trials",
         method="Each proportion correct is the median of its posterior under the Jeffreys prior, "

@@ -23,6 +23,7 @@ class Quantity:
             parameter does, so a report leaves it out.
         shared: Whether it has one value in all of a subject's cells.
         definition: A sentence that says what it is, where its name cannot.
+        is_proportion: Whether it lies between 0 and 1, as the interval of its mean then does.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Quantity:
     role: Literal["main", "secondary", "nuisance", "duplicate"] = "main"
     shared: bool = False
     definition: str = ""
+    is_proportion: bool = False
 
     @property
     def worded(self) -> bool:

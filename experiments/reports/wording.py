@@ -1,6 +1,7 @@
 """Numbers in words."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 from engine.inference.proportions import wilson
@@ -70,9 +71,9 @@ def p_value(p: float) -> str:
 
 
 def capitalised(text: str) -> str:
-    """Give a text its capital. Greek letters, IDs and symbols such as d′ keep their case."""
+    """Give a text its capital. Greek letters, IDs and symbols such as x keep their case."""
     text = text.strip()
-    keeps_case = not text[:2].isascii() or text.startswith("sub-")
+    keeps_case = not text[:2].isascii() or bool(re.match(r"sub-|[b-z]\b", text))
     return text if keeps_case else text[:1].upper() + text[1:]
 
 

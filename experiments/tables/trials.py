@@ -54,6 +54,7 @@ class TableOptions:
         by: The columns that form groups.
         sheets: The sheets to read of every workbook; none if each has only one.
         sides: Columns that say where or when the target came, which are read if they are there.
+        response: The usual name of the column of responses.
         binary: The dimensions whose cells are read as responses are, as 0 or 1.
     """
 
@@ -66,6 +67,7 @@ class TableOptions:
     by: Sequence[str] = ()
     sheets: Sequence[str] = ()
     sides: Sequence[str] = ()
+    response: str = "response"
     binary: Sequence[str] = ()
 
     @property
@@ -220,7 +222,7 @@ def _wanted(
 
 def _counts_by_their_names(file: TableFile, options: TableOptions) -> dict[str, str]:
     """Find columns of counts that have psilab's own names, in a table that has no `response`."""
-    if {*options.columns, *options.constants} & {*RESPONSE_COLUMNS} or file.has("response"):
+    if {*options.columns, *options.constants} & {*RESPONSE_COLUMNS} or file.has(options.response):
         return {}
     present = [name for name in ("successes", "total", "failures") if file.has(name)]
     return {name: name for name in present[:2]} if present[1:] and options.outcomes == 2 else {}
@@ -246,7 +248,10 @@ def _column_names(options: TableOptions) -> tuple[dict[str, str], dict[str, str]
         in_table = [name for name in names if name not in options.constants]
         return {name: options.columns.get(name, name) for name in in_table}
 
-    return columns_of(options.dimensions), columns_of(responses)
+    named = columns_of(responses)
+    if "response" in named and "response" not in options.columns:
+        named["response"] = options.response
+    return columns_of(options.dimensions), named
 
 
 def _empty_responses(file: TableFile, table: Table, responses: Mapping[str, str]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, permutations
 
 import numpy as np
 
@@ -72,9 +72,13 @@ def effects(
     present = {name: {cell[name] for cell in cells} for name in levels}
     used = {name: [v for v in levels[name] if v in present[name]] for name in levels}
     factors = [name for name in used if len(used[name]) > 1]
+    nested = _nested(cells, factors)
     for order in range(1, min(len(factors), _MOST_FACTORS) + 1):
         for term in combinations(factors, order):
-            others = [_members(cells, [k for k in factors if k != name]) for name in term]
+            others = [
+                _members(cells, [k for k in factors if name not in (k, nested.get(k))])
+                for name in term
+            ]
             explained = _basis(np.vstack(others))
             for trend in (None, *(name for name in term if name in places)):
                 codes = [
@@ -104,7 +108,13 @@ def effects(
 def pairs(cells: Sequence[Cell], factor: str) -> list[Pair]:
     """List the pairs of cells that differ in just one factor, in the order of `cells`."""
     found = []
-    for members in lines(cells, factor):
+    groups = lines(cells, factor)
+    for child, parent in _nested(cells, list(cells[0])).items():
+        if parent == factor:  # a cell with no day is set beside each day of the other sessions
+            for members in lines([{**cell, child: ""} for cell in cells], factor):
+                alone = [m for m in members if not cells[m][child]]
+                groups += [sorted([a, m]) for a in alone for m in members if m != a]
+    for members in groups:
         places = list(combinations(members, 2))
         if len(members) > _ALL_PAIRS:
             places = sorted({*pairwise(members), *((members[0], other) for other in members[1:])})
@@ -130,6 +140,21 @@ def holm(p: Array) -> Array:
     left = np.isfinite(p).sum() - np.arange(len(p))
     adjusted = np.maximum.accumulate(p[order] * left)
     return np.asarray(np.minimum(adjusted, 1)[order.argsort()])
+
+
+def _nested(cells: Sequence[Cell], factors: Sequence[str]) -> dict[str, str]:
+    """Find each factor that just one level of another lacks, and name that other.
+
+    A pre-test may have no days where the other sessions do. Day for day, it could then be compared
+    with none of them.
+    """
+    nested = {}
+    for child, parent in permutations(factors, 2):
+        lacking = {cell[parent] for cell in cells if not cell[child]}
+        having = {cell[parent] for cell in cells if cell[child]}
+        if len(lacking) == 1 and having and not lacking & having:
+            nested[child] = parent
+    return nested
 
 
 def _members(cells: Sequence[Cell], factors: Sequence[str]) -> Array:

@@ -12,7 +12,7 @@ from experiments.analysis.analysis import Analysis
 from experiments.analysis.cautions import NOTABLE, misfits
 from experiments.analysis.diagnostics import EVERYONE
 from experiments.analysis.fits import Fits
-from experiments.analysis.group import GroupEstimates, trend_axes
+from experiments.analysis.group import GroupEstimates, main_first, trend_axes
 from experiments.analysis.rows import Caution, Difference, EffectTest, Quantity
 from experiments.reports.prose import phrases
 from experiments.reports.wording import capitalised
@@ -87,7 +87,9 @@ def omissions(analysis: Analysis, quantities: Sequence[Quantity]) -> Iterator[st
         if len(sides) > 1 and any(sides) and not quantity.shared:
             silent = sides.count("both")
             censored = sides.count("above") + sides.count("below")
-            yield say.censoring(quantity, len(sides), censored, silent, bool(analysis.fits))
+            used = sum(len(g.estimates) for g in analysis.groups if g.quantity == quantity)
+            counts = (len(sides), censored, silent, len(sides) - silent - used)
+            yield say.censoring(quantity, *counts, bool(analysis.fits))
 
 
 def _worded(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[GroupEstimates]:
@@ -99,7 +101,7 @@ def _worded(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[GroupE
     columns = (*analysis.layout.by, *analysis.layout.factors)
     return [
         group
-        for group in groups
+        for group in main_first(groups)
         if group.quantity.worded
         and group.stratum.keys() <= set(analysis.layout.by)
         and any((row.subject, *map(row.cell.get, columns)) not in missed for row in group.estimates)

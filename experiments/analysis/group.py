@@ -219,13 +219,14 @@ class GroupEstimates:
             adjusted = holm(np.array([test.p for test in tests])).tolist()
             for pair, own, test, adjusted_p in zip(found, weights, tests, adjusted, strict=True):
                 first = self.cells[pair.first]
+                second = self.cells[pair.second]
                 rows.append(
                     Difference(
                         name=self.quantity.name,
                         factor=factor,
                         first=first[factor],
-                        second=self.cells[pair.second][factor],
-                        cell={name: level for name, level in first.items() if name != factor},
+                        second=second[factor],
+                        cell={k: level or second[k] for k, level in first.items() if k != factor},
                         scale=self.quantity.scale,
                         **test._asdict(),
                         adjusted_p=adjusted_p,
@@ -268,6 +269,11 @@ class GroupEstimates:
         }
 
 
+def main_first(groups: Sequence[GroupEstimates]) -> list[GroupEstimates]:
+    """Put the study's question before the other quantities."""
+    return sorted(groups, key=lambda group: group.quantity.role != "main")
+
+
 def group_estimates(
     quantities: Sequence[Quantity], estimates: Sequence[SubjectEstimate], layout: Layout
 ) -> Iterator[GroupEstimates]:
@@ -278,10 +284,10 @@ def group_estimates(
     """
     lead = Counter[tuple[str, ...]]()  # of the estimates that say something, over those that do not
     for row in estimates:
-        lead[row.name, *row.cell.values()] += -1 if row.censored == "both" else 1
+        lead[(row.name, *row.cell.values())] += -1 if row.censored == "both" else 1
     strata: dict[str, dict[tuple[str, ...], list[SubjectEstimate]]] = {}
     for row in estimates:
-        if row.censored != "both" and lead[row.name, *row.cell.values()] >= 0:
+        if row.censored != "both" and lead[(row.name, *row.cell.values())] >= 0:
             stratum = tuple(level for k, level in row.cell.items() if k not in layout.factors)
             strata.setdefault(row.name, {}).setdefault(stratum, []).append(row)
     for quantity in quantities:

@@ -1,5 +1,6 @@
 """An analysis as a report: its findings, its figures, its tables and its Methods text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from experiments.analysis.curve_plots import curve_panels
 from experiments.analysis.estimate_plots import estimate_panels
 from experiments.analysis.findings import findings
 from experiments.analysis.fits import Fits, level_text
+from experiments.analysis.group import main_first
 from experiments.analysis.methods import methods
 from experiments.analysis.model_plots import model_panels, stimulus_panels
 from experiments.analysis.panels import Choice, Panels
@@ -126,7 +128,8 @@ def _few(*figures: Panels) -> Panels:
     """Make one figure of several, with no more panels than fit on a page."""
     draw = [draw for figure in figures for draw in figure.draw]
     titles = [title for figure in figures for title in figure.titles]
-    caption = max((figure.caption for figure in figures), key=len, default="")
+    sentences = (each for figure in figures for each in re.split(r"(?<=\.) ", figure.caption))
+    caption = " ".join(dict.fromkeys(sentences))
     if len(draw) > _MOST_PANELS:
         caption += f" Only the first {_MOST_PANELS} of {len(draw)} panels are drawn."
     return Panels(draw[:_MOST_PANELS], titles[:_MOST_PANELS], caption)
@@ -149,7 +152,7 @@ def _add_usual_figures(report: Report, analysis: Analysis) -> None:
     # One estimate alone needs no figure.
     counts = Counter(
         group.quantity.name
-        for group in analysis.groups
+        for group in main_first(analysis.groups)
         if group.quantity.worded and not group.stratum.keys() & set(analysis.layout.held)
         for _ in group.estimates
     )
@@ -176,7 +179,7 @@ def _against_dimensions(analysis: Analysis, fits: Fits) -> Iterator[Panels]:
     """Lay out each threshold against each other dimension, with the rest at their middle levels."""
     held = analysis.layout.held
     middle = {k: level_text(fits.config, k, fits.readout.middle[k]) for k in held if fits.readout}
-    for along in held:
+    for along in (name for name in held if name in fits.model.inputs):
         choice = Choice(along, where={name: middle[name] for name in held if name != along})
         groups = [g for g in analysis.groups if along in g.stratum and choice.keeps(g.stratum)]
         for name in dict.fromkeys(group.quantity.name for group in groups):

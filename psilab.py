@@ -1,5 +1,14 @@
 """psilab's Python interface. docs/python.md shows how to use it."""
 
-from experiments import Results, Study, UserError, analyze, fit, load_study, load_trials
+from experiments import Results, Study, UserError, analyze, fit, load_study, load_trials, simulate
 
-__all__ = ["Results", "Study", "UserError", "analyze", "fit", "load_study", "load_trials"]
+__all__ = [
+    "Results",
+    "Study",
+    "UserError",
+    "analyze",
+    "fit",
+    "load_study",
+    "load_trials",
+    "simulate",
+]

@@ -21,6 +21,8 @@ def _digest_of_code() -> str:
     patterns = (
         "engine/**/*.py",
         "experiments/config/**/*.py",
+        "experiments/analysis/observer_fit.py",
+        "experiments/simulation/analysed.py",
         "experiments/simulation/job.py",
         "experiments/simulation/methods.py",
     )

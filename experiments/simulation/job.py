@@ -11,17 +11,14 @@ import numpy as np
 from scipy.special import rel_entr
 from threadpoolctl import threadpool_limits
 
-from engine import Model
+from engine import Model, Observations
 from engine.arrays import Array, Columns, normalise, take
-from engine.inference.fitting import fit
 from engine.rules.random import Random
 from engine.simulation import Method, Runs, simulate
 from experiments.config.designs import Designs
 from experiments.config.lab_files import locating_lab_errors
 from experiments.config.serialised import SerialisedDesigns
 from experiments.simulation.methods import MethodChoice
-
-_FIT_STARTS = 12
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,8 @@ class ObserverTable:
             (observers, those, parameters, [posterior mean, 95% low, 95% high, SD]).
         rule_estimates: The first track's own estimate at the same trials; NaN if it has none.
         rule_aims: The true value of what that estimates; NaN if there is none.
-        maximum_likelihood: After each of `fit_at`, (observers, those, parameters).
+        fitted: What the analysis would estimate after each of `fit_at`, as `subject_estimates`
+            gives it: (observers, those, cells, parameters, 4).
         stimuli: Of only the first `trials_kept_for` observers, (those, trials, dimensions).
         surprise: The nats by which each of those trials moved the model probabilities.
     """
@@ -49,7 +47,7 @@ class ObserverTable:
     estimates: Array
     rule_estimates: Array
     rule_aims: Array
-    maximum_likelihood: Array
+    fitted: Array
     stimuli: Array
     surprise: Array
 
@@ -78,8 +76,11 @@ class Job:
         seed: Of the responses, and of the tracks' random choices.
         evidence_at: The trials after which each model's evidence is kept.
         estimate_at: The trials after which the posterior is summed up.
-        fit_at: The trials after which the true model is fitted by maximum likelihood.
-        fitted_with: Jobs of the same observers, whose trials join these in each of those fits.
+        fit_at: The trials after which the true model is fitted as the analysis fits it.
+        fitted_with: Jobs of the same observers, which are analysed with this one.
+        cell: The trials of those jobs that have the same number here share one fit.
+        shared: The parameters that have one value in all of an observer's cells.
+        trusted: Whether an observer counts whatever their answers are like.
         trials_kept_for: How many of the first observers have each trial's stimulus kept.
     """
 
@@ -94,6 +95,9 @@ class Job:
     estimate_at: tuple[int, ...] = ()
     fit_at: tuple[int, ...] = ()
     fitted_with: tuple["Job", ...] = ()
+    cell: int = 0
+    shared: tuple[str, ...] = ()
+    trusted: bool = False
     trials_kept_for: int = 0
 
     @property
@@ -117,8 +121,7 @@ class Job:
             truth = self.method.weighed(designs).model(self.true_model)
             method = self._built(designs)
             runs = self._simulate(method, truth)
-            others = [job._simulate(job._built(designs), truth) for job in self.fitted_with]
-            fitted = self._fitted([runs, *others], truth, list(designs.config.stimuli))
+            fitted = self._fitted(designs, truth, runs)
         count = len(self.observers)
         true_values = [self.parameters[parameter.name] for parameter in truth.free]
         kept = slice(self.trials_kept_for)
@@ -131,7 +134,7 @@ class Job:
             estimates=runs.estimates,
             rule_estimates=runs.rule_estimates,
             rule_aims=runs.rule_aims,
-            maximum_likelihood=fitted,
+            fitted=fitted,
             stimuli=runs.stimuli[kept],
             surprise=_surprise(runs.log_evidence[kept], method),
         )
@@ -158,16 +161,25 @@ class Job:
             method, truth, self.parameters, self.observers, self.trials, self.seed, self.estimate_at
         )
 
-    def _fitted(self, runs: Sequence[Runs], truth: Model, dimensions: list[str]) -> Array:
-        estimates = np.empty((len(self.observers), len(self.fit_at), len(truth.free)))
-        for observer, place in np.ndindex(estimates.shape[:2]):
-            trials = slice(self.fit_at[place])
-            shown = np.concatenate([each.stimuli[observer, trials] for each in runs])
-            responses = np.concatenate([each.responses[observer, trials] for each in runs])
-            stimuli = dict(zip(dimensions, shown.T, strict=True))
-            best = fit(truth, truth.likelihood.observations(stimuli, responses), _FIT_STARTS)
-            estimates[observer, place] = [best.parameters[p.name] for p in truth.free]
-        return estimates
+    def _fitted(self, designs: Designs, truth: Model, runs: Runs) -> Array:
+        if not self.fit_at:
+            return np.empty((len(self.observers), 0))
+        from experiments.simulation import analysed  # pandas is slow to import
+
+        sat = [(self, runs)]
+        sat += [(job, job._simulate(job._built(designs), truth)) for job in self.fitted_with]
+        fitted = analysed.with_one_model(designs, truth.name)
+        estimates = []
+        for observer, place in np.ndindex(len(self.observers), len(self.fit_at)):
+            cells: dict[int, list[Observations]] = {}
+            for job, its in sat:
+                trials = (observer, slice(job.fit_at[place]))
+                stimuli = dict(zip(designs.config.stimuli, its.stimuli[trials].T, strict=True))
+                data = truth.likelihood.observations(stimuli, its.responses[trials])
+                cells.setdefault(job.cell, []).append(data)
+            joined = [Observations.joined(parts) for parts in cells.values()]
+            estimates.append(analysed.subject_estimates(fitted, joined, self.shared, self.trusted))
+        return np.reshape(estimates, (len(self.observers), len(self.fit_at), *estimates[0].shape))
 
 
 def _surprise(log_evidence: Array, method: Method) -> Array:

@@ -99,7 +99,7 @@ class SimulatedPopulation:
             for name, level in candidates[0].items()
             if np.ptp(candidates.columns[name]) == 0
         }
-        known = {**constant, **row.known_values, **row.cell.context}
+        known = {**constant, **row.known_values, **row.cell.context, "track": row.track}
         return self.typical_observer(row.cell.session).at(known)
 
     def departures(self, name: str, cell: Cell, count: int) -> Array:

@@ -1,24 +1,69 @@
-"""The report of `psilab simulate --power`."""
+"""The table and the report of `psilab simulate --power`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
+from engine.group.contrasts import Effect
+from experiments.analysis.group import trend_axes
+from experiments.analysis.naming import Naming
+from experiments.analysis.rows import Difference
 from experiments.reports.figures.axes import PROBABILITY
 from experiments.reports.figures.layout import Draw
 from experiments.reports.figures.levels import stacked
 from experiments.reports.figures.lines import plot_lines
 from experiments.reports.report import Fields, Report
-from experiments.reports.wording import listed, sentence
+from experiments.reports.wording import capitalised, listed, number, sentence, with_unit
 from experiments.simulation.population import SimulatedPopulation
 from experiments.simulation.power import Power, PowerResults
 
-_MOST_SHOWN = 6  # differences with a finding and a panel; the table has them all
+_MOST_SHOWN = 6  # tests with a finding and a panel; the table has them all
+
+
+def power_table(results: PowerResults) -> pd.DataFrame:
+    """Give a row for each true effect or pair, number of trials and number of subjects."""
+    naming = Naming(results.study.config)
+    rows = []
+    for power in results.powers:
+        test = power.test
+        names: Fields = {"name": power.truth.quantity.name}
+        if isinstance(test, Effect):
+            kind = "interaction" if test.factors[1:] else "trend" if test.trend else "main effect"
+            names |= {"test": kind, "effect": test.name, "first": None, "second": None}
+            if kind == "main effect" and test.between:
+                names["first"], names["second"] = test.between[test.name]
+            names["within"] = None
+        else:
+            names |= {"test": "pair", "effect": test.factor, "first": test.first}
+            names |= {"second": test.second, "within": naming.cell(test.cell) or None}
+        rows += [names | row for row in _numbers(results, power)]
+    return pd.DataFrame(rows)
+
+
+def power_cautions(results: PowerResults) -> Iterator[str]:
+    """Say what makes the simulated study easier than the real one, or unlike it."""
+    config = results.study.config
+    if not config.simulation.variation:
+        yield (
+            "Take care: every simulated subject has the same effect, which flatters a paired "
+            "comparison. Say how much it varies under simulation.variation."
+        )
+    if columns := results.design.unsimulated:
+        yield (
+            f"Take care: the analysis fits each level of {listed(columns)} apart, which cannot be "
+            "simulated where it varies within a track. These powers are for fits that pool over it."
+        )
+    if config.analysis.levels:
+        yield (
+            "Take care: these powers are for the model's parameters, and not for the thresholds "
+            "that are read at analysis.levels."
+        )
 
 
 def power_report(results: PowerResults) -> tuple[Report, Fields]:
-    """Report how many subjects and trials it takes to find each true difference.
+    """Report how many subjects and trials it takes to find each true effect.
 
     Args:
         results: A finished power analysis.
@@ -27,77 +72,151 @@ def power_report(results: PowerResults) -> tuple[Report, Fields]:
         The report, and the same numbers for `--json`.
     """
     config = results.study.config
-    shown = _most_important(results.powers)
+    observers = len(results.tables[0])
+    shown = _most_important(results)
+    cautions = list(power_cautions(results))
     report = Report(f"Power of study {config.study}", "These subjects are simulated.")
-    report.findings += [_finding(results, power) for power in shown]
-    if not config.simulation.variation:
-        report.findings.append(
-            "Take care: every simulated subject has the same effect, which flatters a paired "
-            "comparison. Say how much it varies under simulation.variation."
-        )
+    report.findings += [*(_finding(results, power) for power in shown), *cautions]
     sizes = dict.fromkeys((results.sizes[0], results.sizes[-1]))
     errors = listed(f"{results.standard_error(size):.2f} for {size} subjects" for size in sizes)
     report.findings.append(
-        f"The studies were drawn from {len(results.tables[0]):,} simulated subjects, so a power "
-        f"has a standard error of up to {errors}. A larger --observers lowers that."
+        f"The studies were drawn from {observers:,} simulated subjects{_per_group(results)}, so a "
+        f"power has a standard error of up to {errors}. A larger --observers lowers that."
     )
     report.heading("Power")
-    caption = "The share of simulated studies that find each true difference."
-    titles = [sentence(_name(results, power)).removesuffix(".") for power in shown]
+    caption = "The share of simulated studies that find each true effect or difference."
+    titles = [capitalised(_name(results, power)) for power in shown]
     report.figure("power", caption, [_panel(results, power) for power in shown], titles)
-    rows = [row for power in results.powers for row in _rows(results, power)]
-    worded = [
-        row | {"between": " and ".join(row["between"]), "within": _levels_in_words(row["within"])}
-        for row in rows
-    ]
-    report.table("power", "Every true difference, by trials a condition and subjects.", worded)
+    caption = "Every true effect, and then every true pair, by trials a condition and subjects."
+    report.table("power", caption, power_table(results))
     report.heading("Methods")
+    shared = [config.words(name) for name in config.analysis.shared]
+    sharing = f", with one {listed(shared)} in all of a subject's conditions" if shared else ""
     report.text(
-        f"{len(results.tables[0])} simulated subjects{_per_group(results)} sat every condition, "
-        "and were fitted by maximum likelihood. The typical subject had the parameters of "
-        "simulation.rehearsal in the config, or else the middle of each grid. "
+        f"{observers:,} simulated subjects{_per_group(results)} followed the "
+        f"{results.design.model.name} model, and sat every condition. The typical subject had the "
+        "parameters of simulation.rehearsal in the config, or else the middle of each grid. "
         f"{_how_subjects_differ(results)} Every track started from its prior and ran to the stated "
-        "length. Studies of each size were drawn from the subjects with replacement, once their "
-        "mean departure from the typical subject had been taken out. A difference "
-        "counted as found if it had the right sign and p < 0.05, by a paired or Welch's t-test "
-        "with Holm's adjustment, as in the analysis."
+        "length, with no easy trials. Subjects were fitted with that model as in the analysis"
+        f"{sharing}: each estimate was a posterior median, a censored one counted, and one that "
+        "was bounded on neither side did not. Studies of each size were drawn from the subjects "
+        "with replacement, once their mean departure from the typical subject had been taken out, "
+        "and were given the analysis's own tests, on logarithms where the grid is logarithmic. An "
+        "effect counted as found if p < .05 and its sign, if it has one, was right. So did a "
+        "difference between two conditions, after Holm's adjustment over that factor's pairs."
     )
-    return report, {"observers": len(results.tables[0]), "power": rows}
+    numbers: Fields = {"observers": observers, "effects": [], "power": [], "warnings": cautions}
+    for power in results.powers:
+        key = "effects" if isinstance(power.test, Effect) else "power"
+        numbers[key] += [_json_names(power) | row for row in _numbers(results, power)]
+    return report, numbers
 
 
-def _most_important(powers: Sequence[Power]) -> Sequence[Power]:
-    """Of many differences, the largest on each factor is taken to be the study's question."""
-    if len(powers) <= _MOST_SHOWN:
-        return powers
-    alike: dict[object, list[Power]] = {}
-    for power in powers:
-        contrast = power.contrast
-        # Change over days is a question of its own in each group and condition.
-        within = tuple(contrast.within.values()) if contrast.factor == "day" else ()
-        alike.setdefault((power.parameter, contrast.factor, within), []).append(power)
-    largest = [max(each, key=lambda power: abs(power.difference)) for each in alike.values()]
-    return largest[:_MOST_SHOWN]
+def _numbers(results: PowerResults, power: Power) -> Iterator[Fields]:
+    scale = None if np.isnan(power.size) else power.truth.quantity.scale
+    for (length, size), share in np.ndenumerate(power.share_found):
+        study = {"trials": results.lengths[length], "subjects": results.sizes[size]}
+        yield {"scale": scale, "size": power.size, **study, "power": float(share)}
+
+
+def _json_names(power: Power) -> Fields:
+    test = power.test
+    quantity = power.truth.quantity
+    if isinstance(test, Effect):
+        return {"parameter": quantity.name, "effect": test.name}
+    cell = {**test.cell, test.factor: test.first}
+    first = next(mean.estimate for mean in power.truth.population if mean.cell == cell)
+    return {
+        "parameter": quantity.name,
+        "factor": test.factor,
+        "between": [test.first, test.second],
+        "within": dict(test.cell),
+        "difference": first * (power.size - 1) if quantity.log else power.size,
+    }
+
+
+def _most_important(results: PowerResults) -> list[Power]:
+    """The effects that a report words, and then each factor's largest pair, if that is news."""
+    factors = results.design.layout.factors
+    days = {name for name, axis in trend_axes(results.design.layout).items() if axis.in_time}
+    tests = [(p.truth.quantity, p.test) for p in results.powers]
+    trends = {
+        (q, test.factors) for q, test in tests if isinstance(test, Effect) and test.trend in days
+    }
+    effects = []
+    pairs: dict[object, list[Power]] = {}
+    for power, (quantity, test) in zip(results.powers, tests, strict=True):
+        if isinstance(test, Difference):
+            if factors[1:] or len(power.truth.cells) > 2:
+                pairs.setdefault((quantity, test.factor), []).append(power)
+        elif test.trend or (quantity, test.factors) not in trends:
+            effects.append(power)
+
+    def magnitude(power: Power) -> float:
+        return float(abs(np.log(power.size) if power.truth.quantity.log else power.size))
+
+    return [*effects, *(max(each, key=magnitude) for each in pairs.values())][:_MOST_SHOWN]
 
 
 def _finding(results: PowerResults, power: Power) -> str:
-    config = results.study.config
-    wanted = config.simulation.success_rate
+    wanted = results.study.config.simulation.success_rate
     subjects = f"subjects{_per_group(results)}"
-    enough = [
-        f"{results.sizes[int(reached.argmax())]} {subjects} with {trials} trials"
-        for trials, reached in zip(results.lengths, power.share_found >= wanted, strict=True)
-        if reached.any()
-    ]
+    enough: dict[int, str] = {}  # more trials are worth naming only if they save subjects
+    for trials, reached in zip(results.lengths, power.share_found >= wanted, strict=True):
+        size = results.sizes[int(reached.argmax())]
+        if reached.any() and all(size < other for other in enough):
+            enough[size] = f"{size} {subjects} with {trials} trials"
     if enough:
-        advice = f"{wanted:.0%} power takes {', or '.join(enough)} a condition"
+        advice = f"{wanted:.0%} power takes {', or '.join(enough.values())} a condition"
     else:
         advice = (
             f"{results.sizes[-1]} {subjects} with {results.lengths[-1]} trials a condition give "
             f"only {power.share_found[-1, -1]:.0%} power"
         )
-    baseline = power.contrast.first @ [cell.typical[power.parameter] for cell in results.cells]
-    difference = f"{power.difference:.3g} {config.unit(power.parameter)}".strip()
-    return sentence(f"{_name(results, power)}, is {difference}, from {baseline:.3g}: {advice}")
+    if np.isnan(power.size) or (isinstance(power.test, Effect) and power.test.factors[2:]):
+        return sentence(f"for {_name(results, power)}, {advice}")
+    return sentence(f"for {_name(results, power)} ({_size(results, power)}), {advice}")
+
+
+def _name(results: PowerResults, power: Power) -> str:
+    """Name a test, as "the trend of threshold over days"."""
+    naming = Naming(results.study.config)
+    words = power.truth.quantity.words
+    test = power.test
+    if isinstance(test, Difference):
+        levels = listed(naming.level(test.factor, level) for level in (test.first, test.second))
+        return f"the difference in {words} between {levels} {naming.where(test.cell)}".strip()
+    factors = [naming.words(name) for name in test.factors if name != test.trend]
+    if not test.trend:
+        return f"the {'interaction' if factors[1:] else 'effect'} of {listed(factors)} on {words}"
+    axis = trend_axes(results.design.layout)[test.trend]
+    along = f"{axis.per}s" if axis.in_time else naming.words(test.trend)
+    trend = f"the trend of {words} over {along}"
+    return f"the effect of {listed(factors)} on {trend}" if factors else trend
+
+
+def _size(results: PowerResults, power: Power) -> str:
+    """Word a true size, as "a factor of 0.8 a day"."""
+    naming = Naming(results.study.config)
+    quantity = power.truth.quantity
+    test = power.test
+    size = number(power.size) if quantity.log else with_unit(power.size, quantity.unit)
+    if isinstance(test, Effect) and test.trend:
+        axis = trend_axes(results.design.layout)[test.trend]
+        step = f"a {axis.per}" if axis.in_time else f"for each {axis.per}"
+        return f"a factor of {size} {step}" if quantity.log else f"{size} {step}"
+    if isinstance(test, Difference):
+        factor = test.factor
+        levels = (test.first, test.second)
+    elif test.factors[1:]:
+        return f"a {quantity.scale} of {quantity.scale}s of {size}"
+    else:
+        ((factor, levels),) = test.between.items()
+    first, second = (naming.where({factor: level}) for level in levels)
+    if quantity.log:
+        return f"{size} times as high {second} as {first}"
+    size = with_unit(abs(power.size), quantity.unit)
+    return f"{size} {'higher' if power.size > 0 else 'lower'} {second} than {first}"
 
 
 def _panel(results: PowerResults, power: Power) -> Draw:
@@ -117,31 +236,14 @@ def _panel(results: PowerResults, power: Power) -> Draw:
     )
 
 
-def _rows(results: PowerResults, power: Power) -> list[Fields]:
-    return [
-        {
-            "parameter": power.parameter,
-            "factor": power.contrast.factor,
-            "between": list(power.contrast.between),
-            "within": dict(power.contrast.within),
-            "difference": power.difference,
-            "trials": results.lengths[length],
-            "subjects": results.sizes[size],
-            "power": float(share),
-        }
-        for (length, size), share in np.ndenumerate(power.share_found)
-    ]
-
-
 def _how_subjects_differ(results: PowerResults) -> str:
     """Word what `SimulatedPopulation.parameters` does with `spread` and `variation`."""
     config = results.study.config
     population = SimulatedPopulation(results.study)
-    spreads = [
-        population.session_entry(p.cell.session).spread for c in results.cells for p in c.parts
-    ]
+    tracks = results.design.tracks
+    spreads = [population.session_entry(track.cell.session).spread for track in tracks]
     variation = config.simulation.variation
-    names = results.cells[0].typical
+    names = tracks[0].typical
 
     def sds_in_words(by_cell: Sequence[Mapping[str, float]]) -> list[str]:
         phrases = []
@@ -172,19 +274,4 @@ def _how_subjects_differ(results: PowerResults) -> str:
 
 
 def _per_group(results: PowerResults) -> str:
-    return " in each group" if any(compared.cell.group for compared in results.cells) else ""
-
-
-def _name(results: PowerResults, power: Power) -> str:
-    """Name a difference, as "threshold, day 2 less day 1 (group trained)"."""
-    contrast = power.contrast
-    first, second = contrast.between
-    prefix = (
-        f"{contrast.factor} " if contrast.factor in ("day", *results.study.config.factors) else ""
-    )
-    name = f"{results.study.config.words(power.parameter)}, {prefix}{second} less {prefix}{first}"
-    return f"{name} ({_levels_in_words(contrast.within)})" if contrast.within else name
-
-
-def _levels_in_words(levels: Mapping[str, str]) -> str:
-    return ", ".join(f"{factor} {level}" for factor, level in levels.items() if level)
+    return " in each group" if results.design.groups[1:] else ""

@@ -1,6 +1,6 @@
 """`psilab simulate`: how well each method recovers the true model, and its parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from experiments.config.designs import Held
 from experiments.config.serialised import SerialisedDesigns
 from experiments.config.study import Study
 from experiments.errors import UserError
+from experiments.reports.report import Fields
 from experiments.simulation.job import Job, ObserverTable
 from experiments.simulation.methods import MethodChoice
 from experiments.simulation.population import SimulatedPopulation
@@ -63,6 +64,23 @@ class Recovery:
         bayes_factor = self.study.config.simulation.bayes_factor
         log_evidence = self.tables[method, truth].log_evidence
         return identified(log_evidence, self.models.index(truth), bayes_factor).sum(axis=0)  # type: ignore[no-any-return]
+
+    def rows(self) -> Iterator[Fields]:
+        """Yield the final result of each method, true model, observer and free parameter."""
+        for (method, truth), table in self.tables.items():
+            probabilities = normalise(table.log_evidence[:, -1] + self.design.log_model_priors)
+            free = [parameter.name for parameter in self.design.model(truth).free]
+            for observer, chances in enumerate(probabilities.tolist()):
+                who = {"method": method, "true_model": truth, "observer": observer + 1}
+                run = {"trials": self.trials, "stopped_at": int(table.stopped_at[observer])}
+                run |= {f"probability_{k}": p for k, p in zip(self.models, chances, strict=True)}
+                if not free:
+                    yield who | run
+                for column, name in enumerate(free):
+                    true = table.true_values[observer, column]
+                    mean, low, high, sd = table.estimates[observer, -1, column]
+                    found = {"estimate": mean, "low": low, "high": high, "sd": sd}
+                    yield {**who, "name": name, "truth": true, **found, **run}
 
 
 def evidence_points(trials: int) -> list[int]:

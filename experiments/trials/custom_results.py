@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from experiments.config.study import Study
-from experiments.reports.report import Fields, Report
+from experiments.reports.report import Fields, Report, Row
 from experiments.storage.record import Subjects
 
 
@@ -44,6 +44,10 @@ class CustomSimulation(ABC):
     """
 
     options: ClassVar[Mapping[str, Any]] = {}
+
+    @abstractmethod
+    def table(self, study: Study, options: Mapping[str, Any], seed: int) -> Sequence[Row]:
+        """Give the rows of `psilab.simulate`'s table. The arguments are those of `simulate`."""
 
     @abstractmethod
     def simulate(

@@ -39,12 +39,19 @@ class _ObserverSimulation(CustomSimulation):
     options = simulation.OPTIONS
 
     @override
+    def table(self, study: Study, options: Mapping[str, Any], seed: int) -> list[Fields]:
+        return simulation.learning_rows(cast(OplConfig, study.config), _settings(options, seed))
+
+    @override
     def simulate(
         self, study: Study, options: Mapping[str, Any], seed: int
     ) -> tuple[Report, Fields]:
-        observer = ObserverChoice.parse(options["observer"] or "ideal")
-        settings = simulation.OplSettings(**{**options, "observer": observer}, seed=seed)
-        return simulation.simulate_observer(cast(OplConfig, study.config), settings)
+        return simulation.simulate_observer(cast(OplConfig, study.config), _settings(options, seed))
+
+
+def _settings(options: Mapping[str, Any], seed: int) -> simulation.OplSettings:
+    observer = ObserverChoice.parse(options["observer"] or "ideal")
+    return simulation.OplSettings(**{**options, "observer": observer}, seed=seed)
 
 
 class OplTask(Task):

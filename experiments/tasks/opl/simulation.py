@@ -12,7 +12,7 @@ from engine.inference.proportions import wilson
 from engine.opl.efficiency import CurveEstimate
 from engine.opl.evidence import Condition
 from engine.opl.observers import OBSERVERS, OplObserver
-from engine.opl.simulation import learning_curve, noise_surface
+from engine.opl.simulation import LearningCurve, learning_curve, noise_surface
 from experiments.config.observers import ObserverChoice
 from experiments.reports.figures.axes import PROBABILITY
 from experiments.reports.figures.layout import Draw
@@ -59,6 +59,20 @@ class OplSettings:
     seed: int = 0
 
 
+def learning_rows(config: OplConfig, settings: OplSettings) -> list[Fields]:
+    """Give one model observer's learning curve, with a row for each trial of a block."""
+    dots, condition = max(_conditions(config, settings).items())
+    blocks = settings.blocks or config.simulation.blocks
+    correct = _curve(config, settings, condition).proportion_correct
+    names = {"observer": settings.observer.name, "dots": dots, "contrast": condition.contrast}
+    names |= {"direction_sd": condition.direction_sd, "blocks": blocks}
+    curve = zip(correct, *wilson(correct * blocks, blocks), strict=True)
+    return [
+        {**names, "trial": trial, "estimate": estimate, "low": low, "high": high}
+        for trial, (estimate, low, high) in enumerate(curve, start=1)
+    ]
+
+
 def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report, Fields]:
     """Simulate one model observer (Trenti Figs. 3 and 4).
 
@@ -72,18 +86,12 @@ def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report,
     observer = chosen_observer(config, settings.observer)
     name = settings.observer.name
     blocks = settings.blocks or config.simulation.blocks
-    sd = settings.direction_sd or config.simulated_direction_sd()
-    contrast = config.dots.speed_contrast if settings.contrast is None else settings.contrast
-    dot_counts = sorted({session.dots for session in config.sessions.values()})
-    if settings.dots:
-        dot_counts = [settings.dots]
-    conditions = {
-        dots: replace(config.condition(dots, sd), contrast=contrast) for dots in dot_counts
-    }
-    most_dots = dot_counts[-1]
+    conditions = _conditions(config, settings)
+    most_dots = max(conditions)
     condition = conditions[most_dots]
-    with progress("Blocks") as advance:
-        curve = learning_curve(observer, condition, blocks, settings.seed, advance)
+    sd = condition.direction_sd
+    contrast = condition.contrast
+    curve = _curve(config, settings, condition)
     correct = curve.proportion_correct
     report = Report(f"{config.study}: the {name} observer", "These results are simulated.")
     report.findings.append(
@@ -128,6 +136,23 @@ def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report,
         "direction_sd": sd,
         "d_prime": condition.d_prime,
     }
+
+
+def _conditions(config: OplConfig, settings: OplSettings) -> dict[int, Condition]:
+    """The stimulus for each number of dots, from the fewest."""
+    sd = settings.direction_sd or config.simulated_direction_sd()
+    contrast = config.dots.speed_contrast if settings.contrast is None else settings.contrast
+    dot_counts = sorted({session.dots for session in config.sessions.values()})
+    if settings.dots:
+        dot_counts = [settings.dots]
+    return {dots: replace(config.condition(dots, sd), contrast=contrast) for dots in dot_counts}
+
+
+def _curve(config: OplConfig, settings: OplSettings, condition: Condition) -> LearningCurve:
+    observer = chosen_observer(config, settings.observer)
+    blocks = settings.blocks or config.simulation.blocks
+    with progress("Blocks") as advance:
+        return learning_curve(observer, condition, blocks, settings.seed, advance)
 
 
 def _curves_panel(curves: dict[str, CurveEstimate]) -> Draw:

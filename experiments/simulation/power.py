@@ -28,6 +28,7 @@ from experiments.simulation.population import SimulatedPopulation
 from experiments.simulation.workers import BUDGET_S, SimulationOptions, run_jobs
 
 SIZES = (4, 6, 8, 12, 16, 24, 32)  # subjects in each group
+_DIVISORS = (8, 4, 2, 1)  # of the most trials, for the lengths that are tried
 _POOL_LIMITS = (200, 2000)  # simulated subjects in each group, by default
 _TRIAL_S = 2e-4
 _FIT_S = 0.02
@@ -115,14 +116,13 @@ def simulate_power(
             true[quantity] = tests
     if not true:
         raise UserError(
-            "no parameter differs between the simulated subjects' conditions; make one of "
+            "no parameter differs between conditions that the analysis compares; make one of "
             "simulation.rehearsal.parameters depend on the condition, or give --effect NAME=SIZE. "
-            "Conditions that the analysis fits together, or that share the parameter, are not "
-            "compared"
+            "Conditions that it fits together, or that share the parameter, are not compared"
         )
     planned = max(round(t.method.planned_trials(config) / t.share) for t in design.tracks)
     most = options.trials or 2 * planned
-    lengths = sorted({max(1, most // part) for part in (8, 4, 2, 1)} | {min(planned, most)})
+    lengths = sorted({max(1, most // part) for part in _DIVISORS} | {min(planned, most)})
     count = options.observers or _pool_size(design, lengths)
     jobs = _jobs(study, population, design, lengths, count, options.seed)
     tables = list(run_jobs(jobs, _PART_SIZE, folder, options, "Simulated subjects").values())

@@ -50,6 +50,15 @@ def power_cautions(results: PowerResults) -> Iterator[str]:
             "Take care: every simulated subject has the same effect, which flatters a paired "
             "comparison. Say how much it varies under simulation.variation."
         )
+    names = [parameter.name for parameter in results.design.model.free]
+    for quantity in dict.fromkeys(power.truth.quantity for power in results.powers):
+        sides = [table.fitted[..., names.index(quantity.name), 3] for table in results.tables]
+        worst = np.max([(side != 0).mean(axis=0).max(axis=1) for side in sides], axis=0)
+        if lengths := [str(n) for n in np.compress(worst > 0.5, results.lengths)]:
+            yield (
+                f"Take care: with {listed(lengths)} trials, most estimates of {quantity.words} in "
+                "some condition were censored or left out, so more subjects may add little power."
+            )
     if columns := results.design.unsimulated:
         yield (
             f"Take care: the analysis fits each level of {listed(columns)} apart, which cannot be "

@@ -6,6 +6,8 @@ from support import NO_ORDER_BIAS, write_config
 
 from experiments import UserError, load_study
 from experiments.config.observers import ObserverChoice
+from experiments.simulation import power
+from experiments.simulation.cells import simulated_design
 from experiments.simulation.optimise.layouts import Layouts
 from experiments.simulation.optimise.search import find_layout
 from experiments.simulation.population import SimulatedPopulation
@@ -36,21 +38,20 @@ def study(lab):
 
 def test_a_subject_is_the_same_in_a_rehearsal_and_in_a_power_analysis(lab, study):
     data_set = rehearse(study, lab, subjects=3, seed=5, cores=1)
-    options = SimulationOptions(observers=8, trials=4, seed=5, cores=1)
-    power = simulate_power(study, options, lab / "power", {}, sizes=[4])
-    assert len(power.cells) == 6
+    population = SimulatedPopulation(study, seed=5)
+    design = simulated_design(study, population, {})
+    (job,) = power._jobs(study, population, design, [4], 8, seed=5).values()
+    assert len(design.tracks) == 6
     for number, subject in enumerate(data_set.subjects()):
         records = {
             (record.header.session_in_config, record.header.day): record
             for record in data_set.records(subject)[0]
         }
-        for compared, table in zip(power.cells, power.tables, strict=True):
-            record = records[compared.cell.session, compared.cell.day]
-            row = next(row for row in record.rows if row["condition"] == compared.cell.condition)
-            sat_with = record.header.observer.at(row)
-            assert [sat_with["lapse"], sat_with["weber"]] == pytest.approx(
-                table.true_values[number].tolist()
-            )
+        for track, each in zip(design.tracks, (job, *job.fitted_with), strict=True):
+            record = records[track.cell.session, track.cell.day]
+            row = next(row for row in record.rows if row["condition"] == track.cell.condition)
+            simulated = {name: values[number] for name, values in each.parameters.items()}
+            assert record.header.observer.at(row) == pytest.approx(simulated)
 
 
 def test_spread_and_variation_are_the_sds_that_the_config_states(study):
@@ -101,25 +102,28 @@ def test_a_rehearsal_that_fails_leaves_the_last_one_whole(lab, study):
     assert {path: path.read_bytes() for path in (lab / "out").rglob("*.sqlite")} == before
 
 
-def test_power_fits_together_what_the_analysis_does(lab):
+def test_power_fits_together_what_the_analysis_does(lab, monkeypatch):
+    monkeypatch.setattr(power, "_STUDIES", 1)
+    monkeypatch.setattr(power, "_DIVISORS", [1])
     changes = {
-        "tracks.psi.stop.trials": 20,
+        "tracks.psi.stop.trials": 80,
         "simulation.variation": None,
         "simulation.rehearsal.parameters.weber": 0.2,
-        "simulation.rehearsal.sessions.post": {"parameters": {"weber": 0.1}},
+        "simulation.rehearsal.sessions.post": {"parameters": {"weber": "0.3 / day"}},
     }
-    options = SimulationOptions(observers=40, trials=20, cores=1)
+    options = SimulationOptions(observers=4, trials=80, cores=1)
     errors = {}
-    for together in ((), ("condition", "day")):
+    for together in ((), ("condition", "s1", "day")):
         pooling = {"analysis.together": list(together)}
         study = load_study(write_config(lab, "two_interval", PRE_AND_POST, changes, pooling))
         results = simulate_power(study, options, lab / "power", {}, sizes=[4])
-        errors[together] = np.log(results.tables[-1].maximum_likelihood[:, -1, 1]).std()
-    assert [(c.levels, len(c.parts)) for c in results.cells] == [
+        _, low, high, _ = results.tables[0].fitted[:, -1, -1, 1].T
+        errors[bool(together)] = np.log(high / low).mean()
+    assert [(tracks[0].levels, len(tracks)) for tracks in results.design.groups[0]] == [
         ({"session": "pre"}, 2),
         ({"session": "post"}, 4),
     ]
-    assert errors["condition", "day"] < 0.7 * errors[()]  # four times the trials halve the error
+    assert errors[True] < 0.7 * errors[False]  # four times the trials halve the error
 
 
 def test_simulate_and_plan_summarise_the_same_table(lab, monkeypatch):

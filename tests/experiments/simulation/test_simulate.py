@@ -5,12 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import yaml
-from support import CONFIGS, ROOT, SMALL_SPEED, write_config
+from support import CONFIGS, NO_ORDER_BIAS, ROOT, SMALL_SPEED, write_config
 
 from experiments import load_study
 from experiments.simulation import model_recovery
+from experiments.simulation.cells import simulated_design
 from experiments.simulation.parameter_recovery import accuracy
-from experiments.simulation.power import ComparedCell, SimulatedCell
+from experiments.simulation.population import SimulatedPopulation
 from experiments.simulation.power_report import _how_subjects_differ
 from experiments.simulation.recovery import simulate_recovery
 from experiments.simulation.workers import SimulationOptions
@@ -159,10 +160,7 @@ def test_results_depend_on_the_seed_alone_and_a_run_goes_on(lab):
     ],
 )
 def test_the_methods_of_a_power_analysis_say_how_subjects_differ(lab, changes, said, unsaid):
-    study = load_study(write_config(lab, "two_interval", changes))
-    typical = {"weber": 0.2, "lapse": 0.01}
-    cells = [
-        ComparedCell({}, [SimulatedCell(cell, None, typical)]) for cell in study.table.by_cell()
-    ]
-    text = _how_subjects_differ(SimpleNamespace(study=study, cells=cells))
+    study = load_study(write_config(lab, "two_interval", NO_ORDER_BIAS, changes))
+    design = simulated_design(study, SimulatedPopulation(study), {})
+    text = _how_subjects_differ(SimpleNamespace(study=study, design=design))
     assert [phrase for phrase in said + unsaid if phrase in text] == said

@@ -248,7 +248,7 @@ def _share_found(
                 # An effect with no single size has NaN for one, and so no sign to get wrong.
                 if key in found and p < ALPHA and not (size - null) * (true_sizes[key] - null) < 0:
                     found[key] += 1
-    return np.array(list(found.values())) / _STUDIES
+    return np.array([count / _STUDIES for count in found.values()])
 
 
 def _row(tracks: Sequence[SimulatedTrack], quantity: Quantity, numbers: Array) -> SubjectEstimate:

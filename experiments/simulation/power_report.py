@@ -213,7 +213,8 @@ def _size(results: PowerResults, power: Power) -> str:
     if isinstance(test, Effect) and test.trend:
         axis = trend_axes(results.design.layout)[test.trend]
         step = f"a {axis.per}" if axis.in_time else f"for each {axis.per}"
-        return f"a factor of {size} {step}" if quantity.log else f"{size} {step}"
+        slope = f"a factor of {size} {step}" if quantity.log else f"{size} {step}"
+        return f"trends that differ by {slope}" if test.factors[1:] else slope
     if isinstance(test, Difference):
         factor = test.factor
         levels = (test.first, test.second)

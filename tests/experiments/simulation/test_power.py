@@ -140,7 +140,6 @@ def test_power_is_how_often_the_analysis_finds_a_ratio(lab, one_length):
     trials["response"] = rng.binomial(1, chance)
     effects = fit(config, trials, subject="who", by="study", jobs=1).effects
     found = effects.query("name == 'weber' and p < 0.05 and estimate < 1")
-    print("POWER", table.power.iloc[0], len(found) / 30)
     assert table.power.iloc[0] == pytest.approx(len(found) / 30, abs=0.2)  # 2 SEs of the gap
 
 

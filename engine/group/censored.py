@@ -100,17 +100,21 @@ class CensoredMeans:
         """Test an effect of the testable cells.
 
         Returns:
-            The test, and its p with each censored estimate at its limit. An effect that no single
-            number measures cannot be tested over an open cell, and has NaN throughout.
+            The test, and its p with each censored estimate at its limit. Over an open cell, a main
+            effect of several levels has the weaker of those two tests. An interaction could be the
+            work of the range alone, so it has NaN throughout, as has an effect of open cells only.
         """
         weights = self.spread(effect.contrasts)
         if len(weights) == 1:
             one = self.contrasts(weights)
             test = FTest(float(one.t[0] ** 2), 1.0, float(one.df[0]), float(one.p[0]))
             return test, float(one.p_at_limits[0])
-        if (weights * self.open_sides).any():
+        sides = self.open_sides[weights.any(axis=0)]
+        if sides.any() and (effect.factors[1:] or not np.ptp(sides)):
             return FTest(np.nan, np.nan, np.nan, np.nan), np.nan
-        return self.means.f_test(weights), self._at_limits.f_test(weights).p
+        usual = self.means.f_test(weights)
+        limited = self._at_limits.f_test(weights)
+        return (limited if sides.any() and limited.p > usual.p else usual), limited.p
 
     def spread(self, weights: Array) -> Array:
         """Turn weights on the testable cells, (contrasts, those), into weights on all the cells."""

@@ -75,8 +75,9 @@ def effects(
     nested = _nested(cells, factors)
     for order in range(1, min(len(factors), _MOST_FACTORS) + 1):
         for term in combinations(factors, order):
+            inner = {child: parent for child, parent in nested.items() if child not in term}
             others = [
-                _members(cells, [k for k in factors if name not in (k, nested.get(k))])
+                _members(cells, [k for k in factors if name not in (k, inner.get(k))])
                 for name in term
             ]
             explained = _basis(np.vstack(others))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import compress
 
 import numpy as np
 
@@ -222,7 +221,7 @@ def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: Eff
     naming = analysis.naming
     factors = [naming.words(name) for name in effect.factors]
     # Where cells are empty, or one factor is nested in another, an effect rests on only some cells.
-    cells = list(compress(group.tested_cells, effect.contrasts.any(axis=0)))
+    cells = [group.tested_cells[place] for place in np.flatnonzero(effect.contrasts.any(axis=0))]
     rest = {k: {c[k] for c in cells} for k in group.layout.factors if k not in effect.factors}
     averaged = [naming.words(name) for name, levels in rest.items() if len(levels) > 1]
     only = naming.where({name: min(levels) for name, levels in rest.items() if len(levels) == 1})

@@ -139,7 +139,7 @@ class GroupEstimates:
         in_common = self._present.astype(int) @ self._present.T
         return bool(((in_common > 0) & (in_common < in_common.diagonal())).any())
 
-    @property
+    @cached_property
     def tested_cells(self) -> list[Cell]:
         """The cells on which effects rest."""
         testable = self.censored_means.means.testable

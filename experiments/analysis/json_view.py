@@ -156,11 +156,15 @@ def _model(analysis: Analysis, result: SampleFit, model: Model, diagnosis: Diagn
 
 def _differences(model: str, groups: Sequence[GroupEstimates]) -> Iterator[Fields]:
     for group in groups:
-        means = {frozenset(row.cell.items()): row.estimate for row in group.population}
         for row in group.differences:
             entry = _comparison(model, row)
             if group.quantity.log:  # the same interval, from the first cell's mean
-                first = means[frozenset({**row.cell, row.factor: row.first}.items())]
+                cell = {**row.cell, row.factor: row.first}
+                first = next(
+                    mean.estimate
+                    for mean in group.population
+                    if _filled(mean.cell).items() <= cell.items()
+                )
                 entry |= {key: first * (entry[key] - 1) for key in ("mean", "low", "high")}
                 entry["ratio"] = [row.estimate, row.low, row.high]
             yield entry

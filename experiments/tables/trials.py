@@ -248,10 +248,10 @@ def _column_names(options: TableOptions) -> tuple[dict[str, str], dict[str, str]
         in_table = [name for name in names if name not in options.constants]
         return {name: options.columns.get(name, name) for name in in_table}
 
-    named = columns_of(responses)
-    if "response" in named and "response" not in options.columns:
-        named["response"] = options.response
-    return columns_of(options.dimensions), named
+    of_responses = columns_of(responses)
+    if "response" in responses and "response" not in options.columns:
+        of_responses["response"] = options.response
+    return columns_of(options.dimensions), of_responses
 
 
 def _empty_responses(file: TableFile, table: Table, responses: Mapping[str, str]) -> list[str]:

@@ -18,9 +18,8 @@ X = np.linspace(-2, 2, 5)
 def member(rng, model, subject, condition, mu, sigma=1, trials=12):
     yes = rng.binomial(trials, normal(X, mu, sigma))
     data = Observations({"x": X}, np.column_stack([trials - yes, yes]).astype(float))
-    return SubjectTrials(
-        subject, condition, data, importance_sample(fit(model, data, 5), data).resampled(500)
-    )
+    draws = importance_sample(fit(model, data, 5), data).resampled(500)
+    return SubjectTrials(subject, condition, data, draws[:, : len(model.free)])  # without η
 
 
 def likelihoods(members, mu):

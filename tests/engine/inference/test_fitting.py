@@ -1,15 +1,15 @@
-"""Maximum likelihood, its intervals, and the comparison of models."""
+"""Maximum likelihood, credible intervals, and the comparison of models."""
 
 import numpy as np
 import pytest
 from scipy import optimize, stats
-from support.designs import GRIDS, TRUTH, model_of, noise_design, speed_trials
+from support.designs import GRIDS, SPEEDS, TRUTH, model_of, noise_design, speed_trials
 from support.plain import speed_table
 
 from engine import Candidates, Design, Observations
-from engine.inference.comparison import compare
+from engine.inference.comparison import compare, model_fit
 from engine.inference.fitting import fit
-from engine.inference.profile import intervals
+from engine.inference.goodness_of_fit import goodness_of_fit
 from engine.models.functions import normal
 
 GENERALIZED = noise_design().models[2]
@@ -39,13 +39,13 @@ def test_intervals_cover_the_truth_95_percent_of_the_time():
     rng, covered = np.random.default_rng(0), []
     for _ in range(150):
         data = speed_trials(rng, 1500)
-        found = intervals(fit(GENERALIZED, data, starts=10), data)
-        covered.append([low <= TRUTH[name] <= high for name, (low, high) in found.items()])
+        found = model_fit(fit(GENERALIZED, data, starts=10), Candidates(SPEEDS), data).estimates
+        covered.append([each.low <= TRUTH[name] <= each.high for name, each in found.items()])
     assert 0.925 < np.mean(covered) < 0.975
     assert np.mean(covered, axis=0).min() > 0.89
 
 
-@pytest.mark.parametrize("trials", [200, 4000])  # particles, then importance sampling
+@pytest.mark.parametrize("trials", [200, 4000])
 def test_a_model_with_nothing_free(trials):
     rng = np.random.default_rng(0)
     x = rng.normal(size=trials)
@@ -55,17 +55,18 @@ def test_a_model_with_nothing_free(trials):
     data = Observations.from_trials({"x": x}, yes)
     right, wrong = compare(Design(Candidates(levels), models, "random"), data).values()
     assert right.log_evidence == pytest.approx(stats.norm.logcdf(np.where(yes, x, -x)).sum())
-    assert right.intervals == {}
-    assert wrong.goodness_of_fit < 0.01 < right.goodness_of_fit
+    assert right.estimates == {}
+    assert goodness_of_fit(wrong.best(models[1]), data) < 0.01
+    assert goodness_of_fit(right.best(models[0]), data) > 0.01
 
 
 def test_bounds_edges_and_undetermined_parameters_are_found():
     rng = np.random.default_rng(0)
-    model_fit = compare(
-        noise_design(names=["generalized"], rule="random"), speed_trials(rng, 2000, alpha=1)
-    )
-    assert model_fit["generalized"].parameters["alpha"] == 0.6
-    assert ("alpha", 0.6) in model_fit["generalized"].mass_at_bounds
+    design = noise_design(names=["generalized"], rule="random")
+    found = compare(design, speed_trials(rng, 2000, alpha=1))["generalized"]
+    alpha = found.estimates["alpha"]
+    assert (alpha.maximum_likelihood, alpha.censored) == (0.6, "above")
+    assert "alpha" in found.best(design.models[0]).on_bound
 
     def ignores(x, mu, idle):
         return normal(x, mu, 1) + 0 * idle
@@ -75,6 +76,8 @@ def test_bounds_edges_and_undetermined_parameters_are_found():
         Candidates(x), (model_of(ignores, x, {"mu": [-2, 2], "idle": [0, 1]}),), "random"
     )
     data = Observations.from_counts(x, np.array([[80, 20], [20, 80]]))
-    assert compare(design, data)["model"].intervals["idle"] == (0, 1)
+    mu, idle = compare(design, data)["model"].estimates.values()
+    assert idle[:3] == pytest.approx((0.5, 0.025, 0.975), abs=0.03)  # its prior
+    assert (mu.censored, idle.censored) == ("", "both")
     alike = compare(design, Observations.from_counts(x, np.array([[5, 0], [5, 0]])))["model"]
-    assert alike.censored == {"mu": "above", "idle": "both"}
+    assert [each.censored for each in alike.estimates.values()] == ["above", "both"]

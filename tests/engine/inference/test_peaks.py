@@ -8,12 +8,12 @@ import pytest
 from scipy.special import logsumexp, ndtr
 from support import ROOT
 from support.designs import model_of
+from support.grids import log_mean, mass_below, with_eta
 
 from engine import Candidates, Normal, Observations, Parameter
-from engine.inference.comparison import continuous_posterior
+from engine.inference.comparison import model_fit
 from engine.inference.fitting import fit
 from engine.inference.importance import importance_sample
-from engine.inference.profile import intervals
 
 
 def ripple(x, a, b):
@@ -51,7 +51,7 @@ TRUTHS = {
 
 
 def problem(function, seed, trials, levels, steps, jitter=0.0, priors=(None, None)):
-    """Trials, a model, and its log likelihood at the centres of a grid's cells."""
+    """Trials, a model, and its binomial log likelihood at the centres of a grid's cells."""
     rng, x = np.random.default_rng(seed), np.linspace(0, 1, levels)
     level = rng.integers(levels, size=trials)
     yes = rng.random(trials) < function(x[level], *TRUTHS[function])
@@ -69,44 +69,51 @@ def problem(function, seed, trials, levels, steps, jitter=0.0, priors=(None, Non
     return data, model_of(function, ["x"], grids), axis, logs
 
 
-def assert_intervals_match(best, data, axis, logs):
-    assert best.log_likelihood >= logs.max() - 0.01
-    likely = np.nonzero(logs >= best.log_likelihood - 1.9207)
-    for found, places in zip(intervals(best, data).values(), likely, strict=True):
-        wanted = axis[[places.min(), places.max()]]
-        assert found == pytest.approx(wanted, abs=2 / len(axis) + 0.01 * np.ptp(wanted))
+def assert_posterior_matches(model, data, axis, logs, evidence_within):
+    """Between two peaks a quantile is ill defined, so the mass below it is what is compared."""
+    found = model_fit(fit(model, data), Candidates({"x": axis[:2]}), data)
+    assert found.log_evidence == pytest.approx(log_mean(logs), abs=evidence_within)
+    for column, estimate in enumerate(found.estimates.values()):
+        median, *ends = mass_below(estimate[:3], axis, logs, column)
+        assert median == pytest.approx(0.5, abs=0.05)
+        assert ends == pytest.approx([0.025, 0.975], abs=0.015)
+    return found
+
+
+def assert_overdispersed_posterior_matches(function, seed, trials, evidence_within):
+    data, model, axis, binomial = problem(function, seed, trials, 12, 160)
+    chances = function(data.stimuli["x"][:, None, None], axis[:, None], axis)
+    logs = logsumexp(with_eta(chances, data.counts, 16)[1], axis=0) - np.log(32)
+    found = assert_posterior_matches(model, data, axis, logs, evidence_within)
+    assert found.log_likelihood >= binomial.max() - 0.01
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("function", TRUTHS)
-def test_intervals_span_every_likely_point(function, seed):
-    data, model, axis, logs = problem(function, seed, 300, 12, 400)
-    assert_intervals_match(fit(model, data), data, axis, logs)
+def test_the_posterior_has_every_peak(function, seed):
+    data, model, axis, logs = problem(function, seed, 300, 12, 400, jitter=1e-9)
+    found = assert_posterior_matches(model, data, axis, logs, 0.12)
+    assert found.log_likelihood >= logs.max() - 0.01
 
 
-def test_a_peak_that_is_only_just_high_enough_counts():
-    data, model, axis, logs = problem(ripple, 25, 300, 12, 400)  # 2ΔLL is 3.81 there
-    assert_intervals_match(fit(model, data), data, axis, logs)
+def test_a_low_peak_counts():
+    assert_overdispersed_posterior_matches(ripple, 25, 300, 0.12)  # 2ΔLL is 3.81 there
 
 
 @pytest.mark.parametrize("function", TRUTHS)
 def test_evidence_and_intervals_past_3000_stimuli(function):
     data, model, axis, logs = problem(function, 0, 4000, 12, 500, jitter=1e-9)
     assert len(data) > 3900
-    best = fit(model, data)
-    posterior = importance_sample(best, data).posterior
-    assert posterior.log_evidence == pytest.approx(logsumexp(logs) - np.log(logs.size), abs=0.15)
+    found = assert_posterior_matches(model, data, axis, logs, 0.15)
+    assert found.log_likelihood >= logs.max() - 0.01
     weights = np.exp(logs - logsumexp(logs))
-    assert posterior.mean("b") == pytest.approx(weights.sum(axis=0) @ axis, abs=0.02)
-    assert_intervals_match(best, data, axis, logs)
+    assert found.draws[:, 1].mean() == pytest.approx(weights.sum(axis=0) @ axis, abs=0.02)
 
 
 @pytest.mark.parametrize("trials", [10, 60, 300])
 @pytest.mark.parametrize("function", TRUTHS)
-def test_evidence_of_few_trials(function, trials):
-    data, model, axis, logs = problem(function, 1, trials, 12, 500)
-    found = continuous_posterior(fit(model, data), Candidates({"x": axis[:2]}), data).posterior
-    assert found.log_evidence == pytest.approx(logsumexp(logs) - np.log(logs.size), abs=0.12)
+def test_evidence_and_intervals_of_few_trials_with_repeats(function, trials):
+    assert_overdispersed_posterior_matches(function, 1, trials, 0.12)
 
 
 def test_the_prior_chooses_among_peaks():
@@ -118,7 +125,7 @@ def test_the_prior_chooses_among_peaks():
     assert found.log_evidence == pytest.approx(wanted, abs=0.15)
 
 
-def test_an_interval_takes_in_a_second_ridge():
+def test_the_posterior_takes_in_a_second_ridge():
     cases = ROOT / "tests/fixtures/cases"
     table = pd.read_csv(cases / "kinked.csv")
     data = Observations.from_trials(
@@ -132,5 +139,6 @@ def test_an_interval_takes_in_a_second_ridge():
     }
     model = model_of(runpy.run_path(str(cases / "kinked.py"))["csf"], data.stimuli, grids)
     for seed in range(3):
-        found = intervals(fit(model, data, seed=seed), data, seed)
-        assert found["peak"] == pytest.approx((2.21, 3.21), abs=0.01)
+        found = model_fit(fit(model, data, seed=seed), Candidates(data.stimuli), data, seed)
+        print(found.estimates, found.log_evidence, len(data), data.trials)
+        assert 0

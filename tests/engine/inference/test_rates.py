@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support.designs import binomial_counts, model_of
 
-from engine import Candidates, Design
-from engine.inference.comparison import compare
+from engine import Candidates
+from engine.inference.fitting import fit
 from engine.inference.rates import rejected_rates
 from engine.models.functions import weibull
 
@@ -21,6 +21,5 @@ def test_a_fixed_rate_is_rejected_only_if_wrong(guess, lapse, rejected):
     x = np.geomspace(0.01, 1, 9)
     model = model_of(written_in, ["x"], {"threshold": [0.02, 1]})
     data = binomial_counts(np.random.default_rng(0), weibull(x, 0.1, 3, lapse, guess), 100, x)
-    design = Design(Candidates({"x": x}), (model,), "random")
-    found = rejected_rates(model, design.candidates, data, compare(design, data)[model.name])
+    found = rejected_rates(fit(model, data), Candidates({"x": x}), data)
     assert {rate.name: rate.estimate for rate in found} == pytest.approx(rejected, abs=0.05)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 from support.designs import CURVE_DESIGN, CURVE_MODEL, LEVELS, binomial_counts
+from support.grids import mass_below, with_eta
 
 from engine.inference.comparison import compare
 from engine.inference.sharing import parameter_tests, with_shared
@@ -32,12 +33,18 @@ def test_shared_parameters_match_a_plain_joint_fit():
     joint = least(lambda v: cost(v[:3], [v[3]] * 3), [0, 1, -1, 1])
     same = least(lambda v: cost([v[0]] * 3, [v[1]] * 3), [0, 1])
     model_fits = with_shared(CURVE_MODEL, CURVE_DESIGN.candidates, conditions, ["sigma"])
-    assert [v.parameters["mu"] for v in model_fits] == pytest.approx(joint.x[:3], abs=0.003)
-    assert [v.parameters["sigma"] for v in model_fits] == pytest.approx([joint.x[3]] * 3, abs=0.003)
-    for end in model_fits[2].intervals["sigma"]:
-        at_end = least(lambda v: cost(v, [end] * 3), joint.x[:3])  # noqa: B023
-        assert np.sqrt(2 * (at_end.fun - joint.fun)) == pytest.approx(1.96, abs=0.3)
-    steady = [(data, replace(model_fit, overdispersion=1)) for data, model_fit in conditions]
+    maxima = [each.best(CURVE_MODEL).parameters for each in model_fits]
+    assert [best["mu"] for best in maxima] == pytest.approx(joint.x[:3], abs=0.003)
+    assert [best["sigma"] for best in maxima] == pytest.approx([joint.x[3]] * 3, abs=0.003)
+    # Each condition's own mu and η are summed out on a grid.
+    mu = np.linspace(-1.6, 1.4, 100)
+    sigma = np.linspace(0.6, 1.6, 60)
+    chances = normal(LEVELS[:, None, None], mu[:, None], sigma, 0.01)
+    logs = sum(special.logsumexp(with_eta(chances, d.counts)[1], axis=(0, 1)) for d in parts)
+    (shared,) = {each.estimates["sigma"][:3] for each in model_fits}
+    z = special.ndtri(mass_below(shared, sigma, logs, 0))
+    assert z == pytest.approx([0, -1.96, 1.96], abs=0.3)
+    steady = [(data, replace(model_fit, variance_ratio=1)) for data, model_fit in conditions]
     tests = parameter_tests(CURVE_MODEL, steady, ["sigma"])
     assert tests["mu"].deviance == pytest.approx(2 * (same.fun - joint.fun), abs=0.02)
     assert tests["mu"].p == pytest.approx(special.chdtrc(2, tests["mu"].deviance))

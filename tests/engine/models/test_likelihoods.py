@@ -22,7 +22,9 @@ from engine.group.chains import SubjectTrials
 from engine.group.hierarchy import sample_hierarchy
 from engine.inference.comparison import compare
 from engine.inference.fitting import fit
+from engine.inference.goodness_of_fit import goodness_of_fit
 from engine.models.likelihoods import deviance, saturated_log_likelihood
+from engine.posteriors.grid import GridPosterior
 
 SPEEDS = Candidates({"speed": np.array([0.5, 1.0, 2.0])})
 PRIOR = Normal(1.0, 0.3)
@@ -76,19 +78,19 @@ def test_a_density_is_fitted_by_the_code_that_fits_choices():
     x = data.stimuli["speed"]
     mean, sd, log_evidence = closed_form(x, data.responses)
     least_squares = x @ data.responses / (x @ x)
-    margin = 1.96 * NOISE / np.sqrt(x @ x)
-    (model_fit,) = compare(Design(SPEEDS, (MODEL,), "random"), data).values()
-    assert model_fit.parameters["gain"] == pytest.approx(least_squares, abs=1e-5)
+    design = Design(SPEEDS, (MODEL,), "random")
+    (model_fit,) = compare(design, data).values()
+    gain = model_fit.estimates["gain"]
+    assert gain.maximum_likelihood == pytest.approx(least_squares, abs=1e-5)
     assert model_fit.log_likelihood == pytest.approx(
         stats.norm.logpdf(data.responses, least_squares * x, NOISE).sum()
     )
-    assert model_fit.intervals["gain"] == pytest.approx(
-        (least_squares - margin, least_squares + margin), abs=0.01 * margin
-    )
-    assert model_fit.grid_log_evidence == pytest.approx(log_evidence, abs=1e-6)
+    assert (gain.low, gain.high) == pytest.approx(stats.norm.interval(0.95, mean, sd), abs=0.1 * sd)
+    on_grid = GridPosterior(design.grids[MODEL.name]).after(data)
+    assert on_grid.log_evidence == pytest.approx(log_evidence, abs=1e-6)
     assert model_fit.log_evidence == pytest.approx(log_evidence, abs=0.05)
-    assert model_fit.means["gain"] == pytest.approx(mean, abs=0.1 * sd)
-    assert model_fit.goodness_of_fit > 0.01
+    assert gain.estimate == pytest.approx(mean, abs=0.1 * sd)
+    assert goodness_of_fit(model_fit.best(MODEL), data) > 0.01
 
 
 def test_an_outlier_keeps_its_full_weight_in_a_large_set():

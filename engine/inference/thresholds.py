@@ -120,6 +120,7 @@ def measures(
         places = _crossings(model, axis, held, points, wanted)
         if places is None:
             continue
+        places = np.broadcast_to(places, (len(wanted), len(units)))  # if no parameter is free
         rows = {f"threshold at {100 * level:g}%": places[i] for i, level in enumerate(levels)}
         if symmetric:
             rows |= {PSE: places[-3], JND: _mean_step(places[-3], places[-2:])}

@@ -1,15 +1,23 @@
-"""A table's samples, with no study."""
+"""What was read from a table, with no study."""
 
-from dataclasses import replace
+import numpy as np
 
-import pandas as pd
-
-from engine import Observations
+from experiments.analysis.layout import Layout
 from experiments.analysis.splitting import samples_of
 
 
-def table_samples(trials):
-    """One for each group, with its rows at one stimulus summed."""
-    frame = trials.frame
-    labels = frame["group"].astype(str) if "group" in frame else pd.DataFrame(index=frame.index)
-    return [replace(s, data=Observations.joined([s.data])) for s in samples_of(frame, labels)]
+def used(reading):
+    """The rows that count."""
+    return reading.trials.select(reading.trials.used)
+
+
+def rows(reading):
+    """Each of those as its levels, and then its count of each response."""
+    trials = used(reading)
+    return np.column_stack([*trials.stimuli.values(), trials.counts]).tolist()
+
+
+def table_samples(reading):
+    """One for each combination of the labels."""
+    trials = reading.trials
+    return samples_of(trials, trials.labels, Layout(None, by=list(trials.labels)))

@@ -94,7 +94,7 @@ def test_with_missing_cells_the_means_are_a_mixed_models():
 
     rng = np.random.default_rng(0)
     values = rng.normal(0, 2, (30, 1)) + rng.normal([0, 1, 3], 0.5, (30, 3))
-    values[values[:, 0] > 1, 2] = NAN  # the worst subjects lack the hardest condition
+    values[values[:, 0] > 0.5, 2] = NAN  # the worst subjects lack the hardest condition
     values[:3, 1] = NAN
     subjects, cells = np.nonzero(np.isfinite(values))
     plain = MixedLM(values[subjects, cells], np.eye(3)[cells], subjects).fit()

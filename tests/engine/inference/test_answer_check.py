@@ -25,7 +25,7 @@ from engine.models.functions import normal
         (0.7, "flat"),
         (0.98, "flat"),
         (1 - normal(LEVELS, 0, 1, 0.02), "reversed"),
-        (0.1 + 0.8 * (np.abs(LEVELS) > 1.5), "misfit"),
+        (0.1 + 0.8 * (np.abs(LEVELS) > 1.5), None),  # no model fits, but these are no guesses
     ],
 )
 def test_each_problem_is_told_from_the_others(chances, problem):

@@ -41,7 +41,8 @@ def test_intervals_cover_the_truth_95_percent_of_the_time():
         data = speed_trials(rng, 1500)
         found = model_fit(fit(GENERALIZED, data, starts=10), Candidates(SPEEDS), data).estimates
         covered.append([each.low <= TRUTH[name] <= each.high for name, each in found.items()])
-    assert 0.925 < np.mean(covered) < 0.975
+    # Half of the prior allows for overdispersion, which gives a steady observer a little more.
+    assert 0.925 < np.mean(covered) < 0.985
     assert np.mean(covered, axis=0).min() > 0.89
 
 

@@ -38,7 +38,7 @@ def assert_matches(found, axes, steady, scattered):
     assert found.eta == pytest.approx(etas[np.searchsorted(mass.cumsum(), 0.5)], abs=0.02)
 
 
-@pytest.mark.parametrize("eta", [0, 0.3])
+@pytest.mark.parametrize("eta", [0, 0.4])
 def test_the_posterior_is_that_of_a_beta_binomial_grid(eta):
     rng = np.random.default_rng(0)
     data = binomial_counts(rng, drifting(rng, normal(LEVELS, 0.3, 1.2, 0.01), eta), 20)
@@ -82,7 +82,7 @@ def test_three_answers_are_dirichlet_multinomial():
 @pytest.mark.parametrize("eta", [0, 0.25])
 def test_intervals_allow_for_drift(eta):
     rng, binomial, allowing = np.random.default_rng(0), [], []
-    for _ in range(150):
+    for _ in range(300):
         data = binomial_counts(rng, drifting(rng, CURVE, eta), 60)
         found = posterior(CURVE_MODEL, data)
         mu, sigma = found.estimates.values()

@@ -128,17 +128,26 @@ def test_the_prior_chooses_among_peaks():
 def test_the_posterior_takes_in_a_second_ridge():
     cases = ROOT / "tests/fixtures/cases"
     table = pd.read_csv(cases / "kinked.csv")
-    data = Observations.from_trials(
-        {name: table[name].to_numpy() for name in ("c", "sf")}, table["response"].to_numpy()
-    )
+    stimuli = {"c": table.c.to_numpy() + 1e-12 * np.arange(len(table)), "sf": table.sf.to_numpy()}
+    data = Observations.from_trials(stimuli, table.response.to_numpy())
     grids = {
         "gain": Parameter("gain", np.array([10.0, 500]), logarithmic=True),
         "peak": Parameter("peak", np.array([0.5, 8]), logarithmic=True),
         "bw": [1, 6],
         "trunc": [0.05, 1],
     }
-    model = model_of(runpy.run_path(str(cases / "kinked.py"))["csf"], data.stimuli, grids)
+    csf = runpy.run_path(str(cases / "kinked.py"))["csf"]
+    model = model_of(csf, data.stimuli, grids)
+    axis = (np.arange(24) + 0.5) / 24
+    gain, peak, bw, trunc = np.ix_(10 * 50**axis, 1.4 * 4**axis, 1 + 5 * axis, 0.05 + 0.95 * axis)
+    logs = 0
+    for c, sf, response in table[["c", "sf", "response"]].to_numpy():
+        p = csf(c, sf, gain, peak, bw, trunc)
+        logs += np.log(p if response else 1 - p)
     for seed in range(3):
         found = model_fit(fit(model, data, seed=seed), Candidates(data.stimuli), data, seed)
-        print(found.estimates, found.log_evidence, len(data), data.trials)
-        assert 0
+        # The grid has half of the peak's range, beyond which there is next to no mass.
+        assert found.log_evidence == pytest.approx(log_mean(logs) - np.log(2), abs=0.15)
+        below = mass_below(np.log(found.estimates["peak"][:3]), np.log(peak.ravel()), logs, 1)
+        assert below[0] == pytest.approx(0.5, abs=0.05)
+        assert below[1:] == pytest.approx([0.025, 0.975], abs=0.015)

@@ -41,7 +41,7 @@ def test_with_many_rows_a_quadratic_stands_in_only_if_it_is_as_good(
     levels = np.linspace(-2, 2, 9)
     x = np.repeat(levels, 700)
     yes = rng.random(len(x)) < normal(x, 0.2, 1)
-    data = Observations.from_trials({"x": x + 1e-9 * rng.random(len(x))}, yes)
+    data = Observations.from_trials({"x": x + np.linspace(0, 1e-9, len(x))}, yes)  # all distinct
     unit = (np.arange(300) + 0.5) / 300
     axes = [0.8 * unit - 0.4, 0.7 + (sigma_high - 0.7) * unit]
     p = function(levels, axes[0][:, None, None], axes[1][:, None])
@@ -111,5 +111,5 @@ def test_a_range_that_ends_at_zero_censors_nothing_there():
 
 
 def test_a_posterior_that_is_only_its_prior_says_nothing():
-    parameter = Parameter("rate", np.array([0.0, 1]), Beta(20, 20))
+    parameter = Parameter("rate", np.linspace(0, 1, 11), Beta(20, 20))
     assert parameter_estimate(parameter, stats.beta.ppf(QUANTILES, 20, 20), 0.5).censored == "both"

@@ -53,7 +53,7 @@ def test_the_statistic_is_raos_for_a_logistic_regression():
     plain = GLM(trials.counts[:, 1], columns, families.Binomial()).fit()
     scores = scores_of(trials)
     for found, added in ((scores.change("mu", progress), progress), (scores.dependence(sides), sides)):
-        statistic, p, _ = plain.score_test(exog_extra=added[:, None])
+        statistic, p = plain.score_test(exog_extra=added[:, None])[:2]
         assert (found.chi_square, found.p) == pytest.approx(np.ravel([statistic, p]), rel=0.01)
 
 
@@ -62,13 +62,22 @@ def test_a_change_and_a_bias_are_each_found_with_their_direction(sign):
     rng = np.random.default_rng(0)
     trials, progress, sides = session(rng, 600, drift=0.8 * sign)
     assert sign * scores_of(trials).change("mu", progress).z > 4
-    assert scores_of(trials).dependence(sides).p > 0.01
     first, last = first_and_last(MODEL, "mu", trials, progress)
     assert first.low < -0.8 * sign < first.high and last.low < 0.8 * sign < last.high
     assert sign * (last.estimate - first.estimate) > 1
     trials, progress, sides = session(rng, 600, bias=0.5 * sign)
     assert sign * scores_of(trials).dependence(sides).z > 4
-    assert scores_of(trials).change("mu", progress).p > 0.01
+
+
+def test_a_change_is_not_taken_for_a_bias_nor_a_bias_for_a_change():
+    rng = np.random.default_rng(0)
+    found = []
+    for _ in range(60):
+        drifting, _, sides = session(rng, 300, drift=0.8)
+        biased, progress, _ = session(rng, 300, bias=0.5)
+        tests = scores_of(drifting).dependence(sides), scores_of(biased).change("mu", progress)
+        found.append([test.p for test in tests])
+    assert stats.kstest(found, "uniform").pvalue.min() > 0.01
 
 
 def test_trials_that_cannot_show_a_change_give_no_p():

@@ -10,9 +10,10 @@ from support import CONFIGS, outside_data
 from support.designs import answer, model_of, noise_design, speed_trials
 
 from engine import Beta, Candidates, Design, Observations, Parameter, Track
-from engine.inference.comparison import particle_sample
+from engine.inference.comparison import model_fit, particle_sample
 from engine.inference.fitting import fit
-from engine.inference.importance import importance_sample
+from engine.inference.importance import Draws, importance_sample
+from engine.inference.overdispersion import Overdispersed
 from experiments import load_study
 
 FINER_GRID = {1: [-290.74, -282.06, -280.75], 2: [-301.47, -291.06, -290.53]}
@@ -38,7 +39,9 @@ def test_a_coin_has_its_closed_form_evidence():
 def test_stocker_evidence_over_ten_seeds(subject):
     table = pd.read_csv(outside_data(f"human/stocker2006_sub{subject}.csv"))
     table = table[(table.ref_contrast == 0.5) & (table.test_contrast == 0.5)]
-    stimuli = {"s1": table.ref_speed.to_numpy(), "s2": table.test_speed.to_numpy()}
+    # The grid's evidence is binomial, so no two trials may share a stimulus.
+    apart = 1e-12 * np.arange(len(table))
+    stimuli = {"s1": table.ref_speed.to_numpy(), "s2": table.test_speed.to_numpy() + apart}
     data = Observations.from_trials(stimuli, table.test_seen_faster.to_numpy())
     design = load_study(CONFIGS / "speed.yaml").designs.overall
     fits = [fit(model, data) for model in design.models]
@@ -53,12 +56,22 @@ def test_stocker_evidence_over_ten_seeds(subject):
 def test_importance_sampling_agrees_with_particles(gamma):
     design, data = noise_design(), speed_trials(np.random.default_rng(0), 20_000, gamma=gamma)
     for model in design.models[1:]:
-        posterior = particle_sample(model, design.candidates, data).posterior
+        posterior = particle_sample(Overdispersed.of(model), design.candidates, data).posterior
         found = importance_sample(fit(model, data), data).posterior
         assert found.log_evidence == pytest.approx(posterior.log_evidence, abs=0.5)
         assert found.mean("beta") == pytest.approx(
             posterior.mean("beta"), abs=posterior.sd("beta") / 2
         )
+
+
+def test_particles_take_over_if_importance_sampling_fails(monkeypatch):
+    design, data = noise_design(), speed_trials(np.random.default_rng(0), 300)
+    best = fit(design.models[1], data)
+    usual = model_fit(best, design.candidates, data)
+    monkeypatch.setattr(Draws, "reliable", False)
+    found = model_fit(best, design.candidates, data)
+    assert 0 < abs(found.log_evidence - usual.log_evidence) < 0.3
+    assert found.estimates["beta"][:3] == pytest.approx(usual.estimates["beta"][:3], rel=0.05)
 
 
 def test_a_replay_arrives_at_the_same_particles():

@@ -2,14 +2,16 @@ import json
 import re
 import shutil
 import subprocess
-from itertools import permutations
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from matplotlib.figure import Figure
 from support import PSILAB, SIMULATED, SMALL_OPL, SMALL_SPEED, environment, events, write_config
 
+from experiments import analyze
 from experiments.storage.record import Record
 
 LONGER = {"tracks.adaptive.stop.trials": 150, "tracks.random.stop.trials": 30}
@@ -38,16 +40,13 @@ def test_the_report_of_a_study_under_way(psilab, lab):
     assert "set to end after 150 trials" in page
     assert page.count("two Gabors, a reference and a probe") == 1
     assert "Weber fraction β (beta) was uniform from 0.01 to 0.5" in page
-    finals = pd.read_csv(Path(result["report"]).parent / "tables/final-probabilities.csv")
-    assert finals.method.tolist()[:3] in (
-        [*order] for order in permutations(["adaptive", "random", "psi"])
-    )
-    (own,) = (
-        row for row in result["tracks"] if row["subject"] == "sub-1" and row["track"] == "adaptive"
-    )
-    assert finals.set_index(["subject", "method"])["p(weber)"][
-        "sub-1", "adaptive"
-    ] == pytest.approx(own["p_weber"], rel=1e-3)
+    # Each rule's panel ends where that rule's track did.
+    results = analyze(config, data_set="simulated", jobs=1)
+    axes = results.plot_models(ax=Figure().subplots(3))
+    assert [ax.get_title() for ax in axes] == ["adaptive trials", "psi trials", "random trials"]
+    (weber,) = (line for line in axes[0].lines if line.get_label() == "weber")
+    finals = [row["p_weber"] for row in result["tracks"] if row["track"] == "adaptive"]
+    assert weber.get_ydata()[-1] == pytest.approx(np.mean(finals), rel=1e-3)
     assert not re.search(r"src=\"(?!data:)|<script|<link|https?:", page)
     links = re.findall(r'href="([^"#]+)"', page)
     assert all(f'id="{place}"' in page for place in re.findall(r'href="#([^"]+)"', page))
@@ -138,6 +137,6 @@ def test_a_population_prior_serves_newcomers_only_and_stays_with_the_record(psil
         "withdrawn subject 1" in psilab("run", config, "--subject", "6", *SIMULATED, status=1).err
     )
     psilab("analyze", config, "--out", "out")
-    assert "sub-5 has the population prior pooled from 3" in (lab / "out/report.html").read_text(
+    assert "sub-5 had the population prior pooled from 3" in (lab / "out/report.html").read_text(
         "utf-8"
     )

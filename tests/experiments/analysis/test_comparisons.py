@@ -17,7 +17,9 @@ from support import (
     sit,
     write_config,
 )
+from support.grids import mass_below, with_eta
 
+from experiments import fit
 from experiments.presentation import runner
 
 TWO_CONDITIONS = FIXTURES / "cases" / "two_conditions.yaml"
@@ -52,22 +54,37 @@ def ends(entry):
     return entry["mean"], entry["low"], entry["high"]
 
 
-def test_dallmanns_differences(psilab, lab):
-    options = "--column intensity=speed --column successes=faster --column failures=slower"
-    options += " --subject subject --condition vibration --json"
-    table = outside_data("human/dallmann2015_tactile_speed.csv")
-    result = psilab("fit", write_config(lab, "psychometric", CURVE), table, *options.split()).json
-    mu, sigma = result["differences"]
-    assert (mu["model"], mu["parameter"], mu["between"], mu["subjects"]) == (
-        "n",
-        "mu",
-        ["0", "32"],
-        9,
-    )
-    assert ends(mu) == pytest.approx((-0.16, -0.56, 0.25), abs=0.01)
-    assert ends(sigma) == pytest.approx((1.03, 0.37, 1.69), abs=0.01)
-    means = [row["mean"] for row in result["population"]["parameters"]]
-    assert (means[1] - means[0], means[3] - means[2]) == pytest.approx((-0.15, 0.95), abs=0.15)
+def paired(second, first):
+    return np.mean(second - first), *stats.ttest_rel(second, first).confidence_interval()
+
+
+def test_dallmanns_differences(lab):
+    path = outside_data("human/dallmann2015_tactile_speed.csv")
+    columns = {"intensity": "speed", "successes": "faster", "failures": "slower"}
+    config = write_config(lab, "psychometric", CURVE)
+    results = fit(config, path, columns=columns, subject="subject", condition="vibration", jobs=1)
+    axes = {"mu": np.linspace(5, 12, 71), "sigma": np.linspace(0.55, 19.95, 195)}
+    medians = {}
+    for key, rows in pd.read_csv(path).groupby(["vibration", "subject"]):
+        chances = stats.norm.cdf(rows.speed.to_numpy()[:, None, None], *np.ix_(*axes.values()))
+        logs = with_eta(chances, rows[["slower", "faster"]].to_numpy(), 8)[1]
+        medians[key] = [
+            np.interp(0.5, mass_below(axis, axis, logs, place), axis)
+            for place, axis in enumerate(axes.values(), 1)
+        ]
+    medians = pd.DataFrame(medians, index=list(axes))
+    published = {"mu": (-0.16, -0.56, 0.25), "sigma": (1.03, 0.37, 1.69)}
+    differences = results.to_json()["differences"]
+    for (name, wanted), found in zip(published.items(), differences, strict=True):
+        named = [found[key] for key in ("model", "parameter", "between", "subjects")]
+        assert named == ["n", name, ["0", "32"], 9]
+        own = results.estimates[results.estimates.name == name]
+        best = own.pivot(index="subject", columns="vibration", values="maximum_likelihood")
+        assert paired(best[32], best[0]) == pytest.approx(wanted, abs=0.01)
+        plain = paired(medians[32].loc[name], medians[0].loc[name])
+        assert ends(found) == pytest.approx(plain, abs=0.03)
+        means = results.population[results.population.name == name].estimate
+        assert means.diff().iloc[1] == pytest.approx(found["mean"])
 
 
 def test_a_dimension_that_the_model_ignores_is_estimated_apart(psilab, lab):
@@ -79,8 +96,8 @@ def test_a_dimension_that_the_model_ignores_is_estimated_apart(psilab, lab):
         low, high = group["models"]["curve"]["intervals"]["mu"]
         assert group["group"] == {"subject": "sub-1", "c2": level} and low < mu < high
     assert result["differences"][0]["low"] < -1.2 < result["differences"][0]["high"] < 0
-    assert "lower in probe contrast 0.8 than in probe contrast 0.1" in said
-    assert "lapse fixed at 0.02" in said
+    assert "lower at probe contrast 0.8 than at probe contrast 0.1" in said
+    assert "Lapse rate was fixed at 0.02" in said
     assert result["tests"][0]["p"] < 1e-4 < result["tests"][1]["p"]
     refitted = psilab("fit", config, "data", "--json").json["differences"]
     assert ends(refitted[0]) == pytest.approx(ends(result["differences"][0]), abs=1e-3)
@@ -127,7 +144,7 @@ def test_days_give_a_learning_curve_for_each_group(psilab, lab):
         [np.log(0.5), 0], abs=0.15
     )
     assert ran.json["learning_differences"][0]["low"] > 0
-    assert "threshold falls in group steady" in ran.err
+    assert re.search(r"In the steady group, threshold changed by a factor of 0\.[45]", ran.err)
     assert all("day" not in row["observer"] for row in ran.json["truth"])
     page = (lab / "out/report.html").read_text("utf-8")
     assert page.count("Each trial began with") == 1 and "In the “roving” group, the" in page
@@ -210,30 +227,33 @@ def test_everyone_at_floor_is_named_and_adds_nothing_to_a_pse(psilab, lab):
         "fit", config, *write_counts(lab, rows, 1), "--subject", "id", "--condition", "c", "--json"
     )
     assert list(ran.json["left_out_subjects"]) == []
-    assert (
-        all(f"id g{n};" in ran.err for n in range(14))
-        and "id s2, c hard: answers are at" in ran.err
-    )
-    mu_easy, mu_hard, _, sigma_hard = (row["mean"] for row in ran.json["population"]["parameters"])
-    assert (mu_easy, mu_hard) == (pytest.approx(8, abs=0.5), None) and sigma_hard > 12
+    (warning,) = (line for line in ran.err.splitlines() if "answers are at chance" in line)
+    assert re.findall(r"g\d+", warning) == [f"g{n}" for n in range(14)]
+    assert "s0, s1 and s2, c hard" in warning
+    rows = ran.json["population"]["parameters"]
+    means = {(row["parameter"], row["condition"]["c"]): row["mean"] for row in rows}
+    assert means["mu", "easy"] == pytest.approx(8, abs=0.5) and ("mu", "hard") not in means
+    assert means["sigma", "hard"] > 12
 
 
 def test_a_model_that_misses_gets_no_verdict(psilab, lab):
     table = write_counts(lab, [({}, np.array([0.05, 0.6, 0.95, 0.3, 0.2, 0.9, 0.95]))])
     said = psilab("fit", write_config(lab, "psychometric", CURVE), *table).out
-    assert "does not describe the data" in said and "mu is" not in said
+    assert "does not describe the data" in said and "mu was" not in said
 
 
 def test_a_rejected_guess_rate_comes_first_and_a_lapse_of_zero_goes_unsaid(psilab, lab):
     table = FIXTURES / "cases" / "yes_no_staircase.csv"
-    said = psilab("fit", CONFIGS / "psychometric.yaml", table).out
-    assert "threshold is 0.0935" in said and "guess fixed at 0.5" in said
+    results = fit(CONFIGS / "psychometric.yaml", table)
+    assert results.estimates.maximum_likelihood[0] == pytest.approx(0.0935, abs=1e-4)
+    assert f"threshold was {results.estimates.estimate[0]:.3f}" in repr(results)
+    assert "Guess rate was fixed at 0.5" in repr(results)
     config = write_config(lab, "psychometric", CURVE, {"parameters.guess": 0.5})
     said = psilab("fit", config, *write_counts(lab, [({}, stats.norm.cdf(X, 7, 3))])).out
     assert said.startswith("The data reject the guess rate, which is fixed at 0.5")
     ran = psilab("fit", write_config(lab, "psychometric", {"parameters.guess": 0}), table, "--json")
     assert ran.json["groups"][0]["models"]["weibull"]["parameters"]["lapse"] == 0
-    assert "guess fixed at 0." in ran.err and not re.search("reject|Take care", ran.err)
+    assert "Guess rate was fixed at 0." in ran.err and not re.search("reject|lapse|limit of", ran.err)
 
 
 def test_an_opl_guesser_gets_no_verdict(psilab, lab):
@@ -286,34 +306,6 @@ def test_a_prior_pooled_over_conditions_covers_them_all(psilab, lab):
     psilab("pool", config, "--data-set", "simulated", "--out", "prior.yaml")
     mu = yaml.safe_load((lab / "prior.yaml").read_text())["models"]["normal"]["parameters"]["mu"]
     assert mu["mean"] - 2 * mu["sd"] < -0.4 < 0.4 < mu["mean"] + 2 * mu["sd"] < 1
-
-
-def test_power_is_the_noncentral_ts(psilab, lab):
-    changes = {"parameters.sigma": 0.05, "parameters.lapse": 0.01, "simulation.variation.mu": 0.2}
-    changes["simulation.rehearsal"] = {"parameters": {"mu": 0}, "spread": {"mu": 0.1}}
-    options = (
-        "--effect",
-        "mu=0.25",
-        "--subjects",
-        6,
-        "--subjects",
-        16,
-        "--observers",
-        100,
-        "--jobs",
-        1,
-    )
-    rows = psilab(
-        "simulate", write_config(lab, "adaptation", changes), *options, "--trials", 40, "--json"
-    ).json["power"]
-    for row in (row for row in rows if row["trials"] == 40):
-        n = row["subjects"]
-        wanted = stats.nct.sf(
-            stats.t.ppf(0.975, n - 1), n - 1, 0.25 / 0.2 / np.sqrt(2) * np.sqrt(n)
-        )
-        assert row["power"] == pytest.approx(wanted, abs=0.08)
-    assert len(rows) == 8
-    assert "--effect" in psilab("simulate", CONFIGS / "csf.yaml", "--power", status=1).err
 
 
 @pytest.mark.parametrize("options", [(), ("--by", "track")])

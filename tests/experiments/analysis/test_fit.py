@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 from support import CONFIGS, outside_data, write_config
+from support.grids import log_mean, with_eta
 from support.tables import table_samples
 
 from experiments import UserError
@@ -20,7 +21,7 @@ STOCKER = {
 def read(path, **options):
     samples = table_samples(read_trials([path], TableOptions(CURVE, **{"by": ["id"]} | options)))
     return {
-        s.label["id"]: (s.data.stimuli["intensity"].tolist(), s.data.counts.tolist())
+        s.cell["id"]: (s.data.stimuli["intensity"].tolist(), s.data.counts.tolist())
         for s in samples
     }
 
@@ -101,7 +102,7 @@ def test_stocker(psilab, subject):
     [
         ("header_only", 1, "no trials"),
         ("staircase_v3.0.2", 1, "all 146 responses are 0"),
-        ("staircase_short_v3.1.4", 0, "participant 000 (16 trials)"),
+        ("staircase_short_v3.1.4", 0, "Participant 000 (16 trials)"),
     ],
 )
 def test_psychopys_own_output(psilab, name, status, words):
@@ -137,7 +138,7 @@ def test_target_selection_and_hostile_labels(psilab, lab):
     table = pd.DataFrame({"who": names * 3000, "phase": phase, "soa": soa, "response": response})
     table.to_csv(lab / "t.csv")
     ran = psilab("fit", CONFIGS / "target_selection.yaml", "t.csv", "--by", "who", "--out", "out")
-    assert ran.out.count("strongly favour the sinusoidal") == 2
+    assert ran.out.count("strongly favoured the sinusoidal") == 2
     assert "[/b]" in ran.out and "\x1b" not in ran.out
     assert "<script>" not in (lab / "out/report.html").read_text("utf-8")
     delays = pd.read_csv(lab / "out/tables/balanced-delay.csv")
@@ -147,7 +148,7 @@ def test_target_selection_and_hostile_labels(psilab, lab):
     assert np.abs(delays["Balanced delay (ms)"] - truth).max() < 25
 
 
-def test_json_and_csv_give_the_continuous_verdict_with_the_grids_beside_it(psilab, lab):
+def test_json_and_csv_give_the_continuous_verdict_and_json_the_grids_too(psilab, lab):
     x, yes = np.array([-2, -1, 0, 1, 2]), np.array([1, 5, 21, 39, 48])
     pd.DataFrame({"intensity": x, "successes": yes, "total": 50}).to_csv(lab / "t.csv")
     grids = {"mu": [-1, 0, 1], "sigma": 1}
@@ -158,22 +159,24 @@ def test_json_and_csv_give_the_continuous_verdict_with_the_grids_beside_it(psila
     changes = {"parameters": grids, "models": models, "tracks": None}
     config = write_config(lab, "psychometric", changes, {"stimuli.intensity": x.tolist()})
 
-    def log_evidence(mu):
-        p = stats.norm.cdf(x, np.array(mu)[:, None])
-        return np.log((p**yes * (1 - p) ** (50 - yes)).prod(axis=1).mean())
+    def log_evidence(mu, prefix):
+        """A session's grid has no overdispersion."""
+        chances = stats.norm.cdf(x[:, None], mu)
+        logs = with_eta(chances, np.column_stack([50 - yes, yes]), 100)[1]
+        return log_mean(logs[0] if prefix else logs)
 
     command = ("fit", config, "t.csv", "--column", "successes=successes", "--column", "total=total")
     (group,) = psilab(*command, "--out", "out", "--json").json["groups"]
     found = group["models"]["free"]
     written = pd.read_csv(lab / "out/tables/model-comparison.csv").iloc[0]
     for prefix, mu in (("", np.linspace(-1, 1, 2001)), ("grid_", grids["mu"])):
-        wanted = log_evidence(mu)
+        wanted = log_evidence(mu, prefix)
         assert found[f"{prefix}log_evidence"] == pytest.approx(wanted, abs=0.05)
         assert found[f"{prefix}probability"] == pytest.approx(
-            special.expit(wanted - log_evidence([0])), abs=0.015
+            special.expit(wanted - log_evidence([0], prefix)), abs=0.015
         )
-        for key in (f"{prefix}log_evidence", f"{prefix}probability"):
-            assert written[key.replace("_", " ")] == pytest.approx(found[key])
+    for key in ("log_evidence", "probability"):
+        assert written[key] == pytest.approx(found[key])
     assert abs(found["probability"] - found["grid_probability"]) > 0.05
     (group,) = psilab(*command, "--posterior", "particles", "--json").json["groups"]
     assert group["models"]["free"]["grid_probability"] is None

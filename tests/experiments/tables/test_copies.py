@@ -61,7 +61,7 @@ def test_rows_with_no_label_are_not_called_all_trials(psilab, lab):
     (lab / "even.yaml").write_text(EVEN_SLOPE % ("[0.01, 0.2]", "weibull"))
     pd.concat([subject(0).assign(who="JS"), subject(1)]).to_csv("t.csv", index=False)
     said = psilab("fit", "even.yaml", "t.csv", "--by", "who").out
-    assert "who (empty)" in said and "All trials" not in said
+    assert "Who (empty)" in said and "All trials" not in said
 
 
 @pytest.mark.parametrize(

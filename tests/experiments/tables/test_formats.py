@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import ROOT
+from support.tables import rows, used
 
 from experiments import UserError
 from experiments.monitors.imported import Hints
@@ -96,7 +97,7 @@ def test_sheets_beside_a_text_table(lab):
         simulated(3, 2).assign(response=[0, 7, 1]).to_excel(book, sheet_name="c")
     simulated(50, 3).to_csv("t.csv")
     trials = read("book.xlsx", "t.csv", sheets=["a", "b"], by=["file", "sheet"])
-    assert Counter(trials.used["group"].itertuples(index=False)) == {
+    assert Counter(zip(*used(trials).labels.values(), strict=True)) == {
         ("book.xlsx", "a"): 30,
         ("book.xlsx", "b"): 40,
         ("t.csv", ""): 50,
@@ -108,7 +109,7 @@ def test_sheets_beside_a_text_table(lab):
 def test_a_total_for_every_row(lab):
     (lab / "t.csv").write_text("x,k\n1,3\n2,\n3,10\n")
     trials = read("t.csv", columns={"successes": "k"}, constants={"total": "10"})
-    assert trials.used["count"].to_numpy().tolist() == [[7, 3], [0, 10]]
+    assert used(trials).counts.tolist() == [[7, 3], [0, 10]]
     with pytest.raises(UserError, match="row 4, column k: the total is less than the count"):
         read("t.csv", columns={"successes": "k"}, constants={"total": "9"})
 
@@ -117,7 +118,7 @@ def test_one_table_without_responses_is_named(lab):
     simulated(30, 0).to_csv("a.csv")
     simulated(30, 1).assign(response="").to_csv("b.csv")
     trials = read(".")
-    assert len(trials.used) == 30
+    assert len(used(trials)) == 30
     assert "b.csv: column response is empty" in trials.notes[0]
 
 
@@ -137,9 +138,9 @@ def test_one_table_without_responses_is_named(lab):
 def test_a_cell_may_hold_anything(lab, separator, quoting, cell):
     table = simulated(12, 0).assign(stimulus=cell)
     table.to_csv("t.csv", sep=separator, quoting=quoting, index=False)
-    used = read("t.csv").used
-    assert used["stimulus", "x"].tolist() == table.x.tolist()
-    assert used["count", 1].tolist() == table.response.tolist()
+    trials = used(read("t.csv"))
+    assert trials.stimuli["x"].tolist() == table.x.tolist()
+    assert trials.counts[:, 1].tolist() == table.response.tolist()
 
 
 @pytest.mark.parametrize(
@@ -156,7 +157,7 @@ def test_a_copy_is_known_however_it_was_saved(lab, columns):
     parts = [simulated(40, seed)[columns] for seed in range(30)]
     for number, part in enumerate(parts):
         part.to_csv(f"p{number}.csv", index=False)
-    assert len(read(".").used) == 1200
+    assert len(used(read("."))) == 1200
     merged = pd.concat(parts[:2], keys=["a", "b"], names=["source", "trial"])
     if "rt" in columns:
         merged = merged.sort_values("x")
@@ -174,7 +175,7 @@ def test_short_tables_may_agree_by_chance(lab):
     for name in "ab":
         (lab / f"{name}.csv").write_text("x,k,n\n1,2,10\n2,5,10\n3,9,10\n")
     trials = read(".", **counts)
-    assert len(trials.used) == 6
+    assert len(used(trials)) == 6
     assert "same rows as another: a.csv, b.csv" in trials.notes[0]
     (lab / "all.csv").write_text("x,k,n\n" + "1,2,10\n2,5,10\n3,9,10\n" * 2)
     with pytest.raises(UserError, match=r"all\.csv holds the trials of a\.csv, b\.csv"):
@@ -197,8 +198,8 @@ def test_other_formats_are_named_and_never_opened(lab):
     assert note.startswith("Left out, being in other formats: p2.rda. ")
     assert not (lab / "unpickled").exists()
     (lab / "ascii.mat").write_text("   5.0000000e-01   1.0000000e+00\n  -1.5000000e+00   0.0e+00\n")
-    used = read("ascii.mat", columns={"x": "1", "response": "2"}).used
-    assert used["stimulus", "x"].tolist() == [0.5, -1.5]
+    reading = read("ascii.mat", columns={"x": "1", "response": "2"})
+    assert rows(reading) == [[0.5, 0, 1], [-1.5, 1, 0]]
 
 
 def test_spectra_are_not_taken_for_a_calibration(lab):

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 from support import CONFIGS, ROOT, SIMULATED, SMALL_SPEED, write_config
-from support.tables import table_samples
+from support.tables import rows, table_samples, used
 
-from experiments import UserError
+from experiments import UserError, fit
 from experiments.files import read_limited
-from experiments.reports.report import Report
 from experiments.tables.trials import TableOptions, read_trials
 
 CASES = ROOT / "tests" / "fixtures" / "cases"
@@ -30,10 +30,6 @@ def read(*texts, dimensions=None, **options):
     for path, text in zip(paths, texts, strict=True):
         path.write_text(text, "utf-8")
     return read_trials(paths, TableOptions(dimensions or {"intensity": []}, **options))
-
-
-def rows(trials):
-    return trials.used[["stimulus", "count"]].to_numpy().tolist()
 
 
 @pytest.mark.parametrize(
@@ -144,14 +140,14 @@ def test_a_long_ragged_table_loses_no_row(lab):
     rng = np.random.default_rng(0)
     lines = rng.choice(["", "1,1", "2,0" + "," * 39, "3"], 30_000)
     trials = read("\n".join(["intensity,response" + ",more" * 38, *lines]))
-    assert trials.frame.index.get_level_values("row").tolist() == [*np.flatnonzero(lines != "") + 2]
-    assert trials.used["count"].sum().tolist() == [np.char.startswith(lines, k).sum() for k in "21"]
+    assert trials.trials.rows.tolist() == [*np.flatnonzero(lines != "") + 2]
+    assert used(trials).counts.sum(axis=0).tolist() == [np.char.startswith(lines, k).sum() for k in "21"]
 
 
 def test_labels_that_look_alike_are_one(lab):
     text = "id,intensity,response\nZoé B,1,not seen\nZoe\u0301\u00a0B\u00a0,1,not\u00a0seen"
     (sample,) = table_samples(read(text, by=["id"], labels={"not seen": 0}))
-    assert (sample.label, sample.data.trials) == ({"id": "Zoé B"}, 2)
+    assert (sample.cell, sample.data.trials) == ({"id": "Zoé B"}, 2)
 
 
 def test_marks_count_only_in_psilabs_own_tables(lab):
@@ -179,8 +175,8 @@ def test_a_folder_of_tables_with_their_own_layouts(lab):
     reading = TableOptions({"intensity": []}, by=["file", "row", "intensity"], where=[("row", "x")])
     trials = read_trials([Path(), Path("a/run.csv")], reading)
     assert rows(trials) == [[0.5, 0, 1], [1.5, 1, 0]]
-    assert trials.frame.index.tolist() == [("a/run.csv", 2), ("b/run.txt", 2)]
-    assert [sample.label["file"] for sample in table_samples(trials)] == ["a/run.csv", "b/run.txt"]
+    assert [trials.place(row) for row in range(2)] == ["a/run.csv, row 2", "b/run.txt, row 2"]
+    assert [sample.cell["file"] for sample in table_samples(trials)] == ["a/run.csv", "b/run.txt"]
     assert "aborted.csv has no trials" in trials.notes[0]
     with pytest.raises(UserError, match=r"1\.csv, row 2, column id: 'AB' differs from 'ab'"):
         read("id,intensity,response\nab,1,1", "id,intensity,response\nAB,1,1", by=["id"])
@@ -193,7 +189,7 @@ def test_a_data_set_brings_its_subjects_and_sessions(psilab, lab):
     root = lab / "data/speed-simulated"
     by = ["subject", "session"]
     samples = table_samples(read_trials([root], TableOptions({"s1": [], "s2": []}, by=by)))
-    assert [(*s.label.values(), s.data.trials, s.left_out) for s in samples] == [
+    assert [(*s.cell.values(), s.data.trials, s.left_out) for s in samples] == [
         (subject, "algorithm", 20, {"practice": 2}) for subject in ("007", "8")
     ]
     people = pd.read_csv(root / "participants.tsv", sep="\t").assign(withdrawn=[0, 1])
@@ -221,7 +217,7 @@ def test_text_dimensions(psilab, lab):
         read("cue,response\nnone,1\nup,0", dimensions={"cue": ["none", "left"]})
 
 
-def test_derived_values_and_texts_in_figures(psilab, lab, monkeypatch):
+def test_derived_values_and_texts_in_figures(psilab, lab):
     # Counts in exact proportion to the model, which a fit must therefore give back.
     (lab / "t.csv").write_text(
         "x,cue,k,n\n1,none,50,100\n1,Left,25,100\n3,left,50,100\n1,up,50,100"
@@ -232,15 +228,11 @@ def test_derived_values_and_texts_in_figures(psilab, lab, monkeypatch):
         "parameters: {shift: {from: -2, to: 2, steps: 21}}\n"
         "models: {m: {formula: 1 / (1 + exp(shift * cued - level))}}\n"
     )
-    panels = []
-    monkeypatch.setattr(
-        Report,
-        "figure",
-        lambda self, name, caption, drawn, *_: panels.extend(drawn * (name == "curves")),
-    )
     (group,) = psilab("fit", "c.yaml", "t.csv", *COUNTS, "--json").json["groups"]
     assert group["models"]["m"]["parameters"]["shift"] == pytest.approx(np.log(3), abs=1e-4)
-    assert [(p.title, p.x_label) for p in panels] == [
+    axes = Figure().subplots(3)
+    fit("c.yaml", "t.csv", columns={"successes": "k", "total": "n"}).plot_curves(col="cue", ax=axes)
+    assert [(ax.get_title(), ax.get_xlabel()) for ax in axes] == [
         (f"cue {cue}", "X") for cue in ("none", "left", "up")
     ]
     (lab / "t.csv").write_text("x,cue,k,n\n1,none,5,10\n-1,left,2,10")

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from experiments.config.terms import algebra
-
 _STAND_IN = "elsewhere"
 # Records may come from another system than the one that exports them, so both kinds are matched.
 _ROOT = r"(?:[A-Za-z]:[/\\]|~?/|\\\\)"
@@ -104,7 +102,8 @@ def _folder_of(text: str) -> str:
 
 def _pattern(folder: str) -> re.Pattern[str]:
     """Match a folder, whatever its separators, and also as a session's Methods text spells it."""
-    spellings = dict.fromkeys([folder, algebra(folder), algebra(folder).replace("_", " ")])
+    as_prose = folder.replace(" - ", " − ")  # in older records, as if it were a formula
+    spellings = dict.fromkeys([folder, as_prose, as_prose.replace("_", " ")])
     body = "|".join(
         _SEPARATORS.pattern.join(map(re.escape, _SEPARATORS.split(text))) for text in spellings
     )

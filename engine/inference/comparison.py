@@ -1,6 +1,6 @@
 """The comparison of candidate models on one set of trials, from one posterior for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from engine.inference.censoring import Estimate, parameter_estimate
 from engine.inference.fitting import MaximumLikelihood, fit
 from engine.inference.importance import Draws, importance_sample
 from engine.inference.optimiser import LikelihoodPoints
-from engine.inference.overdispersion import eta_at, variance_ratio
+from engine.inference.overdispersion import ETA_QUANTILE, Overdispersed, eta_at, variance_ratio
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.posteriors.particles import ParticlePosterior
+from engine.posteriors.posterior import Posterior
 
 _PARTICLES = 4000
 _PARTICLE_STIMULI = 3000  # past this, particles are too slow to stand in for importance sampling
@@ -54,8 +55,22 @@ def particle_sample(
 ) -> Draws:
     """Compute a model's posterior over its continuous prior, by sequential Monte Carlo."""
     count = max(model.particles or 0, _PARTICLES)
-    posterior = ParticlePosterior.prior(model, candidates, count, seed).after(data)
-    return Draws(posterior, posterior.table.unit)
+    if not isinstance(model, Overdispersed):
+        posterior = ParticlePosterior.prior(model, candidates, count, seed).after(data)
+        return Draws(posterior, posterior.table.unit)
+    # Tempering favours a large η at first, and would lose every particle of a steady observer.
+    # So each half of η's prior has particles of its own.
+    units = []
+    log_joints = []
+    for ends in ([0, 0.5], [0.5, 1]):
+        eta = replace(ETA_QUANTILE, values=np.array(ends, float))
+        half = replace(model, parameters=(*model.parameters[:-1], eta))
+        posterior = ParticlePosterior.prior(half, candidates, count, seed).after(data)
+        own = posterior.table.unit
+        units.append(np.column_stack([own[:, :-1], eta.at(own[:, -1])]))
+        log_joints.append(posterior.log_joint - np.log(2))
+    unit = np.vstack(units)
+    return Draws(Posterior(model, model.at(unit), np.concatenate(log_joints)), unit)
 
 
 def continuous_posterior(

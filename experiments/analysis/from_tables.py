@@ -115,10 +115,12 @@ def fit_curve(
         for name, grid in config.parameters.items()
         if grid.low is not None and grid.high is not None
     ]
+    if not spans:
+        return analysis
     finding = f"The ranges, which bound the estimates, were {listed(spans)}."
     if "guess" not in {*fixed, *ranges}:
         finding += " No guess rate was given, so it was estimated; for a forced choice, fix it."
-    analysis.source.report.findings += [finding] if spans else []
+    analysis.source.report.findings.append(finding)
     return analysis
 
 

@@ -97,16 +97,17 @@ def curve_panels(
     varying = [k for k in curves[0].cell if k != "subject" and len({c.cell[k] for c in curves}) > 1]
     choice = _completed(fits, choice, varying, levels, len(results))
     columns = Columns(analysis.naming, levels)
-    models = [m for m in fits.design.models if choice.keeps({"model": m.name})]
-    if "model" not in (choice.hue, choice.col, *(choice.where or ())):
+    model_column = _model_column(fits)
+    models = [m for m in fits.design.models if choice.keeps({model_column: m.name})]
+    if model_column not in (choice.hue, choice.col, *(choice.where or ())):
         models = [fits.model]
-    cells = [{**curve.cell, "model": model.name} for curve in curves for model in models]
+    cells = [{**curve.cell, model_column: model.name} for curve in curves for model in models]
     draw = []
     titles = []
     pooled = False
     for title, panel in columns.panels(cells, choice.with_panels(varying)):
         own = [curve for curve in curves if within(curve.cell, panel)]
-        own_models = [model for model in models if within({"model": model.name}, panel)]
+        own_models = [model for model in models if within({model_column: model.name}, panel)]
         draw.append(_panel(fits, columns, own, own_models, choice.hue))
         titles.append(title)
         pooled |= choice.hue != "subject" and len({curve.cell["subject"] for curve in own}) > 1
@@ -138,13 +139,18 @@ def _curves(fits: Fits, result: SampleFit, held_out: tuple[str, str] | None) -> 
         yield _Curve(cell, setting, data.select(index.ravel() == number), draws)
 
 
+def _model_column(fits: Fits) -> str:
+    """The table may have a factor of its own that is called model."""
+    return "fitted model" if "model" in fits.layout.levels else "model"
+
+
 def _levels(fits: Fits, curves: Sequence[_Curve]) -> dict[str, list[str]]:
     levels = {"subject": list(dict.fromkeys(curve.cell["subject"] for curve in curves))}
     for name in curves[0].setting:
         in_order = sorted(curves, key=lambda curve: curve.setting[name])
         levels[name] = list(dict.fromkeys(curve.cell[name] for curve in in_order))
     levels |= {k: list(fits.layout.levels[k]) for k in (*fits.layout.by, *fits.layout.factors)}
-    return levels | {"model": [model.name for model in fits.design.models]}
+    return levels | {_model_column(fits): [model.name for model in fits.design.models]}
 
 
 def _commonest(curves: Sequence[_Curve], most: int) -> tuple[list[_Curve], float]:
@@ -166,9 +172,10 @@ def _completed(
     """One sample is drawn against every model. Otherwise, the last column sets the colours."""
     if choice.hue:
         return choice
-    can_show_models = len(levels["model"]) > 1 and choice.left_over(["model"])
+    model_column = _model_column(fits)
+    can_show_models = len(levels[model_column]) > 1 and choice.left_over([model_column])
     if can_show_models and (samples == 1 or not fits.layout.factors):
-        return replace(choice, hue="model")
+        return replace(choice, hue=model_column)
     left = choice.left_over(varying)
     if left and (left[-1] in fits.layout.factors or len(levels[left[-1]]) <= _MOST_SERIES):
         return replace(choice, hue=left[-1])
@@ -184,7 +191,8 @@ def _panel(
     shown = np.concatenate([curve.data.stimuli[along] for curve in curves])
     x = (np.geomspace if log_x else np.linspace)(shown.min(), shown.max(), _POINTS)
     pairs = [(curve, model) for model in models for curve in curves]
-    cells = [{**curve.cell, "model": model.name} for curve, model in pairs]
+    model_column = _model_column(fits)
+    cells = [{**curve.cell, model_column: model.name} for curve, model in pairs]
     each = columns.frame(cells, [hue])
     each = each.assign(subject=each["subject"] if hue == "subject" else range(len(pairs)))
     each = each.loc[each.index.repeat(_POINTS)].assign(
@@ -193,7 +201,9 @@ def _panel(
     )
     keys = [columns.key(hue)] if hue else []
     means = each.groupby([*keys, _X], observed=True, as_index=False)["probability"].mean()
-    series = [{}] if hue in (None, "model") else [{hue: level} for level in columns.levels[hue]]
+    series = (
+        [{}] if hue in (None, model_column) else [{hue: level} for level in columns.levels[hue]]
+    )
     points = []
     for cell in series:
         if own := [curve.data for curve in curves if within(curve.cell, cell)]:

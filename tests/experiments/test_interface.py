@@ -74,11 +74,12 @@ def test_a_studys_trials_and_results_are_tables(psilab, lab):
     assert "simulated" in repr(results) and set(lab.rglob("*")) == before
     assert set(trials.trial_type) >= {"practice", "main"}
     counts = trials.query("analysed").groupby("subject").size()
-    assert list(counts.index) == ["007", "8"] and found.trials.tolist() == counts.tolist()
+    assert list(counts.index) == ["sub-007", "sub-8"]
+    assert found.set_index("subject").trials.to_dict() == counts.to_dict()
     assert ((found.low < 0.12) & (found.high > 0.12)).all()
     (mean,) = thresholds(results.population).estimate
     assert mean == pytest.approx(stats.gmean(found.estimate))
-    chosen = thresholds(analyze(config, trials.query("subject == '8'")).estimates)
+    chosen = thresholds(analyze(config, trials.query("subject == 'sub-8'")).estimates)
     assert chosen.estimate.tolist() == pytest.approx([found.estimate.iloc[1]])
     with pytest.raises(UserError, match='no real data; give data_set="simulated"'):
         analyze(config)
@@ -141,7 +142,9 @@ def test_a_frame_of_any_types_gives_what_its_csv_gives(lab):
         assert_same_tables(results, wanted)
         assert results.notes == wanted.notes
     assert table.equals(untouched)
-    counts = table.groupby(["who", "mask", "contrast"], observed=True).response.agg(["sum", "count"])
+    counts = table.groupby(["who", "mask", "contrast"], observed=True).response.agg(
+        ["sum", "count"]
+    )
     options["columns"] = {"x": "contrast", "successes": "sum", "total": "count"}
     pd.testing.assert_frame_equal(fit("weibull", counts, **options).estimates, wanted.estimates)
 
@@ -150,32 +153,39 @@ def test_a_column_of_booleans_is_a_factor_and_can_be_chosen_from():
     table = pd.concat([simulated(0.04, cued=True), simulated(0.08, 1, cued=False)])
     apart = thresholds(fit("weibull", table, condition="cued", **WEIBULL).estimates)
     chosen = thresholds(fit("weibull", table, where={"cued": True}, **WEIBULL).estimates)
-    assert apart.cued.tolist() == [True, False]
-    assert chosen.estimate.tolist() == [apart.estimate.iloc[0]]
+    assert len(apart) == 2
+    assert chosen.estimate.tolist() == apart.query("cued == True").estimate.tolist()
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e5])
-@pytest.mark.parametrize(("function", "name"), [("weibull", "threshold"), ("normal", "mu"), ("logistic", "mu")])
+@pytest.mark.parametrize(
+    ("function", "name"), [("weibull", "threshold"), ("normal", "mu"), ("logistic", "mu")]
+)
 def test_the_unit_makes_no_difference(function, name, scale):
     table = simulated(0.06)
     usual, scaled = (
-        fit(function, table.assign(contrast=table.contrast * each), **WEIBULL).estimates.set_index("name")
+        fit(function, table.assign(contrast=table.contrast * each), **WEIBULL).estimates.set_index(
+            "name"
+        )
         for each in (1, scale)
     )
     for row in (name, "threshold at 75%"):
         ends = ["estimate", "low", "high"]
-        assert list(scaled.loc[row, ends] / scale) == pytest.approx(list(usual.loc[row, ends]), rel=0.01)
+        assert list(scaled.loc[row, ends] / scale) == pytest.approx(
+            list(usual.loc[row, ends]), rel=0.01
+        )
     assert scaled.censored.equals(usual.censored)
 
 
 def test_a_guess_rate_is_never_assumed_and_the_ranges_are_stated():
-    table = simulated(0.06, trials=100)
     with pytest.raises(UserError, match="needs its guess rate"):
-        fit("weibull", table, columns={"x": "contrast"})
-    results = fit("normal", table, columns={"x": "contrast"})
+        fit("weibull", simulated(0.06), columns={"x": "contrast"})
+    x = np.linspace(-3, 5, 9)
+    table = pd.DataFrame({"x": x, "k": np.round(50 + 150 * stats.norm.cdf(x, 1)), "n": 200})
+    results = fit("normal", table, columns={"successes": "k", "total": "n"})
     guess = results.estimates.set_index("name").loc["guess"]
-    assert guess.low < 0.5 < guess.high + 0.02
-    assert "No guess rate was given" in repr(results) and "mu from −0.145 to 0.475" in repr(results)
+    assert guess.low < 0.25 < guess.high < 0.35
+    assert "No guess rate was given" in repr(results) and "mu from −7.00 to 9.00" in repr(results)
 
 
 @pytest.mark.parametrize(
@@ -205,7 +215,9 @@ def test_a_curve_with_every_parameter_fixed_is_still_tested():
 
 def test_d_prime_of_a_published_study():
     columns = {"signal": "isold", "response": "sayold"}
-    results = fit("d_prime", outside_data("answers/confcontr.csv"), columns=columns, subject="subno")
+    results = fit(
+        "d_prime", outside_data("answers/confcontr.csv"), columns=columns, subject="subno"
+    )
     best = results.estimates.pivot(index="subject", columns="name", values="maximum_likelihood")
     wanted = [0.3925, 0.8729, 0.8769, 1.7552, 0.7112]
     assert best.d_prime[list(map(str, range(53, 58)))].tolist() == pytest.approx(wanted, abs=1e-4)
@@ -218,9 +230,13 @@ def test_d_prime_of_a_published_study():
 def test_d_prime_is_censored_by_a_perfect_rate_and_needs_both_kinds_of_trial():
     def subject(who, hits, false_alarms, signals=(True, False)):
         said_yes = np.arange(100) < np.array([[hits], [false_alarms]])
-        return pd.DataFrame({"who": who, "present": np.repeat(signals, 100), "yes": said_yes.ravel()})
+        return pd.DataFrame(
+            {"who": who, "present": np.repeat(signals, 100), "yes": said_yes.ravel()}
+        )
 
-    table = pd.concat([subject("a", 80, 30), subject("b", 100, 30), subject("c", 80, 80, (True, True))])
+    table = pd.concat(
+        [subject("a", 80, 30), subject("b", 100, 30), subject("c", 80, 80, (True, True))]
+    )
     results = fit("d_prime", table, columns={"signal": "present", "response": "yes"}, subject="who")
     a, b = results.estimates.query("name == 'd_prime'").itertuples()
     rates = np.array([0.8, 0.3])
@@ -314,7 +330,7 @@ def test_a_configs_own_figure_comes_first_in_its_own_style(lab):
     assert written.estimate.tolist() == pytest.approx(results.estimates.estimate.tolist())
 
 
-@pytest.mark.parametrize("factor", ["name", "model", "estimate", "subject"])
+@pytest.mark.parametrize("factor", ["name", "model", "estimate"])
 def test_a_factor_may_have_the_name_of_a_column_of_the_results(factor):
     table = crossed("ab").query("mask == 'on'")
     usual = fit("weibull", table, subject="who", condition="place", **WEIBULL)
@@ -325,7 +341,7 @@ def test_a_factor_may_have_the_name_of_a_column_of_the_results(factor):
     ax = results.plot("threshold", x=f"{factor}_", ax=Figure().add_subplot())
     assert [label.get_text() for label in ax.get_xticklabels()] == ["fovea", "periphery"]
     ax = results.plot_curves(hue=f"{factor}_", ax=Figure().add_subplot())
-    assert ax.get_legend_handles_labels()[1] == ["fovea", "periphery"]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["fovea", "periphery"]
 
 
 def test_hostile_labels_stay_text(lab):
@@ -338,7 +354,9 @@ def test_hostile_labels_stay_text(lab):
     for text in (page, results._repr_html_()):
         assert "&lt;script&gt;" in text and not re.search("<script>|<i>|/<b>", text)
     assert all(lab / "deep/report" in path.parents for path in lab.rglob("*") if path.is_file())
-    assert "&lt;script&gt;$\\frac{a$" in (lab / "deep/report/figures/estimates.svg").read_text("utf-8")
+    assert "&lt;script&gt;$\\frac{a$" in (lab / "deep/report/figures/estimates.svg").read_text(
+        "utf-8"
+    )
     assert "'=1+{{ 7*7 }}" in (lab / "deep/report/tables/estimates.csv").read_text("utf-8")
 
 

@@ -13,7 +13,9 @@ def effects_of(cells, places=None):
 
 
 def test_a_full_design_has_main_effects_and_then_interactions():
-    found = effects_of([{"a": a, "b": b, "c": c, "one": "1"} for a in "xy" for b in "pqr" for c in "uv"])
+    found = effects_of(
+        [{"a": a, "b": b, "c": c, "one": "1"} for a in "xy" for b in "pqr" for c in "uv"]
+    )
     freedom = {name: len(effect.contrasts) for name, effect in found.items()}
     wanted = {"a": 1, "b": 2, "c": 1, "a:b": 2, "a:c": 1, "b:c": 2, "a:b:c": 2}
     assert list(freedom.items()) == list(wanted.items())
@@ -31,7 +33,9 @@ def test_with_an_empty_cell_each_effect_is_what_it_adds_to_the_others():
     left = {terms: ols(f"y ~ {terms}", table).fit().ssr for terms in ("a", "b", "a + b")}
     wanted = {"a": left["b"] - left["a + b"], "b": left["a"] - left["a + b"], "a:b": left["a + b"]}
     found = effects_of(cells)
-    assert {k: ((e.contrasts @ table.y) ** 2).sum() for k, e in found.items()} == pytest.approx(wanted)
+    assert {k: ((e.contrasts @ table.y) ** 2).sum() for k, e in found.items()} == pytest.approx(
+        wanted
+    )
     assert len(found["a:b"].contrasts) == 3
 
 
@@ -43,14 +47,18 @@ def test_three_cells_of_four_show_no_interaction():
 
 def test_days_within_one_session_are_compared_with_each_other_only():
     sessions = ["pre", "train", "train", "train", "post"]
-    cells = [{"session": s, "day": d} for s, d in zip(sessions, ["", "1", "2", "4", ""], strict=True)]
+    cells = [
+        {"session": s, "day": d} for s, d in zip(sessions, ["", "1", "2", "4", ""], strict=True)
+    ]
     found = effects_of(cells, {"day": np.array([0.0, 1, 2, 4, 0])})
     assert list(found) == ["session", "day", "day (trend)"]
     values = np.array([9, 5, 4.5, 1, 2])
     assert found["session"].between == {"session": ("pre", "post")}
     assert found["session"].size @ values == pytest.approx(2 - 9)
     assert not found["day"].contrasts[:, [0, -1]].any()
-    assert found["day (trend)"].size @ values == pytest.approx(np.polyfit([1, 2, 4], values[1:4], 1)[0])
+    assert found["day (trend)"].size @ values == pytest.approx(
+        np.polyfit([1, 2, 4], values[1:4], 1)[0]
+    )
 
 
 def test_a_trend_that_differs_between_groups_is_a_difference_of_slopes():

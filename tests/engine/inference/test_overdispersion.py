@@ -95,7 +95,9 @@ def test_intervals_allow_for_drift(eta):
 
 def test_overdispersion_reaches_intervals_and_draws():
     def fitted(chances):
-        return compare(CURVE_DESIGN, binomial_counts(np.random.default_rng(0), chances, 400))["curve"]
+        return compare(CURVE_DESIGN, binomial_counts(np.random.default_rng(0), chances, 400))[
+            "curve"
+        ]
 
     scattered = fitted(CURVE + 0.1 * (-1) ** np.arange(13) * (np.abs(LEVELS) < 2.1))
     steady = fitted(CURVE)

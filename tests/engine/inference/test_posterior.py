@@ -49,9 +49,12 @@ def test_with_many_rows_a_quadratic_stands_in_only_if_it_is_as_good(
     logs = np.log(p) @ successes + np.log1p(-p) @ (700 - successes)
     stand_ins = []
     quadratic = importance._quadratic
-    monkeypatch.setattr(
-        importance, "_quadratic", lambda *given: stand_ins.append(quadratic(*given)) or stand_ins[-1]
-    )
+
+    def watched(*arguments):
+        stand_ins.append(quadratic(*arguments))
+        return stand_ins[-1]
+
+    monkeypatch.setattr(importance, "_quadratic", watched)
     model = model_of(function, ["x"], {"mu": [-0.4, 0.4], "sigma": [0.7, sigma_high]})
     found = model_fit(fit(model, data, 10), Candidates({"x": levels}), data)
     assert any(stand_ins) == stands_in

@@ -52,7 +52,10 @@ def test_the_statistic_is_raos_for_a_logistic_regression():
     columns = np.column_stack([np.ones(2000), trials.stimuli["x"]])
     plain = GLM(trials.counts[:, 1], columns, families.Binomial()).fit()
     scores = scores_of(trials)
-    for found, added in ((scores.change("mu", progress), progress), (scores.dependence(sides), sides)):
+    for found, added in (
+        (scores.change("mu", progress), progress),
+        (scores.dependence(sides), sides),
+    ):
         statistic, p = plain.score_test(exog_extra=added[:, None])[:2]
         assert (found.chi_square, found.p) == pytest.approx(np.ravel([statistic, p]), rel=0.01)
 

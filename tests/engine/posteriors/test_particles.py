@@ -10,6 +10,7 @@ from support import CONFIGS, outside_data
 from support.designs import answer, model_of, noise_design, speed_trials
 
 from engine import Beta, Candidates, Design, Observations, Parameter, Track
+from engine.inference import importance
 from engine.inference.comparison import model_fit, particle_sample
 from engine.inference.fitting import fit
 from engine.inference.importance import Draws, importance_sample
@@ -36,12 +37,12 @@ def test_a_coin_has_its_closed_form_evidence():
 
 
 @pytest.mark.parametrize("subject", [1, 2])
-def test_stocker_evidence_over_ten_seeds(subject):
+def test_stocker_evidence_over_ten_seeds(subject, monkeypatch):
+    # The finer grid's evidence is binomial.
+    monkeypatch.setattr(importance, "can_show_overdispersion", lambda *_: False)
     table = pd.read_csv(outside_data(f"human/stocker2006_sub{subject}.csv"))
     table = table[(table.ref_contrast == 0.5) & (table.test_contrast == 0.5)]
-    # The grid's evidence is binomial, so no two trials may share a stimulus.
-    apart = 1e-12 * np.arange(len(table))
-    stimuli = {"s1": table.ref_speed.to_numpy(), "s2": table.test_speed.to_numpy() + apart}
+    stimuli = {"s1": table.ref_speed.to_numpy(), "s2": table.test_speed.to_numpy()}
     data = Observations.from_trials(stimuli, table.test_seen_faster.to_numpy())
     design = load_study(CONFIGS / "speed.yaml").designs.overall
     fits = [fit(model, data) for model in design.models]

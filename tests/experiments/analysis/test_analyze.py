@@ -4,7 +4,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -41,12 +40,12 @@ def test_the_report_of_a_study_under_way(psilab, lab):
     assert page.count("two Gabors, a reference and a probe") == 1
     assert "Weber fraction β (beta) was uniform from 0.01 to 0.5" in page
     # Each rule's panel ends where that rule's track did.
-    results = analyze(config, data_set="simulated", jobs=1)
+    results = analyze(config, data_set="simulated", exclude={"2": "unfinished"}, jobs=1)
     axes = results.plot_models(ax=Figure().subplots(3))
     assert [ax.get_title() for ax in axes] == ["adaptive trials", "psi trials", "random trials"]
     (weber,) = (line for line in axes[0].lines if line.get_label() == "weber")
-    finals = [row["p_weber"] for row in result["tracks"] if row["track"] == "adaptive"]
-    assert weber.get_ydata()[-1] == pytest.approx(np.mean(finals), rel=1e-3)
+    (final,) = (row["p_weber"] for row in result["tracks"] if row["track"] == "adaptive")
+    assert weber.get_ydata()[-1] == pytest.approx(final, rel=1e-3)
     assert not re.search(r"src=\"(?!data:)|<script|<link|https?:", page)
     links = re.findall(r'href="([^"#]+)"', page)
     assert all(f'id="{place}"' in page for place in re.findall(r'href="#([^"]+)"', page))

@@ -253,7 +253,9 @@ def test_a_rejected_guess_rate_comes_first_and_a_lapse_of_zero_goes_unsaid(psila
     assert said.startswith("The data reject the guess rate, which is fixed at 0.5")
     ran = psilab("fit", write_config(lab, "psychometric", {"parameters.guess": 0}), table, "--json")
     assert ran.json["groups"][0]["models"]["weibull"]["parameters"]["lapse"] == 0
-    assert "Guess rate was fixed at 0." in ran.err and not re.search("reject|lapse|limit of", ran.err)
+    assert "Guess rate was fixed at 0." in ran.err and not re.search(
+        "reject|lapse|limit of", ran.err
+    )
 
 
 def test_an_opl_guesser_gets_no_verdict(psilab, lab):

@@ -1,6 +1,7 @@
 """Findings on awkward but ordinary studies. Every subject is simulated."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import stats
 from support import CONFIGS, FIXTURES, NO_ORDER_BIAS, SMALL_OPL, sit, write_config
+from support.grids import mass_below, with_eta
 
 from engine.models.functions import weibull
 from experiments import analyze as analyze_records
@@ -57,7 +59,17 @@ def counts_table(rows, x):
     return pd.concat(parts)
 
 
-# From posterior medians on a dense grid, and t tests on their logarithms.
+def grid_log_threshold(rows):
+    """The posterior median, under the priors of psychometric.yaml and with overdispersion."""
+    unit = [(np.arange(steps) + 0.5) / steps for steps in (80, 10, 4)]
+    log_threshold = np.log(0.001) * (1 - unit[0])
+    grid = np.ix_(rows.intensity, np.exp(log_threshold), 0.5 * 16 ** unit[1], 0.06 * unit[2])
+    counts = np.column_stack([rows.total - rows.successes, rows.successes])
+    logs = with_eta(weibull(*grid, 0.5), counts, 8)[1]
+    return np.interp(0.5, mass_below(log_threshold, log_threshold, logs, 1), log_threshold)
+
+
+# From binomial posterior medians on a dense grid, and t tests on their logarithms.
 @pytest.mark.parametrize(
     ("name", "factor", "ratio", "p", "censored"),
     [
@@ -71,7 +83,12 @@ def test_floor_and_ceiling_count_as_censored(name, factor, ratio, p, censored):
     result, said = results.to_json(), repr(results)
     found = result["differences"][0]
     assert (found["parameter"], result["left_out_subjects"]) == ("threshold", {})
-    assert found["ratio"] == pytest.approx(ratio, rel=0.08)
+    assert found["ratio"] == pytest.approx(ratio, rel=0.08, abs=0.011)
+    medians = pd.read_csv(CASES / f"{name}.csv").groupby([factor, "who"]).apply(grid_log_threshold)
+    first, second = (medians[level] for level in found["between"])
+    test = stats.ttest_rel if found["paired"] else partial(stats.ttest_ind, equal_var=False)
+    plain = [second.mean() - first.mean(), *test(second, first).confidence_interval()]
+    assert found["ratio"] == pytest.approx(np.exp(plain), rel=0.05)  # seeds differ by 3%
     assert found["p"] == pytest.approx(p, abs=0.003)
     assert f"Threshold was {found['ratio'][0]:#.3g} times as high" in said
     for text in (said, results.methods):
@@ -310,7 +327,9 @@ def test_a_task_with_its_own_analysis_is_not_pooled_across_an_edit(psilab, lab):
         sit(psilab, config, subject, "ideal")
     result, said = analyze(psilab, config)
     assert len(result["sessions"]) == 2
-    assert "Version 1: sub-1" in said and "Version 2: sub-2" in said
+    versions = {(row["subject"], row["design_version"]) for row in result["estimates"]}
+    assert versions == {("sub-1", 1), ("sub-2", 2)}
+    assert "Version 2 (sub-2_ses-dots10) changed" in said and "analysed apart" in said
 
 
 def test_a_session_under_way_keeps_its_easy_trials(psilab, lab):
@@ -337,7 +356,7 @@ def test_blank_catch_trials_tell_who_says_yes_without_looking(psilab, lab):
     for subject, observer in enumerate(observers, 1):
         sit(psilab, config, subject, observer)
     assert list(analyze(psilab, config)[0]["left_out_subjects"]) == ["sub-3", "sub-4"]
-    assert "others, with contrast 0." in methods(lab)
+    assert "One catch trial (contrast 0) was placed" in methods(lab)
 
 
 def test_keys_reversed_in_one_condition_of_a_study_with_no_model(psilab, lab):
@@ -348,7 +367,9 @@ def test_keys_reversed_in_one_condition_of_a_study_with_no_model(psilab, lab):
     sit(psilab, config, 2, sound + ',reversed=condition == "b"')
     result, said = analyze(psilab, config)
     assert result["left_out_subjects"] == {"sub-2, condition b": "the keys look reversed"}
-    assert result["differences"][0]["subjects"] == 1 and "at chance" not in said
+    counted = [(row["subject"], row["condition"]) for row in result["estimates"] if row["counted"]]
+    assert sorted(counted) == [("sub-1", "a"), ("sub-1", "b"), ("sub-2", "a")]
+    assert "Only one subject had an estimate" in said and "at chance" not in said
 
 
 def test_a_pse_beyond_the_stimuli_says_nothing_of_the_sd():

@@ -1,4 +1,4 @@
-"""From subjects' estimates to means, differences, sentences and figures, with open ends kept open."""
+"""From subjects' estimates to means, differences, words and figures. Open ends stay open."""
 
 import numpy as np
 import pytest
@@ -19,7 +19,9 @@ CONFIG = load_study(CONFIGS / "coherence.yaml").config
 def thresholds(*entries):
     """Each entry is a subject, a day, an estimate, its interval, and any side that is open."""
     rows = [
-        SubjectEstimate(who, {"day": day}, "", "threshold", v, low, high, v, "".join(side), 40, True)
+        SubjectEstimate(
+            who, {"day": day}, "", "threshold", v, low, high, v, "".join(side), 40, True
+        )
         for who, day, v, low, high, *side in entries
     ]
     days = sorted({row.cell["day"] for row in rows})

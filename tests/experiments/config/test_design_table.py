@@ -110,7 +110,7 @@ def test_factors_make_a_condition_of_each_combination_and_are_analysed_as_factor
     assert {row["factor"] for row in result["differences"]} == {"s1", "contrast"}
     figure = (lab / "out/figures/estimates.svg").read_text("utf-8")
     assert "Reference speed (deg/s)" in figure  # along x
-    assert "contrast 0.5" in figure  # a series
+    assert re.search(r'id="legend_1".*>Contrast<.*>0\.1<.*>0\.5<', figure, re.DOTALL)  # the series
     assert "each combination of reference speed (1, 3 or 9 deg/s) and contrast (0.1 or 0.5)" in (
         lab / "out/report.html"
     ).read_text("utf-8")

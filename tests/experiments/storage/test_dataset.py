@@ -179,7 +179,7 @@ def test_simulated_records_never_count_as_real(psilab, lab, config, sit):
         sit(subject), sit(subject)
     (lab / ROOT).rename(lab / "data/speed")
     (result,) = psilab("analyze", config, "--json").json["data_sets"]
-    assert "groups" not in result
+    assert result["groups"] == result["estimates"] == []
     assert "holds simulated data" in result["problems"][0]
     assert "has 0 subjects" in psilab("pool", config, status=1).err
 

@@ -204,7 +204,8 @@ def test_no_secret_leaves_the_lab_and_the_numbers_are_the_same(psilab, lab, tmp_
     ]
     assert starts[1][1] == datetime(1900, 1, 1, tzinfo=timezone.utc)
     assert starts[1][0] - starts[1][1] == starts[0][0] - starts[0][1]
-    assert "1 withdrew" in (export / "derivatives/report/report.html").read_text("utf-8")
+    page = (export / "derivatives/report/report.html").read_text("utf-8")
+    assert "Another subject withdrew" in page
 
     original = numbers(psilab("analyze", config, "--json", "--jobs", 1))
     for name in ("configs", "SECRETdata", "SECRETmodels", "SECRET_images - Uni"):

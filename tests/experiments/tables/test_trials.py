@@ -141,7 +141,9 @@ def test_a_long_ragged_table_loses_no_row(lab):
     lines = rng.choice(["", "1,1", "2,0" + "," * 39, "3"], 30_000)
     trials = read("\n".join(["intensity,response" + ",more" * 38, *lines]))
     assert trials.trials.rows.tolist() == [*np.flatnonzero(lines != "") + 2]
-    assert used(trials).counts.sum(axis=0).tolist() == [np.char.startswith(lines, k).sum() for k in "21"]
+    assert used(trials).counts.sum(axis=0).tolist() == [
+        np.char.startswith(lines, k).sum() for k in "21"
+    ]
 
 
 def test_labels_that_look_alike_are_one(lab):

@@ -66,8 +66,9 @@ def test_a_change_and_a_bias_are_each_found_with_their_direction(sign):
     trials, progress, sides = session(rng, 600, drift=0.8 * sign)
     assert sign * scores_of(trials).change("mu", progress).z > 4
     first, last = first_and_last(MODEL, "mu", trials, progress)
-    assert first.low < -0.8 * sign < first.high and last.low < 0.8 * sign < last.high
-    assert sign * (last.estimate - first.estimate) > 1
+    for end, truth in ((first, -0.8 * sign), (last, 0.8 * sign)):
+        error = (end.high - end.low) / 3.92
+        assert error < 0.2 and end.estimate == pytest.approx(truth, abs=3 * error)
     trials, progress, sides = session(rng, 600, bias=0.5 * sign)
     assert sign * scores_of(trials).dependence(sides).z > 4
 

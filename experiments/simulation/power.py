@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from engine.group.differences import Contrast, Estimates
 
 from engine import Model, Parameter
 from engine.arrays import Array, derive_seed, stream
 from engine.group import differences
+from engine.group.differences import Contrast, Estimates
 from experiments.config.design_table import Cell
 from experiments.config.serialised import SerialisedDesigns
 from experiments.config.study import Study

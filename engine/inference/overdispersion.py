@@ -20,6 +20,7 @@ from engine.models.parameters import Parameter
 # η's place in its prior, from 0 to 1. No name in a config has a space.
 ETA_QUANTILE = Parameter("eta quantile", np.array([0.0, 1.0]))
 _STEADY = 1e-3  # a smaller η changes nothing
+_LEAST_RATIO = 1.05  # of variances; if even the greatest η gives less, η is left out
 _PLACES = (np.arange(100) + 0.5) / 100
 
 
@@ -29,8 +30,9 @@ def eta_at(quantile: Array) -> Array:
 
 
 def can_show_overdispersion(model: Model, data: Observations) -> bool:
-    """Say whether some row has several trials. Single trials are binomial whatever η is."""
-    return bool(model.likelihood.discrete and data.trials > len(data))
+    """Say whether enough rows have several trials. Single trials are binomial whatever η is."""
+    has_repeats = model.likelihood.discrete and data.trials > len(data)
+    return bool(has_repeats and variance_ratio(np.ones(1), data)[0] > _LEAST_RATIO)
 
 
 @dataclass(frozen=True, eq=False)

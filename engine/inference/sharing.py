@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-import scipy  # loads scipy.optimize, which is slow, on first use
+import scipy  # loads its slow submodules on first use
 from scipy import special
 
-from engine.arrays import Array
+from engine.arrays import Array, log
 from engine.inference.censoring import parameter_estimate
 from engine.inference.comparison import ModelFit, model_fit
 from engine.inference.fitting import MaximumLikelihood
@@ -23,6 +23,9 @@ from engine.models.observations import Observations
 from engine.models.parameters import Listed, Parameter
 
 ConditionFit = tuple[Observations, ModelFit]  # a condition's trials, and the fit to them alone
+_PLACES = np.linspace(0, 1, 2001)  # in a parameter's range
+_SMOOTHING = 0.2  # of the draws' SD
+_TAILS = 0.01
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,8 @@ def with_shared(
 ) -> list[ModelFit]:
     """Fit one observer's conditions together, with some parameters shared.
 
-    In each condition's posterior, the others act as a normal prior on what is shared. The evidence
-    and the maximum log likelihood stay those of each condition alone.
+    In each condition's posterior, what the others say of each shared parameter is its prior.
+    The evidence and the maximum log likelihood stay those of each condition alone.
 
     Args:
         model: The model that is fitted to all the conditions.
@@ -99,18 +102,17 @@ def with_shared(
         Each condition's fit, with the estimates of the joint one.
     """
     points = _maximum(model, conditions, shared)
-    is_shared = [p.name in shared for p in model.free]
-    ratios = np.array([[alone.variance_ratio] for _, alone in conditions])
-    slopes = np.array([point.gradient[0] for point in points]) / ratios
-    information = np.array([_information(point, is_shared) for point in points]) / ratios
+    log_likelihoods = {
+        p.name: np.array([_marginal(p, alone.draws[:, column]) for _, alone in conditions])
+        for column, p in enumerate(model.free)
+        if p.name in shared
+    }
     joint_fits: list[ModelFit] = []
     for index, ((data, alone), point) in enumerate(zip(conditions, points, strict=True)):
         unit = point.unit[0]
-        others_slope = np.delete(slopes, index, axis=0).sum(axis=0)
-        others_information = np.delete(information, index, axis=0).sum(axis=0)
         informed = {
-            p.name: _informed(p, unit[column], others_slope[column], others_information[column])
-            for column, p in enumerate(model.free)
+            p.name: _informed(p, np.delete(log_likelihoods[p.name], index, axis=0).sum(axis=0))
+            for p in model.free
             if p.name in shared
         }
         parameters = tuple(informed.get(p.name, p) for p in model.parameters)
@@ -158,18 +160,20 @@ def _maximum(
     return refitted(optimum.x)
 
 
-def _information(point: LikelihoodPoints, is_shared: Sequence[bool]) -> Array:
-    """Give the information about each shared parameter, once the others are refitted."""
-    rest = ~np.array(is_shared)
-    information = point.information[0]
-    rest_precision = point.precision[0][rest][:, rest]
-    explained = information[:, rest] @ np.linalg.solve(rest_precision, information[rest])
-    return np.asarray(np.diag(information - explained))
+def _marginal(parameter: Parameter, draws: Array) -> Array:
+    """Give a parameter's log likelihood at `_PLACES`, from its posterior draws in one condition."""
+    # Among the prior's quantiles the prior is flat, so the draws' density is the likelihood.
+    quantiles = parameter.cumulative(draws)
+    sd = max(quantiles.std(), 1 / len(_PLACES))
+    counts = np.histogram(quantiles, len(_PLACES), (0, 1), density=True)[0]
+    density = scipy.ndimage.gaussian_filter1d(counts, _SMOOTHING * sd * len(_PLACES))
+    places = parameter.cumulative(_PLACES)
+    # Past the last draws, where conditions that disagree must meet, a normal's tails carry it on.
+    tails = np.log(_TAILS / sd) - ((places - quantiles.mean()) / sd) ** 2 / 2
+    return np.asarray(np.logaddexp(log(np.interp(places, _PLACES, density)), tails))
 
 
-def _informed(parameter: Parameter, unit: float, slope: float, information: float) -> Parameter:
-    """Multiply a parameter's prior by a likelihood whose logarithm is quadratic about `unit`."""
-    places = np.linspace(0, 1, 2001)
-    logs = slope * (places - unit) - information * (places - unit) ** 2 / 2
-    weights = special.softmax(logs + parameter.log_density(places))
-    return replace(parameter, values=parameter.at(places), prior=Listed(tuple(weights)))
+def _informed(parameter: Parameter, log_likelihood: Array) -> Parameter:
+    """Multiply a parameter's prior by a likelihood at `_PLACES`."""
+    weights = special.softmax(log_likelihood + parameter.log_density(_PLACES))
+    return replace(parameter, values=parameter.at(_PLACES), prior=Listed(tuple(weights)))

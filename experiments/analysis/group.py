@@ -279,15 +279,18 @@ def group_estimates(
 ) -> Iterator[GroupEstimates]:
     """Gather some estimates by quantity, and by each column that is not a factor.
 
-    An estimate that is censored on both sides says nothing, and is not used. If most of a cell's
-    are, then the rest are its extremes, and so the cell is not used either.
+    An estimate that is censored on both sides says nothing, and is not used. Trials often say
+    nothing of a slope or a rate unless it is extreme. So if most of a cell's estimates of such a
+    quantity say nothing, the rest are not used either.
     """
+    main = {quantity.name for quantity in quantities if quantity.role == "main"}
     lead = Counter[tuple[str, ...]]()  # of the estimates that say something, over those that do not
     for row in estimates:
         lead[(row.name, *row.cell.values())] += -1 if row.censored == "both" else 1
     strata: dict[str, dict[tuple[str, ...], list[SubjectEstimate]]] = {}
     for row in estimates:
-        if row.censored != "both" and lead[(row.name, *row.cell.values())] >= 0:
+        is_typical = row.name in main or lead[(row.name, *row.cell.values())] >= 0
+        if row.censored != "both" and is_typical:
             stratum = tuple(level for k, level in row.cell.items() if k not in layout.factors)
             strata.setdefault(row.name, {}).setdefault(stratum, []).append(row)
     for quantity in quantities:

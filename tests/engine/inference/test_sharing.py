@@ -37,17 +37,14 @@ def test_shared_parameters_match_a_plain_joint_fit():
     assert [best["mu"] for best in maxima] == pytest.approx(joint.x[:3], abs=0.003)
     assert [best["sigma"] for best in maxima] == pytest.approx([joint.x[3]] * 3, abs=0.003)
     (shared,) = {each.estimates["sigma"][:3] for each in model_fits}
-    for end in shared[1:]:
-        at_end = least(lambda v: cost(v, [end] * 3), joint.x[:3])  # noqa: B023
-        assert np.sqrt(2 * (at_end.fun - joint.fun)) == pytest.approx(1.96, abs=0.3)
     # Each condition's own mu and η are summed out on a grid.
     mu = np.linspace(-1.6, 1.4, 100)
     sigma = np.linspace(0.6, 1.6, 60)
     chances = normal(LEVELS[:, None, None], mu[:, None], sigma, 0.01)
     logs = sum(special.logsumexp(with_eta(chances, d.counts)[1], axis=(0, 1)) for d in parts)
     median, low, high = mass_below(shared, sigma, logs, 0)
-    # The other conditions enter as a normal prior, which has less of an upper tail than they do.
-    assert median == pytest.approx(0.5, abs=0.07) and 0.9 < high - low < 0.97
+    assert median == pytest.approx(0.5, abs=0.05)
+    assert (low, high) == pytest.approx((0.025, 0.975), abs=0.012)
     steady = [(data, replace(model_fit, variance_ratio=1)) for data, model_fit in conditions]
     tests = parameter_tests(CURVE_MODEL, steady, ["sigma"])
     assert tests["mu"].deviance == pytest.approx(2 * (same.fun - joint.fun), abs=0.02)

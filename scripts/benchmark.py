@@ -3,7 +3,8 @@
 python scripts/benchmark.py [NAME ...]
 
 Each benchmark has a process of its own. Run it on an idle machine, with the project's Python.
-`rules` and `analysis` need a checkout of release 0.1.0, named in the variable PSILAB_BASELINE.
+The variable PSILAB_BASELINE names a checkout: of release 0.1.0 for `rules`, and of commit e024306
+for `analysis`, `rows` and `rehearsal`. For `curve`, PSILAB_PSIGNIFIT names a Python with psignifit.
 """
 
 import os
@@ -35,6 +36,8 @@ from experiments.tables.trials import TableOptions, read_trials
 
 SPEED = SHIPPED / "speed.yaml"
 TRUTH = {"alpha": 0.05, "beta": 0.2, "gamma": 0.4, "lapse": 0.02}
+CHECKOUT = Path(__file__).resolve().parents[1]
+BASELINE = os.environ.get("PSILAB_BASELINE")
 RNG = np.random.default_rng(0)
 
 
@@ -109,10 +112,11 @@ def traced_megabytes(call):
     return f"{peak / 2**20:.0f} MB"
 
 
+COMMAND = "from experiments import cli; cli.main()"
 NO_CLOSING_CHECK = "from experiments import cli; cli.sessions.LEAST_TRIALS = 1e9; cli.main()"
 
 
-def whole_command(*arguments, output="--out", code="from experiments import cli; cli.main()"):
+def whole_command(*arguments, output="--out", code=COMMAND):
     """Seconds, and the peak memory of all its processes together."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-c", code, *map(str, arguments), output, folder]
@@ -260,16 +264,41 @@ def reading():
     say("200,000 rows of 12 columns, over pandas.read_csv", f"{ours / bare:.1f}× ({ours:.2f} s)")
 
 
+def write_distinct_rows(path, count):
+    s1, s2 = RNG.uniform(0.5, 9, (2, count))
+    table = np.column_stack([s1, s2, RNG.random(count) < faster(s1, s2, **TRUTH)])
+    np.savetxt(path, table, "%.7g", ",", header="s1,s2,response", comments="")
+
+
 def tables():
     with tempfile.TemporaryDirectory() as folder:
-        for count in (100_000, 1_000_000):
-            s1, s2 = RNG.uniform(0.5, 9, (2, count))
-            table = np.column_stack([s1, s2, RNG.random(count) < faster(s1, s2, **TRUTH)])
-            np.savetxt(
-                Path(folder, "t.csv"), table, "%.7g", ",", header="s1,s2,response", comments=""
-            )
-            seconds, memory = whole_command("fit", SPEED, Path(folder, "t.csv"))
-            say(f"psilab fit, {count:,} rows, all distinct", f"{seconds:.0f} s, {memory}")
+        write_distinct_rows(path := Path(folder, "t.csv"), 1_000_000)
+        seconds, memory = whole_command("fit", SPEED, path)
+    say("psilab fit, a million rows, all distinct", f"{seconds:.0f} s, {memory}")
+
+
+def curve():
+    """Both fit the same counts, with overdispersion and with ranges from the levels."""
+    import psignifit_peer
+    from observers import counts, draw_observer, fit_without_config
+
+    if not psignifit_peer.PYTHON:
+        say("one curve", "skipped: set PSILAB_PSIGNIFIT")
+        return
+    curves = [counts(RNG, draw_observer(RNG), 40) for _ in range(21)]
+    theirs = np.median([each["seconds"] for each in psignifit_peer.psignifit_fits(curves)])
+    each = cycle(curves)
+
+    def estimates():
+        return fit_without_config(next(each)).estimates
+
+    def findings():
+        results = fit_without_config(next(each))
+        return results.estimates, results.findings
+
+    for name, call in (("estimates", estimates), ("estimates and findings", findings)):
+        ours = timed(call, len(curves), time.process_time)
+        ratio(f"one curve's {name}, against psignifit", ours, theirs, 20)
 
 
 def opl():
@@ -450,10 +479,10 @@ def rules():
         env = os.environ | {"PYTHONPATH": str(checkout), "OPENBLAS_NUM_THREADS": "1"}
         return float(subprocess.check_output(command, cwd=checkout, env=env))
 
-    if "PSILAB_BASELINE" not in os.environ:
+    if not BASELINE:
         say("psi-marginal and particles", "skipped: set PSILAB_BASELINE")
         return
-    checkouts = Path(__file__).resolve().parents[1], Path(os.environ["PSILAB_BASELINE"]).resolve()
+    checkouts = CHECKOUT, Path(BASELINE).resolve()
     for name, target, arguments in (
         ("psi-marginal", 5, ("psi_2", "grid", 30, 150)),
         ("particle", 3, ("adaptive", "particles", 2, 750)),
@@ -486,54 +515,82 @@ def planning():
     )
 
 
+def cpu_seconds_in(checkout, code, *arguments):
+    """Run some code in a new Python. Give its CPU time with its workers', start-up included."""
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    env = os.environ | {"PYTHONPATH": str(Path(checkout).resolve())}
+    used = sum(os.times()[2:4])
+    subprocess.run(command, cwd=checkout, env=env, check=True, capture_output=True)
+    return sum(os.times()[2:4]) - used
+
+
 SIT = """
 import sys
 from experiments.cli import app
-for number in map(int, sys.argv[2:]):
-    observer = f"generalized:alpha=0,beta={0.15 + 0.002 * number},gamma=0.4,lapse=0.02"
+for number in range(1, int(sys.argv[2]) + 1):
+    observer = f"weibull:threshold={0.08 + 0.002 * number},slope=2,lapse=0.01"
     options = f"--subject {number} --seed {number} --observer {observer} --no-display".split()
-    for _ in range(2):
-        app(["run", "configs/speed.yaml", "--data", sys.argv[1], *options], standalone_mode=False)
+    app(["run", "configs/coherence.yaml", "--data", sys.argv[1], *options], standalone_mode=False)
+"""
+EVERY_TABLE = """
+import sys, psilab
+psilab.analyze("configs/coherence.yaml", data_set="simulated", data=sys.argv[1]).tables
+"""
+FIT = """
+import sys, psilab
+results = psilab.fit("configs/speed.yaml", sys.argv[1])
+for name in sys.argv[2:]:
+    getattr(results, name)
 """
 
 
-def analysis():
-    """The records are the release's, so that both can read them."""
-    if "PSILAB_BASELINE" not in os.environ:
+def analysis(subjects=60):
+    """The records are the baseline's, so that both can read them."""
+    if not BASELINE:
         say("analyze", "skipped: set PSILAB_BASELINE")
         return
-    ours = Path(__file__).resolve().parents[1]
-    released = Path(os.environ["PSILAB_BASELINE"]).resolve()
+    with tempfile.TemporaryDirectory() as data, tempfile.TemporaryDirectory() as out:
+        cpu_seconds_in(BASELINE, SIT, data, subjects)
+        analyze = (COMMAND, "analyze", "configs/coherence.yaml", "--data", data, "--out")
+        before = cpu_seconds_in(BASELINE, *analyze, Path(out, "before"))
+        for name, target, arguments in (
+            ("every table", 0.25, (EVERY_TABLE, data)),
+            ("with the report", 0.5, (*analyze, Path(out, "now"))),
+        ):
+            now = cpu_seconds_in(CHECKOUT, *arguments)
+            say(
+                f"analyze on {subjects} subjects, {name}, over e024306's",
+                f"{now / before:.2f} ({now:.1f} against {before:.1f} s of CPU; target {target})",
+            )
 
-    def run(checkout, *arguments):
-        command = [sys.executable, *map(str, arguments)]
-        env = os.environ | {"PYTHONPATH": str(checkout)}
-        start, used = time.perf_counter(), sum(os.times()[2:4])
-        subprocess.run(command, cwd=released, env=env, check=True, capture_output=True)
-        return sum(os.times()[2:4]) - used, time.perf_counter() - start
 
-    with tempfile.TemporaryDirectory() as data:
-        # With `python -m`, the working folder's code would run, and not that on PYTHONPATH.
-        psilab = Path(sys.executable).with_name("psilab")
-        analyze = (psilab, "analyze", "configs/speed.yaml", "--data", data)
-        run(released, "-c", SIT, data, *range(1, 16))
-        quarter = run(ours, *analyze)[0]
-        run(released, "-c", SIT, data, *range(16, 61))
-        (cpu, wall), (before, _) = run(ours, *analyze), run(released, *analyze)
-    say(
-        "analyze on 60 subjects, CPU time over the release's",
-        f"{cpu / before:.2f} ({cpu:.0f} against {before:.0f} s; target 0.5)",
-    )
-    say("its CPU time over its wall time", f"{cpu / wall:.1f}, on {os.cpu_count()} cores")
-    say("its CPU time over that on 15 subjects", f"{cpu / quarter:.1f}")
+def rows(count=100_000):
+    """The baseline has only the command, so the function is set against that too."""
+    if not BASELINE:
+        say("fit on distinct rows", "skipped: set PSILAB_BASELINE")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        write_distinct_rows(path := Path(folder, "t.csv"), count)
+        command = (COMMAND, "fit", "configs/speed.yaml", path, "--out")
+        before = cpu_seconds_in(BASELINE, *command, Path(folder, "before"))
+        for name, arguments in (
+            ("psilab.fit's estimates", (FIT, path, "estimates")),
+            ("psilab.fit with every table", (FIT, path, "tables")),
+            ("the command", (*command, Path(folder, "now"))),
+        ):
+            now = cpu_seconds_in(CHECKOUT, *arguments)
+            say(
+                f"{count:,} distinct rows, {name}, against e024306",
+                f"{before / now:.1f}× ({now:.1f} against {before:.1f} s of CPU; target 5×)",
+            )
 
 
 def rehearsal():
     """Each checkout rehearses its own configs. A first, small run compiles its kernel."""
-    if "PSILAB_BASELINE" not in os.environ:
+    if not BASELINE:
         say("rehearse", "skipped: set PSILAB_BASELINE")
         return
-    checkouts = Path(__file__).resolve().parents[1], Path(os.environ["PSILAB_BASELINE"]).resolve()
+    checkouts = CHECKOUT, Path(BASELINE).resolve()
 
     def seconds(checkout, *arguments):
         with tempfile.TemporaryDirectory() as out:
@@ -562,7 +619,7 @@ def rehearsal():
         )
 
 
-BENCHMARKS = [adaptive, exactness, psi, particles, fits, reading, tables, opl, frames]
+BENCHMARKS = [adaptive, exactness, psi, particles, fits, curve, reading, rows, tables, opl, frames]
 BENCHMARKS += [rendering, simulation, rules, scaling, planning, analysis, rehearsal]
 
 if __name__ == "__main__":

@@ -1,134 +1,120 @@
-"""Whether intervals hold the truth, on simulated observers. See docs/validation.md.
+"""Whether 95% intervals hold the truth, on simulated observers. See docs/validation.md.
 
-python scripts/coverage_study.py differences|population|drift [REPEATS]
+python scripts/coverage_study.py curves|psignifit|hierarchy [REPEATS]
 """
 
 import sys
-from collections import Counter
-from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
+from observers import counts, draw_observer, fit_with_config, fit_without_config, session
+from psignifit_peer import psignifit_fits
 
 from engine import Candidates, Model, Observations, Parameter
 from engine.group.chains import SubjectTrials
-from engine.group.differences import Contrast, Estimates, difference
 from engine.group.hierarchy import CONVERGED, sample_hierarchy
-from engine.inference.comparison import continuous_posterior
+from engine.inference.comparison import model_fit
 from engine.inference.fitting import fit
-from engine.inference.overdispersion import overdispersion
-from engine.inference.profile import intervals
-from engine.models.functions import normal
+from engine.models.functions import normal, weibull
 
-LEVELS = np.linspace(-3, 3, 7)
-PARAMETERS = [
-    Parameter("mu", np.array([-3.0, 3])),
-    Parameter("sigma", np.array([0.1, 10]), logarithmic=True),
-    Parameter("lapse", np.array([0, 0.06])),
+NAMES = ("threshold", "slope")
+# The method, the number of trials (at each level, for constant stimuli), and η.
+SETTINGS = [
+    ("constant", 40, 0),
+    ("staircase", 40, 0),
+    ("psi", 40, 0),
+    ("constant", 40, 0.2),
+    ("constant", 100, 0.2),
+    ("constant", 40, 0.35),
 ]
-MODEL = Model.bind("normal", normal, ["x"], PARAMETERS)
-CANDIDATES = Candidates({"x": LEVELS})
-PAIR = Contrast("condition", ("a", "b"), {}, *np.eye(2))
 
 
-def counts(rng, mu, sigma, trials=20, eta=0):
-    chances = normal(LEVELS, mu, sigma, 0.01)
-    if eta:
-        chances = rng.beta(*np.outer([1 / eta**2 - 1], [chances, 1 - chances]).reshape(2, -1))
-    yes = rng.binomial(trials, chances)
-    return Observations({"x": LEVELS}, np.column_stack([trials - yes, yes]).astype(float))
+def data_sets(setting, repeats):
+    """Yield observers, each with a table. Fewer repeats give the first of the same ones."""
+    method, trials, eta = setting
+    for rng in np.random.default_rng(SETTINGS.index(setting)).spawn(repeats):
+        observer = draw_observer(rng)
+        if method == "constant":
+            yield observer, counts(rng, observer, trials, eta)
+        else:
+            yield observer, session(rng, lambda x, _: weibull(x, **observer), method, trials)  # noqa: B023
 
 
-def subjects(rng, count, shift, variation):
-    """Each one's true (mu, log sigma) in two conditions, and their trials."""
-    truth = rng.normal([0, 0.2], [0.5, 0.25], (count, 1, 2)) + np.array([[0, 0], shift])
-    truth += variation * rng.normal(0, [0.3, 0.15], (count, 2, 2))
-    return truth, [
-        [counts(rng, mu, np.exp(log_sigma)) for mu, log_sigma in subject] for subject in truth
+def intervals(results):
+    """Give the ends of each quantity's interval, by name."""
+    return {row.name: (row.low, row.high) for row in results.estimates.itertuples()}
+
+
+def say_coverage(label, observers, found):
+    """Print how many intervals hold the truth, and the median ratio of their ends."""
+    parts = []
+    for name in NAMES:
+        truth = np.array([observer[name] for observer in observers])
+        # A data set that got no interval counts as a miss.
+        low, high = np.transpose([ends.get(name, (np.nan, np.nan)) for ends in found])
+        covered = np.mean((low <= truth) & (truth <= high))
+        parts.append(f"{name} {covered:.3f} (high / low {np.nanmedian(high / low):.2f})")
+    print(f"{label}: {'; '.join(parts)}", flush=True)
+
+
+def curves(repeats=400):
+    for setting in SETTINGS:
+        observers, tables = zip(*data_sets(setting, repeats), strict=True)
+        for fitter in (fit_with_config, fit_without_config):
+            found = [intervals(fitter(table)) for table in tables]
+            say_coverage(f"{setting}, {fitter.__name__}", observers, found)
+
+
+def psignifit(repeats=100):
+    for setting in (("constant", 40, 0), ("constant", 40, 0.2)):
+        observers, tables = zip(*data_sets(setting, repeats), strict=True)
+        say_coverage(f"{setting}, psignifit", observers, psignifit_fits(tables))
+        found = [intervals(fit_without_config(table)) for table in tables]
+        say_coverage(f"{setting}, psilab", observers, found)
+
+
+def one_hierarchy(rng, subjects, variation):
+    """Say which intervals hold the truth, for a cumulative normal in two conditions."""
+    levels = {"x": np.linspace(-3, 3, 7)}
+    parameters = [
+        Parameter("mu", np.array([-3.0, 3])),
+        Parameter("sigma", np.array([0.1, 10]), logarithmic=True),
+        Parameter("lapse", np.array([0, 0.06])),
     ]
-
-
-def _margin(best, name):
-    """Half a 95% interval, from the curvature: profiles for every fit would take hours."""
-    column = list(best.points).index(name)
-    error = np.sqrt(np.linalg.inv(best.maxima.precision[0])[column, column])
-    return np.ptp(MODEL.free[column].at(best.unit[column] + 1.96 * error * np.array([-1, 1]))) / 2
-
-
-def differences(rng, count, variation):
-    results = {}
-    for kind, shift in (("null", [0, 0]), ("effect", [0.5, 0.3])):
-        _, trials = subjects(rng, count, shift, variation)
-        fits = [[fit(MODEL, data, 8) for data in subject] for subject in trials]
-        sigma = np.exp(0.2 + (0.25**2 + (0.15 * variation) ** 2) / 2) * np.expm1(shift[1])
-        for name, truth in (("mu", shift[0]), ("sigma", sigma)):
-            value = np.array([[best.parameters[name] for best in subject] for subject in fits])
-            margin = np.array([[_margin(best, name) for best in subject] for subject in fits])
-            mean = difference(
-                Estimates(value, value - margin, value + margin, 140 + 0 * value), PAIR
-            )
-            covered = mean.low <= truth <= mean.high
-            if kind == "null":
-                results[f"{name}, null called real"] = not covered
-            else:
-                results[f"{name}, covered"] = covered
-    return results
-
-
-def population(rng, count, variation):
-    truth, trials = subjects(rng, count, [0.5, 0.3], variation)
-    members = [
-        SubjectTrials(
-            s, c, data, continuous_posterior(fit(MODEL, data, 8), CANDIDATES, data).resampled(500)
-        )
-        for s, subject in enumerate(trials)
-        for c, data in enumerate(subject)
-    ]
-    hierarchy = sample_hierarchy(MODEL, members)
+    model = Model.bind("normal", normal, ["x"], parameters)
+    means = np.array([[0, 0.2], [0.5, 0.5]])  # of mu and log sigma, in each condition
+    truth = means + rng.normal(0, [0.5, 0.25], (subjects, 1, 2))
+    truth += variation * rng.normal(0, [0.3, 0.15], (subjects, 2, 2))
+    members = []
+    for place in np.ndindex(subjects, 2):
+        mu, log_sigma = truth[place]
+        yes = rng.binomial(20, normal(levels["x"], mu, np.exp(log_sigma), 0.01))
+        data = Observations(levels, np.column_stack([20.0 - yes, yes]))
+        own = model_fit(fit(model, data, 8), Candidates(levels), data)
+        members.append(SubjectTrials(*place, data, own.draws, own.variance_ratio))
+    found = sample_hierarchy(model, members)
 
     def covered(draws, values):
         low, high = np.quantile(draws, [0.025, 0.975], axis=0)
         return np.mean((low <= values) & (values <= high))
 
-    means, individuals = (
-        [6 * unit[..., 0] - 3, np.log(0.1) + np.log(100) * unit[..., 1]]
-        for unit in (hierarchy.means, hierarchy.individuals)
-    )
+    mu, sigma, _ = parameters
     return {
-        "mean mu": covered(means[0], [0, 0.5]),
-        "mean sigma": covered(means[1], [0.2, 0.5]),
-        "spread of mu": covered(6 * hierarchy.spreads[:, 0], np.hypot(0.5, 0.3 * variation)),
-        "subjects' mu": covered(individuals[0], truth[..., 0].ravel()),
-        "subjects' sigma": covered(individuals[1], truth[..., 1].ravel()),
-        "mu's difference": covered(means[0] @ [-1, 1], 0.5),
-        "converged": hierarchy.r_hat.max() < CONVERGED,
+        "mean mu": covered(mu.at(found.means[..., 0]), means[:, 0]),
+        "mean sigma": covered(sigma.at(found.means[..., 1]), np.exp(means[:, 1])),
+        "SD of mu": covered(6 * found.spreads[:, 0], np.hypot(0.5, 0.3 * variation)),
+        "converged": found.r_hat.max() < CONVERGED,
     }
 
 
-def drift(rng, trials, eta):
-    data = counts(rng, 0, 1.5, trials, eta)
-    best = fit(MODEL, data, 20)
-    fits = {
-        "binomial": best,
-        "with drift": replace(best, overdispersion=overdispersion(best, data)),
-    }
-    ends = {name: intervals(estimate, data)["mu"] for name, estimate in fits.items()}
-    return {name: low <= 0 <= high for name, (low, high) in ends.items()}
+def hierarchy(repeats=150):
+    for number, setting in enumerate([(4, 0), (4, 1), (20, 1)]):
+        streams = np.random.default_rng(number).spawn(repeats)
+        rows = Parallel(-1)(delayed(one_hierarchy)(rng, *setting) for rng in streams)
+        print(setting, pd.DataFrame(rows).mean().round(3).to_dict(), flush=True)
 
-
-STUDIES = {
-    "differences": (differences, 1000, [(4, 0), (4, 1), (20, 0), (20, 1)]),
-    "population": (population, 150, [(4, 0), (4, 1), (20, 1)]),
-    "drift": (drift, 500, [(40, 0), (40, 0.2), (100, 0.2), (40, 0.35)]),
-}
 
 if __name__ == "__main__":
-    study, repeats, settings = STUDIES[sys.argv[1]]
-    if len(sys.argv) > 2:
-        repeats = int(sys.argv[2])
-    for number, setting in enumerate(settings):
-        streams = np.random.default_rng(number).spawn(repeats)
-        total = Counter()
-        for results in Parallel(-1)(delayed(study)(rng, *setting) for rng in streams):
-            total.update({name: float(value) for name, value in results.items()})
-        print(setting, "; ".join(f"{k} {v / repeats:.3f}" for k, v in total.items()), flush=True)
+    study = {"curves": curves, "psignifit": psignifit, "hierarchy": hierarchy}[sys.argv[1]]
+    study(*map(int, sys.argv[2:]))

@@ -15,8 +15,7 @@ from joblib import Parallel, delayed
 
 from engine import Observations
 from engine.arrays import normalise, take
-from engine.inference.comparison import continuous_posterior
-from engine.inference.fitting import fit
+from engine.inference.comparison import compare
 from engine.inference.proportions import probability_calibration
 from engine.simulation import simulate
 from experiments import load_study
@@ -36,9 +35,7 @@ def continuous_evidence(truth, observers, values):
     rows = []
     for stimuli, responses in zip(runs.stimuli, runs.responses, strict=True):
         data = Observations.from_trials(dict(zip(("s1", "s2"), stimuli.T, strict=True)), responses)
-        fits = (fit(model, data) for model in designs.overall.models)
-        draws = (continuous_posterior(best, designs.overall.candidates, data) for best in fits)
-        rows.append([truth, *(own.posterior.log_evidence for own in draws)])
+        rows.append([truth, *(fit.log_evidence for fit in compare(designs.overall, data).values())])
     return rows
 
 

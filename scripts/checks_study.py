@@ -65,7 +65,7 @@ def joined_shares(rng, rows, fits, studies=2000):
 
 
 if __name__ == "__main__":
-    observers = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    observers = int(sys.argv[1]) if len(sys.argv) > 1 else 800
     for number, method in enumerate(TRIALS):
         rng = np.random.default_rng(number)
         for label, count, fault in (

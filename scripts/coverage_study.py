@@ -1,6 +1,6 @@
 """Whether 95% intervals hold the truth, on simulated observers. See docs/validation.md.
 
-python scripts/coverage_study.py curves|psignifit|hierarchy [REPEATS]
+python scripts/coverage_study.py curves|yes-no|psignifit|hierarchy [REPEATS]
 """
 
 import sys
@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 from observers import counts, draw_observer, fit_with_config, fit_without_config, session
 from psignifit_peer import psignifit_fits
 
+import psilab
 from engine import Candidates, Model, Observations, Parameter
 from engine.group.chains import SubjectTrials
 from engine.group.hierarchy import CONVERGED, sample_hierarchy
@@ -18,7 +19,7 @@ from engine.inference.comparison import model_fit
 from engine.inference.fitting import fit
 from engine.models.functions import normal, weibull
 
-NAMES = ("threshold", "slope")
+SIGNED_LEVELS = np.linspace(-3, 3, 7)
 # The method, the number of trials (at each level, for constant stimuli), and η.
 SETTINGS = [
     ("constant", 40, 0),
@@ -46,15 +47,17 @@ def intervals(results):
     return {row.name: (row.low, row.high) for row in results.estimates.itertuples()}
 
 
-def say_coverage(label, observers, found):
+def say_coverage(label, observers, found, names=("threshold", "slope")):
     """Print how many intervals hold the truth, and the median ratio of their ends."""
     parts = []
-    for name in NAMES:
+    for name in names:
         truth = np.array([observer[name] for observer in observers])
         # A data set that got no interval counts as a miss.
         low, high = np.transpose([ends.get(name, (np.nan, np.nan)) for ends in found])
         covered = np.mean((low <= truth) & (truth <= high))
-        parts.append(f"{name} {covered:.3f} (high / low {np.nanmedian(high / low):.2f})")
+        parts.append(f"{name} {covered:.3f}")
+        if not (low <= 0).any():
+            parts[-1] += f" (high / low {np.nanmedian(high / low):.2f})"
     print(f"{label}: {'; '.join(parts)}", flush=True)
 
 
@@ -64,6 +67,21 @@ def curves(repeats=400):
         for fitter in (fit_with_config, fit_without_config):
             found = [intervals(fitter(table)) for table in tables]
             say_coverage(f"{setting}, {fitter.__name__}", observers, found)
+
+
+def yes_no_sets(setting, repeats):
+    """Yield observers who have a cumulative normal, each with a table."""
+    for rng in np.random.default_rng(10 + SETTINGS.index(setting)).spawn(repeats):
+        sigma = np.exp(rng.uniform(np.log(0.7), np.log(2)))
+        observer = {"mu": rng.uniform(-1, 1), "sigma": sigma, "lapse": rng.uniform(0, 0.04)}
+        yield observer, counts(rng, observer, *setting[1:], SIGNED_LEVELS, normal)
+
+
+def yes_no(repeats=400):
+    for setting in (each for each in SETTINGS if each[0] == "constant"):
+        observers, tables = zip(*yes_no_sets(setting, repeats), strict=True)
+        found = [intervals(psilab.fit("normal", table)) for table in tables]
+        say_coverage(setting, observers, found, ("mu", "sigma"))
 
 
 def psignifit(repeats=100):
@@ -76,7 +94,7 @@ def psignifit(repeats=100):
 
 def one_hierarchy(rng, subjects, variation):
     """Say which intervals hold the truth, for a cumulative normal in two conditions."""
-    levels = {"x": np.linspace(-3, 3, 7)}
+    levels = {"x": SIGNED_LEVELS}
     parameters = [
         Parameter("mu", np.array([-3.0, 3])),
         Parameter("sigma", np.array([0.1, 10]), logarithmic=True),
@@ -116,5 +134,5 @@ def hierarchy(repeats=150):
 
 
 if __name__ == "__main__":
-    study = {"curves": curves, "psignifit": psignifit, "hierarchy": hierarchy}[sys.argv[1]]
-    study(*map(int, sys.argv[2:]))
+    studies = {"curves": curves, "yes-no": yes_no, "psignifit": psignifit, "hierarchy": hierarchy}
+    studies[sys.argv[1]](*map(int, sys.argv[2:]))

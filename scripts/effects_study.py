@@ -52,7 +52,7 @@ SETTINGS = [
 
 
 def drawn_study(rng, setting, subjects, ratio=1):
-    """Draw a study with `subjects` in its smallest group. Kind b's thresholds are `ratio` times a's."""
+    """Draw a study with `subjects` in its smallest group, and `ratio` between its two kinds."""
     between = BETWEEN[setting.design]
     # A log threshold has a part for the subject (SD 0.4) and a part for the cell (SD 0.3).
     limit = stats.norm.isf(setting.floor, scale=0.5)
@@ -77,7 +77,7 @@ def drawn_study(rng, setting, subjects, ratio=1):
 
 
 def called_real(effects, differences):
-    """Say of each effect, and of each factor's pairs after Holm's correction, if any is called real."""
+    """Say whether each effect is called real, and any of each factor's pairs once adjusted."""
     called = {row.effect: row.p < 0.05 for row in effects}
     for factor in dict.fromkeys(row.factor for row in differences):
         own = [row for row in differences if row.factor == factor]

@@ -23,9 +23,9 @@ def draw_observer(rng):
     return {"threshold": threshold, "slope": slope, "lapse": rng.uniform(0, 0.04), "guess": 0.5}
 
 
-def counts(rng, observer, trials, eta=0, levels=LEVELS):
+def counts(rng, observer, trials, eta=0, levels=LEVELS, function=weibull):
     """Give a table of beta-binomial counts, with `trials` at each level."""
-    chances = weibull(levels, **observer)
+    chances = function(levels, **observer)
     if eta:
         concentration = eta**-2 - 1
         chances = rng.beta(concentration * chances, concentration * (1 - chances))

@@ -575,7 +575,7 @@ def rows(count=100_000):
         before = cpu_seconds_in(BASELINE, *command, Path(folder, "before"))
         for name, arguments in (
             ("psilab.fit's estimates", (FIT, path, "estimates")),
-            ("psilab.fit with every table", (FIT, path, "tables")),
+            ("psilab.fit's tables", (FIT, path, "tables")),
             ("the command", (*command, Path(folder, "now"))),
         ):
             now = cpu_seconds_in(CHECKOUT, *arguments)

@@ -6,7 +6,7 @@ gains a distribution wherever a draw weighs far too much, and so creeps along cu
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaln
@@ -38,6 +38,7 @@ _ENOUGH = 0.25  # effective share of the draws
 _HEAVY = 8  # times the mean weight
 _MOST_ADDED = 10  # distributions, in a round
 _SPREAD_EVENLY = 0.1  # share of the draws, so that no peak is written off unseen
+_TAIL = 0.35  # share of the draws that go where η is large
 _BROAD = 0.1  # share of the first round's draws, for plateaus that have no peak
 
 
@@ -206,7 +207,16 @@ def _adapted(
         if len(heaviest) and not enough:
             added = _Mixture.at(model, LikelihoodPoints.at(model, data, unit[heaviest]))
             mixture = mixture.joined(added, min(0.3, weights[heaviest].sum()))
+        if size != count and isinstance(model, Overdispersed):
+            mixture = mixture.joined(_scattered_tail(unit, _flattened(log_weights)), _TAIL)
     return Draws(Posterior(model, model.at(unit), log_weights - np.log(tries)), unit)
+
+
+def _scattered_tail(unit: Array, weights: Array) -> _Mixture:
+    """Make a wide distribution where η is large, for that is what sets the intervals' ends."""
+    with_eta = weights * (eta_at(unit[:, -1]) ** 2 + 1e-6)
+    tail = _Mixture.broad(unit.shape[1]).refitted(unit, with_eta[None])
+    return replace(tail, spreads=2 * tail.spreads)
 
 
 def _quadratic(

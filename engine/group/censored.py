@@ -48,7 +48,8 @@ class CensoredMeans:
         low: The low end of each one's 95% interval; NaN if it has none.
         high: The high end.
         sides: 1 where an estimate is censored above, −1 where it is below, and otherwise 0.
-        shared: Whether each subject has one estimate in all their cells.
+        level_only: Whether a subject who is censored alike in all their cells adds only to the
+            overall level, and not to the differences between cells.
 
     Attributes:
         means: With each censored estimate at its median.
@@ -56,16 +57,16 @@ class CensoredMeans:
     """
 
     def __init__(
-        self, estimates: Array, low: Array, high: Array, sides: Array, shared: bool = False
+        self, estimates: Array, low: Array, high: Array, sides: Array, level_only: bool = True
     ) -> None:
         present = np.isfinite(estimates)
         errors = (high - low) / (2 * Z95)
         cells_each = present.sum(axis=1)
-        level_only = (np.abs(sides.sum(axis=1)) == cells_each) & (cells_each > 1) & (not shared)
-        self.means = self._at_limits = CellMeans.of(estimates, errors, level_only)
+        alike = (np.abs(sides.sum(axis=1)) == cells_each) & (cells_each > 1) & level_only
+        self.means = self._at_limits = CellMeans.of(estimates, errors, alike)
         if sides.any():
             limits = np.select([sides > 0, sides < 0], [low, high], estimates)
-            self._at_limits = CellMeans.of(limits, errors, level_only)
+            self._at_limits = CellMeans.of(limits, errors, alike)
         above, below = ((sides == side).sum(axis=0) / present.sum(axis=0) for side in (1, -1))
         self.open_sides = (above > _MOSTLY).astype(int) - (below > _MOSTLY)
 

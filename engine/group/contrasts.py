@@ -1,9 +1,11 @@
 """The questions that a factorial design can answer, as weights on its cells."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations, pairwise, permutations
+from itertools import combinations, pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,11 +50,25 @@ class Pair:
         factor: Its name.
         first: The first cell's place among the cells.
         second: The second one's.
+        within: Their level of each other factor, which a baseline takes from its partner.
     """
 
     factor: str
     first: int
     second: int
+    within: Cell
+
+
+class Baseline(NamedTuple):
+    """A level of one factor that alone has some level of another, and has no other.
+
+    "No mask" has no SOA, and a pre-test may have no days. Level for level of the other factor, it
+    could be compared with nothing. So it is compared with all of them.
+    """
+
+    factor: str
+    level: str
+    other: str
 
 
 def effects(
@@ -72,10 +88,10 @@ def effects(
     present = {name: {cell[name] for cell in cells} for name in levels}
     used = {name: [v for v in levels[name] if v in present[name]] for name in levels}
     factors = [name for name in used if len(used[name]) > 1]
-    nested = _nested(cells, factors)
+    outside = baselines(cells)
     for order in range(1, min(len(factors), _MOST_FACTORS) + 1):
         for term in combinations(factors, order):
-            inner = {child: parent for child, parent in nested.items() if child not in term}
+            inner = {each.other: each.factor for each in outside if each.other not in term}
             others = [
                 _members(cells, [k for k in factors if name not in (k, inner.get(k))])
                 for name in term
@@ -109,17 +125,22 @@ def effects(
 def pairs(cells: Sequence[Cell], factor: str) -> list[Pair]:
     """List the pairs of cells that differ in just one factor, in the order of `cells`."""
     found = []
-    groups = lines(cells, factor)
-    for child, parent in _nested(cells, list(cells[0])).items():
-        if parent == factor:  # a cell with no day is set beside each day of the other sessions
-            for members in lines([{**cell, child: ""} for cell in cells], factor):
-                alone = [m for m in members if not cells[m][child]]
-                groups += [sorted([a, m]) for a in alone for m in members if m != a]
-    for members in groups:
+
+    def add(first: int, second: int, like: int) -> None:
+        within = {name: level for name, level in cells[like].items() if name != factor}
+        found.append(Pair(factor, first, second, within))
+
+    for members in lines(cells, factor):
         places = list(combinations(members, 2))
         if len(members) > _ALL_PAIRS:
             places = sorted({*pairwise(members), *((members[0], other) for other in members[1:])})
-        found += [Pair(factor, first, second) for first, second in places]
+        for first, second in places:
+            add(first, second, like=first)
+    for baseline in (each for each in baselines(cells) if each.factor == factor):
+        for members in lines([{**cell, baseline.other: ""} for cell in cells], factor):
+            own = [m for m in members if cells[m][factor] == baseline.level]
+            for place, partner in product(own, (m for m in members if m not in own)):
+                add(min(place, partner), max(place, partner), like=partner)
     return found
 
 
@@ -143,19 +164,17 @@ def holm(p: Array) -> Array:
     return np.asarray(np.minimum(adjusted, 1)[order.argsort()])
 
 
-def _nested(cells: Sequence[Cell], factors: Sequence[str]) -> dict[str, str]:
-    """Find each factor that just one level of another lacks, and name that other.
-
-    A pre-test may have no days where the other sessions do. Day for day, it could then be compared
-    with none of them.
-    """
-    nested = {}
-    for child, parent in permutations(factors, 2):
-        lacking = {cell[parent] for cell in cells if not cell[child]}
-        having = {cell[parent] for cell in cells if cell[child]}
-        if len(lacking) == 1 and having and not lacking & having:
-            nested[child] = parent
-    return nested
+def baselines(cells: Sequence[Cell]) -> list[Baseline]:
+    """Find each level that stands outside another factor, as "no mask" stands outside SOA."""
+    found = []
+    for factor, other in combinations(cells[0] if cells else (), 2):
+        met = {(cell[factor], cell[other]) for cell in cells}
+        firsts = Counter(first for first, _ in met)
+        seconds = Counter(second for _, second in met)
+        alone = [first for first, second in met if firsts[first] == seconds[second] == 1]
+        if len(alone) == 1 < len(met):
+            found.append(Baseline(factor, alone[0], other))
+    return found
 
 
 def _members(cells: Sequence[Cell], factors: Sequence[str]) -> Array:

@@ -133,7 +133,9 @@ class CellMeans:
         error = np.sqrt(np.where(tied, own, variance))
         untestable = (contrasts[:, ~self.testable] != 0).any(axis=1)
         error[untestable] = df[untestable] = np.nan
-        return TTests(contrasts @ self.values, error, df)
+        sums = contrasts @ self.values
+        sums[np.abs(sums) < 1e-13 * (np.abs(contrasts) @ np.abs(self.values))] = 0  # rounding error
+        return TTests(sums, error, df)
 
     def f_test(self, contrasts: Array) -> FTest:
         """Test that orthonormal contrasts, (contrasts, cells), of testable cells are all 0."""

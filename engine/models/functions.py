@@ -54,21 +54,21 @@ def sinusoidal_bias(
 def normal(
     x: Array, mu: Array, sigma: Array, lapse: Array | float = 0.0, guess: Array | None = None
 ) -> Array:
-    """It rises as Φ((x − mu) / sigma), from the guess or lapse rate to 1 − lapse."""
+    """It rises as Φ((x − mu) / sigma), between its asymptotes."""
     return _asymptotes(ndtr((x - mu) / sigma), lapse, guess)
 
 
 def logistic(
     x: Array, mu: Array, slope: Array, lapse: Array | float = 0.0, guess: Array | None = None
 ) -> Array:
-    """It rises as 1 / (1 + exp(−slope (x − mu))), from the guess or lapse rate to 1 − lapse."""
+    """It rises as 1 / (1 + exp(−slope (x − mu))), between its asymptotes."""
     return _asymptotes(expit(slope * (x - mu)), lapse, guess)
 
 
 def weibull(
     x: Array, threshold: Array, slope: Array, lapse: Array | float = 0.0, guess: Array | None = None
 ) -> Array:
-    """It rises as 1 − exp(−(x / threshold)^slope), from the guess or lapse rate to 1 − lapse."""
+    """It rises as 1 − exp(−(x / threshold)^slope), between its asymptotes."""
     return _asymptotes(-np.expm1(-((x / threshold) ** slope)), lapse, guess)
 
 

@@ -7,11 +7,18 @@ import numpy as np
 from pydantic import ValidationError
 
 from engine.arrays import Array
+from engine.inference.proportions import wilson
 from experiments.config.schema.study import StudyConfig
 from experiments.errors import UserError, choose_from
 
 CURVES = ("weibull", "weibull_db", "normal", "logistic")
 Ranges = Mapping[str, tuple[float, float]]
+_GIVE_GUESS = (
+    "Give --fix guess=0.5 for two choices, or guess=0 for yes or no; or have it estimated with "
+    '--range guess=0:0.3. In Python, that is fixed={"guess": 0.5} or ranges={"guess": (0, 0.3)}'
+)
+_END = 0.1  # the share of the rows that stands for each end of a curve
+_LOW_FLOOR = 0.2
 _STEPS = 21
 _RATE_PRIOR = {"beta": {"a": 1, "b": 10}}  # psignifit's
 # The way from 5% to 95% of each curve's rise, times its slope; for the normal, over its SD.
@@ -39,11 +46,7 @@ def curve_config(
     """
     is_weibull = function.startswith("weibull")
     if is_weibull and "guess" not in {*fixed, *ranges}:
-        raise UserError(
-            f"{function} needs its guess rate, which is never assumed. Give --fix guess=0.5 for "
-            "two choices, or guess=0 for yes or no; or have it estimated with --range guess=0:0.3. "
-            'In Python, that is fixed={"guess": 0.5} or ranges={"guess": (0, 0.3)}'
-        )
+        raise UserError(f"{function} needs its guess rate, which is never assumed. {_GIVE_GUESS}")
     log = function == "weibull"
     if log and x.min() < 0:
         raise UserError(
@@ -77,6 +80,24 @@ def curve_config(
         "analysis": {"labels": labels},
     }
     return validated(StudyConfig, config)
+
+
+def require_a_floor(x: Array, counts: Array) -> None:
+    """Refuse to estimate a guess rate from responses that never come near 0.
+
+    Their curve may be a whole forced-choice one, or the upper part of a yes-no one.
+
+    Args:
+        x: Each row's level.
+        counts: Each row's failures and successes, (rows, 2).
+    """
+    ends = [counts[x <= np.quantile(x, _END)], counts[x >= np.quantile(x, 1 - _END)]]
+    failures, successes = min((end.sum(axis=0) for end in ends), key=lambda n: n[1] / n.sum())
+    if wilson(int(successes), int(successes + failures))[0] > _LOW_FLOOR:
+        raise UserError(
+            f"even at the weakest levels {successes / (successes + failures):.0%} of the responses "
+            "are 1, so the guess rate cannot be told from the curve's place. " + _GIVE_GUESS
+        )
 
 
 def with_parameters(

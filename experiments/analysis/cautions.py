@@ -163,7 +163,8 @@ def _of_fit(
         if estimate is None or quantity.name in fits.roles(model).rates:
             continue
         limit = estimate.maximum_likelihood
-        if quantity.name in on_bound and estimate.censored in ("above", "below") and limit:
+        side = "above" if limit > estimate.estimate else "below"
+        if quantity.name in on_bound and estimate.censored == side and limit:
             at_limit = True
             # A slope often ends on its bound by chance, while its posterior keeps well away.
             median = np.median(fit.draws[:, list(fit.estimates).index(quantity.name)])

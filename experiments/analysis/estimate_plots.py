@@ -29,7 +29,9 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
     groups = [group for group in analysis.groups if group.quantity.name == name]
     if not groups:
         known = dict.fromkeys(group.quantity.name for group in analysis.groups)
-        raise UserError(f"there are no estimates of {name} to draw; {choose_from(name, known)}")
+        raise UserError(
+            f"there are no estimates of {name} to draw; {choose_from(str(name), known)}"
+        )
     quantity = groups[0].quantity
     singles: Marks = [
         ({**row.cell, "subject": row.subject}, row) for group in groups for row in group.estimates
@@ -44,6 +46,8 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
     if not singles:
         raise UserError(f"there are no estimates of {name} where {choice.where}")
     varying = [k for k in levels if k != "subject" and len({cell[k] for cell, _ in singles}) > 1]
+    # If only one level of a factor has estimates, the figure must still say which.
+    varying = varying or choice.left_over([k for k in analysis.layout.factors if k in levels])
     choice = _completed(choice, varying)
     assert choice.x
     several = any(group.subjects > 1 for group in groups)

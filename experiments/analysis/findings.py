@@ -32,6 +32,7 @@ def findings(analysis: Analysis) -> list[str]:
     if analysis.fits:
         lines += _model_findings(analysis, analysis.fits)
     lines += _estimates(analysis, groups)
+    lines += _differing_rates(analysis)
     lines += analysis.source.report.findings
     # The Methods text has the censoring of the other quantities too.
     clear = {g.quantity for g in groups for _, test in g.effects if test.p < ALPHA}
@@ -158,6 +159,16 @@ def _estimates(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[str
     return [*lines, *filter(None, [" ".join(notes).strip()])]
 
 
+def _differing_rates(analysis: Analysis) -> Iterator[str]:
+    """A guess or lapse rate is worded only if it differs, since that distorts the other effects."""
+    for group in analysis.groups:
+        if group.quantity.role == "nuisance" and group.quantity.is_proportion:
+            clear = [(effect, test) for effect, test in group.effects if test.p < NOTABLE]
+            for effect, test in clear[:1]:
+                said = _effect(analysis, group, effect, test)
+                yield phrases("findings").differing_rate(analysis.naming.cell(group.stratum), said)
+
+
 def _means(analysis: Analysis, group: GroupEstimates, model: str) -> Iterator[str]:
     say = phrases("findings")
     if group.quantity.shared and not group.between:
@@ -186,9 +197,11 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
             and not tests[":".join(effect.factors)].p < ALPHA
         ):
             continue
-        if set(days) & set(effect.factors) and f"{effect.name} (trend)" in tests:
-            continue
         is_clear = test.p < ALPHA
+        # The trend speaks for the days, unless they differ in a way that no line shows.
+        trend = tests.get(f"{effect.name} (trend)") if set(days) & set(effect.factors) else None
+        if trend and (trend.p < ALPHA or not is_clear):
+            continue
         has_no_size = len(effect.factors) > 1 or effect.size is None
         if (is_clear or math.isnan(test.p)) and has_no_size and not effect.trend:
             by_pairs.update(effect.factors)
@@ -221,13 +234,20 @@ def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: Eff
     naming = analysis.naming
     factors = [naming.words(name) for name in effect.factors]
     # Where cells are empty, or one factor is nested in another, an effect rests on only some cells.
-    cells = [group.tested_cells[place] for place in np.flatnonzero(effect.contrasts.any(axis=0))]
+    whole = next(each for each, _ in group.effects if each.factors == effect.factors)  # no trend
+    cells = [group.tested_cells[place] for place in np.flatnonzero(whole.contrasts.any(axis=0))]
     rest = {k: {c[k] for c in cells} for k in group.layout.factors if k not in effect.factors}
     averaged = [naming.words(name) for name, levels in rest.items() if len(levels) > 1]
     only = naming.where({name: min(levels) for name, levels in rest.items() if len(levels) == 1})
     context = {"quantity": group.quantity, "test": test, "averaged": averaged}
-    whose = "" if group.of_population else say.scope(group.subjects)
-    context["scope"] = ", ".join(filter(None, [whose, only]))
+    whose = "" if group.of_population else say.scope(group.subjects, bool(group.layout.subject))
+    outside = [
+        naming.where({name: level})
+        for name in (effect.factors if whole.factors[1:] or whole.size is None else ())
+        for level in dict.fromkeys(cell[name] for cell in group.tested_cells)
+        if level and all(cell[name] != level for cell in cells)
+    ]
+    context["scope"] = ", ".join(filter(None, [whose, only, say.apart_from(outside)]))
     if math.isnan(test.p):
         return say.untestable(group.quantity, factors)
     if effect.trend:

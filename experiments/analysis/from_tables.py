@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.analysis.analysis import Analysis, Source
-from experiments.analysis.built_in import Ranges, curve_config, validated
+from experiments.analysis.built_in import Ranges, curve_config, require_a_floor, validated
 from experiments.analysis.cautions import flaw_cautions
 from experiments.analysis.findings import caution_findings
 from experiments.analysis.fits import Fits, fit_all
@@ -108,10 +108,12 @@ def fit_curve(
     options = replace(request.options, dimensions={"x": []}, sides=settings.sides)
     reading, grouping = _read(replace(request, options=options), settings)
     levels = reading.trials.stimuli["x"][reading.trials.used]
+    if "guess" not in {*fixed, *ranges} and not function.startswith("weibull"):
+        require_a_floor(levels, reading.trials.counts[reading.trials.used])
     config = curve_config(function, levels, fixed, ranges, options.columns.get("x", "x"))
     analysis = _fitted(Designs(config, {}), reading, grouping, request, settings)
     spans = [
-        f"{config.words(name)} from {number(grid.low)} to {number(grid.high)}"
+        f"{config.words(name)} from {number(grid.low, grid)} to {number(grid.high, grid)}"
         for name, grid in config.parameters.items()
         if grid.low is not None and grid.high is not None
     ]
@@ -119,7 +121,7 @@ def fit_curve(
         return analysis
     finding = f"The ranges, which bound the estimates, were {listed(spans)}."
     if "guess" not in {*fixed, *ranges}:
-        finding += " No guess rate was given, so it was estimated; for a forced choice, fix it."
+        finding += " No guess rate was given, so it was estimated."
     analysis.source.report.findings.append(finding)
     return analysis
 
@@ -150,11 +152,14 @@ def fit_measure(
         estimates += own
         if excluded or not own:
             reason = settings.exclude[excluded] if excluded else measure.needs
-            exclusions.append(Exclusion(sample.subject, sample.cell, reason))
+            cell = layout.person(sample.cell) if excluded else sample.cell
+            exclusions.append(Exclusion(sample.subject, cell, reason))
     if not estimates:
         raise UserError(f"{_named(reading)}: {measure.needs}")
     config = validated(StudyConfig, {"study": "table", "stimuli": {"none": 0}})
-    rows = (measure.quantities, estimates, exclusions)
+    source.cautions += measure.cautions(estimates)
+    distinct = {(row.subject, *row.cell.values()): row for row in exclusions}
+    rows = (measure.quantities, estimates, list(distinct.values()))
     return Analysis(config, settings, source, layout, *rows, method=measure.method)
 
 
@@ -296,7 +301,10 @@ def _source(
         f" Only rows with {name} = {value} were used." for name, value in request.options.where
     )
     unused = f" Rows were left out for these reasons: {reasons}." if reasons else ""
-    report.methods.append(f"The {trials} came from {_named(reading)}.{kept}{unused}")
+    people = {(sample.subject, *layout.person(sample.cell).values()) for sample in samples}
+    whose = f" from {counted(len(people), 'subject')}" if layout.subject and not layout.by else ""
+    origin = "" if isinstance(request.tables, pd.DataFrame) else f", in {_named(reading)}"
+    report.methods.append(f"The data were {trials}{whose}{origin}.{kept}{unused}")
     return Source(report, {"files": list(sources), "left_out": dict(left_out)}, notes=notes)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.group.censored import CensoredMeans, Contrasts
-from engine.group.contrasts import Cell, Effect, effects, holm, lines, pairs
+from engine.group.contrasts import Cell, Effect, Pair, baselines, effects, holm, lines, pairs
 from engine.inference.censoring import OpenSide
 from experiments.analysis.layout import Layout
 from experiments.analysis.rows import (
@@ -119,8 +119,10 @@ class GroupEstimates:
             self._sides[place] = SIDES.get(row.censored, 0)
         self._present = np.isfinite(self._table[0])
         scaled = np.log(self._table) if quantity.log else self._table
+        # Slopes are often censored in every cell, and their medians still tell the cells apart.
+        level_only = quantity.role != "secondary" and not quantity.shared
         self.censored_means = CensoredMeans(
-            scaled[0], scaled[1], scaled[2], self._sides, quantity.shared
+            scaled[0], scaled[1], scaled[2], self._sides, level_only
         )
 
     @property
@@ -149,7 +151,8 @@ class GroupEstimates:
     def empty_cells(self) -> list[Cell]:
         """The combinations of levels with no estimate. Nested factors, such as days, have none."""
         levels = self.layout.levels
-        crossed = [name for name in self.layout.factors if "" not in levels[name]]
+        nested = {baseline.other for baseline in baselines(self.cells)}
+        crossed = [k for k in self.layout.factors if k not in nested and "" not in levels[k]]
         filled = {tuple(cell[name] for name in crossed) for cell in self.cells}
         every = islice(product(*(levels[name] for name in crossed)), _MOST_COMBINATIONS)
         return [dict(zip(crossed, cell, strict=True)) for cell in every if cell not in filled]
@@ -208,6 +211,11 @@ class GroupEstimates:
     @cached_property
     def differences(self) -> list[Difference]:
         """Each factor's pairs of levels, at each level of the others."""
+        return [row for _, row in self.pairs]
+
+    @cached_property
+    def pairs(self) -> list[tuple[Pair, Difference]]:
+        """Each of the `differences`, with the places of its cells."""
         rows = []
         each = np.eye(len(self.cells))
         for factor in self.layout.factors:
@@ -218,22 +226,19 @@ class GroupEstimates:
             tests = self.contrasts(weights)
             adjusted = holm(np.array([test.p for test in tests])).tolist()
             for pair, own, test, adjusted_p in zip(found, weights, tests, adjusted, strict=True):
-                first = self.cells[pair.first]
-                second = self.cells[pair.second]
-                rows.append(
-                    Difference(
-                        name=self.quantity.name,
-                        factor=factor,
-                        first=first[factor],
-                        second=second[factor],
-                        cell={k: level or second[k] for k, level in first.items() if k != factor},
-                        scale=self.quantity.scale,
-                        **test._asdict(),
-                        adjusted_p=adjusted_p,
-                        subjects=self.subjects_in(own),
-                        paired=bool(self._present[:, own != 0].all(axis=1).any()),
-                    )
+                row = Difference(
+                    name=self.quantity.name,
+                    factor=factor,
+                    first=self.cells[pair.first][factor],
+                    second=self.cells[pair.second][factor],
+                    cell=pair.within,
+                    scale=self.quantity.scale,
+                    **test._asdict(),
+                    adjusted_p=adjusted_p,
+                    subjects=self.subjects_in(own),
+                    paired=bool(self._present[:, own != 0].all(axis=1).any()),
                 )
+                rows.append((pair, row))
         return rows
 
     @cached_property

@@ -156,15 +156,10 @@ def _model(analysis: Analysis, result: SampleFit, model: Model, diagnosis: Diagn
 
 def _differences(model: str, groups: Sequence[GroupEstimates]) -> Iterator[Fields]:
     for group in groups:
-        for row in group.differences:
+        for pair, row in group.pairs:
             entry = _comparison(model, row)
             if group.quantity.log:  # the same interval, from the first cell's mean
-                cell = {**row.cell, row.factor: row.first}
-                first = next(
-                    mean.estimate
-                    for mean in group.population
-                    if _filled(mean.cell).items() <= cell.items()
-                )
+                first = group.population[pair.first].estimate
                 entry |= {key: first * (entry[key] - 1) for key in ("mean", "low", "high")}
                 entry["ratio"] = [row.estimate, row.low, row.high]
             yield entry

@@ -9,8 +9,9 @@ from scipy import special
 from engine import Observations
 from engine.arrays import Array, stream
 from engine.inference.censoring import Estimate, OpenSide, median_and_interval, open_side
-from experiments.analysis.rows import Quantity, SubjectEstimate
+from experiments.analysis.rows import Caution, Quantity, SubjectEstimate
 from experiments.analysis.splitting import Sample
+from experiments.reports.prose import phrases
 
 _JEFFREYS = 0.5  # added to each count, which makes a rate's posterior a beta distribution
 _DRAWS = 20_000
@@ -25,6 +26,7 @@ class Measure:
         signals: The names of other columns of 0 and 1 that it needs.
         quantities: What it gives.
         estimate: Gives those for some trials, by name; none if they cannot be had.
+        reversed_below: Under this value of its first quantity, the keys may have been reversed.
         needs: Why they might not be.
         method: Its paragraph of the Methods text.
     """
@@ -33,6 +35,7 @@ class Measure:
     signals: Sequence[str]
     quantities: Sequence[Quantity]
     estimate: Callable[[Observations], dict[str, Estimate]]
+    reversed_below: float
     needs: str
     method: str
 
@@ -44,15 +47,35 @@ class Measure:
             for name, estimate in (self.estimate(sample.data) if trials else {}).items()
         ]
 
+    def cautions(self, estimates: Sequence[SubjectEstimate]) -> list[Caution]:
+        """Name each estimate that is surely below chance, in a cell where most are above it."""
+        cells: dict[tuple[str, ...], list[SubjectEstimate]] = {}
+        for row in estimates:
+            if row.counted and row.name == self.quantities[0].name:
+                cells.setdefault(tuple(row.cell.values()), []).append(row)
+        warning = phrases("cautions").reversed(self.quantities[0], self.reversed_below)
+        return [
+            Caution(row.subject, row.cell, warning, biases=True)
+            for rows in cells.values()
+            if np.median([row.estimate for row in rows]) > self.reversed_below
+            for row in rows
+            if row.high < self.reversed_below and row.estimate < self._mirrored(rows)
+        ]
+
+    def _mirrored(self, rows: Sequence[SubjectEstimate]) -> float:
+        """Half way from chance to what a typical subject would score with the keys reversed."""
+        typical = float(np.median([row.estimate for row in rows]))
+        return self.reversed_below - (typical - self.reversed_below) / 2
+
 
 def _accuracy(data: Observations) -> dict[str, Estimate]:
     wrong, right = data.counts.sum(axis=0)
-    median, low, high = special.betaincinv(
-        right + _JEFFREYS, wrong + _JEFFREYS, [0.5, 0.025, 0.975]
-    )
+    low, high = special.betaincinv(right + _JEFFREYS, wrong + _JEFFREYS, [0.025, 0.975])
     # A perfect score must have 1 within its interval (Brown et al. 2001).
     ends = (low if right else 0.0, high if wrong else 1.0)
-    return {"accuracy": Estimate(median, *ends, right / (right + wrong))}
+    # Near ceiling a posterior median would grow with the number of trials, and make false effects.
+    observed = right / (right + wrong)
+    return {"accuracy": Estimate(observed, *ends, observed)}
 
 
 def _d_prime(data: Observations) -> dict[str, Estimate]:
@@ -81,15 +104,17 @@ MEASURES: Mapping[str, Measure] = {
         signals=(),
         quantities=[Quantity("accuracy", "proportion correct", is_proportion=True)],
         estimate=_accuracy,
+        reversed_below=0.5,
         needs="there are no usable trials",
-        method="Each proportion correct is the median of its posterior under the Jeffreys prior, "
-        "with a 95% credible interval (Brown et al., 2001).",
+        method="Each proportion correct is the observed one, with a 95% credible interval under "
+        "the Jeffreys prior (Brown et al., 2001).",
     ),
     "d_prime": Measure(
         response="response",
         signals=("signal",),
         quantities=[Quantity("d_prime", "d′"), Quantity("criterion", "criterion")],
         estimate=_d_prime,
+        reversed_below=0,
         needs="d′ needs trials with the signal and trials without it",
         method="Sensitivity was d′ = z(H) − z(F), and the criterion was c = −(z(H) + z(F)) / 2, "
         "where H and F are the rates of hits and false alarms (Macmillan & Creelman, 2005). Each "

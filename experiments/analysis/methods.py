@@ -8,6 +8,7 @@ import numpy as np
 from engine import Beta, Listed, Model, Normal, Parameter
 from engine.inference.overdispersion import can_show_overdispersion
 from experiments.analysis.analysis import Analysis
+from experiments.analysis.built_in import CURVES
 from experiments.analysis.findings import omissions
 from experiments.analysis.fits import Fits
 from experiments.analysis.group import GroupEstimates
@@ -27,7 +28,8 @@ def methods(analysis: Analysis) -> list[str]:
     paragraphs.append(analysis.method)
     left_out = list(omissions(analysis, [q for q in analysis.quantities if q.worded]))
     if analysis.fits or "quality" in analysis.source.numbers:
-        paragraphs.append(say.screening(analysis.source.has_easy_trials, left_out))
+        all_passed = not (analysis.exclusions or analysis.settings.include)
+        paragraphs.append(say.screening(analysis.source.has_easy_trials, all_passed, left_out))
     else:
         paragraphs.append(" ".join(left_out))
     groups = [group for group in analysis.groups if group.quantity.worded]
@@ -108,6 +110,8 @@ def _model(config: StudyConfig, model: Model) -> str:
         formulas=[algebra(formula) for formula in entry.formula or ()],
         function=entry.function,
         described=described,
+        lower="guess" if "guess" in model.arguments else "lapse",
+        has_asymptotes=entry.function in CURVES and "lapse" in model.arguments,
         inputs=inputs,
         responses=config.responses,
     )

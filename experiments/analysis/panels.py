@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from engine.group.contrasts import Cell
@@ -36,7 +37,7 @@ class Choice:
         x: Along the x axis.
         hue: Has a series for each level.
         col: Has a panel for each level. So has every column that is left over.
-        where: Only what has this level of each of these columns is drawn.
+        where: Only what has this level, or one of these, of each of these columns is drawn.
     """
 
     x: str | None = None
@@ -49,8 +50,10 @@ class Choice:
         names = {Layout.column(name): name for name in columns} | {name: name for name in columns}
         given = [name for name in (self.x, self.hue, self.col) if name]
         for name in (*given, *(self.where or ())):
-            if name not in names:
-                raise UserError(f"this figure has no column {name}; {choose_from(name, columns)}")
+            if not isinstance(name, str) or name not in names:
+                raise UserError(
+                    f"this figure has no column {name}; {choose_from(str(name), columns)}"
+                )
         if self.col and given.count(self.col) > 1:
             raise UserError(f"{self.col} cannot have both panels and a place within each panel")
         x, hue, col = (name and names[name] for name in (self.x, self.hue, self.col))
@@ -59,11 +62,20 @@ class Choice:
     def keeps(self, cell: Cell) -> bool:
         """Say whether a cell has the levels of `where`, in each of those columns that it has."""
         wanted = (self.where or {}).items()
-        return all(cell_equals(cell[name], str(level)) for name, level in wanted if name in cell)
+        return all(
+            any(cell_equals(cell[name], str(level)) for level in np.ravel(np.array(levels, object)))
+            for name, levels in wanted
+            if name in cell
+        )
 
     def left_over(self, columns: Sequence[str]) -> list[str]:
         """List the columns that have been given no place."""
-        return [k for k in columns if k not in (self.x, self.hue, self.col, *(self.where or ()))]
+        return [k for k in columns if k not in (self.x, self.hue, self.col, *self.held)]
+
+    @property
+    def held(self) -> list[str]:
+        """The columns of which `where` keeps just one level."""
+        return [name for name, levels in (self.where or {}).items() if np.size(levels) == 1]
 
     def with_panels(self, columns: Sequence[str]) -> list[str]:
         """List those of some columns that have panels."""

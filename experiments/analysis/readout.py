@@ -15,7 +15,9 @@ from engine.models.functions import BUILT_IN
 from experiments.analysis.splitting import Sample
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.study import StudyConfig
+from experiments.errors import UserError
 
+_MARGIN = 1e-6
 _MOST_LEVELS = 10
 
 
@@ -64,6 +66,14 @@ class Readout:
             levels = np.union1d(levels, config.stimuli[along].array())
         axis = Axis(along, levels[0], levels[-1], logarithmic)
         ends = asymptotes(model, design.candidates)
+        lowest = ends.floor if ends.fixed_floor else 0
+        highest = ends.ceiling if ends.fixed_ceiling else 1
+        for level in settings.levels if design.outcomes == 2 else ():
+            if not lowest + _MARGIN < level < highest - _MARGIN:
+                raise UserError(
+                    f"there is no threshold at {level:g}, since the {model.name} model runs only "
+                    f"from {lowest:.3g} to {highest:.3g}; give a level between those"
+                )
         chance = ends.chance or (ends.floor if config.response_is_correctness() else None)
         usual = []
         has_pse = []

@@ -52,7 +52,7 @@ _TABLES = {
     "estimates": (
         "Estimates",
         "estimates",
-        "Each subject's estimates: the posterior median, with its 95% credible interval.",
+        "Each subject's estimates, with their 95% credible intervals.",
     ),
     "random_effects": (
         "Models and checks",
@@ -201,7 +201,10 @@ def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.Data
         if name == "estimates":
             shown = shown[shown["model"] == analysis.model].drop(columns="maximum_likelihood")
             if analysis.fits:
-                caption += " The CSV file also has the maximum-likelihood estimates of every model."
+                caption += (
+                    " They are posterior medians; the CSV file also has the maximum-likelihood "
+                    "estimates of every model."
+                )
         if name == "population" and table["subjects"].max() == 1:
             shown = shown[:0]  # it would repeat the estimates
         if "p_at_limits" in shown and shown["p_at_limits"].equals(shown["p"]):

@@ -168,7 +168,7 @@ class Results:
             x: The column along the x axis. With "subject", each one's own interval is drawn.
             hue: The column that has a series for each of its levels.
             col: The column that has a panel for each of its levels.
-            where: Only what has this level of each of these columns is drawn.
+            where: Only what has this level, or one of these levels, of each column is drawn.
             ax: Where to draw: one Axes, or one for each panel. By default, in a new figure.
 
         Returns:

@@ -196,11 +196,14 @@ def _observations(trials: Trials) -> Observations:
 
 
 def _one_spelling(texts: Array) -> Array:
-    """0.5, 0.50 and 0,5 are one level."""
+    """0.5, 0.50 and 0,5 are one level, as are 0.3 and the sum of 0.1 and 0.2."""
     codes, distinct = pd.factorize(texts)
-    first: dict[float | str, str] = {}
+    first: dict[str, str] = {}
     numbers = {text: loose_number(text) for text in distinct}
-    spelt = [first.setdefault(text if n is None else n, text) for text, n in numbers.items()]
+    spelt = [
+        first.setdefault(text if n is None else f"{n + 0:.15g}", text)
+        for text, n in numbers.items()
+    ]
     return np.asarray(np.array(spelt, object)[codes])
 
 

@@ -14,7 +14,7 @@ from functools import partial
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
@@ -23,6 +23,7 @@ from experiments.cores import in_order
 from experiments.files import write_whole
 from experiments.reports.figures.layout import Draw, panels
 from experiments.reports.figures.saving import rendered, saved_style
+from experiments.reports.wording import decimals
 from experiments.storage.report_files import LISTING, listed_files
 from experiments.terminal import say
 
@@ -188,7 +189,7 @@ class Report:
             files |= {f"figures/{block.name}.{kind}": data for kind, data in contents.items()}
             block.image, block.inches = base64.b64encode(contents["svg"]).decode(), inches
         pages = Environment(loader=PackageLoader("experiments.reports"), autoescape=True)
-        pages.filters["cell"] = _cell
+        pages.filters["entry"] = _entry
         page = pages.get_template("report.html").render(report=self, version=version("psilab"))
         write_whole(folder / "report.html", page)
         _replace_files(folder, files)
@@ -241,6 +242,16 @@ def _replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def _missing(value: Any) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _entry(row: Row, key: str, is_p: bool) -> str:
+    """An estimate far from 0, such as a wavelength, needs more figures to show its interval."""
+    ends = [row.get("low"), row.get("high")]
+    if key in ("estimate", "low", "high") and all(isinstance(end, float) for end in ends):
+        places = decimals(*cast(list[float], ends))
+        if places is not None and isinstance(row.get(key), float):
+            return f"{row[key]:.{places}f}"
+    return _cell(row.get(key), is_p)
 
 
 def _cell(value: Any, is_p: bool = False) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from engine.inference.proportions import wilson
 
@@ -17,6 +18,8 @@ __all__ = [
     "probability",
     "with_unit",
 ]
+_NARROW = 0.03  # an interval's width over its ends
+_MOST_DECIMALS = 12
 
 
 def share(successes: int, total: int) -> str:
@@ -42,16 +45,30 @@ def factor(log_value: float) -> str:
     )
 
 
-def number(value: float) -> str:
-    """Word a number to three figures, with a real minus sign and mostly with no exponent."""
+def decimals(low: float, high: float) -> int | None:
+    """Give the decimals that show an interval's width, if it is too narrow for three figures."""
+    if not 0 < high - low < _NARROW * max(abs(low), abs(high)):
+        return None
+    return int(min(max(0, 1 - math.floor(math.log10(high - low))), _MOST_DECIMALS))
+
+
+def number(value: float, interval: Any = None) -> str:
+    """Word a number to three figures, with a real minus sign and mostly with no exponent.
+
+    Args:
+        value: The number.
+        interval: Anything with a `low` and a `high`. If they are close, more figures are given.
+    """
+    if interval and (places := decimals(interval.low, interval.high)) is not None:
+        return f"{value:,.{places}f}".replace("-", "−")
     rounded = float(f"{value:.3g}")
     text = f"{rounded:,.0f}" if 100 <= abs(rounded) < 1e9 or not value else f"{value:#.3g}"
     return text.replace("-", "−", 1) if value < 0 else text
 
 
-def with_unit(value: float, unit: str = "") -> str:
-    """Word a number with its unit, if it has one."""
-    return f"{number(value)} {unit}".strip()
+def with_unit(value: float, unit: str = "", interval: Any = None) -> str:
+    """Word a number as `number` does, with its unit if it has one."""
+    return f"{number(value, interval)} {unit}".strip()
 
 
 def with_interval(value: float, low: float, high: float, unit: str = "") -> str:

@@ -36,6 +36,7 @@ _MARKS = {
     "not analysed": ("analysed", ("0", "false")),
 }
 GROUPING_COLUMNS = ("subject", "design_version", "group", "session", "condition", "day")
+_SUBJECTS = ("subject", "participant", "observer")
 _ORDER = "trial"  # the column that numbers the trials
 _FRAME = "the DataFrame"
 
@@ -150,6 +151,7 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
         marks = _marks(table)
         if not _is_psilabs(file):
             notes += _notes_on_unused_marks(marks, wanted)
+            notes += _notes_on_pooled_subjects(table, wanted)
             marks = {}
         parts[label] = _trials_of(label, table, marks, stimuli, responses, constants, options)
         used = parts[label].used
@@ -294,10 +296,20 @@ def _read(
         name: file.place(name, _remedy(name, options)) for name in wanted if name not in added
     }
     present = {column_key(name): place for place, name in enumerate(file.header.names)}
-    optional = [*(name for name, _ in _MARKS.values()), _ORDER, *options.sides]
+    optional = [*(name for name, _ in _MARKS.values()), _ORDER, *options.sides, *_SUBJECTS]
     others = {name: present[column_key(name)] for name in optional if column_key(name) in present}
     table = file.read(others | places, fingerprint)
     return replace(table, cells=table.cells.assign(**added)) if added else table
+
+
+def _notes_on_pooled_subjects(table: Table, wanted: Sequence[str]) -> list[str]:
+    unused = [k for k in _SUBJECTS if k in table.cells and k not in map(column_key, wanted)]
+    return [
+        f"The column {name} has several values, and their rows are pooled. To fit them apart, add "
+        f"--subject {name}."
+        for name in unused
+        if table.cells[name].replace("", np.nan).nunique() > 1
+    ]
 
 
 def _remedy(column: str, options: TableOptions) -> str:
@@ -394,7 +406,7 @@ def _trials_of(
         table.rows(unmarked), responses, options.outcomes, options.labels, total
     )
     unanswered = unmarked & np.isnan(counts[:, 0])
-    reason[unanswered] = "not a trial"
+    reason[unanswered] = "not a trial" if options.dimensions else "no response"
     for column in stimuli.values() if unanswered.any() else ():
         blank = table.rows(unanswered).matching(column, is_missing).to_numpy()
         reason[np.flatnonzero(unanswered)[~blank]] = "no response"

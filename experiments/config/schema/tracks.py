@@ -1,6 +1,7 @@
 """A track's entry in a config."""
 
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 from pydantic import (
@@ -46,6 +47,7 @@ class StopConfig(Entry):
         return Stop(self.trials, self.bayes_factor, self.posterior_sd, self.reversals)
 
 
+@cache
 def _adapter(rule: type[Rule]) -> TypeAdapter[Rule]:
     """Pydantic reads a dataclass's settings from the class, and the engine knows no pydantic."""
     settings = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True)

@@ -119,8 +119,8 @@ class GroupEstimates:
             self._sides[place] = SIDES.get(row.censored, 0)
         self._present = np.isfinite(self._table[0])
         scaled = np.log(self._table) if quantity.log else self._table
-        # Slopes are often censored in every cell, and their medians still tell the cells apart.
-        level_only = quantity.role != "secondary" and not quantity.shared
+        # Slopes and rates are often censored in every cell, yet their medians tell cells apart.
+        level_only = not (quantity.role == "secondary" or quantity.is_proportion or quantity.shared)
         self.censored_means = CensoredMeans(
             scaled[0], scaled[1], scaled[2], self._sides, level_only
         )

@@ -199,6 +199,8 @@ def fit(
     if name not in (*CURVES, *MEASURES):
         study = _changed(_config_to_fit(Path(what), posterior), fixed or {}, ranges or {})
     usual = study.config.analysis if study else AnalysisConfig()
+    if isinstance(table, pd.DataFrame):  # it may hold only some of the config's subjects
+        request = replace(request, may_lack=[*usual.include, *usual.exclude])
     settings = analysis_settings(usual, include, share, levels, exclude, side)
     if study:
         analysis = fit_study(study, request, settings)

@@ -72,7 +72,10 @@ class Baseline(NamedTuple):
 
 
 def effects(
-    cells: Sequence[Cell], levels: Mapping[str, Sequence[str]], places: Mapping[str, Array]
+    cells: Sequence[Cell],
+    levels: Mapping[str, Sequence[str]],
+    places: Mapping[str, Array],
+    outside: Sequence[Baseline] = (),
 ) -> Iterator[Effect]:
     """Yield every effect that some cells can show, the main effects first.
 
@@ -84,11 +87,11 @@ def effects(
         cells: The cells that have data.
         levels: Each factor's levels, in order.
         places: For each factor that is to have a trend, every cell's number on it: (cells,).
+        outside: The design's baselines.
     """
     present = {name: {cell[name] for cell in cells} for name in levels}
     used = {name: [v for v in levels[name] if v in present[name]] for name in levels}
     factors = [name for name in used if len(used[name]) > 1]
-    outside = baselines(cells)
     for order in range(1, min(len(factors), _MOST_FACTORS) + 1):
         for term in combinations(factors, order):
             inner = {each.other: each.factor for each in outside if each.other not in term}
@@ -122,8 +125,8 @@ def effects(
                 )
 
 
-def pairs(cells: Sequence[Cell], factor: str) -> list[Pair]:
-    """List the pairs of cells that differ in just one factor, in the order of `cells`."""
+def pairs(cells: Sequence[Cell], factor: str, outside: Sequence[Baseline] = ()) -> list[Pair]:
+    """List the pairs of cells that differ in just one factor, and then those of its baselines."""
     found = []
 
     def add(first: int, second: int, like: int) -> None:
@@ -136,7 +139,7 @@ def pairs(cells: Sequence[Cell], factor: str) -> list[Pair]:
             places = sorted({*pairwise(members), *((members[0], other) for other in members[1:])})
         for first, second in places:
             add(first, second, like=first)
-    for baseline in (each for each in baselines(cells) if each.factor == factor):
+    for baseline in (each for each in outside if each.factor == factor):
         for members in lines([{**cell, baseline.other: ""} for cell in cells], factor):
             own = [m for m in members if cells[m][factor] == baseline.level]
             for place, partner in product(own, (m for m in members if m not in own)):

@@ -108,7 +108,9 @@ def curve_panels(
     for title, panel in columns.panels(cells, choice.with_panels(varying)):
         own = [curve for curve in curves if within(curve.cell, panel)]
         own_models = [model for model in models if within({model_column: model.name}, panel)]
-        draw.append(_panel(fits, columns, own, own_models, choice.hue))
+        # Conditions are compared across panels, so those with like stimuli span the same levels.
+        alike = [curve for curve in curves if own and curve.setting == own[0].setting]
+        draw.append(_panel(fits, columns, own, own_models, choice.hue, [*own, *alike]))
         titles.append(title)
         pooled |= choice.hue != "subject" and len({curve.cell["subject"] for curve in own}) > 1
     settings = len({tuple(curve.setting.values()) for curve in curves})
@@ -183,12 +185,17 @@ def _completed(
 
 
 def _panel(
-    fits: Fits, columns: Columns, curves: Sequence[_Curve], models: Sequence[Model], hue: str | None
+    fits: Fits,
+    columns: Columns,
+    curves: Sequence[_Curve],
+    models: Sequence[Model],
+    hue: str | None,
+    spanned: Sequence[_Curve],
 ) -> Draw:
     assert fits.readout
     along = fits.readout.axis.name
     log_x = fits.readout.axis.logarithmic
-    shown = np.concatenate([curve.data.stimuli[along] for curve in curves])
+    shown = np.concatenate([curve.data.stimuli[along] for curve in spanned])
     x = (np.geomspace if log_x else np.linspace)(shown.min(), shown.max(), _POINTS)
     pairs = [(curve, model) for model in models for curve in curves]
     model_column = _model_column(fits)

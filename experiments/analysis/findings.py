@@ -225,7 +225,9 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
     if group.cells[1:] and (untested := [c for c in group.cells if c not in group.tested_cells]):
         places = [analysis.naming.where(cell) for cell in untested]
         yield say.untested(quantity, places[:_MOST_CELLS], len(places), group.of_population)
-    if empty := group.empty_cells:
+    if confounded := group.confounded:
+        yield say.confounded(quantity, list(map(analysis.naming.words, confounded)))
+    elif empty := group.empty_cells:
         yield say.empty(quantity, list(map(analysis.naming.where, empty[:_FEW_CELLS])), len(empty))
 
 

@@ -176,7 +176,8 @@ class Fits:
 
     def _definition(self, words: str, level: float) -> str:
         assert self.readout
-        share = "answers are correct" if self.readout.forced else "responses are 1"
+        is_named = self.config.words("response") not in ("response", "proportion correct")
+        share = "answers are correct" if self.readout.forced and not is_named else "responses are 1"
         along = self.config.words(self.readout.axis.name)
         return f"Here, {words} is the value of {along} at which about {level:.0%} of {share}."
 

@@ -167,7 +167,8 @@ def analyze_records(
     """
     progress, problems = taking_part(study, data_set)
     records = Records(study, {subject.subject: subject.records for subject in progress})
-    report = Report(f"Study {data_set.root.name}", _NOTICES[data_set.kind])
+    kind = "" if data_set.kind == "real" else f"-{data_set.kind}"
+    report = Report(f"Study {study.config.study}{kind}", _NOTICES[data_set.kind])
     source = Source(report, {"data_set": data_set.root.name, "problems": problems})
     source.has_easy_trials = any(score.trials for score in records.easy.values())
     source.held_out = study.task.held_out if study.task else None
@@ -190,10 +191,10 @@ def analyze_records(
     for name, score in records.easy.items():
         if score.failed and name not in left_out:
             warning = (
-                "the easy trials were failed, yet the answers still count. Check that those trials "
+                "the easy trials were failed, yet answers still count. Check that those trials "
                 "are easy; to leave a subject out, list them under analysis.exclude."
             )
-            detail = f"Only {score.right} of {score.trials} were right."
+            detail = f"Only {score.right} of {score.trials} were right, over all the sessions."
             source.cautions.append(Caution(name, {}, warning, detail))
     if records.subjects:
         source.numbers["quality"], cautions = add_quality(report, study, records.subjects)

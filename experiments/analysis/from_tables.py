@@ -58,6 +58,7 @@ class TableRequest:
         grouping: The columns that the user named.
         seed: Of every search and draw.
         cores: How many to use; by default, all that are worth starting.
+        may_lack: Subjects whom the settings name, and who need not be in the tables.
     """
 
     tables: Tables
@@ -65,6 +66,7 @@ class TableRequest:
     grouping: Grouping = field(default_factory=Grouping)
     seed: int = 0
     cores: int | None = None
+    may_lack: Sequence[str] = ()
 
 
 def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> Analysis:
@@ -270,9 +272,8 @@ def _source(
     settings: AnalysisConfig,
 ) -> Source:
     """Say what was read, in the notes, the report's section on data quality and its Methods."""
-    require_subjects(
-        settings, {v for s in samples for v in (s.subject, *layout.person(s.cell).values())}
-    )
+    present = {v for s in samples for v in (s.subject, *layout.person(s.cell).values())}
+    require_subjects(settings, {*present, *request.may_lack})
     sources = reading.sources
     left_out = Counter(filter(None, reading.trials.left_out)) + reading.skipped
     trials = counted(sum(sample.data.trials for sample in samples), "trial")

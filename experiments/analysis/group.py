@@ -10,7 +10,17 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.group.censored import CensoredMeans, Contrasts
-from engine.group.contrasts import Cell, Effect, Pair, baselines, effects, holm, lines, pairs
+from engine.group.contrasts import (
+    Baseline,
+    Cell,
+    Effect,
+    Pair,
+    baselines,
+    effects,
+    holm,
+    lines,
+    pairs,
+)
 from engine.inference.censoring import OpenSide
 from experiments.analysis.layout import Layout
 from experiments.analysis.rows import (
@@ -79,7 +89,13 @@ def design_effects(layout: Layout, cells: Sequence[Cell]) -> list[Effect]:
         for name, axis in trend_axes(layout).items()
         if len({cell[name] for cell in cells} - {""}) > 2
     }
-    return list(effects(cells, {name: layout.levels[name] for name in layout.factors}, places))
+    levels = {name: layout.levels[name] for name in layout.factors}
+    return list(effects(cells, levels, places, _baselines(cells)))
+
+
+def _baselines(cells: Sequence[Cell]) -> list[Baseline]:
+    """A session that alone has some version of the design is confounded with it, and no more."""
+    return [each for each in baselines(cells) if VERSION not in (each.factor, each.other)]
 
 
 class GroupEstimates:
@@ -151,11 +167,21 @@ class GroupEstimates:
     def empty_cells(self) -> list[Cell]:
         """The combinations of levels with no estimate. Nested factors, such as days, have none."""
         levels = self.layout.levels
-        nested = {baseline.other for baseline in baselines(self.cells)}
+        nested = {baseline.other for baseline in _baselines(self.cells)}
         crossed = [k for k in self.layout.factors if k not in nested and "" not in levels[k]]
         filled = {tuple(cell[name] for name in crossed) for cell in self.cells}
         every = islice(product(*(levels[name] for name in crossed)), _MOST_COMBINATIONS)
         return [dict(zip(crossed, cell, strict=True)) for cell in every if cell not in filled]
+
+    @property
+    def confounded(self) -> list[str]:
+        """The factors that vary, but only along with others, and so have no main effect."""
+        tested = {effect.factors for effect in design_effects(self.layout, self.tested_cells)}
+        return [
+            name
+            for name in self.layout.factors
+            if len({cell[name] for cell in self.tested_cells} - {""}) > 1 and (name,) not in tested
+        ]
 
     def contrasts(self, weights: Array) -> list[Contrasts]:
         """Test weighted sums of the cells, (contrasts, cells). Logarithms come back as ratios."""
@@ -219,7 +245,7 @@ class GroupEstimates:
         rows = []
         each = np.eye(len(self.cells))
         for factor in self.layout.factors:
-            found = pairs(self.cells, factor)
+            found = pairs(self.cells, factor, _baselines(self.cells))
             if not found or (self.quantity.shared and factor not in self.between):
                 continue
             weights = np.array([each[pair.second] - each[pair.first] for pair in found])

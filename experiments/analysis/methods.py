@@ -28,8 +28,10 @@ def methods(analysis: Analysis) -> list[str]:
     paragraphs.append(analysis.method)
     left_out = list(omissions(analysis, [q for q in analysis.quantities if q.worded]))
     if analysis.fits or "quality" in analysis.source.numbers:
-        all_passed = not (analysis.exclusions or analysis.settings.include)
-        paragraphs.append(say.screening(analysis.source.has_easy_trials, all_passed, left_out))
+        fits = analysis.fits
+        detection = bool(fits and fits.roles(fits.model).guess)
+        facts = (analysis.source.has_easy_trials, detection, not analysis.exclusions)
+        paragraphs.append(say.screening(*facts, left_out))
     else:
         paragraphs.append(" ".join(left_out))
     groups = [group for group in analysis.groups if group.quantity.worded]

@@ -143,7 +143,12 @@ def _add_chosen_figures(report: Report, analysis: Analysis) -> None:
         except UserError as error:  # a study under way may not have that factor or level yet
             report.findings.append(f"Figure {number} of analysis.figures is not drawn: {error}.")
         else:
-            _add(report, f"figure-{number}", panels, entry.caption, share_y=True)
+            where = {
+                name: f"{level:g}" if isinstance(level, float) else level
+                for name, level in entry.where.items()
+            }
+            only = f"Only {analysis.naming.cell(where)} is drawn." if where else ""
+            _add(report, f"figure-{number}", panels, f"{entry.caption} {only}", share_y=True)
 
 
 def _add_usual_figures(report: Report, analysis: Analysis) -> None:
@@ -156,23 +161,33 @@ def _add_usual_figures(report: Report, analysis: Analysis) -> None:
         if group.quantity.worded and not group.stratum.keys() & set(analysis.layout.held)
         for _ in group.estimates
     )
-    estimates = _few(*(estimate_panels(analysis, k, Choice()) for k in counts if counts[k] > 1))
+    estimates = {k: estimate_panels(analysis, k, Choice()) for k in counts if counts[k] > 1}
     if fits is None:
-        _add(report, "estimates", estimates)
+        _add_estimates(report, estimates)
         return
     several_models = len(fits.design.models) > 1
     whose = f"The {analysis.model} model's estimates." if several_models else ""
     if several_models:
         _add(report, "probabilities-group", model_panels(analysis))
     if analysis.layout.factors:
-        _add(report, "estimates", estimates, whose)
+        _add_estimates(report, estimates, whose)
     opening = phrases("captions").read_off(analysis.model, len(analysis.layout.held) > 1)
     _add(report, "thresholds", _few(*_against_dimensions(analysis, fits)), opening)
     _add(report, "curves", _few(curve_panels(analysis, Choice())))
     if not analysis.layout.factors:
-        _add(report, "estimates", estimates, whose)
+        _add_estimates(report, estimates, whose)
     for add_section in analysis.source.sections:
         add_section(report, fits)
+
+
+def _add_estimates(report: Report, each: Mapping[str, Panels], opening: str = "") -> None:
+    """A quantity with several panels gets a figure of its own, in which they share a y axis."""
+    if all(len(panels.draw) == 1 for panels in each.values()):
+        _add(report, "estimates", _few(*each.values()), opening)
+        return
+    for place, (name, panels) in enumerate(each.items()):
+        file = f"estimates-{name}" if place else "estimates"
+        _add(report, file, _few(panels), opening, share_y=True)
 
 
 def _against_dimensions(analysis: Analysis, fits: Fits) -> Iterator[Panels]:
@@ -200,7 +215,10 @@ def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.Data
             shown = table[table["name"].isin(worded if is_test else said_once)]
         if name == "estimates":
             shown = shown[shown["model"] == analysis.model].drop(columns="maximum_likelihood")
-            if analysis.fits:
+            if not (table["low"] < table["high"]).any():
+                caption = "Each subject's results."
+                shown = shown.drop(columns=["low", "high"])
+            elif analysis.fits:
                 caption += (
                     " They are posterior medians; the CSV file also has the maximum-likelihood "
                     "estimates of every model."

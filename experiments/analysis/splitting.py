@@ -145,7 +145,7 @@ def arrange(
         if name not in factors and not _follows(labels, name, [*by, *factors], grouping.subject):
             factors.append(name)
     if grouping.sessions_apart:
-        others = [name for name in (*by, *factors) if name != "day"]
+        others = [name for name in (*by, *factors) if name not in ("day", VERSION)]
         if _combinations(labels, [*others, "session"]) > _combinations(labels, others):
             between = sum(name in (VERSION, "group", *groups) for name in factors)
             factors.insert(between, "session")

@@ -23,8 +23,10 @@ from experiments.storage.versions import VERSION
 
 _COUNTS = ("trials", "reversals")
 METHOD = (
-    "Each subject's results are those that the finished tracks gave by themselves. A staircase "
-    "that spent 30% of its trials at an end of its range was censored there."
+    "Each subject's results are those that the finished tracks gave by themselves. A staircase's "
+    "is the mean of its reversals, after any that the track was set to skip; the mean is geometric "
+    "if its levels were in equal ratios. One that spent 30% of its trials at an end of its range "
+    "was censored there."
 )
 
 

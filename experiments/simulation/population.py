@@ -16,6 +16,8 @@ from experiments.config.study import Study
 from experiments.errors import UserError
 
 _SPREAD, _VARIATION = range(2)  # streams of random numbers
+_POSITIVE = ("threshold", "slope", "sigma", "lapse", "guess")  # of the built-in functions
+_LEAST_SDS = 2.5  # from 0
 
 
 class SimulatedPopulation:
@@ -70,6 +72,26 @@ class SimulatedPopulation:
             for name in simulation.variation:
                 variation_keys = ("simulation", "variation", name)
                 require_known(variation_keys, name, parameters, "simulated parameter")
+        for row in self._study.table.rows:
+            self._require_positive(row)
+
+    def _require_positive(self, row: DesignRow) -> None:
+        """With no grid a spread is linear, and one meant as a ratio would give values below 0."""
+        entry = self.session_entry(row.cell.session)
+        names = [k for k in entry.spread if k in _POSITIVE and self._config.grid(k) is None]
+        if not names or entry.observer == "weibull_db":
+            return
+        try:
+            typical = self.typical_values(row)
+        except UserError:  # it depends on each trial's values
+            return
+        for name in names:
+            if 0 < typical[name] < _LEAST_SDS * entry.spread[name]:
+                raise UserError(
+                    f"{name} has no grid, so its spread of {entry.spread[name]:g} is in its own "
+                    f"units, and would take some subjects from {typical[name]:g} to below 0. Make "
+                    f"the spread smaller, or give {name} a logarithmic grid under parameters"
+                )
 
     def typical_observer(self, session: str) -> ObserverChoice:
         """Give the typical subject of a session. A parameter may be an expression."""

@@ -156,6 +156,7 @@ def write_export(
     files = {*stimulus_files, *(name for record in records for name in record.header.checksums)}
     if study.task and study.display.text.font:
         files.add(study.display.text.font)
+    files |= {name for name in study.config.analysis.style if name.endswith(".mplstyle")}
     stand_ins = _stand_ins(study, data_set, records, sorted(files))
     shift = min(record.sittings[0].started for record in records) - FIRST_SITTING
     redaction = Redaction(data_set.root.name, subjects.keys(), fields, stand_ins, shift)

@@ -51,6 +51,7 @@ class Redaction:
         _put(
             analysis, "exclude", {name: reasons[name] for name in filter(self._is_shared, reasons)}
         )
+        _put(analysis, "figures", list(filter(self._draws_shared, analysis.get("figures") or [])))
         _put(config, "analysis", analysis)
         return config
 
@@ -126,6 +127,10 @@ class Redaction:
 
     def _shifted(self, time: datetime) -> datetime:
         return time.astimezone(timezone.utc) - self.shift
+
+    def _draws_shared(self, figure: Data) -> bool:
+        subject = (figure.get("where") or {}).get("subject", "all")
+        return self._is_shared(f"{subject:g}" if isinstance(subject, float) else str(subject))
 
     def _is_shared(self, name: str) -> bool:
         return name == "all" or name.removeprefix("sub-") in self.subjects

@@ -129,7 +129,10 @@ class _TrialWriter:
             yield f"A tone sounded meanwhile, whose frequency was {pitch}."
         if phase.first_seconds:
             first = self._duration(phase.first_seconds, "s")
-            yield f"On the first trial, and after each break or pause, this lasted for {first}."
+            yield (
+                f"This adaptor lasted for {first} instead on the first trial, after a break or any "
+                "other interruption, and whenever it differed from the previous trial's."
+            )
 
     def _length(self, phase: PhaseConfig) -> str:
         limit = phase.seconds or phase.frames
@@ -144,7 +147,7 @@ class _TrialWriter:
         if quantity == "1 frames":
             return "1 frame"
         if expression in self._names and self._varies(expression):
-            return f"a time set by {quantity}"
+            return f"a time that varied ({quantity.removeprefix('the ')})"
         return f"a time that was {quantity}" if self._varies(expression) else quantity
 
     def _stimulus(self, shown: StimulusEntry) -> tuple[str, list[str]]:

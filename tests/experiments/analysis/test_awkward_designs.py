@@ -69,7 +69,7 @@ def test_an_effect_beside_an_empty_cell_says_where_it_holds():
         answered(table, np.where(table["place"] == "side", 0.7, 0.9)), "place", "mask"
     )
     assert saying(results, "than when place was fovea").startswith("When mask was off,")
-    assert "when place was fovea and mask was on" in saying(results, "no usable estimate")
+    assert "when place was fovea and mask was on" in saying(results, "not fully crossed")
 
 
 def test_a_dip_on_one_day_is_reported_though_there_is_no_trend():

@@ -1,5 +1,7 @@
 """Whether a fitted model describes the counts of outcomes, and by how much it misses them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.special import chdtrc
@@ -35,12 +37,18 @@ def goodness_of_fit(best: MaximumLikelihood, data: Observations) -> float:
     chances, slopes = _chances_and_slopes(best, data)
     outcomes = len(chances)
     tested = slice(1 if outcomes == 2 else 0, None)  # two outcomes mirror each other
-    patterns = _patterns(data, chances[tested])
-    size = patterns[..., 0].size
+    ranks = _ranks(data)
+
+    def patterns(rows: slice) -> Array:
+        return _patterns([(each[rows], waves) for each, waves in ranks], chances[tested, rows])
+
+    size = patterns(slice(1)).size
+    parts = list(chunks(len(data), 2 * outcomes * size))
     trials = data.counts.sum(axis=1)
     fit_scores = slopes / chances
     information = np.einsum("for,gor->fg", trials * slopes, fit_scores)
-    overlap = patterns @ (trials * slopes[:, tested]).transpose(1, 2, 0)
+    weighted = (trials * slopes[:, tested]).transpose(1, 2, 0)
+    overlap = np.sum([patterns(rows) @ weighted[:, rows] for rows in parts], axis=0)
     absorbed = np.vstack(overlap) @ np.linalg.inv(information + _NEGLIGIBLE * np.eye(len(slopes)))
 
     # A trial's product with itself is left out: one rare response could make it any size.
@@ -48,11 +56,11 @@ def goodness_of_fit(best: MaximumLikelihood, data: Observations) -> float:
     covariance = np.zeros((size, size))
     own_products = 0.0
     own_variance = 0.0
-    for rows in chunks(len(data), 2 * outcomes * size):
+    for rows in parts:
         expected = trials[rows] * chances[:, rows]
         # These are what a trial would give with each outcome, on the last two axes.
         residuals = np.eye(outcomes)[tested, :, None] - chances[tested, None, rows]
-        scores = (residuals[:, None] * patterns[:, :, None, rows]).reshape(size, outcomes, -1)
+        scores = (residuals[:, None] * patterns(rows)[:, :, None]).reshape(size, outcomes, -1)
         scores -= np.tensordot(absorbed, fit_scores[..., rows], 1)
         total += np.tensordot(scores, data.counts[rows].T, 2)
         covariance += (expected * scores).reshape(size, -1) @ scores.reshape(size, -1).T
@@ -101,19 +109,24 @@ def _chances_and_slopes(best: MaximumLikelihood, data: Observations) -> tuple[Ar
     return table[:, 0] + PROBABILITY_FLOOR, slopes.swapaxes(0, 1)[inside]
 
 
-def _patterns(data: Observations, chances: Array) -> Array:
+def _ranks(data: Observations) -> list[tuple[Array, int]]:
+    """For each dimension that varies, give the rows' ranks from 0 to 1, and its number of waves."""
+    found = []
+    for values in data.stimuli.values():
+        level = np.unique(values, return_inverse=True)[1]
+        shares = np.bincount(level, data.counts.sum(axis=1)) / data.trials
+        if waves := min(_WAVES, len(shares) - 1):
+            found.append(((shares.cumsum() - shares / 2)[level], waves))
+    return found
+
+
+def _patterns(ranks: Sequence[tuple[Array, int]], chances: Array) -> Array:
     """Give the departures to look for, (outcomes, patterns, rows).
 
     They are cos(kπ × a trial's rank), so that neither units nor rarely shown levels matter.
     """
-    waves = []
-    for values in data.stimuli.values():
-        level = np.unique(values, return_inverse=True)[1]
-        shares = np.bincount(level, data.counts.sum(axis=1)) / data.trials
-        ranks = shares.cumsum() - shares / 2
-        if count := min(_WAVES, len(shares) - 1):
-            waves.append(chebvander(np.cos(np.pi * ranks[level]), count).T[1:])
-    constant = np.ones(len(data))
+    waves = [chebvander(np.cos(np.pi * each), count).T[1:] for each, count in ranks]
+    constant = np.ones(chances.shape[1])
     shifts = np.vstack([constant, *waves])
     patterns = np.broadcast_to(shifts, (len(chances), *shifts.shape))
     if len(waves) < 2:

@@ -28,6 +28,7 @@ _LEAST_TRIALS = 12  # in a bin, if there are enough
 _MOST_SETTINGS = 9
 _MOST_SERIES = 7
 _POINTS = 60  # of a curve
+_CELLS = 500_000  # stimuli times draws
 _DRAWS = 50  # from the posterior, whose curves are averaged
 _X = "place on x"
 
@@ -51,8 +52,10 @@ class _Curve:
     def predicted(self, model: Model, stimuli: dict[str, Array]) -> Array:
         """Give the posterior mean of the highest response's probability at each stimulus."""
         draws = self.draws[model.name]
-        points = model.at(draws[:: max(1, len(draws) // _DRAWS)])
         size = max(map(len, stimuli.values()))
+        # So many stimuli make a narrow posterior, for which a few draws will do.
+        count = max(1, min(_DRAWS, _CELLS // size))
+        points = model.at(draws[:: max(1, len(draws) // count)])
         held = {name: np.full(size, level) for name, level in self.setting.items()}
         return np.asarray(model.table(held | stimuli, points)[-1].mean(axis=1))
 

@@ -32,7 +32,7 @@ def assert_matches(found, axes, steady, scattered):
     assert found.log_evidence == pytest.approx(log_mean(logs), abs=0.06)
     for place, (estimate, axis) in enumerate(zip(found.estimates.values(), axes, strict=True), 1):
         z = special.ndtri(mass_below(estimate[:3], axis, logs, place))
-        assert z == pytest.approx([0, -1.96, 1.96], abs=0.15)
+        assert z == pytest.approx([0, -1.96, 1.96], abs=0.21)  # over seeds, an end's SD is 0.07
     etas = np.concatenate([np.zeros(len(scattered)), eta_nodes(len(scattered))])
     mass = special.softmax(logs).reshape(len(etas), -1).sum(axis=1)
     assert found.eta == pytest.approx(etas[np.searchsorted(mass.cumsum(), 0.5)], abs=0.02)

@@ -182,6 +182,8 @@ def fit(
         >>> results = psilab.fit("weibull", table, columns={"x": "contrast"}, fixed={"guess": 0.5})
         >>> results.estimates
     """
+    if empty := [name for name, each in (where or {}).items() if not _names(each)]:
+        raise UserError(f"where gives no value for {empty[0]}, so no row would be used")
     options = TableOptions(
         dimensions={},
         columns=_texts(columns),

@@ -1,17 +1,16 @@
 """The questions that a factorial design can answer, as weights on its cells."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import combinations, pairwise, product
-from typing import NamedTuple
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from engine.arrays import Array
 
 Cell = Mapping[str, str]  # a level of each factor
+Nesting = Sequence[tuple[str, str]]  # an inner factor, and the outer one that it lies within
 _ALL_PAIRS = 6  # with more levels, each is compared with the first and with its neighbour
 _MOST_FACTORS = 4  # in one interaction
 _ZERO = 1e-9
@@ -28,6 +27,7 @@ class Effect:
         size: If one number gives its size, that number's weights, (cells,). It is a difference,
             a difference between differences, or a slope.
         between: With a size, the first and the second level of each factor but the trend's.
+        name: Its name in tables, such as `place:mask` or `group:day (trend)`.
     """
 
     factors: tuple[str, ...]
@@ -35,11 +35,7 @@ class Effect:
     contrasts: Array
     size: Array | None
     between: dict[str, tuple[str, str]]
-
-    @property
-    def name(self) -> str:
-        """Its name in tables, such as `place:mask` or `group:day (trend)`."""
-        return ":".join(self.factors) + (" (trend)" if self.trend else "")
+    name: str
 
 
 @dataclass(frozen=True)
@@ -59,23 +55,11 @@ class Pair:
     within: Cell
 
 
-class Baseline(NamedTuple):
-    """A level of one factor that alone has some level of another, and has no other.
-
-    "No mask" has no SOA, and a pre-test may have no days. Level for level of the other factor, it
-    could be compared with nothing. So it is compared with all of them.
-    """
-
-    factor: str
-    level: str
-    other: str
-
-
 def effects(
     cells: Sequence[Cell],
     levels: Mapping[str, Sequence[str]],
     places: Mapping[str, Array],
-    outside: Sequence[Baseline] = (),
+    nesting: Nesting = (),
 ) -> Iterator[Effect]:
     """Yield every effect that some cells can show, the main effects first.
 
@@ -87,20 +71,24 @@ def effects(
         cells: The cells that have data.
         levels: Each factor's levels, in order.
         places: For each factor that is to have a trend, every cell's number on it: (cells,).
-        outside: The design's baselines.
+        nesting: An outer factor's effect is averaged over the factors within it.
     """
     present = {name: {cell[name] for cell in cells} for name in levels}
     used = {name: [v for v in levels[name] if v in present[name]] for name in levels}
     factors = [name for name in used if len(used[name]) > 1]
     for order in range(1, min(len(factors), _MOST_FACTORS) + 1):
         for term in combinations(factors, order):
-            inner = {each.other: each.factor for each in outside if each.other not in term}
+            inner = {(k, outer) for k, outer in nesting if k not in term}
             others = [
-                _members(cells, [k for k in factors if name not in (k, inner.get(k))])
+                _members(cells, [k for k in factors if k != name and (k, name) not in inner])
                 for name in term
             ]
             explained = _basis(np.vstack(others))
             for trend in (None, *(name for name in term if name in places)):
+                label = ":".join(term)
+                if trend:
+                    several = len(places.keys() & term) > 1
+                    label += f" (trend in {trend})" if several else " (trend)"
                 codes = [
                     places[name][None] if name == trend else _dummies(cells, name, used[name])
                     for name in term
@@ -111,7 +99,7 @@ def effects(
                 (rows,) = np.nonzero(own.any(axis=1))
                 if len(rows) != 1:
                     if len(rows):
-                        yield Effect(term, trend, _basis(own), None, {})
+                        yield Effect(term, trend, _basis(own), None, {}, label)
                     continue
                 chosen = np.unravel_index(rows[0], [len(code) for code in codes])
                 between = {
@@ -121,12 +109,16 @@ def effects(
                 }
                 row = own[rows[0]]
                 yield Effect(
-                    term, trend, row[None] / np.sqrt(row @ row), row / (row @ row), between
+                    term, trend, row[None] / np.sqrt(row @ row), row / (row @ row), between, label
                 )
 
 
-def pairs(cells: Sequence[Cell], factor: str, outside: Sequence[Baseline] = ()) -> list[Pair]:
-    """List the pairs of cells that differ in just one factor, and then those of its baselines."""
+def pairs(cells: Sequence[Cell], factor: str, nesting: Nesting = ()) -> list[Pair]:
+    """List the pairs of cells that differ in just one factor, and then those of its baselines.
+
+    A baseline, such as "no mask", has one level of an inner factor that other levels lack. It is
+    paired with each of their cells.
+    """
     found = []
 
     def add(first: int, second: int, like: int) -> None:
@@ -139,11 +131,15 @@ def pairs(cells: Sequence[Cell], factor: str, outside: Sequence[Baseline] = ()) 
             places = sorted({*pairwise(members), *((members[0], other) for other in members[1:])})
         for first, second in places:
             add(first, second, like=first)
-    for baseline in (each for each in outside if each.factor == factor):
-        for members in lines([{**cell, baseline.other: ""} for cell in cells], factor):
-            own = [m for m in members if cells[m][factor] == baseline.level]
-            for place, partner in product(own, (m for m in members if m not in own)):
-                add(min(place, partner), max(place, partner), like=partner)
+    inner = [name for name, outer in nesting if outer == factor]
+    settings: dict[str, set[tuple[str, ...]]] = {cell[factor]: set() for cell in cells}
+    for cell in cells:
+        settings[cell[factor]].add(tuple(cell[name] for name in inner))
+    for members in lines([{**cell, **dict.fromkeys(inner, "")} for cell in cells], factor):
+        for first, second in combinations(members, 2) if inner else ():
+            own = {place: settings[cells[place][factor]] for place in (first, second)}
+            if not own[first] & own[second] and min(map(len, own.values())) == 1:
+                add(first, second, like=max(own, key=lambda k: (len(own[k]), max(own[k]))))
     return found
 
 
@@ -167,17 +163,27 @@ def holm(p: Array) -> Array:
     return np.asarray(np.minimum(adjusted, 1)[order.argsort()])
 
 
-def baselines(cells: Sequence[Cell]) -> list[Baseline]:
-    """Find each level that stands outside another factor, as "no mask" stands outside SOA."""
-    found = []
-    for factor, other in combinations(cells[0] if cells else (), 2):
-        met = {(cell[factor], cell[other]) for cell in cells}
-        firsts = Counter(first for first, _ in met)
-        seconds = Counter(second for _, second in met)
-        alone = [first for first, second in met if firsts[first] == seconds[second] == 1]
-        if len(alone) == 1 < len(met):
-            found.append(Baseline(factor, alone[0], other))
-    return found
+def are_nested(cells: Sequence[Cell], outer: str, inner: str) -> bool:
+    """Say whether some levels of one factor share no level of another with the rest.
+
+    "No mask" has no SOA, and a pre-test may have no days. Factors whose levels go one to one are
+    not nested but confounded, unless one simply does not apply to some level of the other.
+    """
+    met = {(cell[outer], cell[inner]) for cell in cells}
+    outers = {level for level, _ in met}
+    inners = {level for _, level in met}
+    reached = set(sorted(outers)[:1])
+    for _ in outers:
+        shared = {second for first, second in met if first in reached}
+        reached = {first for first, second in met if second in shared}
+    one_to_one = len(met) == len(outers) == len(inners)
+    return reached != outers and (not one_to_one or len(inners - {""}) == 1)
+
+
+def beyond_trend(whole: Effect, trend: Effect) -> Effect | None:
+    """Give the part of an effect that its straight line leaves, if there is any."""
+    rest = whole.contrasts - whole.contrasts @ trend.contrasts.T @ trend.contrasts
+    return replace(whole, contrasts=_basis(rest)) if np.abs(rest).max() > _ZERO else None
 
 
 def _members(cells: Sequence[Cell], factors: Sequence[str]) -> Array:

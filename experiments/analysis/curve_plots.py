@@ -90,7 +90,7 @@ def curve_panels(
         held_out = None
     curves = [curve for result in results for curve in _curves(fits, result, held_out)]
     levels = _levels(fits, curves)
-    choice = replace(choice, x=None).checked(list(levels))
+    choice = replace(choice, x=None).checked(levels)
     curves = [curve for curve in curves if choice.keeps(curve.cell)]
     if not curves:
         raise UserError(f"there are no trials where {choice.where}")

@@ -28,6 +28,13 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
     """
     groups = [group for group in analysis.groups if group.quantity.name == name]
     if not groups:
+        if models := {row.model for row in analysis.estimates if row.name == name} - {
+            analysis.model
+        }:
+            raise UserError(
+                f"{name} is of the {min(models)} model, and the results are of {analysis.model}; "
+                "to change that, set analysis.model"
+            )
         known = dict.fromkeys(group.quantity.name for group in analysis.groups)
         raise UserError(
             f"there are no estimates of {name} to draw; {choose_from(str(name), known)}"
@@ -39,7 +46,7 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
     means: Marks = [(row.cell, row) for group in groups for row in group.population]
     levels = {k: list(analysis.layout.levels[k]) for k in means[0][0]}
     levels["subject"] = list(dict.fromkeys(cell["subject"] for cell, _ in singles))
-    choice = choice.checked(list(levels))
+    choice = choice.checked(levels)
     if _has_days_in_some_sessions(levels) and len(choice.left_over(["session", "day"])) == 2:
         singles, means, levels = _days_within_sessions(analysis, singles, means, levels)
     singles = [mark for mark in singles if choice.keeps(mark[0])]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from engine.group.censored import ALPHA
-from engine.group.contrasts import Effect
+from engine.group.contrasts import Cell, Effect, beyond_trend
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.cautions import NOTABLE, misfits
 from experiments.analysis.diagnostics import EVERYONE
@@ -117,7 +117,7 @@ def _model_findings(analysis: Analysis, fits: Fits) -> Iterator[str]:
     if effects := fits.random_effects:
         best = int(effects.protected.argmax())
         winners = (fits.group_evidence + fits.design.log_model_priors).argmax(axis=1)
-        noun = "subject" if analysis.layout.subject else "fit"
+        noun = "subject" if analysis.layout.subject else "data set"
         counts = (int((winners == best).sum()), len(winners), noun)
         yield say.commonest_model(names[best], float(effects.protected[best]), *counts)
     if len(telling) <= (3 if analysis.layout.subject and effects else _MOST_LISTED):
@@ -198,9 +198,7 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
         ):
             continue
         is_clear = test.p < ALPHA
-        # The trend speaks for the days, unless they differ in a way that no line shows.
-        trend = tests.get(f"{effect.name} (trend)") if set(days) & set(effect.factors) else None
-        if trend and (trend.p < ALPHA or not is_clear):
+        if not effect.trend and _line_says_all(group, effect, days, is_clear):
             continue
         has_no_size = len(effect.factors) > 1 or effect.size is None
         if (is_clear or math.isnan(test.p)) and has_no_size and not effect.trend:
@@ -231,6 +229,18 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
         yield say.empty(quantity, list(map(analysis.naming.where, empty[:_FEW_CELLS])), len(empty))
 
 
+def _line_says_all(
+    group: GroupEstimates, effect: Effect, days: Sequence[str], is_clear: bool
+) -> bool:
+    """A trend speaks for an effect of days, unless they differ in a way that no line shows."""
+    for trend, test in group.effects:
+        if trend.factors == effect.factors and trend.trend in days:
+            rest = beyond_trend(effect, trend)
+            is_bent = rest is not None and group.censored_means.effect(rest)[0].p < ALPHA
+            return not is_clear or (test.p < ALPHA and not is_bent)
+    return False
+
+
 def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: EffectTest) -> str:
     say = phrases("findings")
     naming = analysis.naming
@@ -240,16 +250,14 @@ def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: Eff
     cells = [group.tested_cells[place] for place in np.flatnonzero(whole.contrasts.any(axis=0))]
     rest = {k: {c[k] for c in cells} for k in group.layout.factors if k not in effect.factors}
     averaged = [naming.words(name) for name, levels in rest.items() if len(levels) > 1]
-    only = naming.where({name: min(levels) for name, levels in rest.items() if len(levels) == 1})
+    held = {name: min(levels) for name, levels in rest.items() if len(levels) == 1 and any(levels)}
     context = {"quantity": group.quantity, "test": test, "averaged": averaged}
     whose = "" if group.of_population else say.scope(group.subjects, bool(group.layout.subject))
-    outside = [
-        naming.where({name: level})
-        for name in (effect.factors if whole.factors[1:] or whole.size is None else ())
-        for level in dict.fromkeys(cell[name] for cell in group.tested_cells)
-        if level and all(cell[name] != level for cell in cells)
-    ]
-    context["scope"] = ", ".join(filter(None, [whose, only, say.apart_from(outside)]))
+    left = [c for c in group.tested_cells if c not in cells and held.items() <= c.items()]
+    if whole.size is not None and not whole.factors[1:]:  # the sentence names its two levels
+        left = [c for c in left if all(c[k] in both for k, both in whole.between.items())]
+    outside = [naming.where(level) for level in _levels_that_mark(left, cells)]
+    context["scope"] = ", ".join(filter(None, [whose, naming.where(held), say.apart_from(outside)]))
     if math.isnan(test.p):
         return say.untestable(group.quantity, factors)
     if effect.trend:
@@ -263,6 +271,16 @@ def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: Eff
     ((factor, levels),) = effect.between.items()
     first, second = (naming.where({factor: level}) for level in levels)
     return say.two_levels(**context, first=first, second=second)
+
+
+def _levels_that_mark(some: Sequence[Cell], others: Sequence[Cell]) -> list[Cell]:
+    """Name some cells by the fewest levels of one factor that none of the others has."""
+    ways: list[list[Cell]] = []
+    for name in others[0]:
+        levels = dict.fromkeys(cell[name] for cell in some)
+        if "" not in levels and not any(cell[name] in levels for cell in others):
+            ways.append([{name: level} for level in levels])
+    return min(ways, key=len) if ways else list(some[:_FEW_CELLS])
 
 
 def _pairs(analysis: Analysis, quantity: Quantity, pairs: Sequence[Difference]) -> Iterator[str]:

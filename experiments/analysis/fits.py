@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from engine import Design, Model
+from engine.arrays import Array
 from engine.group.model_selection import RandomEffects, random_effects
 from engine.inference.asymptotes import prior_points
 from engine.inference.roles import Roles, roles
@@ -131,7 +132,7 @@ class Fits:
         """Describe a model's parameters, with the rates last, and what is read off its curves."""
         config = self.config
         its_roles = self.roles(model)
-        place, level = self._place_on_curve(model)
+        place, levels = self._place_on_curve(model)
         targets = self._targets(model)
         found = []
         for parameter in sorted(model.free, key=lambda p: p.name in its_roles.rates):
@@ -146,7 +147,7 @@ class Fits:
             elif name in (targets or {*its_roles.location, *its_roles.sensitivity}):
                 quantity = replace(quantity, role="main")
             if name == place:
-                quantity = replace(quantity, definition=self._definition(quantity.words, level))
+                quantity = replace(quantity, definition=self._definition(quantity.words, levels))
             found.append(replace(quantity, shared=name in self.settings.shared))
         measures = list(self._measure_quantities(model, has_own_threshold=bool(place)))
         return [*measures, *found] if self.settings.levels else [*found, *measures]
@@ -159,10 +160,10 @@ class Fits:
             return set()
         return {name for track in tracks for name in track.targets} & {p.name for p in model.free}
 
-    def _place_on_curve(self, model: Model) -> tuple[str, float]:
-        """Any parameter that is itself a threshold or a PSE, and the level that it marks."""
+    def _place_on_curve(self, model: Model) -> tuple[str, Array]:
+        """Any parameter that is itself a threshold or a PSE, and the level it marks in each fit."""
         if self.readout is None or self.readout.held:
-            return "", np.nan
+            return "", np.zeros(0)
         along = self.readout.axis.name
         for name in sorted(self.roles(model).location):
             levels = level_of(model, along, name, prior_points(model))
@@ -171,15 +172,17 @@ class Fits:
                 medians = [np.median(r.fits[model.name].draws, axis=0) for r in self.fitted]
                 at_fits = level_of(model, along, name, model.at(np.array(medians)))
                 if at_fits is not None and 0.1 < np.median(levels) < 0.95:
-                    return name, float(np.median(at_fits))
-        return "", np.nan
+                    return name, at_fits
+        return "", np.zeros(0)
 
-    def _definition(self, words: str, level: float) -> str:
+    def _definition(self, words: str, levels: Array) -> str:
         assert self.readout
+        low, high = np.quantile(levels, [0.1, 0.9])  # the guess and lapse rates move it
+        level = f"{low:.0%} to {high:.0%}" if high - low > 0.05 else f"{np.median(levels):.0%}"
         is_named = self.config.words("response") not in ("response", "proportion correct")
         share = "answers are correct" if self.readout.forced and not is_named else "responses are 1"
         along = self.config.words(self.readout.axis.name)
-        return f"Here, {words} is the value of {along} at which about {level:.0%} of {share}."
+        return f"Here, {words} is the value of {along} at which about {level} of {share}."
 
     def _measure_quantities(self, model: Model, has_own_threshold: bool) -> Iterator[Quantity]:
         config = self.config

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice, product
+from itertools import combinations, islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,11 @@ import numpy as np
 from engine.arrays import Array
 from engine.group.censored import CensoredMeans, Contrasts
 from engine.group.contrasts import (
-    Baseline,
     Cell,
     Effect,
+    Nesting,
     Pair,
-    baselines,
+    are_nested,
     effects,
     holm,
     lines,
@@ -90,12 +90,22 @@ def design_effects(layout: Layout, cells: Sequence[Cell]) -> list[Effect]:
         if len({cell[name] for cell in cells} - {""}) > 2
     }
     levels = {name: layout.levels[name] for name in layout.factors}
-    return list(effects(cells, levels, places, _baselines(cells)))
+    return list(effects(cells, levels, places, nesting(layout, cells)))
 
 
-def _baselines(cells: Sequence[Cell]) -> list[Baseline]:
-    """A session that alone has some version of the design is confounded with it, and no more."""
-    return [each for each in baselines(cells) if VERSION not in (each.factor, each.other)]
+def nesting(layout: Layout, cells: Sequence[Cell]) -> Nesting:
+    """Find the factors that lie within others. The design's versions are only ever confounded."""
+    levels = {name: {cell[name] for cell in cells} for name in layout.factors if name != VERSION}
+    # An outer factor is more likely named than numbered, and has fewer levels.
+    order = sorted(levels, key=lambda k: ("" in levels[k], bool(layout.numbers(k)), len(levels[k])))
+    found: list[tuple[str, str]] = []
+    for outer, inner in combinations(order, 2):
+        are_siblings = any((outer, above) in found and (inner, above) in found for above in order)
+        # A pre-test and a post-test are each other's comparison, and need none with training days.
+        lacking = {cell[outer] for cell in cells if not cell[inner]}
+        if not are_siblings and len(lacking) < 2 and are_nested(cells, outer, inner):
+            found.append((inner, outer))
+    return found
 
 
 class GroupEstimates:
@@ -167,7 +177,7 @@ class GroupEstimates:
     def empty_cells(self) -> list[Cell]:
         """The combinations of levels with no estimate. Nested factors, such as days, have none."""
         levels = self.layout.levels
-        nested = {baseline.other for baseline in _baselines(self.cells)}
+        nested = {inner for inner, _ in nesting(self.layout, self.cells)}
         crossed = [k for k in self.layout.factors if k not in nested and "" not in levels[k]]
         filled = {tuple(cell[name] for name in crossed) for cell in self.cells}
         every = islice(product(*(levels[name] for name in crossed)), _MOST_COMBINATIONS)
@@ -245,7 +255,7 @@ class GroupEstimates:
         rows = []
         each = np.eye(len(self.cells))
         for factor in self.layout.factors:
-            found = pairs(self.cells, factor, _baselines(self.cells))
+            found = pairs(self.cells, factor, nesting(self.layout, self.cells))
             if not found or (self.quantity.shared and factor not in self.between):
                 continue
             weights = np.array([each[pair.second] - each[pair.first] for pair in found])

@@ -45,8 +45,8 @@ class Choice:
     col: str | None = None
     where: Mapping[str, Any] | None = None
 
-    def checked(self, columns: Sequence[str]) -> "Choice":
-        """Refuse a column that the figure does not have, and one that is named twice."""
+    def checked(self, columns: Mapping[str, Sequence[str]]) -> "Choice":
+        """Refuse a column or a level that the figure does not have, and a column named twice."""
         names = {Layout.column(name): name for name in columns} | {name: name for name in columns}
         given = [name for name in (self.x, self.hue, self.col) if name]
         for name in (*given, *(self.where or ())):
@@ -57,7 +57,14 @@ class Choice:
         if self.col and given.count(self.col) > 1:
             raise UserError(f"{self.col} cannot have both panels and a place within each panel")
         x, hue, col = (name and names[name] for name in (self.x, self.hue, self.col))
-        return Choice(x, hue, col, {names[k]: level for k, level in (self.where or {}).items()})
+        where = {names[name]: levels for name, levels in (self.where or {}).items()}
+        for name, levels in where.items():
+            for level in list(map(str, np.ravel(np.array(levels, object)))) or ["[]"]:
+                if not any(cell_equals(known, level) for known in columns[name]):
+                    raise UserError(
+                        f"{name} has no level {level}; {choose_from(level, columns[name])}"
+                    )
+        return Choice(x, hue, col, where)
 
     def keeps(self, cell: Cell) -> bool:
         """Say whether a cell has the levels of `where`, in each of those columns that it has."""

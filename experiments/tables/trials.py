@@ -166,6 +166,7 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
     if len(unanswered) == len(parts):
         raise UserError(f"{unanswered[0]}{_remedy('response', options)}")
     notes += [f"{problem}." for problem in unanswered]
+    notes += [f"No row has {name} = {value}." for name, value in row_filter.never_met]
     notes += check_for_copies(hashes, fitted_hashes)
     used_sources = {label: sources[label] for label in parts}
     trials = Trials.joined(list(parts.values()))
@@ -358,6 +359,7 @@ class _RowFilter:
         }
         self._labels_seen: dict[str, dict[str, None]] = {name: {} for name in self._values}
         self._matched: set[str] = set()
+        self.never_met = list(options.where)
         self._spellings: dict[str, dict[str, str]] = {name: {} for name in options.selectors}
 
     def choose(self, table: Table) -> Array:
@@ -365,6 +367,12 @@ class _RowFilter:
         for name, values in self._values.items():
             self._labels_seen[name] |= dict.fromkeys(table.texts(name).cat.categories[:20])
             chosen &= table.matching(name, partial(_is_among, values)).to_numpy()
+            cells = table.texts(name).cat.categories
+            self.never_met = [
+                (column, value)
+                for column, value in self.never_met
+                if column != name or not any(_is_among([value], cell) for cell in cells)
+            ]
             if chosen.any():
                 self._matched.add(name)
         for name, spellings in self._spellings.items():

@@ -301,7 +301,7 @@ def test_curves_by_subject_show_each_ones_proportions(results):
     [
         ({"name": "treshold"}, "mean threshold"),
         ({"x": "plaice"}, "no column plaice"),
-        ({"where": {"mask": "half"}}, "no estimates of threshold where"),
+        ({"where": {"mask": "half"}}, "mask has no level half"),
         ({"x": "mask", "col": "mask"}, "cannot have both"),
         ({"col": "mask"}, "has 2 panels"),
     ],

@@ -41,7 +41,7 @@ def test_a_baseline_with_no_soa_is_compared_with_every_masked_cell():
     results = accuracy(table, "mask", "soa")
     p = results.effects.set_index("effect")["p"]
     assert p["mask"] < 1e-4 and p["soa"] > 0.05
-    assert saying(results, "depend on soa").startswith("Leaving out the trials at soa 0")
+    assert saying(results, "depend on soa").startswith("Leaving out the trials when mask was none")
     pairs = results.differences.query("first == 'none'").set_index(["second", "soa"])
     assert len(pairs) == 6
     scores = table.set_index(["mask", "soa"])["successes"].sort_index() / 200
@@ -135,3 +135,33 @@ def test_a_frame_keeps_its_categories_order_and_says_what_it_pools():
     assert results.population["cue"].tolist() == ["early", "late"]
     assert any("--subject subject" in note for note in results.notes)
     assert "taken as one observer's" in results.findings[1]
+
+
+@pytest.mark.parametrize("factors", [("mask", "soa", "length"), ("length", "soa", "mask")])
+@pytest.mark.parametrize("baselines", [["none"], ["none", "blank"]])
+def test_baselines_stay_out_of_a_trend_whatever_the_order_of_the_factors(factors, baselines):
+    masked = crossed(who=range(6), mask=["noise"], soa=[50, 100, 150], length=[1, 2, 3])
+    table = pd.concat([crossed(who=range(6), mask=baselines, soa=[0], length=[0]), masked])
+    table = answered(table, np.where(table["soa"] == 0, 0.95, 0.5 + table["soa"] / 1000))
+    results = accuracy(table, *factors)
+    effects = results.effects.set_index("effect")
+    assert effects.index.is_unique
+    assert effects.loc["mask", "p"] < 1e-4
+    assert effects.loc["soa (trend)", "estimate"] == pytest.approx(0.001, rel=0.2)
+    pairs = results.differences.query("second == 'noise'")
+    assert len(pairs) == 9 * len(baselines) and (pairs["soa"] > 0).all()
+
+
+def test_a_dip_is_reported_though_it_makes_a_trend():
+    table = crossed(who=range(8), day=range(1, 8))
+    results = accuracy(answered(table, np.where(table["day"] == 2, 0.5, 0.8)), "day")
+    assert saying(results, "rose over days") and "day 2" in saying(results, "pairs")
+    steady = accuracy(answered(table, 0.6 + 0.03 * table["day"]), "day")
+    assert saying(steady, "rose over days") and len(steady.findings) == 1
+
+
+def test_factors_that_change_together_are_not_credited_with_an_effect():
+    table = crossed(who=range(4), session=["pre", "post"])
+    table["screen"] = table["session"].map({"pre": "old", "post": "new"})
+    results = accuracy(answered(table, [0.6, 0.9] * 4), "session", "screen")
+    assert results.effects.empty and saying(results, "cannot be told apart")

@@ -4,6 +4,7 @@ python scripts/coverage_study.py curves|yes-no|psignifit|hierarchy [REPEATS]
 """
 
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -79,9 +80,15 @@ def yes_no_sets(setting, repeats):
 
 def yes_no(repeats=400):
     for setting in (each for each in SETTINGS if each[0] == "constant"):
-        observers, tables = zip(*yes_no_sets(setting, repeats), strict=True)
-        found = [intervals(psilab.fit("normal", table)) for table in tables]
-        say_coverage(setting, observers, found, ("mu", "sigma"))
+        observers = []
+        found = []
+        for observer, table in yes_no_sets(setting, repeats):
+            with suppress(psilab.UserError):  # its lowest level may look like a forced choice's
+                found.append(intervals(psilab.fit("normal", table)))
+                observers.append(observer)
+        say_coverage(
+            f"{setting}, {repeats - len(found)} refused", observers, found, ("mu", "sigma")
+        )
 
 
 def psignifit(repeats=100):

@@ -31,7 +31,7 @@ def curve_config(
     """Make the config of one psychometric function, whose ranges suit some levels in any unit.
 
     As in psignifit, the curve's middle may lie up to half the levels' span beyond them, and its
-    rise may take from half their least step to ten times their span. The Weibull function's
+    rise may take from half their least step to three times their span. The Weibull function's
     levels are taken as logarithms.
 
     Args:
@@ -57,7 +57,7 @@ def curve_config(
     if len(levels) < 2:
         raise UserError("a curve needs two or more levels of x; check --column x=THEIRS")
     span = np.ptp(levels)
-    widths = np.array([max(np.diff(levels).min(), span / 100) / 2, 10 * span])
+    widths = np.array([max(np.diff(levels).min(), span / 100) / 2, 3 * span])
     middles = np.array([levels[0] - span / 2, levels[-1] + span / 2])
     ends = levels[[0, -1]]
     if log:

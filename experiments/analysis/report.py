@@ -161,6 +161,11 @@ def _add_usual_figures(report: Report, analysis: Analysis) -> None:
         if group.quantity.worded and not group.stratum.keys() & set(analysis.layout.held)
         for _ in group.estimates
     )
+    # Nor does a secondary quantity, such as a slope, of which the data mostly say little.
+    for quantity in (q for q in analysis.quantities if q.role == "secondary"):
+        sides = [row.censored for row in analysis.counted if row.name == quantity.name]
+        if sides.count("") < len(sides) / 2:
+            del counts[quantity.name]
     estimates = {k: estimate_panels(analysis, k, Choice()) for k in counts if counts[k] > 1}
     if fits is None:
         _add_estimates(report, estimates)

@@ -132,11 +132,13 @@ def pairs(cells: Sequence[Cell], factor: str, nesting: Nesting = ()) -> list[Pai
         for first, second in places:
             add(first, second, like=first)
     inner = [name for name, outer in nesting if outer == factor]
+    if not inner:
+        return found
     settings: dict[str, set[tuple[str, ...]]] = {cell[factor]: set() for cell in cells}
     for cell in cells:
         settings[cell[factor]].add(tuple(cell[name] for name in inner))
     for members in lines([{**cell, **dict.fromkeys(inner, "")} for cell in cells], factor):
-        for first, second in combinations(members, 2) if inner else ():
+        for first, second in combinations(members, 2):
             own = {place: settings[cells[place][factor]] for place in (first, second)}
             if not own[first] & own[second] and min(map(len, own.values())) == 1:
                 add(first, second, like=max(own, key=lambda k: (len(own[k]), max(own[k]))))

@@ -43,7 +43,7 @@ def fit_cautions(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> li
     usual_trials = float(np.median([result.sample.data.trials for result in fits.every]))
     # Among many sound fits a few miss by chance. One must be sure, or there must be too many.
     poor = sum(diagnosis.goodness_of_fit[result.best] < NOTABLE for result, diagnosis in diagnosed)
-    too_many = special.bdtrc(poor - 1, len(diagnosed), NOTABLE) < NOTABLE
+    too_many = _more_than_chance(poor, len(diagnosed), NOTABLE)
     poor_p = NOTABLE if too_many else min(NOTABLE, ALPHA / max(1, len(diagnosed)))
     for result, diagnosis in diagnosed:
         if result.telling:
@@ -57,10 +57,15 @@ def rate_cautions(diagnostics: Diagnostics) -> Iterator[Caution]:
     each = zip(fits.fitted, diagnostics.each, strict=True)
     rejected = [(result, rate) for result, diagnosis in each for rate in diagnosis.rejected]
     # Among many fits a few seem to by chance. One must be sure, or there must be too many.
-    too_many = special.bdtrc(len(rejected) - 1, len(fits.fitted), RANGE_P / 2) < NOTABLE
+    too_many = _more_than_chance(len(rejected), len(fits.fitted), RANGE_P / 2)
     for result, rate in rejected:
         if too_many or rate.p * len(fits.fitted) < RANGE_P:
             yield _rate(fits, result, rate)
+
+
+def _more_than_chance(failed: int, fits: int, chance: float) -> bool:
+    """Whether too many fits failed a check, of which a sound fit has this chance."""
+    return bool(special.bdtrc(failed - 1, fits, chance) < NOTABLE)
 
 
 def _caution(result: SampleFit, warning: str, detail: str = "") -> Caution:

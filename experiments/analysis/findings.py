@@ -245,19 +245,8 @@ def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: Eff
     say = phrases("findings")
     naming = analysis.naming
     factors = [naming.words(name) for name in effect.factors]
-    # Where cells are empty, or one factor is nested in another, an effect rests on only some cells.
-    whole = next(each for each, _ in group.effects if each.factors == effect.factors)  # no trend
-    cells = [group.tested_cells[place] for place in np.flatnonzero(whole.contrasts.any(axis=0))]
-    rest = {k: {c[k] for c in cells} for k in group.layout.factors if k not in effect.factors}
-    averaged = [naming.words(name) for name, levels in rest.items() if len(levels) > 1]
-    held = {name: min(levels) for name, levels in rest.items() if len(levels) == 1 and any(levels)}
-    context = {"quantity": group.quantity, "test": test, "averaged": averaged}
-    whose = "" if group.of_population else say.scope(group.subjects, bool(group.layout.subject))
-    left = [c for c in group.tested_cells if c not in cells and held.items() <= c.items()]
-    if whole.size is not None and not whole.factors[1:]:  # the sentence names its two levels
-        left = [c for c in left if all(c[k] in both for k, both in whole.between.items())]
-    outside = [naming.where(level) for level in _levels_that_mark(left, cells)]
-    context["scope"] = ", ".join(filter(None, [whose, naming.where(held), say.apart_from(outside)]))
+    scope, averaged = _scope(analysis, group, effect)
+    context = {"quantity": group.quantity, "test": test, "scope": scope, "averaged": averaged}
     if math.isnan(test.p):
         return say.untestable(group.quantity, factors)
     if effect.trend:
@@ -271,6 +260,26 @@ def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: Eff
     ((factor, levels),) = effect.between.items()
     first, second = (naming.where({factor: level}) for level in levels)
     return say.two_levels(**context, first=first, second=second)
+
+
+def _scope(analysis: Analysis, group: GroupEstimates, effect: Effect) -> tuple[str, list[str]]:
+    """Say where an effect holds, and list the factors that it is averaged over.
+
+    Where cells are empty, or one factor lies within another, it rests on only some of the cells.
+    """
+    say = phrases("findings")
+    naming = analysis.naming
+    whole = next(each for each, _ in group.effects if each.factors == effect.factors)  # no trend
+    cells = [group.tested_cells[place] for place in np.flatnonzero(whole.contrasts.any(axis=0))]
+    rest = {k: {c[k] for c in cells} for k in group.layout.factors if k not in effect.factors}
+    averaged = [naming.words(name) for name, levels in rest.items() if len(levels) > 1]
+    held = {name: min(levels) for name, levels in rest.items() if len(levels) == 1 and any(levels)}
+    whose = "" if group.of_population else say.scope(group.subjects, bool(group.layout.subject))
+    left = [c for c in group.tested_cells if c not in cells and held.items() <= c.items()]
+    if whole.size is not None and not whole.factors[1:]:  # the sentence names its two levels
+        left = [c for c in left if all(c[k] in both for k, both in whole.between.items())]
+    outside = [naming.where(level) for level in _levels_that_mark(left, cells)]
+    return ", ".join(filter(None, [whose, naming.where(held), say.apart_from(outside)])), averaged
 
 
 def _levels_that_mark(some: Sequence[Cell], others: Sequence[Cell]) -> list[Cell]:

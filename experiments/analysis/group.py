@@ -173,11 +173,19 @@ class GroupEstimates:
         testable = self.censored_means.means.testable
         return [cell for cell, ok in zip(self.cells, testable, strict=True) if ok]
 
+    @cached_property
+    def _design_effects(self) -> list[Effect]:
+        return design_effects(self.layout, self.tested_cells)
+
+    @cached_property
+    def _nesting(self) -> Nesting:
+        return nesting(self.layout, self.cells)
+
     @property
     def empty_cells(self) -> list[Cell]:
         """The combinations of levels with no estimate. Nested factors, such as days, have none."""
         levels = self.layout.levels
-        nested = {inner for inner, _ in nesting(self.layout, self.cells)}
+        nested = {inner for inner, _ in self._nesting}
         crossed = [k for k in self.layout.factors if k not in nested and "" not in levels[k]]
         filled = {tuple(cell[name] for name in crossed) for cell in self.cells}
         every = islice(product(*(levels[name] for name in crossed)), _MOST_COMBINATIONS)
@@ -186,7 +194,7 @@ class GroupEstimates:
     @property
     def confounded(self) -> list[str]:
         """The factors that vary, but only along with others, and so have no main effect."""
-        tested = {effect.factors for effect in design_effects(self.layout, self.tested_cells)}
+        tested = {effect.factors for effect in self._design_effects}
         return [
             name
             for name in self.layout.factors
@@ -230,7 +238,7 @@ class GroupEstimates:
         if self.quantity.shared and not self.between:
             return []
         rows = []
-        for effect in design_effects(self.layout, self.tested_cells):
+        for effect in self._design_effects:
             if self.quantity.shared and not self.between.issuperset(effect.factors):
                 continue
             test, p_at_limits = means.effect(effect)
@@ -255,7 +263,7 @@ class GroupEstimates:
         rows = []
         each = np.eye(len(self.cells))
         for factor in self.layout.factors:
-            found = pairs(self.cells, factor, nesting(self.layout, self.cells))
+            found = pairs(self.cells, factor, self._nesting)
             if not found or (self.quantity.shared and factor not in self.between):
                 continue
             weights = np.array([each[pair.second] - each[pair.first] for pair in found])

@@ -27,7 +27,7 @@ class Measure:
         quantities: What it gives.
         estimate: Gives those for some trials, by name; none if they cannot be had.
         reversed_below: Under this value of its first quantity, the keys may have been reversed.
-        needs: Why they might not be.
+        needs: What to say if a sample gives no estimate.
         method: Its paragraph of the Methods text.
     """
 
@@ -54,18 +54,17 @@ class Measure:
             if row.counted and row.name == self.quantities[0].name:
                 cells.setdefault(tuple(row.cell.values()), []).append(row)
         warning = phrases("cautions").reversed(self.quantities[0], self.reversed_below)
-        return [
-            Caution(row.subject, row.cell, warning, biases=True)
-            for rows in cells.values()
-            if np.median([row.estimate for row in rows]) > self.reversed_below
-            for row in rows
-            if row.high < self.reversed_below and row.estimate < self._mirrored(rows)
-        ]
-
-    def _mirrored(self, rows: Sequence[SubjectEstimate]) -> float:
-        """Half way from chance to what a typical subject would score with the keys reversed."""
-        typical = float(np.median([row.estimate for row in rows]))
-        return self.reversed_below - (typical - self.reversed_below) / 2
+        chance = self.reversed_below
+        cautions = []
+        for rows in cells.values():
+            lead = np.median([row.estimate for row in rows]) - chance
+            # With the keys reversed, a typical subject would be as far below chance.
+            cautions += [
+                Caution(row.subject, row.cell, warning, biases=True)
+                for row in rows
+                if lead > 0 and row.high < chance and row.estimate < chance - lead / 2
+            ]
+        return cautions
 
 
 def _accuracy(data: Observations) -> dict[str, Estimate]:

@@ -59,7 +59,7 @@ class Choice:
         x, hue, col = (name and names[name] for name in (self.x, self.hue, self.col))
         where = {names[name]: levels for name, levels in (self.where or {}).items()}
         for name, levels in where.items():
-            for level in list(map(str, np.ravel(np.array(levels, object)))) or ["[]"]:
+            for level in _texts(levels) or ["[]"]:
                 if not any(cell_equals(known, level) for known in columns[name]):
                     raise UserError(
                         f"{name} has no level {level}; {choose_from(level, columns[name])}"
@@ -70,7 +70,7 @@ class Choice:
         """Say whether a cell has the levels of `where`, in each of those columns that it has."""
         wanted = (self.where or {}).items()
         return all(
-            any(cell_equals(cell[name], str(level)) for level in np.ravel(np.array(levels, object)))
+            any(cell_equals(cell[name], level) for level in _texts(levels))
             for name, levels in wanted
             if name in cell
         )
@@ -137,6 +137,11 @@ class Columns:
             panel = dict(zip(names, levels, strict=True))
             others = {name: level for name, level in panel.items() if name != "subject"}
             yield self.naming.who(panel.get("subject", ""), others), panel
+
+
+def _texts(levels: Any) -> list[str]:
+    """One level of `where`, or several, as text."""
+    return list(map(str, np.ravel(np.array(levels, object))))
 
 
 def within(cell: Cell, panel: Cell) -> bool:

@@ -24,6 +24,7 @@ from experiments.tables.responses import (
     read_counts,
     response_columns,
 )
+from experiments.tables.row_filter import RowFilter, is_among
 from experiments.tables.sources import Source, bids_labels, find_tables
 from experiments.tables.table import FrameFile, Table, TableFile
 from experiments.tables.tidy import Trials
@@ -126,7 +127,7 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
     fitted_hashes = {}
     unanswered = []
     skipped = Counter[str]()
-    row_filter = _RowFilter(options)
+    row_filter = RowFilter(options.where, options.selectors)
     for label, source in sources.items():
         wanted = _wanted(stimuli, responses, options)
         headings = [name for name in wanted if column_key(name) not in source.implied]
@@ -330,7 +331,7 @@ def _remedy(column: str, options: TableOptions) -> str:
 def _marks(table: Table) -> dict[str, pd.Series]:
     """Tell, for each reason in `_MARKS` that the table has a column for, which rows it marks."""
     return {
-        reason: table.matching(column, partial(_is_among, values))
+        reason: table.matching(column, partial(is_among, values))
         for reason, (column, values) in _MARKS.items()
         if column in table.cells
     }
@@ -343,53 +344,6 @@ def _notes_on_unused_marks(marks: Mapping[str, pd.Series], wanted: list[str]) ->
         for reason, (column, values) in _MARKS.items()
         if reason in marks and marks[reason].any() and column not in map(column_key, wanted)
     ]
-
-
-def _is_among(values: Sequence[str], cell: str) -> bool:
-    return any(cell_equals(cell, value) for value in values)
-
-
-class _RowFilter:
-    """Applies `where` to one table after another, and remembers the labels that they held."""
-
-    def __init__(self, options: TableOptions) -> None:
-        self._values = {
-            name: [value for column, value in options.where if column == name]
-            for name, _ in options.where
-        }
-        self._labels_seen: dict[str, dict[str, None]] = {name: {} for name in self._values}
-        self._matched: set[str] = set()
-        self.never_met = list(options.where)
-        self._spellings: dict[str, dict[str, str]] = {name: {} for name in options.selectors}
-
-    def choose(self, table: Table) -> Array:
-        chosen = np.ones(len(table.cells), bool)
-        for name, values in self._values.items():
-            self._labels_seen[name] |= dict.fromkeys(table.texts(name).cat.categories[:20])
-            chosen &= table.matching(name, partial(_is_among, values)).to_numpy()
-            cells = table.texts(name).cat.categories
-            self.never_met = [
-                (column, value)
-                for column, value in self.never_met
-                if column != name or not any(_is_among([value], cell) for cell in cells)
-            ]
-            if chosen.any():
-                self._matched.add(name)
-        for name, spellings in self._spellings.items():
-            kept = table.rows(chosen)
-            texts = kept.texts(name)
-            for text in texts.cat.categories:  # Zoé and zoé may be one subject or two
-                if (first := spellings.setdefault(text.casefold(), text)) != text:
-                    problem = f"{text!r} differs from {first!r} only in case; respell one"
-                    raise kept.refusal(name, texts == text, problem)
-        return chosen
-
-    def why_none(self) -> str:
-        for name, values in self._values.items():
-            if name not in self._matched and self._labels_seen[name]:
-                seen = ", ".join(list(self._labels_seen[name])[:20])
-                return f"no row is left with {name}={' or '.join(values)}; it holds {seen}"
-        return "the tables have no trials, so there is nothing to fit"
 
 
 def _trials_of(

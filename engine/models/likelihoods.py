@@ -55,10 +55,13 @@ class Likelihood(ABC):
         outcomes: The number of outcomes that responses fall into.
         discrete: Whether a response is nothing more than its outcome. If so, a track learns from
             its table of probabilities with the compiled kernel, which is much faster.
+        columns: The columns of a table of trials that make up a response. With one, a response is
+            a number; with several, it is a list of numbers in this order.
     """
 
     outcomes: int
     discrete: ClassVar[bool] = False
+    columns: ClassVar[tuple[str, ...]] = ("response",)
 
     @abstractmethod
     def log_densities(self, distribution: Array, data: Observations) -> Array:

@@ -88,3 +88,8 @@ def stream(seed: int, *keys: int) -> np.random.Generator:
 def derive_seed(seed: int, *keys: int) -> int:
     """Give a new seed that depends only on this seed and the keys, as `stream` does."""
     return int(stream(seed, *keys).integers(2**63))
+
+
+def wrap(angles: Array, period: Array | float = 360.0) -> Array:
+    """Bring angles into the turn that is centred on 0: from −180 up to 180, if they are degrees."""
+    return np.asarray((angles + period / 2) % period - period / 2)

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from inspect import Parameter, Signature
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 from simpleeval import InvalidExpression, SimpleEval
 
-from engine.arrays import Array
+from engine.arrays import Array, wrap
 from engine.errors import DesignError
 from engine.models.functions import BUILT_IN
 
@@ -22,6 +22,7 @@ MAX_LENGTH = 1000  # characters
 _MAX_DEPTH = 100
 _SAME = 1e-9  # relative; the middle of a log grid from 0.5 to 2 must count as 1
 
+PREVIOUS = "previous."  # ahead of a name, for its value on the trial before
 CONSTANTS = {"pi": np.pi, "true": 1.0, "false": 0.0}
 _OF_ONE = ("sqrt", "exp", "log", "log2", "log10", "abs", "sign", "floor", "ceil", "round", "tanh")
 _OF_AN_ANGLE = ("sin", "cos", "tan", "radians", "degrees")
@@ -33,6 +34,7 @@ def _of_one(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "wrap": wrap,
     **{name: _of_one(getattr(np, name)) for name in (*_OF_ONE, *_OF_AN_ANGLE)},
     "Phi": _of_one(ndtr),
     "probit": _of_one(ndtri),
@@ -80,6 +82,10 @@ def _less(left: Any, right: Any) -> Array:
     return np.asarray((_number(left) < _number(right)) & ~_equal(left, right))
 
 
+def _among(value: Any, options: Sequence[Any]) -> Array:
+    return np.asarray(reduce(np.logical_or, (_equal(value, option) for option in options)))
+
+
 def _of_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
     """Make a function refuse text in place of a number."""
 
@@ -103,6 +109,8 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Not: _of_numbers(np.logical_not),
     ast.Eq: _equal,
     ast.NotEq: lambda left, right: ~_equal(left, right),
+    ast.In: _among,
+    ast.NotIn: lambda value, options: ~_among(value, options),
     ast.Lt: _less,
     ast.Gt: lambda left, right: _less(right, left),
     ast.LtE: lambda left, right: _less(left, right) | _equal(left, right),
@@ -110,12 +118,16 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 }
 _SYNTAX = (
     *(ast.Name, ast.Load, ast.Constant, ast.UnaryOp, ast.BinOp, ast.Compare, ast.IfExp),
-    *(ast.BoolOp, ast.And, ast.Or, ast.Call, ast.keyword, *_OPERATORS),
+    *(ast.BoolOp, ast.And, ast.Or, ast.Call, ast.keyword, ast.List, *_OPERATORS),
 )
 
 
 class _ArrayEvaluator(SimpleEval):  # type: ignore[misc]
     """Decides `if`, `and`, `or` and comparisons element by element."""
+
+    def __init__(self, names: Mapping[str, Any]) -> None:
+        super().__init__(_OPERATORS, _CHECKED_FUNCTIONS, names)
+        self.nodes[ast.List] = lambda node: [self._eval(option) for option in node.elts]
 
     def _eval_constant(self, node: ast.Constant) -> Array:
         return np.asarray(node.value, str if isinstance(node.value, str) else float)
@@ -135,6 +147,16 @@ class _ArrayEvaluator(SimpleEval):  # type: ignore[misc]
         terms = [self._eval(term) for term in (node.left, *node.comparators)]
         links = zip(node.ops, terms, terms[1:], strict=False)
         return reduce(np.logical_and, (_OPERATORS[type(op)](a, b) for op, a, b in links))
+
+
+class _PreviousAsNames(ast.NodeTransformer):
+    """Makes `previous.side` one name, so that it is checked and looked up as any other is."""
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        name = ast.unparse(node)
+        if name != PREVIOUS + node.attr:
+            return node
+        return ast.copy_location(ast.Name(name, ast.Load()), node)
 
 
 _CHECKED_FUNCTIONS = {name: _of_numbers(function) for name, function in FUNCTIONS.items()}
@@ -159,9 +181,15 @@ class Formula:
                 f"an expression may have {MAX_LENGTH:,} characters and {_MAX_DEPTH} levels; "
                 "put parts of it under derived"
             )
-        for node in ast.walk(self._tree):
+        nodes = list(ast.walk(self._tree))
+        for node in nodes:
             if problem := _problem(node):
                 raise DesignError(f"{self.text!r} {problem}")
+        if not _lists_follow_in(nodes):
+            raise DesignError(
+                f"{self.text!r} needs a list of one or more values after each `in`, and nowhere "
+                "else, as in x in [1, 2]"
+            )
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -178,7 +206,8 @@ class Formula:
         pairs: list[tuple[str, str]] = []
         for node in ast.walk(self._tree):
             if isinstance(node, ast.Compare):
-                terms = (node.left, *node.comparators)
+                terms = [node.left, *node.comparators]
+                terms += [each for term in terms for each in getattr(term, "elts", ())]
                 names = [term.id for term in terms if isinstance(term, ast.Name)]
                 constants = [term.value for term in terms if isinstance(term, ast.Constant)]
                 pairs += product(names, [value for value in constants if isinstance(value, str)])
@@ -197,7 +226,7 @@ class Formula:
             DesignError: If it mixes text with numbers, or gives a function the wrong arguments.
         """
         names = CONSTANTS | {name: values[name] for name in self.names}
-        evaluator = _ArrayEvaluator(_OPERATORS, _CHECKED_FUNCTIONS, names)
+        evaluator = _ArrayEvaluator(names)
         try:
             with np.errstate(all="ignore"):  # callers report a NaN with its place
                 result = evaluator.eval(self.text, self._tree)
@@ -209,7 +238,8 @@ class Formula:
     @cached_property
     def _tree(self) -> ast.expr:
         try:
-            return ast.parse(" ".join(self.text.splitlines()).strip(), mode="eval").body
+            tree = ast.parse(" ".join(self.text.splitlines()).strip(), mode="eval")
+            return cast(ast.expr, _PreviousAsNames().visit(tree.body))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise DesignError(
                 f"{self.text[:200]!r} is not a number or an expression; write numbers with a "
@@ -226,11 +256,21 @@ def _depth(node: ast.AST) -> int:
     return depth
 
 
+def _lists_follow_in(nodes: Sequence[ast.AST]) -> bool:
+    options = []
+    for node in nodes:
+        if isinstance(node, ast.Compare):
+            links = zip(node.ops, node.comparators, strict=True)
+            options += [term for op, term in links if isinstance(op, ast.In | ast.NotIn)]
+    lists = [node for node in nodes if isinstance(node, ast.List)]
+    return set(options) == set(lists) and all(each.elts for each in lists)
+
+
 def _problem(node: ast.AST) -> str | None:
     if isinstance(node, ast.BitXor):
         return "has ^; write a power as **"
     if isinstance(node, ast.Tuple):
-        return "has a comma; write decimals with a point"
+        return "has a comma; write decimals with a point, and a list in square brackets"
     if isinstance(node, ast.Call) and getattr(node.func, "id", None) not in FUNCTIONS:
         return f"calls {ast.unparse(node.func)}; the functions are {', '.join(FUNCTIONS)}"
     odd_constant = isinstance(node, ast.Constant) and not isinstance(node.value, int | float | str)

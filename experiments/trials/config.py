@@ -197,6 +197,9 @@ class Uniform(Entry):
 class TrialConfig(QuestionConfig):
     """The phases of a trial, its answers, and what they mean."""
 
+    list_file: str | None = Field(default=None, alias="list")
+    """A table of trials, such as a PsychoPy conditions file: CSV or xlsx, beside the config. Each
+    row comes once a cycle, and each column is a value in expressions and in the table."""
     vary: dict[Name, Annotated[list[Level], Field(min_length=1)]] = Field(default_factory=dict)
     """Values of which every combination comes once a cycle on each track, in shuffled order. One
     that is also under `stimuli` can be used by a model, and its track does not choose it."""

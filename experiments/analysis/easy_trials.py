@@ -10,6 +10,7 @@ from experiments.reports.report import Fields
 from experiments.session.response_monitor import Expectations, usual_response
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
+from experiments.tables.tidy import response_parts
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ def easy_score(study: Study, records: Sequence[Record]) -> EasyScore:
     the models agree on its response, since a catch trial may be a blank that no one can get right.
     """
     expectations = _expectations(study.designs.overall)
+    likelihood = study.designs.overall.likelihood
+    if response_parts(likelihood)[0] == 1:  # a setting has no rate of chance to test against
+        return EasyScore(0, 0, 0.5)
     scores: list[bool] = []
     for record in records:
         for row in record.rows:
@@ -46,7 +50,10 @@ def easy_score(study: Study, records: Sequence[Record]) -> EasyScore:
                 continue
             if row.get("correct") is not None and _has_easy_values(record, row):
                 scores.append(bool(row["correct"]))
-            elif (usual := usual_response(expectations.probabilities(row))) is not None:
+            elif (
+                likelihood.discrete
+                and (usual := usual_response(expectations.probabilities(row))) is not None
+            ):
                 scores.append(row.get("response") == usual)
     return EasyScore(sum(scores), len(scores), 1 / study.choices)
 

@@ -28,6 +28,7 @@ from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, number
 from experiments.tables.header import column_key
 from experiments.tables.sources import data_set_of
+from experiments.tables.tidy import response_parts
 from experiments.tables.trials import (
     GROUPING_COLUMNS,
     Reading,
@@ -77,10 +78,12 @@ def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> 
         raise UserError(study.document.message(("models",), problem))
     with study.document.errors_at("models"):
         study.designs.overall.check()
+    outcomes, measured = response_parts(study.designs.overall.likelihood)
     options = replace(
         request.options,
         dimensions={name: grid.labels for name, grid in config.stimuli.items()},
-        outcomes=config.responses,
+        outcomes=outcomes,
+        measured=measured,
         sides=side_columns(study, settings),
     )
     pooled = [*settings.together, *config.stimuli, *study.table.modelled_columns]
@@ -311,9 +314,18 @@ def _source(
 
 def _require_a_curve(analysis: Analysis, fits: Fits, reading: Reading) -> None:
     """Responses that are all alike, in every group, are far likelier miscoded than true."""
-    counts = np.sum([result.sample.data.counts.sum(axis=0) for result in fits.every], axis=0)
+    trials = reading.trials.select(reading.trials.used)
+    counts = trials.counts.sum(axis=0)
     given = np.flatnonzero(counts)
-    if len(given) == 1:
+    if not fits.design.likelihood.discrete:
+        responses = trials.responses(fits.design.likelihood.columns)
+        if len(responses) > 1 and not np.ptp(responses, axis=0).any():
+            reason = f"all {len(responses)} responses are the same; check which column holds them"
+        elif not fits.fitted:
+            reason = fits.every[0].reason
+        else:
+            return
+    elif len(given) == 1:
         reason = (
             f"all {counts.sum():.0f} responses are {given[0]}, so no curve or threshold exists; "
             "check how responses are coded, or show stimuli on both sides of the threshold"
@@ -334,7 +346,7 @@ def _named(reading: Reading) -> str:
 
 
 def _counts(sample: Sample) -> Fields:
-    shares = sample.data.counts.sum(axis=0) / max(1, sample.data.trials)
+    shares = sample.rows.counts.sum(axis=0) / max(1, sample.data.trials)
     row: Fields = {"subject": sample.subject} if sample.subject else {}
     row |= {**sample.cell, "trials used": sample.data.trials}
     row |= {f"share of response {k}": float(share) for k, share in enumerate(shares) if k}

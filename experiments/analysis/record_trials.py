@@ -17,7 +17,7 @@ from experiments.errors import UserError, choose_from
 from experiments.reports.report import Fields
 from experiments.storage.record import Record
 from experiments.storage.versions import VERSION
-from experiments.tables.tidy import Trials
+from experiments.tables.tidy import Trials, response_parts
 
 _NUMBERS = ["", *map(str, range(1, 366))]
 
@@ -85,8 +85,11 @@ def record_samples(
             raise UserError(study.document.message(("analysis",), problem))
     extra = [name for name in settings.apart if name not in config.stimuli]
     grouping = record_grouping(study, extra, [*settings.together, *study.table.modelled_columns])
-    responses = table["response"].to_numpy(float)
-    trials = tidy_trials(records, table, grouping, responses, config.responses)
+    outcomes, measured = response_parts(study.designs.overall.likelihood)
+    responses = table["response"].to_numpy(float) if outcomes > 1 else np.zeros(len(table))
+    trials = tidy_trials(records, table, grouping, responses, outcomes)
+    values = {name: table[name].to_numpy(float) for name in measured}
+    trials = replace(trials, measured=values).requiring(measured)
     sides = {name: texts(table, name) for name in side_columns(study, settings)}
     trials = replace(trials, stimuli=_stimuli(study, table), sides=sides)
     layout, samples = split(trials, study.designs.overall, settings, grouping)

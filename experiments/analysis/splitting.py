@@ -10,6 +10,7 @@ import pandas as pd
 from engine import Design, Observations
 from engine.arrays import Array, take
 from engine.group.contrasts import Cell
+from engine.models.likelihoods import Likelihood
 from experiments.analysis.layout import Layout
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.errors import UserError
@@ -63,6 +64,7 @@ class Sample:
         subject: Whose they are; empty if no column says.
         cell: Their level of each column that sets samples apart.
         data: The trials, with those at one stimulus in one row, unless they came in blocks.
+            Responses that a model gives a density for have a row each, as in `rows`.
         rows: The rows of the table that they came from.
         left_out: How many rows were not used, by reason.
     """
@@ -76,6 +78,8 @@ class Sample:
     @property
     def single_trials(self) -> Observations | None:
         """The trials, one in each row as the table has them; None if it has counts."""
+        if self.data.responses is not None:
+            return self.data if len(self.data) else None
         if not len(self.rows) == self.data.trials > 0:
             return None
         return Observations(self.rows.stimuli, self.rows.counts)
@@ -109,7 +113,7 @@ def split(
     for name in {*grouping.factors, *grouping.crossed}:
         labels[name] = _one_spelling(labels[name])
     layout = arrange(take(labels, used), grouping, pooled, dimensions)
-    samples = samples_of(trials, labels, layout)
+    samples = samples_of(trials, labels, layout, design.likelihood if design else None)
     if len({tuple(sample.cell.values()) for sample in samples}) > MAX_CELLS:
         columns = ", ".join([*layout.by, *layout.factors])
         raise UserError(f"{columns} give more than the limit of {MAX_CELLS:,} groups")
@@ -166,7 +170,9 @@ def with_levels(layout: Layout, cells: Sequence[Cell], grouping: Grouping) -> La
     return replace(layout, levels=levels)
 
 
-def samples_of(trials: Trials, labels: Labels, layout: Layout) -> list[Sample]:
+def samples_of(
+    trials: Trials, labels: Labels, layout: Layout, likelihood: Likelihood | None = None
+) -> list[Sample]:
     """Make a sample of each subject's trials in each cell, in the order in which they appear."""
     columns = [*filter(None, [layout.subject]), *layout.by, *layout.factors]
     numbers = _numbered(labels, columns, len(trials))
@@ -180,13 +186,15 @@ def samples_of(trials: Trials, labels: Labels, layout: Layout) -> list[Sample]:
         # Instruction rows, and the last row of a file that was cut off, have empty labels.
         if len(own) or (all(cell.values()) and left_out.keys() - {"not a trial"}):
             subject = cell.pop(layout.subject) if layout.subject else ""
-            samples.append(Sample(subject, cell, _observations(own), own, left_out))
+            samples.append(Sample(subject, cell, _observations(own, likelihood), own, left_out))
     if not samples:
         raise UserError("no group has any trials, so there is nothing to fit")
     return samples
 
 
-def _observations(trials: Trials) -> Observations:
+def _observations(trials: Trials, likelihood: Likelihood | None) -> Observations:
+    if likelihood and not likelihood.discrete:
+        return likelihood.observations(trials.stimuli, trials.responses(likelihood.columns))
     if not trials.stimuli:
         return Observations({}, trials.counts.sum(axis=0, keepdims=True))
     # Blocks of trials at one stimulus stay apart, since their scatter shows overdispersion.

@@ -110,6 +110,18 @@ def read_counts(
     return np.where(answered[:, None], np.column_stack([failures, successes]), np.nan)
 
 
+def read_numbers(table: Table, column: str, labels: Mapping[str, int | None]) -> Array:
+    """Read a column of real numbers, with NaN for an empty cell or a label that is mapped to none.
+
+    Raises:
+        UserError: With the row, if a cell is no number.
+    """
+    if nothing := [label for label, number in labels.items() if number is None]:
+        empty = table.matching(column, lambda cell: any(cell_equals(cell, k) for k in nothing))
+        return table.rows(~empty).numbers(column).reindex(table.cells.index).to_numpy()
+    return table.numbers(column).to_numpy()
+
+
 def is_id(text: str) -> bool:
     """Tell digits that are a name: they have a leading zero, or are too many to be a value."""
     has_leading_zero = len(text) > 1 and text.startswith("0")

@@ -1,12 +1,29 @@
 """The tidy table of trials that every analysis starts from, whether of records or of files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from engine.arrays import Array, take
+from engine.models.likelihoods import Likelihood
+
+TIME = "response_time"
+
+
+def response_parts(likelihood: Likelihood) -> tuple[int, list[str]]:
+    """Say what a table must hold for a likelihood.
+
+    Returns:
+        How many choices the column `response` has, which is 1 if it is no choice; and the columns
+        of real numbers. Beside a response time, `response` is one of two choices.
+    """
+    if likelihood.discrete:
+        return likelihood.outcomes, []
+    if {"response", TIME} <= set(likelihood.columns):
+        return 2, [name for name in likelihood.columns if name != "response"]
+    return 1, list(likelihood.columns)
 
 
 @dataclass(frozen=True)
@@ -16,7 +33,8 @@ class Trials:
     Attributes:
         labels: The text of each column that forms groups.
         stimuli: Each dimension's levels. A text is its place among the dimension's texts.
-        counts: How often each response was given, (rows, outcomes).
+        counts: How often each response was given, (rows, outcomes). Where the answer is no choice,
+            there is one outcome, and so a 1 for each trial.
         left_out: Why a row is not used; empty if it is.
         files: The table or the session that it came from.
         rows: Its row there.
@@ -24,6 +42,7 @@ class Trials:
         sides: The text of each column that says where or when the target came.
         rules: The rule that chose it; empty if that is not known.
         keys: The answer that was given, before it was coded; empty if that is not known.
+        measured: Columns of real numbers, such as a continuous `response` or `response_time`.
     """
 
     labels: dict[str, Array]
@@ -36,6 +55,7 @@ class Trials:
     sides: dict[str, Array]
     rules: Array
     keys: Array
+    measured: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
     def joined(cls, parts: Sequence["Trials"]) -> "Trials":
@@ -57,6 +77,21 @@ class Trials:
     def used(self) -> Array:
         """Whether each row is used."""
         return np.asarray(self.left_out == "")
+
+    def responses(self, columns: Sequence[str]) -> Array:
+        """Give each trial's response as a likelihood takes it: (rows,), or (rows, columns)."""
+        each = [self.measured.get(name, self.counts.argmax(axis=1)) for name in columns]
+        return np.column_stack(each).astype(float) if each[1:] else each[0]
+
+    def requiring(self, names: Sequence[str]) -> "Trials":
+        """Leave out, with the reason, each row that has no value in one of these columns."""
+        reasons = self.left_out.copy()
+        for name in names:
+            values = self.measured[name]
+            reasons[(reasons == "") & np.isnan(values)] = f"no {name.replace('_', ' ')}"
+            if name == TIME:  # many programs write 0 or -1 for a trial with no answer
+                reasons[(reasons == "") & (values <= 0)] = "response time not above 0"
+        return replace(self, left_out=reasons)
 
     def select(self, rows: Array) -> "Trials":
         """Give some of the rows."""

@@ -22,6 +22,7 @@ from experiments.tables.responses import (
     cell_equals,
     outcome,
     read_counts,
+    read_numbers,
     response_columns,
 )
 from experiments.tables.row_filter import RowFilter, is_among
@@ -48,8 +49,8 @@ class TableOptions:
 
     Attributes:
         dimensions: The texts that each stimulus dimension can have; none if it holds numbers.
-        outcomes: How many responses a trial can have.
-        columns: A table's own name, or position from 1, for a dimension, the responses or `trial`.
+        outcomes: How many responses a trial can have; 1 if no choice is read.
+        columns: A table's own name, or position from 1, for any column that is read.
         constants: The value, as typed, of each dimension that has no column, and of `total`.
         labels: The outcome that a response's text stands for; None for no response.
         where: Pairs of a column and a value. A row must have one of the values in every column.
@@ -58,6 +59,7 @@ class TableOptions:
         sides: Columns that say where or when the target came, which are read if they are there.
         response: The usual name of the column of responses.
         binary: The dimensions whose cells are read as responses are, as 0 or 1.
+        measured: Columns of real numbers. A row that has no value in one is left out.
     """
 
     dimensions: Mapping[str, Sequence[str]]
@@ -71,6 +73,7 @@ class TableOptions:
     sides: Sequence[str] = ()
     response: str = "response"
     binary: Sequence[str] = ()
+    measured: Sequence[str] = ()
 
     @property
     def selectors(self) -> list[str]:
@@ -114,7 +117,7 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
     """
     stimuli, responses = _column_names(options)
     for text, number in options.labels.items():
-        if number not in (None, *range(options.outcomes)):
+        if options.outcomes > 1 and number not in (None, *range(options.outcomes)):
             raise UserError(
                 f"--response {text}={number}: map a label to a whole number below "
                 f"{options.outcomes}, or to none"
@@ -157,7 +160,7 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
         parts[label] = _trials_of(label, table, marks, stimuli, responses, constants, options)
         used = parts[label].used
         if not used.any():
-            unanswered += _empty_responses(file, table, responses)
+            unanswered += _empty_responses(file, table, responses or _measured_columns(options))
         elif several:
             hashes[str(source)] = file.fingerprints.loc[table.cells.index[used]]
             in_file = [name for name in wanted if name in headings or file.has(name)]
@@ -221,12 +224,19 @@ def _wanted(
 ) -> list[str]:
     """The columns that every table must have."""
     order = [options.columns[_ORDER]] if _ORDER in options.columns else []
-    return list(dict.fromkeys([*stimuli.values(), *responses.values(), *options.selectors, *order]))
+    values = [*stimuli.values(), *responses.values(), *_measured_columns(options).values()]
+    return list(dict.fromkeys([*values, *options.selectors, *order]))
+
+
+def _measured_columns(options: TableOptions) -> dict[str, str]:
+    in_table = [name for name in options.measured if name not in options.constants]
+    return {name: options.columns.get(name, name) for name in in_table}
 
 
 def _counts_by_their_names(file: TableFile, options: TableOptions) -> dict[str, str]:
     """Find columns of counts that have psilab's own names, in a table that has no `response`."""
-    if {*options.columns, *options.constants} & {*RESPONSE_COLUMNS} or file.has(options.response):
+    named = {*options.columns, *options.constants} & {*RESPONSE_COLUMNS}
+    if named or options.measured or file.has(options.response):
         return {}
     present = [name for name in ("successes", "total", "failures") if file.has(name)]
     return {name: name for name in present[:2]} if present[1:] and options.outcomes == 2 else {}
@@ -234,9 +244,12 @@ def _counts_by_their_names(file: TableFile, options: TableOptions) -> dict[str, 
 
 def _column_names(options: TableOptions) -> tuple[dict[str, str], dict[str, str]]:
     """Name the tables' column for each dimension, and for the response or the counts."""
+    is_choice = options.outcomes > 1
+    of_choices = RESPONSE_COLUMNS if is_choice else ()
+    may_be_constant = [name for name in options.measured if name == "target"]
     for given, known in (
-        (options.columns, [*options.dimensions, *RESPONSE_COLUMNS, _ORDER]),
-        (options.constants, [*options.dimensions, "total"]),
+        (options.columns, [*options.dimensions, *of_choices, *options.measured, _ORDER]),
+        (options.constants, [*options.dimensions, *may_be_constant, *["total"] * is_choice]),
     ):
         for name in given:
             if name not in known:
@@ -245,8 +258,11 @@ def _column_names(options: TableOptions) -> tuple[dict[str, str], dict[str, str]
     if "total" in options.columns and "total" in options.constants:
         raise UserError("total has both a --column and a --value; give one of them")
     named = [*options.columns, *options.constants]
-    not_dimensions = [name for name in named if name not in (*options.dimensions, _ORDER)]
-    responses = response_columns(not_dimensions, options.outcomes)
+    others = (*options.dimensions, *options.measured, _ORDER)
+    of_response = [name for name in named if name not in others]
+    responses = response_columns(of_response, options.outcomes) if is_choice else []
+    if options.measured and is_choice and responses != ["response"]:
+        raise UserError(f"{options.measured[0]} needs a row for each trial, and not counts")
 
     def columns_of(names: Iterable[str]) -> dict[str, str]:
         in_table = [name for name in names if name not in options.constants]
@@ -320,6 +336,8 @@ def _remedy(column: str, options: TableOptions) -> str:
         return ""
     if column in options.dimensions:
         return f". Give --column {column}=THEIRS, or --value {column}=VALUE if it never varied"
+    if column in options.measured or (column == "response" and options.measured):
+        return f". Give --column {column}=THEIRS"
     if column == "response":
         return (
             ". Give --column response=THEIRS; or for counts, --column total=THEIRS and the same "
@@ -364,9 +382,17 @@ def _trials_of(
     total = None if "total" in options.dimensions else constants.get("total")
     counts = np.full((size, options.outcomes), np.nan)
     unmarked = reason == ""
-    counts[unmarked] = read_counts(
-        table.rows(unmarked), responses, options.outcomes, options.labels, total
-    )
+    measured = {name: np.full(size, constants.get(name, np.nan)) for name in options.measured}
+    numbers = _measured_columns(options)
+    if responses:
+        counts[unmarked] = read_counts(
+            table.rows(unmarked), responses, options.outcomes, options.labels, total
+        )
+    else:  # the first column of numbers is the answer
+        name = next(iter(numbers))
+        column = numbers.pop(name)
+        measured[name][unmarked] = read_numbers(table.rows(unmarked), column, options.labels)
+        counts[~np.isnan(measured[name])] = 1
     unanswered = unmarked & np.isnan(counts[:, 0])
     reason[unanswered] = "not a trial" if options.dimensions else "no response"
     for column in stimuli.values() if unanswered.any() else ():
@@ -376,6 +402,8 @@ def _trials_of(
     levels = {name: np.full(size, constants.get(name, np.nan)) for name in options.dimensions}
     for name, column in stimuli.items():
         levels[name][used] = _levels(table.rows(used), name, column, options)
+    for name, column in numbers.items():
+        measured[name][used] = read_numbers(table.rows(used), column, options.labels)
     order = np.full(size, np.nan)
     if _ORDER in options.columns:
         order[used] = table.rows(used).numbers(options.columns[_ORDER])
@@ -385,7 +413,7 @@ def _trials_of(
     def texts(names: Iterable[str]) -> dict[str, Array]:
         return {name: table.texts(name).to_numpy(object) for name in names if name in table.cells}
 
-    return Trials(
+    trials = Trials(
         labels=texts(options.by),
         stimuli=levels,
         counts=counts,
@@ -396,7 +424,9 @@ def _trials_of(
         sides=texts(options.sides),
         rules=np.full(size, "", object),
         keys=np.full(size, "", object),
+        measured=measured,
     )
+    return trials.requiring(options.measured)
 
 
 def _levels(table: Table, name: str, column: str, options: TableOptions) -> Array:
@@ -431,11 +461,11 @@ def _index_of_text(texts: Sequence[str], cell: str) -> float:
 
 def _constant(name: str, options: TableOptions) -> float:
     text = options.constants[name]
-    if name not in options.dimensions:
+    if name not in (*options.dimensions, *options.measured):
         if not text.isdecimal() or not 0 < int(text) <= 1e9:
             raise UserError(f"--value {name}={text}: a total must be a whole number above 0")
         return float(text)
-    texts = options.dimensions[name]
+    texts = options.dimensions.get(name, ())
     try:
         value = _index_of_text(texts, normalised(text)) if texts else loose_number(text)
     except CellError as error:

@@ -3,6 +3,8 @@
 from engine.design import Design
 from engine.errors import DesignError, ImpossibleResponseError, TrackKeyError
 from engine.models.candidates import Candidates
+from engine.models.densities import Density, Gaussian, VonMises
+from engine.models.diffusion import Diffusion, TimedChoice
 from engine.models.likelihoods import Categorical, Likelihood
 from engine.models.model import Model
 from engine.models.observations import Observations
@@ -15,8 +17,11 @@ __all__ = [
     "Beta",
     "Candidates",
     "Categorical",
+    "Density",
     "Design",
     "DesignError",
+    "Diffusion",
+    "Gaussian",
     "ImpossibleResponseError",
     "Likelihood",
     "Listed",
@@ -26,7 +31,9 @@ __all__ = [
     "Parameter",
     "Rule",
     "Stop",
+    "TimedChoice",
     "Track",
     "TrackKeyError",
     "TrackState",
+    "VonMises",
 ]

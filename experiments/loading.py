@@ -100,12 +100,12 @@ def _refuse_misspelt_parameters(study: Study) -> None:
     models = []
     for name in config.models:
         with study.document.errors_at("models", name):
-            models.append(study.designs.model(name))
+            models.append(study.designs.bound(name))
     parameter_keys: list[KeyPath] = [("parameters", name) for name in config.parameters]
     for track_name, track in config.tracks.items():
         parameter_keys += [("tracks", track_name, "parameters", name) for name in track.parameters]
         with study.document.errors_at("tracks", track_name):
-            models += [study.designs.model(name, track) for name in track.models or config.models]
+            models += [study.designs.bound(name, track) for name in track.models or config.models]
     used: set[str] = set()
     unfilled: set[str] = set()
     for model in models:

@@ -16,7 +16,8 @@ from simpleeval import InvalidExpression, SimpleEval
 
 from engine.arrays import Array, wrap
 from engine.errors import DesignError
-from engine.models.functions import BUILT_IN
+from engine.models.densities import Distribution
+from engine.models.functions import BUILT_IN, DENSITIES
 
 MAX_LENGTH = 1000  # characters
 _MAX_DEPTH = 100
@@ -44,6 +45,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": lambda first, *rest: reduce(np.minimum, rest, first),
     "max": lambda first, *rest: reduce(np.maximum, rest, first),
     **BUILT_IN,
+    **DENSITIES,
 }
 
 
@@ -62,6 +64,8 @@ def _are_numerals(texts: Any) -> bool:
 
 
 def _number(value: Any) -> Array:
+    if isinstance(value, Distribution):
+        raise TypeError("a density must be the whole of a model's one formula")
     if is_text(value) and not _are_numerals(value):
         raise TypeError("text is used where a number is due")
     return np.asarray(value, float)
@@ -135,6 +139,8 @@ class _ArrayEvaluator(SimpleEval):  # type: ignore[misc]
     def _eval_ifexp(self, node: ast.IfExp) -> Array:
         then = self._eval(node.body)
         otherwise = self._eval(node.orelse)
+        if not (is_text(then) or is_text(otherwise)):
+            return np.where(_number(self._eval(node.test)), _number(then), _number(otherwise))
         if is_text(then) != is_text(otherwise):
             raise TypeError("it gives text in one case and a number in the other")
         return np.where(_number(self._eval(node.test)), then, otherwise)
@@ -225,15 +231,21 @@ class Formula:
         Raises:
             DesignError: If it mixes text with numbers, or gives a function the wrong arguments.
         """
+        return cast(Array, self.evaluate(values, may_be_density=False))
+
+    def evaluate(self, values: Mapping[str, Any], may_be_density: bool) -> Array | Distribution:
+        """Work the expression out as a call does. A model's formula may give a density too."""
         names = CONSTANTS | {name: values[name] for name in self.names}
         evaluator = _ArrayEvaluator(names)
         try:
             with np.errstate(all="ignore"):  # callers report a NaN with its place
                 result = evaluator.eval(self.text, self._tree)
+            if may_be_density and isinstance(result, Distribution):
+                return result
+            return np.asarray(result) if is_text(result) else _number(result)
         except (TypeError, OverflowError, InvalidExpression) as error:
             cause = "a function has the wrong arguments" if "argument" in str(error) else error
             raise DesignError(f"{self.text!r} cannot be worked out: {cause}") from None
-        return np.asarray(result) if is_text(result) else _number(result)
 
     @cached_property
     def _tree(self) -> ast.expr:
@@ -279,12 +291,13 @@ def _problem(node: ast.AST) -> str | None:
     return None
 
 
-def model_function(formulas: Sequence[Formula]) -> Callable[..., Array]:
-    """Make a model's function from one formula for P(response = 1), or one for each outcome."""
+def model_function(formulas: Sequence[Formula]) -> Callable[..., Array | Distribution]:
+    """Make a model's function from its one formula, or from one for each outcome."""
 
-    def function(**values: Array) -> Array:
-        results = [formula(values) for formula in formulas]
-        return results[0] if len(results) == 1 else np.stack(np.broadcast_arrays(*results), -1)
+    def function(**values: Array) -> Array | Distribution:
+        if len(formulas) == 1:
+            return formulas[0].evaluate(values, may_be_density=True)
+        return np.stack(np.broadcast_arrays(*(formula(values) for formula in formulas)), -1)
 
     names = dict.fromkeys(name for formula in formulas for name in formula.names)
     arguments = [Parameter(name, Parameter.KEYWORD_ONLY) for name in names]

@@ -1,4 +1,4 @@
-"""The built-in models. Each gives P(response = 1) and broadcasts over its arguments.
+"""The built-in models. Each broadcasts over its arguments, and most give P(response = 1).
 
 A function's docstring stands for it in a report's Methods text.
 """
@@ -9,6 +9,8 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from engine.arrays import Array
+from engine.models.densities import Distribution, Gaussian, VonMises
+from engine.models.diffusion import Diffusion
 
 
 def _asymptotes(curve: Array, lapse: Array | float, guess: Array | float | None) -> Array:
@@ -100,3 +102,8 @@ _ALL: tuple[Callable[..., Array], ...] = (
     noise_threshold,
 )
 BUILT_IN = {function.__name__: function for function in _ALL}
+DENSITIES: dict[str, Callable[..., Distribution]] = {
+    "von_mises": VonMises,
+    "gaussian": Gaussian,
+    "diffusion": Diffusion,
+}

@@ -88,7 +88,7 @@ class Likelihood(ABC):
     def draw(self, distribution: Array, rng: np.random.Generator) -> Response:
         """Draw a simulated response from one distribution, of shape (components,)."""
 
-    def distribution(self, result: Array, shape: tuple[int, ...]) -> Array:
+    def distribution(self, result: Any, shape: tuple[int, ...]) -> Array:
         """Arrange and check what a model's function returned.
 
         Args:
@@ -104,7 +104,7 @@ class Likelihood(ABC):
         """
         distribution = _components_first(result, (*shape, *result.shape[-1:]))
         for component in distribution:
-            _require(np.isfinite(component), "a value of", component)
+            require(np.isfinite(component), "a value of", component)
         return distribution
 
     def finite_log_densities(self, distribution: Array, data: Observations) -> Array:
@@ -166,7 +166,9 @@ class Categorical(Likelihood):
         return self.outcomes - 1
 
     @override
-    def distribution(self, result: Array, shape: tuple[int, ...]) -> Array:
+    def distribution(self, result: Any, shape: tuple[int, ...]) -> Array:
+        if not isinstance(result, np.ndarray):
+            raise ValueError("a density for some values, and a probability for others")
         table = np.empty((self.outcomes, *shape))
         if self.outcomes == 2:
             try:
@@ -178,11 +180,11 @@ class Categorical(Likelihood):
         else:
             table[:] = _components_first(result, (*shape, self.outcomes))
             total = table.sum(axis=0)
-            _require(~(np.abs(total - 1) > 1e-6), "outcomes that sum to", total)
+            require(~(np.abs(total - 1) > 1e-6), "outcomes that sum to", total)
             returned = table
         if not (result.min() >= 0 and result.max() <= 1):
             for outcome in returned:
-                _require(np.abs(outcome - 0.5) <= 0.5 + _ROUNDING, "a probability of", outcome)
+                require(np.abs(outcome - 0.5) <= 0.5 + _ROUNDING, "a probability of", outcome)
             np.clip(table, 0, 1, out=table)
         return table
 
@@ -232,6 +234,10 @@ def _components_first(result: Array, shape: tuple[int, ...]) -> Array:
         raise ValueError(f"shape {result.shape} where {shape} was due") from None
 
 
-def _require(valid: Array, what: str, values: Array) -> None:
+def require(valid: Array, what: str, values: Array, shape: tuple[int, ...] | None = None) -> None:
+    """Raise `InvalidDistributionError` unless all values are valid. They broadcast to `shape`."""
     if not valid.all():
-        raise InvalidDistributionError(what, values, ~valid)
+        shape = shape or valid.shape
+        raise InvalidDistributionError(
+            what, np.broadcast_to(values, shape), np.broadcast_to(~valid, shape)
+        )

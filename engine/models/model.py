@@ -5,12 +5,14 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from engine.arrays import Array, Columns, log_sum_exp, take
 from engine.errors import DesignError
 from engine.models.candidates import Candidates, Labels, labelled, values_in_words
+from engine.models.densities import Distribution, as_distribution
 from engine.models.formulas import Formula, needed_for, with_derived
 from engine.models.likelihoods import Categorical, InvalidDistributionError, Likelihood
 from engine.models.observations import Observations
@@ -40,7 +42,8 @@ class Model:
     Attributes:
         name: What the study calls it.
         function: Gives the response's distribution from NumPy arrays that broadcast. For a choice
-            that is P(response = 1), or every answer's probability on the last axis.
+            that is P(response = 1), or every answer's probability on the last axis. For a
+            measured response it is a `Distribution`.
         arguments: The dimension, derived value or parameter behind each argument of the function.
         parameters: The parameters that the function uses, free and fixed.
         likelihood: Turns the function's result into the probability of a response.
@@ -52,7 +55,7 @@ class Model:
     """
 
     name: str
-    function: Callable[..., Array]
+    function: Callable[..., Any]
     arguments: Mapping[str, str]
     parameters: tuple[Parameter, ...]
     likelihood: Likelihood = field(default_factory=Categorical)
@@ -66,7 +69,7 @@ class Model:
     def bind(
         cls,
         name: str,
-        function: Callable[..., Array],
+        function: Callable[..., Any],
         dimensions: Collection[str],
         parameters: Collection[Parameter],
         inputs: Mapping[str, str] | None = None,
@@ -177,9 +180,8 @@ class Model:
         Raises:
             DesignError: If the function fails, or gives no distribution. It says at which values.
         """
-        values = {**self._fixed_values, **points, **stimuli}
-        shape = np.broadcast_shapes(*(np.shape(value) for value in values.values()))
-        values = with_derived(labelled(values, self.labels), self.derived)
+        shape = np.broadcast_shapes(*map(np.shape, (*points.values(), *stimuli.values())))
+        values = self._values(stimuli, points)
         result = self._call(values)
         try:
             return self.likelihood.distribution(result, shape)
@@ -195,6 +197,10 @@ class Model:
                 f"model {self.name} returned {error}; "
                 "work element by element, with no sums or reshaping"
             ) from None
+
+    def result(self, stimuli: Columns, points: Columns) -> Array | Distribution:
+        """Give what the function returns, unchecked. The arguments are those of `distribution`."""
+        return self._call(self._values(stimuli, points))
 
     def predict(self, stimuli: Columns, points: Columns) -> Array:
         """Give each outcome's probability, of shape (outcomes, *broadcast shape).
@@ -277,11 +283,15 @@ class Model:
     def _fixed_values(self) -> dict[str, Array]:
         return {p.name: p.values.reshape(()) for p in self.parameters if not p.free}
 
-    def _call(self, values: Columns) -> Array:
+    def _values(self, stimuli: Columns, points: Columns) -> dict[str, Any]:
+        given = {**self._fixed_values, **points, **stimuli}
+        return with_derived(labelled(given, self.labels), self.derived)
+
+    def _call(self, values: Columns) -> Array | Distribution:
         try:
             with np.errstate(all="ignore"):  # a NaN is reported with its place instead
                 result = self.function(**{k: values[v] for k, v in self.arguments.items()})
-            return np.asarray(result, float)
+            return as_distribution(result) or np.asarray(result, float)
         except Exception as error:
             raise DesignError(
                 f"model {self.name} raised {type(error).__name__}: {error}. Its arguments are "

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from engine import Candidates, Design, Model, Rule
-from engine.arrays import Array
+from engine.models.bins import with_likelihoods
 from engine.models.formulas import model_function
-from engine.models.functions import BUILT_IN
+from engine.models.functions import BUILT_IN, DENSITIES
 from engine.rules import RULES
 from engine.rules.random import Random
 from engine.track import check_rule
@@ -44,10 +45,9 @@ class Designs:
     @cached_property
     def overall(self) -> Design:
         """The study's own stimuli and models, apart from any track. It can weigh any trials."""
-        models = tuple(self.model(name) for name in self.config.models)
         return Design(
             self.candidates(),
-            models,
+            self.models(),
             Random(),
             outcomes=self.config.responses,
             balanced=self.balanced,
@@ -70,6 +70,15 @@ class Designs:
 
     def model(self, name: str, track: TrackConfig | None = None) -> Model:
         """Build one of the study's models, or one of a track's, with that track's parameters."""
+        return next(model for model in self.models(track) if model.name == name)
+
+    def models(self, track: TrackConfig | None = None) -> tuple[Model, ...]:
+        """Build the study's models, or a track's, each with the likelihood of what it gives."""
+        names = (track.models if track else None) or self.config.models
+        return with_likelihoods([self.bound(name, track) for name in names], self.candidates(track))
+
+    def bound(self, name: str, track: TrackConfig | None = None) -> Model:
+        """Match a model's arguments to the study's names, without yet calling its function."""
         config = self.config
         track_models = track.models if track else {}
         entry = (track_models or config.models)[name]
@@ -115,7 +124,7 @@ class Designs:
         models = self.overall.models
         candidates = self.overall.candidates
         if track.parameters or track.models:
-            models = tuple(self.model(name, track) for name in track.models or self.config.models)
+            models = self.models(track)
         if track.stimuli or held:
             candidates = self.candidates(track, held)
         rule_class = find_class(track.rule, self.sources, RULES, Rule)
@@ -132,7 +141,7 @@ class Designs:
                 check_rule(design)
         return design
 
-    def _function(self, model: ModelConfig) -> Callable[..., Array]:
+    def _function(self, model: ModelConfig) -> Callable[..., Any]:
         if model.function:
-            return find_function(model.function, self.sources, BUILT_IN)
+            return find_function(model.function, self.sources, {**BUILT_IN, **DENSITIES})
         return model_function(model.formulas)

@@ -20,7 +20,7 @@ class ModelConfig(Entry):
     function: str | None = None
     """A built-in name, or FILE.py:FUNCTION with the file beside the config."""
     formula: Annotated[Expressions | None, WithJsonSchema({"type": ["string", "array"]})] = None
-    """In place of a function: P(response = 1), or a list with each outcome's probability."""
+    """In place of a function: P(response = 1), a density, or a list of the outcomes' chances."""
     inputs: dict[str, str] = Field(default_factory=dict)
     """The dimension or parameter that feeds an argument, where their names differ."""
     prior: Positive = 1.0

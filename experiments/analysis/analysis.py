@@ -1,6 +1,6 @@
 """One analysis: each subject's estimates, and all that is worked out from them when asked for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from experiments.analysis.fits import Fits
 from experiments.analysis.group import GroupEstimates, group_estimates
 from experiments.analysis.layout import Layout
 from experiments.analysis.naming import Naming
+from experiments.analysis.panels import Choice, Panels
 from experiments.analysis.rows import Caution, Exclusion, Quantity, SubjectEstimate
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.study import StudyConfig
@@ -29,6 +30,7 @@ class Source:
         notes: What was read and what was left out, as the terminal says it.
         pooled: The columns under `analysis.together` that had several levels to pool.
         has_easy_trials: Whether the subjects were checked on easy trials.
+        screened: Whether their choices were checked, with no model, for reversed keys and one key.
         held_out: As `Task.held_out`.
         sections: Further figures of the fits.
     """
@@ -39,6 +41,7 @@ class Source:
     notes: Sequence[str] = ()
     pooled: Sequence[str] = ()
     has_easy_trials: bool = False
+    screened: bool = False
     held_out: tuple[str, str] | None = None
     sections: Sequence[Section] = ()
 
@@ -57,6 +60,9 @@ class Analysis:
         exclusions: Who does not count.
         fits: The models' fits, if there are any.
         method: How the estimates were made, if not by fitting models.
+        figures: Those that only its measures have, by name, such as `roc`.
+        beside: The measures of a study that also has models or tracks' results. They have cells of
+            their own, since a model takes in levels that a measure keeps apart.
     """
 
     config: StudyConfig
@@ -68,12 +74,19 @@ class Analysis:
     exclusions: Sequence[Exclusion] = ()
     fits: Fits | None = None
     method: str = ""
+    figures: Mapping[str, Callable[["Analysis", Choice], Panels]] = field(default_factory=dict)
+    beside: "Analysis | None" = None
 
     @classmethod
     def of_fits(cls, fits: Fits, source: Source) -> "Analysis":
         """Make the analysis of a study that has models."""
         rows = (fits.quantities(fits.model), fits.estimates, fits.exclusions)
         return cls(fits.config, fits.settings, source, fits.layout, *rows, fits)
+
+    @property
+    def parts(self) -> list["Analysis"]:
+        """This analysis, and then any that stands beside it."""
+        return [self, self.beside] if self.beside else [self]
 
     @property
     def naming(self) -> Naming:

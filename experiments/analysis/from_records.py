@@ -277,6 +277,7 @@ def _without_fits(
     """Analyse a study by its tracks' own results, or by its task's own analysis."""
     study = records.study
     source.cautions, left_out = _plain_check(records, settings)
+    source.screened = True
     analysis = Analysis(study.config, settings, source, Layout("subject"))
     analysis = replace(analysis, exclusions=list(left_out.values()))
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine.arrays import Array
+from experiments.config.schema.grids import int_if_whole
 from experiments.storage.headers import Value
-from experiments.trials.trial import Answers, Coding, Question, Trial
+from experiments.trials.trial import RESPONSE_TIME, Answers, Coding, Question, Trial
 from stimuli.devices import Event
 from stimuli.display.base import Fault, Press
 from stimuli.display.timing import dropped_frames
@@ -53,6 +54,7 @@ class TrialLog:
         previous: The last answer that was given, in this trial or the one before.
         flips: The time of every flip of the trial, and of the one that ended it.
         starts: The index in `flips` of each phase's first flip; None if it was not shown.
+        reached: The index in `flips` at which each phase began, or would have if it was skipped.
         idle: The indices of flips that stayed until an answer, and so are not one refresh long.
         opens: When each question began to take answers, by its name.
         closes: When each question stopped taking them.
@@ -61,7 +63,7 @@ class TrialLog:
         early: The time of the first press for each question that came before it opened.
         late: The time of the first press that came after its question had closed.
         abandoned: Why the trial was cut short, if it was, as its `invalid_reason`.
-        paused: Whether Escape came while an answer was awaited.
+        pauses: The time of each Escape that came while an answer was awaited.
         over: Whether the trial's last flip has been made.
         adapted: Whether its adaptors need only top up.
         needs_fixation: For each phase so far, whether a fixation break in it spoils the trial.
@@ -72,6 +74,7 @@ class TrialLog:
     previous: Answered | None = None
     flips: list[float] = field(default_factory=list)
     starts: list[int | None] = field(default_factory=list)
+    reached: list[int] = field(default_factory=list)
     idle: set[int] = field(default_factory=set)
     opens: dict[str, float] = field(default_factory=dict)
     closes: dict[str, float] = field(default_factory=dict)
@@ -80,7 +83,7 @@ class TrialLog:
     early: dict[str, float] = field(default_factory=dict)
     late: float | None = None
     abandoned: str | None = None
-    paused: bool = False
+    pauses: list[float] = field(default_factory=list)
     over: bool = False
     adapted: bool = False
     needs_fixation: list[bool] = field(default_factory=list)
@@ -129,11 +132,27 @@ class TrialLog:
         elif is_attempt and press.time > self.closes.get(question.name, math.inf):
             self.late = self.late or press.time
 
+    def simulated_time(self, question: Question, trial: Trial, refresh_hz: float) -> float | None:
+        """Say when the simulated observer means to answer an open question, if it has said so."""
+        if not self.simulated or question.name != self.questions[0].name:
+            return None
+        if (response_s := self.simulated.get(RESPONSE_TIME)) is None:
+            return None
+        opens = self.opens[question.name]
+        zero = self._zero(trial)
+        if zero is None:  # it is still to come
+            zero = opens - trial.answer_window_s(refresh_hz)[0]
+        return max(opens, zero + float(response_s))
+
     def simulate(self, question: Question, time: float) -> None:
-        """Give the simulated observer's answer now, unless that is to let the time run out."""
+        """Give the simulated observer's answer at a time, unless that is to let time run out."""
         if not self.simulated or question.name in self.answers:
             return
         answer = self.simulated[question.name]
+        if question.scale:
+            self.answers[question.name] = question.scale.nearest(float(answer or 0))
+            self.presses[question.name] = Press(time, "mouse")
+            return
         keys = [key for key, meaning in question.keys.items() if meaning == answer]
         keys += ["mouse" for button in question.buttons if button.answer == answer]
         if keys:
@@ -171,17 +190,28 @@ class TrialLog:
                 dropped -= dropped_frames(shown[index - first : index - first + 2], refresh_hz)
         reason = self._why_unanswered() or ("dropped" if dropped and strict else None)
 
-        def since_onset(time: float | None) -> float | None:
-            return None if time is None else round(time - onset, 6)
+        zero = self._zero(trial)
 
-        coding = Coding() if self.awaited else trial.code(self.answers)
+        def since_zero(time: float | None) -> float | None:
+            if time is None or zero is None:
+                return None
+            if any(min(zero, time) < pause < max(zero, time) for pause in self.pauses):
+                return None
+            return round(time - zero, 6)
+
+        main = self.questions[0].name
+        answered = self.presses[main].time if main in self.presses else self.closes.get(main)
+        coding = self._coding(trial, since_zero(answered))
+        if coding is None:
+            coding = Coding()
+            reason = reason or "interrupted"
         cells: dict[str, Value] = {
-            "response": None if coding.response is None else int(coding.response),
+            "response": None if coding.response is None else int_if_whole(float(coding.response)),
             "correct": None if coding.correct is None else int(coding.correct),
             "onset": round(onset - origin, 6),
-            "duration": since_onset(self.flips[last]),
-            "early_press": since_onset(min(self.early.values(), default=None)),
-            "late_press": since_onset(self.late),
+            "duration": round(self.flips[last] - onset, 6),
+            "early_press": since_zero(min(self.early.values(), default=None)),
+            "late_press": since_zero(self.late),
             "phase_onsets": ",".join(
                 "n/a" if start is None else f"{self.flips[start] - onset:.4f}"
                 for start in self.starts
@@ -196,14 +226,34 @@ class TrialLog:
             cells["phase_markers"] = ",".join(str(phase.marker or 0) for phase in trial.phases)
         for place, question in enumerate(self.questions):
             press = self.presses.get(question.name)
-            answered_s = since_onset(press.time) if press and not self.paused else None
+            answered_s = since_zero(press.time) if press else None
             cells[question.name] = self.answers.get(question.name)
+            if question.scale:
+                cells[f"{question.name}_start"] = question.scale.start
             if place == 0:
                 cells["key"] = press.key if press else None
                 cells["response_time"] = answered_s
             else:
                 cells[f"{question.name}_time"] = answered_s
         return cells, shown - origin
+
+    def _coding(self, trial: Trial, response_s: float | None) -> Coding | None:
+        """None if it rests on a response time that a pause has spoilt."""
+        if self.awaited:
+            return Coding()
+        if response_s is None:
+            return None if trial.needs_time(self.answers) else trial.code(self.answers)
+        return trial.code({**self.answers, RESPONSE_TIME: response_s})
+
+    def _zero(self, trial: Trial) -> float | None:
+        """When response times began; None if the trial has not come so far."""
+        skipped = {place for place, start in enumerate(self.starts) if start is None}
+        place = trial.zero_phase(i for i in range(len(trial.phases)) if i not in skipped)
+        if place is None:
+            return self.flips[0]
+        if place < len(self.reached) and self.reached[place] < len(self.flips):
+            return self.flips[self.reached[place]]
+        return None
 
     def _hear_fault(self, fault: Fault) -> None:
         if fault.reason == "fixation":

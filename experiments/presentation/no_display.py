@@ -32,11 +32,12 @@ def sit_with_no_display(
     """
     plan = session.admission.plan
     interludes = Interludes(session, schedule)
-    clock = _Clock(refresh_hz, session.elapsed_s())
+    clock = PerfectDisplay(refresh_hz, session.elapsed_s())
     clock.show_texts(1 + len(interludes.at_start()))  # the instructions too
     while not interludes.sitting_is_over:
         trial = session.next_trial()
         seed = plan.trial_seed(session.trial_number)
+        trial = trial.with_starts(seed)
         answers = simulated_answers(session, schedule, trial)
         assert answers  # only a simulated observer sits with no display
         cells, flip_times = clock.play(trial, answers)
@@ -47,8 +48,13 @@ def sit_with_no_display(
         clock.show_texts(len(interludes.after(row)))
 
 
-class _Clock:
-    """Works out when each refresh of each trial would come, in s from the session's start."""
+class PerfectDisplay:
+    """Works out when each refresh of each trial would come, on a display that drops none.
+
+    Args:
+        refresh_hz: Its refresh rate.
+        now: The time at which it starts, in s from the session's start.
+    """
 
     def __init__(self, refresh_hz: float, now: float) -> None:
         self._refresh_hz = refresh_hz
@@ -56,12 +62,13 @@ class _Clock:
         self._adapted_to: list[Sequence[Stimulus]] | None = None
 
     def show_texts(self, count: int) -> None:
+        """Let the time pass that a simulated observer takes over so many screens of text."""
         if count:
             self._now += count * SIMULATED_WAIT_S
             self._adapted_to = None
 
     def play(self, trial: Trial, answers: Answers) -> tuple[dict[str, Value], Array]:
-        """The trial's cells in the table, and the flip times of its stimuli."""
+        """Give the trial's cells in the table, and the flip times of its stimuli."""
         if trial.introduction:
             self.show_texts(1)
         log = TrialLog(trial.questions, answers, adapted=trial.adaptors == self._adapted_to)
@@ -69,7 +76,9 @@ class _Clock:
         self._now += trial.interval_s
         phases = trial.phases if log.adapted else trial.with_long_adaptors().phases
         for place, phase in enumerate(phases):
-            self._play_phase(phase, phases[place + 1 :], log)
+            self._play_phase(trial, phase, log)
+            if not self._close_question(trial, phase, phases[place + 1 :], log):
+                break
         log.flips.append(self._now)
         log.settle(len(phases))
         cells, flip_times = log.columns(trial, 0.0, self._refresh_hz, strict=False)
@@ -79,21 +88,40 @@ class _Clock:
             self._now += trial.feedback.delay_s + refreshes / self._refresh_hz
         return cells, flip_times
 
-    def _play_phase(self, phase: Phase, later: Sequence[Phase], log: TrialLog) -> None:
-        refreshes = phase.refreshes(self._refresh_hz)
+    def _play_phase(self, trial: Trial, phase: Phase, log: TrialLog) -> None:
+        rate_hz = self._refresh_hz
+        log.reached.append(len(log.flips))
+        refreshes = phase.refreshes(rate_hz)
         if refreshes == 0 or (phase.until and phase.until.name in log.answers):
             log.starts.append(None)
             return
-        longest = math.inf if refreshes is None else refreshes
-        if phase.until:
-            answered_after = min(longest, round(SIMULATED_WAIT_S * self._refresh_hz))
-            log.simulate(phase.until, self._now + answered_after / self._refresh_hz)
-            if phase.until.name in log.answers:  # or else the observer lets the time run out
-                longest = min(longest, answered_after + 1)  # the screen changes at the next refresh
+        began = self._now
         log.starts.append(len(log.flips))
-        log.flips += [self._now + refresh / self._refresh_hz for refresh in range(int(longest))]
-        self._now += longest / self._refresh_hz
+        log.flips.append(began)
+        longest = math.inf if refreshes is None else refreshes
+        if question := phase.until or phase.listen:
+            log.opens.setdefault(question.name, began)
+            due = log.simulated_time(question, trial, rate_hz)
+            if due is None and phase.until:
+                due = began + min(longest, round(SIMULATED_WAIT_S * rate_hz)) / rate_hz
+            if due is not None and (after := (due - began) * rate_hz + 1e-6) <= longest + 2e-6:
+                log.simulate(question, due)
+                # Or else the observer lets the time run out.
+                if phase.until and question.name in log.answers:
+                    # The screen changes at the next refresh.
+                    longest = min(longest, max(0, math.floor(after)) + 1)
+        log.flips += [began + refresh / rate_hz for refresh in range(1, int(longest))]
+        self._now += longest / rate_hz
+
+    def _close_question(
+        self, trial: Trial, phase: Phase, later: Sequence[Phase], log: TrialLog
+    ) -> bool:
+        """Close a question whose last phase this was, and say whether the trial goes on."""
         question = phase.until or phase.listen
-        if question and not any(question in (other.until, other.listen) for other in later):
+        if not question or any(question in (other.until, other.listen) for other in later):
+            return True
+        log.opens.setdefault(question.name, self._now)
+        if log.simulated_time(question, trial, self._refresh_hz) is None:
             log.simulate(question, self._now)
-            log.closes[question.name] = self._now
+        log.closes[question.name] = self._now
+        return question.name in log.answers or question.no_answer is not None

@@ -20,6 +20,7 @@ from experiments.storage.record import Record
 from experiments.trials.schedule import Schedule
 from experiments.trials.trial import Phase, Trial
 from experiments.trials.validation import (
+    learns_from_choices,
     require_correct_answers,
     require_free_column_names,
     require_trials_as_meant,
@@ -63,7 +64,8 @@ class Preflight:
             study.locating_errors(),
         ):
             trials = [*examples, *self.schedule.extremes()]
-            validate_trials(trials, self.schedule.columns, study.config.responses)
+            only_choices = learns_from_choices(study)
+            validate_trials(trials, self.schedule.columns, study.config.responses, only_choices)
             if not self.begun:
                 require_trials_as_meant(trials)
                 overwritten = self.schedule.overwritten_columns
@@ -92,7 +94,7 @@ class Preflight:
 
     def appearance(self, size_px: tuple[int, int] | None = None, notice: str = "") -> Appearance:
         """Give the study's look on the monitor, at its own resolution or at this one."""
-        keys = {key for trial in self.trials for q in trial.questions for key in q.keys}
+        keys = {key for trial in self.trials for q in trial.questions for key in q.every_key}
         screen = self.monitor.geometry(size_px)
         curve = self.monitor.curve()
         return Appearance(self.study.display, self.study.folder, screen, curve, keys, notice)

@@ -191,6 +191,7 @@ class Presenter:
         phase = prepared.phase
         place = len(log.starts)
         until = phase.until
+        log.reached.append(len(log.flips))
         if prepared.refreshes == 0 or (until and until.name in log.answers):
             log.starts.append(None)
             tones.cancel([place])
@@ -251,7 +252,7 @@ class Presenter:
             if (press := self.screens.next_press(deadline)) is None:
                 break
             if press.key == "escape":
-                log.paused = True
+                log.pauses.append(press.time)
                 deadline += self.screens.confirm_stop()
             else:
                 log.hear(press)

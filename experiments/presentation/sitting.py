@@ -57,6 +57,7 @@ class Sitting:
         trial = session.next_trial()
         number = session.trial_number
         seed = self._plan.trial_seed(number)
+        trial = trial.with_starts(seed)
         answers = simulated_answers(session, self._schedule, trial)
         problems = self._check(trial)
         cells, flip_times = self._presenter.trial(number, trial, seed, answers)

@@ -30,10 +30,13 @@ from experiments.config.schema.fields import (
 from experiments.config.schema.grids import Level, int_if_whole, is_word, number_or_text
 from experiments.config.schema.study import CONTEXT
 from experiments.storage.columns import RESERVED
+from experiments.trials.scale_config import AdjustConfig, DialConfig, ScaleConfig, SliderConfig
+from experiments.trials.trial import RESPONSE_TIME
 from stimuli.devices.keys import canonical_key
 
 MAX_COMBINATIONS = 10_000
 MAIN_QUESTION = "answer"
+_SCALE_KEYS = ("dial", "slider", "adjust")
 # The unit that each ending of a parameter's name stands for. Longer endings come first.
 _UNITS = {
     "_cd_m2": "cd/m²",
@@ -50,6 +53,11 @@ def stem_and_unit(parameter: str) -> tuple[str, str]:
     """Split the name of a stimulus's parameter: `speed_deg_s` gives "speed" and "deg/s"."""
     ending = next((ending for ending in _UNITS if parameter.endswith(ending)), "")
     return parameter.removesuffix(ending), _UNITS.get(ending, "")
+
+
+def question_keys(name: str) -> KeyPath:
+    """Give the place of a question's keys in the config."""
+    return ("trial",) if name == MAIN_QUESTION else ("trial", "questions", name)
 
 
 class StimulusEntry(Entry):
@@ -95,6 +103,8 @@ class PhaseConfig(Entry):
     """A tone that starts with the phase, and lasts as long."""
     marker: Expression | None = None
     """A number from 1 to 255, recorded with the phase's first flip."""
+    time_from: bool = False
+    """Response times run from this phase's first flip, and not from the first stimulus."""
 
     @model_validator(mode="after")
     def _ends(self) -> Self:
@@ -148,6 +158,12 @@ class QuestionConfig(Entry):
     """Each key, and the answer that it stands for: a word or a number."""
     buttons: ButtonEntries = Field(default_factory=dict, max_length=30)
     """Answers that can be clicked: a list, or each with its label and place."""
+    dial: DialConfig | None = None
+    """A continuous answer: an angle that is set on a ring."""
+    slider: SliderConfig | None = None
+    """A continuous answer: a number that is set along a line."""
+    adjust: AdjustConfig | None = None
+    """A continuous answer: the subject changes a value that the stimuli use, while they run."""
     prompt: Text = ""
     """Shown while the answer is awaited."""
     response_window_s: float | None = Field(default=None, gt=0, le=3600)
@@ -165,11 +181,30 @@ class QuestionConfig(Entry):
 
     @model_validator(mode="after")
     def _has_a_choice(self) -> Self:
-        if len(self.levels) < 2:
-            raise ConfigError(("answers",), "give two or more answers, such as {f: left, j: right}")
+        if scales := [key for key in _SCALE_KEYS if getattr(self, key)]:
+            others = [key for key in ("answers", "buttons") if getattr(self, key)] + scales[1:]
+            if self.no_answer is not None:
+                others.append("no_answer")
+            if others:
+                problem = f"a question that has `{scales[0]}` cannot have this too; remove one"
+                raise ConfigError((others[0],), problem)
+        elif len(self.levels) < self._fewest_answers:
+            raise ConfigError(
+                ("answers",),
+                "give two or more answers, such as {f: left, j: right}, or a dial, slider or adjust",
+            )
         if len({is_word(level) for level in self.levels}) > 1:
             raise ConfigError(("answers",), "make the answers all words or all numbers")
         return self
+
+    @property
+    def _fewest_answers(self) -> int:
+        return 2
+
+    @property
+    def scale(self) -> ScaleConfig | None:
+        """Its dial, slider or adjustment, if it has one."""
+        return self.dial or self.slider or self.adjust
 
     @property
     def buttons_by_answer(self) -> dict[int | float | str, ButtonConfig]:
@@ -180,7 +215,7 @@ class QuestionConfig(Entry):
 
     @property
     def levels(self) -> list[int | float | str]:
-        """Every answer that the question can get."""
+        """Every answer that the question can get; none if it has a scale."""
         given = [*self.answers.values(), *self.buttons_by_answer, self.no_answer]
         return [level for level in dict.fromkeys(given) if level is not None]
 
@@ -210,7 +245,8 @@ class TrialConfig(QuestionConfig):
     questions: dict[Name, QuestionConfig] = Field(default_factory=dict, max_length=5)
     """Further questions, such as confidence. Each takes the keys from `answers` to `no_answer`."""
     response: Expression | None = None
-    """What tracks learn from: 0 or 1, or up to `responses` − 1. By default, `correct`."""
+    """What tracks learn from: 0 or 1, or up to `responses` − 1. By default, `correct`. For a
+    continuous answer it may be any number, and is by default the answer itself."""
     correct: Expression | None = None
     """Whether the answer was correct."""
     scored: Expression | None = None
@@ -222,11 +258,11 @@ class TrialConfig(QuestionConfig):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if self.correct is None and self.response is None:
+        if self.correct is None and self.response is None and not self.scale:
             raise ValueError("say what the answers mean: give response, or correct, or both")
-        if self.scored and not (self.correct and self.response):
+        if self.scored and not (self.correct and (self.response or self.scale)):
             raise ConfigError(("scored",), "this needs both `correct` and `response`")
-        if self.scored and "correct" in Formula(self.response or "").names:
+        if self.scored and "correct" in Formula(self.response or MAIN_QUESTION).names:
             raise ConfigError(("scored",), "with this, `response` cannot rest on `correct`")
         if self.correct is None and self.feedback.when != "never":
             raise ConfigError(("feedback",), "feedback needs `correct`; add that to the trial")
@@ -235,6 +271,10 @@ class TrialConfig(QuestionConfig):
         for name, levels in self.vary.items():
             if len({is_word(level) for level in levels}) > 1:
                 raise ConfigError(("vary", name), "list either numbers or texts")
+        timed = [place for place, phase in enumerate(self.phases) if phase.time_from]
+        if len(timed) > 1:
+            problem = f"response times run from phase {timed[0] + 1} already; keep one time_from"
+            raise ConfigError(("phases", timed[1], "time_from"), problem)
         self._check_questions()
         return self
 
@@ -243,8 +283,11 @@ class TrialConfig(QuestionConfig):
             for key in ("until", "listen"):
                 if name := getattr(phase, key):
                     require_known(("phases", place, key), name, self.every_question, "question")
+            if phase.listen and self.every_question[phase.listen].scale:
+                problem = "a dial, slider or adjustment is asked with `until`; use that"
+                raise ConfigError(("phases", place, "listen"), problem)
         for name, question in self.every_question.items():
-            keys = () if name == MAIN_QUESTION else ("questions", name)
+            keys = question_keys(name)[1:]
             limits = [phase.seconds or phase.frames for phase in self.phases if phase.until == name]
             if limits and question.response_window_s:
                 problem = f"a phase has `until: {name}`; give the limit as its seconds instead"
@@ -258,6 +301,27 @@ class TrialConfig(QuestionConfig):
         """The main question, under the name `answer`, and then any further ones."""
         return {MAIN_QUESTION: self} | self.questions
 
+    @property
+    def adjusted_names(self) -> dict[str, str]:
+        """Each value that the subject adjusts, with the name of its question."""
+        return {q.adjust.name: name for name, q in self.every_question.items() if q.adjust}
+
+    @property
+    def response_expression(self) -> str:
+        """The expression that gives the response, whether it is written or the default."""
+        return self.response or (MAIN_QUESTION if self.scale else str(self.correct))
+
+    @property
+    def uses_response_time(self) -> bool:
+        """Whether the time of the main answer bears on `response` or `correct`."""
+        texts = filter(None, (self.response, self.correct))
+        return any(RESPONSE_TIME in Formula(text).names for text in texts)
+
+    @property
+    @override
+    def _fewest_answers(self) -> int:
+        return 1 if self.uses_response_time else 2
+
 
 class TrialStudyConfig(DisplayConfig):
     """A study whose trial is written in the config."""
@@ -270,6 +334,7 @@ class TrialStudyConfig(DisplayConfig):
         taken = {*RESERVED, *CONSTANTS, MAIN_QUESTION, *self.value_names}
         taken |= {name for name in super().given_names() if name in CONTEXT}
         taken |= {f"{name}_time" for name in self.trial.questions}
+        taken |= {f"{name}_start" for name, q in self.trial.every_question.items() if q.scale}
         for name in self.value_names:
             if name in RESERVED or name == MAIN_QUESTION:
                 raise ConfigError((), f"the table has a column {name} already; rename that value")
@@ -283,6 +348,12 @@ class TrialStudyConfig(DisplayConfig):
             if name in taken or name.startswith("p_"):
                 raise ConfigError(keys, "the table or the trial has this name already; use another")
             taken.add(name)
+        for name, question in self.trial.every_question.items():
+            if question.adjust and question.adjust.name != name:
+                if question.adjust.name in taken:
+                    keys = (*question_keys(name), "adjust", "name")
+                    raise ConfigError(keys, "the trial has a value of this name already; use another")
+                taken.add(question.adjust.name)
         return self
 
     @model_validator(mode="after")
@@ -320,7 +391,7 @@ class TrialStudyConfig(DisplayConfig):
 
     @override
     def response_is_correctness(self) -> bool:
-        return self.trial.response in (None, "correct", self.trial.correct)
+        return self.trial.response_expression in ("correct", self.trial.correct)
 
     @override
     def task_words(self) -> dict[str, str]:
@@ -345,6 +416,11 @@ class TrialStudyConfig(DisplayConfig):
         units = {name: units.pop() for name, units in uses.items() if len(units) == 1}
         if matched := re.fullmatch(r"answer == (\w+)", self.trial.correct or ""):
             units[MAIN_QUESTION] = self.unit(matched[1]) or units.get(matched[1], "")
+        for name, question in self.trial.every_question.items():
+            if question.dial:
+                units[name] = "deg"
+            elif question.adjust:
+                units[name] = units.get(question.adjust.name, "")
         return units
 
     @override
@@ -357,6 +433,9 @@ class TrialStudyConfig(DisplayConfig):
         for question in self.trial.every_question.values():
             for key, answer in question.answers.items():
                 first_keys.setdefault(str(answer), key)
+        for question in reversed(self.trial.every_question.values()):
+            if question.scale:
+                first_keys |= question.scale.named_keys()
         return first_keys | super().named_keys()
 
     @override

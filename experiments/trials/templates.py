@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, get_args
 
@@ -18,7 +18,7 @@ from experiments.config.schema.grids import int_if_whole
 from experiments.config.terms import Scope, Term, Values, where_clause
 from experiments.errors import choose_from
 from experiments.trials.config import StimulusEntry
-from stimuli.library import BUILT_IN, Canvas, Stimulus
+from stimuli.library import BUILT_IN, Adjusted, Canvas, Stimulus
 from stimuli.library.stimulus import Frames
 
 _BRACES = re.compile(r"\{(\w+)\}")
@@ -69,17 +69,23 @@ class StimulusTemplate:
         shown: The entry.
         scope: The names that its expressions may use.
         sources: The text of the lab's files, one of which may define its kind.
+        adjusted: Each value that the subject adjusts, with the name of its question.
 
     Attributes:
-        names: The names of the values that it uses.
-        terms: All its expressions.
+        names: The names of the values that it uses, apart from any that the subject adjusts.
+        terms: Its expressions, apart from any that use such a value.
+        follows: The adjusted value that it uses, if any.
 
     Raises:
         ConfigError: If its kind, a parameter or a name in an expression does not exist.
     """
 
-    def __init__(self, keys: KeyPath, shown: StimulusEntry, scope: Scope, sources: Sources) -> None:
+    def __init__(
+        self, keys: KeyPath, shown: StimulusEntry, scope: Scope, sources: Sources, adjusted: Mapping[str, str]
+    ) -> None:
+        scope = Scope([*scope.names, *adjusted], scope.labels)
         self._keys = (*keys, shown.kind)
+        self._entry = shown.model_dump_json()
         try:
             self._kind = find_class(shown.kind, sources, BUILT_IN, Stimulus)
         except DesignError as error:
@@ -91,8 +97,8 @@ class StimulusTemplate:
                 if name.isdigit() and value is None:  # YAML reads {x: 0,5} as {x: 0, 5: null}
                     remedy = "write decimals with a point"
                 raise ConfigError((*self._keys, name), f"unknown key; {remedy}")
-        for name, field in fields.items():
-            if field.is_required() and name not in shown.parameters:
+        for name, declared in fields.items():
+            if declared.is_required() and name not in shown.parameters:
                 raise ConfigError((*self._keys, name), "this key is missing; add it")
         self._parameters = {
             name: _parameter((*self._keys, name), value, fields[name].annotation, scope)
@@ -100,8 +106,15 @@ class StimulusTemplate:
         }
         self._when = Term.checked((*keys, "when"), shown.when or "true", scope)
         parts = (self._when, *self._parameters.values())
-        self.names = tuple(dict.fromkeys(name for part in parts for name in part.names))
-        self.terms = [term for part in parts for term in _terms_in(part)]
+        names = dict.fromkeys(name for part in parts for name in part.names)
+        self.names = tuple(name for name in names if name not in adjusted)
+        self.follows, *others = [name for name in names if name in adjusted] or [""]
+        if others:
+            problem = f"a stimulus can follow one adjustment, but this has {self.follows} too"
+            raise ConfigError(self._keys, f"{problem}; remove {others[0]} from it")
+        self._question = adjusted.get(self.follows, "")
+        terms = (term for part in parts for term in _terms_in(part))
+        self.terms = [term for term in terms if self.follows not in term.names]
         self._make_cached = lru_cache(10_000)(self._make)
 
     def __call__(self, values: Values) -> Stimulus:
@@ -110,6 +123,12 @@ class StimulusTemplate:
 
     def _make(self, *used_values: Any) -> Stimulus:
         values = dict(zip(self.names, used_values, strict=True))
+        if self.follows:
+            return Adjusted(make=_AtSetting(self._entry, tuple(values.items()), self), question=self._question)
+        return self.stimulus(values)
+
+    def stimulus(self, values: Values) -> Stimulus:
+        """Make the stimulus for values that include any setting which it follows."""
         if not self._when.number(values, -math.inf, math.inf):
             return Absent()
         try:
@@ -119,9 +138,21 @@ class StimulusTemplate:
             error = failure.errors()[0]
         rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it must")
         if not error["loc"] or (name := str(error["loc"][0])) not in self._parameters:
-            raise ConfigError(self._keys, rule + where_clause(self.names, values))
+            raise ConfigError(self._keys, rule + where_clause(list(values), values))
         place = where_clause(self._parameters[name].names, values)
         raise ConfigError((*self._keys, name), f"this is {error['input']}{place}, but {rule}")
+
+
+@dataclass(frozen=True)
+class _AtSetting:
+    """Makes a stimulus for a setting. Two are equal if they are written alike, and so run on."""
+
+    entry: str
+    values: tuple[tuple[str, Any], ...]
+    template: StimulusTemplate = field(compare=False)
+
+    def __call__(self, setting: float) -> Stimulus:
+        return self.template.stimulus({**dict(self.values), self.template.follows: setting})
 
 
 def _terms_in(part: _Parameter) -> Iterator[Term]:

@@ -1,20 +1,27 @@
 """One trial, as data: its phases, the answers that it takes, and a coding of them."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from engine import DesignError
-from engine.arrays import Array
+from engine.arrays import Array, stream
 from experiments.storage.headers import Value
+from experiments.trials.scales import Scale
 from stimuli.display.timing import same_rate
 from stimuli.geometry import Box
-from stimuli.library import Stimulus
+from stimuli.library import Adjusted, Stimulus
 
 Answers = Mapping[str, Value]  # by the question's name
+RESPONSE_TIME = "response_time"  # among the answers, the time of the main one
 TYPICAL_RESPONSE_S = 0.7
+_TYPICAL_SETTING_S = {False: 2.0, True: 5.0}  # by whether there are stimuli to look at meanwhile
+_SETTINGS_TRIED = 5  # of each scale, by the checks
+_TIMES_TRIED_S = (0.1, TYPICAL_RESPONSE_S, 5.0)
+_STARTS = 2**20  # keys their random stream, apart from those of the stimuli, which count from 0
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,9 @@ class Button:
 
 @dataclass(frozen=True)
 class Question:
-    """Something that the subject answers with a key or a click. It needs keys, buttons or both.
+    """Something that the subject answers with a key or a click, or by setting a scale.
+
+    It needs keys, buttons or both, or else a scale.
 
     A phase asks it through `until` or `listen`. The first question of a trial is its main one,
     which fills the columns `key` and `response_time`. Any other gets a column `NAME_time`.
@@ -69,6 +78,8 @@ class Question:
             Each of a trial's questions needs a name of its own.
         no_answer: The answer that running out of time counts as, as in go/no-go. If it is None,
             a trial with no answer is not valid, and is replaced.
+        scale: A `Dial`, `Slider` or `Adjustment`, for a continuous answer. The question then has
+            no keys, buttons or `no_answer`, and only `until` can ask it.
     """
 
     keys: Mapping[str, Value] = field(default_factory=dict)
@@ -76,10 +87,18 @@ class Question:
     prompt: str = ""
     name: str = "answer"
     no_answer: Value = None
+    scale: Scale | None = None
+
+    @property
+    def every_key(self) -> list[str]:
+        """The keys that answer the question, or that work its scale."""
+        return self.scale.keys.every if self.scale else list(self.keys)
 
     @property
     def answers(self) -> list[Value]:
-        """Every answer that the question can get, each listed once."""
+        """Every answer that the question can get, each listed once. Of a scale, a few."""
+        if self.scale:
+            return [*self.scale.spread(_SETTINGS_TRIED)]
         answers = [*self.keys.values(), *(button.answer for button in self.buttons)]
         if self.no_answer is not None:
             answers.append(self.no_answer)
@@ -110,6 +129,9 @@ class Phase:
             the phase's first flip.
         first_seconds: Makes the phase an adaptor. It lasts this long, in s, on the first trial and
             after any break or change of adaptor. On other trials it tops up for `seconds`.
+        time_from: Whether response times run from this phase's first flip, and not from the first
+            stimulus. If the phase is skipped, they run from the flip at which it would have begun.
+            At most one of a trial's phases has it.
     """
 
     seconds: float | None = None
@@ -122,6 +144,7 @@ class Phase:
     tone_hz: float = 0.0
     marker: int | None = None
     first_seconds: float | None = None
+    time_from: bool = False
 
     def __post_init__(self) -> None:
         # In a config, `until` takes a question's name.
@@ -150,14 +173,15 @@ class Coding:
     """What a trial's answers mean. It fills the table's columns `response` and `correct`.
 
     Attributes:
-        response: What the tracks learn from, and what the models predict. It is a whole number
-            from 0 to the config's `responses` − 1, so usually 0 or 1. It may be None only in a
-            task that has a `Schedule` in place of tracks.
+        response: What the tracks learn from, and what the models predict. For a choice it is a
+            whole number from 0 to the config's `responses` − 1, so usually 0 or 1. For a continuous
+            answer it is any finite number, unless the models predict choices. It may be None only
+            in a task that has a `Schedule` in place of tracks.
         correct: Whether the answer was right, for feedback and for passing practice. It is None
             if the trial has no right answer.
     """
 
-    response: int | None = None
+    response: float | None = None
     correct: bool | None = None
 
 
@@ -193,7 +217,8 @@ class Trial:
     Attributes:
         phases: They are played back to back. At least one must ask a question.
         code: A function that takes each question's answer, by the question's name, and says what
-            the answers mean. The checks call it too, with every possible answer.
+            the answers mean. `answers["response_time"]` is the main answer's time in s. The checks
+            call it too, with every possible answer.
         columns: Numbers or texts for the trial's row in the table, by column. The values that
             psilab gave the task are added for you. Their names, those of the questions and those
             of psilab's other columns cannot be used for anything else.
@@ -234,6 +259,11 @@ class Trial:
         """The stimuli of each phase that has `first_seconds`."""
         return [phase.show for phase in self.phases if phase.first_seconds is not None]
 
+    @property
+    def adjusted(self) -> list[Adjusted]:
+        """The stimuli that follow a setting."""
+        return [each for phase in self.phases for each in phase.show if isinstance(each, Adjusted)]
+
     def with_long_adaptors(self) -> "Trial":
         """Give the trial as it is shown to a subject who is not adapted."""
         phases = [
@@ -242,8 +272,100 @@ class Trial:
         ]
         return replace(self, phases=phases)
 
+    def with_starts(self, seed: int) -> "Trial":
+        """Give the trial with a random start for each scale that has none, fixed by a seed."""
+        started = {}
+        for number, question in enumerate(self.questions):
+            if question.scale and question.scale.start is None:
+                start = question.scale.draw(stream(seed, _STARTS, number))
+                scale = replace(question.scale, start=start)
+                started[question.name] = replace(question, scale=scale)
+        if not started:
+            return self
+        phases = [
+            replace(phase, until=started.get(phase.until.name, phase.until))
+            if phase.until
+            else phase
+            for phase in self.phases
+        ]
+        return replace(self, phases=phases)
+
+    def at_settings(self, settings: Mapping[str, float]) -> "Trial":
+        """Give the trial with each `Adjusted` stimulus held at the setting of its question."""
+
+        def held(stimulus: Stimulus) -> Stimulus:
+            if isinstance(stimulus, Adjusted):
+                return stimulus.make(settings[stimulus.question])
+            return stimulus
+
+        phases = [replace(phase, show=tuple(map(held, phase.show))) for phase in self.phases]
+        return replace(self, phases=phases)
+
+    def coding(self, answers: Answers) -> Coding:
+        """Say what some answers mean. If they have no response time, a typical one is taken."""
+        return self.code({RESPONSE_TIME: TYPICAL_RESPONSE_S, **answers})
+
+    def needs_time(self, answers: Answers) -> bool:
+        """Say whether `code` reads the response time, given these answers, which do not have it."""
+        try:
+            self.code(answers)
+        except KeyError as missing:
+            if missing.args == (RESPONSE_TIME,):
+                return True
+            raise
+        return False
+
+    def possible_codings(self) -> Iterator[Coding]:
+        """Yield the coding of each of `possible_answers`, at a few times if the time matters."""
+        for answers in self.possible_answers():
+            times = _TIMES_TRIED_S if self.needs_time(answers) else [TYPICAL_RESPONSE_S]
+            yield from (self.code({**answers, RESPONSE_TIME: time}) for time in times)
+
+    def answer_window_s(self, refresh_hz: float) -> tuple[float, float]:
+        """Work out when the main question can be answered, on the clock of `response_time`.
+
+        Args:
+            refresh_hz: The display's refresh rate, in Hz.
+
+        Returns:
+            The earliest and the latest time, in s. The latest is infinite if there is no limit.
+            Either is negative if it comes before response times begin.
+        """
+        main = self.questions[0].name
+        counts = [phase.refreshes(refresh_hz) for phase in self.phases]
+        shown = [place for place, count in enumerate(counts) if count != 0]
+        asking = [
+            place
+            for place in shown
+            if (question := self.phases[place].until or self.phases[place].listen)
+            and question.name == main
+        ]
+        zero = self.zero_phase(shown) or 0
+
+        def start_s(place: int) -> float:
+            if place < zero:  # a wait with no limit is taken to end at once
+                return -sum(count or 0 for count in counts[place:zero]) / refresh_hz
+            return sum(math.inf if n is None else n for n in counts[zero:place]) / refresh_hz
+
+        return (start_s(asking[0]), start_s(asking[-1] + 1)) if asking else (0.0, 0.0)
+
+    def zero_phase(self, shown: Iterable[int]) -> int | None:
+        """Find the phase from which response times run.
+
+        Args:
+            shown: The indices of the phases that are not skipped.
+
+        Returns:
+            The index of the one with `time_from`, or else of the first that shows a stimulus,
+            adaptors aside. None if there is neither, and times run from the trial's first flip.
+        """
+        phases = self.phases
+        named = (place for place, phase in enumerate(phases) if phase.time_from)
+        stimuli = (i for i in shown if phases[i].show and phases[i].first_seconds is None)
+        return next(itertools.chain(named, stimuli), None)
+
     def possible_answers(self) -> Iterator[Answers]:
-        """Yield every way of answering all the trial's questions, as `code` takes them."""
+        """Yield every way of answering all the trial's questions, with a few settings of a scale."""
         questions = self.questions
         names = [question.name for question in questions]
         for answers in itertools.product(*(question.answers for question in questions)):
@@ -256,11 +378,14 @@ class Trial:
             refresh_hz: The display's refresh rate, in Hz.
 
         Returns:
-            The time in s, if each answer takes TYPICAL_RESPONSE_S.
+            The time in s, if each choice takes TYPICAL_RESPONSE_S and each setting a few seconds.
         """
         seconds = self.interval_s + (TYPICAL_RESPONSE_S if self.introduction else 0)
         for phase in [*self.phases, *(self.feedback.correct if self.feedback else ())]:
             refreshes = phase.refreshes(refresh_hz)
             longest_s = np.inf if refreshes is None else refreshes / refresh_hz
-            seconds += min(longest_s, TYPICAL_RESPONSE_S) if phase.until else longest_s
+            if phase.until and phase.until.scale:
+                seconds += min(longest_s, _TYPICAL_SETTING_S[bool(phase.show)])
+            else:
+                seconds += min(longest_s, TYPICAL_RESPONSE_S) if phase.until else longest_s
         return seconds + (self.feedback.delay_s if self.feedback else 0)

@@ -1,5 +1,6 @@
 """Checks that a task's trials can be played and recorded. They need no display."""
 
+import math
 from collections.abc import Collection, Sequence
 from itertools import combinations
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 
 from engine import DesignError
 from engine.models.candidates import values_in_words
+from engine.rules import Constant, Random
+from experiments.config.study import Study
 from experiments.errors import choose_from
 from experiments.storage.columns import LAST_COLUMNS, RESERVED
 from experiments.trials.columns import columns_of
@@ -20,13 +23,27 @@ _WHOLE = (int, np.integer)
 _NUMBER = (int, float, np.number)
 
 
-def validate_trials(trials: Sequence[Trial], columns: Collection[str], responses: int) -> None:
+def learns_from_choices(study: Study) -> bool:
+    """Say whether a study has models or rules that take only choices, and no other number."""
+    designs = study.designs
+    for design in map(designs.track, study.config.tracks):
+        if design.likelihood.discrete and not isinstance(design.rule, Constant | Random):
+            return True
+        if design.likelihood.discrete and design.models:
+            return True
+    return bool(study.config.models) and designs.overall.likelihood.discrete
+
+
+def validate_trials(
+    trials: Sequence[Trial], columns: Collection[str], responses: int, only_choices: bool = True
+) -> None:
     """Refuse trials that could not be played or recorded, trying every way of answering each.
 
     Args:
         trials: Examples of one session's trials.
         columns: The names of the columns of that session's table.
         responses: How many different responses the tracks can learn from.
+        only_choices: Whether that holds even where the response rests on a setting or a time.
 
     Raises:
         DesignError: With the first thing that is wrong.
@@ -35,18 +52,15 @@ def validate_trials(trials: Sequence[Trial], columns: Collection[str], responses
     for trial in trials:
         _validate_trial(trial)
         coded = set()
-        for answers in trial.possible_answers():
-            coding = trial.code(answers)
+        for coding in trial.possible_codings():
             if not isinstance(coding, Coding):
                 raise DesignError(f"a trial's `code` gives {coding!r}; make it give a Coding")
             coded.add(coding.response)
         if "track" in trial.columns:
-            response_counts.add(len(coded))
-            if wrong := coded.difference(range(responses)):
-                raise DesignError(
-                    f"an answer is coded as the response {wrong.pop()!r}; make it a whole number "
-                    f"from 0 to {responses - 1}, or raise `responses`"
-                )
+            is_choice = only_choices or _tries_every_answer(trial)
+            _validate_responses(coded, responses if is_choice else None)
+            if len(coded) > 1 or _tries_every_answer(trial):
+                response_counts.add(len(coded))
     if response_counts == {1}:
         raise DesignError("the response is the same whatever the answer; make it depend on that")
     for trial in _one_for_each_set_of_columns(trials):
@@ -103,6 +117,7 @@ def require_free_column_names(
     for trial in _one_for_each_set_of_columns(trials):
         answer_columns = [question.name for question in trial.questions]
         answer_columns += [f"{question.name}_time" for question in trial.questions[1:]]
+        answer_columns += [f"{q.name}_start" for q in trial.questions if q.scale]
         names = [*trial.columns, *answer_columns]
         for name in names:
             if name in reserved:
@@ -130,8 +145,31 @@ def require_correct_answers(trials: Sequence[Trial]) -> None:
 
 
 def _is_always_wrong(trial: Trial) -> bool:
-    scores = (trial.code(answers).correct for answers in trial.possible_answers())
-    return all(correct is not None and not correct for correct in scores)
+    scores = (coding.correct for coding in trial.possible_codings())
+    all_wrong = all(correct is not None and not correct for correct in scores)
+    return all_wrong and _tries_every_answer(trial)
+
+
+def _tries_every_answer(trial: Trial) -> bool:
+    """The checks try only a few settings and times, which may all miss a narrow target."""
+    scales = {question.name for question in trial.questions if question.scale}
+    try:
+        for answers in trial.possible_answers():
+            trial.code({name: answer for name, answer in answers.items() if name not in scales})
+    except KeyError:  # the coding reads a setting, or the response time
+        return False
+    return True
+
+
+def _validate_responses(coded: set[float | None], responses: int | None) -> None:
+    for response in coded:
+        if responses is not None and response not in range(responses):
+            raise DesignError(
+                f"an answer is coded as the response {response!r}; make it a whole number "
+                f"from 0 to {responses - 1}, or raise `responses`"
+            )
+        if not isinstance(response, (*_NUMBER, np.bool_)) or not math.isfinite(response):
+            raise DesignError(f"an answer is coded as the response {response!r}; make it a number")
 
 
 def _one_for_each_set_of_columns(trials: Sequence[Trial]) -> Collection[Trial]:
@@ -147,6 +185,8 @@ def _validate_trial(trial: Trial) -> None:
         raise DesignError("a trial asks nothing; give a phase `until=Question(...)`")
     for phase in trial.every_phase:
         _validate_phase(phase)
+    if sum(phase.time_from for phase in trial.phases) > 1:
+        raise DesignError("two phases have time_from; response times can run from only one")
     for question in trial.questions:
         _validate_question(question)
     for name, value in trial.columns.items():
@@ -162,6 +202,8 @@ def _validate_phase(phase: Phase) -> None:
         raise DesignError("a phase never ends; give it seconds, or a question under `until`")
     if length is None and phase.tone_hz:
         raise DesignError("a tone needs a phase of known length; give it seconds or frames")
+    if phase.listen and phase.listen.scale:
+        raise DesignError("a question with a scale is asked with `until`, and not with `listen`")
     if isinstance(length, str):
         raise DesignError(f"a phase's length is the text {length!r}; make it a number")
     if length is not None and not 0 <= length <= _LONGEST:
@@ -172,7 +214,9 @@ def _validate_phase(phase: Phase) -> None:
 
 
 def _validate_question(question: Question) -> None:
-    for key in question.keys:
+    if question.scale and (question.keys or question.buttons or question.no_answer is not None):
+        raise DesignError("a question with a scale cannot have keys, buttons or no_answer too")
+    for key in question.every_key:
         if key not in KEY_NAMES:
             raise DesignError(f"there is no key {key!r}; {choose_from(str(key), KEY_NAMES)}")
     if not question.answers or None in question.answers:
@@ -199,7 +243,7 @@ def _require_question_as_meant(question: Question, namesake: Question | None) ->
         raise DesignError("feedback cannot ask a question; ask it in a phase of the trial")
     if question is not namesake and question.answers != namesake.answers:
         raise DesignError(f"two questions are named {question.name}; give one another `name`")
-    if not (question.keys or question.buttons):
+    if not (question.keys or question.buttons or question.scale):
         raise _needs_keys_or_buttons(question)
 
 

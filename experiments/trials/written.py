@@ -1,7 +1,9 @@
 """The task of a study whose trial is written in its config."""
 
+import math
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -16,24 +18,26 @@ from experiments.config.schema.grids import is_word
 from experiments.config.study import Study
 from experiments.config.terms import Scope, Term, Values
 from experiments.storage.headers import column
-from experiments.trials.config import PhaseConfig, QuestionConfig, TrialConfig, TrialStudyConfig
+from experiments.trials.config import (MAIN_QUESTION, PhaseConfig, QuestionConfig, TrialConfig, TrialStudyConfig, question_keys)
 from experiments.trials.extremes import RandomRanges, spanning
 from experiments.trials.methods import describe_trial
 from experiments.trials.task import Task
 from experiments.trials.templates import StimulusTemplate
-from experiments.trials.trial import Answers, Button, Coding, Phase, Question, Trial
+from experiments.trials.trial import RESPONSE_TIME, Answers, Button, Coding, Phase, Question, Trial
+from experiments.trials.validation import learns_from_choices
 from stimuli.geometry import Box
 from stimuli.library import Canvas
 
 _BUTTON_GAP_DEG = 2.0
 _EXAMPLE_DRAWS = 16
+_SCALE_CHOICES = 100  # a setting is seldom correct by chance
 _MOST_ROUNDING = 0.05  # of a phase's stated duration
 
 
 class _PhaseTemplate:
     """Makes one phase from each trial's values."""
 
-    def __init__(self, keys: KeyPath, config: PhaseConfig, scope: Scope, sources: Sources) -> None:
+    def __init__(self, keys: KeyPath, config: PhaseConfig, scope: Scope, sources: Sources, adjusted: Mapping[str, str]) -> None:
         self._config = config
         self._terms = {
             key: Term.checked((*keys, key), text, scope)
@@ -41,9 +45,10 @@ class _PhaseTemplate:
             if (text := getattr(config, key)) is not None
         }
         self._show = [
-            StimulusTemplate((*keys, "show", index), shown, scope, sources)
+            StimulusTemplate((*keys, "show", index), shown, scope, sources, adjusted)
             for index, shown in enumerate(config.show)
         ]
+        self.follows = {shown.follows for shown in self._show}
         parts: list[Term | StimulusTemplate] = [*self._terms.values(), *self._show]
         self.names = {name for part in parts for name in part.names}
         self.terms = [*self._terms.values(), *(t for shown in self._show for t in shown.terms)]
@@ -62,6 +67,7 @@ class _PhaseTemplate:
             tone_hz=number("tone_hz", 20_000) or 0,
             first_seconds=number("first_seconds", 3600),
             marker=number("marker", 255, whole=True),
+            time_from=self._config.time_from,
         )
 
 
@@ -80,19 +86,28 @@ class WrittenTask(Task):
         config = self.config
         trial = config.trial
         self.vary = trial.vary
+        self._adjusted = trial.adjusted_names
         self._questions = {name: _question(name, q) for name, q in trial.every_question.items()}
-        self.choices = len(trial.levels)
+        self.choices = len(trial.levels) or _SCALE_CHOICES
+        is_continuous = bool(trial.scale) or trial.uses_response_time
+        self._any_response = is_continuous and not learns_from_choices(study)
         levels = {**trial.vary, **{name: q.levels for name, q in trial.every_question.items()}}
         labels = config.context_labels | config.labels
-        labels |= {k: [*map(str, v)] for k, v in levels.items() if is_word(v[0])}
+        labels |= {k: [*map(str, v)] for k, v in levels.items() if v and is_word(v[0])}
         scope = Scope([*config.given_names(), *config.derived, *trial.random], labels)
         for name, text in config.derived.items():  # only now are the texts of `vary` known
             Term.checked(("derived", name), text, scope)
         self._phases = [
-            _PhaseTemplate(("trial", "phases", place), phase, scope, study.designs.sources)
+            _PhaseTemplate(("trial", "phases", place), phase, scope, study.designs.sources, self._adjusted)
             for place, phase in enumerate(trial.phases)
         ]
-        self._coding_terms = _coding_terms(trial, Scope([*scope.names, *self._questions], labels))
+        self._starts = {
+            name: Term.checked((*question_keys(name), q.scale.key, "start"), q.scale.start, scope)
+            for name, q in trial.every_question.items()
+            if q.scale and q.scale.start is not None
+        }
+        answered = [*self._questions, *trial.adjusted_names, RESPONSE_TIME]
+        self._coding_terms = _coding_terms(trial, Scope([*scope.names, *answered], labels))
         self._scored = Term.checked(("trial", "scored"), trial.scored or "true", scope)
         names = {
             name for term in (*self._coding_terms.values(), self._scored) for name in term.names
@@ -103,9 +118,10 @@ class WrittenTask(Task):
         self._example_draws = [self._random.draw(stream(seed)) for seed in range(_EXAMPLE_DRAWS)]
         self.columns = {
             **{name: column("Drawn uniformly on each trial") for name in trial.random},
-            "response": column(f"What the tracks learn from: {trial.response or trial.correct}"),
+            "response": column(f"What the tracks learn from: {trial.response_expression}"),
         }
         self._require_every_dimension()
+        self._require_something_to_adjust()
 
     @override
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:
@@ -166,31 +182,47 @@ class WrittenTask(Task):
     def _trial(self, given: Values, drawn: dict[str, float]) -> Trial:
         trial = self.config.trial
         values = {**given, **drawn}
-        phases = [phase(values, self._questions) for phase in self._phases]
+        questions = self._questions | {name: self._started(name, values) for name in self._starts}
+        phases = [phase(values, questions) for phase in self._phases]
         awaited = {phase.until for phase in trial.phases}
         phases += [
-            Phase(question.response_window_s, until=self._questions[name])
+            Phase(question.response_window_s, until=questions[name])
             for name, question in trial.every_question.items()
             if name not in awaited
         ]
         return Trial(phases, partial(self._code, values), drawn, trial.inter_trial_s)
 
+    def _started(self, name: str, values: Values) -> Question:
+        question = self._questions[name]
+        scale = question.scale
+        assert scale
+        start = self._starts[name].number(values, scale.low, scale.high)
+        return replace(question, scale=replace(scale, start=scale.nearest(start)))
+
     def _code(self, values: Values, answers: Answers) -> Coding:
-        given = [answers[name] if name in answers else values[name] for name in self._names_coded]
+        given = []
+        for name in self._names_coded:
+            question = self._adjusted.get(name, name)
+            given.append(answers[question] if question in answers else values[name])
         return self._coding_cached(*given)
 
     def _work_out_coding(self, *given: Any) -> Coding:
         known = dict(zip(self._names_coded, given, strict=True))
         for name, term in self._coding_terms.items():
-            highest = self.config.responses - 1 if name == "response" else 1
-            known[name] = term.number(known, 0, highest, whole=True)
+            if name == "correct":
+                known[name] = term.number(known, 0, 1, whole=True)
+            elif self._any_response:
+                known[name] = term.number(known, -math.inf, math.inf)
+            else:
+                known[name] = term.number(known, 0, self.config.responses - 1, whole=True)
         correct = bool(known["correct"]) if "correct" in known else None
         if not self._scored.number(known, 0, 1, whole=True):
             correct = None
         return Coding(known.get("response", known.get("correct")), correct)
 
     def _names_shown(self) -> set[str]:
-        return self._with_their_sources(name for phase in self._phases for name in phase.names)
+        parts: list[_PhaseTemplate | Term] = [*self._phases, *self._starts.values()]
+        return self._with_their_sources(name for part in parts for name in part.names)
 
     def _with_their_sources(self, names: Iterable[str]) -> set[str]:
         """These names, and all that they are derived from."""
@@ -198,6 +230,16 @@ class WrittenTask(Task):
         for formula in needed_for(used, self.config.formulas).values():
             used.update(formula.names)
         return used
+
+    def _require_something_to_adjust(self) -> None:
+        phases = list(zip(self.config.trial.phases, self._phases, strict=True))
+        for name, question in self._adjusted.items():
+            if not any(entry.until == question and name in phase.follows for entry, phase in phases):
+                raise ConfigError(
+                    (*question_keys(question), "adjust", "name"),
+                    f"the subject would see nothing change; use {name} in a stimulus of a phase "
+                    f"that has `until: {question}`",
+                )
 
     def _require_every_dimension(self) -> None:
         used = self._names_shown() | {*self.config.recorded_only}
@@ -210,6 +252,8 @@ class WrittenTask(Task):
 def _coding_terms(trial: TrialConfig, scope: Scope) -> dict[str, Term]:
     """`response` and `correct`, in the order in which they can be worked out."""
     texts = {key: text for key in ("response", "correct") if (text := getattr(trial, key))}
+    if trial.scale:
+        texts.setdefault("response", MAIN_QUESTION)
     terms: dict[str, Term] = {}
     # One that uses the other comes last.
     for key in sorted(texts, key=lambda key: bool(texts.keys() & Formula(texts[key]).names)):
@@ -226,4 +270,5 @@ def _question(name: str, config: QuestionConfig) -> Question:
         x = (place - (len(entries) - 1) / 2) * spacing_deg if entry.x_deg is None else entry.x_deg
         box = Box.around(x, entry.y_deg, entry.width_deg, entry.height_deg)
         buttons.append(Button(answer, str(answer) if entry.label is None else entry.label, box))
-    return Question(config.answers, tuple(buttons), config.prompt, name, config.no_answer)
+    scale = config.scale.build() if config.scale else None
+    return Question(config.answers, tuple(buttons), config.prompt, name, config.no_answer, scale)

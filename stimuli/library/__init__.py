@@ -2,6 +2,7 @@
 
 from stimuli.display.scene import Aperture, Bitmap, Dots, Wave
 from stimuli.geometry import Box
+from stimuli.library.adjusted import Adjusted
 from stimuli.library.dots import RandomDots
 from stimuli.library.from_psychopy import PsychoPyStimulus
 from stimuli.library.gratings import Gabor, Grating
@@ -22,6 +23,7 @@ BUILT_IN: dict[str, type[Stimulus]] = {
 
 __all__ = [
     "BUILT_IN",
+    "Adjusted",
     "Aperture",
     "Bitmap",
     "Box",

@@ -1,11 +1,12 @@
 """Random-dot motion with a stated coherence."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from typing_extensions import override
+from typing_extensions import Self, override
 
 from stimuli.display.scene import Dots
 from stimuli.geometry import Array, Box
@@ -42,11 +43,24 @@ class RandomDots(Stimulus):
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
-        luminance = canvas.curve.resolve(self.luminance_cd_m2)
-        for positions in self.positions(canvas.refresh_hz, rng):
-            yield [Dots.at(canvas.screen, positions, self.dot_size_deg, luminance)]
+        return self.adjusted_frames(canvas, count, rng, lambda: self)
 
-    def positions(self, refresh_hz: float, rng: np.random.Generator) -> Iterator[Array]:
+    @override
+    def adjusted_frames(
+        self,
+        canvas: Canvas,
+        count: int | None,
+        rng: np.random.Generator,
+        current: Callable[[], Self],
+    ) -> Frames:
+        for positions in self.positions(canvas.refresh_hz, rng, current):
+            now = current()
+            luminance = canvas.curve.resolve(now.luminance_cd_m2)
+            yield [Dots.at(canvas.screen, positions, now.dot_size_deg, luminance)]
+
+    def positions(
+        self, refresh_hz: float, rng: np.random.Generator, current: Callable[[], Self] | None = None
+    ) -> Iterator[Array]:
         """Yield the dots' positions on each refresh, without end.
 
         Of the dots that live through a step, the share `coherence` carry the signal. Where that is
@@ -55,37 +69,45 @@ class RandomDots(Stimulus):
         Args:
             refresh_hz: The refresh rate. The dots step once on each refresh.
             rng: The only source of random numbers.
+            current: Gives the dots' parameters for each step, if the subject can change them.
 
         Yields:
             Degrees from the screen's centre, of shape (count, 2).
         """
         # Positions and headings are complex numbers, x + iy, and each heading has length 1.
-        signal_heading = np.exp(1j * np.radians(self.direction_deg)) * np.sign(self.coherence)
-        lifetime = max(2, round(self.lifetime_s * refresh_hz)) if self.lifetime_s else None
-        positions = self._random_positions(self.count, rng)
-        noise_headings = _random_headings(self.count, rng)
-        # Spread evenly, so that as many die on one step as on any other.
-        ages = np.arange(self.count) % (lifetime or 1)
+        now = self
+        positions = now._random_positions(now.count, rng)
+        noise_headings = _random_headings(now.count, rng)
         remainder = 0.5
-        while True:
-            yield (positions + complex(self.x_deg, self.y_deg)).view(float).reshape(-1, 2)
-            ages += 1
-            reborn = ages % lifetime == 0 if lifetime else np.zeros(self.count, bool)
+        for step in itertools.count(1):
+            yield (positions + complex(now.x_deg, now.y_deg)).view(float).reshape(-1, 2)
+            if current and (changed := current()) is not now:
+                # The field keeps its dots, as many as it still needs, and stretches to its size.
+                added = max(0, changed.count - now.count)
+                kept = positions[: changed.count] * (changed.size_deg / now.size_deg)
+                positions = np.append(kept, changed._random_positions(added, rng))
+                noise_headings = np.append(noise_headings[: len(kept)], _random_headings(added, rng))
+                now = changed
+            reborn = np.zeros(now.count, bool)
+            if now.lifetime_s:
+                # Ages are spread evenly, so that as many die on one step as on any other.
+                lifetime = max(2, round(now.lifetime_s * refresh_hz))
+                reborn = (np.arange(now.count) + step) % lifetime == 0
             alive = np.flatnonzero(~reborn)
-            signal_count, remainder = divmod(remainder + abs(self.coherence) * len(alive), 1)
-            if self.signal == "different":
+            signal_count, remainder = divmod(remainder + abs(now.coherence) * len(alive), 1)
+            if now.signal == "different":
                 alive = rng.permutation(alive)
             signal_dots = alive[: int(signal_count)]
-            if self.noise == "walk":
-                noise_headings = _random_headings(self.count, rng)
+            if now.noise == "walk":
+                noise_headings = _random_headings(now.count, rng)
             headings = noise_headings.copy()
-            headings[signal_dots] = signal_heading
-            positions = self._moved(positions, headings, self.speed_deg_s / refresh_hz)
-            if self.noise == "position":
+            headings[signal_dots] = np.exp(1j * np.radians(now.direction_deg)) * np.sign(now.coherence)
+            positions = now._moved(positions, headings, now.speed_deg_s / refresh_hz)
+            if now.noise == "position":
                 reborn[:] = True
                 reborn[signal_dots] = False
             reborn_count = int(reborn.sum())
-            positions[reborn] = self._random_positions(reborn_count, rng)
+            positions[reborn] = now._random_positions(reborn_count, rng)
             noise_headings[reborn] = _random_headings(reborn_count, rng)
 
     @override

@@ -2,11 +2,12 @@
 
 import itertools
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from typing_extensions import override
+from typing_extensions import Self, override
 
 from stimuli.display.scene import Drawing
 from stimuli.display.text import TextStyle
@@ -53,6 +54,27 @@ class PsychoPyStimulus(Stimulus):
         drawable = self.create(canvas.window)
         times = (frame / canvas.refresh_hz for frame in itertools.count())
         return ([Drawing(partial(self._draw, drawable, seconds))] for seconds in times)
+
+    @override
+    def adjusted_frames(
+        self,
+        canvas: Canvas,
+        count: int | None,
+        rng: np.random.Generator,
+        current: Callable[[], Self],
+    ) -> Frames:
+        if canvas.window is None:
+            yield from self.frames(canvas, count, rng)
+            return
+        seed = rng.integers(2**32)
+        shown = drawable = None
+        for frame in itertools.count():  # it is made again at each change, but its time runs on
+            now = current()
+            if now != shown:
+                shown = now
+                np.random.seed(seed)  # noqa: NPY002
+                drawable = now.create(canvas.window)
+            yield [Drawing(partial(now._draw, drawable, frame / canvas.refresh_hz))]
 
     def _draw(self, drawable: Any, seconds: float) -> None:
         self.update(drawable, seconds)

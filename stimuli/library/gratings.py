@@ -3,6 +3,7 @@
 import itertools
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -37,17 +38,31 @@ class _Sinusoid(Stimulus):
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
-        aperture = self._aperture()
+        return self.adjusted_frames(canvas, count, rng, lambda: self)
+
+    @override
+    def adjusted_frames(
+        self,
+        canvas: Canvas,
+        count: int | None,
+        rng: np.random.Generator,
+        current: Callable[[], Self],
+    ) -> Frames:
         period = 1 / canvas.refresh_hz
-        first_phase = rng.random() if self.phase_cycles is None else self.phase_cycles
+        random_phase = rng.random() if self.phase_cycles is None else 0
+        # Cycles add up from frame to frame, so that a change of speed moves no stripe at once.
+        drifted = flickered = 0.0
         for frame in itertools.count():
-            seconds = frame * period
-            contrast = self.contrast * math.cos(2 * math.pi * self.counterphase_hz * seconds)
-            if self.ramp_s:  # taken at the middle of each refresh, so that both ends match
+            now = current()
+            if frame:
+                drifted = (drifted + now.speed_deg_s * now.frequency_c_deg * period) % 1
+                flickered = (flickered + now.counterphase_hz * period) % 1
+            contrast = now.contrast * math.cos(2 * math.pi * flickered)
+            if now.ramp_s:  # taken at the middle of each refresh, so that both ends match
                 from_end = period * min(frame + 0.5, (count or math.inf) - frame - 0.5)
-                contrast *= math.sin(math.pi / 2 * min(1, from_end / self.ramp_s)) ** 2
-            phase = (first_phase + self.speed_deg_s * self.frequency_c_deg * seconds) % 1
-            yield [Wave(aperture, self.frequency_c_deg, self.orientation_deg, contrast, phase)]
+                contrast *= math.sin(math.pi / 2 * min(1, from_end / now.ramp_s)) ** 2
+            phase = (random_phase + (now.phase_cycles or 0) + drifted) % 1
+            yield [Wave(now._aperture(), now.frequency_c_deg, now.orientation_deg, contrast, phase)]
 
     @override
     def needs(self, canvas: Canvas) -> Needs:

@@ -1,6 +1,7 @@
 """Discs, rings, lines and text, each of one luminance."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -31,7 +32,9 @@ class _Shape(_Figure):
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
-        return [[self._bitmap(canvas.screen, canvas.curve.resolve(self.luminance_cd_m2))]]
+        # Shapes that differ only in luminance share one array, which is slow to make.
+        outline = self.model_copy(update={"luminance_cd_m2": 0})._bitmap(canvas.screen)
+        return [[replace(outline, luminance=canvas.curve.resolve(self.luminance_cd_m2))]]
 
     @override
     def needs(self, canvas: Canvas) -> Needs:
@@ -49,14 +52,14 @@ class _Shape(_Figure):
         return self._depth(degrees[..., 0] - self.x_deg, degrees[..., 1] - self.y_deg) > 0
 
     @lru_cache(32)  # noqa: B019 (equal shapes are meant to share one bitmap)
-    def _bitmap(self, screen: Screen, luminance: float) -> Bitmap:
+    def _bitmap(self, screen: Screen) -> Bitmap:
         scale = screen.pixels_per_degree([self.x_deg, self.y_deg]).mean()
 
         def coverage(x: Array, y: Array) -> Array:
             return np.asarray(0.5 + scale * self._depth(x - self.x_deg, y - self.y_deg)).clip(0, 1)
 
         box = Box.around(self.x_deg, self.y_deg, *self._extent()[:2])
-        return Bitmap.of(screen, box, coverage, luminance, self.opaque)
+        return Bitmap.of(screen, box, coverage, 0, self.opaque)
 
 
 class Disc(_Shape):

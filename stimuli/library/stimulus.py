@@ -1,20 +1,31 @@
 """The base class of every stimulus, built in or a lab's own."""
 
+import copy
+import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, WrapValidator
+from typing_extensions import Self
 
 from stimuli.display.scene import Item
 from stimuli.geometry import Array, Box, Screen
 from stimuli.luminance import LuminanceCurve
 
 Frames = Iterable[Sequence[Item]]  # what a stimulus draws on each refresh
+
+
+def endless(frames: Frames) -> Iterator[Sequence[Item]]:
+    """Go through a stimulus's frames. One that runs out of them stays as its last."""
+    items: Sequence[Item] = ()
+    for items in frames:
+        yield items
+    yield from itertools.repeat(items)
 
 
 def _luminance(value: Any, validate: Any) -> Any:
@@ -135,6 +146,31 @@ class Stimulus(BaseModel, ABC):
             A list of `Wave`, `Dots` and `Bitmap` items for each refresh. If the lists run out, the
             last one stays, so a still stimulus returns only one.
         """
+
+    def adjusted_frames(
+        self,
+        canvas: Canvas,
+        count: int | None,
+        rng: np.random.Generator,
+        current: Callable[[], Self],
+    ) -> Frames:
+        """Produce the frames while the subject changes the parameters, in an adjustment.
+
+        By default, `frames` starts again at each change, with the same random numbers. That suits
+        a still stimulus. One that moves must define this, so as to go on from where it is.
+
+        Args:
+            canvas: As for `frames`.
+            count: As for `frames`.
+            rng: As for `frames`.
+            current: Gives the stimulus with the parameters that it has now. Call it for each frame.
+        """
+        while True:
+            shown = current()
+            for items in endless(shown.frames(canvas, count, copy.deepcopy(rng))):
+                yield items
+                if current() != shown:
+                    break
 
     def needs(self, canvas: Canvas) -> Needs:
         """State what the stimulus needs of a display, for the checks before a session.

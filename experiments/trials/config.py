@@ -191,7 +191,7 @@ class QuestionConfig(Entry):
         elif len(self.levels) < self._fewest_answers:
             raise ConfigError(
                 ("answers",),
-                "give two or more answers, such as {f: left, j: right}, or a dial, slider or adjust",
+                "give two or more answers, such as {f: left, j: right}, or a dial or slider",
             )
         if len({is_word(level) for level in self.levels}) > 1:
             raise ConfigError(("answers",), "make the answers all words or all numbers")
@@ -352,7 +352,9 @@ class TrialStudyConfig(DisplayConfig):
             if question.adjust and question.adjust.name != name:
                 if question.adjust.name in taken:
                     keys = (*question_keys(name), "adjust", "name")
-                    raise ConfigError(keys, "the trial has a value of this name already; use another")
+                    raise ConfigError(
+                        keys, "the trial has a value of this name already; use another"
+                    )
                 taken.add(question.adjust.name)
         return self
 

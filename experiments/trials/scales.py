@@ -10,7 +10,8 @@ from engine import DesignError
 
 _FINE_STEPS = 100  # of the keys, across a scale's range
 _COARSE_STEPS = 10
-_DIGITS = 5  # of a place along a scale, which is finer than any pixel
+_DIGITS = 5  # of a setting, counted from the first of the range, which is finer than any pixel
+_STEP_DIGITS = 11  # likewise, so that three steps of 0.1 make 0.3
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ class Scale:
         if not -math.inf < self.low < self.high < math.inf:
             raise DesignError("a scale must run from a lower number to a higher one")
         if self.log and (self.low <= 0 or self.circular or self.step):
-            raise DesignError("a log scale must start above 0, and have no step and not be circular")
+            raise DesignError(
+                "a log scale must start above 0, and have no step and not be circular"
+            )
         if self.step is not None:
             steps = self.width / self.step if self.step > 0 else 0
             if round(steps) < 1 + self.circular or not math.isclose(steps, round(steps)):
@@ -101,16 +104,19 @@ class Scale:
     def value_at(self, place: float) -> float:
         """Give the setting at a place. Past an end, it goes round or stays at that end."""
         place = self.bounded(place)
-        if self.step:
-            steps = round(self.width / self.step)
-            place = round(place * steps) / steps
-        else:
-            place = round(place, _DIGITS)
-        place = self.bounded(place)  # rounding can bring it to the end of a circle
         if self.log:
-            return float(f"{self.low * (self.high / self.low) ** place:.12g}")
-        # Rounded by the range's size, so that a setting which is meant to be 0 is 0.
-        return round(self.low + place * self.width, 11 - math.floor(math.log10(self.width))) + 0.0
+            value = float(f"{self.low * (self.high / self.low) ** place:.{_DIGITS + 2}g}")
+        else:
+            digits = _DIGITS
+            if self.step:
+                steps = round(self.width / self.step)
+                place = round(place * steps) / steps
+                digits = _STEP_DIGITS
+            digits -= math.floor(math.log10(self.width))
+            value = round(self.low + place * self.width, digits)
+        if self.circular and value >= self.high:
+            value = self.low
+        return float(min(max(value, self.low), self.high)) + 0.0  # which is never −0
 
     def place_of(self, value: float) -> float:
         """Give the place of a value, which is outside 0 to 1 if the value is past an end."""

@@ -81,7 +81,12 @@ class StimulusTemplate:
     """
 
     def __init__(
-        self, keys: KeyPath, shown: StimulusEntry, scope: Scope, sources: Sources, adjusted: Mapping[str, str]
+        self,
+        keys: KeyPath,
+        shown: StimulusEntry,
+        scope: Scope,
+        sources: Sources,
+        adjusted: Mapping[str, str],
     ) -> None:
         scope = Scope([*scope.names, *adjusted], scope.labels)
         self._keys = (*keys, shown.kind)
@@ -124,7 +129,9 @@ class StimulusTemplate:
     def _make(self, *used_values: Any) -> Stimulus:
         values = dict(zip(self.names, used_values, strict=True))
         if self.follows:
-            return Adjusted(make=_AtSetting(self._entry, tuple(values.items()), self), question=self._question)
+            return Adjusted(
+                make=_AtSetting(self._entry, tuple(values.items()), self), question=self._question
+            )
         return self.stimulus(values)
 
     def stimulus(self, values: Values) -> Stimulus:

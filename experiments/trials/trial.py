@@ -365,7 +365,7 @@ class Trial:
         return next(itertools.chain(named, stimuli), None)
 
     def possible_answers(self) -> Iterator[Answers]:
-        """Yield every way of answering all the trial's questions, with a few settings of a scale."""
+        """Yield every way of answering the trial's questions, with a few settings of a scale."""
         questions = self.questions
         names = [question.name for question in questions]
         for answers in itertools.product(*(question.answers for question in questions)):

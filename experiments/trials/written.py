@@ -18,7 +18,14 @@ from experiments.config.schema.grids import is_word
 from experiments.config.study import Study
 from experiments.config.terms import Scope, Term, Values
 from experiments.storage.headers import column
-from experiments.trials.config import (MAIN_QUESTION, PhaseConfig, QuestionConfig, TrialConfig, TrialStudyConfig, question_keys)
+from experiments.trials.config import (
+    MAIN_QUESTION,
+    PhaseConfig,
+    QuestionConfig,
+    TrialConfig,
+    TrialStudyConfig,
+    question_keys,
+)
 from experiments.trials.extremes import RandomRanges, spanning
 from experiments.trials.methods import describe_trial
 from experiments.trials.task import Task
@@ -37,7 +44,14 @@ _MOST_ROUNDING = 0.05  # of a phase's stated duration
 class _PhaseTemplate:
     """Makes one phase from each trial's values."""
 
-    def __init__(self, keys: KeyPath, config: PhaseConfig, scope: Scope, sources: Sources, adjusted: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        keys: KeyPath,
+        config: PhaseConfig,
+        scope: Scope,
+        sources: Sources,
+        adjusted: Mapping[str, str],
+    ) -> None:
         self._config = config
         self._terms = {
             key: Term.checked((*keys, key), text, scope)
@@ -98,7 +112,9 @@ class WrittenTask(Task):
         for name, text in config.derived.items():  # only now are the texts of `vary` known
             Term.checked(("derived", name), text, scope)
         self._phases = [
-            _PhaseTemplate(("trial", "phases", place), phase, scope, study.designs.sources, self._adjusted)
+            _PhaseTemplate(
+                ("trial", "phases", place), phase, scope, study.designs.sources, self._adjusted
+            )
             for place, phase in enumerate(trial.phases)
         ]
         self._starts = {
@@ -234,7 +250,9 @@ class WrittenTask(Task):
     def _require_something_to_adjust(self) -> None:
         phases = list(zip(self.config.trial.phases, self._phases, strict=True))
         for name, question in self._adjusted.items():
-            if not any(entry.until == question and name in phase.follows for entry, phase in phases):
+            if not any(
+                entry.until == question and name in phase.follows for entry, phase in phases
+            ):
                 raise ConfigError(
                     (*question_keys(question), "adjust", "name"),
                     f"the subject would see nothing change; use {name} in a stimulus of a phase "

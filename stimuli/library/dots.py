@@ -86,7 +86,9 @@ class RandomDots(Stimulus):
                 added = max(0, changed.count - now.count)
                 kept = positions[: changed.count] * (changed.size_deg / now.size_deg)
                 positions = np.append(kept, changed._random_positions(added, rng))
-                noise_headings = np.append(noise_headings[: len(kept)], _random_headings(added, rng))
+                noise_headings = np.append(
+                    noise_headings[: len(kept)], _random_headings(added, rng)
+                )
                 now = changed
             reborn = np.zeros(now.count, bool)
             if now.lifetime_s:
@@ -101,7 +103,9 @@ class RandomDots(Stimulus):
             if now.noise == "walk":
                 noise_headings = _random_headings(now.count, rng)
             headings = noise_headings.copy()
-            headings[signal_dots] = np.exp(1j * np.radians(now.direction_deg)) * np.sign(now.coherence)
+            headings[signal_dots] = np.exp(1j * np.radians(now.direction_deg)) * np.sign(
+                now.coherence
+            )
             positions = now._moved(positions, headings, now.speed_deg_s / refresh_hz)
             if now.noise == "position":
                 reborn[:] = True

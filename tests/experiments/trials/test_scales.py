@@ -105,7 +105,7 @@ def test_models_of_choices_still_need_whole_responses(lab):
     ],
 )
 def test_a_question_that_cannot_be_asked_is_refused_at_its_line(lab, trial, words):
-    with pytest.raises(UserError, match=rf"line \d+.*{words}"):
+    with pytest.raises(UserError, match=rf"yaml:\d+: .*{words}"):
         written(lab, **trial)
 
 
@@ -115,7 +115,8 @@ def test_the_response_time_can_decide_what_is_correct(lab):
 
 
 @pytest.mark.parametrize(
-    ("asked", "recorded", "reason"), [(0.1234, 0.1234, None), (-5, -0.2, None), (1.01, None, "missed")]
+    ("asked", "recorded", "reason"),
+    [(0.1234, 0.1234, None), (-5, -0.2, None), (1.01, None, "missed")],
 )
 def test_times_run_from_the_named_phase_and_keep_to_the_window(asked, recorded, reason):
     trial = keyed(

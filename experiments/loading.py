@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from inspect import signature
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,8 @@ def study_of(
         from experiments.tasks import find_task
 
         task_class = find_task(document)
-    config = document.validated(task_class.config_type if task_class else StudyConfig)
+    schema = task_class.config_type if task_class else StudyConfig
+    config = document.validated(schema, _with_any_list(document))
     sources = _lab_sources(document, config)
     study = Study(document, Designs(config, sources, None, posterior, config.balanced_dimensions()))
     _check_models(study)
@@ -65,6 +67,15 @@ def study_of(
             study = replace(study, task=task_class(study))
     _ = study.table  # making it refuses a cell that lacks a value
     return study
+
+
+def _with_any_list(document: Document) -> dict[str, Any]:
+    trial = document.data.get("trial")
+    if not isinstance(trial, dict) or trial.get("list") is None:
+        return document.data
+    from experiments.trials.list_file import with_list_read  # pandas is slow to import
+
+    return with_list_read(document)
 
 
 def _require_psilabs_stimuli(config: Path) -> None:

@@ -77,11 +77,12 @@ class Document:
             raise UserError(f"{path}:1: the file needs `key: value` lines")
         self.data: dict[str, Any] = self._data_of(root, ())
 
-    def validated(self, model: type[_M]) -> _M:
+    def validated(self, model: type[_M], data: dict[str, Any] | None = None) -> _M:
         """Check the data against a schema.
 
         Args:
             model: The schema.
+            data: In place of the file's own, if the content of another file has been added to it.
 
         Returns:
             The data as an instance of it.
@@ -90,7 +91,7 @@ class Document:
             UserError: With the line and the remedy of each of the first ten errors.
         """
         try:
-            return model.model_validate(self.data)
+            return model.model_validate(data or self.data)
         except ValidationError as failure:
             messages = [self._explained(dict(error)) for error in failure.errors()[:10]]
             raise UserError("\n".join(dict.fromkeys([*self.warnings, *messages]))) from None

@@ -80,6 +80,15 @@ class Term:
         )
 
 
+def derived_values(terms: Mapping[str, Term], values: Values) -> dict[str, Any]:
+    """Work each derived value out in turn. One that rests on a missing value is missing too."""
+    known = dict(values)
+    for name, term in terms.items():
+        is_missing = any(known[source] is None for source in term.names)
+        known[name] = None if is_missing else term(known)
+    return {name: known[name] for name in terms}
+
+
 @lru_cache(100_000)
 def _evaluate(formula: Formula, *values: Any) -> Any:
     result = formula(dict(zip(formula.names, values, strict=True))).item()
@@ -95,7 +104,7 @@ def where_clause(names: Collection[str], values: Values) -> str:
 _SIGNS = {" ** ": "^", "*": "×", "==": "=", "!=": "≠", ">=": "≥", "<=": "≤", " else": ", otherwise"}
 _TOKENS = re.compile(
     r"""(?P<text>'[^']*'|"[^"]*")|(?P<number>\d[\d.]*(?:e[+-]\d+)?)"""
-    r"|(?P<sign> \*\* |\*|[=!<>]=|-| else\b)|(?P<name>\w+)"
+    r"|(?P<sign> \*\* |\*|[=!<>]=|-| else\b)|(?P<name>(?:previous\.)?\w+)"
 )
 
 

@@ -13,6 +13,7 @@ from experiments.config.schema.grids import DimensionConfig
 from experiments.config.schema.sessions import Setting
 from experiments.config.schema.study import StudyConfig
 from experiments.config.schema.tracks import TrackConfig
+from experiments.config.terms import algebra
 from experiments.reports.wording import counted, listed, sentence
 from experiments.session.plan import ConditionValues
 from experiments.session.vocabulary import Vocabulary, alternatives, amount, spelled
@@ -34,7 +35,7 @@ def describe_tracks(
     values: ConditionValues,
     rules: Mapping[str, Rule],
 ) -> str:
-    """Describe a session of tracks, in the same words for every day and every subject of a group.
+    """Describe a session's tracks or list, alike for every day and every subject of a group.
 
     Args:
         config: The study's.
@@ -50,7 +51,8 @@ def describe_tracks(
     passages = [
         writer.conditions(),
         writer.shared_values(group),
-        " ".join([*writer.arrangement(), *writer.methods(), *writer.stops()]),
+        " ".join([*writer.arrangement(), *writer.methods(), *writer.stops()] if rules else []),
+        " ".join(writer.cycles()),
         *writer.easy_trials(),
     ]
     return "\n".join(passage for passage in passages if passage)
@@ -70,7 +72,8 @@ class _SessionWriter:
         self._rules = rules
         self._tracks_of = config.conditions_of(session)
         self._conditions = {k: config.all_conditions[k].values for k in self._tracks_of if k}
-        self._tracks = {name: config.tracks[name] for name in config.session_tracks()[session]}
+        tracks = config.session_tracks().get(session, ())
+        self._tracks = {name: config.tracks[name] for name in tracks}
 
     def conditions(self) -> str:
         words = self._words
@@ -137,10 +140,43 @@ class _SessionWriter:
             yield "Each condition had its own sequence of trials, or track."
         else:
             yield f"Each condition had {spelled(most)} sequences of trials, or tracks, of its own."
-        blocked = self._session.blocked
-        if not blocked:
+        if not self._session.blocked:
             yield "The tracks were interleaved at random."
             return
+        yield from self._blocks()
+        if most > 1:
+            yield "Within a block, the tracks were interleaved at random."
+
+    def cycles(self) -> Iterator[str]:
+        """The list of trials, and how many trials a session with no tracks was to have."""
+        trial_list = self._config.trial_list
+        crossed = (
+            ["each combination of the varied values"] if self._config.trial_names().varied else []
+        )
+        if trial_list:
+            names = listed(f"the {self._words.noun(name)}" for name in trial_list.columns)
+            yield f"A list of {counted(trial_list.length, 'row')} set {names}."
+            if trial_list.where:
+                rule = algebra(trial_list.where, self._words.noun)
+                yield f"A row was used only where the expression [{rule}] was true."
+            order = "the order listed" if trial_list.order == "written" else "a fresh random order"
+            yield f"The rows came in cycles, each in {order}."
+        if self._tracks:
+            return
+        repeats = self._session.repeats or 1
+        times = {1: "once", 2: "twice"}.get(repeats, f"{spelled(repeats)} times")
+        subject = " with ".join(["each row", *crossed] if trial_list else crossed) or "the trial"
+        several = len(self._conditions) > 1
+        where = " in each condition" if several else ""
+        yield sentence(f"{subject} was set to come {times}{where}")
+        if self._session.blocked:
+            yield from self._blocks()
+        elif several:
+            yield "The conditions were interleaved at random."
+
+    def _blocks(self) -> Iterator[str]:
+        blocked = self._session.blocked
+        assert blocked
         order = _BLOCK_ORDERS[blocked.order]
         if blocked.rounds == 1:
             yield f"The conditions were run in separate blocks, whose order {order}."
@@ -149,8 +185,6 @@ class _SessionWriter:
                 f"The conditions were run in separate blocks, with {spelled(blocked.rounds)} "
                 f"planned for each. The order of each round of blocks {order}."
             )
-        if most > 1:
-            yield "Within a block, the tracks were interleaved at random."
 
     def methods(self) -> Iterator[str]:
         """How stimuli are chosen, said once for all the tracks that differ only in their grids."""

@@ -40,10 +40,10 @@ class Expectations:
         """Give each observer's probability of each response, of shape (outcomes, observers).
 
         Returns:
-            None if there is no model, or one does not hold at the trial's stimulus, as may happen
-            at an easy value.
+            None if there is no model of choices, or one does not hold at the trial's stimulus, as
+            may happen at an easy value.
         """
-        if not self._design.models:
+        if not self._design.models or not self._design.likelihood.discrete:
             return None
         return self._at_stimulus(*(trial.get(name) for name in self._design.candidates.columns))
 
@@ -88,9 +88,11 @@ class ResponseMonitor:
         self._has_easy_values = bool(study.config.easy)
         self._expectations = Expectations(design)
         self._check = LiveAnswerCheck()
-        self._chance_correct = 1 / study.choices
+        # How often a blind setting of a dial counts as correct depends on what counts.
+        self._has_chance = not study.config.response_is_continuous() and study.choices > 1
+        self._chance_correct = 1 / max(study.choices, 2)
         self._model_guess_rate = None  # only a forced choice has one
-        if design.models:
+        if design.models and design.likelihood.discrete:
             self._model_guess_rate = asymptotes(design.models[0], design.candidates).chance
         self.easy_scores: list[bool] = []
 
@@ -104,7 +106,7 @@ class ResponseMonitor:
             probabilities = by_models
             response = int(row.number("response"))
             guess_rate = self._model_guess_rate
-        elif row.get("correct") is not None:
+        elif row.get("correct") is not None and self._has_chance:
             probabilities = self._by_score(row)
             response = int(row.number("correct"))
             guess_rate = self._chance_correct

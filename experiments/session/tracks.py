@@ -1,28 +1,36 @@
-"""The order of trials in a session of tracks: practice, warm-up, catch and main, in blocks."""
+"""The order of a session's trials, from tracks or a list: practice, warm-up, catch and main."""
 
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from typing_extensions import override
 
-from engine import Candidates, DesignError, ImpossibleResponseError, Track
+from engine import Candidates, DesignError, Track
 from engine.arrays import derive_seed, stream
+from engine.models.formulas import PREVIOUS, needed_for
 from experiments.config.counterbalancing import block_order
+from experiments.config.design_table import NO_TRACK
+from experiments.config.designs import Held
+from experiments.config.schema.fields import MAX_TRIALS, ConfigError, KeyPath
+from experiments.config.schema.grids import DimensionConfig
+from experiments.config.schema.lists import LIST_INDEX
 from experiments.config.schema.sessions import NO_CONDITION
-from experiments.config.terms import Term
+from experiments.config.schema.study import OUTCOME_COLUMNS
+from experiments.config.terms import Term, derived_values
 from experiments.session.carrying import with_priors
 from experiments.session.description import describe_tracks
 from experiments.session.milestones import BlockBegins, BlockEnded, Milestone, Practice, Score
 from experiments.session.order import TableColumns, TrialOrder
 from experiments.session.plan import Plan
-from experiments.session.varying import ShuffledCycles, combinations
+from experiments.session.series import SessionTrack, TrackBlock, TrialSeries
+from experiments.session.varying import ShuffledCycles, WrittenOrder, combinations
 from experiments.storage.headers import Result, Row, Value, column, track_heading
 from experiments.storage.record import ModelProbabilities
 
@@ -44,62 +52,11 @@ class Stream(IntEnum):
     LAST_CYCLE = 7
 
 
-@dataclass(eq=False)
-class SessionTrack:
-    """One row of the design table, as a subject works through it.
-
-    Attributes:
-        condition: Its name, or NO_CONDITION.
-        name: The track's name in the config.
-        track: Chooses the stimuli, and learns from the responses.
-        comparison: Weighs the candidate models on its trials, if there are two or more. It is
-            `track` itself if that has the models.
-        trials_left: As `track.trials_left`, which is slow for a stop at a Bayes factor.
-    """
-
-    condition: str
-    name: str
-    track: Track
-    comparison: Track | None
-    trials_left: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.trials_left = self.track.trials_left
-
-    @property
-    def heading(self) -> str:
-        """What its result is called, in the record and on the terminal."""
-        return track_heading(self.condition, self.name)
-
-    def tell(self, stimulus: TrialValues, response: int) -> None:
-        """Learn from a main trial."""
-        if self.comparison and self.comparison is not self.track:
-            with suppress(ImpossibleResponseError):
-                self.comparison.tell(stimulus, response)
-        try:
-            self.track.tell(stimulus, response)
-        finally:  # a response that no model allows still counts as a trial
-            self.trials_left = self.track.trials_left
-
-
-@dataclass(frozen=True)
-class TrackBlock:
-    """Tracks that are interleaved until each has had `share` of its trials."""
-
-    tracks: list[SessionTrack]
-    share: float
-
-    def trials_left(self) -> list[int]:
-        """Count the trials that each track still has in this block."""
-        counts = []
-        for each in self.tracks:
-            due = math.ceil((each.track.design.stop.trials or 0) * self.share - 1e-9)
-            counts.append(max(0, min(due - each.track.trials, each.trials_left)))
-        return counts
-
-
 class TrackOrder(TrialOrder[TrialValues]):
     """Gives each trial's values, for a task or a lab's own script to make a trial of.
+
+    The rows of a list come as the levels of one more varied name do, so a list goes with tracks,
+    conditions and blocks as `vary` does.
 
     Args:
         plan: The session's.
@@ -107,7 +64,8 @@ class TrackOrder(TrialOrder[TrialValues]):
 
     Attributes:
         entry: The session's entry in the config.
-        tracks: By condition and name.
+        series: The main trials of each row of the design table, by condition and track.
+        tracks: Those of them that are tracks: all, or none.
         blocks: In this subject's order. A session that is not blocked has one.
         practice: Follows the rounds of practice.
     """
@@ -117,16 +75,23 @@ class TrackOrder(TrialOrder[TrialValues]):
         self._config = plan.study.config
         self._vary = vary
         self.entry = self._config.sessions[plan.name]
-        self.tracks = {
-            (condition, name): self._start_track(place, condition, name)
+        self._list = self._config.trial_list
+        self._varied_names = [*vary, LIST_INDEX] if self._list else [*vary]
+        self._list_rows: dict[tuple[str, str], list[int]] = {}  # by condition and type of trial
+        self.series = {
+            (condition, name): self._start_series(place, condition, name)
             for place, (condition, name) in enumerate(plan.study.table.tracks_of(plan.name))
         }
-        self._has_conditions = any(condition for condition, _ in self.tracks)
+        self.tracks = {k: each for k, each in self.series.items() if isinstance(each, SessionTrack)}
+        self._has_conditions = any(condition for condition, _ in self.series)
         self.blocks = self._arrange_blocks()
         self.practice = Practice(self.entry)
         self._derived = {k: Term(("derived", k), f) for k, f in self._config.formulas.items()}
-        self._combinations = combinations(vary)
-        self._cycles: dict[tuple[str, SessionTrack | None], ShuffledCycles] = {}
+        # The task works out those that rest on what it draws.
+        drawn_later = self._config.derived_from_random()
+        self._derived_first = {k: term for k, term in self._derived.items() if k not in drawn_later}
+        self._previous: Mapping[str, Value] = {}  # the last row, whatever its type and validity
+        self._cycles: dict[tuple[str, TrialSeries | None], ShuffledCycles | WrittenOrder] = {}
         self._catch_places: list[int] = []
         # Valid trials by their type. Warm-up trials are counted afresh in each block and sitting.
         self._counts: Counter[str] = Counter()
@@ -147,7 +112,7 @@ class TrackOrder(TrialOrder[TrialValues]):
     @property
     @override
     def left(self) -> int:
-        return sum(each.trials_left for each in self.tracks.values())
+        return sum(each.trials_left for each in self.series.values())
 
     @property
     def value_columns(self) -> TableColumns:
@@ -158,7 +123,13 @@ class TrackOrder(TrialOrder[TrialValues]):
             columns["condition"] = column("The trial's condition")
         if self.entry.blocked:
             columns["block"] = column("The block's number")
-        columns["track"] = column("The track that chose the stimulus")
+        if self.tracks:
+            columns["track"] = column("The track that chose the stimulus")
+        if self._list:
+            columns[LIST_INDEX] = column("The trial's place in the list of trials, counted from 1")
+            units = config.implied_units()
+            for name in self._list.columns:
+                columns[name] = column("A column of the list of trials", units.get(name, ""))
         for name, grid in config.stimuli.items():
             columns[name] = column("A stimulus dimension", grid.unit)
         for name in config.value_names:
@@ -167,6 +138,8 @@ class TrackOrder(TrialOrder[TrialValues]):
             columns[name] = column(f"Derived as {text}")
         for name in self._vary:
             columns[name] = column("Varied in shuffled cycles on each track")
+        for name in config.previous_names:
+            columns[name] = column(f"The {name.removeprefix(PREVIOUS)} of the row before")
         return columns
 
     @property
@@ -198,21 +171,24 @@ class TrackOrder(TrialOrder[TrialValues]):
         trial_type = self._next_type()
         candidates = self._candidates(chosen, trial_type)
         varied: TrialValues = {}
-        if self._vary:
+        if self._varied_names:
             varied = self._cycles_of(chosen, trial_type).next(stream(seed, Stream.VARY, number))
         if trial_type == "main":
-            row = chosen.track.choose(varied or None)
+            row = chosen.choose(self._with_list_row(varied))
         else:
             row = int(rng.integers(len(candidates)))
-        return self._completed(chosen, trial_type, candidates[row] | varied, self._block)
+        values = self._completed(chosen, trial_type, candidates[row], varied, self._block)
+        return self.following(values, self._previous)
 
     @override
     def learn(self, row: Row) -> ModelProbabilities:
-        taught = self.track_of(row)
+        self._previous = row
+        taught = self.series_of(row)
         if row.valid:
             self._counts[row.trial_type] += 1
-            if self._vary:
-                self._cycles_of(taught, row.trial_type).remove({k: row[k] for k in self._vary})
+            if self._varied_names:
+                shown = {name: row[name] for name in self._varied_names}
+                self._cycles_of(taught, row.trial_type).remove(shown)
             if row.trial_type == "practice":
                 if failure := self.practice.learn(row):
                     self._milestones.append(failure)
@@ -228,34 +204,87 @@ class TrackOrder(TrialOrder[TrialValues]):
         self._milestones = []
         return milestones
 
-    def track_of(self, values: Mapping[str, Value]) -> SessionTrack:
-        """Find the track that a trial with these values belongs to."""
+    def series_of(self, values: Mapping[str, Value]) -> TrialSeries:
+        """Find the series that a trial with these values belongs to."""
         condition = str(values["condition"]) if self._has_conditions else NO_CONDITION
-        return self.tracks[condition, str(values["track"])]
+        return self.series[condition, str(values["track"]) if self.tracks else NO_TRACK]
+
+    def previous_values(self, previous: Mapping[str, Value]) -> TrialValues:
+        """Give each `previous.NAME` that the study uses, after a trial with these cells."""
+        values = {}
+        for name in self._config.previous_names:
+            source = name.removeprefix(PREVIOUS)
+            value = previous.get(source)
+            values[name] = self._config.no_previous.get(source) if value is None else value
+        return values
+
+    def following(self, values: TrialValues, previous: Mapping[str, Value]) -> TrialValues:
+        """Give a trial's values as they are after a given trial, with all that is derived.
+
+        Args:
+            values: The trial's. Any that are derived are worked out again.
+            previous: The cells of the trial before; empty if there is none.
+        """
+        values = values | self.previous_values(previous)
+        with self.naming_list_row(values):
+            return values | derived_values(self._derived_first, self._plan.context | values)
+
+    def as_observed(self, cells: Mapping[str, Value]) -> TrialValues:
+        """Give all that a simulated observer's expressions know of the trial that was given last.
+
+        They need a number on every trial. So where `no_previous` does not say otherwise, a trial
+        with none before it counts as a repeat of itself, and a missing answer counts as 0.
+
+        Args:
+            cells: The trial's columns.
+        """
+        values = dict(cells)
+        sources = [*cells, *self._previous, *OUTCOME_COLUMNS]
+        for name in dict.fromkeys(sources):
+            options = (
+                self._previous.get(name),
+                self._config.no_previous.get(name),
+                cells.get(name),
+            )
+            values[PREVIOUS + name] = next((each for each in options if each is not None), 0)
+        missing = {name: term for name, term in self._derived.items() if values.get(name) is None}
+        return values | derived_values(missing, self._plan.context | values)
+
+    @contextmanager
+    def naming_list_row(self, values: Mapping[str, Value]) -> Iterator[None]:
+        """Add the list's row and column to an error of an expression that rests on the list."""
+        try:
+            yield
+        except ConfigError as error:
+            if not self._list or not (columns := self._list_columns_at(error.keys)):
+                raise
+            place = self._list.place(int(values[LIST_INDEX] or 0), columns)
+            raise ConfigError(error.keys, f"{place}: {error}") from None
 
     def examples(self) -> Iterator[TrialValues]:
-        """Yield the values of every trial that could come.
+        """Yield the values of every trial that could come, as if no trial had come before it.
 
         Raises:
             DesignError: If there are more than MAX_EXAMPLES.
         """
         # Tracks of one condition that share their candidates show the same trials.
-        distinct = {(t.condition, id(t.track.design.candidates)): t for t in self.tracks.values()}
-        stimuli = sum(len(each.track.design.candidates) for each in distinct.values())
-        if (count := stimuli * len(self._combinations)) > MAX_EXAMPLES:
+        distinct = {(t.condition, id(t.candidates)): t for t in self.series.values()}.values()
+        count = sum(len(t.candidates) * self._cycle_length(t.condition, "main") for t in distinct)
+        if count > MAX_EXAMPLES:
             raise DesignError(
                 f"session {self._plan.name} has {count:,} combinations of stimuli and varied "
                 f"values; keep them under {MAX_EXAMPLES:,}"
             )
-        for each, trial_type in itertools.product(distinct.values(), self._trial_types()):
+        for each, trial_type in itertools.product(distinct, self._trial_types()):
             candidates = self._candidates(each, trial_type)
-            for row, varied in itertools.product(range(len(candidates)), self._combinations):
-                yield self._completed(each, trial_type, candidates[row] | varied)
+            cycle = combinations(self._levels(each.condition, trial_type))
+            for row, varied in itertools.product(range(len(candidates)), cycle):
+                yield self.following(self._completed(each, trial_type, candidates[row], varied), {})
 
-    def example(self, track: SessionTrack, row: int) -> TrialValues:
-        """Give the values of a main trial that shows this row of a track's candidates."""
-        stimulus = track.track.design.candidates[row]
-        return self._completed(track, "main", stimulus | self._combinations[0])
+    def example(self, series: TrialSeries, row: int) -> TrialValues:
+        """Give the values of a main trial that shows this row of a series' candidates."""
+        first = {k: levels[0] for k, levels in self._levels(series.condition, "main").items()}
+        return self.following(self._completed(series, "main", series.candidates[row], first), {})
 
     @override
     def description(self) -> str:
@@ -271,10 +300,12 @@ class TrackOrder(TrialOrder[TrialValues]):
     def memory_bytes(self) -> int:
         return sum(each.track.design.memory_bytes() for each in self.tracks.values())
 
-    def _start_track(self, place: int, condition: str, name: str) -> SessionTrack:
+    def _start_series(self, place: int, condition: str, name: str) -> TrialSeries:
         plan = self._plan
         values = plan.values.get(condition, {})
         held = {key: level for key, level in values.items() if key in self._config.stimuli}
+        if name == NO_TRACK:
+            return self._series_with_no_track(condition, held)
         carried = plan.carried.get(track_heading(condition, name), {})
         design = with_priors(plan.study.design(name, held), carried)
         track = Track(design, derive_seed(plan.seed, Stream.TRACK, place))
@@ -284,15 +315,27 @@ class TrackOrder(TrialOrder[TrialValues]):
             comparison = track
         elif len(overall.models) > 1:  # a track that measures one curve still bears on the models
             comparison = Track(overall, plan.seed)
-        return SessionTrack(condition, name, track, comparison)
+        is_continuous = self._config.response_is_continuous()
+        return SessionTrack(condition, name, track, comparison, is_continuous)
+
+    def _series_with_no_track(self, condition: str, held: Held) -> TrialSeries:
+        trials = (self.entry.repeats or 1) * self._cycle_length(condition, "main")
+        if trials > MAX_TRIALS:
+            problem = f"this makes {trials:,} trials; keep each condition to {MAX_TRIALS:,}"
+            raise ConfigError(("sessions", self._plan.name, "repeats"), problem)
+        # The list and `vary` set the balanced dimensions, and each of the others has one level.
+        candidates = self._plan.study.designs.candidates(held=held)
+        balanced = self._config.balanced_dimensions()
+        fixed = {k: levels[:1] for k, levels in candidates.columns.items() if k not in balanced}
+        return TrialSeries(condition, NO_TRACK, Candidates(fixed, candidates.labels), trials)
 
     def _arrange_blocks(self) -> list[TrackBlock]:
         plan = self._plan
         blocked = self.entry.blocked
         if blocked is None:
-            return [TrackBlock(list(self.tracks.values()), share=1)]
-        by_condition: dict[str, list[SessionTrack]] = {}
-        for each in self.tracks.values():
+            return [TrackBlock(list(self.series.values()), share=1)]
+        by_condition: dict[str, list[TrialSeries]] = {}
+        for each in self.series.values():
             by_condition.setdefault(each.condition, []).append(each)
         rotation = plan.rotation + (plan.day or 1) - 1
         order = block_order(blocked, list(by_condition), rotation, stream(plan.seed, Stream.BLOCKS))
@@ -329,10 +372,10 @@ class TrackOrder(TrialOrder[TrialValues]):
             self._catch_places.append(int(rng.integers(every)))
         return stretch + 1 if place >= self._catch_places[stretch] else stretch
 
-    def _learn_main_trial(self, taught: SessionTrack, row: Row) -> None:
+    def _learn_main_trial(self, taught: TrialSeries, row: Row) -> None:
         self._block_score.add(row)
         try:
-            taught.tell({k: row[k] for k in self._config.stimuli}, int(row.number("response")))
+            taught.learn(row)
         finally:
             self._move_on_if_block_is_over()
 
@@ -353,42 +396,83 @@ class TrackOrder(TrialOrder[TrialValues]):
             condition = self.blocks[self._block].tracks[0].condition
             self._milestones.append(BlockBegins(self._block + 1, condition))
 
-    def _cycles_of(self, track: SessionTrack, trial_type: str) -> ShuffledCycles:
-        """Each track has its own cycles. Practice, warm-up and catch trials each share one."""
+    def _levels(self, condition: str, trial_type: str) -> Mapping[str, Sequence[Value]]:
+        """The levels of each name that comes in cycles: those of `vary`, and the list's rows."""
+        if not self._list:
+            return self._vary
+        if (condition, trial_type) not in self._list_rows:
+            known = self._plan.context | self._plan.values.get(condition, {})
+            known |= {"condition": condition, "trial_type": trial_type}
+            self._list_rows[condition, trial_type] = self._list.rows_where(known)
+        return {**self._vary, LIST_INDEX: self._list_rows[condition, trial_type]}
+
+    def _cycle_length(self, condition: str, trial_type: str) -> int:
+        return math.prod(map(len, self._levels(condition, trial_type).values()))
+
+    def _cycles_of(self, series: TrialSeries, trial_type: str) -> ShuffledCycles | WrittenOrder:
+        """Each series has its own cycles. Practice, warm-up and catch trials each share one."""
         is_main = trial_type == "main"
-        key = (trial_type, track if is_main else None)
+        has_own_rows = self._list is not None and self._list.where is not None
+        key = (trial_type, series if is_main or has_own_rows else None)
         if key not in self._cycles:
-            planned = track.track.design.stop.trials if is_main else None
-            place = list(self.tracks.values()).index(track)
-            rng = stream(self._plan.seed, Stream.LAST_CYCLE, place)
-            self._cycles[key] = ShuffledCycles(self._vary, planned, rng)
+            levels = self._levels(series.condition, trial_type)
+            if self._list and self._list.order == "written":
+                self._cycles[key] = WrittenOrder(levels, LIST_INDEX)
+            else:
+                place = list(self.series.values()).index(series)
+                rng = stream(self._plan.seed, Stream.LAST_CYCLE, place)
+                self._cycles[key] = ShuffledCycles(levels, series.planned if is_main else None, rng)
         return self._cycles[key]
 
-    def _candidates(self, track: SessionTrack, trial_type: TrialType) -> Candidates:
-        """The track's stimuli; for any but a main trial, with the easy values in their place."""
-        candidates = track.track.design.candidates
-        easy = self._config.easy
+    def _easy(self, trial_type: TrialType) -> Mapping[str, DimensionConfig]:
         if trial_type == "catch" and self.entry.catch and self.entry.catch.stimuli:
-            easy = self.entry.catch.stimuli
-        if trial_type == "main" or not easy:
+            return self.entry.catch.stimuli
+        return {} if trial_type == "main" else self._config.easy
+
+    def _candidates(self, series: TrialSeries, trial_type: TrialType) -> Candidates:
+        """The series' stimuli; for any but a main trial, with the easy values in their place."""
+        candidates = series.candidates
+        if not (easy := self._easy(trial_type)):
             return candidates
+        labels = {name: grid.labels for name, grid in easy.items() if grid.labels}
+        labels |= {name: list(texts) for name, texts in candidates.labels.items()}
         levels = {name: np.unique(values) for name, values in candidates.columns.items()}
         for name, grid in easy.items():
-            levels[name] = grid.array(candidates.labels.get(name, ()))
-        return Candidates(levels, candidates.labels)
+            levels[name] = grid.array(labels.get(name, ()))
+        return Candidates(levels, labels)
+
+    def _with_list_row(self, varied: TrialValues) -> TrialValues:
+        return varied | self._list.row(int(varied[LIST_INDEX] or 0)) if self._list else varied
+
+    def _list_columns_at(self, keys: KeyPath) -> list[str]:
+        """The list's columns on which the config's entry at these keys rests."""
+        assert self._list
+        entry: Any = self._plan.study.document.data
+        with suppress(LookupError, TypeError):
+            for key in keys:
+                entry = entry[key]
+        names = set(re.findall(r"\w+", str(entry)))
+        for formula in needed_for(names, self._config.formulas).values():
+            names.update(formula.names)
+        return [name for name in self._list.columns if name in names]
 
     def _completed(
-        self, track: SessionTrack, trial_type: TrialType, chosen: TrialValues, block: int = 0
+        self,
+        series: TrialSeries,
+        trial_type: TrialType,
+        stimulus: TrialValues,
+        varied: TrialValues,
+        block: int = 0,
     ) -> TrialValues:
-        """All of a trial's values, from its stimulus and its combination of `vary`."""
-        values = {**self._plan.cells, **self._plan.values.get(track.condition, {})}
-        values["track"] = track.name
-        if track.condition:
-            values["condition"] = track.condition
-        values |= chosen
+        """A trial's values, but for derived ones, from its stimulus and its place in a cycle."""
+        values = {**self._plan.cells, **self._plan.values.get(series.condition, {})}
+        if series.name != NO_TRACK:
+            values["track"] = series.name
+        if series.condition:
+            values["condition"] = series.condition
+        values |= stimulus | self._with_list_row(varied)
+        values |= {name: stimulus[name] for name in self._easy(trial_type)}
         values["trial_type"] = trial_type
-        for name, term in self._derived.items():
-            values[name] = term(self._plan.context | values)
         if self.entry.blocked:
             values["block"] = block + 1
         return values

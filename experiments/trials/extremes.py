@@ -6,14 +6,15 @@ angles. So each expression is worked out over the whole range, and only its extr
 
 import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from engine import DesignError
 from engine.arrays import Array, stream
-from engine.models.formulas import is_text
+from engine.models.formulas import Formula, is_text, needed_for, with_derived
 from experiments.config.schema.fields import ConfigError
-from experiments.config.terms import Term, Values
+from experiments.config.terms import Term, Values, derived_values
 from experiments.trials.config import Uniform
 
 _LEVELS = 73  # along each range, which is every 5° of a circle
@@ -30,10 +31,15 @@ class RandomRanges:
 
     Args:
         ranges: The range of each name.
+        derived: The derived values that rest on those names.
     """
 
-    def __init__(self, ranges: Mapping[str, Uniform]) -> None:
+    def __init__(
+        self, ranges: Mapping[str, Uniform], derived: Mapping[str, Formula] | None = None
+    ) -> None:
         self._ranges = ranges
+        self._derived = derived = derived or {}
+        self._derived_terms = {k: Term(("derived", k), formula) for k, formula in derived.items()}
         count = len(ranges)
         rng = stream(0)
         corners = list(itertools.product((0.0, 1.0), repeat=count))
@@ -45,6 +51,10 @@ class RandomRanges:
         """Draw each value uniformly."""
         drawn = self._scaled(rng.random((1, len(self._ranges))))
         return {name: float(values[0]) for name, values in drawn.items()}
+
+    def with_derived(self, drawn: Values, values: Values) -> dict[str, Any]:
+        """Add to a draw the values that are derived from it, and from the trial's other values."""
+        return {**drawn, **derived_values(self._derived_terms, {**values, **drawn})}
 
     def extremes(self, terms: Sequence[Term], values: Values) -> list[dict[str, float]]:
         """Give the draws that take each expression to its extremes.
@@ -63,7 +73,8 @@ class RandomRanges:
         large = self._row(self._grid, 0)
         partial_draws: list[dict[str, float]] = []
         for term in terms:
-            if not (names := [name for name in term.names if name in self._ranges]):
+            sources = [term.formula, *needed_for(term.names, self._derived).values()]
+            if not (names := [k for k in self._ranges if any(k in f.names for f in sources)]):
                 continue
             results = self._evaluate(term, values, self._grid)
             if is_text(results):
@@ -103,10 +114,10 @@ class RandomRanges:
     ) -> dict[str, float]:
         return {name: float(draws[name][row]) for name in names or draws}
 
-    @staticmethod
-    def _evaluate(term: Term, values: Values, draws: Mapping[str, Array]) -> Array:
+    def _evaluate(self, term: Term, values: Values, draws: Mapping[str, Array]) -> Array:
         try:
-            return term.formula({**values, **draws})
+            derived = needed_for(term.names, self._derived)
+            return term.formula(with_derived({**values, **draws}, derived))
         except DesignError as error:
             raise ConfigError(term.keys, str(error)) from None
 

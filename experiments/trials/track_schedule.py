@@ -1,16 +1,18 @@
-"""A session whose values come from tracks, and whose trials a task makes of those values."""
+"""A session whose values come from tracks or a list, and whose trials a task makes of them."""
 
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from typing_extensions import override
 
+from engine import Candidates
 from engine.arrays import stream
 from experiments.session.milestones import BlockBegins, BlockEnded, PracticeFailed
 from experiments.session.plan import Plan
+from experiments.session.series import TrialSeries
 from experiments.session.tracks import Stream, TrackOrder, TrialValues
 from experiments.storage.columns import FIRST_COLUMNS, LAST_COLUMNS
 from experiments.storage.headers import Result, Row
@@ -18,8 +20,9 @@ from experiments.storage.record import ModelProbabilities
 from experiments.trials.columns import columns_of, differing_columns
 from experiments.trials.feedback import describe_feedback, with_feedback
 from experiments.trials.observers import ModelObserver
+from experiments.trials.previous import after_other_trials
 from experiments.trials.schedule import Message, Schedule
-from experiments.trials.trial import Answers, Trial
+from experiments.trials.trial import Answers, Coding, Trial
 
 _OTHER_DRAWS = 8
 
@@ -42,18 +45,19 @@ class TrackSchedule(Schedule):
         self._config = self._task.config
         self._order = TrackOrder(plan, self._task.vary)
         self._entry = self._order.entry
-        self._tracks = list(self._order.tracks.values())
+        self._tracks = list(self._order.series.values())
         first_values = [self._order.example(each, 0) for each in self._tracks]
         self.columns = FIRST_COLUMNS | self._order.value_columns
-        for values in first_values:
-            for name, column in columns_of(self._trial(values)).items():
+        first_trials = [self._trial(values) for values in first_values]
+        for trial in first_trials:
+            for name, column in columns_of(trial).items():
                 self.columns.setdefault(name, column)
         self.columns |= dict(self._task.columns) | LAST_COLUMNS | self._order.probability_columns
         self._task_observer = self._task.observer(plan.observer) if plan.observer else None
         if plan.observer and not self._task_observer:
             shown = [
-                (each.track.design.candidates, plan.context | values)
-                for each, values in zip(self._tracks, first_values, strict=True)
+                (self._candidates_of(each), plan.context | self._order.as_observed(trial.columns))
+                for each, trial in zip(self._tracks, first_trials, strict=True)
             ]
             self._model_observer = ModelObserver.chosen(plan.study, plan.observer, shown)
 
@@ -96,7 +100,8 @@ class TrackSchedule(Schedule):
     def simulated_answers(self, trial: Trial, number: int) -> Answers:
         if self._task_observer:
             return self._task_observer(trial)
-        candidates = self._order.track_of(trial.columns).track.design.candidates
+        candidates = self._candidates_of(self._order.series_of(trial.columns))
+        trial = replace(trial, columns=self._order.as_observed(trial.columns))
         stimulus = candidates.numbered({name: trial.columns[name] for name in candidates.columns})
         rng = stream(self._plan.seed, Stream.OBSERVER, number)
         return self._model_observer.answers(trial, stimulus, self._plan.context, rng)
@@ -117,8 +122,7 @@ class TrackSchedule(Schedule):
     @override
     def examples(self) -> Iterator[Trial]:
         for values in self._all_values:
-            for trial in self._task.examples(self._plan.context | values):
-                yield self._completed(trial, values)
+            yield from self._examples_of(values)
 
     @override
     def extremes(self) -> Iterator[Trial]:
@@ -128,7 +132,7 @@ class TrackSchedule(Schedule):
 
     @override
     def other_draws(self, trial: Trial) -> Iterator[Trial]:
-        values = {name: trial.columns[name] for name in ("trial_type", *self._order.value_columns)}
+        values = self._values_of(trial)
         return (self._trial(values, number) for number in range(_OTHER_DRAWS))
 
     @override
@@ -167,18 +171,42 @@ class TrackSchedule(Schedule):
 
     @cached_property
     def _all_values(self) -> list[TrialValues]:
-        return list(self._order.examples())
+        first = list(self._order.examples())
+        if not self._config.previous_names:
+            return first
+        return first + after_other_trials(first, self._order, self._trial)
+
+    def _candidates_of(self, series: TrialSeries) -> Candidates:
+        """The stimuli that a model may be asked about."""
+        return series.candidates if series.name else self._plan.study.designs.overall.candidates
+
+    def _values_of(self, trial: Trial) -> TrialValues:
+        """What the order gave for a trial, without what the task drew or derived from that."""
+        names = {"trial_type", *self._order.value_columns} - {*self._config.derived_from_random()}
+        return {name: value for name, value in trial.columns.items() if name in names}
+
+    def _examples_of(self, values: TrialValues) -> list[Trial]:
+        with self._order.naming_list_row(values):
+            trials = self._task.examples(self._plan.context | values)
+            return [self._completed(trial, values) for trial in trials]
 
     def _trial(self, values: TrialValues, number: int = 0) -> Trial:
         rng = stream(self._plan.seed, Stream.TRIAL, number)
-        return self._completed(self._task.trial(self._plan.context | values, rng), values)
+        with self._order.naming_list_row(values):
+            return self._completed(self._task.trial(self._plan.context | values, rng), values)
 
     def _completed(self, trial: Trial, values: TrialValues) -> Trial:
         """The task's trial, with its values among its columns, and with the config's feedback."""
         cells = {k: v.item() if isinstance(v, np.generic) else v for k, v in trial.columns.items()}
         self.overwritten_columns |= differing_columns(cells, values)
         practice = values["trial_type"] == "practice"
-        return with_feedback(replace(trial, columns=cells | values), self._config, practice)
+        code = partial(self._code, trial, values) if self._config.trial_list else trial.code
+        trial = replace(trial, columns=cells | values, code=code)
+        return with_feedback(trial, self._config, practice)
+
+    def _code(self, trial: Trial, values: TrialValues, answers: Answers) -> Coding:
+        with self._order.naming_list_row(values):
+            return trial.code(answers)
 
     def _after_failed_practice(self, failure: PracticeFailed) -> Message:
         text = self._config.text

@@ -109,6 +109,9 @@ class SessionConfig(Entry):
 
     tracks: list[str] = Field(default_factory=list)
     """Their trials are interleaved at random."""
+    repeats: PositiveCount | None = None
+    """In place of tracks: how often each row of the trial's `list` comes, with each combination of
+    `vary` and in each condition. With a list, it is 1 by default."""
     conditions: list[str] | None = None
     """By default, all of them."""
     blocked: Annotated[
@@ -155,7 +158,11 @@ class SessionConfig(Entry):
         return True
 
     def check(
-        self, keys: KeyPath, conditions: Mapping[str, list[str]], has_easy_values: bool
+        self,
+        keys: KeyPath,
+        conditions: Mapping[str, list[str]],
+        has_easy_values: bool,
+        has_list: bool,
     ) -> None:
         """Refuse keys that the rest of the study does not provide for.
 
@@ -163,9 +170,16 @@ class SessionConfig(Entry):
             keys: Where the config has this session.
             conditions: The tracks of each of its conditions.
             has_easy_values: Whether the study says what makes a trial easy.
+            has_list: Whether the study has a list of trials.
         """
-        if self.needs_tracks and not all(conditions.values()):
-            raise ConfigError(keys, "a session needs tracks; list one or more")
+        has_tracks = any(conditions.values())
+        if self.repeats and (has_tracks or not self.needs_tracks):
+            problem = "the session's tracks or blocks say how many trials it has; remove this"
+            raise ConfigError((*keys, "repeats"), problem)
+        is_in_cycles = not has_tracks and (self.repeats or has_list)
+        if self.needs_tracks and not is_in_cycles and not all(conditions.values()):
+            problem = "a session needs tracks; list one or more"
+            raise ConfigError(keys, problem if has_tracks else f"{problem}, or give `repeats`")
         if self.blocked and NO_CONDITION in conditions:
             problem = "blocks need `conditions` or `factors`; add two or more conditions"
             raise ConfigError((*keys, "blocked"), problem)

@@ -1,14 +1,14 @@
 """The top level of a config: the keys of every study, with or without sessions."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, NamedTuple
 
 from pydantic import Field, model_validator
 from typing_extensions import Self
 
-from engine.models.formulas import CONSTANTS, Formula
+from engine.models.formulas import CONSTANTS, PREVIOUS, Formula, needed_for
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.factors import check_factors, crossed_conditions
 from experiments.config.schema.fields import (
@@ -23,6 +23,7 @@ from experiments.config.schema.fields import (
     require_names,
 )
 from experiments.config.schema.grids import Dimension, GridConfig, Level, ParameterGrid, is_word
+from experiments.config.schema.lists import LIST_INDEX, TrialList
 from experiments.config.schema.models import ModelEntry
 from experiments.config.schema.participants import ParticipantEntry
 from experiments.config.schema.sessions import (
@@ -47,10 +48,14 @@ KEYS_FOR_SESSIONS = (
     "groups",
     "group_block",
     "easy",
+    "no_previous",
     "recorded_only",
     "participants",
 )
 _PARTICIPANT_COLUMNS = ("participant_id", "session_order", "withdrawn", "group")
+
+# The columns that say how a trial went. The next trial knows them, as it does the trial's values.
+OUTCOME_COLUMNS = ("answer", "key", "response", "correct", "response_time", "valid", "trial")
 
 _USUAL_WORDS = {"guess": "guess rate", "lapse": "lapse rate"}
 
@@ -67,6 +72,24 @@ class SessionDay(NamedTuple):
         return f"{self.session}{self.day or ''}"
 
 
+class TrialNames(NamedTuple):
+    """What the rest of a config needs to know of a trial that is written in it.
+
+    Attributes:
+        trial_list: Its list of trials, if it has one.
+        varied: The levels of each name that comes in shuffled cycles.
+        drawn: The names that are drawn at random.
+        questions: The names of its further questions.
+        expressions: A text that holds all the expressions of its phases and its coding.
+    """
+
+    trial_list: TrialList | None = None
+    varied: Mapping[str, Sequence[int | float | str]] = {}
+    drawn: Collection[str] = ()
+    questions: Collection[str] = ()
+    expressions: str = ""
+
+
 class StudyConfig(Entry):
     """A study. With no sessions, it can still be simulated and fitted."""
 
@@ -76,8 +99,8 @@ class StudyConfig(Entry):
     """With no task and no trial, a study has no display of psilab's."""
     responses: int = Field(default=2, ge=2, le=20)
     """How many outcomes a trial has."""
-    stimuli: dict[Name, Dimension] = Field(min_length=1, max_length=16)
-    """The stimulus dimensions. Every combination of their values is a candidate."""
+    stimuli: dict[Name, Dimension] = Field(default_factory=dict, max_length=16)
+    """The dimensions for tracks and models. Every combination of their values is a candidate."""
     derived: dict[Name, Expression] = Field(default_factory=dict, max_length=50)
     """Named expressions, for models, trials and later entries. Each is a column in the table."""
     parameters: dict[Name, ParameterGrid] = Field(default_factory=dict, max_length=30)
@@ -113,6 +136,8 @@ class StudyConfig(Entry):
     """Each randomised block of subjects has this many of every group."""
     easy: dict[Name, Dimension] = Field(default_factory=dict)
     """Values of dimensions that make a trial easy, for practice, warm-up and catch trials."""
+    no_previous: dict[Name, Level] = Field(default_factory=dict, max_length=50)
+    """What `previous.NAME` stands for when it has no value, as on a session's first trial."""
     recorded_only: list[Name] = Field(default_factory=list, max_length=100)
     """Values that are meant to change nothing on the screen, such as a drug's dose."""
     participants: dict[Name, ParticipantEntry] = Field(default_factory=dict, max_length=30)
@@ -180,7 +205,39 @@ class StudyConfig(Entry):
         for _, name, value in self._given_values():
             if is_word(value):
                 texts.setdefault(name, []).append(str(value))
+        if self.trial_list:
+            for name, words in self.trial_list.labels.items():
+                texts[name] = [*words, *(self.easy[name].labels if name in self.easy else ())]
         return {name: words for name, words in texts.items() if words and name not in self.stimuli}
+
+    def trial_names(self) -> TrialNames:
+        """Give the names that a written trial brings. Any other study has none."""
+        return TrialNames()
+
+    @cached_property
+    def trial_list(self) -> TrialList | None:
+        """The study's list of trials, if it has one."""
+        return self.trial_names().trial_list
+
+    @cached_property
+    def previous_names(self) -> list[str]:
+        """The names of the form `previous.NAME` that the trial and the derived values use."""
+        in_trial = re.findall(rf"\b{re.escape(PREVIOUS)}\w+", self.trial_names().expressions)
+        in_derived = [name for formula in self.formulas.values() for name in formula.names]
+        return [k for k in dict.fromkeys([*in_derived, *in_trial]) if k.startswith(PREVIOUS)]
+
+    def previous_labels(self, labels: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+        """Give the texts that each `previous.NAME` can hold, from those of the names themselves."""
+        at_first = {name: [str(value)] for name, value in self.no_previous.items()}
+        return {PREVIOUS + k: [*texts, *at_first.get(k, ())] for k, texts in labels.items()}
+
+    def derived_from_random(self) -> dict[str, Formula]:
+        """Give the derived values that rest on a trial's `random` ones, and so must await them."""
+        late = set(self.trial_names().drawn)
+        for name, formula in self.formulas.items():
+            if late.intersection(formula.names):
+                late.add(name)
+        return {name: formula for name, formula in self.formulas.items() if name in late}
 
     @property
     def formulas(self) -> dict[str, Formula]:
@@ -209,11 +266,14 @@ class StudyConfig(Entry):
             names.append("group")
         if any(session.days for session in self.sessions.values()):
             names.append("day")
-        return list(dict.fromkeys(names))
+        if self.trial_list:
+            names += [*self.trial_list.columns, LIST_INDEX]
+        return list(dict.fromkeys([*names, *self.previous_names]))
 
     def balanced_dimensions(self) -> tuple[str, ...]:
         """List the stimulus dimensions whose levels a track is given, and does not choose."""
-        return ()
+        listed = self.trial_list.columns if self.trial_list else ()
+        return tuple(name for name in (*self.trial_names().varied, *listed) if name in self.stimuli)
 
     def named_values(self) -> list[KeyPath]:
         """List the key of everything that the config names and the trial table has a column for."""
@@ -280,6 +340,10 @@ class StudyConfig(Entry):
         """Say whether the config declares that a response of 1 means a correct answer."""
         return False
 
+    def response_is_continuous(self) -> bool:
+        """Say whether a response can be any number, as a dial's error can, and is no choice."""
+        return False
+
     # Checks that one key agrees with another, in the order in which they run
 
     @model_validator(mode="after")
@@ -302,6 +366,10 @@ class StudyConfig(Entry):
 
     @model_validator(mode="after")
     def _check_tracks_and_models(self) -> Self:
+        if self.trial_list:
+            self._check_list(self.trial_list)
+        if not self.stimuli and (self.tracks or not self.sessions):
+            raise ConfigError(("stimuli",), "this key is missing or empty; give a dimension")
         for name, track in self.tracks.items():
             for dimension, grid in track.stimuli.items():
                 keys = ("tracks", name, "stimuli", dimension)
@@ -325,12 +393,38 @@ class StudyConfig(Entry):
 
     @model_validator(mode="after")
     def _check_derived(self) -> Self:
-        known = self.given_names()
+        known = [*self.given_names(), *self.trial_names().drawn]
         for name, formula in self.formulas.items():
             if name in known or name in CONSTANTS:
                 raise ConfigError(("derived", name), "this name is taken; use another")
             require_names(("derived", name), formula, known, self.labels)
             known.append(name)
+        return self
+
+    @model_validator(mode="after")
+    def _check_previous(self) -> Self:
+        trial = self.trial_names()
+        columns = [name for name in self.given_names() if name not in self.previous_names]
+        columns += [*self.derived, *trial.drawn, *OUTCOME_COLUMNS]
+        columns += [column for name in trial.questions for column in (name, f"{name}_time")]
+        for name in self.no_previous:
+            require_known(("no_previous", name), name, columns, "column")
+        in_trial = set(re.findall(r"[\w.]+", trial.expressions))
+        for formula in needed_for(in_trial, self.formulas).values():
+            in_trial.update(formula.names)
+        for name in self.previous_names:
+            column = name.removeprefix(PREVIOUS)
+            users = [
+                ("derived", k) for k, formula in self.formulas.items() if name in formula.names
+            ]
+            keys = users[0] if users else ("trial",)
+            require_known(keys, name, [PREVIOUS + each for each in columns], "value")
+            if name in in_trial and column not in self.no_previous:
+                raise ConfigError(
+                    keys,
+                    f"the trial needs {name}, which has no value on the first trial; say what it "
+                    f"is then, with `no_previous: {{{column}: VALUE}}` at the top level",
+                )
         return self
 
     @model_validator(mode="after")
@@ -367,7 +461,12 @@ class StudyConfig(Entry):
             require_each_once((*place, "conditions"), listed, self.all_conditions, "condition")
             if session.catch:
                 self._check_easy_stimuli((*place, "catch", "stimuli"), session.catch.stimuli)
-            session.check(place, self.conditions_of(name), has_easy_values=bool(self.easy))
+            where = self.trial_list.where if self.trial_list else None
+            has_easy_rows = "trial_type" in Formula(where or "true").names
+            has_easy_trials = bool(self.easy) or has_easy_rows
+            session.check(place, self.conditions_of(name), has_easy_trials, bool(self.trial_list))
+            if session.needs_tracks and name not in self.session_tracks():
+                self._require_levels_without_tracks(place)
         if self.counterbalancing:
             self.counterbalancing.check(list(self.sessions))
         for name in self.participants:
@@ -389,9 +488,49 @@ class StudyConfig(Entry):
             self._check_value(keys, name, value)
         return self
 
+    def _check_list(self, trial_list: TrialList) -> None:
+        trial = self.trial_names()
+        taken = {*self.derived, *self.parameters, *trial.varied, *trial.drawn, *trial.questions}
+        taken |= {f"{name}_time" for name in trial.questions}
+        taken |= {name for _, name, _ in self._given_values()}
+        for name in trial_list.columns:
+            if name in taken:
+                raise ConfigError(
+                    ("trial", "list"),
+                    f"{trial_list.file} has a column {name}, and the config has that name too; "
+                    "change one of them, as in "
+                    f"`list: {{file: …, rename: {{{name}: listed_{name}}}}}`",
+                )
+            if name in self.stimuli:
+                trial_list.require_levels(name, self.stimuli[name])
+        for name, model in self.models.items():
+            used = [*model.inputs.values(), *(k for f in model.formulas for k in f.names)]
+            used += [k for f in needed_for(used, self.formulas).values() for k in f.names]
+            if missing := sorted(trial_list.columns.keys() & set(used) - self.stimuli.keys()):
+                raise ConfigError(
+                    ("models", name),
+                    f"a model can use only stimulus dimensions; list the values of the column "
+                    f"{missing[0]} under `stimuli` too",
+                )
+        if trial_list.where:
+            known = [*trial_list.columns, LIST_INDEX, *self.value_names]
+            known += [name for name in self.given_names() if name in CONTEXT]
+            keys = ("trial", "list", "where")
+            require_names(keys, Formula(trial_list.where), known, self.context_labels | self.labels)
+
+    def _require_levels_without_tracks(self, place: KeyPath) -> None:
+        given = {*self.balanced_dimensions(), *(name for _, name, _ in self._given_values())}
+        for name, grid in self.stimuli.items():
+            if name not in given and len(grid.array()) > 1:
+                problem = (
+                    f"it has no track to choose {name}; put that in the trial's list or `vary`"
+                )
+                raise ConfigError(place, problem)
+
     def _check_easy_stimuli(self, place: KeyPath, grids: Mapping[str, Dimension]) -> None:
+        known = [*self.stimuli, *(self.trial_list.columns if self.trial_list else ())]
         for name, grid in grids.items():
-            require_known((*place, name), name, self.stimuli, "stimulus dimension")
+            require_known((*place, name), name, known, "stimulus dimension")
             examples: list[Setting] = [*grid.labels] or [0]  # any one number stands for all
             for value in examples:
                 self._check_value((*place, name), name, value)

@@ -1,0 +1,241 @@
+"""Reads a list of trials from its file.
+
+A list holds stimuli, and any text may be one. So, unlike in a table of results, no row is taken for
+a comment, a total or a row of units, and "none" is a word like any other.
+"""
+
+import csv
+import io
+import keyword
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from engine.models.formulas import CONSTANTS
+from experiments.config.document import Document
+from experiments.config.lab_files import beside
+from experiments.config.schema.grids import int_if_whole
+from experiments.config.schema.lists import LIST_INDEX, ListCell, ListEntry, TrialList
+from experiments.config.schema.study import CONTEXT
+from experiments.errors import UserError, choose_from
+from experiments.files import decoded, read_limited
+from experiments.storage.columns import RESERVED
+from experiments.tables.cells import HEADER_ROWS, TOO_WIDE, CellRow
+from experiments.tables.formats import OTHER_FORMATS, is_workbook, read_cells
+from experiments.tables.header import is_comment, normalised
+from experiments.tables.numbers import CellError, is_missing, loose_number, numbers
+
+MAX_ROWS = 10_000
+MAX_COLUMNS = 100
+MAX_MEGABYTES = 20
+_MOST_LINES = 1_100_000  # a spreadsheet may save every one of its empty rows
+_TAKEN = {*RESERVED, *CONTEXT, *CONSTANTS, LIST_INDEX, "answer", "block", "previous", "subject"}
+_TRUTHS = {"true": 1, "false": 0}
+_ID = re.compile(r"0\d+|\d{16,}")  # as a number, it would lose digits
+_SHEET_ERROR = re.compile(r"#(N/A|REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!)")
+_SEPARATOR = re.compile(r"[\t;,|]")
+
+
+class _Trial(BaseModel):
+    """The one key that must be read before the rest of a config can be checked."""
+
+    list: ListEntry
+
+
+class _Config(BaseModel):
+    trial: _Trial
+
+
+def with_list_read(document: Document) -> dict[str, Any]:
+    """Give a config's data, with the cells of the file that `trial.list` names filled in.
+
+    Raises:
+        UserError: With the file, the row and the column of whatever cannot be read.
+    """
+    entry = document.validated(_Config).trial.list
+    if entry.columns or entry.row_numbers:
+        problem = "the rows come from the file; remove `columns` and `row_numbers`"
+        raise UserError(document.message(("trial", "list"), problem))
+    with document.errors_at("trial", "list"):
+        path = beside(document.path.parent, entry.file)
+    trial = document.data["trial"] | {"list": read_list(path, entry)}
+    return document.data | {"trial": trial}
+
+
+def read_list(path: Path, entry: TrialList) -> TrialList:
+    """Read a list of trials.
+
+    Args:
+        path: Its file.
+        entry: The config's keys for it.
+
+    Returns:
+        The entry, with its columns and the numbers of its rows.
+
+    Raises:
+        UserError: If a heading or a cell cannot be used, or the file is past a limit.
+    """
+    header, *rows = _without_titles(_filled_rows(path, entry.sheet))
+    if not rows:
+        raise UserError(f"{path} has no trials; put a row for each below the headings")
+    if len(rows) > MAX_ROWS:
+        raise _too_long(path)
+    headings = [normalised(cell) for cell in header.cells]
+    for heading in [*entry.rename, *entry.ignore, *entry.text]:
+        if heading not in (*headings, *entry.rename.values()):
+            remedy = choose_from(heading, filter(None, headings))
+            raise UserError(f"{path} has no column {heading}, which trial.list names; {remedy}")
+    columns: dict[str, list[ListCell]] = {}
+    for place in range(max(len(row.cells) for row in [header, *rows])):
+        heading = headings[place] if place < len(headings) else ""
+        cells = {row.number: "".join(row.cells[place : place + 1]).strip() for row in rows}
+        name = entry.rename.get(heading, heading)
+        if not heading:
+            _require_nothing_lost(path, place, cells)
+        elif heading not in entry.ignore:
+            if problem := _name_problem(heading, name, [*columns]):
+                raise UserError(f"{path}, row {header.number}: {problem}")
+            try:
+                is_text = heading in entry.text or name in entry.text
+                columns[name] = _values([*cells.values()], heading, is_text)
+            except CellError as error:
+                number = next(number for number, cell in cells.items() if cell == error.cell)
+                raise UserError(f"{path}, row {number}, column {heading}: {error}") from None
+    if not 0 < len(columns) <= MAX_COLUMNS:
+        raise UserError(f"{path} gives {len(columns)} columns; a list has 1 to {MAX_COLUMNS}")
+    row_numbers = [row.number for row in rows]
+    return entry.model_copy(update={"columns": columns, "row_numbers": row_numbers})
+
+
+def _filled_rows(path: Path, sheet: str | None) -> list[CellRow]:
+    """The rows that are not empty, without the empty cells at their ends."""
+    rows = []
+    for row in _all_rows(path, sheet):
+        cells = list(row.cells)
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            rows.append(CellRow(row.number, cells))
+        if len(rows) > MAX_ROWS + HEADER_ROWS:
+            raise _too_long(path)
+    if not rows:
+        raise UserError(f"{path} is empty; give it a row of headings, and a row for each trial")
+    return rows
+
+
+def _all_rows(path: Path, sheet: str | None) -> Iterator[CellRow]:
+    content = read_limited(path, MAX_MEGABYTES)
+    if not is_workbook(path) and path.suffix.lower() not in OTHER_FORMATS:
+        text = decoded(content, path)
+        if _is_one_column(text):
+            lines = csv.reader(io.StringIO(text, newline=None), delimiter="\x1f", strict=True)
+            try:
+                yield from (CellRow(number, cells) for number, cells in enumerate(lines, 1))
+            except csv.Error:
+                problem = "a quote is never closed, or text follows it"
+                raise UserError(f"{path}, near row {lines.line_num}: {problem}") from None
+            return
+    try:
+        for block in read_cells(path, sheet, _MOST_LINES).blocks:
+            cells = block.to_numpy()
+            filled = (cells != "").any(axis=1)
+            yield from map(CellRow, block.index[filled].tolist(), cells[filled].tolist())
+    except UserError as error:
+        if f"{_MOST_LINES:,} rows" in str(error):
+            raise _too_long(path) from None
+        remedy = f"one, as in `list: {{file: {path.name}, sheet: NAME}}`"
+        raise UserError(str(error).replace("with --sheet", remedy)) from None
+
+
+def _is_one_column(text: str) -> bool:
+    """With one column there is no separator, so its spaces and decimal commas must not be split."""
+    first, second, *_ = [*filter(str.strip, text[:100_000].splitlines()), "", ""]
+    if _SEPARATOR.search(first):
+        return False
+    under_title = [cell.strip('" ') for cell in _SEPARATOR.split(second)]
+    return len(under_title) == 1 or not any(map(str.isidentifier, under_title))
+
+
+def _without_titles(rows: list[CellRow]) -> list[CellRow]:
+    """Drop any lines above the headings: they are narrower than the table, or are set apart."""
+    widths = Counter(len(row.cells) for row in rows[:HEADER_ROWS])
+    width = max(widths, key=lambda cells: (widths[cells], cells))
+    for place, row in enumerate(rows[:-1]):
+        has_only_names = all(normalised(cell).isidentifier() for cell in row.filled)
+        following = rows[place + 1]
+        names_follow = any(normalised(cell).isidentifier() for cell in following.cells)
+        is_narrow = len(row.cells) < width and (len(row.filled) == 1 or not has_only_names)
+        is_set_apart = following.number > row.number + 1 and not has_only_names and names_follow
+        if not (is_narrow or is_set_apart or is_comment(row.cells)):
+            return rows[place:]
+    return rows
+
+
+def _require_nothing_lost(path: Path, place: int, cells: dict[int, str]) -> None:
+    """A column with no heading must be empty, or only number the rows, as pandas and R do."""
+    counted = [[str(number + first) for number in range(len(cells))] for first in (0, 1)]
+    filled = [number for number, cell in cells.items() if cell]
+    if filled and not (place == 0 and [*cells.values()] in counted):
+        raise UserError(
+            f"{path}, row {filled[0]}, column {place + 1}: {cells[filled[0]][:60]!r} is under no "
+            f"heading; give the column one, or {TOO_WIDE}"
+        )
+
+
+def _name_problem(heading: str, name: str, earlier: Sequence[str]) -> str | None:
+    if name in earlier:
+        return f"two columns are named {name}; rename or delete one"
+    if loose_number(name) is not None:
+        return f"the heading {name} is a number; put a row of the columns' names above the trials"
+    if not name.isidentifier() or len(name) > 64:
+        problem = "is no name, which has only letters, digits and _, and starts with a letter"
+        better = re.sub(r"\W+", "_", name).strip("_")[:60]
+        better = better if better.isidentifier() else f"value_{better}"
+    elif name in _TAKEN or name.startswith("p_") or keyword.iskeyword(name):
+        problem = "has a meaning of its own in psilab's tables or expressions"
+        better = f"listed_{name}"
+    else:
+        return None
+    return (
+        f"the heading {name!r} {problem}. Change it in the file, or in the config, as in "
+        f'`list: {{file: …, rename: {{"{heading}": {better}}}}}`'
+    )
+
+
+def _values(cells: Sequence[str], heading: str, is_text: bool) -> list[ListCell]:
+    """Read a column as numbers or as texts. It holds numbers if half of its cells or more do."""
+    counts = Counter(cells)
+    for cell in counts:
+        if not cell:
+            raise CellError(
+                cell,
+                "is empty; fill it in, with a word such as none if the column holds texts. To "
+                f"leave the column out, write `list: {{file: …, ignore: [{heading}]}}`",
+            )
+        if _SHEET_ERROR.fullmatch(cell):
+            raise CellError(cell, "is a spreadsheet's error; mend the cell's formula")
+    truths = {cell: _TRUTHS[cell.lower()] for cell in counts if cell.lower() in _TRUTHS}
+    words = [cell for cell in counts if cell not in truths and loose_number(cell) is None]
+    has_ids = any(map(_ID.fullmatch, counts))
+    if is_text or has_ids or 2 * sum(counts[word] for word in words) > len(cells):
+        return [cell.replace("\\n", "\n") for cell in cells]  # a new line, as in PsychoPy
+    if words:
+        remedy = "give it a value" if is_missing(words[0]) else "mend it"
+        raise CellError(
+            words[0],
+            f"is not a number, as others in its column are; {remedy}. If the column holds texts, "
+            f"write `list: {{file: …, text: [{heading}]}}`",
+        )
+    read = numbers(cell for cell in counts if cell not in truths) | truths
+    return [int_if_whole(read[cell]) for cell in cells]
+
+
+def _too_long(path: Path) -> UserError:
+    return UserError(
+        f"{path} is past the limit of {MAX_ROWS:,} rows; put what is crossed under `vary`, or "
+        "use `repeats` in place of copies of rows"
+    )

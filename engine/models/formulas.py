@@ -17,7 +17,7 @@ from simpleeval import InvalidExpression, SimpleEval
 from engine.arrays import Array, wrap
 from engine.errors import DesignError
 from engine.models.densities import Distribution
-from engine.models.functions import BUILT_IN, DENSITIES
+from engine.models.functions import MODEL_FUNCTIONS
 
 MAX_LENGTH = 1000  # characters
 _MAX_DEPTH = 100
@@ -44,8 +44,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "atan2": lambda y, x: np.arctan2(y, x),
     "min": lambda first, *rest: reduce(np.minimum, rest, first),
     "max": lambda first, *rest: reduce(np.maximum, rest, first),
-    **BUILT_IN,
-    **DENSITIES,
+    **MODEL_FUNCTIONS,
 }
 
 

@@ -4,6 +4,7 @@ A function's docstring stands for it in a report's Methods text.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, ndtr
@@ -89,6 +90,11 @@ def noise_threshold(
     return np.asarray(0.5 + span * (0.25 / span) ** ((direction_sd / threshold) ** slope))
 
 
+def signal_detection(signal: Array, d_prime: Array, criterion: Array | float = 0.0) -> Array:
+    """The subject says yes if normal evidence, which a signal raises by d′, passes a criterion."""
+    return np.asarray(ndtr(d_prime * (signal - 0.5) - criterion))
+
+
 _ALL: tuple[Callable[..., Array], ...] = (
     constant_noise,
     weber_noise,
@@ -101,9 +107,14 @@ _ALL: tuple[Callable[..., Array], ...] = (
     weibull_db,
     noise_threshold,
 )
-BUILT_IN = {function.__name__: function for function in _ALL}
+BUILT_IN = {function.__name__: function for function in _ALL}  # the psychometric curves
 DENSITIES: dict[str, Callable[..., Distribution]] = {
     "von_mises": VonMises,
     "gaussian": Gaussian,
     "diffusion": Diffusion,
+}
+MODEL_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **BUILT_IN,
+    "signal_detection": signal_detection,
+    **DENSITIES,
 }

@@ -10,7 +10,7 @@ import numpy as np
 from engine import Candidates, Design, Model, Rule
 from engine.models.bins import with_likelihoods
 from engine.models.formulas import model_function
-from engine.models.functions import BUILT_IN, DENSITIES
+from engine.models.functions import BUILT_IN, MODEL_FUNCTIONS
 from engine.rules import RULES
 from engine.rules.random import Random
 from engine.track import check_rule
@@ -143,5 +143,5 @@ class Designs:
 
     def _function(self, model: ModelConfig) -> Callable[..., Any]:
         if model.function:
-            return find_function(model.function, self.sources, {**BUILT_IN, **DENSITIES})
+            return find_function(model.function, self.sources, MODEL_FUNCTIONS)
         return model_function(model.formulas)

@@ -12,7 +12,10 @@ from engine.models.formulas import Formula
 from experiments.errors import UserError, choose_from
 
 UNSEEING = ("guessing", "one-key")  # observers whose answers ignore the stimulus
-HABITS = ("lapsing", "reversed")  # values that any observer takes
+PLAIN = "plain"  # the observer who needs no model, and is right with a stated `accuracy`
+# The values that any observer takes, each with its default. Those of its manner change no answer.
+MANNER = {"reacting_s": 0.25, "deciding_s": 0.4, "m_ratio": 1.0}
+HABITS = {"lapsing": 0.0, "reversed": 0.0, **MANNER}
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class ObserverChoice:
 
     @cached_property
     def habits(self) -> "ObserverChoice":
-        """The part that does not: how often it lapses, and whether its keys are reversed."""
+        """The part that does not: its lapses, reversed keys, speed and confidence."""
         return self.without(*(key for key in self.values if key not in HABITS))
 
     def without(self, *keys: str) -> "ObserverChoice":

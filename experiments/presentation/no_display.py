@@ -38,7 +38,7 @@ def sit_with_no_display(
         trial = session.next_trial()
         seed = plan.trial_seed(session.trial_number)
         trial = trial.with_starts(seed)
-        answers = simulated_answers(session, schedule, trial)
+        answers = simulated_answers(session, schedule, trial, refresh_hz)
         assert answers  # only a simulated observer sits with no display
         cells, flip_times = clock.play(trial, answers)
         row = session.row({**trial.columns, **cells, "seed": seed})

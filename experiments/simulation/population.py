@@ -9,14 +9,16 @@ from engine.arrays import Array, stream
 from engine.models.formulas import Formula
 from engine.simulation import draw_observers
 from experiments.config.design_table import Cell, DesignRow
-from experiments.config.observers import ObserverChoice
+from experiments.config.observers import MANNER, PLAIN, ObserverChoice
 from experiments.config.schema.fields import require_known
 from experiments.config.schema.simulation import SimulatedSubject
 from experiments.config.study import Study
 from experiments.errors import UserError
 
 _SPREAD, _VARIATION = range(2)  # streams of random numbers
-_POSITIVE = ("threshold", "slope", "sigma", "lapse", "guess")  # of the built-in functions
+# Of the built-in functions' parameters.
+_POSITIVE = ("threshold", "slope", "sigma", "lapse", "guess", "kappa", "sd", "bound", "delay")
+_USUAL_ACCURACY = "0.9"
 _LEAST_SDS = 2.5  # from 0
 
 
@@ -98,7 +100,9 @@ class SimulatedPopulation:
         entry = self.session_entry(session)
         if entry.observer is None:
             raise UserError("the study has no model; name an observer under simulation.rehearsal")
-        expressions = {}
+        expressions = {"accuracy": _USUAL_ACCURACY} if entry.observer == PLAIN else {}
+        varied = [*entry.spread, *self._config.simulation.variation]
+        expressions |= {name: str(MANNER[name]) for name in varied if name in MANNER}
         if entry.observer in self._config.models:
             for parameter in self._study.designs.model(entry.observer).parameters:
                 is_named = parameter.name in {*entry.spread, *self._config.simulation.variation}
@@ -114,15 +118,13 @@ class SimulatedPopulation:
         return ObserverChoice.of(entry.observer, expressions)
 
     def typical_values(self, row: DesignRow) -> dict[str, float]:
-        """Work out the typical subject's parameters for one row of the design table."""
-        candidates = row.design.candidates
-        constant = {
-            name: level
-            for name, level in candidates[0].items()
-            if np.ptp(candidates.columns[name]) == 0
-        }
+        """Work out the parameters of the typical subject's model, in a row of the design table."""
+        constant = {}
+        if row.track:
+            candidates = row.design.candidates
+            constant = {k: v for k, v in candidates[0].items() if not np.ptp(candidates.columns[k])}
         known = {**constant, **row.known_values, **row.cell.context, "track": row.track}
-        return self.typical_observer(row.cell.session).at(known)
+        return self.typical_observer(row.cell.session).without(*MANNER).at(known)
 
     def departures(self, name: str, cell: Cell, count: int) -> Array:
         """Give how far the first `count` subjects lie from the typical one, of shape (count,).
@@ -174,12 +176,16 @@ class SimulatedPopulation:
     def is_reflected(self, name: str) -> bool:
         """Say whether a draw below 0 is made positive, as it must be for a rate or an SD."""
         grid = self._config.grid(name)
-        return grid is not None and not grid.log and bool(grid.array().min() >= 0)
+        if grid is None:
+            return name in MANNER
+        return not grid.log and bool(grid.array().min() >= 0)
 
     def _departed(self, name: str, typical: str, departure: str) -> str:
         """The expression for a subject's value, from those for its two parts."""
         if self.is_logarithmic(name):
             return f"{typical} * exp({departure})"
+        if name == "accuracy" and self._config.grid(name) is None:  # reflected at 1
+            return f"1 - abs(1 - ({typical} + {departure}))"
         if self.is_reflected(name):
             return f"abs({typical} + {departure})"
         return f"{typical} + {departure}"
@@ -191,6 +197,8 @@ class SimulatedPopulation:
         """
         general = self._config.simulation.rehearsal
         observer = general.observer or next(iter(self._config.models), None)
+        if observer is None and not self._config.tracks:
+            observer = PLAIN
         special = general.sessions.get(session, SimulatedSubject())
         if special.observer not in (None, observer):
             return special

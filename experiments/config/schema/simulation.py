@@ -10,7 +10,7 @@ class SimulatedSubject(Entry):
     """How simulated subjects answer."""
 
     observer: str | None = None
-    """A model or a built-in function; by default, the first model."""
+    """A model, a built-in function or `plain`. By default, the first model; for a list, `plain`."""
     parameters: dict[Name, Expression] = Field(default_factory=dict)
     """Numbers, or expressions over a trial's values. By default, the middle of each grid."""
     spread: dict[Name, Positive] = Field(default_factory=dict)

@@ -89,7 +89,7 @@ class ResponseMonitor:
         self._expectations = Expectations(design)
         self._check = LiveAnswerCheck()
         # How often a blind setting of a dial counts as correct depends on what counts.
-        self._has_chance = not study.config.response_is_continuous() and study.choices > 1
+        self._has_chance = not study.config.answers_on_a_scale() and study.choices > 1
         self._chance_correct = 1 / max(study.choices, 2)
         self._model_guess_rate = None  # only a forced choice has one
         if design.models and design.likelihood.discrete:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing_extensions import override
 
 from engine import Candidates, ImpossibleResponseError, Track
+from engine.rules import Constant, Random
 from experiments.storage.headers import Row, Value, track_heading
 
 
@@ -54,17 +55,13 @@ class SessionTrack(TrialSeries):
         name: The track's name in the config.
         track: Chooses the stimuli, and learns from the responses.
         comparison: Weighs two or more candidate models. It is `track` itself if that has them.
-        is_continuous: Whether a response can be any number.
     """
 
-    def __init__(
-        self, condition: str, name: str, track: Track, comparison: Track | None, is_continuous: bool
-    ) -> None:
+    def __init__(self, condition: str, name: str, track: Track, comparison: Track | None) -> None:
         super().__init__(condition, name, track.design.candidates, track.design.stop.trials or 0)
         self.track = track
         self.comparison = comparison
         self.trials_left = track.trials_left  # kept, since it is slow for a stop at a Bayes factor
-        self._is_continuous = is_continuous
 
     @property
     def heading(self) -> str:
@@ -88,8 +85,8 @@ class SessionTrack(TrialSeries):
 
     def _tell(self, track: Track, row: Row) -> None:
         stimulus = {name: row[name] for name in self.candidates.columns}
-        if self._is_continuous and not track.design.models:
-            track.tell(stimulus, 0)  # with no model, it only counts the trials of each stimulus
+        if not track.design.models and isinstance(track.design.rule, Constant | Random):
+            track.tell(stimulus, 0)  # it only counts trials, and the response may be any number
             return
         columns = track.design.likelihood.columns
         if missing := [name for name in columns if row.get(name) is None]:

@@ -315,8 +315,7 @@ class TrackOrder(TrialOrder[TrialValues]):
             comparison = track
         elif len(overall.models) > 1:  # a track that measures one curve still bears on the models
             comparison = Track(overall, plan.seed)
-        is_continuous = self._config.response_is_continuous()
-        return SessionTrack(condition, name, track, comparison, is_continuous)
+        return SessionTrack(condition, name, track, comparison)
 
     def _series_with_no_track(self, condition: str, held: Held) -> TrialSeries:
         trials = (self.entry.repeats or 1) * self._cycle_length(condition, "main")

@@ -28,7 +28,8 @@ from experiments.config.schema.fields import (
     require_known,
 )
 from experiments.config.schema.grids import Level, int_if_whole, is_word, number_or_text
-from experiments.config.schema.study import CONTEXT
+from experiments.config.schema.lists import ListEntry
+from experiments.config.schema.study import CONTEXT, TrialNames
 from experiments.storage.columns import RESERVED
 from experiments.trials.scale_config import AdjustConfig, DialConfig, ScaleConfig, SliderConfig
 from experiments.trials.trial import RESPONSE_TIME
@@ -232,7 +233,7 @@ class Uniform(Entry):
 class TrialConfig(QuestionConfig):
     """The phases of a trial, its answers, and what they mean."""
 
-    list_file: str | None = Field(default=None, alias="list")
+    list_file: ListEntry | None = Field(default=None, alias="list")
     """A table of trials, such as a PsychoPy conditions file: CSV or xlsx, beside the config. Each
     row comes once a cycle, and each column is a value in expressions and in the table."""
     vary: dict[Name, Annotated[list[Level], Field(min_length=1)]] = Field(default_factory=dict)
@@ -367,7 +368,7 @@ class TrialStudyConfig(DisplayConfig):
         for label, session in self.sessions.items():
             names = session.catch.stimuli if session.catch else {}
             set_elsewhere += [("sessions", label, "catch", "stimuli", name) for name in names]
-        for name in self.balanced_dimensions():
+        for name in sorted(self.trial.vary.keys() & self.stimuli.keys()):
             grid = self.stimuli[name]
             if set(self.trial.vary[name]) != set(grid.labels or grid.array().tolist()):
                 problem = "this is a stimulus dimension too, so list the same values in both places"
@@ -384,8 +385,25 @@ class TrialStudyConfig(DisplayConfig):
             yield from (("trial", key, name) for name in getattr(self.trial, key))
 
     @override
-    def balanced_dimensions(self) -> tuple[str, ...]:
-        return tuple(name for name in self.trial.vary if name in self.stimuli)
+    def trial_names(self) -> TrialNames:
+        trial = self.trial
+        scales = {name: q.scale for name, q in trial.every_question.items() if q.scale}
+        answers = [*trial.every_question, *(f"{name}_time" for name in trial.questions)]
+        answers += [f"{name}_start" for name in scales]
+        texts = [trial.model_dump_json(include={"phases", "response", "correct", "scored"})]
+        texts += [scale.start or "" for scale in scales.values()]
+        return TrialNames(
+            trial.list_file,
+            trial.vary,
+            trial.random,
+            answers,
+            trial.adjusted_names,
+            " ".join(texts),
+        )
+
+    @override
+    def answers_on_a_scale(self) -> bool:
+        return self.trial.scale is not None
 
     @override
     def named_values(self) -> list[KeyPath]:

@@ -34,11 +34,9 @@ class RandomRanges:
         derived: The derived values that rest on those names.
     """
 
-    def __init__(
-        self, ranges: Mapping[str, Uniform], derived: Mapping[str, Formula] | None = None
-    ) -> None:
+    def __init__(self, ranges: Mapping[str, Uniform], derived: Mapping[str, Formula]) -> None:
         self._ranges = ranges
-        self._derived = derived = derived or {}
+        self._derived = derived
         self._derived_terms = {k: Term(("derived", k), formula) for k, formula in derived.items()}
         count = len(ranges)
         rng = stream(0)

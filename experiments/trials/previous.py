@@ -67,7 +67,8 @@ def _outcomes(trial: Trial, number: int) -> list[TrialValues]:
     shown = {**trial.columns, "trial": number + 1}
     rows = [shown | {"valid": 0}]
     time_s = _RESPONSE_TIMES_S[number % len(_RESPONSE_TIMES_S)]
-    times = {f"{question.name}_time": time_s for question in trial.questions[1:]}
+    times: TrialValues = {f"{question.name}_time": time_s for question in trial.questions[1:]}
+    times |= {f"{q.name}_start": q.answers[0] for q in trial.questions if q.scale}
     keys = {answer: key for key, answer in trial.questions[0].keys.items()}
     for possible in trial.possible_answers():
         answers = {**possible, "response_time": time_s}

@@ -21,7 +21,7 @@ from experiments.trials.config import StimulusEntry
 from stimuli.library import BUILT_IN, Adjusted, Canvas, Stimulus
 from stimuli.library.stimulus import Frames
 
-_BRACES = re.compile(r"\{(\w+)\}")
+_BRACES = re.compile(r"\{((?:previous\.)?\w+)\}")
 
 
 @dataclass(frozen=True)

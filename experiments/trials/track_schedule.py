@@ -14,10 +14,10 @@ from experiments.session.milestones import BlockBegins, BlockEnded, PracticeFail
 from experiments.session.plan import Plan
 from experiments.session.series import TrialSeries
 from experiments.session.tracks import Stream, TrackOrder, TrialValues
-from experiments.storage.columns import FIRST_COLUMNS, LAST_COLUMNS
+from experiments.storage.columns import FIRST_COLUMNS
 from experiments.storage.headers import Result, Row
 from experiments.storage.record import ModelProbabilities
-from experiments.trials.columns import columns_of, differing_columns
+from experiments.trials.columns import columns_of, differing_columns, last_columns_of
 from experiments.trials.feedback import describe_feedback, with_feedback
 from experiments.trials.observers import ModelObserver
 from experiments.trials.previous import after_other_trials
@@ -52,7 +52,8 @@ class TrackSchedule(Schedule):
         for trial in first_trials:
             for name, column in columns_of(trial).items():
                 self.columns.setdefault(name, column)
-        self.columns |= dict(self._task.columns) | LAST_COLUMNS | self._order.probability_columns
+        self.columns |= dict(self._task.columns) | last_columns_of(first_trials[0])
+        self.columns |= self._order.probability_columns
         self._task_observer = self._task.observer(plan.observer) if plan.observer else None
         if plan.observer and not self._task_observer:
             shown = [

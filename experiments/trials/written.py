@@ -108,6 +108,7 @@ class WrittenTask(Task):
         levels = {**trial.vary, **{name: q.levels for name, q in trial.every_question.items()}}
         labels = config.context_labels | config.labels
         labels |= {k: [*map(str, v)] for k, v in levels.items() if v and is_word(v[0])}
+        labels |= config.previous_labels(labels)
         scope = Scope([*config.given_names(), *config.derived, *trial.random], labels)
         for name, text in config.derived.items():  # only now are the texts of `vary` known
             Term.checked(("derived", name), text, scope)
@@ -130,7 +131,7 @@ class WrittenTask(Task):
         }
         self._names_coded = sorted(names - self._coding_terms.keys())
         self._coding_cached = lru_cache(10_000)(self._work_out_coding)
-        self._random = RandomRanges(trial.random)
+        self._random = RandomRanges(trial.random, config.derived_from_random())
         self._example_draws = [self._random.draw(stream(seed)) for seed in range(_EXAMPLE_DRAWS)]
         self.columns = {
             **{name: column("Drawn uniformly on each trial") for name in trial.random},
@@ -153,7 +154,7 @@ class WrittenTask(Task):
 
     @override
     def extremes(self, all_values: Sequence[Values]) -> Iterator[tuple[int, Trial]]:
-        shown = sorted({name for phase in self._phases for name in phase.names})
+        shown = sorted(self._names_shown())
         if not self.config.trial.random.keys() & {*shown}:
             return
         terms = [term for phase in self._phases for term in phase.terms]
@@ -197,6 +198,7 @@ class WrittenTask(Task):
 
     def _trial(self, given: Values, drawn: dict[str, float]) -> Trial:
         trial = self.config.trial
+        drawn = self._random.with_derived(drawn, given)
         values = {**given, **drawn}
         questions = self._questions | {name: self._started(name, values) for name in self._starts}
         phases = [phase(values, questions) for phase in self._phases]

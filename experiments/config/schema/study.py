@@ -79,14 +79,16 @@ class TrialNames(NamedTuple):
         trial_list: Its list of trials, if it has one.
         varied: The levels of each name that comes in shuffled cycles.
         drawn: The names that are drawn at random.
-        questions: The names of its further questions.
+        answers: The columns of its answers, with their times and starts.
+        adjusted: The names of the values that the subject adjusts.
         expressions: A text that holds all the expressions of its phases and its coding.
     """
 
     trial_list: TrialList | None = None
     varied: Mapping[str, Sequence[int | float | str]] = {}
     drawn: Collection[str] = ()
-    questions: Collection[str] = ()
+    answers: Collection[str] = ()
+    adjusted: Collection[str] = ()
     expressions: str = ""
 
 
@@ -340,8 +342,8 @@ class StudyConfig(Entry):
         """Say whether the config declares that a response of 1 means a correct answer."""
         return False
 
-    def response_is_continuous(self) -> bool:
-        """Say whether a response can be any number, as a dial's error can, and is no choice."""
+    def answers_on_a_scale(self) -> bool:
+        """Say whether the main answer is a setting, such as a dial's, and not a choice."""
         return False
 
     # Checks that one key agrees with another, in the order in which they run
@@ -405,8 +407,7 @@ class StudyConfig(Entry):
     def _check_previous(self) -> Self:
         trial = self.trial_names()
         columns = [name for name in self.given_names() if name not in self.previous_names]
-        columns += [*self.derived, *trial.drawn, *OUTCOME_COLUMNS]
-        columns += [column for name in trial.questions for column in (name, f"{name}_time")]
+        columns += [*self.derived, *trial.drawn, *trial.answers, *OUTCOME_COLUMNS]
         for name in self.no_previous:
             require_known(("no_previous", name), name, columns, "column")
         in_trial = set(re.findall(r"[\w.]+", trial.expressions))
@@ -490,9 +491,8 @@ class StudyConfig(Entry):
 
     def _check_list(self, trial_list: TrialList) -> None:
         trial = self.trial_names()
-        taken = {*self.derived, *self.parameters, *trial.varied, *trial.drawn, *trial.questions}
-        taken |= {f"{name}_time" for name in trial.questions}
-        taken |= {name for _, name, _ in self._given_values()}
+        taken = {*self.derived, *self.parameters, *trial.varied, *trial.drawn, *trial.answers}
+        taken |= {*trial.adjusted, *(name for _, name, _ in self._given_values())}
         for name in trial_list.columns:
             if name in taken:
                 raise ConfigError(

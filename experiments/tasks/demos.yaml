@@ -26,3 +26,15 @@ training:
   tracks.psi.stop.trials: 20
   sessions.train: {tracks: [psi], days: 5, warm_up_trials: 2}
   participants: {}
+cueing:
+  sessions.main: {repeats: 3, practice_trials: 2}
+confidence:
+  factors: {contrast: [0.04]}
+  sessions.main: {repeats: 10, practice_trials: 2}
+  simulation.rehearsal.parameters.d_prime: 1.5
+reaction_time:
+  tracks.levels.stop.trials: 15
+  sessions.main: {tracks: [levels], practice_trials: 2, blocked: {rest_s: 1}}
+direction:
+  tracks.main.stop.trials: 16
+  sessions.main: {tracks: [main], practice_trials: 2}

@@ -71,6 +71,8 @@ def write_config(folder, shipped, *changes):
     path = Path(folder, "configs", source.name)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "utf-8")
+    if source.parent == CONFIGS and (trials := source.with_suffix(".csv")).exists():
+        shutil.copy(trials, path.parent)
     return path
 
 

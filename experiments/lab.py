@@ -20,7 +20,7 @@ def copy_shipped_configs(folder: Path) -> list[Path]:
     kept = []
     for source in sorted(SHIPPED.rglob("*")):
         target = folder / "configs" / source.relative_to(SHIPPED)
-        if source.suffix not in (".yaml", ".py", ".json"):
+        if source.suffix not in (".yaml", ".py", ".json", ".csv"):
             continue
         if not target.exists():
             write_whole(target, source.read_bytes())
@@ -40,6 +40,9 @@ def demo_config(name: str, folder: Path) -> Path:
         for parent in parents:
             entry = entry[parent]
         entry[key] = value
+    if entry := config.get("trial", {}).get("list"):
+        file = entry if isinstance(entry, str) else entry["file"]
+        write_whole(folder / file, (SHIPPED / file).read_bytes())
     path = folder / f"{name}-demo.yaml"
     write_whole(path, config_text(config))
     return path

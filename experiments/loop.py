@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from typing_extensions import Self, override
 
+from engine.models.likelihoods import Likelihood
+from engine.models.measured import Continuous
 from experiments.errors import UserError, choose_from
 from experiments.loading import load_study
 from experiments.session.admission import Request, admit
@@ -20,6 +22,7 @@ from experiments.session.description import SHOWN_BY_SCRIPT
 from experiments.session.milestones import PracticeFailed
 from experiments.session.order import TableColumns
 from experiments.session.script_stimuli import stimulus_problem
+from experiments.session.series import SessionTrack
 from experiments.session.session import Session
 from experiments.session.tracks import TrackOrder
 from experiments.storage.columns import CODED_COLUMNS, FIRST_COLUMNS, LAST_COLUMNS
@@ -137,14 +140,16 @@ class TrackLoop:
         """Whether the subject has failed every round of practice. The main trials still follow."""
         return self._order.practice.failed
 
-    def addResponse(self, response: int | None, **cells: Any) -> None:
+    def addResponse(self, response: float | None, **cells: Any) -> None:
         """Record the trial, and only then learn from it.
 
         Args:
-            response: 0 or 1, or up to the config's `responses` − 1. None replaces the trial.
+            response: 0 or 1, or up to the config's `responses` − 1. If the models give a density of
+                settings, it is any number. None replaces the trial.
             cells: `response_time` in s, `key`, `correct`, `dropped_frames`, any of `columns`, and
                 any dimension whose value as shown differs from the one asked for. An answered
-                practice trial needs `correct` if the session has a `practice_pass`.
+                practice trial needs `correct` if the session has a `practice_pass`, and a model
+                of response times needs `response_time`.
 
         Raises:
             UserError: If a value is not of its column's kind. Nothing is then recorded, and the
@@ -168,6 +173,10 @@ class TrackLoop:
         }
         if response is not None:
             self._require_score(row)
+            if "response_time" in self._likelihood.columns and row["response_time"] is None:
+                raise UserError(
+                    "the models need each answer's time, as in addResponse(1, response_time=0.52)"
+                )
         shown = {name: row[name] for name in self._study.config.stimuli}
         as_asked = shown.items() <= self.thisTrial.items()
         if not as_asked and (problem := stimulus_problem(self._study.designs, [shown])):
@@ -236,10 +245,22 @@ class TrackLoop:
         remedy = ". From a list, give the one value that counts" if isinstance(value, list) else ""
         raise UserError(f"{name} must be {wanted}, not {given!r}{remedy}")
 
-    def _checked_response(self, given: object) -> int | None:
+    @property
+    def _likelihood(self) -> Likelihood:
+        """That of the trial under way, whose track may have models of its own."""
+        series = self._order.series_of(self.thisTrial)
+        if isinstance(series, SessionTrack) and series.track.design.models:
+            return series.track.design.likelihood
+        return self._study.designs.overall.likelihood
+
+    def _checked_response(self, given: object) -> float | None:
         if given is None:
             return None
         response = _as_python(given)
+        if isinstance(self._likelihood, Continuous):
+            if isinstance(response, int | float) and math.isfinite(response):
+                return response
+            raise UserError(f"a response is None or a finite number, not {given!r}")
         if isinstance(response, int | float) and response in range(self._study.config.responses):
             return int(response)
         raise UserError(

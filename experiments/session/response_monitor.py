@@ -13,6 +13,7 @@ from engine import Design, DesignError
 from engine.arrays import Array, stream
 from engine.inference.answer_check import AnswerProblem, LiveAnswerCheck
 from engine.inference.asymptotes import asymptotes
+from engine.models.measured import Continuous
 from experiments.config.study import Study
 from experiments.storage.headers import Row, Value
 
@@ -47,11 +48,35 @@ class Expectations:
             return None
         return self._at_stimulus(*(trial.get(name) for name in self._design.candidates.columns))
 
-    def _predict(self, *levels: Value) -> Array | None:
-        candidates = self._design.candidates
+    def on_a_circle(self, trial: Row) -> tuple[Array, float] | None:
+        """Give each observer's density of a trial's response, (observers,), and a guesser's.
+
+        Returns:
+            None unless the models are of responses on a circle, where a guess has a known density.
+        """
+        likelihood = self._design.likelihood
+        if not isinstance(likelihood, Continuous) or not likelihood.period:
+            return None
+        response = likelihood.in_turn(np.array(trial.number("response")))
+        densities = []
         try:
-            numbers = candidates.numbered(dict(zip(candidates.columns, levels, strict=True)))
-            stimulus = {name: np.full(_OBSERVERS, number) for name, number in numbers.items()}
+            stimulus = self._stimulus(*(trial.get(k) for k in self._design.candidates.columns))
+            for model, observers in zip(self._design.models, self._observers, strict=True):
+                assert isinstance(model.likelihood, Continuous)
+                density = model.likelihood.density(model.distribution(stimulus, observers))
+                densities.append(np.exp(density.log_density(response)))
+        except DesignError:
+            return None
+        return np.hstack(densities), 1 / likelihood.period
+
+    def _stimulus(self, *levels: Value) -> dict[str, Array]:
+        candidates = self._design.candidates
+        numbers = candidates.numbered(dict(zip(candidates.columns, levels, strict=True)))
+        return {name: np.full(_OBSERVERS, number) for name, number in numbers.items()}
+
+    def _predict(self, *levels: Value) -> Array | None:
+        try:
+            stimulus = self._stimulus(*levels)
             models = zip(self._design.models, self._observers, strict=True)
             return np.hstack([model.predict(stimulus, observers) for model, observers in models])
         except DesignError:
@@ -101,6 +126,11 @@ class ResponseMonitor:
         if not row.valid or row.trial_type not in ("main", "practice", "warm_up", "catch"):
             return None
         key = row.text("answer") if row.key else ""
+        if on_a_circle := self._expectations.on_a_circle(row):
+            densities, if_guessing = on_a_circle
+            # A dial has no keys to reverse, so a mirrored observer is given no chance of its own.
+            chances = np.stack([densities, np.zeros_like(densities)])
+            return self._check.tell(chances, if_guessing, key, row.get("condition"))
         by_models = self._expectations.probabilities(row) if row.get("track") else None
         if by_models is not None:
             probabilities = by_models

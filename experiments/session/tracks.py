@@ -225,7 +225,10 @@ class TrackOrder(TrialOrder[TrialValues]):
             values: The trial's. Any that are derived are worked out again.
             previous: The cells of the trial before; empty if there is none.
         """
-        values = values | self.previous_values(previous)
+        return self.with_derived(values | self.previous_values(previous))
+
+    def with_derived(self, values: TrialValues) -> TrialValues:
+        """Give a trial's values, with each derived one worked out afresh from the others."""
         with self.naming_list_row(values):
             return values | derived_values(self._derived_first, self._plan.context | values)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import JsonValue, ValidationError
 
+from experiments.config.schema.lists import KEYS_FOR_READING, LIST_INDEX
 from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
 from experiments.storage.headers import DisplayHeader, Json, Row, SittingHeader
@@ -31,7 +32,7 @@ _FREE_TO_CHANGE = {
 # Below these keys, one more entry is an edit, and not a key that a later psilab has added.
 _NAMED_BY_THE_LAB = {
     *("stimuli", "derived", "values", "conditions", "factors", "easy", "posterior_sd"),
-    *("vary", "random", "answers", "buttons", "questions"),
+    *("vary", "random", "answers", "buttons", "questions", "columns", "no_previous"),
 }
 
 
@@ -60,11 +61,12 @@ def changed_keys(config: StudyConfig, record: Record, session: str | None = None
     group = record.header.group
     before = session_keys(recorded, name, name, group)
     now = session_keys(config, session or name, name, group)
-    return [
+    changes = (
         difference_in_words(key, before.get(key), now.get(key))
         for key in dict.fromkeys([*before, *now])
         if before.get(key) != now.get(key)
-    ]
+    )
+    return list(dict.fromkeys(changes))
 
 
 def same_design(record: Record, other: Record) -> bool:
@@ -96,6 +98,13 @@ def _agree(first: JsonValue, second: JsonValue, key: str) -> bool:
 
 def difference_in_words(key: str, before: JsonValue, now: JsonValue) -> str:
     """Say how one key has changed."""
+    if key.startswith("trial.list.columns.") and isinstance(before, list) and isinstance(now, list):
+        if len(before) != len(now):
+            return f"the list of trials (had {len(before):,} rows, now {len(now):,})"
+        place = next(place for place, cell in enumerate(before) if cell != now[place])
+        column = key.rpartition(".")[2]
+        key = f"the list of trials, {column} at {LIST_INDEX} {place + 1}"
+        before, now = before[place], now[place]
     return f"{key} (was {_brief(before)}, now {_brief(now)})"
 
 
@@ -199,6 +208,9 @@ def session_keys(config: StudyConfig, session: str, listed_as: str, group: str |
         Each value under its dotted key, such as `tracks.main.stop.trials`.
     """
     keys = config.model_dump(mode="json", exclude=_FREE_TO_CHANGE)
+    if config.trial_list:  # only what the file gave matters, and not how it was saved
+        for key in KEYS_FOR_READING:
+            del keys["trial"]["list"][key]
     entry = keys["sessions"].get(session, {})
     conditions = [name for name in config.conditions_of(session) if name] if entry else []
     tracks = config.session_tracks().get(session, ())

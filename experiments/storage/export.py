@@ -224,6 +224,8 @@ def _stand_ins(
     study: Study, data_set: DataSet, records: Sequence[Record], files: Sequence[str]
 ) -> StandIns:
     configs = [study.document.data, *(record.header.config for record in records)]
+    if trial_list := study.config.trial_list:
+        configs.append(dict(trial_list.columns))
     texts = texts_in([config | {"data_dir": None} for config in configs])
     configs_folder = study.folder.resolve()
     places = [configs_folder, configs_folder.parent, data_set.root.parent, Path.home()]

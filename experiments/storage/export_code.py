@@ -1,15 +1,18 @@
 """The `code` folder of an export: the config, the files that it names, and the versions."""
 
+import csv
 import hashlib
+import io
 import platform
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, requires, version
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from experiments.config.document import Document
 from experiments.config.editing import config_text
+from experiments.config.schema.lists import TrialList
 from experiments.config.schema.priors import PopulationPrior
 from experiments.config.study import Study
 from experiments.errors import UserError
@@ -62,8 +65,10 @@ def write_code(
                 texts.append((place, text))
 
     folder = root / CODE
-    config = config_text(redaction.config(study.document.data))
-    _write(folder, study.document.path.name, config.encode())
+    config = redaction.config(study.document.data)
+    if trial_list := study.config.trial_list:
+        config["trial"]["list"] = _write_list(folder, trial_list, redaction)
+    _write(folder, study.document.path.name, config_text(config).encode())
     _write(folder, "versions.json", _versions(records, earlier).encode())
     warnings = list(_file_warnings(study, records, files))
     for name, text in dict.fromkeys(texts):
@@ -76,6 +81,21 @@ def write_code(
         if (study.folder / name).is_file():
             _write(folder, in_text(name), (study.folder / name).read_bytes())
     return warnings
+
+
+def _write_list(folder: Path, trial_list: TrialList, redaction: Redaction) -> dict[str, object]:
+    """Write the list of trials afresh, and give the config's entry for the new file.
+
+    The lab's own file may hold more: other sheets, notes, its author's name and the lab's folders.
+    """
+    columns = redaction.stand_ins.in_data(trial_list.columns)
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows([columns, *zip(*columns.values(), strict=True)])
+    name = f"{PureWindowsPath(trial_list.file).stem}.csv"
+    _write(folder, name, text.getvalue().encode())
+    entry = trial_list.model_dump(include={"order", "where"}, exclude_defaults=True)
+    return {"file": name, "text": list(trial_list.labels), **entry}
 
 
 def _write(folder: Path, name: str, content: bytes) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from experiments.session.order import TableColumns, TrialOrder
+from experiments.trials.list_problems import Check
 from experiments.trials.trial import Answers, Trial
 
 
@@ -65,6 +66,10 @@ class Schedule(TrialOrder[Trial]):
     def extremes(self) -> Iterable[Trial]:
         """Give further trials for the display checks, whose random values are seldom drawn."""
         return []
+
+    def checked(self, trials: Sequence[Trial], check: Check) -> list[str]:
+        """Run a check on some of the examples, and say where its problems come from, if known."""
+        return check(trials) or []
 
     def other_draws(self, trial: Trial) -> Iterable[Trial]:
         """Draw a trial's random values again, when the display cannot show it.

@@ -1,7 +1,7 @@
 """A session whose values come from tracks or a list, and whose trials a task makes of them."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -15,10 +15,11 @@ from experiments.session.plan import Plan
 from experiments.session.series import TrialSeries
 from experiments.session.tracks import Stream, TrackOrder, TrialValues
 from experiments.storage.columns import FIRST_COLUMNS
-from experiments.storage.headers import Result, Row
+from experiments.storage.headers import Result, Row, Value
 from experiments.storage.record import ModelProbabilities
 from experiments.trials.columns import columns_of, differing_columns, last_columns_of
 from experiments.trials.feedback import describe_feedback, with_feedback
+from experiments.trials.list_problems import Check, ListCheck
 from experiments.trials.observers import ModelObserver
 from experiments.trials.previous import after_other_trials
 from experiments.trials.schedule import Message, Schedule
@@ -132,6 +133,12 @@ class TrackSchedule(Schedule):
             yield self._completed(trial, self._all_values[place])
 
     @override
+    def checked(self, trials: Sequence[Trial], check: Check) -> list[str]:
+        if trial_list := self._config.trial_list:
+            return ListCheck(trial_list, check, self._remade)(trials)
+        return super().checked(trials, check)
+
+    @override
     def other_draws(self, trial: Trial) -> Iterator[Trial]:
         values = self._values_of(trial)
         return (self._trial(values, number) for number in range(_OTHER_DRAWS))
@@ -185,6 +192,9 @@ class TrackSchedule(Schedule):
         """What the order gave for a trial, without what the task drew or derived from that."""
         names = {"trial_type", *self._order.value_columns} - {*self._config.derived_from_random()}
         return {name: value for name, value in trial.columns.items() if name in names}
+
+    def _remade(self, trial: Trial, changes: Mapping[str, Value]) -> Trial:
+        return self._trial(self._order.with_derived({**self._values_of(trial), **changes}))
 
     def _examples_of(self, values: TrialValues) -> list[Trial]:
         with self._order.naming_list_row(values):

@@ -9,7 +9,9 @@ import numpy as np
 from engine.arrays import Array, derive_seed, log
 from engine.errors import DesignError, TrackKeyError
 from engine.models.candidates import Candidates
+from engine.models.choices import choices_alone
 from engine.models.likelihoods import Categorical, Likelihood
+from engine.models.measured import ChoiceAndTime
 from engine.models.model import Model
 from engine.posteriors.grid import Grid, GridPosterior
 from engine.posteriors.particles import MAX_CELLS, ParticlePosterior
@@ -17,6 +19,10 @@ from engine.posteriors.running import PriorPoints
 from engine.posteriors.table import slabs
 from engine.rules import RULES, Rule
 from engine.stopping import Stop
+
+# A model of times often has five or six parameters, whose grid no track could follow.
+MAX_TIMED_POINTS = 20_000
+_TIMED_PARTICLES = 2000
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -33,6 +39,8 @@ class Design:
         outcomes: The number of possible answers, if there is no model to say.
         balanced: Dimensions that the rule does not choose, such as the order of two intervals.
             Their levels come equally often, and the rule chooses the other dimensions to suit.
+        uses_times: Whether a model of choices and times learns from the times. That is for
+            weighing trials afterwards, so the rule must then be one that reads no posterior.
 
     Raises:
         DesignError: If the rule is unknown or does not suit the rest. Where one key of a track is
@@ -47,6 +55,7 @@ class Design:
     max_repeats: int | None
     outcomes: int
     balanced: tuple[str, ...]
+    uses_times: bool
 
     def __init__(
         self,
@@ -58,6 +67,7 @@ class Design:
         max_repeats: int | None = None,
         outcomes: int = 2,
         balanced: tuple[str, ...] = (),
+        uses_times: bool = False,
     ) -> None:
         if isinstance(rule, str) and rule not in RULES:
             raise DesignError(f"there is no rule {rule}; use one of {', '.join(RULES)}")
@@ -70,26 +80,30 @@ class Design:
             max_repeats=max_repeats,
             outcomes=models[0].outcomes if models else outcomes,
             balanced=balanced,
+            uses_times=uses_times,
         )
         self._check_keys()
 
     def _check_keys(self) -> None:
         rule = self.rule
         stop = self.stop
-        rule.check(self.candidates, self.models, self.targets)
+        if rule.reversals is not None and self.outcomes != 2:
+            raise DesignError(self._no_staircase())
+        rule.check(self.candidates, self.followed, self.targets)
         if self.targets and not rule.takes_targets:
             raise TrackKeyError("targets", "this rule takes no targets; use psi-marginal")
         if stop.bayes_factor and len(self.models) < 2:
             raise TrackKeyError("stop.bayes_factor", "this needs two or more models; add one")
         if stop.reversals and rule.reversals is None:
             raise TrackKeyError("stop.reversals", "this rule has no reversals; use staircase")
-        if rule.reversals is not None and self.outcomes != 2:
-            raise DesignError("a staircase needs responses of 0 and 1; use another rule")
         for key, names in (("targets", self.targets), ("stop.posterior_sd", stop.posterior_sd)):
             for name in names:
                 if name not in self.free_parameters:
                     known = ", ".join(self.free_parameters) or "a model that has one"
-                    raise TrackKeyError(key, f"{name} is not a free parameter; use {known}")
+                    problem = "is not a free parameter"
+                    if any(p.name == name for model in self.models for p in model.free):
+                        problem = "bears only on response times, and a track learns from choices"
+                    raise TrackKeyError(key, f"{name} {problem}; use {known}")
         if self.max_repeats and not rule.takes_cap:
             raise TrackKeyError("max_repeats_in_a_row", "this rule takes no cap; remove it")
         if self.max_repeats and self.balanced:
@@ -98,15 +112,54 @@ class Design:
         if self.max_repeats and len(self.candidates) < 2:
             raise DesignError("a cap on repeats needs two or more stimuli; add one or drop the cap")
 
+    def _no_staircase(self) -> str:
+        if self.likelihood.discrete:
+            return "a staircase needs responses of 0 and 1; use another rule"
+        return (
+            f"a staircase needs responses of 0 and 1, and model {self.models[0].name} describes a "
+            "continuous one; use psi, psi-marginal or constant"
+        )
+
     @cached_property
     def likelihood(self) -> Likelihood:
         """The kind of response that its tracks take."""
         return self.models[0].likelihood if self.models else Categorical(self.outcomes)
 
     @cached_property
+    def is_timed(self) -> bool:
+        """Whether its models describe each choice together with its time."""
+        return isinstance(self.likelihood, ChoiceAndTime)
+
+    @cached_property
+    def followed(self) -> tuple[Model, ...]:
+        """The models as its tracks follow them, which differ from `models` only if it is timed.
+
+        They then describe the choices alone, unless it `uses_times`, and one that would have more
+        than MAX_TIMED_POINTS grid points has particles.
+        """
+        if not self.is_timed:
+            return self.models
+        models = [m if self.uses_times else choices_alone(m, self.candidates) for m in self.models]
+        return tuple(
+            replace(model, particles=model.particles or _TIMED_PARTICLES)
+            if model.points > MAX_TIMED_POINTS
+            else model
+            for model in models
+        )
+
+    @cached_property
+    def with_times(self) -> "Design":
+        """A design that weighs trials as the analysis does, by any response times too."""
+        if not self.is_timed or self.uses_times:
+            return self
+        return self.varied(
+            rule=RULES["random"](), targets=(), stop=Stop(self.stop.trials), uses_times=True
+        )
+
+    @cached_property
     def free_parameters(self) -> tuple[str, ...]:
-        """The names of the parameters that are free in any model."""
-        return tuple(dict.fromkeys(p.name for model in self.models for p in model.free))
+        """The names of the parameters that are free in any model, as its tracks follow it."""
+        return tuple(dict.fromkeys(p.name for model in self.followed for p in model.free))
 
     @cached_property
     def used_dimensions(self) -> list[str]:
@@ -125,7 +178,7 @@ class Design:
         """The parameter grid of each model that has no particles, by the model's name."""
         return {
             model.name: Grid(model, self.candidates)
-            for model in self.models
+            for model in self.followed
             if model.particles is None or not model.free
         }
 
@@ -139,13 +192,15 @@ class Design:
         The copy shares this design's tables if it has the same stimuli and models.
         """
         changed = replace(self, **changes)
-        if changed.candidates is self.candidates and changed.models == self.models:
+        is_alike = changed.models == self.models and changed.uses_times == self.uses_times
+        if is_alike and changed.candidates is self.candidates:
+            vars(changed)["followed"] = self.followed
             vars(changed)["grids"] = self.grids
         return changed
 
     def with_rule(self, kind: type[Rule]) -> "Design":
         """Copy the design with another kind of rule, dropping the keys that this cannot take."""
-        rule = kind.suited_to(self.candidates, self.models)
+        rule = kind.suited_to(self.candidates, self.followed)
         return self.varied(
             rule=rule,
             targets=self.targets if rule.takes_targets else (),
@@ -163,7 +218,7 @@ class Design:
             DesignError: If a model has too many grid points or particles for memory.
         """
         priors: list[PriorPoints] = []
-        for index, model in enumerate(self.models):
+        for index, model in enumerate(self.followed):
             particles = model.particles or 0
             if particles * len(self.candidates) > MAX_CELLS:
                 raise DesignError(
@@ -190,7 +245,8 @@ class Design:
             if isinstance(prior, ParticlePosterior):
                 for _ in slabs(prior.model, self.candidates, table.points):
                     pass  # working a slab out raises at any fault
-            prior.model.check_deterministic(self.candidates)
+        for model in self.models:
+            model.check_deterministic(self.candidates)
 
     def memory_bytes(self) -> int:
         """Estimate the memory that a running track needs."""

@@ -29,7 +29,8 @@ class Method:
     Attributes:
         tracks: These choose the stimuli, interleaved at random.
         comparison: Has the candidate models, and learns from every track's trials. A single track
-            that has those models serves for this itself.
+            that has those models serves for this itself, unless they describe response times: a
+            track leaves those out, and the comparison weighs them as the analysis would.
     """
 
     tracks: tuple[Design, ...]
@@ -38,7 +39,13 @@ class Method:
     @classmethod
     def of(cls, design: Design) -> "Method":
         """Give the method of one track that has the candidate models itself."""
-        return cls((design,), design)
+        return cls((design,), design.with_times)
+
+    @property
+    def stopping(self) -> Design:
+        """The design whose stopping rule ends a run."""
+        is_alone = len(self.tracks) == 1 and self.comparison.uses_times
+        return self.tracks[0] if is_alone else self.comparison
 
 
 @dataclass(frozen=True)
@@ -47,9 +54,9 @@ class Runs:
 
     Attributes:
         log_evidence: Of each candidate model, after each trial: (observers, trials, models).
-        stopped_at: The trials that the comparison's stopping rule would have allowed.
+        stopped_at: The trials that the method's stopping rule would have allowed.
         stimuli: As in `Candidates.columns`: (observers, trials, dimensions).
-        responses: (observers, trials).
+        responses: (observers, trials), and then [choice, time] if the model describes times.
         estimates: Posterior means, 95% intervals and SDs at the trials asked for:
             (observers, those trials, the true model's free parameters, [mean, low, high, SD]).
         rule_estimates: The first track's `Rule.estimate` at the same trials; NaN if it has none.
@@ -101,7 +108,7 @@ def simulate(
     planned = sum(design.stop.trials or 1 for design in method.tracks)
     shares = tuple(  # each with its share of `trials` as its only stopping rule
         design
-        if design is method.comparison
+        if design is method.stopping
         else design.varied(stop=Stop(-(-trials * (design.stop.trials or 1) // planned)))
         for design in method.tracks
     )
@@ -136,6 +143,7 @@ def _sit(
         for index, design in enumerate(method.tracks)
     ]
     distributions = [truth.distribution(d.candidates.columns, values).T for d in method.tracks]
+    stopping = comparison if method.stopping is method.comparison else tracks[0]
     order = stream(seed, _ORDER)
     rule = tracks[0].rule
     log_evidence = np.empty((trials, len(method.comparison.models)))
@@ -152,7 +160,7 @@ def _sit(
         if track is not comparison:
             comparison.learn(shown, response)
         log_evidence[trial - 1] = comparison.log_evidence
-        if not stopped_at and comparison.finished:
+        if not stopped_at and stopping.finished:
             stopped_at = trial
         if trial in estimate_at:
             posterior = comparison.posterior_of(truth.name)

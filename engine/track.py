@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Array, normalise, stream
+from engine.arrays import Array, normalise, stream, take
 from engine.design import Design
 from engine.errors import DesignError, ImpossibleResponseError
 from engine.models.candidates import Stimulus, values_in_words
-from engine.models.likelihoods import Response
+from engine.models.likelihoods import Categorical, Response
+from engine.models.measured import Measured
+from engine.posteriors.continuous import ContinuousPosterior
 from engine.posteriors.joint import JointPosterior
 from engine.posteriors.loading import kernel
 from engine.posteriors.posterior import Posterior
@@ -37,6 +39,7 @@ class Track:
         design: As given.
         rule: The track's own copy of the design's rule.
         history: Each trial's stimulus, in the terms of `Candidates.columns`, and its response.
+            Of a choice with its time, a track keeps and learns from the choice alone.
     """
 
     def __init__(self, design: Design, seed: int = 0) -> None:
@@ -47,9 +50,10 @@ class Track:
         self._repeats = 0  # of the last stimulus, in a row
         self._draws = stream(seed)  # one for each trial, whether or not the rule uses it
         self._everything = np.ones(len(design.candidates), bool)
-        self._posterior = JointPosterior(
-            design.priors(seed), design.log_model_priors, design.candidates
-        )
+        self._drops_times = design.is_timed and not design.uses_times
+        has_densities = any(isinstance(model.likelihood, Measured) for model in design.followed)
+        kind = ContinuousPosterior if has_densities else JointPosterior
+        self._posterior = kind(design.priors(seed), design.log_model_priors, design.candidates)
         self._state = TrackState(
             candidates=design.candidates,
             targets=design.targets or design.free_parameters,
@@ -105,7 +109,8 @@ class Track:
 
         Args:
             stimulus: The value that each dimension really had, on the candidates' grid or not.
-            response: What the subject answered. Choices are numbered from 0.
+            response: What the subject answered. Choices are numbered from 0. For a model that
+                gives a density it is a number, and for one of times, a choice or [choice, time].
             times: How many such trials there were in a row.
 
         Raises:
@@ -113,15 +118,19 @@ class Track:
             ImpossibleResponseError: If no model allows the response. The trial joins the history
                 and moves the rule, but teaches the models nothing.
         """
-        response = self.design.likelihood.checked(response)
+        has_no_time = self._drops_times and not np.ndim(response)
+        response = (Categorical() if has_no_time else self.design.likelihood).checked(response)
         shown = self.design.candidates.numbered(stimulus)
         possible = [self.learn(shown, response) for _ in range(times)]
         if self.design.stop.bayes_factor:  # now, so that no later trial has a backlog
             self._continuous.catch_up(self._learnt)
         if not all(possible):
+            remedy = "give the models a lapse rate above zero"
+            if isinstance(self._posterior, ContinuousPosterior):
+                remedy = "give the models a density that is nowhere zero"
             raise ImpossibleResponseError(
                 f"no model allows response {response} at {values_in_words(stimulus)}. The "
-                "trial is kept but teaches nothing; give the models a lapse rate above zero"
+                f"trial is kept but teaches nothing; {remedy}"
             )
 
     def learn(self, shown: dict[str, float], response: Response) -> bool:
@@ -135,6 +144,8 @@ class Track:
             False if there are models and none allows the response.
         """
         state = self._state
+        if self._drops_times and np.ndim(response):
+            response = int(response[0])
         self._allow_only({name: shown[name] for name in self.design.balanced})
         self.rule.learn(state, shown, response)
         if possible := self._posterior.learn(shown, response):
@@ -287,7 +298,7 @@ class Track:
 
     @cached_property
     def _continuous(self) -> ContinuousEvidence:
-        return ContinuousEvidence(self.design.models, self.design.candidates, self._state.seed)
+        return ContinuousEvidence(self.design.followed, self.design.candidates, self._state.seed)
 
     def _decided(self, bayes_factor: float) -> bool:
         on_grid = self._posterior.log_evidence
@@ -326,10 +337,10 @@ def check_rule(design: Design, trials: int = 30) -> None:
         DesignError: If its choices are not candidates, a replay does not repeat them, or its result
             cannot be saved.
     """
-    responses = stream(0).integers(design.outcomes, size=min(trials, design.stop.trials or trials))
+    rng = stream(0)
     live = Track(design)
     replay = Track(design)
-    for response in responses.tolist():
+    for _ in range(min(trials, design.stop.trials or trials)):
         live.choose()  # asking twice must change nothing
         row = live.choose()
         if row != replay.choose():
@@ -337,6 +348,7 @@ def check_rule(design: Design, trials: int = 30) -> None:
                 "the rule chose differently after the same trials, so a session could not be "
                 "resumed. Change its state only in learn, and take random numbers from the state"
             )
+        response = _any_response(design, row, rng)
         for track in (live, replay):
             track.learn(design.candidates.shown[row], response)
     if not isinstance(live.rule.describe(design.candidates), str):
@@ -347,3 +359,13 @@ def check_rule(design: Design, trials: int = 30) -> None:
         raise DesignError(
             f"the rule's result must be a dict of plain numbers, texts and lists: {error}"
         ) from error
+
+
+def _any_response(design: Design, row: int, rng: np.random.Generator) -> Response:
+    """A random choice, or else the setting of a random observer who follows the first model."""
+    if not design.models or design.followed[0].likelihood.discrete:
+        return int(rng.integers(design.outcomes))
+    model = design.followed[0]
+    values = {p.name: rng.choice(p.values, 1) for p in model.free}
+    stimulus = take(design.candidates.columns, np.array([row]))
+    return model.draw_responses(stimulus, values, rng)[0].tolist()

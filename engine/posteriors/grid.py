@@ -9,6 +9,7 @@ from typing_extensions import override
 from engine.arrays import Array, Columns, log, take
 from engine.errors import DesignError
 from engine.models.candidates import Candidates
+from engine.models.measured import Measured
 from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.models.parameters import Parameter
@@ -17,6 +18,7 @@ from engine.posteriors.table import LinearFactors, PredictionTable, slabs
 
 MAX_POINTS = 10_000_000
 MAX_CELLS = 500_000_000  # grid points times candidate stimuli
+MAX_DENSITY_CELLS = 50_000_000  # the same, for a response that has a density
 _PROBES = 256
 _EXACT = 1e-10
 _NOISE = 1e-13  # a smaller offset is the regression's rounding, and must leave a zero a zero
@@ -41,15 +43,17 @@ class Grid:
         self.model = model
         self.candidates = candidates
         self.size = math.prod(len(parameter.values) for parameter in model.free)
-        if self.size > MAX_POINTS or self.size * len(candidates) * model.outcomes > 2 * MAX_CELLS:
+        has_density = isinstance(model.likelihood, Measured)
+        most_cells = MAX_DENSITY_CELLS if has_density else 2 * MAX_CELLS // model.outcomes
+        if self.size > MAX_POINTS or self.size * len(candidates) > most_cells:
             raise DesignError(
                 f"model {model.name} has {self.size:,} grid points for {len(candidates):,} "
-                f"stimuli, too many for memory (limits: {MAX_POINTS:,} points, and {MAX_CELLS:,} "
+                f"stimuli, too many for memory (limits: {MAX_POINTS:,} points, and {most_cells:,} "
                 "points times stimuli). Set `posterior: particles` for it, or use fewer steps"
             )
         linear: list[Parameter] = []
         self._probed = LinearFactors.none(model.outcomes)
-        for parameter in model.free:
+        for parameter in () if has_density else model.free:
             if factors := self._probe([*linear, parameter]):
                 linear.append(parameter)
                 self._probed = factors

@@ -17,12 +17,15 @@ import numpy as np
 
 from engine.arrays import Array, Columns, aligned_zeros, chunks, entropy, take
 from engine.models.candidates import Candidates
+from engine.models.measured import Measured
 from engine.models.model import Model
+from engine.posteriors.bells import DensityTable
 from engine.posteriors.compressed import CompressedTable
 
 _CACHE_BYTES = 96 * 2**20
 _EXACT = 1e-9
 _NEGLIGIBLE = 1e-12  # smaller float32 entries become zero, which keeps subnormal products out
+_ORDER_BITS = 8  # of each parameter's rank, which say what points are neighbours
 _LANES = 8  # float32 rows are padded to a whole number of vector registers
 
 
@@ -107,6 +110,7 @@ class PredictionTable:
         self._stored = slice(1 if model.outcomes == 2 else 0, None)  # the outcomes in `exact`
         self._rows: dict[tuple[float, ...], Array | None] = {}
         self._groups: dict[tuple[str, ...], TargetGroups] = {}
+        self._neighbours: dict[tuple[str, ...], Array] = {}
 
     def row(self, stimulus: Mapping[str, float]) -> Array | None:
         """Give any stimulus's row, as in `exact`; None if the factors fail at that stimulus."""
@@ -178,6 +182,36 @@ class PredictionTable:
             table[:, rows] = _flushed(entropy(slab)).T
         return table
 
+    @cached_property
+    def densities(self) -> DensityTable:
+        """For a continuous response, this is the only form."""
+        return DensityTable(self.model, self.candidates, self.points)
+
+    def neighbours(self, targets: tuple[str, ...]) -> Array:
+        """Give the `members` of `groups`, with like groups, and like members, next to each other.
+
+        With no targets there is one group. The table must have no linear points.
+        """
+        if targets not in self._neighbours:
+            every = np.arange(self.shape[1])[None]
+            members = self.groups(targets).members if targets else every
+            others = self._z_order([name for name in self.points if name not in targets])
+            members = np.take_along_axis(members, others[members].argsort(kind="stable"), axis=1)
+            of_groups = self._z_order([name for name in self.points if name in targets])
+            self._neighbours[targets] = members[of_groups[members[:, 0]].argsort(kind="stable")]
+        return self._neighbours[targets]
+
+    def _z_order(self, names: list[str]) -> Array:
+        """Give each point's place on Morton's curve through these parameters, and then infinity."""
+        places = np.zeros(self._points_shape)
+        for axis, name in enumerate(names):
+            levels, ranks = np.unique(self.points[name], return_inverse=True)
+            ranks = ((ranks + 0.5) / len(levels) * 2**_ORDER_BITS).astype(int)
+            bits = np.arange(_ORDER_BITS)
+            spread = (ranks.reshape(-1, 1) >> bits & 1) @ 2.0 ** (bits * len(names) + axis)
+            places += spread.reshape(self.points[name].shape)
+        return np.append(places, np.inf)  # which keeps the padding of -1 last
+
     def groups(self, targets: tuple[str, ...]) -> TargetGroups:
         """Gather the points by the values of these parameters."""
         if targets not in self._groups:
@@ -193,11 +227,18 @@ class PredictionTable:
 
 
 def slabs(model: Model, candidates: Candidates, points: Columns) -> Iterator[tuple[slice, Array]]:
-    """Yield a few candidates' rows at a time, with probabilities: (outcomes, rows, all points)."""
+    """Yield a few candidates' rows at a time, with probabilities: (outcomes, rows, all points).
+
+    A model that gives a density has its components in their place, since tracks use no bins of it.
+    """
     size = math.prod(np.broadcast_shapes(*(values.shape for values in points.values())))
+    axes = [1] * max((values.ndim for values in points.values()), default=1)
     for rows in chunks(len(candidates), 4 * size):
-        slab = model.table(take(candidates.columns, rows), points)
-        yield rows, slab.reshape(model.outcomes, -1, size)
+        stimuli = {k: values[rows].reshape(-1, *axes) for k, values in candidates.columns.items()}
+        slab = model.distribution(stimuli, points)
+        if not isinstance(model.likelihood, Measured):
+            slab = model.likelihood.probabilities(slab)
+        yield rows, slab.reshape(len(slab), -1, size)
 
 
 def _padded(rows: int, columns: int) -> Array:

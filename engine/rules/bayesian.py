@@ -8,6 +8,7 @@ from typing_extensions import override
 from engine.arrays import Array
 from engine.errors import DesignError
 from engine.models.candidates import Candidates
+from engine.models.measured import Continuous
 from engine.models.model import Model
 from engine.posteriors.table import PredictionTable
 from engine.rules.rule import Rule, TrackState
@@ -60,6 +61,8 @@ class BayesianRule(Rule):
     @override
     def memory_bytes(self, table: PredictionTable) -> int:
         linear, core = table.shape
+        if isinstance(table.model.likelihood, Continuous):
+            return table.densities.memory_bytes
         outcomes = table.model.outcomes
         bytes_a_cell = 4 * (outcomes - 1)  # `table.rough`
         if table.keeps_exact:

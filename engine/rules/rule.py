@@ -133,7 +133,8 @@ class Rule(ABC):
         Args:
             state: The track before this trial, as `choose` saw it.
             stimulus: What was really shown, in the terms of `Candidates.columns`.
-            response: The answer, numbered from 0.
+            response: The answer, numbered from 0, or the setting if responses are continuous. It
+                never has a time.
         """
 
     def result(self) -> dict[str, Any]:

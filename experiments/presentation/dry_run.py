@@ -80,7 +80,7 @@ def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) ->
     require_sound_typing(study)
     overall = study.designs.overall
     models = []
-    for model in overall.models:
+    for model in overall.followed:
         posterior = "grid" if model.name in overall.grids else "particles"
         models.append(ModelSize(model.name, [p.name for p in model.free], posterior, model.points))
     tracks = [

@@ -80,7 +80,7 @@ class MethodChoice:
         has_other_models = any(entry.models or entry.parameters for entry in entries)
         if self.models_of or (len(tracks) == 1 and not has_other_models):
             return Method.of(tracks[0])
-        return Method(tuple(tracks), designs.overall.varied(stop=stop))
+        return Method(tuple(tracks), designs.overall.varied(stop=stop).with_times)
 
 
 def distinct_holdings(

@@ -24,6 +24,10 @@ from experiments.terminal import say
 # What `--method` means if it is not given.
 _TO_COMPARE_MODELS = ("adaptive", "random")
 _TO_MEASURE_WITH_NO_TRACK = ("psi",)
+TIMES_IN_WORDS = (
+    "Tracks learnt from the choices alone. The estimates and the evidence "
+    "here rest on the response times too, as the analysis's would."
+)
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,7 @@ def simulate_recovery(
     """
     study.check()
     config = study.config
-    design = study.design(track, held) if track else study.designs.overall
+    design = (study.design(track, held) if track else study.designs.overall).with_times
     if not design.models:
         raise UserError(
             "a simulated observer follows a model, and the config has none; add one under models, "
@@ -158,6 +162,6 @@ def simulate_recovery(
         for name, choice in choices.items()
         for truth in design.models
     }
-    part_size = 5 if any(model.particles for model in design.models) else 50
+    part_size = 5 if any(model.particles for model in design.followed) else 50
     tables = run_jobs(jobs, part_size, folder, options)
     return Recovery(study, design, len(observers), trials, options.seed, built, values, tables)

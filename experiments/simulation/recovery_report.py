@@ -19,7 +19,7 @@ from experiments.reports.report import Fields, Report, Row
 from experiments.reports.wording import counted, listed, share
 from experiments.simulation import model_recovery, parameter_recovery
 from experiments.simulation.accuracy_report import accuracy_finding, add_accuracy
-from experiments.simulation.recovery import Recovery, evidence_points
+from experiments.simulation.recovery import TIMES_IN_WORDS, Recovery, evidence_points
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -283,7 +283,7 @@ def _add_probability_maps(report: Report, recovery: Recovery) -> None:
 
 def _methods_text(recovery: Recovery) -> str:
     study = recovery.study
-    models = recovery.design.models
+    models = recovery.design.followed
     drawn_from = "the continuous broad priors"
     if stated := [name for name in study.config.simulation.observers if name in recovery.values]:
         drawn_from += f", except {listed(stated)}, which followed the config's own distributions"
@@ -297,6 +297,8 @@ def _methods_text(recovery: Recovery) -> str:
         f"Their parameters were drawn from {drawn_from}; every model and method had the same "
         f"draws. Posteriors were on {listed(posteriors)}, from {prior}."
     )
+    if recovery.design.is_timed:
+        text += f" {TIMES_IN_WORDS}"
     for name, method in recovery.methods.items():
         track = method.tracks[0]
         text += f" Under {name}, stimuli were {track.rule.describe(track.candidates)}."

@@ -11,6 +11,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from engine import Design, Model
+from engine.posteriors.bells import has_bells
+from engine.rules.bayesian import BayesianRule
 from engine.simulation import Method
 from experiments.config.serialised import CODE, require_code
 from experiments.cores import as_finished, numbered
@@ -91,12 +94,26 @@ def seconds_a_trial(method: Method) -> float:
     for design in {method.comparison, *method.tracks}:
         share = 1 if design is method.comparison else 1 / len(method.tracks)
         for prior in design.priors(seed=0):
+            if not prior.model.likelihood.discrete:
+                seconds += share * _seconds_with_a_density(design, prior.model)
+                continue
             # Particles move, and their tables must then be made again.
             tables = design.rule.memory_bytes(prior.table) * (
                 1e-10 if prior.model.particles else 4e-12
             )
             seconds += share * (1e-5 + 5e-10 * prior.model.points + tables)
     return seconds
+
+
+def _seconds_with_a_density(design: Design, model: Model) -> float:
+    # Particles move, and every move works out the density of every trial so far.
+    learning = 1e-4 + model.points * (1e-6 if model.particles else 2e-8) * (
+        5 if design.is_timed else 1
+    )
+    if not isinstance(design.rule, BayesianRule):
+        return learning
+    choosing = min(2e-4 + 2e-8 * model.points * len(design.candidates), 2e-3)
+    return learning + choosing * (1 if has_bells(model) else 20)
 
 
 def _path(job: Job, folder: Path) -> Path:

@@ -24,6 +24,7 @@ from engine.posteriors.kernel.estimating import (
     weighted_mean,
 )
 from engine.posteriors.kernel.learning import allows, effective_share, rescale, update
+from engine.posteriors.kernel.mixing import mix_bells, thin
 
 __all__ = [
     "add_gain",
@@ -34,11 +35,13 @@ __all__ = [
     "entropy_given",
     "hypothesis_weights",
     "information",
+    "mix_bells",
     "predict",
     "project",
     "rescale",
     "sum_linear",
     "target_information",
+    "thin",
     "update",
     "weighted_mean",
 ]

@@ -17,6 +17,7 @@ from experiments.reports.wording import counted, listed, share
 from experiments.simulation.optimise import measures
 from experiments.simulation.optimise.layouts import grid_in_words
 from experiments.simulation.optimise.search import StimulusSearch
+from experiments.simulation.recovery import TIMES_IN_WORDS
 
 _FEW = 0.05  # a smaller share of observers out of reach is no finding
 _BUSIEST = 8  # stimuli on the page
@@ -57,6 +58,8 @@ def plan_report(search: StimulusSearch, trial_seconds: float | None) -> tuple[Re
     _add_work(report, search, numbers)
     report.heading("Methods")
     report.text(_methods_text(search, numbers["observers"], trial_seconds))
+    if search.layouts.study.design(search.layouts.track).is_timed:
+        report.text(TIMES_IN_WORDS)
     return report, numbers
 
 

@@ -142,7 +142,8 @@ def find_layout(
         DesignError: If no stimuli in the allowed ranges can be used.
     """
     design = layouts.study.design(layouts.track)
-    if len(design.models) < 2 and not design.free_parameters:
+    weighed = design.with_times
+    if len(design.models) < 2 and not weighed.free_parameters:
         raise UserError(
             f"track {layouts.track} has no rival models and no free parameter, and so no aim; "
             "add a model under models, or choose another with --track"
@@ -150,7 +151,7 @@ def find_layout(
     sds = dict(precision)
     if not sds and not design.stop.bayes_factor:
         sds = {name: repr(sd) for name, sd in design.stop.posterior_sd.items()}
-    stated_aim = Precision.stated(sds, design) if sds else None
+    stated_aim = Precision.stated(sds, weighed) if sds else None
     allowed = list(layouts.allowed.values())
     outer, limited_by = widest(layouts.closest_to_present(allowed), allowed, layouts.problem)
     layouts.text_with(outer)  # refuses a config that cannot be edited, before the long work

@@ -1,0 +1,224 @@
+"""The posterior of a track whose responses are continuous, and the information that they bring.
+
+The information is an integral over the response and a sum over the posterior's points. Each
+stimulus has its own nodes for the integral, which follow the responses that are expected of it now.
+To choose, all candidates are compared on a few points that stand for the posterior, and then ever
+fewer of the best on ever more points. So a choice takes a bounded time, however large the grid.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from typing_extensions import override
+
+from engine.arrays import Array, entropy
+from engine.models.candidates import Candidates
+from engine.models.densities import Density
+from engine.models.likelihoods import Response
+from engine.posteriors.bells import Sample, has_bells
+from engine.posteriors.grid import GridPosterior
+from engine.posteriors.joint import JointPosterior
+from engine.posteriors.loading import kernel
+from engine.posteriors.posterior import Posterior
+from engine.posteriors.running import PriorPoints, Shown
+
+_ROUND = 40_000  # candidates times points, over all the models, in one round of a choice
+_GROUP_COST = 3  # the entropy of a group takes as long as this many points
+_SLOWER = 10  # a density that is no bell has this many times fewer points in a round
+_FEWEST_POINTS = 48
+_KEPT = 5  # one candidate in this many goes on to the next round
+_FINALISTS = 3
+_PILOT = 24  # points of each model that place the nodes
+_NODE_STEP = 1.1  # the widest, in SDs of the narrower densities
+_LANES = 32  # nodes come in whole numbers of vector registers
+_MOST_NODES = 256
+_LEAST_DOUBT = 2e-3  # the rest of the weight, past which one group's lead is lost in rounding
+_ALIKE = 1e-5  # the greatest difference between the predictions for two equivalent stimuli
+_TIE = 1e-4  # relative
+
+
+class ContinuousPosterior(JointPosterior):
+    """Each model's posterior, for models whose likelihood is a density."""
+
+    def __init__(
+        self, priors: Sequence[PriorPoints], log_priors: Array, candidates: Candidates
+    ) -> None:
+        super().__init__([], log_priors, candidates)
+        self.models = [prior.model for prior in priors]
+        self._posteriors = list(priors)
+
+    @property
+    @override
+    def posteriors(self) -> list[Posterior]:
+        return list(self._posteriors)
+
+    @override
+    def posterior(self, model: int) -> Posterior:
+        return self._posteriors[model]
+
+    @property
+    @override
+    def log_evidence(self) -> list[float]:
+        return [posterior.log_evidence for posterior in self._posteriors]
+
+    @override
+    def learn(self, stimulus: Shown, response: Response) -> bool:
+        with np.errstate(over="ignore"):  # a density too small for a float is one of zero
+            learnt = [self._after(posterior, stimulus, response) for posterior in self._posteriors]
+        if all(posterior.peak == -np.inf for posterior in learnt):
+            return False
+        self._posteriors = learnt
+        self._weights = None
+        return True
+
+    @override
+    def information(
+        self, about_model: bool, targets: tuple[str, ...], rows: Array | None = None
+    ) -> Array:
+        rows = np.arange(len(self._candidates)) if rows is None else np.array(rows, np.int64)
+        every_point = max(model.points for model in self.models)
+        return self._gains(about_model, targets, rows, every_point, _MOST_NODES)[0]
+
+    @override
+    def most_informative(
+        self, about_model: bool, targets: tuple[str, ...], allowed: Array
+    ) -> Array:
+        rows = np.flatnonzero(allowed)
+        stands_for = np.where(allowed, np.arange(len(allowed)), -1)
+        about_model = about_model and len(self.models) > 1
+        budget = _ROUND // np.count_nonzero(self._model_weights())
+        budget //= about_model + _GROUP_COST * bool(targets)
+        if not all(map(has_bells, self.models)):
+            budget //= _SLOWER
+        while True:
+            count = max(budget // len(rows), _FEWEST_POINTS)
+            gains, predictions, is_exact = self._gains(about_model, targets, rows, count)
+            order = np.argsort(-gains, kind="stable")
+            rows, gains, predictions = rows[order], gains[order], predictions[order]
+            # Stimuli that only shift or scale the response are equivalent. One stands for the rest.
+            is_new = np.ones(len(rows), bool)
+            is_new[1:] = np.abs(np.diff(predictions, axis=0)).max(axis=1) > _ALIKE
+            is_new[1:] |= -np.diff(gains) > 10 * _TIE * abs(gains[0])
+            firsts = np.full(len(allowed) + 1, -1)
+            firsts[rows] = rows[is_new][is_new.cumsum() - 1]
+            stands_for = firsts[stands_for]
+            if is_exact or len(rows) <= _FINALISTS or is_new.sum() == 1:
+                best = rows[gains >= gains[0] - _TIE * abs(gains[0])]
+                return np.flatnonzero(np.isin(stands_for, best))
+            rows = rows[is_new][: max(len(rows) // _KEPT, _FINALISTS)]
+
+    def _after(self, posterior: PriorPoints, stimulus: Shown, response: Response) -> PriorPoints:
+        model = posterior.model
+        columns = {name: np.array([value]) for name, value in stimulus.items()}
+        if isinstance(posterior, GridPosterior) and self._candidates.find(stimulus) is not None:
+            # The model was checked here. Its own arrays are far smaller than the broadcast ones.
+            density = model.result(columns, posterior.points)
+            if isinstance(density, Density):
+                log_density = density.log_density(np.array(response, float))
+                return GridPosterior(posterior.grid, posterior.log_joint + log_density)
+        return posterior.after(model.likelihood.observations(columns, np.array([response])))
+
+    def _gains(
+        self,
+        about_model: bool,
+        targets: tuple[str, ...],
+        rows: Array,
+        count: int,
+        fewest_nodes: int = _LANES,
+    ) -> tuple[Array, Array, bool]:
+        """Work out some candidates' gains from about `count` points of each model.
+
+        Returns:
+            The gains; all the predictions for each candidate, of shape (rows, any); and whether
+            no point was left out.
+        """
+        weights = self._model_weights()
+        alive = [self._posteriors[index] for index in np.flatnonzero(weights)]
+        gains = np.zeros(len(rows))
+        predictions = [np.zeros((len(rows), 1))]
+        if about_model and len(alive) > 1:
+            nodes = _nodes(alive, rows, fewest_nodes)
+            of_models = [
+                posterior.table.densities.mix(rows, _sample(posterior, (), count), *nodes)[0]
+                for posterior in alive
+            ]
+            predictions += of_models
+            by_node = np.ascontiguousarray(np.swapaxes(of_models, 1, 2))
+            gains += kernel().information(weights[weights > 0], by_node)
+        for index in self._models_with(targets):
+            posterior = self._posteriors[index]
+            sample, scale = _with_doubt(_sample(posterior, targets, count))
+            nodes = _nodes([posterior], rows, fewest_nodes)
+            prediction, left = posterior.table.densities.mix(rows, sample, *nodes)
+            predictions.append(prediction)
+            gains += weights[index] * scale * (entropy(prediction.T) - left)
+        is_exact = all(posterior.model.points <= count for posterior in alive)
+        return gains, np.hstack(predictions), is_exact
+
+
+def _sample(posterior: PriorPoints, targets: tuple[str, ...], count: int) -> Sample:
+    """Let about `count` points stand for a posterior, grouped by the values of the targets."""
+    members = posterior.table.neighbours(targets)
+    weights = np.append(posterior.weights, 0)[members]
+    groups, size = members.shape
+    each = size if count >= posterior.model.points else max(math.isqrt(count), count // groups)
+    each = min(each, size)
+    most_groups = groups if each == size and count >= posterior.model.points else count // each
+    only_row = np.zeros(1, np.int64)
+    kept, shares, _ = kernel().thin(weights.sum(axis=1)[None], only_row, most_groups)
+    places, within, ends = kernel().thin(weights, kept, each)
+    within *= np.repeat(shares, np.diff(ends, prepend=0))
+    return Sample(members.take(places), within / within.sum(), ends)
+
+
+def _with_doubt(sample: Sample) -> tuple[Sample, float]:
+    """Cap one group's lead, and give the factor that makes up for it.
+
+    Past the cap, the information is in proportion to the weight of the other groups.
+    """
+    sizes = np.diff(sample.ends, prepend=0)
+    shares = np.add.reduceat(sample.weights, sample.ends - sizes)
+    trails = np.repeat(np.arange(len(shares)) != shares.argmax(), sizes)
+    doubt = float(sample.weights[trails].sum())
+    if not 0 < doubt < _LEAST_DOUBT:
+        return sample, float(doubt > 0)
+    factors = np.where(trails, _LEAST_DOUBT / doubt, (1 - _LEAST_DOUBT) / (1 - doubt))
+    return Sample(sample.points, sample.weights * factors, sample.ends), doubt / _LEAST_DOUBT
+
+
+def _nodes(posteriors: Sequence[PriorPoints], rows: Array, fewest: int) -> tuple[Array, Array]:
+    """Place each candidate's nodes, and give them with their widths, of shape (rows, nodes).
+
+    They are evenly spaced in u, where the response is centre + core × sinh(u), or the like on a
+    circle. That is densest where the responses are, and keeps the trapezium rule's accuracy.
+    """
+    tables = [posterior.table.densities for posterior in posteriors]
+    pilots = [_sample(posterior, (), _PILOT) for posterior in posteriors]
+    outlines = [t.outline(rows, pilot.points) for t, pilot in zip(tables, pilots, strict=True)]
+    centres, sds, lows, highs = np.concatenate(outlines, axis=2)
+    # Every density counts, however improbable: one that would surprise has the most to tell.
+    weights = np.concatenate([pilot.weights + 1 / len(pilot.weights) for pilot in pilots])
+    weights = (weights / weights.sum()).astype(centres.dtype)
+    narrow = (sds**-2 @ weights) ** -0.5
+    if period := tables[0].period:
+        centre = np.arctan2(np.sin(centres) @ weights, np.cos(centres) @ weights)
+        spread = (2 - 2 * np.cos(centres - centre[:, None])) @ weights
+        core = np.minimum(np.sqrt(2 * spread + 4 * narrow**2), 1)
+        first, last = np.full_like(core, -np.pi), np.full_like(core, np.pi)
+    else:
+        centre = centres @ weights
+        spread = (centres - centre[:, None]) ** 2 @ weights
+        core = np.sqrt(2 * spread + 4 * narrow**2)
+        first = np.arcsinh((lows.min(axis=1) - centre) / core - 1)
+        last = np.arcsinh((highs.max(axis=1) - centre) / core + 1)
+    needed = np.max((last - first) * np.sqrt(core**2 + 2 * spread) / (_NODE_STEP * narrow))
+    if not all(table.has_bells for table in tables):
+        fewest = _MOST_NODES  # it may have corners or edges
+    count = _LANES * math.ceil(np.clip(needed, fewest, _MOST_NODES) / _LANES)
+    centre, core, step = centre[:, None], core[:, None], (last - first)[:, None] / count
+    u = first[:, None] + step * (np.arange(count, dtype=step.dtype) + 0.5)
+    if period:
+        cosine, sine = np.cos(u / 2), core * np.sin(u / 2)
+        return centre + 2 * np.arctan2(sine, cosine), step * core / (cosine**2 + sine**2)
+    return centre + core * np.sinh(u), step * core * np.cosh(u)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy  # loads scipy.sparse, which is slow, on first use
 
-from engine.arrays import Array, chunks
+from engine.arrays import Array
 from engine.models.model import Model
 from engine.models.observations import Observations
 
@@ -20,6 +20,7 @@ _CHAINS = (4, 16)  # least and most; small data sets get more, since those cost 
 _CELLS = 20_000  # chains times stimuli, within those limits
 _WIDEST = 0.3  # the SD of subjects who fill the bounds evenly
 _ACCEPTED = 0.3  # the share of moves that the warm-up aims at
+_OWNER = "whose trial"  # no name in a config has a space
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,13 @@ class _JointLikelihood:
         weighted = [replace(m.data, counts=m.data.counts / m.variance_ratio) for m in individuals]
         data = Observations.stacked(weighted)
         owner = np.repeat(np.arange(len(individuals)), [len(one.data) for one in individuals])
+        # As the last dimension, the owner keeps each one's rows together when they are arranged.
+        data = model.likelihood.arranged(replace(data, stimuli={**data.stimuli, _OWNER: owner}))
         self._parts = []
-        for rows in chunks(len(data), 8 * chains):
-            part = data.select(rows)
-            owners, first_terms = np.unique(owner[rows][part.terms.rows], return_index=True)
-            self._parts.append((part, owner[rows], owners, first_terms))
+        for part in data.in_chunks(8 * chains):
+            owner = part.stimuli[_OWNER]
+            owners, first_terms = np.unique(owner[part.terms.rows], return_index=True)
+            self._parts.append((part, owner, owners, first_terms))
 
     def __call__(self, unit: Array) -> Array:
         """Give each one's log likelihood, from parameters of shape (chains, individuals, free)."""

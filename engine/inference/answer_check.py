@@ -8,7 +8,8 @@ Each of these has one definition, in `diagnose` and `is_one_key`:
 
 `LiveAnswerCheck` applies them as the answers come, at the `LIVE` threshold. `weigh_answers` with
 `check_subject`, or `check_score` where there is no model, apply them to finished trials, at a
-final one. The responses must be choices. All evidence is in nats.
+final one. The responses must be choices, with or without their times; `guesses_on_a_circle` is the
+one check of a continuous response. All evidence is in nats.
 """
 
 from collections import Counter, deque
@@ -26,6 +27,7 @@ from engine.inference.comparison import ModelFit
 from engine.inference.fitting import fit
 from engine.inference.roles import roles
 from engine.models.likelihoods import count_log_likelihood, deviance, saturated_log_likelihood
+from engine.models.measured import ChoiceAndTime, Continuous
 from engine.models.model import Model
 from engine.models.observations import Observations
 
@@ -60,6 +62,9 @@ _MOST_FROM_ONE = 6  # one bad condition does not condemn a subject's others
 _LEAST_CHANCE = 0.099
 _MOST_ROWS = 1000  # from which the gain of a typical observer is reckoned
 _AS_WELL = 1.0
+_FOLLOWS_P = 1e-4
+_HARMONICS = np.array([[1], [2]])  # errors may gather at the target, and opposite it too
+_CALLED_FOR = 0.6  # the probability of a response at which a stimulus calls for it
 _SEEING = np.log(100)
 _EASY_SCORE = 0.85  # the least share of easy trials that an attentive subject gets right
 
@@ -239,6 +244,8 @@ def weigh_answers(
     responses = data.counts.sum(axis=0)
     leader = max(fits, key=lambda name: fits[name].log_evidence, default=None)
     model = design.model(leader) if leader else design.models[0]
+    if isinstance(model.likelihood, ChoiceAndTime):
+        return _weigh_timed_choices(design, model, data, fits)
     chance = asymptotes(model, design.candidates).chance
     if chance and chance < _LEAST_CHANCE:
         chance = None  # it may be a rate of false alarms, to which a guesser does not keep
@@ -263,6 +270,66 @@ def weigh_answers(
         follows_stimulus=_follows_stimulus(data),
         fits_flat=any(value > guessing - _AS_WELL for value in log_likelihoods),
     )
+
+
+def _weigh_timed_choices(
+    design: Design, model: Model, data: Observations, fits: Mapping[str, ModelFit]
+) -> AnswerEvidence:
+    """Weigh the choices alone against guessing, which says nothing of how long it takes."""
+    assert data.responses is not None
+    choices = Observations.from_counts(data.stimuli, data.counts)
+    responses = choices.counts.sum(axis=0)
+    # Responses that are all alike may be all correct, unless the stimuli call for both.
+    some = take(choices.stimuli, slice(None, None, -(-len(choices) // _MOST_ROWS)))
+    usual = np.median(model.table(some, prior_points(model))[1], axis=1)
+    chance = None if usual.min() < 1 - _CALLED_FOR and usual.max() > _CALLED_FOR else 0.5
+    guessing = float(_guessing_log_likelihood(responses, chance))
+    over_chance = np.inf  # with no fit, nothing speaks against the answers
+    reversed_gain = -np.inf
+    if fits:
+        predicted = model.predict(choices.stimuli, fits[model.name].best(model).points)
+        over_chance = float(count_log_likelihood(choices.counts.T, predicted).sum()) - guessing
+        over_chance -= _AS_WELL  # for having been fitted
+    if over_chance < _TELLING:
+        swapped = np.column_stack([1 - data.responses[:, 0], data.responses[:, 1]])
+        mirrored = design.likelihood.observations(data.stimuli, swapped)
+        best_mirrored = fit(model, mirrored, starts=20).log_likelihood
+        reversed_gain = best_mirrored - max(each.log_likelihood for each in fits.values())
+    follows_stimulus = _follows_stimulus(choices)
+    if chance is None and not follows_stimulus:
+        reversed_gain = min(reversed_gain, 0)  # a liking for one key is no reversal
+    return AnswerEvidence(
+        responses=responses,
+        forced=chance is not None,
+        over_chance=over_chance,
+        expected=_expected_gain(model, choices, chance),
+        reversed_gain=reversed_gain,
+        follows_stimulus=follows_stimulus,
+        fits_flat=True,
+    )
+
+
+def guesses_on_a_circle(model: Model, data: Observations, fitted: ModelFit) -> bool:
+    """Say whether settings on a circle show no sign of being anything but guesses.
+
+    That is so if the model explains them hardly better than a uniform spread does, and Rayleigh's
+    test finds no direction or axis in their errors. It is never so for settings along a line.
+
+    Args:
+        model: The most probable model, whose responses are continuous.
+        data: The trials of one condition.
+        fitted: Its fit to them.
+    """
+    likelihood = model.likelihood
+    assert isinstance(likelihood, Continuous) and data.responses is not None
+    if not likelihood.period or data.trials < LEAST_TRIALS:
+        return False
+    if fitted.log_evidence + data.trials * np.log(likelihood.period) > _DUE_EVIDENCE:
+        return False
+    density = likelihood.density(model.distribution(data.stimuli, fitted.best(model).points))
+    errors = (data.responses - density.centre()) * 2 * np.pi / likelihood.period
+    rayleigh = np.abs(np.exp(1j * _HARMONICS * errors).sum(axis=1)) ** 2 / data.trials
+    return bool(np.exp(-rayleigh.max()) > _FOLLOWS_P)
 
 
 def check_subject(
@@ -408,6 +475,6 @@ def _follows_stimulus(data: Observations) -> bool:
         seen = seen[seen.any(axis=1)]
         expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / seen.sum()
         freedom = (len(seen) - 1) * (seen.shape[1] - 1)
-        if freedom and special.chdtrc(freedom, deviance(seen, expected)) < 1e-4:
+        if freedom and special.chdtrc(freedom, deviance(seen, expected)) < _FOLLOWS_P:
             return True
     return False

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.arrays import Array, normalise
+from engine.arrays import Array, normalise, stream, take
 from engine.design import Design
 from engine.errors import DesignError
 from engine.inference.censoring import Estimate, parameter_estimate
 from engine.inference.fitting import MaximumLikelihood, fit
 from engine.inference.importance import Draws, importance_sample
+from engine.inference.impossible import require_seconds, why_impossible
 from engine.inference.optimiser import LikelihoodPoints
 from engine.inference.overdispersion import ETA_QUANTILE, Overdispersed, eta_at, variance_ratio
 from engine.models.candidates import Candidates
@@ -21,6 +22,7 @@ from engine.posteriors.posterior import Posterior
 _PARTICLES = 4000
 _PARTICLE_STIMULI = 3000  # past this, particles are too slow to stand in for importance sampling
 _DRAWS = 2000
+_PROBES = 20_000
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,22 @@ def model_fit(
     )
 
 
+def check_models(design: Design) -> None:
+    """Try each model over its ranges, with no grid, which a fit does not need.
+
+    Raises:
+        DesignError: If a model fails at a corner of its ranges or within, or is not deterministic.
+    """
+    rng = stream(0)
+    for model in design.models:
+        stimuli = take(
+            design.candidates.columns, rng.integers(len(design.candidates), size=_PROBES)
+        )
+        unit = rng.uniform(-1, 2, (_PROBES, len(model.free))).clip(0, 1)
+        model.distribution(stimuli, model.at(unit))
+        model.check_deterministic(design.candidates)
+
+
 def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, ModelFit]:
     """Fit every model, and find its evidence (Cooke Eqs. 2 and 6 to 8).
 
@@ -132,12 +150,15 @@ def compare(design: Design, data: Observations, seed: int = 0) -> dict[str, Mode
     """
     if not data.trials:
         raise DesignError("there are no usable trials")
+    require_seconds(design.models[0], data)
     fits = {
         model.name: model_fit(fit(model, data, seed=seed), design.candidates, data, seed)
         for model in design.models
     }
     if all(each.log_evidence == -np.inf for each in fits.values()):
-        raise DesignError("no model allows these responses; give the models a lapse rate")
+        if design.likelihood.discrete:
+            raise DesignError("no model allows these responses; give the models a lapse rate")
+        raise DesignError(why_impossible(fits[design.models[0].name].best(design.models[0]), data))
     return fits
 
 

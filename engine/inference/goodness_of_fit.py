@@ -1,21 +1,28 @@
-"""Whether a fitted model describes the counts of outcomes, and by how much it misses them."""
+"""Whether a fitted model describes the responses, and by how much it misses them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
+from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
-from engine.arrays import Array, chunks
+from engine.arrays import Array, chunks, stream, take
 from engine.inference.fitting import MaximumLikelihood
 from engine.inference.optimiser import difference_probes
+from engine.inference.residuals import Residuals
 from engine.models.likelihoods import PROBABILITY_FLOOR
+from engine.models.measured import Measured
 from engine.models.observations import Observations
 
 _WAVES = 10  # along each stimulus dimension
 _SLOPE_WAVES = 2  # of those, for a change in the curve's slope
 _LEVELS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)  # of predicted probability, between cells
 _NEGLIGIBLE = 1e-6  # a variance, an information, or a distance from a bound
+_SHAPES = 6  # polynomials of a response's rank; the first two may also change with the stimulus
+_RANK_WAVES = 4  # along each stimulus dimension, for those two
+_MOST_STIMULI = 300  # over which a density's expectations are taken
+_CHANCE_GAP = 0.87  # over √n, the mean of the greatest gap between n ranks and a uniform spread
 
 
 def goodness_of_fit(best: MaximumLikelihood, data: Observations) -> float:
@@ -25,6 +32,7 @@ def goodness_of_fit(best: MaximumLikelihood, data: Observations) -> float:
     A trial's scores are its residuals times some waves over the stimuli, less what the fitted
     parameters absorb. The statistic sums the products of the scores of every two trials. Under a
     true model a residual averages zero whatever came before, so adaptive trials are tested alike.
+    A density is tested on the ranks of the responses instead, as `_smooth_test` says.
 
     Args:
         best: The fit to these trials.
@@ -34,6 +42,8 @@ def goodness_of_fit(best: MaximumLikelihood, data: Observations) -> float:
         The p value, from a scaled chi-square with the statistic's mean and variance. It is about
         uniform if the model is true, and 1 if the parameters leave nothing to test.
     """
+    if isinstance(best.model.likelihood, Measured):
+        return _smooth_test(best, data) if best.log_likelihood > -np.inf else 0.0
     chances, slopes = _chances_and_slopes(best, data)
     outcomes = len(chances)
     tested = slice(1 if outcomes == 2 else 0, None)  # two outcomes mirror each other
@@ -78,12 +88,15 @@ def excess_error(best: MaximumLikelihood, data: Observations) -> float:
     """Give the RMS by which observed proportions miss the fitted ones, beyond binomial scatter.
 
     Trials are pooled by predicted probability and by thirds of each stimulus dimension in turn,
-    and the worst dimension and outcome count.
+    and the worst dimension and outcome count. For a density, it is the greatest gap between the
+    observed and the fitted cumulative distribution in any such third, beyond chance.
 
     Args:
         best: The fit to these trials.
         data: The trials.
     """
+    if isinstance(best.model.likelihood, Measured):
+        return _excess_gap(best, data)
     fitted = np.broadcast_to(best.model.predict(data.stimuli, best.points).T, data.counts.shape)
     trials = data.counts.sum(axis=1, keepdims=True)
     level = np.digitize(fitted[:, 1], _LEVELS)
@@ -97,16 +110,83 @@ def excess_error(best: MaximumLikelihood, data: Observations) -> float:
     return float(np.sqrt(worst / data.trials))
 
 
-def _chances_and_slopes(best: MaximumLikelihood, data: Observations) -> tuple[Array, Array]:
-    """Give the fitted probabilities, (outcomes, rows), and their slopes, (parameters, ...).
+def _smooth_test(best: MaximumLikelihood, data: Observations) -> float:
+    """Test whether the responses' ranks in their fitted densities are uniform (Neyman 1937).
 
-    A parameter on a bound can absorb nothing more, so it is left out, and its misfit counts.
+    The departures are polynomials of the ranks, some of them times waves over the stimuli. Their
+    covariance is that which the model itself expects, less what the fitted parameters absorb.
     """
+    model = best.model
+    assert isinstance(model.likelihood, Measured)
+    waves = [_waves(each, min(count, _RANK_WAVES)) for each, count in _ranks(data)]
+    patterns = np.vstack([np.empty((0, len(data))), *waves])
+    observed = _departures(Residuals.of_trials(model, best.unit, data), patterns).sum(axis=1)
+
+    table = np.array([np.zeros(len(data)), *data.stimuli.values()])
+    _, rows, repeats = np.unique(table, axis=1, return_index=True, return_counts=True)
+    if len(rows) > _MOST_STIMULI:
+        rows = stream(0).permutation(len(data))[:_MOST_STIMULI]
+        repeats = np.full(len(rows), len(data) / len(rows))
+    stimuli = take(data.stimuli, rows)
+    expected = model.likelihood.expected(stimuli, model.distribution(stimuli, best.points))
+    residuals = Residuals.of_runs(model, best.unit, expected)
+    own, _, chances = expected.terms
+    roots = np.sqrt(chances * repeats[own])
+    departures = (roots * _departures(residuals, patterns[:, rows[own]])).T
+    scores = (roots * residuals.scores[_is_inside(best)]).T
+    departures -= scores @ np.linalg.lstsq(scores, departures, rcond=1e-7)[0]
+
+    variances, axes = np.linalg.eigh(departures.T @ departures)
+    # The 1 plays down a departure that a single rare response could make any size.
+    statistic = np.sum((observed @ axes) ** 2 / (variances + 1))
+    weights = variances / (variances + 1) + _NEGLIGIBLE
+    scale = np.sum(weights**2) / weights.sum()
+    return float(chdtrc(weights.sum() / scale, statistic / scale))
+
+
+def _departures(residuals: Residuals, patterns: Array) -> Array:
+    """Give functions of each response, (functions, responses), whose mean is 0 if the model holds."""
+    shapes = legvander(2 * residuals.ranks - 1, _SHAPES) * np.sqrt(2 * np.arange(_SHAPES + 1) + 1)
+    shapes = shapes.T[1:]
+    functions = [shapes, shapes[0] * patterns, shapes[1] * patterns]
+    if residuals.choices is not None:  # and one choice may be slower than the model says
+        choices = 2 * residuals.choices
+        functions += [choices, choices * patterns, choices * shapes[:2]]
+    return np.vstack(functions)
+
+
+def _excess_gap(best: MaximumLikelihood, data: Observations) -> float:
+    ranks, choices, _ = Residuals.of_trials(best.model, best.unit, data)
+    parts = [np.ones(len(data), bool)]
+    for values in data.stimuli.values():
+        third = np.digitize(values, np.quantile(values, [1 / 3, 2 / 3]))
+        parts += [third == each for each in np.unique(third)]
+    worst = 0.0
+    for part in parts:
+        count = part.sum()
+        gap = np.abs(np.sort(ranks[part]) - (np.arange(count) + 0.5) / count).max()
+        if choices is not None:
+            gap = max(gap, abs(choices[part].mean()))
+        worst = max(worst, gap - _CHANCE_GAP / np.sqrt(count))
+    return float(worst)
+
+
+def _is_inside(best: MaximumLikelihood) -> Array:
+    """A parameter on a bound can absorb nothing more, so it is left out, and its misfit counts."""
+    return np.asarray(np.minimum(best.unit, 1 - best.unit) > _NEGLIGIBLE)
+
+
+def _waves(ranks: Array, count: int) -> Array:
+    """Give cos(kπ × rank) for k from 1 to `count`, of shape (count, rows)."""
+    return np.asarray(chebvander(np.cos(np.pi * ranks), count).T[1:])
+
+
+def _chances_and_slopes(best: MaximumLikelihood, data: Observations) -> tuple[Array, Array]:
+    """Give the fitted probabilities, (outcomes, rows), and their slopes, (parameters, ...)."""
     points, step = difference_probes(best.model, best.unit[None])
     table = best.model.predict(data.stimuli, points).reshape(best.model.outcomes, -1, len(data))
-    inside = np.minimum(best.unit, 1 - best.unit) > _NEGLIGIBLE
     slopes = (table[:, 1:] - table[:, :1]) / step.T
-    return table[:, 0] + PROBABILITY_FLOOR, slopes.swapaxes(0, 1)[inside]
+    return table[:, 0] + PROBABILITY_FLOOR, slopes.swapaxes(0, 1)[_is_inside(best)]
 
 
 def _ranks(data: Observations) -> list[tuple[Array, int]]:
@@ -125,7 +205,7 @@ def _patterns(ranks: Sequence[tuple[Array, int]], chances: Array) -> Array:
 
     They are cos(kπ × a trial's rank), so that neither units nor rarely shown levels matter.
     """
-    waves = [chebvander(np.cos(np.pi * each), count).T[1:] for each, count in ranks]
+    waves = [_waves(each, count) for each, count in ranks]
     constant = np.ones(chances.shape[1])
     shifts = np.vstack([constant, *waves])
     patterns = np.broadcast_to(shifts, (len(chances), *shifts.shape))

@@ -22,6 +22,8 @@ _MOST_FOLLOWED = 24  # maxima taken on to a larger sample
 _SAME = 0.5  # standard errors within which two starts have met
 _DIFFERENCE = 1e-7  # the step of a finite difference
 _LONGEST_STEP = 0.4
+_EXTREMES = [0, 1, 2, -1]  # in order of size
+_TRIED = 6  # random points for each start, if the model gives a density
 UNIFORM_PRECISION = 12  # one over the variance of a uniform distribution from 0 to 1
 
 
@@ -50,7 +52,7 @@ class LikelihoodPoints:
         log_likelihood = np.zeros(points)
         gradient = np.zeros((points, free))
         information = np.zeros((points, free, free))
-        for part in data.in_chunks(4 * points * (free + 1)):
+        for part in model.likelihood.arranged(data).in_chunks(4 * points * (free + 1)):
             distribution = model.distribution(part.stimuli, probes)
             distribution = distribution.reshape(-1, points * (free + 1), len(part))
             counts = part.terms.counts
@@ -85,7 +87,8 @@ def local_maxima(
     Args:
         model: A model with one or more free parameters.
         data: The trials.
-        starts: Unit coordinates inside the box, of shape (starts, free parameters).
+        starts: Unit coordinates inside the box, of shape (starts, free parameters). For a density,
+            the likeliest of several times as many random points take their place.
         rng: Draws the samples of a large set of trials.
         box: Bounds on the search.
         tolerance: A start stops when a step promises less log likelihood than this.
@@ -102,11 +105,13 @@ def local_maxima(
         return points[points.log_likelihood > points.log_likelihood[0] - _MOST_DROP]
 
     size = _SAMPLE_TRIALS
-    sample = next(data.portions(size, rng)) if len(data) > _MOST_ROWS else data
+    sample = _sample(data, size, rng) if len(data) > _MOST_ROWS else data
+    if not model.likelihood.discrete:
+        starts = _likeliest(model, sample, len(starts), rng, box)
     maxima = search(sample, starts, rounds=(6, 10, 200))
     while sample is not data:
         size *= _GROWTH
-        sample = next(data.portions(size, rng)) if len(data) > 2 * size else data
+        sample = _sample(data, size, rng) if len(data) > 2 * size else data
         # More trials may split a maximum, so fresh starts are scattered round the known ones.
         maxima = maxima[:_MOST_FOLLOWED]
         fresh = len(starts) * _SAMPLE_TRIALS // len(sample)
@@ -142,6 +147,7 @@ def maximise(
     best = LikelihoodPoints(*(values.copy() for values in vars(starts).values()))
     low, high = box
     damping = np.full(len(best.unit), 1e-2)
+    stretch = np.ones(len(best.unit))
     identity = np.eye(best.unit.shape[1])
     active = np.arange(len(best.unit))
     for _ in range(steps):
@@ -155,9 +161,14 @@ def maximise(
         active = active[promising]
         if not len(active):
             break
-        proposed = (unit + np.clip(step, -_LONGEST_STEP, _LONGEST_STEP))[promising]
-        tried = LikelihoodPoints.at(model, data, np.clip(proposed, low, high))
+        step = np.clip(step[promising] * stretch[active, None], -_LONGEST_STEP, _LONGEST_STEP)
+        tried = LikelihoodPoints.at(model, data, np.clip(unit[promising] + step, low, high))
         better = tried.log_likelihood > best.log_likelihood[active]
+        if not model.likelihood.discrete:
+            # A response far out in a tail swells the information, and so makes steps far too short.
+            before, after = ((g * step).sum(axis=1) for g in (gradient[promising], tried.gradient))
+            factor = np.where(better, before / np.maximum(before - after, before / 4 + 1e-300), 0.1)
+            stretch[active] = np.maximum(stretch[active] * factor, 1)
         improved = active[better]
         for kept, new in zip(vars(best).values(), vars(tried).values(), strict=True):
             kept[improved] = new[better]
@@ -181,6 +192,24 @@ def difference_probes(model: Model, unit: Array) -> tuple[dict[str, Array], Arra
     probes = unit[:, None] + np.vstack([np.zeros(free), np.eye(free)]) * step[:, None]
     values = model.at(probes.reshape(points * (free + 1), free))
     return {name: column[:, None] for name, column in values.items()}, step
+
+
+def _sample(data: Observations, size: int, rng: np.random.Generator) -> Observations:
+    """Draw some trials. A density may rule out the most extreme ones, so those always come."""
+    sample = next(data.portions(size, rng))
+    if data.responses is None:
+        return sample
+    order = data.responses.reshape(len(data), -1)[:, -1].argsort()
+    return Observations.stacked([sample, data.select(order[_EXTREMES])])
+
+
+def _likeliest(
+    model: Model, data: Observations, count: int, rng: np.random.Generator, box: Box
+) -> Array:
+    """Pick a few starts from many. Most of a density's range may rule out some response."""
+    unit = rng.uniform(*box, (_TRIED * count, len(model.free)))
+    logs = model.log_likelihood(data, model.at(unit))
+    return np.asarray(unit[np.argsort(-logs, kind="stable")[: max(count // _TRIED, _TRIED)]])
 
 
 def _distinct(points: LikelihoodPoints) -> LikelihoodPoints:

@@ -1,6 +1,8 @@
 """Whether the data reject a fixed guess or lapse rate, or the range of a free one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -9,9 +11,10 @@ from engine.arrays import Array
 from engine.inference.asymptotes import Asymptotes, asymptotes
 from engine.inference.fitting import MaximumLikelihood, fit
 from engine.inference.overdispersion import rough_variance_ratio
-from engine.inference.roles import roles
+from engine.inference.roles import moved_fields, roles
 from engine.models.candidates import Candidates
 from engine.models.likelihoods import Categorical
+from engine.models.measured import Measured
 from engine.models.model import Model
 from engine.models.observations import Observations
 from engine.models.parameters import Parameter
@@ -21,6 +24,7 @@ _FIXED_P = 0.001
 # One curve says little about a rate, since a shallower slope can stand in for it.
 RANGE_P = 0.05
 _WIDE_RANGE = 0.3
+_MOST_STRAYS = 0.9
 
 
 @dataclass(frozen=True)
@@ -52,11 +56,14 @@ def rejected_rates(
     A wrong rate makes the other look wrong too, so only the worse is given.
 
     Args:
-        best: Any model's fit, though only a choice between two answers has such rates.
+        best: Any model's fit, though only a choice between two answers, or a density with stray
+            responses, has such rates.
         candidates: The study's stimuli.
         data: The trials.
     """
     model = best.model
+    if isinstance(model.likelihood, Measured):
+        return _rejected_strays(best, candidates, data)
     ends = asymptotes(model, candidates)
     if model.likelihood != Categorical(2) or not model.free or ends.ceiling - ends.floor < 0.1:
         return []
@@ -78,6 +85,28 @@ def rejected_rates(
                 name = "lapse" if parameter.name in rates.lapse else "guess"
                 rejected.append(_rejected(name, parameter.high, freed, parameter.name, p))
     return sorted(rejected, key=lambda rate: rate.p)[:1]
+
+
+def _rejected_strays(
+    best: MaximumLikelihood, candidates: Candidates, data: Observations
+) -> list[RejectedRate]:
+    """Test a density's guess or lapse rate, if it is one fixed number, as 0 is by default."""
+    model = best.model
+    assert isinstance(model.likelihood, Measured)
+    name = model.likelihood.example.stray
+    if not name or any(name in moved_fields(model, candidates, p) for p in model.free):
+        return []
+    rates = getattr(model.likelihood.density(model.distribution(data.stimuli, best.points)), name)
+    if np.ptp(rates):
+        return []
+
+    def with_strays(**arguments: Array) -> Any:
+        rate = arguments.pop(_RATE)
+        return replace(model.function(**arguments), **{name: rate})
+
+    freed = fit(_with_rate(model, with_strays, _MOST_STRAYS), data, starts=20)
+    p = _ratio_test(freed, data, best)
+    return [_rejected(name, float(rates[0]), freed, _RATE, p)] if p < _FIXED_P else []
 
 
 def _ratio_test(freed: MaximumLikelihood, data: Observations, best: MaximumLikelihood) -> float:
@@ -107,9 +136,13 @@ def _with_free_rate(model: Model, ends: Asymptotes, name: str) -> Model:
         return np.asarray(np.clip(low + (high - low) * curve, 0, 1))
 
     most = ends.ceiling if name == "guess" else 1 - ends.floor
+    return _with_rate(model, stretched, 0.9 * most)
+
+
+def _with_rate(model: Model, function: Callable[..., Any], most: float) -> Model:
     return replace(
         model,
-        function=stretched,
+        function=function,
         arguments={**model.arguments, _RATE: _RATE},
-        parameters=(*model.parameters, Parameter(_RATE, np.array([0, 0.9 * most]))),
+        parameters=(*model.parameters, Parameter(_RATE, np.array([0, most]))),
     )

@@ -1,6 +1,6 @@
 """What each of a model's parameters does, found from the model's structure and not from names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import lru_cache
 
 import numpy as np
@@ -9,6 +9,8 @@ from engine.arrays import Array, stream, take
 from engine.inference.asymptotes import asymptotes, prior_points
 from engine.inference.censoring import OpenSide
 from engine.models.candidates import Candidates
+from engine.models.densities import VonMises
+from engine.models.measured import Measured
 from engine.models.model import Model
 from engine.models.parameters import Parameter
 
@@ -52,6 +54,8 @@ def roles(model: Model, candidates: Candidates) -> Roles:
         model: Any model.
         candidates: The study's stimuli, at which the model is tried.
     """
+    if isinstance(model.likelihood, Measured):
+        return _density_roles(model, candidates)
     names = {parameter.name for parameter in model.parameters}
     guess = names & {model.arguments.get("guess", "")}
     lapse = names & {model.arguments.get("lapse", "")}
@@ -75,6 +79,39 @@ def roles(model: Model, candidates: Candidates) -> Roles:
         if from_chance := _direction(np.abs(curves - chance)):
             sensitivity[parameter.name] = "below" if from_chance > 0 else "above"
     return Roles(frozenset(guess), frozenset(lapse), sensitivity, frozenset(location))
+
+
+def moved_fields(model: Model, candidates: Candidates, parameter: Parameter) -> dict[str, int]:
+    """Find the fields of a model's density that a parameter moves as it rises.
+
+    Returns:
+        For each such field, 1 if it only rises, −1 if it only falls, or else 0.
+    """
+    assert isinstance(model.likelihood, Measured)
+    rows = stream(0).permutation(len(candidates))[:_STIMULI]
+    values = np.linspace(parameter.low, parameter.high, 3)[:, None, None]
+    stimuli = {name: column[rows, None] for name, column in candidates.columns.items()}
+    table = model.distribution(stimuli, prior_points(model) | {parameter.name: values})
+    # SciPy's distributions have arguments in place of fields, whose names mean nothing here.
+    each = zip(fields(model.likelihood.example), table, strict=False)
+    return {field.name: _direction(own) for field, own in each if np.ptp(own, axis=0).any()}
+
+
+def _density_roles(model: Model, candidates: Candidates) -> Roles:
+    """A density has no curve. Its guess rate is no nuisance, since a study may well ask about it."""
+    assert isinstance(model.likelihood, Measured)
+    moved = {p.name: moved_fields(model, candidates, p) for p in model.free}
+    lapse = frozenset(name for name, own in moved.items() if list(own) == ["lapse"])
+    sensitivity: dict[str, OpenSide] = {}
+    if isinstance(model.likelihood.example, VonMises):
+        # If every response may be a guess, then guesses say nothing about the concentration.
+        for field, at_chance in (("guess", 1), ("kappa", -1)):
+            sensitivity = sensitivity or {
+                name: "above" if own[field] == at_chance else "below"
+                for name, own in moved.items()
+                if own.get(field)
+            }
+    return Roles(frozenset(), lapse, sensitivity, frozenset())
 
 
 def _curves(model: Model, candidates: Candidates, parameter: Parameter) -> list[Array]:

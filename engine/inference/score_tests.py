@@ -16,6 +16,7 @@ from engine.inference.censoring import Estimate, parameter_estimate
 from engine.inference.fitting import fit
 from engine.inference.importance import importance_sample
 from engine.inference.optimiser import UNIFORM_PRECISION, difference_probes
+from engine.inference.residuals import Residuals
 from engine.models.model import Model
 from engine.models.observations import Observations
 
@@ -48,7 +49,7 @@ class TrialScores:
     """A fitted model's predictions for single trials, and their slopes.
 
     Args:
-        model: Any model.
+        model: Any model of choices.
         unit: Its fitted parameters in unit coordinates, (free,).
         trials: The trials, one in each row.
     """
@@ -94,9 +95,7 @@ class TrialScores:
         """
         is_highest = np.arange(len(self._predicted))[:, None] == len(self._predicted) - 1
         in_log_odds = self._predicted * (is_highest - self._predicted[-1])
-        members = (levels == np.unique(levels)[1:, None]).astype(float)
-        centred = members - members.mean(axis=1, keepdims=True)
-        return self._test(in_log_odds[:, None] * centred)
+        return self._test(in_log_odds[:, None] * _centred(levels))
 
     def _test(self, added: Array) -> ScoreTest:
         """Test terms whose slopes are of shape (outcomes, terms, trials)."""
@@ -105,17 +104,57 @@ class TrialScores:
         weighted -= (weighted * self._predicted[:, None]).sum(axis=0)  # so that each has mean 0
         scores = np.einsum("okt,ot->k", weighted, self._responses)
         variances = np.einsum("okt,ot,olt->kl", weighted, self._predicted, weighted, optimize=True)
-        own = slice(len(self._names))
-        new = slice(len(self._names), None)
-        precision = variances[own, own] + UNIFORM_PRECISION * np.eye(len(self._names))
-        explained = np.linalg.solve(precision, variances[own, new]).T
-        score = scores[new] - explained @ scores[own]
-        spreads, axes = np.linalg.eigh(variances[new, new] - explained @ variances[own, new])
-        testable = spreads > 1e-9
-        z = (score @ axes)[testable] / np.sqrt(spreads[testable])
-        chi_square = float(z @ z)
-        signed = np.sign(score[0]) * np.sqrt(chi_square) if len(score) == len(z) == 1 else np.nan
-        return ScoreTest(chi_square, len(z), float(signed))
+        return _beyond_own(scores, variances, len(self._names))
+
+
+class DensityScores:
+    """The same tests as `TrialScores` makes, with the same arguments, for a density.
+
+    Their variances come from the trials' own scores, so one wild response cannot decide a test.
+
+    Attributes:
+        residuals: Each choice less its probability; with no choice, each response's rank less ½.
+    """
+
+    def __init__(self, model: Model, unit: Array, trials: Observations) -> None:
+        ranks, choices, self._scores = Residuals.of_trials(model, unit, trials)
+        self._names = [parameter.name for parameter in model.free]
+        self.residuals = ranks - 0.5 if choices is None else choices
+
+    def change(self, name: str, progress: Array) -> ScoreTest:
+        """Test whether a parameter changes steadily through the session."""
+        return self._test(self._scores[self._names.index(name)] * (progress - progress.mean()))
+
+    def dependence(self, levels: Array) -> ScoreTest:
+        """Test whether the responses are higher at some levels of a column than at others."""
+        return self._test(self.residuals * _centred(levels))
+
+    def _test(self, added: Array) -> ScoreTest:
+        scores = np.vstack([self._scores, added])
+        # A parameter that a bound holds back has scores whose mean is not 0.
+        scores[: len(self._names)] -= self._scores.mean(axis=1, keepdims=True)
+        return _beyond_own(scores.sum(axis=1), scores @ scores.T, len(self._names))
+
+
+def _centred(levels: Array) -> Array:
+    """Mark the trials of each level but the first, (levels − 1, trials), with a mean of 0."""
+    members = (levels == np.unique(levels)[1:, None]).astype(float)
+    return np.asarray(members - members.mean(axis=1, keepdims=True))
+
+
+def _beyond_own(scores: Array, variances: Array, parameters: int) -> ScoreTest:
+    """Test the scores that follow those of the model's own parameters, allowing for those."""
+    own = slice(parameters)
+    new = slice(parameters, None)
+    precision = variances[own, own] + UNIFORM_PRECISION * np.eye(parameters)
+    explained = np.linalg.solve(precision, variances[own, new]).T
+    score = scores[new] - explained @ scores[own]
+    spreads, axes = np.linalg.eigh(variances[new, new] - explained @ variances[own, new])
+    testable = spreads > 1e-9
+    z = (score @ axes)[testable] / np.sqrt(spreads[testable])
+    chi_square = float(z @ z)
+    signed = np.sign(score[0]) * np.sqrt(chi_square) if len(score) == len(z) == 1 else np.nan
+    return ScoreTest(chi_square, len(z), float(signed))
 
 
 def first_and_last(

@@ -6,7 +6,7 @@ The first line of a built-in density's docstring stands for it in a report's Met
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -22,7 +22,13 @@ _TAIL = 1e-9
 
 @dataclass(frozen=True)
 class Distribution(ABC):
-    """The distribution of a response. Its fields are NumPy arrays that broadcast together."""
+    """The distribution of a response. Its fields are NumPy arrays that broadcast together.
+
+    Attributes:
+        stray: The field, if any, that is the share of responses which ignore the stimulus.
+    """
+
+    stray: ClassVar[str] = ""
 
     @abstractmethod
     def span(self) -> tuple[Array | float, Array | float]:
@@ -69,6 +75,15 @@ class Density(Distribution):
     def quantile(self, probability: Array) -> Array:
         """Give the response below which there is this probability."""
         return self._integral().quantile(probability)
+
+    def centre(self) -> Array:
+        """Give a typical response: the median, or the mean direction on a circle."""
+        if not self.turn:
+            return self.quantile(np.array(0.5))
+        nodes = self._nodes(np.linspace(0, 1, NODES)[1:])
+        radians = 2 * np.pi / self.turn
+        pull = np.exp(self.log_density(nodes) + 1j * radians * nodes).sum(axis=0)
+        return np.asarray(np.angle(pull) / radians)
 
     def draw(self, rng: np.random.Generator) -> Array:
         """Draw a response from each of the distributions."""
@@ -123,12 +138,18 @@ class VonMises(Density):
     kappa: Array
     guess: Array | float = 0.0
     period: Array | float = 360.0
+    stray: ClassVar[str] = "guess"
+
+    @override
+    def centre(self) -> Array:
+        return wrap(self.mean, self.period)
 
     @override
     def log_density(self, response: Array) -> Array:
         cosine = np.cos((response - self.mean) * (2 * np.pi / self.period))
-        aimed = self.kappa * (cosine - 1) + log((1 - self.guess) / special.i0e(self.kappa))
-        return np.asarray(np.logaddexp(aimed, log(np.asarray(self.guess))) - np.log(self.period))
+        height = (1 - self.guess) / (special.i0e(self.kappa) * self.period)
+        aimed = self.kappa * (cosine - 1) + log(height)
+        return log_mixture(aimed, log(np.asarray(self.guess / self.period)))
 
     @override
     def span(self) -> tuple[Array | float, Array | float]:
@@ -207,6 +228,16 @@ class ScipyDensity(Density):
         least = np.asarray(self.family.support(*self.given, **self.named)[0])
         least = np.broadcast_arrays(least, *self.components())[0]
         require(~np.isnan(least), f"arguments that {self.family.name} refuses, and so", least)
+
+
+def log_mixture(main: Array, stray: Array) -> Array:
+    """Give the log of the sum of two densities, from their logs, faster than np.logaddexp does."""
+    if np.max(stray) == -np.inf:
+        return main
+    larger = np.maximum(main, stray)
+    with np.errstate(invalid="ignore"):  # fmax drops the NaN where both are -inf
+        gap = np.fmax(-np.abs(main - stray), -50.0)
+    return np.asarray(larger + np.log(1 + np.exp(gap)))
 
 
 def as_distribution(result: object) -> Distribution | None:

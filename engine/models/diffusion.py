@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 from typing_extensions import override
 
 from engine.arrays import Array, at_least, log
-from engine.models.densities import Distribution
+from engine.models.densities import Distribution, log_mixture
 from engine.models.likelihoods import require
 from engine.models.quadrature import NODES, Integral
 
@@ -65,6 +66,7 @@ class Diffusion(TimedChoice):
     start: Array | float = 0.5
     drift_sd: Array | float = 0.0
     lapse: Array | float = 0.0
+    stray: ClassVar[str] = "lapse"
 
     @override
     def log_density(self, response: Array, time: Array) -> Array:
@@ -83,7 +85,7 @@ class Diffusion(TimedChoice):
         if not np.any(self.lapse):
             return decided
         lapsed = log(np.asarray(self.lapse) / (2 * LAPSE_MEAN_S)) - time / LAPSE_MEAN_S
-        return np.asarray(np.logaddexp(decided + log(1 - np.asarray(self.lapse)), lapsed))
+        return log_mixture(decided + log(1 - np.asarray(self.lapse)), lapsed)
 
     @override
     def probability(self) -> Array:

@@ -111,6 +111,10 @@ class Likelihood(ABC):
         """Give `log_densities` with a floor, so that an optimiser or a sampler never meets -inf."""
         return at_least(self.log_densities(distribution, data), _LOG_DENSITY_FLOOR)
 
+    def arranged(self, data: Observations) -> Observations:
+        """Give the same trials in the rows on which `log_densities` is quickest."""
+        return data
+
     def checked(self, response: Response) -> Response:
         """Give a subject's response as plain Python numbers.
 

@@ -1,12 +1,13 @@
 """The likelihoods of models whose function gives a density."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from typing_extensions import override
 
-from engine.arrays import Array, at_least, wrap
+from engine.arrays import Array, Columns, at_least, wrap
 from engine.errors import DesignError
 from engine.models.densities import Density, Distribution, as_distribution
 from engine.models.diffusion import TimedChoice
@@ -14,6 +15,9 @@ from engine.models.likelihoods import Likelihood, Response, require
 from engine.models.observations import Observations
 
 _Kind = TypeVar("_Kind", bound=Distribution)
+_FEW_TRIALS = 16  # are not worth sorting into runs
+_RANKS, _RANK_WEIGHTS = np.polynomial.legendre.leggauss(64)
+_RANKS = (_RANKS[:, None] + 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,49 @@ class Measured(Likelihood, Generic[_Kind]):
     def density(self, distribution: Array) -> _Kind:
         """Give the density whose fields are the components of `Model.distribution`."""
         return self.example.with_components(distribution)
+
+    @abstractmethod
+    def ranks(self, distribution: Array, responses: Array) -> Array:
+        """Give the probability integral transform of responses, which is uniform from 0 to 1.
+
+        Args:
+            distribution: Of shape (components, rows).
+            responses: Of shape (rows, places, columns).
+
+        Returns:
+            The share of its distribution that lies below each response, (rows, places).
+        """
+
+    @abstractmethod
+    def expected(self, stimuli: Columns, distribution: Array) -> Observations:
+        """Stand in for each distribution, (components, rows), by a run of weighted responses.
+
+        A row's counts sum to 1, and a weighted sum over it is the mean of any smooth function.
+        """
+
+    @abstractmethod
+    def _log_density(self, density: _Kind, *columns: Array) -> Array:
+        """Give the density's log at responses, of which each column is an array."""
+
+    @override
+    def arranged(self, data: Observations) -> Observations:
+        assert data.responses is not None
+        return data if len(data) < _FEW_TRIALS or data.responses.ndim > 2 else data.runs.data
+
+    @override
+    def log_densities(self, distribution: Array, data: Observations) -> Array:
+        assert data.responses is not None
+        # The axes are rows, places and points. Broadcasting then does the rest: whatever rests on
+        # the parameters alone, such as a Bessel function, is worked out once and not for each trial.
+        fields = [_unrepeated(component.T)[:, None] for component in distribution]
+        responses = data.responses.reshape(len(data), -1, 1, len(self.columns))
+        logs = self._log_density(
+            self.example.with_components(fields), *np.moveaxis(responses, 3, 0)
+        )
+        logs = np.broadcast_to(logs, (*responses.shape[:2], distribution.shape[1]))
+        if data.responses.ndim > 2:
+            return np.asarray(logs[data.terms.rows, data.terms.outcomes].T)
+        return logs[:, 0].T
 
     @override
     def distribution(self, result: Any, shape: tuple[int, ...]) -> Array:
@@ -70,9 +117,22 @@ class Continuous(Measured[Density]):
         return self.example.turn
 
     @override
-    def log_densities(self, distribution: Array, data: Observations) -> Array:
-        assert data.responses is not None
-        return self.density(distribution).log_density(self.in_turn(data.responses))
+    def _log_density(self, density: Density, *columns: Array) -> Array:
+        return density.log_density(self.in_turn(columns[0]))
+
+    @override
+    def ranks(self, distribution: Array, responses: Array) -> Array:
+        density = self.density(distribution)
+        below = density.cumulative(self.in_turn(responses[..., 0].T))
+        return ((below - self._cut(density)) % 1 if self.period else below).T
+
+    @override
+    def expected(self, stimuli: Columns, distribution: Array) -> Observations:
+        density = self.density(distribution)
+        ranks = (_RANKS + self._cut(density)) % 1 if self.period else _RANKS
+        responses = density.quantile(ranks).T
+        weights = np.broadcast_to(_RANK_WEIGHTS / 2, responses.shape)
+        return Observations(stimuli, weights, responses[..., None])
 
     @override
     def probabilities(self, distribution: Array) -> Array:
@@ -98,6 +158,11 @@ class Continuous(Measured[Density]):
         """Bring responses on a circle into the turn that is centred on 0, and leave others."""
         return wrap(responses, self.period) if self.period else responses
 
+    def _cut(self, density: Density) -> Array:
+        """The probability below the place opposite the centre, where ranks on a circle start."""
+        assert self.period
+        return density.cumulative(self.in_turn(density.centre() + self.period / 2))
+
 
 @dataclass(frozen=True, eq=False)
 class ChoiceAndTime(Measured[TimedChoice]):
@@ -107,9 +172,24 @@ class ChoiceAndTime(Measured[TimedChoice]):
     outcomes = 2
 
     @override
-    def log_densities(self, distribution: Array, data: Observations) -> Array:
-        assert data.responses is not None
-        return self.density(distribution).log_density(*data.responses.T)
+    def _log_density(self, density: TimedChoice, *columns: Array) -> Array:
+        return density.log_density(*columns)
+
+    @override
+    def ranks(self, distribution: Array, responses: Array) -> Array:
+        """Rank each time among those of its own choice."""
+        density = self.density(distribution)
+        choices, times = responses.T
+        zeros, ones = (density.times(np.array(choice)).below(times) for choice in (0, 1))
+        return np.where(choices == 1, ones, zeros).T
+
+    @override
+    def expected(self, stimuli: Columns, distribution: Array) -> Observations:
+        density = self.density(distribution)
+        times = np.vstack([density.times(np.array(choice)).quantile(_RANKS) for choice in (0, 1)]).T
+        choices = np.broadcast_to(np.repeat([0.0, 1.0], len(_RANKS)), times.shape)
+        weights = np.kron(self.probabilities(distribution).T, _RANK_WEIGHTS / 2)
+        return Observations(stimuli, weights, np.stack([choices, times], axis=-1))
 
     @override
     def probabilities(self, distribution: Array) -> Array:
@@ -134,3 +214,10 @@ class ChoiceAndTime(Measured[TimedChoice]):
                 f"a response is a choice of 0 or 1 with its time in seconds, not {response!r}"
             )
         return [int(numbers[0]), float(numbers[1])]
+
+
+def _unrepeated(field: Array) -> Array:
+    """Shorten to a length of 1 each of the two axes along which a field does not change."""
+    if len(field) > 1 and (field == field[:1]).all():
+        field = field[:1]
+    return field[:, :1] if (field == field[:, :1]).all() else np.ascontiguousarray(field)

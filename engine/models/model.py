@@ -20,6 +20,7 @@ from engine.models.parameters import Normal, Parameter
 
 _ROUNDING = 1e-9
 _PROBES = 512  # random stimuli and parameter values at which a function is tried twice
+_FEW_POINTS = 20_000  # with more, a whole run of trials at every point takes too much memory
 
 
 @dataclass(frozen=True)
@@ -233,6 +234,8 @@ class Model:
         """
         shape = np.broadcast_shapes((1,), *(values.shape for values in points.values()))
         total = np.zeros(math.prod(shape))
+        if len(total) <= _FEW_POINTS:
+            data = self.likelihood.arranged(data)
         for part in data.in_chunks(4 * len(total)):
             distribution = self.distribution(_crossed_with(points, part.stimuli), points)
             rows_last = distribution.reshape(-1, len(part), len(total)).swapaxes(1, 2)

@@ -9,6 +9,9 @@ import numpy as np
 
 from engine.arrays import Array, Columns, chunks, take
 
+_RUN_LENGTHS = np.array([1, 2, 4, 8, 16, 32])
+_RUN_COST = 4  # of working out a run's distribution, against that of one response's density
+
 
 class LikelihoodTerms(NamedTuple):
     """The pairs of a row and an outcome that occurred. Each is one term of the log likelihood.
@@ -24,6 +27,19 @@ class LikelihoodTerms(NamedTuple):
     counts: Array
 
 
+class Runs(NamedTuple):
+    """Measured responses, laid out so that a density is worked out once for a whole row of them.
+
+    Attributes:
+        data: Its responses are of shape (rows, places, columns). Its counts, (rows, places), say
+            how many trials each stands for, which is 0 where a row is not full.
+        term_of_trial: Which of the terms of `data` each of the original rows became.
+    """
+
+    data: "Observations"
+    term_of_trial: Array
+
+
 @dataclass(frozen=True)
 class Observations:
     """Trials in any order. Choices that were made at the same stimulus may share a row.
@@ -32,7 +48,7 @@ class Observations:
         stimuli: Each dimension's values, of shape (rows,).
         counts: How often each outcome occurred, of shape (rows, outcomes).
         responses: For measured responses, the one of each row, of shape (rows, ...). It is None
-            for choices, of which the counts say everything.
+            for choices, of which the counts say everything. `runs` has another layout.
     """
 
     stimuli: Columns
@@ -95,13 +111,40 @@ class Observations:
         rows, outcomes = self.counts.nonzero()
         return LikelihoodTerms(rows, outcomes, self.counts[rows, outcomes])
 
+    @cached_property
+    def runs(self) -> "Runs":
+        """The same measured responses, with those at one stimulus side by side in a row."""
+        assert self.responses is not None
+        responses = self.responses.reshape(len(self), -1)
+        keys = np.array([*responses.T, *self.stimuli.values()])
+        order = np.lexsort(keys)
+        differs = np.diff(keys[:, order], prepend=np.nan) != 0
+        is_new = differs.any(axis=0)  # trials that are wholly alike make one term
+        stimulus = differs[responses.shape[1] :, is_new].any(axis=0).cumsum()
+        sizes = np.bincount(stimulus)
+        costs = np.ceil(sizes / _RUN_LENGTHS[:, None]).sum(axis=1) * (_RUN_LENGTHS + _RUN_COST)
+        length = _RUN_LENGTHS[costs.argmin()]
+        places = (np.arange(len(stimulus)) - (sizes.cumsum() - sizes)[stimulus]) % length
+        rows = (places == 0).cumsum() - 1
+        distinct = order[is_new]
+        firsts = distinct[places == 0]
+        table = np.repeat(responses[firsts, None], length, axis=1)
+        table[rows, places] = responses[distinct]
+        term_of_trial = np.empty(len(self), int)
+        term_of_trial[order] = is_new.cumsum() - 1
+        counts = np.zeros(table.shape[:2])
+        counts[rows, places] = np.bincount(term_of_trial, self.counts.sum(axis=1))
+        return Runs(Observations(take(self.stimuli, firsts), counts, table), term_of_trial)
+
     def select(self, rows: slice | Array) -> "Observations":
         """Give the trials of some rows."""
         responses = None if self.responses is None else self.responses[rows]
         return Observations(take(self.stimuli, rows), self.counts[rows], responses)
 
     def in_chunks(self, cells_a_row: int) -> list["Observations"]:
-        """Split the rows into runs that are small enough to work on in the processor's cache."""
+        """Split the rows into parts that are small enough to work on in the processor's cache."""
+        if self.responses is not None and self.responses.ndim > 2:
+            cells_a_row *= self.responses.shape[1]
         slices = list(chunks(len(self), cells_a_row))
         return [self] if len(slices) == 1 else [self.select(rows) for rows in slices]
 

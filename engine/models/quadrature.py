@@ -34,7 +34,7 @@ class Integral:
 
     def below(self, places: Array) -> Array:
         """Give the share of the total below some places, which broadcast with the shape."""
-        return np.asarray(_interpolate(places, self.nodes, self.masses) / self.total)
+        return np.asarray(_interpolate(places, self.nodes, self.masses) / (self.total + 1e-300))
 
     def quantile(self, shares: Array) -> Array:
         """Give the places below which these shares of the total lie."""

@@ -1,15 +1,18 @@
 """What stands in the way of taking a fit at face value. Routine matters are not among them."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from engine.group.censored import ALPHA
 from engine.inference.answer_check import EXCLUDING
+from engine.inference.impossible import why_impossible
 from engine.inference.rates import RANGE_P, RejectedRate
 from engine.inference.score_tests import first_and_last
 from engine.inference.sharing import RatioTest
+from engine.models.measured import ChoiceAndTime, Continuous
 from experiments.analysis.diagnostics import Diagnosis, Diagnostics, progress_of
 from experiments.analysis.fits import Fits
 from experiments.analysis.flaws import FLAWS
@@ -17,6 +20,7 @@ from experiments.analysis.naming import Naming
 from experiments.analysis.observer_fit import SampleFit
 from experiments.analysis.rows import Caution, Check, Quantity
 from experiments.reports.prose import phrases
+from experiments.reports.wording import capitalised
 
 NOTABLE = 0.01  # the adjusted p at which a check gives a warning
 _MISFIT_P = 0.002
@@ -37,7 +41,7 @@ def fit_cautions(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> li
     """List the cautions on a study's fits, the most pressing first."""
     fits = diagnostics.fits
     diagnosed = list(zip(fits.fitted, diagnostics.each, strict=True))
-    cautions = [*rate_cautions(diagnostics), *flaw_cautions(fits)]
+    cautions = [*rate_cautions(diagnostics), *flaw_cautions(fits), *_ruled_out(fits)]
     cautions += _checks(diagnostics, quantities)
     cautions += _sharing(diagnostics)
     usual_trials = float(np.median([result.sample.data.trials for result in fits.every]))
@@ -81,9 +85,27 @@ def _rate(fits: Fits, result: SampleFit, rate: RejectedRate) -> Caution:
         words(k) for k in result.fits[model.name].best(model).on_bound if k not in its_roles.rates
     ]
     say = phrases("cautions")
-    return _caution(result, say.rate(rate), say.freed_rate(rate, changed, at_limit))._replace(
-        biases=True
-    )
+    warning = say.rate(rate)
+    extremes = ""
+    if (responses := result.sample.data.responses) is not None:
+        changed = {words(name): value for name, value in rate.refitted.items()}
+        at_limit = []  # stray responses are what drives a density's parameters there
+        is_timed = isinstance(model.likelihood, ChoiceAndTime)
+        warning = warning if rate.fixed else say.strays(rate, is_timed)
+        extremes = say.extremes(responses[:, 1].min(), responses[:, 1].max()) if is_timed else ""
+    detail = f"{extremes} {say.freed_rate(rate, changed, at_limit)}".strip()
+    return _caution(result, warning, detail)._replace(biases=True)
+
+
+def _ruled_out(fits: Fits) -> Iterator[Caution]:
+    """Yield one for each density that gives some response no chance, while another model does."""
+    for result in () if fits.design.likelihood.discrete else fits.fitted:
+        for model in fits.design.models:
+            best = result.fits[model.name].best(model)
+            if best.log_likelihood == -np.inf:
+                warning = phrases("cautions").ruled_out(model.name)
+                detail = f"{capitalised(why_impossible(best, result.sample.data))}."
+                yield _caution(result, warning, detail)._replace(biases=model is fits.model)
 
 
 def flaw_cautions(fits: Fits) -> Iterator[Caution]:
@@ -120,9 +142,10 @@ def _checks(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> Iterato
     for (_, *key), check in clearest.items():
         result, diagnosis = samples.get(tuple(key), (None, None))
         if check.check == "side":
-            shares = diagnosis.shares[check.name] if diagnosis else {}
+            is_choice = not isinstance(fits.design.likelihood, Continuous)
+            shares = diagnosis.shares[check.name] if diagnosis and is_choice else {}
             places = {naming.where({check.name: level}): share for level, share in shares.items()}
-            warning = say.side(naming.words(check.name))
+            warning = say.side(naming.words(check.name), is_choice)
             detail = say.side_detail(check, places, fits.config.responses - 1)
         else:
             quantity = by_name[check.name]
@@ -162,11 +185,14 @@ def _of_fit(
     model = fits.model
     fit = result.fits[model.name]
     on_bound = fit.best(model).on_bound
+    is_choice = model.likelihood.discrete
     at_limit = False
     for quantity in quantities:
         estimate = fit.estimates.get(quantity.name)
-        if estimate is None or quantity.name in fits.roles(model).rates:
+        if estimate is None:
             continue
+        if quantity.name in fits.roles(model).rates and (is_choice or estimate.censored != "above"):
+            continue  # `rate_cautions` has a choice's
         limit = estimate.maximum_likelihood
         side = "above" if limit > estimate.estimate else "below"
         if quantity.name in on_bound and estimate.censored == side and limit:
@@ -178,13 +204,14 @@ def _of_fit(
                 yield _caution(result, say.at_limit(quantity, estimate.censored, limit))
     p = diagnosis.goodness_of_fit[result.best]
     is_poor = p < poor_p and not diagnosis.rejected
+    misses = partial(say.misses, p, diagnosis.excess_error, is_choice)
     if misfits(diagnosis, result):
-        yield _caution(result, say.misfit(), say.misses(p, diagnosis.excess_error))
+        yield _caution(result, say.misfit(), misses())
     elif is_poor and fit.variance_ratio > _NOTABLE_VARIANCE_RATIO and not at_limit:
         # A curve that its bounds hold back misses the counts with no overdispersion at all.
         yield _caution(result, say.overdispersed(), say.eta(fit))
     elif is_poor:
-        yield _caution(result, say.imperfect(), say.misses(p, diagnosis.excess_error))
+        yield _caution(result, say.imperfect(), misses())
     if fits.layout.subject and result.sample.data.trials < _FEW_TRIALS * usual_trials:
         yield _caution(
             result, say.few_trials(), say.trials(result.sample.data.trials, usual_trials)

@@ -13,9 +13,9 @@ from engine.group.contrasts import holm
 from engine.inference.answer_check import LEAST_TRIALS
 from engine.inference.goodness_of_fit import excess_error, goodness_of_fit
 from engine.inference.rates import RejectedRate, rejected_rates
-from engine.inference.score_tests import ScoreTest, TrialScores
+from engine.inference.score_tests import DensityScores, ScoreTest, TrialScores
 from engine.inference.sharing import RatioTest, parameter_tests
-from engine.posteriors.grid import GridPosterior
+from engine.posteriors.grid import Grid, GridPosterior
 from experiments.analysis.fits import Fits
 from experiments.analysis.observer_fit import SampleFit
 from experiments.analysis.rows import Check, ModelStanding
@@ -23,6 +23,7 @@ from experiments.config.designs import Designs
 from experiments.tables.tidy import Trials
 
 EVERYONE = "all"  # the subject of a check of all the samples together
+_MOST_DENSITIES = 5_000_000  # grid points times trials, for a density's evidence on its grid
 
 
 @dataclass
@@ -58,11 +59,13 @@ class Diagnostics:
         """The checks of each sample."""
         fits = self.fits
         its_roles = fits.roles(fits.model)
+        tested = {*its_roles.sensitivity, *its_roles.location}
+        if not fits.design.likelihood.discrete:
+            tested = {parameter.name for parameter in fits.model.free}
         steady = [
             quantity.name
             for quantity in fits.quantities(fits.model)
-            if quantity.name in (*its_roles.sensitivity, *its_roles.location)
-            and quantity.role in ("main", "duplicate")
+            if quantity.name in tested and quantity.role in ("main", "duplicate")
         ]
         return fits.each("Checks", partial(_diagnosis, fits.model.name, steady))
 
@@ -113,7 +116,10 @@ class Diagnostics:
 
     @cached_property
     def grid_evidence(self) -> list[Array]:
-        """Each model's log evidence on its grid, as a session has it; NaN with particles."""
+        """Each model's log evidence on its grid, as a session has it.
+
+        It is NaN with particles, and for a density whose grid would take long.
+        """
         return self.fits.each("Evidence on the grid", _grid_evidence)
 
     @cached_property
@@ -175,7 +181,10 @@ def _diagnosis(
     if trials is None or len(trials) < LEAST_TRIALS or not result.telling or result.all_alike:
         return diagnosis
     unit = np.median(result.fits[leading].draws, axis=0)
-    scores = TrialScores(design.model(leading), unit, trials)
+    if not (design.likelihood.discrete or np.isfinite(maxima[leading].log_likelihood)):
+        return diagnosis
+    kind = TrialScores if design.likelihood.discrete else DensityScores
+    scores = kind(design.model(leading), unit, trials)
     if (progress := progress_of(result.sample.rows)) is not None:
         diagnosis.changes = {name: scores.change(name, progress) for name in steady}
     for name, texts in result.sample.rows.sides.items():
@@ -208,8 +217,12 @@ def _grid_evidence(designs: Designs, result: SampleFit) -> Array:
     design = designs.overall
     evidence = np.full(len(design.models), np.nan)
     for place, model in enumerate(design.models):
-        if not model.particles:
-            posterior = GridPosterior(design.grids[model.name]).after(result.sample.data)
+        is_costly = model.points * len(result.sample.data) > _MOST_DENSITIES
+        if not model.particles and (design.likelihood.discrete or not is_costly):
+            # A design makes all its grids at once, and another model's may be too large.
+            is_choice = design.likelihood.discrete
+            grid = design.grids[model.name] if is_choice else Grid(model, design.candidates)
+            posterior = GridPosterior(grid).after(result.sample.data)
             evidence[place] = posterior.log_evidence
     return evidence
 
@@ -221,7 +234,8 @@ def _trajectories(designs: Designs, result: SampleFit) -> dict[str, Array]:
         track = Track(design)
         evidence = [track.log_evidence]
         columns = {name: values.tolist() for name, values in trials.stimuli.items()}
-        for row, response in enumerate(trials.counts.argmax(axis=1).tolist()):
+        responses = trials.counts.argmax(axis=1) if trials.responses is None else trials.responses
+        for row, response in enumerate(responses.tolist()):
             track.learn({name: values[row] for name, values in columns.items()}, response)
             evidence.append(track.log_evidence)
         trajectories[rule] = normalise(np.array(evidence) + design.log_model_priors)

@@ -134,6 +134,9 @@ class Fits:
         its_roles = self.roles(model)
         place, levels = self._place_on_curve(model)
         targets = self._targets(model)
+        asked_about = {*its_roles.location, *its_roles.sensitivity}
+        if not model.likelihood.discrete:
+            asked_about = {parameter.name for parameter in model.free}
         found = []
         for parameter in sorted(model.free, key=lambda p: p.name in its_roles.rates):
             name = parameter.name
@@ -144,7 +147,7 @@ class Fits:
                 quantity = replace(quantity, role="nuisance", is_proportion=True)
             elif name == place and self.settings.levels:
                 quantity = replace(quantity, role="duplicate")
-            elif name in (targets or {*its_roles.location, *its_roles.sensitivity}):
+            elif name in (targets or asked_about):
                 quantity = replace(quantity, role="main")
             if name == place:
                 quantity = replace(quantity, definition=self._definition(quantity.words, levels))

@@ -12,6 +12,7 @@ from engine.inference.answer_check import (
     AnswerEvidence,
     AnswerProblem,
     check_subject,
+    guesses_on_a_circle,
     weigh_answers,
 )
 from engine.inference.censoring import Estimate, OpenSide
@@ -19,6 +20,7 @@ from engine.inference.comparison import ModelFit, compare, continuous_posterior,
 from engine.inference.roles import roles
 from engine.inference.sharing import with_shared
 from engine.inference.thresholds import JND, PSE, Measure
+from engine.models.measured import Continuous
 from experiments.analysis.flaws import FLAWS
 from experiments.analysis.readout import Readout
 from experiments.analysis.splitting import Sample
@@ -130,6 +132,9 @@ class ObserverJob:
         results = [result for result in results if result.sample.data.trials]
         if not results:
             return
+        if isinstance(design.likelihood, Continuous):
+            self._check_settings(design, [result for result in results if result.fits])
+            return
         each = [weigh_answers(design, result.sample.data, result.fits) for result in results]
         keys = Counter(key for sample in self.samples for key in filter(None, sample.rows.keys))
         key_share = max(keys.values(), default=0) / sum(s.data.trials for s in self.samples)
@@ -137,8 +142,17 @@ class ObserverJob:
         for result, evidence in zip(results, each, strict=True):
             result.flaw = overall or evidence.problem
             result.finding = _finding(design, result)
-            if result.fits and not self.trusted:
+            # A guesser's times still bear on every parameter of a model of choices and times.
+            if result.fits and not self.trusted and design.likelihood.discrete:
                 _mark_floor_and_ceiling(design, result, evidence)
+
+    def _check_settings(self, design: Design, results: Sequence[SampleFit]) -> None:
+        for result in results:
+            best = design.model(result.best)
+            if guesses_on_a_circle(best, result.sample.data, result.fits[result.best]):
+                result.flaw = "chance"
+                result.finding = _finding(design, result)
+                result.at_floor = not self.trusted
 
     def _share(self, design: Design, results: Sequence[SampleFit]) -> None:
         for model in design.models:

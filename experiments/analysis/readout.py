@@ -12,6 +12,7 @@ from engine.inference.asymptotes import asymptotes
 from engine.inference.comparison import ModelFit
 from engine.inference.thresholds import Axis, Measure, measures, steepest_dimension
 from engine.models.functions import BUILT_IN
+from engine.models.measured import Continuous
 from experiments.analysis.splitting import Sample
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.study import StudyConfig
@@ -47,7 +48,20 @@ class Readout:
         design: Design,
         samples: Sequence[Sample],
     ) -> "Readout | None":
-        """Plan the reading; None if the models use no numeric dimension that varies."""
+        """Plan the reading; None if the models have no curve along a numeric dimension that varies.
+
+        Raises:
+            UserError: If a level is asked for at which the models have no threshold.
+        """
+        if isinstance(design.likelihood, Continuous):
+            if settings.levels:
+                raise UserError(
+                    "a threshold is read where a share of the choices is reached, and these "
+                    "responses are continuous; ask for no level"
+                )
+            return None
+        if not (design.likelihood.discrete or settings.levels):
+            return None  # a model of choices and times has its own parameters to report
         shown = {
             name: np.unique(np.concatenate([sample.data.stimuli[name] for sample in samples]))
             for name in design.used_dimensions
@@ -77,7 +91,9 @@ class Readout:
         chance = ends.chance or (ends.floor if config.response_is_correctness() else None)
         usual = []
         has_pse = []
-        if chance is not None:
+        if not design.likelihood.discrete:
+            chance = 0.5 if config.response_is_correctness() else None
+        elif chance is not None:
             usual = [round((1 + chance) / 2, 3)]
         elif design.outcomes == 2:
             has_pse = [k for k in config.models if settings.along or _is_a_curve(config, k)]

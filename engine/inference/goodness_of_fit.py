@@ -145,7 +145,7 @@ def _smooth_test(best: MaximumLikelihood, data: Observations) -> float:
 
 
 def _departures(residuals: Residuals, patterns: Array) -> Array:
-    """Give functions of each response, (functions, responses), whose mean is 0 if the model holds."""
+    """Give functions of each response, (functions, responses), whose mean a true model makes 0."""
     shapes = legvander(2 * residuals.ranks - 1, _SHAPES) * np.sqrt(2 * np.arange(_SHAPES + 1) + 1)
     shapes = shapes.T[1:]
     functions = [shapes, shapes[0] * patterns, shapes[1] * patterns]

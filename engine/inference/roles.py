@@ -98,7 +98,7 @@ def moved_fields(model: Model, candidates: Candidates, parameter: Parameter) -> 
 
 
 def _density_roles(model: Model, candidates: Candidates) -> Roles:
-    """A density has no curve. Its guess rate is no nuisance, since a study may well ask about it."""
+    """A density has no curve. Its guess rate is no nuisance, since a study may ask about it."""
     assert isinstance(model.likelihood, Measured)
     moved = {p.name: moved_fields(model, candidates, p) for p in model.free}
     lapse = frozenset(name for name, own in moved.items() if list(own) == ["lapse"])

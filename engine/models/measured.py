@@ -66,7 +66,7 @@ class Measured(Likelihood, Generic[_Kind]):
     def log_densities(self, distribution: Array, data: Observations) -> Array:
         assert data.responses is not None
         # The axes are rows, places and points. Broadcasting then does the rest: whatever rests on
-        # the parameters alone, such as a Bessel function, is worked out once and not for each trial.
+        # the parameters alone, such as a Bessel function, is not worked out for each trial.
         fields = [_unrepeated(component.T)[:, None] for component in distribution]
         responses = data.responses.reshape(len(data), -1, 1, len(self.columns))
         logs = self._log_density(

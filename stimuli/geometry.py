@@ -155,6 +155,11 @@ class Screen:
         """
         return self.to_degrees((np.add(point, 0.5) / np.asarray(window_size) - 0.5) * self.size_px)
 
+    def to_window(self, degrees: ArrayLike, window_size: ArrayLike) -> tuple[int, int]:
+        """Convert a point in degrees to a position of the pointer. It undoes `from_window`."""
+        x, y = np.floor((self.to_pixels(degrees) / self.size_px + 0.5) * np.asarray(window_size))
+        return int(x), int(y)
+
     def fit_problem(self, what: str, extremes_deg: ArrayLike) -> str | None:
         """Check that some points are all on the screen.
 

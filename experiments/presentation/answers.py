@@ -4,11 +4,13 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from engine.arrays import Array
 from experiments.config.schema.grids import int_if_whole
+from experiments.presentation.controls import Control
 from experiments.storage.headers import Value
 from experiments.trials.trial import RESPONSE_TIME, Answers, Coding, Question, Trial
 from stimuli.devices import Event
@@ -18,6 +20,7 @@ from stimuli.display.timing import dropped_frames
 # A press that follows an answer this closely is part of it, and answers no further question.
 DOUBLE_PRESS_S = 0.3  # the same key or mouse button: a double press, or a bouncing switch
 TWO_KEYS_S = 0.1  # another of the question's keys: sooner than anyone can react
+SLOW_DOUBLE_PRESS_S = 0.5  # for so long, a scale that has not been moved cannot be confirmed
 
 
 def answer_to(question: Question, press: Press) -> Value:
@@ -25,6 +28,13 @@ def answer_to(question: Question, press: Press) -> Value:
     if press.degrees is None:
         return question.keys.get(press.key)
     return next((b.answer for b in question.buttons if b.box.contains(*press.degrees)), None)
+
+
+def _is_attempt(question: Question, press: Press) -> bool:
+    """Say whether a press is of the kind that answers a question."""
+    if question.scale:
+        return press.degrees is not None or press.key in question.scale.keys.confirm
+    return bool(question.buttons) if press.degrees else press.key in question.keys
 
 
 @dataclass(frozen=True)
@@ -49,13 +59,16 @@ class TrialLog:
     A press may be fetched well after it happened, so each is judged by its own time.
 
     Attributes:
-        questions: The trial's questions, in order. Feedback has none.
+        trial: The trial. Feedback is played as one with no question.
         simulated: A simulated observer's answers; None for a person.
         previous: The last answer that was given, in this trial or the one before.
         flips: The time of every flip of the trial, and of the one that ended it.
         starts: The index in `flips` of each phase's first flip; None if it was not shown.
         reached: The index in `flips` at which each phase began, or would have if it was skipped.
         idle: The indices of flips that stayed until an answer, and so are not one refresh long.
+        untimed: The indices of flips in which only the subject's setting could change, so that
+            one which stayed too long spoils nothing.
+        controls: The setting of each question that has a scale, in a window.
         opens: When each question began to take answers, by its name.
         closes: When each question stopped taking them.
         answers: The answer to each question that has one.
@@ -69,13 +82,15 @@ class TrialLog:
         needs_fixation: For each phase so far, whether a fixation break in it spoils the trial.
     """
 
-    questions: list[Question]
+    trial: Trial
     simulated: Answers | None = None
     previous: Answered | None = None
     flips: list[float] = field(default_factory=list)
     starts: list[int | None] = field(default_factory=list)
     reached: list[int] = field(default_factory=list)
     idle: set[int] = field(default_factory=set)
+    untimed: set[int] = field(default_factory=set)
+    controls: dict[str, Control] = field(default_factory=dict)
     opens: dict[str, float] = field(default_factory=dict)
     closes: dict[str, float] = field(default_factory=dict)
     answers: dict[str, Value] = field(default_factory=dict)
@@ -88,6 +103,11 @@ class TrialLog:
     adapted: bool = False
     needs_fixation: list[bool] = field(default_factory=list)
 
+    @cached_property
+    def questions(self) -> list[Question]:
+        """The trial's questions, in order."""
+        return self.trial.questions
+
     @property
     def awaited(self) -> Question | None:
         """The first question that has no answer yet."""
@@ -97,6 +117,10 @@ class TrialLog:
     def fixation_needed_until(self) -> float:
         """The end of the last phase in which a fixation break counts, once the trial is over."""
         return max((end for end, needed in self._phase_ends() if needed), default=-math.inf)
+
+    def was_too_early(self, question: Question) -> bool:
+        """Say whether a press came too early to answer a question. None could answer a scale."""
+        return question.name in self.early and not question.scale
 
     def spoil(self, reason: str) -> None:
         """Make the trial invalid, unless it is feedback or a simulated observer's."""
@@ -115,33 +139,38 @@ class TrialLog:
         for question in waiting:
             opens = self.opens.get(question.name, math.inf)
             closes = self.closes.get(question.name, math.inf)
-            if opens <= press.time <= closes and (answer := answer_to(question, press)) is not None:
+            if not opens <= press.time <= closes:
+                continue
+            if question.scale:
+                if press.degrees is None and press.key not in question.every_key:
+                    continue
+                self._hear_on_scale(question, press, is_repeat)
+                return
+            if (answer := answer_to(question, press)) is not None:
                 if is_repeat:  # as for any early press, the subject is asked to answer again
                     self.early.setdefault(question.name, press.time)
                 else:
-                    self.answers[question.name] = answer
-                    self.presses[question.name] = press
-                    self.previous = Answered(question, press)
+                    self._answer(question, answer, press)
                 return
         if not waiting:
             return
         question = waiting[0]
-        is_attempt = bool(question.buttons) if press.degrees else press.key in question.keys
+        is_attempt = _is_attempt(question, press)
         if is_attempt and press.time < self.opens.get(question.name, math.inf):
             self.early.setdefault(question.name, press.time)
         elif is_attempt and press.time > self.closes.get(question.name, math.inf):
             self.late = self.late or press.time
 
-    def simulated_time(self, question: Question, trial: Trial, refresh_hz: float) -> float | None:
+    def simulated_time(self, question: Question, refresh_hz: float) -> float | None:
         """Say when the simulated observer means to answer an open question, if it has said so."""
         if not self.simulated or question.name != self.questions[0].name:
             return None
         if (response_s := self.simulated.get(RESPONSE_TIME)) is None:
             return None
         opens = self.opens[question.name]
-        zero = self._zero(trial)
+        zero = self._zero()
         if zero is None:  # it is still to come
-            zero = opens - trial.answer_window_s(refresh_hz)[0]
+            zero = opens - self.trial.answer_window_s(refresh_hz)[0]
         return max(opens, zero + float(response_s))
 
     def simulate(self, question: Question, time: float) -> None:
@@ -167,12 +196,11 @@ class TrialLog:
                 self.answers.setdefault(question.name, question.no_answer)
 
     def columns(
-        self, trial: Trial, origin: float, refresh_hz: float, strict: bool
+        self, origin: float, refresh_hz: float, strict: bool
     ) -> tuple[dict[str, Value], Array]:
         """Give the trial's cells in the table, once it is over and has been settled.
 
         Args:
-            trial: The trial that was played.
             origin: When the session began, in s on the display's clock.
             refresh_hz: The display's refresh rate.
             strict: Whether a dropped frame makes the trial invalid.
@@ -181,16 +209,17 @@ class TrialLog:
             The cells by column, and the times of the stimuli's flips in s from `origin`, of shape
             (flips,).
         """
-        first, last = self._stimulus_span(trial)
+        trial = self.trial
+        first, last = self._stimulus_span()
         onset = self.flips[first]
         shown = np.array(self.flips[first : last + 1] if last > first else [])
         dropped = dropped_frames(shown, refresh_hz)
-        for index in self.idle:
-            if first <= index < last:  # this flip was meant to stay
+        for index in self.idle | self.untimed:
+            if first <= index < last:  # this flip was meant to stay, or might
                 dropped -= dropped_frames(shown[index - first : index - first + 2], refresh_hz)
         reason = self._why_unanswered() or ("dropped" if dropped and strict else None)
 
-        zero = self._zero(trial)
+        zero = self._zero()
 
         def since_zero(time: float | None) -> float | None:
             if time is None or zero is None:
@@ -201,7 +230,7 @@ class TrialLog:
 
         main = self.questions[0].name
         answered = self.presses[main].time if main in self.presses else self.closes.get(main)
-        coding = self._coding(trial, since_zero(answered))
+        coding = self._coding(since_zero(answered))
         if coding is None:
             coding = Coding()
             reason = reason or "interrupted"
@@ -237,16 +266,35 @@ class TrialLog:
                 cells[f"{question.name}_time"] = answered_s
         return cells, shown - origin
 
-    def _coding(self, trial: Trial, response_s: float | None) -> Coding | None:
+    def _answer(self, question: Question, answer: Value, press: Press) -> None:
+        self.answers[question.name] = answer
+        self.presses[question.name] = press
+        self.previous = Answered(question, press)
+
+    def _hear_on_scale(self, question: Question, press: Press, is_repeat: bool) -> None:
+        control = self.controls[question.name]
+        if is_repeat and not _is_attempt(question, press):
+            return
+        if not control.hear(press):
+            return
+        is_soon = press.time < self.opens[question.name] + SLOW_DOUBLE_PRESS_S
+        if is_repeat or (is_soon and not control.touched):
+            self.early.setdefault(question.name, press.time)
+        else:
+            self._answer(question, control.value, press)
+
+    def _coding(self, response_s: float | None) -> Coding | None:
         """None if it rests on a response time that a pause has spoilt."""
+        trial = self.trial
         if self.awaited:
             return Coding()
         if response_s is None:
             return None if trial.needs_time(self.answers) else trial.code(self.answers)
         return trial.code({**self.answers, RESPONSE_TIME: response_s})
 
-    def _zero(self, trial: Trial) -> float | None:
+    def _zero(self) -> float | None:
         """When response times began; None if the trial has not come so far."""
+        trial = self.trial
         skipped = {place for place, start in enumerate(self.starts) if start is None}
         place = trial.zero_phase(i for i in range(len(trial.phases)) if i not in skipped)
         if place is None:
@@ -273,9 +321,10 @@ class TrialLog:
     def _needs_fixation_at(self, time: float) -> bool:
         return next((needed for end, needed in self._phase_ends() if time < end), False)
 
-    def _stimulus_span(self, trial: Trial) -> tuple[int, int]:
+    def _stimulus_span(self) -> tuple[int, int]:
         """The flips that began the first stimulus and ended the last, adaptors aside."""
-        played = [(p, s) for p, s in zip(trial.phases, self.starts, strict=False) if s is not None]
+        pairs = zip(self.trial.phases, self.starts, strict=False)
+        played = [(phase, start) for phase, start in pairs if start is not None]
         ends = [start for _, start in played[1:]] + [len(self.flips) - 1]
         spans = [
             (start, end)
@@ -289,7 +338,7 @@ class TrialLog:
             return self.abandoned
         if self.late:
             return "late"
-        return "early" if question.name in self.early else "missed"
+        return "early" if self.was_too_early(question) else "missed"
 
 
 def event_cells(events: Sequence[Event], origin: float, onset: float) -> dict[str, Value]:

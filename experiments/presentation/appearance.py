@@ -1,4 +1,4 @@
-"""How a study looks on one monitor: its background, fixation dot, texts and buttons."""
+"""How a study looks on one monitor: its background, fixation dot, texts, buttons and scales."""
 
 import re
 from collections.abc import Collection
@@ -8,13 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from experiments.config.schema.display import DisplayConfig
+from experiments.presentation.controls import Control, control_for
+from experiments.presentation.scale_faces import Face, box_of, face_of
+from experiments.trials.scales import Adjustment, Scale, Slider
 from experiments.trials.trial import Phase, Question
 from stimuli.devices.keys import key_cap
-from stimuli.display.scene import Dots, Item, Scene
+from stimuli.display.scene import Bitmap, Dots, Item, Scene
 from stimuli.display.text import TextStyle
-from stimuli.geometry import Screen
+from stimuli.geometry import Box, Screen
 from stimuli.library import Canvas
 from stimuli.luminance import LuminanceCurve
+
+_PROMPT_HEIGHT = 0.38  # of an adjustment's prompt above the centre, as a share of the screen's
 
 
 @dataclass(frozen=True)
@@ -108,17 +113,41 @@ class Appearance:
         }
 
     def overlay(self, phase: Phase) -> tuple[Item, ...]:
-        """Give what covers a phase's stimuli: the fixation dot, a message, buttons, a prompt."""
-        items = list(self.fixation.items) if phase.fixation else []
+        """Give what covers a phase's stimuli: the fixation dot, a message, and any question."""
+        question = phase.until
+        face = self.face(question) if question else Face()
+        # On a slider, the dot would be taken for a second handle.
+        is_slider = question is not None and isinstance(question.scale, Slider)
+        is_hidden = is_slider and face.box is not None and face.box.contains(0, 0)
+        items = list(self.fixation.items) if phase.fixation and not is_hidden else []
         if phase.text:
             items.append(self._style.text(self._fill_in(phase.text)))
-        if question := phase.until:
+        if question:
             items += [self._style.button(button.label, button.box) for button in question.buttons]
+            items += face.items
             if question.prompt:
-                top = max((button.box.top for button in question.buttons), default=0)
-                prompt = self._fill_in(question.prompt)
-                items.append(self._style.text(prompt, top + self._clearance_deg))
+                items.append(self._prompt(question))
         return tuple(items)
+
+    def face(self, question: Question) -> Face:
+        """Lay out the still parts of a question's scale."""
+        return face_of(question.scale, self._style)
+
+    def control(self, scale: Scale) -> Control:
+        """Make the moving part of a scale, for one trial."""
+        return control_for(scale, self.screen, self._style.luminance)
+
+    def scale_boxes(self, question: Question) -> list[Box]:
+        """Give the areas that a question's scale and its prompt take up."""
+        prompt = box_of(self._prompt(question), self.screen) if question.prompt else None
+        return [box for box in (self.face(question).box, prompt) if box]
+
+    def _prompt(self, question: Question) -> Bitmap:
+        boxes = [self.face(question).box, *(button.box for button in question.buttons)]
+        y_deg = max((box.top for box in boxes if box), default=0) + self._clearance_deg
+        if isinstance(question.scale, Adjustment):  # near the top, and so clear of the stimuli
+            y_deg = float(self.screen.to_degrees([0, _PROMPT_HEIGHT * self.screen.size_px[1]])[1])
+        return self._style.text(self._fill_in(question.prompt), y_deg)
 
     def answer_again(self, question: Question) -> Item:
         """Lay out the line that tells of a press which came too early, below any buttons."""

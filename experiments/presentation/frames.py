@@ -1,15 +1,18 @@
 """Turns phases into what each refresh shows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice, repeat
 
 from engine.arrays import stream
 from experiments.presentation.appearance import Appearance
+from experiments.presentation.controls import Control
+from experiments.trials.scales import Scale
 from experiments.trials.trial import Phase
 from stimuli.display.scene import Item, Scene
-from stimuli.library import Canvas, Stimulus
-from stimuli.library.stimulus import Frames
+from stimuli.library import Adjusted, Canvas, Needs, Stimulus
+from stimuli.library.stimulus import endless
 
 _AHEAD = 300  # refreshes of each stimulus that are worked out before the trial
 
@@ -33,6 +36,8 @@ class PreparedPhase:
         runs: The frames of each of its stimuli.
         background: The background's luminance, in cd/m².
         overlay: What covers the stimuli, such as the fixation dot.
+        control: The setting of the scale that it asks for, if it asks for one.
+        is_still: Whether it has a scale, and nothing changes but by the subject's hand.
     """
 
     phase: Phase
@@ -40,11 +45,14 @@ class PreparedPhase:
     runs: list[Run]
     background: float
     overlay: tuple[Item, ...]
+    control: Control | None = None
+    is_still: bool = False
 
     def next_scene(self) -> Scene:
         """Give the scene of the next refresh."""
         items = [item for run in self.runs for item in next(run.frames)]
-        return Scene(self.background, (*items, *self.overlay))
+        setting = self.control.items() if self.control else ()
+        return Scene(self.background, (*items, *self.overlay, *setting))
 
 
 def runs_of(phases: Sequence[Phase], refresh_hz: float) -> list[list[Run]]:
@@ -78,7 +86,7 @@ def prepare(
     """Work out the first frames of every stimulus.
 
     Args:
-        phases: Those of a trial, or of its feedback.
+        phases: Those of a trial whose scales have their starts, or of its feedback.
         appearance: Gives the background, and what covers the stimuli.
         canvas: What the stimuli know of the display.
         refresh_hz: The rate at which the phases' seconds are counted in refreshes.
@@ -88,23 +96,37 @@ def prepare(
         The phases, and the items of their first frames, for the display to load beforehand.
     """
     grey = appearance.blank.background
-    prepared = [
-        PreparedPhase(phase, phase.refreshes(refresh_hz), runs, grey, appearance.overlay(phase))
-        for phase, runs in zip(phases, runs_of(phases, refresh_hz), strict=True)
-    ]
+    scales = {p.until.name: p.until.scale for p in phases if p.until and p.until.scale}
+    controls = {name: appearance.control(scale) for name, scale in scales.items()}
+    prepared = []
+    for phase, runs in zip(phases, runs_of(phases, refresh_hz), strict=True):
+        control = controls.get(phase.until.name) if phase.until else None
+        is_still = bool(control) and all(_is_still(each, scales, canvas) for each in phase.show)
+        overlay = appearance.overlay(phase)
+        refreshes = phase.refreshes(refresh_hz)
+        prepared.append(PreparedPhase(phase, refreshes, runs, grey, overlay, control, is_still))
     to_load = [item for each in prepared for item in each.overlay]
     distinct = {id(run): run for each in prepared for run in each.runs}
     for number, run in enumerate(distinct.values()):
-        frames = _endless(run.stimulus.frames(canvas, run.refreshes, stream(seed, number)))
+        stimulus = run.stimulus
+        if isinstance(stimulus, Adjusted):  # its frames cannot be known ahead
+            control = controls[stimulus.question]
+            setting = partial(getattr, control, "value")
+            run.frames = stimulus.following(setting, canvas, run.refreshes, stream(seed, number))
+            first = stimulus.make(setting()).frames(canvas, run.refreshes, stream(seed, number))
+            to_load += next(endless(first))
+            continue
+        frames = endless(stimulus.frames(canvas, run.refreshes, stream(seed, number)))
         ahead = list(islice(frames, min(run.refreshes or _AHEAD, _AHEAD)))
         run.frames = chain(ahead, frames)
         to_load += ahead[0]
     return prepared, to_load
 
 
-def _endless(frames: Frames) -> Iterator[Sequence[Item]]:
-    """A stimulus that runs out of frames stays as its last one."""
-    items: Sequence[Item] = ()
-    for items in frames:
-        yield items
-    yield from repeat(items)
+def _is_still(stimulus: Stimulus, scales: Mapping[str, Scale], canvas: Canvas) -> bool:
+    """A stimulus that states no needs might move, for all that is known."""
+    forms = [stimulus]
+    if isinstance(stimulus, Adjusted):
+        forms = [*map(stimulus.make, scales[stimulus.question].spread(3))]
+    needs = [form.needs(canvas) for form in forms]
+    return all(need != Needs() and not need.moves and not need.ramp_s for need in needs)

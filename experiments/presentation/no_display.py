@@ -71,24 +71,24 @@ class PerfectDisplay:
         """Give the trial's cells in the table, and the flip times of its stimuli."""
         if trial.introduction:
             self.show_texts(1)
-        log = TrialLog(trial.questions, answers, adapted=trial.adaptors == self._adapted_to)
+        log = TrialLog(trial, answers, adapted=trial.adaptors == self._adapted_to)
         self._adapted_to = trial.adaptors
         self._now += trial.interval_s
         phases = trial.phases if log.adapted else trial.with_long_adaptors().phases
         for place, phase in enumerate(phases):
-            self._play_phase(trial, phase, log)
-            if not self._close_question(trial, phase, phases[place + 1 :], log):
+            self._play_phase(phase, log)
+            if not self._close_question(phase, phases[place + 1 :], log):
                 break
         log.flips.append(self._now)
         log.settle(len(phases))
-        cells, flip_times = log.columns(trial, 0.0, self._refresh_hz, strict=False)
+        cells, flip_times = log.columns(0.0, self._refresh_hz, strict=False)
         if trial.feedback and cells["correct"] is not None:
             feedback = trial.feedback.correct if cells["correct"] else trial.feedback.wrong
             refreshes = sum(phase.refreshes(self._refresh_hz) or 0 for phase in feedback)
             self._now += trial.feedback.delay_s + refreshes / self._refresh_hz
         return cells, flip_times
 
-    def _play_phase(self, trial: Trial, phase: Phase, log: TrialLog) -> None:
+    def _play_phase(self, phase: Phase, log: TrialLog) -> None:
         rate_hz = self._refresh_hz
         log.reached.append(len(log.flips))
         refreshes = phase.refreshes(rate_hz)
@@ -101,7 +101,7 @@ class PerfectDisplay:
         longest = math.inf if refreshes is None else refreshes
         if question := phase.until or phase.listen:
             log.opens.setdefault(question.name, began)
-            due = log.simulated_time(question, trial, rate_hz)
+            due = log.simulated_time(question, rate_hz)
             if due is None and phase.until:
                 due = began + min(longest, round(SIMULATED_WAIT_S * rate_hz)) / rate_hz
             if due is not None and (after := (due - began) * rate_hz + 1e-6) <= longest + 2e-6:
@@ -113,15 +113,13 @@ class PerfectDisplay:
         log.flips += [began + refresh / rate_hz for refresh in range(1, int(longest))]
         self._now += longest / rate_hz
 
-    def _close_question(
-        self, trial: Trial, phase: Phase, later: Sequence[Phase], log: TrialLog
-    ) -> bool:
+    def _close_question(self, phase: Phase, later: Sequence[Phase], log: TrialLog) -> bool:
         """Close a question whose last phase this was, and say whether the trial goes on."""
         question = phase.until or phase.listen
         if not question or any(question in (other.until, other.listen) for other in later):
             return True
         log.opens.setdefault(question.name, self._now)
-        if log.simulated_time(question, trial, self._refresh_hz) is None:
+        if log.simulated_time(question, self._refresh_hz) is None:
             log.simulate(question, self._now)
         log.closes[question.name] = self._now
         return question.name in log.answers or question.no_answer is not None

@@ -1,7 +1,7 @@
 """The checks that stand between a config and a subject's eyes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain
@@ -15,6 +15,7 @@ from experiments.presentation.appearance import Appearance
 from experiments.presentation.devices import Devices, study_devices
 from experiments.presentation.frames import prepare, runs_of
 from experiments.presentation.markers import fewest_refreshes_between_markers
+from experiments.presentation.settings import at_every_setting, restart_problem
 from experiments.storage.headers import DisplayHeader, MonitorFile
 from experiments.storage.record import Record
 from experiments.trials.schedule import Schedule
@@ -29,6 +30,7 @@ from experiments.trials.validation import (
 from stimuli.display.base import Display
 from stimuli.display.scene import Drawing, Scene
 from stimuli.display.timing import MOST_QUEUED, Refresh, same_rate
+from stimuli.geometry import Array, Box
 from stimuli.library import Canvas
 from stimuli.library.checks import display_problems, range_problem
 
@@ -102,7 +104,8 @@ class Preflight:
     def files(self) -> set[str]:
         """Name the files that the stimuli read."""
         canvas = self.appearance().canvas(self.monitor.refresh_rate_hz)
-        shown = {stimulus for phase in self._phases() for stimulus in phase.show}
+        phases = (phase for trial in self._at_every_setting for phase in trial.every_phase)
+        shown = {stimulus for phase in phases for stimulus in phase.show}
         return {file for stimulus in shown for file in stimulus.needs(canvas).files}
 
     def problems(self, appearance: Appearance, refresh_hz: float) -> list[str]:
@@ -134,19 +137,29 @@ class Preflight:
     def problems_of(self, trials: Sequence[Trial], canvas: Canvas) -> list[str]:
         """List why a display could not show these trials truly."""
         refresh_hz = canvas.refresh_hz
+        restarts = restart_problem(trials, canvas)
+        trials = self._at_every_setting if trials is self.trials else self._held(trials)
         phases = [phase for trial in trials for phase in trial.every_phase]
         needs = cache(lambda stimulus: stimulus.needs(canvas))
         shown_together = {tuple(phase.show) for phase in phases}
         buttons = {button.box for phase in phases if phase.until for button in phase.until.buttons}
-        corners = np.reshape([(0, 0, 0, 0), *buttons], (-1, 2))  # the centre, in case of no button
+        asked = {id(phase.until): phase.until for phase in phases if phase.until}
+        scales = {(q.scale, q.prompt): q for q in asked.values() if q.scale}.values()
+        look = Appearance(self.study.display, self.study.folder, canvas.screen, canvas.curve)
+        scale_boxes = {box for question in scales for box in look.scale_boxes(question)}
         problems = [
             *display_problems(((shown, [*map(needs, shown)]) for shown in shown_together), canvas),
-            canvas.screen.fit_problem("the buttons", corners),
+            canvas.screen.fit_problem("the buttons", _corners(buttons)),
+            canvas.screen.fit_problem("a dial or slider, or a prompt,", _corners(scale_boxes)),
+            *(look.face(question).problem for question in scales),
+            restarts,
             *self.study.require_task().problems(canvas, trials),
         ]
         for device in self.devices.photodiodes:
             boxes = {needs(stimulus).box for shown in shown_together for stimulus in shown}
-            problems.append(device.cover_problem(filter(None, boxes | buttons), canvas.screen))
+            problems.append(
+                device.cover_problem(filter(None, boxes | buttons | scale_boxes), canvas.screen)
+            )
         for trial in trials:
             for run in chain.from_iterable(runs_of(trial.phases, refresh_hz)):
                 need = needs(run.stimulus)
@@ -191,6 +204,18 @@ class Preflight:
             return False
         return any(not self.problems_of([trial], canvas) for trial in self.trials[:_TRIALS_TRIED])
 
+    @cached_property
+    def _at_every_setting(self) -> list[Trial]:
+        return self._held(self.trials)
+
+    def _held(self, trials: Sequence[Trial]) -> list[Trial]:
+        study = self.study
+        with (
+            study.document.errors_at("task" if study.config.task else "trial"),
+            study.locating_errors(),
+        ):
+            return list(at_every_setting(trials))
+
     def _phases(self) -> Iterator[Phase]:
         return (phase for trial in self.trials for phase in trial.every_phase)
 
@@ -214,13 +239,18 @@ class Preflight:
             )
 
 
+def _corners(boxes: Collection[Box]) -> Array:
+    """The corners of boxes, and the screen's centre in case there is no box."""
+    return np.array([(0, 0, 0, 0), *boxes])[:, [[0, 1], [0, 3], [2, 1], [2, 3]]]
+
+
 def _screens_of(
     trial: Trial, appearance: Appearance, canvas: Canvas
 ) -> Iterator[tuple[str, Scene]]:
     """The middle frame of each phase that shows more than the fixation dot."""
     if trial.introduction:
         yield "introduction", appearance.page(trial.introduction)
-    parts = {"": trial.phases}
+    parts = {"": trial.with_starts(0).phases}
     if trial.feedback and trial.feedback.correct == trial.feedback.wrong:
         parts["feedback"] = trial.feedback.correct
     elif trial.feedback:

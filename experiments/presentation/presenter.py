@@ -10,18 +10,20 @@ from itertools import count
 from engine.arrays import Array
 from experiments.presentation.answers import Answered, TrialLog, event_cells
 from experiments.presentation.appearance import Appearance
+from experiments.presentation.controls import Control
 from experiments.presentation.frames import PreparedPhase, prepare
 from experiments.presentation.markers import LEAD_IN, markers_of
 from experiments.presentation.screens import NOTICE_S, SIMULATED_WAIT_S, Rig, Screens
 from experiments.presentation.tones import Tones
 from experiments.storage.headers import Value
 from experiments.terminal import say
-from experiments.trials.trial import Answers, Phase, Question, Trial
+from experiments.trials.trial import Answers, Coding, Phase, Question, Trial
 from stimuli.devices import Event
 from stimuli.display.scene import Scene
 from stimuli.library import Stimulus
 
 _POLL_S = 0.002
+_GLIDE = 0.7  # of the time to a simulated answer, in which its scale is moved
 _ADAPTED_S = 15  # after so long with no adaptor, the long one comes again
 _SAMPLES_BEFORE_S = 2  # of a trial's first flip; earlier ones, as in a break, are not kept
 
@@ -36,6 +38,7 @@ class Presenter:
 
     Attributes:
         screens: Shows all that comes between trials.
+        rate_hz: The display's refresh rate.
     """
 
     def __init__(self, rig: Rig, appearance: Appearance, session_time: float) -> None:
@@ -44,15 +47,16 @@ class Presenter:
         self._apparatus = rig.apparatus
         self._display = rig.apparatus.display
         self._refresh = rig.apparatus.refresh
-        self._rate_hz = self._refresh.rate_hz
+        self.rate_hz = self._refresh.rate_hz
         self._lead_in = LEAD_IN + self._refresh.queued  # flips before a trial's first phase
-        self._canvas = appearance.canvas(self._rate_hz, self._display.window)
+        self._canvas = appearance.canvas(self.rate_hz, self._display.window)
         self._origin = self._display.now() - session_time
         self._next_flip_due = 0.0  # it is used only with no vertical sync
         # The adaptors last shown, and how many interruptions had come before them.
         self._adapted_to: tuple[list[Sequence[Stimulus]], int] = [], -1
         self._adapted_at = -math.inf
         self._last_answer: Answered | None = None
+        self._pointing: Control | None = None  # the scale that has the pointer
         self.screens = Screens(rig, appearance)
 
     def trial(
@@ -77,7 +81,7 @@ class Presenter:
         text = self.appearance.config.text
         if trial.introduction:
             screens.message(self.appearance.page(trial.introduction))
-        log = TrialLog(trial.questions, simulated, self._last_answer)
+        log = TrialLog(trial, simulated, self._last_answer)
         while True:  # a pause while it waits to begin can undo the subject's adaptation
             log.adapted = self._is_adapted(trial)
             phases = trial.phases if log.adapted else trial.with_long_adaptors().phases
@@ -86,6 +90,9 @@ class Presenter:
             if log.adapted == self._is_adapted(trial):
                 break
         self._adapted_to = trial.adaptors, screens.interruptions
+        for each in prepared:
+            if each.phase.until and each.control:
+                log.controls[each.phase.until.name] = each.control
         self._apparatus.begin_trial(number)
         self._play(prepared, markers_of(phases), self._lead_in, log)
         self._last_answer = log.previous
@@ -95,16 +102,16 @@ class Presenter:
         elif log.abandoned == "fixation":
             self._notice(text.look_at_dot, log)
         elif (question := log.awaited) and log.abandoned in (None, "early"):
-            self._notice(text.too_early if question.name in log.early else text.too_late, log)
+            self._notice(text.too_early if log.was_too_early(question) else text.too_late, log)
         if log.abandoned:
             screens.interruptions += 1
-        cells, flip_times = log.columns(trial, self._origin, self._rate_hz, self._strict)
+        cells, flip_times = log.columns(self._origin, self.rate_hz, self._strict)
         cells |= event_cells(self._events(log), self._origin, float(cells["onset"] or 0))
         return cells, flip_times
 
     def feedback(self, phases: Sequence[Phase], delay_s: float, seed: int) -> None:
         """Play the phases of feedback, starting `delay_s` after the end of the last trial."""
-        log = TrialLog(questions=[])
+        log = TrialLog(Trial([], lambda _: Coding()))
         queued = self._refresh.queued
         markers = [phase.marker or 0 for phase in phases]
         self._play(self._prepare_and_wait(phases, seed, delay_s, queued), markers, queued, log)
@@ -124,7 +131,7 @@ class Presenter:
         notes = [Event(self._display.now(), note) for note in self._display.notes()]
         for note in notes:
             say(f"Note: {note.name}.")
-        lead_in_s = self._apparatus.latency_s + self._lead_in / self._rate_hz
+        lead_in_s = self._apparatus.latency_s + self._lead_in / self.rate_hz
 
         def belongs_to_trial(event: Event) -> bool:
             if event.spoils:
@@ -137,13 +144,13 @@ class Presenter:
         self, phases: Sequence[Phase], seed: int, delay_s: float, lead_in: int
     ) -> list[PreparedPhase]:
         """Work the phases out, and wait until their lead-in is due."""
-        prepared, to_load = prepare(phases, self.appearance, self._canvas, self._rate_hz, seed)
+        prepared, to_load = prepare(phases, self.appearance, self._canvas, self.rate_hz, seed)
         self._display.load(to_load)
         if self.screens.scene is not self.appearance.fixation:
             self.screens.show(self.appearance.fixation)
         lead_in = max(lead_in, Tones(self._apparatus, prepared).lead_in)
         # Half a refresh early, so that the first phase starts on the refresh nearest its time.
-        self.screens.wait(self.screens.since + delay_s - (lead_in + 0.5) / self._rate_hz)
+        self.screens.wait(self.screens.since + delay_s - (lead_in + 0.5) / self.rate_hz)
         return prepared
 
     def _play(
@@ -155,9 +162,9 @@ class Presenter:
         tones = Tones(self._apparatus, prepared)
         tones.load()
         with no_garbage_collection():
-            self._next_flip_due = self._display.now() + 0.5 / self._rate_hz
+            self._next_flip_due = self._display.now() + 0.5 / self.rate_hz
             for left in range(max(lead_in, tones.lead_in), 0, -1):
-                tones.expect(0, self._paced_flip(fixation) + left / self._rate_hz)
+                tones.expect(0, self._paced_flip(fixation) + left / self.rate_hz)
                 self._fetch_presses()  # stamps a click before the onset
             for place, phase in enumerate(phases):
                 stimuli_remain = any(each.show for each in phases[place:])
@@ -167,6 +174,7 @@ class Presenter:
                     tones.cancel(range(len(log.starts), len(phases)))
                     break
             log.flips.append(self._paced_flip(fixation))
+            self._give_pointer(None)
             for _ in range(self._refresh.queued):  # until that last flip is on the screen
                 self._apparatus.flip(fixation)
         log.over = True
@@ -177,7 +185,7 @@ class Presenter:
     def _await_devices(self, log: TrialLog) -> None:
         """A trial is judged only once its tones have started, and its last gaze has come in."""
         apparatus = self._apparatus
-        step_s = apparatus.latency_s + 1.5 / self._rate_hz if self._refresh.queued else _POLL_S
+        step_s = apparatus.latency_s + 1.5 / self.rate_hz if self._refresh.queued else _POLL_S
         while not log.abandoned and apparatus.behind(log.fixation_needed_until):
             self.screens.pending += apparatus.presses(self._display.now() + step_s)
             self._poll(log)
@@ -196,10 +204,12 @@ class Presenter:
             log.starts.append(None)
             tones.cancel([place])
             return
-        if until and phase.show and until.name in log.early:  # it would be a guess at the onset
+        if until and phase.show and log.was_too_early(until):  # it would be a guess at the onset
             log.abandoned = "early"
             return
         log.starts.append(len(log.flips))
+        question = until or phase.listen
+        due = None
         for refresh in range(prepared.refreshes) if prepared.refreshes else count():
             scene = prepared.next_scene()
             if refresh > 0:
@@ -208,29 +218,69 @@ class Presenter:
                 began = self._paced_flip(scene, marker)
                 log.flips.append(began)
                 tones.begin(place, began)
-                if question := until or phase.listen:
+                self._give_pointer(None if log.simulated else prepared.control)
+                if question:
                     self._open_question(question, bool(until), log)
+                    due = log.simulated_time(question, self.rate_hz)
             if prepared.refreshes and not until:
                 left = prepared.refreshes - refresh
-                tones.expect(place + 1, log.flips[-1] + left / self._rate_hz)
-            if until and not phase.show:
+                tones.expect(place + 1, log.flips[-1] + left / self.rate_hz)
+            if until and not phase.show and not prepared.control:
                 self._await_answer(until, scene, prepared.refreshes, log)
                 break
-            self._poll(log)
-            if until and log.flips[-1] >= began + SIMULATED_WAIT_S:
-                log.simulate(until, self._display.now())
+            if prepared.is_still:
+                log.untimed.add(len(log.flips) - 1)
+            self._poll(log, may_pause=bool(prepared.control) and not phase.show)
+            if question and log.simulated:
+                self._simulate(question, prepared, began, due, log)
             if log.abandoned or (until and until.name in log.answers):
                 break
+            if self._pointing:
+                self._pointing.follow(self._display)
         if phase.first_seconds is not None:
             self._adapted_at = log.flips[-1]
         if until and until.buttons:
             self._display.pointer(False)
 
+    def _simulate(
+        self,
+        question: Question,
+        prepared: PreparedPhase,
+        began: float,
+        due: float | None,
+        log: TrialLog,
+    ) -> None:
+        """Have the simulated observer move any scale, and answer if that falls in this refresh."""
+        assert log.simulated
+        frame_time = log.flips[-1]
+        if due is None:
+            if prepared.phase.until and frame_time >= began + SIMULATED_WAIT_S:
+                log.simulate(question, self._display.now())
+        elif due < frame_time + 1 / self.rate_hz:
+            log.simulate(question, due)
+        if prepared.control:
+            opens = log.opens[question.name]
+            glide_s = _GLIDE * ((due or began + SIMULATED_WAIT_S) - opens)
+            is_over = question.name in log.answers or glide_s <= 0
+            share = 1 if is_over else (frame_time - opens) / glide_s
+            prepared.control.glide(float(log.simulated[question.name] or 0), share)
+
+    def _give_pointer(self, control: Control | None) -> None:
+        """Hand the pointer to a scale, or hide it once no scale has it."""
+        if control is self._pointing:
+            return
+        self._pointing = control
+        self._display.pointer(bool(control and control.shows_pointer))
+        if control:
+            control.take_pointer(self._display)
+
     def _open_question(self, question: Question, awaited: bool, log: TrialLog) -> None:
+        is_new = question.name not in log.opens
         log.opens.setdefault(question.name, log.flips[-1])
         if awaited and question.buttons:
             self._display.pointer(True)
-            # A click is stamped when it is fetched, and these came before the buttons showed.
+        if awaited and (question.buttons or (question.scale and is_new)):
+            # A click is stamped when it is fetched, and these came before the question showed.
             before = log.flips[-1] - 1e-6
             self.screens.pending += [
                 replace(press, time=before) if press.degrees else press
@@ -242,10 +292,12 @@ class Presenter:
     ) -> None:
         """Nothing moves, so the screen is left as it is, and Escape spoils nothing."""
         log.idle.add(len(log.flips) - 1)
-        deadline = log.flips[-1] + ((refreshes or math.inf) - 0.5) / self._rate_hz
+        deadline = log.flips[-1] + ((refreshes or math.inf) - 0.5) / self.rate_hz
         if log.simulated:
-            self.screens.wait(min(deadline, log.flips[-1] + SIMULATED_WAIT_S))
-            log.simulate(question, self._display.now())
+            due = log.simulated_time(question, self.rate_hz)
+            self.screens.wait(min(deadline, due or log.flips[-1] + SIMULATED_WAIT_S))
+            if due is None or due <= deadline + 0.5 / self.rate_hz:
+                log.simulate(question, due or self._display.now())
         while question.name not in log.answers and not log.abandoned:
             if question.name in log.early and self.screens.scene is scene:
                 self.screens.show(scene.plus(self.appearance.answer_again(question)))
@@ -258,7 +310,7 @@ class Presenter:
                 log.hear(press)
         self._next_flip_due = self._display.now()
         if question.name not in log.answers:  # the deadline was half a refresh early
-            self._next_flip_due += 0.5 / self._rate_hz
+            self._next_flip_due += 0.5 / self.rate_hz
 
     def _close_question(self, phase: Phase, later: Sequence[Phase], log: TrialLog) -> bool:
         """Close a question whose last phase this was, and say whether the trial goes on."""
@@ -266,7 +318,9 @@ class Presenter:
         if not question or question in (other.until or other.listen for other in later):
             return True
         now = self._display.now()
-        log.simulate(question, now)
+        log.opens.setdefault(question.name, now)  # in case all its phases were skipped
+        if log.simulated_time(question, self.rate_hz) is None:
+            log.simulate(question, now)
         if question.name in log.answers:
             return True
         missed = question.no_answer is None
@@ -274,12 +328,12 @@ class Presenter:
             log.closes[question.name] = now
         else:  # an answer during the last refresh still counts
             refreshes_left = 0.5 if len(log.flips) - 1 in log.idle else 1
-            left_s = refreshes_left / self._rate_hz
+            left_s = refreshes_left / self.rate_hz
             log.closes[question.name] = now + self._apparatus.latency_s + left_s
         return not missed
 
-    def _poll(self, log: TrialLog) -> None:
-        """Hand the log every press so far, without waiting."""
+    def _poll(self, log: TrialLog, may_pause: bool = False) -> None:
+        """Hand the log every press so far, without waiting. Escape ends the trial, or pauses it."""
         self._fetch_presses()
         while self.screens.pending and not log.abandoned:
             press = self.screens.pending.popleft()
@@ -288,13 +342,19 @@ class Presenter:
             elif log.over:
                 self.screens.pending.appendleft(press)  # whatever waits next hears it
                 return
+            elif may_pause:
+                log.pauses.append(press.time)
+                self.screens.confirm_stop()
+                if self._pointing:
+                    self._pointing.take_pointer(self._display)
+                self._next_flip_due = self._display.now()
             else:
                 log.abandoned = "interrupted"
 
     def _paced_flip(self, scene: Scene, marker: int = 0) -> float:
         if not self._refresh.synchronised:
             self._display.sleep(self._next_flip_due)
-            self._next_flip_due += 1 / self._rate_hz
+            self._next_flip_due += 1 / self.rate_hz
         return self.screens.show(scene, marker)
 
     def _fetch_presses(self) -> None:

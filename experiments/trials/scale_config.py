@@ -68,7 +68,7 @@ class ScaleConfig(Entry):
 
     def _completed(self, scale: Scale) -> Scale:
         given: dict[str, Any] = self.keys.model_dump(exclude_none=True)
-        keys: ScaleKeys = replace(scale.keys, **given | {"confirm": tuple(self.keys.confirm)})
+        keys: ScaleKeys = replace(scale.keys, **given)
         return replace(scale, step=self.step, keys=keys)
 
 

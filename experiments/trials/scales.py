@@ -32,6 +32,10 @@ class ScaleKeys:
     much_more: str = "up"
     confirm: Sequence[str] = ("space", "return")
 
+    def __post_init__(self) -> None:
+        keys = [self.confirm] if isinstance(self.confirm, str) else self.confirm
+        object.__setattr__(self, "confirm", tuple(keys))  # so that a scale can be hashed
+
     @property
     def every(self) -> list[str]:
         """All the keys."""
@@ -202,6 +206,8 @@ class Slider(Scale):
             raise DesignError("a slider needs two ends, and a length_deg above 0")
         if self.labels is not None and len(self.labels) == 1:
             raise DesignError('give a label for each end of the slider; write "" for a blank one')
+        if self.labels is not None:
+            object.__setattr__(self, "labels", tuple(self.labels))  # so that it can be hashed
         super().__post_init__()
 
 

@@ -14,9 +14,10 @@ from experiments.config.study import Study
 from experiments.errors import choose_from
 from experiments.storage.columns import LAST_COLUMNS, RESERVED
 from experiments.trials.columns import columns_of
+from experiments.trials.scales import Adjustment, Dial, Slider
 from experiments.trials.trial import Coding, Phase, Question, Trial
 from stimuli.devices.keys import KEY_NAMES
-from stimuli.library import Stimulus
+from stimuli.library import Adjusted, Stimulus
 
 _LONGEST = 1e6  # in seconds or in frames
 _WHOLE = (int, np.integer)
@@ -189,11 +190,35 @@ def _validate_trial(trial: Trial) -> None:
         raise DesignError("two phases have time_from; response times can run from only one")
     for question in trial.questions:
         _validate_question(question)
+    _validate_adjustments(trial)
     for name, value in trial.columns.items():
         if name in LAST_COLUMNS or name in ("onset", "duration", "trial", "sitting"):
             raise DesignError(f"every table has a column {name}; give the trial's another name")
         if value is not None and not isinstance(value, (int, float, str, np.generic)):
             raise DesignError(f"column {name} holds {value!r}; make it a number or a text")
+
+
+def _validate_adjustments(trial: Trial) -> None:
+    scales = {question.name: question.scale for question in trial.questions if question.scale}
+    for place, phase in enumerate(trial.every_phase):
+        for stimulus in phase.show:
+            if isinstance(stimulus, Adjusted) and place >= len(trial.phases):
+                raise DesignError("feedback cannot show an Adjusted stimulus; show it in a phase")
+            if isinstance(stimulus, Adjusted) and stimulus.question not in scales:
+                raise DesignError(
+                    f"a stimulus follows the question {stimulus.question}, but the trial has no "
+                    "question of that name with a scale"
+                )
+    for name, scale in scales.items():
+        if not isinstance(scale, Dial | Slider | Adjustment):
+            raise DesignError(f"a scale is {scale!r}; make it a Dial, a Slider or an Adjustment")
+        shown = [each for p in trial.phases if p.until and p.until.name == name for each in p.show]
+        follows = any(isinstance(each, Adjusted) and each.question == name for each in shown)
+        if isinstance(scale, Adjustment) and not follows:
+            raise DesignError(
+                f"nothing would change as the subject adjusts {name}; show an Adjusted stimulus "
+                "in the phase that asks for it"
+            )
 
 
 def _validate_phase(phase: Phase) -> None:

@@ -158,6 +158,10 @@ class Keyboard:
             self.elsewhere = False
         return _in_order(presses)
 
+    def held(self) -> set[str]:
+        """Name the keys that are down, as the window knows them."""
+        return set(map(_name_of, self._down))
+
     def _match_stamps(self) -> list[Press]:
         """Take the window's presses in order, up to the first whose stamp may still come."""
         presses = []
@@ -244,13 +248,12 @@ class Keyboard:
         return timed
 
     def _on_press(self, symbol: int, modifiers: int) -> bool:
-        name = pyglet.window.key.symbol_string(symbol).lower().lstrip("_")
         now = time.perf_counter()
         repeat = symbol in self._down
         released_ms = self._released_ms.get(symbol)
         if released_ms is not None and self._event_ms is not None:
             repeat |= 0 <= self._event_ms - released_ms <= _REPEAT_MS
-        self._heard.append(_Report(Press(now, "return" if name == "enter" else name), now, repeat))
+        self._heard.append(_Report(Press(now, _name_of(symbol)), now, repeat))
         self._down.add(symbol)
         if self._event_code is not None:
             self._pressed_as[self._event_code] = symbol
@@ -275,6 +278,11 @@ class Keyboard:
             last = self._heard[-1]
             self._heard[-1] = replace(last, press=replace(last.press, text=text))
         return True
+
+
+def _name_of(symbol: int) -> str:
+    name: str = pyglet.window.key.symbol_string(symbol).lower().lstrip("_")
+    return "return" if name == "enter" else name
 
 
 def _read_clock_offset() -> tuple[float, float]:

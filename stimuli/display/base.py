@@ -1,7 +1,7 @@
 """The interface of a display, what it reports, and a virtual display that has only a clock."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -144,6 +144,17 @@ class Display(ABC):
 
     def pointer(self, visible: bool) -> None:  # noqa: B027
         """Put the pointer at the centre, and show or hide it."""
+
+    def move_pointer(self, degrees: tuple[float, float]) -> None:  # noqa: B027
+        """Put the pointer at an x and y from the screen's centre."""
+
+    def pointer_place(self) -> tuple[float, float] | None:
+        """Give the pointer's x and y in degrees at the last look for presses, if it is known."""
+        return None
+
+    def held_keys(self) -> Collection[str]:
+        """Name the keys that were down at the last look for presses."""
+        return ()
 
     def close(self) -> None:  # noqa: B027
         """Close the window, if there is one."""

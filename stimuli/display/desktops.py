@@ -82,7 +82,11 @@ class System:
     def centre_pointer(self) -> None:
         """Put the pointer at the window's centre."""
         handle = self._window.winHandle
-        handle.set_mouse_position(handle.width // 2, handle.height // 2)
+        self.move_pointer(handle.width // 2, handle.height // 2)
+
+    def move_pointer(self, x: int, y: int) -> None:
+        """Put the pointer at a place, in the desktop's units from the window's lower left."""
+        self._window.winHandle.set_mouse_position(x, y)
 
     def stay_awake(self) -> None:
         """Keep the screen from sleeping. PsychoPy does that only with a flip."""
@@ -133,6 +137,14 @@ class Linux(System):
             return "the Wayland compositor"
         selection = self._server.intern_atom(f"_NET_WM_CM_S{self._x_screen}")
         return "the desktop's compositor" if self._server.get_selection_owner(selection) else ""
+
+    @override
+    def move_pointer(self, x: int, y: int) -> None:
+        """Wait for the server, so that no report of an earlier place can come after this."""
+        from pyglet.libs.x11 import xlib
+
+        super().move_pointer(x, y)
+        xlib.XSync(self._window.winHandle._x_display, False)
 
     @override
     def stay_awake(self) -> None:
@@ -194,11 +206,11 @@ class MacOS(System):
         ]
 
     @override
-    def centre_pointer(self) -> None:
+    def move_pointer(self, x: int, y: int) -> None:
         """Pyglet adds the window's origin to a place that Quartz counts from the display's."""
         handle = self._window.winHandle
         origin = handle._nswindow.frame().origin
-        handle.set_mouse_position(handle.width // 2 - origin.x, handle.height // 2 - origin.y)
+        handle.set_mouse_position(x - origin.x, y - origin.y)
 
     @override
     def _colour_bytes(self) -> bytes:

@@ -34,16 +34,17 @@ class TextStyle:
     luminance: float
     font: str | None = None
 
-    def text(self, text: str, y_deg: float = 0.0) -> Bitmap:
+    def text(self, text: str, y_deg: float = 0.0, x_deg: float = 0.0) -> Bitmap:
         """Set a message in centred lines, wrapped and shrunk until they fit the screen.
 
         Args:
             text: The message.
             y_deg: How far its middle is above the screen's centre.
+            x_deg: How far that is to the right of the screen's centre.
         """
         width, height = (int(_MARGIN * side) for side in self.screen.size_px)
         coverage = _message_coverage(text.strip(), self._size_px(0, 0), width, height, self.font)
-        centre = self.screen.to_pixels([0, y_deg])
+        centre = self.screen.to_pixels([x_deg, y_deg])
         return Bitmap.centred(self.screen, coverage, centre, self.luminance, True)
 
     def stimulus(self, text: str, x_deg: float, y_deg: float, opaque: bool) -> Bitmap:

@@ -1,7 +1,7 @@
 """A full-screen PsychoPy window, with its mouse. Importing this needs a desktop."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -38,6 +38,9 @@ class WindowKeyboard(Protocol):
     def presses(self) -> list[Press]:
         """Return the presses not yet reported, without waiting."""
 
+    def held(self) -> Collection[str]:
+        """Name the keys that are down."""
+
 
 class Window(Display):
     """The real display: PsychoPy's window, filling one screen.
@@ -69,12 +72,15 @@ class Window(Display):
         self._system = this_system()(self.window)
         self._screen: Screen | None = None
         self._clicks_and_faults: list[Press] = []
+        self._pointer_at: tuple[int, int] | None = None  # in the desktop's units
         self._closed = False
         self._active = True
         self._last_woken = self.now()
         self._keyboard = make_keyboard(self._handle)
         self._handle.push_handlers(
             on_mouse_press=self._on_click,
+            on_mouse_motion=self._on_motion,
+            on_mouse_drag=self._on_motion,
             on_close=self._on_close,
             on_activate=self._on_activate,
             on_deactivate=self._on_deactivate,
@@ -171,6 +177,21 @@ class Window(Display):
         self._handle.set_mouse_visible(visible)
 
     @override
+    def move_pointer(self, degrees: tuple[float, float]) -> None:
+        assert self._screen
+        self._system.move_pointer(*self._screen.to_window(degrees, self._handle.get_size()))
+        self._handle.dispatch_events()
+        self._pointer_at = None  # what has been reported so far is no movement of the subject's
+
+    @override
+    def pointer_place(self) -> tuple[float, float] | None:
+        return self._in_degrees(*self._pointer_at) if self._pointer_at else None
+
+    @override
+    def held_keys(self) -> Collection[str]:
+        return self._keyboard.held()
+
+    @override
     def close(self) -> None:
         with suppress(Exception):  # the window may be gone already, and the data come first
             self._handle.set_mouse_visible(True)
@@ -180,8 +201,15 @@ class Window(Display):
     def _on_click(self, x: int, y: int, button: int, modifiers: int) -> None:
         self._on_activate()
         if button == pyglet.window.mouse.LEFT and self._screen:
-            x_deg, y_deg = self._screen.from_window((x, y), self._handle.get_size())
-            self._clicks_and_faults.append(Press(self.now(), "mouse", (float(x_deg), float(y_deg))))
+            self._clicks_and_faults.append(Press(self.now(), "mouse", self._in_degrees(x, y)))
+
+    def _on_motion(self, x: int, y: int, *_: int) -> None:
+        self._pointer_at = (x, y)
+
+    def _in_degrees(self, x: int, y: int) -> tuple[float, float]:
+        assert self._screen
+        x_deg, y_deg = self._screen.from_window((x, y), self._handle.get_size())
+        return float(x_deg), float(y_deg)
 
     def _on_activate(self) -> None:
         self._active = True

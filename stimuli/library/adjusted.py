@@ -1,10 +1,11 @@
 """A stimulus that follows the subject's setting, in the method of adjustment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from typing_extensions import override
 
+from stimuli.display.scene import Item
 from stimuli.errors import DisplayError
 from stimuli.library.stimulus import Canvas, Frames, Stimulus, endless
 
@@ -36,7 +37,7 @@ class Adjusted(Stimulus):
         canvas: Canvas,
         count: int | None,
         rng: np.random.Generator,
-    ) -> Frames:
+    ) -> Iterator[Sequence[Item]]:
         """Produce each refresh's items without end, for the setting at the time they are asked for.
 
         Args:

@@ -298,7 +298,7 @@ class TrialLog:
         skipped = {place for place, start in enumerate(self.starts) if start is None}
         place = trial.zero_phase(i for i in range(len(trial.phases)) if i not in skipped)
         if place is None:
-            return self.flips[0]
+            return self.flips[0] if self.flips else None
         if place < len(self.reached) and self.reached[place] < len(self.flips):
             return self.flips[self.reached[place]]
         return None

@@ -11,11 +11,11 @@ import numpy as np
 
 from experiments.config.study import Study
 from experiments.monitors.monitor import Monitor
+from experiments.presentation.adjustment_checks import at_every_setting, restart_problem
 from experiments.presentation.appearance import Appearance
 from experiments.presentation.devices import Devices, study_devices
 from experiments.presentation.frames import prepare, runs_of
 from experiments.presentation.markers import fewest_refreshes_between_markers
-from experiments.presentation.settings import at_every_setting, restart_problem
 from experiments.storage.headers import DisplayHeader, MonitorFile
 from experiments.storage.record import Record
 from experiments.trials.schedule import Schedule
@@ -72,7 +72,7 @@ class Preflight:
                 require_trials_as_meant(trials)
                 overwritten = self.schedule.overwritten_columns
                 require_free_column_names(trials, overwritten, study.config.models)
-                require_correct_answers(examples)
+                self.schedule.checked(examples, require_correct_answers)
         return trials + [trial.with_long_adaptors() for trial in trials if trial.adaptors]
 
     @cached_property
@@ -104,9 +104,15 @@ class Preflight:
     def files(self) -> set[str]:
         """Name the files that the stimuli read."""
         canvas = self.appearance().canvas(self.monitor.refresh_rate_hz)
-        phases = (phase for trial in self._at_every_setting for phase in trial.every_phase)
-        shown = {stimulus for phase in phases for stimulus in phase.show}
-        return {file for stimulus in shown for file in stimulus.needs(canvas).files}
+        names: set[str] = set()
+
+        def read(trials: Sequence[Trial]) -> None:
+            phases = (phase for trial in self._held(trials) for phase in trial.every_phase)
+            for stimulus in {stimulus for phase in phases for stimulus in phase.show}:
+                names.update(stimulus.needs(canvas).files)
+
+        self.schedule.checked(self.trials, read)
+        return names
 
     def problems(self, appearance: Appearance, refresh_hz: float) -> list[str]:
         """List why this display could not show the session truly. It takes no window."""
@@ -132,13 +138,13 @@ class Preflight:
 
     def trial_problems(self, canvas: Canvas) -> list[str]:
         """List those of `problems` that lie in the trials, and so depend on the stimuli."""
-        return self.problems_of(self.trials, canvas)
+        return self.schedule.checked(self.trials, lambda some: self.problems_of(some, canvas))
 
     def problems_of(self, trials: Sequence[Trial], canvas: Canvas) -> list[str]:
         """List why a display could not show these trials truly."""
         refresh_hz = canvas.refresh_hz
-        restarts = restart_problem(trials, canvas)
-        trials = self._at_every_setting if trials is self.trials else self._held(trials)
+        as_given = trials
+        trials = self._held(trials)
         phases = [phase for trial in trials for phase in trial.every_phase]
         needs = cache(lambda stimulus: stimulus.needs(canvas))
         shown_together = {tuple(phase.show) for phase in phases}
@@ -152,7 +158,7 @@ class Preflight:
             canvas.screen.fit_problem("the buttons", _corners(buttons)),
             canvas.screen.fit_problem("a dial or slider, or a prompt,", _corners(scale_boxes)),
             *(look.face(question).problem for question in scales),
-            restarts,
+            restart_problem(as_given, canvas),
             *self.study.require_task().problems(canvas, trials),
         ]
         for device in self.devices.photodiodes:
@@ -204,11 +210,8 @@ class Preflight:
             return False
         return any(not self.problems_of([trial], canvas) for trial in self.trials[:_TRIALS_TRIED])
 
-    @cached_property
-    def _at_every_setting(self) -> list[Trial]:
-        return self._held(self.trials)
-
     def _held(self, trials: Sequence[Trial]) -> list[Trial]:
+        """The trials, with any stimulus that follows a setting held at each of many settings."""
         study = self.study
         with (
             study.document.errors_at("task" if study.config.task else "trial"),

@@ -58,7 +58,7 @@ class Sitting:
         number = session.trial_number
         seed = self._plan.trial_seed(number)
         trial = trial.with_starts(seed)
-        answers = simulated_answers(session, self._schedule, trial)
+        answers = simulated_answers(session, self._schedule, trial, self._presenter.rate_hz)
         problems = self._check(trial)
         cells, flip_times = self._presenter.trial(number, trial, seed, answers)
         if problems:

@@ -1,12 +1,13 @@
 """What the answers of a written trial mean, as a Methods section would put it."""
 
+import ast
 import re
 from collections.abc import Iterator
 
 from engine import DesignError
 from engine.models.formulas import Formula
 from experiments.reports.wording import listed
-from experiments.session.vocabulary import alternatives
+from experiments.session.vocabulary import alternatives, amount
 from experiments.trials.config import MAIN_QUESTION, TrialStudyConfig
 from experiments.trials.phrases import Level, Phrases
 
@@ -24,11 +25,16 @@ def describe_coding(config: TrialStudyConfig) -> Iterator[str]:
         Sentences. The coding is worked out for every answer and put in words, or else it is given
         as a formula.
     """
+    said = list(_sentences(config, Phrases(config)))
+    yield from said
+    if any("wrap(" in sentence for sentence in said):
+        yield "Here, wrap brings an angle into the period that is centred on 0."
+
+
+def _sentences(config: TrialStudyConfig, words: Phrases) -> Iterator[str]:
     trial = config.trial
-    words = Phrases(config)
-    is_correctness = config.response_is_correctness()
-    if trial.response and not is_correctness:
-        yield _response(config, trial.response, words)
+    if (trial.response or trial.scale) and not config.response_is_correctness():
+        yield _response(config, trial.response_expression, words)
     if trial.correct:
         # The usual way to score a response is to compare it with the stimulus.
         compared = re.fullmatch(r"response == (\w+|\([^()]+\))", trial.correct)
@@ -44,6 +50,17 @@ def describe_coding(config: TrialStudyConfig) -> Iterator[str]:
 
 
 def _response(config: TrialStudyConfig, expression: str, words: Phrases) -> str:
+    trial = config.trial
+    if trial.scale and trial.adjusted_names.get(expression, expression) == MAIN_QUESTION:
+        return "The response was the setting itself."
+    if (trial.scale or trial.uses_response_time) and not _is_condition(expression):
+        if error := re.fullmatch(r"wrap\(answer ?- ?(\w+)(?:, ?(360|180))?\)", expression):
+            half = amount(int(error[2] or 360) / 2, "deg")
+            return (
+                f"The response was the error: the setting minus {words.quantity(error[1], 'deg')}, "
+                f"from −{half} to {half}."
+            )
+        return f"The response was {words.quantity(expression)}."
     if config.responses == 2:
         return f"A response counted as 1 if {_rule(config, expression, words)}, and as 0 otherwise."
     if set(Formula(expression).names) == {MAIN_QUESTION}:
@@ -55,6 +72,11 @@ def _response(config: TrialStudyConfig, expression: str, words: Phrases) -> str:
     return f"The response was {words.quantity(expression)}."
 
 
+def _is_condition(expression: str) -> bool:
+    tree = ast.parse(" ".join(expression.splitlines()).strip(), mode="eval")
+    return isinstance(tree.body, ast.Compare | ast.BoolOp)
+
+
 def _is_true_or_false(expression: str, words: Phrases) -> bool:
     is_comparison = re.fullmatch(r"\(\w+ [<>=!]=? [\w.\"']+\)", expression)
     return bool(is_comparison) or set(words.levels_of(expression)) == {0, 1}
@@ -64,7 +86,7 @@ def _rule(config: TrialStudyConfig, expression: str, words: Phrases) -> str:
     """Complete "… counted as 1 if …", by the answers for which the expression is true."""
     names = Formula(expression).names
     others = [name for name in names if name != MAIN_QUESTION]
-    if MAIN_QUESTION not in names or len(others) > 1:
+    if MAIN_QUESTION not in names or len(others) > 1 or config.trial.scale:
         return words.condition(expression)
     if not others:
         answers = _true_answers(config, expression, {})

@@ -441,7 +441,9 @@ class TrialStudyConfig(DisplayConfig):
                 units[name] = "deg"
             elif question.adjust:
                 units[name] = units.get(question.adjust.name, "")
-        return units
+        if self.trial.response_expression == MAIN_QUESTION:
+            units["response"] = units.get(MAIN_QUESTION, "")
+        return units | {RESPONSE_TIME: "s"}
 
     @override
     def given_names(self) -> list[str]:

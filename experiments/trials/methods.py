@@ -19,6 +19,7 @@ from experiments.trials.config import (
     stem_and_unit,
 )
 from experiments.trials.phrases import Phrases
+from experiments.trials.scale_text import describe_scale
 from stimuli.devices.keys import key_cap
 
 _NOUNS = {"gabor": "Gabor", "dots": "patch of random dots", "text": "text item"}
@@ -61,6 +62,7 @@ class _TrialWriter:
         self._trial = config.trial
         self._words = Phrases(config)
         self._names = {*config.given_names(), *config.derived, *config.trial.random, *CONSTANTS}
+        self._names |= config.trial.adjusted_names.keys()
         self._described: dict[str, StimulusEntry] = {}  # the last of each kind
         self._has_directions = False
 
@@ -73,6 +75,8 @@ class _TrialWriter:
         for place, phase in enumerate(self._trial.phases):
             opening = _SEQUELS[(place - 1) % len(_SEQUELS)] if place else "Each trial began with"
             yield from self._phase(opening, phase)
+            if phase.time_from:
+                yield "Response times were measured from the start of this part of the trial."
         if "gabor" in self._described:
             yield "The size of a Gabor is six SDs of its Gaussian envelope."
         if self._has_directions:
@@ -99,7 +103,10 @@ class _TrialWriter:
             opening = "Subjects answered"
             if name != MAIN_QUESTION:
                 opening = f"They also reported their {self._words.noun(name)}"
-            yield f"{opening} by {self._ways_to_answer(name, question)}."
+            if question.scale:
+                yield from describe_scale(opening, name, question.scale, self._words)
+            else:
+                yield f"{opening} by {self._ways_to_answer(name, question)}."
             if limit := question.response_window_s:
                 yield f"They had {limit:g} s to do so."
             if question.no_answer is not None:
@@ -110,6 +117,8 @@ class _TrialWriter:
         dot = ", without the fixation dot" if phase.fixation.lower() == "false" else ""
         if not phase.show:
             alone = "a blank screen" if dot else "the fixation dot alone"
+            if phase.until and (scale := self._trial.every_question[phase.until].scale):
+                alone = f"the {scale.key}, shown" if scale.key != "adjust" else alone
             yield f"{opening} {alone} {length}."
         elif len(phase.show) == 1:
             noun, details = self._stimulus(phase.show[0])
@@ -199,6 +208,8 @@ class _TrialWriter:
                 sources = listed(f"the {words.noun(each)}" for each in braced)
                 verb = "was" if text == f"{{{braced[0]}}}" else "depended on"
                 sentences.append(f"Its {noun} {verb} {sources}.")
+            elif text in self._trial.adjusted_names:
+                sentences.append(f"Its {noun} was the subject's setting.")
             elif text in self._names and words.noun(text) in (noun, stem):
                 as_named.append(noun)
             else:

@@ -161,7 +161,7 @@ class ModelObserver:
 
 
 def simulated_answers(
-    session: Session[Trial], schedule: Schedule, trial: Trial, refresh_hz: float = 60
+    session: Session[Trial], schedule: Schedule, trial: Trial, refresh_hz: float
 ) -> Answers | None:
     """Answer as the session's observer, if it has one.
 

@@ -73,7 +73,7 @@ class StimulusTemplate:
 
     Attributes:
         names: The names of the values that it uses, apart from any that the subject adjusts.
-        terms: Its expressions, apart from any that use such a value.
+        terms: All its expressions.
         follows: The adjusted value that it uses, if any.
 
     Raises:
@@ -118,8 +118,7 @@ class StimulusTemplate:
             problem = f"a stimulus can follow one adjustment, but this has {self.follows} too"
             raise ConfigError(self._keys, f"{problem}; remove {others[0]} from it")
         self._question = adjusted.get(self.follows, "")
-        terms = (term for part in parts for term in _terms_in(part))
-        self.terms = [term for term in terms if self.follows not in term.names]
+        self.terms = [term for part in parts for term in _terms_in(part)]
         self._make_cached = lru_cache(10_000)(self._make)
 
     def __call__(self, values: Values) -> Stimulus:

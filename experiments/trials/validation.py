@@ -137,9 +137,12 @@ def require_correct_answers(trials: Sequence[Trial]) -> None:
     if always_wrong:
         values = {k: v for k, v in always_wrong[0].columns.items() if v is not None}
         answers = ", ".join(map(str, always_wrong[0].questions[0].answers))
+        which = ""
+        if len(trials) > 1:
+            which = f" on {len(always_wrong):,} of {len(trials):,} kinds of trial, such as where "
+            which += values_in_words(values)
         raise DesignError(
-            f"no answer is correct on {len(always_wrong):,} of {len(trials):,} kinds of trial, "
-            f"such as where {values_in_words(values)}; the answers are {answers}. Mend `answers` "
+            f"no answer is correct{which}; the answers are {answers}. Mend `answers` "
             "or `correct`. If such a trial has no right answer, draw one under `vary`, or give "
             "`response` and say under `scored` which trials have one"
         )

@@ -1,5 +1,6 @@
 """The task of a study whose trial is written in its config."""
 
+import itertools
 import math
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -159,8 +160,13 @@ class WrittenTask(Task):
             return
         terms = [term for phase in self._phases for term in phase.terms]
         places = spanning(all_values, shown)
-        for place in places:
-            for drawn in self._random.extremes(terms, all_values[place]):
+        scales = {name: self._questions[q].scale for name, q in self._adjusted.items()}
+        ends = [
+            {name: scale.spread(2)[end] for name, scale in scales.items() if scale}
+            for end in (0, -1)
+        ]
+        for place, settings in itertools.product(places, ends if scales else [{}]):
+            for drawn in self._random.extremes(terms, {**all_values[place], **settings}):
                 yield place, self._trial(all_values[place], drawn)
         if any(len(phase.show) > 1 for phase in self.config.trial.phases):  # they might overlap
             for drawn in self._random.scattered():

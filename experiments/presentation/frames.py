@@ -52,7 +52,7 @@ class PreparedPhase:
         """Give the scene of the next refresh."""
         items = [item for run in self.runs for item in next(run.frames)]
         setting = self.control.items() if self.control else ()
-        return Scene(self.background, (*items, *self.overlay, *setting))
+        return Scene(self.background, (*items, *setting, *self.overlay))
 
 
 def runs_of(phases: Sequence[Phase], refresh_hz: float) -> list[list[Run]]:

@@ -215,10 +215,13 @@ class Presenter:
             if refresh > 0:
                 log.flips.append(self._paced_flip(scene))
             else:
+                # Before the flip, so that nothing is undone of what the subject does on seeing it.
+                self._give_pointer(None if log.simulated else prepared.control)
                 began = self._paced_flip(scene, marker)
                 log.flips.append(began)
                 tones.begin(place, began)
-                self._give_pointer(None if log.simulated else prepared.control)
+                if self._pointing and self._pointing.shows_pointer:
+                    self._display.show_pointer()
                 if question:
                     self._open_question(question, bool(until), log)
                     due = log.simulated_time(question, self.rate_hz)
@@ -266,21 +269,19 @@ class Presenter:
             prepared.control.glide(float(log.simulated[question.name] or 0), share)
 
     def _give_pointer(self, control: Control | None) -> None:
-        """Hand the pointer to a scale, or hide it once no scale has it."""
+        """Hide the pointer, and hand it to a scale or to none, unless that has it already."""
         if control is self._pointing:
             return
         self._pointing = control
-        self._display.pointer(bool(control and control.shows_pointer))
+        self._display.pointer(False)
         if control:
             control.take_pointer(self._display)
 
     def _open_question(self, question: Question, awaited: bool, log: TrialLog) -> None:
-        is_new = question.name not in log.opens
         log.opens.setdefault(question.name, log.flips[-1])
         if awaited and question.buttons:
             self._display.pointer(True)
-        if awaited and (question.buttons or (question.scale and is_new)):
-            # A click is stamped when it is fetched, and these came before the question showed.
+            # A click is stamped when it is fetched, and these came before the buttons showed.
             before = log.flips[-1] - 1e-6
             self.screens.pending += [
                 replace(press, time=before) if press.degrees else press

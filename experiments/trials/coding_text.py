@@ -84,6 +84,13 @@ def _is_true_or_false(expression: str, words: Phrases) -> bool:
 
 def _rule(config: TrialStudyConfig, expression: str, words: Phrases) -> str:
     """Complete "… counted as 1 if …", by the answers for which the expression is true."""
+    near = re.fullmatch(
+        r"abs\((?:wrap\()?answer - (\w+)(?:, (?:360|180))?\)\)? <=? ([\d.]+)", expression
+    )
+    if near and config.trial.scale:
+        unit = words.unit(MAIN_QUESTION)
+        tolerance = amount(float(near[2]), unit)
+        return f"the setting was within {tolerance} of {words.quantity(near[1], unit)}"
     names = Formula(expression).names
     others = [name for name in names if name != MAIN_QUESTION]
     if MAIN_QUESTION not in names or len(others) > 1 or config.trial.scale:

@@ -145,6 +145,9 @@ class Display(ABC):
     def pointer(self, visible: bool) -> None:  # noqa: B027
         """Put the pointer at the centre, and show or hide it."""
 
+    def show_pointer(self) -> None:  # noqa: B027
+        """Show the pointer where it is."""
+
     def move_pointer(self, degrees: tuple[float, float]) -> None:  # noqa: B027
         """Put the pointer at an x and y from the screen's centre."""
 

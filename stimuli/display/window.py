@@ -177,6 +177,10 @@ class Window(Display):
         self._handle.set_mouse_visible(visible)
 
     @override
+    def show_pointer(self) -> None:
+        self._handle.set_mouse_visible(True)
+
+    @override
     def move_pointer(self, degrees: tuple[float, float]) -> None:
         assert self._screen
         self._system.move_pointer(*self._screen.to_window(degrees, self._handle.get_size()))

@@ -228,7 +228,7 @@ class TrialLog:
                 return None
             return round(time - zero, 6)
 
-        main = self.questions[0].name
+        main = self.questions[0].name if self.questions else ""
         answered = self.presses[main].time if main in self.presses else self.closes.get(main)
         coding = self._coding(since_zero(answered))
         if coding is None:

@@ -7,7 +7,7 @@ from numpy.polynomial.chebyshev import chebvander
 from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
-from engine.arrays import Array, chunks, stream, take
+from engine.arrays import Array, chunks, take
 from engine.inference.fitting import MaximumLikelihood
 from engine.inference.optimiser import difference_probes
 from engine.inference.residuals import Residuals
@@ -122,11 +122,7 @@ def _smooth_test(best: MaximumLikelihood, data: Observations) -> float:
     patterns = np.vstack([np.empty((0, len(data))), *waves])
     observed = _departures(Residuals.of_trials(model, best.unit, data), patterns).sum(axis=1)
 
-    table = np.array([np.zeros(len(data)), *data.stimuli.values()])
-    _, rows, repeats = np.unique(table, axis=1, return_index=True, return_counts=True)
-    if len(rows) > _MOST_STIMULI:
-        rows = stream(0).permutation(len(data))[:_MOST_STIMULI]
-        repeats = np.full(len(rows), len(data) / len(rows))
+    rows, repeats = data.typical_rows(_MOST_STIMULI)
     stimuli = take(data.stimuli, rows)
     expected = model.likelihood.expected(stimuli, model.distribution(stimuli, best.points))
     residuals = Residuals.of_runs(model, best.unit, expected)

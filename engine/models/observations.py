@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Array, Columns, chunks, take
+from engine.arrays import Array, Columns, chunks, stream, take
 
 _RUN_LENGTHS = np.array([1, 2, 4, 8, 16, 32])
 _RUN_COST = 4  # of working out a run's distribution, against that of one response's density
@@ -135,6 +135,20 @@ class Observations:
         counts = np.zeros(table.shape[:2])
         counts[rows, places] = np.bincount(term_of_trial, self.counts.sum(axis=1))
         return Runs(Observations(take(self.stimuli, firsts), counts, table), term_of_trial)
+
+    def typical_rows(self, most: int) -> tuple[Array, Array]:
+        """Pick a row for each distinct stimulus, or `most` spread over them if there are more.
+
+        Returns:
+            Those rows, and how many of all the rows each stands for.
+        """
+        table = np.array([np.zeros(len(self)), *self.stimuli.values()])
+        order = np.lexsort(table)
+        firsts = np.flatnonzero(np.diff(table[:, order], prepend=np.nan).any(axis=0))
+        if len(firsts) <= most:
+            return order[firsts], np.diff(firsts, append=len(self))
+        places = (np.arange(most) + stream(0).random(most)) * len(self) / most
+        return order[places.astype(int)], np.full(most, len(self) / most)
 
     def select(self, rows: slice | Array) -> "Observations":
         """Give the trials of some rows."""

@@ -77,10 +77,7 @@ def curve_panels(
     Raises:
         UserError: If there is no model, or no such column or level.
     """
-    fits = analysis.fits
-    if fits is None:
-        raise UserError("these results have no model, and so no curves; draw an estimate instead")
-    results = results or [result for result in fits.fitted if not result.left_out] or fits.fitted
+    fits, results = drawn_fits(analysis, results)
     readout = fits.readout
     along = readout.axis.name if readout else None
     if choice.x not in (None, along):
@@ -98,19 +95,19 @@ def curve_panels(
     if not curves:
         return _observed_against_predicted(fits, results)
     varying = [k for k in curves[0].cell if k != "subject" and len({c.cell[k] for c in curves}) > 1]
-    choice = _completed(fits, choice, varying, levels, len(results))
+    choice = with_hue(fits, choice, varying, levels, len(results))
     columns = Columns(analysis.naming, levels)
-    model_column = _model_column(fits)
-    models = [m for m in fits.design.models if choice.keeps({model_column: m.name})]
-    if model_column not in (choice.hue, choice.col, *(choice.where or ())):
+    of_model = model_column(fits)
+    models = [m for m in fits.design.models if choice.keeps({of_model: m.name})]
+    if of_model not in (choice.hue, choice.col, *(choice.where or ())):
         models = [fits.model]
-    cells = [{**curve.cell, model_column: model.name} for curve in curves for model in models]
+    cells = [{**curve.cell, of_model: model.name} for curve in curves for model in models]
     draw = []
     titles = []
     pooled = False
     for title, panel in columns.panels(cells, choice.with_panels(varying)):
         own = [curve for curve in curves if within(curve.cell, panel)]
-        own_models = [model for model in models if within({model_column: model.name}, panel)]
+        own_models = [model for model in models if within({of_model: model.name}, panel)]
         # Conditions are compared across panels, so those with like stimuli span the same levels.
         alike = [curve for curve in curves if own and curve.setting == own[0].setting]
         draw.append(_panel(fits, columns, own, own_models, choice.hue, [*own, *alike]))
@@ -123,6 +120,20 @@ def curve_panels(
     return Panels(
         draw, titles, phrases("captions").curves(names, held_out, pooled, adaptive, settings, share)
     )
+
+
+def drawn_fits(
+    analysis: Analysis, results: Sequence[SampleFit] | None
+) -> tuple[Fits, Sequence[SampleFit]]:
+    """Give an analysis's fits, and those to draw: `results`, or else those that count.
+
+    Raises:
+        UserError: If there is no model.
+    """
+    fits = analysis.fits
+    if fits is None:
+        raise UserError("these results have no model, and so no curves; draw an estimate instead")
+    return fits, results or [result for result in fits.fitted if not result.left_out] or fits.fitted
 
 
 def _curves(fits: Fits, result: SampleFit, held_out: tuple[str, str] | None) -> Iterator[_Curve]:
@@ -144,8 +155,8 @@ def _curves(fits: Fits, result: SampleFit, held_out: tuple[str, str] | None) -> 
         yield _Curve(cell, setting, data.select(index.ravel() == number), draws)
 
 
-def _model_column(fits: Fits) -> str:
-    """The table may have a factor of its own that is called model."""
+def model_column(fits: Fits) -> str:
+    """Name the column of the models. The table may have a factor of its own called model."""
     return "fitted model" if "model" in fits.layout.levels else "model"
 
 
@@ -155,7 +166,7 @@ def _levels(fits: Fits, curves: Sequence[_Curve]) -> dict[str, list[str]]:
         in_order = sorted(curves, key=lambda curve: curve.setting[name])
         levels[name] = list(dict.fromkeys(curve.cell[name] for curve in in_order))
     levels |= {k: list(fits.layout.levels[k]) for k in (*fits.layout.by, *fits.layout.factors)}
-    return levels | {_model_column(fits): [model.name for model in fits.design.models]}
+    return levels | {model_column(fits): [model.name for model in fits.design.models]}
 
 
 def _commonest(curves: Sequence[_Curve], most: int) -> tuple[list[_Curve], float]:
@@ -171,16 +182,16 @@ def _commonest(curves: Sequence[_Curve], most: int) -> tuple[list[_Curve], float
     return [curve for curve in curves if tuple(curve.setting.values()) in kept], share
 
 
-def _completed(
+def with_hue(
     fits: Fits, choice: Choice, varying: Sequence[str], levels: dict[str, list[str]], samples: int
 ) -> Choice:
     """One sample is drawn against every model. Otherwise, the last column sets the colours."""
     if choice.hue:
         return choice
-    model_column = _model_column(fits)
-    can_show_models = len(levels[model_column]) > 1 and choice.left_over([model_column])
+    of_model = model_column(fits)
+    can_show_models = len(levels[of_model]) > 1 and choice.left_over([of_model])
     if can_show_models and (samples == 1 or not fits.layout.factors):
-        return replace(choice, hue=model_column)
+        return replace(choice, hue=of_model)
     left = choice.left_over(varying)
     if left and (left[-1] in fits.layout.factors or len(levels[left[-1]]) <= _MOST_SERIES):
         return replace(choice, hue=left[-1])
@@ -201,8 +212,8 @@ def _panel(
     shown = np.concatenate([curve.data.stimuli[along] for curve in spanned])
     x = (np.geomspace if log_x else np.linspace)(shown.min(), shown.max(), _POINTS)
     pairs = [(curve, model) for model in models for curve in curves]
-    model_column = _model_column(fits)
-    cells = [{**curve.cell, model_column: model.name} for curve, model in pairs]
+    of_model = model_column(fits)
+    cells = [{**curve.cell, of_model: model.name} for curve, model in pairs]
     each = columns.frame(cells, [hue])
     each = each.assign(subject=each["subject"] if hue == "subject" else range(len(pairs)))
     each = each.loc[each.index.repeat(_POINTS)].assign(
@@ -212,7 +223,7 @@ def _panel(
     keys = [columns.key(hue)] if hue else []
     means = each.groupby([*keys, _X], observed=True, as_index=False)["probability"].mean()
     series = (
-        [{}] if hue in (None, model_column) else [{hue: level} for level in columns.levels[hue]]
+        [{}] if hue in (None, of_model) else [{hue: level} for level in columns.levels[hue]]
     )
     points = []
     for cell in series:

@@ -41,7 +41,8 @@ def panels(
         draw: A function for each panel, in reading order. It is called with `ax=`.
         titles: One for each panel, or none.
         columns: The most panels in a row.
-        share_y: Whether all panels have the same y axis. They cannot if only some are logarithmic.
+        share_y: Whether panels with the same words on y share that axis. None does if only some
+            are logarithmic.
         figure: An empty figure to draw in, which is resized. By default, one is made that pyplot
             does not know of.
 
@@ -78,15 +79,18 @@ def panels(
 
 
 def _share_y(axes: Sequence[Axes], columns: int) -> None:
-    limits = [limit for ax in axes for limit in ax.get_ylim()]
-    for index, ax in enumerate(axes[1:], start=1):
-        ax.sharey(axes[0])
-        if index % columns:
+    labels = [ax.get_ylabel() for ax in axes]
+    for label in dict.fromkeys(labels):
+        first, *others = (ax for ax, own in zip(axes, labels, strict=True) if own == label)
+        limits = [limit for ax in (first, *others) for limit in ax.get_ylim()]
+        for ax in others:
+            ax.sharey(first)
+        first.set_autoscaley_on(False)
+        first.set_ybound(min(limits), max(limits))
+    for index, ax in enumerate(axes):
+        if index % columns and labels[index] == labels[index - 1]:
             ax.tick_params(labelleft=False)
-            if ax.get_ylabel() == axes[index - index % columns].get_ylabel():
-                ax.set_ylabel("")
-    axes[0].set_autoscaley_on(False)
-    axes[0].set_ybound(min(limits), max(limits))
+            ax.set_ylabel("")
 
 
 def _shared_legend(figure: Figure, axes: Sequence[Axes], width: float) -> float:

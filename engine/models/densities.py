@@ -1,7 +1,4 @@
-"""Densities: what a model's function gives, in place of a probability, for a measured response.
-
-The first line of a built-in density's docstring stands for it in a report's Methods text.
-"""
+"""Densities: what a model's function gives, in place of a probability, for a measured response."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -96,7 +93,7 @@ class Density(Distribution):
 
 @dataclass(frozen=True)
 class Gaussian(Density):
-    """It is a normal distribution with the given mean and SD."""
+    """A normal distribution with the given mean and SD."""
 
     mean: Array
     sd: Array
@@ -125,7 +122,7 @@ class Gaussian(Density):
 
 @dataclass(frozen=True)
 class VonMises(Density):
-    """It is a von Mises distribution, mixed with guesses that are uniform around the circle.
+    """A von Mises distribution, mixed with guesses that are uniform around the circle.
 
     Attributes:
         mean: In degrees, or whatever unit the period has.

@@ -222,9 +222,7 @@ def _panel(
     )
     keys = [columns.key(hue)] if hue else []
     means = each.groupby([*keys, _X], observed=True, as_index=False)["probability"].mean()
-    series = (
-        [{}] if hue in (None, of_model) else [{hue: level} for level in columns.levels[hue]]
-    )
+    series = [{}] if hue in (None, of_model) else [{hue: level} for level in columns.levels[hue]]
     points = []
     for cell in series:
         if own := [curve.data for curve in curves if within(curve.cell, cell)]:

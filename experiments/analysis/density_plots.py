@@ -58,7 +58,9 @@ class DensityFigures:
             raise UserError("these models are of choices, and have no density; draw curves instead")
         trials = DensityTrials.of(fits, results)
         if choice.x not in (None, trials.along):
-            raise UserError(f"the curves run along {trials.along}; to change that, set analysis.along")
+            raise UserError(
+                f"the curves run along {trials.along}; to change that, set analysis.along"
+            )
         of_model = model_column(fits)
         levels = trials.levels | {of_model: [model.name for model in fits.design.models]}
         choice = replace(choice, x=None).checked(levels)
@@ -67,7 +69,9 @@ class DensityFigures:
             kept &= trials.table[name].isin([k for k in levels[name] if choice.keeps({name: k})])
         if not kept.any():
             raise UserError(f"there are no trials where {choice.where}")
-        choice = with_hue(fits, choice, _varying(trials, np.flatnonzero(kept)), levels, len(results))
+        choice = with_hue(
+            fits, choice, _varying(trials, np.flatnonzero(kept)), levels, len(results)
+        )
         models = [model for model in fits.design.models if choice.keeps({of_model: model.name})]
         if of_model not in (choice.hue, choice.col, *(choice.where or ())):
             models = [fits.model]

@@ -117,6 +117,8 @@ def _levelled(fits: Fits, name: str, values: Array) -> tuple[Array, list[str]]:
         count = np.clip(len(values) // _LEAST_TRIALS, 2, _BINS)
         bins = (count * (trials.cumsum() - trials / 2) / len(values)).astype(int)
         ends = {each: distinct[bins == each][[0, -1]] for each in np.unique(bins)}
-        names = {k: " to ".join(dict.fromkeys(f"{v:.3g}" for v in both)) for k, both in ends.items()}
+        names = {
+            k: " to ".join(dict.fromkeys(f"{v:.3g}" for v in both)) for k, both in ends.items()
+        }
         texts = [names[each] for each in bins]
     return np.array(texts, object)[index], list(dict.fromkeys(texts))

@@ -68,7 +68,7 @@ def _written_afresh(record: Record, labels: Mapping[str, str]) -> list[str]:
     if _is_scripted(record) or "trial" not in keys:
         first = SHOWN_BY_SCRIPT
         last = ""
-    tracks = {name: config.tracks[name] for name in config.session_tracks()[session]}
+    tracks = {name: config.tracks[name] for name in config.session_tracks().get(session, ())}
     if any(track.rule not in RULES for track in tracks.values()):
         return []
     rules = {name: track.build_rule(RULES[track.rule]) for name, track in tracks.items()}

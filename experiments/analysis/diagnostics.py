@@ -228,7 +228,7 @@ def _grid_evidence(designs: Designs, result: SampleFit) -> Array:
 
 
 def _trajectories(designs: Designs, result: SampleFit) -> dict[str, Array]:
-    design = designs.overall
+    design = designs.overall.with_times
     trajectories = {}
     for rule, trials in by_rule(result).items() if result.telling else ():
         track = Track(design)

@@ -6,7 +6,12 @@ from importlib.metadata import version
 import numpy as np
 
 from engine import Beta, Listed, Model, Normal, Parameter
+from engine.arrays import take
+from engine.inference.asymptotes import prior_points
 from engine.inference.overdispersion import can_show_overdispersion
+from engine.models.diffusion import LAPSE_MEAN_S, Diffusion
+from engine.models.functions import DENSITIES
+from engine.models.measured import ChoiceAndTime, Continuous, Measured
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.built_in import CURVES
 from experiments.analysis.findings import omissions
@@ -31,7 +36,7 @@ def methods(analysis: Analysis) -> list[str]:
         fits = analysis.fits
         detection = bool(fits and fits.roles(fits.model).guess)
         facts = (analysis.source.has_easy_trials, detection, not analysis.exclusions)
-        paragraphs.append(say.screening(*facts, left_out))
+        paragraphs.append(say.screening(*facts, left_out, _kind(fits.model) if fits else "choice"))
     else:
         paragraphs.append(" ".join(left_out))
     groups = [group for group in analysis.groups if group.quantity.worded]
@@ -74,8 +79,11 @@ def _of_fits(analysis: Analysis, fits: Fits) -> list[str]:
         changes=list(dict.fromkeys(config.words(c.name) for c in checks if c.check == "change")),
         sides=list(dict.fromkeys(config.words(c.name) for c in checks if c.check == "side")),
         several_fits=len(fits.fitted) > 1,
+        kind=_kind(fits.model),
     )
-    return [" ".join([*(_model(config, model) for model in models), priors]), estimation]
+    densities = dict.fromkeys(_density(fits, model) for model in models)
+    described = [*(_model(config, model) for model in models), *filter(None, densities), priors]
+    return [" ".join(described), estimation]
 
 
 def _of_groups(analysis: Analysis, groups: list[GroupEstimates]) -> str:
@@ -111,11 +119,36 @@ def _model(config: StudyConfig, model: Model) -> str:
         name=model.name,
         formulas=[algebra(formula) for formula in entry.formula or ()],
         function=entry.function,
-        described=described,
+        described="" if entry.function in DENSITIES else described,
         lower="guess" if "guess" in model.arguments else "lapse",
         has_asymptotes=entry.function in CURVES and "lapse" in model.arguments,
         inputs=inputs,
         responses=config.responses,
+        kind=_kind(model),
+    )
+
+
+def _kind(model: Model) -> str:
+    """Say what a response is: a "choice", a "timed choice", an "angle" or a "number"."""
+    if isinstance(model.likelihood, Continuous):
+        return "angle" if model.likelihood.period else "number"
+    return "timed choice" if isinstance(model.likelihood, ChoiceAndTime) else "choice"
+
+
+def _density(fits: Fits, model: Model) -> str:
+    """Define a built-in density. A lab's own function speaks for itself, in its docstring."""
+    if not isinstance(model.likelihood, Measured):
+        return ""
+    example = model.likelihood.example
+    name = next((name for name, kind in DENSITIES.items() if type(example) is kind), "")
+    if not name:
+        return ""
+    typical = model.result(take(fits.design.candidates.columns, slice(1)), prior_points(model))
+    has_lapses = isinstance(typical, Diffusion) and np.any(typical.lapse)
+    return phrases("methods").density(
+        name=name,
+        period=getattr(model.likelihood, "period", None),
+        lapse_mean_s=LAPSE_MEAN_S if has_lapses else None,
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.curve_plots import curve_panels
+from experiments.analysis.density_plots import DensityFigures
 from experiments.analysis.estimate_plots import estimate_panels
 from experiments.analysis.findings import findings
 from experiments.analysis.fits import Fits, level_text
@@ -78,8 +79,14 @@ _TABLES = {
 
 
 def named_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
-    """Lay out `curves`, `models`, or the estimates of the quantity that has this name."""
+    """Lay out `curves`, `summaries`, `distributions`, `models`, or one quantity's estimates."""
     if all(quantity.name != name for quantity in analysis.quantities):
+        if name == "summaries":
+            return DensityFigures.of(analysis, choice).summaries()
+        if name == "distributions":
+            return DensityFigures.of(analysis, choice).distributions()
+        if name == "curves" and analysis.fits and not analysis.fits.design.likelihood.discrete:
+            return DensityFigures.of(analysis, choice).both()
         if name == "curves":
             return curve_panels(analysis, choice)
         if name == "models":
@@ -178,7 +185,12 @@ def _add_usual_figures(report: Report, analysis: Analysis) -> None:
         _add_estimates(report, estimates, whose)
     opening = phrases("captions").read_off(analysis.model, len(analysis.layout.held) > 1)
     _add(report, "thresholds", _few(*_against_dimensions(analysis, fits)), opening)
-    _add(report, "curves", _few(curve_panels(analysis, Choice())))
+    if fits.design.likelihood.discrete:
+        _add(report, "curves", _few(curve_panels(analysis, Choice())))
+    else:
+        figures = DensityFigures.of(analysis, Choice())
+        _add(report, "curves", _few(figures.summaries()), share_y=True)
+        _add(report, "distributions", _few(figures.distributions()), share_y=True)
     if not analysis.layout.factors:
         _add_estimates(report, estimates, whose)
     for add_section in analysis.source.sections:
@@ -228,6 +240,11 @@ def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.Data
                     " They are posterior medians; the CSV file also has the maximum-likelihood "
                     "estimates of every model."
                 )
+        if name == "models" and analysis.fits and not analysis.fits.design.likelihood.discrete:
+            shown = shown.drop(columns="eta")  # only counts can be overdispersed
+            caption = caption.replace(
+                ", maximum likelihood and overdispersion η", " and maximum likelihood"
+            )
         if name == "population" and table["subjects"].max() == 1:
             shown = shown[:0]  # it would repeat the estimates
         if "p_at_limits" in shown and shown["p_at_limits"].equals(shown["p"]):
@@ -252,10 +269,14 @@ def _add_observers(report: Report, analysis: Analysis, fits: Fits) -> None:
             fitted[0].sample.subject, analysis.layout.person(fitted[0].sample.cell)
         )
         reason = fitted[0].left_out if all(result.left_out for result in fitted) else ""
-        figures = {"curves": _few(curve_panels(analysis, Choice(), fitted, most_settings=3))}
+        if fits.design.likelihood.discrete:
+            figures = {"curves": _few(curve_panels(analysis, Choice(), fitted, most_settings=3))}
+        else:
+            own = DensityFigures.of(analysis, Choice(), fitted)
+            figures = {"curves": _few(own.summaries(), own.distributions(by_level=False))}
         if fits.design.models[1:] and "tracks" in analysis.source.numbers:
             figures["probabilities"] = model_panels(analysis, fitted)
-        figures |= {f"stimuli-{rule}": own for rule, own in stimulus_panels(analysis, fitted)}
+        figures |= {f"stimuli-{rule}": each for rule, each in stimulus_panels(analysis, fitted)}
         with report.folded(f"{name}: {reason}" if reason else name):
             for kind, panels in figures.items():
                 _add(report, f"{kind}-{name}", panels, pdf=place < analysis.settings.subject_pdfs)

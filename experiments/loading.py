@@ -20,6 +20,7 @@ from experiments.config.schema.priors import PopulationPrior
 from experiments.config.schema.study import StudyConfig
 from experiments.config.schema.tracks import TrackConfig
 from experiments.config.study import Study
+from experiments.config.trial_values import check_list, check_previous
 from experiments.errors import UserError, choose_from
 
 
@@ -57,6 +58,10 @@ def study_of(
     config = document.validated(schema, _with_any_list(document))
     sources = _lab_sources(document, config)
     study = Study(document, Designs(config, sources, None, posterior, config.balanced_dimensions()))
+    with study.locating_errors():
+        if config.trial_list:
+            check_list(config, config.trial_list)
+        check_previous(config)
     _check_models(study)
     if with_prior and config.population_prior is not None:
         with document.errors_at("population_prior"):

@@ -88,13 +88,10 @@ class SessionTrack(TrialSeries):
         if not track.design.models and isinstance(track.design.rule, Constant | Random):
             track.tell(stimulus, 0)  # it only counts trials, and the response may be any number
             return
-        columns = track.design.likelihood.columns
-        if missing := [name for name in columns if row.get(name) is None]:
-            raise ImpossibleResponseError(
-                f"it has no {missing[0]}, which the models need, so the track asks for another"
-            )
-        parts = [row[name] for name in columns]
-        track.tell(stimulus, parts if len(parts) > 1 else parts[0])
+        response, *times = (row[name] for name in track.design.likelihood.columns)
+        # A choice still counts if it has no time, or came before response times began.
+        is_timed = bool(times) and row.number("response_time") > 0
+        track.tell(stimulus, [response, *times] if is_timed else response)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The session: next trial, record, learn. `psilab run` and `TrackLoop` both go through it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import datetime, timezone
@@ -89,7 +90,10 @@ class Session(Generic[NextTrial]):
         if not self.earlier.rows:
             return 0.0
         last = self.earlier.rows[-1]
-        last_ended_s = last.onset + max(last.duration, last.response_time or 0)
+        # A response time may run from any phase, so it is counted from the latest.
+        phase_onsets = re.findall(r"-?[\d.]+", last.text("phase_onsets"))
+        answered_s = max([0, *map(float, phase_onsets)]) + (last.response_time or 0)
+        last_ended_s = last.onset + max(last.duration, answered_s)
         by_the_clock = datetime.now(timezone.utc) - self.earlier.sittings[0].started
         return max(by_the_clock.total_seconds(), last_ended_s)
 

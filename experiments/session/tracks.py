@@ -14,7 +14,7 @@ from typing_extensions import override
 
 from engine import Candidates, DesignError, Track
 from engine.arrays import derive_seed, stream
-from engine.models.formulas import PREVIOUS, needed_for
+from engine.models.formulas import PREVIOUS
 from experiments.config.counterbalancing import block_order
 from experiments.config.design_table import NO_TRACK
 from experiments.config.designs import Held
@@ -22,8 +22,8 @@ from experiments.config.schema.fields import MAX_TRIALS, ConfigError, KeyPath
 from experiments.config.schema.grids import DimensionConfig
 from experiments.config.schema.lists import LIST_INDEX
 from experiments.config.schema.sessions import NO_CONDITION
-from experiments.config.schema.study import OUTCOME_COLUMNS
 from experiments.config.terms import Term, derived_values
+from experiments.config.trial_values import OUTCOME_COLUMNS, with_sources
 from experiments.session.carrying import with_priors
 from experiments.session.description import describe_tracks
 from experiments.session.milestones import BlockBegins, BlockEnded, Milestone, Practice, Score
@@ -453,9 +453,7 @@ class TrackOrder(TrialOrder[TrialValues]):
         with suppress(LookupError, TypeError):
             for key in keys:
                 entry = entry[key]
-        names = set(re.findall(r"\w+", str(entry)))
-        for formula in needed_for(names, self._config.formulas).values():
-            names.update(formula.names)
+        names = with_sources(re.findall(r"\w+", str(entry)), self._config)
         return [name for name in self._list.columns if name in names]
 
     def _completed(

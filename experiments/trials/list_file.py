@@ -37,6 +37,7 @@ _TAKEN = {*RESERVED, *CONTEXT, *CONSTANTS, LIST_INDEX, "answer", "block", "previ
 _TRUTHS = {"true": 1, "false": 0}
 _ID = re.compile(r"0\d+|\d{16,}")  # as a number, it would lose digits
 _SHEET_ERROR = re.compile(r"#(N/A|REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!)")
+_FILE_NAME = re.compile(r"\.[A-Za-z]\w{1,3}$")
 _SEPARATOR = re.compile(r"[\t;,|]")
 
 
@@ -156,7 +157,8 @@ def _is_one_column(text: str) -> bool:
     first, second, *_ = [*filter(str.strip, text[:100_000].splitlines()), "", ""]
     if _SEPARATOR.search(first):
         return False
-    under_title = [cell.strip('" ') for cell in _SEPARATOR.split(second)]
+    unquoted = re.sub(r'"[^"]*"', "quoted", second)
+    under_title = [cell.strip() for cell in _SEPARATOR.split(unquoted)]
     return len(under_title) == 1 or not any(map(str.isidentifier, under_title))
 
 
@@ -222,7 +224,8 @@ def _values(cells: Sequence[str], heading: str, is_text: bool) -> list[ListCell]
     words = [cell for cell in counts if cell not in truths and loose_number(cell) is None]
     has_ids = any(map(_ID.fullmatch, counts))
     if is_text or has_ids or 2 * sum(counts[word] for word in words) > len(cells):
-        return [cell.replace("\\n", "\n") for cell in cells]  # a new line, as in PsychoPy
+        # As in PsychoPy, \n begins a new line; but not in a path such as faces\neutral.png.
+        return [cell if _FILE_NAME.search(cell) else cell.replace("\\n", "\n") for cell in cells]
     if words:
         remedy = "give it a value" if is_missing(words[0]) else "mend it"
         raise CellError(

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field, model_validator
 from typing_extensions import Self
 
-from engine.models.formulas import CONSTANTS, PREVIOUS, Formula, needed_for
+from engine.models.formulas import CONSTANTS, PREVIOUS, Formula
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.factors import check_factors, crossed_conditions
 from experiments.config.schema.fields import (
@@ -53,9 +53,6 @@ KEYS_FOR_SESSIONS = (
     "participants",
 )
 _PARTICIPANT_COLUMNS = ("participant_id", "session_order", "withdrawn", "group")
-
-# The columns that say how a trial went. The next trial knows them, as it does the trial's values.
-OUTCOME_COLUMNS = ("answer", "key", "response", "correct", "response_time", "valid", "trial")
 
 _USUAL_WORDS = {"guess": "guess rate", "lapse": "lapse rate"}
 
@@ -368,8 +365,6 @@ class StudyConfig(Entry):
 
     @model_validator(mode="after")
     def _check_tracks_and_models(self) -> Self:
-        if self.trial_list:
-            self._check_list(self.trial_list)
         if not self.stimuli and (self.tracks or not self.sessions):
             raise ConfigError(("stimuli",), "this key is missing or empty; give a dimension")
         for name, track in self.tracks.items():
@@ -401,31 +396,6 @@ class StudyConfig(Entry):
                 raise ConfigError(("derived", name), "this name is taken; use another")
             require_names(("derived", name), formula, known, self.labels)
             known.append(name)
-        return self
-
-    @model_validator(mode="after")
-    def _check_previous(self) -> Self:
-        trial = self.trial_names()
-        columns = [name for name in self.given_names() if name not in self.previous_names]
-        columns += [*self.derived, *trial.drawn, *trial.answers, *OUTCOME_COLUMNS]
-        for name in self.no_previous:
-            require_known(("no_previous", name), name, columns, "column")
-        in_trial = set(re.findall(r"[\w.]+", trial.expressions))
-        for formula in needed_for(in_trial, self.formulas).values():
-            in_trial.update(formula.names)
-        for name in self.previous_names:
-            column = name.removeprefix(PREVIOUS)
-            users = [
-                ("derived", k) for k, formula in self.formulas.items() if name in formula.names
-            ]
-            keys = users[0] if users else ("trial",)
-            require_known(keys, name, [PREVIOUS + each for each in columns], "value")
-            if name in in_trial and column not in self.no_previous:
-                raise ConfigError(
-                    keys,
-                    f"the trial needs {name}, which has no value on the first trial; say what it "
-                    f"is then, with `no_previous: {{{column}: VALUE}}` at the top level",
-                )
         return self
 
     @model_validator(mode="after")
@@ -488,35 +458,6 @@ class StudyConfig(Entry):
         for keys, name, value in self._given_values():
             self._check_value(keys, name, value)
         return self
-
-    def _check_list(self, trial_list: TrialList) -> None:
-        trial = self.trial_names()
-        taken = {*self.derived, *self.parameters, *trial.varied, *trial.drawn, *trial.answers}
-        taken |= {*trial.adjusted, *(name for _, name, _ in self._given_values())}
-        for name in trial_list.columns:
-            if name in taken:
-                raise ConfigError(
-                    ("trial", "list"),
-                    f"{trial_list.file} has a column {name}, and the config has that name too; "
-                    "change one of them, as in "
-                    f"`list: {{file: …, rename: {{{name}: listed_{name}}}}}`",
-                )
-            if name in self.stimuli:
-                trial_list.require_levels(name, self.stimuli[name])
-        for name, model in self.models.items():
-            used = [*model.inputs.values(), *(k for f in model.formulas for k in f.names)]
-            used += [k for f in needed_for(used, self.formulas).values() for k in f.names]
-            if missing := sorted(trial_list.columns.keys() & set(used) - self.stimuli.keys()):
-                raise ConfigError(
-                    ("models", name),
-                    f"a model can use only stimulus dimensions; list the values of the column "
-                    f"{missing[0]} under `stimuli` too",
-                )
-        if trial_list.where:
-            known = [*trial_list.columns, LIST_INDEX, *self.value_names]
-            known += [name for name in self.given_names() if name in CONTEXT]
-            keys = ("trial", "list", "where")
-            require_names(keys, Formula(trial_list.where), known, self.context_labels | self.labels)
 
     def _require_levels_without_tracks(self, place: KeyPath) -> None:
         given = {*self.balanced_dimensions(), *(name for _, name, _ in self._given_values())}

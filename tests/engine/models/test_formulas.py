@@ -16,6 +16,7 @@ VALUES = {"a": np.array([-1.5, 0.0, 2.0]), "b": 2.0, "side": np.array(["left", "
         "-a ** 2 + 3 * b / 4 - a // 2 + a % b",
         "a if a > 0 else b if side == 'left' else 7",
         "-1 < a <= b",
+        "(a in [0, b]) + 2 * (side not in ['right', 'up']) + 4 * (-a in [1.5])",
         "not a > 0 and (side != 'left' or b >= 3)",
         "max(a, b, 1) + min(a, 0) + abs(a) + floor(a)",
         "sqrt(b) * exp(a) + log(b) + sin(radians(90 * a)) + hypot(a, b) + atan2(a, b) + pi",
@@ -25,6 +26,21 @@ def test_an_expression_gives_what_python_does_element_by_element(text):
     rows = zip(VALUES["a"].tolist(), VALUES["side"].tolist(), strict=True)
     due = [eval(text, vars(math) | {"a": a, "b": 2.0, "side": side}) for a, side in rows]
     assert Formula(text)(VALUES) == pytest.approx(np.array(due, float))
+
+
+def test_wrap_gives_the_angle_of_the_same_direction_that_is_nearest_to_zero():
+    angles = np.random.default_rng(0).uniform(-1000, 1000, 200)
+    for text, period in (("wrap(a)", 360), ("wrap(a, 180)", 180)):
+        due = np.angle(np.exp(2j * np.pi * angles / period)) * period / (2 * np.pi)
+        assert Formula(text)({"a": angles}) == pytest.approx(due)
+    assert Formula("wrap(180)")({}) == -180
+
+
+def test_a_previous_value_is_one_name_and_texts_in_a_list_are_known():
+    formula = Formula("previous.a - a if side in ['left', 'up'] else 0")
+    assert formula.names == ("previous.a", "a", "side")
+    assert formula.compared_texts == [("side", "left"), ("side", "up")]
+    assert formula(VALUES | {"previous.a": 1}).tolist() == [2.5, 0, -1]
 
 
 def test_a_grid_value_equals_the_number_that_it_stands_for():
@@ -40,6 +56,12 @@ def test_a_grid_value_equals_the_number_that_it_stands_for():
         ("2 a", "not a number or an expression"),
         ("cube(a)", "calls cube"),
         ("a.real", "may hold only"),
+        ("previous.a.b", "may hold only"),
+        ("a in b", "needs a list"),
+        ("a in []", "needs a list"),
+        ("[a] + 1", "needs a list"),
+        ("a in (1, 2)", "square brackets"),
+        ("side in [1]", "text is compared with a number"),
         ("a[0]", "may hold only"),
         ("a + " * 300 + "1", "1,000 characters"),
         ("side + 1", "text is used where a number"),

@@ -12,12 +12,13 @@ import pandas as pd
 from experiments.analysis.built_in import CURVES, Ranges, validated, with_parameters
 from experiments.analysis.flaws import require_subjects
 from experiments.analysis.from_records import analyze_records, taking_part
-from experiments.analysis.from_tables import TableRequest, fit_curve, fit_measure, fit_study
+from experiments.analysis.from_tables import TableRequest, fit_curve, fit_measures, fit_study
 from experiments.analysis.measures import MEASURES
+from experiments.analysis.measures_of_study import plan_of
 from experiments.analysis.record_trials import trial_table
 from experiments.analysis.results import Results
 from experiments.analysis.splitting import Grouping
-from experiments.config.schema.analysis import AnalysisConfig
+from experiments.config.schema.analysis import AnalysisConfig, TimeUnit
 from experiments.config.schema.models import PosteriorKind
 from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
@@ -33,6 +34,13 @@ from experiments.tasks.target_selection import add_balanced_delays
 File = str | PathLike[str]
 Names = str | Sequence[str] | None  # one column, or several
 _SECTIONS = [add_balanced_delays]
+_USERS = {  # the measures that each setting is for
+    "period": ("error", "setting"),
+    "padding": ("d_prime", "meta_d_prime"),
+    "ratings": ("meta_d_prime",),
+    "time_limits": ("response_time",),
+    "time_unit": ("response_time",),
+}
 
 
 def load_trials(
@@ -121,7 +129,7 @@ def analyze(
 
 
 def fit(
-    what: File,
+    what: File | Sequence[str],
     table: pd.DataFrame | File | Sequence[File],
     *,
     columns: Mapping[str, Any] | None = None,
@@ -140,6 +148,11 @@ def fit(
     levels: float | Sequence[float] | None = None,
     include: Names = None,
     exclude: Mapping[str, str] | None = None,
+    period: float | None = None,
+    padding: float | None = None,
+    ratings: Names = None,
+    time_limits: tuple[float, float] | None = None,
+    time_unit: TimeUnit | None = None,
     posterior: PosteriorKind | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -147,12 +160,14 @@ def fit(
     """Fit any table of trials or counts. Nothing is drawn or written.
 
     Args:
-        what: A config with models; a built-in function ("weibull", "weibull_db", "normal" or
-            "logistic"), whose stimulus is called `x` and whose ranges come from the table's levels;
-            or a measure ("accuracy" or "d_prime").
+        what: A config; a built-in function ("weibull", "weibull_db", "normal" or "logistic"),
+            whose stimulus is called `x` and whose ranges come from the table's levels; or a measure
+            ("accuracy", "response_time", "d_prime", "meta_d_prime", "error" or "setting"), or a
+            list of measures.
         table: A DataFrame, or one or more CSV, TSV or xlsx files or folders of them.
         columns: The table's own name for each column that psilab calls something else: a dimension,
-            `response`, `trial`, or two of `successes`, `failures` and `total`.
+            a measure's column, `response`, `trial`, `count`, or two of `successes`, `failures` and
+            `total`.
         fixed: The value of each parameter that is not to be estimated, such as `{"guess": 0.5}`.
         ranges: The least and greatest value of a parameter, in place of the usual ones.
         subject: The column that names the subjects.
@@ -162,12 +177,17 @@ def fit(
         side: Columns that say where or when the target came, to test for a bias.
         where: Only rows with this value, or one of these values, in each of these columns are used.
         responses: The number that each label of a response stands for; None for no response.
-        values: The one value of each dimension, or of `total`, that has no column.
+        values: The one value of each dimension, or of `total` or `target`, that has no column.
         sheets: The sheets to read of each workbook.
         share: Parameters that have one value in all of a subject's conditions.
         levels: Proportions at which to read thresholds, such as 0.75.
         include: Subjects who count even if they seem not to have done the task, or "all".
         exclude: Subjects who do not count, each with the reason for the Methods text.
+        period: For "error" and "setting", that of a circular response, such as 360.
+        padding: For "d_prime" and "meta_d_prime", what is added to the count in every cell.
+        ratings: The confidence ratings from the least sure, unless they are rising numbers.
+        time_limits: The least and the greatest time that "response_time" uses.
+        time_unit: "s" or "ms", if the heading of the response times does not say.
         posterior: "grid" or "particles" for every model of a config, whatever it says.
         seed: Fixes every search and draw.
         jobs: How many cores to use; by default, all that are worth starting.
@@ -196,14 +216,23 @@ def fit(
     grouping = Grouping(subject, _names(by), [*groups, *_names(condition)], groups)
     tables = table if isinstance(table, pd.DataFrame) else _paths(table)
     request = TableRequest(tables, options, grouping, seed, jobs)
-    name = str(what)
+    name = str(what) if isinstance(what, str | PathLike) else ",".join(map(str, what))
+    measures = _measures_in(name)
     study = None
-    if name not in (*CURVES, *MEASURES):
-        study = _changed(_config_to_fit(Path(what), posterior), fixed or {}, ranges or {})
+    if not (measures or name in CURVES):
+        study = _changed(_config_to_fit(Path(name), posterior), fixed or {}, ranges or {})
     usual = study.config.analysis if study else AnalysisConfig()
     if isinstance(table, pd.DataFrame):  # it may hold only some of the config's subjects
         request = replace(request, may_lack=[*usual.include, *usual.exclude])
     settings = analysis_settings(usual, include, share, levels, exclude, side)
+    of_measures: dict[str, Any] = {
+        "measures": measures or None,
+        "period": period,
+        "padding": padding,
+    }
+    of_measures |= {"ratings": _names(ratings) or None}
+    of_measures |= {"time_limits": time_limits, "time_unit": time_unit}
+    settings = _with_measures(settings, of_measures, study)
     if study:
         analysis = fit_study(study, request, settings)
     elif name in CURVES:
@@ -211,9 +240,10 @@ def fit(
     elif fixed or ranges or share or levels or side:
         raise UserError(
             f"{name} has no model, so it takes no fixed value, range, share, level or side"
+            + (". Give --period, or period= in Python" if "period" in (fixed or {}) else "")
         )
     else:
-        analysis = fit_measure(name, MEASURES[name], request, settings)
+        analysis = fit_measures(request, settings)
     analysis.source.sections = _SECTIONS
     return Results(analysis, study.folder if study else Path(), jobs)
 
@@ -281,6 +311,34 @@ def analysis_settings(
     if exclude is not None and not isinstance(exclude, Mapping):
         raise UserError('exclude takes each subject with the reason, as {"007": "fell asleep"}')
     return settings.model_copy(update=merged | {"exclude": settings.exclude | _texts(exclude)})
+
+
+def _measures_in(name: str) -> list[str]:
+    """Read one measure's name, or several with commas between; give none for anything else."""
+    names = [part.strip() for part in name.split(",")]
+    if not MEASURES.keys() & names or Path(name).suffix:
+        return []
+    for each in names:
+        if each not in MEASURES:
+            raise UserError(f"there is no measure {each}; {choose_from(each, MEASURES)}")
+    return list(dict.fromkeys(names))
+
+
+def _with_measures(
+    settings: AnalysisConfig, given: Mapping[str, Any], study: Study | None
+) -> AnalysisConfig:
+    """Put a call's settings of the measures in place of the config's, and refuse an idle one."""
+    given = {key: value for key, value in given.items() if value is not None}
+    if not given:
+        return settings
+    checked = validated(AnalysisConfig, given)
+    settings = settings.model_copy(update={key: getattr(checked, key) for key in given})
+    names = {*(plan_of(study, settings).names if study else settings.measures or ())}
+    names.update(study.designs.overall.likelihood.columns if study and "time_unit" in given else ())
+    for key, users in _USERS.items():
+        if key in given and names.isdisjoint(users):
+            raise UserError(f"{key} is only for the measure {' or '.join(users)}; leave it out")
+    return settings
 
 
 def _data_set(config: File, kind: Kind | None, data: File | None) -> tuple[Study, DataSet]:

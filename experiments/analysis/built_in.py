@@ -1,10 +1,10 @@
 """A config for a fit that has none: a built-in function, with ranges from the table's levels."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from engine.arrays import Array
 from engine.inference.proportions import wilson
@@ -12,6 +12,7 @@ from experiments.config.schema.study import StudyConfig
 from experiments.errors import UserError, choose_from
 
 CURVES = ("weibull", "weibull_db", "normal", "logistic")
+Checked = TypeVar("Checked", bound=BaseModel)
 Ranges = Mapping[str, tuple[float, float]]
 _GIVE_GUESS = (
     "Give --fix guess=0.5 for two choices, or guess=0 for yes or no; or have it estimated with "
@@ -127,7 +128,7 @@ def with_parameters(
     return changed
 
 
-def validated(schema: type[StudyConfig], config: Mapping[str, Any]) -> StudyConfig:
+def validated(schema: type[Checked], config: Mapping[str, Any]) -> Checked:
     """Check a config that came from a call's arguments, and so has no lines to point to."""
     try:
         return schema.model_validate(config)

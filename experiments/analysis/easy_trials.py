@@ -11,6 +11,7 @@ from experiments.session.response_monitor import Expectations, usual_response
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
 from experiments.tables.tidy import response_parts
+from experiments.trials.config import TrialStudyConfig
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ class EasyScore:
         return fails_easy_trials(self.right, self.trials, self.chance)
 
 
+def is_continuous(study: Study) -> bool:
+    """Say whether a study's main answer is a setting, and not a choice."""
+    config = study.config
+    has_scale = isinstance(config, TrialStudyConfig) and config.trial.scale is not None
+    return has_scale or response_parts(study.designs.overall.likelihood)[0] == 1
+
+
 def easy_score(study: Study, records: Sequence[Record]) -> EasyScore:
     """Score the valid warm-up and catch trials of one subject's records.
 
@@ -41,7 +49,7 @@ def easy_score(study: Study, records: Sequence[Record]) -> EasyScore:
     """
     expectations = _expectations(study.designs.overall)
     likelihood = study.designs.overall.likelihood
-    if response_parts(likelihood)[0] == 1:  # a setting has no rate of chance to test against
+    if is_continuous(study):  # a setting has no rate of chance to test against
         return EasyScore(0, 0, 0.5)
     scores: list[bool] = []
     for record in records:

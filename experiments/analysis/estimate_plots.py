@@ -26,6 +26,12 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
     Raises:
         UserError: If there is no such quantity, column or level.
     """
+    for part in analysis.parts:
+        if name in part.figures:
+            return part.figures[name](part, choice)
+    beside = analysis.beside
+    if beside and any(quantity.name == name for quantity in beside.quantities):
+        analysis = beside
     groups = [group for group in analysis.groups if group.quantity.name == name]
     if not groups:
         if models := {row.model for row in analysis.estimates if row.name == name} - {
@@ -35,11 +41,12 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
                 f"{name} is of the {min(models)} model, and the results are of {analysis.model}; "
                 "to change that, set analysis.model"
             )
-        known = dict.fromkeys(group.quantity.name for group in analysis.groups)
+        known = dict.fromkeys(g.quantity.name for part in analysis.parts for g in part.groups)
         raise UserError(
             f"there are no estimates of {name} to draw; {choose_from(str(name), known)}"
         )
     quantity = groups[0].quantity
+    analysis = replace(analysis, layout=groups[0].layout)
     singles: Marks = [
         ({**row.cell, "subject": row.subject}, row) for group in groups for row in group.estimates
     ]

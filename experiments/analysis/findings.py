@@ -33,6 +33,8 @@ def findings(analysis: Analysis) -> list[str]:
         lines += _model_findings(analysis, analysis.fits)
     lines += _estimates(analysis, groups)
     lines += _differing_rates(analysis)
+    if analysis.beside:
+        lines += findings(analysis.beside)
     lines += analysis.source.report.findings
     # The Methods text has the censoring of the other quantities too.
     clear = {g.quantity for g in groups for _, test in g.effects if test.p < ALPHA}
@@ -66,7 +68,8 @@ def omissions(analysis: Analysis, quantities: Sequence[Quantity]) -> Iterator[st
     """Say who was left out, the main result with them left in, and what was censored."""
     say = phrases("findings")
     naming = analysis.naming
-    if len({(row.subject, *row.cell.values()) for row in analysis.estimates}) < 2:
+    unmeasured = [] if analysis.fits else analysis.exclusions  # a caution names what has no fit
+    if len({(row.subject, *row.cell.values()) for row in (*analysis.estimates, *unmeasured)}) < 2:
         return
     reasons = {
         reason: naming.several(
@@ -212,7 +215,7 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
             quantity, len(unclear), min(unclear), any(t.p < ALPHA for t in tests.values())
         )
     elif tests and quantity.role != "main" and all(math.isnan(t.p) for t in tests.values()):
-        yield say.mostly_censored(quantity)
+        yield say.mostly_censored(quantity, any(row.censored for row in group.estimates))
     interacting = any(e.trend and e.factors[1:] and test.p < ALPHA for e, test in group.effects)
     if interacting and len(group.trends) <= _MOST_CELLS:
         slopes = [(analysis.naming.where(row.cell), row) for _, row in group.trends]
@@ -248,7 +251,7 @@ def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: Eff
     scope, averaged = _scope(analysis, group, effect)
     context = {"quantity": group.quantity, "test": test, "scope": scope, "averaged": averaged}
     if math.isnan(test.p):
-        return say.untestable(group.quantity, factors)
+        return say.untestable(group.quantity, factors, any(r.censored for r in group.estimates))
     if effect.trend:
         per = trend_axes(group.layout)[effect.trend].per
         others = [naming.words(name) for name in effect.factors if name != effect.trend]

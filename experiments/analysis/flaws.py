@@ -53,6 +53,8 @@ def plain_flaws(
     Returns:
         Each flaw, by the part that has it.
     """
+    if choices < 2:  # in a simple reaction, there is only the one key to press
+        return {}
     parts: dict[Part, list[Row]] = {}
     for record in records:
         for row in (row for row in record.rows if row.trial_type == "main"):

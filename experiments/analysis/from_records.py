@@ -5,29 +5,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from engine.inference.answer_check import EXCLUDING
 from experiments.analysis import tracks
 from experiments.analysis.analysis import Analysis, Section, Source
 from experiments.analysis.cautions import flaw_cautions, rate_cautions
 from experiments.analysis.diagnostics import Diagnostics
-from experiments.analysis.easy_trials import EasyScore, easy_score
+from experiments.analysis.easy_trials import EasyScore, easy_score, is_continuous
 from experiments.analysis.findings import caution_findings
 from experiments.analysis.fits import Fits, fit_all
 from experiments.analysis.flaws import FLAWS, WHOLE, Part, chosen, plain_flaws
 from experiments.analysis.layout import Layout
-from experiments.analysis.measures import MEASURES
+from experiments.analysis.measures import MeasurePlan
+from experiments.analysis.measures_of_study import measures_of_table, study_measures
+from experiments.analysis.measures_text import with_measures
 from experiments.analysis.procedure import procedure
 from experiments.analysis.quality import add_quality
-from experiments.analysis.record_trials import (
-    record_grouping,
-    record_samples,
-    texts,
-    tidy_trials,
-    trial_table,
-)
+from experiments.analysis.record_trials import record_samples, require_columns, texts, trial_table
 from experiments.analysis.rows import Caution, Exclusion
-from experiments.analysis.splitting import split
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.priors import PopulationPrior
 from experiments.config.study import Study
@@ -85,6 +81,11 @@ class Records:
     def versions(self) -> Versions:
         """The versions of the design that the usable records have."""
         return design_versions(type(self.study.config), self.every_usable)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The usable trials, with every column."""
+        return trial_table(self.every_usable, self.versions.numbers)
 
     @cached_property
     def easy(self) -> dict[str, EasyScore]:
@@ -186,6 +187,10 @@ def analyze_records(
             report.methods += _priors_used(records.priors)
         else:
             analysis = _without_fits(records, settings, source, cores)
+        if settings.measures or not (records.has_fits or records.custom_analysis):
+            require_columns(study, records.table, settings)
+            measured = study_measures(study, records.table, settings, analysis.exclusions)
+            analysis = with_measures(analysis, measured)
         _add_tracks(source, records)
     left_out = {row.subject for row in analysis.exclusions if not row.cell}
     for name, score in records.easy.items():
@@ -205,9 +210,12 @@ def analyze_records(
         ]
         report.table("notes", "The technician's notes.", notes)
     if unfinished := sum(not record.finished for record in records.every):
-        by_tracks = not (records.has_fits or records.custom_analysis)
+        by_tracks = not (records.has_fits or records.custom_analysis) and tracks.have_results(study)
         used = "give no track's result yet" if by_tracks else "are included"
-        report.findings.append(f"Unfinished sessions {used}: {unfinished}.")
+        finding = f"Unfinished sessions {used}: {unfinished}."
+        if by_tracks and analysis.parts[-1].method not in ("", tracks.METHOD):
+            finding += " Their trials count in the other measures."
+        report.findings.append(finding)
     if withdrawn:
         report.findings.append(f"Withdrawn subjects are left out: {withdrawn}.")
     source.numbers["warnings"] = records.warnings()
@@ -261,6 +269,8 @@ def _plain_check(
         name = f"sub-{subject}"
         if excluded := chosen([name], settings.exclude):
             left_out[name, WHOLE] = Exclusion(name, {}, settings.exclude[excluded])
+        if is_continuous(records.study):
+            continue  # a setting has no keys to reverse, and no rate of chance
         flaws = plain_flaws(own, records.study.choices, records.easy[name].failed)
         for part, flaw in flaws.items():
             levels = {"session": part[0] if own[1:] else "", "condition": part[1]}
@@ -277,7 +287,7 @@ def _without_fits(
     """Analyse a study by its tracks' own results, or by its task's own analysis."""
     study = records.study
     source.cautions, left_out = _plain_check(records, settings)
-    source.screened = True
+    source.screened = study.choices > 1 and not is_continuous(study)
     analysis = Analysis(study.config, settings, source, Layout("subject"))
     analysis = replace(analysis, exclusions=list(left_out.values()))
 
@@ -292,15 +302,15 @@ def _without_fits(
         whole = {row.subject: row.reason for row in left_out.values() if not row.cell}
         sound |= {name: list(own) for name, own in records.usable.items() if f"sub-{name}" in whole}
         source.numbers |= custom.analyze(sound, whole, source.report, cores)
-        counted_parts = {
-            (r.header.subject, r.header.session) for r in records.every_usable if counts(r)
-        }
-        return _with_accuracy(analysis, records, custom.factors, counted_parts)
+        return _with_accuracy(analysis, records, custom.factors)
     layout, quantities, estimates = tracks.track_estimates(
         study, records.every_usable, records.versions.numbers, counts
     )
+    if not estimates:
+        return analysis
     findings = source.report.findings
-    findings.append("The study has no model, so these are the finished tracks' own results.")
+    results = listed([quantity.words for quantity in quantities])
+    findings.append(f"The study has no model, so the finished tracks' own results give {results}.")
     if unpooled := [name for name in settings.together if name != VERSION]:
         findings.append(
             f"Pooling trials over {listed(unpooled)} needs a model, so the tracks are kept apart."
@@ -310,33 +320,15 @@ def _without_fits(
     )
 
 
-def _with_accuracy(
-    analysis: Analysis,
-    records: Records,
-    factors: Sequence[str],
-    counted_parts: set[tuple[str, str]],
-) -> Analysis:
-    """Estimate the proportion correct. `counted_parts` are subjects with their sessions."""
-    measure = MEASURES["accuracy"]
-    table = trial_table(records.every_usable, records.versions.numbers)
-    scored = np.all([texts(table, name) != "" for name in (measure.response, *factors)], axis=0)
+def _with_accuracy(analysis: Analysis, records: Records, factors: Sequence[str]) -> Analysis:
+    """Estimate the proportion correct, for a task that has its own analysis."""
+    table = records.table
+    scored = np.all([texts(table, name) != "" for name in ("correct", *factors)], axis=0)
     if not scored.any():
         return analysis
-    grouping = record_grouping(records.study, factors, analysis.settings.together)
-    responses = table[measure.response].to_numpy(float)
-    trials = tidy_trials(records.every_usable, table, grouping, responses, 2).select(scored)
-    layout, samples = split(trials, None, analysis.settings, grouping)
-    estimates = []
-    for sample in samples:
-        parts = {(sample.subject.removeprefix("sub-"), session) for session in sample.rows.files}
-        estimates += measure.estimates(sample, counted=parts <= counted_parts)
-    return replace(
-        analysis,
-        layout=layout,
-        quantities=measure.quantities,
-        estimates=estimates,
-        method=measure.method,
-    )
+    plan = MeasurePlan(["accuracy"], analysis.settings.model_copy(update={"apart": list(factors)}))
+    measured = measures_of_table(records.study, table[scored], plan, analysis.exclusions)
+    return with_measures(analysis, measured)
 
 
 def _add_tracks(source: Source, records: Records) -> None:

@@ -1,21 +1,26 @@
 """The analysis of tables from any program, or of a DataFrame."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from engine.inference.comparison import check_models
 from experiments.analysis.analysis import Analysis, Source
 from experiments.analysis.built_in import Ranges, curve_config, require_a_floor, validated
 from experiments.analysis.cautions import flaw_cautions
 from experiments.analysis.findings import caution_findings
 from experiments.analysis.fits import Fits, fit_all
-from experiments.analysis.flaws import chosen, require_subjects
+from experiments.analysis.flaws import require_subjects
 from experiments.analysis.layout import Layout
-from experiments.analysis.measures import Measure
-from experiments.analysis.record_trials import side_columns, with_covariate
+from experiments.analysis.measures import MEASURES, MeasurePlan
+from experiments.analysis.measures_of_study import plan_of
+from experiments.analysis.measures_of_tables import measure_options
+from experiments.analysis.measures_text import analysis_of, with_measures
+from experiments.analysis.measuring import Measured, measure
+from experiments.analysis.record_trials import level_orders, side_columns, with_covariate
 from experiments.analysis.rows import Caution, Exclusion
 from experiments.analysis.splitting import Grouping, Sample, split
 from experiments.analysis.table_levels import outside_range, require_possible_levels
@@ -28,7 +33,7 @@ from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, number
 from experiments.tables.header import column_key
 from experiments.tables.sources import data_set_of
-from experiments.tables.tidy import response_parts
+from experiments.tables.tidy import TIME, response_parts
 from experiments.tables.trials import (
     GROUPING_COLUMNS,
     Reading,
@@ -71,13 +76,45 @@ class TableRequest:
 
 
 def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> Analysis:
-    """Fit a config's models to some tables."""
+    """Fit a config's models to some tables, and work out its measures."""
     config = study.config
-    if not config.models:
-        problem = "fit needs a model, and the config has none; add one under models"
+    plan = plan_of(study, settings)
+    if not (config.models or plan.names):
+        problem = "fit needs a model or a measure; add one under models or analysis.measures"
         raise UserError(study.document.message(("models",), problem))
+    if not config.models:
+        return _of_measures(
+            config.study, config, plan, _without(request, config.stimuli, plan), study
+        )
+    of_measures = {*plan.columns, "correct"} - {*config.stimuli} if plan.names else set()
+    of_measures -= {"response", *study.designs.overall.likelihood.columns}
+    analysis = _of_models(study, _without(request, of_measures), settings)
+    if not plan.names:
+        return analysis
+    others = [*config.stimuli, "response", TIME]
+    _, measured = _measured(plan, _without(request, others, plan), study, analysis.exclusions)
+    return with_measures(analysis, measured)
+
+
+def _without(
+    request: TableRequest, names: Collection[str], plan: MeasurePlan | None = None
+) -> TableRequest:
+    """Drop what the user said of some columns, unless a plan's measures read them."""
+    dropped = set(names) - {*plan.columns, *plan.dimensions} if plan else names
+    columns, constants = (
+        {name: value for name, value in given.items() if name not in dropped}
+        for given in (request.options.columns, request.options.constants)
+    )
+    return replace(request, options=replace(request.options, columns=columns, constants=constants))
+
+
+def _of_models(study: Study, request: TableRequest, settings: AnalysisConfig) -> Analysis:
+    config = study.config
     with study.document.errors_at("models"):
-        study.designs.overall.check()
+        if study.designs.overall.likelihood.discrete:
+            study.designs.overall.check()
+        else:  # a density may have too many parameters for a grid
+            check_models(study.designs.overall)
     outcomes, measured = response_parts(study.designs.overall.likelihood)
     options = replace(
         request.options,
@@ -90,8 +127,11 @@ def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> 
     reading, grouping = _read(
         replace(request, options=options), settings, pooled, study.table.factors
     )
+    if TIME in measured and (settings.time_unit or reading.time_unit) == "ms":
+        reading.trials.measured[TIME] /= 1000
+        reading.notes.append("For the models, the times were turned from milliseconds to seconds.")
     require_possible_levels(reading, study.designs)
-    grouping = replace(grouping, orders={**study.table.level_orders(), **grouping.orders})
+    grouping = replace(grouping, orders={**level_orders(study), **grouping.orders})
     analysis = _fitted(study.designs, reading, grouping, request, settings)
     assert analysis.fits
     roles = analysis.fits.roles(analysis.fits.model)
@@ -131,41 +171,63 @@ def fit_curve(
     return analysis
 
 
-def fit_measure(
-    name: str, measure: Measure, request: TableRequest, settings: AnalysisConfig
-) -> Analysis:
-    """Work out a measure that needs no model."""
-    columns = dict(request.options.columns)
-    if measure.response in columns:
-        columns["response"] = columns.pop(measure.response)
-    dimensions: dict[str, Sequence[str]] = dict.fromkeys(measure.signals, ())
-    options = replace(
-        request.options,
-        dimensions=dimensions,
-        columns=columns,
-        binary=measure.signals,
-        response=measure.response,
-    )
-    reading, grouping = _read(replace(request, options=options), settings)
-    layout, samples = split(reading.trials, None, settings, grouping)
-    source = _source(name, reading, layout, samples, request, settings)
-    estimates = []
-    exclusions = []
-    for sample in samples:
-        excluded = chosen([sample.subject, *layout.person(sample.cell).values()], settings.exclude)
-        own = measure.estimates(sample, counted=not excluded)
-        estimates += own
-        if excluded or not own:
-            reason = settings.exclude[excluded] if excluded else measure.needs
-            cell = layout.person(sample.cell) if excluded else sample.cell
-            exclusions.append(Exclusion(sample.subject, cell, reason))
-    if not estimates:
-        raise UserError(f"{_named(reading)}: {measure.needs}")
+def fit_measures(request: TableRequest, settings: AnalysisConfig) -> Analysis:
+    """Work out the settings' measures, with no config."""
     config = validated(StudyConfig, {"study": "table", "stimuli": {"none": 0}})
-    source.cautions += measure.cautions(estimates)
-    distinct = {(row.subject, *row.cell.values()): row for row in exclusions}
-    rows = (measure.quantities, estimates, list(distinct.values()))
-    return Analysis(config, settings, source, layout, *rows, method=measure.method)
+    return _of_measures(
+        ", ".join(settings.measures or ()), config, MeasurePlan.of(settings), request
+    )
+
+
+def _of_measures(
+    title: str,
+    config: StudyConfig,
+    plan: MeasurePlan,
+    request: TableRequest,
+    study: Study | None = None,
+) -> Analysis:
+    reading, measured = _measured(plan, request, study)
+    source = _source(title, reading, measured.layout, measured.samples, request, plan.settings)
+    if not measured.estimates:
+        raise UserError(
+            f"{_named(reading)}: {MEASURES[(measured.plan.names or plan.names)[0]].needs}"
+        )
+    return analysis_of(measured, config, source)
+
+
+def _measured(
+    plan: MeasurePlan,
+    request: TableRequest,
+    study: Study | None,
+    left_out: Sequence[Exclusion] = (),
+) -> tuple[Reading, Measured]:
+    """Read the tables for some measures, and work those out."""
+    settings = plan.settings
+    options = measure_options(plan, request.options, request.tables)
+    theirs = {name: request.options.columns.get(name, name) for name in plan.dimensions}
+    # A dimension that has one value in these tables sets nothing apart.
+    theirs = {k: column for k, column in theirs.items() if k not in request.options.constants}
+    named = list(map(column_key, request.grouping.columns))
+    theirs = {k: column for k, column in theirs.items() if column_key(column) not in named}
+    apart = settings.model_copy(
+        update={"apart": [k for k in settings.apart if k not in plan.dimensions]}
+    )
+    request = replace(request, options=replace(options, by=list(theirs.values())))
+    factors = study.table.factors if study else ()
+    reading, grouping = _read(request, apart, settings.together, factors)
+    trials = reading.trials
+    labels = trials.labels | {name: trials.labels[column] for name, column in theirs.items()}
+    trials = replace(trials, labels=labels, measured=trials.measured | trials.stimuli)
+    if options.outcomes > 1:
+        trials = trials.with_choice_as(options.response)
+    if study:
+        grouping = replace(grouping, orders={**level_orders(study), **grouping.orders})
+    update = {"time_unit": settings.time_unit or reading.time_unit, "ratings": options.ratings}
+    plan = replace(plan, settings=settings.model_copy(update=update), dimensions=list(theirs))
+    measured = measure(trials, grouping, plan, left_out)
+    if study:
+        measured.layout = with_covariate(study, measured.layout)
+    return reading, measured
 
 
 def _read(
@@ -212,7 +274,7 @@ def _read(
         crossed=list(dict.fromkeys([*factors, *grouping.factors])) if "condition" in extra else [],
     )
     labelled = [*grouping.columns, *(k for k in grouping.crossed if k not in options.dimensions)]
-    labelled += ["session"] if grouping.sessions_apart else []
+    labelled += [*options.by, *["session"] * grouping.sessions_apart]
     if isinstance(request.tables, pd.DataFrame):
         declared = request.tables.select_dtypes("category").items()
         orders = {str(name): list(map(str, each.cat.categories)) for name, each in declared}
@@ -232,6 +294,9 @@ def _read(
     # Cells that were merged in a spreadsheet, or filled in only once, would make a false group.
     for name in filter(None, [grouping.subject, *grouping.factors]):
         empty = (labels[name] == "") & reading.trials.used
+        if "signal" in options.binary and name != grouping.subject:
+            blank = reading.trials.stimuli["signal"] == 0  # such trials may all have no contrast
+            empty &= ~blank | (blank & reading.trials.used & ~empty).any()
         if name not in GROUPING_COLUMNS[1:] and empty.any():
             place = reading.place(int(empty.argmax()))
             raise UserError(f"{place}: this trial has no {name}; fill it in on every row")

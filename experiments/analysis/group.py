@@ -343,7 +343,8 @@ def group_estimates(
             stratum = tuple(level for k, level in row.cell.items() if k not in layout.factors)
             strata.setdefault(row.name, {}).setdefault(stratum, []).append(row)
     for quantity in quantities:
+        its_layout = layout.without(quantity.lacks)
         each = [
-            GroupEstimates(quantity, own, layout) for own in strata.get(quantity.name, {}).values()
+            GroupEstimates(quantity, v, its_layout) for v in strata.get(quantity.name, {}).values()
         ]
         yield from sorted(each, key=lambda group: layout.place(group.stratum))

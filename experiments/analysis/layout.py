@@ -1,7 +1,7 @@
 """How a study's results are laid out: by subject, and by the cells of its design."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,6 +92,20 @@ class Layout:
     def person(self, cell: Cell) -> dict[str, str]:
         """Give the part of a cell that, with the subject's ID, tells one observer from another."""
         return {name: cell[name] for name in (*self.by, *self.groups)}
+
+    def without(self, lacking: Sequence[tuple[str, str]]) -> "Layout":
+        """Give the layout with some columns' levels taken out."""
+        levels = {k: [v for v in own if (k, v) not in lacking] for k, own in self.levels.items()}
+        return replace(self, levels=levels) if lacking else self
+
+    def joined(self, other: "Layout") -> "Layout":
+        """Give the layout of a table that has the rows of both."""
+        levels = {
+            name: list(dict.fromkeys([*self.levels.get(name, ()), *other.levels.get(name, ())]))
+            for name in (*self.levels, *other.levels)
+        }
+        factors = list(dict.fromkeys([*self.factors, *other.factors]))
+        return replace(self, factors=factors, levels=levels)
 
     def place(self, cell: Cell) -> list[int]:
         """Give a key that sorts cells."""

@@ -1,20 +1,78 @@
-"""Measures that need no model. They fill the same tables as a model's parameters do."""
+"""Measures that need no model: the columns that each takes, and what it gives for one sample."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy import special
 
-from engine import Observations
-from engine.arrays import Array, stream
-from engine.inference.censoring import Estimate, OpenSide, median_and_interval, open_side
-from experiments.analysis.rows import Caution, Quantity, SubjectEstimate
-from experiments.analysis.splitting import Sample
-from experiments.reports.prose import phrases
+from engine.arrays import Array, Columns
+from engine.inference.censoring import Estimate
+from engine.measures import spread, times
+from engine.measures.detection import CRITERION, D_PRIME, Rates, proportion
+from engine.measures.metacognition import fit_meta_d, rating_counts
+from experiments.analysis.rows import Quantity
+from experiments.config.schema.analysis import AnalysisConfig
+from experiments.tables.tidy import COUNT, TIME
 
-_JEFFREYS = 0.5  # added to each count, which makes a rate's posterior a beta distribution
-_DRAWS = 20_000
+Found = dict[str, Estimate]  # by the quantity's name
+_ANGLE_UNITS = {180: "deg", 360: "deg", 3.14: "rad", 6.28: "rad"}
+
+
+@dataclass(frozen=True)
+class MeasurePlan:
+    """Which measures to work out, and all that the study or the call says about them.
+
+    Attributes:
+        names: Keys of `MEASURES`.
+        settings: With any period, target or unit of time that the study implies filled in.
+        by_default: Whether no one asked for them. One that the trials cannot give is then dropped.
+        dimensions: The stimulus dimensions whose levels are kept apart.
+        chosen: Those that are pooled, because a track chose their levels from the answers.
+        taken: Names that the study's parameters have, and that no measure's quantity may.
+        unit: Of a continuous response.
+        expression: What the config works a continuous response out as.
+        speeded: Whether the config says from which phase response times run.
+        scale: The confidence ratings that the trials have, ascending.
+    """
+
+    names: Sequence[str]
+    settings: AnalysisConfig
+    by_default: bool = False
+    dimensions: Sequence[str] = ()
+    chosen: Sequence[str] = ()
+    taken: Collection[str] = ()
+    unit: str = ""
+    expression: str = ""
+    speeded: bool = False
+    scale: Array = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def of(cls, settings: AnalysisConfig) -> "MeasurePlan":
+        """Make the plan of some settings' measures, with no study."""
+        return cls(settings.measures or [], settings)
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that the measures cannot do without."""
+        return list(dict.fromkeys(k for name in self.names for k in MEASURES[name].columns))
+
+    @property
+    def binary(self) -> list[str]:
+        """The columns that hold 0 or 1."""
+        return ["correct", *(["signal", "response"] if "signal" in self.columns else [])]
+
+    def quantities(self, measure: str) -> dict[str, Quantity]:
+        """Describe what a measure gives, under each one's usual name."""
+        period = round(self.settings.period or 0, 2)
+        unit = self.unit or _ANGLE_UNITS.get(period, "")
+        units = {TIME: self.settings.time_unit or "", "error": unit, "setting": unit}
+        found = {}
+        for usual in MEASURES[measure].quantities:
+            own = replace(usual, unit=units.get(measure, ""))
+            if usual.name in self.taken:
+                own = replace(own, name=f"observed_{own.name}", words=f"observed {own.words}")
+            found[usual.name] = replace(own, words=self.settings.labels.get(own.name, own.words))
+        return found
 
 
 @dataclass(frozen=True)
@@ -22,102 +80,117 @@ class Measure:
     """A way to sum up a sample's trials.
 
     Attributes:
-        response: The name of the column that says whether a trial's response was 1.
-        signals: The names of other columns of 0 and 1 that it needs.
+        columns: Those that it needs, with the answer first. A trial that lacks one is left out.
         quantities: What it gives.
-        estimate: Gives those for some trials, by name; none if they cannot be had.
+        estimate: Gives those that some trials allow, from their columns and their `COUNT`.
+        needs: What to say if a sample does not give them all.
         reversed_below: Under this value of its first quantity, the keys may have been reversed.
-        needs: What to say if a sample gives no estimate.
-        method: Its paragraph of the Methods text.
     """
 
-    response: str
-    signals: Sequence[str]
+    columns: Sequence[str]
     quantities: Sequence[Quantity]
-    estimate: Callable[[Observations], dict[str, Estimate]]
-    reversed_below: float
+    estimate: Callable[[Columns, MeasurePlan], Found]
     needs: str
-    method: str
-
-    def estimates(self, sample: Sample, counted: bool) -> list[SubjectEstimate]:
-        """Give one sample's rows of the table `estimates`."""
-        trials = sample.data.trials
-        return [
-            SubjectEstimate(sample.subject, sample.cell, "", name, *estimate, trials, counted)
-            for name, estimate in (self.estimate(sample.data) if trials else {}).items()
-        ]
-
-    def cautions(self, estimates: Sequence[SubjectEstimate]) -> list[Caution]:
-        """Name each estimate that is surely below chance, in a cell where most are above it."""
-        cells: dict[tuple[str, ...], list[SubjectEstimate]] = {}
-        for row in estimates:
-            if row.counted and row.name == self.quantities[0].name:
-                cells.setdefault(tuple(row.cell.values()), []).append(row)
-        warning = phrases("cautions").reversed(self.quantities[0], self.reversed_below)
-        chance = self.reversed_below
-        cautions = []
-        for rows in cells.values():
-            lead = np.median([row.estimate for row in rows]) - chance
-            # With the keys reversed, a typical subject would be as far below chance.
-            cautions += [
-                Caution(row.subject, row.cell, warning, biases=True)
-                for row in rows
-                if lead > 0 and row.high < chance and row.estimate < chance - lead / 2
-            ]
-        return cautions
+    reversed_below: float = -np.inf
 
 
-def _accuracy(data: Observations) -> dict[str, Estimate]:
-    wrong, right = data.counts.sum(axis=0)
-    low, high = special.betaincinv(right + _JEFFREYS, wrong + _JEFFREYS, [0.025, 0.975])
-    # A perfect score must have 1 within its interval (Brown et al. 2001).
-    ends = (low if right else 0.0, high if wrong else 1.0)
-    # Near ceiling a posterior median would grow with the number of trials, and make false effects.
-    observed = right / (right + wrong)
-    return {"accuracy": Estimate(observed, *ends, observed)}
+def confidence_counts(values: Columns, plan: MeasurePlan) -> Array:
+    """Count a sample's trials by signal, response and rating."""
+    signal, response, confidence = (values[k] for k in ("signal", "response", "confidence"))
+    return rating_counts(signal, response, confidence, values[COUNT], plan.scale)
 
 
-def _d_prime(data: Observations) -> dict[str, Estimate]:
-    signal = data.stimuli["signal"] == 1
-    # Of shape (signal present or absent, said no or yes).
-    counts = np.array([data.counts[signal].sum(axis=0), data.counts[~signal].sum(axis=0)])
+def _accuracy(values: Columns, plan: MeasurePlan) -> Found:
+    wrong, right = np.bincount(values["correct"].astype(int), values[COUNT], 2).tolist()
+    return {"accuracy": proportion(right, wrong)}
+
+
+def _response_time(values: Columns, plan: MeasurePlan) -> Found:
+    return {TIME: times.median(values[TIME])}
+
+
+def _d_prime(values: Columns, plan: MeasurePlan) -> Found:
+    cells = (2 * values["signal"] + values["response"]).astype(int)
+    counts = np.bincount(cells, values[COUNT], 4).reshape(2, 2)
     if not counts.any(axis=1).all():
         return {}
-    rng = stream(0)
-    rates = rng.beta(counts[:, 1] + _JEFFREYS, counts[:, 0] + _JEFFREYS, (_DRAWS, 2))
-    observed = special.ndtri(counts[:, 1] / counts.sum(axis=1))
+    rates = Rates(counts, plan.settings.padding)
+    return {"d_prime": rates.estimate(D_PRIME), "criterion": rates.estimate(CRITERION)}
 
-    def estimate(weights: Array) -> Estimate:
-        # A rate of 0 or 1 has an infinite z, so the data bound the sum from one side only.
-        terms = weights * observed
-        side: OpenSide = open_side(below=-np.inf in terms, above=np.inf in terms)
-        median, low, high = median_and_interval(special.ndtri(rates) @ weights).tolist()
-        return Estimate(median, low, high, np.nan if side == "both" else terms.sum(), side)
 
-    return {"d_prime": estimate(np.array([1, -1])), "criterion": estimate(np.array([-0.5, -0.5]))}
+def _meta_d_prime(values: Columns, plan: MeasurePlan) -> Found:
+    counts = confidence_counts(values, plan)
+    if not counts.any(axis=(1, 2)).all():
+        return {}
+    fit = fit_meta_d(counts, plan.settings.padding)
+    found = {"d_prime": fit.d_prime, "meta_d_prime": fit.meta_d_prime, "m_ratio": fit.m_ratio}
+    return {name: estimate for name, estimate in found.items() if estimate}
+
+
+def _mean_and_sd(mean_name: str, values: Array, period: float | None) -> Found:
+    if len(values) < 2:
+        return {}
+    mean, sd = spread.circular(values, period) if period else spread.linear(values)
+    return {mean_name: mean, "sd": sd}
+
+
+def _error(values: Columns, plan: MeasurePlan) -> Found:
+    return _mean_and_sd("bias", values["response"] - values["target"], plan.settings.period)
+
+
+def _setting(values: Columns, plan: MeasurePlan) -> Found:
+    return _mean_and_sd("mean", values["response"], plan.settings.period)
 
 
 MEASURES: Mapping[str, Measure] = {
     "accuracy": Measure(
-        response="correct",
-        signals=(),
+        columns=["correct"],
         quantities=[Quantity("accuracy", "proportion correct", is_proportion=True)],
         estimate=_accuracy,
+        needs="the proportion correct needs trials that are scored as right or wrong",
         reversed_below=0.5,
-        needs="there are no usable trials",
-        method="Each proportion correct is the observed one, with a 95% credible interval under "
-        "the Jeffreys prior (Brown et al., 2001).",
+    ),
+    TIME: Measure(
+        columns=[TIME],
+        quantities=[Quantity(TIME, "response time", interval="CI")],
+        estimate=_response_time,
+        needs="a response time needs a trial that was timed, and was neither wrong nor trimmed",
     ),
     "d_prime": Measure(
-        response="response",
-        signals=("signal",),
+        columns=["response", "signal"],
         quantities=[Quantity("d_prime", "d′"), Quantity("criterion", "criterion")],
         estimate=_d_prime,
-        reversed_below=0,
         needs="d′ needs trials with the signal and trials without it",
-        method="Sensitivity was d′ = z(H) − z(F), and the criterion was c = −(z(H) + z(F)) / 2, "
-        "where H and F are the rates of hits and false alarms (Macmillan & Creelman, 2005). Each "
-        "estimate is the median of its posterior under Jeffreys priors on the two rates, with a "
-        "95% credible interval. A rate of 0 or 1 made an estimate censored.",
+        reversed_below=0,
+    ),
+    "meta_d_prime": Measure(
+        columns=["response", "signal", "confidence"],
+        quantities=[
+            Quantity("d_prime", "d′"),
+            Quantity("meta_d_prime", "meta-d′"),
+            Quantity("m_ratio", "M-ratio"),
+        ],
+        estimate=_meta_d_prime,
+        needs="meta-d′ needs trials with the signal and without it, a d′ that is not 0, some wrong "
+        "answers, and two or more ratings",
+        reversed_below=0,
+    ),
+    "error": Measure(
+        columns=["response", "target"],
+        quantities=[
+            Quantity("bias", "bias", interval="CI"),
+            Quantity("sd", "SD of the errors", log=True, interval="CI"),
+        ],
+        estimate=_error,
+        needs="a bias and an SD need two or more trials",
+    ),
+    "setting": Measure(
+        columns=["response"],
+        quantities=[
+            Quantity("mean", "average setting", interval="CI"),
+            Quantity("sd", "SD of the settings", log=True, interval="CI"),
+        ],
+        estimate=_setting,
+        needs="a mean and an SD need two or more trials",
     ),
 }

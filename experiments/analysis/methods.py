@@ -30,16 +30,17 @@ def methods(analysis: Analysis) -> list[str]:
         return paragraphs
     if analysis.fits:
         paragraphs += _of_fits(analysis, analysis.fits)
-    paragraphs.append(analysis.method)
-    left_out = list(omissions(analysis, [q for q in analysis.quantities if q.worded]))
-    if analysis.fits or "quality" in analysis.source.numbers:
+    parts = analysis.parts
+    paragraphs += [part.method for part in parts]
+    left_out = [s for p in parts for s in omissions(p, [q for q in p.quantities if q.worded])]
+    if analysis.fits or analysis.source.screened:
         fits = analysis.fits
         detection = bool(fits and fits.roles(fits.model).guess)
-        facts = (analysis.source.has_easy_trials, detection, not analysis.exclusions)
+        facts = (analysis.source.has_easy_trials, detection, not any(p.exclusions for p in parts))
         paragraphs.append(say.screening(*facts, left_out, _kind(fits.model) if fits else "choice"))
     else:
         paragraphs.append(" ".join(left_out))
-    groups = [group for group in analysis.groups if group.quantity.worded]
+    groups = [group for part in parts for group in part.groups if group.quantity.worded]
     paragraphs.append(_of_groups(analysis, groups))
     paragraphs.append(say.software(version("psilab")))
     return list(filter(None, paragraphs))

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from experiments.analysis.easy_trials import easy_score
+from experiments.analysis.easy_trials import easy_score, is_continuous
 from experiments.analysis.rows import Caution
 from experiments.config.study import Study
 from experiments.reports.figures.lines import plot_lines
@@ -14,6 +14,7 @@ from experiments.reports.report import Fields, Report
 from experiments.reports.wording import share
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
+from experiments.trials.config import TrialStudyConfig
 
 _NOTABLE_DROPS = 0.05
 
@@ -42,7 +43,7 @@ def add_quality(
             if (dropped := row["with dropped frames"]) > _NOTABLE_DROPS * shown:
                 warning = f"over {_NOTABLE_DROPS:.0%} of the trials had dropped frames."
                 cautions.append(Caution(name, session, warning, f"It was {dropped} of {shown}."))
-        if len(set(own := _response_times(records))) > 1:  # a simulated subject's never vary
+        if len(set(own := _response_times(records))) > 1:
             times.append(
                 pd.DataFrame(
                     {"subject": name, "time": np.quantile(own, shares), "estimate": shares}
@@ -51,11 +52,14 @@ def add_quality(
     if len(rows) > 1:
         every = [record for records in subjects.values() for record in records]
         rows.append({"subject": "all"} | _quality(study, every))
+    phases = study.config.trial.phases if isinstance(study.config, TrialStudyConfig) else []
+    timed = (f"phase {place}" for place, phase in enumerate(phases, 1) if phase.time_from)
+    origin = next(timed, "the stimulus")
     report.heading("Data quality")
     caption = (
         "Trials used and left out. Invalid trials were interrupted, or had a fixation break or a "
         "dropped frame; a pilot uses those with dropped frames. "
-        "Response times run from the start of the stimulus."
+        f"Response times run from the start of {origin}."
     )
     report.table("data-quality", caption, rows)
     if times:
@@ -90,7 +94,8 @@ def _quality(study: Study, records: Sequence[Record]) -> Fields:
     row: Fields = {key: sum(count[key] for count in counts) for key in counts[0]}
     shown = [r for record in records for r in record.rows if r.duration]
     dropped = sum(bool(r.dropped_frames) for r in shown)
-    sides = [side for r in _main_rows(records) if task and (side := task.side_chosen(r))]
+    choices = [] if is_continuous(study) else _main_rows(records)
+    sides = [side for r in choices if task and (side := task.side_chosen(r))]
     right = sides.count("right")
     times = _response_times(records)
     row |= {

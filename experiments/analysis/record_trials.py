@@ -56,16 +56,33 @@ def with_covariate(study: Study, layout: Layout) -> Layout:
     return layout
 
 
+def level_orders(study: Study) -> dict[str, list[str]]:
+    """Give each column's levels as the study lists them, and not as its shuffled trials do."""
+    varied = study.task.vary if study.task else {}
+    orders = {name: list(map(str, levels)) for name, levels in varied.items()}
+    orders |= study.config.context_labels
+    return orders | study.config.labels | study.table.level_orders()
+
+
 def record_grouping(study: Study, factors: Sequence[str], together: Collection[str]) -> Grouping:
     """Group records by these factors too, and pool over nothing else that varies by design."""
     every = dict.fromkeys([VERSION, "group", "condition", "day", *factors])
     return Grouping(
         subject="subject",
         factors=[name for name in every if name not in together],
-        orders=study.table.level_orders() | dict.fromkeys(("day", VERSION), _NUMBERS),
+        orders=level_orders(study) | dict.fromkeys(("day", VERSION), _NUMBERS),
         sessions_apart="session" not in (*factors, *together),
         crossed=study.table.factors,
     )
+
+
+def require_columns(study: Study, table: pd.DataFrame, settings: AnalysisConfig) -> None:
+    """Refuse settings that name a column which a `trial_table` does not have."""
+    known = dict.fromkeys(["session", "group", "day", *table.columns])
+    for name in (*settings.apart, *settings.together, *settings.sides):
+        if name not in known:
+            problem = f"the records have no column {name}; {choose_from(name, known)}"
+            raise UserError(study.document.message(("analysis",), problem))
 
 
 def record_samples(
@@ -78,11 +95,7 @@ def record_samples(
     """
     config = study.config
     table = trial_table(records, versions)
-    known = dict.fromkeys(["session", "group", "day", *table.columns])
-    for name in (*settings.apart, *settings.together, *settings.sides):
-        if name not in known:
-            problem = f"the records have no column {name}; {choose_from(name, known)}"
-            raise UserError(study.document.message(("analysis",), problem))
+    require_columns(study, table, settings)
     extra = [name for name in settings.apart if name not in config.stimuli]
     grouping = record_grouping(study, extra, [*settings.together, *study.table.modelled_columns])
     outcomes, measured = response_parts(study.designs.overall.likelihood)
@@ -140,7 +153,8 @@ def texts(table: pd.DataFrame, name: str) -> Array:
     """Give a column of a `trial_table` as text, which is empty where there is no value."""
     if name not in table:
         return np.full(len(table), "", object)
-    return np.asarray(table[name].map(str, na_action="ignore").fillna("").to_numpy(object))
+    codes, distinct = pd.factorize(table[name])
+    return np.asarray(np.array([*map(str, distinct), ""], object)[codes])
 
 
 def _rule_name(rule: str) -> str:

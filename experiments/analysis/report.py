@@ -53,7 +53,7 @@ _TABLES = {
     "estimates": (
         "Estimates",
         "estimates",
-        "Each subject's estimates, with their 95% credible intervals.",
+        "Each subject's estimates, with their 95% intervals.",
     ),
     "random_effects": (
         "Models and checks",
@@ -109,7 +109,10 @@ def build_report(analysis: Analysis, tables: Mapping[str, pd.DataFrame], folder:
     if analysis.estimates:
         report.heading("Results")
         _add_chosen_figures(report, analysis)
-        _add_usual_figures(report, analysis)
+        for part in analysis.parts:
+            _add_usual_figures(report, part)
+            for name, lay_out in part.figures.items():
+                _add(report, name, _few(lay_out(part, Choice())))
     _add_tables(report, analysis, tables)
     report.blocks += own.blocks
     if analysis.fits and (len(analysis.fits.observers) > 1 or "tracks" in analysis.source.numbers):
@@ -220,8 +223,9 @@ def _against_dimensions(analysis: Analysis, fits: Fits) -> Iterator[Panels]:
 
 def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.DataFrame]) -> None:
     """The files have everything. The page names each thing once, and has no empty column."""
-    said_once = [q.name for q in analysis.quantities if q.role != "duplicate"]
-    worded = [quantity.name for quantity in analysis.quantities if quantity.worded]
+    quantities = [quantity for part in analysis.parts for quantity in part.quantities]
+    said_once = [q.name for q in quantities if q.role != "duplicate"]
+    worded = [quantity.name for quantity in quantities if quantity.worded]
     heading = ""
     for name, (section, file, caption) in _TABLES.items():
         shown = table = tables[name]
@@ -231,14 +235,15 @@ def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.Data
             is_test = name not in ("population", "estimates")
             shown = table[table["name"].isin(worded if is_test else said_once)]
         if name == "estimates":
-            shown = shown[shown["model"] == analysis.model].drop(columns="maximum_likelihood")
+            shown = shown[shown["model"].isin([analysis.model, ""])]
+            shown = shown.drop(columns="maximum_likelihood")
             if not (table["low"] < table["high"]).any():
                 caption = "Each subject's results."
                 shown = shown.drop(columns=["low", "high"])
             elif analysis.fits:
                 caption += (
-                    " They are posterior medians; the CSV file also has the maximum-likelihood "
-                    "estimates of every model."
+                    " A model's are posterior medians with credible intervals; the CSV file also "
+                    "has the maximum-likelihood estimates of every model."
                 )
         if name == "models" and analysis.fits and not analysis.fits.design.likelihood.discrete:
             shown = shown.drop(columns="eta")  # only counts can be overdispersed

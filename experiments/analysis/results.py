@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,8 @@ import pandas as pd
 from experiments.analysis import json_view, rows
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.findings import findings
+from experiments.analysis.group import GroupEstimates
+from experiments.analysis.layout import Layout
 from experiments.analysis.methods import methods
 from experiments.analysis.panels import Choice, Panels
 from experiments.analysis.report import build_report, named_panels
@@ -55,6 +57,7 @@ class Results:
 
     def __init__(self, analysis: Analysis, folder: Path = Path(), cores: int | None = None) -> None:
         self._analysis = analysis
+        self._layout = reduce(Layout.joined, (part.layout for part in analysis.parts))
         self._folder = folder
         self._cores = cores
 
@@ -65,35 +68,36 @@ class Results:
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        """A row for each subject, cell, model and quantity, with its posterior median."""
-        return self._analysis.layout.frame(self._analysis.estimates, rows.SubjectEstimate)
+        """A row for each subject, cell, model and quantity, with its estimate and interval."""
+        every = [row for part in self._analysis.parts for row in part.estimates]
+        return self._layout.frame(every, rows.SubjectEstimate)
 
     @cached_property
     def population(self) -> pd.DataFrame:
         """A row for each cell and quantity, with the mean over subjects."""
-        means = [row for group in self._analysis.groups for row in group.population]
-        return self._analysis.layout.frame(means, rows.PopulationMean)
+        means = [row for group in self._groups for row in group.population]
+        return self._layout.frame(means, rows.PopulationMean)
 
     @cached_property
     def effects(self) -> pd.DataFrame:
         """A row for each quantity's main effects, interactions and trends."""
-        tests = [test for group in self._analysis.groups for _, test in group.effects]
-        table = self._analysis.layout.frame(tests, rows.EffectTest)
-        return table.drop(
-            columns=list(map(self._analysis.layout.column, self._analysis.layout.factors))
-        )
+        tests = [test for group in self._groups for _, test in group.effects]
+        table = self._layout.frame(tests, rows.EffectTest)
+        # A model's dimension, at whose levels thresholds are read, may be a measure's factor too.
+        held = {name for test in tests for name in test.cell}
+        return table.drop(columns=[Layout.column(k) for k in self._layout.factors if k not in held])
 
     @cached_property
     def trends(self) -> pd.DataFrame:
         """A row for each slope along a numeric factor, at each level of the other factors."""
-        slopes = [trend for group in self._analysis.groups for _, trend in group.trends]
-        return self._analysis.layout.frame(slopes, rows.Trend)
+        slopes = [trend for group in self._groups for _, trend in group.trends]
+        return self._layout.frame(slopes, rows.Trend)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
         """A row for each quantity and pair of cells that differ in one factor."""
-        pairs = [row for group in self._analysis.groups for row in group.differences]
-        return self._analysis.layout.frame(pairs, rows.Difference)
+        pairs = [row for group in self._groups for row in group.differences]
+        return self._layout.frame(pairs, rows.Difference)
 
     @cached_property
     def models(self) -> pd.DataFrame:
@@ -119,12 +123,14 @@ class Results:
     @cached_property
     def exclusions(self) -> pd.DataFrame:
         """A row for each subject, or cell of one, that is left out of group results."""
-        return self._analysis.layout.frame(self._analysis.exclusions, rows.Exclusion)
+        every = [row for part in self._analysis.parts for row in part.exclusions]
+        return self._layout.frame(every, rows.Exclusion)
 
     @cached_property
     def warnings(self) -> pd.DataFrame:
         """A row for each thing that stands in the way of taking the results at face value."""
-        return self._analysis.layout.frame(self._analysis.cautions, rows.Caution)
+        every = [row for part in self._analysis.parts for row in part.cautions]
+        return self._layout.frame(every, rows.Caution)
 
     @property
     def notes(self) -> list[str]:
@@ -164,7 +170,7 @@ class Results:
         ever averaged over.
 
         Args:
-            name: A `name` in `estimates`, such as "threshold".
+            name: A `name` in `estimates`, such as "threshold"; or "roc" for meta-d′'s type-2 ROC.
             x: The column along the x axis. With "subject", each one's own interval is drawn.
             hue: The column that has a series for each of its levels.
             col: The column that has a panel for each of its levels.
@@ -189,7 +195,10 @@ class Results:
         """Draw the observed proportions as points, and the fitted curves as lines.
 
         The arguments and the result are those of `plot`. The columns include "model", "subject",
-        and each dimension of the model but the one that the curves run along.
+        and each dimension of the model but the one that the curves run along. For a model that
+        gives a density, it draws the summaries (the mean and SD, or the psychometric and
+        chronometric curves) and the distributions; `plot("summaries")` and `plot("distributions")`
+        give each alone.
         """
         return self.plot("curves", None, hue, col, where, ax)
 
@@ -221,11 +230,18 @@ class Results:
             name: table.astype(object).where(table.notna(), None).to_dict("records")
             for name, table in (
                 ("estimates", self.estimates),
+                ("means", self.population),
                 ("effects", self.effects),
                 ("checks", self.checks),
             )
         }
-        return dict(finite(json_view.as_json(self._analysis) | tables))
+        numbers = json_view.as_json(self._analysis)
+        if self._analysis.beside:
+            beside = json_view.as_json(self._analysis.beside)
+            numbers["measure_differences"] += beside["differences"]
+            for key in ("interactions", "learning", "learning_differences"):
+                numbers[key] += beside[key]
+        return dict(finite(numbers | tables))
 
     def __repr__(self) -> str:
         return "\n".join(self._summary())
@@ -234,6 +250,10 @@ class Results:
         items = "".join(f"<li>{html.escape(line)}</li>" for line in self._summary())
         # The classes keep a notebook from reading a label with dollar signs as mathematics.
         return f'<ul class="tex2jax_ignore mathjax_ignore">{items}</ul>'
+
+    @property
+    def _groups(self) -> list[GroupEstimates]:
+        return [group for part in self._analysis.parts for group in part.groups]
 
     def _summary(self) -> list[str]:
         return list(

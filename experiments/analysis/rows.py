@@ -24,6 +24,8 @@ class Quantity:
         shared: Whether it has one value in all of a subject's cells.
         definition: A sentence that says what it is, where its name cannot.
         is_proportion: Whether it lies between 0 and 1, as the interval of its mean then does.
+        interval: What one subject's 95% interval is called.
+        lacks: Factors, each with a level at which it cannot exist, as d′ does not at no contrast.
     """
 
     name: str
@@ -34,6 +36,8 @@ class Quantity:
     shared: bool = False
     definition: str = ""
     is_proportion: bool = False
+    interval: Literal["credible interval", "CI"] = "credible interval"
+    lacks: tuple[tuple[str, str], ...] = ()
 
     @property
     def worded(self) -> bool:

@@ -18,6 +18,7 @@ from experiments.storage.versions import VERSION
 from experiments.tables.numbers import loose_number
 from experiments.tables.tidy import Trials
 
+EMPTY = "(empty)"  # the level of trials whose cell is empty
 MAX_CELLS = 1000  # of one subject
 MAX_SAMPLES = 10_000
 _MOST_LEVELS = 20  # a dimension with more is cut into quarters
@@ -86,13 +87,13 @@ class Sample:
 
 
 def split(
-    trials: Trials, design: Design | None, settings: AnalysisConfig, grouping: Grouping
+    trials: Trials, design: Design, settings: AnalysisConfig, grouping: Grouping
 ) -> tuple[Layout, list[Sample]]:
     """Cut trials into samples by some columns, and by each dimension that no model uses.
 
     Args:
         trials: With a label for each column of the grouping, unless that is a dimension.
-        design: The models; None for a measure, which takes its own columns as they are.
+        design: The models.
         settings: May ask for a dimension to be kept apart, or pooled.
         grouping: The columns.
 
@@ -100,20 +101,37 @@ def split(
         UserError: If there are no trials, or too many samples.
     """
     labels = dict(trials.labels)
-    used = trials.used
-    for name in grouping.by:
-        if (labels[name][used] == "").any():  # with no label, they would be called "all trials"
-            labels[name] = np.where(labels[name] == "", "(empty)", labels[name])
-    modelled = set(design.used_dimensions).difference(settings.apart) if design else trials.stimuli
+    modelled = set(design.used_dimensions).difference(settings.apart)
     pooled = {*modelled, *settings.together}
     dimensions = [name for name in trials.stimuli if name not in (*pooled, *grouping.columns)]
     for name in {*dimensions, *grouping.crossed}.intersection(trials.stimuli):
-        if design and name not in grouping.columns:
+        if name not in grouping.columns:
             labels[name] = _levels(trials.stimuli[name], design.candidates.labels.get(name))
+    return split_by_labels(trials, labels, grouping, pooled, dimensions, design.likelihood)
+
+
+def split_by_labels(
+    trials: Trials,
+    labels: Labels,
+    grouping: Grouping,
+    pooled: set[str],
+    dimensions: Sequence[str],
+    likelihood: Likelihood | None = None,
+) -> tuple[Layout, list[Sample]]:
+    """Cut trials into samples. The arguments are those of `arrange`, with labels for every row.
+
+    Raises:
+        UserError: If there are no trials, or too many samples.
+    """
+    labels = dict(labels)
+    used = trials.used
+    for name in grouping.by:
+        if (labels[name][used] == "").any():  # with no label, they would be called "all trials"
+            labels[name] = np.where(labels[name] == "", EMPTY, labels[name])
     for name in {*grouping.factors, *grouping.crossed}:
         labels[name] = _one_spelling(labels[name])
     layout = arrange(take(labels, used), grouping, pooled, dimensions)
-    samples = samples_of(trials, labels, layout, design.likelihood if design else None)
+    samples = samples_of(trials, labels, layout, likelihood)
     if len({tuple(sample.cell.values()) for sample in samples}) > MAX_CELLS:
         columns = ", ".join([*layout.by, *layout.factors])
         raise UserError(f"{columns} give more than the limit of {MAX_CELLS:,} groups")
@@ -164,7 +182,8 @@ def with_levels(layout: Layout, cells: Sequence[Cell], grouping: Grouping) -> La
         met = dict.fromkeys(cell[name] for cell in cells)
         declared = [level for level in grouping.orders.get(name, ()) if level in met]
         levels[name] = list(dict.fromkeys([*declared, *met]))
-        numbers = {level: loose_number(level.partition(" to ")[0] or "0") for level in met}
+        starts = {level: level.partition(" to ")[0].replace(EMPTY, "") for level in met}
+        numbers = {level: loose_number(start or "0") for level, start in starts.items()}
         if None not in numbers.values() and not (declared and name in _NAMED_BY_THE_CONFIG):
             levels[name].sort(key=lambda level: numbers[level] or 0)
     return replace(layout, levels=levels)
@@ -213,6 +232,21 @@ def _one_spelling(texts: Array) -> Array:
         for text, n in numbers.items()
     ]
     return np.asarray(np.array(spelt, object)[codes])
+
+
+def banded(texts: Array, whole_too: bool) -> Array:
+    """Write a column's numbers as a dimension's are: briefly, or in quarters if they are many.
+
+    Args:
+        texts: The column. One that has words is left as it is.
+        whole_too: Whether that goes for whole numbers, which may be names, as those of images are.
+    """
+    codes, distinct = pd.factorize(texts)
+    numbers = np.array([loose_number(text) for text in distinct], float)
+    has_words = (np.isnan(numbers) & (distinct != "")).any()
+    if has_words or not (whole_too or (numbers % 1 > 0).any()):
+        return texts
+    return _levels(numbers[codes], None)
 
 
 def _levels(levels: Array, texts: Sequence[str] | None) -> Array:

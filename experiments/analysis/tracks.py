@@ -21,6 +21,7 @@ from experiments.storage.headers import track_heading
 from experiments.storage.record import Record, Subjects
 from experiments.storage.versions import VERSION
 
+FIXED_LEVELS = ("constant", "random")  # the rules whose stimuli do not depend on the answers
 _COUNTS = ("trials", "reversals")
 METHOD = (
     "Each subject's results are those that the finished tracks gave by themselves. A staircase's "
@@ -28,6 +29,11 @@ METHOD = (
     "if its levels were in equal ratios. One that spent 30% of its trials at an end of its range "
     "was censored there."
 )
+
+
+def have_results(study: Study) -> bool:
+    """Say whether any track of a study with no model estimates something by itself."""
+    return any(t.models or t.rule not in FIXED_LEVELS for t in study.config.tracks.values())
 
 
 def track_rows(subjects: Subjects) -> list[Fields]:

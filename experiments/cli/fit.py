@@ -19,6 +19,7 @@ from experiments.cli.options import (
     print_json,
     publish,
 )
+from experiments.config.schema.analysis import TimeUnit
 from experiments.errors import UserError
 from experiments.tables.numbers import loose_number
 from experiments.terminal import say
@@ -29,8 +30,8 @@ def fit(
         str,
         Argument(
             metavar="WHAT",
-            help="A config with models; weibull, weibull_db, normal or logistic; or accuracy or "
-            "d_prime.",
+            help="A config; weibull, weibull_db, normal or logistic; or one or more of accuracy, "
+            "response_time, d_prime, meta_d_prime, error and setting, with commas between.",
         ),
     ],
     tables: Annotated[
@@ -40,9 +41,9 @@ def fit(
         list[str] | None,
         Option(
             metavar="NAME=THEIRS",
-            help="The table's column, by name or position from 1, for a dimension, response or "
-            "trial. For counts: two of successes, failures and total, or total with percent or "
-            "proportion.",
+            help="The table's column, by name or position from 1, for a dimension, a measure's "
+            "column, response or trial. For counts: count; two of successes, failures and total; "
+            "or total with percent or proportion.",
         ),
     ] = None,
     fix: Annotated[
@@ -86,10 +87,26 @@ def fit(
     ] = None,
     value: Annotated[
         list[str] | None,
-        Option(metavar="NAME=VALUE", help="A dimension, or the total, that has no column."),
+        Option(metavar="NAME=VALUE", help="A dimension, total or target that has no column."),
     ] = None,
     sheet: Annotated[
         list[str] | None, Option(metavar="NAME", help="Of a workbook; repeat it for several.")
+    ] = None,
+    period: Annotated[
+        float | None, Option(help="For error and setting: that of a circular response, as 360.")
+    ] = None,
+    padding: Annotated[
+        float | None, Option(help="For d_prime and meta_d_prime: add this to every cell's count.")
+    ] = None,
+    ratings: Annotated[
+        str | None,
+        Option(metavar="A,B,C", help="From the least sure, unless they are rising numbers."),
+    ] = None,
+    time_limits: Annotated[
+        str | None, Option(metavar="LOW:HIGH", help="For response_time: use only such times.")
+    ] = None,
+    time_unit: Annotated[
+        TimeUnit | None, Option(help="Of the response times, if their heading does not say.")
     ] = None,
     share: Share = None,
     levels: Levels = None,
@@ -100,12 +117,14 @@ def fit(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Fit a psychometric function, or a study's models, to tables from any program.
+    """Fit a psychometric function, a study's models or a measure to tables from any program.
 
     A table has a column for each stimulus dimension, and one for the response or two for counts.
     Rows that are left out are counted, with the reason.
 
     Example: psilab fit weibull trials.csv --column x=contrast --fix guess=0.5
+
+    With no model: psilab fit response_time trials.csv --column response_time=rt --condition cue
 
     With a config: psilab fit configs/speed.yaml exports --column s1=ref --subject id
     """
@@ -123,7 +142,10 @@ def fit(
         fixed={
             name: _number("--fix", name, text) for name, text in _assigned("--fix", fix).items()
         },
-        ranges={name: _range(name, text) for name, text in _assigned("--range", ranges).items()},
+        ranges={
+            name: _range("--range", name, text)
+            for name, text in _assigned("--range", ranges).items()
+        },
         subject=subject[0] if subject else None,
         condition=condition,
         group=group,
@@ -136,6 +158,11 @@ def fit(
         share=share,
         levels=levels,
         include=include,
+        period=period,
+        padding=padding,
+        ratings=[rating.strip() for rating in ratings.split(",")] if ratings else None,
+        time_limits=_range("--time-limits", "", time_limits) if time_limits else None,
+        time_unit=time_unit,
         posterior=posterior,
         seed=seed,
         jobs=jobs,
@@ -159,14 +186,16 @@ def _assigned(option: str, texts: list[str] | None) -> dict[str, str]:
 
 def _number(option: str, name: str, text: str) -> float:
     if (number := loose_number(text)) is None:
-        raise UserError(f"{option} {name}: {text!r} is not a number")
+        raise UserError(f"{option} {name}".strip() + f": {text!r} is not a number")
     return number
 
 
-def _range(name: str, text: str) -> tuple[float, float]:
+def _range(option: str, name: str, text: str) -> tuple[float, float]:
     if text.count(":") != 1:
-        raise UserError(f"--range {name}={text}: write the two ends with a colon between them")
-    low, high = (_number("--range", name, end) for end in text.split(":"))
+        raise UserError(
+            f"{option} {name and name + '='}{text}: write the two ends with a colon between them"
+        )
+    low, high = (_number(option, name, end) for end in text.split(":"))
     return low, high
 
 

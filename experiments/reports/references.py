@@ -8,6 +8,10 @@ REFERENCES: dict[str, str] = {
         "Akaike, H. (1974). A new look at the statistical model identification. IEEE Transactions "
         "on Automatic Control, 19(6), 716–723."
     ),
+    "Bonett, 2006": (
+        "Bonett, D. G. (2006). Approximate confidence interval for standard deviation of nonnormal "
+        "distributions. Computational Statistics & Data Analysis, 50(3), 775–782."
+    ),
     "Brown et al., 2001": (
         "Brown, L. D., Cai, T. T., & DasGupta, A. (2001). Interval estimation for a binomial "
         "proportion. Statistical Science, 16(2), 101–133."
@@ -25,9 +29,24 @@ REFERENCES: dict[str, str] = {
         "Efron, B., & Stein, C. (1981). The jackknife estimate of variance. The Annals of "
         "Statistics, 9(3), 586–596."
     ),
+    "Fisher, 1993": (
+        "Fisher, N. I. (1993). Statistical analysis of circular data. Cambridge University Press."
+    ),
+    "Fleming & Lau, 2014": (
+        "Fleming, S. M., & Lau, H. C. (2014). How to measure metacognition. Frontiers in Human "
+        "Neuroscience, 8, 443."
+    ),
     "Greenhouse & Geisser, 1959": (
         "Greenhouse, S. W., & Geisser, S. (1959). On methods in the analysis of profile data. "
         "Psychometrika, 24(2), 95–112."
+    ),
+    "Hautus, 1995": (
+        "Hautus, M. J. (1995). Corrections for extreme proportions and their biasing effects on "
+        "estimated values of d′. Behavior Research Methods, Instruments, & Computers, 27(1), 46–51."
+    ),
+    "Hettmansperger & Sheather, 1986": (
+        "Hettmansperger, T. P., & Sheather, S. J. (1986). Confidence intervals based on "
+        "interpolated order statistics. Statistics & Probability Letters, 4(2), 75–79."
     ),
     "Holm, 1979": (
         "Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian "
@@ -53,6 +72,19 @@ REFERENCES: dict[str, str] = {
         "Macmillan, N. A., & Creelman, C. D. (2005). Detection theory: A user's guide (2nd ed.). "
         "Erlbaum."
     ),
+    "Maniscalco & Lau, 2012": (
+        "Maniscalco, B., & Lau, H. (2012). A signal detection theoretic approach for estimating "
+        "metacognitive sensitivity from confidence ratings. Consciousness and Cognition, 21(1), "
+        "422–430."
+    ),
+    "Navarro & Fuss, 2009": (
+        "Navarro, D. J., & Fuss, I. G. (2009). Fast and accurate calculations for first-passage "
+        "times in Wiener diffusion models. Journal of Mathematical Psychology, 53(4), 222–230."
+    ),
+    "Neyman, 1937": (
+        "Neyman, J. (1937). “Smooth test” for goodness of fit. Skandinavisk Aktuarietidskrift, 20, "
+        "149–199."
+    ),
     "Peirce et al., 2019": (
         "Peirce, J., Gray, J. R., Simpson, S., MacAskill, M., Höchenberger, R., Sogo, H., Kastman,"
         " E., & Lindeløv, J. K. (2019). PsychoPy2: Experiments in behavior made easy. Behavior "
@@ -71,6 +103,9 @@ REFERENCES: dict[str, str] = {
         "Rao, C. R. (1948). Large sample tests of statistical hypotheses concerning several "
         "parameters with applications to problems of estimation. Mathematical Proceedings of the "
         "Cambridge Philosophical Society, 44(1), 50–57."
+    ),
+    "Ratcliff, 1978": (
+        "Ratcliff, R. (1978). A theory of memory retrieval. Psychological Review, 85(2), 59–108."
     ),
     "Rigoux et al., 2014": (
         "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). Bayesian model "

@@ -94,9 +94,7 @@ def read_counts(
         if (wrong := answered & np.isnan(values)).any():
             problem = "this count is missing, though the row has responses; fill it in"
             raise table.refusal(columns[name], wrong, problem)
-        if (wrong := (values < 0) | (values % 1 > 0) | (values > 1e9)).any():
-            problem = "a count must be a whole number, 0 or more, with no mark between thousands"
-            raise table.refusal(columns[name], wrong, problem)
+        _require_whole(table, columns.get(name, name), values)
     for name in _SHARES.keys() & columns:
         totals = pd.Series(counts["total"], table.cells.index)
         counts["successes"] = _successes(table, columns[name], name, totals).to_numpy()
@@ -108,6 +106,25 @@ def read_counts(
         column = columns.get("total") or next(iter(columns.values()))
         raise table.refusal(column, wrong, "the total is less than the count within it")
     return np.where(answered[:, None], np.column_stack([failures, successes]), np.nan)
+
+
+def read_repeats(table: Table, column: str) -> Array:
+    """Read how many trials each row stands for.
+
+    Raises:
+        UserError: With the row, if a cell is empty or is no count.
+    """
+    values = table.numbers(column).to_numpy()
+    if np.isnan(values).any():
+        raise table.refusal(column, np.isnan(values), "this count is missing; write 0 if it is 0")
+    _require_whole(table, column, values)
+    return values
+
+
+def _require_whole(table: Table, column: str, values: Array) -> None:
+    if (wrong := (values < 0) | (values % 1 > 0) | (values > 1e9)).any():
+        problem = "a count must be a whole number, 0 or more, with no mark between thousands"
+        raise table.refusal(column, wrong, problem)
 
 
 def read_numbers(table: Table, column: str, labels: Mapping[str, int | None]) -> Array:

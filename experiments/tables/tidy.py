@@ -10,6 +10,7 @@ from engine.arrays import Array, take
 from engine.models.likelihoods import Likelihood
 
 TIME = "response_time"
+COUNT = "count"  # the column that says how many trials a row stands for
 
 
 def response_parts(likelihood: Likelihood) -> tuple[int, list[str]]:
@@ -92,6 +93,16 @@ class Trials:
             if name == TIME:  # many programs write 0 or -1 for a trial with no answer
                 reasons[(reasons == "") & (values <= 0)] = "response time not above 0"
         return replace(self, left_out=reasons)
+
+    def with_choice_as(self, name: str) -> "Trials":
+        """Make a choice of two a measured column. A row that counts both becomes two rows."""
+        counts = np.nan_to_num(self.counts)
+        kept = counts > 0
+        kept[:, 0] |= ~kept.any(axis=1)
+        rows, choices = kept.nonzero()
+        apart = self if len(rows) == len(self) else self.select(rows)
+        measured = apart.measured | {name: choices.astype(float)}
+        return replace(apart, counts=counts[rows, choices, None], measured=measured)
 
     def select(self, rows: Array) -> "Trials":
         """Give some of the rows."""

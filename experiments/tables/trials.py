@@ -1,12 +1,13 @@
 """Anyone's tables of trials or counts, as one tidy table."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,12 +24,13 @@ from experiments.tables.responses import (
     outcome,
     read_counts,
     read_numbers,
+    read_repeats,
     response_columns,
 )
 from experiments.tables.row_filter import RowFilter, is_among
 from experiments.tables.sources import Source, bids_labels, find_tables
-from experiments.tables.table import FrameFile, Table, TableFile
-from experiments.tables.tidy import Trials
+from experiments.tables.table import FrameFile, Table, TableFile, table_name
+from experiments.tables.tidy import COUNT, TIME, Trials
 
 Tables: TypeAlias = Sequence[Path] | pd.DataFrame
 # In psilab's own tables: the reason for leaving a row out, its column, and the cells that give it.
@@ -41,6 +43,11 @@ GROUPING_COLUMNS = ("subject", "design_version", "group", "session", "condition"
 _SUBJECTS = ("subject", "participant", "observer")
 _ORDER = "trial"  # the column that numbers the trials
 _FRAME = "the DataFrame"
+_TIME_UNITS: dict[Literal["s", "ms"], str] = {
+    "s": "s|secs?|seconds",
+    "ms": "ms|msecs?|milliseconds",
+}
+_MOST_RATINGS = 20  # in a table of counts
 
 
 @dataclass(frozen=True)
@@ -58,8 +65,11 @@ class TableOptions:
         sheets: The sheets to read of every workbook; none if each has only one.
         sides: Columns that say where or when the target came, which are read if they are there.
         response: The usual name of the column of responses.
-        binary: The dimensions whose cells are read as responses are, as 0 or 1.
+        binary: The dimensions and measured columns that are read as responses are, as 0 or 1.
         measured: Columns of real numbers. A row that has no value in one is left out.
+        answers: Some of those. If given, a row is left out only if it has a value in none of them.
+        optional: Some of those, which a table need not have unless `columns` names them.
+        ratings: The texts of the measured column `confidence` in order, unless it holds numbers.
     """
 
     dimensions: Mapping[str, Sequence[str]]
@@ -74,6 +84,9 @@ class TableOptions:
     response: str = "response"
     binary: Sequence[str] = ()
     measured: Sequence[str] = ()
+    answers: Sequence[str] = ()
+    optional: Sequence[str] = ()
+    ratings: Sequence[str] = ()
 
     @property
     def selectors(self) -> list[str]:
@@ -90,12 +103,14 @@ class Reading:
         sources: The table that each of their `files` stands for.
         skipped: How many rows are not among them, by reason.
         notes: What else the user should know about the reading.
+        time_unit: That of the response times, if every table states it.
     """
 
     trials: Trials
     sources: dict[str, Source]
     skipped: Counter[str]
     notes: list[str]
+    time_unit: Literal["s", "ms"] | None = None
 
     def place(self, row: int) -> str:
         """Name the table and the row that one of `trials` came from."""
@@ -129,6 +144,7 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
     hashes = {}
     fitted_hashes = {}
     unanswered = []
+    time_units = {}
     skipped = Counter[str]()
     row_filter = RowFilter(options.where, options.selectors)
     for label, source in sources.items():
@@ -157,10 +173,16 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
             notes += _notes_on_unused_marks(marks, wanted)
             notes += _notes_on_pooled_subjects(table, wanted)
             marks = {}
-        parts[label] = _trials_of(label, table, marks, stimuli, responses, constants, options)
+        own = options
+        if COUNT in table.cells and COUNT not in (*wanted, *options.columns):
+            own, note = _with_counts(table, options, may_be="response" in responses)
+            notes += [note] * (not _is_psilabs(file))
+        parts[label] = _trials_of(label, table, marks, stimuli, responses, constants, own)
+        if (timed := _measured_columns(options).get(TIME)) in table.cells:
+            time_units[_time_unit(file, timed or "")] = file.name
         used = parts[label].used
         if not used.any():
-            unanswered += _empty_responses(file, table, responses or _measured_columns(options))
+            unanswered += _empty_responses(file, table, responses or _answers(table, options))
         elif several:
             hashes[str(source)] = file.fingerprints.loc[table.cells.index[used]]
             in_file = [name for name in wanted if name in headings or file.has(name)]
@@ -168,13 +190,20 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
     if not parts:
         raise UserError(row_filter.why_none())
     if len(unanswered) == len(parts):
-        raise UserError(f"{unanswered[0]}{_remedy('response', options)}")
+        answer = "response" if responses else next(iter(options.answers or options.measured))
+        raise UserError(f"{unanswered[0]}{_remedy(answer, options)}")
     notes += [f"{problem}." for problem in unanswered]
     notes += [f"No row has {name} = {value}." for name, value in row_filter.never_met]
     notes += check_for_copies(hashes, fitted_hashes)
     used_sources = {label: sources[label] for label in parts}
     trials = Trials.joined(list(parts.values()))
-    return Reading(trials, used_sources, skipped, list(dict.fromkeys(notes)))
+    if time_units.keys() >= {"s", "ms"}:
+        raise UserError(
+            f"{time_units['s']} has its times in seconds, and {time_units['ms']} in milliseconds; "
+            "put them in one unit"
+        )
+    unit = next(iter(time_units)) if len(time_units) == 1 else None
+    return Reading(trials, used_sources, skipped, list(dict.fromkeys(notes)), unit)
 
 
 def grouping_columns(tables: Tables, sheets: Sequence[str]) -> list[str]:
@@ -223,9 +252,14 @@ def _wanted(
     stimuli: Mapping[str, str], responses: Mapping[str, str], options: TableOptions
 ) -> list[str]:
     """The columns that every table must have."""
-    order = [options.columns[_ORDER]] if _ORDER in options.columns else []
-    values = [*stimuli.values(), *responses.values(), *_measured_columns(options).values()]
-    return list(dict.fromkeys([*values, *options.selectors, *order]))
+    measured = [name for name in _measured_columns(options) if name not in options.optional]
+    values = [
+        *stimuli.values(),
+        *responses.values(),
+        *(options.columns.get(k, k) for k in measured),
+    ]
+    named = [options.columns[k] for k in (*options.optional, COUNT, _ORDER) if k in options.columns]
+    return list(dict.fromkeys([*values, *options.selectors, *named]))
 
 
 def _measured_columns(options: TableOptions) -> dict[str, str]:
@@ -233,10 +267,48 @@ def _measured_columns(options: TableOptions) -> dict[str, str]:
     return {name: options.columns.get(name, name) for name in in_table}
 
 
+def _answers(table: Table, options: TableOptions) -> dict[str, str]:
+    """The measured columns that make a row a trial, where no choice does."""
+    columns = _measured_columns(options)
+    answers = {k: columns[k] for k in options.answers or options.measured[:1]}
+    if not (present := {k: column for k, column in answers.items() if column in table.cells}):
+        name = table_name(table.path, table.sheet)
+        remedy = f"Give --column {next(iter(answers))}=THEIRS"
+        raise UserError(f"{name} has no column {' or '.join(answers)} to analyse. {remedy}")
+    return present
+
+
+def _with_counts(table: Table, options: TableOptions, may_be: bool) -> tuple[TableOptions, str]:
+    """Take a column `count` for numbers of trials, if the table has a row for each kind of answer.
+
+    In a table of single trials it is likelier to count dots, and its rows repeat.
+    """
+    others = table.cells.drop(columns=COUNT)
+    ratings = others.get(_measured_columns(options).get("confidence"), pd.Series())
+    is_short = _ORDER not in others and ratings.nunique() <= _MOST_RATINGS
+    if may_be and is_short and not others.duplicated().any():
+        note = "The column count is taken as the number of trials in each row."
+        return replace(options, columns={**options.columns, COUNT: COUNT}), note
+    note = (
+        "Each row is one trial. If the column count gives their number, add --column count=count."
+    )
+    return options, note
+
+
+def _time_unit(file: TableFile, column: str) -> Literal["s", "ms"] | None:
+    """Find the unit of a column of times in its heading, as in `RT (ms)`, or in a row of units."""
+    place = file.place(column)
+    stated = " ".join([file.header.names[place], *file.header.units[place : place + 1]])
+    for unit, spellings in _TIME_UNITS.items():
+        if re.search(rf"(?<![a-z])({spellings})[\s)\]]*$", stated, re.IGNORECASE):
+            return unit
+    return "s" if _is_psilabs(file) else None
+
+
 def _counts_by_their_names(file: TableFile, options: TableOptions) -> dict[str, str]:
     """Find columns of counts that have psilab's own names, in a table that has no `response`."""
     named = {*options.columns, *options.constants} & {*RESPONSE_COLUMNS}
-    if named or options.measured or file.has(options.response):
+    if named or TIME in options.measured or file.has(options.response):
         return {}
     present = [name for name in ("successes", "total", "failures") if file.has(name)]
     return {name: name for name in present[:2]} if present[1:] and options.outcomes == 2 else {}
@@ -245,7 +317,7 @@ def _counts_by_their_names(file: TableFile, options: TableOptions) -> dict[str, 
 def _column_names(options: TableOptions) -> tuple[dict[str, str], dict[str, str]]:
     """Name the tables' column for each dimension, and for the response or the counts."""
     is_choice = options.outcomes > 1
-    of_choices = RESPONSE_COLUMNS if is_choice else ()
+    of_choices = (*RESPONSE_COLUMNS, COUNT) if is_choice else ()
     may_be_constant = [name for name in options.measured if name == "target"]
     for given, known in (
         (options.columns, [*options.dimensions, *of_choices, *options.measured, _ORDER]),
@@ -254,15 +326,20 @@ def _column_names(options: TableOptions) -> tuple[dict[str, str], dict[str, str]
         for name in given:
             if name not in known:
                 problem = f"{name} is not one of the study's stimulus dimensions"
+                if options.answers or options.binary:
+                    problem = f"no measure that was asked for takes a column {name} in that way"
                 raise UserError(f"{problem}; {choose_from(name, known)}")
     if "total" in options.columns and "total" in options.constants:
         raise UserError("total has both a --column and a --value; give one of them")
     named = [*options.columns, *options.constants]
-    others = (*options.dimensions, *options.measured, _ORDER)
+    others = (*options.dimensions, *options.measured, COUNT, _ORDER)
     of_response = [name for name in named if name not in others]
     responses = response_columns(of_response, options.outcomes) if is_choice else []
-    if options.measured and is_choice and responses != ["response"]:
-        raise UserError(f"{options.measured[0]} needs a row for each trial, and not counts")
+    is_counted = COUNT in options.columns and COUNT not in options.dimensions
+    if is_choice and TIME in options.measured and (is_counted or responses != ["response"]):
+        raise UserError(f"{TIME} needs a row for each trial, and not counts")
+    if is_counted and responses != ["response"]:
+        raise UserError("count says how often each row's response was given; give no other counts")
 
     def columns_of(names: Iterable[str]) -> dict[str, str]:
         in_table = [name for name in names if name not in options.constants]
@@ -315,6 +392,10 @@ def _read(
     }
     present = {column_key(name): place for place, name in enumerate(file.header.names)}
     optional = [*(name for name, _ in _MARKS.values()), _ORDER, *options.sides, *_SUBJECTS]
+    optional += [
+        *options.optional,
+        *[COUNT] * ("signal" in options.binary and options.outcomes > 1),
+    ]
     others = {name: present[column_key(name)] for name in optional if column_key(name) in present}
     table = file.read(others | places, fingerprint)
     return replace(table, cells=table.cells.assign(**added)) if added else table
@@ -336,7 +417,9 @@ def _remedy(column: str, options: TableOptions) -> str:
         return ""
     if column in options.dimensions:
         return f". Give --column {column}=THEIRS, or --value {column}=VALUE if it never varied"
-    if column in options.measured or (column == "response" and options.measured):
+    if column == "target" and column in options.measured:
+        return ". Give --column target=THEIRS, or --value target=0 if the response is an error"
+    if column in options.measured or (column == "response" and TIME in options.measured):
         return f". Give --column {column}=THEIRS"
     if column == "response":
         return (
@@ -388,11 +471,15 @@ def _trials_of(
         counts[unmarked] = read_counts(
             table.rows(unmarked), responses, options.outcomes, options.labels, total
         )
-    else:  # the first column of numbers is the answer
-        name = next(iter(numbers))
-        column = numbers.pop(name)
-        measured[name][unmarked] = read_numbers(table.rows(unmarked), column, options.labels)
-        counts[~np.isnan(measured[name])] = 1
+        if COUNT in options.columns and COUNT not in options.dimensions:
+            given = ~np.isnan(counts[:, 0])
+            counts[given] *= read_repeats(table.rows(given), options.columns[COUNT])[:, None]
+    else:
+        for name in _answers(table, options):
+            measured[name][unmarked] = _values(
+                table.rows(unmarked), name, numbers.pop(name), options
+            )
+            counts[~np.isnan(measured[name])] = 1
     unanswered = unmarked & np.isnan(counts[:, 0])
     reason[unanswered] = "not a trial" if options.dimensions else "no response"
     for column in stimuli.values() if unanswered.any() else ():
@@ -403,7 +490,8 @@ def _trials_of(
     for name, column in stimuli.items():
         levels[name][used] = _levels(table.rows(used), name, column, options)
     for name, column in numbers.items():
-        measured[name][used] = read_numbers(table.rows(used), column, options.labels)
+        if column in table.cells:
+            measured[name][used] = _values(table.rows(used), name, column, options)
     order = np.full(size, np.nan)
     if _ORDER in options.columns:
         order[used] = table.rows(used).numbers(options.columns[_ORDER])
@@ -426,7 +514,22 @@ def _trials_of(
         keys=np.full(size, "", object),
         measured=measured,
     )
-    return trials.requiring(options.measured)
+    return trials if options.answers else trials.requiring(options.measured)
+
+
+def _values(table: Table, name: str, column: str, options: TableOptions) -> Array:
+    """Read a measured column, with NaN where a row has no value."""
+    if name in options.binary:
+        return table.converted(column, partial(_zero_or_one, options.labels)).to_numpy()
+    if name != "confidence":
+        return read_numbers(table, column, {} if name == "target" else options.labels)
+    if options.ratings:
+        return table.converted(column, partial(_index_of_text, options.ratings)).to_numpy()
+    try:
+        return table.numbers(column).to_numpy()
+    except UserError as error:
+        remedy = "If the ratings are words, list them from the least sure, with --ratings A,B,C"
+        raise UserError(f"{error}. {remedy}") from None
 
 
 def _levels(table: Table, name: str, column: str, options: TableOptions) -> Array:

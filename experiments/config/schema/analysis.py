@@ -1,12 +1,17 @@
 """How a study's trials are analysed. None of it bears on a session."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
+from typing_extensions import Self
 
-from experiments.config.schema.fields import Entry
+from experiments.config.schema.fields import ConfigError, Entry, Positive
+from experiments.config.schema.grids import Level
 
 Words = Annotated[str, Field(min_length=1, max_length=100)]
+MeasureName = Literal["accuracy", "response_time", "d_prime", "meta_d_prime", "error", "setting"]
+MeasureColumn = Literal["correct", "response_time", "signal", "response", "confidence", "target"]
+TimeUnit = Literal["s", "ms"]
 
 
 class FigureConfig(Entry):
@@ -42,6 +47,22 @@ class AnalysisConfig(Entry):
     """More columns whose levels are estimated apart and compared, such as `track`."""
     together: list[str] = Field(default_factory=list)
     """Columns to pool over, though no model uses them, such as `session` or `day`."""
+    measures: list[MeasureName] | None = None
+    """Measures that need no model. A study with no model has `accuracy` and `response_time` by
+    default, and `error` or `setting` too if its answer is continuous."""
+    columns: dict[MeasureColumn, Level] = Field(default_factory=dict)
+    """The trials' own name for a measure's column, as in `{signal: present}`. The `target` may be a
+    number instead: 0 says that the response is already an error."""
+    period: Positive | None = None
+    """For `error` and `setting`, the period of a circular response. A dial's is known."""
+    padding: float = Field(default=0, ge=0, le=10)
+    """For `d_prime` and `meta_d_prime`, what is added to the count in every cell."""
+    ratings: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=list)
+    """The confidence ratings from the least sure to the surest, unless they are rising numbers."""
+    time_limits: tuple[float, float] | None = None
+    """The least and the greatest time that `response_time` uses. By default, none is trimmed."""
+    time_unit: TimeUnit | None = None
+    """The unit of the response times in a table from another program. psilab's are in seconds."""
     sides: list[str] = Field(default_factory=list)
     """More columns to test for a side or interval bias, beside those under `trial.vary`."""
     model: str | None = None
@@ -58,3 +79,20 @@ class AnalysisConfig(Entry):
     """Whether the report shows the technician's notes, which may hold personal details."""
     subject_pdfs: int = Field(default=12, ge=0)
     """How many subjects' own figures are also saved as PDF; by default, none in a rehearsal."""
+
+    @model_validator(mode="after")
+    def _measures_agree(self) -> Self:
+        measures = self.measures or []
+        for key, names in (("measures", measures), ("ratings", self.ratings)):
+            if len(set(names)) < len(names):
+                raise ConfigError((key,), "one is listed twice; list it once")
+        kinds = {"error", "setting"}.intersection(measures)
+        if len(kinds) + bool({"d_prime", "meta_d_prime"}.intersection(measures)) > 1:
+            problem = "`error`, `setting` and d′ each take `response` for something else; keep one"
+            raise ConfigError(("measures",), problem)
+        for name, column in self.columns.items():
+            if name != "target" and not isinstance(column, str):
+                raise ConfigError(("columns", name), "give the name of a column")
+        if self.time_limits and not 0 <= self.time_limits[0] < self.time_limits[1]:
+            raise ConfigError(("time_limits",), "give the least time and then the greatest")
+        return self

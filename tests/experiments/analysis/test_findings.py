@@ -367,7 +367,7 @@ def test_keys_reversed_in_one_condition_of_a_study_with_no_model(psilab, lab):
     sit(psilab, config, 2, sound + ',reversed=condition == "b"')
     result, said = analyze(psilab, config)
     assert result["left_out_subjects"] == {"sub-2, condition b": "the keys look reversed"}
-    counted = [(row["subject"], row["condition"]) for row in result["estimates"] if row["counted"]]
+    counted = {(row["subject"], row["condition"]) for row in result["estimates"] if row["counted"]}
     assert sorted(counted) == [("sub-1", "a"), ("sub-1", "b"), ("sub-2", "a")]
     assert "Only one subject had an estimate" in said and "at chance" not in said
 

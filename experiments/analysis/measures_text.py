@@ -1,0 +1,220 @@
+"""Makes an analysis of some measures, with all that must be said of them and of their trials."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from engine.arrays import Array
+from engine.measures.metacognition import BINS, MOST_RATINGS, RANGE
+from experiments.analysis.analysis import Analysis, Source
+from experiments.analysis.measures import MEASURES
+from experiments.analysis.measures_plots import roc_panels
+from experiments.analysis.measuring import Measured
+from experiments.analysis.naming import Naming
+from experiments.analysis.rows import Caution, SubjectEstimate
+from experiments.config.schema.study import StudyConfig
+from experiments.reports.prose import phrases
+from experiments.reports.report import Report
+from experiments.tables.tidy import COUNT, TIME
+
+_FEW_TIMES = (
+    15  # with fewer, the median of skewed times is too high by enough to pass for an effect
+)
+_OTHER_UNIT = 100  # a ratio of two median times
+
+
+def with_measures(analysis: Analysis, measured: Measured | None) -> Analysis:
+    """Put measures beside an analysis's own estimates, or in their place if it has none."""
+    if measured is None or not measured.plan.names:
+        return analysis
+    if not (analysis.estimates or analysis.fits):
+        own = analysis_of(measured, analysis.config, analysis.source)
+        exclusions = [row for row in own.exclusions if row not in analysis.exclusions]
+        return replace(own, exclusions=[*analysis.exclusions, *exclusions])
+    beside = analysis_of(measured, analysis.config, Source(Report("")))
+    quantities = beside.quantities
+    if measured.plan.by_default:  # the tracks' results are the study's question
+        quantities = [replace(q, role="secondary") if q.worded else q for q in quantities]
+    exclusions = [row for row in beside.exclusions if row not in analysis.exclusions]
+    return replace(analysis, beside=replace(beside, quantities=quantities, exclusions=exclusions))
+
+
+def analysis_of(measured: Measured, config: StudyConfig, source: Source) -> Analysis:
+    """Make the analysis of some measures, and add their findings and cautions to the source."""
+    naming = Naming(config)
+    said = list(_what_was_used(measured, naming))
+    source.report.findings[:0] = [*said, *_extremes(measured)]
+    source.cautions += _cautions(measured)
+    has_roc = "meta_d_prime" in measured.used and measured.rows("meta_d_prime", "meta_d_prime")
+    return Analysis(
+        config,
+        measured.plan.settings,
+        source,
+        measured.layout,
+        measured.quantities,
+        measured.estimates,
+        measured.exclusions,
+        method=" ".join([*_methods(measured, naming), *said]),
+        figures={"roc": partial(roc_panels, measured)} if has_roc else {},
+    )
+
+
+def _column(measured: Measured, measure: str, name: str) -> Array:
+    """One column of all the trials that a measure used."""
+    return np.concatenate([[], *(used.values.get(name, []) for used in measured.used[measure])])
+
+
+def _trials(measured: Measured, name: str) -> Array:
+    """One column of all the trials; it is empty if they do not have it."""
+    return np.concatenate([sample.rows.measured.get(name, []) for sample in measured.samples])
+
+
+def _methods(measured: Measured, naming: Naming) -> Iterator[str]:
+    say = phrases("measures")
+    plan = measured.plan
+    layout = measured.layout
+    padding = plan.settings.padding
+    words = [q.words for q in measured.quantities]
+    apart = [*["subject"] * bool(layout.subject), *map(naming.words, (*layout.by, *layout.factors))]
+    yield say.apart(words, apart)
+    for name in plan.names:
+        if name == "accuracy":
+            yield say.accuracy()
+        elif name == TIME:
+            yield say.response_time()
+        elif name in ("error", "setting"):
+            yield say.spread(name == "error", plan.settings.period)
+    if "signal" in plan.columns:
+        yield say.d_prime("d_prime" in plan.names, padding)
+    if "meta_d_prime" in plan.names:
+        yield say.meta_d_prime(RANGE)
+
+
+def _what_was_used(measured: Measured, naming: Naming) -> Iterator[str]:
+    """Yield what both the findings and the Methods text must say of the trials."""
+    say = phrases("measures")
+    plan = measured.plan
+    settings = plan.settings
+    total = int(_trials(measured, COUNT).sum())
+    for name in plan.names:
+        left_out = measured.left_out[name]
+        if name == TIME:
+            scores = _column(measured, TIME, "correct")
+            unscored = int(np.isnan(scores).sum())
+            is_scored = bool(np.isfinite(_trials(measured, "correct")).any())
+            facts = (is_scored, unscored, total, left_out, bool(settings.time_limits))
+            yield say.times_used(*facts, bool(settings.time_unit))
+        elif left_out:
+            own = [quantity.words for quantity in plan.quantities(name).values()]
+            yield say.left_out(own, total, left_out)
+        if name in ("error", "setting"):
+            target = settings.columns.get("target", "target") if name == "error" else None
+            words = naming.words(target) if isinstance(target, str) else target
+            unit = plan.quantities(name)["sd"].unit
+            yield say.response(plan.expression, words, settings.period, unit)
+    if "signal" in plan.columns:
+        if measured.blanks:
+            factors = list(map(naming.words, measured.blanks))
+            yield say.blanks(factors, "d_prime" in plan.names)
+        if settings.padding:
+            yield say.padding(settings.padding, "meta_d_prime" in plan.names)
+    if "meta_d_prime" in plan.names and len(plan.scale) > MOST_RATINGS:
+        yield say.binned(len(plan.scale), BINS)
+    chosen = [naming.words(name) for name in measured.pooled if name in plan.chosen]
+    asked = [naming.words(name) for name in measured.pooled if name not in plan.chosen]
+    if measured.pooled:
+        yield say.pooled([q.words for q in measured.quantities], chosen, asked)
+
+
+def _extremes(measured: Measured) -> Iterator[str]:
+    """Say why some estimates are censored. How many, and to what effect, is said of every kind."""
+    say = phrases("measures")
+    names = measured.plan.names
+    for name in [name for name in ("meta_d_prime", "d_prime") if name in names][:1]:
+        rows = measured.rows(name, "d_prime")
+        if extreme := sum(bool(row.censored) for row in rows):
+            yield say.extreme_rates(extreme, len(rows))
+    if "meta_d_prime" in names:
+        rows = measured.rows("meta_d_prime", "d_prime")
+        if near_zero := sum(row.low <= 0 <= row.high for row in rows):
+            yield say.no_ratio(near_zero, len(rows))
+        rows = measured.rows("meta_d_prime", "meta_d_prime")
+        if unbounded := sum(bool(row.censored) for row in rows):
+            yield say.unbounded(unbounded, len(rows))
+    for name in {"error", "setting"}.intersection(names):
+        rows = measured.rows(name, MEASURES[name].quantities[0].name)
+        if uniform := sum(row.censored == "both" for row in rows):
+            yield say.uniform(uniform, len(rows), name == "error")
+    if TIME in names:
+        rows = measured.rows(TIME, TIME)
+        if few := sum(np.isnan(row.low) for row in rows):
+            yield say.no_interval(few, len(rows))
+
+
+def _cautions(measured: Measured) -> Iterator[Caution]:
+    names = measured.plan.names
+    for name in names:
+        if not (name == "d_prime" and "meta_d_prime" in names):
+            yield from _reversed(measured, name)
+    if TIME in names:
+        yield from _of_times(measured.rows(TIME, TIME))
+    if "error" in names:
+        yield from _of_errors(measured)
+    if "meta_d_prime" in names:
+        rows = measured.rows("meta_d_prime", "m_ratio")
+        if rows and np.mean([row.high < 0 for row in rows]) > 0.5:
+            yield Caution("", {}, phrases("measures").ratings_reversed(), biases=True)
+
+
+def _by_cell(rows: Sequence[SubjectEstimate]) -> list[list[SubjectEstimate]]:
+    cells: dict[tuple[str, ...], list[SubjectEstimate]] = {}
+    for row in rows:
+        cells.setdefault(tuple(row.cell.values()), []).append(row)
+    return list(cells.values())
+
+
+def _reversed(measured: Measured, name: str) -> Iterator[Caution]:
+    """Name each estimate that is surely below chance, in a cell where most are above it."""
+    usual = MEASURES[name].quantities[0].name
+    chance = MEASURES[name].reversed_below
+    for rows in _by_cell(measured.rows(name, usual)):
+        lead = np.median([row.estimate for row in rows]) - chance
+        for row in rows:
+            # With the keys reversed, a typical subject would be as far below chance.
+            if lead > 0 and row.high < chance and row.estimate < chance - lead / 2:
+                quantity = measured.plan.quantities(name)[usual]
+                warning = phrases("cautions").reversed(quantity, chance)
+                yield Caution(row.subject, row.cell, warning, biases=True)
+
+
+def _of_times(rows: Sequence[SubjectEstimate]) -> Iterator[Caution]:
+    say = phrases("measures")
+    if not rows:
+        return
+    medians = [row.estimate for row in rows]
+    if max(medians) > _OTHER_UNIT * min(medians):
+        yield Caution("", {}, say.two_units(min(medians), max(medians)), biases=True)
+    sizes = [float(np.median([row.trials for row in own])) for own in _by_cell(rows)]
+    if min(sizes) < min(_FEW_TIMES, max(sizes) / 2):
+        yield Caution("", {}, say.unequal_counts(min(sizes), max(sizes)))
+
+
+def _of_errors(measured: Measured) -> Iterator[Caution]:
+    """Angles with no period, or in another unit than the period's, give sound-looking nonsense."""
+    say = phrases("measures")
+    period = measured.plan.settings.period
+    responses, targets = (_column(measured, "error", name) for name in ("response", "target"))
+    if not len(responses):
+        return
+    span = np.ptp(targets)
+    sizes = np.abs(responses - targets)
+    if not period:
+        if span and np.mean(sizes > 0.8 * span) > 0.005 and np.median(sizes) < 0.25 * span:
+            is_round = np.ptp(responses) < 1.25 * span  # which an outlier on a line would not be
+            yield from [Caution("", {}, say.looks_circular(), biases=True)] * bool(is_round)
+    elif period >= 90 and span > 1 and np.abs([responses, targets]).max() <= 2 * np.pi:
+        yield Caution("", {}, say.looks_like_radians(period), biases=True)
+    elif period < 7 and np.ptp(responses) > 4 * period:
+        yield Caution("", {}, say.looks_like_degrees(period), biases=True)

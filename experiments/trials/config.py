@@ -455,9 +455,9 @@ class TrialStudyConfig(DisplayConfig):
         for question in self.trial.every_question.values():
             for key, answer in question.answers.items():
                 first_keys.setdefault(str(answer), key)
-        for question in reversed(self.trial.every_question.values()):
-            if question.scale:
-                first_keys |= question.scale.named_keys()
+        for question in self.trial.every_question.values():
+            if question.scale:  # an answer that is called "more" keeps its own key
+                first_keys = question.scale.named_keys() | first_keys
         return first_keys | super().named_keys()
 
     @override

@@ -9,7 +9,9 @@ import numpy as np
 
 from engine import DesignError
 from engine.models.candidates import values_in_words
-from engine.rules import Constant, Random
+from engine.models.measured import Continuous
+from engine.rules.constant import Constant
+from engine.rules.random import Random
 from experiments.config.study import Study
 from experiments.errors import choose_from
 from experiments.storage.columns import LAST_COLUMNS, RESERVED
@@ -28,11 +30,10 @@ def learns_from_choices(study: Study) -> bool:
     """Say whether a study has models or rules that take only choices, and no other number."""
     designs = study.designs
     for design in map(designs.track, study.config.tracks):
-        if design.likelihood.discrete and not isinstance(design.rule, Constant | Random):
+        learns = design.models or not isinstance(design.rule, Constant | Random)
+        if learns and not isinstance(design.likelihood, Continuous):
             return True
-        if design.likelihood.discrete and design.models:
-            return True
-    return bool(study.config.models) and designs.overall.likelihood.discrete
+    return bool(study.config.models) and not isinstance(designs.overall.likelihood, Continuous)
 
 
 def validate_trials(

@@ -24,7 +24,7 @@ SLIDER = {"phases": [SHOWN], "slider": {"from": 0, "to": 100, "length_deg": 10}}
 STUDY = {
     "stimuli": {"level": [0.5]},
     **dict.fromkeys(["derived", "parameters", "models", "simulation", "analysis"]),
-    "tracks": {"main": {"rule": "constant", "stop": {"trials": 3}}},
+    "tracks": {"main": {"rule": "constant", "stop": {"trials": 8}}},
     "sessions": {"one": {"tracks": ["main"]}},
 }
 
@@ -272,6 +272,28 @@ def test_a_simulated_observer_does_in_a_window_what_it_does_with_none(lab, trial
     last = shown.iloc[-1]
     assert knobs(hands)[-1, 0] == pytest.approx((last.answer - 50) / 10 * 24, abs=1)
     assert len(np.unique(knobs(hands)[:, 0])) > 10
+
+
+@pytest.mark.parametrize("key", ["listen", "until"])
+def test_a_simulated_choice_comes_at_its_time_or_is_missed_in_a_window_too(lab, key):
+    phases = [SHOWN, SHOWN | {"seconds": 0.4, key: "answer", "time_from": True}]
+    phases.append({"seconds": 0.2, "until": "answer"})
+    trial = {"phases": phases, "answers": {"f": 0, "j": 1}, "correct": "answer == 1"}
+    observer = ObserverChoice.parse("diffusion:drift=1,bound=1.4,delay=0.25")
+    shown = sit(lab / "window", trial, Hands(), 8, observer=observer)
+    unshown = sit(lab / "none", trial, None, 8, observer=observer, no_display=True)
+    for name in ("answer", "response_time", "duration", "valid"):
+        assert shown[name].tolist() == pytest.approx(unshown[name].tolist(), nan_ok=True)
+    assert shown.response_time.min() < 0.4 < shown.response_time.max() <= 0.6
+    assert "missed" in shown.invalid_reason.tolist()
+
+
+def test_a_pause_at_a_second_question_keeps_the_time_of_the_first(lab):
+    trial = DIAL | {"questions": {"sure": {"slider": {"from": 0, "to": 1}}}}
+    second = [(0.4, "escape"), (0.8, "n"), (1.2, "space")]
+    (row,) = sit(lab, trial, Hands([(0.6, "space")], second)).itertuples()
+    assert row.response_time == pytest.approx(0.8)
+    assert math.isnan(row.sure_time)
 
 
 LAB_TASK = """

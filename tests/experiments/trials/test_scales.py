@@ -28,10 +28,14 @@ KEYS = Question({"f": "left", "j": "right"})
 SHOW = [Disc(size_deg=1)]
 
 
-def written(lab, changes=(), **trial):
+def task_of(lab, changes=(), **trial):
     trial = {"phases": [{"seconds": 0.5, "show": [DISC]}]} | trial
     study = load_study(write_config(lab, TWO_INTERVALS, PLAIN, {"trial": trial}, dict(changes)))
-    return study.task.trial({"size": 2}, np.random.default_rng(0))
+    return study.task
+
+
+def written(lab, changes=(), **trial):
+    return task_of(lab, changes, **trial).trial({"size": 2}, np.random.default_rng(0))
 
 
 def played(trial, **answers):
@@ -133,3 +137,23 @@ def test_times_run_from_where_a_skipped_phase_would_have_begun():
     trial = keyed(Phase(0.3, SHOW), Phase(0, time_from=True), Phase(0.2), Phase(until=KEYS))
     assert trial.answer_window_s(100) == (0.2, math.inf)
     assert played(trial, answer="left", response_time=0)["response_time"] == 0.2
+
+
+def test_the_methods_text_says_how_a_setting_was_made_and_timed(lab):
+    text = task_of(
+        lab,
+        phases=[{"seconds": 0.5, "show": [DISC]}, {"until": "answer", "time_from": True}],
+        dial={"radius_deg": 5, "period": 180},
+        response="wrap(answer - size, 180)",
+        correct="abs(wrap(answer - size, 180)) < 10",
+        questions={"rating": {"slider": {"from": 1, "to": 7, "step": 2, "start": 3}}},
+    ).description("one")
+    for words in (
+        "the dial, shown until the answer was given. Response times were measured from the start",
+        "5° in radius. The setting was an orientation from 0° to 180°",
+        "from 1 on the left to 7 on the right, in steps of 2",
+        "The starting setting was 3.",
+        "the setting minus the size, from −90° to 90°",
+        "correct if the setting was within 10° of the size",
+    ):
+        assert words in text

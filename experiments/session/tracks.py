@@ -284,10 +284,19 @@ class TrackOrder(TrialOrder[TrialValues]):
             for row, varied in itertools.product(range(len(candidates)), cycle):
                 yield self.following(self._completed(each, trial_type, candidates[row], varied), {})
 
-    def example(self, series: TrialSeries, row: int) -> TrialValues:
-        """Give the values of a main trial that shows this row of a series' candidates."""
-        first = {k: levels[0] for k, levels in self._levels(series.condition, "main").items()}
-        return self.following(self._completed(series, "main", series.candidates[row], first), {})
+    def example(self, series: TrialSeries, row: int, share: float = 0) -> TrialValues:
+        """Give the values of a main trial.
+
+        Args:
+            series: The one that it belongs to.
+            row: Of that series' candidates.
+            share: How far down any list its row lies, from 0 up to 1.
+        """
+        levels = self._levels(series.condition, "main")
+        varied = {name: each[0] for name, each in levels.items()}
+        if self._list:
+            varied[LIST_INDEX] = levels[LIST_INDEX][int(share * len(levels[LIST_INDEX]))]
+        return self.following(self._completed(series, "main", series.candidates[row], varied), {})
 
     @override
     def description(self) -> str:

@@ -1,5 +1,6 @@
 """A session whose values come from tracks or a list, and whose trials a task makes of them."""
 
+import itertools
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -26,6 +27,7 @@ from experiments.trials.schedule import Message, Schedule
 from experiments.trials.trial import Answers, Coding, Trial
 
 _OTHER_DRAWS = 8
+_ROWS_TIMED = 50  # of a list, for the length of a session
 
 
 def schedule_for(plan: Plan) -> Schedule:
@@ -158,7 +160,9 @@ class TrackSchedule(Schedule):
         blocks = len(self._order.blocks)
         main = self.done + self.left
         easy = entry.warm_up_trials * blocks + (main // entry.catch.every if entry.catch else 0)
-        trials = [self._trial(self._order.example(t, row)) for t in self._tracks for row in (0, -1)]
+        rows = min(self._config.trial_list.length, _ROWS_TIMED) if self._config.trial_list else 1
+        kinds = itertools.product(self._tracks, (0, -1), (np.arange(rows) + 0.5) / rows)
+        trials = [self._trial(self._order.example(*kind)) for kind in kinds]
         usual_s = np.mean([trial.typical_seconds(refresh_hz) for trial in trials])
         long_s = np.mean([t.with_long_adaptors().typical_seconds(refresh_hz) for t in trials])
         between_breaks = self._config.breaks.every_trials

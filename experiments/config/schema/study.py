@@ -320,6 +320,8 @@ class StudyConfig(Entry):
 
     def words(self, name: str) -> str:
         """Give the words for any name, as they would stand within a sentence."""
+        if name.startswith(PREVIOUS) and name not in self.analysis.labels:
+            return f"previous {self.words(name.removeprefix(PREVIOUS))}"
         return (_USUAL_WORDS | self.task_words() | self.analysis.labels).get(name) or name.replace(
             "_", " "
         )

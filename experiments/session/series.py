@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing_extensions import override
 
 from engine import Candidates, ImpossibleResponseError, Track
-from engine.rules import Constant, Random
+from engine.rules.constant import Constant
+from engine.rules.random import Random
 from experiments.storage.headers import Row, Value, track_heading
 
 

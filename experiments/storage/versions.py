@@ -103,13 +103,14 @@ def _design(schema: type[StudyConfig], header: SessionHeader) -> Json:
 def _affects_responses(key: str) -> bool:
     """Whether a key can change how a subject answers a given stimulus.
 
-    Models only choose among the stimuli, a stop only says how many, and easy trials feed no fit.
+    Models only choose among the stimuli, a stop or `repeats` only says how many, and easy trials
+    feed no fit.
     """
     top, *rest = key.split(".")
     if top == "tracks":
         return not {"stop", "models", "parameters"} & {*rest[1:]}
     if top == "sessions":
-        return "catch" not in rest[1:]
+        return not {"catch", "repeats"} & {*rest[1:]}
     return top not in ("models", "order of models", "parameters", "easy")
 
 

@@ -51,7 +51,7 @@ def after_other_trials(
     later = [order.following(values, row) for values, row in pairs]
     row = rows[0]
     for number in range(min(order.done + order.left, _LONGEST_RUN)):
-        later.append(order.following(first[rng.integers(len(first))], row))
+        later.append(order.following(first[int(rng.integers(len(first)))], row))
         outcomes = _outcomes(make(later[-1], number), number)
         row = outcomes[rng.integers(len(outcomes))]
     known = {tuple(values.items()) for values in first}

@@ -118,7 +118,8 @@ def test_an_edited_list_is_a_change_of_design_but_another_way_of_saving_it_is_no
     second = sit(config, "2")
     list_config(lab, {"trial.list": "saved.txt"})
     (config.parent / "saved.txt").write_text("Title\n" + ROWS.replace(",", ";"), "utf-16")
-    records = [sit(config), second, sit(config, "3")]
+    records = [sit(config), second]
+    records.append(sit(list_config(lab, {"sessions.main.repeats": 1}), "3"))
     versions = design_versions(type(load_study(config).config), records)
     assert [versions.numbers[record.path] for record in records] == [1, 2, 1]
 

@@ -110,8 +110,7 @@ class SessionConfig(Entry):
     tracks: list[str] = Field(default_factory=list)
     """Their trials are interleaved at random."""
     repeats: PositiveCount | None = None
-    """In place of tracks: how often each row of the trial's `list` comes, with each combination of
-    `vary` and in each condition. With a list, it is 1 by default."""
+    """In place of tracks: the cycles of `list` and `vary` in each condition; 1 for a list."""
     conditions: list[str] | None = None
     """By default, all of them."""
     blocked: Annotated[

@@ -49,3 +49,4 @@ simulation:
     observer: signal_detection
     parameters: {signal: present, d_prime: 100 * contrast, criterion: 0.2, m_ratio: 0.8}
     spread: {d_prime: 0.15, criterion: 0.15, m_ratio: 0.1}
+  variation: {d_prime: 0.1}

@@ -86,14 +86,19 @@ def example_plans(study: Study) -> Iterator[Plan]:
     every_day = study.task is not None and study.task.depends_on_day()
     for group, (name, day) in study.table.session_days():
         if every_day or day in (None, 1):
-            yield Plan(
-                study,
-                name,
-                settings=study.task.settings(name, None) if study.task else {},
-                values=session_values(study, study.table.rows_of(group, name, day), None),
-                group=group,
-                day=day,
-            )
+            yield example_plan(study, group, name, day)
+
+
+def example_plan(study: Study, group: str | None, name: str, day: int | None) -> Plan:
+    """Plan one session, or one of its days, for no subject in particular."""
+    return Plan(
+        study,
+        name,
+        settings=study.task.settings(name, None) if study.task else {},
+        values=session_values(study, study.table.rows_of(group, name, day), None),
+        group=group,
+        day=day,
+    )
 
 
 def _session_seed(seed: int, label: str) -> int:

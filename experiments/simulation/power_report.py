@@ -10,6 +10,7 @@ from engine.group.contrasts import Effect
 from experiments.analysis.group import trend_axes
 from experiments.analysis.naming import Naming
 from experiments.analysis.rows import Difference
+from experiments.config.study import Study
 from experiments.reports.figures.axes import PROBABILITY
 from experiments.reports.figures.layout import Draw
 from experiments.reports.figures.levels import stacked
@@ -22,103 +23,88 @@ from experiments.simulation.power import Power, PowerResults
 _MOST_SHOWN = 6  # tests with a finding and a panel; the table has them all
 
 
-def power_table(results: PowerResults) -> pd.DataFrame:
+def power_table(parts: Sequence[PowerResults]) -> pd.DataFrame:
     """Give a row for each true effect or pair, number of trials and number of subjects."""
-    naming = Naming(results.study.config)
     rows = []
-    for power in results.powers:
-        test = power.test
-        names: Fields = {"name": power.truth.quantity.name}
-        if isinstance(test, Effect):
-            kind = "interaction" if test.factors[1:] else "trend" if test.trend else "main effect"
-            names |= {"test": kind, "effect": test.name, "first": None, "second": None}
-            if kind == "main effect" and test.between:
-                names["first"], names["second"] = test.between[test.name]
-            names["within"] = None
-        else:
-            names |= {"test": "pair", "effect": test.factor, "first": test.first}
-            names |= {"second": test.second, "within": naming.cell(test.cell) or None}
-        rows += [names | row for row in _numbers(results, power)]
+    for results in parts:
+        for power in results.powers:
+            rows += [_table_names(results, power) | row for row in _numbers(results, power)]
     return pd.DataFrame(rows)
 
 
-def power_cautions(results: PowerResults) -> Iterator[str]:
+def power_cautions(parts: Sequence[PowerResults]) -> Iterator[str]:
     """Say what makes the simulated study easier than the real one, or unlike it."""
-    config = results.study.config
-    if not config.simulation.variation:
+    if not parts[0].study.config.simulation.variation:
         yield (
             "Take care: every simulated subject has the same effect, which flatters a paired "
             "comparison. Say how much it varies under simulation.variation."
         )
-    names = [parameter.name for parameter in results.design.model.free]
-    for quantity in dict.fromkeys(power.truth.quantity for power in results.powers):
-        sides = [table.fitted[..., names.index(quantity.name), 3] for table in results.tables]
-        worst = np.max([(side != 0).mean(axis=0).max(axis=1) for side in sides], axis=0)
-        if lengths := [str(n) for n in np.compress(worst > 0.5, results.lengths)]:
-            yield (
-                f"Take care: with {listed(lengths)} trials, most estimates of {quantity.words} in "
-                "some condition were censored or left out, so more subjects may add little power."
-            )
-    if columns := results.design.unsimulated:
-        yield (
-            f"Take care: the analysis fits each level of {listed(columns)} apart, which cannot be "
-            "simulated where it varies within a track. These powers are for fits that pool over it."
-        )
-    if config.analysis.levels:
-        yield (
-            "Take care: these powers are for the model's parameters, and not for the thresholds "
-            "that are read at analysis.levels."
-        )
+    for results in parts:
+        yield from results.cautions
 
 
-def power_report(results: PowerResults) -> tuple[Report, Fields]:
+def power_report(parts: Sequence[PowerResults]) -> tuple[Report, Fields]:
     """Report how many subjects and trials it takes to find each true effect.
 
     Args:
-        results: A finished power analysis.
+        parts: A finished power analysis: of a model's parameters, of measures, or one of each.
 
     Returns:
         The report, and the same numbers for `--json`.
     """
-    config = results.study.config
-    observers = len(results.tables[0])
-    shown = _most_important(results)
-    cautions = list(power_cautions(results))
-    report = Report(f"Power of study {config.study}", "These subjects are simulated.")
-    report.findings += [*(_finding(results, power) for power in shown), *cautions]
-    sizes = dict.fromkeys((results.sizes[0], results.sizes[-1]))
-    errors = listed(f"{results.standard_error(size):.2f} for {size} subjects" for size in sizes)
+    study = parts[0].study
+    fewest = min(parts, key=lambda results: results.observers)
+    shown = [(results, power) for results in parts for power in _most_important(results)]
+    cautions = list(power_cautions(parts))
+    report = Report(f"Power of study {study.config.study}", "These subjects are simulated.")
+    report.findings += [*(_finding(*each) for each in shown), *cautions]
+    sizes = dict.fromkeys((fewest.sizes[0], fewest.sizes[-1]))
+    errors = listed(f"{fewest.standard_error(size):.2f} for {size} subjects" for size in sizes)
     report.findings.append(
-        f"The studies were drawn from {observers:,} simulated subjects{_per_group(results)}, so a "
-        f"power has a standard error of up to {errors}. A larger --observers lowers that."
+        f"The studies were drawn from {fewest.observers:,} simulated subjects{_per_group(fewest)}, "
+        f"so a power has a standard error of up to {errors}. A larger --observers lowers that."
     )
     report.heading("Power")
     caption = "The share of simulated studies that find each true effect or difference."
-    titles = [capitalised(_name(results, power)) for power in shown]
-    report.figure("power", caption, [_panel(results, power) for power in shown], titles)
-    caption = "Every true effect, and then every true pair, by trials a condition and subjects."
-    report.table("power", caption, power_table(results))
+    titles = [capitalised(_name(*each)) for each in shown]
+    report.figure("power", caption, [_panel(*each) for each in shown], titles)
+    caption = "Every true effect, and then every true pair, by trials and subjects."
+    report.table("power", caption, power_table(parts))
     report.heading("Methods")
-    shared = [config.words(name) for name in config.analysis.shared]
-    sharing = f", with one {listed(shared)} in all of a subject's conditions" if shared else ""
     report.text(
-        f"{observers:,} simulated subjects{_per_group(results)} followed the "
-        f"{results.design.model.name} model, and sat every condition. The typical subject had the "
-        "parameters of simulation.rehearsal in the config, or else the middle of each grid. "
-        f"{_how_subjects_differ(results)} Every track started from its prior and ran to the stated "
-        "length, with no easy trials. Subjects were fitted with that model as in the analysis"
-        f"{sharing}: each estimate was a posterior median, a censored one counted, and one that "
-        "was bounded on neither side did not. Studies of each size were drawn from the subjects "
-        "with replacement, once their mean departure from the typical subject had been taken out, "
-        "and were given the analysis's own tests, on logarithms where the grid is logarithmic. An "
-        "effect counted as found if p < .05 and its sign, if it has one, was right. So did a "
-        "difference between two conditions, after Holm's adjustment over that factor's pairs."
+        "The typical simulated subject had the parameters of simulation.rehearsal in the config, "
+        f"or else the middle of each grid. {_how_subjects_differ(study)}"
     )
-    numbers: Fields = {"observers": observers, "effects": [], "power": [], "warnings": cautions}
-    for power in results.powers:
-        key = "effects" if isinstance(power.test, Effect) else "power"
-        numbers[key] += [_json_names(power) | row for row in _numbers(results, power)]
-    return report, numbers
+    for results in parts:
+        report.text(
+            f"{results.observers:,} simulated subjects{_per_group(results)} sat every condition. "
+            f"{results.method}"
+        )
+    report.text(
+        "Studies of each size were drawn from the subjects with replacement, and were given the "
+        "analysis's own tests, on logarithms wherever it uses those. An effect counted as found if "
+        "p < .05 and its sign, if it has one, was right. So did a difference between two "
+        "conditions, after Holm's adjustment over that factor's pairs."
+    )
+    numbers: Fields = {"observers": fewest.observers, "effects": [], "power": []}
+    for results in parts:
+        for power in results.powers:
+            key = "effects" if isinstance(power.test, Effect) else "power"
+            numbers[key] += [_json_names(power) | row for row in _numbers(results, power)]
+    return report, numbers | {"warnings": cautions}
+
+
+def _table_names(results: PowerResults, power: Power) -> Fields:
+    test = power.test
+    names: Fields = {"name": power.truth.quantity.name}
+    if isinstance(test, Difference):
+        names |= {"test": "pair", "effect": test.factor, "first": test.first, "second": test.second}
+        return names | {"within": Naming(results.study.config).cell(test.cell) or None}
+    kind = "interaction" if test.factors[1:] else "trend" if test.trend else "main effect"
+    names |= {"test": kind, "effect": test.name, "first": None, "second": None}
+    if kind == "main effect" and test.between:
+        names["first"], names["second"] = test.between[test.name]
+    return names | {"within": None}
 
 
 def _numbers(results: PowerResults, power: Power) -> Iterator[Fields]:
@@ -146,8 +132,8 @@ def _json_names(power: Power) -> Fields:
 
 def _most_important(results: PowerResults) -> list[Power]:
     """The effects that a report words, and then each factor's largest pair, if that is news."""
-    factors = results.design.layout.factors
-    days = {name for name, axis in trend_axes(results.design.layout).items() if axis.in_time}
+    factors = results.layout.factors
+    days = {name for name, axis in trend_axes(results.layout).items() if axis.in_time}
     tests = [(p.truth.quantity, p.test) for p in results.powers]
     trends = {
         (q, test.factors) for q, test in tests if isinstance(test, Effect) and test.trend in days
@@ -176,11 +162,11 @@ def _finding(results: PowerResults, power: Power) -> str:
         if reached.any() and all(size < other for other in enough):
             enough[size] = f"{size} {subjects} with {trials} trials"
     if enough:
-        advice = f"{wanted:.0%} power takes {', or '.join(enough.values())} a condition"
+        advice = f"{wanted:.0%} power takes {', or '.join(enough.values())} {results.trials_are}"
     else:
         advice = (
-            f"{results.sizes[-1]} {subjects} with {results.lengths[-1]} trials a condition give "
-            f"only {power.share_found[-1, -1]:.0%} power"
+            f"{results.sizes[-1]} {subjects} with {results.lengths[-1]} trials "
+            f"{results.trials_are} give only {power.share_found[-1, -1]:.0%} power"
         )
     if np.isnan(power.size) or (isinstance(power.test, Effect) and power.test.factors[2:]):
         return sentence(f"for {_name(results, power)}, {advice}")
@@ -198,7 +184,7 @@ def _name(results: PowerResults, power: Power) -> str:
     factors = [naming.words(name) for name in test.factors if name != test.trend]
     if not test.trend:
         return f"the {'interaction' if factors[1:] else 'effect'} of {listed(factors)} on {words}"
-    axis = trend_axes(results.design.layout)[test.trend]
+    axis = trend_axes(results.layout)[test.trend]
     along = f"{axis.per}s" if axis.in_time else naming.words(test.trend)
     trend = f"the trend of {words} over {along}"
     return f"the effect of {listed(factors)} on {trend}" if factors else trend
@@ -211,7 +197,7 @@ def _size(results: PowerResults, power: Power) -> str:
     test = power.test
     size = number(power.size) if quantity.log else with_unit(power.size, quantity.unit)
     if isinstance(test, Effect) and test.trend:
-        axis = trend_axes(results.design.layout)[test.trend]
+        axis = trend_axes(results.layout)[test.trend]
         step = f"a {axis.per}" if axis.in_time else f"for each {axis.per}"
         slope = f"a factor of {size} {step}" if quantity.log else f"{size} {step}"
         return f"trends that differ by {slope}" if test.factors[1:] else slope
@@ -242,18 +228,19 @@ def _panel(results: PowerResults, power: Power) -> Draw:
         reference=results.study.config.simulation.success_rate,
         y_label="Power",
         y_limits=PROBABILITY,
-        labels={"subjects": f"Subjects{_per_group(results)}", "trials": "Trials a condition"},
+        labels={
+            "subjects": f"Subjects{_per_group(results)}",
+            "trials": f"Trials {results.trials_are}",
+        },
     )
 
 
-def _how_subjects_differ(results: PowerResults) -> str:
+def _how_subjects_differ(study: Study) -> str:
     """Word what `SimulatedPopulation.parameters` does with `spread` and `variation`."""
-    config = results.study.config
-    population = SimulatedPopulation(results.study)
-    tracks = results.design.tracks
-    spreads = [population.session_entry(track.cell.session).spread for track in tracks]
-    variation = config.simulation.variation
-    names = tracks[0].typical
+    population = SimulatedPopulation(study)
+    spreads = [population.session_entry(name).spread for name in study.config.sessions or [""]]
+    variation = study.config.simulation.variation
+    names = dict.fromkeys(name for each in (*spreads, variation) for name in each)
 
     def sds_in_words(by_cell: Sequence[Mapping[str, float]]) -> list[str]:
         phrases = []
@@ -277,11 +264,10 @@ def _how_subjects_differ(results: PowerResults) -> str:
             "A new normal deviate was added for each subject in each condition, day and session, "
             f"with an SD of {listed(sds)}."
         )
-    varied = set(variation).union(*spreads)
-    if reflected := sorted(filter(population.is_reflected, varied)):
+    if reflected := sorted(filter(population.is_reflected, names)):
         sentences.append(f"Negative values of {listed(reflected)} were reflected at 0.")
     return " ".join(sentences) or "No subject departed from those values."
 
 
 def _per_group(results: PowerResults) -> str:
-    return " in each group" if results.design.groups[1:] else ""
+    return " in each group" if results.groups > 1 else ""

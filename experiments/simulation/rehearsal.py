@@ -97,7 +97,7 @@ def _enrol_everyone(
 ) -> list["_RehearsedSubject"]:
     """Each subject's group and orders depend on those before, so all enrol before any sits."""
     population = SimulatedPopulation(study, seed)
-    config = _Config(study.document.path.absolute(), study.document.text, secrets.token_hex())
+    config = StudyToLoad.of(study)
     total = count + len(others)
     everyone = []
     for number in range(total):
@@ -133,15 +133,21 @@ def _sit_everyone(everyone: Sequence["_RehearsedSubject"], count: int, cores: in
 
 
 @dataclass(frozen=True)
-class _Config:
-    """A config for a worker to load. `rehearsal` is random, so that the next loads it afresh."""
+class StudyToLoad:
+    """A config for a worker to load. `run` is random, so that the next run loads it afresh."""
 
     path: Path
     text: str
-    rehearsal: str
+    run: str
+
+    @classmethod
+    def of(cls, study: Study) -> "StudyToLoad":
+        """Name a study for the workers of one run."""
+        return cls(study.document.path.absolute(), study.document.text, secrets.token_hex())
 
     @lru_cache(1)  # noqa: B019 (a study's tables are meant to outlive one subject)
     def load(self) -> Study:
+        """Load the study, once in each process."""
         return study_of(Document(self.path, self.text))
 
 
@@ -154,7 +160,7 @@ class _RehearsedSubject:
         observers: How they answer in each session, by its label, in their order.
     """
 
-    config: _Config
+    config: StudyToLoad
     root: Path
     name: str
     seed: int

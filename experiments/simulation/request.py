@@ -100,15 +100,28 @@ class SimulationRequest:
         return any((*sizes, self.methods, self.track, self.condition, self.posterior))
 
     def _power(self, study: Study, folder: Path) -> Outcome:
-        from experiments.simulation import power, power_report  # pandas is slow to import
+        # pandas is slow to import
+        from experiments.simulation import measure_power, model_power, power, power_report
 
         sizes = sorted(set(self.subjects or power.SIZES))
-        checkpoints = folder / "checkpoints"
-        results = power.simulate_power(study, self.options, checkpoints, self.effects, sizes)
+        has_measures = not self.effects and measure_power.has_measures(study)
+        found = []
+        if study.config.models or not has_measures:
+            arguments = (self.options, folder / "checkpoints", self.effects, sizes)
+            found.append(model_power.model_power(study, *arguments))
+        if has_measures:
+            found.append(measure_power.measure_power(study, self.options, sizes))
+        if not (parts := [results for results in found if results]):
+            raise UserError(
+                "no parameter or measure differs between conditions that the analysis compares; "
+                "make one of simulation.rehearsal.parameters depend on the condition, or for a "
+                "model give --effect NAME=SIZE. Conditions that it fits together, or that share "
+                "the parameter, are not compared"
+            )
         return Outcome(
-            partial(power_report.power_table, results),
-            partial(power_report.power_report, results),
-            cautions=list(power_report.power_cautions(results)),
+            partial(power_report.power_table, parts),
+            partial(power_report.power_report, parts),
+            cautions=list(power_report.power_cautions(parts)),
         )
 
 

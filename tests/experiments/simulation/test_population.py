@@ -6,12 +6,11 @@ from support import NO_ORDER_BIAS, write_config
 
 from experiments import UserError, load_study
 from experiments.config.observers import ObserverChoice
-from experiments.simulation import power
+from experiments.simulation import model_power
 from experiments.simulation.cells import simulated_design
 from experiments.simulation.optimise.layouts import Layouts
 from experiments.simulation.optimise.search import find_layout
 from experiments.simulation.population import SimulatedPopulation
-from experiments.simulation.power import simulate_power
 from experiments.simulation.recovery import simulate_recovery
 from experiments.simulation.rehearsal import rehearse
 from experiments.simulation.workers import SimulationOptions
@@ -40,7 +39,7 @@ def test_a_subject_is_the_same_in_a_rehearsal_and_in_a_power_analysis(lab, study
     data_set = rehearse(study, lab, subjects=3, seed=5, cores=1)
     population = SimulatedPopulation(study, seed=5)
     design = simulated_design(study, population, {})
-    (job,) = power._jobs(study, population, design, [4], 8, seed=5).values()
+    (job,) = model_power._jobs(study, population, design, [4], 8, seed=5).values()
     assert len(design.tracks) == 6
     for number, subject in enumerate(data_set.subjects()):
         records = {
@@ -102,24 +101,23 @@ def test_a_rehearsal_that_fails_leaves_the_last_one_whole(lab, study):
     assert {path: path.read_bytes() for path in (lab / "out").rglob("*.sqlite")} == before
 
 
-def test_power_fits_together_what_the_analysis_does(lab, monkeypatch):
-    monkeypatch.setattr(power, "_STUDIES", 1)
-    monkeypatch.setattr(power, "_DIVISORS", [1])
+def test_power_fits_together_what_the_analysis_does(lab):
     changes = {
         "tracks.psi.stop.trials": 80,
         "simulation.variation": None,
         "simulation.rehearsal.parameters.weber": 0.2,
         "simulation.rehearsal.sessions.post": {"parameters": {"weber": "0.3 / day"}},
     }
-    options = SimulationOptions(observers=4, trials=80, cores=1)
     errors = {}
     for together in ((), ("condition", "s1", "day")):
         pooling = {"analysis.together": list(together)}
         study = load_study(write_config(lab, "two_interval", PRE_AND_POST, changes, pooling))
-        results = simulate_power(study, options, lab / "power", {}, sizes=[4])
-        _, low, high, _ = results.tables[0].fitted[:, -1, -1, 1].T
+        population = SimulatedPopulation(study)
+        design = simulated_design(study, population, {})
+        (job,) = model_power._jobs(study, population, design, [80], 4, seed=0).values()
+        _, low, high, _ = job.work().fitted[:, -1, -1, 1].T
         errors[bool(together)] = np.log(high / low).mean()
-    assert [(tracks[0].levels, len(tracks)) for tracks in results.design.groups[0]] == [
+    assert [(tracks[0].levels, len(tracks)) for tracks in design.groups[0]] == [
         ({"session": "pre"}, 2),
         ({"session": "post"}, 4),
     ]
@@ -154,4 +152,4 @@ def test_both_commands_refuse_the_same_slips(lab, change, message):
     with pytest.raises(UserError, match=message):
         rehearse(study, lab)
     with pytest.raises(UserError, match=message):
-        simulate_power(study, SimulationOptions(), lab, {})
+        model_power.model_power(study, SimulationOptions(), lab, {})

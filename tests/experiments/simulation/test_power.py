@@ -9,7 +9,7 @@ from support import CONFIGS, NO_ORDER_BIAS, write_config
 from experiments import UserError, analyze, fit, load_study, simulate
 from experiments.analysis.layout import Layout
 from experiments.analysis.rows import Quantity, SubjectEstimate
-from experiments.simulation import power
+from experiments.simulation import model_power, power
 from experiments.simulation.analysed import OPEN_SIDES
 from experiments.simulation.cells import simulated_design
 from experiments.simulation.population import SimulatedPopulation
@@ -32,7 +32,7 @@ def few_studies(monkeypatch):
 
 @pytest.fixture
 def one_length(monkeypatch):
-    monkeypatch.setattr(power, "_DIVISORS", [1])
+    monkeypatch.setattr(model_power, "DIVISORS", [1])
 
 
 def design_of(study, **effects):
@@ -96,7 +96,7 @@ def test_a_simulated_subjects_estimates_are_those_of_the_analysis(lab, shared):
     config = write_config(lab, "two_interval", NO_ORDER_BIAS, changes)
     study = load_study(config)
     design = design_of(study)
-    (job,) = power._jobs(study, SimulatedPopulation(study), design, [40], 3, seed=0).values()
+    (job,) = model_power._jobs(study, SimulatedPopulation(study), design, [40], 3, seed=0).values()
     trials = []
     for each, track in zip((job, *job.fitted_with), design.tracks, strict=True):
         runs = each._simulate(each._built(study.designs), design.model)
@@ -168,7 +168,9 @@ def test_tracks_that_are_fitted_apart_divide_a_conditions_trials(lab):
     changes = {"analysis.apart": ["track"]}
     study = load_study(write_config(lab, "two_interval", SHORT, TWO_TRACKS, changes))
     design = design_of(study, weber=0.1)
-    (job,) = power._jobs(study, SimulatedPopulation(study), design, [9, 18], 1, seed=0).values()
+    (job,) = model_power._jobs(
+        study, SimulatedPopulation(study), design, [9, 18], 1, seed=0
+    ).values()
     assert [(each.cell, each.fit_at) for each in (job, *job.fitted_with)] == list(
         enumerate([(6, 12), (3, 6)] * 2)
     )
@@ -213,3 +215,27 @@ def test_what_cannot_be_simulated_is_said_or_refused(lab, few_studies):
         table({"analysis.shared": ["weber"]})
     with pytest.raises(UserError, match="the simulated subjects follow weber"):
         table({"models.other": {"formula": "Phi(log(ratio) / weber)"}, "analysis.model": "other"})
+
+
+def test_a_measures_power_is_that_of_the_paired_t_test(lab):
+    """With no noise in the times, a subject's effect is 0.03 s plus their variation by session."""
+    rehearsal = {"accuracy": 1, "deciding_s": 0, "reacting_s": '0.3 + 0.03 * (session == "b")'}
+    changes = {
+        "sessions": {"a": {"repeats": 1}, "b": {"repeats": 1}},
+        "simulation": {"rehearsal": {"parameters": rehearsal}, "variation": {"reacting_s": 0.02}},
+    }
+    config = write_config(lab, "cueing", changes)
+    table = api.simulate(config, observers=150, trials=16, subjects=[6, 12], jobs=1)
+    table = table.query("test == 'main effect' and trials == 16")
+    assert set(zip(table.name, table.effect, strict=True)) == {("response_time", "session")}
+    for row in table.itertuples():
+        assert row.size == pytest.approx(0.03, abs=0.007)
+        df = row.subjects - 1
+        centre = row.size / (0.02 * np.sqrt(2)) * np.sqrt(row.subjects)
+        assert row.power == pytest.approx(stats.nct.sf(stats.t.isf(0.025, df), df, centre), abs=0.1)
+
+
+def test_a_study_whose_measures_do_not_differ_has_no_power_to_give(psilab, lab):
+    config = write_config(lab, "cueing", {"simulation": None, "sessions.main.repeats": 2})
+    options = ("--power", "--observers", 10, "--jobs", 1)
+    assert "no parameter or measure differs" in psilab("simulate", config, *options, status=1).err

@@ -1,7 +1,5 @@
 """psilab simulate, on small studies."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import yaml
@@ -9,9 +7,7 @@ from support import CONFIGS, NO_ORDER_BIAS, ROOT, SMALL_SPEED, write_config
 
 from experiments import load_study
 from experiments.simulation import model_recovery
-from experiments.simulation.cells import simulated_design
 from experiments.simulation.parameter_recovery import accuracy
-from experiments.simulation.population import SimulatedPopulation
 from experiments.simulation.power_report import _how_subjects_differ
 from experiments.simulation.recovery import simulate_recovery
 from experiments.simulation.workers import SimulationOptions
@@ -161,6 +157,5 @@ def test_results_depend_on_the_seed_alone_and_a_run_goes_on(lab):
 )
 def test_the_methods_of_a_power_analysis_say_how_subjects_differ(lab, changes, said, unsaid):
     study = load_study(write_config(lab, "two_interval", NO_ORDER_BIAS, changes))
-    design = simulated_design(study, SimulatedPopulation(study), {})
-    text = _how_subjects_differ(SimpleNamespace(study=study, design=design))
+    text = _how_subjects_differ(study)
     assert [phrase for phrase in said + unsaid if phrase in text] == said

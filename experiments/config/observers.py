@@ -81,10 +81,12 @@ class ObserverChoice:
             numbers[key] = value
         return numbers
 
-    @property
+    @cached_property
     def seeing(self) -> "ObserverChoice | None":
         """The part that looks at the stimulus, without its habits."""
-        return None if self.name in UNSEEING else self.without(*HABITS)
+        model = self.without(*HABITS)
+        # A study may have a model of that name too, which is told by its parameters.
+        return None if self.name in UNSEEING and not model.values else model
 
     @cached_property
     def habits(self) -> "ObserverChoice":

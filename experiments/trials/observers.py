@@ -59,6 +59,8 @@ class ModelObserver:
         Raises:
             UserError: If it does not exist, or gives no probability for one of the stimuli.
         """
+        if choice.name in UNSEEING and choice.name not in study.config.models:
+            choice.require([], list(HABITS))
         known = [*study.config.models, *MODEL_FUNCTIONS, PLAIN, *UNSEEING]
         if choice.name not in known:
             raise UserError(f"there is no model {choice.name}; {choose_from(choice.name, known)}")
@@ -209,8 +211,8 @@ def observed_answers(
     if negative := [name for name, value in habits.items() if value < 0]:
         raise UserError(f"the observer's {negative[0]} is {habits[negative[0]]:g}, below 0")
     rng = stream(plan.trial_seed(number))
-    lapse_rate = 1 if observer.name == "guessing" else habits["lapsing"]
-    if observer.name == "one-key":
+    lapse_rate = habits["lapsing"] if observer.seeing else 1
+    if observer.name == "one-key" and not observer.seeing:
         answers = dict(next(trial.possible_answers()))
     elif lapse_rate == 1 or (lapse_rate and rng.random() < lapse_rate):
         answers = _guess(trial, rng)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from support import CONFIGS, write_config
 
-from experiments import load_study
+from experiments import analyze, load_study
 from experiments.lab import DEMOS, demo_config
 from experiments.presentation.dry_run import dry_run
 from experiments.presentation.runner import run
@@ -48,6 +48,69 @@ def test_a_rehearsal_recovers_the_truth(lab, name, parameter, subjects, ratio, d
     assert len(set(truth)) >= subjects
     assert found == pytest.approx(truth, rel=ratio, abs=difference)
     assert ((truth < low) | (truth > high)).sum() <= 1
+
+
+def rehearsed(lab, name, subjects, changes=None):
+    """A rehearsal's results, and a function that gives a subject's true values on such a trial."""
+    config = write_config(lab, name, changes or {})
+    data_set = rehearse(load_study(config), lab, subjects, cores=1)
+    results = analyze(config, data_set="simulated", data=data_set.root.parent, jobs=1)
+
+    def truth(subject, **trial):
+        ((record,), _) = data_set.records(subject.removeprefix("sub-"))
+        return record.header.observer.at(trial)
+
+    return results, truth
+
+
+def misses(estimates, truths):
+    return ((truths < estimates.low) | (truths > estimates.high)).sum()
+
+
+def test_the_cueing_study_recovers_its_validity_effect(lab):
+    results, truth = rehearsed(lab, "cueing", 6)
+    (effect,) = results.differences.query("name == 'response_time'").itertuples()
+    assert {effect.first, effect.second} == {"valid", "invalid"}
+    assert abs(effect.estimate) == pytest.approx(0.03, abs=0.012)
+    assert effect.p < 0.01
+    times = results.estimates.query("name == 'response_time'")
+    reacting = [
+        truth(row.subject, validity=row.validity)["reacting_s"] for row in times.itertuples()
+    ]
+    assert np.std(times.estimate - reacting) < 0.5 * np.std(reacting)
+    assert results.population.query("name == 'accuracy'").estimate.mean() == pytest.approx(
+        0.97, abs=0.02
+    )
+
+
+def test_the_confidence_study_recovers_d_prime_and_the_m_ratio(lab):
+    changes = {"sessions.main.repeats": 600, "factors.contrast": [0.02]}
+    results, truth = rehearsed(lab, "confidence", 3, changes)
+    estimates = results.estimates.query("name in ('d_prime', 'm_ratio')")
+    trial = {"contrast": 0.02, "present": 1}
+    truths = [truth(row.subject, **trial)[row.name] for row in estimates.itertuples()]
+    assert list(estimates.estimate) == pytest.approx(truths, abs=0.2)
+    assert (len(truths), misses(estimates, truths) <= 1) == (6, True)
+
+
+def test_the_reaction_time_study_recovers_its_diffusion(lab):
+    results, truth = rehearsed(lab, "reaction_time", 2)
+    estimates = results.estimates.query("name != 'lapse'")
+    truths = [
+        truth(row.subject, condition=row.condition)[row.name] for row in estimates.itertuples()
+    ]
+    assert list(estimates.estimate) == pytest.approx(truths, rel=0.2)
+    assert (len(truths), misses(estimates, truths) <= 2) == (12, True)
+
+
+@pytest.mark.parametrize("model", ["noisier", "guessing"])
+def test_the_direction_study_recovers_its_model_and_concentration(lab, model):
+    results, truth = rehearsed(lab, "direction", 3, {"simulation.rehearsal.observer": model})
+    assert results.models.query("model == @model").probability.min() > 0.95
+    estimates = results.estimates.query("model == @model and name == 'kappa'")
+    truths = [truth(subject)["kappa"] for subject in estimates.subject]
+    assert list(estimates.estimate) == pytest.approx(truths, rel=0.5)
+    assert (len(truths), misses(estimates, truths) <= 1) == (3, True)
 
 
 def test_the_opl_study_is_rehearsed_with_room_to_learn(psilab, lab):

@@ -225,7 +225,7 @@ def test_a_measures_power_is_that_of_the_paired_t_test(lab):
         "simulation": {"rehearsal": {"parameters": rehearsal}, "variation": {"reacting_s": 0.02}},
     }
     config = write_config(lab, "cueing", changes)
-    table = api.simulate(config, observers=150, trials=16, subjects=[6, 12], jobs=1)
+    table = simulate(config, observers=150, trials=16, subjects=[6, 12], jobs=1)
     table = table.query("test == 'main effect' and trials == 16")
     assert set(zip(table.name, table.effect, strict=True)) == {("response_time", "session")}
     for row in table.itertuples():

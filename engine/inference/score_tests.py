@@ -21,6 +21,8 @@ from engine.models.model import Model
 from engine.models.observations import Observations
 
 _LEAST_PROBABILITY = 0.01  # keeps one slip on an easy trial from deciding a test
+_ALIKE = 25  # trials, at least, whose scores give one variance
+_MOST_BINS = 8  # of each dimension
 # No name in a config has a space.
 _PROGRESS = "share of session"
 _FINAL = "final value"
@@ -110,7 +112,8 @@ class TrialScores:
 class DensityScores:
     """The same tests as `TrialScores` makes, with the same arguments, for a density.
 
-    Their variances come from the trials' own scores, so one wild response cannot decide a test.
+    Their variances are those of the observed scores, were they shuffled among trials at like
+    stimuli. One wild response therefore cannot decide a test.
 
     Attributes:
         residuals: Each choice less its probability; with no choice, each response's rank less ½.
@@ -120,20 +123,31 @@ class DensityScores:
         ranks, choices, self._scores = Residuals.of_trials(model, unit, trials)
         self._names = [parameter.name for parameter in model.free]
         self.residuals = ranks - 0.5 if choices is None else choices
+        varying = [values for values in trials.stimuli.values() if np.ptp(values)]
+        bins = int(np.clip((len(trials) / _ALIKE) ** (1 / max(len(varying), 1)), 1, _MOST_BINS))
+        self._strata = np.zeros(len(trials), int)
+        for values in varying:
+            edges = np.quantile(values, np.arange(1, bins) / bins)
+            self._strata = bins * self._strata + np.digitize(values, edges)
 
     def change(self, name: str, progress: Array) -> ScoreTest:
         """Test whether a parameter changes steadily through the session."""
-        return self._test(self._scores[self._names.index(name)] * (progress - progress.mean()))
+        return self._test(self._scores[self._names.index(name)], (progress - progress.mean())[None])
 
     def dependence(self, levels: Array) -> ScoreTest:
         """Test whether the responses are higher at some levels of a column than at others."""
-        return self._test(self.residuals * _centred(levels))
+        return self._test(self.residuals, _centred(levels))
 
-    def _test(self, added: Array) -> ScoreTest:
-        scores = np.vstack([self._scores, added])
-        # A parameter that a bound holds back has scores whose mean is not 0.
-        scores[: len(self._names)] -= self._scores.mean(axis=1, keepdims=True)
-        return _beyond_own(scores.sum(axis=1), scores @ scores.T, len(self._names))
+    def _test(self, score: Array, weights: Array) -> ScoreTest:
+        """Test terms whose scores are one score, (trials,), times weights, (terms, trials)."""
+        scores = np.vstack([self._scores, np.broadcast_to(score, weights.shape)])
+        scores -= scores.mean(axis=1, keepdims=True)  # it is not 0 where a bound holds a fit back
+        weights = np.vstack([np.ones(self._scores.shape), weights])
+        variances = np.zeros((len(scores), len(scores)))
+        for stratum in np.unique(self._strata):
+            own, weighted = (each[:, self._strata == stratum] for each in (scores, weights))
+            variances += (own @ own.T) * (weighted @ weighted.T) / own.shape[1]
+        return _beyond_own((scores * weights).sum(axis=1), variances, len(self._names))
 
 
 def _centred(levels: Array) -> Array:

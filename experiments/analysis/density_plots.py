@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from experiments.reports.prose import phrases
 _X = "place on x"
 _POINTS = 400  # of a density's line
 _MOST_BINS = 60
-_OFF_THE_AXIS = 0.005  # the share of the responses that may lie beyond each end
+_OFF_THE_AXIS = 0.01  # the share of the responses that may lie beyond each end
 
 
 @dataclass(frozen=True)
@@ -98,12 +98,13 @@ class DensityFigures:
         else:
             spread = "Circular SD" if trials.period else "SD"
             y_axes = [(f"Mean {self._words}", None), (f"{spread} of {self._words}", (0, None))]
-        grid = config.stimuli[trials.along]
+        shown = np.unique(trials.fits.design.candidates.columns[trials.along])
+        log_x = config.stimuli[trials.along].log or _by_equal_ratios(shown)
         for title, rows, models in self._panels(_varying(trials, self.rows)):
             points, lines = self._frames(rows, models, self._observed, self._predicted)
             for place, (y_label, y_limits) in enumerate(y_axes):
                 frames = (frame[frame["summary"] == place] for frame in (points, lines))
-                options = {"log_x": grid.log, "y_label": y_label, "y_limits": y_limits}
+                options = {"log_x": log_x, "y_label": y_label, "y_limits": y_limits}
                 panels.draw.append(self._draw(config.axis(trials.along), *frames, **options))
                 panels.titles.append(title)
         say = phrases("captions")
@@ -119,20 +120,17 @@ class DensityFigures:
         if self._is_timed:
             x_label = "Response time (s)"
         panels = Panels([], [], "")
+        beyond = False
         for title, rows, models in self._panels(names):
             edges = self._edges(rows)
+            beyond |= np.histogram(self._places(rows), edges)[0].sum() < len(rows)
             frames = self._frames(
                 rows, models, partial(self._histogram, edges), partial(self._density, edges)
             )
             panels.draw.append(self._draw(x_label, *frames, y_label="Density", y_limits=(0, None)))
             panels.titles.append(title)
-        low, high = self._span
-        places = self._places(self.rows)
-        caption = phrases("captions").distributions(
-            self._is_timed,
-            trials.fits.config.response_is_correctness(),
-            int(np.sum((places < low) | (places > high))),
-        )
+        is_correctness = trials.fits.config.response_is_correctness()
+        caption = phrases("captions").distributions(self._is_timed, is_correctness, beyond)
         return panels._replace(caption=f"{caption} {self._caption}")
 
     @property
@@ -238,28 +236,30 @@ class DensityFigures:
         period = self.trials.period
         return wrap(responses[:, 0], period) if period else responses[:, 0]
 
-    @cached_property
-    def _span(self) -> tuple[float, float]:
-        """The ends of the x axis, which all panels share. A few wild responses do not set them."""
-        places = self._places(self.rows)
-        low, high = np.quantile(places, [_OFF_THE_AXIS, 1 - _OFF_THE_AXIS])
-        margin = 0.1 * (high - low) or 1.0
-        if self._is_timed:
-            reach = 1.1 * np.quantile(np.abs(places), 1 - 2 * _OFF_THE_AXIS)
-            return -reach, reach
-        if period := self.trials.period:
-            reach = min(period / 2, np.abs(places).max() + margin)
-            return -reach, reach
-        return low - margin, high + margin
-
     def _edges(self, rows: Array) -> Array:
-        """Cut the axis into bins as Freedman and Diaconis do, but no more than can be seen."""
-        low, high = self._span
+        """Cut a panel's axis into bins as Freedman and Diaconis do, but no more than can be seen.
+
+        Settings have the same axis in every panel. A few wild responses do not set its ends.
+        """
+        places = self._places(rows if self._is_timed else self.rows)
+        low, high = np.quantile(places, [_OFF_THE_AXIS, 1 - _OFF_THE_AXIS], method="nearest")
+        margin = 0.1 * (high - low) or 1.0
+        low -= margin
+        high += margin
+        if self._is_timed:
+            low = min(low, 0)
+            high = max(high, 0)
+        elif period := self.trials.period:
+            high = min(period / 2, np.abs(places).max() + margin)
+            low = -high
         values = self.trials.responses(rows)[:, 1] if self._is_timed else self._places(rows)
         series = len(list(self.trials.split(rows, self.choice.hue)))
         width = 2 * np.ptp(np.quantile(values, [0.25, 0.75])) / np.cbrt(len(rows) / series)
-        count = np.clip((high - low) / (width or np.inf), _MOST_BINS / 5, _MOST_BINS)
-        return np.linspace(low, high, 2 * int(count / 2) + 1)
+        count = int(np.clip((high - low) / (width or np.inf), _MOST_BINS / 5, _MOST_BINS))
+        if not self._is_timed:
+            return np.linspace(low, high, count + 1)
+        width = (high - low) / count  # no bin may hold both responses
+        return np.asarray(width * np.arange(np.floor(low / width), np.ceil(high / width) + 1))
 
     def _histogram(self, edges: Array, rows: Array) -> pd.DataFrame:
         heights = np.histogram(self._places(rows), edges)[0] / len(rows) / np.diff(edges)
@@ -270,6 +270,13 @@ class DensityFigures:
         responses = np.column_stack([x > 0, np.abs(x)]) if self._is_timed else x[:, None]
         total = sum(each.densities(responses) for each in self.trials.predictions(model, rows))
         return pd.DataFrame({_X: x, "estimate": total / len(rows)})
+
+
+def _by_equal_ratios(levels: Array) -> bool:
+    """Whether listed levels are spaced as 0.1, 0.2 and 0.4 are."""
+    if len(levels) < 3 or levels[0] <= 0:
+        return False
+    return bool(np.allclose(levels, np.geomspace(levels[0], levels[-1], len(levels)), 0.02, 0))
 
 
 def _varying(trials: DensityTrials, rows: Array) -> list[str]:

@@ -26,7 +26,7 @@ def require_seconds(model: Model, data: Observations) -> None:
     if median > _SLOW_S and median > np.median(_span(model, data, 0, prior_points(model))[1]):
         raise DesignError(
             f"the response times look like milliseconds (their median is {median:g}), and the "
-            "model takes seconds; divide them by 1000"
+            "model takes seconds; say so with --time-unit ms, or time_unit under analysis"
         )
 
 

@@ -93,7 +93,7 @@ def _rate(fits: Fits, result: SampleFit, rate: RejectedRate) -> Caution:
         is_timed = isinstance(model.likelihood, ChoiceAndTime)
         warning = warning if rate.fixed else say.strays(rate, is_timed)
         extremes = say.extremes(responses[:, 1].min(), responses[:, 1].max()) if is_timed else ""
-    detail = f"{extremes} {say.freed_rate(rate, changed, at_limit)}".strip()
+    detail = f"{say.freed_rate(rate, changed, at_limit)} {extremes}".strip()
     return _caution(result, warning, detail)._replace(biases=True)
 
 

@@ -75,6 +75,11 @@ class DensityFigures:
         models = [model for model in fits.design.models if choice.keeps({of_model: model.name})]
         if of_model not in (choice.hue, choice.col, *(choice.where or ())):
             models = [fits.model]
+        # A model that rules a response out has no posterior to draw.
+        possible = [
+            m for m in models if any(r.fits[m.name].log_evidence > -np.inf for r in results)
+        ]
+        models = possible or models
         return cls(trials, np.flatnonzero(kept), choice, Columns(analysis.naming, levels), models)
 
     def both(self) -> Panels:
@@ -99,7 +104,9 @@ class DensityFigures:
             spread = "Circular SD" if trials.period else "SD"
             y_axes = [(f"Mean {self._words}", None), (f"{spread} of {self._words}", (0, None))]
         shown = np.unique(trials.fits.design.candidates.columns[trials.along])
+        # A mean that is in proportion to the stimulus should look straight.
         log_x = config.stimuli[trials.along].log or _by_equal_ratios(shown)
+        log_x &= self._is_timed or bool(trials.period or trials.target)
         for title, rows, models in self._panels(_varying(trials, self.rows)):
             points, lines = self._frames(rows, models, self._observed, self._predicted)
             for place, (y_label, y_limits) in enumerate(y_axes):

@@ -149,6 +149,8 @@ class Fits:
                 quantity = replace(quantity, role="duplicate")
             elif name in (targets or asked_about):
                 quantity = replace(quantity, role="main")
+            if not model.likelihood.discrete and its_roles.sensitivity.get(name) == "above":
+                quantity = replace(quantity, is_proportion=0 <= parameter.low < parameter.high <= 1)
             if name == place:
                 quantity = replace(quantity, definition=self._definition(quantity.words, levels))
             found.append(replace(quantity, shared=name in self.settings.shared))

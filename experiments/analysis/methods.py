@@ -1,6 +1,7 @@
 """Gathers the facts of an analysis for its Methods text, in reports/templates/methods.j2."""
 
 import inspect
+from collections.abc import Iterator
 from importlib.metadata import version
 
 import numpy as np
@@ -11,7 +12,7 @@ from engine.inference.asymptotes import prior_points
 from engine.inference.overdispersion import can_show_overdispersion
 from engine.models.diffusion import LAPSE_MEAN_S, Diffusion
 from engine.models.functions import DENSITIES
-from engine.models.measured import ChoiceAndTime, Continuous, Measured
+from engine.models.measured import ChoiceAndTime, Continuous
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.built_in import CURVES
 from experiments.analysis.findings import omissions
@@ -82,8 +83,7 @@ def _of_fits(analysis: Analysis, fits: Fits) -> list[str]:
         several_fits=len(fits.fitted) > 1,
         kind=_kind(fits.model),
     )
-    densities = dict.fromkeys(_density(fits, model) for model in models)
-    described = [*(_model(config, model) for model in models), *filter(None, densities), priors]
+    described = [*(_model(config, model) for model in models), *_densities(fits), priors]
     return [" ".join(described), estimation]
 
 
@@ -136,21 +136,15 @@ def _kind(model: Model) -> str:
     return "timed choice" if isinstance(model.likelihood, ChoiceAndTime) else "choice"
 
 
-def _density(fits: Fits, model: Model) -> str:
-    """Define a built-in density. A lab's own function speaks for itself, in its docstring."""
-    if not isinstance(model.likelihood, Measured):
-        return ""
-    example = model.likelihood.example
-    name = next((name for name, kind in DENSITIES.items() if type(example) is kind), "")
-    if not name:
-        return ""
-    typical = model.result(take(fits.design.candidates.columns, slice(1)), prior_points(model))
-    has_lapses = isinstance(typical, Diffusion) and np.any(typical.lapse)
-    return phrases("methods").density(
-        name=name,
-        period=getattr(model.likelihood, "period", None),
-        lapse_mean_s=LAPSE_MEAN_S if has_lapses else None,
-    )
+def _densities(fits: Fits) -> Iterator[str]:
+    """Define each built-in density. A lab's own function speaks for itself, in its docstring."""
+    stimulus = take(fits.design.candidates.columns, slice(1))
+    results = [model.result(stimulus, prior_points(model)) for model in fits.design.models]
+    has_lapses = any(isinstance(each, Diffusion) and np.any(each.lapse) for each in results)
+    period = getattr(fits.design.likelihood, "period", None)
+    for name, kind in DENSITIES.items():
+        if any(type(each) is kind for each in results):
+            yield phrases("methods").density(name, period, LAPSE_MEAN_S if has_lapses else None)
 
 
 def _named(config: StudyConfig, name: str) -> str:

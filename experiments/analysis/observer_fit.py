@@ -173,6 +173,9 @@ class ObserverJob:
                 if name not in self.shared
             }
             fit = replace(fit, estimates=fit.estimates | estimates)
+        if fit.log_likelihood == -np.inf and not model.likelihood.discrete:
+            unknown = {name: each._replace(censored="both") for name, each in fit.estimates.items()}
+            fit = replace(fit, estimates=unknown)
         if self.readout:
             found = self.readout.read(model, fit, result.sample.data)
             forced = self.readout.forced

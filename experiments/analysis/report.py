@@ -193,7 +193,9 @@ def _add_usual_figures(report: Report, analysis: Analysis) -> None:
     else:
         figures = DensityFigures.of(analysis, Choice())
         _add(report, "curves", _few(figures.summaries()), share_y=True)
-        _add(report, "distributions", _few(figures.distributions()), share_y=not fits.design.is_timed)
+        _add(
+            report, "distributions", _few(figures.distributions()), share_y=not fits.design.is_timed
+        )
     if not analysis.layout.factors:
         _add_estimates(report, estimates, whose)
     for add_section in analysis.source.sections:

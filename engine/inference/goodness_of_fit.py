@@ -148,6 +148,7 @@ def _departures(residuals: Residuals, patterns: Array) -> Array:
     if residuals.choices is not None:  # and one choice may be slower than the model says
         choices = 2 * residuals.choices
         functions += [choices, choices * patterns, choices * shapes[:2]]
+        functions.append(choices * shapes[0] * patterns)
     return np.vstack(functions)
 
 

@@ -147,28 +147,29 @@ def maximise(
     best = LikelihoodPoints(*(values.copy() for values in vars(starts).values()))
     low, high = box
     damping = np.full(len(best.unit), 1e-2)
-    stretch = np.ones(len(best.unit))
+    # A response far out in a density's tail swells the information, and would make steps far too
+    # short. So a density's curvature only starts from that, and is then learnt from the steps.
+    curvature = best.information if model.likelihood.discrete else best.information.copy()
     identity = np.eye(best.unit.shape[1])
     active = np.arange(len(best.unit))
     for _ in range(steps):
         unit = best.unit[active]
         gradient = best.gradient[active]
         movable = ~(((unit <= low) & (gradient < 0)) | ((unit >= high) & (gradient > 0)))
-        system = best.information[active] * (movable[:, None] & movable[..., None])
+        system = curvature[active] * (movable[:, None] & movable[..., None])
         system += identity * damping[active, None, None] * (system + 1.0)
         step = np.linalg.solve(system, (gradient * movable)[..., None])[..., 0]
         promising = (step * gradient).sum(axis=1) > tolerance
         active = active[promising]
         if not len(active):
             break
-        step = np.clip(step[promising] * stretch[active, None], -_LONGEST_STEP, _LONGEST_STEP)
+        step = np.clip(step[promising], -_LONGEST_STEP, _LONGEST_STEP)
         tried = LikelihoodPoints.at(model, data, np.clip(unit[promising] + step, low, high))
         better = tried.log_likelihood > best.log_likelihood[active]
         if not model.likelihood.discrete:
-            # A response far out in a tail swells the information, and so makes steps far too short.
-            before, after = ((g * step).sum(axis=1) for g in (gradient[promising], tried.gradient))
-            factor = np.where(better, before / np.maximum(before - after, before / 4 + 1e-300), 0.1)
-            stretch[active] = np.maximum(stretch[active] * factor, 1)
+            fall = gradient[promising] - tried.gradient
+            learnt = _secant(curvature[active], tried.unit - unit[promising], fall)
+            curvature[active[better]] = learnt[better]
         improved = active[better]
         for kept, new in zip(vars(best).values(), vars(tried).values(), strict=True):
             kept[improved] = new[better]
@@ -192,6 +193,18 @@ def difference_probes(model: Model, unit: Array) -> tuple[dict[str, Array], Arra
     probes = unit[:, None] + np.vstack([np.zeros(free), np.eye(free)]) * step[:, None]
     values = model.at(probes.reshape(points * (free + 1), free))
     return {name: column[:, None] for name, column in values.items()}, step
+
+
+def _secant(curvature: Array, step: Array, fall: Array) -> Array:
+    """Update curvatures by the fall in the gradient over a step: BFGS, with Powell's damping."""
+    expected = np.einsum("pij,pj->pi", curvature, step)
+    due = (step * expected).sum(axis=1, keepdims=True) + 1e-100
+    seen = (step * fall).sum(axis=1, keepdims=True)
+    trust = 0.8 * due / np.maximum(due - seen, 0.8 * due)
+    fall = trust * fall + (1 - trust) * expected
+    seen = trust * seen + (1 - trust) * due
+    added = fall[:, None] * (fall / seen)[..., None]
+    return np.asarray(curvature + added - expected[:, None] * (expected / due)[..., None])
 
 
 def _sample(data: Observations, size: int, rng: np.random.Generator) -> Observations:

@@ -85,8 +85,8 @@ models:
 
 
 def test_a_model_that_fails_at_an_end_of_its_range_is_refused(rng):
-    with pytest.raises(UserError, match="a guess rate of .* at kappa="):
-        fit(dial(m="von_mises(0, kappa, guess / coherence)"), densities.directions(rng, 40))
+    with pytest.raises(UserError, match="a start of [01] at k="):
+        fit(timed(m="diffusion(k, bound, delay, 10 * lapse)"), densities.decisions(rng, 40))
 
 
 @pytest.mark.parametrize("truth", DIRECTION)
@@ -127,7 +127,7 @@ def test_settings_opposite_the_target_are_a_misfit_and_not_guesses(rng):
 def test_times_in_ms_and_a_time_before_any_delay_are_refused_with_their_cause(rng):
     table = densities.decisions(rng, 60)
     in_ms = table.assign(response_time=1000 * table.response_time)
-    with pytest.raises(UserError, match="look like milliseconds .* --time-unit ms"):
+    with pytest.raises(UserError, match=r"look like milliseconds .* --time-unit ms"):
         fit(timed(m=LAPSING), in_ms)
     assert by_name(fit(timed(m=PLAIN), in_ms, time_unit="ms")).estimate["delay"] < 0.4
     with pytest.raises(UserError, match=r"took 0\.05 s, .* least delay, 0\.1 s; give it a lapse"):

@@ -116,7 +116,7 @@ def mean_and_sd(values: Array, weights: Array, period: float | None = None) -> A
     radians = 2 * np.pi / period
     pull = shares @ np.cos(radians * values) + 1j * (shares @ np.sin(radians * values))
     sd = np.sqrt(-2 * np.log(np.clip(np.abs(pull), 1e-12, 1)))
-    return np.array([np.angle(pull), sd]) / radians
+    return np.array([np.angle(pull) / radians, sd / radians])
 
 
 def mean_and_sd_intervals(values: Array, period: float | None = None) -> Array:

@@ -6,7 +6,7 @@ stimulus, so the tests hold after adaptive trials too.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -187,7 +187,7 @@ def first_and_last(
     parameter = model.free[column]
     fed = [argument for argument, source in model.arguments.items() if source == name]
 
-    def changing(**arguments: Array) -> Array:
+    def changing(**arguments: Array) -> Any:
         share = arguments.pop(_PROGRESS)
         last = arguments.pop(_FINAL)
         first = arguments[fed[0]]

@@ -86,12 +86,12 @@ class DensityTable:
         """Its size."""
         return int(self._values.nbytes + self._places.nbytes)
 
-    def outline(self, rows: Array, points: Array) -> Array:
-        """Give some densities' centres, rough SDs, and low and high ends: (4, rows, points).
+    def outline(self, points: Array) -> Array:
+        """Give some densities' centres, rough SDs, and low and high ends: (4, candidates, points).
 
         On a circle they are in radians, and the ends mean nothing.
         """
-        coefficients = self._coefficients(rows, points)
+        coefficients = self._coefficients(slice(None), points)
         if self.has_bells:
             x, y, sharpness = coefficients[:3]
             centre = np.arctan2(y, x) if self.period else x
@@ -142,10 +142,9 @@ class DensityTable:
             entropies[part] = entropy(masses) @ shares
         return predictions, entropies
 
-    def _coefficients(self, rows: Array, points: Array) -> Array:
+    def _coefficients(self, rows: Array | slice, points: Array) -> Array:
         """Of shape (coefficients, rows, points)."""
-        places = rows[:, None] * self._values.shape[1] + self._places[points].T[:, None]
-        return np.asarray(self._values.take(places))
+        return np.asarray(self._values[rows].take(self._places[points].T, axis=1).swapaxes(0, 1))
 
 
 def has_bells(model: Model) -> bool:

@@ -16,15 +16,15 @@ from engine.arrays import Array, entropy
 from engine.models.candidates import Candidates
 from engine.models.densities import Density
 from engine.models.likelihoods import Response
-from engine.posteriors.bells import Sample, has_bells
+from engine.posteriors.bells import DensityTable, Sample
 from engine.posteriors.grid import GridPosterior
 from engine.posteriors.joint import JointPosterior
 from engine.posteriors.loading import kernel
 from engine.posteriors.posterior import Posterior
 from engine.posteriors.running import PriorPoints, Shown
 
-_ROUND = 40_000  # candidates times points, over all the models, in one round of a choice
-_GROUP_COST = 3  # the entropy of a group takes as long as this many points
+_ROUND = 1_500_000  # densities that are worked out in one round of a choice
+_GROUP_COST = 2  # the entropy of a group takes as long as this many points
 _SLOWER = 10  # a density that is no bell has this many times fewer points in a round
 _FEWEST_POINTS = 48
 _KEPT = 5  # one candidate in this many goes on to the next round
@@ -47,6 +47,7 @@ class ContinuousPosterior(JointPosterior):
         super().__init__([], log_priors, candidates)
         self.models = [prior.model for prior in priors]
         self._posteriors = list(priors)
+        self._every_point = (1 + _GROUP_COST) * max(model.points for model in self.models)
 
     @property
     @override
@@ -77,8 +78,7 @@ class ContinuousPosterior(JointPosterior):
         self, about_model: bool, targets: tuple[str, ...], rows: Array | None = None
     ) -> Array:
         rows = np.arange(len(self._candidates)) if rows is None else np.array(rows, np.int64)
-        every_point = max(model.points for model in self.models)
-        return self._gains(about_model, targets, rows, every_point, _MOST_NODES)[0]
+        return self._gains(about_model, targets, _MOST_NODES).of(rows, self._every_point)[0]
 
     @override
     def most_informative(
@@ -86,14 +86,10 @@ class ContinuousPosterior(JointPosterior):
     ) -> Array:
         rows = np.flatnonzero(allowed)
         stands_for = np.where(allowed, np.arange(len(allowed)), -1)
-        about_model = about_model and len(self.models) > 1
-        budget = _ROUND // np.count_nonzero(self._model_weights())
-        budget //= about_model + _GROUP_COST * bool(targets)
-        if not all(map(has_bells, self.models)):
-            budget //= _SLOWER
+        offered = self._gains(about_model, targets, _LANES)
         while True:
-            count = max(budget // len(rows), _FEWEST_POINTS)
-            gains, predictions, is_exact = self._gains(about_model, targets, rows, count)
+            count = max(int(_ROUND / offered.cost / len(rows)), _FEWEST_POINTS)
+            gains, predictions = offered.of(rows, count)
             order = np.argsort(-gains, kind="stable")
             rows, gains, predictions = rows[order], gains[order], predictions[order]
             # Stimuli that only shift or scale the response are equivalent. One stands for the rest.
@@ -103,7 +99,7 @@ class ContinuousPosterior(JointPosterior):
             firsts = np.full(len(allowed) + 1, -1)
             firsts[rows] = rows[is_new][is_new.cumsum() - 1]
             stands_for = firsts[stands_for]
-            if is_exact or len(rows) <= _FINALISTS or is_new.sum() == 1:
+            if count >= self._every_point or len(rows) <= _FINALISTS or is_new.sum() == 1:
                 best = rows[gains >= gains[0] - _TIE * abs(gains[0])]
                 return np.flatnonzero(np.isin(stands_for, best))
             rows = rows[is_new][: max(len(rows) // _KEPT, _FINALISTS)]
@@ -119,57 +115,95 @@ class ContinuousPosterior(JointPosterior):
                 return GridPosterior(posterior.grid, posterior.log_joint + log_density)
         return posterior.after(model.likelihood.observations(columns, np.array([response])))
 
-    def _gains(
+    def _gains(self, about_model: bool, targets: tuple[str, ...], fewest_nodes: int) -> "_Gains":
+        weights = self._model_weights()
+        measured = self._models_with(targets)
+        alive = np.flatnonzero(weights).tolist()
+        return _Gains(
+            [self._posteriors[index] for index in alive],
+            weights[alive],
+            about_model and len(alive) > 1,
+            [targets if index in measured else () for index in alive],
+            fewest_nodes,
+        )
+
+
+class _Gains:
+    """Works out the gains that candidates offer on one trial.
+
+    Args:
+        posteriors: Of the models that still count.
+        weights: Those models' probabilities.
+        about_model: Whether information about which of them is true counts.
+        targets: The parameters to measure, for each of them.
+        fewest_nodes: For each candidate's integral.
+    """
+
+    def __init__(
         self,
+        posteriors: list[PriorPoints],
+        weights: Array,
         about_model: bool,
-        targets: tuple[str, ...],
-        rows: Array,
-        count: int,
-        fewest_nodes: int = _LANES,
-    ) -> tuple[Array, Array, bool]:
-        """Work out some candidates' gains from about `count` points of each model.
+        targets: list[tuple[str, ...]],
+        fewest_nodes: int,
+    ) -> None:
+        self._tables = [posterior.table.densities for posterior in posteriors]
+        self._weights = weights
+        self._about_model = about_model
+        self._whole = [_Sampler(posterior, ()) for posterior in posteriors]
+        self._grouped = {
+            index: _Sampler(posteriors[index], names) for index, names in enumerate(targets) if names
+        }
+        pilots = [sampler.sample(_PILOT) for sampler in self._whole]
+        self._nodes, self._widths = _nodes(self._tables, pilots, fewest_nodes)
+
+    @property
+    def cost(self) -> float:
+        """The time for one candidate and one point of each model, in densities of a bell."""
+        mixtures = len(self._tables) * self._about_model + len(self._grouped)
+        slower = 1 if all(table.has_bells for table in self._tables) else _SLOWER
+        return float(max(mixtures, 1) * slower * self._nodes.shape[1])
+
+    def of(self, rows: Array, count: int) -> tuple[Array, Array]:
+        """Give some candidates' gains, from about `count` points of each model.
 
         Returns:
-            The gains; all the predictions for each candidate, of shape (rows, any); and whether
-            no point was left out.
+            The gains, and all the predictions on which each rests, of shape (rows, any).
         """
-        weights = self._model_weights()
-        alive = [self._posteriors[index] for index in np.flatnonzero(weights)]
+        nodes = self._nodes[rows], self._widths[rows]
         gains = np.zeros(len(rows))
-        predictions = [np.zeros((len(rows), 1))]
-        if about_model and len(alive) > 1:
-            nodes = _nodes(alive, rows, fewest_nodes)
-            of_models = [
-                posterior.table.densities.mix(rows, _sample(posterior, (), count), *nodes)[0]
-                for posterior in alive
-            ]
-            predictions += of_models
-            by_node = np.ascontiguousarray(np.swapaxes(of_models, 1, 2))
-            gains += kernel().information(weights[weights > 0], by_node)
-        for index in self._models_with(targets):
-            posterior = self._posteriors[index]
-            sample, scale = _with_doubt(_sample(posterior, targets, count))
-            nodes = _nodes([posterior], rows, fewest_nodes)
-            prediction, left = posterior.table.densities.mix(rows, sample, *nodes)
+        predictions = []
+        if self._about_model:
+            for table, sampler in zip(self._tables, self._whole, strict=True):
+                predictions.append(table.mix(rows, sampler.sample(count), *nodes)[0])
+            by_node = np.ascontiguousarray(np.swapaxes(predictions, 1, 2))
+            gains += kernel().information(self._weights, by_node)
+        for index, sampler in self._grouped.items():
+            sample, scale = _with_doubt(sampler.sample(count))
+            prediction, left = self._tables[index].mix(rows, sample, *nodes)
             predictions.append(prediction)
-            gains += weights[index] * scale * (entropy(prediction.T) - left)
-        is_exact = all(posterior.model.points <= count for posterior in alive)
-        return gains, np.hstack(predictions), is_exact
+            gains += self._weights[index] * scale * (entropy(prediction.T) - left)
+        return gains, np.hstack(predictions or [gains[:, None]])
 
 
-def _sample(posterior: PriorPoints, targets: tuple[str, ...], count: int) -> Sample:
-    """Let about `count` points stand for a posterior, grouped by the values of the targets."""
-    members = posterior.table.neighbours(targets)
-    weights = np.append(posterior.weights, 0)[members]
-    groups, size = members.shape
-    each = size if count >= posterior.model.points else max(math.isqrt(count), count // groups)
-    each = min(each, size)
-    most_groups = groups if each == size and count >= posterior.model.points else count // each
-    only_row = np.zeros(1, np.int64)
-    kept, shares, _ = kernel().thin(weights.sum(axis=1)[None], only_row, most_groups)
-    places, within, ends = kernel().thin(weights, kept, each)
-    within *= np.repeat(shares, np.diff(ends, prepend=0))
-    return Sample(members.take(places), within / within.sum(), ends)
+class _Sampler:
+    """Lets a few points stand for a posterior, grouped by the values of the targets."""
+
+    def __init__(self, posterior: PriorPoints, targets: tuple[str, ...]) -> None:
+        self._members = posterior.table.neighbours(targets)
+        self._weights = np.append(posterior.weights, 0)[self._members]
+        self._of_groups = np.einsum("ij->i", self._weights)[None]
+        self._points = posterior.weights.size
+
+    def sample(self, count: int) -> Sample:
+        groups, size = self._members.shape
+        if count < self._points + _GROUP_COST * groups:
+            size = min(size, max(2 * math.isqrt(count), count // groups))
+            groups = max(count // (size + _GROUP_COST), 1)
+        kept, shares, _ = kernel().thin(self._of_groups, np.zeros(1, np.int64), groups)
+        places, within, ends = kernel().thin(self._weights, kept, size)
+        weights = within * shares[kept.searchsorted(places // self._members.shape[1])]
+        return Sample(self._members.take(places), weights / weights.sum(), ends)
 
 
 def _with_doubt(sample: Sample) -> tuple[Sample, float]:
@@ -177,9 +211,8 @@ def _with_doubt(sample: Sample) -> tuple[Sample, float]:
 
     Past the cap, the information is in proportion to the weight of the other groups.
     """
-    sizes = np.diff(sample.ends, prepend=0)
-    shares = np.add.reduceat(sample.weights, sample.ends - sizes)
-    trails = np.repeat(np.arange(len(shares)) != shares.argmax(), sizes)
+    groups = sample.ends.searchsorted(np.arange(len(sample.points)), "right")
+    trails = groups != np.bincount(groups, sample.weights).argmax()
     doubt = float(sample.weights[trails].sum())
     if not 0 < doubt < _LEAST_DOUBT:
         return sample, float(doubt > 0)
@@ -187,15 +220,13 @@ def _with_doubt(sample: Sample) -> tuple[Sample, float]:
     return Sample(sample.points, sample.weights * factors, sample.ends), doubt / _LEAST_DOUBT
 
 
-def _nodes(posteriors: Sequence[PriorPoints], rows: Array, fewest: int) -> tuple[Array, Array]:
-    """Place each candidate's nodes, and give them with their widths, of shape (rows, nodes).
+def _nodes(tables: list[DensityTable], pilots: list[Sample], fewest: int) -> tuple[Array, Array]:
+    """Place each candidate's nodes, and give them with their widths, of shape (candidates, nodes).
 
     They are evenly spaced in u, where the response is centre + core × sinh(u), or the like on a
     circle. That is densest where the responses are, and keeps the trapezium rule's accuracy.
     """
-    tables = [posterior.table.densities for posterior in posteriors]
-    pilots = [_sample(posterior, (), _PILOT) for posterior in posteriors]
-    outlines = [t.outline(rows, pilot.points) for t, pilot in zip(tables, pilots, strict=True)]
+    outlines = [t.outline(pilot.points) for t, pilot in zip(tables, pilots, strict=True)]
     centres, sds, lows, highs = np.concatenate(outlines, axis=2)
     # Every density counts, however improbable: one that would surprise has the most to tell.
     weights = np.concatenate([pilot.weights + 1 / len(pilot.weights) for pilot in pilots])

@@ -12,29 +12,20 @@ from engine.posteriors.kernel.compiling import compiled
 _F = np.float32
 _FURTHEST = _F(40 / 64)  # a bell falls to exp(-40) of its peak and no lower, so nothing underflows
 _ROOT_HALF_BITS = np.int32(0x3F3504F3)  # the bits of √½ in float32
+_LOG_2 = _F(np.log(2))
 _LEAST_MASS = _F(1e-25)
 
 
-@compiled("f4[1], i4[1], f8", any_order=True)
-def _entropy(masses: Array, bits: Array, total: float) -> float:
-    """Give the entropy of masses that sum to `total`, which it divides them by. `bits` is spare."""
-    scale = _F(1 / total)
-    for n in range(len(masses)):
-        masses[n] = masses[n] * scale + _LEAST_MASS
-    whole = masses.view(np.int32)
-    mantissas = bits.view(np.float32)
-    of_powers = _F(0)
-    for n in range(len(masses)):  # mass = mantissa × 2^power, with the mantissa from √½ to √2
-        power = np.int32(whole[n] - _ROOT_HALF_BITS) >> np.int32(23)
-        bits[n] = whole[n] - (power << np.int32(23))
-        of_powers += masses[n] * _F(np.int32(power))
-    of_mantissas = _F(0)
-    for n in range(len(masses)):  # log(m) = 2 artanh((m − 1) / (m + 1))
-        z = (mantissas[n] - _F(1)) / (mantissas[n] + _F(1))
-        square = z * z
-        series = _F(1) + square * (_F(1 / 3) + square * (_F(1 / 5) + square * _F(1 / 7)))
-        of_mantissas += masses[n] * z * series
-    return float(-of_powers * np.log(2) - 2 * of_mantissas)
+@compiled("f4", any_order=True)
+def _log(value: np.float32) -> np.float32:
+    """Split it into 2^power × m, with m from √½ to √2. Then log(m) = 2 artanh((m − 1) / (m + 1))."""
+    bits = _F(value).view(np.int32)
+    power = np.int32(np.int32(bits - _ROOT_HALF_BITS) >> 23)
+    mantissa = np.int32(bits - (power << 23)).view(np.float32)
+    z = (mantissa - _F(1)) / (mantissa + _F(1))
+    square = z * z
+    series = _F(2) + square * (_F(2 / 3) + square * (_F(2 / 5) + square * _F(2 / 7)))
+    return _F(_F(power) * _LOG_2 + z * series)
 
 
 @compiled("f4[2], i8[1], i4[2], f8[1], i8[1], f4[3], f8[2]", any_order=True)
@@ -64,7 +55,6 @@ def mix_bells(
     count = nodes.shape[2]
     entropies = np.zeros(len(rows))
     masses = np.empty(count, np.float32)
-    bits = np.empty(count, np.int32)
     for place in range(len(rows)):
         bells = table[rows[place]]
         across = nodes[place, 0]
@@ -99,7 +89,12 @@ def mix_bells(
             for n in range(count):
                 masses[n] = (masses[n] + floor) * widths[n]
                 total += masses[n]
-            entropies[place] += share * _entropy(masses, bits, total)
+            scale = _F(1) / total
+            entropy = _F(0)
+            for n in range(count):
+                masses[n] = masses[n] * scale + _LEAST_MASS
+                entropy -= masses[n] * _log(masses[n])
+            entropies[place] += share * entropy
             for n in range(count):
                 prediction[n] += share * masses[n]
             start = end

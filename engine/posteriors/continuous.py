@@ -27,6 +27,7 @@ _ROUND = 1_500_000  # densities that are worked out in one round of a choice
 _GROUP_COST = 2  # the entropy of a group takes as long as this many points
 _SLOWER = 10  # a density that is no bell has this many times fewer points in a round
 _FEWEST_POINTS = 48
+_FEWEST_IN_GROUPS = 450  # with fewer, chance differences between groups pass for information
 _KEPT = 5  # one candidate in this many goes on to the next round
 _FINALISTS = 3
 _PILOT = 24  # points of each model that place the nodes
@@ -95,7 +96,8 @@ class ContinuousPosterior(JointPosterior):
             # Stimuli that only shift or scale the response are equivalent. One stands for the rest.
             is_new = np.ones(len(rows), bool)
             is_new[1:] = np.abs(np.diff(predictions, axis=0)).max(axis=1) > _ALIKE
-            is_new[1:] |= -np.diff(gains) > 10 * _TIE * abs(gains[0])
+            bands = (gains[0] - gains) // (10 * _TIE * abs(gains[0]) + 1e-300)
+            is_new[1:] |= bands[1:] > bands[:-1]  # or small steps could add up to a large one
             firsts = np.full(len(allowed) + 1, -1)
             firsts[rows] = rows[is_new][is_new.cumsum() - 1]
             stands_for = firsts[stands_for]
@@ -197,6 +199,8 @@ class _Sampler:
 
     def sample(self, count: int) -> Sample:
         groups, size = self._members.shape
+        if groups > 1 and size > 1:
+            count = max(count, _FEWEST_IN_GROUPS)
         if count < self._points + _GROUP_COST * groups:
             size = min(size, max(2 * math.isqrt(count), count // groups))
             groups = max(count // (size + _GROUP_COST), 1)

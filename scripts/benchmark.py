@@ -15,7 +15,8 @@ import time
 import tracemalloc
 from contextlib import closing
 from dataclasses import replace
-from itertools import cycle
+from functools import partial
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -27,11 +28,16 @@ from threadpoolctl import threadpool_limits
 
 from engine import Observations, Track
 from engine.inference.fitting import fit
+from engine.inference.proportions import lead
 from engine.models.formulas import Formula, model_function
 from engine.opl.observers import OplObserver
 from engine.opl.simulation import learning_curve
 from experiments import load_study
+from experiments.config.serialised import SerialisedDesigns
 from experiments.files import SHIPPED
+from experiments.simulation.job import Job
+from experiments.simulation.methods import MethodChoice
+from experiments.simulation.population import SimulatedPopulation
 from experiments.tables.trials import TableOptions, read_trials
 
 SPEED = SHIPPED / "speed.yaml"
@@ -181,6 +187,74 @@ def exactness():
                     learner.tell(design.candidates[row], response)
         say(f"{name}, worst gain short of the best by", f"{1 - worst:.0e} (target 1e-3)")
         say(f"{name}, worst model probability off by", f"{furthest:.0e} (target 1e-6)")
+
+
+def continuous(trials=100):
+    """The direct method works out every point's density at 180 responses to every stimulus."""
+    sys.path.append(str(CHECKOUT / "tests"))
+    from support.continuous import STUDIES, brute_force, design_of, observer
+
+    for name, study in STUDIES.items():
+        for rule in ("adaptive", "psi", "psi-marginal", "joint"):
+            design = design_of(*study, rule)
+            times, worst = [], 0.0
+            for seed in range(2):
+                track, answer = Track(design, seed), observer(design, np.random.default_rng(seed))
+                track.choose()
+                for trial in range(1, trials + 1):
+                    start = time.thread_time()
+                    row = track.choose()
+                    asked = time.thread_time()
+                    if trial in (3, 20, trials):
+                        if name == "large":  # brute force would take minutes for each choice
+                            gains = track.information_gain()
+                        else:
+                            gains = brute_force(track, 1000 if name == "speed" else 180, 1e-6)
+                        worst = max(worst, 1 - gains[row] / gains.max())
+                    response = answer(row)
+                    answered = time.thread_time()
+                    track.tell(design.candidates[row], response)
+                    times.append(asked - start + time.thread_time() - answered)
+            # Its time is the same for each stimulus, so one is timed.
+            one = design_of({k: v[-1:] for k, v in study[0].items()}, *study[1:], rule)
+            direct = timed(partial(brute_force, Track(one), 180, 0), clock=time.thread_time)
+            direct *= len(design.candidates)
+            say(
+                f"{name}, {rule}",
+                f"{np.mean(times) * 1e3:.2g} ms (target 5; slowest {max(times) * 1e3:.2g}), "
+                f"{direct / np.mean(times):.0f}× the direct method, at worst {worst:.2%} short",
+            )
+
+
+def dial(observers=300, trials=200):
+    """The jobs of `psilab simulate configs/direction.yaml`, with the evidence of every trial."""
+    study = load_study(SHIPPED / "direction.yaml")
+    values = SimulatedPopulation(study).from_priors(range(observers))
+    designs = SerialisedDesigns.of(study.designs)
+    leads = {}  # the true model's log Bayes factor, of shape (observers, true models, trials)
+    for method in ("adaptive", "random"):
+        choice = MethodChoice.named(study.config, method, {})
+        by_model = []
+        for index, model in enumerate(study.config.models):
+            job = Job(designs, choice, model, values, range(observers), trials, seed=0)
+            table = replace(job, evidence_at=tuple(range(1, trials + 1))).work()
+            by_model.append(lead(table.log_evidence, index))
+        leads[method] = np.stack(by_model, axis=1)
+    resamples = [np.arange(observers), *RNG.integers(observers, size=(300, observers))]
+    for bayes_factor, share in product((3, 10, 100), (0.5, 0.8)):
+        needed = np.empty((2, len(resamples)))
+        for place, of_method in enumerate(leads.values()):
+            passed = (of_method > np.log(bayes_factor)).mean(axis=1)
+            rates = np.array([passed[rows].mean(axis=0) for rows in resamples])
+            reached = rates >= share
+            needed[place] = np.where(reached.any(axis=1), reached.argmax(axis=1) + 1, np.nan)
+        adaptive, random, times = (
+            f"{row[0]:.3g} ± {row[1:].std():.2g}" for row in (*needed, needed[1] / needed[0])
+        )
+        say(
+            f"Trials until {share:.0%} have a Bayes factor above {bayes_factor}",
+            f"adaptive {adaptive}, random {random}: {times} times as many",
+        )
 
 
 def psi():
@@ -620,7 +694,17 @@ def rehearsal():
 
 
 BENCHMARKS = [adaptive, exactness, psi, particles, fits, curve, reading, rows, tables, opl, frames]
-BENCHMARKS += [rendering, simulation, rules, scaling, planning, analysis, rehearsal]
+BENCHMARKS += [
+    rendering,
+    simulation,
+    rules,
+    scaling,
+    planning,
+    analysis,
+    rehearsal,
+    continuous,
+    dial,
+]
 
 if __name__ == "__main__":
     named = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

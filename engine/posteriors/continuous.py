@@ -154,7 +154,9 @@ class _Gains:
         self._about_model = about_model
         self._whole = [_Sampler(posterior, ()) for posterior in posteriors]
         self._grouped = {
-            index: _Sampler(posteriors[index], names) for index, names in enumerate(targets) if names
+            index: _Sampler(posteriors[index], names)
+            for index, names in enumerate(targets)
+            if names
         }
         pilots = [sampler.sample(_PILOT) for sampler in self._whole]
         self._nodes, self._widths = _nodes(self._tables, pilots, fewest_nodes)
@@ -202,7 +204,7 @@ class _Sampler:
         if groups > 1 and size > 1:
             count = max(count, _FEWEST_IN_GROUPS)
         if count < self._points + _GROUP_COST * groups:
-            size = min(size, max(2 * math.isqrt(count), count // groups))
+            size = min(size, max(math.isqrt(count), count // groups - _GROUP_COST))
             groups = max(count // (size + _GROUP_COST), 1)
         kept, shares, _ = kernel().thin(self._of_groups, np.zeros(1, np.int64), groups)
         places, within, ends = kernel().thin(self._weights, kept, size)

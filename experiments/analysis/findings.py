@@ -15,6 +15,7 @@ from experiments.analysis.group import GroupEstimates, main_first, trend_axes
 from experiments.analysis.rows import Caution, Difference, EffectTest, Quantity
 from experiments.reports.prose import phrases
 from experiments.reports.wording import capitalised
+from experiments.tables.tidy import TIME
 
 _MOST_LISTED = 12  # samples or strata that get a sentence each
 _MOST_CELLS = 6  # whose means are listed in a sentence
@@ -152,6 +153,8 @@ def _estimates(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[str
             continue
         for group in own:
             said = [*_means(analysis, group, model), *_effects(analysis, group)]
+            if group.quantity.name == TIME and len(group.cells) == len(said) == 2:
+                said.reverse()  # two means hide an effect that is small beside people's differences
             lines += [f"{capitalised(stratum)}: {line}" if stratum else line for line in said]
     quantities = dict.fromkeys(group.quantity for group in groups)
     notes = [quantity.definition for quantity in quantities if quantity.definition]
@@ -229,7 +232,10 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
     if confounded := group.confounded:
         yield say.confounded(quantity, list(map(analysis.naming.words, confounded)))
     elif empty := group.empty_cells:
-        yield say.empty(quantity, list(map(analysis.naming.where, empty[:_FEW_CELLS])), len(empty))
+        run = {tuple(map(row.cell.get, empty[0])) for row in analysis.estimates}
+        all_run = all(tuple(cell.values()) in run for cell in empty)
+        places = list(map(analysis.naming.where, empty[:_FEW_CELLS]))
+        yield say.empty(quantity, places, len(empty), all_run)
 
 
 def _line_says_all(

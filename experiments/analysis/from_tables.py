@@ -32,6 +32,7 @@ from experiments.errors import UserError
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, number
 from experiments.tables.header import column_key
+from experiments.tables.numbers import loose_number
 from experiments.tables.sources import data_set_of
 from experiments.tables.tidy import TIME, response_parts
 from experiments.tables.trials import (
@@ -222,7 +223,12 @@ def _measured(
         trials = trials.with_choice_as(options.response)
     if study:
         grouping = replace(grouping, orders={**level_orders(study), **grouping.orders})
-    update = {"time_unit": settings.time_unit or reading.time_unit, "ratings": options.ratings}
+    unit = settings.time_unit or reading.time_unit
+    update: Fields = {"time_unit": unit, "ratings": options.ratings}
+    if "target" in options.constants:
+        update["columns"] = {"target": loose_number(options.constants["target"])}
+    elif "target" in request.options.columns:
+        update["columns"] = {}  # the config's target is not the one that was used
     plan = replace(plan, settings=settings.model_copy(update=update), dimensions=list(theirs))
     measured = measure(trials, grouping, plan, left_out)
     if study:

@@ -152,7 +152,9 @@ MEASURES: Mapping[str, Measure] = {
     ),
     TIME: Measure(
         columns=[TIME],
-        quantities=[Quantity(TIME, "response time", interval="CI")],
+        quantities=[
+            Quantity(TIME, "response time", interval="CI", directions=("longer", "shorter"))
+        ],
         estimate=_response_time,
         needs="a response time needs a trial that was timed, and was neither wrong nor trimmed",
     ),

@@ -1,6 +1,6 @@
 """The type-2 ROC: how often right and wrong answers got each rating, against meta-d′'s model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -14,10 +14,11 @@ from experiments.analysis.measuring import Measured
 from experiments.analysis.panels import Choice, Columns, Panels, within
 from experiments.errors import UserError
 from experiments.reports.figures.layout import Draw
+from experiments.reports.figures.levels import stacked
 from experiments.reports.figures.roc import plot_roc
 from experiments.reports.prose import phrases
 
-_STEPS = 20  # of a line, between two ratings
+_ALONG = np.linspace(0, 1, 61) ** 2  # a line's rates of false alarms, closest where it is steepest
 
 
 def roc_panels(measured: Measured, analysis: Analysis, choice: Choice) -> Panels:
@@ -39,7 +40,7 @@ def roc_panels(measured: Measured, analysis: Analysis, choice: Choice) -> Panels
     choice = choice.checked(levels)
     samples = [sample for sample in samples if choice.keeps(sample[0])]
     labels = analysis.settings.labels
-    names = [labels.get(f"response={k}", f"the response was {k}") for k in (0, 1)]
+    names = [labels.get(f"response={k}", word) for k, word in enumerate(("no (0)", "yes (1)"))]
     draw: list[Draw] = []
     titles = []
     several = False
@@ -48,9 +49,7 @@ def roc_panels(measured: Measured, analysis: Analysis, choice: Choice) -> Panels
         own = [counts for cell, counts in samples if within(cell, panel)]
         several |= len(own) > 1
         points, lines = _frames(own, measured.plan.settings.padding, names)
-        draw.append(
-            partial(plot_roc, points, lines, "response", labels={"response": "Trials on which"})
-        )
+        draw.append(partial(plot_roc, points, lines, "response", labels={"response": "Response"}))
         titles.append(title)
     return Panels(draw, titles, phrases("measures").roc(several))
 
@@ -58,28 +57,22 @@ def roc_panels(measured: Measured, analysis: Analysis, choice: Choice) -> Panels
 def _frames(
     each: Sequence[Array], padding: float, names: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Average points and lines alike, rating by rating, or the points would fall below."""
-    points = []
-    lines = []
+    """Average the points rating by rating, and the lines at each rate of false alarms."""
+    points: dict[str, list[Array]] = {name: [] for name in names}
+    lines: dict[str, list[Array]] = {name: [] for name in names}
     for counts in each:
         fit = fit_meta_d(counts, padding)
         assert fit.meta_d_prime
-        for response, (false_alarms, hits) in enumerate(observed_roc(counts)):
-            if np.isnan([false_alarms, hits]).any():
-                continue  # this response was never wrong, or never right
-            ends = np.concatenate([[1], false_alarms, [0]])
-            places = np.arange(_STEPS * (len(ends) - 1) + 1) / _STEPS
-            along = np.interp(places, np.arange(len(ends)), ends)
-            line = model_roc(fit.meta_d_prime.estimate, fit.relative_criterion, along)[response]
-            for frames, x, y in ((points, false_alarms, hits), (lines, along, line)):
-                columns = {"false_alarms": x, "hits": y, "response": names[response]}
-                frames.append(pd.DataFrame(columns).rename_axis("place").reset_index())
-    kinds = pd.CategoricalDtype(names)
-    means = (
-        pd.concat(frames)
-        .groupby(["response", "place"], as_index=False)
-        .mean()
-        .astype({"response": kinds})
-        for frames in (points, lines)
-    )
-    return next(means), next(means)
+        hits = model_roc(fit.meta_d_prime.estimate, fit.relative_criterion, _ALONG)
+        for name, observed, line in zip(names, observed_roc(counts), hits, strict=True):
+            if not np.isnan(observed).any():  # as when this response was never wrong
+                points[name].append(observed)
+                lines[name].append(np.array([_ALONG, line]))
+
+    def frame(rates: Mapping[str, list[Array]]) -> pd.DataFrame:
+        means = {k: np.mean(own, axis=0) if own else np.empty((2, 0)) for k, own in rates.items()}
+        return stacked(
+            "response", {k: {"false_alarms": x, "hits": y} for k, (x, y) in means.items()}
+        )
+
+    return frame(points), frame(lines)

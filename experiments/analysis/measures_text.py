@@ -17,6 +17,7 @@ from experiments.analysis.rows import Caution, SubjectEstimate
 from experiments.config.schema.study import StudyConfig
 from experiments.reports.prose import phrases
 from experiments.reports.report import Report
+from experiments.reports.wording import sentence
 from experiments.tables.tidy import COUNT, TIME
 
 _FEW_TIMES = (
@@ -56,7 +57,7 @@ def analysis_of(measured: Measured, config: StudyConfig, source: Source) -> Anal
         measured.quantities,
         measured.estimates,
         measured.exclusions,
-        method=" ".join([*_methods(measured, naming), *said]),
+        method=" ".join(filter(None, [*_methods(measured, naming), *said])),
         figures={"roc": partial(roc_panels, measured)} if has_roc else {},
     )
 
@@ -111,7 +112,7 @@ def _what_was_used(measured: Measured, naming: Naming) -> Iterator[str]:
             yield say.left_out(own, total, left_out)
         if name in ("error", "setting"):
             target = settings.columns.get("target", "target") if name == "error" else None
-            words = naming.words(target) if isinstance(target, str) else target
+            words = f"the {naming.words(target)}" if isinstance(target, str) else target
             unit = plan.quantities(name)["sd"].unit
             yield say.response(plan.expression, words, settings.period, unit)
     if "signal" in plan.columns:
@@ -132,10 +133,15 @@ def _extremes(measured: Measured) -> Iterator[str]:
     """Say why some estimates are censored. How many, and to what effect, is said of every kind."""
     say = phrases("measures")
     names = measured.plan.names
+    if len(measured.samples) == 1:  # of several, the findings name each that is left out
+        reasons = {row.reason.partition(";")[0] for row in measured.exclusions}
+        yield from (sentence(MEASURES[k].needs) for k in names if MEASURES[k].needs in reasons)
     for name in [name for name in ("meta_d_prime", "d_prime") if name in names][:1]:
         rows = measured.rows(name, "d_prime")
         if extreme := sum(bool(row.censored) for row in rows):
-            yield say.extreme_rates(extreme, len(rows))
+            ratings = len(measured.plan.scale) if name == "meta_d_prime" else 1
+            usual = 0.5 / (BINS if ratings > MOST_RATINGS else ratings)
+            yield say.extreme_rates(extreme, len(rows), usual)
     if "meta_d_prime" in names:
         rows = measured.rows("meta_d_prime", "d_prime")
         if near_zero := sum(row.low <= 0 <= row.high for row in rows):

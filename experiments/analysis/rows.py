@@ -25,6 +25,7 @@ class Quantity:
         definition: A sentence that says what it is, where its name cannot.
         is_proportion: Whether it lies between 0 and 1, as the interval of its mean then does.
         interval: What one subject's 95% interval is called.
+        directions: The words for a greater and a lesser value.
         lacks: Factors, each with a level at which it cannot exist, as d′ does not at no contrast.
     """
 
@@ -37,6 +38,7 @@ class Quantity:
     definition: str = ""
     is_proportion: bool = False
     interval: Literal["credible interval", "CI"] = "credible interval"
+    directions: tuple[str, str] = ("higher", "lower")
     lacks: tuple[tuple[str, str], ...] = ()
 
     @property

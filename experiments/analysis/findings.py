@@ -34,14 +34,13 @@ def findings(analysis: Analysis) -> list[str]:
         lines += _model_findings(analysis, analysis.fits)
     lines += _estimates(analysis, groups)
     lines += _differing_rates(analysis)
-    if analysis.beside:
-        lines += findings(analysis.beside)
     lines += analysis.source.report.findings
     # The Methods text has the censoring of the other quantities too.
     clear = {g.quantity for g in groups for _, test in g.effects if test.p < ALPHA}
     lines += omissions(analysis, [q for q in analysis.quantities if q.role == "main" or q in clear])
     lines += caution_findings(analysis, [row for row in analysis.cautions if not row.biases])
-    return [*lines, *_sound_checks(analysis)]
+    lines += _sound_checks(analysis)
+    return [*lines, *findings(analysis.beside)] if analysis.beside else lines
 
 
 def caution_findings(analysis: Analysis, cautions: Sequence[Caution]) -> Iterator[str]:
@@ -153,7 +152,8 @@ def _estimates(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[str
             continue
         for group in own:
             said = [*_means(analysis, group, model), *_effects(analysis, group)]
-            if group.quantity.name == TIME and len(group.cells) == len(said) == 2:
+            is_time = group.quantity.name == TIME and group.quantity.role == "main"
+            if is_time and len(group.cells) == len(said) == 2:
                 said.reverse()  # two means hide an effect that is small beside people's differences
             lines += [f"{capitalised(stratum)}: {line}" if stratum else line for line in said]
     quantities = dict.fromkeys(group.quantity for group in groups)

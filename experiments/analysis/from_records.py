@@ -28,6 +28,7 @@ from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.priors import PopulationPrior
 from experiments.config.study import Study
 from experiments.errors import UserError
+from experiments.reports.prose import phrases
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed
 from experiments.session.script_stimuli import leave_out_refused_trials
@@ -191,6 +192,10 @@ def analyze_records(
             require_columns(study, records.table, settings)
             measured = study_measures(study, records.table, settings, analysis.exclusions)
             analysis = with_measures(analysis, measured)
+            missed = sum(record.tally()["missed"] for record in records.every)
+            if missed and measured and measured.estimates:
+                finding = phrases("measures").missed(missed)
+                analysis.parts[-1].source.report.findings.append(finding)
         _add_tracks(source, records)
     left_out = {row.subject for row in analysis.exclusions if not row.cell}
     for name, score in records.easy.items():
@@ -309,8 +314,7 @@ def _without_fits(
     if not estimates:
         return analysis
     findings = source.report.findings
-    results = listed([quantity.words for quantity in quantities])
-    findings.append(f"The study has no model, so the finished tracks' own results give {results}.")
+    findings.append("The study has no model, so these are the finished tracks' own results.")
     if unpooled := [name for name in settings.together if name != VERSION]:
         findings.append(
             f"Pooling trials over {listed(unpooled)} needs a model, so the tracks are kept apart."
@@ -321,10 +325,10 @@ def _without_fits(
 
 
 def _with_accuracy(analysis: Analysis, records: Records, factors: Sequence[str]) -> Analysis:
-    """Estimate the proportion correct, for a task that has its own analysis."""
+    """Estimate the proportion correct for a task with its own analysis, if no measures are named."""
     table = records.table
     scored = np.all([texts(table, name) != "" for name in ("correct", *factors)], axis=0)
-    if not scored.any():
+    if analysis.settings.measures is not None or not scored.any():
         return analysis
     plan = MeasurePlan(["accuracy"], analysis.settings.model_copy(update={"apart": list(factors)}))
     measured = measures_of_table(records.study, table[scored], plan, analysis.exclusions)

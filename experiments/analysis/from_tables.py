@@ -213,11 +213,13 @@ def _measured(
     apart = settings.model_copy(
         update={"apart": [k for k in settings.apart if k not in plan.dimensions]}
     )
-    request = replace(request, options=replace(options, by=list(theirs.values())))
+    pooled = [*plan.chosen, *settings.together]  # read if they are there, to say if they varied
+    request = replace(request, options=replace(options, by=list(theirs.values()), sides=pooled))
     factors = study.table.factors if study else ()
     reading, grouping = _read(request, apart, settings.together, factors)
     trials = reading.trials
-    labels = trials.labels | {name: trials.labels[column] for name, column in theirs.items()}
+    labels = trials.sides | trials.labels
+    labels |= {name: labels[column] for name, column in theirs.items()}
     trials = replace(trials, labels=labels, measured=trials.measured | trials.stimuli)
     if options.outcomes > 1:
         trials = trials.with_choice_as(options.response)

@@ -11,6 +11,7 @@ from engine.group.contrasts import Cell
 from experiments.tables.numbers import loose_number
 from experiments.tables.responses import is_id
 
+EMPTY = "(empty)"  # the level of trials whose cell is empty
 # The columns of the tables of results. A factor with one of these names gains an underscore there.
 _RESULT_COLUMNS = frozenset(
     [
@@ -147,7 +148,7 @@ class Layout:
         return pd.DataFrame(columns)
 
     def _typed(self, name: str, levels: Sequence[str]) -> Any:
-        numbers = self.numbers(name)
+        numbers = self.without([(k, EMPTY) for k in self.factors]).numbers(name)
         if numbers is None:
             return [level or None for level in levels]
         values = np.array([numbers.get(level, np.nan) for level in levels])

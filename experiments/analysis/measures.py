@@ -189,7 +189,7 @@ MEASURES: Mapping[str, Measure] = {
     "setting": Measure(
         columns=["response"],
         quantities=[
-            Quantity("mean", "average setting", interval="CI"),
+            Quantity("mean", "mean setting", interval="CI"),
             Quantity("sd", "SD of the settings", log=True, interval="CI"),
         ],
         estimate=_setting,

@@ -126,7 +126,8 @@ def _what_was_used(measured: Measured, naming: Naming) -> Iterator[str]:
     chosen = [naming.words(name) for name in measured.pooled if name in plan.chosen]
     asked = [naming.words(name) for name in measured.pooled if name not in plan.chosen]
     if measured.pooled:
-        yield say.pooled([q.words for q in measured.quantities], chosen, asked)
+        compared = bool(measured.layout.factors)
+        yield say.pooled([q.words for q in measured.quantities], chosen, asked, compared)
 
 
 def _extremes(measured: Measured) -> Iterator[str]:

@@ -11,10 +11,10 @@ from engine.arrays import Array, Columns, take
 from engine.group.contrasts import Cell
 from engine.measures.spread import circular_mean, wrapped
 from experiments.analysis.flaws import chosen
-from experiments.analysis.layout import Layout
+from experiments.analysis.layout import EMPTY, Layout
 from experiments.analysis.measures import MEASURES, MeasurePlan
 from experiments.analysis.rows import Exclusion, Quantity, SubjectEstimate
-from experiments.analysis.splitting import EMPTY, Grouping, Sample, banded, split_by_labels
+from experiments.analysis.splitting import Grouping, Sample, banded, split_by_labels
 from experiments.tables.numbers import is_missing, loose_number
 from experiments.tables.tidy import COUNT, TIME, Trials
 from experiments.tables.trials import GROUPING_COLUMNS

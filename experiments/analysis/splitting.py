@@ -11,14 +11,13 @@ from engine import Design, Observations
 from engine.arrays import Array, take
 from engine.group.contrasts import Cell
 from engine.models.likelihoods import Likelihood
-from experiments.analysis.layout import Layout
+from experiments.analysis.layout import EMPTY, Layout
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.errors import UserError
 from experiments.storage.versions import VERSION
 from experiments.tables.numbers import loose_number
 from experiments.tables.tidy import Trials
 
-EMPTY = "(empty)"  # the level of trials whose cell is empty
 MAX_CELLS = 1000  # of one subject
 MAX_SAMPLES = 10_000
 _MOST_LEVELS = 20  # a dimension with more is cut into quarters

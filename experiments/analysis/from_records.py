@@ -325,7 +325,7 @@ def _without_fits(
 
 
 def _with_accuracy(analysis: Analysis, records: Records, factors: Sequence[str]) -> Analysis:
-    """Estimate the proportion correct for a task with its own analysis, if no measures are named."""
+    """Give a task with its own analysis the proportion correct, if no measures are named."""
     table = records.table
     scored = np.all([texts(table, name) != "" for name in ("correct", *factors)], axis=0)
     if analysis.settings.measures is not None or not scored.any():

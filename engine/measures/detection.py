@@ -42,7 +42,7 @@ class Rates:
 
     def posterior(self, weights: Array) -> Array:
         """Give equally probable values of a weighted sum of the two, such as `D_PRIME`."""
-        return np.add.outer(*(weights[:, None] * self._z)).ravel()
+        return np.ravel(np.add.outer(*(weights[:, None] * self._z)))
 
     def estimate(self, weights: Array) -> Estimate:
         """Sum up that posterior. A rate of 0 or 1 leaves it open on one side."""

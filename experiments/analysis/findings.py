@@ -69,7 +69,8 @@ def omissions(analysis: Analysis, quantities: Sequence[Quantity]) -> Iterator[st
     say = phrases("findings")
     naming = analysis.naming
     unmeasured = [] if analysis.fits else analysis.exclusions  # a caution names what has no fit
-    if len({(row.subject, *row.cell.values()) for row in (*analysis.estimates, *unmeasured)}) < 2:
+    samples = {(row.subject, *row.cell.values()) for row in analysis.estimates}
+    if len(samples | {(row.subject, *row.cell.values()) for row in unmeasured}) < 2:
         return
     reasons = {
         reason: naming.several(

@@ -128,7 +128,7 @@ def _of_models(study: Study, request: TableRequest, settings: AnalysisConfig) ->
     reading, grouping = _read(
         replace(request, options=options), settings, pooled, study.table.factors
     )
-    if TIME in measured and (settings.time_unit or reading.time_unit) == "ms":
+    if TIME in measured and (reading.time_unit or settings.time_unit) == "ms":
         reading.trials.measured[TIME] /= 1000
         reading.notes.append("For the models, the times were turned from milliseconds to seconds.")
     require_possible_levels(reading, study.designs)
@@ -225,7 +225,7 @@ def _measured(
         trials = trials.with_choice_as(options.response)
     if study:
         grouping = replace(grouping, orders={**level_orders(study), **grouping.orders})
-    unit = settings.time_unit or reading.time_unit
+    unit = reading.time_unit or settings.time_unit
     update: Fields = {"time_unit": unit, "ratings": options.ratings}
     if "target" in options.constants:
         update["columns"] = {"target": loose_number(options.constants["target"])}

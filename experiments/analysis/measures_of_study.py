@@ -88,6 +88,8 @@ def plan_of(study: Study, settings: AnalysisConfig) -> MeasurePlan:
     trial = config.trial if isinstance(config, TrialStudyConfig) else None
     chosen = [name for name in _chosen_dimensions(study) if name not in settings.apart]
     pooled = {*chosen, *settings.together}
+    if "error" in (settings.measures or ()) or "target" in settings.columns:
+        pooled |= {str(settings.columns.get("target", "target"))} - {*settings.apart}
     plan = MeasurePlan(
         names=settings.measures or [],
         settings=settings,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from experiments.analysis.measures import MEASURES, MeasurePlan
 from experiments.tables.responses import RESPONSE_COLUMNS
-from experiments.tables.tidy import TIME
+from experiments.tables.tidy import COUNT, TIME
 from experiments.tables.trials import TableOptions, Tables
 
 
@@ -17,11 +17,12 @@ def measure_options(plan: MeasurePlan, given: TableOptions, tables: Tables) -> T
     If all the measures rest on one choice of two, it is read as a model's response is, and so the
     tables may hold counts. Otherwise each row is one trial, and each measure takes those that suit.
     """
-    named = {k: v for k, v in plan.settings.columns.items() if k in (*plan.columns, "correct")}
+    read = [*plan.columns, *(["correct"] if TIME in plan.names else [])]
+    named = {k: v for k, v in plan.settings.columns.items() if k in read}
     named = {k: v for k, v in named.items() if k not in {*given.columns, *given.constants}}
     columns = {k: v for k, v in named.items() if isinstance(v, str)} | dict(given.columns)
     constants = {k: str(v) for k, v in named.items() if k not in columns} | dict(given.constants)
-    for name in plan.dimensions:  # these are read as labels
+    for name in set(plan.dimensions).difference(read):  # these are read as labels
         columns.pop(name, None)
         constants.pop(name, None)
     answers = list(dict.fromkeys(MEASURES[name].columns[0] for name in plan.names))
@@ -34,15 +35,15 @@ def measure_options(plan: MeasurePlan, given: TableOptions, tables: Tables) -> T
         binary=plan.binary,
         ratings=plan.settings.ratings or _ordered(tables, columns.get("confidence", "confidence")),
     )
+    is_counted = bool({*columns, *constants} & {*RESPONSE_COLUMNS[1:], COUNT})
+    if is_counted and plan.by_default:
+        answers, measured = ["correct"], ["correct"]
     choice = answers[0]
-    is_counted = bool({*columns, *constants} & {*RESPONSE_COLUMNS[1:]})
     # Beside a model, the labels that the user mapped are those of its response.
     has_other_labels = bool(plan.taken and given.labels) and choice == "correct" and not is_counted
     if not (answers[1:] or has_other_labels) and choice in plan.binary:
         if choice in columns:
             columns["response"] = columns.pop(choice)
-        if choice != "correct":
-            columns.pop("correct", None)
         measured.remove(choice)
         return replace(options, outcomes=2, response=choice, measured=measured)
     optional = [name for name in ("correct", TIME) if plan.by_default]

@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.measures.metacognition import BINS, MOST_RATINGS, RANGE
+from engine.measures.spread import circular_mean, wrapped
 from experiments.analysis.analysis import Analysis, Source
 from experiments.analysis.measures import MEASURES
 from experiments.analysis.measures_plots import roc_panels
@@ -23,6 +24,9 @@ from experiments.tables.tidy import COUNT, TIME
 _FEW_TIMES = (
     15  # with fewer, the median of skewed times is too high by enough to pass for an effect
 )
+_FAR = 7  # median distances from the middle, which is 4.7 SDs of normal errors
+_MANY_FAR = 0.01
+_ENOUGH_ERRORS = 20
 _OTHER_UNIT = 100  # a ratio of two median times
 
 
@@ -116,7 +120,7 @@ def _what_was_used(measured: Measured, naming: Naming) -> Iterator[str]:
             unit = plan.quantities(name)["sd"].unit
             yield say.response(plan.expression, words, settings.period, unit)
     if "signal" in plan.columns:
-        if measured.blanks:
+        if measured.shares_blanks:
             factors = list(map(naming.words, measured.blanks))
             yield say.blanks(factors, "d_prime" in plan.names)
         if settings.padding:
@@ -168,7 +172,7 @@ def _cautions(measured: Measured) -> Iterator[Caution]:
     if TIME in names:
         yield from _of_times(measured.rows(TIME, TIME))
     if "error" in names:
-        yield from _of_errors(measured)
+        yield from list(_of_errors(measured)) or _of_tails(measured)
     if "meta_d_prime" in names:
         rows = measured.rows("meta_d_prime", "m_ratio")
         if rows and np.mean([row.high < 0 for row in rows]) > 0.5:
@@ -220,8 +224,25 @@ def _of_errors(measured: Measured) -> Iterator[Caution]:
     if not period:
         if span and np.mean(sizes > 0.8 * span) > 0.005 and np.median(sizes) < 0.25 * span:
             is_round = np.ptp(responses) < 1.25 * span  # which an outlier on a line would not be
-            yield from [Caution("", {}, say.looks_circular(), biases=True)] * bool(is_round)
+            if is_round:
+                yield Caution("", {}, say.looks_circular(), biases=True)
     elif period >= 90 and span > 1 and np.abs([responses, targets]).max() <= 2 * np.pi:
         yield Caution("", {}, say.looks_like_radians(period), biases=True)
     elif period < 7 and np.ptp(responses) > 4 * period:
         yield Caution("", {}, say.looks_like_degrees(period), biases=True)
+
+
+def _of_tails(measured: Measured) -> Iterator[Caution]:
+    period = measured.plan.settings.period
+    far = total = 0
+    for used in measured.used["error"]:
+        errors = used.values["response"] - used.values["target"]
+        if used.counted and len(errors) >= _ENOUGH_ERRORS:
+            if period:
+                errors = wrapped(errors - circular_mean(errors, period), period)
+            distances = np.abs(errors - np.median(errors))
+            if usual := np.median(distances):
+                far += int((distances > _FAR * usual).sum())
+                total += len(errors)
+    if far > max(2, _MANY_FAR * total):
+        yield Caution("", {}, phrases("measures").heavy_tails(far / total, bool(period)))

@@ -66,6 +66,11 @@ class Measured:
     used: dict[str, list[Used]] = field(default_factory=dict)
     left_out: dict[str, Counter[str]] = field(default_factory=dict)
 
+    @property
+    def shares_blanks(self) -> bool:
+        """Whether several levels of a factor rest on the same trials with no signal."""
+        return any(len(self.layout.levels[name]) > 2 for name in self.blanks)
+
     def rows(self, measure: str, usual_name: str) -> list[SubjectEstimate]:
         """List the estimates that count, of one of a measure's quantities."""
         name = self.plan.quantities(measure)[usual_name].name
@@ -94,7 +99,13 @@ def measure(
     plan = _completed(plan, take(trials.measured, trials.used))
     labels, blanks = _labels(trials, grouping, plan)
     pooled = {*plan.settings.together}
-    layout, samples = split_by_labels(trials, labels, grouping, pooled, plan.dimensions)
+    # A factor that says only whether the signal was there has nothing left to compare.
+    of_signal = {name for name in blanks if len(set(labels[name][trials.used])) == 2}
+    if any("signal" not in MEASURES[name].columns for name in plan.names):
+        of_signal = set()
+    grouping = replace(grouping, factors=[k for k in grouping.factors if k not in of_signal])
+    dimensions = [name for name in plan.dimensions if name not in of_signal]
+    layout, samples = split_by_labels(trials, labels, grouping, pooled | of_signal, dimensions)
     blanks = {name: level for name, level in blanks.items() if name in layout.levels}
     several = [k for k in (*plan.chosen, *pooled) if len(set(labels.get(k, ()))) > 1]
     several = [name for name in dict.fromkeys(several) if name not in layout.levels]
@@ -129,8 +140,8 @@ def _completed(plan: MeasurePlan, values: Columns) -> MeasurePlan:
     """Settle what depends on the trials: the ratings, and the default measures and their order."""
     if "confidence" in values:
         ratings = np.arange(len(plan.settings.ratings), dtype=float)
-        given = values["confidence"]
-        plan = replace(plan, scale=ratings if len(ratings) else np.unique(given[~np.isnan(given)]))
+        rated = values["confidence"]
+        plan = replace(plan, scale=ratings if len(ratings) else np.unique(rated[~np.isnan(rated)]))
     if not plan.by_default:
         return plan
     given = {name: column[~np.isnan(column)] for name, column in values.items()}
@@ -193,8 +204,8 @@ def _add(measured: Measured, name: str, standing: Sequence[bool]) -> None:
         found = kind.estimate(used.values, plan) if trials else {}
         for usual, quantity in quantities.items():
             if usual in found:
-                names = (used.subject, used.cell, "", quantity.name)
-                rows[usual].append(SubjectEstimate(*names, *found[usual], trials, used.counted))
+                row = (used.subject, used.cell, "", quantity.name, *found[usual])
+                rows[usual].append(SubjectEstimate(*row, trials, used.counted))
         if len(found) < len(kind.quantities) and used.counted:
             only = "only for that measure" if plan.names[1:] else ""
             only = "d′ still counts" if found else only
@@ -205,7 +216,9 @@ def _add(measured: Measured, name: str, standing: Sequence[bool]) -> None:
         quantity = replace(quantity, lacks=blanks)
         if quantity.log and not all(row.estimate > 0 for row in rows[usual]):
             quantity = replace(quantity, log=False)
-        if usual == "criterion" and blanks:  # with one rate of false alarms, it only mirrors d′
+        if (
+            usual == "criterion" and blanks and measured.shares_blanks
+        ):  # with one rate of false alarms, it only mirrors d′
             quantity = replace(quantity, role="nuisance")
         if usual in ("bias", "mean") and plan.settings.period:
             rows[usual] = _unwrapped(rows[usual], plan.settings.period)
@@ -268,8 +281,6 @@ def _unwrapped(rows: Sequence[SubjectEstimate], period: float) -> list[SubjectEs
     for row in rows:
         centre = centres.get(tuple(row.cell.values()), overall)
         by = period * round((centre - row.estimate) / period)
-        ends = {"low": row.low + by, "high": row.high + by}
-        moved.append(
-            row._replace(estimate=row.estimate + by, maximum_likelihood=row.estimate + by, **ends)
-        )
+        mean, low, high = (end + by for end in (row.estimate, row.low, row.high))
+        moved.append(row._replace(estimate=mean, low=low, high=high, maximum_likelihood=mean))
     return moved

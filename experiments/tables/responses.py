@@ -118,7 +118,7 @@ def read_repeats(table: Table, column: str) -> Array:
     if np.isnan(values).any():
         raise table.refusal(column, np.isnan(values), "this count is missing; write 0 if it is 0")
     _require_whole(table, column, values)
-    return values
+    return np.asarray(values)
 
 
 def _require_whole(table: Table, column: str, values: Array) -> None:
@@ -135,8 +135,8 @@ def read_numbers(table: Table, column: str, labels: Mapping[str, int | None]) ->
     """
     if nothing := [label for label, number in labels.items() if number is None]:
         empty = table.matching(column, lambda cell: any(cell_equals(cell, k) for k in nothing))
-        return table.rows(~empty).numbers(column).reindex(table.cells.index).to_numpy()
-    return table.numbers(column).to_numpy()
+        return np.asarray(table.rows(~empty).numbers(column).reindex(table.cells.index))
+    return np.asarray(table.numbers(column))
 
 
 def is_id(text: str) -> bool:

@@ -520,13 +520,13 @@ def _trials_of(
 def _values(table: Table, name: str, column: str, options: TableOptions) -> Array:
     """Read a measured column, with NaN where a row has no value."""
     if name in options.binary:
-        return table.converted(column, partial(_zero_or_one, options.labels)).to_numpy()
+        return np.asarray(table.converted(column, partial(_zero_or_one, options.labels)))
     if name != "confidence":
         return read_numbers(table, column, {} if name == "target" else options.labels)
     if options.ratings:
-        return table.converted(column, partial(_index_of_text, options.ratings)).to_numpy()
+        return np.asarray(table.converted(column, partial(_index_of_text, options.ratings)))
     try:
-        return table.numbers(column).to_numpy()
+        return np.asarray(table.numbers(column))
     except UserError as error:
         remedy = "If the ratings are words, list them from the least sure, with --ratings A,B,C"
         raise UserError(f"{error}. {remedy}") from None

@@ -62,7 +62,7 @@ class AnalysisConfig(Entry):
     time_limits: tuple[float, float] | None = None
     """The least and the greatest time that `response_time` uses. By default, none is trimmed."""
     time_unit: TimeUnit | None = None
-    """The unit of the response times in a table from another program. psilab's are in seconds."""
+    """The unit of the response times in a table from another program, if it does not state one."""
     sides: list[str] = Field(default_factory=list)
     """More columns to test for a side or interval bias, beside those under `trial.vary`."""
     model: str | None = None

@@ -1,4 +1,4 @@
-"""Measures with no model, of tables and of a study's records. Subjects are simulated unless said."""
+"""Measures with no model, of tables and of records. Subjects are simulated unless said."""
 
 import numpy as np
 import pandas as pd
@@ -63,7 +63,7 @@ def test_errors_of_a_persons_hue_reports_wrap_around():
     found = results.estimates.sort_values("set_size")
     assert values(found, "sd") == pytest.approx(errors.apply(stats.circstd, 180, -180).tolist())
     assert values(found, "bias") == pytest.approx(errors.apply(stats.circmean, 180, -180).tolist())
-    assert results.warnings.empty
+    assert ["as guesses do" in warning for warning in results.warnings.warning] == [True]
     assert "give their period" in fit("error", table, columns=columns).findings[0]
 
 
@@ -74,7 +74,7 @@ def test_biases_on_both_sides_of_the_seam_average_to_the_seam():
     results = fit("error", table, values={"target": 0}, period=360, subject="who")
     bias = results.population.set_index("name").loc["bias"]
     assert abs(bias.estimate) == pytest.approx(180) and bias.high - bias.low < 15
-    assert "Each response is taken to be an error" in repr(results)
+    assert "Each response is taken to be an error" in repr(results) and results.warnings.empty
 
 
 def test_response_time_is_the_median_of_correct_trials_and_says_what_it_left_out():
@@ -126,6 +126,20 @@ def test_conditions_with_blanks_of_their_own_share_nothing():
     results = fit("d_prime", table, condition="cue")
     assert values(results.estimates, "d_prime", "trials") == [1500, 1500]
     assert "share" not in repr(results)
+
+
+def test_a_configs_dimensions_set_cells_apart_but_for_the_signal_itself(lab):
+    config = lab / "detection.yaml"
+    config.write_text(
+        "study: detection\nstimuli: {present: [0, 1], contrast: [0, 0.01, 0.02, 0.04]}\n"
+        "analysis: {measures: [d_prime], columns: {signal: present}}\n"
+    )
+    table = detection().rename(columns={"signal": "present", "contrast": "c"})
+    results = fit(config, table, columns={"contrast": "c"})
+    assert values(results.population, "d_prime", "contrast") == [0.01, 0.02, 0.04]
+    assert "present" not in results.estimates
+    results = fit("d_prime", detection(), condition="signal")
+    assert "criterion was" in results.findings[0] and "share" not in repr(results)
 
 
 def test_ratings_may_be_a_slider_words_or_counts():

@@ -37,6 +37,7 @@ from experiments.tables.sources import data_set_of
 from experiments.tables.tidy import TIME, response_parts
 from experiments.tables.trials import (
     GROUPING_COLUMNS,
+    NoAnswersError,
     Reading,
     TableOptions,
     Tables,
@@ -84,9 +85,12 @@ def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> 
         problem = "fit needs a model or a measure; add one under models or analysis.measures"
         raise UserError(study.document.message(("models",), problem))
     if not config.models:
-        return _of_measures(
-            config.study, config, plan, _without(request, config.stimuli, plan), study
-        )
+        request = _without(request, config.stimuli, plan)
+        try:
+            return _of_measures(config.study, config, plan, request, study)
+        except NoAnswersError as error:
+            problem = "for anything but these measures, fit needs a model; add one under models"
+            raise UserError(f"{error}. {study.document.message(('models',), problem)}") from None
     of_measures = {*plan.columns, "correct"} - {*config.stimuli} if plan.names else set()
     of_measures -= {"response", *study.designs.overall.likelihood.columns}
     analysis = _of_models(study, _without(request, of_measures), settings)

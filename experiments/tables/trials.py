@@ -50,6 +50,10 @@ _TIME_UNITS: dict[Literal["s", "ms"], str] = {
 _MOST_RATINGS = 20  # in a table of counts
 
 
+class NoAnswersError(UserError):
+    """A table has none of the optional columns that hold answers."""
+
+
 @dataclass(frozen=True)
 class TableOptions:
     """What a study needs from its tables, and what the user says about them.
@@ -274,7 +278,7 @@ def _answers(table: Table, options: TableOptions) -> dict[str, str]:
     if not (present := {k: column for k, column in answers.items() if column in table.cells}):
         name = table_name(table.path, table.sheet)
         remedy = f"Give --column {next(iter(answers))}=THEIRS"
-        raise UserError(f"{name} has no column {' or '.join(answers)} to analyse. {remedy}")
+        raise NoAnswersError(f"{name} has no column {' or '.join(answers)} to analyse. {remedy}")
     return present
 
 

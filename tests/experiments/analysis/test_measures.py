@@ -223,6 +223,14 @@ def test_a_cueing_study_has_the_effect_on_time_as_its_headline(psilab, lab):
     assert [row.estimate for row in estimates] == results.estimates.estimate.tolist()
 
 
+def test_trials_with_no_answer_in_time_are_counted_in_a_finding(psilab, lab):
+    config = write_config(lab, "cueing", {"sessions.main": {"repeats": 5}})
+    sit(psilab, config, 1, "plain:accuracy=0.95,reacting_s=1.4,deciding_s=0.8")
+    missed = int((load_trials(config, "simulated").valid == 0).sum())
+    said = repr(analyze(config, data_set="simulated"))
+    assert missed > 1 and f"leave out {missed} trials that had no answer in time" in said
+
+
 def test_a_staircase_has_measures_beside_its_result_and_a_reversed_subject_counts_in_none(
     psilab, lab
 ):
@@ -271,3 +279,21 @@ def test_a_dial_gives_its_errors_with_no_model_and_beside_one(psilab, lab):
         block for block in results.report().blocks if block.name == "estimates" and block.rows
     )
     assert {row["name"] for row in shown.page_rows} == {"bias", "observed_bias", "sd"}
+
+
+def test_a_diffusion_model_takes_milliseconds_and_has_measures_beside_it(lab):
+    config = lab / "diffusion.yaml"
+    config.write_text(
+        "study: ddm\nstimuli: {side: [-1, 1]}\nparameters: {k: {from: 0, to: 6, steps: 5}}\n"
+        "models: {ddm: {formula: 'diffusion(k * side, 1.5, 0.2)'}}\n"
+        "analysis: {measures: [accuracy, response_time]}\n"
+    )
+    table = timed().assign(side=np.arange(480) // 3 % 2 * 2 - 1)
+    table["response"] = np.where((table.side > 0) == table.correct, "right", "left")
+    options = {"responses": {"left": 0, "right": 1}, "columns": {"response_time": "rt"}, "jobs": 1}
+    in_ms = fit(config, table, **options, time_unit="ms").estimates
+    in_s = fit(config, table.assign(rt=table.rt / 1000), **options).estimates
+    assert values(in_ms, "k") == pytest.approx(values(in_s, "k"))
+    wanted = table[table.correct].groupby("side").rt.median().tolist()
+    assert values(in_ms.sort_values("side"), "response_time") == pytest.approx(wanted)
+    assert values(in_ms, "accuracy") == pytest.approx([0.9, 0.9], abs=0.04)

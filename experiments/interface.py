@@ -366,7 +366,7 @@ def _changed(study: Study, fixed: Mapping[str, float], ranges: Ranges) -> Study:
     if not (fixed or ranges):
         return study
     written = study.config.model_dump(mode="json", include={"study", "stimuli", "parameters"})
-    written["parameters"] = with_parameters(written["parameters"], fixed, ranges)
+    written["parameters"] = with_parameters(written["parameters"], fixed, ranges, own_models=True)
     parameters = validated(StudyConfig, written).parameters
     config = study.config.model_copy(update={"parameters": parameters})
     return replace(study, designs=replace(study.designs, config=config))

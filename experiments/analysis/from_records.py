@@ -192,6 +192,8 @@ def analyze_records(
             require_columns(study, records.table, settings)
             measured = study_measures(study, records.table, settings, analysis.exclusions)
             analysis = with_measures(analysis, measured)
+            if measured and not (measured.plan.names or tracks.have_results(study)):
+                report.findings.append(phrases("measures").nothing())
             missed = sum(record.tally()["missed"] for record in records.every)
             if missed and measured and measured.estimates:
                 finding = phrases("measures").missed(missed)

@@ -80,7 +80,8 @@ class TableRequest:
 def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> Analysis:
     """Fit a config's models to some tables, and work out its measures."""
     config = study.config
-    plan = plan_of(study, settings)
+    with study.document.errors_at("models"):
+        plan = plan_of(study, settings)
     if not (config.models or plan.names):
         problem = "fit needs a model or a measure; add one under models or analysis.measures"
         raise UserError(study.document.message(("models",), problem))
@@ -92,7 +93,8 @@ def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> 
             problem = "for anything but these measures, fit needs a model; add one under models"
             raise UserError(f"{error}. {study.document.message(('models',), problem)}") from None
     of_measures = {*plan.columns, "correct"} - {*config.stimuli} if plan.names else set()
-    of_measures -= {"response", *study.designs.overall.likelihood.columns}
+    with study.document.errors_at("models"):
+        of_measures -= {"response", *study.designs.overall.likelihood.columns}
     analysis = _of_models(study, _without(request, of_measures), settings)
     if not plan.names:
         return analysis

@@ -10,6 +10,7 @@ from support import FIXTURES, outside_data, sit, write_config
 from experiments import analyze, fit, load_study, load_trials
 from experiments.analysis.measures_of_study import study_measures
 from experiments.errors import UserError
+from experiments.loop import TrackLoop
 
 STAIRCASE = FIXTURES / "cases" / "configs" / "staircase_at_end.yaml"
 WEIBULL = "weibull:threshold=0.2,slope=3,guess=0.5"
@@ -223,12 +224,21 @@ def test_a_cueing_study_has_the_effect_on_time_as_its_headline(psilab, lab):
     assert [row.estimate for row in estimates] == results.estimates.estimate.tolist()
 
 
-def test_trials_with_no_answer_in_time_are_counted_in_a_finding(psilab, lab):
-    config = write_config(lab, "cueing", {"sessions.main": {"repeats": 5}})
-    sit(psilab, config, 1, "plain:accuracy=0.95,reacting_s=1.4,deciding_s=0.8")
-    missed = int((load_trials(config, "simulated").valid == 0).sum())
-    said = repr(analyze(config, data_set="simulated"))
-    assert missed > 1 and f"leave out {missed} trials that had no answer in time" in said
+def test_a_scripts_study_says_what_it_cannot_estimate_and_counts_missed_trials(lab):
+    config = lab / "configs" / "own.yaml"
+    config.parent.mkdir()
+    config.write_text(
+        "study: own\nstimuli: {size: [1]}\nsessions: {one: {tracks: [all]}}\n"
+        "tracks: {all: {rule: constant, stop: {trials: 8}}}\n"
+    )
+    loop = TrackLoop(config, "1")
+    for _ in loop:
+        loop.addResponse(None if loop.thisN in (2, 5) else int(loop.thisN > 3))
+    assert "nothing to estimate" in analyze(config).findings[0]
+    config.write_text(config.read_text() + "analysis: {columns: {correct: response}}\n")
+    results = analyze(config)
+    assert values(results.estimates, "accuracy") == [5 / 8]
+    assert "leave out 2 trials that had no answer in time" in repr(results)
 
 
 def test_a_staircase_has_measures_beside_its_result_and_a_reversed_subject_counts_in_none(

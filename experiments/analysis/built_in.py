@@ -127,7 +127,7 @@ def with_parameters(
             changed[name] = {"from": low, "to": high, "steps": _STEPS, "log": log} | unit
         values = [fixed[name]] if name in fixed else ranges[name]
         # Angles may all be guesses, so a config's own model may have a range that ends at 1.
-        values = values[:1] if own_models and name in ranges and values[-1] == 1 else values
+        values = [values[0]] if own_models and name in ranges and values[-1] == 1 else values
         if name in ("guess", "lapse") and not all(0 <= value < 1 for value in values):
             raise UserError(f"{name} is a proportion; give a number from 0 to below 1, such as 0.5")
     return changed

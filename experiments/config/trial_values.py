@@ -20,6 +20,11 @@ def with_sources(names: Iterable[str], config: StudyConfig) -> set[str]:
     return found
 
 
+def resting_on_previous(names: Iterable[str], config: StudyConfig) -> list[str]:
+    """Pick the names that rest on the trial before, and so may have no value on some trials."""
+    return [k for k in names if with_sources([k], config).intersection(config.previous_names)]
+
+
 def check_list(config: StudyConfig, trial_list: TrialList) -> None:
     """Refuse a list whose columns do not go with the rest of the config.
 

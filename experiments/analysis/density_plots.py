@@ -56,6 +56,7 @@ class DensityFigures:
         fits, results = drawn_fits(analysis, results)
         if fits.design.likelihood.discrete:
             raise UserError("these models are of choices, and have no density; draw curves instead")
+        results = [result for result in results if _allows(fits.model, [result])] or results
         trials = DensityTrials.of(fits, results)
         if choice.x not in (None, trials.along):
             raise UserError(
@@ -75,11 +76,7 @@ class DensityFigures:
         models = [model for model in fits.design.models if choice.keeps({of_model: model.name})]
         if of_model not in (choice.hue, choice.col, *(choice.where or ())):
             models = [fits.model]
-        # A model that rules a response out has no posterior to draw.
-        possible = [
-            m for m in models if any(r.fits[m.name].log_evidence > -np.inf for r in results)
-        ]
-        models = possible or models
+        models = [m for m in models if _allows(m, results)] or [fits.design.model(results[0].best)]
         return cls(trials, np.flatnonzero(kept), choice, Columns(analysis.naming, levels), models)
 
     def both(self) -> Panels:
@@ -277,6 +274,11 @@ class DensityFigures:
         responses = np.column_stack([x > 0, np.abs(x)]) if self._is_timed else x[:, None]
         total = sum(each.densities(responses) for each in self.trials.predictions(model, rows))
         return pd.DataFrame({_X: x, "estimate": total / len(rows)})
+
+
+def _allows(model: Model, results: Sequence[SampleFit]) -> bool:
+    """A model that rules a response out has no posterior to draw."""
+    return all(result.fits[model.name].log_evidence > -np.inf for result in results)
 
 
 def _by_equal_ratios(levels: Array) -> bool:

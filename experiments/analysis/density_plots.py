@@ -225,6 +225,8 @@ class DensityFigures:
             each = [prediction.responses() for prediction in self.trials.predictions(model, own)]
             responses, weights = map(np.concatenate, zip(*each, strict=True))
             both = mean_and_sd(responses[:, -1], weights, self.trials.period)
+            if self.trials.period and both[1] > self.trials.period / 2:
+                both = np.full(2, np.nan)  # pure guesses have no mean direction, and no finite SD
             if self._is_timed:
                 both = np.average(responses, axis=0, weights=weights)
             found += [(x, place, value) for place, value in enumerate(both)]

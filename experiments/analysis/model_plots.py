@@ -52,7 +52,8 @@ def model_panels(analysis: Analysis, results: Sequence[SampleFit] | None = None)
         panels.draw.append(partial(plot_model_probabilities, frame.astype({"model": names})))
         panels.titles.append(f"{rule} trials")
     if panels.draw:
-        return panels._replace(caption=phrases("captions").trajectories(len(chosen) > 1))
+        caption = phrases("captions").trajectories(len(chosen) > 1, fits.design.is_timed)
+        return panels._replace(caption=caption)
     if not chosen:
         return panels
     rows = [(name, p) for result, _ in chosen for name, p in result.probabilities.items()]

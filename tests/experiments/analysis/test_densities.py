@@ -84,6 +84,11 @@ models:
     assert model["aic"] == pytest.approx(12 + 2 * 42.472, abs=0.002)
 
 
+def test_a_model_that_fails_at_an_end_of_its_range_is_refused(rng):
+    with pytest.raises(UserError, match="a start of [01] at k="):
+        fit(timed(m="diffusion(k, bound, delay, 10 * lapse)"), densities.decisions(rng, 40))
+
+
 @pytest.mark.parametrize("truth", DIRECTION)
 def test_the_direction_studys_models_are_told_apart(rng, truth):
     table = densities.directions(rng, 300)

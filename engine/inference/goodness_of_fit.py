@@ -146,7 +146,7 @@ def _departures(residuals: Residuals, patterns: Array) -> Array:
     shapes = shapes.T[1:]
     functions = [shapes, shapes[0] * patterns, shapes[1] * patterns]
     if residuals.choices is not None:  # and one choice may be slower than the model says
-        choices = 2 * residuals.choices
+        choices = residuals.choices
         functions += [choices, choices * patterns, choices * shapes[:2]]
         functions.append(choices * shapes[0] * patterns)
     return np.vstack(functions)

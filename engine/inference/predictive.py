@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Array, Columns, stream, take, wrap
-from engine.inference.proportions import Z95
+from engine.arrays import Array, Columns, stream, take
 from engine.models.measured import Continuous, Measured
 from engine.models.model import Model
 from engine.models.observations import Observations
@@ -99,39 +98,11 @@ def find_target(model: Model, unit: Array, data: Observations, among: Sequence[s
 
 
 def mean_and_sd(values: Array, weights: Array, period: float | None = None) -> Array:
-    """Give a weighted mean and SD. With a period they are circular, in the values' own units.
-
-    Args:
-        values: Of shape (values,).
-        weights: Of shape (..., values).
-        period: One turn, if the values lie on a circle.
-
-    Returns:
-        The mean and the SD, of shape (2, ...).
-    """
-    shares = weights / weights.sum(axis=-1, keepdims=True)
+    """Give a weighted mean and SD. With a period they are circular, in the values' own units."""
     if not period:
-        mean = shares @ values
-        return np.array([mean, np.sqrt((shares * (values - mean[..., None]) ** 2).sum(axis=-1))])
+        mean = np.average(values, weights=weights)
+        return np.array([mean, np.sqrt(np.average((values - mean) ** 2, weights=weights))])
     radians = 2 * np.pi / period
-    pull = shares @ np.cos(radians * values) + 1j * (shares @ np.sin(radians * values))
+    pull = np.average(np.exp(1j * radians * values), weights=weights)
     sd = np.sqrt(-2 * np.log(np.clip(np.abs(pull), 1e-12, 1)))
     return np.array([np.angle(pull) / radians, sd / radians])
-
-
-def mean_and_sd_intervals(values: Array, period: float | None = None) -> Array:
-    """Give the mean and the SD of some values, each with the ends of its 95% interval: (2, 3).
-
-    The intervals are normal, with the jackknife's errors; for the SD, those of its logarithm.
-    """
-    mean, sd = mean_and_sd(values, np.ones(len(values)), period)
-    groups = min(len(values), 50)
-    if groups < 3:
-        return np.array([[mean, np.nan, np.nan], [sd if groups > 1 else np.nan, np.nan, np.nan]])
-    kept = stream(0).permutation(len(values)) % groups != np.arange(groups)[:, None]
-    means, sds = mean_and_sd(values, kept, period)
-    shifts = [wrap(means - mean, period) if period else means - mean, np.log(sds + 1e-300)]
-    reach = Z95 * np.sqrt(groups - 1) * np.std(shifts, axis=1)[:, None] * [0, -1, 1]
-    if period:
-        reach[0] = reach[0].clip(-period / 2, period / 2)
-    return np.array([mean + reach[0], sd * np.exp(reach[1].clip(-2, 2))])

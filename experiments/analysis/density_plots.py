@@ -10,8 +10,9 @@ import pandas as pd
 from engine import Model
 from engine.arrays import Array, wrap
 from engine.group.contrasts import Cell
-from engine.inference.predictive import mean_and_sd, mean_and_sd_intervals
+from engine.inference.predictive import mean_and_sd
 from engine.inference.proportions import wilson
+from engine.measures import spread
 from engine.models.measured import ChoiceAndTime
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.curve_plots import drawn_fits, model_column, with_hue
@@ -98,8 +99,8 @@ class DensityFigures:
             share = self.columns.naming.response_axis(config.response_is_correctness())
             y_axes = [(share, PROBABILITY), ("Mean response time (s)", None)]
         else:
-            spread = "Circular SD" if trials.period else "SD"
-            y_axes = [(f"Mean {self._words}", None), (f"{spread} of {self._words}", (0, None))]
+            sd = "Circular SD" if trials.period else "SD"
+            y_axes = [(f"Mean {self._words}", None), (f"{sd} of {self._words}", (0, None))]
         shown = np.unique(trials.fits.design.candidates.columns[trials.along])
         # A mean that is in proportion to the stimulus should look straight.
         log_x = config.stimuli[trials.along].log or _by_equal_ratios(shown)
@@ -212,7 +213,7 @@ class DensityFigures:
         found = []
         for x, own in self._at_levels(rows):
             responses = self.trials.responses(own)
-            both = mean_and_sd_intervals(responses[:, -1], self.trials.period)
+            both = _with_intervals(responses[:, -1], self.trials.period)
             if self._is_timed:
                 ones = responses[:, 0].sum()
                 both = np.array([[ones / len(own), *wilson(ones, np.array(len(own)))], both[0]])
@@ -276,6 +277,15 @@ class DensityFigures:
         responses = np.column_stack([x > 0, np.abs(x)]) if self._is_timed else x[:, None]
         total = sum(each.densities(responses) for each in self.trials.predictions(model, rows))
         return pd.DataFrame({_X: x, "estimate": total / len(rows)})
+
+
+def _with_intervals(values: Array, period: float | None) -> Array:
+    """Give the mean and the SD, each with its 95% interval, (2, 3); NaN for what is unknown."""
+    unknown = (np.nan,) * 3
+    if len(values) == 1:
+        return np.array([(wrap(values[0], period) if period else values[0], *unknown[1:]), unknown])
+    both = spread.circular(values, period) if period else spread.linear(values)
+    return np.array([unknown if each.censored == "both" else each[:3] for each in both])
 
 
 def _allows(model: Model, results: Sequence[SampleFit]) -> bool:

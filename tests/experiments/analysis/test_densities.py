@@ -85,7 +85,7 @@ models:
 
 
 def test_a_model_that_fails_at_an_end_of_its_range_is_refused(rng):
-    with pytest.raises(UserError, match="a start of [01] at k="):
+    with pytest.raises(UserError, match=r"a start of [01] at k="):
         fit(timed(m="diffusion(k, bound, delay, 10 * lapse)"), densities.decisions(rng, 40))
 
 

@@ -6,8 +6,8 @@ model's `Likelihood` gives those numbers their meaning, and every fit, posterior
 goes through it.
 
 Every response also falls into one of a few *outcomes*. A choice is its own outcome, and a measured
-response falls into a bin. Tracks choose stimuli by the outcomes' probabilities, and tests of fit
-count outcomes, but what is learnt from a trial always rests on the response itself.
+response falls into a bin. Tracks choose stimuli by the outcomes' probabilities, unless the
+likelihood is a `Continuous`, whose density they integrate. A fit rests on the response itself.
 """
 
 from abc import ABC, abstractmethod

@@ -27,6 +27,7 @@ from experiments.analysis.rows import Caution, Exclusion
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.priors import PopulationPrior
 from experiments.config.study import Study
+from experiments.config.trial_values import resting_on_previous
 from experiments.errors import UserError
 from experiments.reports.prose import phrases
 from experiments.reports.report import Fields, Report
@@ -54,10 +55,12 @@ class Records:
     Attributes:
         study: With its broad priors.
         subjects: Each one's records, with every row.
+        needed: Columns that set trials apart, and rest on the trial before.
     """
 
     study: Study
     subjects: Subjects
+    needed: Sequence[str] = ()
 
     @cached_property
     def every(self) -> list[Record]:
@@ -68,10 +71,17 @@ class Records:
     def usable(self) -> Subjects:
         """The same with only the rows that analyses use, and only those that have any."""
         kept = {
-            subject: [only for record in records if (only := record.analysed_only()).rows]
+            subject: [only for record in records if (only := self._placed(record)).rows]
             for subject, records in self.subjects.items()
         }
         return {subject: records for subject, records in kept.items() if records}
+
+    def _placed(self, record: Record) -> Record:
+        """A trial with no trial before it belongs to no level of a column that rests on that."""
+        rows = record.analysed_only().rows
+        return replace(
+            record, rows=[r for r in rows if all(r.get(k, 0) is not None for k in self.needed)]
+        )
 
     @cached_property
     def every_usable(self) -> list[Record]:
@@ -168,7 +178,8 @@ def analyze_records(
         sections: Further figures of the fits, for the report.
     """
     progress, problems = taking_part(study, data_set)
-    records = Records(study, {subject.subject: subject.records for subject in progress})
+    needed = resting_on_previous(settings.apart, study.config)
+    records = Records(study, {subject.subject: subject.records for subject in progress}, needed)
     kind = "" if data_set.kind == "real" else f"-{data_set.kind}"
     report = Report(f"Study {study.config.study}{kind}", _NOTICES[data_set.kind])
     source = Source(report, {"data_set": data_set.root.name, "problems": problems})
@@ -199,6 +210,14 @@ def analyze_records(
                 finding = phrases("measures").missed(missed)
                 analysis.parts[-1].source.report.findings.append(finding)
         _add_tracks(source, records)
+    analysed = sum(sum(record.analysed) for record in records.every)
+    if unplaced := analysed - sum(len(record.rows) for record in records.every_usable):
+        note = (
+            f"Trials with no {listed(map(study.config.words, needed))}, for want of a value from "
+            f"the trial before, were left out: {unplaced:,} of {analysed:,}."
+        )
+        report.findings.append(note)
+        report.methods.append(note)
     left_out = {row.subject for row in analysis.exclusions if not row.cell}
     for name, score in records.easy.items():
         if score.failed and name not in left_out:

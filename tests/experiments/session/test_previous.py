@@ -6,6 +6,7 @@ import pytest
 from support.lists import list_config, phases, sit
 
 from experiments import UserError, load_study
+from experiments.interface import analyze
 from experiments.presentation.dry_run import dry_run
 from experiments.session.planning import example_plans
 from experiments.session.tracks import TrackOrder
@@ -110,3 +111,13 @@ def test_the_checks_meet_what_may_follow_any_trial(lab, x, fits):
     }
     problems = dry_run(load_study(list_config(lab, changes)), None, None).problems
     assert any("off the screen" in problem for problem in problems) != fits
+
+
+def test_a_first_trial_makes_no_level_of_its_own_in_the_analysis(lab):
+    changes = {"derived": {"last": "previous.validity"}, "analysis.apart": ["last"]}
+    config = list_config(lab, changes)
+    for subject in "12":
+        sit(config, subject, "plain:accuracy=0.9")
+    results = analyze(config, data_set="simulated", jobs=1)
+    assert set(results.estimates["last"]) == {"valid", "invalid"}
+    assert any("were left out: 2 of 30" in finding for finding in results.findings)

@@ -13,6 +13,7 @@ from experiments.session.vocabulary import Vocabulary, amount
 from experiments.trials.config import TrialStudyConfig
 
 Level = int | float | str
+_MOST_LEVELS = 30  # of a list's column; no sentence would go through more
 _COMPARISONS: dict[type[ast.cmpop], str] = {
     ast.Eq: "was",
     ast.NotEq: "was not",
@@ -53,6 +54,9 @@ class Phrases(Vocabulary):
         if name in self.constants:
             return [self.constants[name]]
         config = self._config
+        if config.trial_list and name in config.trial_list.columns:
+            levels = list(dict.fromkeys(config.trial_list.columns[name]))
+            return levels if len(levels) <= _MOST_LEVELS else []
         if name in config.varying_values or name in config.values:
             if self._conditions and all(name in each.values for each in self._conditions):
                 return list(dict.fromkeys(each.values[name] for each in self._conditions))

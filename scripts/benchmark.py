@@ -221,7 +221,8 @@ def continuous(trials=100):
             direct *= len(design.candidates)
             say(
                 f"{name}, {rule}",
-                f"{np.mean(times) * 1e3:.2g} ms (target 5; slowest {max(times) * 1e3:.2g}), "
+                f"{np.mean(times) * 1e3:.2g} ms (target 5), "
+                f"99% within {np.quantile(times, 0.99) * 1e3:.2g}, "
                 f"{direct / np.mean(times):.0f}× the direct method, at worst {worst:.2%} short",
             )
 

@@ -26,7 +26,7 @@ _TO_COMPARE_MODELS = ("adaptive", "random")
 _TO_MEASURE_WITH_NO_TRACK = ("psi",)
 TIMES_IN_WORDS = (
     "Tracks learnt from the choices alone. The estimates and the evidence "
-    "here rest on the response times too, as the analysis's would."
+    "here rest on the response times too."
 )
 
 

@@ -61,3 +61,13 @@ def test_opl_gives_its_learning_curve(lab):
 def test_bad_arguments(arguments, message):
     with pytest.raises(UserError, match=message):
         simulate(CONFIGS / "psychometric.yaml", **arguments)
+
+
+@pytest.mark.parametrize(
+    ("config", "name", "within"), [("direction", "kappa", 0.9), ("reaction_time", "delay", 0.06)]
+)
+def test_the_parameters_of_a_density_are_recovered(config, name, within):
+    table = simulate(CONFIGS / f"{config}.yaml", observers=4, trials=60, jobs=1)
+    rows = table[table["name"] == name]
+    scale = np.log if name == "kappa" else np.asarray
+    assert np.median(np.abs(scale(rows["estimate"]) - scale(rows["truth"]))) < within / 2

@@ -242,7 +242,7 @@ def dial(observers=300, trials=200):
             by_model.append(lead(table.log_evidence, index))
         leads[method] = np.stack(by_model, axis=1)
     resamples = [np.arange(observers), *RNG.integers(observers, size=(300, observers))]
-    for bayes_factor, share in product((3, 10, 100), (0.5, 0.8)):
+    for bayes_factor, share in product((3, 10), (0.5, 0.8)):
         needed = np.empty((2, len(resamples)))
         for place, of_method in enumerate(leads.values()):
             passed = (of_method > np.log(bayes_factor)).mean(axis=1)

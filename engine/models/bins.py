@@ -1,4 +1,7 @@
-"""Finds what kind of response some models describe, and cuts a continuous one into bins."""
+"""Finds what kind of response some models describe, and cuts a continuous one into bins.
+
+The bins serve whatever counts outcomes. Tracks do not use them: see `engine.posteriors.continuous`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

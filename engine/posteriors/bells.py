@@ -68,7 +68,7 @@ class DensityTable:
             density = model.result(crossed, points)
             assert isinstance(density, Density)
             parts.append((rows, _bell(density) if self.has_bells else density.components()))
-        blocks = []
+        blocks: list[Array] = []
         places = []
         for arrays in zip(*(coefficients for _, coefficients in parts), strict=True):
             own = np.broadcast_shapes((1,) * len(shape), *(a.shape[-len(shape) :] for a in arrays))
@@ -98,7 +98,7 @@ class DensityTable:
             sd = 1 / np.sqrt(2 * sharpness + (0.3 if self.period else 0))  # finite if κ is 0
             return np.stack([centre, sd, centre - _REACH * sd, centre + _REACH * sd])
         if self.period:  # nothing is known of its shape, and a great SD gives even nodes
-            return np.zeros((4, *coefficients.shape[1:])) + np.reshape([0, 10, 0, 0], (4, 1, 1))
+            return np.multiply.outer([0.0, 10, 0, 0], np.ones(coefficients.shape[1:]))
         density = self._example.with_components(coefficients)
         low, centre, high = density.quantile(np.reshape([_ONE_SD, 0.5, 1 - _ONE_SD], (3, 1, 1)))
         sd = np.minimum(centre - low, high - centre)

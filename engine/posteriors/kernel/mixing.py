@@ -18,7 +18,7 @@ _LEAST_MASS = _F(1e-25)
 
 @compiled("f4", any_order=True)
 def _log(value: np.float32) -> np.float32:
-    """Split it into 2^power × m, with m from √½ to √2. Then log(m) = 2 artanh((m − 1) / (m + 1))."""
+    """Split it into 2^power × m, with m from √½ to √2; log(m) = 2 artanh((m − 1) / (m + 1))."""
     bits = _F(value).view(np.int32)
     power = np.int32(np.int32(bits - _ROOT_HALF_BITS) >> 23)
     mantissa = np.int32(bits - (power << 23)).view(np.float32)

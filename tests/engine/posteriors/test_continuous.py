@@ -1,13 +1,13 @@
 """Tracks on continuous answers, against brute force; and on choices that also have times."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 from scipy import special, stats
 from support.continuous import STUDIES, brute_force, design_of, linear, observer, ratios
 
-from engine import DesignError, ImpossibleResponseError, Stop, Track
+from engine import Density, DesignError, ImpossibleResponseError, Stop, Track
 from engine.posteriors.loading import kernel
 from engine.simulation import Method, simulate
 from engine.track import check_rule
@@ -78,6 +78,28 @@ def test_a_density_of_scipy_has_its_information_too():
     grids = [linear("gain", 0.8, 1.2, 5), ratios("weber", 0.1, 0.3, 4)]
     design = design_of({"speed": [1, 3, 10, 30]}, grids, [skewed, peaked], rule="joint")
     assert_near_the_best(sat(design, 3), nodes=4000)
+
+
+@dataclass(frozen=True)
+class Cardioid(Density):
+    mean: np.ndarray
+    depth: np.ndarray
+    turn = 360.0
+
+    def log_density(self, response):
+        return np.log((1 + self.depth * np.cos(np.radians(response - self.mean))) / 360)
+
+    def span(self):
+        return -180.0, 180.0
+
+
+def test_a_labs_own_density_on_a_circle_has_its_information_too():
+    def model(target, bias, depth):
+        return Cardioid(target + bias * np.sin(np.radians(target)), depth)
+
+    grids = [linear("bias", -60, 60, 7), linear("depth", 0.2, 0.9, 4)]
+    design = design_of({"target": [0, 30, 90, 170]}, grids, [model], rule="psi")
+    assert_near_the_best(sat(design, 5))
 
 
 def test_a_slow_change_over_many_stimuli_is_not_taken_for_none():

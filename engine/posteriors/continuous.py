@@ -24,12 +24,14 @@ from engine.posteriors.posterior import Posterior
 from engine.posteriors.running import PriorPoints, Shown
 
 _ROUND = 1_500_000  # densities that are worked out in one round of a choice
+_LAST_ROUND = 3_000_000  # it has to tell the best from the nearly best
 _GROUP_COST = 2  # the entropy of a group takes as long as this many points
 _SLOWER = 10  # a density that is no bell has this many times fewer points in a round
 _FEWEST_POINTS = 48
+_FEWEST_GROUPS = 48
 _FEWEST_IN_GROUPS = 450  # with fewer, chance differences between groups pass for information
 _KEPT = 5  # one candidate in this many goes on to the next round
-_FINALISTS = 3
+_FINALISTS = 9  # a round with no more candidates than this is the last
 _PILOT = 24  # points of each model that place the nodes
 _NODE_STEP = 1.1  # the widest, in SDs of the narrower densities
 _LANES = 32  # nodes come in whole numbers of vector registers
@@ -89,7 +91,9 @@ class ContinuousPosterior(JointPosterior):
         stands_for = np.where(allowed, np.arange(len(allowed)), -1)
         offered = self._gains(about_model, targets, _LANES)
         while True:
-            count = max(int(_ROUND / offered.cost / len(rows)), _FEWEST_POINTS)
+            is_last = len(rows) <= _FINALISTS
+            budget = _LAST_ROUND if is_last else _ROUND
+            count = max(int(budget / offered.cost / len(rows)), _FEWEST_POINTS)
             gains, predictions = offered.of(rows, count)
             order = np.argsort(-gains, kind="stable")
             rows, gains, predictions = rows[order], gains[order], predictions[order]
@@ -101,10 +105,10 @@ class ContinuousPosterior(JointPosterior):
             firsts = np.full(len(allowed) + 1, -1)
             firsts[rows] = rows[is_new][is_new.cumsum() - 1]
             stands_for = firsts[stands_for]
-            if count >= self._every_point or len(rows) <= _FINALISTS or is_new.sum() == 1:
+            if is_last or count >= self._every_point or is_new.sum() == 1:
                 best = rows[gains >= gains[0] - _TIE * abs(gains[0])]
                 return np.flatnonzero(np.isin(stands_for, best))
-            rows = rows[is_new][: max(len(rows) // _KEPT, _FINALISTS)]
+            rows = rows[is_new][: max(len(rows) // _KEPT, _KEPT)]
 
     def _after(self, posterior: PriorPoints, stimulus: Shown, response: Response) -> PriorPoints:
         model = posterior.model
@@ -205,7 +209,7 @@ class _Sampler:
             count = max(count, _FEWEST_IN_GROUPS)
         if count < self._points + _GROUP_COST * groups:
             size = min(size, max(math.isqrt(count), count // groups - _GROUP_COST))
-            groups = max(count // (size + _GROUP_COST), 1)
+            groups = max(count // (size + _GROUP_COST), _FEWEST_GROUPS if size == 1 else 1)
         kept, shares, _ = kernel().thin(self._of_groups, np.zeros(1, np.int64), groups)
         places, within, ends = kernel().thin(self._weights, kept, size)
         weights = within * shares[kept.searchsorted(places // self._members.shape[1])]

@@ -12,6 +12,7 @@ from engine.posteriors.kernel.compiling import compiled
 _F = np.float32
 _FURTHEST = _F(40 / 64)  # a bell falls to exp(-40) of its peak and no lower, so nothing underflows
 _ROOT_HALF_BITS = np.int32(0x3F3504F3)  # the bits of √½ in float32
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples never fall in step with a grid's axes
 _LOG_2 = _F(np.log(2))
 _LEAST_MASS = _F(1e-25)
 
@@ -101,7 +102,21 @@ def mix_bells(
     return entropies
 
 
-@compiled("f8[2], i8[1], i8")
+@compiled("f8[1], f8, i8", any_order=True)
+def _run_weight(weights: Array, total: float, most: int) -> float:
+    """Give the weight of a run, such that the runs and the heavier entries number about `most`."""
+    step = total / most
+    for _ in range(3):  # each heavy entry leaves more runs for the light ones
+        light = 0.0
+        heavy = 0
+        for n in range(len(weights)):
+            light += weights[n] if weights[n] < step else 0.0
+            heavy += weights[n] >= step
+        step = light / max(most - heavy, 1)
+    return step
+
+
+@compiled("f8[2], i8[1], i8", any_order=True)
 def thin(weights: Array, rows: Array, most: int) -> tuple[Array, Array, Array]:
     """Let a few entries of each row stand for them all (Fearnhead & Clifford, 2003).
 
@@ -124,29 +139,22 @@ def thin(weights: Array, rows: Array, most: int) -> tuple[Array, Array, Array]:
     count = 0
     for place, row in enumerate(rows):
         own = weights[row]
-        total = own.sum()
-        step = total / most if most < size else 0.0
-        for _ in range(4 if step else 0):  # each heavy entry leaves more runs for the light ones
-            light = 0.0
-            heavy = 0
-            for weight in own:
-                light += weight if weight < step else 0.0
-                heavy += weight >= step
-            step = light / max(most - heavy, 1)
-        step = max(step, 1e-14 * total)
+        total = 0.0
+        for member in range(size):
+            total += own[member]
+        step = max(_run_weight(own, total, most) if most < size else 0.0, 1e-14 * total)
         limit = count + min(most, size)
         passed = 0.0
         run = 0
         due = 0.5 * step
-        for member, weight in enumerate(own):
+        for member in range(size):
+            weight = own[member]
             taken = weight if weight >= step else 0.0
             passed += weight - taken
             while passed > due:
                 taken += step
                 run += 1
-                due = (
-                    run + (0.5 + run * 0.6180339887498949) % 1
-                ) * step  # never in step with a grid
+                due = (run + (0.5 + run * _GOLDEN) % 1) * step
             if taken and count < limit:
                 kept[count] = row * size + member
                 shares[count] = taken / total

@@ -117,7 +117,7 @@ class Precision(Aim):
         cls, design: Design, by_model: Sequence[ModelObservers], share: float
     ) -> "Precision":
         """Give the precision in the track's targets at which this share of the observers ended."""
-        targets = design.targets or design.free_parameters
+        targets = design.targets or design.with_times.free_parameters
         parameters = [p for p in design.models[0].free if p.name in targets]
         names = [p.name for p in parameters]
         relative = frozenset(p.name for p in parameters if p.logarithmic)

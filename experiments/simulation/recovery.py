@@ -25,8 +25,10 @@ from experiments.terminal import say
 _TO_COMPARE_MODELS = ("adaptive", "random")
 _TO_MEASURE_WITH_NO_TRACK = ("psi",)
 TIMES_IN_WORDS = (
-    "Tracks learnt from the choices alone. The estimates and the evidence "
-    "here rest on the response times too."
+    "Tracks learnt from the choices alone. The estimates and the evidence here rest on the "
+    "response times too. Times soon narrow a posterior to less than a grid's step, so on a grid "
+    "the errors are larger, and more intervals miss the truth, than in the analysis, which has "
+    "none. A model with `posterior: particles` is free of this, and slower to simulate."
 )
 
 

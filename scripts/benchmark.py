@@ -7,6 +7,7 @@ The variable PSILAB_BASELINE names a checkout: of release 0.1.0 for `rules`, and
 for `analysis`, `rows` and `rehearsal`. For `curve`, PSILAB_PSIGNIFIT names a Python with psignifit.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -201,6 +202,7 @@ def continuous(trials=100):
             for seed in range(2):
                 track, answer = Track(design, seed), observer(design, np.random.default_rng(seed))
                 track.choose()
+                gc.collect()  # or the libraries' imports are swept up during a trial
                 for trial in range(1, trials + 1):
                     start = time.thread_time()
                     row = track.choose()

@@ -68,9 +68,9 @@ class ContinuousPosterior(JointPosterior):
 
     @override
     def learn(self, stimulus: Shown, response: Response) -> bool:
-        with np.errstate(over="ignore"):  # a density too small for a float is one of zero
+        with np.errstate(all="ignore"):  # a wild response may overflow, or be outside the support
             learnt = [self._after(posterior, stimulus, response) for posterior in self._posteriors]
-        if all(posterior.peak == -np.inf for posterior in learnt):
+        if not np.max([posterior.peak for posterior in learnt]) > -np.inf:  # NaN too
             return False
         self._posteriors = learnt
         self._weights = None
@@ -117,7 +117,7 @@ class ContinuousPosterior(JointPosterior):
             # The model was checked here. Its own arrays are far smaller than the broadcast ones.
             density = model.result(columns, posterior.points)
             if isinstance(density, Density):
-                log_density = density.log_density(np.array(response, float))
+                log_density = np.fmax(density.log_density(np.array(response, float)), -np.inf)
                 return GridPosterior(posterior.grid, posterior.log_joint + log_density)
         return posterior.after(model.likelihood.observations(columns, np.array([response])))
 

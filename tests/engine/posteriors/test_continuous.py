@@ -77,7 +77,13 @@ def test_a_density_of_scipy_has_its_information_too():
 
     grids = [linear("gain", 0.8, 1.2, 5), ratios("weber", 0.1, 0.3, 4)]
     design = design_of({"speed": [1, 3, 10, 30]}, grids, [skewed, peaked], rule="joint")
-    assert_near_the_best(sat(design, 3), nodes=4000)
+    track = Track(design)
+    for speed, estimate in ((3, 3.4), (30, 26.0), (1, 1.1)):
+        track.tell({"speed": speed}, estimate)
+    assert_near_the_best(track, nodes=4000)
+    track.tell({"speed": 1}, -0.1)  # which the first model forbids
+    assert track.model_probabilities == {"m0": 0, "m1": 1}
+    assert np.isfinite(track.information_gain()[track.choose()])
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,6 @@ def derive_seed(seed: int, *keys: int) -> int:
     return int(stream(seed, *keys).integers(2**63))
 
 
-def wrap(angles: Array, period: Array | float = 360.0) -> Array:
+def wrap(angles: Array | float, period: Array | float = 360.0) -> Array:
     """Bring angles into the turn that is centred on 0: from −180 up to 180, if they are degrees."""
     return np.asarray((angles + period / 2) % period - period / 2)

@@ -75,7 +75,7 @@ def rows(schema, definitions, prefix=""):
             shown = f"`{json.dumps(default, ensure_ascii=False)}`" if plain else "optional"
             choices = entry.get("enum", [])
             listed = f" One of {', '.join(f'`{c}`' for c in choices)}." if choices else ""
-            described = entry.get("description", "") + listed
+            described = " ".join(entry.get("description", "").split()) + listed
             yield prefix + key, "" if key in option.get("required", ()) else shown, described
             yield from rows(entry, definitions, f"{prefix}{key}.")
 

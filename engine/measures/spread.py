@@ -3,17 +3,12 @@
 import numpy as np
 from scipy import special
 
-from engine.arrays import Array
+from engine.arrays import Array, wrap
 from engine.inference.censoring import Estimate
 from engine.inference.proportions import Z95
 
 _RAYLEIGH = 3.0  # uniform angles give a greater n R² than this 5% of the time
 _LEAST_FOR_SD_INTERVAL = 4
-
-
-def wrapped(values: Array | float, period: float) -> Array:
-    """Bring values to within half a period of 0."""
-    return np.asarray(values - period * np.round(values / period))
 
 
 def circular_mean(values: Array, period: float) -> float:
@@ -45,7 +40,7 @@ def circular(values: Array, period: float) -> tuple[Estimate, Estimate]:
     count = len(values)
     per_radian = period / (2 * np.pi)
     mean = circular_mean(values, period)
-    angles = wrapped(values - mean, period) / per_radian
+    angles = wrap(values - mean, period) / per_radian
     shortfalls = 2 * np.sin(angles / 2) ** 2 if np.ptp(angles) > 1e-12 else np.zeros(count)
     length = 1 - float(shortfalls.mean())
 

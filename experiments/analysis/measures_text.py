@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from engine.arrays import Array
+from engine.arrays import Array, wrap
 from engine.measures.metacognition import BINS, MOST_RATINGS, RANGE
-from engine.measures.spread import circular_mean, wrapped
+from engine.measures.spread import circular_mean
 from experiments.analysis.analysis import Analysis, Source
 from experiments.analysis.measures import MEASURES
 from experiments.analysis.measures_plots import roc_panels
@@ -239,7 +239,7 @@ def _of_tails(measured: Measured) -> Iterator[Caution]:
         errors = used.values["response"] - used.values["target"]
         if used.counted and len(errors) >= _ENOUGH_ERRORS:
             if period:
-                errors = wrapped(errors - circular_mean(errors, period), period)
+                errors = wrap(errors - circular_mean(errors, period), period)
             distances = np.abs(errors - np.median(errors))
             if usual := np.median(distances):
                 far += int((distances > _FAR * usual).sum())

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from engine.arrays import Array, Columns, take
+from engine.arrays import Array, Columns, take, wrap
 from engine.group.contrasts import Cell
-from engine.measures.spread import circular_mean, wrapped
+from engine.measures.spread import circular_mean
 from experiments.analysis.flaws import chosen
 from experiments.analysis.layout import EMPTY, Layout
 from experiments.analysis.measures import MEASURES, MeasurePlan
@@ -274,7 +274,7 @@ def _unwrapped(rows: Sequence[SubjectEstimate], period: float) -> list[SubjectEs
     for row in telling:
         cells.setdefault(tuple(row.cell.values()), []).append(row.estimate)
     centres = {
-        cell: overall + float(wrapped(circular_mean(np.array(own), period) - overall, period))
+        cell: overall + float(wrap(circular_mean(np.array(own), period) - overall, period))
         for cell, own in cells.items()
     }
     moved = []

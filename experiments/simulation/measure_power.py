@@ -161,11 +161,12 @@ def _estimated(to_load: StudyToLoad, table: pd.DataFrame) -> _Estimated:
 
 
 def _clear_tests(truth: GroupEstimates) -> list[Power]:
-    effects = [(effect, test.estimate, test.p) for effect, test in truth.effects]
-    pairs = [(pair, pair.estimate, pair.adjusted_p) for pair in truth.differences]
-    return [
-        Power(truth, test, size, np.empty(0)) for test, size, p in (*effects, *pairs) if p < _TRUE_P
+    unknown = np.empty(0)
+    effects = [
+        Power(truth, e, test.estimate, unknown) for e, test in truth.effects if test.p < _TRUE_P
     ]
+    pairs = [pair for pair in truth.differences if pair.adjusted_p < _TRUE_P]
+    return effects + [Power(truth, pair, pair.estimate, unknown) for pair in pairs]
 
 
 def _pools(

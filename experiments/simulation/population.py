@@ -99,7 +99,11 @@ class SimulatedPopulation:
         """Give the typical subject of a session. A parameter may be an expression."""
         entry = self.session_entry(session)
         if entry.observer is None:
-            raise UserError("the study has no model; name an observer under simulation.rehearsal")
+            example = "von_mises or gaussian" if self._config.response_is_continuous() else PLAIN
+            raise UserError(
+                f"the study has no model; name an observer under simulation.rehearsal, "
+                f"such as {example}"
+            )
         expressions = {"accuracy": _USUAL_ACCURACY} if entry.observer == PLAIN else {}
         varied = [*entry.spread, *self._config.simulation.variation]
         expressions |= {name: str(MANNER[name]) for name in varied if name in MANNER}
@@ -197,7 +201,7 @@ class SimulatedPopulation:
         """
         general = self._config.simulation.rehearsal
         observer = general.observer or next(iter(self._config.models), None)
-        if observer is None and not self._config.tracks:
+        if observer is None and not (self._config.tracks or self._config.response_is_continuous()):
             observer = PLAIN
         special = general.sessions.get(session, SimulatedSubject())
         if special.observer not in (None, observer):

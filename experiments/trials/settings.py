@@ -25,7 +25,7 @@ def setting_for(
     """
 
     def miss(place: float) -> float:
-        gap = np.array(code(_unrounded(scale, place)) - response)
+        gap = code(_unrounded(scale, place)) - response
         return float(wrap(gap, period) if period else gap)
 
     def nearest_from(place: float) -> tuple[float, float]:

@@ -18,7 +18,7 @@ class FigureConfig(Entry):
     """A figure of your own. It comes first in the report."""
 
     plot: str
-    """A quantity's name, such as `threshold`; or `curves`, or `models`."""
+    """A quantity, such as `threshold`; or `curves`, `models`, `summaries` or `distributions`."""
     x: str | None = None
     """The factor, dimension or `subject` along the x axis."""
     hue: str | None = None

@@ -1,9 +1,12 @@
 """The power of the tests of measures, from simulated subjects who sit the study's own trials."""
 
+import hashlib
+import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,9 +18,11 @@ from experiments.analysis.measures_of_study import plan_of, study_measures
 from experiments.analysis.rows import Quantity, SubjectEstimate
 from experiments.config.observers import ObserverChoice
 from experiments.config.schema.sessions import Estimate
+from experiments.config.serialised import CODE
 from experiments.config.study import Study
 from experiments.cores import in_order
 from experiments.errors import UserError
+from experiments.files import write_whole
 from experiments.presentation.no_display import PerfectDisplay
 from experiments.session.plan import Plan
 from experiments.session.planning import example_plan
@@ -51,7 +56,7 @@ def has_measures(study: Study) -> bool:
 
 
 def measure_power(
-    study: Study, options: SimulationOptions, sizes: Sequence[int]
+    study: Study, options: SimulationOptions, folder: Path, sizes: Sequence[int]
 ) -> PowerResults | None:
     """Find how often the subjects of `simulation.rehearsal` would show each effect on a measure.
 
@@ -59,6 +64,7 @@ def measure_power(
         study: One that `has_measures`.
         options: Its `observers` are the subjects from whom studies are drawn, in each group, and
             its `trials` are the most that one of them does in all.
+        folder: For checkpoints. What is there already is not simulated again.
         sizes: The numbers of subjects in each group to try.
 
     Returns:
@@ -75,7 +81,12 @@ def measure_power(
     count = options.observers or POOL_LIMITS[0]
     to_load = StudyToLoad.of(study)
     sit = partial(_subject_trials, to_load, options.seed, math.ceil(most / planned))
-    tasks = [partial(sit, groups[n % len(groups)], n) for n in range(count * len(groups))]
+    recipe = (study.config.model_dump_json(), study.designs.sources, CODE, sit.args[1:])
+    name = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+    tasks = [
+        partial(_kept, folder / f"{name}-{n}.json", partial(sit, groups[n % len(groups)], n))
+        for n in range(count * len(groups))
+    ]
     table = pd.concat(in_order("Simulated subjects", tasks, options.cores), ignore_index=True)
     parts = [table[table[_SITTINGS] <= length / planned + 1e-9] for length in lengths]
     tasks_by_length = [partial(_estimated, to_load, part) for part in parts]
@@ -105,6 +116,16 @@ def measure_power(
 def _plans(study: Study, group: str | None) -> list[Plan]:
     session_days = study.table.session_days()
     return [example_plan(study, group, *day) for own, day in session_days if own == group]
+
+
+def _kept(path: Path, work: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    """Read a table from its checkpoint, or else make it and keep it there."""
+    try:
+        return pd.DataFrame(json.loads(path.read_bytes()), dtype=object)
+    except (OSError, ValueError):  # it is not there yet, or it is damaged
+        table = work()
+    write_whole(path, json.dumps(table.to_dict("list")))
+    return table
 
 
 def _subject_trials(

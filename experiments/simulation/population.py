@@ -8,6 +8,7 @@ import numpy as np
 from engine.arrays import Array, stream
 from engine.models.formulas import Formula
 from engine.simulation import draw_observers
+from experiments.analysis.easy_trials import is_continuous
 from experiments.config.design_table import Cell, DesignRow
 from experiments.config.observers import MANNER, PLAIN, ObserverChoice
 from experiments.config.schema.fields import require_known
@@ -99,7 +100,7 @@ class SimulatedPopulation:
         """Give the typical subject of a session. A parameter may be an expression."""
         entry = self.session_entry(session)
         if entry.observer is None:
-            example = "von_mises or gaussian" if self._config.response_is_continuous() else PLAIN
+            example = "von_mises or gaussian" if is_continuous(self._study) else PLAIN
             raise UserError(
                 f"the study has no model; name an observer under simulation.rehearsal, "
                 f"such as {example}"
@@ -201,7 +202,7 @@ class SimulatedPopulation:
         """
         general = self._config.simulation.rehearsal
         observer = general.observer or next(iter(self._config.models), None)
-        if observer is None and not (self._config.tracks or self._config.response_is_continuous()):
+        if observer is None and not (self._config.tracks or is_continuous(self._study)):
             observer = PLAIN
         special = general.sessions.get(session, SimulatedSubject())
         if special.observer not in (None, observer):

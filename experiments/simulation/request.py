@@ -105,12 +105,13 @@ class SimulationRequest:
 
         sizes = sorted(set(self.subjects or power.SIZES))
         has_measures = not self.effects and measure_power.has_measures(study)
+        checkpoints = folder / "checkpoints"
         found = []
         if study.config.models or not has_measures:
-            arguments = (self.options, folder / "checkpoints", self.effects, sizes)
+            arguments = (self.options, checkpoints, self.effects, sizes)
             found.append(model_power.model_power(study, *arguments))
         if has_measures:
-            found.append(measure_power.measure_power(study, self.options, sizes))
+            found.append(measure_power.measure_power(study, self.options, checkpoints, sizes))
         if not (parts := [results for results in found if results]):
             raise UserError(
                 "no parameter or measure differs between conditions that the analysis compares; "

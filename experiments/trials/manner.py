@@ -18,6 +18,7 @@ from experiments.trials.trial import Question
 GUESS = 0.5  # the support of an answer that ignores the stimulus
 _SUREST = 0.999
 _EVIDENCE_SCALE = 1.6  # spreads the ratings over their levels at a d′ of 1 to 2
+_MOST_MISSED = 0.25
 _MARGIN_S = 0.001  # before the time is up
 
 
@@ -27,7 +28,11 @@ def support(probability: float, chance: float) -> float:
 
 
 def response_time(
-    support: float, habits: dict[str, float], window_s: tuple[float, float], share: float
+    support: float,
+    habits: dict[str, float],
+    window_s: tuple[float, float],
+    may_miss: bool,
+    share: float,
 ) -> float:
     """Give the time of an answer, as a diffusion would take to make it with this support.
 
@@ -35,18 +40,23 @@ def response_time(
         support: The answer's.
         habits: Has `reacting_s`, which every answer takes, and `deciding_s`, the mean time that a
             guess takes beyond that.
-        window_s: When the question opens and closes. The answer always comes in time.
+        window_s: When the question opens and closes.
+        may_miss: Whether the answer may come too late. If so it still does on no more than a
+            quarter of the trials, so that a session ends; on the others the observer hurries.
         share: A random number from 0 to 1.
     """
     opens, closes = window_s
+    latest = closes - _MARGIN_S
     earliest = opens + habits["reacting_s"]
-    if earliest >= closes - _MARGIN_S:
-        return opens + share * (closes - _MARGIN_S - opens)
-    if not habits["deciding_s"]:
-        return earliest
+    scale = max(habits["deciding_s"], 1e-12)
     times = _decision_times(round(float(abs(logit(_within_reason(support)))), 2))
-    in_time = times.below(np.array((closes - _MARGIN_S - earliest) / habits["deciding_s"]))
-    return earliest + habits["deciding_s"] * float(times.quantile(share * in_time))
+    in_time = float(times.below(np.array((latest - earliest) / scale)))
+    least_in_time = 1 - _MOST_MISSED if may_miss else 1
+    if in_time < least_in_time and share < least_in_time:
+        if not in_time:
+            return opens + share / least_in_time * (latest - opens)
+        share *= in_time / least_in_time
+    return earliest + scale * float(times.quantile(np.array(share)))
 
 
 def confidence(question: Question, support: float, m_ratio: float, share: float) -> Value:

@@ -225,7 +225,8 @@ def observed_answers(
     of_time, of_confidence = rng.random(2).tolist()
     if RESPONSE_TIME not in answers:
         window_s = trial.answer_window_s(refresh_hz)
-        answers[RESPONSE_TIME] = manner.response_time(support, habits, window_s, of_time)
+        may_miss = trial.questions[0].no_answer is None  # or else a miss would change the answer
+        answers[RESPONSE_TIME] = manner.response_time(support, habits, window_s, may_miss, of_time)
     for question in trial.questions[1:]:
         if question.name == _CONFIDENCE and has_support:
             rating = manner.confidence(question, support, habits["m_ratio"], of_confidence)

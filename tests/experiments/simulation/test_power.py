@@ -235,6 +235,15 @@ def test_a_measures_power_is_that_of_the_paired_t_test(lab):
         assert row.power == pytest.approx(stats.nct.sf(stats.t.isf(0.025, df), df, centre), abs=0.1)
 
 
+def test_the_power_of_measures_goes_on_from_its_checkpoints(lab, monkeypatch):
+    monkeypatch.setattr(power, "_STUDIES", 20)
+    config = write_config(lab, "cueing", {"simulation.rehearsal.parameters.deciding_s": 0})
+    options = {"observers": 10, "trials": 16, "subjects": 4, "jobs": 1, "checkpoints": lab / "kept"}
+    first = simulate(config, **options)
+    monkeypatch.setattr("experiments.simulation.measure_power._session_trials", None)
+    pd.testing.assert_frame_equal(simulate(config, **options), first)
+
+
 def test_a_study_whose_measures_do_not_differ_has_no_power_to_give(psilab, lab):
     config = write_config(lab, "cueing", {"simulation": None, "sessions.main.repeats": 2})
     options = ("--power", "--observers", 10, "--jobs", 1)

@@ -29,17 +29,27 @@ def sat(psilab, lab):
 
 @pytest.mark.parametrize("support", [0.5, 0.8, 0.2, 0.99])
 def test_the_mean_time_is_that_of_a_diffusion_with_the_same_accuracy(support):
-    times = [manner.response_time(support, HABITS, (0.1, np.inf), share) for share in SHARES]
+    times = [manner.response_time(support, HABITS, (0.1, np.inf), True, share) for share in SHARES]
     pull = np.log(support / (1 - support)) / 2
     expected = np.tanh(pull) / pull if pull else 1  # Palmer, Huk and Shadlen (2005)
     assert np.mean(times) == pytest.approx(0.4 + 0.5 * expected, rel=0.005)
 
 
 @pytest.mark.parametrize("window", [(0, 0.5), (0.2, 0.35)])
-def test_an_answer_comes_within_its_window(window):
-    times = np.array([manner.response_time(0.5, HABITS, window, share) for share in SHARES])
-    assert window[0] <= times.min() < times.max() < window[1]
-    assert len(set(times)) == len(times)
+@pytest.mark.parametrize(("may_miss", "missed"), [(False, 0), (True, 0.25)])
+def test_an_observer_hurries_for_a_short_deadline(window, may_miss, missed):
+    times = np.array([manner.response_time(0.5, HABITS, window, may_miss, s) for s in SHARES])
+    assert np.mean(times > window[1]) == missed
+    assert (times.min() >= window[0], len(set(times))) == (True, len(times))
+
+
+def test_a_long_deadline_changes_no_time():
+    limited, free = (
+        [manner.response_time(0.5, HABITS, (0, closes), True, share) for share in SHARES]
+        for closes in (1.2, np.inf)
+    )
+    assert limited == free
+    assert max(limited) > 1.2
 
 
 def test_confidence_is_higher_when_right_unless_no_evidence_reaches_it():

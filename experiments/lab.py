@@ -30,10 +30,10 @@ def copy_shipped_configs(folder: Path) -> list[Path]:
     return kept
 
 
-def demo_config(name: str, folder: Path) -> Path:
+def demo_config(name: str, folder: Path, data_dir: str = "data") -> Path:
     """Write a short form of the shipped study of this name into a folder, and give its path."""
     config = Document(SHIPPED / f"{name}.yaml").data
-    changes = {"study": f"{name.replace('_', '')}demo", "data_dir": "data", "monitor": "example"}
+    changes = {"study": f"{name.replace('_', '')}demo", "data_dir": data_dir, "monitor": "example"}
     for dotted_key, value in (changes | DEMOS[name]).items():
         *parents, key = dotted_key.split(".")
         entry = config

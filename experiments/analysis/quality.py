@@ -17,6 +17,7 @@ from experiments.storage.record import Record
 from experiments.trials.config import TrialStudyConfig
 
 _NOTABLE_DROPS = 0.05
+_TOO_EARLY = "answered too early"
 
 
 def add_quality(
@@ -42,7 +43,9 @@ def add_quality(
             shown = sum(bool(trial.duration) for trial in record.rows)
             if (dropped := row["with dropped frames"]) > _NOTABLE_DROPS * shown:
                 warning = f"over {_NOTABLE_DROPS:.0%} of the trials had dropped frames."
-                cautions.append(Caution(name, session, warning, f"It was {dropped} of {shown}."))
+                which = "" if shown == len(record.rows) else " that showed a stimulus"
+                count = f"It was {dropped} of the {shown}{which}."
+                cautions.append(Caution(name, session, warning, count))
         if len(set(own := _response_times(records))) > 1:
             times.append(
                 pd.DataFrame(
@@ -61,6 +64,11 @@ def add_quality(
         "dropped frame; a pilot uses those with dropped frames. "
         f"Response times run from the start of {origin}."
     )
+    if any(_TOO_EARLY in row for row in rows):
+        caption += (
+            " A trial that was answered too early, as before its target, is among the missed. It "
+            "was replaced, and counts toward neither accuracy nor response times."
+        )
     report.table("data-quality", caption, rows)
     if times:
         each = pd.concat(times)
@@ -92,6 +100,9 @@ def _quality(study: Study, records: Sequence[Record]) -> Fields:
     task = study.task
     counts = [record.tally() for record in records]
     row: Fields = {key: sum(count[key] for count in counts) for key in counts[0]}
+    main = (r for record in records for r in record.rows if r.trial_type == "main")
+    if early := sum(r.get("invalid_reason") == "early" for r in main):
+        row[_TOO_EARLY] = early
     shown = [r for record in records for r in record.rows if r.duration]
     dropped = sum(bool(r.dropped_frames) for r in shown)
     choices = [] if is_continuous(study) else _main_rows(records)

@@ -62,7 +62,9 @@ def demo(
             raise Exit(subprocess.call(command, env=os.environ | {"DISPLAY": display}))
     stamp = f"{datetime.now():%Y%m%d%H%M%S}"
     folder = out or RESULTS / f"demo-{name}-{stamp}"
-    study = load_study(lab.demo_config(name, folder))
+    # Each run has records of its own, so that the report pools no earlier one.
+    data_dir = f"data-{stamp}" if (folder / "data").exists() else "data"
+    study = load_study(lab.demo_config(name, folder, data_dir))
     observer = None
     if simulated:
         observer = SimulatedPopulation(study).typical_observer(next(iter(study.config.sessions)))

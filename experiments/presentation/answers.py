@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from experiments.presentation.controls import Control
 from experiments.storage.headers import Value
 from experiments.trials.trial import RESPONSE_TIME, Answers, Coding, Question, Trial
 from stimuli.devices import Event
-from stimuli.display.base import Fault, Press
+from stimuli.display.base import Fault, Press, Release
 from stimuli.display.timing import dropped_frames
 
 # A press that follows an answer this closely is part of it, and answers no further question.
@@ -69,6 +69,7 @@ class TrialLog:
         untimed: The indices of flips in which only the subject's setting could change, so that
             one which stayed too long spoils nothing.
         controls: The setting of each question that has a scale, in a window.
+        gripped: The scale on which the mouse button is down, with the press that put it down.
         opens: When each question began to take answers, by its name.
         closes: When each question stopped taking them.
         answers: The answer to each question that has one.
@@ -91,6 +92,7 @@ class TrialLog:
     idle: set[int] = field(default_factory=set)
     untimed: set[int] = field(default_factory=set)
     controls: dict[str, Control] = field(default_factory=dict)
+    gripped: tuple[Question, Press] | None = None
     opens: dict[str, float] = field(default_factory=dict)
     closes: dict[str, float] = field(default_factory=dict)
     answers: dict[str, Value] = field(default_factory=dict)
@@ -122,6 +124,13 @@ class TrialLog:
         """Say whether a press came too early to answer a question. None could answer a scale."""
         return question.name in self.early and not question.scale
 
+    def anticipates(self, question: Question, time: float) -> bool:
+        """Say whether a choice at this time would come before the target that it is to follow."""
+        if not self.trial.has_target(question):
+            return False
+        zero = self._zero()
+        return zero is None or time < zero
+
     def spoil(self, reason: str) -> None:
         """Make the trial invalid, unless it is feedback or a simulated observer's."""
         if self.questions and not self.simulated:
@@ -134,8 +143,10 @@ class TrialLog:
             return
         if self.simulated or not self.flips or press.time < self.flips[0]:
             return
+        if isinstance(press, Release):
+            self._hear_release(press)
+            return
         waiting = [question for question in self.questions if question.name not in self.answers]
-        is_repeat = self.previous is not None and self.previous.is_repeated_by(press)
         for question in waiting:
             opens = self.opens.get(question.name, math.inf)
             closes = self.closes.get(question.name, math.inf)
@@ -144,10 +155,10 @@ class TrialLog:
             if question.scale:
                 if press.degrees is None and press.key not in question.every_key:
                     continue
-                self._hear_on_scale(question, press, is_repeat)
+                self._hear_on_scale(question, press)
                 return
             if (answer := answer_to(question, press)) is not None:
-                if is_repeat:  # as for any early press, the subject is asked to answer again
+                if self._is_repeat(press) or self.anticipates(question, press.time):
                     self.early.setdefault(question.name, press.time)
                 else:
                     self._answer(question, answer, press)
@@ -170,12 +181,18 @@ class TrialLog:
         opens = self.opens[question.name]
         zero = self._zero()
         if zero is None:  # it is still to come
+            if self.trial.has_target(question):
+                return math.inf
             zero = opens - self.trial.answer_window_s(refresh_hz)[0]
         return max(opens, zero + float(response_s))
 
     def simulate(self, question: Question, time: float) -> None:
         """Give the simulated observer's answer at a time, unless that is to let time run out."""
         if not self.simulated or question.name in self.answers:
+            return
+        if self.anticipates(question, time):
+            if RESPONSE_TIME in self.simulated:  # or else the observer waits for the target
+                self.early.setdefault(question.name, time)
             return
         answer = self.simulated[question.name]
         if question.scale:
@@ -271,17 +288,37 @@ class TrialLog:
         self.presses[question.name] = press
         self.previous = Answered(question, press)
 
-    def _hear_on_scale(self, question: Question, press: Press, is_repeat: bool) -> None:
+    def _is_repeat(self, press: Press) -> bool:
+        return self.previous is not None and self.previous.is_repeated_by(press)
+
+    def _hear_on_scale(self, question: Question, press: Press) -> None:
         control = self.controls[question.name]
-        if is_repeat and not _is_attempt(question, press):
+        if press.degrees is not None:  # it may begin a drag, so only its release can answer
+            control.grip(press.degrees)
+            self.gripped = question, press
+        elif (_is_attempt(question, press) or not self._is_repeat(press)) and control.hear(press):
+            self._confirm(question, press, press.time)
+
+    def _hear_release(self, release: Release) -> None:
+        if not self.gripped or release.degrees is None:
             return
-        if not control.hear(press):
+        question, press = self.gripped
+        self.gripped = None
+        if question.name in self.answers or any(pause > press.time for pause in self.pauses):
             return
+        if release.time > self.closes.get(question.name, math.inf):
+            self.late = self.late or release.time
+        elif self.controls[question.name].let_go(release.degrees):
+            self._confirm(question, press, release.time)
+
+    def _confirm(self, question: Question, press: Press, time: float) -> None:
+        """Take the setting as the answer at a time, unless the press is half of a double one."""
+        control = self.controls[question.name]
         is_soon = press.time < self.opens[question.name] + SLOW_DOUBLE_PRESS_S
-        if is_repeat or (is_soon and not control.touched):
+        if self._is_repeat(press) or (is_soon and not control.touched):
             self.early.setdefault(question.name, press.time)
         else:
-            self._answer(question, control.value, press)
+            self._answer(question, control.value, replace(press, time=time))
 
     def _coding(self, response_s: float | None) -> Coding | None:
         """None if it rests on a response time that a pause has spoilt."""

@@ -5,17 +5,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 
 import numpy as np
+from numpy.typing import ArrayLike
 from typing_extensions import override
 
 from experiments.trials.scales import Adjustment, Dial, Scale, Slider
 from stimuli.display.base import Display, Press
 from stimuli.display.scene import Dots, Item
-from stimuli.geometry import Screen
+from stimuli.geometry import Array, Screen
 
 Point = tuple[float, float]  # in degrees from the screen's centre
 
 HANDLE_DEG = 0.6  # the width of a slider's handle, and of the knob on a dial's needle
 _TREMOR_DEG = 0.1  # a resting hand moves the pointer by less
+_JOLT_DEG = 0.3  # so does a click, while a drag moves it by more
 _HUB = 0.15  # of a dial's radius; so near the centre, the pointer gives no clear angle
 _LEASH_DEG = 3.0  # a hidden pointer is brought back from further than this
 _REPEAT_AFTER_S = 0.35  # a key that is held for so long begins to repeat
@@ -26,6 +28,16 @@ _COARSE_REPEAT_HZ = 6
 def stroke_deg(screen: Screen) -> float:
     """Give the width of a scale's lines, which is never under two pixels."""
     return max(0.08, 2 / float(screen.pixels_per_degree().min()))
+
+
+def level_with(point: Point, x_deg: ArrayLike) -> Array:
+    """Give the y in degrees, at each x, of the row of pixels that runs through a point.
+
+    On a flat screen, a line that keeps one y in degrees would be bowed.
+    """
+    x, y = np.radians(point)
+    sines = np.sin(y) * np.cos(np.radians(x_deg)) / np.cos(x)
+    return np.asarray(np.degrees(np.arcsin(np.clip(sines, -1, 1))))
 
 
 class Control(ABC):
@@ -53,7 +65,8 @@ class Control(ABC):
         self.value = scale.start
         self._start = self._place = scale.place_of(scale.start)
         self._pointer: Point = (0.0, 0.0)  # where it was last seen
-        self._rests = True  # whether it has stayed there since the question opened or a key came
+        self._has_had_pointer = False
+        self._slack_deg = _TREMOR_DEG  # how far it can move from there and change nothing
         self._held_key = ""
         self._repeats_at = math.inf
         fine, coarse = scale.key_steps
@@ -70,9 +83,11 @@ class Control(ABC):
         """Draw the part that moves."""
 
     def take_pointer(self, display: Display) -> None:
-        """Put the pointer where it suggests no answer but the setting that is shown."""
-        self._pointer = self._home()
-        self._rests = True
+        """Put the pointer where it suggests no answer, or after a pause, back where it was."""
+        if not self._has_had_pointer:
+            self._pointer = self._home()
+        self._has_had_pointer = True
+        self._slack_deg = _TREMOR_DEG
         display.move_pointer(self._pointer)
 
     def follow(self, display: Display) -> None:
@@ -82,10 +97,19 @@ class Control(ABC):
         if display.now() >= self._repeats_at:
             self._repeat(display.held_keys(), display.now())
 
+    def grip(self, pointer: Point) -> None:
+        """Act on the mouse button going down, which may begin a click or a drag."""
+        self._point(pointer)
+        self._slack_deg = _JOLT_DEG
+
+    def let_go(self, pointer: Point) -> bool:
+        """Act on the mouse button going up, and say whether it gives the setting as the answer."""
+        self._point(pointer)
+        self._slack_deg = _TREMOR_DEG
+        return self._place_at(self._pointer) is not None
+
     def hear(self, press: Press) -> bool:
-        """Act on a press, and say whether it gives the setting as the answer."""
-        if press.degrees is not None:
-            return self._click(press.degrees)
+        """Act on a key, and say whether it gives the setting as the answer."""
         if press.key in self._steps:
             self._step(press.key)
             self._held_key = press.key
@@ -112,21 +136,17 @@ class Control(ABC):
         self.touched = True
 
     def _point(self, pointer: Point) -> None:
-        if math.dist(pointer, self._pointer) <= (_TREMOR_DEG if self._rests else 0):
+        if math.dist(pointer, self._pointer) <= self._slack_deg:
             return
         place = self._place_at(pointer)
         self._pointer = pointer
-        self._rests = False
+        self._slack_deg = 0.0
         if place is not None:
             self._move_to(place)
 
-    def _click(self, pointer: Point) -> bool:
-        self._point(pointer)
-        return self._place_at(pointer) is not None
-
     def _step(self, key: str) -> None:
         self._move_to(self._scale.place_of(self.value) + self._steps[key][0])
-        self._rests = True
+        self._slack_deg = _TREMOR_DEG
 
     def _repeat(self, held: Collection[str], now: float) -> None:
         if self._held_key in held:
@@ -186,7 +206,8 @@ class _SliderControl(Control):
     @override
     def _home(self) -> Point:
         slider = self._slider
-        return slider.x_deg + slider.length_deg * (slider.place_of(self.value) - 0.5), slider.y_deg
+        x = slider.x_deg + slider.length_deg * (slider.place_of(self.value) - 0.5)
+        return x, float(level_with((slider.x_deg, slider.y_deg), x))
 
     @override
     def _place_at(self, pointer: Point) -> float | None:
@@ -223,8 +244,13 @@ class _AdjustmentControl(Control):
         return self._place + (pointer[0] - self._pointer[0]) / self._travel_deg
 
     @override
-    def _click(self, pointer: Point) -> bool:
-        return True  # the answer is the setting that was seen, however the click jolts the mouse
+    def grip(self, pointer: Point) -> None:
+        self._slack_deg = _JOLT_DEG  # its place may be from before the pointer was brought back
+
+    @override
+    def let_go(self, pointer: Point) -> bool:
+        self._slack_deg = _TREMOR_DEG
+        return True  # the answer is the setting that was seen
 
 
 def control_for(scale: Scale, screen: Screen, ink: float) -> Control:

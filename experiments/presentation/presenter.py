@@ -300,7 +300,8 @@ class Presenter:
             if due is None or due <= deadline + 0.5 / self.rate_hz:
                 log.simulate(question, due or self._display.now())
         while question.name not in log.answers and not log.abandoned:
-            if question.name in log.early and self.screens.scene is scene:
+            can_answer = not log.anticipates(question, math.inf)
+            if question.name in log.early and can_answer and self.screens.scene is scene:
                 self.screens.show(scene.plus(self.appearance.answer_again(question)))
             if (press := self.screens.next_press(deadline)) is None:
                 break

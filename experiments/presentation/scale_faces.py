@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from experiments.presentation.controls import HANDLE_DEG, stroke_deg
+from experiments.presentation.controls import HANDLE_DEG, level_with, stroke_deg
 from experiments.trials.scales import Dial, Scale, Slider
 from stimuli.display.scene import Bitmap
 from stimuli.display.text import TextStyle
@@ -65,18 +65,20 @@ def _slider_face(
     ticks_deg = x_deg + length_deg * np.linspace(-0.5, 0.5, max(2, len(labels)))
 
     def distance(x: Array, y: Array) -> Array:
-        from_line = np.maximum(abs(y - y_deg), abs(x - x_deg) - length_deg / 2)
+        above = abs(y - level_with((x_deg, y_deg), x))
+        from_line = np.maximum(above, abs(x - x_deg) - length_deg / 2)
         beside_tick = abs(x[..., None] - ticks_deg).min(axis=-1)
-        return np.asarray(
-            np.minimum(from_line, np.maximum(beside_tick, abs(y - y_deg) - _TICK_DEG / 2))
-        )
+        return np.asarray(np.minimum(from_line, np.maximum(beside_tick, above - _TICK_DEG / 2)))
 
-    line_box = Box.around(x_deg, y_deg, length_deg + HANDLE_DEG, _TICK_DEG + HANDLE_DEG)
+    middle = Box.around(x_deg, y_deg, length_deg + HANDLE_DEG, _TICK_DEG + HANDLE_DEG)
+    rises = level_with((x_deg, y_deg), np.linspace(middle.left, middle.right, 21)) - y_deg
+    line_box = middle._replace(bottom=middle.bottom + rises.min(), top=middle.top + rises.max())
     texts = []
     for label, x in zip(labels, ticks_deg.tolist(), strict=False):
         if lines := len(label.strip().splitlines()):
             height_deg = lines * _LINE_HEIGHT * style.height_deg
-            texts.append(style.text(label, line_box.bottom - height_deg / 2, x))
+            y = float(level_with((x_deg, middle.bottom - height_deg / 2), x))
+            texts.append(style.text(label, y, x))
     boxes = [box_of(text, style.screen) for text in texts]
     problem = None
     if any(left.overlap(right) for left, right in pairwise(boxes)):

@@ -4,17 +4,23 @@ The text is written before the first trial, so it states rules and never counts:
 to end" after 80 trials. How many trials there were is for `analysis/procedure` to say.
 """
 
+import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 
 from engine import Rule
+from engine.models.formulas import Formula
+from experiments.config.design_table import Cell
 from experiments.config.designs import Designs
+from experiments.config.schema.fields import ConfigError
 from experiments.config.schema.grids import DimensionConfig
+from experiments.config.schema.lists import TrialList
 from experiments.config.schema.sessions import Setting
 from experiments.config.schema.study import StudyConfig
 from experiments.config.schema.tracks import TrackConfig
-from experiments.config.terms import algebra
 from experiments.reports.wording import counted, listed, sentence
+from experiments.session.list_text import Rows, describe_list
 from experiments.session.plan import ConditionValues
 from experiments.session.vocabulary import Vocabulary, alternatives, amount, spelled
 
@@ -52,7 +58,7 @@ def describe_tracks(
         writer.conditions(),
         writer.shared_values(group),
         " ".join([*writer.arrangement(), *writer.methods(), *writer.stops()] if rules else []),
-        " ".join(writer.cycles()),
+        " ".join(writer.cycles(group)),
         *writer.easy_trials(),
     ]
     return "\n".join(passage for passage in passages if passage)
@@ -82,6 +88,10 @@ class _SessionWriter:
             return ""
         count = spelled(len(self._conditions), "condition")
         opening = f"There was {count}" if len(self._conditions) == 1 else f"There were {count}"
+        first, *others = self._conditions.values()
+        if first and not others:
+            clauses = (f"{words.the(k, [v])} was {words.value(k, v)}" for k, v in first.items())
+            return f"{opening}, in which {listed(clauses)}."
         if factors and len(self._conditions) == math.prod(map(len, factors.values())):
             each = "combination" if len(factors) > 1 else "level"
             named = (f"{words.noun(k)} ({words.levels(k, v)})" for k, v in factors.items())
@@ -147,32 +157,44 @@ class _SessionWriter:
         if most > 1:
             yield "Within a block, the tracks were interleaved at random."
 
-    def cycles(self) -> Iterator[str]:
+    def cycles(self, group: str | None) -> Iterator[str]:
         """The list of trials, and how many trials a session with no tracks was to have."""
         trial_list = self._config.trial_list
         crossed = (
             ["each combination of the varied values"] if self._config.trial_names().varied else []
         )
         if trial_list:
-            names = listed(f"the {self._words.noun(name)}" for name in trial_list.columns)
-            yield f"A list of {counted(trial_list.length, 'row')} set {names}."
-            if trial_list.where:
-                rule = algebra(trial_list.where, self._words.noun)
-                yield f"A row was used only where the expression [{rule}] was true."
-            order = "the order listed" if trial_list.order == "written" else "a fresh random order"
-            yield f"The rows came in cycles, each in {order}."
+            main, practice = (self._rows(trial_list, group, kind) for kind in ("main", "practice"))
+            yield from describe_list(trial_list, main, practice, self._words)
         if self._tracks:
             return
         repeats = self._session.repeats or 1
         times = {1: "once", 2: "twice"}.get(repeats, f"{spelled(repeats)} times")
-        subject = " with ".join(["each row", *crossed] if trial_list else crossed) or "the trial"
+        row = "each row of the main trials" if trial_list and trial_list.where else "each row"
+        subject = " with ".join([row, *crossed] if trial_list else crossed) or "the trial"
         several = len(self._conditions) > 1
         where = " in each condition" if several else ""
+        if several and trial_list and trial_list.where:
+            where += " that used it"
         yield sentence(f"{subject} was set to come {times}{where}")
         if self._session.blocked:
             yield from self._blocks()
         elif several:
             yield "The conditions were interleaved at random."
+
+    def _rows(self, trial_list: TrialList, group: str | None, trial_type: str) -> set[Rows]:
+        """The different sets of rows that the session's conditions and days use."""
+        if trial_type == "practice" and not self._session.practice_trials:
+            return set()
+        by_day = "day" in Formula(trial_list.where or "true").names
+        days = range(1, (self._session.days or 1) + 1) if by_day else [1]
+        found = set()
+        for condition, day in itertools.product(self._tracks_of, days):
+            known = Cell(group, self._name, day, condition).context | {"trial_type": trial_type}
+            # Practice is in only some conditions, and the others need no rows for it.
+            with suppress(ConfigError):
+                found.add(tuple(trial_list.rows_where(known | self._values.get(condition, {}))))
+        return found
 
     def _blocks(self) -> Iterator[str]:
         blocked = self._session.blocked

@@ -2,9 +2,10 @@
 
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -52,11 +53,31 @@ def workbook_cells(path: Path, sheet: str | None, max_rows: int) -> Cells:
     return Cells([CellRow(number, _padded(cells, width)) for number, cells in top], blocks())
 
 
+def formatted_cells(path: Path, sheet: str | None) -> set[tuple[int, int]]:
+    """Find the cells that a spreadsheet shows otherwise than they are read, as 1.5 for 1.50.
+
+    Returns:
+        The row of each, counted from 1, and its column, counted from 0.
+    """
+
+    def mark(cell: Any) -> str:
+        if cell.value is None or isinstance(cell.value, str):
+            return ""
+        is_plain = cell.number_format in ("General", "@")
+        is_plain |= cell.number_format == "0" and isinstance(cell.value, int)
+        return "" if is_plain and not isinstance(cell.value, bool) else "formatted"
+
+    rows = _workbook_rows(path, sheet, mark)
+    return {(row.number, place) for row in rows for place, cell in enumerate(row.cells) if cell}
+
+
 def _padded(cells: list[str], width: int) -> list[str]:
     return cells + [""] * (width - len(cells))
 
 
-def _workbook_rows(path: Path, sheet: str | None) -> Iterator[CellRow]:
+def _workbook_rows(
+    path: Path, sheet: str | None, read: Callable[[Any], str] | None = None
+) -> Iterator[CellRow]:
     from openpyxl import load_workbook
 
     try:
@@ -83,7 +104,9 @@ def _workbook_rows(path: Path, sheet: str | None) -> Iterator[CellRow]:
                 raise UserError(f"{path} has no sheet {sheet}; {choose_from(sheet, filled)}")
             if not filled:
                 return
-            for number, cells in enumerate(book[sheet or filled[0]].values, 1):
+            chosen = book[sheet or filled[0]]
+            rows = (map(read, row) for row in chosen.rows) if read else chosen.values
+            for number, cells in enumerate(rows, 1):
                 yield CellRow(number, ["" if cell is None else str(cell) for cell in cells])
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
         raise UserError(f"{path} is not a readable xlsx workbook ({error})") from None

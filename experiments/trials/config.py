@@ -277,6 +277,11 @@ class TrialConfig(QuestionConfig):
             problem = f"response times run from phase {timed[0] + 1} already; keep one time_from"
             raise ConfigError(("phases", timed[1], "time_from"), problem)
         self._check_questions()
+        for part in ("correct", "response"):
+            if self.answers and "key" in Formula(getattr(self, part) or "0").names:
+                named = ", ".join(f"{key}: {key}" for key in self.answers)
+                remedy = f"write `answer` in its place, with `answers: {{{named}}}`"
+                raise ConfigError((part,), f"this cannot use `key`; {remedy}")
         return self
 
     def _check_questions(self) -> None:

@@ -4,18 +4,20 @@ A list holds stimuli, and any text may be one. So, unlike in a table of results,
 a comment, a total or a row of units, and "none" is a word like any other.
 """
 
+import ast
 import csv
 import io
 import keyword
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from engine.models.formulas import CONSTANTS
+from engine.models.formulas import CONSTANTS, PREVIOUS
 from experiments.config.document import Document
 from experiments.config.lab_files import beside
 from experiments.config.schema.grids import int_if_whole
@@ -24,10 +26,12 @@ from experiments.config.schema.study import CONTEXT
 from experiments.errors import UserError, choose_from
 from experiments.files import decoded, read_limited
 from experiments.storage.columns import RESERVED
-from experiments.tables.cells import HEADER_ROWS, TOO_WIDE, CellRow
+from experiments.tables.cells import HEADER_ROWS, TOO_WIDE, CellRow, require_rows
 from experiments.tables.formats import OTHER_FORMATS, is_workbook, read_cells
 from experiments.tables.header import is_comment, normalised
 from experiments.tables.numbers import CellError, is_missing, loose_number, numbers
+from experiments.tables.separated import text_cells
+from experiments.tables.workbooks import formatted_cells
 
 MAX_ROWS = 10_000
 MAX_COLUMNS = 100
@@ -62,17 +66,40 @@ def with_list_read(document: Document) -> dict[str, Any]:
         problem = "the rows come from the file; remove `columns` and `row_numbers`"
         raise UserError(document.message(("trial", "list"), problem))
     with document.errors_at("trial", "list"):
-        path = beside(document.path.parent, entry.file)
-    trial = document.data["trial"] | {"list": read_list(path, entry)}
+        path = beside(document.path.parent, entry.file.replace("\\", "/"))
+    trial = document.data["trial"] | {"list": read_list(path, entry, _shown_names(document.data))}
     return document.data | {"trial": trial}
 
 
-def read_list(path: Path, entry: TrialList) -> TrialList:
+def _shown_names(config: Mapping[str, Any]) -> set[str]:
+    """The names in braces in a trial, and those that a derived value hands on to one unchanged."""
+    derived = config.get("derived")
+    waiting = re.findall(r"\{([\w.]+)\}", str(config["trial"].get("phases")))
+    names = set()
+    while waiting:
+        if (name := waiting.pop().removeprefix(PREVIOUS)) in names:
+            continue
+        names.add(name)
+        if isinstance(derived, dict) and name in derived:
+            with suppress(SyntaxError, ValueError, RecursionError):  # the config's check tells
+                tree = ast.parse(" ".join(str(derived[name]).split()), mode="eval")
+                waiting += _outcomes(tree.body)
+    return names
+
+
+def _outcomes(node: ast.expr) -> list[str]:
+    if isinstance(node, ast.IfExp):
+        return [*_outcomes(node.body), *_outcomes(node.orelse)]
+    return [ast.unparse(node)]
+
+
+def read_list(path: Path, entry: TrialList, shown: Collection[str] = ()) -> TrialList:
     """Read a list of trials.
 
     Args:
         path: Its file.
         entry: The config's keys for it.
+        shown: The names that are put into texts, where a cell must read as it was typed.
 
     Returns:
         The entry, with its columns and the numbers of its rows.
@@ -80,7 +107,7 @@ def read_list(path: Path, entry: TrialList) -> TrialList:
     Raises:
         UserError: If a heading or a cell cannot be used, or the file is past a limit.
     """
-    header, *rows = _without_titles(_filled_rows(path, entry.sheet))
+    header, *rows = _without_titles(_filled_rows(path, entry))
     if not rows:
         raise UserError(f"{path} has no trials; put a row for each below the headings")
     if len(rows) > MAX_ROWS:
@@ -90,6 +117,7 @@ def read_list(path: Path, entry: TrialList) -> TrialList:
         if heading not in (*headings, *entry.rename.values()):
             remedy = choose_from(heading, filter(None, headings))
             raise UserError(f"{path} has no column {heading}, which trial.list names; {remedy}")
+    formatted = formatted_cells(path, entry.sheet) if shown and is_workbook(path) else set()
     columns: dict[str, list[ListCell]] = {}
     for place in range(max(len(row.cells) for row in [header, *rows])):
         heading = headings[place] if place < len(headings) else ""
@@ -100,9 +128,18 @@ def read_list(path: Path, entry: TrialList) -> TrialList:
         elif heading not in entry.ignore:
             if problem := _name_problem(heading, name, [*columns]):
                 raise UserError(f"{path}, row {header.number}: {problem}")
+            if name in shown and (wrong := [row for row in cells if (row, place) in formatted]):
+                raise UserError(
+                    f"{path}, row {wrong[0]}, column {heading}: the cell is read as "
+                    f"{cells[wrong[0]]}, which the trial would show in place of what the sheet "
+                    "shows. Give the column the format Text and type it again, or save the sheet "
+                    "as “CSV UTF-8”"
+                )
             try:
                 is_text = heading in entry.text or name in entry.text
                 columns[name] = _values([*cells.values()], heading, is_text)
+                if name in shown:
+                    _require_as_typed([*cells.values()], columns[name], heading)
             except CellError as error:
                 number = next(number for number, cell in cells.items() if cell == error.cell)
                 raise UserError(f"{path}, row {number}, column {heading}: {error}") from None
@@ -112,10 +149,10 @@ def read_list(path: Path, entry: TrialList) -> TrialList:
     return entry.model_copy(update={"columns": columns, "row_numbers": row_numbers})
 
 
-def _filled_rows(path: Path, sheet: str | None) -> list[CellRow]:
+def _filled_rows(path: Path, entry: TrialList) -> list[CellRow]:
     """The rows that are not empty, without the empty cells at their ends."""
     rows = []
-    for row in _all_rows(path, sheet):
+    for row in _all_rows(path, entry):
         cells = list(row.cells)
         while cells and not cells[-1].strip():
             cells.pop()
@@ -128,10 +165,30 @@ def _filled_rows(path: Path, sheet: str | None) -> list[CellRow]:
     return rows
 
 
-def _all_rows(path: Path, sheet: str | None) -> Iterator[CellRow]:
+def _text_of(content: bytes, path: Path, encoding: str | None) -> str:
+    """Each old encoding passes for the others, and a guess could show the wrong letters."""
+    with suppress(UserError):  # first, since the file may since have been saved again as UTF-8
+        return decoded(content, path, unicode_only=True)
+    problem = "is not in UTF-8, and nothing in it says which letters it holds"
+    if encoding:
+        try:
+            return content.decode(encoding)
+        except LookupError:
+            problem = f"cannot be read, since there is no encoding {encoding}"
+        except ValueError:
+            problem = f"is neither in UTF-8 nor in {encoding}"
+    raise UserError(
+        f"{path} {problem}. Save it as “CSV UTF-8” or as xlsx. Or name its encoding, as in "
+        f"`list: {{file: {path.name}, encoding: windows-1252}}`, which is Western European; others "
+        "are windows-1250 (Central European), windows-1251 (Cyrillic) and mac-roman"
+    )
+
+
+def _all_rows(path: Path, entry: TrialList) -> Iterator[CellRow]:
     content = read_limited(path, MAX_MEGABYTES)
+    text = None
     if not is_workbook(path) and path.suffix.lower() not in OTHER_FORMATS:
-        text = decoded(content, path)
+        text = _text_of(content, path, entry.encoding)
         if _is_one_column(text):
             lines = csv.reader(io.StringIO(text, newline=None), delimiter="\x1f", strict=True)
             try:
@@ -141,7 +198,12 @@ def _all_rows(path: Path, sheet: str | None) -> Iterator[CellRow]:
                 raise UserError(f"{path}, near row {lines.line_num}: {problem}") from None
             return
     try:
-        for block in read_cells(path, sheet, _MOST_LINES).blocks:
+        if text is None:
+            table = read_cells(path, entry.sheet, _MOST_LINES)
+        else:
+            require_rows(path, max(text.count("\n"), text.count("\r")), _MOST_LINES)
+            table = text_cells(path, text)
+        for block in table.blocks:
             cells = block.to_numpy()
             filled = (cells != "").any(axis=1)
             yield from map(CellRow, block.index[filled].tolist(), cells[filled].tolist())
@@ -235,6 +297,17 @@ def _values(cells: Sequence[str], heading: str, is_text: bool) -> list[ListCell]
         )
     read = numbers(cell for cell in counts if cell not in truths) | truths
     return [int_if_whole(read[cell]) for cell in cells]
+
+
+def _require_as_typed(cells: Sequence[str], values: Sequence[ListCell], heading: str) -> None:
+    for cell, value in zip(cells, values, strict=True):
+        if not isinstance(value, str) and str(value) != cell:
+            raise CellError(
+                cell,
+                f"is read as a number, so the trial would show it as {value}. To show it as it is "
+                f"typed, write `list: {{file: …, text: [{heading}]}}`. If an expression needs the "
+                "number too, give that a column of its own",
+            )
 
 
 def _too_long(path: Path) -> UserError:

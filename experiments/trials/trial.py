@@ -131,7 +131,8 @@ class Phase:
             after any break or change of adaptor. On other trials it tops up for `seconds`.
         time_from: Whether response times run from this phase's first flip, and not from the first
             stimulus. If the phase is skipped, they run from the flip at which it would have begun.
-            At most one of a trial's phases has it.
+            At most one of a trial's phases has it. If it shows stimuli, they are the target, and a
+            choice that comes before them is too early.
     """
 
     seconds: float | None = None
@@ -341,6 +342,8 @@ class Trial:
             and question.name == main
         ]
         zero = self.zero_phase(shown) or 0
+        if self.has_target(self.questions[0]):
+            asking = [place for place in asking if place >= zero]
 
         def start_s(place: int) -> float:
             if place < zero:  # a wait with no limit is taken to end at once
@@ -363,6 +366,20 @@ class Trial:
         named = (place for place, phase in enumerate(phases) if phase.time_from)
         stimuli = (i for i in shown if phases[i].show and phases[i].first_seconds is None)
         return next(itertools.chain(named, stimuli), None)
+
+    def has_target(self, question: Question) -> bool:
+        """Say whether a choice must follow the stimuli of the phase that has `time_from`."""
+        if question.scale:
+            return False
+        is_after_target = False
+        for phase in self.phases:
+            is_after_target |= phase.time_from and bool(phase.show)
+            if (asked := phase.until or phase.listen) and asked.name == question.name:
+                if is_after_target:
+                    return True
+                if phase.seconds is None and phase.frames is None:  # only the answer leads on
+                    return False
+        return False
 
     def possible_answers(self) -> Iterator[Answers]:
         """Yield every way of answering the trial's questions, with a few settings of a scale."""

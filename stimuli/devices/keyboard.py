@@ -29,6 +29,7 @@ _DRIVER_LAG_S = 0.05  # the most by which Psychtoolbox may report a press after 
 _WINDOW_LAG_S = 0.5  # and the other way round
 _STEP_S = 0.002  # a change between the two clocks that is no drift
 _EDITING_KEYS = ("return", "escape", "backspace")  # no layout moves these
+_ENTER_KEYS = ("enter", "num_enter")  # the keypad's counts as the main one
 _SESSION_KEYS = (*KEY_NAMES, "escape")  # all that a session may listen for
 _NO_LIBRARY = (
     "Psychtoolbox did not load or found no keyboard; install its system libraries (on Debian: "
@@ -224,7 +225,7 @@ class Keyboard:
                 # Stamped before a step or after it? Only one of those is since the last poll.
                 times = [key.tDown + possible for possible in possible_offsets]
                 pressed = min(times, key=lambda when: abs(when - (self._last_polled + now) / 2))
-                self._stamps.append(_Report(Press(float(pressed), key.name), now))
+                self._stamps.append(_Report(Press(float(pressed), _plain(key.name)), now))
         self._clock_offset = offset
         self._last_polled = now
 
@@ -281,8 +282,11 @@ class Keyboard:
 
 
 def _name_of(symbol: int) -> str:
-    name: str = pyglet.window.key.symbol_string(symbol).lower().lstrip("_")
-    return "return" if name == "enter" else name
+    return _plain(pyglet.window.key.symbol_string(symbol).lower().lstrip("_"))
+
+
+def _plain(name: str) -> str:
+    return "return" if name in _ENTER_KEYS else name
 
 
 def _read_clock_offset() -> tuple[float, float]:

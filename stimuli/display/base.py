@@ -29,6 +29,11 @@ class Press:
 
 
 @dataclass(frozen=True)
+class Release(Press):
+    """The left mouse button going up. It comes among the presses, with an empty key."""
+
+
+@dataclass(frozen=True)
 class Fault(Press):
     """Something that spoils the trial under way. It comes among the presses, with an empty key.
 

@@ -9,7 +9,7 @@ import pyglet
 from psychopy import monitors, visual
 from typing_extensions import override
 
-from stimuli.display.base import Desktop, Display, Fault, Press
+from stimuli.display.base import Desktop, Display, Fault, Press, Release
 from stimuli.display.card import card_errors
 from stimuli.display.compositor import Compositor
 from stimuli.display.desktops import WindowTarget, this_system
@@ -79,6 +79,7 @@ class Window(Display):
         self._keyboard = make_keyboard(self._handle)
         self._handle.push_handlers(
             on_mouse_press=self._on_click,
+            on_mouse_release=self._on_release,
             on_mouse_motion=self._on_motion,
             on_mouse_drag=self._on_motion,
             on_close=self._on_close,
@@ -206,6 +207,10 @@ class Window(Display):
         self._on_activate()
         if button == pyglet.window.mouse.LEFT and self._screen:
             self._clicks_and_faults.append(Press(self.now(), "mouse", self._in_degrees(x, y)))
+
+    def _on_release(self, x: int, y: int, button: int, modifiers: int) -> None:
+        if button == pyglet.window.mouse.LEFT and self._screen:
+            self._clicks_and_faults.append(Release(self.now(), "", self._in_degrees(x, y)))
 
     def _on_motion(self, x: int, y: int, *_: int) -> None:
         self._pointer_at = (x, y)

@@ -2,11 +2,12 @@
 
 from functools import lru_cache
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import PIL.Image
 from PIL.ImageOps import exif_transpose
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from typing_extensions import override
 
 from stimuli.display.scene import Bitmap
@@ -16,10 +17,15 @@ from stimuli.library.shapes import rotated_extent
 from stimuli.library.stimulus import Canvas, Contrast, Frames, Needs, Size, Stimulus
 
 
+def _with_slashes(file: str) -> str:
+    r"""Make a Windows path work anywhere. A list takes the \n of faces\neutral for a new line."""
+    return file.replace("\\", "/").replace("\n", "/n")
+
+
 class Image(Stimulus):
     """A picture whose mid grey is the background, and whose transparent parts add nothing."""
 
-    file: str
+    file: Annotated[str, AfterValidator(_with_slashes)]
     """The path from the config. A name in braces, as in faces/{face}.png, becomes its value."""
     size_deg: Size
     """The picture's width."""

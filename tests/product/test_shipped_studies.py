@@ -1,5 +1,6 @@
 """Each shipped study, rehearsed, gives back what its simulated subjects were given."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +131,19 @@ def test_each_demo_is_short_and_can_be_sat(lab, name):
         "demo", observer=SimulatedPopulation(study).typical_observer(session.name), no_display=True
     )
     assert (run(study, request).record.finished, session.seconds < 120) == (True, True)
+
+
+def test_a_demo_reports_on_no_earlier_run_in_its_folder(psilab, lab, monkeypatch):
+    def with_no_window(study, request):
+        return run(study, replace(request, no_display=True, pilot=False))
+
+    monkeypatch.setattr("experiments.cli.setup.has_desktop", lambda: True)
+    monkeypatch.setattr("experiments.cli.setup.runner.run", with_no_window)
+    study = load_study(demo_config("cueing", lab / "out"))
+    observer = SimulatedPopulation(study).typical_observer("main")
+    with_no_window(study, Request("earlier", observer=observer))
+    psilab("demo", "cueing", "--simulated", "--out", "out")
+    assert "sub-earlier" not in (lab / "out" / "report.html").read_text("utf-8")
 
 
 def test_a_report_keeps_conditions_and_days_apart(psilab, lab):

@@ -105,6 +105,26 @@ def test_a_dial_records_where_the_pointer_clicked_and_survives_a_kill(screen, la
     assert difference(unanswered_start, starts[2]) < 1
 
 
+def test_a_slider_that_is_dragged_by_its_handle_records_where_it_was_let_go(screen, lab):
+    slider = {"from": 0, "to": 100, "length_deg": 20, "start": 20, "labels": []}
+    trial = {
+        "phases": [{"seconds": 0.1, "show": [{"disc": {"size_deg": "level"}}]}],
+        "slider": slider,
+    }
+
+    def handle_is_at(x):
+        return lambda picture: knob(picture) is not None and abs(knob(picture)[0] - x) < 4
+
+    with run(screen, lab, 1, trial) as process:
+        begin(screen, process)
+        wait_for(screen, handle_is_at(278), process)
+        xdotool(screen, "sleep", 0.6, "mousedown", 1, "sleep", 0.1, "mousemove", 500, 300)
+        wait_for(screen, handle_is_at(500), process)
+        xdotool(screen, "mouseup", 1)
+        assert process.wait(60) == 0, process.stderr.read()
+    assert abs(events(lab).answer[0] - 75) < 1
+
+
 def test_keys_adjust_a_grating_and_then_rate_it_on_a_slider(screen, lab):
     grating = {"frequency_c_deg": 0.5, "contrast": "seen * level", "speed_deg_s": 2, "size_deg": 8}
     trial = {
@@ -142,7 +162,7 @@ def test_keys_adjust_a_grating_and_then_rate_it_on_a_slider(screen, lab):
         await_handle(0)
         xdotool(screen, "keyup", "Down", "key", "--delay", 60, "Up", "Up", "Up", "Right")
         await_handle(31)
-        xdotool(screen, "key", "Return")
+        xdotool(screen, "key", "KP_Enter")
         assert process.wait(60) == 0, process.stderr.read()
     (row,) = events(lab).itertuples()
     assert row.answer == pytest.approx(0.78, abs=0.005)

@@ -16,7 +16,7 @@ from experiments.config.schema.grids import DimensionConfig
 
 LIST_INDEX = "list_index"  # the column that gives a trial's place in the list, counted from 1
 # These say only how the file is read. What they give is in `columns`.
-KEYS_FOR_READING = ("file", "sheet", "rename", "ignore", "text")
+KEYS_FOR_READING = ("file", "sheet", "encoding", "rename", "ignore", "text")
 ListCell = int | float | str
 
 
@@ -27,6 +27,8 @@ class TrialList(Entry):
     """A CSV, TSV or xlsx file, named from the config. A bare name may stand for the whole entry."""
     sheet: str | None = None
     """Needed if a workbook has several filled sheets."""
+    encoding: str | None = None
+    """Needed for a CSV file that is not in UTF-8 or UTF-16, such as `windows-1250`."""
     order: Literal["shuffled", "written"] = "shuffled"
     """Whether each cycle is shuffled afresh, or keeps to the file's order."""
     where: Expression | None = None
@@ -36,7 +38,7 @@ class TrialList(Entry):
     ignore: list[str] = Field(default_factory=list)
     """The headings of columns that are not read, such as notes."""
     text: list[str] = Field(default_factory=list)
-    """Columns that hold texts, although many of their cells look like numbers."""
+    """Columns that hold texts, as they are typed, although their cells look like numbers."""
     # Loading fills these in from the file. A record's copy of the config thus holds the whole list.
     columns: SkipJsonSchema[dict[str, list[ListCell]]] = Field(default_factory=dict)
     row_numbers: SkipJsonSchema[list[int]] = Field(default_factory=list, exclude=True)

@@ -14,8 +14,8 @@ from experiments.config.observers import ObserverChoice
 from experiments.presentation.dry_run import dry_run
 from experiments.presentation.runner import run
 from experiments.session.admission import Request
-from stimuli.display.base import Fault, Press
-from stimuli.display.scene import Dots, Wave
+from stimuli.display.base import Fault, Press, Release
+from stimuli.display.scene import Bitmap, Dots, Wave
 
 GABOR = {"size_deg": 3, "frequency_c_deg": 1, "contrast": "level", "speed_deg_s": 2}
 SHOWN = {"seconds": 0.2, "show": [{"gabor": GABOR}]}
@@ -32,8 +32,8 @@ STUDY = {
 class Hands(VirtualDisplay):
     """Each time that a scale takes the pointer, the next script begins.
 
-    A script has (seconds, action) pairs. An action is a key, "click", "held KEY", a place for the
-    pointer, or a `Fault`.
+    A script has (seconds, action) pairs. An action is a key, "click", "press", "release",
+    "held KEY", a place for the pointer, or a `Fault`.
     """
 
     def __init__(self, *scripts, slow_frame=None):
@@ -86,7 +86,11 @@ class Hands(VirtualDisplay):
             elif isinstance(action, Fault):
                 return [replace(action, time=time)]
             elif action == "click":
+                return [Press(time, "mouse", self.place), Release(time, "", self.place)]
+            elif action == "press":
                 return [Press(time, "mouse", self.place)]
+            elif action == "release":
+                return [Release(time, "", self.place)]
             elif action.startswith("held "):
                 self.held = {action[5:]}
                 return [Press(time, action[5:])]
@@ -166,6 +170,54 @@ def test_a_double_click_does_not_answer_the_next_question(lab, second_click_s):
     (row,) = sit(lab, trial, Hands(first, [(1.0, (2.5, 0)), (1.1, "click")])).itertuples()
     assert (row.answer, row.sure, row.valid) == (90, 5, 1)
     assert row.early_press == pytest.approx(0.8 + second_click_s)
+
+
+@pytest.mark.parametrize(
+    ("trial", "answer"),
+    [
+        (SLIDER, 70),
+        (DIAL, 45),
+        (adjusting("gabor", "speed_deg_s", 0, 10, GABOR, start=2), 3),
+    ],
+)
+@pytest.mark.parametrize("pressed_s", [0.2, 0.7])
+def test_a_drag_answers_where_and_when_it_is_released(lab, trial, answer, pressed_s):
+    hands = Hands([(pressed_s, "press"), (0.9, (2, 2)), (1.2, "release")])
+    (row,) = sit(lab, trial, hands).itertuples()
+    assert (row.answer, row.key, row.valid) == (answer, "mouse", 1)
+    assert row.response_time == pytest.approx(1.2 if "adjust" in trial else 1.4)
+    assert math.isnan(row.early_press)
+
+
+def test_a_click_that_jolts_the_mouse_keeps_its_setting(lab):
+    hands = Hands([(0.4, (2, 0)), (0.6, "press"), (0.65, (2.2, 0)), (0.7, "release")])
+    assert sit(lab, SLIDER, hands).answer.tolist() == [70]
+
+
+def test_a_release_answers_only_in_time_and_after_a_press_of_its_own(lab):
+    late = [(0.6, "press"), (0.7, (2, 0)), (1.3, "release")]
+    stray = [(0.2, (2, 0)), (0.6, "release"), (0.7, (3, 0)), (0.8, "click")]
+    table = sit(lab, SLIDER | {"response_window_s": 1}, Hands(late, stray), 2)
+    assert (table.invalid_reason[0], table.late_press[0]) == ("late", pytest.approx(1.5))
+    assert table.answer[1] == 80
+
+
+def test_after_a_pause_the_pointer_is_back_where_it_was(lab):
+    script = [(0.2, (0, 4)), (0.3, "escape"), (0.5, (-4, 0)), (1.0, "n"), (1.5, "click")]
+    (row,) = sit(lab, DIAL, Hands([*script, (2, "space")])).itertuples()
+    assert (row.answer, row.key) == (90, "mouse")
+
+
+def test_a_slider_away_from_the_centre_is_straight(lab):
+    slider = {"from": 0, "to": 1, "length_deg": 24, "x_deg": 5, "y_deg": -9, "labels": []}
+    hands = Hands([(0.1, (-7, 0)), (0.3, (5, 0)), (0.5, (17, 0)), (0.7, "space")])
+    sit(lab, SLIDER | {"slider": slider}, hands)
+    shown = (item for _, scene, visible in hands.frames if visible for item in scene.items)
+    line = next(item for item in shown if isinstance(item, Bitmap) and item.coverage.shape[1] > 500)
+    ink = line.coverage[:, line.coverage.sum(axis=0) > 1]
+    heights = np.arange(len(ink)) @ ink / ink.sum(axis=0) + line.corner_px[1] + 0.5 - 360
+    assert np.ptp(heights[6:-6]) < 0.5
+    assert knobs(hands)[:, 1] == pytest.approx(np.median(heights), abs=0.3)
 
 
 def test_the_start_can_be_confirmed_as_it_is(lab):
@@ -269,8 +321,9 @@ def test_a_simulated_observer_does_in_a_window_what_it_does_with_none(lab, trial
     unshown = sit(lab / "none", trial, None, 3, observer=observer, no_display=True)
     for name in ("answer", "answer_start", "response_time", "valid"):
         assert shown[name].tolist() == pytest.approx(unshown[name].tolist(), nan_ok=True)
-    last = shown.iloc[-1]
-    assert knobs(hands)[-1, 0] == pytest.approx((last.answer - 50) / 10 * 24, abs=1)
+    assert shown.valid.any()
+    for answer in shown.answer.dropna():
+        assert abs(knobs(hands)[:, 0] - (answer - 50) / 10 * 24).min() < 1
     assert len(np.unique(knobs(hands)[:, 0])) > 10
 
 

@@ -50,6 +50,22 @@ def test_a_second_press_answers_only_if_it_can_be_meant(lab, second, sure, at):
     assert table.early_press.notna().tolist() == [bool(later)] * 2
 
 
+@pytest.mark.parametrize("key", ["listen", "until"])
+def test_a_press_before_the_target_is_no_answer_and_the_report_says_so(lab, psilab, key):
+    shown = [{"gabor": GABOR}]
+    phases = [{"seconds": 0.2, "show": shown}, {"seconds": 0.8, key: "answer"}]
+    phases.append({"until": "answer", "time_from": True, "show": shown})
+    trial = {"phases": phases, "answers": {"j": "go"}, "correct": "response_time < 0.5"}
+    rig = Rig(lambda number: {1: [(0.7, "j")], 3: [(0.3, "j")], 5: [(0.3, "j")]}.get(number, []))
+    table = sit(lab, rig, {"trial": trial, "simulation": None, "analysis": None})
+    assert table.valid.tolist() == [0, 1, 1]
+    assert (table.invalid_reason[0], table.early_press[0]) == ("early", pytest.approx(-0.3))
+    assert table.correct.isna().tolist() == [True, False, False]
+    if key == "listen":
+        psilab("analyze", next(lab.glob("configs/*.yaml")), "--out", "out", "--jobs", 1)
+        assert "answered too early, as before" in (lab / "out/report.html").read_text("utf-8")
+
+
 def test_a_double_click_answers_one_question(lab):
     class Clicking(Rig):
         shown = 0

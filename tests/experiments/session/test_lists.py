@@ -94,6 +94,46 @@ def test_where_gives_practice_and_each_group_their_own_rows(lab):
             assert shown[:2] == [1, 1] and sorted(shown[2:]) == expected
 
 
+@pytest.mark.parametrize("key", ["listen", "until"])
+def test_a_simulated_subject_waits_for_the_target(lab, key):
+    (target,) = phases("disc: {x_deg: target_x, size_deg: 1}")
+    waiting = [{"seconds": 2, key: "answer"}, target | {"time_from": True}]
+    rows = sit(list_config(lab, {"trial.phases": waiting}), stop_after=15).rows
+    assert all(row.valid and row.response_time > 0 for row in rows)
+
+
+def methods(lab, changes=None, rows=ROWS):
+    study = load_study(list_config(lab, changes, rows))
+    return TrackOrder(next(example_plans(study)), {}).description()
+
+
+def test_the_methods_give_each_columns_values_and_shares(lab):
+    rows = "cue_x,target_x,validity,word\n"
+    rows += "".join(f"{n % 2 * 12 - 6},{n},{'in' * (n < 4)}valid,w{n}\n" for n in range(1, 13))
+    text = methods(lab, {"factors": {"size": [2]}}, rows)
+    for words in (
+        "There was one condition, in which the size was 2.",
+        "The main trials came from a list of 12 rows.",
+        "The cue x was −6° or 6°, equally often.",
+        "The target x took 12 different values, from 1° to 12°.",
+        "The validity was “invalid” (25% of the rows) or “valid” (75%).",
+        "The word took 12 different values.",
+    ):
+        assert words in text
+
+
+def test_the_methods_count_only_the_rows_that_are_used(lab):
+    where = '(validity == "invalid") == (trial_type == "practice")'
+    changes = {"trial.list": {"file": "cueing.csv", "where": where}}
+    text = methods(lab, changes | {"sessions.main.practice_trials": 2})
+    assert "from 3 of the rows in a list of 5 rows. The practice trials came from 2 other" in text
+    assert "The validity was “valid”." in text
+    assert "Each row of the main trials was set to come three times." in text
+    changes["trial.list"]["where"] = "list_index <= day"
+    text = methods(lab, changes | {"sessions.main.days": 3})
+    assert "The cue x was −5° or 5°." in text  # their shares differ from day to day
+
+
 def test_beside_tracks_each_track_goes_through_the_list(lab):
     changes = {
         "stimuli": {"size": [1, 2, 3], "cue_x": [-5, 5]},

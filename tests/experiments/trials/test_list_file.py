@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 import pytest
 from openpyxl import Workbook
-from support.lists import ROWS, list_config, phases
+from support.lists import ROWS, list_config, phases, sit
 
 from experiments import UserError, load_study
 from experiments.config.schema.lists import TrialList
@@ -48,7 +48,6 @@ def workbook(**sheets):
         EUROPEAN,
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-        EUROPEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r"),
         "Words for session 2\n" + CLEAN,
         "Stimuli\n" + CLEAN,
@@ -92,6 +91,61 @@ def test_any_text_is_a_stimulus(tmp_path, cells, alone):
     rows = [["word", "n"], *([cell, 1] for cell in cells)]
     csv.writer(text).writerows(row[:1] if alone else row for row in rows)
     assert read(tmp_path, text.getvalue()).columns["word"] == cells
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("żółć", "windows-1250"), ("мир", "cp1251"), ("été", "mac-roman"), ("café", "windows-1252")],
+)
+@pytest.mark.parametrize("rest", ["", ";1"])
+def test_an_old_encoding_must_be_declared(tmp_path, capsys, word, encoding, rest):
+    text = f"word{rest and ';n'}\n{word}{rest}\n"
+    with pytest.raises(UserError, match=r"list.csv is not in UTF-8.*CSV UTF-8.*encoding: "):
+        read(tmp_path, text.encode(encoding))
+    for saved in (encoding, "utf-8"):
+        assert read(tmp_path, text.encode(saved), encoding=encoding).columns["word"] == [word]
+    for wrong, problem in (("polish", "no encoding polish"), ("ascii", "nor in ascii")):
+        with pytest.raises(UserError, match=problem):
+            read(tmp_path, text.encode(encoding), encoding=wrong)
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("cell", ["TRUE", "1.50", "2.0", "+3", "1e3"])
+@pytest.mark.parametrize("name", ["word", "copy"])
+def test_a_cell_is_shown_as_it_was_typed_or_refused(lab, cell, name):
+    rows = f"word,target_x,validity\n7,1.50,a\n{cell},1,a\n"
+    changes = {
+        "trial.phases": phases(f'text: {{text: "{{{name}}}", height_deg: 1}}'),
+        "derived": {"copy": "word if target_x else previous.word"},
+        "no_previous": {"word": "x"},
+    }
+    with pytest.raises(UserError, match=r"row 3, column word: .* would show it .*text: \[word\]"):
+        load_study(list_config(lab, changes, rows))
+    changes["trial.list"] = {"file": "cueing.csv", "text": ["word"]}
+    assert {row[name] for row in sit(list_config(lab, changes, rows)).rows} == {"7", cell}
+
+
+@pytest.mark.parametrize(("value", "form"), [(True, "General"), (1.5, "0.00"), (0.5, "0%")])
+def test_a_cell_that_a_sheet_shows_in_its_own_way_is_not_shown(tmp_path, value, form):
+    book = Workbook()
+    for row in (["x", "word"], [value, 7], [value, value]):
+        book.active.append(row)
+    book.active["B3"].number_format = form
+    book.save(path := tmp_path / "list.xlsx")
+    assert read_list(path, TrialList(file=path.name), ["other"]).length == 2
+    with pytest.raises(UserError, match=r"row 3, column word: .*format Text"):
+        read_list(path, TrialList(file=path.name, text=["word"]), ["word"])
+
+
+@pytest.mark.parametrize(("file", "ending"), [("{picture}", ".png"), ("{picture}.png", "")])
+def test_paths_from_windows_work_anywhere(lab, file, ending):
+    shown = phases(f'image: {{file: "{file}", size_deg: 3, contrast: 0.5}}')
+    rows = f"picture,target_x,validity\nimg\\b{ending},1,a\nimg\\new{ending},1,a\n"
+    config = list_config(lab, {"trial.phases": shown}, rows)
+    (config.parent / "img").mkdir()
+    for name in ("b", "new"):
+        PIL.Image.fromarray(np.zeros((4, 4), np.uint8)).save(config.parent / f"img/{name}.png")
+    assert not dry_run(load_study(config), None, None).problems[1:]
 
 
 def test_one_column_keeps_its_decimal_commas(tmp_path):
@@ -150,6 +204,7 @@ def test_the_config_can_mend_headings_and_say_what_is_text(tmp_path):
         ({"derived": {"ok": 'validity == "vaild"'}}, "never 'vaild'; did you mean valid"),
         ({"trial.vary": {"cue_x": [1, 2]}}, "has a column cue_x, and the config has that name"),
         ({"trial.phases": phases("text: {text: validity, height_deg: 1}")}, 'write "{validity}"'),
+        ({"trial.correct": "key == validity"}, "`answer` in its place.*{left: left, right: right}"),
         ({"stimuli": {"cue_x": [5]}}, "cueing.csv, row 2, column cue_x is -5"),
         ({"stimuli": {"size": [1, 2]}}, "no track to choose size"),
         ({"models": {"m": {"formula": "Phi(cue_x)"}}}, "column cue_x under `stimuli` too"),

@@ -120,17 +120,24 @@ def test_the_response_time_can_decide_what_is_correct(lab):
 
 @pytest.mark.parametrize(
     ("asked", "recorded", "reason"),
-    [(0.1234, 0.1234, None), (-5, -0.2, None), (1.01, None, "missed")],
+    [(0.1234, 0.1234, None), (-5, None, "early"), (1.01, None, "missed")],
 )
 def test_times_run_from_the_named_phase_and_keep_to_the_window(asked, recorded, reason):
     trial = keyed(
         Phase(0.3, SHOW), Phase(0.2, listen=KEYS), Phase(1, SHOW, until=KEYS, time_from=True)
     )
-    assert trial.answer_window_s(100) == pytest.approx((-0.2, 1))
+    assert trial.answer_window_s(100) == pytest.approx((0, 1))
     cells = played(trial, answer="left", response_time=asked)
     assert (cells["response_time"], cells["invalid_reason"]) == (recorded, reason)
     assert cells["onset"] == trial.interval_s
     assert "phase 3" in last_columns_of(trial)["response_time"]["Description"]
+
+
+def test_a_choice_may_come_before_a_zero_that_shows_nothing():
+    zero = Phase(0, time_from=True)
+    trial = keyed(Phase(0.2, SHOW, listen=KEYS), zero, Phase(1, SHOW, listen=KEYS))
+    cells = played(trial, answer="left", response_time=-0.1)
+    assert (cells["response_time"], cells["valid"]) == (-0.1, 1)
 
 
 def test_times_run_from_where_a_skipped_phase_would_have_begun():

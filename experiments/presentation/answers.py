@@ -143,6 +143,8 @@ class TrialLog:
             return
         if self.simulated or not self.flips or press.time < self.flips[0]:
             return
+        if self.abandoned == "early":  # the target was never shown, so nothing can answer it
+            return
         if isinstance(press, Release):
             self._hear_release(press)
             return

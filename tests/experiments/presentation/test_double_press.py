@@ -56,7 +56,11 @@ def test_a_press_before_the_target_is_no_answer_and_the_report_says_so(lab, psil
     phases = [{"seconds": 0.2, "show": shown}, {"seconds": 0.8, key: "answer"}]
     phases.append({"until": "answer", "time_from": True, "show": shown})
     trial = {"phases": phases, "answers": {"j": "go"}, "correct": "response_time < 0.5"}
-    rig = Rig(lambda number: {1: [(0.7, "j")], 3: [(0.3, "j")], 5: [(0.3, "j")]}.get(number, []))
+    rig = Rig(
+        lambda number: {1: [(0.7, "j"), (1.4, "j")], 3: [(0.3, "j")], 5: [(0.3, "j")]}.get(
+            number, []
+        )
+    )
     table = sit(lab, rig, {"trial": trial, "simulation": None, "analysis": None})
     assert table.valid.tolist() == [0, 1, 1]
     assert (table.invalid_reason[0], table.early_press[0]) == ("early", pytest.approx(-0.3))

@@ -37,7 +37,8 @@ _SECTIONS = [add_balanced_delays]
 _USERS = {  # the measures that each setting is for
     "period": ("error", "setting"),
     "padding": ("d_prime", "meta_d_prime"),
-    "ratings": ("meta_d_prime",),
+    "ratings": ("d_prime", "meta_d_prime"),
+    "yes_from": ("d_prime", "meta_d_prime"),
     "time_limits": ("response_time",),
     "time_unit": ("response_time",),
 }
@@ -151,6 +152,7 @@ def fit(
     period: float | None = None,
     padding: float | None = None,
     ratings: Names = None,
+    yes_from: str | float | None = None,
     time_limits: tuple[float, float] | None = None,
     time_unit: TimeUnit | None = None,
     posterior: PosteriorKind | None = None,
@@ -186,6 +188,7 @@ def fit(
         period: For "error" and "setting", that of a circular response, such as 360.
         padding: For "d_prime" and "meta_d_prime", what is added to the count in every cell.
         ratings: The confidence ratings from the least sure, unless they are rising numbers.
+        yes_from: If the ratings run from a sure no to a sure yes, the first that means yes.
         time_limits: The least and the greatest time that "response_time" uses.
         time_unit: "s" or "ms", if the heading of the response times does not say.
         posterior: "grid" or "particles" for every model of a config, whatever it says.
@@ -230,7 +233,7 @@ def fit(
         "period": period,
         "padding": padding,
     }
-    of_measures |= {"ratings": _names(ratings) or None}
+    of_measures |= {"ratings": _names(ratings) or None, "yes_from": yes_from}
     of_measures |= {"time_limits": time_limits, "time_unit": time_unit}
     settings = _with_measures(settings, of_measures, study)
     if study:

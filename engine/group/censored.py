@@ -2,14 +2,16 @@
 
 A censored estimate counts at its posterior median. That grows with its parameter's range, so every
 test is made again with each such estimate at the one limit that its data give. A cell in which
-most estimates are censored on one side has only that limit.
+most estimates are censored on one side has only that limit, and so has any test that rests on it.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
-from engine.arrays import Array
+from engine.arrays import Array, wrap
+from engine.group.binomial import Proportions
 from engine.group.contrasts import Effect
 from engine.group.means import CellMeans, FTest
 from engine.inference.proportions import Z95
@@ -22,7 +24,7 @@ class Contrasts(NamedTuple):
     """Weighted sums of the cells' means. Each array is of shape (contrasts,).
 
     Attributes:
-        estimate: The sum.
+        estimate: The sum that is tested. Over an open cell, censored estimates are at their limits.
         low: The low end of its 95% interval; infinite if an open cell could lower it at will.
         high: The high end, likewise.
         t: Its statistic; NaN if it cannot be tested.
@@ -50,6 +52,8 @@ class CensoredMeans:
         sides: 1 where an estimate is censored above, −1 where it is below, and otherwise 0.
         level_only: Whether a subject who is censored alike in all their cells adds only to the
             overall level, and not to the differences between cells.
+        period: If the estimates are angles, a difference of two cells goes the shorter way round.
+        trials: If they are observed proportions, how many trials each is of.
 
     Attributes:
         means: With each censored estimate at its median.
@@ -57,7 +61,14 @@ class CensoredMeans:
     """
 
     def __init__(
-        self, estimates: Array, low: Array, high: Array, sides: Array, level_only: bool = True
+        self,
+        estimates: Array,
+        low: Array,
+        high: Array,
+        sides: Array,
+        level_only: bool = True,
+        period: float | None = None,
+        trials: Array | None = None,
     ) -> None:
         present = np.isfinite(estimates)
         errors = (high - low) / (2 * Z95)
@@ -69,10 +80,23 @@ class CensoredMeans:
             self._at_limits = CellMeans.of(limits, errors, alike)
         above, below = ((sides == side).sum(axis=0) / present.sum(axis=0) for side in (1, -1))
         self.open_sides = (above > _MOSTLY).astype(int) - (below > _MOSTLY)
+        self._period = period
+        self._counts = None
+        if trials is not None and not self.means.of_population:
+            totals = np.nansum(trials, axis=0)
+            self._counts = Proportions(np.rint(self.means.values * totals), totals)
 
     def contrasts(self, weights: Array) -> Contrasts:
         """Estimate and test weighted sums, from weights of shape (contrasts, cells)."""
         usual = self.means.t_tests(weights)
+        if self._counts:
+            z, low, high = self._counts.z_tests(weights)
+            p = 2 * special.ndtr(-np.abs(z))
+            return Contrasts(usual.value, low, high, z, np.full(len(z), np.inf), p, p)
+        if self._period:
+            is_pair = ((weights != 0).sum(axis=1) == 2) & np.isclose(np.ptp(weights, axis=1), 2)
+            shorter = np.where(is_pair, wrap(usual.value, self._period), usual.value)
+            usual = usual._replace(value=shorter)
         limited = usual if self._at_limits is self.means else self._at_limits.t_tests(weights)
         may_rise = (weights * self.open_sides > 0).any(axis=1)
         may_fall = (weights * self.open_sides < 0).any(axis=1)
@@ -88,7 +112,7 @@ class CensoredMeans:
         )
         at_limits = np.where(limited.value * usual.value < 0, 1.0, limited.p)
         return Contrasts(
-            estimate=usual.value,
+            estimate=np.where(is_open & ~hopeless, limited.value, usual.value),
             low=np.where(may_fall, -np.inf, low),
             high=np.where(may_rise, np.inf, high),
             t=t,
@@ -110,6 +134,9 @@ class CensoredMeans:
             one = self.contrasts(weights)
             test = FTest(float(one.t[0] ** 2), 1.0, float(one.df[0]), float(one.p[0]))
             return test, float(one.p_at_limits[0])
+        if self._counts:
+            test = self._counts.f_test(weights)
+            return test, test.p
         sides = self.open_sides[weights.any(axis=0)]
         if sides.any() and (effect.factors[1:] or not np.ptp(sides)):
             return FTest(np.nan, np.nan, np.nan, np.nan), np.nan

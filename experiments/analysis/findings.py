@@ -93,7 +93,12 @@ def omissions(analysis: Analysis, quantities: Sequence[Quantity]) -> Iterator[st
             censored = sides.count("above") + sides.count("below")
             used = sum(len(g.estimates) for g in analysis.groups if g.quantity == quantity)
             counts = (len(sides), censored, silent, len(sides) - silent - used)
-            yield say.censoring(quantity, *counts, bool(analysis.fits))
+            is_open = any(
+                group.cells[1:] and group.censored_means.open_sides.any()
+                for group in analysis.groups
+                if group.quantity == quantity
+            )
+            yield say.censoring(quantity, *counts, bool(analysis.fits), is_open)
 
 
 def _worded(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[GroupEstimates]:
@@ -195,6 +200,7 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
     tests = {effect.name: test for effect, test in group.effects}
     days = [name for name, axis in trend_axes(group.layout).items() if axis.in_time]
     by_pairs = set[str]()  # the factors whose effect no one number gives
+    says_each = quantity.role == "main" or any(group.goes_round(e) for e, _ in group.effects)
     unclear = []
     for effect, test in group.effects:
         # Days are a question of learning. Any other trend only describes an effect that is clear.
@@ -210,7 +216,7 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
         has_no_size = len(effect.factors) > 1 or effect.size is None
         if (is_clear or math.isnan(test.p)) and has_no_size and not effect.trend:
             by_pairs.update(effect.factors)
-        if is_clear or quantity.role == "main":
+        if is_clear or says_each:
             yield _effect(analysis, group, effect, test)
         elif not math.isnan(test.p):
             unclear.append(test.p)
@@ -218,7 +224,7 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
         yield say.no_effects(
             quantity, len(unclear), min(unclear), any(t.p < ALPHA for t in tests.values())
         )
-    elif tests and quantity.role != "main" and all(math.isnan(t.p) for t in tests.values()):
+    elif tests and not says_each and all(math.isnan(t.p) for t in tests.values()):
         yield say.mostly_censored(quantity, any(row.censored for row in group.estimates))
     interacting = any(e.trend and e.factors[1:] and test.p < ALPHA for e, test in group.effects)
     if interacting and len(group.trends) <= _MOST_CELLS:
@@ -257,6 +263,8 @@ def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: Eff
     factors = [naming.words(name) for name in effect.factors]
     scope, averaged = _scope(analysis, group, effect)
     context = {"quantity": group.quantity, "test": test, "scope": scope, "averaged": averaged}
+    if group.goes_round(effect):
+        return say.goes_round(group.quantity, factors)
     if math.isnan(test.p):
         return say.untestable(group.quantity, factors, any(r.censored for r in group.estimates))
     if effect.trend:

@@ -15,11 +15,11 @@ from experiments.analysis.findings import caution_findings
 from experiments.analysis.fits import Fits, fit_all
 from experiments.analysis.flaws import require_subjects
 from experiments.analysis.layout import Layout
-from experiments.analysis.measures import MEASURES, MeasurePlan
+from experiments.analysis.measures import MEASURES, UNTIMED, MeasurePlan
 from experiments.analysis.measures_of_study import plan_of
-from experiments.analysis.measures_of_tables import measure_options
+from experiments.analysis.measures_of_tables import measure_options, time_columns
 from experiments.analysis.measures_text import analysis_of, with_measures
-from experiments.analysis.measuring import Measured, measure
+from experiments.analysis.measuring import MeasureResults, measure
 from experiments.analysis.record_trials import level_orders, side_columns, with_covariate
 from experiments.analysis.rows import Caution, Exclusion
 from experiments.analysis.splitting import Grouping, Sample, split
@@ -32,7 +32,7 @@ from experiments.errors import UserError
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, number
 from experiments.tables.header import column_key
-from experiments.tables.numbers import loose_number
+from experiments.tables.numbers import is_missing, loose_number
 from experiments.tables.sources import data_set_of
 from experiments.tables.tidy import TIME, response_parts
 from experiments.tables.trials import (
@@ -196,9 +196,8 @@ def _of_measures(
     reading, measured = _measured(plan, request, study)
     source = _source(title, reading, measured.layout, measured.samples, request, plan.settings)
     if not measured.estimates:
-        raise UserError(
-            f"{_named(reading)}: {MEASURES[(measured.plan.names or plan.names)[0]].needs}"
-        )
+        needs = [*measured.unmet, MEASURES[plan.names[0]].needs]
+        raise UserError(f"{_named(reading)}: {needs[0]}")
     return analysis_of(measured, config, source)
 
 
@@ -207,7 +206,7 @@ def _measured(
     request: TableRequest,
     study: Study | None,
     left_out: Sequence[Exclusion] = (),
-) -> tuple[Reading, Measured]:
+) -> tuple[Reading, MeasureResults]:
     """Read the tables for some measures, and work those out."""
     settings = plan.settings
     options = measure_options(plan, request.options, request.tables)
@@ -220,7 +219,9 @@ def _measured(
         update={"apart": [k for k in settings.apart if k not in plan.dimensions]}
     )
     pooled = [*plan.chosen, *settings.together]  # read if they are there, to say if they varied
-    request = replace(request, options=replace(options, by=list(theirs.values()), sides=pooled))
+    timed = time_columns(options) if "accuracy" in plan.names else []
+    options = replace(options, by=list(theirs.values()), sides=[*pooled, *timed])
+    request = replace(request, options=options)
     factors = study.table.factors if study else ()
     reading, grouping = _read(request, apart, settings.together, factors)
     trials = reading.trials
@@ -229,6 +230,11 @@ def _measured(
     trials = replace(trials, labels=labels, measured=trials.measured | trials.stimuli)
     if options.outcomes > 1:
         trials = trials.with_choice_as(options.response)
+    if TIME not in trials.measured and (found := [k for k in timed if k in trials.sides]):
+        cells = pd.Series(trials.sides[found[0]])
+        trials.measured[UNTIMED] = cells.isin(list(filter(is_missing, cells.unique()))).to_numpy()
+    if TIME in plan.names and not study and np.isnan(trials.measured["correct"]).all():
+        reading.notes.append("To use only the correct trials' times, add --column correct=THEIRS.")
     if study:
         grouping = replace(grouping, orders={**level_orders(study), **grouping.orders})
     unit = reading.time_unit or settings.time_unit

@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.group.censored import CensoredMeans, Contrasts
+from engine.group.circular import are_scattered, can_be_compared, turns_onto_line
 from engine.group.contrasts import (
     Cell,
     Effect,
@@ -21,6 +22,7 @@ from engine.group.contrasts import (
     lines,
     pairs,
 )
+from engine.group.means import FTest
 from engine.inference.censoring import OpenSide
 from experiments.analysis.layout import Layout
 from experiments.analysis.rows import (
@@ -36,6 +38,7 @@ from experiments.storage.versions import VERSION
 SIDES = {"above": 1, "below": -1}
 _IN_TIME = {"day": "day", "learning_trial": "trial"}  # factors, and what one step of each is
 _MOST_COMBINATIONS = 10_000
+_NO_TEST = Contrasts(*np.full(len(Contrasts._fields), np.nan))
 _SIDE_NAMES: dict[int, OpenSide] = {1: "above", -1: "below", 0: ""}
 
 
@@ -140,15 +143,20 @@ class GroupEstimates:
             )
         self._table = np.full((3, len(people), len(self.cells)), np.nan)  # estimate, low and high
         self._sides = np.zeros(self._table.shape[1:], int)
+        trials = np.zeros(self._sides.shape)
         for row, place in zip(estimates, places, strict=True):
+            trials[place] = row.trials
             self._table[:, place[0], place[1]] = row.estimate, row.low, row.high
             self._sides[place] = SIDES.get(row.censored, 0)
         self._present = np.isfinite(self._table[0])
         scaled = np.log(self._table) if quantity.log else self._table
+        if quantity.period:
+            scaled = scaled + turns_onto_line(scaled[0], quantity.period)
         # Slopes and rates are often censored in every cell, yet their medians tell cells apart.
         level_only = not (quantity.role == "secondary" or quantity.is_proportion or quantity.shared)
+        counts = trials if quantity.is_counted else None
         self.censored_means = CensoredMeans(
-            scaled[0], scaled[1], scaled[2], self._sides, level_only
+            scaled[0], scaled[1], scaled[2], self._sides, level_only, quantity.period, counts
         )
 
     @property
@@ -210,6 +218,25 @@ class GroupEstimates:
             found = found._replace(estimate=estimate, low=low, high=high)
         return [Contrasts(*row) for row in np.transpose(found).tolist()]
 
+    def _can_compare(self, first: int, second: int) -> bool:
+        period = self.quantity.period
+        values = self._table[0]
+        return not period or can_be_compared(values[:, first], values[:, second], period)
+
+    def _lie_along_line(self, members: Sequence[int]) -> bool:
+        """Angles can be averaged, or given a slope, only within one half of their circle."""
+        period = self.quantity.period
+        return not period or (
+            np.ptp(self.censored_means.means.values[members]) <= period / 2
+            and all(self._can_compare(members[0], other) for other in members[1:])
+        )
+
+    def goes_round(self, effect: Effect) -> bool:
+        """Say whether an effect is of angles that are too spread round their circle to test it."""
+        return bool(self.quantity.period) and not any(
+            all(map(self._lie_along_line, lines(self.cells, factor))) for factor in effect.factors
+        )
+
     def subjects_in(self, weights: Array) -> int:
         """Count the people who have an estimate in any cell that has a weight, (cells,)."""
         return int(self._present[:, weights != 0].any(axis=1).sum())
@@ -222,10 +249,18 @@ class GroupEstimates:
             own = self._table[:, self._present[:, column], column]
             count = own.shape[1]
             estimate, low, high = map(float, mean[:3] if count > 1 else own[:, 0])
+            side = _SIDE_NAMES[self.censored_means.open_sides[column]]
+            if side and count > 1:  # only its interval rests on the limits
+                value = self.censored_means.means.values[column]
+                estimate = float(np.exp(value) if self.quantity.log else value)
+            if period := self.quantity.period:
+                turns = period * round((own[0].mean() - estimate) / period)
+                estimate, low, high = estimate + turns, low + turns, high + turns
+                if are_scattered(own[0], period):
+                    low, high, side = estimate - period / 2, estimate + period / 2, "both"
             if self.quantity.is_proportion:
                 low, high = np.clip([low, high], 0, 1).tolist()
             sd = float(own[0].std(ddof=1)) if count > 1 else np.nan
-            side = _SIDE_NAMES[self.censored_means.open_sides[column]]
             cell = self.cells[column]
             name = self.quantity.name
             rows.append(PopulationMean(cell, name, estimate, low, high, sd, count, side))
@@ -242,10 +277,12 @@ class GroupEstimates:
             if self.quantity.shared and not self.between.issuperset(effect.factors):
                 continue
             test, p_at_limits = means.effect(effect)
+            if goes_round := self.goes_round(effect):
+                test, p_at_limits = FTest(*[np.nan] * 4), np.nan
             row = EffectTest(
                 self.quantity.name, self.stratum, effect.name, *test, p_at_limits, "", *[np.nan] * 3
             )
-            if effect.size is not None:
+            if effect.size is not None and not goes_round:
                 (size,) = self.contrasts(means.spread(effect.size[None]))
                 ends = {key: getattr(size, key) for key in ("estimate", "low", "high")}
                 row = row._replace(scale=self.quantity.scale, **ends)
@@ -267,7 +304,10 @@ class GroupEstimates:
             if not found or (self.quantity.shared and factor not in self.between):
                 continue
             weights = np.array([each[pair.second] - each[pair.first] for pair in found])
-            tests = self.contrasts(weights)
+            tests = [
+                test if self._can_compare(pair.first, pair.second) else _NO_TEST
+                for pair, test in zip(found, self.contrasts(weights), strict=True)
+            ]
             adjusted = holm(np.array([test.p for test in tests])).tolist()
             for pair, own, test, adjusted_p in zip(found, weights, tests, adjusted, strict=True):
                 row = Difference(
@@ -292,7 +332,7 @@ class GroupEstimates:
         for factor, axis in {} if self.quantity.shared else trend_axes(self.layout).items():
             for members in lines(self.cells, factor):
                 members = [m for m in members if self.cells[m][factor] in axis.places]
-                if len(members) < 2:
+                if len(members) < 2 or not self._lie_along_line(members):
                     continue
                 if self.censored_means.means.testable[members].sum() > 1:
                     members = [m for m in members if self.censored_means.means.testable[m]]

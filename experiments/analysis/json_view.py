@@ -207,7 +207,8 @@ def _contrast(
 def _interactions(analysis: Analysis) -> Iterator[Fields]:
     for group in analysis.groups:
         for effect, test in group.effects:
-            if len(effect.between) == len(effect.factors) == 2 and effect.size is not None:
+            if len(effect.between) == len(effect.factors) == 2 and test.scale:
+                assert effect.size is not None
                 (factor, levels), (of, between) = effect.between.items()
                 weights = group.censored_means.spread(effect.size[None])[0]
                 entry = _contrast(analysis.model, group, weights, factor, levels, test.cell)

@@ -15,6 +15,8 @@ from experiments.config.schema.analysis import AnalysisConfig
 from experiments.tables.tidy import COUNT, TIME
 
 Found = dict[str, Estimate]  # by the quantity's name
+UNTIMED = "untimed"  # marks trials with no time, in a table whose times are not measured
+_D_PRIME = Quantity("d_prime", "d′", is_signed=True)
 _ANGLE_UNITS = {180: "deg", 360: "deg", 3.14: "rad", 6.28: "rad"}
 
 
@@ -54,7 +56,13 @@ class MeasurePlan:
     @property
     def columns(self) -> list[str]:
         """The columns that the measures cannot do without."""
-        return list(dict.fromkeys(k for name in self.names for k in MEASURES[name].columns))
+        return list(dict.fromkeys(k for name in self.names for k in self.columns_of(name)))
+
+    def columns_of(self, measure: str) -> Sequence[str]:
+        """List one measure's columns, with the answer first. A rating may hold the choice too."""
+        usual = MEASURES[measure].columns
+        is_rated = self.settings.yes_from is not None and "signal" in usual
+        return ["confidence", "signal"] if is_rated else usual
 
     @property
     def binary(self) -> list[str]:
@@ -69,6 +77,8 @@ class MeasurePlan:
         found = {}
         for usual in MEASURES[measure].quantities:
             own = replace(usual, unit=units.get(measure, ""))
+            if usual.name in ("bias", "mean"):
+                own = replace(own, period=self.settings.period)
             if usual.name in self.taken:
                 own = replace(own, name=f"observed_{own.name}", words=f"observed {own.words}")
             found[usual.name] = replace(own, words=self.settings.labels.get(own.name, own.words))
@@ -84,6 +94,7 @@ class Measure:
         quantities: What it gives.
         estimate: Gives those that some trials allow, from their columns and their `COUNT`.
         needs: What to say if a sample does not give them all.
+        lacking: Says instead what some trials lack, if there are several things that they might.
         reversed_below: Under this value of its first quantity, the keys may have been reversed.
     """
 
@@ -91,6 +102,7 @@ class Measure:
     quantities: Sequence[Quantity]
     estimate: Callable[[Columns, MeasurePlan], Found]
     needs: str
+    lacking: Callable[[Columns, MeasurePlan], str] | None = None
     reversed_below: float = -np.inf
 
 
@@ -127,6 +139,22 @@ def _meta_d_prime(values: Columns, plan: MeasurePlan) -> Found:
     return {name: estimate for name, estimate in found.items() if estimate}
 
 
+def _meta_d_prime_lacks(values: Columns, plan: MeasurePlan) -> str:
+    counts = confidence_counts(values, plan)
+    choices = counts.sum(axis=2)
+    if not choices.any(axis=1).all():
+        return "meta-d′ needs trials with the signal and trials without it"
+    if not choices.any(axis=0).all():
+        return "meta-d′ needs both responses, and only one was given"
+    if choices.trace() in (0, choices.sum()):
+        return f"meta-d′ needs some {'wrong' if choices.trace() else 'right'} answers"
+    if counts.any(axis=(0, 1)).sum() < 2:
+        return "meta-d′ needs two or more ratings, and only one was used"
+    if choices[0, 0] * choices[1, 1] == choices[0, 1] * choices[1, 0]:
+        return "meta-d′ needs a d′ that is not 0"
+    return "meta-d′ needs a response that was both right and wrong, and had two or more ratings"
+
+
 def _mean_and_sd(mean_name: str, values: Array, period: float | None) -> Found:
     if len(values) < 2:
         return {}
@@ -145,7 +173,9 @@ def _setting(values: Columns, plan: MeasurePlan) -> Found:
 MEASURES: Mapping[str, Measure] = {
     "accuracy": Measure(
         columns=["correct"],
-        quantities=[Quantity("accuracy", "proportion correct", is_proportion=True)],
+        quantities=[
+            Quantity("accuracy", "proportion correct", is_proportion=True, is_counted=True)
+        ],
         estimate=_accuracy,
         needs="the proportion correct needs trials that are scored as right or wrong",
         reversed_below=0.5,
@@ -160,7 +190,7 @@ MEASURES: Mapping[str, Measure] = {
     ),
     "d_prime": Measure(
         columns=["response", "signal"],
-        quantities=[Quantity("d_prime", "d′"), Quantity("criterion", "criterion")],
+        quantities=[_D_PRIME, Quantity("criterion", "criterion", is_signed=True)],
         estimate=_d_prime,
         needs="d′ needs trials with the signal and trials without it",
         reversed_below=0,
@@ -168,13 +198,13 @@ MEASURES: Mapping[str, Measure] = {
     "meta_d_prime": Measure(
         columns=["response", "signal", "confidence"],
         quantities=[
-            Quantity("d_prime", "d′"),
-            Quantity("meta_d_prime", "meta-d′"),
+            _D_PRIME,
+            Quantity("meta_d_prime", "meta-d′", is_signed=True),
             Quantity("m_ratio", "M-ratio"),
         ],
         estimate=_meta_d_prime,
-        needs="meta-d′ needs trials with the signal and without it, a d′ that is not 0, some wrong "
-        "answers, and two or more ratings",
+        needs="meta-d′ needs trials that have a signal, a response and a rating",
+        lacking=_meta_d_prime_lacks,
         reversed_below=0,
     ),
     "error": Measure(

@@ -10,7 +10,7 @@ import pandas as pd
 from engine.arrays import Array
 from engine.models.formulas import Formula
 from experiments.analysis.measures import MeasurePlan
-from experiments.analysis.measuring import Measured, measure
+from experiments.analysis.measuring import MeasureResults, measure
 from experiments.analysis.record_trials import record_grouping, texts, with_covariate
 from experiments.analysis.rows import Exclusion
 from experiments.analysis.tracks import FIXED_LEVELS
@@ -26,7 +26,7 @@ def study_measures(
     table: pd.DataFrame,
     settings: AnalysisConfig,
     left_out: Sequence[Exclusion] = (),
-) -> Measured | None:
+) -> MeasureResults | None:
     """Work out a study's measures from its trials. No records are needed.
 
     Args:
@@ -48,7 +48,7 @@ def study_measures(
 
 def measures_of_table(
     study: Study, table: pd.DataFrame, plan: MeasurePlan, left_out: Sequence[Exclusion]
-) -> Measured:
+) -> MeasureResults:
     """Do the work of `study_measures`, for any plan."""
     settings = plan.settings
     apart = [name for name in settings.apart if name not in plan.dimensions]
@@ -56,7 +56,7 @@ def measures_of_table(
     labelled = [*grouping.columns, *grouping.crossed, *plan.dimensions, *plan.chosen]
     labelled += ["session", "day", "condition", *settings.together]
     values = {
-        name: _numbers(study, plan, table, name)
+        name: measure_column(study, plan, table, name)
         for name in dict.fromkeys([*plan.columns, "correct"])
     }
     size = len(table)
@@ -109,8 +109,12 @@ def plan_of(study: Study, settings: AnalysisConfig) -> MeasurePlan:
             names.insert(0, "setting")
         plan = replace(plan, names=names)
     is_response = settings.columns.get("response", "response") == "response"
-    if "signal" in plan.columns and is_response and config.response_is_correctness():
-        raise _refusal(
+    if (
+        {"signal", "response"} <= {*plan.columns}
+        and is_response
+        and config.response_is_correctness()
+    ):
+        raise refusal(
             study,
             "d′ needs a column that is 1 when the subject said yes, but the trial's response says "
             "whether they were correct; give the trial a `response`, or name another column with "
@@ -159,7 +163,7 @@ def _with_scale(study: Study, trial: TrialConfig, plan: MeasurePlan) -> MeasureP
             answers = set()
     target = columns.get("target", "target" if "error" in plan.names else 0)
     if target in Formula(expression).names:
-        raise _refusal(
+        raise refusal(
             study,
             f"the trial's response, {expression}, already allows for {target}. If it is the error, "
             "write `columns: {target: 0}`; or else write `columns: {response: answer}` too",
@@ -171,7 +175,7 @@ def _with_scale(study: Study, trial: TrialConfig, plan: MeasurePlan) -> MeasureP
     )
 
 
-def _numbers(study: Study, plan: MeasurePlan, table: pd.DataFrame, role: str) -> Array:
+def measure_column(study: Study, plan: MeasurePlan, table: pd.DataFrame, role: str) -> Array:
     """Give one of the measures' columns, with NaN where a trial has no value."""
     settings = plan.settings
     name = settings.columns.get(role, role)  # type: ignore[call-overload]
@@ -184,7 +188,7 @@ def _numbers(study: Study, plan: MeasurePlan, table: pd.DataFrame, role: str) ->
         if role == "target":
             remedy += ", or write `columns: {target: 0}` if the response is already an error"
         remedy = remedy if name == role else choose_from(name, list(table))
-        raise _refusal(study, f"the trials have no column {name}; {remedy}")
+        raise refusal(study, f"the trials have no column {name}; {remedy}")
     cells = table[name]
     if role == "confidence" and settings.ratings:
         places = {rating: place for place, rating in enumerate(settings.ratings)}
@@ -200,11 +204,12 @@ def _numbers(study: Study, plan: MeasurePlan, table: pd.DataFrame, role: str) ->
             remedy += ". Work out such a value under `derived`, and name it under `columns`"
         elif role == "confidence":
             remedy = "list every rating under `ratings`, from the least sure to the surest"
-        raise _refusal(
+        raise refusal(
             study, f"the column {name} has {cells[wrong].iloc[0]!r} as a {role}; {remedy}"
         )
     return values
 
 
-def _refusal(study: Study, problem: str) -> UserError:
+def refusal(study: Study, problem: str) -> UserError:
+    """Make the error for a fault in the config's `analysis`."""
     return UserError(study.document.message(("analysis",), problem))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from experiments.analysis.measures import MEASURES, MeasurePlan
+from experiments.analysis.measures import MeasurePlan
 from experiments.tables.responses import RESPONSE_COLUMNS
 from experiments.tables.tidy import COUNT, TIME
 from experiments.tables.trials import TableOptions, Tables
@@ -25,7 +25,9 @@ def measure_options(plan: MeasurePlan, given: TableOptions, tables: Tables) -> T
     for name in set(plan.dimensions).difference(read):  # these are read as labels
         columns.pop(name, None)
         constants.pop(name, None)
-    answers = list(dict.fromkeys(MEASURES[name].columns[0] for name in plan.names))
+    if "response" not in read and plan.settings.yes_from is not None:
+        columns.pop("response", None)  # the rating holds the choice
+    answers = list(dict.fromkeys(plan.columns_of(name)[0] for name in plan.names))
     measured = [name for name in plan.columns if name != "signal"]
     options = replace(
         given,
@@ -51,6 +53,13 @@ def measure_options(plan: MeasurePlan, given: TableOptions, tables: Tables) -> T
         measured.append("correct")
         optional.append("correct")
     return replace(options, outcomes=1, measured=measured, answers=answers, optional=optional)
+
+
+def time_columns(options: TableOptions) -> list[str]:
+    """List where a table may have its times, which show the trials that had no answer."""
+    correct = options.columns.get("response" if options.response == "correct" else "correct", "")
+    of_psychopy = [f"{correct.removesuffix('.corr')}.rt"] * correct.endswith(".corr")
+    return [*of_psychopy, TIME, "rt"]
 
 
 def _ordered(tables: Tables, column: str) -> Sequence[str]:

@@ -10,7 +10,7 @@ from engine.arrays import Array
 from engine.measures.metacognition import fit_meta_d, model_roc, observed_roc
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.measures import confidence_counts
-from experiments.analysis.measuring import Measured
+from experiments.analysis.measuring import MeasureResults
 from experiments.analysis.panels import Choice, Columns, Panels, within
 from experiments.errors import UserError
 from experiments.reports.figures.layout import Draw
@@ -21,7 +21,7 @@ from experiments.reports.prose import phrases
 _ALONG = np.linspace(0, 1, 61) ** 2  # a line's rates of false alarms, closest where it is steepest
 
 
-def roc_panels(measured: Measured, analysis: Analysis, choice: Choice) -> Panels:
+def roc_panels(measured: MeasureResults, analysis: Analysis, choice: Choice) -> Panels:
     """Lay out a panel for each cell, with a series for each response.
 
     Raises:

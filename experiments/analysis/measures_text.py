@@ -10,9 +10,9 @@ from engine.arrays import Array, wrap
 from engine.measures.metacognition import BINS, MOST_RATINGS, RANGE
 from engine.measures.spread import circular_mean
 from experiments.analysis.analysis import Analysis, Source
-from experiments.analysis.measures import MEASURES
+from experiments.analysis.measures import MEASURES, UNTIMED
 from experiments.analysis.measures_plots import roc_panels
-from experiments.analysis.measuring import Measured
+from experiments.analysis.measuring import MeasureResults
 from experiments.analysis.naming import Naming
 from experiments.analysis.rows import Caution, SubjectEstimate
 from experiments.config.schema.study import StudyConfig
@@ -27,10 +27,11 @@ _FEW_TIMES = (
 _FAR = 7  # median distances from the middle, which is 4.7 SDs of normal errors
 _MANY_FAR = 0.01
 _ENOUGH_ERRORS = 20
+_MANY_OPPOSITE = 0.3
 _OTHER_UNIT = 100  # a ratio of two median times
 
 
-def with_measures(analysis: Analysis, measured: Measured | None) -> Analysis:
+def with_measures(analysis: Analysis, measured: MeasureResults | None) -> Analysis:
     """Put measures beside an analysis's own estimates, or in their place if it has none."""
     if measured is None or not measured.plan.names:
         return analysis
@@ -46,7 +47,7 @@ def with_measures(analysis: Analysis, measured: Measured | None) -> Analysis:
     return replace(analysis, beside=replace(beside, quantities=quantities, exclusions=exclusions))
 
 
-def analysis_of(measured: Measured, config: StudyConfig, source: Source) -> Analysis:
+def analysis_of(measured: MeasureResults, config: StudyConfig, source: Source) -> Analysis:
     """Make the analysis of some measures, and add their findings and cautions to the source."""
     naming = Naming(config)
     said = list(_what_was_used(measured, naming))
@@ -66,17 +67,17 @@ def analysis_of(measured: Measured, config: StudyConfig, source: Source) -> Anal
     )
 
 
-def _column(measured: Measured, measure: str, name: str) -> Array:
+def _column(measured: MeasureResults, measure: str, name: str) -> Array:
     """One column of all the trials that a measure used."""
     return np.concatenate([[], *(used.values.get(name, []) for used in measured.used[measure])])
 
 
-def _trials(measured: Measured, name: str) -> Array:
+def _trials(measured: MeasureResults, name: str) -> Array:
     """One column of all the trials; it is empty if they do not have it."""
     return np.concatenate([sample.rows.measured.get(name, []) for sample in measured.samples])
 
 
-def _methods(measured: Measured, naming: Naming) -> Iterator[str]:
+def _methods(measured: MeasureResults, naming: Naming) -> Iterator[str]:
     say = phrases("measures")
     plan = measured.plan
     layout = measured.layout
@@ -97,7 +98,7 @@ def _methods(measured: Measured, naming: Naming) -> Iterator[str]:
         yield say.meta_d_prime(RANGE)
 
 
-def _what_was_used(measured: Measured, naming: Naming) -> Iterator[str]:
+def _what_was_used(measured: MeasureResults, naming: Naming) -> Iterator[str]:
     """Yield what both the findings and the Methods text must say of the trials."""
     say = phrases("measures")
     plan = measured.plan
@@ -114,12 +115,16 @@ def _what_was_used(measured: Measured, naming: Naming) -> Iterator[str]:
         elif left_out:
             own = [quantity.words for quantity in plan.quantities(name).values()]
             yield say.left_out(own, total, left_out)
+        if name == "accuracy" and (missed := _missed(measured)):
+            yield say.missed_as_wrong(missed)
         if name in ("error", "setting"):
             target = settings.columns.get("target", "target") if name == "error" else None
             words = f"the {naming.words(target)}" if isinstance(target, str) else target
             unit = plan.quantities(name)["sd"].unit
             yield say.response(plan.expression, words, settings.period, unit)
     if "signal" in plan.columns:
+        if settings.yes_from is not None:
+            yield say.two_ended(settings.yes_from)
         if measured.shares_blanks:
             factors = list(map(naming.words, measured.blanks))
             yield say.blanks(factors, "d_prime" in plan.names)
@@ -134,13 +139,21 @@ def _what_was_used(measured: Measured, naming: Naming) -> Iterator[str]:
         yield say.pooled([q.words for q in measured.quantities], chosen, asked, compared)
 
 
-def _extremes(measured: Measured) -> Iterator[str]:
+def _missed(measured: MeasureResults) -> int:
+    """Count the trials with no time that are scored as wrong, as PsychoPy scores a missed one."""
+    correct, counts, times, untimed = (
+        _column(measured, "accuracy", name) for name in ("correct", COUNT, TIME, UNTIMED)
+    )
+    untimed = ~(times > 0) if len(times) else untimed == 1
+    return 0 if untimed.all() else int(counts[untimed & (correct == 0)].sum())
+
+
+def _extremes(measured: MeasureResults) -> Iterator[str]:
     """Say why some estimates are censored. How many, and to what effect, is said of every kind."""
     say = phrases("measures")
     names = measured.plan.names
     if len(measured.samples) == 1:  # of several, the findings name each that is left out
-        reasons = {row.reason.partition(";")[0] for row in measured.exclusions}
-        yield from (sentence(MEASURES[k].needs) for k in names if MEASURES[k].needs in reasons)
+        yield from map(sentence, measured.unmet)
     for name in [name for name in ("meta_d_prime", "d_prime") if name in names][:1]:
         rows = measured.rows(name, "d_prime")
         if extreme := sum(bool(row.censored) for row in rows):
@@ -164,15 +177,20 @@ def _extremes(measured: Measured) -> Iterator[str]:
             yield say.no_interval(few, len(rows))
 
 
-def _cautions(measured: Measured) -> Iterator[Caution]:
+def _cautions(measured: MeasureResults) -> Iterator[Caution]:
     names = measured.plan.names
     for name in names:
         if not (name == "d_prime" and "meta_d_prime" in names):
             yield from _reversed(measured, name)
     if TIME in names:
         yield from _of_times(measured.rows(TIME, TIME))
+    for name in [name for name in ("d_prime", "meta_d_prime") if name in names][:1]:
+        yield from _of_one_answer(measured, name)
     if "error" in names:
-        yield from list(_of_errors(measured)) or _of_tails(measured)
+        of_period = list(_of_errors(measured)) or list(_of_two_lobes(measured, "error"))
+        yield from of_period or _of_tails(measured)
+    if "setting" in names:
+        yield from _of_two_lobes(measured, "setting")
     if "meta_d_prime" in names:
         rows = measured.rows("meta_d_prime", "m_ratio")
         if rows and np.mean([row.high < 0 for row in rows]) > 0.5:
@@ -186,7 +204,7 @@ def _by_cell(rows: Sequence[SubjectEstimate]) -> list[list[SubjectEstimate]]:
     return list(cells.values())
 
 
-def _reversed(measured: Measured, name: str) -> Iterator[Caution]:
+def _reversed(measured: MeasureResults, name: str) -> Iterator[Caution]:
     """Name each estimate that is surely below chance, in a cell where most are above it."""
     usual = MEASURES[name].quantities[0].name
     chance = MEASURES[name].reversed_below
@@ -198,6 +216,20 @@ def _reversed(measured: Measured, name: str) -> Iterator[Caution]:
                 quantity = measured.plan.quantities(name)[usual]
                 warning = phrases("cautions").reversed(quantity, chance)
                 yield Caution(row.subject, row.cell, warning, biases=True)
+
+
+def _of_one_answer(measured: MeasureResults, name: str) -> Iterator[Caution]:
+    """Name each subject who gave one answer throughout."""
+    answers: dict[tuple[str, tuple[tuple[str, str], ...]], set[float]] = {}
+    for used in measured.used[name]:
+        if used.counted:
+            who = (used.subject, tuple(measured.layout.person(used.cell).items()))
+            given = used.values["response"][used.values[COUNT] > 0]
+            answers.setdefault(who, set()).update(np.unique(given))
+    for (subject, person), own in answers.items():
+        if len(own) == 1:
+            warning = phrases("measures").one_answer(own.pop(), "d_prime" in measured.plan.names)
+            yield Caution(subject, dict(person), warning, biases=True)
 
 
 def _of_times(rows: Sequence[SubjectEstimate]) -> Iterator[Caution]:
@@ -212,7 +244,7 @@ def _of_times(rows: Sequence[SubjectEstimate]) -> Iterator[Caution]:
         yield Caution("", {}, say.unequal_counts(min(sizes), max(sizes)))
 
 
-def _of_errors(measured: Measured) -> Iterator[Caution]:
+def _of_errors(measured: MeasureResults) -> Iterator[Caution]:
     """Angles with no period, or in another unit than the period's, give sound-looking nonsense."""
     say = phrases("measures")
     period = measured.plan.settings.period
@@ -232,7 +264,28 @@ def _of_errors(measured: Measured) -> Iterator[Caution]:
         yield Caution("", {}, say.looks_like_degrees(period), biases=True)
 
 
-def _of_tails(measured: Measured) -> Iterator[Caution]:
+def _of_two_lobes(measured: MeasureResults, name: str) -> Iterator[Caution]:
+    """Orientations that are given the period of directions gather at two opposite points."""
+    period = measured.plan.settings.period
+    responses = _column(measured, name, "response")
+    if not period or len(responses) < _ENOUGH_ERRORS:
+        return
+    opposite = between = 0
+    for used in measured.used[name]:
+        angles = used.values["response"] - (used.values["target"] if name == "error" else 0)
+        turns = np.abs(wrap(angles - circular_mean(angles, period / 2), period)) / period
+        opposite += min((turns < 1 / 12).sum(), (turns > 5 / 12).sum())
+        between += (np.abs(turns - 1 / 4) < 1 / 24).sum()
+    # Within half a circle, guesses land between the two points six times as often as opposite.
+    if np.ptp(responses) <= period / 2:
+        is_double = opposite > max(2, between / 2)
+    else:  # a few directions are often seen reversed
+        is_double = opposite > max(_MANY_OPPOSITE * len(responses), 4 * between)
+    if is_double:
+        yield Caution("", {}, phrases("measures").two_lobes(name, period), biases=True)
+
+
+def _of_tails(measured: MeasureResults) -> Iterator[Caution]:
     period = measured.plan.settings.period
     far = total = 0
     for used in measured.used["error"]:

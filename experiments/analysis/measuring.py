@@ -13,6 +13,7 @@ from engine.measures.spread import circular_mean
 from experiments.analysis.flaws import chosen
 from experiments.analysis.layout import EMPTY, Layout
 from experiments.analysis.measures import MEASURES, MeasurePlan
+from experiments.analysis.rating_scales import choices_and_ratings, require_ratings_of_confidence
 from experiments.analysis.rows import Exclusion, Quantity, SubjectEstimate
 from experiments.analysis.splitting import Grouping, Sample, banded, split_by_labels
 from experiments.tables.numbers import is_missing, loose_number
@@ -38,7 +39,7 @@ class Used:
 
 
 @dataclass
-class Measured:
+class MeasureResults:
     """Some trials' measures.
 
     Attributes:
@@ -53,6 +54,7 @@ class Measured:
         exclusions: Whom the settings leave out, and each sample that does not give a measure.
         used: By measure, what each sample's estimates rest on.
         left_out: By measure, how many trials it did not use, by reason.
+        unmet: What the samples lack that do not give a measure.
     """
 
     plan: MeasurePlan
@@ -65,6 +67,7 @@ class Measured:
     exclusions: list[Exclusion] = field(default_factory=list)
     used: dict[str, list[Used]] = field(default_factory=dict)
     left_out: dict[str, Counter[str]] = field(default_factory=dict)
+    unmet: list[str] = field(default_factory=list)
 
     @property
     def shares_blanks(self) -> bool:
@@ -82,7 +85,7 @@ def measure(
     grouping: Grouping,
     plan: MeasurePlan,
     left_out: Sequence[Exclusion] = (),
-) -> Measured:
+) -> MeasureResults:
     """Work out measures.
 
     Args:
@@ -93,9 +96,14 @@ def measure(
         left_out: Those whom a check of their answers left out, beside any that the settings name.
 
     Raises:
-        UserError: If there are no trials, or too many samples.
+        UserError: If there are no trials, too many samples, or ratings that are not as declared.
     """
     trials = replace(trials, stimuli={}, measured=trials.measured | {COUNT: trials.counts.sum(1)})
+    if plan.settings.yes_from is not None and "signal" in plan.columns:
+        parted = choices_and_ratings(trials.measured["confidence"], plan.settings)
+        trials = replace(trials, measured=trials.measured | parted)
+    elif "meta_d_prime" in plan.names:
+        require_ratings_of_confidence(take(trials.measured, trials.used), plan.settings)
     plan = _completed(plan, take(trials.measured, trials.used))
     labels, blanks = _labels(trials, grouping, plan)
     pooled = {*plan.settings.together}
@@ -109,7 +117,7 @@ def measure(
     blanks = {name: level for name, level in blanks.items() if name in layout.levels}
     several = [k for k in (*plan.chosen, *pooled) if len(set(labels.get(k, ()))) > 1]
     several = [name for name in dict.fromkeys(several) if name not in layout.levels]
-    measured = Measured(plan, layout, samples, blanks, sorted(several))
+    measured = MeasureResults(plan, layout, samples, blanks, sorted(several))
     standing = []
     for sample in samples:
         person = layout.person(sample.cell)
@@ -141,7 +149,8 @@ def _completed(plan: MeasurePlan, values: Columns) -> MeasurePlan:
     if "confidence" in values:
         ratings = np.arange(len(plan.settings.ratings), dtype=float)
         rated = values["confidence"]
-        plan = replace(plan, scale=ratings if len(ratings) else np.unique(rated[~np.isnan(rated)]))
+        is_listed = len(ratings) and plan.settings.yes_from is None
+        plan = replace(plan, scale=ratings if is_listed else np.unique(rated[~np.isnan(rated)]))
     if not plan.by_default:
         return plan
     given = {name: column[~np.isnan(column)] for name, column in values.items()}
@@ -190,7 +199,7 @@ def _blank_level(absent: Array, present: Array) -> str:
     return str(named[0] if named else max(levels.values()) or EMPTY)
 
 
-def _add(measured: Measured, name: str, standing: Sequence[bool]) -> None:
+def _add(measured: MeasureResults, name: str, standing: Sequence[bool]) -> None:
     """Work out one measure for every sample."""
     plan = measured.plan
     kind = MEASURES[name]
@@ -209,7 +218,9 @@ def _add(measured: Measured, name: str, standing: Sequence[bool]) -> None:
         if len(found) < len(kind.quantities) and used.counted:
             only = "only for that measure" if plan.names[1:] else ""
             only = "d′ still counts" if found else only
-            reason = f"{kind.needs}; {only}" if only else kind.needs
+            needs = kind.lacking(used.values, plan) if kind.lacking and trials else kind.needs
+            measured.unmet += [needs] * (needs not in measured.unmet)
+            reason = f"{needs}; {only}" if only else needs
             measured.exclusions.append(Exclusion(used.subject, used.cell, reason))
     blanks = tuple(measured.blanks.items()) if "signal" in kind.columns else ()
     for usual, quantity in quantities.items():
@@ -221,12 +232,14 @@ def _add(measured: Measured, name: str, standing: Sequence[bool]) -> None:
         ):  # with one rate of false alarms, it only mirrors d′
             quantity = replace(quantity, role="nuisance")
         if usual in ("bias", "mean") and plan.settings.period:
-            rows[usual] = _unwrapped(rows[usual], plan.settings.period)
+            is_signed = any((used.values["response"] < 0).any() for used in measured.used[name])
+            from_zero = usual == "mean" and not is_signed
+            rows[usual] = _unwrapped(rows[usual], plan.settings.period, from_zero)
         measured.quantities.append(quantity)
         measured.estimates += rows[usual]
 
 
-def _used(measured: Measured, name: str, standing: Sequence[bool]) -> Iterator[Used]:
+def _used(measured: MeasureResults, name: str, standing: Sequence[bool]) -> Iterator[Used]:
     """Yield each sample's trials that suit a measure, with any blank trials that it shares."""
     left_out = measured.left_out[name] = Counter()
     blanks = measured.blanks if "signal" in MEASURES[name].columns else {}
@@ -253,12 +266,12 @@ def _used(measured: Measured, name: str, standing: Sequence[bool]) -> Iterator[U
 
 def _unsuited(name: str, values: Columns, plan: MeasurePlan) -> Iterator[tuple[str, Array]]:
     """Yield each reason for a measure to leave a trial out, with the rows that it holds for."""
-    for column in MEASURES[name].columns:
+    for column in plan.columns_of(name):
         yield _LACKS.get(column, f"with no {column}"), np.isnan(values[column])
     if name == TIME:
         yield "with a time that was not above 0", values[TIME] <= 0
         if "correct" in values:
-            yield "with a wrong answer", values["correct"] == 0
+            yield "that were not correct", values["correct"] == 0
         if plan.settings.time_limits:
             unit = plan.settings.time_unit or ""
             low, high = plan.settings.time_limits
@@ -266,21 +279,29 @@ def _unsuited(name: str, values: Columns, plan: MeasurePlan) -> Iterator[tuple[s
             yield f"slower than {high:g} {unit}".strip(), values[TIME] > high
 
 
-def _unwrapped(rows: Sequence[SubjectEstimate], period: float) -> list[SubjectEstimate]:
-    """Move circular means by whole periods to lie together, since 179° and −179° average 180°."""
-    telling = [row for row in rows if row.counted and row.censored != "both"]
-    overall = circular_mean(np.array([row.estimate for row in telling]), period)
-    cells: dict[tuple[str, ...], list[float]] = {}
-    for row in telling:
-        cells.setdefault(tuple(row.cell.values()), []).append(row.estimate)
-    centres = {
-        cell: overall + float(wrap(circular_mean(np.array(own), period) - overall, period))
-        for cell, own in cells.items()
-    }
+def _unwrapped(
+    rows: Sequence[SubjectEstimate], period: float, from_zero: bool
+) -> list[SubjectEstimate]:
+    """Move a cell's circular means to lie together, since 179° and −179° average 180°.
+
+    Their mean is within half a period of 0; or if the angles run `from_zero`, it is above 0 unless
+    they lie around 0.
+    """
+    cells: dict[tuple[str, ...], list[SubjectEstimate]] = {}
+    for row in rows:
+        cells.setdefault(tuple(row.cell.values()), []).append(row)
+    centres = {}
+    for cell, own in cells.items():
+        telling = [row for row in own if row.counted and row.censored != "both"] or own
+        means, highs = np.array([(row.estimate, row.high) for row in telling]).T
+        centre = circular_mean(means, period)
+        together = centre + wrap(means - centre, period)
+        turns = wrap(together.mean(), period) - together.mean()
+        is_below_zero = (together + turns + highs - means).max() < 0
+        centres[cell] = float(centre + turns + period * (from_zero and is_below_zero))
     moved = []
     for row in rows:
-        centre = centres.get(tuple(row.cell.values()), overall)
-        by = period * round((centre - row.estimate) / period)
+        by = period * round((centres[tuple(row.cell.values())] - row.estimate) / period)
         mean, low, high = (end + by for end in (row.estimate, row.low, row.high))
         moved.append(row._replace(estimate=mean, low=low, high=high, maximum_likelihood=mean))
     return moved

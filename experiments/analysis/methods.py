@@ -101,9 +101,11 @@ def _of_groups(analysis: Analysis, groups: list[GroupEstimates]) -> str:
         paired=any(pair.paired for pair in pairs),
         unpaired=any(not pair.paired for pair in pairs),
         anova=any(group in tested and (e.size is None or e.factors[1:]) for group, e in effects),
-        trends=any(effect.trend for _, effect in effects),
+        trends=any(effect.trend and not group.goes_round(effect) for group, effect in effects),
         missing=any(group.lacks_cells for group in several),
-        single=any(not group.of_population for group, _ in effects),
+        single=any(not (g.of_population or g.quantity.is_counted) for g, _ in effects),
+        counts=any(g.quantity.is_counted and not g.of_population for g, _ in effects),
+        angles=any(group.quantity.period for group, _ in effects),
         holm=any(len(group.differences) > 1 for group in groups),
     )
 

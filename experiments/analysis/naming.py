@@ -1,5 +1,6 @@
 """Subjects, cells and axes in the words that the config gives them."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,6 +11,11 @@ from experiments.storage.versions import VERSION
 from experiments.tables.numbers import loose_number
 
 _NOUNS = ("group", "session", "condition", "track")  # whose levels are names, as in "the old group"
+# Names that cannot follow "at", as in "at after 0". Most are of columns that hold 0 or 1.
+_NO_NOUN = re.compile(
+    r"(after|before|pre|post|at|in|on|off|with|without|is|was|has|same|(in)?(valid|correct|congruent)"
+    r"|present|absent|\w+[^\We]ed)|(after|before|is|was|has|with) .*"
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Naming:
             elif factor.casefold() in _NOUNS:
                 noun = self.words(factor).lower()
                 phrases.append(f"in {noun} {label}" if is_number else f"in the {label} {noun}")
-            elif is_number:
+            elif is_number and not _NO_NOUN.fullmatch(self.words(factor).casefold()):
                 phrases.append(f"at {self.level(factor, level)}")
             else:
                 clauses.append(f"{self.words(factor)} was {label}")

@@ -81,7 +81,7 @@ def require_columns(study: Study, table: pd.DataFrame, settings: AnalysisConfig)
     known = dict.fromkeys(["session", "group", "day", *table.columns])
     for name in (*settings.apart, *settings.together, *settings.sides):
         if name not in known:
-            problem = f"the records have no column {name}; {choose_from(name, known)}"
+            problem = f"the trials have no column {name}; {choose_from(name, known)}"
             raise UserError(study.document.message(("analysis",), problem))
 
 

@@ -27,6 +27,9 @@ class Quantity:
         interval: What one subject's 95% interval is called.
         directions: The words for a greater and a lesser value.
         lacks: Factors, each with a level at which it cannot exist, as d′ does not at no contrast.
+        period: That of an angle.
+        is_counted: Whether it is the observed share of its `trials`.
+        is_signed: Whether a bound on it says nothing unless it shows on which side of 0 it lies.
     """
 
     name: str
@@ -40,6 +43,9 @@ class Quantity:
     interval: Literal["credible interval", "CI"] = "credible interval"
     directions: tuple[str, str] = ("higher", "lower")
     lacks: tuple[tuple[str, str], ...] = ()
+    period: float | None = None
+    is_counted: bool = False
+    is_signed: bool = False
 
     @property
     def worded(self) -> bool:

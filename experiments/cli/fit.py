@@ -102,6 +102,10 @@ def fit(
         str | None,
         Option(metavar="A,B,C", help="From the least sure, unless they are rising numbers."),
     ] = None,
+    yes_from: Annotated[
+        str | None,
+        Option(metavar="RATING", help="The first yes, on a scale from a sure no to a sure yes."),
+    ] = None,
     time_limits: Annotated[
         str | None, Option(metavar="LOW:HIGH", help="For response_time: use only such times.")
     ] = None,
@@ -161,6 +165,7 @@ def fit(
         period=period,
         padding=padding,
         ratings=[rating.strip() for rating in ratings.split(",")] if ratings else None,
+        yes_from=yes_from,
         time_limits=_range("--time-limits", "", time_limits) if time_limits else None,
         time_unit=time_unit,
         posterior=posterior,

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from experiments.config.schema.models import PosteriorKind
+from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Report, finite
 from experiments.storage.headers import Kind
@@ -75,3 +76,12 @@ def publish(report: Report, folder: Path, as_json: bool, cores: int | None = Non
     for line in filter(None, [report.notice, *report.findings, f"Report: {path}"]):
         say(line, stderr=as_json)
     return str(path)
+
+
+def check_analysis(study: Study) -> None:
+    """Refuse an `analysis` that the study's trials could not meet, before anyone sits."""
+    named = {"columns", "measures", "apart", "together", "sides", "yes_from"}
+    if named & study.config.analysis.model_dump(exclude_defaults=True).keys():
+        from experiments.analysis.settings_check import require_analysable  # pandas is slow
+
+        require_analysable(study)

@@ -13,6 +13,7 @@ from experiments.cli.options import (
     Json,
     MonitorName,
     Subject,
+    check_analysis,
     named_values,
     print_json,
 )
@@ -86,6 +87,7 @@ def run(
         early=early,
         ask=_ask if sys.stdin.isatty() and not observer else None,
         blind=blind,
+        before_new=check_analysis,
     )
     study = load_study(config)
     outcome = runner.run(study, request)

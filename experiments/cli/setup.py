@@ -19,6 +19,7 @@ from experiments.cli.options import (
     MonitorName,
     Out,
     Seed,
+    check_analysis,
     print_json,
     publish,
 )
@@ -110,6 +111,7 @@ def check(
     """
     study = load_study(config)
     found = dry_run(study, monitor, screenshots)
+    check_analysis(study)
     say(f"{config} is valid.", stderr=as_json)
     tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
         ("model", "free parameters", "points"): [

@@ -60,6 +60,10 @@ REFERENCES: dict[str, str] = {
         "Kontsevich, L. L., & Tyler, C. W. (1999). Bayesian adaptive estimation of psychometric "
         "slope and threshold. Vision Research, 39(16), 2729–2737."
     ),
+    "Mee, 1984": (
+        "Mee, R. W. (1984). Confidence bounds for the difference between two probabilities. "
+        "Biometrics, 40(4), 1175–1176."
+    ),
     "le Cessie & van Houwelingen, 1995": (
         "Le Cessie, S., & van Houwelingen, H. C. (1995). Testing the fit of a regression model via"
         " score tests in random effects models. Biometrics, 51(2), 600–614."

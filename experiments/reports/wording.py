@@ -59,6 +59,12 @@ def number(value: float, interval: Any = None) -> str:
         value: The number.
         interval: Anything with a `low` and a `high`. If they are close, more figures are given.
     """
+    if (
+        interval
+        and abs(value) < 1e-10 * (interval.high - interval.low) < math.inf
+        and (interval.low < 0 < interval.high)
+    ):
+        value = 0.0  # all that is left of it is rounding error
     if interval and (places := decimals(interval.low, interval.high)) is not None:
         return f"{value:,.{places}f}".replace("-", "−")
     rounded = float(f"{value:.3g}")

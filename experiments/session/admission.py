@@ -33,6 +33,7 @@ class Request:
     Attributes:
         participant: Answers to the config's `participants`, as `--field` gives them.
         ask: Puts a question to the technician. With None, nothing is asked.
+        before_new: Checks the study before a new session, but never one that has begun.
         rehearsal: With `no_display`, leaves out the live view, and writes the trials in one go.
     """
 
@@ -52,6 +53,7 @@ class Request:
     ask: Callable[[str], str] | None = None
     blind: bool = False
     rehearsal: bool = False
+    before_new: Callable[[Study], None] | None = None
 
     @property
     def kind(self) -> Kind:
@@ -114,6 +116,8 @@ def admit(study: Study, request: Request) -> Iterator[Admission]:
             plan = recorded_plan(study, begun)
         else:
             require_clear_intent(study)
+            if request.before_new:
+                request.before_new(study)
             problems = _too_soon(study.config, request, progress, label)
             seed = secrets.randbits(32) if request.seed is None else request.seed
             plan = new_plan(study, data_set, progress, label, seed, request.observer)

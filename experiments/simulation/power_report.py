@@ -212,7 +212,8 @@ def _size(results: PowerResults, power: Power) -> str:
     if quantity.log:
         return f"{size} times as high {second} as {first}"
     size = with_unit(abs(power.size), quantity.unit)
-    return f"{size} {'higher' if power.size > 0 else 'lower'} {second} than {first}"
+    direction = quantity.directions[0 if power.size > 0 else 1]
+    return f"{size} {direction} {second} than {first}"
 
 
 def _panel(results: PowerResults, power: Power) -> Draw:

@@ -9,6 +9,7 @@ MISSING = frozenset(
 )
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 could be a decimal or thousands
 _GROUPED = re.compile(r"[+-]?\d{1,3}([.,' \u00a0\u202f’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
+_LIST_OF_ONE = re.compile(r"""\[\s*(?:np\.\w+\()?(['"]?)([^,;'"\s()]+)\1\)?\s*\]""")
 
 
 class CellError(ValueError):
@@ -23,6 +24,12 @@ class CellError(ValueError):
 def is_missing(cell: str) -> bool:
     """Tell whether a cell is empty, or holds a usual mark for no value."""
     return cell.strip().casefold() in MISSING
+
+
+def unlisted(cell: str) -> str:
+    """Take the value out of a list of one, as PsychoPy saves when it stores all keys."""
+    found = _LIST_OF_ONE.fullmatch(cell.strip())
+    return found[2] if found else cell
 
 
 def loose_number(cell: str) -> float | None:
@@ -51,11 +58,16 @@ def numbers(cells: Iterable[str]) -> dict[str, float]:
     ambiguous = []
     marks = set()  # the decimal marks of the other cells
     for cell in cells:
-        value = loose_number(cell)
-        if value is None and not is_missing(cell):
+        value = loose_number(unlisted(cell))
+        if value is None and not is_missing(unlisted(cell)):
+            if cell.startswith("[") and cell.endswith("]"):
+                remedy = "keep the one that counts. In PsychoPy, store only the first key"
+                raise CellError(cell, f"is a list, and not one number; {remedy}")
             raise CellError(cell, "is not a number")
         values[cell] = math.nan if value is None else value
         text = cell.strip().replace("−", "-")
+        if unlisted(cell) != cell:
+            continue  # a list's decimal mark is always a point
         if _AMBIGUOUS.fullmatch(text):
             ambiguous.append(cell)
         elif value is not None and (index := max(text.rfind("."), text.rfind(","))) >= 0:

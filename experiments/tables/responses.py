@@ -10,7 +10,7 @@ import pandas as pd
 from engine.arrays import Array
 from experiments.errors import UserError
 from experiments.tables.header import normalised
-from experiments.tables.numbers import CellError, is_missing, loose_number
+from experiments.tables.numbers import CellError, is_missing, loose_number, unlisted
 from experiments.tables.table import Table
 
 _COUNTS = ("successes", "failures", "total")
@@ -148,13 +148,14 @@ def is_id(text: str) -> bool:
 def outcome(cell: str, outcomes: int, labels: Mapping[str, int | None]) -> float:
     """Read a cell as the number of a response, or as NaN for none; else raise CellError."""
     for label, outcome in labels.items():
-        if cell_equals(cell, label):
+        if cell_equals(cell, label) or cell_equals(unlisted(cell), label):
             return math.nan if outcome is None else outcome
-    if is_missing(cell):
+    cell_value = unlisted(cell)
+    if is_missing(cell_value):
         return math.nan
     problem = "is not mapped, as others are"
     if all(outcome is None for outcome in labels.values()):
-        value = _BOOLEANS.get(cell.casefold(), loose_number(cell))
+        value = _BOOLEANS.get(cell_value.casefold(), loose_number(cell_value))
         if value is not None and value in range(outcomes):
             return value
         problem = f"is not a response (0 to {outcomes - 1}, True or False)"

@@ -93,6 +93,11 @@ class TableOptions:
     ratings: Sequence[str] = ()
 
     @property
+    def may_repeat(self) -> bool:
+        """Whether a row may stand for several trials, with their number in a column."""
+        return self.outcomes > 1 or ("signal" in self.binary and TIME not in self.measured)
+
+    @property
     def selectors(self) -> list[str]:
         """The columns of `by` and `where`."""
         return list(dict.fromkeys([*self.by, *(name for name, _ in self.where)]))
@@ -179,7 +184,9 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
             marks = {}
         own = options
         if COUNT in table.cells and COUNT not in (*wanted, *options.columns):
-            own, note = _with_counts(table, options, may_be="response" in responses)
+            own, note = _with_counts(
+                table, options, may_be=not responses or "response" in responses
+            )
             notes += [note] * (not _is_psilabs(file))
         parts[label] = _trials_of(label, table, marks, stimuli, responses, constants, own)
         if (timed := _measured_columns(options).get(TIME)) in table.cells:
@@ -321,7 +328,7 @@ def _counts_by_their_names(file: TableFile, options: TableOptions) -> dict[str, 
 def _column_names(options: TableOptions) -> tuple[dict[str, str], dict[str, str]]:
     """Name the tables' column for each dimension, and for the response or the counts."""
     is_choice = options.outcomes > 1
-    of_choices = (*RESPONSE_COLUMNS, COUNT) if is_choice else ()
+    of_choices = [*RESPONSE_COLUMNS * is_choice, *[COUNT] * options.may_repeat]
     may_be_constant = [name for name in options.measured if name == "target"]
     for given, known in (
         (options.columns, [*options.dimensions, *of_choices, *options.measured, _ORDER]),
@@ -342,7 +349,7 @@ def _column_names(options: TableOptions) -> tuple[dict[str, str], dict[str, str]
     is_counted = COUNT in options.columns and COUNT not in options.dimensions
     if is_choice and TIME in options.measured and (is_counted or responses != ["response"]):
         raise UserError(f"{TIME} needs a row for each trial, and not counts")
-    if is_counted and responses != ["response"]:
+    if is_choice and is_counted and responses != ["response"]:
         raise UserError("count says how often each row's response was given; give no other counts")
 
     def columns_of(names: Iterable[str]) -> dict[str, str]:
@@ -398,7 +405,7 @@ def _read(
     optional = [*(name for name, _ in _MARKS.values()), _ORDER, *options.sides, *_SUBJECTS]
     optional += [
         *options.optional,
-        *[COUNT] * ("signal" in options.binary and options.outcomes > 1),
+        *[COUNT] * ("signal" in options.binary and options.may_repeat),
     ]
     others = {name: present[column_key(name)] for name in optional if column_key(name) in present}
     table = file.read(others | places, fingerprint)
@@ -423,6 +430,11 @@ def _remedy(column: str, options: TableOptions) -> str:
         return f". Give --column {column}=THEIRS, or --value {column}=VALUE if it never varied"
     if column == "target" and column in options.measured:
         return ". Give --column target=THEIRS, or --value target=0 if the response is an error"
+    if column == "response" and "confidence" in options.measured:
+        return (
+            ". Give --column response=THEIRS; or if the ratings run from a sure no to a sure yes, "
+            "give the first that means yes, with --yes-from RATING"
+        )
     if column in options.measured or (column == "response" and TIME in options.measured):
         return f". Give --column {column}=THEIRS"
     if column == "response":
@@ -475,15 +487,15 @@ def _trials_of(
         counts[unmarked] = read_counts(
             table.rows(unmarked), responses, options.outcomes, options.labels, total
         )
-        if COUNT in options.columns and COUNT not in options.dimensions:
-            given = ~np.isnan(counts[:, 0])
-            counts[given] *= read_repeats(table.rows(given), options.columns[COUNT])[:, None]
     else:
         for name in _answers(table, options):
             measured[name][unmarked] = _values(
                 table.rows(unmarked), name, numbers.pop(name), options
             )
             counts[~np.isnan(measured[name])] = 1
+    if COUNT in options.columns and COUNT not in options.dimensions:
+        given = ~np.isnan(counts[:, 0])
+        counts[given] *= read_repeats(table.rows(given), options.columns[COUNT])[:, None]
     unanswered = unmarked & np.isnan(counts[:, 0])
     reason[unanswered] = "not a trial" if options.dimensions else "no response"
     for column in stimuli.values() if unanswered.any() else ():

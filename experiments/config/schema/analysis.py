@@ -59,6 +59,9 @@ class AnalysisConfig(Entry):
     """For `d_prime` and `meta_d_prime`, what is added to the count in every cell."""
     ratings: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=list)
     """The confidence ratings from the least sure to the surest, unless they are rising numbers."""
+    yes_from: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    """If the ratings run from a sure no to a sure yes, the first that means yes. The choice is then
+    read from the rating, and any `ratings` are listed in that order."""
     time_limits: tuple[float, float] | None = None
     """The least and the greatest time that `response_time` uses. By default, none is trimmed."""
     time_unit: TimeUnit | None = None

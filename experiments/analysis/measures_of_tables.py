@@ -8,7 +8,7 @@ import pandas as pd
 from experiments.analysis.measures import MeasurePlan
 from experiments.tables.responses import RESPONSE_COLUMNS
 from experiments.tables.tidy import COUNT, TIME
-from experiments.tables.trials import TableOptions, Tables
+from experiments.tables.trials import TableOptions, Tables, psychopy_times
 
 
 def measure_options(plan: MeasurePlan, given: TableOptions, tables: Tables) -> TableOptions:
@@ -58,8 +58,7 @@ def measure_options(plan: MeasurePlan, given: TableOptions, tables: Tables) -> T
 def time_columns(options: TableOptions) -> list[str]:
     """List where a table may have its times, which show the trials that had no answer."""
     correct = options.columns.get("response" if options.response == "correct" else "correct", "")
-    of_psychopy = [f"{correct.removesuffix('.corr')}.rt"] * correct.endswith(".corr")
-    return [*of_psychopy, TIME, "rt"]
+    return [*psychopy_times(correct), TIME, "rt"]
 
 
 def _ordered(tables: Tables, column: str) -> Sequence[str]:

@@ -153,6 +153,7 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
     hashes = {}
     fitted_hashes = {}
     unanswered = []
+    missed = 0
     time_units = {}
     skipped = Counter[str]()
     row_filter = RowFilter(options.where, options.selectors)
@@ -192,6 +193,7 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
         if (timed := _measured_columns(options).get(TIME)) in table.cells:
             time_units[_time_unit(file, timed or "")] = file.name
         used = parts[label].used
+        missed += _missed(table, parts[label], options)
         if not used.any():
             unanswered += _empty_responses(file, table, responses or _answers(table, options))
         elif several:
@@ -204,6 +206,11 @@ def read_trials(tables: Tables, options: TableOptions) -> Reading:
         answer = "response" if responses else next(iter(options.answers or options.measured))
         raise UserError(f"{unanswered[0]}{_remedy(answer, options)}")
     notes += [f"{problem}." for problem in unanswered]
+    if missed:
+        notes.append(
+            f"Trials with no response time, and so probably no answer, count as wrong, since the "
+            f"table scores them that way: {missed:,}. To leave them out, use --where."
+        )
     notes += [f"No row has {name} = {value}." for name, value in row_filter.never_met]
     notes += check_for_copies(hashes, fitted_hashes)
     used_sources = {label: sources[label] for label in parts}
@@ -404,12 +411,27 @@ def _read(
     present = {column_key(name): place for place, name in enumerate(file.header.names)}
     optional = [*(name for name, _ in _MARKS.values()), _ORDER, *options.sides, *_SUBJECTS]
     optional += [
+        *psychopy_times(options.columns.get("response", "")),
         *options.optional,
         *[COUNT] * ("signal" in options.binary and options.may_repeat),
     ]
     others = {name: present[column_key(name)] for name in optional if column_key(name) in present}
     table = file.read(others | places, fingerprint)
     return replace(table, cells=table.cells.assign(**added)) if added else table
+
+
+def psychopy_times(column: str) -> list[str]:
+    """Name the column of times that goes with a column of scores, if that is PsychoPy's."""
+    return [f"{column.removesuffix('.corr')}.rt"] * column.endswith(".corr")
+
+
+def _missed(table: Table, trials: Trials, options: TableOptions) -> int:
+    """Count the unanswered trials that PsychoPy scored 0. A measure's findings count their own."""
+    for column in [] if options.binary else psychopy_times(options.columns.get("response", "")):
+        if column in table.cells:
+            untimed = table.matching(column, is_missing).to_numpy()
+            return int(trials.counts[trials.used & untimed, 0].sum())
+    return 0
 
 
 def _notes_on_pooled_subjects(table: Table, wanted: Sequence[str]) -> list[str]:

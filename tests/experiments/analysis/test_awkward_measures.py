@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from scipy import stats
 from support import write_config
 
-from experiments import fit
+from experiments import fit, load_study
+from experiments.analysis.measures_of_study import study_measures
 from experiments.errors import UserError
 
 BY = {"subject": "who", "condition": "c"}
@@ -151,6 +152,34 @@ def test_psychopys_misses_are_counted_and_its_lists_of_one_are_read(tmp_path):
     path.write_text('key.corr,key.rt\n1,"[0.4, 0.6]"\n')
     with pytest.raises(UserError, match=r"row 2.*is a list.*first key"):
         fit("response_time", path, columns=columns)
+
+
+def test_a_curve_says_that_psychopys_misses_count_as_wrong():
+    right = np.arange(20) < np.array([[10], [14], [18], [20]])
+    table = pd.DataFrame({"x": np.repeat([1, 2, 4, 8], 20), "key.corr": right.ravel()})
+    table["key.rt"] = np.where(table.index.isin([17, 18, 19]), np.nan, 0.5)
+    results = fit("weibull", table, columns={"response": "key.corr"}, fixed={"guess": 0.5}, jobs=1)
+    assert "scores them that way: 3." in " ".join(results.notes)
+
+
+def test_a_study_whose_one_answer_is_such_a_scale_has_an_m_ratio(psilab, lab):
+    changes = {
+        "sessions.main": {"repeats": 30},
+        "trial.answers": {str(k): k for k in range(1, 5)},
+        "trial.questions": None,
+        "trial.response": "answer > 2",
+        "text.instructions": "Rate from 1 (surely no) to 4 (surely yes). Press {go_on}.",
+        "simulation": None,
+        "analysis.columns": {"signal": "present", "confidence": "answer"},
+        "analysis.yes_from": 3,
+    }
+    config = write_config(lab, "confidence", changes)
+    psilab("check", config)
+    table = rated().assign(subject="sub-1", contrast=0.01, present=lambda t: t.signal)
+    table["answer"] = table.confidence.clip(2, 5) - 1
+    study = load_study(config)
+    ratio = study_measures(study, table, study.config.analysis).estimates[-1]
+    assert ratio.name == "m_ratio" and ratio.low < 1 < ratio.high
 
 
 def test_sentences_have_no_rounding_error_and_no_stray_words():

@@ -293,8 +293,13 @@ def _weigh_timed_choices(
     if over_chance < _TELLING:
         swapped = np.column_stack([1 - data.responses[:, 0], data.responses[:, 1]])
         mirrored = design.likelihood.observations(data.stimuli, swapped)
-        best_mirrored = fit(model, mirrored, starts=20).log_likelihood
-        reversed_gain = best_mirrored - max(each.log_likelihood for each in fits.values())
+        best = fit(model, mirrored, starts=20)
+        reversed_gain = best.log_likelihood - max(each.log_likelihood for each in fits.values())
+        # A model that misses a guesser's times may miss them less one way round, by chance. So the
+        # reversed choices must also be likelier than guesses are.
+        predicted = model.predict(choices.stimuli, best.points)
+        of_choices = float(count_log_likelihood(choices.counts.T[::-1], predicted).sum())
+        reversed_gain = min(reversed_gain, of_choices - guessing)
     follows_stimulus = _follows_stimulus(choices)
     if chance is None and not follows_stimulus:
         reversed_gain = min(reversed_gain, 0)  # a liking for one key is no reversal

@@ -96,7 +96,7 @@ def _rejected_strays(
     name = model.likelihood.example.stray
     if not name or any(name in moved_fields(model, candidates, p) for p in model.free):
         return []
-    rates = getattr(model.likelihood.density(model.distribution(data.stimuli, best.points)), name)
+    rates = np.ravel(getattr(model.result(data.stimuli, best.points), name))
     if np.ptp(rates):
         return []
 

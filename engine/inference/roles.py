@@ -1,6 +1,6 @@
 """What each of a model's parameters does, found from the model's structure and not from names."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -11,6 +11,7 @@ from engine.inference.censoring import OpenSide
 from engine.models.candidates import Candidates
 from engine.models.densities import VonMises
 from engine.models.measured import Measured
+from engine.models.mixtures import parts_of
 from engine.models.model import Model
 from engine.models.parameters import Parameter
 
@@ -92,9 +93,11 @@ def moved_fields(model: Model, candidates: Candidates, parameter: Parameter) -> 
     values = np.linspace(parameter.low, parameter.high, 3)[:, None, None]
     stimuli = {name: column[rows, None] for name, column in candidates.columns.items()}
     table = model.distribution(stimuli, prior_points(model) | {parameter.name: values})
-    # SciPy's distributions have arguments in place of fields, whose names mean nothing here.
-    each = zip(fields(model.likelihood.example), table, strict=False)
-    return {field.name: _direction(own) for field, own in each if np.ptp(own, axis=0).any()}
+    moved: dict[str, int] = {}
+    for name, own in zip(model.likelihood.example.names(), table, strict=True):
+        if np.ptp(own, axis=0).any():  # the parts of a mixture may have fields of one name
+            moved[name] = _direction(own) if moved.get(name) in (None, _direction(own)) else 0
+    return moved
 
 
 def _density_roles(model: Model, candidates: Candidates) -> Roles:
@@ -103,7 +106,7 @@ def _density_roles(model: Model, candidates: Candidates) -> Roles:
     moved = {p.name: moved_fields(model, candidates, p) for p in model.free}
     lapse = frozenset(name for name, own in moved.items() if list(own) == ["lapse"])
     sensitivity: dict[str, OpenSide] = {}
-    if isinstance(model.likelihood.example, VonMises):
+    if all(isinstance(part, VonMises) for part in parts_of(model.likelihood.example)):
         # If every response may be a guess, then guesses say nothing about the concentration.
         for field, at_chance in (("guess", 1), ("kappa", -1)):
             sensitivity = sensitivity or {

@@ -38,6 +38,10 @@ class Distribution(ABC):
         """List the fields' values."""
         return [np.asarray(getattr(self, field.name), float) for field in fields(self)]
 
+    def names(self) -> list[str]:
+        """Name each of the `components`."""
+        return [field.name for field in fields(self)]
+
     def with_components(self, components: Sequence[Array] | Array) -> Self:
         """Give a distribution of the same kind, with other values in its fields."""
         return replace(self, **{f.name: v for f, v in zip(fields(self), components, strict=True)})
@@ -86,8 +90,12 @@ class Density(Distribution):
         """Draw a response from each of the distributions."""
         return self.quantile(np.asarray(rng.random(np.broadcast(*self.components()).shape)))
 
-    def _integral(self) -> Integral:
-        nodes = self._nodes(np.linspace(0, 1, NODES))
+    def total(self, count: int) -> Array:
+        """Integrate the density over its span, on this many nodes."""
+        return self._integral(count).total
+
+    def _integral(self, count: int = NODES) -> Integral:
+        nodes = self._nodes(np.linspace(0, 1, count))
         return Integral.of(nodes, np.exp(self.log_density(nodes)))
 
 
@@ -198,6 +206,10 @@ class ScipyDensity(Density):
     @override
     def components(self) -> list[Array]:
         return [np.asarray(value, float) for value in (*self.given, *self.named.values())]
+
+    @override
+    def names(self) -> list[str]:
+        return [f"argument {place}" for place in range(len(self.components()))]
 
     @override
     def with_components(self, components: Sequence[Array] | Array) -> Self:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,8 @@ from engine.models.quadrature import NODES, Integral
 LAPSE_MEAN_S = 2.0  # a lapse's time is exponential, so that it can explain any fast or slow one
 _SERIES_MEET = 0.4  # in squared bounds; both series are good to 1e-10 there with the terms below
 _DRIFT_NODES = 61
+_ROOTS, _ROOT_WEIGHTS = np.polynomial.legendre.leggauss(48)
+_ALL_DECIDED = 4.5  # in squared bounds; by then all but 1e-9 of decisions are made
 _E_FOLDS = 16  # of the slowest decay, over which times are integrated
 
 
@@ -36,13 +39,67 @@ class TimedChoice(Distribution):
         ones = self.times(np.array(1)).total
         return np.asarray(ones / (ones + self.times(np.array(0)).total))
 
+    def given_by(self, response: Array, time: Array) -> Array:
+        """Give the probability of a response, at this time or sooner."""
+        low, high = self.span()
+        width = at_least(np.minimum(time, high) - low, 0)
+        # In the cube root of time, the nodes are densest where times rise steeply.
+        strips = (
+            1.5 * weight * root**2 * np.exp(self.log_density(response, low + width * root**3))
+            for root, weight in zip((_ROOTS + 1) / 2, _ROOT_WEIGHTS, strict=True)
+        )
+        return np.asarray(width * sum(strips))
+
     def times(self, response: Array) -> Integral:
         """Give the distribution of the times of one response, for its `below` and `quantile`."""
         nodes = self._time_nodes()
         return Integral.of(nodes, np.exp(self.log_density(response, nodes)))
 
+    def total(self, count: int) -> Array:
+        """Integrate the density of both responses over its span, on this many nodes."""
+        nodes = self._nodes(np.linspace(0, 1, count) ** 3)
+        both = sum(np.exp(self.log_density(np.array(response), nodes)) for response in (0, 1))
+        return Integral.of(nodes, np.asarray(both)).total
+
     def _time_nodes(self) -> Array:
         return self._nodes(np.linspace(0, 1, NODES) ** 3)  # densest where times rise steeply
+
+
+@dataclass(frozen=True)
+class BeforeDeadline(TimedChoice):
+    """The choices and times of only those trials that were answered by a deadline.
+
+    Attributes:
+        unlimited: Their distribution with no deadline.
+        deadline: In s.
+    """
+
+    unlimited: TimedChoice
+    deadline: Array
+
+    @override
+    def log_density(self, response: Array, time: Array) -> Array:
+        logs = self.unlimited.log_density(response, time) - np.log(sum(self._in_time))
+        return np.where(time <= self.deadline, logs, -np.inf)
+
+    @override
+    def probability(self) -> Array:
+        zeros, ones = self._in_time
+        return np.asarray(ones / (zeros + ones))
+
+    @override
+    def span(self) -> tuple[Array, Array]:
+        low, high = self.unlimited.span()
+        return np.minimum(low, self.deadline), np.minimum(high, self.deadline)
+
+    @override
+    def _time_nodes(self) -> Array:
+        return np.minimum(self.unlimited._time_nodes(), self.deadline)
+
+    @cached_property
+    def _in_time(self) -> list[Array]:
+        """The probability of each response by the deadline, which is kept above 0."""
+        return [self.unlimited.given_by(np.array(k), self.deadline) + 1e-300 for k in (0, 1)]
 
 
 @dataclass(frozen=True)
@@ -97,6 +154,28 @@ class Diffusion(TimedChoice):
         else:
             upper = self._upper(self.drift)
         return np.asarray(self.lapse / 2 + (1 - self.lapse) * upper)
+
+    @override
+    def given_by(self, response: Array, time: Array) -> Array:
+        # The series of Blurton et al. (2017), over the images of the start in the two bounds.
+        drift = np.where(response == 1, -self.drift, self.drift)
+        start = np.where(response == 1, 1 - self.start, self.start)
+        scaled = np.clip((time - self.delay) / self.bound**2, 1e-9, _ALL_DECIDED)
+        deciding = scaled * self.bound**2
+        distance = self.bound * start
+        variance = np.square(self.drift_sd)
+        spread = 1 + variance * deciding
+        of_drift = (variance * distance**2 - drift * (2 * distance + drift * deciding)) / spread
+        shift = (drift - variance * distance) * deciding
+        root = np.sqrt(deciding * spread)
+        decided = np.zeros(())
+        for image in range(int(np.sqrt(2 * _E_FOLDS * scaled.max())) + 2):
+            away = self.bound * (image + (1 - start if image % 2 else start))
+            height = (of_drift - away**2 / deciding) / 2
+            for z in ((away * spread - shift) / root, (away * spread + shift) / root):
+                decided = decided + (-1) ** image * np.exp(height + z * z / 2 + special.log_ndtr(-z))
+        lapsed = -np.expm1(-time / LAPSE_MEAN_S) / 2
+        return np.asarray(self.lapse * lapsed + (1 - self.lapse) * at_least(decided, 0))
 
     @override
     def span(self) -> tuple[Array, Array]:

@@ -16,8 +16,9 @@ from simpleeval import InvalidExpression, SimpleEval
 
 from engine.arrays import Array, wrap
 from engine.errors import DesignError
-from engine.models.densities import Distribution
+from engine.models.densities import Density, Distribution
 from engine.models.functions import MODEL_FUNCTIONS
+from engine.models.mixtures import Mixture
 
 MAX_LENGTH = 1000  # characters
 _MAX_DEPTH = 100
@@ -64,7 +65,10 @@ def _are_numerals(texts: Any) -> bool:
 
 def _number(value: Any) -> Array:
     if isinstance(value, Distribution):
-        raise TypeError("a density must be the whole of a model's one formula")
+        raise TypeError(
+            "a density must be the whole of a model's one formula. Densities of settings may also "
+            "be mixed, as in (1 - w) * von_mises(a, kappa) + w * von_mises(b, kappa)"
+        )
     if is_text(value) and not _are_numerals(value):
         raise TypeError("text is used where a number is due")
     return np.asarray(value, float)
@@ -99,10 +103,23 @@ def _of_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
+def _add(left: Any, right: Any) -> Array | Mixture:
+    if isinstance(left, Density) and isinstance(right, Density):
+        return Mixture.of(left).plus(Mixture.of(right))
+    return _number(left) + _number(right)
+
+
+def _multiply(left: Any, right: Any) -> Array | Mixture:
+    density, weight = (left, right) if isinstance(left, Density) else (right, left)
+    if isinstance(density, Density):
+        return Mixture.of(density).times(_number(weight))
+    return _number(left) * _number(right)
+
+
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: _of_numbers(operator.add),
+    ast.Add: _add,
     ast.Sub: _of_numbers(operator.sub),
-    ast.Mult: _of_numbers(operator.mul),
+    ast.Mult: _multiply,
     ast.Div: _of_numbers(operator.truediv),
     ast.FloorDiv: _of_numbers(operator.floordiv),
     ast.Mod: _of_numbers(operator.mod),

@@ -1,6 +1,7 @@
 """The likelihoods of models whose function gives a density."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -10,7 +11,7 @@ from typing_extensions import override
 from engine.arrays import Array, Columns, at_least, wrap
 from engine.errors import DesignError
 from engine.models.densities import Density, Distribution, as_distribution
-from engine.models.diffusion import TimedChoice
+from engine.models.diffusion import BeforeDeadline, TimedChoice
 from engine.models.likelihoods import Likelihood, Response, require
 from engine.models.observations import Observations
 
@@ -30,7 +31,7 @@ class Measured(Likelihood, Generic[_Kind]):
 
     example: _Kind
 
-    def density(self, distribution: Array) -> _Kind:
+    def density(self, distribution: Sequence[Array] | Array) -> _Kind:
         """Give the density whose fields are the components of `Model.distribution`."""
         return self.example.with_components(distribution)
 
@@ -69,9 +70,7 @@ class Measured(Likelihood, Generic[_Kind]):
         # the parameters alone, such as a Bessel function, is not worked out for each trial.
         fields = [_unrepeated(component.T)[:, None] for component in distribution]
         responses = data.responses.reshape(len(data), -1, 1, len(self.columns))
-        logs = self._log_density(
-            self.example.with_components(fields), *np.moveaxis(responses, 3, 0)
-        )
+        logs = self._log_density(self.density(fields), *np.moveaxis(responses, 3, 0))
         logs = np.broadcast_to(logs, (*responses.shape[:2], distribution.shape[1]))
         if data.responses.ndim > 2:
             return np.asarray(logs[data.terms.rows, data.terms.outcomes].T)
@@ -166,10 +165,19 @@ class Continuous(Measured[Density]):
 
 @dataclass(frozen=True, eq=False)
 class ChoiceAndTime(Measured[TimedChoice]):
-    """A response of 0 or 1 with its time in seconds. Its outcome is the choice alone."""
+    """A response of 0 or 1 with its time in seconds. Its outcome is the choice alone.
+
+    Where the stimuli have a column `DEADLINE`, that is a distribution's last component.
+    """
 
     columns: ClassVar[tuple[str, ...]] = ("response", "response_time")
     outcomes = 2
+
+    @override
+    def density(self, distribution: Sequence[Array] | Array) -> TimedChoice:
+        if len(distribution) == len(self.example.components()):
+            return super().density(distribution)
+        return BeforeDeadline(super().density(distribution[:-1]), distribution[-1])
 
     @override
     def _log_density(self, density: TimedChoice, *columns: Array) -> Array:

@@ -15,7 +15,7 @@ from engine.models.candidates import Candidates, Labels, labelled, values_in_wor
 from engine.models.densities import Distribution, as_distribution
 from engine.models.formulas import Formula, needed_for, with_derived
 from engine.models.likelihoods import Categorical, InvalidDistributionError, Likelihood
-from engine.models.observations import Observations
+from engine.models.observations import DEADLINE, Observations
 from engine.models.parameters import Normal, Parameter
 
 _ROUNDING = 1e-9
@@ -185,7 +185,7 @@ class Model:
         values = self._values(stimuli, points)
         result = self._call(values)
         try:
-            return self.likelihood.distribution(result, shape)
+            distribution = self.likelihood.distribution(result, shape)
         except InvalidDistributionError as error:
             sources = self.arguments.values()
             point = {name: np.broadcast_to(values[name], shape)[error.place] for name in sources}
@@ -198,6 +198,9 @@ class Model:
                 f"model {self.name} returned {error}; "
                 "work element by element, with no sums or reshaping"
             ) from None
+        if DEADLINE in stimuli:
+            return np.concatenate([distribution, np.broadcast_to(stimuli[DEADLINE], (1, *shape))])
+        return distribution
 
     def result(self, stimuli: Columns, points: Columns) -> Array | Distribution:
         """Give what the function returns, unchecked. The arguments are those of `distribution`."""
@@ -295,6 +298,8 @@ class Model:
             with np.errstate(all="ignore"):  # a NaN is reported with its place instead
                 result = self.function(**{k: values[v] for k, v in self.arguments.items()})
             return as_distribution(result) or np.asarray(result, float)
+        except DesignError as error:  # a formula's own, which has its remedy
+            raise DesignError(f"in model {self.name}, {error}") from error
         except Exception as error:
             raise DesignError(
                 f"model {self.name} raised {type(error).__name__}: {error}. Its arguments are "

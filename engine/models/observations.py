@@ -9,6 +9,9 @@ import numpy as np
 
 from engine.arrays import Array, Columns, chunks, stream, take
 
+# A column beside the stimuli of timed choices: the time in s after which an answer would have been
+# lost. No name in a config has a space.
+DEADLINE = "the deadline"
 _RUN_LENGTHS = np.array([1, 2, 4, 8, 16, 32])
 _RUN_COST = 4  # of working out a run's distribution, against that of one response's density
 

@@ -13,6 +13,7 @@ from engine.inference.overdispersion import can_show_overdispersion
 from engine.models.diffusion import LAPSE_MEAN_S, Diffusion
 from engine.models.functions import DENSITIES
 from engine.models.measured import ChoiceAndTime, Continuous
+from engine.models.mixtures import parts_of
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.built_in import CURVES
 from experiments.analysis.findings import omissions
@@ -145,7 +146,7 @@ def _densities(fits: Fits) -> Iterator[str]:
     has_lapses = any(isinstance(each, Diffusion) and np.any(each.lapse) for each in results)
     period = getattr(fits.design.likelihood, "period", None)
     for name, kind in DENSITIES.items():
-        if any(type(each) is kind for each in results):
+        if any(type(part) is kind for each in results for part in parts_of(each)):
             yield phrases("methods").density(name, period, LAPSE_MEAN_S if has_lapses else None)
 
 

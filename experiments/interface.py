@@ -155,6 +155,7 @@ def fit(
     yes_from: str | float | None = None,
     time_limits: tuple[float, float] | None = None,
     time_unit: TimeUnit | None = None,
+    deadline: float | str | None = None,
     posterior: PosteriorKind | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -191,6 +192,8 @@ def fit(
         yes_from: If the ratings run from a sure no to a sure yes, the first that means yes.
         time_limits: The least and the greatest time that "response_time" uses.
         time_unit: "s" or "ms", if the heading of the response times does not say.
+        deadline: For a model of response times, the seconds after which an answer was lost, or the
+            column that has that.
         posterior: "grid" or "particles" for every model of a config, whatever it says.
         seed: Fixes every search and draw.
         jobs: How many cores to use; by default, all that are worth starting.
@@ -236,6 +239,11 @@ def fit(
     of_measures |= {"ratings": _names(ratings) or None, "yes_from": yes_from}
     of_measures |= {"time_limits": time_limits, "time_unit": time_unit}
     settings = _with_measures(settings, of_measures, study)
+    if deadline is not None:
+        if not (study and study.config.models and study.designs.overall.is_timed):
+            raise UserError("deadline is only for a model of response times; leave it out")
+        declared = validated(AnalysisConfig, {"deadline": deadline}).deadline
+        settings = settings.model_copy(update={"deadline": declared})
     if study:
         analysis = fit_study(study, request, settings)
     elif name in CURVES:

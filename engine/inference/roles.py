@@ -11,7 +11,7 @@ from engine.inference.censoring import OpenSide
 from engine.models.candidates import Candidates
 from engine.models.densities import VonMises
 from engine.models.measured import Measured
-from engine.models.mixtures import parts_of
+from engine.models.mixtures import WEIGHT, parts_of
 from engine.models.model import Model
 from engine.models.parameters import Parameter
 
@@ -98,6 +98,21 @@ def moved_fields(model: Model, candidates: Candidates, parameter: Parameter) -> 
         if np.ptp(own, axis=0).any():  # the parts of a mixture may have fields of one name
             moved[name] = _direction(own) if moved.get(name) in (None, _direction(own)) else 0
     return moved
+
+
+@lru_cache(64)
+def stray_rates(model: Model, candidates: Candidates) -> frozenset[str]:
+    """Name the parameters that are shares of the trials: guess and lapse rates, and weights."""
+    if not isinstance(model.likelihood, Measured):
+        return roles(model, candidates).rates
+    shares = {"guess", "lapse", WEIGHT}
+    return frozenset(
+        p.name
+        for p in model.free
+        if 0 <= p.low < p.high <= 1
+        and (moved := moved_fields(model, candidates, p))
+        and moved.keys() <= shares
+    )
 
 
 def _density_roles(model: Model, candidates: Candidates) -> Roles:

@@ -6,15 +6,18 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+from engine import Observations
 from engine.group.censored import ALPHA
 from engine.inference.answer_check import EXCLUDING
 from engine.inference.impossible import why_impossible
 from engine.inference.rates import RANGE_P, RejectedRate
+from engine.inference.roles import stray_rates
 from engine.inference.score_tests import first_and_last
+from engine.inference.settings import on_seam, outliers, piled_up_end
 from engine.inference.sharing import RatioTest
 from engine.models.measured import ChoiceAndTime, Continuous
 from experiments.analysis.diagnostics import Diagnosis, Diagnostics, progress_of
-from experiments.analysis.fits import Fits
+from experiments.analysis.fits import Fits, level_text
 from experiments.analysis.flaws import FLAWS
 from experiments.analysis.naming import Naming
 from experiments.analysis.observer_fit import SampleFit
@@ -27,6 +30,7 @@ _MISFIT_P = 0.002
 _MISFIT_ERROR = 0.1
 _NOTABLE_VARIANCE_RATIO = 2
 _PILED_UP = 0.1  # a posterior median's distance from a bound, as a share of the range
+_OUTLIERS_NAMED = 5
 _FEW_TRIALS = 0.25  # of the usual number
 
 
@@ -42,6 +46,8 @@ def fit_cautions(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> li
     fits = diagnostics.fits
     diagnosed = list(zip(fits.fitted, diagnostics.each, strict=True))
     cautions = [*rate_cautions(diagnostics), *flaw_cautions(fits), *_ruled_out(fits)]
+    for result in fits.fitted if isinstance(fits.design.likelihood, Continuous) else ():
+        cautions += () if result.left_out else _of_settings(fits, result, quantities)
     cautions += _checks(diagnostics, quantities)
     cautions += _sharing(diagnostics)
     usual_trials = float(np.median([result.sample.data.trials for result in fits.every]))
@@ -106,6 +112,29 @@ def _ruled_out(fits: Fits) -> Iterator[Caution]:
                 warning = phrases("cautions").ruled_out(model.name)
                 detail = f"{capitalised(why_impossible(best, result.sample.data))}."
                 yield _caution(result, warning, detail)._replace(biases=model is fits.model)
+
+
+def _of_settings(
+    fits: Fits, result: SampleFit, quantities: Sequence[Quantity]
+) -> Iterator[Caution]:
+    """Yield one for responses at a scale's end, and for each range that does not suit a circle."""
+    say = phrases("cautions")
+    model = fits.model
+    fit = result.fits[model.name]
+    data = result.sample.data
+    by_name = {quantity.name: quantity for quantity in quantities}
+    if end := piled_up_end(model, data):
+        detail = say.piled_up_detail(end[1], data.trials)
+        yield _caution(result, say.piled_up(end[0]), detail)._replace(biases=True)
+    for parameter, draws in zip(model.free, fit.draws.T, strict=True):
+        quantity = by_name[parameter.name]
+        if result.at_floor:
+            is_rate = parameter.name in stray_rates(model, fits.design.candidates)
+            if is_rate and fit.estimates[parameter.name].censored == "above" and parameter.high < 0.9:
+                yield _caution(result, say.guesses_beyond(quantity, parameter.high))
+        elif on_seam(model, fits.design.candidates, parameter, draws):
+            warning = say.on_seam(quantity, parameter.low, parameter.high)
+            yield _caution(result, warning)._replace(biases=True)
 
 
 def flaw_cautions(fits: Fits) -> Iterator[Caution]:
@@ -205,7 +234,15 @@ def _of_fit(
     p = diagnosis.goodness_of_fit[result.best]
     is_poor = p < poor_p and not diagnosis.rejected
     misses = partial(say.misses, p, diagnosis.excess_error, is_choice)
-    if misfits(diagnosis, result):
+    data = result.sample.data
+    best = result.fits[result.best].best(fits.design.model(result.best))
+    far = outliers(best, data) if is_poor else []
+    if len(far):
+        named = [_response_in_words(fits, data, row) for row in far[:_OUTLIERS_NAMED]]
+        yield _caution(result, say.outliers(), say.outliers_detail(named, len(far)))
+    elif piled_up_end(model, data):
+        pass  # that is the cause of any misfit, and has its own caution
+    elif misfits(diagnosis, result):
         yield _caution(result, say.misfit(), misses())
     elif is_poor and fit.variance_ratio > _NOTABLE_VARIANCE_RATIO and not at_limit:
         # A curve that its bounds hold back misses the counts with no overdispersion at all.
@@ -216,3 +253,13 @@ def _of_fit(
         yield _caution(
             result, say.few_trials(), say.trials(result.sample.data.trials, usual_trials)
         )
+
+
+def _response_in_words(fits: Fits, data: Observations, row: int) -> str:
+    assert data.responses is not None
+    config = fits.config
+    levels = [
+        f"{config.words(name)} {level_text(config, name, data.stimuli[name][row])}"
+        for name in fits.design.used_dimensions
+    ]
+    return f"{data.responses[row]:g}" + (f" (at {', '.join(levels)})" if levels else "")

@@ -11,6 +11,7 @@ from engine.inference.answer_check import EXCLUDING
 from experiments.analysis import tracks
 from experiments.analysis.analysis import Analysis, Section, Source
 from experiments.analysis.cautions import flaw_cautions, rate_cautions
+from experiments.analysis.deadlines import unknown_deadline
 from experiments.analysis.diagnostics import Diagnostics
 from experiments.analysis.easy_trials import EasyScore, easy_score, is_continuous
 from experiments.analysis.findings import caution_findings
@@ -197,6 +198,9 @@ def analyze_records(
             fits, source.pooled = records.fits(settings, cores)
             analysis = Analysis.of_fits(fits, source)
             report.methods += _priors_used(records.priors)
+            if fits.design.is_timed:
+                missed = sum(record.tally()["missed"] for record in records.every)
+                source.cautions += unknown_deadline([r.sample for r in fits.every], missed)
         else:
             analysis = _without_fits(records, settings, source, cores)
         if settings.measures or not (records.has_fits or records.custom_analysis):

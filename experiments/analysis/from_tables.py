@@ -11,6 +11,7 @@ from engine.inference.comparison import check_models
 from experiments.analysis.analysis import Analysis, Source
 from experiments.analysis.built_in import Ranges, curve_config, require_a_floor, validated
 from experiments.analysis.cautions import flaw_cautions
+from experiments.analysis.deadlines import deadline_column, unknown_deadline, with_deadlines
 from experiments.analysis.findings import caution_findings
 from experiments.analysis.fits import Fits, fit_all
 from experiments.analysis.flaws import require_subjects
@@ -46,6 +47,7 @@ from experiments.tables.trials import (
 )
 
 _FILES_NAMED = 12
+_UNANSWERED = ("no response", "no response time", "response time not above 0")
 _SHEETS_APART = (
     "Each sheet is fitted apart. To compare them, add --condition sheet or --subject sheet; to "
     "pool them, list sheet under analysis.together in the config."
@@ -128,7 +130,7 @@ def _of_models(study: Study, request: TableRequest, settings: AnalysisConfig) ->
         dimensions={name: grid.labels for name, grid in config.stimuli.items()},
         outcomes=outcomes,
         measured=measured,
-        sides=side_columns(study, settings),
+        sides=[*side_columns(study, settings), *[deadline_column(settings)] * (TIME in measured)],
     )
     pooled = [*settings.together, *config.stimuli, *study.table.modelled_columns]
     reading, grouping = _read(
@@ -137,10 +139,18 @@ def _of_models(study: Study, request: TableRequest, settings: AnalysisConfig) ->
     if TIME in measured and (reading.time_unit or settings.time_unit) == "ms":
         reading.trials.measured[TIME] /= 1000
         reading.notes.append("For the models, the times were turned from milliseconds to seconds.")
+    if TIME in measured:
+        texts = reading.trials.sides.pop(deadline_column(settings), None)
+        per_second = 1000 if (reading.time_unit or settings.time_unit) == "ms" else 1
+        trials = with_deadlines(reading.trials, texts, settings, reading.place, per_second)
+        reading = replace(reading, trials=trials)
     require_possible_levels(reading, study.designs)
     grouping = replace(grouping, orders={**level_orders(study), **grouping.orders})
     analysis = _fitted(study.designs, reading, grouping, request, settings)
     assert analysis.fits
+    if TIME in measured:
+        missed = sum(reason in _UNANSWERED for reason in reading.trials.left_out)
+        analysis.source.cautions += unknown_deadline([r.sample for r in analysis.fits.every], missed)
     roles = analysis.fits.roles(analysis.fits.model)
     held_back = any(row.censored and row.name not in roles.rates for row in analysis.counted)
     for warning, share in outside_range(reading.trials, study.designs.overall).items():

@@ -17,6 +17,7 @@ from engine.models.mixtures import parts_of
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.built_in import CURVES
 from experiments.analysis.findings import omissions
+from experiments.analysis.deadlines import deadline_methods
 from experiments.analysis.fits import Fits
 from experiments.analysis.group import GroupEstimates
 from experiments.config.schema.study import StudyConfig
@@ -148,6 +149,7 @@ def _densities(fits: Fits) -> Iterator[str]:
     for name, kind in DENSITIES.items():
         if any(type(part) is kind for each in results for part in parts_of(each)):
             yield phrases("methods").density(name, period, LAPSE_MEAN_S if has_lapses else None)
+    yield from deadline_methods([result.sample for result in fits.every])
 
 
 def _named(config: StudyConfig, name: str) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from engine.arrays import Array
 from engine.rules import RULES
+from experiments.analysis.deadlines import deadline_column, with_deadlines
 from experiments.analysis.layout import Covariate, Layout
 from experiments.analysis.splitting import Grouping, Sample, split
 from experiments.config.schema.analysis import AnalysisConfig
@@ -103,6 +104,14 @@ def record_samples(
     trials = tidy_trials(records, table, grouping, responses, outcomes)
     values = {name: table[name].to_numpy(float) for name in measured}
     trials = replace(trials, measured=values).requiring(measured)
+    if study.designs.overall.is_timed:
+        name = deadline_column(settings)
+        trials = with_deadlines(
+            trials,
+            texts(table, name) if name in table else None,
+            settings,
+            lambda row: f"{table.subject[row]}, session {table.session[row]}, trial {table.trial[row]}",
+        )
     sides = {name: texts(table, name) for name in side_columns(study, settings)}
     trials = replace(trials, stimuli=_stimuli(study, table), sides=sides)
     layout, samples = split(trials, study.designs.overall, settings, grouping)

@@ -11,6 +11,7 @@ from engine import Design, Observations
 from engine.arrays import Array, take
 from engine.group.contrasts import Cell
 from engine.models.likelihoods import Likelihood
+from engine.models.observations import DEADLINE
 from experiments.analysis.layout import EMPTY, Layout
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.errors import UserError
@@ -212,7 +213,11 @@ def samples_of(
 
 def _observations(trials: Trials, likelihood: Likelihood | None) -> Observations:
     if likelihood and not likelihood.discrete:
-        return likelihood.observations(trials.stimuli, trials.responses(likelihood.columns))
+        # A column of zeros keeps a row for each trial, where there is no stimulus.
+        stimuli = dict(trials.stimuli or {"no stimulus": np.zeros(len(trials))})
+        if DEADLINE in trials.measured:
+            stimuli[DEADLINE] = trials.measured[DEADLINE]
+        return likelihood.observations(stimuli, trials.responses(likelihood.columns))
     if not trials.stimuli:
         return Observations({}, trials.counts.sum(axis=0, keepdims=True))
     # Blocks of trials at one stimulus stay apart, since their scatter shows overdispersion.

@@ -112,6 +112,10 @@ def fit(
     time_unit: Annotated[
         TimeUnit | None, Option(help="Of the response times, if their heading does not say.")
     ] = None,
+    deadline: Annotated[
+        str | None,
+        Option(metavar="S|COLUMN", help="For a model of times: when an answer was too late."),
+    ] = None,
     share: Share = None,
     levels: Levels = None,
     include: Include = None,
@@ -132,6 +136,7 @@ def fit(
 
     With a config: psilab fit configs/speed.yaml exports --column s1=ref --subject id
     """
+    from engine.models.formulas import is_numeral
     from experiments import interface  # pandas is slow to import
 
     if subject and len(set(subject)) > 1:
@@ -168,6 +173,7 @@ def fit(
         yes_from=yes_from,
         time_limits=_range("--time-limits", "", time_limits) if time_limits else None,
         time_unit=time_unit,
+        deadline=float(deadline) if deadline and is_numeral(deadline) else deadline,
         posterior=posterior,
         seed=seed,
         jobs=jobs,

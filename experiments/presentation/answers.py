@@ -11,6 +11,7 @@ import numpy as np
 from engine.arrays import Array
 from experiments.config.schema.grids import int_if_whole
 from experiments.presentation.controls import Control
+from experiments.storage.columns import RESPONSE_DEADLINE
 from experiments.storage.headers import Value
 from experiments.trials.trial import RESPONSE_TIME, Answers, Coding, Question, Trial
 from stimuli.devices import Event
@@ -268,6 +269,9 @@ class TrialLog:
             "valid": int(reason is None),
             "invalid_reason": reason,
         }
+        if RESPONSE_DEADLINE in trial.columns and self.questions:
+            latest = trial.answer_window_s(refresh_hz)[1]
+            cells[RESPONSE_DEADLINE] = round(latest, 6) if latest < math.inf else None
         if trial.adaptors:
             cells["long_adaptor"] = int(not self.adapted)
         if any(phase.marker for phase in trial.phases):

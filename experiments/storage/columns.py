@@ -46,6 +46,7 @@ CODED_COLUMNS = {
     "response": column("What the tracks learn from"),
     "correct": column("1 if the answer was correct"),
 }
+RESPONSE_DEADLINE = "response_deadline"  # a column of studies whose models describe response times
 DEVICE_COLUMNS = {
     "device_events": column("Each event's time from the onset in s, its name and its value"),
 }
@@ -57,5 +58,6 @@ RESERVED = {
     *CODED_COLUMNS,
     "phase_markers",
     "long_adaptor",
+    RESPONSE_DEADLINE,
     "track",
 }

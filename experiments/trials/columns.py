@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from experiments.storage.columns import CODED_COLUMNS, LAST_COLUMNS
+from experiments.storage.columns import CODED_COLUMNS, LAST_COLUMNS, RESPONSE_DEADLINE
 from experiments.storage.headers import Column, Value, column
 from experiments.trials.scales import Dial, Scale
 from experiments.trials.trial import Trial
@@ -24,6 +24,8 @@ def columns_of(trial: Trial) -> dict[str, Column]:
         columns["phase_markers"] = column("Each phase's marker; 0 if it has none")
     if trial.adaptors:
         columns["long_adaptor"] = column("1 if the adaptor had its first, long duration")
+    if RESPONSE_DEADLINE in columns:
+        columns[RESPONSE_DEADLINE] = column(f"From {_zero(trial)} to when the time was up", "s")
     return columns | CODED_COLUMNS
 
 

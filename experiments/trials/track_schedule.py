@@ -15,7 +15,7 @@ from experiments.session.milestones import BlockBegins, BlockEnded, PracticeFail
 from experiments.session.plan import Plan
 from experiments.session.series import TrialSeries
 from experiments.session.tracks import Stream, TrackOrder, TrialValues
-from experiments.storage.columns import FIRST_COLUMNS
+from experiments.storage.columns import FIRST_COLUMNS, RESPONSE_DEADLINE
 from experiments.storage.headers import Result, Row, Value
 from experiments.storage.record import ModelProbabilities
 from experiments.trials.columns import columns_of, differing_columns, last_columns_of
@@ -214,6 +214,8 @@ class TrackSchedule(Schedule):
         """The task's trial, with its values among its columns, and with the config's feedback."""
         cells = {k: v.item() if isinstance(v, np.generic) else v for k, v in trial.columns.items()}
         self.overwritten_columns |= differing_columns(cells, values)
+        if self._config.models and self._plan.study.designs.overall.is_timed:
+            cells[RESPONSE_DEADLINE] = None  # it is filled in by the display, in whole frames
         practice = values["trial_type"] == "practice"
         code = partial(self._code, trial, values) if self._config.trial_list else trial.code
         trial = replace(trial, columns=cells | values, code=code)

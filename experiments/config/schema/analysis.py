@@ -66,6 +66,9 @@ class AnalysisConfig(Entry):
     """The least and the greatest time that `response_time` uses. By default, none is trimmed."""
     time_unit: TimeUnit | None = None
     """The unit of the response times in a table from another program, if it does not state one."""
+    deadline: Positive | Words | None = None
+    """For a model of response times, the seconds after which an answer was lost, or the column that
+    has that in the unit of the times. Trials that psilab ran for such a model have their own."""
     sides: list[str] = Field(default_factory=list)
     """More columns to test for a side or interval bias, beside those under `trial.vary`."""
     model: str | None = None

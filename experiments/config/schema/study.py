@@ -367,7 +367,7 @@ class StudyConfig(Entry):
 
     @model_validator(mode="after")
     def _check_tracks_and_models(self) -> Self:
-        if not self.stimuli and (self.tracks or not self.sessions):
+        if not self.stimuli and (self.tracks or not (self.sessions or self.models)):
             raise ConfigError(("stimuli",), "this key is missing or empty; give a dimension")
         for name, track in self.tracks.items():
             for dimension, grid in track.stimuli.items():

@@ -1,0 +1,62 @@
+"""Common causes of a poor fit to continuous responses, which a warning can name."""
+
+import numpy as np
+
+from engine.arrays import Array
+from engine.inference.fitting import MaximumLikelihood
+from engine.inference.residuals import Residuals
+from engine.inference.roles import moved_fields
+from engine.models.candidates import Candidates
+from engine.models.measured import Continuous
+from engine.models.model import Model
+from engine.models.observations import Observations
+from engine.models.parameters import Parameter
+
+_PILED = 0.02  # of the responses, at the least
+_TIMES_ITS_NEIGHBOURS = 3
+_OUTLYING = 0.02  # the chance of any one response so far out, under a true model
+_MOST_OUTLYING = 0.05  # of the responses; more are a wrong shape
+
+
+def piled_up_end(model: Model, data: Observations) -> tuple[float, int] | None:
+    """Find a least or greatest response along a line that came far more often than those near it.
+
+    Returns:
+        Its value and its count; None if there is none.
+    """
+    if not isinstance(model.likelihood, Continuous) or model.likelihood.period:
+        return None
+    assert data.responses is not None
+    values, counts = np.unique(data.responses, return_counts=True)
+    for end in sorted((0, -1), key=lambda end: -counts[end]):
+        near = (counts[::-1] if end else counts)[1:3].max(initial=1)
+        if counts[end] > max(_PILED * data.trials, _TIMES_ITS_NEIGHBOURS * (near + 1)):
+            return float(values[end]), int(counts[end])
+    return None
+
+
+def outliers(best: MaximumLikelihood, data: Observations) -> list[int]:
+    """List the rows of a few responses that lie far out in their density, the furthest first."""
+    if not isinstance(best.model.likelihood, Continuous) or best.log_likelihood == -np.inf:
+        return []
+    ranks = Residuals.of_trials(best.model, best.unit, data).ranks
+    tails = 2 * np.minimum(ranks, 1 - ranks)
+    count = int((tails * len(data) < _OUTLYING).sum())
+    return tails.argsort()[:count].tolist() if count <= _MOST_OUTLYING * len(data) + 1 else []
+
+
+def on_seam(model: Model, candidates: Candidates, parameter: Parameter, draws: Array) -> bool:
+    """Say whether an angle's range goes round the circle, and its posterior is where the ends meet.
+
+    Args:
+        model: A model of continuous responses.
+        candidates: The study's stimuli.
+        parameter: One of its free parameters.
+        draws: From that one's posterior, in unit coordinates.
+    """
+    assert isinstance(model.likelihood, Continuous)
+    period = model.likelihood.period
+    if not period or parameter.logarithmic or not 0.9 < (parameter.high - parameter.low) / period < 1.1:
+        return False
+    near_an_end = np.mean(np.abs(draws - 0.5) > 0.4) > 0.5
+    return bool(near_an_end and "mean" in moved_fields(model, candidates, parameter))

@@ -41,6 +41,7 @@ class DensityFigures:
         choice: Of the columns, with the one that sets the colours filled in.
         columns: Their levels and words.
         models: Those that are drawn.
+        guessers: Whether any subject is not drawn, for having only guessed.
     """
 
     trials: DensityTrials
@@ -48,6 +49,7 @@ class DensityFigures:
     choice: Choice
     columns: Columns
     models: Sequence[Model]
+    guessers: bool
 
     @classmethod
     def of(
@@ -58,6 +60,10 @@ class DensityFigures:
         if fits.design.likelihood.discrete:
             raise UserError("these models are of choices, and have no density; draw curves instead")
         results = [result for result in results if _allows(fits.model, [result])] or results
+        is_by_subject = "subject" in (choice.hue, choice.col, *(choice.where or ()))
+        drawn = results if is_by_subject else _without_guessers(results)
+        guessers = len(drawn) < len(results)
+        results = drawn
         trials = DensityTrials.of(fits, results)
         if choice.x not in (None, trials.along):
             raise UserError(
@@ -78,7 +84,8 @@ class DensityFigures:
         if of_model not in (choice.hue, choice.col, *(choice.where or ())):
             models = [fits.model]
         models = [m for m in models if _allows(m, results)] or [fits.design.model(results[0].best)]
-        return cls(trials, np.flatnonzero(kept), choice, Columns(analysis.naming, levels), models)
+        columns = Columns(analysis.naming, levels)
+        return cls(trials, np.flatnonzero(kept), choice, columns, models, guessers)
 
     def both(self) -> Panels:
         """Lay out the summaries, and then the distributions."""
@@ -156,6 +163,7 @@ class DensityFigures:
         return phrases("captions").densities(
             models=[model.name for model in self.models],
             pooled=subjects > 1 and "subject" not in (self.choice.hue, self.choice.col),
+            guessers=self.guessers,
             target=trials.target and trials.fits.config.words(trials.target),
         )
 
@@ -286,6 +294,12 @@ def _with_intervals(values: Array, period: float | None) -> Array:
         return np.array([(wrap(values[0], period) if period else values[0], *unknown[1:]), unknown])
     both = spread.circular(values, period) if period else spread.linear(values)
     return np.array([unknown if each.censored == "both" else each[:3] for each in both])
+
+
+def _without_guessers(results: Sequence[SampleFit]) -> Sequence[SampleFit]:
+    """Leave out whoever guessed throughout, whose trials a track may have heaped at one level."""
+    aiming = {result.sample.subject for result in results if not result.at_floor}
+    return [result for result in results if result.sample.subject in aiming] or results
 
 
 def _allows(model: Model, results: Sequence[SampleFit]) -> bool:

@@ -120,6 +120,11 @@ def _cautions(
             f"Take care: the analysis fits each level of {listed(columns)} apart, which cannot be "
             "simulated where it varies within a track. These powers are for fits that pool over it."
         )
+    if study.designs.overall.is_timed:
+        yield (
+            "These simulated subjects had no deadline. If yours would often miss theirs, the true "
+            "power is lower."
+        )
     if study.config.analysis.levels:
         yield (
             "Take care: these powers are for the model's parameters, and not for the thresholds "

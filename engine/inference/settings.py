@@ -56,7 +56,11 @@ def on_seam(model: Model, candidates: Candidates, parameter: Parameter, draws: A
     """
     assert isinstance(model.likelihood, Continuous)
     period = model.likelihood.period
-    if not period or parameter.logarithmic or not 0.9 < (parameter.high - parameter.low) / period < 1.1:
+    if (
+        not period
+        or parameter.logarithmic
+        or not 0.9 < (parameter.high - parameter.low) / period < 1.1
+    ):
         return False
     near_an_end = np.mean(np.abs(draws - 0.5) > 0.4) > 0.5
     return bool(near_an_end and "mean" in moved_fields(model, candidates, parameter))

@@ -12,12 +12,13 @@ import numpy as np
 
 from engine.arrays import Array, take
 from engine.inference.comparison import ModelFit
-from engine.inference.optimiser import LikelihoodPoints
+from engine.inference.optimiser import UNIFORM_PRECISION, LikelihoodPoints
 from engine.models.measured import Measured
 from engine.models.model import Model
 from engine.models.observations import Observations
 
 _MOST_STIMULI = 100
+_TRACE = 0.9  # of one trial
 
 
 def unshrunk_rates(
@@ -37,17 +38,17 @@ def unshrunk_rates(
     score = LikelihoodPoints.at(model, data, unit).gradient[0]
     information = LikelihoodPoints.at(model, _expected(model, unit, data), unit).information[0]
     # The other parameters keep about to their ranges, where the data say little of them.
-    ridge = [1e-3 if parameter.name in rates else RIDGE for parameter in model.free]
+    ridge = [1e-3 if parameter.name in rates else UNIFORM_PRECISION for parameter in model.free]
     steps = np.linalg.solve(information + np.diag(ridge), score)
     found = {}
     for parameter, place, step in zip(model.free, unit[0], steps, strict=True):
         if parameter.name in rates and not parameter.logarithmic:
             rate = parameter.low + (place + step) * (parameter.high - parameter.low)
-            # Where no response strays, a trace of a trial is left, and is much the same in everyone.
-            found[parameter.name] = float(rate) if abs(rate) * data.trials > 0.5 else 0.0
+            # Where no response strays, a trace of a trial is left, much the same in everyone.
+            found[parameter.name] = float(rate) if abs(rate) * data.trials > _TRACE else 0.0
     return found
 
-RIDGE=1
+
 def _expected(model: Model, unit: Array, data: Observations) -> Observations:
     """The responses that the model expects. The observed ones may hold no stray one at all."""
     points = model.at(unit)

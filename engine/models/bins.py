@@ -11,7 +11,14 @@ import numpy as np
 from engine.arrays import Array, stream, take
 from engine.errors import DesignError
 from engine.models.candidates import Candidates
-from engine.models.densities import Density, Distribution, Gaussian, ScipyDensity, VonMises, as_distribution
+from engine.models.densities import (
+    Density,
+    Distribution,
+    Gaussian,
+    ScipyDensity,
+    VonMises,
+    as_distribution,
+)
 from engine.models.diffusion import Diffusion, TimedChoice
 from engine.models.measured import ChoiceAndTime, Continuous, Measured
 from engine.models.model import Model

@@ -173,7 +173,9 @@ class Diffusion(TimedChoice):
             away = self.bound * (image + (1 - start if image % 2 else start))
             height = (of_drift - away**2 / deciding) / 2
             for z in ((away * spread - shift) / root, (away * spread + shift) / root):
-                decided = decided + (-1) ** image * np.exp(height + z * z / 2 + special.log_ndtr(-z))
+                decided = decided + (-1) ** image * np.exp(
+                    height + z * z / 2 + special.log_ndtr(-z)
+                )
         lapsed = -np.expm1(-time / LAPSE_MEAN_S) / 2
         return np.asarray(self.lapse * lapsed + (1 - self.lapse) * at_least(decided, 0))
 

@@ -70,7 +70,9 @@ class Mixture(Density):
     @override
     def log_density(self, response: Array) -> Array:
         each = zip(self.weights, self.parts, strict=True)
-        logs = np.broadcast_arrays(*(log(at_least(w, 0)) + p.log_density(response) for w, p in each))
+        logs = np.broadcast_arrays(
+            *(log(at_least(w, 0)) + p.log_density(response) for w, p in each)
+        )
         return np.asarray(reduce(log_mixture, logs))
 
     @override
@@ -89,7 +91,9 @@ class Mixture(Density):
             require(weight >= -_ROUNDING, "a density a weight of", weight)
             part.check()
         total = np.asarray(sum(self.weights))
-        require(np.abs(total - 1) < 1e-6, "densities whose weights must sum to 1, but sum to", total)
+        require(
+            np.abs(total - 1) < 1e-6, "densities whose weights must sum to 1, but sum to", total
+        )
 
 
 def parts_of(density: object) -> Sequence[object]:

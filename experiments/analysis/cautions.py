@@ -130,7 +130,11 @@ def _of_settings(
         quantity = by_name[parameter.name]
         if result.at_floor:
             is_rate = parameter.name in stray_rates(model, fits.design.candidates)
-            if is_rate and fit.estimates[parameter.name].censored == "above" and parameter.high < 0.9:
+            if (
+                is_rate
+                and fit.estimates[parameter.name].censored == "above"
+                and parameter.high < 0.9
+            ):
                 yield _caution(result, say.guesses_beyond(quantity, parameter.high))
         elif on_seam(model, fits.design.candidates, parameter, draws):
             warning = say.on_seam(quantity, parameter.low, parameter.high)

@@ -67,6 +67,11 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
     several = any(group.subjects > 1 for group in groups)
     by_subject = "subject" in (choice.x, choice.hue, choice.col, *(choice.where or ()))
     marks = [m for m in means if choice.keeps(m[0])] if several and not by_subject else singles
+    if marks is not singles:  # the dots beside a mean are what it is the mean of
+        singles = [
+            (cell, row._replace(estimate=row.averaged) if isinstance(row, SubjectEstimate) else row)
+            for cell, row in singles
+        ]
     columns = Columns(analysis.naming, levels)
     draw: list[Draw] = []
     titles = []

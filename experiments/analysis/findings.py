@@ -33,10 +33,12 @@ def findings(analysis: Analysis) -> list[str]:
     if analysis.fits:
         lines += _model_findings(analysis, analysis.fits)
     lines += _estimates(analysis, groups)
+    lines += _unbounded(analysis)
     lines += _differing_rates(analysis)
     lines += analysis.source.report.findings
     # The Methods text has the censoring of the other quantities too.
     clear = {g.quantity for g in groups for _, test in g.effects if test.p < ALPHA}
+    clear |= {g.quantity for g in groups if g.quantity.is_proportion}
     lines += omissions(analysis, [q for q in analysis.quantities if q.role == "main" or q in clear])
     lines += caution_findings(analysis, [row for row in analysis.cautions if not row.biases])
     lines += _sound_checks(analysis)
@@ -127,7 +129,7 @@ def _model_findings(analysis: Analysis, fits: Fits) -> Iterator[str]:
         best = int(effects.protected.argmax())
         winners = (fits.group_evidence + fits.design.log_model_priors).argmax(axis=1)
         noun = "subject" if analysis.layout.subject else "data set"
-        counts = (int((winners == best).sum()), len(winners), noun)
+        counts = (int((winners == best).sum()), len(winners), noun, len(fits.observers))
         yield say.commonest_model(names[best], float(effects.protected[best]), *counts)
     if len(telling) <= (3 if analysis.layout.subject and effects else _MOST_LISTED):
         for result in telling:
@@ -171,6 +173,14 @@ def _estimates(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[str
     return [*lines, *filter(None, [" ".join(notes).strip()])]
 
 
+def _unbounded(analysis: Analysis) -> Iterator[str]:
+    """With one fit nothing counts what was censored, so an estimate must not just be missing."""
+    if analysis.fits and len(analysis.fits.every) == 1 and analysis.fits.every[0].telling:
+        silent = {row.name for row in analysis.counted if row.censored == "both"}
+        if names := [q.words for q in analysis.quantities if q.role == "main" and q.name in silent]:
+            yield phrases("findings").unbounded(names)
+
+
 def _differing_rates(analysis: Analysis) -> Iterator[str]:
     """A guess or lapse rate is worded only if it differs, since that distorts the other effects."""
     for group in analysis.groups:
@@ -178,7 +188,9 @@ def _differing_rates(analysis: Analysis) -> Iterator[str]:
             clear = [(effect, test) for effect, test in group.effects if test.p < NOTABLE]
             for effect, test in clear[:1]:
                 said = _effect(analysis, group, effect, test)
-                yield phrases("findings").differing_rate(analysis.naming.cell(group.stratum), said)
+                has_curve = not analysis.fits or analysis.fits.design.likelihood.discrete
+                stratum = analysis.naming.cell(group.stratum)
+                yield phrases("findings").differing_rate(stratum, said, has_curve)
 
 
 def _means(analysis: Analysis, group: GroupEstimates, model: str) -> Iterator[str]:

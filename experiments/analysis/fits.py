@@ -12,7 +12,7 @@ from engine import Design, Model
 from engine.arrays import Array
 from engine.group.model_selection import RandomEffects, random_effects
 from engine.inference.asymptotes import prior_points
-from engine.inference.roles import Roles, roles
+from engine.inference.roles import Roles, roles, stray_rates
 from engine.inference.thresholds import JND, PSE, level_of
 from experiments.analysis.flaws import chosen
 from experiments.analysis.layout import Layout
@@ -149,8 +149,8 @@ class Fits:
                 quantity = replace(quantity, role="duplicate")
             elif name in (targets or asked_about):
                 quantity = replace(quantity, role="main")
-            if not model.likelihood.discrete and its_roles.sensitivity.get(name) == "above":
-                quantity = replace(quantity, is_proportion=0 <= parameter.low < parameter.high <= 1)
+            if name in stray_rates(model, self.design.candidates):
+                quantity = replace(quantity, is_proportion=True)
             if name == place:
                 quantity = replace(quantity, definition=self._definition(quantity.words, levels))
             found.append(replace(quantity, shared=name in self.settings.shared))
@@ -219,8 +219,9 @@ class Fits:
         standing = (sample.data.trials, not result.left_out)
         for model, fit in result.fits.items():
             for name, estimate in fit.estimates.items():
+                unshrunk = result.unshrunk.get(model, {}).get(name, np.nan)
                 yield SubjectEstimate(
-                    sample.subject, sample.cell, model, name, *estimate, *standing
+                    sample.subject, sample.cell, model, name, *estimate, *standing, unshrunk
                 )
             for measure in result.measures.get(model, ()):
                 estimate = measure.estimate

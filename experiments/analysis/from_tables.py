@@ -150,7 +150,9 @@ def _of_models(study: Study, request: TableRequest, settings: AnalysisConfig) ->
     assert analysis.fits
     if TIME in measured:
         missed = sum(reason in _UNANSWERED for reason in reading.trials.left_out)
-        analysis.source.cautions += unknown_deadline([r.sample for r in analysis.fits.every], missed)
+        analysis.source.cautions += unknown_deadline(
+            [r.sample for r in analysis.fits.every], missed
+        )
     roles = analysis.fits.roles(analysis.fits.model)
     held_back = any(row.censored and row.name not in roles.rates for row in analysis.counted)
     for warning, share in outside_range(reading.trials, study.designs.overall).items():

@@ -146,7 +146,7 @@ class GroupEstimates:
         trials = np.zeros(self._sides.shape)
         for row, place in zip(estimates, places, strict=True):
             trials[place] = row.trials
-            self._table[:, place[0], place[1]] = row.estimate, row.low, row.high
+            self._table[:, place[0], place[1]] = row.averaged, row.low, row.high
             self._sides[place] = SIDES.get(row.censored, 0)
         self._present = np.isfinite(self._table[0])
         scaled = np.log(self._table) if quantity.log else self._table
@@ -249,6 +249,8 @@ class GroupEstimates:
             own = self._table[:, self._present[:, column], column]
             count = own.shape[1]
             estimate, low, high = map(float, mean[:3] if count > 1 else own[:, 0])
+            if count == 1:  # a rate's interval is that of its posterior median
+                estimate = next(r.estimate for r in self.estimates if r.cell == self.cells[column])
             side = _SIDE_NAMES[self.censored_means.open_sides[column]]
             if side and count > 1:  # only its interval rests on the limits
                 value = self.censored_means.means.values[column]
@@ -259,7 +261,7 @@ class GroupEstimates:
                 if are_scattered(own[0], period):
                     low, high, side = estimate - period / 2, estimate + period / 2, "both"
             if self.quantity.is_proportion:
-                low, high = np.clip([low, high], 0, 1).tolist()
+                estimate, low, high = np.clip([estimate, low, high], 0, 1).tolist()
             sd = float(own[0].std(ddof=1)) if count > 1 else np.nan
             cell = self.cells[column]
             name = self.quantity.name
@@ -379,6 +381,8 @@ def group_estimates(
     strata: dict[str, dict[tuple[str, ...], list[SubjectEstimate]]] = {}
     for row in estimates:
         is_typical = row.name in main or lead[(row.name, *row.cell.values())] >= 0
+        if is_typical and np.isfinite(row.unshrunk):  # no range holds that back
+            row = row._replace(censored="")
         if row.censored != "both" and is_typical:
             stratum = tuple(level for k, level in row.cell.items() if k not in layout.factors)
             strata.setdefault(row.name, {}).setdefault(stratum, []).append(row)

@@ -23,6 +23,7 @@ _RESULT_COLUMNS = frozenset(
         "low",
         "high",
         "maximum_likelihood",
+        "unshrunk",
         "censored",
         "trials",
         "counted",

@@ -16,8 +16,8 @@ from engine.models.measured import ChoiceAndTime, Continuous
 from engine.models.mixtures import parts_of
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.built_in import CURVES
-from experiments.analysis.findings import omissions
 from experiments.analysis.deadlines import deadline_methods
+from experiments.analysis.findings import omissions
 from experiments.analysis.fits import Fits
 from experiments.analysis.group import GroupEstimates
 from experiments.config.schema.study import StudyConfig
@@ -108,8 +108,14 @@ def _of_groups(analysis: Analysis, groups: list[GroupEstimates]) -> str:
         single=any(not (g.of_population or g.quantity.is_counted) for g, _ in effects),
         counts=any(g.quantity.is_counted and not g.of_population for g, _ in effects),
         angles=any(group.quantity.period for group, _ in effects),
+        rates=list(dict.fromkeys(g.quantity.words for g in groups if _is_unshrunk(g))),
         holm=any(len(group.differences) > 1 for group in groups),
     )
+
+
+def _is_unshrunk(group: GroupEstimates) -> bool:
+    is_used = group.subjects > 1 or bool(group.effects)
+    return is_used and any(np.isfinite(row.unshrunk) for row in group.estimates)
 
 
 def _model(config: StudyConfig, model: Model) -> str:

@@ -17,9 +17,10 @@ from engine.inference.answer_check import (
 )
 from engine.inference.censoring import Estimate, OpenSide
 from engine.inference.comparison import ModelFit, compare, continuous_posterior, model_probabilities
-from engine.inference.roles import roles
+from engine.inference.roles import roles, stray_rates
 from engine.inference.sharing import with_shared
 from engine.inference.thresholds import JND, PSE, Measure
+from engine.inference.unshrunk import unshrunk_rates
 from engine.models.measured import Continuous
 from experiments.analysis.flaws import FLAWS
 from experiments.analysis.readout import Readout
@@ -40,6 +41,7 @@ class SampleFit:
         probabilities: Each model's posterior probability.
         broad_evidence: Each model's log evidence under its broad prior, for a group analysis.
         measures: What is read off each model's curves.
+        unshrunk: Each model's rates as group results take them, where that is not at their medians.
         flaw: What is amiss with the answers, if anything.
         finding: That in words.
         at_floor: Whether the answers ignore the stimulus, and so bound only the sensitivity.
@@ -53,6 +55,7 @@ class SampleFit:
     probabilities: dict[str, float] = field(default_factory=dict)
     broad_evidence: list[float] = field(default_factory=list)
     measures: dict[str, list[Measure]] = field(default_factory=dict)
+    unshrunk: dict[str, dict[str, float]] = field(default_factory=dict)
     flaw: AnswerProblem | None = None
     finding: str = ""
     at_floor: bool = False
@@ -176,6 +179,16 @@ class ObserverJob:
         if fit.log_likelihood == -np.inf and not model.likelihood.discrete:
             unknown = {name: each._replace(censored="both") for name, each in fit.estimates.items()}
             fit = replace(fit, estimates=unknown)
+        if not (result.at_floor or result.all_alike):
+            # A rate that may be the study's question is censored as any other estimate is.
+            nuisances = roles(model, design.candidates).rates
+            rates = [
+                name
+                for name in stray_rates(model, design.candidates).intersection(fit.estimates)
+                if name not in self.shared
+                and (name in nuisances or not fit.estimates[name].censored)
+            ]
+            result.unshrunk[model.name] = unshrunk_rates(model, fit, rates, result.sample.data)
         if self.readout:
             found = self.readout.read(model, fit, result.sample.data)
             forced = self.readout.forced

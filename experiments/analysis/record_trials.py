@@ -110,7 +110,9 @@ def record_samples(
             trials,
             texts(table, name) if name in table else None,
             settings,
-            lambda row: f"{table.subject[row]}, session {table.session[row]}, trial {table.trial[row]}",
+            lambda row: (
+                f"{table.subject[row]}, session {table.session[row]}, trial {table.trial[row]}"
+            ),
         )
     sides = {name: texts(table, name) for name in side_columns(study, settings)}
     trials = replace(trials, stimuli=_stimuli(study, table), sides=sides)

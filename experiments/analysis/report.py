@@ -238,7 +238,7 @@ def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.Data
             shown = table[table["name"].isin(worded if is_test else said_once)]
         if name == "estimates":
             shown = shown[shown["model"].isin([analysis.model, ""])]
-            shown = shown.drop(columns="maximum_likelihood")
+            shown = shown.drop(columns=["maximum_likelihood", "unshrunk"])
             if not (table["low"] < table["high"]).any():
                 caption = "Each subject's results."
                 shown = shown.drop(columns=["low", "high"])

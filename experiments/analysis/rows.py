@@ -1,5 +1,6 @@
 """The rows of the tables of results. docs/results.md says what each column means."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -72,6 +73,12 @@ class SubjectEstimate(NamedTuple):
     censored: OpenSide
     trials: int
     counted: bool
+    unshrunk: float = math.nan
+
+    @property
+    def averaged(self) -> float:
+        """The value that the group's means and tests take."""
+        return self.estimate if math.isnan(self.unshrunk) else self.unshrunk
 
 
 class PopulationMean(NamedTuple):

@@ -39,7 +39,7 @@ def subject_estimates(
 
     Returns:
         An array (cells, free parameters, [median, low, high, place among `OPEN_SIDES`]), with NaN
-        for a cell that the analysis would leave out.
+        for a cell that the analysis would leave out. A rate is as group results take it.
     """
     (model,) = designs.overall.models
     samples = [Sample("", {}, data, _NO_ROWS, {}) for data in cells]
@@ -48,5 +48,7 @@ def subject_estimates(
     for cell, result in enumerate(job()):
         for column, parameter in enumerate(() if result.left_out else model.free):
             found = result.fits[model.name].estimates[parameter.name]
+            if parameter.name in (unshrunk := result.unshrunk.get(model.name, {})):
+                found = found._replace(estimate=unshrunk[parameter.name])
             table[cell, column] = *found[:3], OPEN_SIDES.index(found.censored)
     return table

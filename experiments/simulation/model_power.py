@@ -139,9 +139,9 @@ def _method(study: Study, design: SimulatedDesign) -> str:
     return (
         f"They followed the {design.model.name} model. Every track started from its prior and ran "
         "to the stated length, with no easy trials. Subjects were fitted with that model as in the "
-        f"analysis{sharing}: each estimate was a posterior median, a censored one counted, and one "
-        "that was bounded on neither side did not. Their mean departure from the typical subject "
-        "was taken out."
+        f"analysis{sharing}: each estimate but a rate's was a posterior median, a censored one "
+        "counted, and one that was bounded on neither side did not. Their mean departure from the "
+        "typical subject was taken out."
     )
 
 

@@ -110,9 +110,9 @@ def _require_integral_of_one(model: Model, candidates: Candidates) -> None:
     wrong = totals[~((totals > 0.99) & (totals < 1.002))]
     if len(wrong) > len(totals) / 5:
         raise DesignError(
-            f"the density of model {model.name} integrates to {np.median(wrong):.4g} over its span, "
-            "and must integrate to 1, or its evidence would be wrong. Make it a density per unit of "
-            "the response, such as per degree, and let its span hold every response"
+            f"the density of model {model.name} integrates to {np.median(wrong):.4g} over its "
+            "span, and must integrate to 1, or its evidence would be wrong. Make it a density per "
+            "unit of the response, such as per degree, and let its span hold every response"
         )
 
 

@@ -175,7 +175,8 @@ def _estimates(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[str
 
 def _unbounded(analysis: Analysis) -> Iterator[str]:
     """With one fit nothing counts what was censored, so an estimate must not just be missing."""
-    if analysis.fits and len(analysis.fits.every) == 1 and analysis.fits.every[0].telling:
+    results = analysis.fits.every if analysis.fits else []
+    if len(results) == 1 and not (results[0].flaw or results[0].all_alike):
         silent = {row.name for row in analysis.counted if row.censored == "both"}
         if names := [q.words for q in analysis.quantities if q.role == "main" and q.name in silent]:
             yield phrases("findings").unbounded(names)

@@ -35,6 +35,7 @@ from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed
 from experiments.session.script_stimuli import leave_out_refused_trials
 from experiments.storage.changes import design_warnings, display_warnings
+from experiments.storage.columns import RESPONSE_DEADLINE
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import unmatched_tables
 from experiments.storage.progress import Progress, progress_of_all
@@ -199,7 +200,8 @@ def analyze_records(
             analysis = Analysis.of_fits(fits, source)
             report.methods += _priors_used(records.priors)
             if fits.design.is_timed:
-                missed = sum(record.tally()["missed"] for record in records.every)
+                unknown = [r for r in records.every if RESPONSE_DEADLINE not in r.columns]
+                missed = sum(record.tally()["missed"] for record in unknown)
                 source.cautions += unknown_deadline([r.sample for r in fits.every], missed)
         else:
             analysis = _without_fits(records, settings, source, cores)

@@ -212,9 +212,10 @@ def samples_of(
 
 
 def _observations(trials: Trials, likelihood: Likelihood | None) -> Observations:
+    if likelihood and not trials.stimuli:  # a model's distribution has a row for each stimulus
+        trials = replace(trials, stimuli={"no stimulus": np.zeros(len(trials))})
     if likelihood and not likelihood.discrete:
-        # A column of zeros keeps a row for each trial, where there is no stimulus.
-        stimuli = dict(trials.stimuli or {"no stimulus": np.zeros(len(trials))})
+        stimuli = dict(trials.stimuli)
         if DEADLINE in trials.measured:
             stimuli[DEADLINE] = trials.measured[DEADLINE]
         return likelihood.observations(stimuli, trials.responses(likelihood.columns))

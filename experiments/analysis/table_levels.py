@@ -19,6 +19,8 @@ _PROBES = 4  # parameter values at which a model is tried on each level
 def require_possible_levels(reading: Reading, designs: Designs) -> None:
     """Refuse the first row with a level that a sound model, or its own dimension, cannot take."""
     design = designs.overall
+    if not design.candidates.columns:
+        return
     used = np.flatnonzero(reading.trials.used)
     stimuli = take(reading.trials.stimuli, used)
     for model in design.models:

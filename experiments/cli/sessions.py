@@ -22,7 +22,6 @@ from experiments.loading import load_study
 from experiments.presentation import runner
 from experiments.presentation.live import result_lines
 from experiments.session.admission import Request
-from experiments.storage.columns import RESPONSE_DEADLINE
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import events_path
 from experiments.storage.status import SessionStatus, Status, status_of
@@ -139,7 +138,7 @@ def report_sitting(
     lines = [f"Session {outcome.session} of subject {subject} {state}.", f"Trials: {tally}."]
     result = {} if blind else outcome.result
     lines += result_lines(result)
-    if result and RESPONSE_DEADLINE in record.columns:  # which only a model of times brings
+    if result and outcome.on_choices_alone:
         lines.append("  Those rest on the choices alone. `psilab analyze` uses the times too.")
     say("\n".join([*lines, f"Table: {table}"]), to_stderr)
     summary |= {"trials": counts, "result": result, "record": str(record.path), "table": str(table)}

@@ -269,7 +269,7 @@ class TrialLog:
             "valid": int(reason is None),
             "invalid_reason": reason,
         }
-        if RESPONSE_DEADLINE in trial.columns and self.questions:
+        if trial.records_deadline and self.questions:
             latest = trial.answer_window_s(refresh_hz)[1]
             cells[RESPONSE_DEADLINE] = round(latest, 6) if latest < math.inf else None
         if trial.adaptors:

@@ -43,6 +43,7 @@ class SittingOutcome:
         record: As it now stands; None if no trial has been finished.
         result: What each track has found so far.
         stopped_by: What broke the sitting off, if anything did.
+        on_choices_alone: Whether the result leaves out response times that the models describe.
     """
 
     data_set: DataSet
@@ -50,6 +51,7 @@ class SittingOutcome:
     record: Record | None
     result: Result
     stopped_by: str | None
+    on_choices_alone: bool = False
 
 
 def run(study: Study, request: Request, window: OpenWindow = open_window) -> SittingOutcome:
@@ -85,7 +87,10 @@ def run(study: Study, request: Request, window: OpenWindow = open_window) -> Sit
             stopped_by = _STOPS[type(stop)]
     data_set = admission.data_set
     record = data_set.read(admission.path) if admission.path.exists() else None
-    return SittingOutcome(data_set, admission.label, record, schedule.result(), stopped_by)
+    is_timed = bool(study.config.models) and study.designs.overall.is_timed
+    return SittingOutcome(
+        data_set, admission.label, record, schedule.result(), stopped_by, is_timed
+    )
 
 
 def _sit_in_window(session: Session[Trial], preflight: Preflight, window: OpenWindow) -> None:

@@ -58,6 +58,5 @@ RESERVED = {
     *CODED_COLUMNS,
     "phase_markers",
     "long_adaptor",
-    RESPONSE_DEADLINE,
     "track",
 }

@@ -24,7 +24,7 @@ def columns_of(trial: Trial) -> dict[str, Column]:
         columns["phase_markers"] = column("Each phase's marker; 0 if it has none")
     if trial.adaptors:
         columns["long_adaptor"] = column("1 if the adaptor had its first, long duration")
-    if RESPONSE_DEADLINE in columns:
+    if trial.records_deadline:
         columns[RESPONSE_DEADLINE] = column(f"From {_zero(trial)} to when the time was up", "s")
     return columns | CODED_COLUMNS
 

@@ -15,7 +15,7 @@ from experiments.session.milestones import BlockBegins, BlockEnded, PracticeFail
 from experiments.session.plan import Plan
 from experiments.session.series import TrialSeries
 from experiments.session.tracks import Stream, TrackOrder, TrialValues
-from experiments.storage.columns import FIRST_COLUMNS, RESPONSE_DEADLINE
+from experiments.storage.columns import FIRST_COLUMNS
 from experiments.storage.headers import Result, Row, Value
 from experiments.storage.record import ModelProbabilities
 from experiments.trials.columns import columns_of, differing_columns, last_columns_of
@@ -46,6 +46,7 @@ class TrackSchedule(Schedule):
         self._plan = plan
         self._task = plan.study.require_task()
         self._config = self._task.config
+        self._is_timed = bool(self._config.models) and plan.study.designs.overall.is_timed
         self._order = TrackOrder(plan, self._task.vary)
         self._entry = self._order.entry
         self._tracks = list(self._order.series.values())
@@ -214,11 +215,9 @@ class TrackSchedule(Schedule):
         """The task's trial, with its values among its columns, and with the config's feedback."""
         cells = {k: v.item() if isinstance(v, np.generic) else v for k, v in trial.columns.items()}
         self.overwritten_columns |= differing_columns(cells, values)
-        if self._config.models and self._plan.study.designs.overall.is_timed:
-            cells[RESPONSE_DEADLINE] = None  # it is filled in by the display, in whole frames
         practice = values["trial_type"] == "practice"
         code = partial(self._code, trial, values) if self._config.trial_list else trial.code
-        trial = replace(trial, columns=cells | values, code=code)
+        trial = replace(trial, columns=cells | values, code=code, records_deadline=self._is_timed)
         return with_feedback(trial, self._config, practice)
 
     def _code(self, trial: Trial, values: TrialValues, answers: Answers) -> Coding:

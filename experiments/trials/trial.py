@@ -228,6 +228,8 @@ class Trial:
         feedback: If given, it replaces what the config's `feedback` would show.
         introduction: A screen of text before the trial, which waits for the go-on key or a click.
         positions: An array of any shape to keep in the record, such as the places of dots.
+        records_deadline: Whether the row says when the time to answer was up. It is set for you if
+            the study's models describe response times.
     """
 
     phases: Sequence[Phase]
@@ -237,6 +239,7 @@ class Trial:
     feedback: Feedback | None = None
     introduction: str = ""
     positions: Array = field(default_factory=lambda: np.zeros(0))
+    records_deadline: bool = False
 
     @property
     def questions(self) -> list[Question]:

@@ -14,7 +14,7 @@ from engine.rules.constant import Constant
 from engine.rules.random import Random
 from experiments.config.study import Study
 from experiments.errors import choose_from
-from experiments.storage.columns import LAST_COLUMNS, RESERVED
+from experiments.storage.columns import LAST_COLUMNS, RESERVED, RESPONSE_DEADLINE
 from experiments.trials.columns import columns_of
 from experiments.trials.scales import Adjustment, Dial, Slider
 from experiments.trials.trial import Coding, Phase, Question, Trial
@@ -120,6 +120,7 @@ def require_free_column_names(
         answer_columns = [question.name for question in trial.questions]
         answer_columns += [f"{question.name}_time" for question in trial.questions[1:]]
         answer_columns += [f"{q.name}_start" for q in trial.questions if q.scale]
+        answer_columns += [RESPONSE_DEADLINE] * trial.records_deadline
         names = [*trial.columns, *answer_columns]
         for name in names:
             if name in reserved:

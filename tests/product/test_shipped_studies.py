@@ -104,6 +104,14 @@ def test_the_reaction_time_study_recovers_its_diffusion(lab):
     assert (len(truths), misses(estimates, truths) <= 2) == (12, True)
 
 
+def test_the_reaction_time_study_allows_for_a_tight_deadline(lab):
+    changes = {"trial.phases.1.seconds": 0.9, "simulation.rehearsal.spread": {}}
+    results, truth = rehearsed(lab, "reaction_time", 1, changes)
+    bound = results.estimates.query("name == 'bound' and condition == 'accuracy'").iloc[0]
+    assert bound.low < truth(bound.subject, condition="accuracy")["bound"] < bound.high
+    assert "later than the deadline (0.9 s)" in " ".join(results.report().methods)
+
+
 @pytest.mark.parametrize("model", ["noisier", "guessing"])
 def test_the_direction_study_recovers_its_model_and_concentration(lab, model):
     results, truth = rehearsed(lab, "direction", 3, {"simulation.rehearsal.observer": model})

@@ -129,7 +129,8 @@ def _model_findings(analysis: Analysis, fits: Fits) -> Iterator[str]:
         best = int(effects.protected.argmax())
         winners = (fits.group_evidence + fits.design.log_model_priors).argmax(axis=1)
         noun = "subject" if analysis.layout.subject else "data set"
-        counts = (int((winners == best).sum()), len(winners), noun, len(fits.observers))
+        counting = sum(not all(result.left_out for result in own) for own in fits.observers)
+        counts = (int((winners == best).sum()), len(winners), noun, counting)
         yield say.commonest_model(names[best], float(effects.protected[best]), *counts)
     if len(telling) <= (3 if analysis.layout.subject and effects else _MOST_LISTED):
         for result in telling:

@@ -105,7 +105,24 @@ def test_the_reaction_time_study_recovers_its_diffusion(lab):
 
 
 def test_the_reaction_time_study_allows_for_a_tight_deadline(lab):
-    changes = {"trial.phases.1.seconds": 0.9, "simulation.rehearsal.spread": {}}
+    phases = [
+        {
+            "until": "answer",
+            "seconds": 0.9,
+            "show": [
+                {
+                    "dots": {
+                        "size_deg": 8,
+                        "count": 9,
+                        "speed_deg_s": 5,
+                        "direction_deg": "direction",
+                        "coherence": "coherence",
+                    }
+                }
+            ],
+        }
+    ]
+    changes = {"trial.phases": phases, "simulation.rehearsal.spread": {}}
     results, truth = rehearsed(lab, "reaction_time", 1, changes)
     bound = results.estimates.query("name == 'bound' and condition == 'accuracy'").iloc[0]
     assert bound.low < truth(bound.subject, condition="accuracy")["bound"] < bound.high

@@ -182,7 +182,7 @@ def test_an_unsound_density_is_refused_with_its_cause(formulas, message):
         models(*formulas)
 
 
-@pytest.mark.parametrize("text", ["2 * gaussian(0, 1)", "gaussian(0, 1) if 1 else gaussian(1, 1)"])
+@pytest.mark.parametrize("text", ["2 + gaussian(0, 1)", "gaussian(0, 1) if 1 else gaussian(1, 1)"])
 def test_a_density_cannot_be_part_of_a_formula(text):
     with pytest.raises(DesignError, match="must be the whole of a model's one formula"):
         model_function([Formula(text)])()

@@ -41,9 +41,11 @@ def unshrunk_rates(
     ridge = [1e-3 if parameter.name in rates else UNIFORM_PRECISION for parameter in model.free]
     steps = np.linalg.solve(information + np.diag(ridge), score)
     found = {}
-    for parameter, place, step in zip(model.free, unit[0], steps, strict=True):
+    # Where the likelihood is greatest at the lower end, the step must reach at least that far.
+    places = np.where(fitted.maxima.unit[0] > 0, unit[0] + steps, np.minimum(unit[0] + steps, 0))
+    for parameter, place in zip(model.free, places, strict=True):
         if parameter.name in rates and not parameter.logarithmic:
-            rate = parameter.low + (place + step) * (parameter.high - parameter.low)
+            rate = parameter.low + place * (parameter.high - parameter.low)
             # Where no response strays, a trace of a trial is left, much the same in everyone.
             found[parameter.name] = float(rate) if abs(rate) * data.trials > _TRACE else 0.0
     return found

@@ -126,7 +126,7 @@ def test_the_reaction_time_study_allows_for_a_tight_deadline(lab):
     results, truth = rehearsed(lab, "reaction_time", 1, changes)
     bound = results.estimates.query("name == 'bound' and condition == 'accuracy'").iloc[0]
     assert bound.low < truth(bound.subject, condition="accuracy")["bound"] < bound.high
-    assert "later than the deadline (0.9 s)" in " ".join(results.report().methods)
+    assert "later than the deadline (0.9 s)" in results.methods
 
 
 @pytest.mark.parametrize("model", ["noisier", "guessing"])

@@ -32,6 +32,7 @@ from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, number
+from experiments.storage.record import MISSED
 from experiments.tables.header import column_key
 from experiments.tables.numbers import is_missing, loose_number
 from experiments.tables.sources import data_set_of
@@ -47,6 +48,7 @@ from experiments.tables.trials import (
 )
 
 _FILES_NAMED = 12
+_WHY_INVALID = "invalid_reason"  # in psilab's own tables
 _UNANSWERED = ("no response", "no response time", "response time not above 0")
 _SHEETS_APART = (
     "Each sheet is fitted apart. To compare them, add --condition sheet or --subject sheet; to "
@@ -125,12 +127,13 @@ def _of_models(study: Study, request: TableRequest, settings: AnalysisConfig) ->
         else:  # a density may have too many parameters for a grid
             check_models(study.designs.overall)
     outcomes, measured = response_parts(study.designs.overall.likelihood)
+    of_times = [deadline_column(settings), _WHY_INVALID] if TIME in measured else []
     options = replace(
         request.options,
         dimensions={name: grid.labels for name, grid in config.stimuli.items()},
         outcomes=outcomes,
         measured=measured,
-        sides=[*side_columns(study, settings), *[deadline_column(settings)] * (TIME in measured)],
+        sides=[*side_columns(study, settings), *of_times],
     )
     pooled = [*settings.together, *config.stimuli, *study.table.modelled_columns]
     reading, grouping = _read(
@@ -140,7 +143,7 @@ def _of_models(study: Study, request: TableRequest, settings: AnalysisConfig) ->
         reading.trials.measured[TIME] /= 1000
         reading.notes.append("For the models, the times were turned from milliseconds to seconds.")
     if TIME in measured:
-        texts = reading.trials.sides.pop(deadline_column(settings), None)
+        texts, reasons = (reading.trials.sides.pop(name, None) for name in of_times)
         per_second = 1000 if (reading.time_unit or settings.time_unit) == "ms" else 1
         trials = with_deadlines(reading.trials, texts, settings, reading.place, per_second)
         reading = replace(reading, trials=trials)
@@ -150,6 +153,8 @@ def _of_models(study: Study, request: TableRequest, settings: AnalysisConfig) ->
     assert analysis.fits
     if TIME in measured:
         missed = sum(reason in _UNANSWERED for reason in reading.trials.left_out)
+        if texts is None and reasons is not None:
+            missed += sum(reason in MISSED for reason in reasons)
         analysis.source.cautions += unknown_deadline(
             [r.sample for r in analysis.fits.every], missed
         )

@@ -133,6 +133,8 @@ def simulate_recovery(
         methods = _TO_COMPARE_MODELS
     elif not methods:
         methods = list(config.tracks) or _TO_MEASURE_WITH_NO_TRACK
+    if not config.stimuli:
+        raise UserError("the config has no stimuli for a track to choose; give a dimension")
     choices = {name: MethodChoice.named(config, name, held or {}, track) for name in methods}
     trials = options.trials or max(choice.planned_trials(config) for choice in choices.values())
     if not trials:

@@ -112,7 +112,8 @@ def test_a_simulated_subjects_estimates_are_those_of_the_analysis(lab, shared):
         place = (design.tracks[cell].levels["condition"], design.model.free[column].name)
         row = estimates.loc[(str(subject), *place)]
         *numbers, side = fitted[subject, cell, column]
-        assert numbers == pytest.approx([row.estimate, row.low, row.high], rel=1e-3)
+        averaged = row.estimate if np.isnan(row.unshrunk) else row.unshrunk
+        assert numbers == pytest.approx([averaged, row.low, row.high], rel=1e-3)
         assert OPEN_SIDES[int(side)] == row.censored
     assert {"", "above", "both"} <= set(estimates.censored)
 

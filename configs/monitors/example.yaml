@@ -1,7 +1,8 @@
 # yaml-language-server: $schema=../monitor.schema.json
 #
 # A 24-inch desktop monitor. It has no luminance readings, so it serves only for pilots and
-# simulated observers. Make a file for your own screen with `psilab calibrate NAME`.
+# simulated observers. Its greys and colours are nominal: a gamma of 2.2, and the primaries of sRGB.
+# Make a file for your own screen with `psilab calibrate NAME`.
 
 screen: 0
 width_cm: 53.1

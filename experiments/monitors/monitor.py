@@ -1,6 +1,7 @@
 """A monitor file: a screen's geometry, refresh rate and measured luminance."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,20 +13,23 @@ from experiments.config.document import Document
 from experiments.config.schema.fields import ConfigError, Entry
 from experiments.errors import UserError, choose_from
 from experiments.files import SHIPPED, write_whole
+from experiments.monitors.colour_calibration import (
+    MAX_READINGS,
+    Guns,
+    Reading,
+    Spectra,
+    measured_colorimetry,
+)
+from stimuli.colorimetry import DEFAULT_CONES, Colorimetry, Cones
 from stimuli.display.base import Desktop
 from stimuli.errors import DisplayError
 from stimuli.geometry import Screen
 from stimuli.luminance import LuminanceCurve
 
-MAX_READINGS = 20_000
-MAX_LUMINANCE = 100_000  # cd/m²
 VERIFIED_WITHIN = 0.02
 LAB_MONITORS = Path("configs", "monitors")
 Length = Annotated[float, Field(ge=1, le=5000)]
 Pixels = Annotated[int, Field(ge=64, le=16384)]
-Reading = tuple[
-    Annotated[float, Field(ge=0, le=255)], Annotated[float, Field(ge=0, le=MAX_LUMINANCE)]
-]
 
 
 class Verification(Entry):
@@ -54,6 +58,12 @@ class Monitor(Entry):
     """The date of the readings."""
     readings: list[Reading] = Field(default_factory=list, max_length=MAX_READINGS)
     """Pairs of a grey level (0 to 255) and its luminance in cd/m²."""
+    guns: Guns | None = None
+    """The readings of each gun alone, for [colour](calibration.md#colour)."""
+    spectra: Spectra | None = None
+    """The guns' spectra, as CIE XYZ and cone excitations."""
+    cones: Cones | None = None
+    """The cone fundamentals; by default, `smith_pokorny`."""
     verification: list[Verification] = Field(default_factory=list)
     """Luminances shown through the correction, and what the photometer read."""
     unverified: bool | None = None
@@ -73,6 +83,15 @@ class Monitor(Entry):
             self.curve()
         except DisplayError as error:
             raise ConfigError(("readings",), str(error)) from None
+        if (self.guns or self.spectra) and not self.readings:
+            key = "guns" if self.guns else "spectra"
+            raise ConfigError((key,), f"the {key} need readings of greys too; measure those first")
+        if self.spectra and self.spectra.normalised and not self.guns:
+            raise ConfigError(
+                ("spectra",),
+                "each spectrum has been scaled to the same size, so they do not say how bright the "
+                "guns are; export them as radiance, or measure the guns too, with --guns",
+            )
         return self
 
     def curve(self) -> LuminanceCurve:
@@ -80,6 +99,17 @@ class Monitor(Entry):
         if not self.readings:
             return LuminanceCurve.nominal()
         return LuminanceCurve.through(*zip(*self.readings, strict=True))
+
+    def colorimetry(self) -> Colorimetry:
+        """Return what is known of the guns' light. With no readings at all, it is made up."""
+        if self.readings:
+            cones = self.cones or DEFAULT_CONES
+            return measured_colorimetry(self.curve(), self.guns, self.spectra, cones)
+        warning = (
+            "the monitor is not calibrated, so its colours are nominal: those of a made-up sRGB "
+            "display, which serve only for pilots"
+        )
+        return replace(Colorimetry.made_up(self.curve()), warnings=(warning,))
 
     def verification_error(self) -> float | None:
         """Return the verification's worst error as a share of the range; None if there was none."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from experiments.files import write_whole
-from experiments.monitors.monitor import MAX_LUMINANCE
+from experiments.monitors.colour_calibration import MAX_LUMINANCE
 from experiments.tables.numbers import loose_number
 from experiments.terminal import say
 

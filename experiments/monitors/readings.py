@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from experiments.errors import UserError
+from experiments.monitors.colour_calibration import MAX_LUMINANCE, MAX_READINGS
 from experiments.monitors.guns import (
     gun_level_columns,
     rows_with_equal_guns,
@@ -15,7 +16,6 @@ from experiments.monitors.guns import (
     white_rows,
 )
 from experiments.monitors.imported import Hints, ImportedReadings, scaled_levels
-from experiments.monitors.monitor import MAX_LUMINANCE, MAX_READINGS
 from experiments.monitors.monitor_center import read_monitor_center
 from experiments.tables.header import Expected, column_key
 from experiments.tables.numbers import is_missing, loose_number

@@ -1,5 +1,9 @@
-"""Draws the pictures in docs/gallery.md, from the shipped studies' own screenshots."""
+"""Draws the pictures in docs/gallery.md, from the shipped studies' own screenshots.
 
+python scripts/write_gallery.py [NAME ...]
+"""
+
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,16 +21,23 @@ SCREENS = {
     "csf": ["main-fixation", "main-stimulus", "main-fixation"],
     "adaptation": ["main-stimulus", "main-fixation", "main-stimulus-2"],
     "training": ["train-stimulus", "train-stimulus-2", "train-correct"],
+    "cueing": ["main-stimulus", "main-fixation", "main-stimulus-2"],
+    "confidence": ["main-fixation", "main-stimulus", "main-question"],
+    "reaction_time": ["main-fixation", "main-stimulus", "main-correct"],
+    "direction": ["main-fixation", "main-stimulus", "main-question"],
 }
+WIDER_PX = {"cueing": 720, "confidence": 960}  # where SIDE_PX would cut something off
 
-for name, screens in SCREENS.items():
+for name in sys.argv[1:] or SCREENS:
+    screens = SCREENS[name]
+    crop = WIDER_PX.get(name, SIDE_PX)
     side = SIDE_PX // SHRINK
     strip = Image.new("L", (len(screens) * (side + GAP_PX) - GAP_PX, side), 255)
     with tempfile.TemporaryDirectory() as folder:
         dry_run(load_study(SHIPPED / f"{name}.yaml"), None, Path(folder))
         for place, screen in enumerate(screens):
             with Image.open(Path(folder, f"{screen}.png")) as whole:
-                left, top = ((size - SIDE_PX) // 2 for size in whole.size)
-                middle = whole.crop((left, top, left + SIDE_PX, top + SIDE_PX)).reduce(SHRINK)
+                left, top = ((size - crop) // 2 for size in whole.size)
+                middle = whole.crop((left, top, left + crop, top + crop)).reduce(crop // side)
             strip.paste(middle, (place * (side + GAP_PX), 0))
     strip.save(IMAGES / f"{name}.png", optimize=True)

@@ -9,6 +9,10 @@ from numpy.typing import ArrayLike
 from stimuli.errors import DisplayError
 from stimuli.geometry import Array
 
+# One number is a grey, in cd/m². Three are for the red, green and blue guns: each is the luminance
+# of the grey in which that gun gives the same light. So lights add as plain numbers do.
+Light = float | tuple[float, float, float]
+
 ALL_LEVELS = (0, 255)
 LEAST_LEVELS = 5
 TABLE_SIZE = 2**16
@@ -123,6 +127,16 @@ class LuminanceCurve:
         levels = self.level(np.linspace(self.black, self.white, TABLE_SIZE))
         return np.asarray(np.rint(256 * levels), np.uint16)
 
+    @property
+    def inverses(self) -> tuple[Array, ...]:
+        """The `inverse` through which each of the red, green and blue guns is corrected."""
+        return (self.inverse,) * 3
+
+    @property
+    def guns_alike(self) -> bool:
+        """Whether one curve corrects all three guns, so that a grey has three equal levels."""
+        return all(inverse is self.inverse for inverse in self.inverses)
+
     def reach_problem(self, what: str, luminance: float | str) -> str | None:
         """Check that the monitor can show a luminance.
 
@@ -159,6 +173,13 @@ class LuminanceCurve:
             f"the monitor reaches {self.black:.4g} to {self.white:.4g}; on this background the "
             f"contrast can be 0 to {np.floor(1000 * most) / 1000:g}"
         )
+
+
+def by_gun(light: Light, times: float = 1.0) -> tuple[float, float, float]:
+    """Give a light, or a multiple of it, as one number for each of red, green and blue."""
+    if isinstance(light, tuple):
+        return times * light[0], times * light[1], times * light[2]
+    return (times * light,) * 3
 
 
 def _pooled(levels: Array, luminances: Array) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from stimuli.display.scene import Item, Scene
 from stimuli.geometry import Screen
-from stimuli.luminance import LuminanceCurve
+from stimuli.luminance import LuminanceCurve, by_gun
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class CardErrors:
     """How far the graphics card's drawing of the test card differs from NumPy's.
 
     Attributes:
-        slight: The share of pixels that are off by any grey level.
+        slight: The share of pixels that are off by any level, in any gun.
         gross: The share that are off by more than two.
     """
 
@@ -139,8 +139,8 @@ class Display(ABC):
         """Do now whatever would slow the first frame that shows these items."""
 
     def luminance_range(self, scene: Scene) -> tuple[float, float]:
-        """Measure the least and greatest cd/m² that a scene asks for, without showing it."""
-        return scene.background, scene.background
+        """Measure the least and greatest light that a scene asks of a gun, without showing it."""
+        return min(by_gun(scene.background)), max(by_gun(scene.background))
 
     def pointer(self, visible: bool) -> None:  # noqa: B027
         """Put the pointer at the centre, and show or hide it."""

@@ -1,8 +1,9 @@
 """Which pixels a scene's items can touch, so that a frame costs little where it is blank."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
-from stimuli.display.scene import Bitmap, Dots, Item, Wave, pixel_box
+from stimuli.display.scene import Aperture, Bitmap, Dots, Drawing, pixel_box
 from stimuli.geometry import Screen
 
 
@@ -25,15 +26,19 @@ def whole_screen(screen: Screen) -> Region:
     return Region(0, 0, *screen.size_px)
 
 
-def region_of(item: Item, screen: Screen) -> Region:
+@lru_cache(4096)  # every frame of a trial asks for the same ones
+def aperture_region(aperture: Aperture, screen: Screen) -> Region:
+    """Find a rectangle that holds all of an aperture that is on the screen. It may be empty."""
+    low, high = pixel_box(aperture, screen)
+    return Region(*low.tolist(), *high.tolist())
+
+
+def region_of(item: Dots | Bitmap | Drawing, screen: Screen) -> Region:
     """Find a rectangle that holds all of an item that is on the screen. It may be empty."""
     width, height = screen.size_px
-    if isinstance(item, Wave):
-        low, high = pixel_box(item.aperture, screen)
-        return Region(*low.tolist(), *high.tolist())
     if isinstance(item, Bitmap):
         left, bottom = item.corner_px
-        rows, columns = item.coverage.shape
+        rows, columns = item.coverage.shape[:2]
         return _on_screen(Region(left, bottom, left + columns, bottom + rows), screen)
     if isinstance(item, Dots):
         if not len(item.centres_px):

@@ -1,4 +1,4 @@
-"""One frame, as plain data. Luminances are in cd/m².
+"""One frame, as plain data. Each luminance is a `Light`: cd/m², or three numbers for a colour.
 
 A pixel's luminance is the background's plus what each item adds, unless an item is opaque: then it
 covers those before it.
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stimuli.geometry import Array, Box, Screen
+from stimuli.luminance import Light
 
 Shape = Literal["gaussian", "circle", "square"]
 
@@ -60,7 +61,6 @@ class Aperture:
         return np.asarray(0.5 - 0.5 * np.cos(np.pi * rise))
 
 
-@lru_cache(64)  # every frame of a trial asks for the same few
 def pixel_box(aperture: Aperture, screen: Screen) -> tuple[Array, Array]:
     """Return the corners of the pixels around an aperture, as `Screen.pixel_box` does."""
     return screen.pixel_box(aperture.box)
@@ -80,6 +80,8 @@ class Wave:
             the stripes are vertical.
         contrast: Its peak Michelson contrast about the background. A negative one inverts it.
         phase: Its phase in cycles. At 0 a bright stripe is at the aperture's centre.
+        swing: For a coloured grating, what takes the background's place in the product above.
+            `Canvas.swing` gives it.
     """
 
     aperture: Aperture
@@ -87,6 +89,12 @@ class Wave:
     orientation_deg: float
     contrast: float
     phase: float
+    swing: Light | None = None
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether it has no colour."""
+        return not isinstance(self.swing, tuple)
 
     @property
     def cycles_a_degree(self) -> tuple[float, float]:
@@ -111,7 +119,7 @@ class Dots:
 
     centres_px: Array
     radii_px: Array
-    luminance: float
+    luminance: Light
     opaque: bool = False
 
     @classmethod
@@ -120,7 +128,7 @@ class Dots:
         screen: Screen,
         degrees: ArrayLike,
         diameter_deg: float,
-        luminance: float,
+        luminance: Light,
         opaque: bool = False,
     ) -> "Dots":
         """Make dots that each span the same visual angle, wherever they are on the screen.
@@ -135,6 +143,11 @@ class Dots:
         places = np.reshape(degrees, (-1, 2))
         radii = screen.pixels_per_degree(places.astype(np.float32)) * (diameter_deg / 2)
         return cls(screen.to_pixels(places), radii, luminance, opaque)
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether it has no colour."""
+        return not isinstance(self.luminance, tuple)
 
     @cached_property
     def ellipses(self) -> Array:
@@ -160,6 +173,8 @@ class Bitmap:
     Attributes:
         coverage: The pattern, of shape (rows from the bottom, columns). A pixel of 0 adds nothing,
             and one of 1 has the full luminance. It may be negative, unless the bitmap is opaque.
+            A picture in colour has the shape (rows, columns, 3), with a value for each gun, and
+            cannot be opaque.
         corner_px: The x and y of its lower left corner, from the screen's lower left corner.
         luminance: The luminance on the bare background where the coverage is 1, in cd/m².
         opaque: Whether it covers the items before it, in place of adding to them.
@@ -167,12 +182,17 @@ class Bitmap:
 
     coverage: Array
     corner_px: tuple[int, int]
-    luminance: float
+    luminance: Light
     opaque: bool = False
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether it has no colour."""
+        return self.coverage.ndim == 2 and not isinstance(self.luminance, tuple)
 
     @classmethod
     def centred(
-        cls, screen: Screen, coverage: Array, centre_px: ArrayLike, luminance: float, opaque: bool
+        cls, screen: Screen, coverage: Array, centre_px: ArrayLike, luminance: Light, opaque: bool
     ) -> "Bitmap":
         """Make a bitmap from an array and the position of its centre, to the nearest pixel.
 
@@ -192,7 +212,7 @@ class Bitmap:
         screen: Screen,
         box: Box,
         coverage: Callable[[Array, Array], Array],
-        luminance: float,
+        luminance: Light,
         opaque: bool = False,
     ) -> "Bitmap":
         """Make a bitmap by evaluating a function at every pixel in and just around a box.
@@ -212,17 +232,61 @@ class Bitmap:
 
 
 @dataclass(frozen=True, eq=False)
+class Grains:
+    """A modulation in square grains, such as noise, whose array may be a new one on every frame.
+
+    It adds swing × contrast × aperture × value. The array is sent to the graphics card when it is
+    drawn, unless it was the last one sent, and it must not change afterwards.
+
+    Attributes:
+        values: Each grain's value, best as contiguous float32, of shape (rows from the bottom,
+            columns). Its middle is at the aperture's centre, to the nearest pixel. It repeats if it
+            is too small to fill the aperture.
+        aperture: Its place, size and envelope.
+        grain_px: A grain's width and height, in whole pixels.
+        contrast: The contrast of a grain whose value is 1.
+        swing: What such a grain adds at a contrast of 1; by default, the background.
+    """
+
+    values: Array
+    aperture: Aperture
+    grain_px: tuple[int, int] = (1, 1)
+    contrast: float = 1.0
+    swing: Light | None = None
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether it has no colour."""
+        return not isinstance(self.swing, tuple)
+
+    def corner_px(self, screen: Screen) -> tuple[int, int]:
+        """Give the lower left corner of its array, from the screen's lower left corner."""
+        return _corner_px(self.aperture, self.values.shape, self.grain_px, screen)
+
+
+@lru_cache(64)
+def _corner_px(
+    aperture: Aperture, shape: tuple[int, ...], grain_px: tuple[int, int], screen: Screen
+) -> tuple[int, int]:
+    centre = screen.to_pixels([aperture.x_deg, aperture.y_deg])
+    x, y = np.rint(centre + (screen.size_px - np.multiply(shape[::-1], grain_px)) / 2)
+    return int(x), int(y)
+
+
+@dataclass(frozen=True, eq=False)
 class Drawing:
     """Whatever PsychoPy draws. Its colour 0 adds nothing, and ±1 adds ± the background.
 
     Attributes:
         draw: A function that makes PsychoPy's drawing calls for this frame.
+        is_grey: Whether to show only its luminance, with sRGB's weights for the guns.
     """
 
     draw: Callable[[], object]
+    is_grey: bool = False
 
 
-Item = Wave | Dots | Bitmap | Drawing
+Item = Wave | Dots | Bitmap | Grains | Drawing
 
 
 @dataclass(frozen=True)
@@ -234,8 +298,15 @@ class Scene:
         items: What is drawn on it, in order.
     """
 
-    background: float
+    background: Light
     items: tuple[Item, ...] = ()
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether it is certain that nothing in it has a colour."""
+        if isinstance(self.background, tuple):
+            return False
+        return all(item.is_grey for item in self.items)
 
     def plus(self, *items: Item) -> "Scene":
         """Return a new scene, with these items drawn after this one's."""

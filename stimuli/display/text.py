@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont, features
 from stimuli.display.fonts import split_by_font
 from stimuli.display.scene import Bitmap
 from stimuli.geometry import Array, Box, Screen
+from stimuli.luminance import Light
 
 _LINE_SPACING = 1.45
 _MARGIN = 0.9  # the share of the screen that text may fill
@@ -31,7 +32,7 @@ class TextStyle:
 
     screen: Screen
     height_deg: float
-    luminance: float
+    luminance: Light
     font: str | None = None
 
     def text(self, text: str, y_deg: float = 0.0, x_deg: float = 0.0) -> Bitmap:

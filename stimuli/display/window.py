@@ -167,8 +167,8 @@ class Window(Display):
 
     @override
     def luminance_range(self, scene: Scene) -> tuple[float, float]:
-        luminances = self._compositor.luminances(scene)
-        return float(luminances.min()), float(luminances.max())
+        lights = self._compositor.lights(scene)
+        return float(lights.min()), float(lights.max())
 
     @override
     def pointer(self, visible: bool) -> None:

@@ -82,7 +82,7 @@ def _luminance_problems(needs: set[Needs], canvas: Canvas) -> list[str | None]:
     """Check the highest contrast and the extreme luminances, each stimulus on its own."""
     curve = canvas.curve
     problems = [curve.contrast_problem(canvas.background, max(need.contrast for need in needs))]
-    luminances = [need.luminance for need in needs if need.luminance is not None]
+    luminances = [curve.resolve(need.luminance) for need in needs if need.luminance is not None]
     if luminances:
         extremes = {min(luminances), max(luminances)}
         problems += [curve.reach_problem("a stimulus", luminance) for luminance in extremes]

@@ -12,12 +12,12 @@ from typing_extensions import Self, override
 
 from stimuli.display.scene import Aperture, Wave
 from stimuli.geometry import Array
-from stimuli.library.stimulus import Canvas, Contrast, Frames, Needs, Size, Stimulus
+from stimuli.library.stimulus import Canvas, ColouredStimulus, Contrast, Frames, Needs, Size
 
 _WHOLE_SCREEN_DEG = 360.0
 
 
-class _Sinusoid(Stimulus):
+class _Sinusoid(ColouredStimulus):
     frequency_c_deg: float = Field(gt=0, le=100)
     """Spatial frequency."""
     contrast: Contrast
@@ -52,8 +52,12 @@ class _Sinusoid(Stimulus):
         random_phase = rng.random() if self.phase_cycles is None else 0
         # Cycles add up from frame to frame, so that a change of speed moves no stripe at once.
         drifted = flickered = 0.0
+        now = None
         for frame in itertools.count():
-            now = current()
+            if (changed := current()) is not now:
+                now = changed
+                aperture = now._aperture()
+                swing = canvas.swing(now.colour) if now.colour else None
             if frame:
                 drifted = (drifted + now.speed_deg_s * now.frequency_c_deg * period) % 1
                 flickered = (flickered + now.counterphase_hz * period) % 1
@@ -62,7 +66,7 @@ class _Sinusoid(Stimulus):
                 from_end = period * min(frame + 0.5, (count or math.inf) - frame - 0.5)
                 contrast *= math.sin(math.pi / 2 * min(1, from_end / now.ramp_s)) ** 2
             phase = (random_phase + (now.phase_cycles or 0) + drifted) % 1
-            yield [Wave(now._aperture(), now.frequency_c_deg, now.orientation_deg, contrast, phase)]
+            yield [Wave(aperture, now.frequency_c_deg, now.orientation_deg, contrast, phase, swing)]
 
     @override
     def needs(self, canvas: Canvas) -> Needs:
@@ -74,6 +78,7 @@ class _Sinusoid(Stimulus):
             temporal_hz=abs(self.speed_deg_s) * self.frequency_c_deg + self.counterphase_hz,
             moves=bool(self.speed_deg_s or self.counterphase_hz),
             ramp_s=self.ramp_s,
+            colour=self.colour,
         )
 
     @override

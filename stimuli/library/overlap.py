@@ -31,7 +31,7 @@ def summed_ranges(
         return
     background = canvas.background
     curve = canvas.curve
-    swings = np.array([_swing(need, background) for need in needs])
+    swings = np.array([_swing(need, canvas) for need in needs])
     boxes = np.array([need.box or _EVERYWHERE for need in needs])
     # Each pair's shared box: (stimuli, stimuli, x and y).
     lows = np.maximum(boxes[:, None, :2], boxes[:, :2])
@@ -51,9 +51,10 @@ def summed_ranges(
         yield _range_in(region, [(stimuli[i], needs[i], swings[i]) for i in present], canvas)
 
 
-def _swing(need: Needs, background: float) -> tuple[float, float]:
+def _swing(need: Needs, canvas: Canvas) -> tuple[float, float]:
     """Return the least and the most that a stimulus adds to the background, in cd/m²."""
-    offset = 0 if need.luminance is None else need.luminance - background
+    background = canvas.background
+    offset = 0 if need.luminance is None else canvas.curve.resolve(need.luminance) - background
     return offset - need.contrast * background, offset + need.contrast * background
 
 

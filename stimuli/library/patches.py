@@ -10,7 +10,7 @@ from typing_extensions import override
 from stimuli.display.scene import Dots
 from stimuli.errors import DisplayError
 from stimuli.geometry import Array
-from stimuli.library.stimulus import Canvas, Frames, Luminance, Needs, Stimulus
+from stimuli.library.stimulus import Canvas, ColouredStimulus, Frames, Luminance, Needs
 
 # Dots thrown at random jam when their exclusion discs cover 55%; well below that they place fast.
 _MOST_COVERAGE = 0.35
@@ -116,7 +116,7 @@ class Paths:
     positions: Array
 
 
-class DotPaths(Stimulus):
+class DotPaths(ColouredStimulus):
     """Dots that follow given paths, with the steps spread evenly over the stimulus's time."""
 
     paths: InstanceOf[Paths]
@@ -125,7 +125,7 @@ class DotPaths(Stimulus):
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
-        luminance = canvas.curve.resolve(self.luminance_cd_m2)
+        luminance = canvas.light(self.luminance_cd_m2, self.colour)
         places = np.add(self.paths.positions, [self.x_deg, self.y_deg]).swapaxes(0, 1)
         steps = [[Dots.at(canvas.screen, step, self.dot_size_deg, luminance)] for step in places]
         count = count or len(steps)
@@ -133,8 +133,13 @@ class DotPaths(Stimulus):
 
     @override
     def needs(self, canvas: Canvas) -> Needs:
-        luminance = canvas.curve.resolve(self.luminance_cd_m2)
-        return Needs(luminance=luminance, adds_up=False, finest_deg=self.dot_size_deg, moves=True)
+        return Needs(
+            luminance=self.luminance_cd_m2,
+            adds_up=False,
+            finest_deg=self.dot_size_deg,
+            moves=True,
+            colour=self.colour,
+        )
 
 
 def steps_shown(positions: Array, step_rate_hz: float) -> tuple[Array, Array]:

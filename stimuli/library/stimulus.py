@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,9 +14,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, WrapValidator
 from typing_extensions import Self
 
+from stimuli.colour import Colour, Palette, as_light
 from stimuli.display.scene import Item
 from stimuli.geometry import Array, Box, Screen
-from stimuli.luminance import LuminanceCurve
+from stimuli.luminance import Light, LuminanceCurve
 
 Frames = Iterable[Sequence[Item]]  # what a stimulus draws on each refresh
 
@@ -54,6 +56,8 @@ class Canvas:
         folder: The config's folder, to which the names of files are relative.
         font: The study's font file, or None for the default.
         window: PsychoPy's window. It is None in checks and screenshots, where none is open.
+        background_light: The light of a coloured background, or None for a grey one.
+        grey_pictures: Whether images and PsychoPy's stimuli are shown without their colours.
     """
 
     screen: Screen
@@ -63,6 +67,39 @@ class Canvas:
     folder: Path = Path()
     font: str | None = None
     window: Any = None
+    background_light: Light | None = None
+    grey_pictures: bool = False
+
+    @cached_property
+    def palette(self) -> Palette:
+        """Turns colours into light on this display."""
+        return Palette(self.curve, self.background_light or self.background)
+
+    def light(self, luminance: float | str, colour: Colour | None = None) -> Light:
+        """Give the `luminance` of a figure's `Dots` or `Bitmap`.
+
+        Args:
+            luminance: In cd/m², or "black" or "white", which leave a colour to set its own.
+            colour: The figure's colour, or None for grey.
+        """
+        return self.palette.light(luminance, colour)
+
+    def swing(self, colour: Colour | None = None) -> Light:
+        """Give the `swing` of a `Wave` or of `Grains`: what its peak adds at a contrast of 1.
+
+        Args:
+            colour: The modulation's colour, or None for a modulation of luminance.
+        """
+        return self.palette.swing(colour)
+
+    def peak(self, contrast: float, colour: Colour | None = None) -> Light:
+        """Give the `luminance` of a `Bitmap` that is a modulation, with values from −1 to 1.
+
+        Args:
+            contrast: Its contrast where its value is 1.
+            colour: The modulation's colour, or None for a modulation of luminance.
+        """
+        return as_light(self.palette.background + contrast * np.array(self.swing(colour)))
 
 
 @dataclass(frozen=True)
@@ -74,7 +111,8 @@ class Needs:
     Attributes:
         box: The area that it takes up, in degrees, all of which must be on the screen.
         contrast: How far its luminance goes above and below the background's, as a share of that.
-        luminance: The luminance at which it is drawn, in cd/m², if it has one and no contrast.
+        luminance: The luminance at which it is drawn, if it has one and no contrast: a number of
+            cd/m², "black" or "white".
         adds_up: Whether its sum with what it overlaps must be within the monitor's range. It is
             false for dots, lines and letters, which may saturate where they fall on each other.
         frequency_c_deg: Its highest spatial frequency, which needs 4 pixels a cycle.
@@ -85,11 +123,13 @@ class Needs:
         files: The files that it reads, relative to the config. They must exist, and stay as they
             are until a session is over.
         opaque: Whether it covers the stimuli before it, in place of adding to them.
+        colour: The colour that goes with its luminance or its contrast.
+        own_colours: Whether it has colours of its own, as a picture may, within its contrast.
     """
 
     box: Box | None = None
     contrast: float = 0.0
-    luminance: float | None = None
+    luminance: float | str | None = None
     adds_up: bool = True
     frequency_c_deg: float = 0.0
     temporal_hz: float = 0.0
@@ -98,6 +138,8 @@ class Needs:
     ramp_s: float = 0.0
     files: tuple[str, ...] = ()
     opaque: bool = False
+    colour: Colour | None = None
+    own_colours: bool = False
 
 
 class Stimulus(BaseModel, ABC):
@@ -193,3 +235,14 @@ class Stimulus(BaseModel, ABC):
             The share of its full contrast at each, from 0 to 1, of shape (...). By default, 1.
         """
         return np.ones(degrees.shape[:-1])
+
+
+class ColouredStimulus(Stimulus):
+    """The base class of a stimulus that takes a `colour`.
+
+    A subclass passes `self.colour` to `Canvas.light`, `Canvas.swing` or `Canvas.peak` when it makes
+    its items, and gives it as the `colour` of its `Needs`.
+    """
+
+    colour: Colour | None = None
+    """A name, three shares, `xy`, `cone_contrast` or `dkl`. By default it has no colour."""

@@ -1,0 +1,320 @@
+"""Colours as a config writes them, and the light that each stands for on a monitor."""
+
+import json
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    model_serializer,
+    model_validator,
+)
+from typing_extensions import Self, override
+
+from stimuli.colorimetry import Colorimetry
+from stimuli.errors import DisplayError
+from stimuli.geometry import Array
+from stimuli.luminance import Light, LuminanceCurve
+
+NAMES = {
+    "red": (1, 0, 0),
+    "green": (0, 1, 0),
+    "blue": (0, 0, 1),
+    "yellow": (1, 1, 0),
+    "cyan": (0, 1, 1),
+    "magenta": (1, 0, 1),
+    "orange": (1, 0.3, 0),
+    "purple": (0.25, 0, 0.5),
+    "white": (1, 1, 1),
+    "grey": (0.5, 0.5, 0.5),
+    "gray": (0.5, 0.5, 0.5),
+    "black": (0, 0, 0),
+}
+Form = Literal["plain", "xy", "cone_contrast", "dkl"]
+_FORMS = (
+    "give a name such as red, three shares such as [1, 0.5, 0], {xy: [x, y]}, "
+    "{cone_contrast: [L, M, S]} or {dkl: {azimuth_deg: 0, elevation_deg: 0}}"
+)
+_MOST = 10  # of a share or a contrast; a modulation at a low contrast may need more than 1
+_STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Dkl(BaseModel):
+    """A direction from the background in DKL space, with PsychoPy's axes and scale."""
+
+    model_config = _STRICT
+
+    azimuth_deg: float = 0
+    elevation_deg: float = 0
+    radius: Annotated[float, Field(ge=-_MOST, le=_MOST)] = 1
+
+
+class Colour(BaseModel):
+    """A colour in one of four forms. Any parameter of this type also takes it as a config does.
+
+    Example:
+        These are all colours::
+
+            Colour.model_validate("red")
+            Colour(shares=(1, 0.5, 0))
+            Colour(xy=(0.35, 0.4))
+            Colour(cone_contrast=(0.05, -0.05, 0))
+            Colour(dkl={"azimuth_deg": 90})
+
+    Attributes:
+        shares: A plain colour: the share of the red, the green and the blue gun's light.
+        xy: A CIE 1931 chromaticity.
+        cone_contrast: The L, M and S cones' contrasts with the background.
+        dkl: A direction from the background in DKL space.
+    """
+
+    model_config = _STRICT
+
+    shares: tuple[float, float, float] | None = None
+    xy: tuple[float, float] | None = None
+    cone_contrast: tuple[float, float, float] | None = None
+    dkl: Dkl | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_config(cls, written: Any) -> Any:
+        if isinstance(written, str):
+            written = _from_text(written)
+        if isinstance(written, list | tuple):
+            written = {"shares": written}
+        if not isinstance(written, dict) or len(written) != 1 or None in written.values():
+            raise ValueError(f"a colour has one form; {_FORMS}")
+        ((form, numbers),) = written.items()
+        if form not in cls.model_fields:
+            raise ValueError(f"a colour has no form called {form}; {_FORMS}")
+        count = 2 if form == "xy" else 3
+        if form != "dkl" and np.shape(numbers) != (count,):
+            raise ValueError(f"a colour's {form} must be a list of {count} numbers")
+        return written
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.shares and max(map(abs, self.shares)) > _MOST:
+            raise ValueError("a gun's share of its light goes up to 1, and not to 255")
+        if self.cone_contrast and max(map(abs, self.cone_contrast)) > _MOST:
+            raise ValueError("a cone contrast is a share, so write 5% as 0.05")
+        if self.xy and not (self.xy[0] >= 0 and self.xy[1] > 0 and sum(self.xy) <= 1 + 1e-9):
+            raise ValueError("a chromaticity's x and y are positive, and add up to 1 or less")
+        return self
+
+    @model_serializer
+    def _as_written(self) -> Any:
+        if self.shares:
+            return self.name or list(self.shares)
+        numbers = getattr(self, self.form)
+        return {self.form: dict(numbers) if self.dkl else list(numbers)}
+
+    @classmethod
+    @override
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler, /) -> Any:
+        return {"type": ["string", "array", "object"]}
+
+    @property
+    def form(self) -> Form:
+        """Which of the four forms it has."""
+        if self.shares:
+            return "plain"
+        if self.xy:
+            return "xy"
+        return "dkl" if self.dkl else "cone_contrast"
+
+    @property
+    def name(self) -> str | None:
+        """The name of a plain colour, if it has one."""
+        return next((name for name, shares in NAMES.items() if shares == self.shares), None)
+
+    @override
+    def __str__(self) -> str:
+        """Word it for a message or a Methods section."""
+        if self.dkl:
+            azimuth, elevation, radius = dict(self.dkl).values()
+            words = f"DKL azimuth {azimuth:g}°, elevation {elevation:g}°"
+            return words if radius == 1 else f"{words}, radius {radius:g}"
+        numbers = ", ".join(f"{n:g}" for n in self.shares or self.xy or self.cone_contrast or ())
+        if self.shares:
+            return self.name or f"red, green and blue shares ({numbers})"
+        if self.xy:
+            return f"CIE 1931 xy ({numbers})"
+        return f"L, M and S cone contrasts ({numbers})"
+
+
+def _from_text(text: str) -> Any:
+    """Read a name, or three shares in brackets as a list's cell holds them."""
+    if (name := text.strip().lower()) in NAMES:
+        return NAMES[name]
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise ValueError(
+            f"there is no colour called {text!r}; the names are {', '.join(NAMES)}"
+        ) from None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ColourCurve(LuminanceCurve):
+    """A monitor as a session with colour drives it: each gun through its own curve, if measured.
+
+    Attributes:
+        colorimetry: What is known of the monitor's guns.
+    """
+
+    colorimetry: Colorimetry
+
+    @classmethod
+    def of(cls, grey: LuminanceCurve, colorimetry: Colorimetry) -> "ColourCurve":
+        """Combine a monitor's grey curve with what is known of its guns."""
+        table = grey.table
+        if colorimetry.guns_measured:
+            table = colorimetry.black + sum(gun.table for gun in colorimetry.curves)
+        return cls(table, grey.measured, colorimetry=colorimetry)
+
+    @property
+    @override
+    def inverses(self) -> tuple[Array, ...]:
+        if not self.colorimetry.guns_measured:
+            return super().inverses
+        return tuple(gun.inverse for gun in self.colorimetry.curves)
+
+
+@dataclass(frozen=True)
+class Palette:
+    """Turns colours into light, on one monitor and one background.
+
+    Nothing here is clipped or refused. Where the monitor lacks a measurement, a typical monitor's
+    stands in so that a pilot can run, and `missing` says so to the checks.
+
+    Attributes:
+        curve: The monitor.
+        background: The background's light.
+    """
+
+    curve: LuminanceCurve
+    background: Light
+
+    @cached_property
+    def colorimetry(self) -> Colorimetry:
+        """What is known of the monitor's guns."""
+        if isinstance(self.curve, ColourCurve):
+            return self.curve.colorimetry
+        return Colorimetry.from_grey(self.curve)
+
+    def light(self, luminance: float | str, colour: Colour | None) -> Light:
+        """Give the light of a figure.
+
+        Args:
+            luminance: In cd/m². With "black" or "white" in its place, a colour sets its own.
+            colour: Its colour, or None for grey.
+        """
+        if colour is None:
+            return self.curve.resolve(luminance)
+        return self._light(luminance, colour)
+
+    def swing(self, colour: Colour | None) -> Light:
+        """Give what a modulation adds to the background at its peak, at a contrast of 1."""
+        return self.background if colour is None else self._swing(colour)
+
+    def luminance(self, light: Light) -> float:
+        """Give a light's luminance, in cd/m²."""
+        if not isinstance(light, tuple):
+            return light
+        guns = self.colorimetry.luminances
+        return float(guns @ light / guns.sum())
+
+    def shares(self, light: Light | Array) -> Array:
+        """Give the share of each gun's range that a light takes. The gamut is 0 to 1."""
+        return np.asarray((np.ones(3) * light - self.curve.black) / self._range)
+
+    def missing(self, colour: Colour, luminance: float | str | None = None) -> str | None:
+        """Say what must be measured before the monitor can show a colour truly, if anything.
+
+        Args:
+            colour: The colour.
+            luminance: The figure's luminance, or None for a modulation.
+        """
+        known = self.colorimetry
+        if colour.shares:
+            if luminance is None or isinstance(luminance, str) or len(set(colour.shares)) == 1:
+                return None
+            if known.guns_measured or known.nominal or _has(known.to_xyz):
+                return None
+            return (
+                "this needs the luminance of each gun; leave its luminance out, or measure the "
+                "guns with psilab calibrate NAME --guns"
+            )
+        try:
+            known.to_xyz() if colour.xy else known.to_cones()
+        except DisplayError as error:
+            return str(error)
+        return next(iter(known.problems), None)
+
+    @property
+    def _range(self) -> float:
+        return self.curve.white - self.curve.black
+
+    def _from_shares(self, shares: Array) -> Array:
+        return np.asarray(self.curve.black + self._range * shares)
+
+    def _measured_or_typical(self, colour: Colour) -> Colorimetry:
+        known = self.colorimetry
+        is_known = _has(known.to_xyz if colour.xy else known.to_cones)
+        return known if is_known else Colorimetry.made_up(self.curve)
+
+    @lru_cache(4096)  # noqa: B019 (every frame of a trial asks for the same few)
+    def _light(self, luminance: float | str, colour: Colour) -> Light:
+        if colour.shares:
+            shares = np.array(colour.shares)
+            above_black = self.colorimetry.luminances @ shares
+            if not isinstance(luminance, str) and above_black > 0:
+                shares *= (luminance - self.curve.black) / above_black
+            return as_light(self._from_shares(shares))
+        if colour.xy:
+            x, y = colour.xy
+            xyz = self.curve.resolve(luminance) / y * np.array([x, y, 1 - x - y])
+            shares = self._measured_or_typical(colour).to_xyz().shares(xyz)
+            return as_light(self._from_shares(shares))
+        return as_light(np.add(self.background, self._swing(colour)))
+
+    @lru_cache(4096)  # noqa: B019
+    def _swing(self, colour: Colour) -> Light:
+        background = np.ones(3) * self.background
+        luminance = self.luminance(self.background)
+        if colour.shares:
+            return as_light(background * colour.shares)
+        if colour.xy:
+            return as_light(np.subtract(self._light(luminance, colour), background))
+        known = self._measured_or_typical(colour)
+        if colour.dkl:
+            azimuth = math.radians(colour.dkl.azimuth_deg)
+            elevation = math.radians(colour.dkl.elevation_deg)
+            hue = luminance * known.from_dkl()[:, 1:] @ [math.cos(azimuth), math.sin(azimuth)]
+            direction = math.sin(elevation) * background + math.cos(elevation) * hue
+            return as_light(colour.dkl.radius * direction)
+        cones = known.to_cones()
+        excitations = cones.light(self.shares(background))
+        peak = cones.shares(excitations * np.add(1, colour.cone_contrast or 0))
+        return as_light(self._from_shares(peak) - background)
+
+
+def as_light(guns: Light | Array) -> Light:
+    """Make a `Light` of one number or three. Three that are equal become one, which is grey."""
+    red, green, blue = np.broadcast_to(guns, 3).astype(float).tolist()
+    return red if red == green == blue else (red, green, blue)
+
+
+def _has(measurement: Any) -> bool:
+    try:
+        measurement()
+    except DisplayError:
+        return False
+    return True

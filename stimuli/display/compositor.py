@@ -144,7 +144,7 @@ class Compositor:
         self._covered = Rectangles(self._regions)  # outside these regions, the sum is 0
         self._zero = _Texture(np.zeros((1, 1)), gl.GL_LUMINANCE32F_ARB)
         self._tile = _FloatBuffer((len(DITHER), len(DITHER)))
-        self._tile_background: Light | None = None
+        self._tile_shows: tuple[Light, _Program] | None = None
         self._bitmaps: dict[int, _Texture] = {}  # by the array's id, least recently used first
         self._grains: list[_Texture] = []  # one for each patch of grains in a scene
 

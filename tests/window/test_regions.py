@@ -51,7 +51,7 @@ for frame in range(60):
     unlike_numpy = max(unlike_numpy, float(wrong.mean()))
     dithered += not scene.items and len(np.unique(levels)) == 2
     if frame % 7 == 0:  # as a session does between frames
-        partial.luminances(Scene(background, (item(), item())))
+        partial.lights(Scene(background, (item(), item())))
     if frame % 11 == 0:
         partial.draw(Scene(background, (item(), nothing)))
     window.window.flip(clearBuffer=False)

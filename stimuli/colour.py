@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal
@@ -163,28 +164,38 @@ def _from_text(text: str) -> Any:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ColourCurve(LuminanceCurve):
-    """A monitor as a session with colour drives it: each gun through its own curve, if measured.
+    """A monitor's luminance curve, with what is known of its guns.
 
     Attributes:
-        colorimetry: What is known of the monitor's guns.
+        colorimetry: What is known of the guns.
+        each_gun: Whether each gun is corrected through its own curve, and not the grey one.
     """
 
     colorimetry: Colorimetry
+    each_gun: bool
 
     @classmethod
-    def of(cls, grey: LuminanceCurve, colorimetry: Colorimetry) -> "ColourCurve":
-        """Combine a monitor's grey curve with what is known of its guns."""
+    def of(cls, grey: LuminanceCurve, colorimetry: Colorimetry, in_colour: bool) -> "ColourCurve":
+        """Choose how a session drives a monitor.
+
+        Args:
+            grey: The curve of the monitor's greys.
+            colorimetry: What is known of its guns.
+            in_colour: Whether the session shows any colour. If it does not, it keeps to the grey
+                curve, which was measured on the very levels that it shows.
+        """
+        each_gun = in_colour and colorimetry.guns_measured
         table = grey.table
-        if colorimetry.guns_measured:
-            table = colorimetry.black + sum(gun.table for gun in colorimetry.curves)
-        return cls(table, grey.measured, colorimetry=colorimetry)
+        if each_gun:
+            table = colorimetry.black + np.sum([gun.table for gun in colorimetry.curves], axis=0)
+        return cls(table, grey.measured, colorimetry=colorimetry, each_gun=each_gun)
 
     @property
     @override
     def inverses(self) -> tuple[Array, ...]:
-        if not self.colorimetry.guns_measured:
-            return super().inverses
-        return tuple(gun.inverse for gun in self.colorimetry.curves)
+        if self.each_gun:
+            return tuple(gun.inverse for gun in self.colorimetry.curves)
+        return super().inverses
 
 
 @dataclass(frozen=True)
@@ -222,7 +233,7 @@ class Palette:
 
     def swing(self, colour: Colour | None) -> Light:
         """Give what a modulation adds to the background at its peak, at a contrast of 1."""
-        return self.background if colour is None else self._swing(colour)
+        return self._achromatic if colour is None else self._swing(colour)
 
     def luminance(self, light: Light) -> float:
         """Give a light's luminance, in cd/m²."""
@@ -256,7 +267,18 @@ class Palette:
             known.to_xyz() if colour.xy else known.to_cones()
         except DisplayError as error:
             return str(error)
+        if known.guns_measured and self.curve.guns_alike:
+            return "the task showed no colour when it was checked, so the guns' curves are not used"
         return next(iter(known.problems), None)
+
+    @cached_property
+    def _achromatic(self) -> Light:
+        """The guns swing in proportion to their shares, by the background's luminance in all."""
+        black = self.curve.black
+        luminance = self.luminance(self.background)
+        if not isinstance(self.background, tuple) or luminance <= black:
+            return self.background
+        return as_light(np.subtract(self.background, black) * luminance / (luminance - black))
 
     @property
     def _range(self) -> float:
@@ -273,7 +295,7 @@ class Palette:
     @lru_cache(4096)  # noqa: B019 (every frame of a trial asks for the same few)
     def _light(self, luminance: float | str, colour: Colour) -> Light:
         if colour.shares:
-            shares = np.array(colour.shares)
+            shares = np.array(colour.shares, float)
             above_black = self.colorimetry.luminances @ shares
             if not isinstance(luminance, str) and above_black > 0:
                 shares *= (luminance - self.curve.black) / above_black
@@ -283,14 +305,18 @@ class Palette:
             xyz = self.curve.resolve(luminance) / y * np.array([x, y, 1 - x - y])
             shares = self._measured_or_typical(colour).to_xyz().shares(xyz)
             return as_light(self._from_shares(shares))
-        return as_light(np.add(self.background, self._swing(colour)))
+        origin = self
+        if not isinstance(luminance, str) and (own := self.luminance(self.background)):
+            scaled = np.add(self.background, np.multiply(self._achromatic, luminance / own - 1))
+            origin = Palette(self.curve, as_light(scaled))
+        return as_light(np.add(origin.background, origin.swing(colour)))
 
     @lru_cache(4096)  # noqa: B019
     def _swing(self, colour: Colour) -> Light:
         background = np.ones(3) * self.background
         luminance = self.luminance(self.background)
         if colour.shares:
-            return as_light(background * colour.shares)
+            return as_light(np.multiply(self._achromatic, colour.shares))
         if colour.xy:
             return as_light(np.subtract(self._light(luminance, colour), background))
         known = self._measured_or_typical(colour)
@@ -298,7 +324,7 @@ class Palette:
             azimuth = math.radians(colour.dkl.azimuth_deg)
             elevation = math.radians(colour.dkl.elevation_deg)
             hue = luminance * known.from_dkl()[:, 1:] @ [math.cos(azimuth), math.sin(azimuth)]
-            direction = math.sin(elevation) * background + math.cos(elevation) * hue
+            direction = math.sin(elevation) * np.array(self._achromatic) + math.cos(elevation) * hue
             return as_light(colour.dkl.radius * direction)
         cones = known.to_cones()
         excitations = cones.light(self.shares(background))
@@ -312,7 +338,7 @@ def as_light(guns: Light | Array) -> Light:
     return red if red == green == blue else (red, green, blue)
 
 
-def _has(measurement: Any) -> bool:
+def _has(measurement: Callable[[], object]) -> bool:
     try:
         measurement()
     except DisplayError:

@@ -164,7 +164,7 @@ class LuminanceCurve:
         Returns:
             None if it can, or a message with the greatest contrast that it can show.
         """
-        most = min(self.white - background, background - self.black) / background
+        most = min(self.white - background, background - self.black) / (background or 1)
         if contrast <= most or most < 0:  # then it is the background that is refused
             return None
         return (

@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from experiments.config.schema.display import DisplayConfig
+from experiments.monitors.monitor import Monitor
 from experiments.presentation.controls import Control, control_for
 from experiments.presentation.scale_faces import Face, box_of, face_of
 from experiments.trials.scales import Adjustment, Scale, Slider
 from experiments.trials.trial import Phase, Question
+from stimuli.colour import Colour, ColourCurve, Palette
 from stimuli.devices.keys import key_cap
 from stimuli.display.scene import Bitmap, Dots, Item, Scene
 from stimuli.display.text import TextStyle
 from stimuli.geometry import Box, Screen
 from stimuli.library import Canvas
-from stimuli.luminance import LuminanceCurve
+from stimuli.library.gamut import figure_problem
+from stimuli.luminance import LuminanceCurve, by_gun
 
 _PROMPT_HEIGHT = 0.38  # of an adjustment's prompt above the centre, as a share of the screen's
 
@@ -33,6 +36,8 @@ class Appearance:
         curve: The monitor's luminance curve.
         answer_keys: The keys that the subject uses, which the technician's must differ from.
         notice: Heads every screen of text, in a pilot or a simulated run.
+        grey_pictures: Whether pictures are grey, whatever the config says.
+        colours: The kinds of colour that the session shows, for its record.
     """
 
     config: DisplayConfig
@@ -41,24 +46,35 @@ class Appearance:
     curve: LuminanceCurve
     answer_keys: Collection[str] = ()
     notice: str = ""
+    grey_pictures: bool = False
+    colours: tuple[str, ...] = ()
 
     @cached_property
     def blank(self) -> Scene:
         """The background alone."""
-        return Scene(self.config.background_cd_m2)
+        return Scene(self._palette.background)
 
     @cached_property
     def fixation(self) -> Scene:
         """The background with the fixation dot."""
         dot = self.config.fixation
-        luminance = self.curve.resolve(dot.luminance_cd_m2)
+        luminance = self._palette.light(dot.luminance_cd_m2, dot.colour)
         return self.blank.plus(Dots.at(self.screen, [0, 0], dot.size_deg, luminance, opaque=True))
 
     def canvas(self, refresh_hz: float, window: Any = None) -> Canvas:
         """Give what a stimulus needs to know of this display."""
-        background = self.blank.background
-        font = self._style.font
-        return Canvas(self.screen, self.curve, background, refresh_hz, self.folder, font, window)
+        light = self.blank.background
+        return Canvas(
+            self.screen,
+            self.curve,
+            self._palette.luminance(light),
+            refresh_hz,
+            self.folder,
+            self._style.font,
+            window,
+            background_light=light if isinstance(light, tuple) else None,
+            grey_pictures=self.grey_pictures or self.config.grey_pictures,
+        )
 
     def technician_key(self, preferred: str) -> str:
         """Give the technician the preferred key, or a function key if the subject uses that one."""
@@ -121,7 +137,11 @@ class Appearance:
         is_hidden = is_slider and face.box is not None and face.box.contains(0, 0)
         items = list(self.fixation.items) if phase.fixation and not is_hidden else []
         if phase.text:
-            items.append(self._style.text(self._fill_in(phase.text)))
+            style = self._style
+            if colour := phase.text_colour:
+                light = self._palette.light(self._luminance_of_text_in(colour), colour)
+                style = replace(style, luminance=light)
+            items.append(style.text(self._fill_in(phase.text)))
         if question:
             items += [self._style.button(button.label, button.box) for button in question.buttons]
             items += face.items
@@ -156,20 +176,44 @@ class Appearance:
         return self._style.text(line, bottom - self._clearance_deg)
 
     def problems(self) -> list[str]:
-        """List the luminances that the monitor cannot reach, or that would not show."""
+        """List the luminances and colours that the monitor cannot reach, or that would not show."""
         config = self.config
+        canvas = self.canvas(60)
+        dot = config.fixation
+        luminance = config.background_cd_m2 or "white"
         problems = [
-            self.curve.reach_problem("the background", config.background_cd_m2),
-            ink_problem("the fixation dot", config.fixation.luminance_cd_m2, self.canvas(60)),
-            ink_problem("the text", config.text.luminance_cd_m2, self.canvas(60)),
+            figure_problem("the background", luminance, config.background_colour, self._on_grey),
+            ink_problem("the fixation dot", dot.luminance_cd_m2, canvas, dot.colour),
+            ink_problem("the text", config.text.luminance_cd_m2, canvas, config.text.colour),
         ]
         return [problem for problem in problems if problem]
+
+    def message_problem(self, colour: Colour) -> str | None:
+        """Check a message that has a colour of its own, as feedback may."""
+        return ink_problem("a message", self._luminance_of_text_in(colour), self.canvas(60), colour)
+
+    def _luminance_of_text_in(self, colour: Colour) -> float | str:
+        """Only a chromaticity needs the texts' luminance. Any other colour sets its own."""
+        return self.config.text.luminance_cd_m2 if colour.xy else "white"
+
+    @cached_property
+    def _on_grey(self) -> Palette:
+        """A background's own colour counts from the grey of its luminance."""
+        return Palette(self.curve, self.config.background_cd_m2 or self.curve.white)
+
+    @cached_property
+    def _palette(self) -> Palette:
+        config = self.config
+        background = self._on_grey.light(
+            config.background_cd_m2 or "white", config.background_colour
+        )
+        return Palette(self.curve, background)
 
     @cached_property
     def _style(self) -> TextStyle:
         text = self.config.text
         font = str(self.folder / text.font) if text.font else None
-        luminance = self.curve.resolve(text.luminance_cd_m2)
+        luminance = self._palette.light(text.luminance_cd_m2, text.colour)
         return TextStyle(self.screen, text.height_deg, luminance, font)
 
     @property
@@ -183,17 +227,29 @@ class Appearance:
         return re.sub(r"\{(\w+)\}", lambda match: str(known.get(match[1], match[0])), text)
 
 
-def ink_problem(what: str, luminance: float | str, canvas: Canvas) -> str | None:
-    """Check that something of one luminance can be drawn, and would be seen.
+def monitor_curve(monitor: Monitor, in_colour: bool) -> ColourCurve:
+    """Give the curves through which a session is shown, by whether it has any colour."""
+    return ColourCurve.of(monitor.curve(), monitor.colorimetry(), in_colour)
+
+
+def ink_problem(
+    what: str, luminance: float | str, canvas: Canvas, colour: Colour | None = None
+) -> str | None:
+    """Check that something of one luminance and colour can be drawn, and would be seen.
 
     Args:
         what: How the message names it, such as "the text".
         luminance: In cd/m², or "black" or "white".
         canvas: The display.
+        colour: Its colour, or None for grey.
 
     Returns:
         The problem with its remedy, or None.
     """
-    if abs(canvas.curve.resolve(luminance) / canvas.background - 1) < 0.01:
-        return f"{what} would not show against the background; give it another luminance"
-    return canvas.curve.reach_problem(what, luminance)
+    guns = zip(
+        by_gun(canvas.light(luminance, colour)), by_gun(canvas.palette.background), strict=True
+    )
+    if all(abs(ink - behind) <= 0.01 * behind for ink, behind in guns):
+        other = "colour" if colour else "luminance"
+        return f"{what} would not show against the background; give it another {other}"
+    return figure_problem(what, luminance, colour, canvas.palette)

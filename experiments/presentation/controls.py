@@ -11,6 +11,7 @@ from experiments.trials.scales import Adjustment, Dial, Scale, Slider
 from stimuli.display.base import Display, Press
 from stimuli.display.scene import Dots, Item
 from stimuli.geometry import Screen
+from stimuli.luminance import Light
 
 Point = tuple[float, float]  # in degrees from the screen's centre
 
@@ -34,7 +35,7 @@ class Control(ABC):
     Args:
         scale: It has a start.
         screen: The screen's geometry.
-        ink: The luminance of what it draws, in cd/m².
+        ink: The light of what it draws.
 
     Attributes:
         shows_pointer: Whether the subject sees the pointer.
@@ -44,7 +45,7 @@ class Control(ABC):
 
     shows_pointer = True
 
-    def __init__(self, scale: Scale, screen: Screen, ink: float) -> None:
+    def __init__(self, scale: Scale, screen: Screen, ink: Light) -> None:
         assert scale.start is not None
         self._scale = scale
         self._screen = screen
@@ -142,7 +143,7 @@ class Control(ABC):
 class _DialControl(Control):
     """The needle points at the pointer, which starts at the centre and so favours no angle."""
 
-    def __init__(self, dial: Dial, screen: Screen, ink: float) -> None:
+    def __init__(self, dial: Dial, screen: Screen, ink: Light) -> None:
         super().__init__(dial, screen, ink)
         self._dial = dial
         self._stroke_deg = stroke_deg(screen)
@@ -175,7 +176,7 @@ class _DialControl(Control):
 class _SliderControl(Control):
     """The handle keeps level with the pointer, which starts on it."""
 
-    def __init__(self, slider: Slider, screen: Screen, ink: float) -> None:
+    def __init__(self, slider: Slider, screen: Screen, ink: Light) -> None:
         super().__init__(slider, screen, ink)
         self._slider = slider
 
@@ -198,7 +199,7 @@ class _AdjustmentControl(Control):
 
     shows_pointer = False
 
-    def __init__(self, adjustment: Adjustment, screen: Screen, ink: float) -> None:
+    def __init__(self, adjustment: Adjustment, screen: Screen, ink: Light) -> None:
         super().__init__(adjustment, screen, ink)
         self._travel_deg = adjustment.travel_deg
 
@@ -227,8 +228,8 @@ class _AdjustmentControl(Control):
         return True  # the answer is the setting that was seen, however the click jolts the mouse
 
 
-def control_for(scale: Scale, screen: Screen, ink: float) -> Control:
-    """Make the control of a scale that has a start, to be drawn at a luminance in cd/m²."""
+def control_for(scale: Scale, screen: Screen, ink: Light) -> Control:
+    """Make the control of a scale that has a start, to be drawn in a given light."""
     if isinstance(scale, Dial):
         return _DialControl(scale, screen, ink)
     if isinstance(scale, Slider):

@@ -11,10 +11,12 @@ from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.monitors.monitor import study_monitor
+from experiments.presentation.appearance import Appearance
 from experiments.presentation.preflight import Preflight
 from experiments.session.intent import require_clear_intent, require_sound_typing
 from experiments.session.planning import example_plans
 from experiments.session.tracks import TrackOrder
+from experiments.terminal import say
 from experiments.trials.track_schedule import schedule_for
 from stimuli.display.render import render
 
@@ -90,8 +92,13 @@ def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) ->
     report = DryRun(models, tracks, study.table.as_records())
     with study.locating_errors():
         if study.task:
+            warnings: list[str] = []
             for preflight in preflights(study, monitor_name):
-                _add_session(report, preflight, screenshots)
+                appearance = preflight.appearance()
+                _add_session(report, preflight, appearance, screenshots)
+                warnings += preflight.colour_warnings(appearance)
+            for warning in dict.fromkeys(warnings):
+                say(f"Take care: {warning}.")
         elif monitor_name or screenshots:
             raise UserError(f"{study.document.path} has no task or trial, so it shows nothing")
         else:
@@ -111,10 +118,11 @@ def preflights(
             yield Preflight(study, plan.name, schedule_for(plan), monitor)
 
 
-def _add_session(report: DryRun, preflight: Preflight, screenshots: Path | None) -> None:
+def _add_session(
+    report: DryRun, preflight: Preflight, appearance: Appearance, screenshots: Path | None
+) -> None:
     name = preflight.session
     rate_hz = preflight.monitor.refresh_rate_hz
-    appearance = preflight.appearance()
     for problem in preflight.problems(appearance, rate_hz):
         if problem not in report.problems:
             report.problems.append(problem)

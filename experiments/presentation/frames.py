@@ -13,8 +13,10 @@ from experiments.trials.trial import Phase
 from stimuli.display.scene import Item, Scene
 from stimuli.library import Adjusted, Canvas, Needs, Stimulus
 from stimuli.library.stimulus import endless
+from stimuli.luminance import Light
 
 _AHEAD = 300  # refreshes of each stimulus that are worked out before the trial
+_AHEAD_IN_ALL = 3000  # but no more than this over all stimuli, or an array would delay the trial
 
 
 @dataclass
@@ -34,7 +36,7 @@ class PreparedPhase:
         phase: The phase as the task gave it.
         refreshes: How many it lasts at most; None if only an answer ends it.
         runs: The frames of each of its stimuli.
-        background: The background's luminance, in cd/m².
+        background: The background's light.
         overlay: What covers the stimuli, such as the fixation dot.
         control: The setting of the scale that it asks for, if it asks for one.
         is_still: Whether it has a scale, and nothing changes but by the subject's hand.
@@ -43,7 +45,7 @@ class PreparedPhase:
     phase: Phase
     refreshes: int | None
     runs: list[Run]
-    background: float
+    background: Light
     overlay: tuple[Item, ...]
     control: Control | None = None
     is_still: bool = False
@@ -95,7 +97,7 @@ def prepare(
     Returns:
         The phases, and the items of their first frames, for the display to load beforehand.
     """
-    grey = appearance.blank.background
+    background = appearance.blank.background
     scales = {p.until.name: p.until.scale for p in phases if p.until and p.until.scale}
     controls = {name: appearance.control(scale) for name, scale in scales.items()}
     prepared = []
@@ -104,9 +106,12 @@ def prepare(
         is_still = bool(control) and all(_is_still(each, scales, canvas) for each in phase.show)
         overlay = appearance.overlay(phase)
         refreshes = phase.refreshes(refresh_hz)
-        prepared.append(PreparedPhase(phase, refreshes, runs, grey, overlay, control, is_still))
+        prepared.append(
+            PreparedPhase(phase, refreshes, runs, background, overlay, control, is_still)
+        )
     to_load = [item for each in prepared for item in each.overlay]
     distinct = {id(run): run for each in prepared for run in each.runs}
+    most_ahead = min(_AHEAD, 1 + _AHEAD_IN_ALL // max(1, len(distinct)))
     for number, run in enumerate(distinct.values()):
         stimulus = run.stimulus
         if isinstance(stimulus, Adjusted):  # its frames cannot be known ahead
@@ -117,7 +122,7 @@ def prepare(
             to_load += next(endless(first))
             continue
         frames = endless(stimulus.frames(canvas, run.refreshes, stream(seed, number)))
-        ahead = list(islice(frames, min(run.refreshes or _AHEAD, _AHEAD)))
+        ahead = list(islice(frames, min(run.refreshes or most_ahead, most_ahead)))
         run.frames = chain(ahead, frames)
         to_load += ahead[0]
     return prepared, to_load

@@ -76,6 +76,9 @@ def open_rig(
         display = stack.enter_context(closing(window(monitor.screen)))
         appearance = preflight.appearance(display.size_px, _NOTICES[kind])
         problems = display.prepare(appearance.screen, appearance.curve)
+        if preflight.draws_colour(appearance, display):  # which only a window can tell
+            appearance = preflight.appearance(display.size_px, _NOTICES[kind], draws_colour=True)
+            problems = display.prepare(appearance.screen, appearance.curve)
         refresh = measure_refresh(display, appearance.blank)
         for measured in measured_problems(display.size_px, refresh, monitor, first_sitting):
             problems += measured
@@ -95,7 +98,7 @@ def open_rig(
             appearance.screen,
             appearance.curve,
             display.window,
-            appearance.blank.background,
+            canvas.background,
             files,
             say,
         )
@@ -110,7 +113,7 @@ def open_rig(
             _refuse_if_any(problems)
         elif problems:
             say("\n- ".join([f"This {kind} run goes on although:", *problems]))
-        for caution in apparatus.cautions():
+        for caution in (*apparatus.cautions(), *preflight.colour_warnings(appearance)):
             say(f"Take care: {caution}.")
         if refresh.queued:
             queue = f"The graphics driver queues {refresh.queued} frames"

@@ -12,11 +12,12 @@ import numpy as np
 from experiments.config.study import Study
 from experiments.monitors.monitor import Monitor
 from experiments.presentation.adjustment_checks import at_every_setting, restart_problem
-from experiments.presentation.appearance import Appearance
+from experiments.presentation.appearance import Appearance, monitor_curve
 from experiments.presentation.devices import Devices, study_devices
 from experiments.presentation.frames import prepare, runs_of
 from experiments.presentation.markers import fewest_refreshes_between_markers
-from experiments.storage.headers import DisplayHeader, MonitorFile
+from experiments.storage.changes import began_in_grey
+from experiments.storage.headers import PICTURE, DisplayHeader
 from experiments.storage.record import Record
 from experiments.trials.schedule import Schedule
 from experiments.trials.trial import Phase, Trial
@@ -27,14 +28,16 @@ from experiments.trials.validation import (
     require_trials_as_meant,
     validate_trials,
 )
+from stimuli.colour import Colour
 from stimuli.display.base import Display
 from stimuli.display.scene import Drawing, Scene
 from stimuli.display.timing import MOST_QUEUED, Refresh, same_rate
 from stimuli.geometry import Array, Box
-from stimuli.library import Canvas
+from stimuli.library import Canvas, Needs
 from stimuli.library.checks import display_problems, range_problem
 
 _TRIALS_TRIED = 50  # trials, to see whether any can be shown
+_LEAST_TINT = 1e-3  # a smaller difference between the guns' contrasts is rounding
 _ONE_FRAME = "a stimulus would last one frame, and so not move; make it longer"
 
 
@@ -94,31 +97,42 @@ class Preflight:
         demanded = self.study.config.sessions[self.session].refresh_rate_hz
         return demanded or self.monitor.refresh_rate_hz
 
-    def appearance(self, size_px: tuple[int, int] | None = None, notice: str = "") -> Appearance:
-        """Give the study's look on the monitor, at its own resolution or at this one."""
-        keys = {key for trial in self.trials for q in trial.questions for key in q.every_key}
-        screen = self.monitor.geometry(size_px)
-        curve = self.monitor.curve()
-        return Appearance(self.study.display, self.study.folder, screen, curve, keys, notice)
+    def appearance(
+        self, size_px: tuple[int, int] | None = None, notice: str = "", draws_colour: bool = False
+    ) -> Appearance:
+        """Give the study's look on the monitor.
+
+        Args:
+            size_px: The display's resolution; by default, the monitor file's.
+            notice: Heads every screen of text.
+            draws_colour: Whether PsychoPy's stimuli have been found to have colours.
+        """
+        config = self.study.display
+        stated = [config.background_colour, config.fixation.colour, config.text.colour]
+        stated += [*self._message_colours, *(need.colour for need in self._needs)]
+        kinds: set[str] = {colour.form for colour in stated if colour}
+        if draws_colour or any(need.own_colours for need in self._needs):
+            kinds.add(PICTURE)
+        return self._look(size_px, notice, tuple(sorted(kinds)))
 
     def files(self) -> set[str]:
         """Name the files that the stimuli read."""
-        canvas = self.appearance().canvas(self.monitor.refresh_rate_hz)
-        names: set[str] = set()
+        return {name for need in self._needs for name in need.files}
 
-        def read(trials: Sequence[Trial]) -> None:
-            phases = (phase for trial in self._held(trials) for phase in trial.every_phase)
-            for stimulus in {stimulus for phase in phases for stimulus in phase.show}:
-                names.update(stimulus.needs(canvas).files)
-
-        self.schedule.checked(self.trials, read)
-        return names
+    def colour_warnings(self, appearance: Appearance) -> list[str]:
+        """List what a session in colour should be told of its monitor, though it may go ahead."""
+        if not appearance.colours:
+            return []
+        known = self.monitor.colorimetry()
+        is_calibrated = {*appearance.colours} - {"plain", PICTURE}  # then the problems bar it
+        return [*known.warnings, *(() if is_calibrated else known.problems)]
 
     def problems(self, appearance: Appearance, refresh_hz: float) -> list[str]:
         """List why this display could not show the session truly. It takes no window."""
         problems = [
             *self._monitor_problems(refresh_hz),
             *appearance.problems(),
+            *map(appearance.message_problem, self._message_colours),
             *self.devices.problems,
             *self.devices.marker_problems(self.trials, refresh_hz),
         ]
@@ -190,23 +204,74 @@ class Preflight:
         self, appearance: Appearance, canvas: Canvas, display: Display
     ) -> list[str]:
         """Measure what PsychoPy's stimuli ask for, since they cannot say so themselves."""
-        ranges = [
-            display.luminance_range(scene)
-            for trial in (self.trials[0], self.trials[-1], *self.schedule.screenshot_trials())
-            for _, scene in _screens_of(trial, appearance, canvas)
-            if any(isinstance(item, Drawing) for item in scene.items)
-        ]
+        ranges = []
+        for scene in self._drawn_scenes(appearance, canvas):
+            guns = display.lights(scene).reshape(-1, 3).T
+            ranges += [[gun.min() for gun in guns], [gun.max() for gun in guns]]
         if not ranges:
             return []
-        problem = range_problem("a PsychoPy stimulus", np.min(ranges), np.max(ranges), canvas)
+        least = np.min(ranges, axis=0)
+        problem = range_problem("a PsychoPy stimulus", least, np.max(ranges, axis=0), canvas)
         return [problem] if problem else []
+
+    def draws_colour(self, appearance: Appearance, display: Display) -> bool:
+        """Measure whether any of PsychoPy's stimuli has a colour."""
+        canvas = appearance.canvas(self.nominal_rate_hz, display.window)
+        for scene in self._drawn_scenes(appearance, canvas):
+            drawings = tuple(item for item in scene.items if isinstance(item, Drawing))
+            lights = display.lights(Scene(1, drawings))
+            if abs(np.diff(lights)).max() > _LEAST_TINT:
+                return True
+        return False
+
+    def _drawn_scenes(self, appearance: Appearance, canvas: Canvas) -> Iterator[Scene]:
+        """Examples of the scenes in which PsychoPy draws."""
+        for trial in (self.trials[0], self.trials[-1], *self.schedule.screenshot_trials()):
+            for _, scene in _screens_of(trial, appearance, canvas):
+                if any(isinstance(item, Drawing) for item in scene.items):
+                    yield scene
+
+    def _look(
+        self, size_px: tuple[int, int] | None, notice: str, colours: tuple[str, ...]
+    ) -> Appearance:
+        return Appearance(
+            self.study.display,
+            self.study.folder,
+            self.monitor.geometry(size_px),
+            monitor_curve(self.monitor, in_colour=bool(colours)),
+            {key for trial in self.trials for q in trial.questions for key in q.every_key},
+            notice,
+            grey_pictures=self.begun is not None and began_in_grey(self.begun),
+            colours=colours,
+        )
+
+    @cached_property
+    def _needs(self) -> set[Needs]:
+        """Those of every stimulus, for what does not depend on the guns' curves."""
+        canvas = self._look(None, "", ()).canvas(self.monitor.refresh_rate_hz)
+        needs: set[Needs] = set()
+
+        def read(trials: Sequence[Trial]) -> None:
+            phases = (phase for trial in self._held(trials) for phase in trial.every_phase)
+            stimuli = {stimulus for phase in phases for stimulus in phase.show}
+            needs.update(stimulus.needs(canvas) for stimulus in stimuli)
+
+        self.schedule.checked(self.trials, read)
+        return needs
+
+    @cached_property
+    def _message_colours(self) -> list[Colour]:
+        return list(dict.fromkeys(p.text_colour for p in self._phases() if p.text_colour))
 
     def _goes_on_as_it_was(self, canvas: Canvas) -> bool:
         """A session that passed on this display goes on, and any unshowable trial is replaced."""
         if not self.begun or self.begun.header.data_set != "real":
             return False  # any other is told of its problems, and goes on
         before = self.begun.sittings[-1].display
-        if before is None or before.monitor != MonitorFile(**self.monitor.model_dump(mode="json")):
+        if before is None:
+            return False
+        recorded = before.monitor.model_dump(mode="json", exclude_none=True)  # as newer keys are
+        if recorded != self.monitor.model_dump(mode="json", exclude_none=True):
             return False
         return any(not self.problems_of([trial], canvas) for trial in self.trials[:_TRIALS_TRIED])
 

@@ -18,10 +18,11 @@ from experiments.presentation.sitting import Sitting, TrialCheck
 from experiments.session.admission import Request, admit
 from experiments.session.order import TableColumns
 from experiments.session.session import Session
-from experiments.storage.changes import checksums, display_changes
+from experiments.storage.changes import began_in_grey, checksums, display_changes
 from experiments.storage.columns import DEVICE_COLUMNS
 from experiments.storage.dataset import DataSet
-from experiments.storage.headers import DisplayHeader, MonitorFile, Result
+from experiments.storage.headers import PICTURE, DisplayHeader, MonitorFile, Result
+from experiments.storage.progress import progress_of_all
 from experiments.storage.record import Record
 from experiments.terminal import say
 from experiments.trials.track_schedule import schedule_for
@@ -97,6 +98,7 @@ def _sit_in_window(session: Session[Trial], preflight: Preflight, window: OpenWi
         preflight, session.admission.request.kind, window, first_display, files
     ) as opened:
         _begin_sitting(session, problems=opened.problems, **_how_shown(preflight, opened))
+        _announce_pictures(session, preflight, opened)
         presenter = Presenter(opened.rig, opened.appearance, session.elapsed_s())
         presenter.screens.await_calibration()
         sitting = Sitting(session, preflight.schedule, presenter, _trial_check(preflight, opened))
@@ -112,6 +114,7 @@ def _sit_with_no_display(session: Session[Trial], preflight: Preflight) -> None:
         resolution_px=geometry.size_px,
         size_cm=geometry.size_cm,
         refresh_hz=rate_hz,
+        colours=list(preflight.appearance().colours),
     )
     _begin_sitting(session, display=display, devices={}, paced_by="simulation")
     if session.admission.request.rehearsal:
@@ -129,6 +132,18 @@ def _announce(session: Session[Trial]) -> None:
         f"Subject {admission.request.subject}, session {admission.label}: {state} "
         f"({admission.request.kind} data set)."
     )
+
+
+def _announce_pictures(session: Session[Trial], preflight: Preflight, opened: Opened) -> None:
+    """Say so if a study's pictures have colours now, and were grey for its earlier sessions."""
+    if preflight.begun or PICTURE not in opened.appearance.colours:
+        return
+    subjects = progress_of_all(session.admission.data_set)
+    if any(began_in_grey(record) for subject in subjects for record in subject.records):
+        say(
+            "Take care: this session shows pictures in colour, and earlier ones showed them in "
+            "grey. They will be analysed apart. For grey, put `grey_pictures: true` in the config."
+        )
 
 
 def _begin_sitting(session: Session[Trial], **how_shown: Any) -> None:
@@ -176,6 +191,7 @@ def _how_shown(preflight: Preflight, opened: Opened) -> dict[str, Any]:
         compositor=rig.desktop.compositor,
         renderer=rig.desktop.renderer,
         colour_state=rig.desktop.colour_state,
+        colours=list(opened.appearance.colours),
     )
     return {
         "display": display,

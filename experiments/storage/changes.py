@@ -29,6 +29,7 @@ _FREE_TO_CHANGE = {
     "population_prior",
     "recorded_only",
 }
+_GUN_KEYS = ("guns", "spectra", "cones")  # of a monitor file
 # Below these keys, one more entry is an edit, and not a key that a later psilab has added.
 _NAMED_BY_THE_LAB = {
     *("stimuli", "derived", "values", "conditions", "factors", "easy", "posterior_sd"),
@@ -53,8 +54,10 @@ def changed_keys(config: StudyConfig, record: Record, session: str | None = None
     Returns:
         Each changed key with its two values, in words.
     """
+    # A record from before this key goes on in grey, whatever the config now says.
+    as_now = config.model_dump(include={"grey_pictures"})
     try:  # fills in the defaults of keys that are newer than the record
-        recorded = type(config).model_validate(record.header.config)
+        recorded = type(config).model_validate(as_now | record.header.config)
     except ValidationError:
         return ["task"]
     name = record.header.session_in_config
@@ -67,6 +70,11 @@ def changed_keys(config: StudyConfig, record: Record, session: str | None = None
         if before.get(key) != now.get(key)
     )
     return list(dict.fromkeys(changes))
+
+
+def began_in_grey(record: Record) -> bool:
+    """Say whether a session shows pictures in grey: by its config, or as all once did."""
+    return bool(record.header.config.get("grey_pictures", True))
 
 
 def same_design(record: Record, other: Record) -> bool:
@@ -166,6 +174,9 @@ def display_changes(earlier: SittingHeader, later: SittingHeader) -> list[str]:
     changes = [f"{k} {before[k]}, then {after[k]}" for k in before if before[k] != after[k]]
     if earlier.display.monitor.readings != later.display.monitor.readings:
         changes.append("another luminance calibration")
+    monitors = [sitting.monitor.model_dump() for sitting in (earlier.display, later.display)]
+    if later.display.colours and any(monitors[0].get(k) != monitors[1].get(k) for k in _GUN_KEYS):
+        changes.append("another colour calibration")
     return changes
 
 

@@ -13,6 +13,7 @@ from experiments.config.observers import ObserverChoice
 from experiments.config.schema.fields import Label
 from experiments.config.schema.priors import PooledModel, PopulationPrior
 
+PICTURE = "picture"  # the kind of colour that images and PsychoPy's stimuli bring with them
 Kind = Literal["real", "pilot", "simulated"]
 Value = int | float | str | None  # one cell of an events table
 Json = dict[str, JsonValue]
@@ -130,6 +131,8 @@ class DisplayHeader(_Stored):
     compositor: str = ""  # which may hide a queue
     renderer: str = ""
     colour_state: str | None = None
+    # The forms of colour that were shown, and PICTURE; empty for grey, and None if not recorded.
+    colours: list[str] | None = None
 
 
 class SoundHeader(_Stored):

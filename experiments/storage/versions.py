@@ -12,7 +12,7 @@ from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
 from experiments.storage.changes import design_warnings, difference_in_words, session_keys
 from experiments.storage.dataset import DataSet
-from experiments.storage.headers import Json, SessionHeader
+from experiments.storage.headers import PICTURE, Json, SessionHeader
 from experiments.storage.progress import progress_of_all
 from experiments.storage.record import Record
 
@@ -48,9 +48,10 @@ def design_versions(schema: type[StudyConfig], records: Sequence[Record]) -> Ver
     for record in sorted(records, key=lambda record: record.sittings[0].started):
         header = record.header
         files = [header.model_files, header.checksums]
-        fingerprint = json.dumps([header.config, header.session_in_config, header.group, files])
+        shown = _pictures(record)
+        fingerprint = json.dumps([header.config, header.session_in_config, files, shown])
         if fingerprint not in numbers:
-            design = _design(schema, header)
+            design = _design(schema, header) | shown
             changes = {number: _changes(earlier, design) for number, earlier in designs.items()}
             unchanged = [number for number in changes if not changes[number]]
             number = unchanged[0] if unchanged else len(designs) + 1
@@ -94,10 +95,22 @@ def _design(schema: type[StudyConfig], header: SessionHeader) -> Json:
     design = session_keys(config, session, session, header.group)
     design[f"sessions.{session}.conditions"] = design.pop("order of conditions")
     del design["order of factors"]
+    design.pop("grey_pictures", None)  # what counts is whether it made a difference
     for key in list(design):
         if key.startswith("factors."):  # another session may have other levels
             design[f"sessions.{session}.{key}"] = design.pop(key)
     return {key: value for key, value in design.items() if _affects_responses(key)} | files
+
+
+def _pictures(record: Record) -> Json:
+    """Whether a session's pictures had colours, which the config alone does not say."""
+    header = record.header
+    displays = [sitting.display for sitting in record.sittings if sitting.display]
+    in_colour = any(PICTURE in (display.colours or ()) for display in displays)
+    session = header.session_in_config
+    if header.group is not None:  # another group may have other pictures
+        session += f" of group {header.group}"
+    return {f"sessions.{session}.pictures": "in colour" if in_colour else "in grey"}
 
 
 def _affects_responses(key: str) -> bool:

@@ -253,7 +253,7 @@ class SpeedTask(Task):
             "The task was two-alternative speed discrimination (Cooke et al., 2018). On each "
             f"trial two Gabors, a reference and a probe, drifted for {timing.stimulus_s:g} s on "
             f"either side of a fixation dot {config.fixation.size_deg:g}° wide, on a background "
-            f"of {config.background_cd_m2:g} cd/m². {gabors} The SD of the Gaussian envelope was "
+            f"of {config.background_in_words()}. {gabors} The SD of the Gaussian envelope was "
             "a sixth of the size. The side of the reference, the common direction of drift and "
             "the starting phases were random on every trial. Subjects pressed a key"
             f"{limit} to say which had moved faster. A response counted as 1 if they chose "

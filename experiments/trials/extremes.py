@@ -70,10 +70,13 @@ class RandomRanges:
         small = self._row(self._grid, 0)
         large = self._row(self._grid, 0)
         partial_draws: list[dict[str, float]] = []
+        in_colours: dict[str, None] = {}
         for term in terms:
             sources = [term.formula, *needed_for(term.names, self._derived).values()]
             if not (names := [k for k in self._ranges if any(k in f.names for f in sources)]):
                 continue
+            if "colour" in term.keys:
+                in_colours |= dict.fromkeys(names)
             results = self._evaluate(term, values, self._grid)
             if is_text(results):
                 rows = np.unique(results, return_index=True)[1].tolist()
@@ -85,6 +88,10 @@ class RandomRanges:
             is_duration = term.keys[3:] == ("seconds",)  # after trial, phases and the phase's index
             if is_duration and not is_text(results):
                 partial_draws += self._shortest(term, values, names)
+        if in_colours:  # a hue is furthest out of the gamut at no end of its range
+            mixtures = np.column_stack([self._grid[name] for name in in_colours])
+            distinct = np.sort(np.unique(mixtures, axis=0, return_index=True)[1])[:_SCATTERED]
+            partial_draws += [self._row(self._grid, row, in_colours) for row in distinct]
         draws = [small, large, *(large | part for part in partial_draws)]
         return list({tuple(draw.values()): draw for draw in draws}.values())
 

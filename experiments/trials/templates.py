@@ -18,6 +18,7 @@ from experiments.config.schema.grids import int_if_whole
 from experiments.config.terms import Scope, Term, Values, where_clause
 from experiments.errors import choose_from
 from experiments.trials.config import StimulusEntry
+from stimuli.colour import NAMES, Colour, Dkl
 from stimuli.library import BUILT_IN, Adjusted, Canvas, Stimulus
 from stimuli.library.stimulus import Frames
 
@@ -50,7 +51,19 @@ class _ListTemplate:
         return tuple(item(values) for item in self.items)
 
 
-_Parameter = Term | _TextTemplate | _ListTemplate
+@dataclass(frozen=True)
+class _MappingTemplate:
+    parts: dict[str, "_Parameter"]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for part in self.parts.values() for name in part.names]
+
+    def __call__(self, values: Values) -> dict[str, Any]:
+        return {key: part(values) for key, part in self.parts.items()}
+
+
+_Parameter = Term | _TextTemplate | _ListTemplate | _MappingTemplate
 
 
 class Absent(Stimulus):
@@ -167,10 +180,29 @@ def _terms_in(part: _Parameter) -> Iterator[Term]:
     elif isinstance(part, _ListTemplate):
         for item in part.items:
             yield from _terms_in(item)
+    elif isinstance(part, _MappingTemplate):
+        for item in part.parts.values():
+            yield from _terms_in(item)
+
+
+def _colour(keys: KeyPath, value: JsonValue, scope: Scope) -> _Parameter:
+    """A colour's numbers are expressions, and so is any text but the name of a colour."""
+    if isinstance(value, dict):
+        if list(value.values()) == [None]:  # YAML's reading of {name} without its quotes
+            raise ConfigError(keys, f"write {next(iter(value))} without the braces")
+        return _MappingTemplate({k: _colour((*keys, k), v, scope) for k, v in value.items()})
+    if isinstance(value, str) and value.lower() in NAMES and keys[-1] not in Dkl.model_fields:
+        return _TextTemplate(value)
+    if isinstance(value, str) and value.isidentifier() and value not in scope.names:
+        remedy = choose_from(value, [*NAMES, *scope.names])
+        raise ConfigError(keys, f"there is no colour or value called {value}; {remedy}")
+    return _parameter(keys, value, float, scope)
 
 
 def _parameter(keys: KeyPath, value: JsonValue, annotation: Any, scope: Scope) -> _Parameter:
     """Text is an expression if the parameter takes numbers, unless it is one of its words."""
+    if Colour in (annotation, *get_args(annotation)):
+        return _colour(keys, value, scope)
     if isinstance(value, list):
         return _ListTemplate(
             [_parameter((*keys, i), v, annotation, scope) for i, v in enumerate(value)]

@@ -11,6 +11,7 @@ from engine import DesignError
 from engine.arrays import Array, stream
 from experiments.storage.headers import Value
 from experiments.trials.scales import Scale
+from stimuli.colour import Colour
 from stimuli.display.timing import same_rate
 from stimuli.geometry import Box
 from stimuli.library import Adjusted, Stimulus
@@ -132,6 +133,7 @@ class Phase:
         time_from: Whether response times run from this phase's first flip, and not from the first
             stimulus. If the phase is skipped, they run from the flip at which it would have begun.
             At most one of a trial's phases has it.
+        text_colour: The colour of `text`, if it is not that of the instructions.
     """
 
     seconds: float | None = None
@@ -145,6 +147,7 @@ class Phase:
     marker: int | None = None
     first_seconds: float | None = None
     time_from: bool = False
+    text_colour: Colour | None = None
 
     def __post_init__(self) -> None:
         # In a config, `until` takes a question's name.

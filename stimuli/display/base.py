@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from stimuli.display.scene import Item, Scene
-from stimuli.geometry import Screen
+from stimuli.geometry import Array, Screen
 from stimuli.luminance import LuminanceCurve, by_gun
 
 
@@ -138,9 +140,9 @@ class Display(ABC):
     def load(self, items: Iterable[Item]) -> None:  # noqa: B027
         """Do now whatever would slow the first frame that shows these items."""
 
-    def luminance_range(self, scene: Scene) -> tuple[float, float]:
-        """Measure the least and greatest light that a scene asks of a gun, without showing it."""
-        return min(by_gun(scene.background)), max(by_gun(scene.background))
+    def lights(self, scene: Scene) -> Array:
+        """Measure what a scene asks of each gun, of shape (..., 3), without showing it."""
+        return np.array([by_gun(scene.background)])
 
     def pointer(self, visible: bool) -> None:  # noqa: B027
         """Put the pointer at the centre, and show or hide it."""

@@ -89,16 +89,16 @@ class Waves:
 
 def draw_modulation(
     aperture: Aperture,
-    pattern: tuple[float, float],
+    pattern: tuple[float, ...],
     amplitude: tuple[float, float, float],
-    phase: float,
+    phase_or_grain: float,
     screen: Screen,
 ) -> Region:
     """Draw one wave or one patch of grains, with its program in use, and return its region."""
     region = aperture_region(aperture, screen)
     gl.glMultiTexCoord4f(gl.GL_TEXTURE0, *_envelope(aperture))
     gl.glMultiTexCoord4f(gl.GL_TEXTURE1, *_shape(aperture), *pattern)
-    gl.glMultiTexCoord4f(gl.GL_TEXTURE2, *amplitude, phase)
+    gl.glMultiTexCoord4f(gl.GL_TEXTURE2, *amplitude, phase_or_grain)
     gl.glRectf(*region)
     return region
 

@@ -48,10 +48,11 @@ def _in_colour(card: Scene, screen: Screen, curve: LuminanceCurve) -> Scene:
     grey = (black + white) / 2
     swing = (0.5 * grey, -0.3 * grey, 0.1 * grey)
     values = np.random.default_rng(0).uniform(-1, 1, (40, 50, 3)).astype(np.float32)
+    noise = values[..., 0]
     row = [Aperture(size * (place / 3 - 1.2), -size, size / 3) for place in range(8)]
     return Scene((0.9 * grey, grey, 0.8 * grey), card.items).plus(
         *(Wave(each, 9 / size, 40 * n, 0.9, n / 8, swing) for n, each in enumerate(row)),
-        Grains(values[..., 0], Aperture(-size, size, size / 2, "circle"), (3, 2), 0.8, swing),
+        Grains(lambda: noise, Aperture(-size, size, size / 2, "circle"), size / 19, 0.8, swing),
         Dots.at(screen, [0, 0], size / 4, (white, black, grey), opaque=True),
         Bitmap(values, (5, 5), 1.7 * grey),
     )

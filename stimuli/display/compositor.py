@@ -263,10 +263,12 @@ class Compositor:
             self._grains[number].delete()
             self._grains[number] = _Texture(values, gl.GL_LUMINANCE32F_ARB)
         self._grains[number].replace(values)
-        self._programs["grains"].use(place=(*grains.corner_px(self._screen), *values.shape[::-1]))
+        self._programs["grains"].use()
         _blend(gl.GL_ONE, gl.GL_ONE)
         amplitude = by_gun(background if grains.swing is None else grains.swing, grains.contrast)
-        return draw_modulation(grains.aperture, grains.grain_px, amplitude, 0, self._screen)
+        return draw_modulation(
+            grains.aperture, values.shape[::-1], amplitude, grains.grain_deg, self._screen
+        )
 
     def _add_dots(self, dots: Dots, region: Region, background: Light) -> None:
         """Put the dots' joint coverage into alpha, and then add them all with one fill."""

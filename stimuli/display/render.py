@@ -51,14 +51,14 @@ def _add_modulation(added: Array, item: Wave | Grains, screen: Screen, backgroun
     aperture = item.aperture
     corners = pixel_box(aperture, screen)
     degrees = screen.to_degrees(screen.pixel_centres(*corners))
+    offsets = degrees - [aperture.x_deg, aperture.y_deg]
     if isinstance(item, Wave):
-        cycles = (degrees - [aperture.x_deg, aperture.y_deg]) @ item.cycles_a_degree - item.phase
-        pattern = np.cos(2 * np.pi * cycles)
+        pattern = np.cos(2 * np.pi * (offsets @ item.cycles_a_degree - item.phase))
     else:
-        x, y = map(np.arange, *(np.subtract(corners, item.corner_px(screen))))
-        rows = y // item.grain_px[1] % item.values.shape[0]
-        columns = x // item.grain_px[0] % item.values.shape[1]
-        pattern = item.values[np.ix_(rows, columns)]
+        values = item.values
+        size = np.array(values.shape[::-1])
+        grains = np.floor(offsets / item.grain_deg + size / 2).astype(int) % size
+        pattern = values[grains[..., 1], grains[..., 0]]
     amplitude = np.multiply(background if item.swing is None else item.swing, item.contrast)
     view = _crop(added, *corners)
     view += amplitude * aperture.at(degrees)[..., None] * pattern[..., None]

@@ -7,7 +7,7 @@ covers those before it.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -239,38 +239,32 @@ class Grains:
     drawn, unless it was the last one sent, and it must not change afterwards.
 
     Attributes:
-        values: Each grain's value, best as contiguous float32, of shape (rows from the bottom,
-            columns). Its middle is at the aperture's centre, to the nearest pixel. It repeats if it
-            is too small to fill the aperture.
+        make: Gives the array when the frame is drawn, so that frames which are worked out ahead
+            take no memory. It is best as contiguous float32.
         aperture: Its place, size and envelope.
-        grain_px: A grain's width and height, in whole pixels.
+        grain_deg: A grain's width. Each pixel shows the grain in which its centre lies.
         contrast: The contrast of a grain whose value is 1.
         swing: What such a grain adds at a contrast of 1; by default, the background.
     """
 
-    values: Array
+    make: Callable[[], Array]
     aperture: Aperture
-    grain_px: tuple[int, int] = (1, 1)
+    grain_deg: float
     contrast: float = 1.0
     swing: Light | None = None
+
+    @property
+    def values(self) -> Array:
+        """Each grain's value, of shape (rows from the bottom, columns).
+
+        The array's middle is at the aperture's centre, and it repeats if it is too small.
+        """
+        return self.make()
 
     @property
     def is_grey(self) -> bool:
         """Whether it has no colour."""
         return not isinstance(self.swing, tuple)
-
-    def corner_px(self, screen: Screen) -> tuple[int, int]:
-        """Give the lower left corner of its array, from the screen's lower left corner."""
-        return _corner_px(self.aperture, self.values.shape, self.grain_px, screen)
-
-
-@lru_cache(64)
-def _corner_px(
-    aperture: Aperture, shape: tuple[int, ...], grain_px: tuple[int, int], screen: Screen
-) -> tuple[int, int]:
-    centre = screen.to_pixels([aperture.x_deg, aperture.y_deg])
-    x, y = np.rint(centre + (screen.size_px - np.multiply(shape[::-1], grain_px)) / 2)
-    return int(x), int(y)
 
 
 @dataclass(frozen=True, eq=False)

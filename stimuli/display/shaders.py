@@ -77,11 +77,11 @@ _BODIES = {
         float wave = cos(6.2831853 * fract(dot(offset, pattern.zw) - strength.w));
         gl_FragColor = vec4(strength.rgb * aperture * wave, 0.0);
     """,
-    # pattern.zw: a grain's size. place: the array's corner, and its size in grains.
+    # pattern.zw: the array's size in grains. strength: amplitude, a grain's size.
     "grains": _APERTURE
     + """
-        vec2 grain = floor((gl_FragCoord.xy - place.xy) / pattern.zw);
-        float value = texture2D(picture, (grain + 0.5) / place.zw).r;
+        vec2 grain = floor(offset / strength.w + pattern.zw / 2.0);
+        float value = texture2D(picture, (grain + 0.5) / pattern.zw).r;
         gl_FragColor = vec4(strength.rgb * aperture * value, 0.0);
     """,
     # dot_shape: centre, radii.

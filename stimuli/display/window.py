@@ -15,7 +15,7 @@ from stimuli.display.compositor import Compositor
 from stimuli.display.desktops import WindowTarget, this_system
 from stimuli.display.scene import Bitmap, Drawing, Item, Scene
 from stimuli.errors import WindowClosedError
-from stimuli.geometry import Screen
+from stimuli.geometry import Array, Screen
 from stimuli.luminance import LuminanceCurve
 
 _POLL_S = 0.001
@@ -107,7 +107,7 @@ class Window(Display):
         self.card = card_errors(self._compositor, screen, curve)
         if not self.card.passed:
             problems.append(
-                "the graphics card does not draw the grey levels asked for; set the display to 8 "
+                "the graphics card does not draw the levels asked for; set the display to 8 "
                 "bits a colour, turn off forced anti-aliasing, and update the driver"
             )
         return problems
@@ -166,9 +166,8 @@ class Window(Display):
                 self._compositor.draw(Scene(0, (item,)))
 
     @override
-    def luminance_range(self, scene: Scene) -> tuple[float, float]:
-        lights = self._compositor.lights(scene)
-        return float(lights.min()), float(lights.max())
+    def lights(self, scene: Scene) -> Array:
+        return self._compositor.lights(scene)
 
     @override
     def pointer(self, visible: bool) -> None:

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from stimuli.colour import Colour
+from stimuli.geometry import Array
+from stimuli.library.gamut import figure_problem, modulation_problem, sum_problem
 from stimuli.library.overlap import summed_ranges
 from stimuli.library.stimulus import Canvas, Needs, Stimulus
 
@@ -14,7 +17,7 @@ LEAST_PIXELS_WIDE = 2
 def display_problems(
     shown: Iterable[tuple[Sequence[Stimulus], Sequence[Needs]]], canvas: Canvas
 ) -> list[str]:
-    """Check stimuli against a display's size, luminance range, refresh rate and pixels.
+    """Check stimuli against a display's size, gamut, refresh rate and pixels.
 
     Args:
         shown: Each set of stimuli that are on the screen together, with their needs.
@@ -24,12 +27,12 @@ def display_problems(
         One message for each kind of problem, about the stimulus that has it worst.
     """
     all_needs: set[Needs] = set()
-    darkest = brightest = canvas.background
+    darkest = brightest = np.full(3, canvas.palette.background)
     for stimuli, needs in shown:
         all_needs.update(needs)
         for low, high in summed_ranges(stimuli, needs, canvas):
-            darkest = min(darkest, low)
-            brightest = max(brightest, high)
+            darkest = np.minimum(darkest, low)
+            brightest = np.maximum(brightest, high)
     if not all_needs:
         return []
     luminance_problems = _luminance_problems(all_needs, canvas)
@@ -40,17 +43,18 @@ def display_problems(
         *luminance_problems,
         _temporal_problem(max(need.temporal_hz for need in all_needs), canvas),
         *_spatial_problems(all_needs, canvas),
+        min((problem for need in all_needs for problem in need.problems), default=None),
     ]
     return [problem for problem in problems if problem]
 
 
-def range_problem(what: str, least: float, most: float, canvas: Canvas) -> str | None:
-    """Check that a range of luminances would not be clipped.
+def range_problem(what: str, least: Array, most: Array, canvas: Canvas) -> str | None:
+    """Check that a range of light would not be clipped.
 
     Args:
         what: What the message says needs them, such as "stimuli that overlap".
-        least: The lowest luminance, in cd/m².
-        most: The highest luminance, in cd/m².
+        least: The least light that is asked of each gun, of shape (3,).
+        most: The greatest, of the same shape.
         canvas: The display.
 
     Returns:
@@ -58,12 +62,16 @@ def range_problem(what: str, least: float, most: float, canvas: Canvas) -> str |
     """
     curve = canvas.curve
     slack = 1e-4 * (curve.white - curve.black)
-    inside = curve.black - slack <= least and most <= curve.white + slack
-    background_is_refused = not curve.black <= canvas.background <= curve.white
+    inside = curve.black - slack <= least.min() and most.max() <= curve.white + slack
+    background_is_refused = (
+        abs(canvas.palette.shares(canvas.palette.background) - 0.5) > 0.5
+    ).any()
     if inside or background_is_refused:
         return None
+    if max(np.ptp(least), np.ptp(most)) > slack:
+        return sum_problem(what, least, most, canvas.palette)
     return (
-        f"{what} would need {least:.4g} to {most:.4g} cd/m², but the monitor reaches "
+        f"{what} would need {least[0]:.4g} to {most[0]:.4g} cd/m², but the monitor reaches "
         f"{curve.black:.4g} to {curve.white:.4g}; lower their contrasts, or bring the luminance of "
         "any dots or figures nearer to the background's. A figure can instead cover what is listed "
         "before it, with `opaque: true`"
@@ -79,14 +87,21 @@ def _size_problem(needs: set[Needs], canvas: Canvas) -> str | None:
 
 
 def _luminance_problems(needs: set[Needs], canvas: Canvas) -> list[str | None]:
-    """Check the highest contrast and the extreme luminances, each stimulus on its own."""
+    """Check the contrasts, the extreme greys and the colours, each stimulus on its own."""
     curve = canvas.curve
-    problems = [curve.contrast_problem(canvas.background, max(need.contrast for need in needs))]
-    luminances = [curve.resolve(need.luminance) for need in needs if need.luminance is not None]
-    if luminances:
-        extremes = {min(luminances), max(luminances)}
-        problems += [curve.reach_problem("a stimulus", luminance) for luminance in extremes]
-    return problems
+    palette = canvas.palette
+    problems = [modulation_problem(needs, palette)]
+    figures = {(need.luminance, need.colour) for need in needs if need.luminance is not None}
+    if greys := [curve.resolve(luminance) for luminance, colour in figures if colour is None]:
+        problems += [curve.reach_problem("a stimulus", grey) for grey in {min(greys), max(greys)}]
+
+    def excess(figure: tuple[float | str, Colour | None]) -> float:
+        return float(abs(palette.shares(palette.light(*figure)) - 0.5).max())
+
+    coloured = sorted((figure for figure in figures if figure[1]), key=str)
+    worst_first = sorted(coloured, key=excess, reverse=True)
+    of_colours = (figure_problem("a stimulus", *figure, palette) for figure in worst_first)
+    return [*problems, next(filter(None, of_colours), None)]
 
 
 def _temporal_problem(temporal_hz: float, canvas: Canvas) -> str | None:

@@ -20,8 +20,8 @@ class PsychoPyStimulus(Stimulus):
     A subclass declares its parameters as annotated attributes, and defines `create`. If it changes
     over time, it defines `update` too.
 
-    PsychoPy's colours are contrasts about the background: 0 is the background, 1 twice its
-    luminance, and −1 no light. The window's units are `degFlat`.
+    PsychoPy's colours are contrasts about the background, gun by gun: 0 is the background, 1
+    twice its light, and −1 no light. The window's units are `degFlat`.
     """
 
     @abstractmethod
@@ -53,7 +53,7 @@ class PsychoPyStimulus(Stimulus):
         np.random.seed(rng.integers(2**32))  # noqa: NPY002 (DotStim and NoiseStim draw from it)
         drawable = self.create(canvas.window)
         times = (frame / canvas.refresh_hz for frame in itertools.count())
-        return ([Drawing(partial(self._draw, drawable, seconds))] for seconds in times)
+        return ([Drawing(partial(self._draw, drawable, s), canvas.grey_pictures)] for s in times)
 
     @override
     def adjusted_frames(
@@ -74,7 +74,8 @@ class PsychoPyStimulus(Stimulus):
                 shown = now
                 np.random.seed(seed)  # noqa: NPY002
                 drawable = now.create(canvas.window)
-            yield [Drawing(partial(now._draw, drawable, frame / canvas.refresh_hz))]
+            draw = partial(now._draw, drawable, frame / canvas.refresh_hz)
+            yield [Drawing(draw, canvas.grey_pictures)]
 
     def _draw(self, drawable: Any, seconds: float) -> None:
         self.update(drawable, seconds)

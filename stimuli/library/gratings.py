@@ -57,7 +57,7 @@ class _Sinusoid(ColouredStimulus):
             if (changed := current()) is not now:
                 now = changed
                 aperture = now._aperture()
-                swing = canvas.swing(now.colour) if now.colour else None
+                swing = canvas.swing(now.colour)
             if frame:
                 drifted = (drifted + now.speed_deg_s * now.frequency_c_deg * period) % 1
                 flickered = (flickered + now.counterphase_hz * period) % 1

@@ -1,4 +1,4 @@
-"""The luminance that stimuli add up to where they overlap."""
+"""The light that stimuli add up to where they overlap."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,8 +14,8 @@ _GREY_LEVELS = 255
 
 def summed_ranges(
     stimuli: Sequence[Stimulus], needs: Sequence[Needs], canvas: Canvas
-) -> Iterator[tuple[float, float]]:
-    """Find the range of luminance in each area where overlapping stimuli might be clipped.
+) -> Iterator[tuple[Array, Array]]:
+    """Find the range of each gun's light in each area where overlapping stimuli might be clipped.
 
     Each stimulus is tried only with those that it touches, so the work grows with their number.
 
@@ -25,11 +25,11 @@ def summed_ranges(
         canvas: The display.
 
     Yields:
-        The lowest and the highest luminance in one such area, in cd/m².
+        The least and the greatest light in one such area, each of shape (3,).
     """
     if len(stimuli) < 2 or not any(need.adds_up for need in needs):
         return
-    background = canvas.background
+    background = canvas.palette.background
     curve = canvas.curve
     swings = np.array([_swing(need, canvas) for need in needs])
     boxes = np.array([need.box or _EVERYWHERE for need in needs])
@@ -39,7 +39,8 @@ def summed_ranges(
     touches = (lows < highs).all(axis=2)
     darkest = background + touches @ np.minimum(swings[:, 0], 0)
     brightest = background + touches @ np.maximum(swings[:, 1], 0)
-    at_risk = (touches.sum(axis=1) > 1) & ((darkest < curve.black) | (brightest > curve.white))
+    is_outside = ((darkest < curve.black) | (brightest > curve.white)).any(axis=1)
+    at_risk = (touches.sum(axis=1) > 1) & is_outside
     regions = {}
     for index in np.flatnonzero(at_risk):
         others = touches[index] & (np.arange(len(stimuli)) != index)
@@ -51,16 +52,18 @@ def summed_ranges(
         yield _range_in(region, [(stimuli[i], needs[i], swings[i]) for i in present], canvas)
 
 
-def _swing(need: Needs, canvas: Canvas) -> tuple[float, float]:
-    """Return the least and the most that a stimulus adds to the background, in cd/m²."""
-    background = canvas.background
-    offset = 0 if need.luminance is None else canvas.curve.resolve(need.luminance) - background
-    return offset - need.contrast * background, offset + need.contrast * background
+def _swing(need: Needs, canvas: Canvas) -> Array:
+    """Return the least and the most that a stimulus adds to each gun's light, of shape (2, 3)."""
+    offset = np.zeros(3)
+    if need.luminance is not None:
+        offset += np.subtract(canvas.light(need.luminance, need.colour), canvas.palette.background)
+    amplitude = need.contrast * np.abs(canvas.swing(need.colour)) if need.contrast else 0
+    return np.array([offset - amplitude, offset + amplitude])
 
 
 def _range_in(
     region: Box, parts: Sequence[tuple[Stimulus, Needs, Array]], canvas: Canvas
-) -> tuple[float, float]:
+) -> tuple[Array, Array]:
     """Add the stimuli up in order, on a grid of places.
 
     Dots, lines and letters that fall on each other look like one, however they are clipped. So
@@ -68,11 +71,11 @@ def _range_in(
     """
     x, y = np.meshgrid(*np.linspace(region[:2], region[2:], _SAMPLES).T)
     places = np.stack([x, y], axis=-1)
-    summed = np.zeros((2, *x.shape))  # the least and the most at each place
-    sparse = np.zeros((2, *x.shape))  # the same for dots, lines and letters
+    summed = np.zeros((2, 3, *x.shape))  # the least and the most of each gun at each place
+    sparse = np.zeros_like(summed)  # the same for dots, lines and letters
     for stimulus, need, swing in parts:
         share = stimulus.envelope(places) * (need.box or _EVERYWHERE).contains(x, y)
-        added = swing[:, None, None] * share
+        added = swing[..., None, None] * share
         if need.adds_up:
             if need.opaque:
                 summed *= 1 - share
@@ -84,11 +87,12 @@ def _range_in(
         sparse = np.array([np.minimum(sparse[0], added[0]), np.maximum(sparse[1], added[1])])
     # A black ring around a Gabor meets the envelope's last trace, which no grey level could show.
     grey_level = (canvas.curve.white - canvas.curve.black) / _GREY_LEVELS
-    low = canvas.background + summed[0].min()
-    high = canvas.background + summed[1].max()
-    with_sparse = canvas.background + summed + sparse
-    if with_sparse[0].min() < canvas.curve.black - grey_level:
-        low = with_sparse[0].min()
-    if with_sparse[1].max() > canvas.curve.white + grey_level:
-        high = with_sparse[1].max()
-    return float(low), float(high)
+    background = canvas.palette.background
+    low = background + summed[0].min(axis=(1, 2))
+    high = background + summed[1].max(axis=(1, 2))
+    sparse_low = background + (summed + sparse)[0].min(axis=(1, 2))
+    sparse_high = background + (summed + sparse)[1].max(axis=(1, 2))
+    return (
+        np.where(sparse_low < canvas.curve.black - grey_level, sparse_low, low),
+        np.where(sparse_high > canvas.curve.white + grey_level, sparse_high, high),
+    )

@@ -1,4 +1,4 @@
-"""Discs, rings, lines and text, each of one luminance."""
+"""Discs, rings, lines and text, each of one luminance and colour."""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -11,12 +11,12 @@ from typing_extensions import Self, override
 from stimuli.display.scene import Bitmap
 from stimuli.display.text import TextStyle
 from stimuli.geometry import Array, Box, Screen
-from stimuli.library.stimulus import Canvas, Frames, Luminance, Needs, Size, Stimulus
+from stimuli.library.stimulus import Canvas, ColouredStimulus, Frames, Luminance, Needs, Size
 
 
-class _Figure(Stimulus):
+class _Figure(ColouredStimulus):
     luminance_cd_m2: Luminance = "black"
-    """Its luminance: a number, or the monitor's black or white."""
+    """Its luminance: a number, or the monitor's black or white. A `colour` may set its own."""
     opaque: bool = False
     """Cover the stimuli listed before it, in place of adding to them."""
 
@@ -32,16 +32,19 @@ class _Shape(_Figure):
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
-        # Shapes that differ only in luminance share one array, which is slow to make.
-        outline = self.model_copy(update={"luminance_cd_m2": 0})._bitmap(canvas.screen)
-        return [[replace(outline, luminance=canvas.curve.resolve(self.luminance_cd_m2))]]
+        # Shapes that differ only in light share one array, which is slow to make.
+        outline = self.model_copy(update={"luminance_cd_m2": 0, "colour": None})._bitmap(
+            canvas.screen
+        )
+        return [[replace(outline, luminance=canvas.light(self.luminance_cd_m2, self.colour))]]
 
     @override
     def needs(self, canvas: Canvas) -> Needs:
         width, height, finest = self._extent()
         return Needs(
             Box.around(self.x_deg, self.y_deg, width, height),
-            luminance=canvas.curve.resolve(self.luminance_cd_m2),
+            luminance=self.luminance_cd_m2,
+            colour=self.colour,
             adds_up=isinstance(self, Disc),
             finest_deg=finest,
             opaque=self.opaque,
@@ -142,14 +145,15 @@ class Text(_Figure):
         size_deg = bitmap.coverage.shape[::-1] / canvas.screen.pixels_per_degree([self.x_deg, 0])
         return Needs(
             Box.around(self.x_deg, self.y_deg, *size_deg),
-            luminance=bitmap.luminance,
+            luminance=self.luminance_cd_m2,
+            colour=self.colour,
             adds_up=False,
             finest_deg=self.height_deg / 4,  # letters are never set under 8 pixels
             opaque=self.opaque,
         )
 
     def _bitmap(self, canvas: Canvas) -> Bitmap:
-        luminance = canvas.curve.resolve(self.luminance_cd_m2)
+        luminance = canvas.light(self.luminance_cd_m2, self.colour)
         style = TextStyle(canvas.screen, self.height_deg, luminance, canvas.font)
         return style.stimulus(self.text, self.x_deg, self.y_deg, self.opaque)
 

@@ -125,6 +125,7 @@ class Needs:
         opaque: Whether it covers the stimuli before it, in place of adding to them.
         colour: The colour that goes with its luminance or its contrast.
         own_colours: Whether it has colours of its own, as a picture may, within its contrast.
+        problems: A message for anything else that it needs and this display cannot give.
     """
 
     box: Box | None = None
@@ -140,6 +141,7 @@ class Needs:
     opaque: bool = False
     colour: Colour | None = None
     own_colours: bool = False
+    problems: tuple[str, ...] = ()
 
 
 class Stimulus(BaseModel, ABC):
@@ -185,8 +187,8 @@ class Stimulus(BaseModel, ABC):
             rng: The only source of random numbers, so that a seed fixes every frame.
 
         Returns:
-            A list of `Wave`, `Dots` and `Bitmap` items for each refresh. If the lists run out, the
-            last one stays, so a still stimulus returns only one.
+            A list of `Wave`, `Dots`, `Bitmap` and `Grains` items for each refresh. If the lists run
+            out, the last one stays, so a still stimulus returns only one.
         """
 
     def adjusted_frames(

@@ -29,6 +29,7 @@ from experiments.config.schema.fields import (
 from experiments.config.schema.sessions import SessionConfig
 from experiments.config.schema.study import StudyConfig
 from experiments.errors import choose_from
+from stimuli.colour import Colour
 from stimuli.devices.keys import KEY_NAMES, canonical_key
 from stimuli.library.stimulus import Luminance
 
@@ -105,6 +106,8 @@ class Texts(Entry):
     """Letters shrink from this size until a text fits the screen."""
     luminance_cd_m2: Luminance = "black"
     """The luminance of letters and buttons."""
+    colour: Colour | None = None
+    """The colour of letters, buttons, dials and sliders."""
     font: str | None = None
     """A font file. By default, an installed font that has the text's letters."""
 
@@ -116,6 +119,8 @@ class Fixation(Entry):
     """The dot's diameter."""
     luminance_cd_m2: Luminance = "black"
     """A number, or the monitor's black or white."""
+    colour: Colour | None = None
+    """The dot's colour."""
 
 
 class Breaks(Entry):
@@ -144,6 +149,16 @@ class FeedbackConfig(Entry):
     """The tone after a correct answer; 0 is silence."""
     wrong_hz: float = Field(default=300, ge=0, le=20_000)
     """The tone after a wrong answer."""
+    correct_colour: Colour | None = None
+    """The colour of the text after a correct answer. By default, that of all texts."""
+    wrong_colour: Colour | None = None
+    """The colour of the text after a wrong answer."""
+
+    @model_validator(mode="after")
+    def _colours_would_show(self) -> Self:
+        if self.by == "tone" and (self.correct_colour or self.wrong_colour):
+            raise ConfigError(("by",), "a tone has no colour; write `both`, or remove the colours")
+        return self
 
 
 FeedbackEntry = Annotated[
@@ -189,8 +204,12 @@ class DisplayConfig(StudyConfig):
     """Each subject does each once, or once a day."""
     monitor: str = "example"
     """A name in the monitors folder beside the config, or a file."""
-    background_cd_m2: Positive
-    """The luminance of the screen."""
+    background_cd_m2: Positive | None = None
+    """The luminance of the screen. It is required, unless `background_colour` is a plain colour."""
+    background_colour: Colour | None = None
+    """The colour of the screen. By default it is grey."""
+    grey_pictures: bool = False
+    """Show images and PsychoPy's own stimuli in grey, whatever colours they have."""
     fixation: Fixation = Fixation()
     """The dot at the centre."""
     keys: Keys = Keys()
@@ -205,6 +224,20 @@ class DisplayConfig(StudyConfig):
     """`triggers`, `photodiode`, `buttons`, `gaze` or FILE.py:CLASS, each with any settings."""
     blind: bool = False
     """Whether `psilab run` keeps the tracks' estimates from the technician."""
+
+    @model_validator(mode="after")
+    def _has_a_background(self) -> Self:
+        colour = self.background_colour
+        if self.background_cd_m2 is None and not (colour and colour.shares):
+            raise ConfigError(("background_cd_m2",), "this key is missing; add it")
+        return self
+
+    def background_in_words(self) -> str:
+        """Word the background for a Methods section, to follow "on a background of"."""
+        if self.background_cd_m2 is None:
+            return str(self.background_colour)
+        luminance = f"{self.background_cd_m2:g} cd/m²"
+        return f"{luminance} in {self.background_colour}" if self.background_colour else luminance
 
     @model_validator(mode="after")
     def _braces_are_known(self) -> Self:

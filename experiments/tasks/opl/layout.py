@@ -53,6 +53,7 @@ def ring(config: OplConfig, place: int) -> Phase:
         size_deg=size,
         width_deg=min(_RING_WIDTH_DEG, size / 4),
         luminance_cd_m2=config.text.luminance_cd_m2,
+        colour=config.text.colour,
     )
     return Phase(config.timing.feedback_s, [outline])
 
@@ -102,7 +103,7 @@ def dots_description(config: OplConfig, count: int) -> str:
         f"A patch was {patches.diameter_deg:g}° wide, lay {patches.eccentricity_deg:g}° from "
         f"fixation on a cardinal axis, and held {count} dots. The dots were "
         f"{dots.diameter_arcmin:g} arcmin wide, had {brightness} on a background of "
-        f"{config.background_cd_m2:g} cd/m², and were shown for {dots.frames} frames at "
+        f"{config.background_in_words()}, and were shown for {dots.frames} frames at "
         f"{dots.step_rate_hz:g} Hz. On every step, each dot drew a new direction and a new speed "
         f"(mean {dots.speed_deg_s:g}, SD {dots.speed_sd_deg_s:g} deg/s)."
     )

@@ -28,6 +28,8 @@ class _Sinusoid(ColouredStimulus):
     """The stripes' speed; the aperture stays still. A negative speed drifts the other way."""
     counterphase_hz: float = Field(default=0, ge=0, le=500)
     """The contrast follows a cosine of this frequency."""
+    counterphase_start_cycles: float = 0
+    """The phase of that cosine on the first frame. At -0.25 it is a sine."""
     phase_cycles: float | None = None
     """The phase on the first frame; 0 puts a bright stripe at the centre. By default, random."""
     ramp_s: float = Field(default=0, ge=0, le=3600)
@@ -61,7 +63,9 @@ class _Sinusoid(ColouredStimulus):
             if frame:
                 drifted = (drifted + now.speed_deg_s * now.frequency_c_deg * period) % 1
                 flickered = (flickered + now.counterphase_hz * period) % 1
-            contrast = now.contrast * math.cos(2 * math.pi * flickered)
+            contrast = now.contrast * math.cos(
+                2 * math.pi * (flickered + now.counterphase_start_cycles)
+            )
             if now.ramp_s:  # taken at the middle of each refresh, so that both ends match
                 from_end = period * min(frame + 0.5, (count or math.inf) - frame - 0.5)
                 contrast *= math.sin(math.pi / 2 * min(1, from_end / now.ramp_s)) ** 2

@@ -56,7 +56,7 @@ class Colorimetry:
     Attributes:
         curves: The luminance that each gun adds to black at each level: red, green and blue.
         black: The luminance with all guns off, in cd/m².
-        guns_measured: Whether each gun has its own readings. If not, each follows the grey curve.
+        guns_measured: Whether each gun follows its own readings, and not the grey curve.
         nominal: Whether the chromaticities and cone excitations are made up, for pilots.
         xyz: The guns in CIE 1931 XYZ, with Y in cd/m², or None if that is unknown.
         lms: The guns in cone excitations, where L + M is luminance, or None if that is unknown.
@@ -158,7 +158,7 @@ def primaries_from_xy(xy: ArrayLike, luminances: Array, black: float) -> Primari
     Args:
         xy: The chromaticity of the screen with each gun alone at its highest, of shape (3, 2).
         luminances: The luminance that each gun adds to black, of shape (3,).
-        black: Black's luminance. Each reading includes it, and it is taken to be as white in hue.
+        black: Black's luminance. Each reading includes it, and it is taken to have white's hue.
     """
     x, y = np.asarray(xy, float).T
     readings = np.array([x, y, 1 - x - y]) / y * (luminances + black)

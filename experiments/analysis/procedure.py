@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from experiments.analysis.design_text import describe_designs
+from experiments.monitors.colour_calibration import AGREE_WITHIN
 from experiments.monitors.monitor import Monitor
 from experiments.reports.wording import counted, listed, sentence
 from experiments.session.vocabulary import spelled
@@ -23,6 +24,11 @@ _REASONS = {
     "unshowable": "a stimulus that the display could not show",
 }
 _EASY_TRIALS = {"practice": "practice", "warm_up": "warm-up", "catch": "catch"}
+_FUNDAMENTALS = {
+    "smith_pokorny": "2° Smith–Pokorny cone fundamentals (Smith & Pokorny, 1975)",
+    "stockman_sharpe_2": "2° Stockman–Sharpe cone fundamentals (Stockman & Sharpe, 2000)",
+    "stockman_sharpe_10": "10° Stockman–Sharpe cone fundamentals (Stockman & Sharpe, 2000)",
+}
 _MOST_ORDERS = 3  # of sessions, that are spelled out
 _FULL_PARAGRAPH = 450  # characters, after which the next passage begins a new paragraph
 
@@ -149,12 +155,57 @@ def _display(sitting: SittingHeader) -> Iterator[str]:
         )
     else:
         yield "the display was not calibrated, so luminances and contrasts are nominal"
+    if display.colours:
+        yield from _colour(monitor, display.colours)
     if display.queued_frames:
         queued = spelled(display.queued_frames, "frame")
         yield f"times were corrected for a queue of {queued} in the graphics driver"
     if monitor.light_delay_s is not None:
         delay = f"{1000 * monitor.light_delay_s:.1f} ms"
         yield f"light followed each buffer swap by {delay}, which was not subtracted from times"
+
+
+def _colour(monitor: Monitor, kinds: Collection[str]) -> Iterator[str]:
+    """Say how the kinds of colour that a sitting showed were calibrated."""
+    if not monitor.readings:
+        yield "colours were nominal too: they were worked out for a made-up sRGB display"
+        return
+    checks = monitor.colour_errors()
+    known = monitor.colorimetry()
+    if known.guns_measured:
+        yield (
+            "each gun was linearised from its own readings, and the three added up to the greys to "
+            f"within {checks['guns_add_up']:.1%} of the range"
+        )
+    elif monitor.guns:
+        yield (
+            f"the guns did not add up to the greys, by {checks['guns_add_up']:.1%} of the range, "
+            "so each was taken to follow the grey curve"
+        )
+    else:
+        yield "the guns were not measured one by one, and each was taken to follow the grey curve"
+    uses_cones = "cone_contrast" in kinds or "dkl" in kinds
+    if ("xy" in kinds and not known.xyz) or (uses_cones and not known.lms):
+        yield "colours that the calibration did not cover were nominal, as on an sRGB display"
+    if "xy" in kinds and known.xyz:
+        source = "spectra" if monitor.spectra else "chromaticities"
+        yield (
+            "chromaticities are those of the CIE 1931 2° observer (CIE, 2018), and were computed "
+            f"from the guns' measured {source}"
+        )
+    if uses_cones and monitor.spectra:
+        yield (
+            "cone excitations were computed from the guns' measured spectra, with the "
+            f"{_FUNDAMENTALS[known.cones]}, as tabulated in {monitor.spectra.tables}"
+        )
+    if "dkl" in kinds:
+        yield (
+            "directions in DKL space (Derrington et al., 1984) follow PsychoPy's convention, in "
+            "which each axis is scaled so that its most modulated gun has a contrast of 1"
+        )
+    if checks.get("spectra_match_guns", 0) > AGREE_WITHIN:
+        error = checks["spectra_match_guns"]
+        yield f"the spectra and the guns' luminances differed by {error:.1%} of the range"
 
 
 def _passages(

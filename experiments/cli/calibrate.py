@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +12,11 @@ from experiments.cli.options import Json, print_json
 from experiments.errors import UserError
 from experiments.monitors import calibration
 from experiments.monitors.calibration import CalibrationRequest
-from experiments.monitors.imported import Hints
+from experiments.monitors.imported import Hints, ImportedReadings, ImportedSpectra
 from experiments.monitors.monitor import LAB_MONITORS, Monitor
-from experiments.reports.calibration import plot_calibration
+from experiments.reports.calibration import colour_sentences, colour_summary, plot_calibration
 from experiments.terminal import say
+from stimuli.colorimetry import Cones
 from stimuli.luminance import ALL_LEVELS
 
 
@@ -23,13 +25,25 @@ def calibrate(
     readings: Annotated[
         Path | None, Option(metavar="FILE", help="A table, or a PsychoPy Monitor Center file.")
     ] = None,
+    guns: Annotated[
+        bool, Option("--guns", help="Calibrate red, green and blue, typed or from --readings.")
+    ] = False,
+    spectra: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The guns' spectra: a table, or a Monitor Center file."),
+    ] = None,
+    cones: Annotated[
+        Cones | None, Option(help="The cone fundamentals; at first, smith_pokorny.")
+    ] = None,
     width_cm: Annotated[float | None, Option(help="The width of the lit area.")] = None,
     height_cm: Annotated[float | None, Option(help="Needed only if pixels are not square.")] = None,
     distance_cm: Annotated[float | None, Option(help="From the eyes to the screen.")] = None,
     resolution: Annotated[str | None, Option(metavar="WxH", help="By default, measured.")] = None,
     refresh_hz: Annotated[float | None, Option(help="By default, measured.")] = None,
-    screen: Annotated[int, Option(min=0, help="Which screen, counted from 0.")] = 0,
-    levels: Annotated[int, Option(min=5, max=256, help="Grey levels to measure.")] = 17,
+    screen: Annotated[int | None, Option(min=0, help="Which screen, counted from 0.")] = None,
+    levels: Annotated[
+        int, Option(min=5, max=256, help="Levels to measure, of grey or a gun.")
+    ] = 17,
     type_in_window: Annotated[
         bool, Option("--type-in-window", help="For when the window hides the terminal.")
     ] = False,
@@ -70,7 +84,8 @@ def calibrate(
     """Make a monitor file from photometer readings, typed or imported.
 
     A table of readings has a column of grey levels, and one or more of luminances in cd/m².
-    Sessions use only the range of levels that was measured.
+    Sessions use only the range of levels that was measured. For colour, --guns and --spectra add
+    to a monitor file, and keep its greys.
 
     Example: psilab calibrate booth --readings grey.csv --width-cm 53 --distance-cm 57
     """
@@ -93,21 +108,52 @@ def calibrate(
         raise UserError("--sheet is given twice; a calibration is read from one sheet")
     one_sheet = sheet[0] if sheet else None
     hints = Hints(level_column, luminance_column or (), level_range, calibration_name, one_sheet)
-    imported = None
-    if readings:
-        from experiments.monitors.readings import import_readings  # pandas is slow to import
-
-        imported = import_readings(readings, hints)
-        say(f"Read {len(imported.readings)} readings: {imported.note}.")
+    if verify_only and (guns or spectra or cones):
+        raise UserError(
+            "--verify-only adds no colour; give --guns, --spectra or --cones without it"
+        )
     path = folder / f"{name.removesuffix('.yaml')}.yaml"
+    imported = _import_readings(readings, hints, path, guns) if readings else None
+    imported_spectra = None
+    if spectra:
+        imported_spectra = _import_spectra(spectra, hints)
+    elif readings and imported and imported.spectra_in:
+        try:
+            found = _import_spectra(readings, replace(hints, calibration=imported.spectra_in))
+            imported_spectra = replace(found, asked_for=False)
+        except UserError as error:
+            say(f"The spectra were left out: {error}.")
     settings = {key: value for key, value in options.items() if value is not None}
-    request = CalibrationRequest(path, settings, imported, levels, verify, type_in_window)
+    request = CalibrationRequest(
+        path, settings, imported, levels, verify, type_in_window, guns, imported_spectra, cones
+    )
     if verify_only:
         monitor = calibration.verify(request, _ask)
     else:
         monitor = calibration.calibrate(request, _ask)
     plot_calibration(monitor, path)
     _report(monitor, name, path, as_json)
+
+
+def _import_readings(file: Path, hints: Hints, monitor: Path, guns: bool) -> ImportedReadings:
+    from experiments.monitors.readings import import_guns, import_readings  # pandas is slow
+
+    if guns:
+        of_guns = import_guns(file, hints)  # it says why, if there are none
+        if calibration.calibrated_monitor(monitor, must_be_valid=True):
+            say(f"Read the guns' readings: {of_guns.note}.")
+            return of_guns
+    imported = import_readings(file, hints)
+    say(f"Read {len(imported.readings)} readings: {imported.note}.")
+    return imported
+
+
+def _import_spectra(file: Path, hints: Hints) -> ImportedSpectra:
+    from experiments.monitors.spectra import import_spectra  # pandas is slow
+
+    imported = import_spectra(file, hints)
+    say(f"Read the spectra: {imported.note}.")
+    return imported
 
 
 def _parse_resolution(text: str) -> tuple[int, int]:
@@ -129,12 +175,17 @@ def _report(monitor: Monitor, name: str, path: Path, as_json: bool) -> None:
     if curve.measured != ALL_LEVELS:
         lowest, highest = curve.measured
         say(f"Sessions will use only the measured levels, {lowest} to {highest}.", stderr=as_json)
+    has_colour = monitor.guns or monitor.spectra
+    if has_colour:
+        for line in colour_sentences(monitor):
+            say(line, stderr=as_json)
     if as_json:
         summary = {
             "file": str(path),
             "curve_cd_m2": curve.table.tolist(),
             "measured_levels": curve.measured,
             "verification_error": error,
+            "colour": colour_summary(monitor) if has_colour else None,
         }
         print_json(summary | monitor.model_dump(exclude={"readings"}))
     if problem := monitor.verification_problem():

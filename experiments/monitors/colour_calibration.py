@@ -35,18 +35,14 @@ Reading = tuple[
 Triple = tuple[float, float, float]
 
 
-def is_chromaticity(x: float, y: float) -> bool:
-    """Test whether two numbers can be a light's CIE x and y."""
-    return x > 0 and y > 0 and x + y <= 1.001  # a pure red's sum may be rounded up
-
-
 def hue_problem(xy: Array) -> str | None:
     """Return a message unless three chromaticities, of shape (3, 2), are red, green and blue."""
     red, green, blue = xy
-    if red[0] > max(green[0], blue[0]) and green[1] > red[1] > blue[1]:
+    are_lights = xy.min() > 0 and xy.sum(axis=1).max() <= 1.01  # noise can take a pure red past 1
+    if are_lights and red[0] > max(green[0], blue[0]) and green[1] > red[1] > blue[1]:
         return None
     listed = ", ".join(f"{gun} ({x:.3f}, {y:.3f})" for gun, (x, y) in zip(GUNS, xy, strict=True))
-    return f"the chromaticities {listed} are not those of red, green and blue; check their order"
+    return f"the chromaticities {listed} cannot be those guns'; check each, and their order"
 
 
 class Gun(Entry):
@@ -65,8 +61,6 @@ class Gun(Entry):
             raise ConfigError(("readings",), str(error)) from None
         if lowest:
             raise ConfigError(("readings",), "a gun needs a reading at level 0; measure black")
-        if self.xy and not is_chromaticity(*self.xy):
-            raise ConfigError(("xy",), "x and y are above 0, and add up to 1 at most")
         return self
 
     def curve(self) -> LuminanceCurve:
@@ -100,6 +94,15 @@ class Guns(Entry):
     def chromaticities(self) -> Array | None:
         """Return each gun's x and y, of shape (3, 2), if they were measured."""
         return np.array([gun.xy for gun in self.each()]) if self.red.xy else None
+
+    def ranges(self) -> Array:
+        """Return the luminance that each gun adds to black, in cd/m²."""
+        return np.array([np.ptp(gun.curve().table) for gun in self.each()])
+
+    def parts(self) -> Array:
+        """Return each gun's part of the three's luminance above black."""
+        ranges = self.ranges()
+        return np.asarray(ranges / ranges.sum())
 
     def summed(self, grey: LuminanceCurve) -> tuple[Array, Array]:
         """Add up the guns, counting black once.
@@ -236,7 +239,7 @@ def agreements(
             f"the guns' spectra do not add up to white's, but differ by {error:.1%}; {remedy}",
         )
     if guns:
-        measured = _ranges(guns) / _ranges(guns).sum()
+        measured = guns.parts()
         error = float(np.abs(spectra.parts() - measured).max())
         yield Agreement(
             "spectra_match_guns",
@@ -256,12 +259,17 @@ def measured_colorimetry(
 
     Each gun's curve has the shape of its readings, or else of the greys. The guns' ratios come
     from the spectra, since a filter photometer misreads deep blue; else from the readings; else
-    from sRGB.
+    from sRGB. Guns that are far from adding up all follow the greys, so that greys stay right.
     """
+    checks = {check.name: check for check in agreements(grey, guns, spectra)}
     known = Colorimetry.from_grey(grey)
     if guns:
-        curves = tuple(map(above_black, (gun.curve() for gun in guns.each()), _ranges(guns)))
-        known = Colorimetry(curves, guns.black(grey), guns_measured=True)
+        if checks["guns_add_up"].error <= USABLE_WITHIN:
+            curves = tuple(map(above_black, (gun.curve() for gun in guns.each()), guns.ranges()))
+            known = Colorimetry(curves, guns.black(grey), guns_measured=True)
+        else:
+            luminances = guns.parts() * (grey.white - grey.black)
+            known = replace(known, curves=tuple(map(above_black, known.curves, luminances)))
         if (xy := guns.chromaticities()) is not None:
             known = replace(known, xyz=primaries_from_xy(xy, known.luminances, known.black))
     if spectra:
@@ -274,7 +282,7 @@ def measured_colorimetry(
             xyz=spectra.primaries(luminances, known.black),
             lms=spectra.primaries(luminances, known.black, cones),
         )
-    failures = [check for check in agreements(grey, guns, spectra) if check.error > AGREE_WITHIN]
+    failures = [check for check in checks.values() if check.error > AGREE_WITHIN]
     warnings = [check.failed for check in failures if check.error <= USABLE_WITHIN]
     return replace(
         known,
@@ -306,10 +314,6 @@ def _assumptions(known: Colorimetry, guns: Guns | None, spectra: Spectra | None)
                 f"the guns' chromaticities differ by up to {difference:.3f} between the "
                 "colorimeter and the spectra, which are used; check that both are of this monitor"
             )
-
-
-def _ranges(guns: Guns) -> Array:
-    return np.array([np.ptp(gun.curve().table) for gun in guns.each()])
 
 
 def _percentages(luminances: Array) -> str:

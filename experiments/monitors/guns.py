@@ -1,4 +1,4 @@
-"""Finds the greys in a photometer table that also has readings of single guns."""
+"""Tells the greys from the readings of single guns in a photometer's table."""
 
 import re
 from pathlib import Path
@@ -7,13 +7,41 @@ import pandas as pd
 
 from experiments.errors import UserError
 from experiments.tables.numbers import loose_number
-from experiments.tables.table import Table
+from experiments.tables.table import Table, TableFile
+from stimuli.colorimetry import GUNS
 from stimuli.luminance import LEAST_LEVELS
 
 _GUN_COLUMN = re.compile(r"gun|channel|colou?r|phosphor", re.IGNORECASE)
 _GUNS = {"r", "g", "b", "red", "green", "blue"}
 _LEVEL_WORDS = {"level", "input", "value", "dac", "gun"}
 _WHITE = {"w", "white", "grey", "gray", "lum", "all", "rgb"}
+_ADD_GUNS = "To add these to a monitor that has its greys, give --guns too"
+_LIGHTS = {
+    **{gun: gun for gun in GUNS},
+    **dict.fromkeys(("black", "dark", "off"), "black"),
+    **dict.fromkeys(("white", "grey", "gray"), "white"),
+}
+_INITIALS = {"r": "red", "g": "green", "b": "blue", "k": "black", "w": "white"}
+_UNITS = re.compile(r"[(\[].*|\b[mµu]?W\s*[/·*].*")  # the W of watts is not white
+
+
+def read_columns(file: TableFile) -> Table:
+    """Read every column. An empty or shared heading, as repeats often have, gains its position."""
+    names = file.header.names
+    distinct = [
+        name if name and names.count(name) == 1 else f"{name} (column {place})".lstrip()
+        for place, name in enumerate(names, 1)
+    ]
+    return file.read({name: place for place, name in enumerate(distinct)})
+
+
+def light_named(text: str) -> str | None:
+    """Return the one light that a heading or cell names: red, green, blue, black or white."""
+    words = _words(text)
+    lights = {_LIGHTS[word] for word in words & set(_LIGHTS)}
+    if not lights:
+        lights = {_INITIALS[word] for word in _words(_UNITS.sub("", text)) & set(_INITIALS)}
+    return lights.pop() if len(lights) == 1 else None
 
 
 def white_rows(table: Table) -> Table:
@@ -22,21 +50,35 @@ def white_rows(table: Table) -> Table:
     Raises:
         UserError: If that column marks no row as white, or has an empty cell.
     """
+    name = gun_column(table)
+    if name is None:
+        return table
+    is_white = table.matching(name, lambda text: text.casefold() in _WHITE)
+    if not is_white.any():
+        guns = {text.casefold() for text in table.texts(name)}
+        raise UserError(
+            f"{table.path}: column {name} holds {', '.join(sorted(guns))}, and none is white; "
+            f"measure greys, and mark them W. {_ADD_GUNS}"
+        )
+    return table.rows(is_white)
+
+
+def gun_column(table: Table) -> str | None:
+    """Find the column that says which gun was on, if there is one.
+
+    Raises:
+        UserError: If it has an empty cell.
+    """
     for name in table.cells:
         texts = table.texts(name)
         guns = {text.casefold() for text in texts.cat.categories} - {""}
         has_no_numbers = all(loose_number(gun) is None for gun in guns)
         is_gun_column = (_GUN_COLUMN.search(name) and has_no_numbers) or len(guns & _GUNS) > 1
         if guns and is_gun_column:
-            if not guns & _WHITE:
-                raise UserError(
-                    f"{table.path}: column {name} holds {', '.join(sorted(guns))}, and none is "
-                    "white; measure greys, and mark them W"
-                )
             if (texts == "").any():
                 raise table.refusal(name, texts == "", "it is empty; fill it in")
-            return table.rows(table.matching(name, lambda text: text.casefold() in _WHITE))
-    return table
+            return str(name)
+    return None
 
 
 def gun_level_columns(table: Table, level_column: str | None) -> list[str]:
@@ -56,15 +98,28 @@ def gun_level_columns(table: Table, level_column: str | None) -> list[str]:
         if len(names) != 1:
             return []
         columns.append(names[0])
-    # If the columns held luminances, the three would be equal only near black.
-    grey_count = rows_with_equal_guns(table, columns).cells[columns[0]].nunique()
-    return columns if level_column in columns or grey_count >= LEAST_LEVELS else []
+    # If the columns held luminances, they would be equal, or two of them black, only near black.
+    kinds = (rows_with_equal_guns(table, columns), rows_of_one_gun(table, columns, columns[0]))
+    count = max(rows.cells[columns[0]].nunique() for rows in kinds)
+    return columns if level_column in columns or count >= LEAST_LEVELS else []
 
 
 def rows_with_equal_guns(table: Table, columns: list[str]) -> Table:
     """Keep only the rows of greys, in which the columns of the guns' levels are all equal."""
     levels = pd.concat([table.numbers(name) for name in columns], axis=1)
     return table.rows(levels.nunique(axis=1, dropna=False) == 1)
+
+
+def rows_of_one_gun(table: Table, columns: list[str], column: str) -> Table:
+    """Keep only the rows in which the guns other than `column` are at the lowest level."""
+    levels = pd.concat([table.numbers(name) for name in columns], axis=1)
+    return table.rows((levels.drop(columns=column) == levels.min(axis=None)).all(axis=1))
+
+
+def columns_of_gun(gun: str, path: Path, luminances: list[str], others: list[str]) -> list[str]:
+    """Choose one gun's columns, in a table that has a column of readings for each gun."""
+    named = [name for name in luminances if light_named(name) == gun]
+    return named or [name for name in others if light_named(name) == gun]
 
 
 def white_columns(path: Path, luminances: list[str], others: list[str]) -> list[str]:
@@ -93,7 +148,8 @@ def white_columns(path: Path, luminances: list[str], others: list[str]) -> list[
         return greys
     raise UserError(
         f"{path}: {', '.join(guns)} are readings of single guns, which need not add up to grey. "
-        "Measure greys, with all three guns on, and name that column with --luminance-column"
+        "Measure greys, with all three guns on, and name that column with --luminance-column. "
+        f"{_ADD_GUNS}"
     )
 
 

@@ -41,11 +41,30 @@ class ImportedReadings:
         readings: Pairs of a level from 0 to 255 and its luminance in cd/m².
         note: How the file was read, for the user to check.
         settings: Any other keys of a monitor file.
+        guns: Any readings of single guns, as a monitor file has them, and not yet checked.
+        spectra_in: The name of the Monitor Center calibration, if it has spectra too.
     """
 
     readings: list[tuple[float, float]]
     note: str
     settings: dict[str, Any] = field(default_factory=dict)
+    guns: dict[str, dict[str, Any]] = field(default_factory=dict)
+    spectra_in: str | None = None
+
+
+@dataclass(frozen=True)
+class ImportedSpectra:
+    """The spectra that were found in a file.
+
+    Attributes:
+        spectra: A monitor file's `spectra`, not yet checked.
+        note: How the file was read, for the user to check.
+        asked_for: False if they only came with a Monitor Center file's readings.
+    """
+
+    spectra: dict[str, Any]
+    note: str
+    asked_for: bool = True
 
 
 def scaled_levels(path: Path, levels: Array, hints: Hints) -> tuple[Array, str]:

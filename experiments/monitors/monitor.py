@@ -18,6 +18,7 @@ from experiments.monitors.colour_calibration import (
     Guns,
     Reading,
     Spectra,
+    agreements,
     measured_colorimetry,
 )
 from stimuli.colorimetry import DEFAULT_CONES, Colorimetry, Cones
@@ -110,6 +111,11 @@ class Monitor(Entry):
             "display, which serve only for pilots"
         )
         return replace(Colorimetry.made_up(self.curve()), warnings=(warning,))
+
+    def colour_errors(self) -> dict[str, float]:
+        """Return the error of each check of the guns and spectra, as a part of the range."""
+        checks = agreements(self.curve(), self.guns, self.spectra)
+        return {check.name: check.error for check in checks}
 
     def verification_error(self) -> float | None:
         """Return the verification's worst error as a share of the range; None if there was none."""

@@ -8,14 +8,16 @@ from concurrent.futures import Future, wait
 import numpy as np
 
 from experiments.monitors.photometry import Ask
+from stimuli.colorimetry import GUNS
 from stimuli.display.base import Display, Press
 from stimuli.display.scene import Bitmap, Scene
 from stimuli.display.text import TextStyle
 from stimuli.geometry import Screen
-from stimuli.luminance import LuminanceCurve
+from stimuli.luminance import Light, LuminanceCurve
 
 OpenWindow = Callable[[int], Display]  # given the screen's number
 _SURROUND_LEVEL = 186  # about half of white's luminance, at a gamma of 2.2
+_UNCORRECTED = LuminanceCurve.uncorrected()
 
 
 class PatchWindow:
@@ -43,7 +45,7 @@ class PatchWindow:
         """The open display. Until `use_curve` is called, its luminances are plain grey levels."""
         if self._display is None:
             self._display = self._open_window(self._screen_number)
-            self.use_curve(LuminanceCurve.uncorrected())
+            self.use_curve(_UNCORRECTED)
         return self._display
 
     def use_curve(self, curve: LuminanceCurve) -> None:
@@ -53,13 +55,20 @@ class PatchWindow:
         self._curve = curve
         self.display.prepare(self._screen, curve)
 
-    def show(self, luminance: float) -> None:
+    def show(self, luminance: Light) -> None:
         """Show a patch on mid grey, since some displays dim when all of the screen is bright."""
         side = min(self.display.size_px) // 2
         patch = Bitmap.centred(self._screen, np.ones((side, side)), (0, 0), luminance, opaque=True)
         self._scene = Scene(float(self._curve.table[_SURROUND_LEVEL]), (patch,))
         self.display.flip(self._scene)
         self._pending += self.display.presses(-np.inf)
+
+    def show_gun(self, gun: str, level: float) -> None:
+        """Show a patch of one gun at a plain level, with the other two off."""
+        if self._display is None or self._curve is not _UNCORRECTED:
+            self.use_curve(_UNCORRECTED)
+        red, green, blue = (level if name == gun else 0.0 for name in GUNS)
+        self.show((red, green, blue))
 
     def ask(self, question: str) -> str:
         """Put a question to the technician, and return what they type."""

@@ -4,10 +4,13 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from experiments.files import write_whole
-from experiments.monitors.colour_calibration import MAX_LUMINANCE
+from experiments.monitors.colour_calibration import MAX_LUMINANCE, hue_problem
 from experiments.tables.numbers import loose_number
 from experiments.terminal import say
+from stimuli.colorimetry import GUNS
 
 Ask = Callable[[str], str]
 Show = Callable[[float], None]
@@ -62,6 +65,41 @@ def take_readings(
             readings[names[index]] = luminance
             write_whole(draft, json.dumps(readings))
             index = next_missing(index + 1)
+
+
+def take_chromaticities(
+    show: Callable[[str], None], ask: Ask, draft: Path
+) -> list[list[float]] | None:
+    """Ask for a colorimeter's x and y of each gun, until they are those of red, green and blue.
+
+    Args:
+        show: Puts the gun of this name on the screen, at its highest level.
+        ask: Puts a question to the technician.
+        draft: The file that has the guns' readings so far, and that takes these too.
+
+    Returns:
+        The x and y of each gun, or None if the technician has no colorimeter.
+    """
+    kept: dict[str, float] = json.loads(draft.read_text())
+    names = [(gun, f"{gun} {axis}") for gun in GUNS for axis in "xy"]
+    while True:
+        for gun, name in names:
+            show(gun)
+            while name not in kept:
+                answer = ask(f"CIE chromaticity, {name} (Enter alone if there is no colorimeter)")
+                if not answer and name == names[0][1]:
+                    return None
+                value = loose_number(answer)
+                if value is None or not 0 < value < 1:
+                    say("Type one number between 0 and 1.")
+                    continue
+                kept[name] = value
+                write_whole(draft, json.dumps(kept))
+        xy = np.reshape([kept.pop(name) for _, name in names], (-1, 2))
+        problem = hue_problem(xy)
+        if problem is None:
+            return [list(pair) for pair in xy.tolist()]
+        say(f"Type them again, since {problem}.")
 
 
 def _review(names: list[str], readings: dict[str, float], ask: Ask) -> int | None:

@@ -1,16 +1,23 @@
 """Imports photometer readings from a table."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from experiments.errors import UserError
 from experiments.monitors.colour_calibration import MAX_LUMINANCE, MAX_READINGS
 from experiments.monitors.guns import (
+    columns_of_gun,
+    gun_column,
     gun_level_columns,
+    light_named,
+    read_columns,
+    rows_of_one_gun,
     rows_with_equal_guns,
     white_columns,
     white_rows,
@@ -20,6 +27,8 @@ from experiments.monitors.monitor_center import read_monitor_center
 from experiments.tables.header import Expected, column_key
 from experiments.tables.numbers import is_missing, loose_number
 from experiments.tables.table import Table, TableFile
+from stimuli.colorimetry import GUNS
+from stimuli.luminance import LEAST_LEVELS
 
 # A later pattern counts only if no column matches an earlier one. Beside Y, y is a chromaticity.
 _LUMINANCE = (
@@ -32,6 +41,9 @@ _WAVELENGTH = (r"(?i)(?<![a-z])nm(?![a-z])|wave.?l|lambda|λ",)
 _OTHER_UNITS = re.compile(r"\b(lux|lx|fl|ftl|foot.?lamberts?)\b", re.IGNORECASE)
 _SCATTER = 0.05  # of the range
 _REPEATS_WITHIN = 0.2  # of a reading; guns differ by more, and a drifting display by less
+_CIE = r"(?i:cie[ _]?(1931)?[ _]?)?"
+# From the file, the columns that are named as luminances, and the other columns of numbers.
+_PickColumns = Callable[[Path, list[str], list[str]], list[str]]
 
 
 def import_readings(path: Path, hints: Hints) -> ImportedReadings:
@@ -42,48 +54,163 @@ def import_readings(path: Path, hints: Hints) -> ImportedReadings:
         hints: The user's options, for whatever the file leaves ambiguous.
 
     Returns:
-        The readings of greys, with a note of how the file was read and what was left out.
+        The readings of greys and of any guns, with a note of how they were read.
 
     Raises:
         UserError: If the file is ambiguous, or does not hold the luminances of greys in cd/m².
     """
     if path.suffix.lower() == ".json":
         return read_monitor_center(path, hints)
+    file, table = _open(path, hints)
+    greys = white_rows(table)
+    grey_hints = hints
+    if gun_columns := gun_level_columns(greys, _named_level(file, table, hints)):
+        greys = rows_with_equal_guns(greys, gun_columns)
+        grey_hints = replace(hints, level_column=hints.level_column or gun_columns[0])
+    series = _read_series(file, greys, grey_hints, white_columns)
+    try:
+        guns = _read_guns(file, table, hints)
+        note = series.note + _guns_note(guns)
+    except UserError as error:  # the greys can be used without them
+        guns = {}
+        note = f"{series.note}. The guns were left out: {error}"
+    used = series.rows.cells.index.union(_rows_of(guns))
+    file.skipped.update({"not grey": len(table.cells) - len(used), "no reading": series.unread})
+    return ImportedReadings(series.readings, note + _skipped(file), guns=_entries(guns))
+
+
+def import_guns(path: Path, hints: Hints) -> ImportedReadings:
+    """Read only the readings of single guns from a file, which need have no greys.
+
+    Args:
+        path: A table, or a PsychoPy Monitor Center `.json` file.
+        hints: The user's options, for whatever the file leaves ambiguous.
+
+    Raises:
+        UserError: If the file is ambiguous, or has no readings of single guns.
+    """
+    if path.suffix.lower() == ".json":
+        imported = read_monitor_center(path, hints)
+    else:
+        file, table = _open(path, hints)
+        guns = _read_guns(file, table, hints)
+        file.skipped["not of one gun"] = len(table.cells) - len(_rows_of(guns))
+        note = _guns_note(guns).removeprefix("; ") + _skipped(file)
+        imported = ImportedReadings([], note, guns=_entries(guns))
+    if not imported.guns:
+        raise UserError(
+            f"{path} has no readings of single guns; mark each row R, G or B in a column named "
+            "gun, or give columns of luminance named red, green and blue"
+        )
+    return ImportedReadings([], imported.note, guns=imported.guns)
+
+
+@dataclass(frozen=True)
+class _Series:
+    """The readings of the greys, or of one gun."""
+
+    rows: Table
+    readings: list[tuple[float, float]]
+    note: str
+    unread: int  # rows with no reading
+    luminance_columns: list[str]
+    brightest_row: int
+
+
+def _open(path: Path, hints: Hints) -> tuple[TableFile, Table]:
     headings = [
         _heading_test([hints.level_column or ""], _LEVEL),
         _heading_test(hints.luminance_columns, _LUMINANCE),
     ]
     file = TableFile(path, headings, hints.sheet, MAX_READINGS)
-    names = _distinct(file.header.names)
-    table = file.read({name: place for place, name in enumerate(names)})
-    greys = white_rows(table)
-    named_level = names[file.place(hints.level_column)] if hints.level_column else None
-    if gun_columns := gun_level_columns(greys, named_level):
-        greys = rows_with_equal_guns(greys, gun_columns)
-        hints = replace(hints, level_column=hints.level_column or gun_columns[0])
+    return file, read_columns(file)
 
-    level_column, luminance_columns = _choose_columns(file, greys, hints)
-    levels = greys.numbers(level_column)
-    luminances = pd.DataFrame({name: _luminances(greys, name) for name in luminance_columns})
+
+def _named_level(file: TableFile, table: Table, hints: Hints) -> str | None:
+    return list(table.cells)[file.place(hints.level_column)] if hints.level_column else None
+
+
+def _skipped(file: TableFile) -> str:
+    skipped = [f"{reason} ({count})" for reason, count in file.skipped.items() if count]
+    return f". Rows left out: {', '.join(skipped)}" if skipped else ""
+
+
+def _read_series(file: TableFile, rows: Table, hints: Hints, pick: _PickColumns) -> _Series:
+    path = rows.path
+    level_column, luminance_columns = _choose_columns(file, rows, hints, pick)
+    levels = rows.numbers(level_column)
+    luminances = pd.DataFrame({name: _luminances(rows, name) for name in luminance_columns})
     has_reading = luminances.notna().any(axis=1)
     lacks_level = levels.isna() & has_reading
     if lacks_level.any():
-        raise table.refusal(level_column, lacks_level, "there is a reading but no level")
+        raise rows.refusal(level_column, lacks_level, "there is a reading but no level")
     scaled, scale = scaled_levels(path, levels.where(has_reading).to_numpy(), hints)
     luminances.index = pd.MultiIndex.from_arrays([scaled, luminances.index], names=["level", "row"])
     readings = luminances.stack(future_stack=True).dropna()
     if len(readings) > MAX_READINGS:
         raise UserError(f"{path} is past the limit of {MAX_READINGS:,} readings")
     _require_repeats(path, readings)
-
-    note = f"levels from {level_column} ({scale}), luminances from {', '.join(luminance_columns)}"
-    file.skipped.update(
-        {"not grey": len(table.cells) - len(greys.cells), "no reading": (~has_reading).sum()}
+    return _Series(
+        rows,
+        [(float(level), float(luminance)) for (level, *_), luminance in readings.items()],
+        f"levels from {level_column} ({scale}), luminances from {', '.join(luminance_columns)}",
+        int((~has_reading).sum()),
+        luminance_columns,
+        levels.where(has_reading).idxmax(),
     )
-    if skipped := [f"{reason} ({count})" for reason, count in file.skipped.items() if count]:
-        note += f". Rows left out: {', '.join(skipped)}"
-    pairs = [(float(level), float(luminance)) for (level, *_), luminance in readings.items()]
-    return ImportedReadings(pairs, note)
+
+
+def _read_guns(file: TableFile, table: Table, hints: Hints) -> dict[str, _Series]:
+    """Read each gun that a column marks, or that has a column of levels or of luminances."""
+    guns = {}
+    if marks := gun_column(table):
+        lights = table.texts(marks).astype(object).map(light_named)
+        for gun in filter(set(lights).__contains__, GUNS):
+            rows = table.rows(lights.isin([gun, "black"]))
+            guns[gun] = _read_series(file, rows, hints, white_columns)
+    elif columns := gun_level_columns(table, _named_level(file, table, hints)):
+        for gun, column in zip(GUNS, columns, strict=True):
+            rows = rows_of_one_gun(table, columns, column)
+            if len(rows.cells[column].unique()) > 1:  # more than black
+                with_level = replace(hints, level_column=column)
+                guns[gun] = _read_series(file, rows, with_level, white_columns)
+    elif set(GUNS) <= set(map(light_named, table.cells)):
+        unnamed = replace(hints, luminance_columns=())  # that option names the greys
+        for gun in GUNS:
+            guns[gun] = _read_series(file, table, unnamed, partial(columns_of_gun, gun))
+    for gun, series in guns.items():
+        if len({0, *(level for level, _ in series.readings)}) < LEAST_LEVELS:
+            raise UserError(f"{file.name} has fewer than {LEAST_LEVELS} levels of {gun}")
+    return guns
+
+
+def _rows_of(guns: dict[str, _Series]) -> list[int]:
+    return sorted({row for series in guns.values() for row in series.rows.cells.index})
+
+
+def _guns_note(guns: dict[str, _Series]) -> str:
+    counts = [
+        f"{len(series.readings)} of {gun} from {', '.join(series.luminance_columns)}"
+        for gun, series in guns.items()
+    ]
+    return f"; {', '.join(counts)}" if guns else ""
+
+
+def _entries(guns: dict[str, _Series]) -> dict[str, dict[str, Any]]:
+    return {
+        gun: {"readings": series.readings, "xy": _chromaticity(series)}
+        for gun, series in guns.items()
+    }
+
+
+def _chromaticity(series: _Series) -> list[float | None] | None:
+    """Read a colorimeter's x and y at a gun's highest level, if the table has them."""
+    others = [name for name in series.rows.cells if name not in series.luminance_columns]
+    columns = [name for axis in "xy" for name in others if re.fullmatch(_CIE + axis, name)]
+    if len(columns) != 2 or {light_named(name) for name in series.luminance_columns} & set(GUNS):
+        return None
+    cells = [series.rows.texts(name)[series.brightest_row] for name in columns]
+    return None if all(map(is_missing, cells)) else [loose_number(cell) for cell in cells]
 
 
 def _heading_test(given: Sequence[str], patterns: tuple[str, ...]) -> Expected:
@@ -93,15 +220,9 @@ def _heading_test(given: Sequence[str], patterns: tuple[str, ...]) -> Expected:
     return lambda cell: any(re.search(pattern, cell) for pattern in patterns)
 
 
-def _distinct(names: list[str]) -> list[str]:
-    """Add its position to each empty or shared heading. Repeats often share one."""
-    return [
-        name if name and names.count(name) == 1 else f"{name} (column {place})".lstrip()
-        for place, name in enumerate(names, 1)
-    ]
-
-
-def _choose_columns(file: TableFile, table: Table, hints: Hints) -> tuple[str, list[str]]:
+def _choose_columns(
+    file: TableFile, table: Table, hints: Hints, pick: _PickColumns
+) -> tuple[str, list[str]]:
     """Return the name of the column of levels, and the names of the columns of luminances."""
     names = list(table.cells)
     units = dict(zip(names, file.header.units, strict=False))
@@ -138,10 +259,10 @@ def _choose_columns(file: TableFile, table: Table, hints: Hints) -> tuple[str, l
         raise UserError(
             f"{table.path} holds spectra, since column {wavelengths[0]} gives wavelengths. A "
             "calibration needs the luminance of each grey level, in cd/m²; export those from the "
-            "instrument's program"
+            "instrument's program, and give this file as --spectra"
         )
     if len(hints.luminance_columns) != 1:
-        luminances = white_columns(table.path, luminances, rest if levels else [])
+        luminances = pick(table.path, luminances, rest if levels else [])
     if len(levels) != 1 or not luminances:
         raise UserError(
             f"{table.path}: it is not clear which column is the grey level and which the "

@@ -20,10 +20,18 @@ REFERENCES: dict[str, str] = {
         "Brunner, E., Dette, H., & Munk, A. (1997). Box-type approximations in nonparametric "
         "factorial designs. Journal of the American Statistical Association, 92(440), 1494–1502."
     ),
+    "CIE, 2018": (
+        "CIE. (2018). Colorimetry (4th ed., CIE 015:2018). Commission Internationale de "
+        "l'Éclairage."
+    ),
     "Cooke et al., 2018": (
         "Cooke, J. R. H., Selen, L. P. J., van Beers, R. J., & Medendorp, W. P. (2018). Bayesian "
         "adaptive stimulus selection for dissociating models of psychophysical data. Journal of "
         "Vision, 18(8), 12."
+    ),
+    "Derrington et al., 1984": (
+        "Derrington, A. M., Krauskopf, J., & Lennie, P. (1984). Chromatic mechanisms in lateral "
+        "geniculate nucleus of macaque. The Journal of Physiology, 357, 241–265."
     ),
     "Efron & Stein, 1981": (
         "Efron, B., & Stein, C. (1981). The jackknife estimate of variance. The Annals of "
@@ -115,6 +123,15 @@ REFERENCES: dict[str, str] = {
         "Schütt, H. H., Harmeling, S., Macke, J. H., & Wichmann, F. A. (2016). Painfree and "
         "accurate Bayesian estimation of psychometric functions for (potentially) overdispersed "
         "data. Vision Research, 122, 105–123."
+    ),
+    "Smith & Pokorny, 1975": (
+        "Smith, V. C., & Pokorny, J. (1975). Spectral sensitivity of the foveal cone photopigments "
+        "between 400 and 500 nm. Vision Research, 15(2), 161–171."
+    ),
+    "Stockman & Sharpe, 2000": (
+        "Stockman, A., & Sharpe, L. T. (2000). The spectral sensitivities of the middle- and "
+        "long-wavelength-sensitive cones derived from measurements in observers of known genotype. "
+        "Vision Research, 40(13), 1711–1737."
     ),
     "Trenti et al., 2010": (
         "Trenti, E. J., Barraza, J. F., & Eckstein, M. P. (2010). Learning motion: Human vs. "

@@ -1,21 +1,26 @@
 """Random-dot motion with a stated coherence."""
 
 import itertools
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 from typing_extensions import Self, override
 
 from stimuli.display.scene import Dots
+from stimuli.display.timing import same_rate
 from stimuli.geometry import Array, Box
-from stimuli.library.stimulus import Canvas, Frames, Luminance, Needs, Size, Stimulus
+from stimuli.library.flow import flowed
+from stimuli.library.sampling import MOST_SDS, standardise
+from stimuli.library.stimulus import Canvas, ColouredStimulus, Frames, Luminance, Needs, Size
 
 MAX_DOTS = 10_000
+WALK_HZ = 60  # how often a walking dot turns, on any display
 
 
-class RandomDots(Stimulus):
+class RandomDots(ColouredStimulus):
     """A field of dots, of which a share move together."""
 
     size_deg: Size
@@ -30,16 +35,39 @@ class RandomDots(Stimulus):
     """The dots' luminance: a number, or the monitor's black or white."""
     direction_deg: float = 0
     """The signal dots' direction, anticlockwise from rightward."""
+    direction_sd_deg: float = Field(default=0, ge=0, le=360)
+    """The SD of the signal dots' directions, which are Gaussian. Each dot keeps its own."""
+    flow_deg: float | None = None
+    """Optic flow, in place of a direction: 0 expands, 90 turns anticlockwise, 180 contracts."""
+    flow_speed: Literal["even", "graded"] = "even"
+    """Whether flow is as fast everywhere, or slows in proportion from the rim to the centre."""
     speed_deg_s: float = Field(ge=0, le=1000)
-    """The speed of every dot that steps, whether signal or noise."""
+    """The speed of every dot that steps, whether signal or noise; with a spread, their mean."""
+    speed_sd_deg_s: float = Field(default=0, ge=0, le=500)
+    """The SD of the dots' speeds, up to half of their mean. Each dot keeps its own."""
     coherence: float = Field(default=1, ge=-1, le=1)
     """The share of signal dots. A negative share moves the opposite way."""
     lifetime_s: float | None = Field(default=None, gt=0)
     """After this a dot reappears at a random place. By default, it never does."""
     noise: Literal["direction", "walk", "position"] = "direction"
-    """A noise dot keeps one random direction, takes a new one on each step, or jumps anywhere."""
+    """A noise dot keeps one random direction, turns 60 times a second, or jumps anywhere."""
     signal: Literal["same", "different"] = "same"
     """Whether the same dots carry the signal throughout, or are drawn afresh on each step."""
+
+    @model_validator(mode="after")
+    def _motion_is_possible(self) -> Self:
+        if self.speed_sd_deg_s > self.speed_deg_s / 2:
+            raise ValueError(
+                "speed_sd_deg_s can be at most half of speed_deg_s, or some dots would go backward"
+            )
+        if self.flow_deg is None:
+            if self.flow_speed != "even":
+                raise ValueError("flow_speed needs flow_deg too")
+        elif self.direction_deg:
+            raise ValueError("give direction_deg or flow_deg, but not both")
+        elif self.aperture != "circle":
+            raise ValueError("flow needs a circular aperture; remove `aperture`")
+        return self
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
@@ -55,7 +83,7 @@ class RandomDots(Stimulus):
     ) -> Frames:
         for positions in self.positions(canvas.refresh_hz, rng, current):
             now = current()
-            luminance = canvas.curve.resolve(now.luminance_cd_m2)
+            luminance = canvas.light(now.luminance_cd_m2, now.colour)
             yield [Dots.at(canvas.screen, positions, now.dot_size_deg, luminance)]
 
     def positions(
@@ -74,10 +102,13 @@ class RandomDots(Stimulus):
         Yields:
             Degrees from the screen's centre, of shape (count, 2).
         """
-        # Positions and headings are complex numbers, x + iy, and each heading has length 1.
+        # Positions and headings are complex numbers, x + iy, and each heading has length 1. In
+        # flow, a heading is counted from outward.
         now = self
         positions = now._random_positions(now.count, rng)
-        noise_headings = _random_headings(now.count, rng)
+        noise_headings = random_headings(now.count, rng)
+        deviates = np.zeros((2, 0))  # each dot's own, for a spread of directions and of speeds
+        order = np.arange(now.count)  # the signal goes to the first that are alive
         remainder = 0.5
         for step in itertools.count(1):
             yield (positions + complex(now.x_deg, now.y_deg)).view(float).reshape(-1, 2)
@@ -86,10 +117,12 @@ class RandomDots(Stimulus):
                 added = max(0, changed.count - now.count)
                 kept = positions[: changed.count] * (changed.size_deg / now.size_deg)
                 positions = np.append(kept, changed._random_positions(added, rng))
-                noise_headings = np.append(
-                    noise_headings[: len(kept)], _random_headings(added, rng)
-                )
+                noise_headings = np.append(noise_headings[: len(kept)], random_headings(added, rng))
+                order = np.append(order[order < changed.count], now.count + np.arange(added))
                 now = changed
+            if (now.direction_sd_deg or now.speed_sd_deg_s) and deviates.shape[1] < now.count:
+                more = rng.standard_normal((2, now.count - deviates.shape[1]))
+                deviates = np.hstack([deviates, more])
             reborn = np.zeros(now.count, bool)
             if now.lifetime_s:
                 # Ages are spread evenly, so that as many die on one step as on any other.
@@ -97,32 +130,33 @@ class RandomDots(Stimulus):
                 reborn = (np.arange(now.count) + step) % lifetime == 0
             alive = np.flatnonzero(~reborn)
             signal_count, remainder = divmod(remainder + abs(now.coherence) * len(alive), 1)
-            if now.signal == "different":
-                alive = rng.permutation(alive)
-            signal_dots = alive[: int(signal_count)]
-            if now.noise == "walk":
-                noise_headings = _random_headings(now.count, rng)
-            headings = noise_headings.copy()
-            headings[signal_dots] = np.exp(1j * np.radians(now.direction_deg)) * np.sign(
-                now.coherence
-            )
-            positions = now._moved(positions, headings, now.speed_deg_s / refresh_hz)
+            legs = _walk_legs(step, refresh_hz) if now.noise == "walk" else [(1.0, True)]
+            for share, is_new in legs:
+                if is_new and now.signal == "different":
+                    order = np.append(rng.permutation(alive), np.flatnonzero(reborn))
+                if is_new and now.noise == "walk":
+                    noise_headings = random_headings(now.count, rng)
+                signal_dots, noise_dots = np.split(order[~reborn[order]], [int(signal_count)])
+                headings = noise_headings.copy()
+                headings[signal_dots] = now._signal_headings(signal_dots, deviates)
+                speeds = now._speeds((signal_dots, noise_dots), deviates)
+                positions = now._moved(positions, headings, share * speeds / refresh_hz, rng)
             if now.noise == "position":
-                reborn[:] = True
-                reborn[signal_dots] = False
+                reborn[noise_dots] = True
             reborn_count = int(reborn.sum())
             positions[reborn] = now._random_positions(reborn_count, rng)
-            noise_headings[reborn] = _random_headings(reborn_count, rng)
+            noise_headings[reborn] = random_headings(reborn_count, rng)
 
     @override
     def needs(self, canvas: Canvas) -> Needs:
         return Needs(
             Box.around(self.x_deg, self.y_deg, self.size_deg + self.dot_size_deg),
-            luminance=canvas.curve.resolve(self.luminance_cd_m2),
+            luminance=self.luminance_cd_m2,
             adds_up=False,
-            temporal_hz=self.speed_deg_s / self.size_deg,
+            temporal_hz=(self.speed_deg_s + MOST_SDS * self.speed_sd_deg_s) / self.size_deg,
             finest_deg=self.dot_size_deg,
             moves=bool(self.speed_deg_s),
+            colour=self.colour,
         )
 
     @override
@@ -135,20 +169,56 @@ class RandomDots(Stimulus):
     def _random_positions(self, count: int, rng: np.random.Generator) -> Array:
         if self.aperture == "square":
             return np.asarray(self.size_deg * (rng.random((count, 2)) - 0.5) @ [1, 1j])
-        radii = self.size_deg / 2 * np.sqrt(rng.random(count))
-        return np.asarray(radii * _random_headings(count, rng))
+        return random_in_disc(count, self.size_deg, rng)
 
-    def _moved(self, positions: Array, headings: Array, step: float) -> Array:
+    def _signal_headings(self, dots: Array, deviates: Array) -> Array:
+        angles = np.asarray(self.direction_deg if self.flow_deg is None else self.flow_deg)
+        if self.direction_sd_deg:
+            angles = angles + self.direction_sd_deg * standardise(deviates[0, dots], math.inf)
+        return np.asarray(np.exp(1j * np.radians(angles)) * np.sign(self.coherence))
+
+    def _speeds(self, groups: Iterable[Array], deviates: Array) -> Array:
+        """Signal and noise dots each get the exact mean and SD, so speed cannot tell them apart."""
+        speeds = np.full(self.count, self.speed_deg_s, float)
+        if self.speed_sd_deg_s:
+            limit = min(MOST_SDS, self.speed_deg_s / self.speed_sd_deg_s)
+            for dots in groups:
+                speeds[dots] += self.speed_sd_deg_s * standardise(deviates[1, dots], limit)
+        return speeds
+
+    def _moved(
+        self, positions: Array, headings: Array, steps: Array, rng: np.random.Generator
+    ) -> Array:
         """A dot that leaves comes back in line with its path, which keeps the density even."""
         half = self.size_deg / 2
+        if self.flow_deg is not None:
+            return flowed(positions, steps * headings, half, self.flow_speed == "graded", rng)
         if self.aperture == "square":
-            moved = (positions + step * headings).view(float)
+            moved = (positions + steps * headings).view(float)
             return np.asarray(((moved + half) % self.size_deg - half).view(complex))
         rotated = positions / headings  # now every dot moves along the real axis
         half_chord = np.sqrt(np.maximum(half**2 - rotated.imag**2, 1e-18))
-        rotated.real = (rotated.real + step + half_chord) % (2 * half_chord) - half_chord
+        rotated.real = (rotated.real + steps + half_chord) % (2 * half_chord) - half_chord
         return np.asarray(rotated * headings)
 
 
-def _random_headings(count: int, rng: np.random.Generator) -> Array:
+def random_headings(count: int, rng: np.random.Generator) -> Array:
+    """Draw directions evenly from all round, as complex numbers of length 1."""
     return np.asarray(np.exp(2j * np.pi * rng.random(count)))
+
+
+def random_in_disc(count: int, diameter: float, rng: np.random.Generator) -> Array:
+    """Draw points evenly from a disc around 0, as complex numbers x + iy."""
+    radii = diameter / 2 * np.sqrt(rng.random(count))
+    return np.asarray(radii * random_headings(count, rng))
+
+
+def _walk_legs(step: int, refresh_hz: float) -> list[tuple[float, bool]]:
+    """Cut a step where a walk turns. Give each part's share of it, and whether a turn begins it."""
+    # A rate is taken to the nearest whole number, so that its measurement cannot change a path.
+    rate_hz = WALK_HZ if same_rate(refresh_hz, WALK_HZ) else round(refresh_hz)
+    # Time is counted in turns.
+    start = (step - 1) * WALK_HZ / rate_hz
+    end = step * WALK_HZ / rate_hz
+    cuts = [start, *range(math.floor(start) + 1, math.ceil(end)), end]
+    return [((b - a) / (end - start), a % 1 == 0) for a, b in itertools.pairwise(cuts)]

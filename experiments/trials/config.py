@@ -5,16 +5,19 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import (
     BeforeValidator,
     Field,
     JsonValue,
     WithJsonSchema,
+    WrapValidator,
     model_serializer,
     model_validator,
 )
 from typing_extensions import Self, override
 
+from engine.arrays import Array
 from engine.models.formulas import CONSTANTS, Formula
 from experiments.config.schema.display import DisplayConfig, FeedbackConfig, FeedbackEntry, Key
 from experiments.config.schema.fields import (
@@ -36,11 +39,13 @@ from experiments.trials.trial import RESPONSE_TIME
 from stimuli.devices.keys import canonical_key
 
 MAX_COMBINATIONS = 10_000
+MAX_ELEMENTS = 400  # of one array
 MAIN_QUESTION = "answer"
 _SCALE_KEYS = ("dial", "slider", "adjust")
 # The unit that each ending of a parameter's name stands for. Longer endings come first.
 _UNITS = {
     "_cd_m2": "cd/m²",
+    "_octaves": "octaves",
     "_cycles": "cycles",
     "_c_deg": "c/deg",
     "_deg_s": "deg/s",
@@ -61,24 +66,81 @@ def question_keys(name: str) -> KeyPath:
     return ("trial",) if name == MAIN_QUESTION else ("trial", "questions", name)
 
 
+class Uniform(Entry):
+    """A range from which a number is drawn."""
+
+    low: float = Field(alias="from")
+    """One end of the range."""
+    high: float = Field(alias="to")
+    """The other end of the range."""
+
+    def at(self, shares: Array) -> Array:
+        """Give the numbers that lie these shares of the way along the range, to six decimals."""
+        return np.asarray(self.low + shares * (self.high - self.low)).round(6)
+
+
+def _count_or_list(value: Any, validate: Any) -> Any:
+    try:
+        checked = validate(value)
+    except ValueError:
+        raise ValueError("give a count, which may be an expression, or a list of values") from None
+    if isinstance(checked, list) and len({is_word(level) for level in checked}) > 1:
+        raise ValueError("list either numbers or texts")
+    return checked
+
+
+_CountOrList = Annotated[
+    Annotated[list[Level], Field(min_length=1)] | Expression, WrapValidator(_count_or_list)
+]
+
+
 class StimulusEntry(Entry):
-    """One stimulus. In a config it is `KIND: {parameters}`, with an optional `when`."""
+    """One stimulus, or an array of them.
+
+    In a config it is `KIND: {parameters}`, with an optional `when`. An array has `for` too, and may
+    have `random` and `shuffled`.
+    """
 
     kind: str
     parameters: dict[str, JsonValue]
     when: Expression | None = None
+    indices: dict[Name, _CountOrList] = Field(default_factory=dict, alias="for", max_length=3)
+    random: dict[Name, Uniform] = Field(default_factory=dict, max_length=6)
+    shuffled: dict[Name, _CountOrList] = Field(default_factory=dict, max_length=3)
 
     @model_validator(mode="before")
     @classmethod
     def _from_written_form(cls, data: Any) -> Any:
-        kinds = [key for key in data if key != "when"] if isinstance(data, dict) else []
+        beside = ("when", "for", "random", "shuffled")
+        kinds = [key for key in data if key not in beside] if isinstance(data, dict) else []
         if len(kinds) != 1 or not isinstance(data[kinds[0]] or {}, dict):
-            raise ValueError("write each stimulus as `- gabor:`, with its parameters further in")
-        return {"kind": kinds[0], "parameters": data[kinds[0]] or {}, "when": data.get("when")}
+            raise ValueError(
+                "write each stimulus as `- gabor:`, with its parameters further in; only "
+                "when, for, random and shuffled can stand beside its kind"
+            )
+        others = {key: data[key] for key in beside if key in data}
+        return {"kind": kinds[0], "parameters": data[kinds[0]] or {}, **others}
+
+    @model_validator(mode="after")
+    def _draws_have_elements(self) -> Self:
+        if self.own_names and not self.indices:
+            problem = "this is for the elements of an array; add `for`, or use the trial's `random`"
+            raise ConfigError((self.own_names[0][0],), problem)
+        return self
+
+    @property
+    def own_names(self) -> list[tuple[str, str]]:
+        """Each name that an array gives its elements, after the key that it is under."""
+        return [(key, name) for key, names in self._array_keys().items() for name in names]
+
+    def _array_keys(self) -> dict[str, Any]:
+        random = {name: {"from": span.low, "to": span.high} for name, span in self.random.items()}
+        return {"for": self.indices, "random": random, "shuffled": self.shuffled}
 
     @model_serializer
     def _as_written(self) -> dict[str, JsonValue]:
-        return {self.kind: self.parameters, "when": self.when}
+        array = {key: names for key, names in self._array_keys().items() if names}
+        return {self.kind: self.parameters, "when": self.when, **array}
 
 
 class PhaseConfig(Entry):
@@ -93,7 +155,8 @@ class PhaseConfig(Entry):
     show: list[Annotated[StimulusEntry, WithJsonSchema({"type": "object"})]] = Field(
         default_factory=list, max_length=200
     )
-    """Stimuli, each as `KIND: {parameters}`. With `when: EXPRESSION`, only where that is true."""
+    """Stimuli, each as `KIND: {parameters}`. With `when: EXPRESSION`, only where that is true.
+    With `for: {i: 8}`, an array, whose elements may have `random` and `shuffled` values too."""
     fixation: Expression = "true"
     """Whether the fixation dot shows."""
     until: str | None = None
@@ -219,15 +282,6 @@ class QuestionConfig(Entry):
         """Every answer that the question can get; none if it has a scale."""
         given = [*self.answers.values(), *self.buttons_by_answer, self.no_answer]
         return [level for level in dict.fromkeys(given) if level is not None]
-
-
-class Uniform(Entry):
-    """A range from which a number is drawn."""
-
-    low: float = Field(alias="from")
-    """One end of the range."""
-    high: float = Field(alias="to")
-    """The other end of the range."""
 
 
 class TrialConfig(QuestionConfig):

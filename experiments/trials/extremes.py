@@ -26,6 +26,17 @@ _SLOWEST_FRAME_S = 0.025
 _DURATIONS = 12  # tried within one frame of the shortest
 
 
+def ends_and_samples(count: int) -> Array:
+    """Give shares of so many ranges: every combination of their ends, and then many draws.
+
+    Returns:
+        Numbers from 0 to 1, of shape (draws, count).
+    """
+    corners = list(itertools.product((0.0, 1.0), repeat=count))
+    on_grid = stream(0).integers(_LEVELS, size=(_SAMPLES, count)) / (_LEVELS - 1)
+    return np.vstack([corners, on_grid])
+
+
 class RandomRanges:
     """A trial's `random` names, and many draws of them together.
 
@@ -38,12 +49,8 @@ class RandomRanges:
         self._ranges = ranges
         self._derived = derived
         self._derived_terms = {k: Term(("derived", k), formula) for k, formula in derived.items()}
-        count = len(ranges)
-        rng = stream(0)
-        corners = list(itertools.product((0.0, 1.0), repeat=count))
-        on_grid = rng.integers(_LEVELS, size=(_SAMPLES, count)) / (_LEVELS - 1)
-        self._grid = self._scaled(np.vstack([corners, on_grid]))
-        self._off_grid = self._scaled(rng.random((_SAMPLES, count)))
+        self._grid = self._scaled(ends_and_samples(len(ranges)))
+        self._off_grid = self._scaled(stream(1).random((_SAMPLES, len(ranges))))
 
     def draw(self, rng: np.random.Generator) -> dict[str, float]:
         """Draw each value uniformly."""
@@ -109,7 +116,7 @@ class RandomRanges:
 
     def _scaled(self, shares: Array) -> dict[str, Array]:
         return {
-            name: (span.low + share * (span.high - span.low)).round(6)
+            name: span.at(share)
             for (name, span), share in zip(self._ranges.items(), shares.T, strict=True)
         }
 

@@ -19,6 +19,7 @@ from experiments.config.schema.grids import is_word
 from experiments.config.study import Study
 from experiments.config.terms import Scope, Term, Values
 from experiments.storage.headers import column
+from experiments.trials.arrays import ELEMENT_SEED, ArrayTemplate
 from experiments.trials.config import (
     MAIN_QUESTION,
     PhaseConfig,
@@ -34,10 +35,11 @@ from experiments.trials.templates import StimulusTemplate
 from experiments.trials.trial import RESPONSE_TIME, Answers, Button, Coding, Phase, Question, Trial
 from experiments.trials.validation import learns_from_choices
 from stimuli.geometry import Box
-from stimuli.library import Canvas
+from stimuli.library import Canvas, Stimulus
 
 _BUTTON_GAP_DEG = 2.0
 _EXAMPLE_DRAWS = 16
+_SCATTERED_ARRAYS = 40  # draws in which arrays are checked for overlaps
 _SCALE_CHOICES = 100  # a setting is seldom correct by chance
 _MOST_ROUNDING = 0.05  # of a phase's stated duration
 
@@ -60,21 +62,28 @@ class _PhaseTemplate:
             if (text := getattr(config, key)) is not None
         }
         self._show = [
-            StimulusTemplate((*keys, "show", index), shown, scope, sources, adjusted)
+            (ArrayTemplate if shown.indices else StimulusTemplate)(
+                (*keys, "show", index), shown, scope, sources, adjusted
+            )
             for index, shown in enumerate(config.show)
         ]
+        self.arrays = [shown for shown in self._show if isinstance(shown, ArrayTemplate)]
         self.follows = {shown.follows for shown in self._show}
-        parts: list[Term | StimulusTemplate] = [*self._terms.values(), *self._show]
+        parts: list[Term | StimulusTemplate | ArrayTemplate] = [*self._terms.values(), *self._show]
         self.names = {name for part in parts for name in part.names}
-        self.terms = [*self._terms.values(), *(t for shown in self._show for t in shown.terms)]
+        single = [shown for shown in self._show if shown not in self.arrays]
+        self.terms = [*self._terms.values(), *(term for shown in single for term in shown.terms)]
 
     def __call__(self, values: Values, questions: dict[str, Question]) -> Phase:
         def number(key: str, high: float, whole: bool = False) -> Any:
             return self._terms[key].number(values, 0, high, whole) if key in self._terms else None
 
+        show: list[Stimulus] = []
+        for shown in self._show:
+            show += shown(values) if isinstance(shown, ArrayTemplate) else [shown(values)]
         return Phase(
             seconds=number("seconds", 3600),
-            show=tuple(stimulus(values) for stimulus in self._show),
+            show=tuple(show),
             until=questions.get(self._config.until or ""),
             listen=questions.get(self._config.listen or ""),
             fixation=bool(number("fixation", 1, whole=True)),
@@ -119,6 +128,8 @@ class WrittenTask(Task):
             )
             for place, phase in enumerate(trial.phases)
         ]
+        self._arrays = [array for phase in self._phases for array in phase.arrays]
+        self._random_arrays = [array for array in self._arrays if array.is_random]
         self._starts = {
             name: Term.checked((*question_keys(name), q.scale.key, "start"), q.scale.start, scope)
             for name, q in trial.every_question.items()
@@ -143,22 +154,23 @@ class WrittenTask(Task):
 
     @override
     def trial(self, values: Values, rng: np.random.Generator) -> Trial:
-        return self._trial(values, self._random.draw(rng))
+        drawn = self._random.draw(rng)
+        return self._trial(values, drawn, int(rng.integers(2**63)) if self._random_arrays else 0)
 
     @override
     def examples(self, values: Values) -> Iterable[Trial]:
         # One of a few draws, so that the checks meet the same stimuli again and again.
         index = 0
-        if self.config.trial.random:
+        if self.config.trial.random or self._random_arrays:
             index = zlib.crc32(repr(values).encode()) % _EXAMPLE_DRAWS
-        return [self._trial(values, self._example_draws[index])]
+        return [self._trial(values, self._example_draws[index], index)]
 
     @override
     def extremes(self, all_values: Sequence[Values]) -> Iterator[tuple[int, Trial]]:
         shown = sorted(self._names_shown())
-        if not self.config.trial.random.keys() & {*shown}:
+        shows_random = bool(self.config.trial.random.keys() & {*shown})
+        if not (shows_random or self._random_arrays):
             return
-        terms = [term for phase in self._phases for term in phase.terms]
         places = spanning(all_values, shown)
         scales = {name: self._questions[q].scale for name, q in self._adjusted.items()}
         ends = [
@@ -166,11 +178,29 @@ class WrittenTask(Task):
             for end in (0, -1)
         ]
         for place, settings in itertools.product(places, ends if scales else [{}]):
-            for drawn in self._random.extremes(terms, {**all_values[place], **settings}):
-                yield place, self._trial(all_values[place], drawn)
-        if any(len(phase.show) > 1 for phase in self.config.trial.phases):  # they might overlap
-            for drawn in self._random.scattered():
-                yield places[0], self._trial(all_values[places[0]], drawn)
+            given = all_values[place]
+            for drawn in self._extreme_draws({**given, **settings}):
+                yield place, self._trial(given, drawn)
+                values = {**given, **settings, **self._random.with_derived(drawn, given)}
+                for array in self._random_arrays:
+                    for one_element in array.extremes(values):
+                        yield place, self._trial({**given, **one_element}, drawn)
+        if self._arrays or any(len(phase.show) > 1 for phase in self.config.trial.phases):
+            # They might overlap.
+            draws = self._random.scattered() if shows_random else self._example_draws
+            for number, drawn in enumerate(draws[:_SCATTERED_ARRAYS] if self._arrays else draws):
+                yield places[0], self._trial(all_values[places[0]], drawn, number)
+
+    def _extreme_draws(self, values: Values) -> list[dict[str, float]]:
+        """An array's expressions are taken to their extremes at its first and its last element."""
+        terms = [term for phase in self._phases for term in phase.terms]
+        draws = self._random.extremes(terms, values)
+        for array in self._arrays:
+            drawn = self._random.with_derived(draws[-1], values)
+            elements = array.elements({**values, **drawn}, seed=0)
+            for own in elements[:1] + elements[-1:]:
+                draws += self._random.extremes(array.terms, {**values, **own})
+        return list({tuple(draw.values()): draw for draw in draws}.values())
 
     @override
     def values_in_use(self) -> set[str]:
@@ -202,10 +232,10 @@ class WrittenTask(Task):
                     ]
         return []
 
-    def _trial(self, given: Values, drawn: dict[str, float]) -> Trial:
+    def _trial(self, given: Values, drawn: dict[str, float], element_seed: int = 0) -> Trial:
         trial = self.config.trial
         drawn = self._random.with_derived(drawn, given)
-        values = {**given, **drawn}
+        values = {**given, **drawn, ELEMENT_SEED: element_seed}
         questions = self._questions | {name: self._started(name, values) for name in self._starts}
         phases = [phase(values, questions) for phase in self._phases]
         awaited = {phase.until for phase in trial.phases}

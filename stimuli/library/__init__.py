@@ -1,6 +1,7 @@
 """The stimuli that a trial can show, and what a lab needs to write its own."""
 
-from stimuli.display.scene import Aperture, Bitmap, Dots, Wave
+from stimuli.colour import Colour
+from stimuli.display.scene import Aperture, Bitmap, Dots, Grains, Wave
 from stimuli.geometry import Box
 from stimuli.library.adjusted import Adjusted
 from stimuli.library.dots import RandomDots
@@ -11,7 +12,7 @@ from stimuli.library.image import Image
 from stimuli.library.noise import Noise
 from stimuli.library.polygons import Arrow, Polygon, Rectangle
 from stimuli.library.shapes import Disc, Line, Ring, Text
-from stimuli.library.stimulus import Canvas, Needs, Stimulus
+from stimuli.library.stimulus import Canvas, ColouredStimulus, Needs, Stimulus
 
 BUILT_IN: dict[str, type[Stimulus]] = {
     "gabor": Gabor,
@@ -37,10 +38,13 @@ __all__ = [
     "Bitmap",
     "Box",
     "Canvas",
+    "Colour",
+    "ColouredStimulus",
     "Disc",
     "Dots",
     "Gabor",
     "Glass",
+    "Grains",
     "Grating",
     "Image",
     "Line",

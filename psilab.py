@@ -1,6 +1,6 @@
 """psilab's Python interface. docs/python.md shows how to use it."""
 
-from experiments import Results, Study, UserError, analyze, fit, load_study, load_trials, simulate
+from experiments import Results, Study, UserError, analyze, fit, load_study, load_trials, replay, simulate
 
 __all__ = [
     "Results",
@@ -10,5 +10,6 @@ __all__ = [
     "fit",
     "load_study",
     "load_trials",
+    "replay",
     "simulate",
 ]

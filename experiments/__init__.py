@@ -10,6 +10,7 @@ from experiments.loading import load_study
 if TYPE_CHECKING:
     from experiments.analysis.results import Results
     from experiments.interface import analyze, fit, load_trials
+    from experiments.presentation.replay import replay
     from experiments.simulation.interface import simulate
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "fit",
     "load_study",
     "load_trials",
+    "replay",
     "simulate",
 ]
 
@@ -28,6 +30,8 @@ def __getattr__(name: str) -> Any:
     """Import the analysis only when it is used, since a session need not wait for pandas."""
     if name == "simulate":
         return import_module("experiments.simulation.interface").simulate
+    if name == "replay":
+        return import_module("experiments.presentation.replay").replay
     if name in __all__:
         return getattr(import_module("experiments.interface"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -18,11 +18,25 @@ from experiments.trials.config import (
     TrialStudyConfig,
     stem_and_unit,
 )
-from experiments.trials.phrases import Phrases
+from experiments.trials.definitions import definitions
+from experiments.trials.phrases import Level, Phrases
 from experiments.trials.scale_text import describe_scale
+from stimuli.colour import Colour
 from stimuli.devices.keys import key_cap
+from stimuli.library import BUILT_IN
 
-_NOUNS = {"gabor": "Gabor", "dots": "patch of random dots", "text": "text item"}
+_NOUNS = {
+    "gabor": "Gabor",
+    "dots": "patch of random dots",
+    "text": "text item",
+    "noise": "patch of noise",
+    "glass": "Glass pattern",
+}
+# Defaults without which a reader could not picture the stimulus.
+_STATED_DEFAULTS = {
+    "noise": ("distribution", "aperture"),
+    "glass": ("pattern", "pairs", "separation_deg", "dot_size_deg"),
+}
 _PARAMETERS = {
     "x": "horizontal position",
     "y": "vertical position",
@@ -34,8 +48,28 @@ _PARAMETERS = {
     "lifetime": "dot lifetime",
     "noise": "kind of noise",
     "signal": "signal dots",
+    "direction_sd": "SD of directions",
+    "speed_sd": "SD of speeds",
+    "flow": "flow angle",
+    "rms_contrast": "RMS contrast",
+    "grain": "grain width",
+    "update": "update rate",
+    "pairs": "number of dot pairs",
+    "pattern": "form",
+    "separation": "separation within a pair",
+    "sides": "number of sides",
+    "outline": "outline thickness",
+    "head": "head length and width",
 }
-_TEXT_PARAMETERS = ("text", "file", "aperture", "noise", "signal")
+_TEXT_PARAMETERS = ("text", "file", "aperture", "noise", "signal", "pattern", "distribution")
+_COLOUR_PARTS = {
+    "shares": "red, green and blue shares",
+    "xy": "CIE 1931 xy",
+    "cone_contrast": "L, M and S cone contrasts",
+    "dkl": "DKL",
+    "azimuth_deg": "azimuth (in degrees)",
+    "elevation_deg": "elevation (in degrees)",
+}
 _SEQUELS = ("This was followed by", "Next came", "Then came")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 
@@ -54,6 +88,39 @@ def describe_trial(config: TrialStudyConfig) -> str:
     return " ".join(parts)
 
 
+def _noun(shown: StimulusEntry) -> str:
+    noun = _NOUNS.get(shown.kind, shown.kind.rpartition(":")[2])
+    given = shown.parameters
+    if shown.kind == "noise":
+        spectrum = "band-pass" if "frequency_c_deg" in given else "white"
+        noun = f"patch of {'' if 'update_hz' in given else 'still '}{spectrum} noise"
+        if "grain_deg" not in given:
+            noun += " with grains of one pixel"
+    if not shown.indices:
+        return noun
+    first, *rest = noun.partition(" of ")
+    return f"array of {first}{'es' if first == 'patch' else 's'}{''.join(rest)}"
+
+
+def _with_stated_defaults(shown: StimulusEntry) -> StimulusEntry:
+    names = list(_STATED_DEFAULTS.get(shown.kind, ()))
+    given = shown.parameters
+    if shown.kind == "noise" and "frequency_c_deg" in given:
+        names.append("bandwidth_octaves")
+        if "orientation_deg" in given:
+            names.append("orientation_bandwidth_deg")
+    defaults = {k: BUILT_IN[shown.kind].model_fields[k].default for k in names if k not in given}
+    return shown.model_copy(update={"parameters": given | defaults})
+
+
+def _plain_colour(written: JsonValue) -> Colour | None:
+    """The colour, unless it has an expression."""
+    try:
+        return Colour.model_validate(written)
+    except ValueError:
+        return None
+
+
 class _TrialWriter:
     """Writes the sentences on a trial. A stimulus that comes again is described only once."""
 
@@ -63,6 +130,8 @@ class _TrialWriter:
         self._words = Phrases(config)
         self._names = {*config.given_names(), *config.derived, *config.trial.random, *CONSTANTS}
         self._names |= config.trial.adjusted_names.keys()
+        self._shown = [shown for phase in config.trial.phases for shown in phase.show]
+        self._names |= {name for shown in self._shown for _, name in shown.own_names}
         self._described: dict[str, StimulusEntry] = {}  # the last of each kind
         self._has_directions = False
 
@@ -77,8 +146,7 @@ class _TrialWriter:
             yield from self._phase(opening, phase)
             if phase.time_from:
                 yield "Response times were measured from the start of this part of the trial."
-        if "gabor" in self._described:
-            yield "The size of a Gabor is six SDs of its Gaussian envelope."
+        yield from dict.fromkeys(text for shown in self._shown for text in definitions(shown))
         if self._has_directions:
             yield "Directions are given anticlockwise from rightward."
 
@@ -161,12 +229,13 @@ class _TrialWriter:
 
     def _stimulus(self, shown: StimulusEntry) -> tuple[str, list[str]]:
         """Its noun with its fixed parameters, and sentences on the parameters that vary."""
-        kind = _NOUNS.get(shown.kind, shown.kind.rpartition(":")[2])
+        kind = _noun(shown)
+        shown = _with_stated_defaults(shown)
         parameters = shown.parameters
         fixed = self._fixed(shown)
         earlier = self._described.get(shown.kind)
         self._described[shown.kind] = shown
-        if earlier and earlier.parameters.keys() == parameters.keys():
+        if earlier and _noun(earlier) == kind and earlier.parameters.keys() == parameters.keys():
             parameters = {k: v for k, v in parameters.items() if v != earlier.parameters[k]}
             fixed = {name: words for name, words in fixed.items() if name in parameters}
             noun = f"another such {kind}"
@@ -177,9 +246,36 @@ class _TrialWriter:
         if fixed:
             noun += f" ({opening}{', '.join(fixed.values())})"
         details = self._varying(shown, (name for name in parameters if name not in fixed))
+        if shown.indices:
+            return noun, [self._elements(shown, details)]
+        sentences = [sentence(clause) for clause in details]
         if shown.when:
-            details.append(f"It was shown only when {self._words.condition(shown.when)}.")
-        return noun, details
+            sentences.append(f"It was shown only when {self._words.condition(shown.when)}.")
+        return noun, sentences
+
+    def _elements(self, shown: StimulusEntry, varying: list[str]) -> str:
+        """One sentence on an array, however many elements it has."""
+        words = self._words
+        indices = (f"each {words.noun(k)} {self._among(k, v)}" for k, v in shown.indices.items())
+        clauses = []
+        for name, span in shown.random.items():
+            ends = f"{words.value(name, span.low)} to {words.value(name, span.high)}"
+            clauses.append(f"{words.the(name)} was drawn uniformly from {ends}")
+        for name, levels in shown.shuffled.items():
+            among = self._among(name, levels)
+            clauses.append(f"{words.the(name)} was drawn without replacement {among}")
+        clauses += varying
+        if shown.when:
+            clauses.append(f"it was shown only when {words.condition(shown.when)}")
+        on_each = f": for each element, {'; '.join(clauses)}" if clauses else ""
+        return f"It had one element for {listed(indices)}{on_each}."
+
+    def _among(self, name: str, levels: str | list[Level]) -> str:
+        if isinstance(levels, list):
+            return f"from among {listed(self._words.value(name, level) for level in levels)}"
+        if self._varies(levels):
+            return f"from 0 to one less than {self._words.quantity(levels).replace('given by ', '')}"
+        return f"from 0 to {self._words.quantity(f'({levels}) - 1')}"
 
     def _fixed(self, shown: StimulusEntry) -> dict[str, str]:
         """The words for each parameter that is the same on every trial."""
@@ -188,7 +284,11 @@ class _TrialWriter:
             noun = self._parameter(shown, name)
             unit = stem_and_unit(name)[1]
             text = str(value)
-            if self._is_expression(name, value):
+            if name == "colour" and (colour := _plain_colour(value)):
+                fixed[name] = f"colour {colour}"
+            elif name == "colour" and isinstance(value, list | dict):
+                continue
+            elif self._is_expression(name, value):
                 if not self._varies(text):
                     fixed[name] = f"{noun} {self._words.quantity(text, unit)}"
             elif not self._braced_names(text):
@@ -197,6 +297,7 @@ class _TrialWriter:
         return fixed
 
     def _varying(self, shown: StimulusEntry, names: Iterable[str]) -> list[str]:
+        """A clause on each of these parameters."""
         words = self._words
         sentences = []
         as_named = []  # "its contrast was the contrast" would say nothing
@@ -204,20 +305,33 @@ class _TrialWriter:
             text = str(shown.parameters[name])
             stem, unit = stem_and_unit(name)
             noun = self._parameter(shown, name)
-            if braced := self._braced_names(text):
-                sources = listed(f"the {words.noun(each)}" for each in braced)
+            if name == "colour" and isinstance(shown.parameters[name], list | dict):
+                sentences.append(f"its colour was given by {self._parts(shown.parameters[name])}")
+            elif braced := self._braced_names(text):
+                sources = listed(words.the(each) for each in braced)
                 verb = "was" if text == f"{{{braced[0]}}}" else "depended on"
-                sentences.append(f"Its {noun} {verb} {sources}.")
+                sentences.append(f"its {noun} {verb} {sources}")
             elif text in self._trial.adjusted_names:
-                sentences.append(f"Its {noun} was the subject's setting.")
+                sentences.append(f"its {noun} was the subject's setting")
             elif text in self._names and words.noun(text) in (noun, stem):
-                as_named.append(noun)
+                if text not in (own for _, own in shown.own_names):  # or the array's clause says it
+                    as_named.append(noun)
             else:
-                sentences.append(f"Its {noun} was {words.quantity(text, unit)}.")
+                sentences.append(f"its {noun} was {words.quantity(text, unit)}")
         if as_named:
             verb = "were" if len(as_named) > 1 else "was"
-            sentences.append(f"Its {listed(as_named)} {verb} set as described below.")
+            sentences.append(f"its {listed(as_named)} {verb} set as described below")
         return sentences
+
+    def _parts(self, colour: JsonValue, is_whole: bool = True) -> str:
+        """A colour whose numbers are expressions."""
+        if isinstance(colour, dict):
+            parts = ((_COLOUR_PARTS.get(key, key), part) for key, part in colour.items())
+            return ", ".join(f"{key} {self._parts(part, False)}" for key, part in parts)
+        if isinstance(colour, list):
+            numbers = f"({', '.join(self._parts(part, False) for part in colour)})"
+            return f"{_COLOUR_PARTS['shares']} {numbers}" if is_whole else numbers
+        return self._words.formula(str(colour))
 
     def _is_expression(self, name: str, value: JsonValue) -> bool:
         if name in _TEXT_PARAMETERS or str(value).lower() in ("true", "false"):
@@ -240,6 +354,8 @@ class _TrialWriter:
                 "direction of drift" if "speed_deg_s" in shown.parameters else "tilt from vertical"
             )
         self._has_directions |= stem.startswith("direction")
+        if stem == "width" and shown.kind == "arrow":
+            return "shaft thickness"
         return _PARAMETERS.get(stem, stem.replace("_", " "))
 
     def _braced_names(self, text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from typing_extensions import override
 
@@ -38,6 +38,8 @@ class Phrases(Vocabulary):
         self._varied = config.trial.vary
         self._dimensions = config.stimuli
         self._conditions = config.all_conditions.values()
+        shown = [entry for phase in config.trial.phases for entry in phase.show]
+        self._indices = {name for entry in shown for name in entry.indices}
         varying = config.varying_values | config.stimuli.keys()
         self.constants = {k: value for k, value in config.values.items() if k not in varying}
 
@@ -45,6 +47,11 @@ class Phrases(Vocabulary):
     def noun(self, name: str) -> str:
         # The label of `response` is for a figure's axis, which shows a proportion.
         return name if name == "response" else super().noun(name)
+
+    @override
+    def the(self, name: str, levels: Iterable[object] = (None,)) -> str:
+        # An array's index is a symbol, as in "when i was 0".
+        return self.noun(name) if name in self._indices else super().the(name, levels)
 
     def levels_of(self, name: str) -> Sequence[Level]:
         """List the values that a name takes on main trials; none if the config has no such list."""
@@ -89,7 +96,7 @@ class Phrases(Vocabulary):
             return amount(formula(self.constants).item(), unit)
         match node:
             case ast.Name(id=name):
-                return f"the {self.noun(name)}"
+                return self.the(name)
             case ast.IfExp(test=test, body=body, orelse=otherwise):
                 return (
                     f"{self._quantity(body, unit)} when {self._condition(test)}, and otherwise "
@@ -103,7 +110,7 @@ class Phrases(Vocabulary):
             case ast.Name(id=name) if set(self.levels_of(name)) == {0, 1}:
                 return self._has_level(name, 1)
             case ast.Name(id=name):
-                return f"the {self.noun(name)} was not 0"
+                return f"{self.the(name)} was not 0"
             case ast.UnaryOp(op=ast.Not(), operand=ast.Name(id=name)):
                 return self._has_level(name, 0)
             case ast.Compare(
@@ -118,7 +125,7 @@ class Phrases(Vocabulary):
                 comparators=[ast.Name() | ast.Constant() as other],
             ) if type(operator) in _COMPARISONS:
                 verb = _COMPARISONS[type(operator)]
-                return f"the {self.noun(name)} {verb} {self._quantity(other, self.unit(name))}"
+                return f"{self.the(name)} {verb} {self._quantity(other, self.unit(name))}"
             case ast.BoolOp(op=operator, values=parts) if not any(
                 isinstance(part, ast.BoolOp) for part in parts
             ):

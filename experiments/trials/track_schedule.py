@@ -142,7 +142,7 @@ class TrackSchedule(Schedule):
 
     @override
     def other_draws(self, trial: Trial) -> Iterator[Trial]:
-        values = self._values_of(trial)
+        values = self._values_of(trial.columns)
         return (self._trial(values, number) for number in range(_OTHER_DRAWS))
 
     @override
@@ -181,6 +181,10 @@ class TrackSchedule(Schedule):
         )
         return "\n".join(part for part in parts if part)
 
+    def recorded_trial(self, row: Row) -> Trial:
+        """Make a trial of this session again, with the same random draws, from its row."""
+        return self._trial(self._values_of(row), row.trial)
+
     @cached_property
     def _all_values(self) -> list[TrialValues]:
         first = list(self._order.examples())
@@ -192,13 +196,13 @@ class TrackSchedule(Schedule):
         """The stimuli that a model may be asked about."""
         return series.candidates if series.name else self._plan.study.designs.overall.candidates
 
-    def _values_of(self, trial: Trial) -> TrialValues:
+    def _values_of(self, columns: Mapping[str, Value]) -> TrialValues:
         """What the order gave for a trial, without what the task drew or derived from that."""
         names = {"trial_type", *self._order.value_columns} - {*self._config.derived_from_random()}
-        return {name: value for name, value in trial.columns.items() if name in names}
+        return {name: value for name, value in columns.items() if name in names}
 
     def _remade(self, trial: Trial, changes: Mapping[str, Value]) -> Trial:
-        return self._trial(self._order.with_derived({**self._values_of(trial), **changes}))
+        return self._trial(self._order.with_derived({**self._values_of(trial.columns), **changes}))
 
     def _examples_of(self, values: TrialValues) -> list[Trial]:
         with self._order.naming_list_row(values):

@@ -1,4 +1,4 @@
-"""Discs, rings, lines and text, each of one luminance and colour."""
+"""Discs, rings, lines and text, each of one luminance."""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -16,12 +16,14 @@ from stimuli.library.stimulus import Canvas, ColouredStimulus, Frames, Luminance
 
 class _Figure(ColouredStimulus):
     luminance_cd_m2: Luminance = "black"
-    """Its luminance: a number, or the monitor's black or white. A `colour` may set its own."""
+    """Its luminance: a number, or the monitor's black or white."""
     opaque: bool = False
     """Cover the stimuli listed before it, in place of adding to them."""
 
 
-class _Shape(_Figure):
+class Shape(_Figure):
+    """The base class of a figure with an outline, which fades over one pixel."""
+
     @abstractmethod
     def _depth(self, x: Array, y: Array) -> Array:
         """Return how far inside the outline points are, given in degrees from its centre."""
@@ -30,12 +32,14 @@ class _Shape(_Figure):
     def _extent(self) -> tuple[float, float, float]:
         """Return its width, its height and the width of its thinnest part, in degrees."""
 
+    def _is_filled(self) -> bool:
+        """Return whether it is an area, whose sum with others would show any clipping."""
+        return False
+
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
-        # Shapes that differ only in light share one array, which is slow to make.
-        outline = self.model_copy(update={"luminance_cd_m2": 0, "colour": None})._bitmap(
-            canvas.screen
-        )
+        # Shapes that differ only in their light share one array, which is slow to make.
+        outline = self.model_copy(update={"luminance_cd_m2": 0, "colour": None})._bitmap(canvas.screen)
         return [[replace(outline, luminance=canvas.light(self.luminance_cd_m2, self.colour))]]
 
     @override
@@ -44,10 +48,10 @@ class _Shape(_Figure):
         return Needs(
             Box.around(self.x_deg, self.y_deg, width, height),
             luminance=self.luminance_cd_m2,
-            colour=self.colour,
-            adds_up=isinstance(self, Disc),
+            adds_up=self._is_filled(),
             finest_deg=finest,
             opaque=self.opaque,
+            colour=self.colour,
         )
 
     @override
@@ -65,7 +69,7 @@ class _Shape(_Figure):
         return Bitmap.of(screen, box, coverage, 0, self.opaque)
 
 
-class Disc(_Shape):
+class Disc(Shape):
     """A filled circle."""
 
     size_deg: Size
@@ -79,8 +83,12 @@ class Disc(_Shape):
     def _extent(self) -> tuple[float, float, float]:
         return self.size_deg, self.size_deg, self.size_deg
 
+    @override
+    def _is_filled(self) -> bool:
+        return True
 
-class Ring(_Shape):
+
+class Ring(Shape):
     """The outline of a circle."""
 
     size_deg: Size
@@ -104,7 +112,7 @@ class Ring(_Shape):
         return self.size_deg, self.size_deg, self.width_deg
 
 
-class Line(_Shape):
+class Line(Shape):
     """A bar with square ends."""
 
     length_deg: Size
@@ -146,10 +154,10 @@ class Text(_Figure):
         return Needs(
             Box.around(self.x_deg, self.y_deg, *size_deg),
             luminance=self.luminance_cd_m2,
-            colour=self.colour,
             adds_up=False,
             finest_deg=self.height_deg / 4,  # letters are never set under 8 pixels
             opaque=self.opaque,
+            colour=self.colour,
         )
 
     def _bitmap(self, canvas: Canvas) -> Bitmap:

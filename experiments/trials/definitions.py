@@ -1,0 +1,77 @@
+"""The sentences that tell a reader of the Methods what each kind of stimulus was."""
+
+from collections.abc import Iterator
+
+from experiments.trials.config import StimulusEntry
+from stimuli.library.dots import WALK_HZ
+from stimuli.library.sampling import MOST_SDS
+
+
+def definitions(shown: StimulusEntry) -> Iterator[str]:
+    """Yield the sentences that define a stimulus's terms, and state the defaults that it took."""
+    given = shown.parameters
+    match shown.kind:
+        case "gabor":
+            yield "The size of a Gabor is six SDs of its Gaussian envelope."
+        case "noise":
+            yield from _noise(shown)
+        case "dots":
+            yield from _dots(shown)
+        case "glass":
+            yield (
+                "A Glass pattern was a disc of randomly placed dot pairs; its coherence is the "
+                "share of pairs that were aligned with its form, and the rest had random "
+                "orientations."
+            )
+        case "polygon":
+            yield (
+                "Polygons were regular, with a corner at the top before any rotation; the size is "
+                "the diameter of the circle through the corners."
+            )
+        case "arrow":
+            yield "An arrow's orientation is the way it pointed, anticlockwise from rightward."
+    if "outline_deg" in given and shown.kind in ("rectangle", "polygon", "arrow"):
+        yield "An outline lay inside the stated size of its figure."
+    if "seed" in given and shown.kind in ("noise", "glass"):
+        yield "Patterns with the same seed had the same random numbers on every trial."
+
+
+def _noise(shown: StimulusEntry) -> Iterator[str]:
+    given = shown.parameters
+    yield (
+        "Noise was made of square grains, and every frame had exactly the stated RMS contrast over "
+        "the grains in its aperture, before any fading at the edge."
+    )
+    if given.get("distribution") != "binary":
+        yield f"Gaussian noise was limited to ±{MOST_SDS:g} SDs."
+    if "frequency_c_deg" in given:
+        yield (
+            "Band-pass noise had a flat spectrum over the stated full bandwidths, about a "
+            "geometric centre at the stated spatial frequency."
+        )
+    if "orientation_deg" in given:
+        yield "The orientation of noise is the tilt of its stripes, anticlockwise from vertical."
+
+
+def _dots(shown: StimulusEntry) -> Iterator[str]:
+    given = shown.parameters
+    if "flow_deg" in given:
+        yield (
+            "A flow angle of 0° is expansion, 90° anticlockwise rotation and 180° contraction; "
+            "noise dots that stepped had random flow angles, and dots were replaced so as to keep "
+            "their density even, as often at one flow angle as at another."
+        )
+        flow_speed = given.get("flow_speed", "even")
+        if flow_speed != "graded":
+            yield "Unless it was graded, flow had the same speed at every radius."
+        if flow_speed != "even":
+            yield "Graded flow had the stated speed at the rim, and was proportional to the radius."
+    if "direction_sd_deg" in given:
+        yield "The signal dots' directions were Gaussian, with exactly the stated mean and SD."
+    if "speed_sd_deg_s" in given:
+        yield (
+            "The dots' speeds were Gaussian, with exactly the stated mean and SD, and were limited "
+            f"to ±{MOST_SDS:g} SDs, or fewer where a speed would have been negative."
+        )
+    if given.get("noise") == "walk":
+        yield f"Noise dots on a walk took a new direction {WALK_HZ} times a second."

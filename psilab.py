@@ -1,6 +1,16 @@
 """psilab's Python interface. docs/python.md shows how to use it."""
 
-from experiments import Results, Study, UserError, analyze, fit, load_study, load_trials, replay, simulate
+from experiments import (
+    Results,
+    Study,
+    UserError,
+    analyze,
+    fit,
+    load_study,
+    load_trials,
+    replay,
+    simulate,
+)
 
 __all__ = [
     "Results",

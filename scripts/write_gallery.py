@@ -25,6 +25,8 @@ SCREENS = {
     "confidence": ["main-fixation", "main-stimulus", "main-question"],
     "reaction_time": ["main-fixation", "main-stimulus", "main-correct"],
     "direction": ["main-fixation", "main-stimulus", "main-question"],
+    "masking": ["main-fixation", "main-stimulus", "main-stimulus-4"],
+    "flow": ["main-stimulus", "main-fixation", "main-stimulus-2"],
 }
 WIDER_PX = {"cueing": 720, "confidence": 960}  # where SIDE_PX would cut something off
 

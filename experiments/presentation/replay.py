@@ -130,6 +130,6 @@ def replay(config: str | Path | Study, record: str | Path) -> Iterator[ReplayedT
         looks.append((appearance, display.refresh_hz if display else monitor.refresh_rate_hz))
     for row in recorded.rows:
         trial = schedule.recorded_trial(row).with_starts(int(row["seed"] or 0))
-        if trial.adaptors and not row.get("top_up"):
+        if row.get("long_adaptor"):
             trial = trial.with_long_adaptors()
         yield ReplayedTrial(row, trial, *looks[row.sitting - 1])

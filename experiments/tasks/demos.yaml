@@ -38,3 +38,10 @@ reaction_time:
 direction:
   tracks.main.stop.trials: 16
   sessions.main: {tracks: [main], practice_trials: 2}
+masking:
+  factors: {noise: [0, 0.16]}
+  tracks.psi.stop.trials: 12
+  sessions.main: {tracks: [psi], practice_trials: 3}
+flow:
+  tracks.psi.stop.trials: 6
+  sessions.main: {tracks: [psi], practice_trials: 3}

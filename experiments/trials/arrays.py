@@ -62,7 +62,9 @@ class ArrayTemplate:
         own: dict[str, KeyPath] = {}
         for key, name in shown.own_names:
             if name in (*scope.names, *adjusted, *CONSTANTS, *own):
-                raise ConfigError((*keys, key, name), "the trial has this name already; use another")
+                raise ConfigError(
+                    (*keys, key, name), "the trial has this name already; use another"
+                )
             own[name] = (*keys, key, name)
         listed = shown.indices | shown.shuffled
         self._counts = {

@@ -274,7 +274,9 @@ class _TrialWriter:
         if isinstance(levels, list):
             return f"from among {listed(self._words.value(name, level) for level in levels)}"
         if self._varies(levels):
-            return f"from 0 to one less than {self._words.quantity(levels).replace('given by ', '')}"
+            return (
+                f"from 0 to one less than {self._words.quantity(levels).replace('given by ', '')}"
+            )
         return f"from 0 to {self._words.quantity(f'({levels}) - 1')}"
 
     def _fixed(self, shown: StimulusEntry) -> dict[str, str]:

@@ -39,7 +39,9 @@ class Shape(_Figure):
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
         # Shapes that differ only in their light share one array, which is slow to make.
-        outline = self.model_copy(update={"luminance_cd_m2": 0, "colour": None})._bitmap(canvas.screen)
+        outline = self.model_copy(update={"luminance_cd_m2": 0, "colour": None})._bitmap(
+            canvas.screen
+        )
         return [[replace(outline, luminance=canvas.light(self.luminance_cd_m2, self.colour))]]
 
     @override

@@ -292,7 +292,8 @@ class _TrialWriter:
                 continue
             elif self._is_expression(name, value):
                 if not self._varies(text):
-                    fixed[name] = f"{noun} {self._words.quantity(text, unit)}"
+                    quantity = self._words.quantity(text, unit)
+                    fixed[name] = f"{noun} {'1 octave' if quantity == '1 octaves' else quantity}"
             elif not self._braced_names(text):
                 quoted = name in ("text", "file")
                 fixed[name] = f"{noun} {amount(text) if quoted else text}"

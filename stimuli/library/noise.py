@@ -91,7 +91,7 @@ class Noise(RandomPattern):
                     raise DisplayError(problem)
                 sample(field, key)  # the first is the slowest, so it is made ahead of its frame
                 aperture = now._aperture()
-                swing = canvas.swing(now.colour) if now.colour else None
+                swing = canvas.swing(now.colour)
             make = partial(sample, field, key)
             yield [Grains(make, aperture, field.grain_deg, now.rms_contrast, swing)]
 
@@ -176,7 +176,7 @@ class _Field:
         return None
 
     def sample(self, key: Key) -> Array:
-        """Draw the grains, with an RMS of 1, as float32 of shape (rows from the bottom, columns)."""
+        """Draw grains with an RMS of 1, as float32 of shape (rows from the bottom, columns)."""
         rng = np.random.default_rng(key)
         shape = (self.across, self.across)
         if self.band:

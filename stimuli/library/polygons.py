@@ -29,7 +29,7 @@ class _Polygonal(Shape):
     def _has_a_hole(self) -> Self:
         if self.outline_deg and self.outline_deg >= self._thickness() / 2:
             raise ValueError(
-                f"outline_deg must be under {self._thickness() / 2:.3g}, or it would fill the figure"
+                f"outline_deg must be under {self._thickness() / 2:.3g}, or it fills the figure"
             )
         return self
 
@@ -113,7 +113,7 @@ class Arrow(_Polygonal):
     def _has_a_head(self) -> Self:
         if not self._thickness() < self._head_deg < self.length_deg:
             raise ValueError(
-                f"head_deg, which is {self._head_deg:g}, must be over width_deg and under length_deg"
+                f"head_deg ({self._head_deg:g}) must be over width_deg and under length_deg"
             )
         return self
 

@@ -113,6 +113,22 @@ def test_the_direction_study_recovers_its_model_and_concentration(lab, model):
     assert (len(truths), misses(estimates, truths) <= 1) == (3, True)
 
 
+@pytest.mark.parametrize(("name", "factor"), [("masking", "noise"), ("flow", "flow")])
+def test_a_rehearsal_recovers_the_threshold_at_each_level_of_its_factor(lab, name, factor):
+    results, truth = rehearsed(lab, name, 3)
+    estimates = results.estimates.query("name == 'threshold'")
+    truths = np.array(
+        [
+            truth(row.subject, **{factor: float(getattr(row, factor))})["threshold"]
+            for row in estimates.itertuples()
+        ]
+    )
+    assert truths.max() > 2 * truths.min()
+    errors = np.log(estimates.estimate / truths)
+    assert errors.groupby(estimates[factor]).mean().abs().max() < 0.2
+    assert (len(truths) >= 9, misses(estimates, truths) <= 2) == (True, True)
+
+
 def test_the_opl_study_is_rehearsed_with_room_to_learn(psilab, lab):
     changes = {f"sessions.dots{count}.blocks": 60 for count in (10, 20)}
     result = psilab("rehearse", write_config(lab, "opl", changes), "--subjects", 1, "--json").json

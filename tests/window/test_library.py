@@ -1,6 +1,6 @@
 """Measures each kind of stimulus from the X server's pixels, on a screen 25 cm wide at 57 cm."""
 
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import PIL.Image
@@ -10,6 +10,8 @@ from scipy.spatial import KDTree
 from support import SMALL_SPEED, write_config, write_monitor
 from support.outside import projecting
 
+from stimuli.library import Canvas, Noise
+from stimuli.luminance import LuminanceCurve
 from stimuli.windowing import virtual_desktop
 
 BACKGROUND, BLACK, WHITE = 91.17, 0.5, 220
@@ -230,3 +232,151 @@ def test_a_psychopy_stimulus_is_corrected_and_adds_to_the_others(seen):
         assert frequencies == pytest.approx([1, 1], rel=0.005)
     assert (fits[1][4] - fits[0][4])[0] % 1 * 60 / 9 == pytest.approx(2, rel=0.005)
     assert np.hypot(*(moments(seen(own) ** 2 / 0.16)[1] - [1, 0])) < 0.02
+
+
+def noise(**parameters):
+    return "noise", {"x_deg": 3, "y_deg": -1, "size_deg": 10, "rms_contrast": 0.2} | parameters
+
+
+def within(x, y, half):
+    return np.maximum(abs(X - x), abs(Y - y)) < half
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"grain_deg": 0.1, "update_hz": 30},
+        {"grain_deg": 0.25, "distribution": "binary", "rms_contrast": 0.9},
+        {"frequency_c_deg": 1, "aperture": "circle", "update_hz": 60},
+    ],
+)
+def test_noise_has_its_contrast_luminance_and_aperture_on_every_frame(seen, more):
+    region = near if "aperture" in more else within
+    pictures = [seen(noise(**more), frame=frame) for frame in (0, 2)]
+    for picture in pictures:
+        inside = picture[region(3, -1, 5)]
+        assert inside.std() == pytest.approx(more.get("rms_contrast", 0.2), rel=0.01)
+        assert abs(inside.mean()) < (0.05 if "distribution" in more else 0.005)
+        assert abs(picture[~region(3, -1, 5.02)]).max() < 0.015
+    correlation = np.corrcoef(*(picture[region(3, -1, 5)] for picture in pictures))[0, 1]
+    assert correlation == pytest.approx(0 if "update_hz" in more else 1, abs=0.1)
+
+
+def test_the_screen_shows_the_very_grains_of_the_array_with_a_gabor_added(seen):
+    frozen = noise(grain_deg=0.25, seed=7, update_hz=60)
+    gabor = ("gabor", {"x_deg": 3, "size_deg": 6, "frequency_c_deg": 1, "contrast": 0.3})
+    gabor[1]["phase_cycles"] = 0
+    picture = seen(frozen, gabor, frame=3) - seen(gabor)
+    frames = Noise(**frozen[1]).frames(
+        Canvas(None, LuminanceCurve.uncorrected(), 1, 60), None, np.random.default_rng()
+    )
+    (grains,) = next(islice(frames, 3, None))
+    rows, columns = (Y + 6) / 0.25, (X + 2) / 0.25
+    clear = within(3, -1, 5) & (abs(rows % 1 - 0.5) < 0.48) & (abs(columns % 1 - 0.5) < 0.48)
+    expected = 0.2 * grains.values[rows[clear].astype(int), columns[clear].astype(int)]
+    assert abs(picture[clear] - expected).max() < 0.035  # two pictures' dither
+
+
+def test_oriented_noise_has_its_band(seen):
+    band = {"frequency_c_deg": 2, "orientation_deg": 30, "orientation_bandwidth_deg": 40}
+    picture = seen(noise(x_deg=0, y_deg=0, **band))[172:428, 272:528]
+    power = abs(np.fft.fft2(picture * np.outer(np.hanning(256), np.hanning(256)))) ** 2
+    along = np.fft.fftfreq(256, X[300, 400] - X[300, 399])
+    waves = along - 1j * along[:, None]
+    turns = (np.angle(waves, deg=True) - 30 + 90) % 180 - 90
+    inside = (abs(waves) > 2**0.5 - 0.15) & (abs(waves) < 8**0.5 + 0.15) & (abs(turns) < 24)
+    assert power[inside].sum() > 0.98 * power.sum()
+    assert np.average(turns[inside], weights=power[inside]) == pytest.approx(0, abs=4)
+
+
+DOTS = {"x_deg": 2, "y_deg": 1, "size_deg": 14, "dot_size_deg": 0.2, "luminance_cd_m2": 200}
+
+
+def lone_dots(picture):
+    """The places of the dots that touch no other, from the middle of their field, as x + iy."""
+    coverage = picture / (200 / BACKGROUND - 1)
+    blobs, count = ndimage.label(ndimage.binary_dilation(coverage > 0.1))
+    sums = [ndimage.sum(coverage * AREA * v, blobs, range(1, count + 1)) for v in (1, X, Y)]
+    return ((sums[1] + 1j * sums[2]) / sums[0])[sums[0] < 1.1 * np.pi * 0.1**2] - (2 + 1j)
+
+
+def dot_steps(seen, **field):
+    """The middle and the velocity of each step that can be followed from one frame to the next."""
+    before, after = (lone_dots(seen(("dots", DOTS | field), frame=frame)) for frame in (3, 4))
+    starts = before[abs(after[:, None] - before).argmin(axis=1)]
+    followed = abs(after - starts) < 0.2
+    return ((starts + after) / 2)[followed], 60 * (after - starts)[followed]
+
+
+def test_dots_have_their_spreads_of_direction_and_speed(seen):
+    spreads = {"direction_deg": 60, "direction_sd_deg": 20, "speed_sd_deg_s": 1.5}
+    _, velocities = dot_steps(seen, count=14, speed_deg_s=7, **spreads)
+    assert len(velocities) == 14
+    assert abs(velocities).mean() == pytest.approx(7, rel=0.005)
+    assert abs(velocities).std() == pytest.approx(1.5, rel=0.02)
+    assert np.angle(velocities, deg=True).mean() == pytest.approx(60, abs=0.3)
+    assert np.angle(velocities, deg=True).std() == pytest.approx(20, rel=0.02)
+
+
+@pytest.mark.parametrize(("flow", "coherence"), [(0, 1), (90, 1), (180, 1), (-45, 0.5)])
+def test_flow_has_its_angle_speed_and_coherence(seen, flow, coherence):
+    places, velocities = dot_steps(
+        seen, count=60, speed_deg_s=8, flow_deg=flow, coherence=coherence
+    )
+    errors = np.angle(velocities / places / np.exp(1j * np.radians(flow)), deg=True)
+    assert len(errors) > 45
+    assert np.median(abs(velocities)) == pytest.approx(8, rel=0.005)
+    assert (abs(errors) < 2).mean() == pytest.approx(coherence, abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "turn", "coherence"),
+    [("parallel", 30, 1), ("radial", 0, 1), ("concentric", 0, 0.5), ("radial", 45, 1)],
+)
+def test_glass_dipoles_have_their_length_and_form(seen, pattern, turn, coherence):
+    form = {"pattern": pattern, "orientation_deg": turn, "coherence": coherence}
+    dots = lone_dots(seen(("glass", DOTS | form | {"pairs": 30, "separation_deg": 0.5})))
+    first, second = np.nonzero(np.triu(abs(abs(dots[:, None] - dots) - 0.5) < 0.0025))
+    middles, axes = (dots[first] + dots[second]) / 2, dots[first] - dots[second]
+    expected = {"parallel": 1, "radial": middles, "concentric": 1j * middles}[pattern]
+    errors = (np.angle(axes / expected, deg=True) - turn + 90) % 180 - 90
+    assert len(errors) >= 22
+    assert (abs(errors) < 1).mean() == pytest.approx(coherence, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "parameters", "area", "offset", "inside", "outside"),
+    [
+        ("rectangle", {"width_deg": 5, "height_deg": 2}, 10, 0, 2.3 + 0.8j, 0.8 + 1.3j),
+        ("rectangle", {"width_deg": 4, "outline_deg": 0.5}, 7, 0, 1.8 + 1.8j, 1.3),
+        ("polygon", {"sides": 3, "size_deg": 4}, 3 * 3**0.5, 0, 1.6j, -1.6j),
+        # A shaft of 3 × 1 about x = −1, and a head of area 2 about x = 0.5 + 2/3.
+        ("arrow", {"length_deg": 5, "width_deg": 1}, 5, (-3 + 7 / 3) / 5, 0.7 + 0.7j, 0.3 + 0.7j),
+    ],
+)
+def test_polygons_have_their_place_shape_and_luminance(
+    seen, kind, parameters, area, offset, inside, outside
+):
+    place = {"x_deg": -7.3, "y_deg": -4.1, "orientation_deg": 110, "luminance_cd_m2": 170}
+    picture = seen((kind, parameters | place))
+    filled = ndimage.binary_erosion(picture > 0.8, iterations=2)
+    assert BACKGROUND * (1 + picture[filled].mean()) == pytest.approx(170, rel=0.01)
+    found, centre, *_ = moments(picture / (170 / BACKGROUND - 1))
+    points = -7.3 - 4.1j + np.array([offset, inside, outside]) * np.exp(1j * np.radians(110))
+    assert found == pytest.approx(area, rel=0.01)
+    assert abs(centre @ [1, 1j] - points[0]) < 0.02
+    assert [(picture[near(p.real, p.imag, 0.05)] > 0.4).mean() for p in points[1:]] == [1, 0]
+    assert ((picture > 0.2) & (picture < 0.6)).sum() > 100  # the edge is antialiased
+
+
+def test_a_hundred_gabors_each_have_their_contrast(seen):
+    grid = [(1.6 * i - 7.2, 1.6 * j - 7.2, 0.3 + 0.06 * i) for i in range(10) for j in range(10)]
+    shape = {"size_deg": 1.5, "frequency_c_deg": 2, "phase_cycles": 0}
+    picture = seen(
+        *(("gabor", shape | {"x_deg": x, "y_deg": y, "contrast": c}) for x, y, c in grid)
+    )
+    for x, y, contrast in grid[::7]:
+        where = near(x, y, 0.7)
+        dx, dy = X[where] - x, Y[where] - y
+        gabor = np.exp(-(dx**2 + dy**2) / (2 * 0.25**2)) * np.cos(4 * np.pi * dx)
+        assert picture[where] @ gabor / (gabor @ gabor) == pytest.approx(contrast, rel=0.01)

@@ -11,10 +11,10 @@ from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.loading import load_study
 from experiments.monitors.monitor import Monitor, study_monitor
-from experiments.presentation.appearance import Appearance
+from experiments.presentation.appearance import Appearance, monitor_curve
 from experiments.presentation.frames import prepare
 from experiments.session.planning import recorded_plan
-from experiments.storage.changes import changed_keys
+from experiments.storage.changes import began_in_grey, changed_keys
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
 from experiments.trials.track_schedule import TrackSchedule, schedule_for
@@ -126,7 +126,10 @@ def replay(config: str | Path | Study, record: str | Path) -> Iterator[ReplayedT
         else:
             monitor = study_monitor(study.display.monitor, study.folder, None)
             screen = monitor.geometry()
-        appearance = Appearance(study.display, study.folder, screen, monitor.curve())
+        curve = monitor_curve(monitor, in_colour=bool(display and display.colours))
+        appearance = Appearance(
+            study.display, study.folder, screen, curve, grey_pictures=began_in_grey(recorded)
+        )
         looks.append((appearance, display.refresh_hz if display else monitor.refresh_rate_hz))
     for row in recorded.rows:
         trial = schedule.recorded_trial(row).with_starts(int(row["seed"] or 0))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import JsonValue
 
 from engine import DesignError
-from engine.models.formulas import CONSTANTS, Formula
+from engine.models.formulas import CONSTANTS, Formula, needed_for
 from experiments.reports.wording import listed, sentence
 from experiments.session.vocabulary import alternatives, amount, spelled
 from experiments.trials.coding_text import describe_coding
@@ -34,8 +34,12 @@ _NOUNS = {
 }
 # Defaults without which a reader could not picture the stimulus.
 _STATED_DEFAULTS = {
+    "dots": ("aperture", "dot_size_deg", "luminance_cd_m2", "coherence", "noise", "signal"),
     "noise": ("distribution", "aperture"),
-    "glass": ("pattern", "pairs", "separation_deg", "dot_size_deg"),
+    "glass": ("pattern", "pairs", "separation_deg", "dot_size_deg", "luminance_cd_m2", "coherence"),
+    **dict.fromkeys(("ring", "line"), ("width_deg", "luminance_cd_m2")),
+    **dict.fromkeys(("disc", "rectangle", "polygon", "arrow"), ("luminance_cd_m2",)),
+    "text": ("height_deg", "luminance_cd_m2"),
 }
 _PARAMETERS = {
     "x": "horizontal position",
@@ -62,6 +66,20 @@ _PARAMETERS = {
     "head": "head length and width",
 }
 _TEXT_PARAMETERS = ("text", "file", "aperture", "noise", "signal", "pattern", "distribution")
+_EXTREMES = ("black", "white")
+_CHOICES = {
+    ("luminance_cd_m2", "white"): "at the monitor's white",
+    ("luminance_cd_m2", "black"): "at the monitor's black",
+    ("aperture", "circle"): "circular aperture",
+    ("aperture", "square"): "square aperture",
+    ("distribution", "gaussian"): "Gaussian",
+    ("distribution", "binary"): "binary",
+    ("noise", "direction"): "each noise dot keeping a random direction",
+    ("noise", "walk"): "noise dots on a random walk",
+    ("noise", "position"): "noise dots in new places on each frame",
+    ("signal", "same"): "the same signal dots throughout",
+    ("signal", "different"): "signal dots drawn afresh on each step",
+}
 _COLOUR_PARTS = {
     "shares": "red, green and blue shares",
     "xy": "CIE 1931 xy",
@@ -85,7 +103,7 @@ def describe_trial(config: TrialStudyConfig) -> str:
     """
     writer = _TrialWriter(config)
     parts = [*writer.phases(), *writer.values(), *writer.questions(), *describe_coding(config)]
-    return " ".join(parts)
+    return " ".join([*parts, *writer.records()])
 
 
 def _noun(shown: StimulusEntry) -> str:
@@ -105,6 +123,11 @@ def _noun(shown: StimulusEntry) -> str:
 def _with_stated_defaults(shown: StimulusEntry) -> StimulusEntry:
     names = list(_STATED_DEFAULTS.get(shown.kind, ()))
     given = shown.parameters
+    if "colour" in given:  # which sets the luminance, unless that is a number
+        given = {k: v for k, v in given.items() if k != "luminance_cd_m2" or v not in _EXTREMES}
+        names = [name for name in names if name != "luminance_cd_m2"]
+    if shown.kind == "dots" and "coherence" not in given:  # there are no noise dots
+        names = [name for name in names if name not in ("noise", "signal")]
     if shown.kind == "noise" and "frequency_c_deg" in given:
         names.append("bandwidth_octaves")
         if "orientation_deg" in given:
@@ -138,7 +161,7 @@ class _TrialWriter:
     def phases(self) -> Iterator[str]:
         config = self._config
         yield (
-            f"Stimuli appeared on a background of {config.background_cd_m2:g} cd/m², with a "
+            f"Stimuli appeared on a background of {config.background_in_words()}, with a "
             f"fixation dot {config.fixation.size_deg:g}° wide."
         )
         for place, phase in enumerate(self._trial.phases):
@@ -153,7 +176,8 @@ class _TrialWriter:
     def values(self) -> Iterator[str]:
         words = self._words
         for name, expression in self._config.derived.items():
-            yield f"The {words.noun(name)} was {words.quantity(expression)}."
+            if name not in self._only_recorded():
+                yield f"The {words.noun(name)} was {words.quantity(expression)}."
         cycles = "varied from trial to trial in shuffled cycles"
         if len(self._trial.vary) == 1:
             yield sentence(f"{self._varied()[0]} was {cycles}, with no value repeated in a cycle")
@@ -166,11 +190,26 @@ class _TrialWriter:
             ends = f"{words.value(name, span.low)} to {words.value(name, span.high)}"
             yield f"On each trial, the {words.noun(name)} was drawn uniformly from {ends}."
 
+    def records(self) -> Iterator[str]:
+        words = self._words
+        for name in self._only_recorded():
+            formula = words.formula(self._config.derived[name])
+            yield f"For the analysis, “{words.noun(name)}” was recorded on each trial as {formula}."
+
+    def _only_recorded(self) -> list[str]:
+        """The derived values that bear neither on what is shown nor on the coding of answers."""
+        config = self._config
+        written = re.findall(r"\w+", config.trial_names().expressions)
+        used = needed_for(written, config.formulas)
+        return [name for name in config.derived if name not in used]
+
     def questions(self) -> Iterator[str]:
         for name, question in self._trial.every_question.items():
             opening = "Subjects answered"
             if name != MAIN_QUESTION:
-                opening = f"They also reported their {self._words.noun(name)}"
+                prompt = " ".join(question.prompt.split())
+                about = f"({amount(prompt)})" if prompt else f"on {amount(self._words.noun(name))}"
+                opening = f"They also answered a further question {about},"
             if question.scale:
                 yield from describe_scale(opening, name, question.scale, self._words)
             else:
@@ -294,6 +333,8 @@ class _TrialWriter:
                 if not self._varies(text):
                     quantity = self._words.quantity(text, unit)
                     fixed[name] = f"{noun} {'1 octave' if quantity == '1 octaves' else quantity}"
+            elif (name, text) in _CHOICES:
+                fixed[name] = _CHOICES[name, text]
             elif not self._braced_names(text):
                 quoted = name in ("text", "file")
                 fixed[name] = f"{noun} {amount(text) if quoted else text}"
@@ -311,8 +352,9 @@ class _TrialWriter:
             if name == "colour" and isinstance(shown.parameters[name], list | dict):
                 sentences.append(f"its colour was given by {self._parts(shown.parameters[name])}")
             elif braced := self._braced_names(text):
-                sources = listed(words.the(each) for each in braced)
-                verb = "was" if text == f"{{{braced[0]}}}" else "depended on"
+                sources = listed(amount(words.noun(each)) for each in braced)
+                sources = f"the value{'s' if len(braced) > 1 else ''} of {sources}"
+                verb = "was given by" if text == f"{{{braced[0]}}}" else "depended on"
                 sentences.append(f"its {noun} {verb} {sources}")
             elif text in self._trial.adjusted_names:
                 sentences.append(f"its {noun} was the subject's setting")

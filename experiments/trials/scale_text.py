@@ -45,6 +45,8 @@ def describe_scale(opening: str, name: str, config: ScaleConfig, words: Phrases)
     else:
         assert isinstance(config, AdjustConfig)
         mover = words.noun(config.name)
+        if len(mover) <= 2:  # a symbol, and no noun
+            mover = f"value of {amount(mover)}"
         yield (
             f"{opening} by the method of adjustment: they changed the {mover} between "
             f"{amount(scale.low, unit)} and {amount(scale.high, unit)}{_spacing(scale, unit)}, "

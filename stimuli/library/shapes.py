@@ -1,4 +1,4 @@
-"""Discs, rings, lines and text, each of one luminance."""
+"""Discs, rings, lines and text, each of one luminance and colour."""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -16,7 +16,7 @@ from stimuli.library.stimulus import Canvas, ColouredStimulus, Frames, Luminance
 
 class _Figure(ColouredStimulus):
     luminance_cd_m2: Luminance = "black"
-    """Its luminance: a number, or the monitor's black or white."""
+    """Its luminance: a number, or the monitor's black or white. A `colour` may set its own."""
     opaque: bool = False
     """Cover the stimuli listed before it, in place of adding to them."""
 

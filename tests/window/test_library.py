@@ -310,8 +310,8 @@ def dot_steps(seen, **field):
 
 def test_dots_have_their_spreads_of_direction_and_speed(seen):
     spreads = {"direction_deg": 60, "direction_sd_deg": 20, "speed_sd_deg_s": 1.5}
-    _, velocities = dot_steps(seen, count=14, speed_deg_s=7, **spreads)
-    assert len(velocities) == 14
+    _, velocities = dot_steps(seen, count=10, speed_deg_s=7, **spreads)
+    assert len(velocities) == 10  # none touches another
     assert abs(velocities).mean() == pytest.approx(7, rel=0.005)
     assert abs(velocities).std() == pytest.approx(1.5, rel=0.02)
     assert np.angle(velocities, deg=True).mean() == pytest.approx(60, abs=0.3)

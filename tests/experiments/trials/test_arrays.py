@@ -133,7 +133,7 @@ def test_the_methods_give_an_array_one_sentence_and_define_each_stimulus(lab):
 
 def test_a_replay_gives_the_frames_that_were_shown(lab):
     noise = {"noise": {"size_deg": 3, "rms_contrast": "rms", "grain_deg": 0.2, "update_hz": 30}}
-    shows = ([noise], [SEARCH, noise])
+    shows = ([noise], [SEARCH | {"for": {"i": "count + 1"}}, noise])
     session = study(lab, *shows, random={"rms": {"from": 0.02, "to": 0.1}})
     rig = Rig(lambda _: [(0.5, "f")])
     record = run(session, Request("1", monitor=str(write_monitor(lab)), seed=4), rig).record

@@ -71,6 +71,23 @@ def test_no_frame_tells_the_direction_by_its_density(aperture, more):
     assert stats.chisquare(counts.ravel()).pvalue > 0.001
 
 
+@pytest.mark.parametrize("rate", [60, 59.94])
+@pytest.mark.parametrize(
+    ("noise", "signal", "released"),
+    [
+        ("direction", "different", -12.241500623),
+        ("walk", "same", -24.379570346),
+        ("walk", "different", -80.464816507),
+        ("position", "same", 17.315154938),
+    ],
+)
+def test_a_seed_gives_the_frames_that_released_versions_gave(noise, signal, released, rate):
+    kind = {"noise": noise, "signal": signal, "coherence": 0.37, "lifetime_s": 0.2}
+    dots = RandomDots(size_deg=10, count=50, speed_deg_s=rate / 10, direction_deg=33, **kind)
+    *_, last = islice(dots.positions(rate, np.random.default_rng(1)), 40)
+    assert last.sum() == pytest.approx(released, abs=1e-7)
+
+
 @pytest.mark.parametrize("signal", ["same", "different"])
 def test_a_walk_travels_as_far_at_any_refresh_rate(signal):
     """After n steps of length s in random directions, the mean squared distance is n s²."""

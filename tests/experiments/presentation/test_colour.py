@@ -1,0 +1,200 @@
+"""Colour as a config states it: what is shown, what is refused, and what the record keeps."""
+
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.colour import LMS, XYZ, colour_monitor, light, study_showing
+
+from experiments import load_study
+from experiments.errors import UserError
+from experiments.presentation.dry_run import preflights
+from experiments.presentation.preflight import Preflight
+from experiments.storage.changes import changed_keys
+from experiments.storage.record import Record
+from experiments.storage.versions import design_versions
+from stimuli.display.render import render
+
+RED_GREEN = {"cone_contrast": [0.5, -0.5, 0]}
+PHOTO = {"image": {"file": "photo.png", "size_deg": 4, "contrast": 0.5}}
+
+
+def gabor(contrast, colour, **keys):
+    keys |= {"colour": colour} if colour else {}
+    return {"gabor": {"size_deg": 4, "frequency_c_deg": 1, "contrast": contrast, **keys}}
+
+
+def disc(colour, **keys):
+    return {"disc": {"size_deg": 2, "colour": colour, **keys}}
+
+
+def checks(config, monitor):
+    return next(preflights(load_study(config), str(monitor)))
+
+
+def problems(config, monitor):
+    preflight = checks(config, monitor)
+    return " ".join(preflight.problems(preflight.appearance(), 60))
+
+
+def pictures(preflight, *titles):
+    look = preflight.appearance()
+    scenes = preflight.screens(look, look.canvas(60))
+    return [render(scenes[title], look.screen, look.curve) for title in titles]
+
+
+def test_a_grey_study_has_the_same_pixels_once_the_guns_are_measured(lab):
+    Image.linear_gradient("L").convert("RGB").save(lab / "photo.png")
+    config = study_showing(lab, [gabor(0.4, None, x_deg=4), PHOTO])
+    (before,) = pictures(checks(config, colour_monitor(lab, False, False)), "stimulus")
+    (after,) = pictures(checks(config, colour_monitor(lab)), "stimulus")
+    assert before.ndim == 2
+    assert np.array_equal(before, after)
+
+
+def test_an_old_monitor_file_shows_plain_colours_everywhere(lab):
+    config = study_showing(
+        lab,
+        [disc("hue")],
+        trial={
+            "vary": {"hue": ["red"]},
+            "feedback": {"when": "always", "correct_colour": "green", "wrong_colour": [1, 0, 1]},
+        },
+        background_cd_m2=None,
+        background_colour="blue",
+        fixation={"colour": "yellow"},
+        text={"instructions": "Look.", "colour": "cyan"},
+    )
+    monitor = colour_monitor(lab, False, False)
+    assert not problems(config, monitor)
+    inks = {
+        "stimulus": (1, 0, 0),
+        "fixation": (1, 1, 0),
+        "instructions": (0, 1, 1),
+        "correct": (0, 1, 0),
+        "wrong": (1, 0, 1),
+    }
+    for ink, levels in zip(inks.values(), pictures(checks(config, monitor), *inks), strict=True):
+        assert levels[0, 0].tolist() == [0, 0, 255]
+        assert (levels == np.multiply(255, ink)).all(axis=2).sum() > 20
+
+
+@pytest.mark.parametrize(
+    ("stimulus", "remedy"),
+    [
+        (gabor(0.1, RED_GREEN), "--spectra"),
+        (gabor(0.1, {"dkl": {"azimuth_deg": 0}}), "--spectra"),
+        (disc({"xy": [0.3, 0.3]}, luminance_cd_m2=30), "--guns"),
+        (disc("red", luminance_cd_m2=10), "--guns"),
+    ],
+)
+def test_a_colour_that_needs_more_says_what_to_measure(lab, stimulus, remedy):
+    config = study_showing(lab, [stimulus])
+    assert remedy in problems(config, colour_monitor(lab, False, False))
+    assert not problems(config, colour_monitor(lab))
+
+
+def test_the_greatest_contrast_that_fits_is_the_edge_of_the_gamut(lab):
+    monitor = colour_monitor(lab)
+    told = problems(study_showing(lab, [gabor(1, RED_GREEN)]), monitor)
+    most = float(re.search(r"contrast can be 0 to ([\d.]+)", told)[1])
+    white = light([255] * 3, XYZ)[1]
+    black = light([0] * 3, XYZ)[1]
+    share = (50 - black) / (white - black)
+    cones = light([255] * 3, LMS) * 50 / white
+    swing = np.linalg.solve(LMS.T, cones * RED_GREEN["cone_contrast"])
+    assert most == pytest.approx(share / abs(swing).max(), rel=0.01)
+    assert not problems(study_showing(lab, [gabor(most, RED_GREEN)]), monitor)
+    assert "gamut" in problems(study_showing(lab, [gabor(1.02 * most, RED_GREEN)]), monitor)
+
+
+@pytest.mark.parametrize(
+    ("colour", "words"),
+    [
+        ({"xy": [0.55, 0.35]}, r"luminance can be [\d.]+ to ([\d.]+)"),
+        ("blue", r"luminance can be [\d.]+ to ([\d.]+)"),
+    ],
+)
+def test_a_figure_is_told_the_luminance_that_fits(lab, colour, words):
+    def at(luminance):
+        return problems(study_showing(lab, [disc(colour, luminance_cd_m2=luminance)]), monitor)
+
+    monitor = colour_monitor(lab)
+    most = float(re.search(words, at(100))[1])
+    assert not at(most)
+    assert "gamut" in at(1.02 * most)
+
+
+def test_sums_are_checked_gun_by_gun(lab):
+    def summed(*colours):
+        return problems(study_showing(lab, [gabor(0.7, each) for each in colours]), monitor)
+
+    monitor = colour_monitor(lab)
+    assert not summed("red", "green")
+    assert re.search("red gun.* up to 0.7", summed("red", "magenta"))
+
+
+def test_a_hue_is_checked_between_the_ends_of_its_range(lab):
+    # The guns swing most halfway between these hues, and little at either end.
+    monitor = colour_monitor(lab)
+    shown = [gabor(1, ["1.1 * sin(turn)", "1.1 * cos(turn) * sin(turn)", 0])]
+    dkl = [gabor(0.9, {"dkl": {"azimuth_deg": "turn", "elevation_deg": 45}})]
+    for show, high in ((shown, 3.14), (dkl, 360)):
+        drawn = {"random": {"turn": {"from": 0, "to": high}}}
+        assert "gamut" in problems(study_showing(lab, show, trial=drawn), monitor)
+    ring = [disc({"dkl": {"azimuth_deg": "turn", "radius": 1.05}})]
+    assert not problems(study_showing(lab, ring, trial={"vary": {"turn": [0, 360]}}), monitor)
+    drawn = {"random": {"turn": {"from": 0, "to": 360}}}
+    assert "its radius can be" in problems(study_showing(lab, ring, trial=drawn), monitor)
+
+
+@pytest.mark.parametrize(
+    ("colour", "words"),
+    [
+        ("rde", "no colour or value called rde"),
+        ([255, 0, 0], "not to 255"),
+        ([1, 0], "list of 3 numbers"),
+        ({"rgb": [1, 0, 0]}, "no form called rgb"),
+        ({"xy": [0.7, 0.7]}, "add up to 1"),
+        ({"dkl": {"azimuth": 0}}, "azimuth_deg"),
+        ("#ff0000", "the names are red"),
+    ],
+)
+def test_a_malformed_colour_is_told_with_its_line(lab, colour, words):
+    with pytest.raises(UserError, match=rf"(?s)hues.yaml.*\d+.*{words}"):
+        problems(study_showing(lab, [disc(colour)]), colour_monitor(lab))
+
+
+def test_a_session_from_before_colour_keeps_its_pictures_grey(lab, psilab):
+    Image.new("RGB", (8, 8), (255, 0, 0)).save(lab / "photo.png")
+    monitor = colour_monitor(lab)
+    config = study_showing(lab, [PHOTO])
+    for subject in "12":
+        options = "--observer", "plain", "--no-display", "--monitor", monitor
+        psilab("run", config, "--subject", subject, *options)
+    old_path, new_path = sorted(lab.rglob("*.sqlite*"))
+    with closing(sqlite3.connect(old_path)) as database, database:
+        removal = "UPDATE session SET value = json_remove(value, ?) WHERE key = 'config'"
+        database.execute(removal, ["$.grey_pictures"])
+        database.execute("UPDATE sittings SET fields = json_remove(fields, '$.display.colours')")
+    old = Record.read(old_path)
+    new = Record.read(new_path)
+    assert new.sittings[0].display.colours == ["picture"]
+    assert "spectra" in json.dumps(new.sittings[0].display.monitor.model_dump())
+
+    fresh = checks(config, monitor)
+    (in_colour,) = pictures(fresh, "stimulus")
+    (going_on,) = pictures(Preflight(fresh.study, "main", fresh.schedule, fresh.monitor, old), "stimulus")
+    assert in_colour[300, 400, 0] > in_colour[300, 400, 1] + 50
+    assert going_on.ndim == 2
+    schema = type(fresh.study.config)
+    assert "in colour" in design_versions(schema, [old, new]).changes[2][0]
+
+    upgraded = checks(study_showing(lab, [PHOTO], grey_pictures=True), monitor)
+    assert np.array_equal(pictures(upgraded, "stimulus")[0], going_on)
+    assert not changed_keys(upgraded.study.config, old)
+    assert changed_keys(upgraded.study.config, new)

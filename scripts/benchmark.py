@@ -457,6 +457,17 @@ def frames():
     os._exit(0)  # with no rendering, Mesa now and then crashes in its own exit handler
 
 
+def patterns():
+    """Psilab's frame against PsychoPy's own classes, and the frames of scales and adjustments."""
+    from stimuli.windowing import virtual_desktop
+
+    with virtual_desktop(1920, 1080) as display:
+        command = [sys.executable, Path(__file__).with_name("benchmark_frames.py")]
+        subprocess.run(
+            command, env=os.environ | {"DISPLAY": display, "GALLIUM_NOOP": "1"}, check=True
+        )
+
+
 def rendering():
     """Software OpenGL stands in for a graphics card, so its CPU time counts the card's work."""
     from unittest.mock import patch
@@ -695,6 +706,7 @@ def rehearsal():
 
 BENCHMARKS = [adaptive, exactness, psi, particles, fits, curve, reading, rows, tables, opl, frames]
 BENCHMARKS += [
+    patterns,
     rendering,
     simulation,
     rules,

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal
@@ -87,15 +88,21 @@ class Colour(BaseModel):
     def _from_config(cls, written: Any) -> Any:
         if isinstance(written, str):
             written = _from_text(written)
-        if isinstance(written, list | tuple):
+        if isinstance(written, list | tuple | np.ndarray):
             written = {"shares": written}
-        if not isinstance(written, dict) or len(written) != 1 or None in written.values():
+        if not isinstance(written, dict) or len(written) != 1:
             raise ValueError(f"a colour has one form; {_FORMS}")
         ((form, numbers),) = written.items()
         if form not in cls.model_fields:
             raise ValueError(f"a colour has no form called {form}; {_FORMS}")
         count = 2 if form == "xy" else 3
-        if form != "dkl" and np.shape(numbers) != (count,):
+        if form == "dkl":
+            if isinstance(numbers, Dkl) or (
+                isinstance(numbers, dict) and {*numbers} <= {*Dkl.model_fields}
+            ):
+                return written
+            raise ValueError("dkl has the keys azimuth_deg, elevation_deg and radius")
+        if not isinstance(numbers, list | tuple | np.ndarray) or len(numbers) != count:
             raise ValueError(f"a colour's {form} must be a list of {count} numbers")
         return written
 
@@ -154,12 +161,13 @@ def _from_text(text: str) -> Any:
     """Read a name, or three shares in brackets as a list's cell holds them."""
     if (name := text.strip().lower()) in NAMES:
         return NAMES[name]
-    try:
-        return json.loads(text)
-    except ValueError:
-        raise ValueError(
-            f"there is no colour called {text!r}; the names are {', '.join(NAMES)}"
-        ) from None
+    if name.startswith("["):
+        with suppress(ValueError):
+            return json.loads(text)
+    raise ValueError(
+        f"there is no colour called {text!r}; give three shares such as [1, 0.5, 0], or one of "
+        f"{', '.join(NAMES)}"
+    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -193,7 +193,11 @@ def _colour(keys: KeyPath, value: JsonValue, scope: Scope) -> _Parameter:
         return _MappingTemplate({k: _colour((*keys, k), v, scope) for k, v in value.items()})
     if isinstance(value, str) and value.lower() in NAMES and keys[-1] not in Dkl.model_fields:
         return _TextTemplate(value)
-    if isinstance(value, str) and value.isidentifier() and value not in scope.names:
+    if (
+        isinstance(value, str)
+        and re.fullmatch(r"#\w*|[^\W\d]\w*", value)
+        and value not in scope.names
+    ):
         remedy = choose_from(value, [*NAMES, *scope.names])
         raise ConfigError(keys, f"there is no colour or value called {value}; {remedy}")
     return _parameter(keys, value, float, scope)

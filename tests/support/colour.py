@@ -47,6 +47,7 @@ def study_showing(folder, *screens, trial=None, **keys):
     phases = [{"seconds": 0.1, "show": list(show), "fixation": False} for show in screens]
     config = {
         "study": "hues",
+        "data_dir": "data",
         "trial": {
             "phases": [*phases, {"until": "answer"}],
             "answers": {"left": -1, "right": 1},

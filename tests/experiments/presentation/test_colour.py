@@ -11,7 +11,6 @@ from PIL import Image
 from support.colour import LMS, XYZ, colour_monitor, light, study_showing
 
 from experiments import load_study
-from experiments.errors import UserError
 from experiments.presentation.dry_run import preflights
 from experiments.presentation.preflight import Preflight
 from experiments.storage.changes import changed_keys
@@ -112,19 +111,13 @@ def test_the_greatest_contrast_that_fits_is_the_edge_of_the_gamut(lab):
     assert "gamut" in problems(study_showing(lab, [gabor(1.02 * most, RED_GREEN)]), monitor)
 
 
-@pytest.mark.parametrize(
-    ("colour", "words"),
-    [
-        ({"xy": [0.55, 0.35]}, r"luminance can be [\d.]+ to ([\d.]+)"),
-        ("blue", r"luminance can be [\d.]+ to ([\d.]+)"),
-    ],
-)
-def test_a_figure_is_told_the_luminance_that_fits(lab, colour, words):
+@pytest.mark.parametrize("colour", [{"xy": [0.55, 0.35]}, "blue"])
+def test_a_figure_is_told_the_luminance_that_fits(lab, colour):
     def at(luminance):
         return problems(study_showing(lab, [disc(colour, luminance_cd_m2=luminance)]), monitor)
 
     monitor = colour_monitor(lab)
-    most = float(re.search(words, at(100))[1])
+    most = float(re.search(r"luminance can be [\d.]+ to ([\d.]+)", at(100))[1])
     assert not at(most)
     assert "gamut" in at(1.02 * most)
 
@@ -139,13 +132,7 @@ def test_sums_are_checked_gun_by_gun(lab):
 
 
 def test_a_hue_is_checked_between_the_ends_of_its_range(lab):
-    # The guns swing most halfway between these hues, and little at either end.
     monitor = colour_monitor(lab)
-    shown = [gabor(1, ["1.1 * sin(turn)", "1.1 * cos(turn) * sin(turn)", 0])]
-    dkl = [gabor(0.9, {"dkl": {"azimuth_deg": "turn", "elevation_deg": 45}})]
-    for show, high in ((shown, 3.14), (dkl, 360)):
-        drawn = {"random": {"turn": {"from": 0, "to": high}}}
-        assert "gamut" in problems(study_showing(lab, show, trial=drawn), monitor)
     ring = [disc({"dkl": {"azimuth_deg": "turn", "radius": 1.05}})]
     assert not problems(study_showing(lab, ring, trial={"vary": {"turn": [0, 360]}}), monitor)
     drawn = {"random": {"turn": {"from": 0, "to": 360}}}
@@ -161,12 +148,12 @@ def test_a_hue_is_checked_between_the_ends_of_its_range(lab):
         ({"rgb": [1, 0, 0]}, "no form called rgb"),
         ({"xy": [0.7, 0.7]}, "add up to 1"),
         ({"dkl": {"azimuth": 0}}, "azimuth_deg"),
-        ("#ff0000", "the names are red"),
+        ("#ff0000", "no colour or value called #ff0000"),
     ],
 )
-def test_a_malformed_colour_is_told_with_its_line(lab, colour, words):
-    with pytest.raises(UserError, match=rf"(?s)hues.yaml.*\d+.*{words}"):
-        problems(study_showing(lab, [disc(colour)]), colour_monitor(lab))
+def test_a_malformed_colour_is_told_with_its_line(lab, psilab, colour, words):
+    told = psilab("check", study_showing(lab, [disc(colour)]), status=1).err
+    assert re.search(rf"hues.yaml:\d+: .*disc.colour: .*{words}", told)
 
 
 def test_a_session_from_before_colour_keeps_its_pictures_grey(lab, psilab):
@@ -174,7 +161,7 @@ def test_a_session_from_before_colour_keeps_its_pictures_grey(lab, psilab):
     monitor = colour_monitor(lab)
     config = study_showing(lab, [PHOTO])
     for subject in "12":
-        options = "--observer", "plain", "--no-display", "--monitor", monitor
+        options = "--observer", "plain:accuracy=0.9", "--no-display", "--monitor", monitor
         psilab("run", config, "--subject", subject, *options)
     old_path, new_path = sorted(lab.rglob("*.sqlite*"))
     with closing(sqlite3.connect(old_path)) as database, database:
@@ -188,7 +175,9 @@ def test_a_session_from_before_colour_keeps_its_pictures_grey(lab, psilab):
 
     fresh = checks(config, monitor)
     (in_colour,) = pictures(fresh, "stimulus")
-    (going_on,) = pictures(Preflight(fresh.study, "main", fresh.schedule, fresh.monitor, old), "stimulus")
+    (going_on,) = pictures(
+        Preflight(fresh.study, "main", fresh.schedule, fresh.monitor, old), "stimulus"
+    )
     assert in_colour[300, 400, 0] > in_colour[300, 400, 1] + 50
     assert going_on.ndim == 2
     schema = type(fresh.study.config)

@@ -1,6 +1,7 @@
 """Calibrating each gun, and importing spectra."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,15 +9,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import environment, outside_data
+from support import environment, outside_data, write_config
 from support.display import Rig
 
-from experiments import UserError
+from experiments import UserError, load_study
+from experiments.analysis.procedure import procedure
 from experiments.monitors.calibration import CalibrationRequest, calibrate
 from experiments.monitors.imported import Hints
 from experiments.monitors.monitor import Monitor, read_monitor
 from experiments.monitors.readings import import_guns
 from experiments.monitors.spectra import import_spectra
+from experiments.presentation.runner import run
+from experiments.reports.references import cited_in
+from experiments.session.admission import Request
 from stimuli.colorimetry import GUNS, chromaticity
 from stimuli.errors import DisplayError
 
@@ -272,3 +277,29 @@ def test_a_session_does_not_import_the_colour_library(lab, primaries):
     )
     output = subprocess.check_output([sys.executable, "-c", script], env=environment(lab))
     assert "colour" not in json.loads(output)
+
+
+@pytest.mark.parametrize(
+    ("colour", "cited"),
+    [
+        (None, []),
+        ("red", []),
+        ({"xy": [0.35, 0.35]}, ["CIE"]),
+        ({"dkl": {"radius": 0.2}}, ["Derrington", "Stockman"]),
+    ],
+)
+def test_the_methods_name_what_the_record_kept_and_the_study_used(lab, primaries, colour, cited):
+    keys = {"guns": EACH_GUN, "spectra": spectra_of(primaries), "resolution_px": (1280, 720)}
+    monitor(cones="stockman_sharpe_10", **keys).save(BOOTH)
+    gabor = {"size_deg": 4, "frequency_c_deg": 1, "contrast": "coherence / 2"}
+    gabor |= {"speed_deg_s": 2, "orientation_deg": "direction"}
+    shown = [{"gabor": gabor | ({"colour": colour} if colour else {})}]
+    config = write_config(lab, "coherence", {"trial.phases": [{"seconds": 0.2, "show": shown}]})
+    request = Request("1", monitor=str(BOOTH), pilot=True, stop_after=1)
+    record = run(load_study(config), request, Rig()).record
+    monitor(**keys).save(BOOTH)
+    apparatus = procedure({"1": [record]}, 0)[1]
+    authors = [re.match(r"\w+", work)[0] for work in cited_in([apparatus])]
+    assert [name for name in authors if name != "Peirce"] == cited
+    assert ("10° Stockman" in apparatus) == ("Stockman" in cited)
+    assert ("Each gun was linearised" in apparatus) == bool(colour)

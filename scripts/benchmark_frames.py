@@ -4,6 +4,7 @@ Each case goes through the real trial loop, with the pointer moving on every fra
 shows the like with PsychoPy alone, in the same window, and has no luminance correction to do.
 """
 
+import itertools
 import math
 import os
 import time
@@ -59,9 +60,9 @@ class Stopwatch:
 
 def baselines(window):
     """For each, a function that changes and draws one frame."""
-    from psychopy import event, visual
+    from psychopy import visual
 
-    mouse = event.Mouse(win=window)
+    settings = (4 * math.cos(frame / 10) for frame in itertools.count())
     gabors = visual.ElementArrayStim(
         window, units="deg", nElements=100, xys=PLACES, sizes=1.5, sfs=2, elementMask="gauss"
     )
@@ -82,16 +83,16 @@ def baselines(window):
         noise.draw()
 
     def draw_gabor():
-        gabor.phase += mouse.getPos()[0] / 100
+        gabor.phase += next(settings) / 100
         gabor.draw()
 
     def draw_handle():
-        disc.pos = mouse.getPos()
+        disc.pos = (next(settings), 0)
         ring.draw()
         disc.draw()
 
     def draw_disc():
-        disc.radius = 1 + abs(mouse.getPos()[0])
+        disc.radius = 1 + abs(next(settings))
         disc.draw()
 
     return {

@@ -9,6 +9,7 @@ from typer import Exit, Option
 from experiments.cli.options import RESULTS, Json, Out, print_json, publish
 from experiments.files import SHIPPED
 from experiments.monitors.monitor import LAB_MONITORS, find_monitor, read_monitor
+from experiments.presentation.appearance import monitor_curve
 from experiments.rig.checks import card_check, check_rig
 from experiments.rig.findings import Findings
 from experiments.rig.report import rig_report
@@ -36,7 +37,8 @@ def rig(
     path = find_monitor(monitor, LAB_MONITORS.parent)
     monitor_file = read_monitor(path)
     if no_screen:
-        renderer, errors = draw_card_headless(monitor_file.geometry(), monitor_file.curve())
+        curve = monitor_curve(monitor_file, in_colour=True)
+        renderer, errors = draw_card_headless(monitor_file.geometry(), curve)
         findings = Findings([card_check(errors)], Desktop(renderer))
     else:
         findings = check_rig(monitor_file, _configs_folder(path), open_window)

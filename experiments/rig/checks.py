@@ -12,6 +12,7 @@ import numpy as np
 from engine.arrays import Array, stream
 from experiments.config.lab_files import file_of, read_source
 from experiments.monitors.monitor import Monitor
+from experiments.presentation.appearance import monitor_curve
 from experiments.presentation.devices import SOUND, Devices
 from experiments.presentation.opening import OpenWindow
 from experiments.presentation.preflight import measured_problems
@@ -68,7 +69,7 @@ def check_rig(monitor: Monitor, folder: Path, window: OpenWindow) -> Findings:
     devices.add_sound(monitor)
     with closing(window(monitor.screen)) as display:
         screen = monitor.geometry(display.size_px)
-        curve = monitor.curve()
+        curve = monitor_curve(monitor, in_colour=True)
         problems = display.prepare(screen, curve)
         grey = Scene((curve.black + curve.white) / 2)
         refresh = measure_refresh(display, grey)

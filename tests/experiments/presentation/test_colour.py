@@ -2,8 +2,7 @@
 
 import json
 import re
-import sqlite3
-from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -163,13 +162,15 @@ def test_a_session_from_before_colour_keeps_its_pictures_grey(lab, psilab):
     for subject in "12":
         options = "--observer", "plain:accuracy=0.9", "--no-display", "--monitor", monitor
         psilab("run", config, "--subject", subject, *options)
-    old_path, new_path = sorted(lab.rglob("*.sqlite*"))
-    with closing(sqlite3.connect(old_path)) as database, database:
-        removal = "UPDATE session SET value = json_remove(value, ?) WHERE key = 'config'"
-        database.execute(removal, ["$.grey_pictures"])
-        database.execute("UPDATE sittings SET fields = json_remove(fields, '$.display.colours')")
-    old = Record.read(old_path)
-    new = Record.read(new_path)
+    first, new = map(Record.read, sorted(lab.rglob("*.sqlite")))
+    keys = {key: value for key, value in first.header.config.items() if key != "grey_pictures"}
+    sitting = first.sittings[0]
+    display = sitting.display.model_copy(update={"colours": None})
+    old = replace(
+        first,
+        header=first.header.model_copy(update={"config": keys}),
+        sittings=[sitting.model_copy(update={"display": display})],
+    )
     assert new.sittings[0].display.colours == ["picture"]
     assert "spectra" in json.dumps(new.sittings[0].display.monitor.model_dump())
 

@@ -48,7 +48,7 @@ text:
 
 analysis:
   labels: # for figures and findings
-    noise: RMS contrast of the noise
+    noise: noise contrast
     threshold: Weibull threshold
 
 simulation:

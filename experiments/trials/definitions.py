@@ -63,9 +63,9 @@ def _dots(shown: StimulusEntry) -> Iterator[str]:
         )
         flow_speed = given.get("flow_speed", "even")
         if flow_speed != "graded":
-            yield "Unless it was graded, flow had the same speed at every radius."
+            yield "In flow of even speed, dots moved as fast at every distance from the centre."
         if flow_speed != "even":
-            yield "Graded flow had the stated speed at the rim, and was proportional to the radius."
+            yield "In graded flow, the speed was as stated at the rim, and proportional to radius."
     if "direction_sd_deg" in given:
         yield "The signal dots' directions were Gaussian, with exactly the stated mean and SD."
     if "speed_sd_deg_s" in given:

@@ -65,13 +65,24 @@ _PARAMETERS = {
     "outline": "outline thickness",
     "head": "head length and width",
 }
-_TEXT_PARAMETERS = ("text", "file", "aperture", "noise", "signal", "pattern", "distribution")
+_TEXT_PARAMETERS = (
+    "flow_speed",
+    "text",
+    "file",
+    "aperture",
+    "noise",
+    "signal",
+    "pattern",
+    "distribution",
+)
 _EXTREMES = ("black", "white")
 _CHOICES = {
     ("luminance_cd_m2", "white"): "at the monitor's white",
     ("luminance_cd_m2", "black"): "at the monitor's black",
     ("aperture", "circle"): "circular aperture",
     ("aperture", "square"): "square aperture",
+    ("flow_speed", "even"): "flow of even speed",
+    ("flow_speed", "graded"): "graded flow",
     ("distribution", "gaussian"): "Gaussian",
     ("distribution", "binary"): "binary",
     ("noise", "direction"): "each noise dot keeping a random direction",
@@ -128,6 +139,8 @@ def _with_stated_defaults(shown: StimulusEntry) -> StimulusEntry:
         names = [name for name in names if name != "luminance_cd_m2"]
     if shown.kind == "dots" and "coherence" not in given:  # there are no noise dots
         names = [name for name in names if name not in ("noise", "signal")]
+    if shown.kind == "dots" and "flow_deg" in given:
+        names.append("flow_speed")
     if shown.kind == "noise" and "frequency_c_deg" in given:
         names.append("bandwidth_octaves")
         if "orientation_deg" in given:

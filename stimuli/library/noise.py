@@ -13,7 +13,7 @@ from typing_extensions import Self, override
 from stimuli.display.scene import Aperture, Grains
 from stimuli.errors import DisplayError
 from stimuli.geometry import Array
-from stimuli.library.sampling import MOST_SDS, Key, RandomPattern, standardise
+from stimuli.library.sampling import MOST_SDS, ROOM, Key, RandomPattern, standardise
 from stimuli.library.stimulus import Canvas, Contrast, Frames, Needs, Size
 
 MAX_GRAINS_ACROSS = 4096
@@ -105,6 +105,8 @@ class Noise(RandomPattern):
                 f"a grain of noise would be {grain_px:.2g} pixels wide, where 1 is needed; raise "
                 "grain_deg, or leave it out"
             )
+        if self.size_deg < 2 * field.grain_deg:
+            problems.append("a patch of noise would be under two grains wide; raise its size_deg")
         return Needs(
             self._aperture().box,
             min(1, self._peak),
@@ -234,4 +236,6 @@ def _gaussian(count: int, rng: np.random.Generator) -> Array:
 def _quantiles() -> Array:
     from scipy.special import ndtri
 
-    return np.asarray(ndtri((np.arange(2**16) + 0.5) / 2**16), np.float32)
+    # With the tails pulled in already, a frame of white noise seldom needs scaling twice.
+    limit = ROOM * MOST_SDS
+    return np.asarray(ndtri((np.arange(2**16) + 0.5) / 2**16).clip(-limit, limit), np.float32)

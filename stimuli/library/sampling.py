@@ -14,7 +14,7 @@ from stimuli.geometry import Array
 from stimuli.library.stimulus import Canvas, ColouredStimulus, Frames
 
 MOST_SDS = 3.0  # how far a Gaussian value may lie from its mean
-_ROOM = 0.97  # values are pulled in a little further, since restoring the SD pushes them out
+ROOM = 0.97  # values are pulled in a little further, since restoring the SD pushes them out
 
 Key = tuple[int, int]  # a seed, and the number of a pattern
 
@@ -42,7 +42,7 @@ def standardise(values: Array, limit: float = MOST_SDS, counted: Array | None = 
         values *= math.sqrt(count / squares)
         if max(values.max(), -values.min()) <= limit:
             return values
-        values.clip(-_ROOM * limit, _ROOM * limit, out=values)
+        values.clip(-ROOM * limit, ROOM * limit, out=values)
 
 
 class RandomPattern(ColouredStimulus):

@@ -5,7 +5,10 @@
 
 study: flow
 
-factors: {flow: [0, 90, 180]} # expansion, anticlockwise rotation and contraction
+conditions:
+  expansion: {values: {flow: 0}}
+  rotation: {values: {flow: 90}} # anticlockwise
+  contraction: {values: {flow: 180}}
 stimuli:
   coherence: {from: 0.02, to: 0.8, steps: 33, log: true}
 easy:

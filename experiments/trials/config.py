@@ -40,6 +40,7 @@ from stimuli.devices.keys import canonical_key
 
 MAX_COMBINATIONS = 10_000
 MAX_ELEMENTS = 400  # of one array
+BESIDE_KIND = ("when", "for", "random", "shuffled")  # the other keys of a stimulus's entry
 MAIN_QUESTION = "answer"
 _SCALE_KEYS = ("dial", "slider", "adjust")
 # The unit that each ending of a parameter's name stands for. Longer endings come first.
@@ -111,14 +112,13 @@ class StimulusEntry(Entry):
     @model_validator(mode="before")
     @classmethod
     def _from_written_form(cls, data: Any) -> Any:
-        beside = ("when", "for", "random", "shuffled")
-        kinds = [key for key in data if key not in beside] if isinstance(data, dict) else []
+        kinds = [key for key in data if key not in BESIDE_KIND] if isinstance(data, dict) else []
         if len(kinds) != 1 or not isinstance(data[kinds[0]] or {}, dict):
             raise ValueError(
                 "write each stimulus as `- gabor:`, with its parameters further in; only "
                 "when, for, random and shuffled can stand beside its kind"
             )
-        others = {key: data[key] for key in beside if key in data}
+        others = {key: data[key] for key in BESIDE_KIND if key in data}
         return {"kind": kinds[0], "parameters": data[kinds[0]] or {}, **others}
 
     @model_validator(mode="after")

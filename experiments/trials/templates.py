@@ -17,7 +17,7 @@ from experiments.config.schema.fields import ConfigError, KeyPath, require_known
 from experiments.config.schema.grids import int_if_whole
 from experiments.config.terms import Scope, Term, Values, where_clause
 from experiments.errors import choose_from
-from experiments.trials.config import StimulusEntry
+from experiments.trials.config import BESIDE_KIND, StimulusEntry
 from stimuli.colour import NAMES, Colour, Dkl
 from stimuli.library import BUILT_IN, Adjusted, Canvas, Stimulus
 from stimuli.library.stimulus import Frames
@@ -114,6 +114,8 @@ class StimulusTemplate:
                 remedy = choose_from(name, fields)
                 if name.isdigit() and value is None:  # YAML reads {x: 0,5} as {x: 0, 5: null}
                     remedy = "write decimals with a point"
+                if name in BESIDE_KIND:
+                    remedy = f"write it beside `{shown.kind}`, and not among its parameters"
                 raise ConfigError((*self._keys, name), f"unknown key; {remedy}")
         for name, declared in fields.items():
             if declared.is_required() and name not in shown.parameters:

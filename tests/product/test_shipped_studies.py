@@ -113,14 +113,18 @@ def test_the_direction_study_recovers_its_model_and_concentration(lab, model):
     assert (len(truths), misses(estimates, truths) <= 1) == (3, True)
 
 
-@pytest.mark.parametrize(("name", "factor"), [("masking", "noise"), ("flow", "flow")])
-def test_a_rehearsal_recovers_the_threshold_at_each_level_of_its_factor(lab, name, factor):
+@pytest.mark.parametrize(("name", "factor"), [("masking", "noise"), ("flow", "condition")])
+def test_a_rehearsal_recovers_the_threshold_in_each_condition(lab, name, factor):
     results, truth = rehearsed(lab, name, 3)
     estimates = results.estimates.query("name == 'threshold'")
+    angles = {"expansion": 0, "rotation": 90, "contraction": 180}
+    trials = [
+        {"flow": angles[k]} if k in angles else {"noise": float(k)} for k in estimates[factor]
+    ]
     truths = np.array(
         [
-            truth(row.subject, **{factor: float(getattr(row, factor))})["threshold"]
-            for row in estimates.itertuples()
+            truth(who, **trial)["threshold"]
+            for who, trial in zip(estimates.subject, trials, strict=True)
         ]
     )
     assert truths.max() > 2 * truths.min()

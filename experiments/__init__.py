@@ -10,7 +10,7 @@ from experiments.loading import load_study
 if TYPE_CHECKING:
     from experiments.analysis.results import Results
     from experiments.interface import analyze, fit, load_trials
-    from experiments.presentation.replay import replay
+    from experiments.replaying import replay
     from experiments.simulation.interface import simulate
 
 __all__ = [
@@ -31,7 +31,7 @@ def __getattr__(name: str) -> Any:
     if name == "simulate":
         return import_module("experiments.simulation.interface").simulate
     if name == "replay":
-        return import_module("experiments.presentation.replay").replay
+        return import_module("experiments.replaying").replay
     if name in __all__:
         return getattr(import_module("experiments.interface"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

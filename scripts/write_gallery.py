@@ -26,15 +26,16 @@ SCREENS = {
     "reaction_time": ["main-fixation", "main-stimulus", "main-correct"],
     "direction": ["main-fixation", "main-stimulus", "main-question"],
     "masking": ["main-fixation", "main-stimulus", "main-stimulus-4"],
+    "isoluminance": ["balance-stimulus", "balance-fixation", "motion-stimulus"],
     "flow": ["main-stimulus", "main-fixation", "main-stimulus-2"],
 }
-WIDER_PX = {"cueing": 720, "confidence": 960}  # where SIDE_PX would cut something off
+OTHER_SIDES_PX = {"cueing": 720, "confidence": 960, "isoluminance": 240}
 
 for name in sys.argv[1:] or SCREENS:
     screens = SCREENS[name]
-    crop = WIDER_PX.get(name, SIDE_PX)
+    crop = OTHER_SIDES_PX.get(name, SIDE_PX)
     side = SIDE_PX // SHRINK
-    strip = Image.new("L", (len(screens) * (side + GAP_PX) - GAP_PX, side), 255)
+    strip = Image.new("RGB", (len(screens) * (side + GAP_PX) - GAP_PX, side), "white")
     with tempfile.TemporaryDirectory() as folder:
         dry_run(load_study(SHIPPED / f"{name}.yaml"), None, Path(folder))
         for place, screen in enumerate(screens):

@@ -57,6 +57,7 @@ class ArrayTemplate:
         adjusted: Mapping[str, str],
     ) -> None:
         self._keys = keys
+        self._only_element = f"(element of {keys})"  # among the values, as `extremes` gives it
         self._entry = shown
         self.is_random = bool(shown.random or shown.shuffled)
         own: dict[str, KeyPath] = {}
@@ -88,8 +89,8 @@ class ArrayTemplate:
 
     def __call__(self, values: Values) -> tuple[Stimulus, ...]:
         """Make the elements for one trial's values, which include `ELEMENT_SEED`."""
-        if self._keys in values:
-            return (self._element({**values, **values[self._keys]}),)
+        if only := values.get(self._only_element):
+            return (self._element({**values, **only}),)
         seed = values[ELEMENT_SEED] if self.is_random else 0
         return self._make_cached(seed, *(values[name] for name in self.names))
 
@@ -116,7 +117,7 @@ class ArrayTemplate:
             for number, indices in enumerate(itertools.product(*levels))
         ]
 
-    def extremes(self, values: Values) -> Iterator[dict[Any, Any]]:
+    def extremes(self, values: Values) -> Iterator[dict[str, Any]]:
         """Find the elements at which each expression is least and greatest, over all draws.
 
         Yields:
@@ -139,7 +140,7 @@ class ArrayTemplate:
             order = np.argsort(results, axis=None, kind="stable")  # a NaN comes last
             rows.update(order[[0, -1]].tolist())
         for row in sorted(rows):
-            yield {self._keys: {name: column[row].item() for name, column in draws.items()}}
+            yield {self._only_element: {name: each[row].item() for name, each in draws.items()}}
 
     def _make(self, seed: int, *used_values: Any) -> tuple[Stimulus, ...]:
         values = dict(zip(self.names, used_values, strict=True))

@@ -30,6 +30,15 @@ def definitions(shown: StimulusEntry) -> Iterator[str]:
             )
         case "arrow":
             yield "An arrow's orientation is the way it pointed, anticlockwise from rightward."
+    if "colour" in given and shown.kind in ("gabor", "grating", "noise"):
+        colour = given["colour"]
+        if not isinstance(colour, dict) or "shares" in colour:
+            yield (
+                "In a grating or in noise, a colour's red, green and blue shares are those guns' "
+                "contrasts when the stated contrast is 1."
+            )
+        else:
+            yield "The colour of a grating or of noise is that of its peaks at a contrast of 1."
     if "outline_deg" in given and shown.kind in ("rectangle", "polygon", "arrow"):
         yield "An outline lay inside the stated size of its figure."
     if "seed" in given and shown.kind in ("noise", "glass"):

@@ -46,6 +46,7 @@ _PARAMETERS = {
     "y": "vertical position",
     "frequency": "spatial frequency",
     "counterphase": "counterphase frequency",
+    "counterphase_start": "starting temporal phase",
     "ramp": "onset and offset ramp",
     "edge": "edge width",
     "count": "number of dots",
@@ -173,9 +174,10 @@ class _TrialWriter:
 
     def phases(self) -> Iterator[str]:
         config = self._config
+        colour = f" (colour {config.fixation.colour})" if config.fixation.colour else ""
         yield (
             f"Stimuli appeared on a background of {config.background_in_words()}, with a "
-            f"fixation dot {config.fixation.size_deg:g}° wide."
+            f"fixation dot {config.fixation.size_deg:g}° wide{colour}."
         )
         for place, phase in enumerate(self._trial.phases):
             opening = _SEQUELS[(place - 1) % len(_SEQUELS)] if place else "Each trial began with"

@@ -110,7 +110,12 @@ def replay(config: str | Path | Study, record: str | Path) -> Iterator[ReplayedT
     """
     study = config if isinstance(config, Study) else load_study(config)
     recorded = Record.read(record)
-    if changes := changed_keys(study.config, recorded):
+    sources = study.designs.sources
+    changes = changed_keys(study.config, recorded)
+    changes += [
+        name for name, text in recorded.header.model_files.items() if sources.get(name) != text
+    ]
+    if changes:
         raise UserError(
             f"the config has changed since {recorded.path.name} was made, in "
             f"{'; '.join(changes[:8])}; use the config as it was"

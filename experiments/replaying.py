@@ -14,7 +14,7 @@ from experiments.monitors.monitor import Monitor, study_monitor
 from experiments.presentation.appearance import Appearance, monitor_curve
 from experiments.presentation.frames import prepare
 from experiments.session.planning import recorded_plan
-from experiments.storage.changes import began_in_grey, changed_keys
+from experiments.storage.changes import began_in_grey, design_changes
 from experiments.storage.headers import Row
 from experiments.storage.record import Record
 from experiments.trials.track_schedule import TrackSchedule, schedule_for
@@ -110,12 +110,7 @@ def replay(config: str | Path | Study, record: str | Path) -> Iterator[ReplayedT
     """
     study = config if isinstance(config, Study) else load_study(config)
     recorded = Record.read(record)
-    sources = study.designs.sources
-    changes = changed_keys(study.config, recorded)
-    changes += [
-        name for name, text in recorded.header.model_files.items() if sources.get(name) != text
-    ]
-    if changes:
+    if changes := design_changes(study, recorded):
         raise UserError(
             f"the config has changed since {recorded.path.name} was made, in "
             f"{'; '.join(changes[:8])}; use the config as it was"

@@ -47,4 +47,4 @@ flow:
   sessions.main: {tracks: [psi], practice_trials: 3}
 isoluminance:
   tracks.minimum_motion.stop.trials: 20
-  sessions: {balance: {tracks: [minimum_motion], values: {contrast: 0.5}, warm_up_trials: 4}}
+  sessions.balance: {tracks: [minimum_motion], values: {contrast: 0.5}, warm_up_trials: 4}

@@ -163,19 +163,15 @@ def _with_earlier_colour(
     monitor: Monitor, earlier: Monitor, request: CalibrationRequest
 ) -> Monitor:
     """New greys keep the file's guns and spectra, unless the guns show that the monitor changed."""
-    imported = request.imported
-    guns = None if request.guns or (imported and imported.guns) else earlier.guns
-    spectra = None if request.spectra else earlier.spectra
-    if any(check.error > USABLE_WITHIN for check in agreements(monitor.curve(), guns, None)):
+    checks = agreements(monitor.curve(), earlier.guns, None)
+    if any(check.error > USABLE_WITHIN for check in checks):
         say("The earlier guns do not add up to these greys, so no guns or spectra are kept.")
         return monitor
-    if spectra and spectra.normalised and not guns:
-        say("The earlier spectra went with the earlier guns; give them again with --spectra.")
-        spectra = None
-    kept = {key: value for key, value in {"guns": guns, "spectra": spectra}.items() if value}
-    if kept:
-        say(f"Keeping the {' and '.join(kept)} of the earlier file.")
-    return _changed(monitor, kept)
+    if earlier.guns and not (request.guns or (request.imported and request.imported.guns)):
+        say("Keeping the guns of the earlier file.")
+    if earlier.spectra and not request.spectra:
+        say(f"Keeping the spectra of the earlier file, from {earlier.spectra.source}.")
+    return _changed(monitor, {"guns": earlier.guns, "spectra": earlier.spectra})
 
 
 def _with_colour(monitor: Monitor, request: CalibrationRequest, patches: PatchWindow) -> Monitor:
@@ -205,6 +201,8 @@ def _optional(what: str, required: bool) -> Iterator[None]:
 
 def _with_black(guns: dict[str, dict[str, Any]], monitor: Monitor) -> dict[str, dict[str, Any]]:
     """Black is the same for all, so a table often has it only among the greys."""
+    if missing := [gun for gun in GUNS if gun not in guns]:
+        raise UserError(f"there are no readings of {' or '.join(missing)}; measure all three guns")
     black = [reading for reading in monitor.readings if reading[0] == 0]
     return {
         name: gun if min(gun["readings"])[0] == 0 else gun | {"readings": black + gun["readings"]}

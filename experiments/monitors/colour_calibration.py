@@ -81,7 +81,7 @@ class Guns(Entry):
     @model_validator(mode="after")
     def _are_red_green_and_blue(self) -> Self:
         if len({gun.xy is None for gun in self.each()}) > 1:
-            raise ValueError("give xy for all three guns, or for none")
+            raise ValueError("give both x and y for all three guns, or for none")
         xy = self.chromaticities()
         if xy is not None and (problem := hue_problem(xy)):
             raise ValueError(problem)

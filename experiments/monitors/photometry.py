@@ -86,8 +86,10 @@ def take_chromaticities(
         for gun, name in names:
             show(gun)
             while name not in kept:
-                answer = ask(f"CIE chromaticity, {name} (Enter alone if there is no colorimeter)")
-                if not answer and name == names[0][1]:
+                is_first = name == names[0][1]
+                hint = " (Enter alone if there is no colorimeter)" if is_first else ""
+                answer = ask(f"CIE chromaticity, {name}{hint}")
+                if is_first and not answer:
                     return None
                 value = loose_number(answer)
                 if value is None or not 0 < value < 1:

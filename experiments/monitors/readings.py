@@ -1,5 +1,6 @@
 """Imports photometer readings from a table."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -70,13 +71,15 @@ def import_readings(path: Path, hints: Hints) -> ImportedReadings:
     series = _read_series(file, greys, grey_hints, white_columns)
     try:
         guns = _read_guns(file, table, hints)
+        entries = _entries(guns)
         note = series.note + _guns_note(guns)
     except UserError as error:  # the greys can be used without them
         guns = {}
+        entries = {}
         note = f"{series.note}. The guns were left out: {error}"
     used = series.rows.cells.index.union(_rows_of(guns))
     file.skipped.update({"not grey": len(table.cells) - len(used), "no reading": series.unread})
-    return ImportedReadings(series.readings, note + _skipped(file), guns=_entries(guns))
+    return ImportedReadings(series.readings, note + _skipped(file), guns=entries)
 
 
 def import_guns(path: Path, hints: Hints) -> ImportedReadings:
@@ -203,14 +206,15 @@ def _entries(guns: dict[str, _Series]) -> dict[str, dict[str, Any]]:
     }
 
 
-def _chromaticity(series: _Series) -> list[float | None] | None:
+def _chromaticity(series: _Series) -> list[float] | None:
     """Read a colorimeter's x and y at a gun's highest level, if the table has them."""
     others = [name for name in series.rows.cells if name not in series.luminance_columns]
     columns = [name for axis in "xy" for name in others if re.fullmatch(_CIE + axis, name)]
     if len(columns) != 2 or {light_named(name) for name in series.luminance_columns} & set(GUNS):
         return None
-    cells = [series.rows.texts(name)[series.brightest_row] for name in columns]
-    return None if all(map(is_missing, cells)) else [loose_number(cell) for cell in cells]
+    row = series.rows.rows(series.rows.cells.index == series.brightest_row)
+    xy = [float(row.numbers(name).iloc[0]) for name in columns]
+    return None if any(map(math.isnan, xy)) else xy
 
 
 def _heading_test(given: Sequence[str], patterns: tuple[str, ...]) -> Expected:

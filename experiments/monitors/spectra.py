@@ -79,7 +79,10 @@ def _read_table(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str]:
     filled = [name for name in table.cells if not table.matching(name, is_missing).all()]
     if len(table.cells) < len(filled) or not filled:
         raise UserError(f"{file.name} has too few rows to hold spectra; {_LAYOUT}")
-    named = [name for name in filled if _WAVELENGTH.search(name)] or filled[:1]
+    named = [name for name in filled if _WAVELENGTH.search(name)]
+    if not named and table.matching(filled[0], _is_wavelength).mean() < 0.5:
+        raise UserError(f"{file.name} has no column of wavelengths; {_LAYOUT}")
+    named = named or filled[:1]
     wavelengths = _wavelengths(table, named[0])
     for name in named[1:]:  # exports that were pasted side by side
         if (differs := _wavelengths(table, name) != wavelengths).any():
@@ -97,6 +100,10 @@ def _read_table(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str]:
 
 def _names(light: str, heading: str) -> bool:
     return light_named(heading) == light
+
+
+def _is_wavelength(cell: str) -> bool:
+    return 200 <= (loose_number(cell.removesuffix("nm")) or 0) <= 2500
 
 
 def _wavelengths(table: Table, name: str) -> pd.Series:

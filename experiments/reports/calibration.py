@@ -141,6 +141,6 @@ def _plot_gamut(monitor: Monitor, ax: Axes) -> None:
     primaries = monitor.colorimetry().to_xyz()
     corners = chromaticity(primaries.light(np.eye(3)))
     ax.fill(*corners.T, facecolor="0.92", edgecolor="0.5")
-    ax.scatter(*corners.T, c=_INKS, zorder=2)
+    ax.scatter(corners[:, 0], corners[:, 1], c=_INKS, zorder=2)
     ax.plot(*chromaticity(primaries.light(np.ones(3))), "+", color="0.2")
     ax.set(xlabel="CIE 1931 x", ylabel="CIE 1931 y", xlim=(0, 0.8), ylim=(0, 0.8))

@@ -142,6 +142,7 @@ def test_spectra_as_people_save_them(lab, primaries):
         (lambda t: t.rename(columns={"red": "red (photons/s)"}), "count of photons"),
         (lambda t: t.assign(red_128=t.red / 4), "both red"),
         (lambda t: t.set_index("nm").T.reset_index(), "a column of wavelengths"),
+        (lambda t: t.drop(columns="nm"), "no column of wavelengths"),
         (lambda t: t[:0], "too few rows"),
         (lambda t: t.rename(columns={"red": "blue", "blue": "red"}), "their order"),
         (lambda t: t.assign(**t[list(GUNS)] / t[list(GUNS)].max()), "how bright the guns are"),

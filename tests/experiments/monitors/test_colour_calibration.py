@@ -210,11 +210,12 @@ def test_typed_guns_survive_an_interruption_and_give_the_colorimeters_readings(l
     def technician(question):
         """Reads the simulated monitor, at whatever levels the patch has."""
         questions.append(question)
+        assert len(questions) < 100, "the questions never end"
         if len(questions) in (10, 27):
             raise KeyboardInterrupt
         levels = rig.texts[-1].luminance if rig.texts else None
         if question.startswith("CIE"):
-            return str(XY[np.argmax(levels)][" y " in question])
+            return str(XY[np.argmax(levels)][question.endswith(" y")])
         return "" if question.startswith("Enter") else str(luminance(*levels))
 
     for _ in range(2):

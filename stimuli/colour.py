@@ -265,7 +265,9 @@ class Palette:
         if colour.shares:
             if luminance is None or isinstance(luminance, str) or len(set(colour.shares)) == 1:
                 return None
-            if known.guns_measured or known.nominal or _has(known.to_xyz):
+            if known.problems:
+                return known.problems[0]
+            if known.guns_measured or _has(known.to_xyz):
                 return None
             return (
                 "this needs the luminance of each gun; leave its luminance out, or measure the "

@@ -69,8 +69,8 @@ def modulation_problem(needs: Collection[Needs], palette: Palette) -> str | None
         if need.contrast:
             highest[need.colour] = max(need.contrast, highest.get(need.colour, 0))
     colours = sorted(highest, key=str)  # so that the message is the same on every run
-    for colour in filter(None, colours):
-        if missing := palette.missing(colour):
+    for colour in colours:
+        if colour and (missing := palette.missing(colour)):
             return f"a stimulus cannot be shown in {colour}: {missing}"
     background = palette.background
     if not colours or _excess(background, background, palette):  # then that is what is refused

@@ -80,7 +80,7 @@ def _aspect(path: Path) -> float:
 
 @lru_cache(10_000)
 def _is_in_colour(path: Path) -> bool:
-    return _modulation(path, 1, True).shape[2] == 3
+    return bool(_modulation(path, 1, True).shape[2] == 3)
 
 
 @lru_cache(4)
@@ -96,7 +96,7 @@ def _modulation(path: Path, gamma: Gamma, in_colour: bool) -> Array:
                 raise ValueError("its values have no fixed range; save it with 8 or 16 bits")
             if picture.mode.startswith("I;16"):
                 values = np.asarray(picture, np.float32)[..., None] / 65535
-                alpha = np.ones(1, np.float32)
+                alpha: Array = np.ones(1, np.float32)
             else:
                 channels = np.asarray(picture.convert("RGBA"))
                 visible = channels[channels[..., 3] > 0]

@@ -141,7 +141,7 @@ def _announce_pictures(session: Session[Trial], preflight: Preflight, opened: Op
     subjects = progress_of_all(session.admission.data_set)
     if any(began_in_grey(record) for subject in subjects for record in subject.records):
         say(
-            "Take care: this session shows pictures in colour, and earlier ones showed them in "
+            "Take care: this session shows pictures in colour, and earlier ones showed any in "
             "grey. They will be analysed apart. For grey, put `grey_pictures: true` in the config."
         )
 

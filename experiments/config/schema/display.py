@@ -229,7 +229,9 @@ class DisplayConfig(StudyConfig):
     def _has_a_background(self) -> Self:
         colour = self.background_colour
         if self.background_cd_m2 is None and not (colour and colour.shares):
-            raise ConfigError(("background_cd_m2",), "this key is missing; add it")
+            is_written = "background_cd_m2" in self.model_fields_set
+            fault = "has no value; give it one" if is_written else "is missing; add it"
+            raise ConfigError(("background_cd_m2",), f"this key {fault}")
         return self
 
     def background_in_words(self) -> str:

@@ -12,6 +12,7 @@ from experiments.trials.scales import Adjustment, Dial, Scale, Slider
 from stimuli.display.base import Display, Press
 from stimuli.display.scene import Dots, Item
 from stimuli.geometry import Array, Screen
+from stimuli.luminance import Light
 
 Point = tuple[float, float]  # in degrees from the screen's centre
 
@@ -46,7 +47,7 @@ class Control(ABC):
     Args:
         scale: It has a start.
         screen: The screen's geometry.
-        ink: The luminance of what it draws, in cd/m².
+        ink: The light of what it draws.
 
     Attributes:
         shows_pointer: Whether the subject sees the pointer.
@@ -56,7 +57,7 @@ class Control(ABC):
 
     shows_pointer = True
 
-    def __init__(self, scale: Scale, screen: Screen, ink: float) -> None:
+    def __init__(self, scale: Scale, screen: Screen, ink: Light) -> None:
         assert scale.start is not None
         self._scale = scale
         self._screen = screen
@@ -162,7 +163,7 @@ class Control(ABC):
 class _DialControl(Control):
     """The needle points at the pointer, which starts at the centre and so favours no angle."""
 
-    def __init__(self, dial: Dial, screen: Screen, ink: float) -> None:
+    def __init__(self, dial: Dial, screen: Screen, ink: Light) -> None:
         super().__init__(dial, screen, ink)
         self._dial = dial
         self._stroke_deg = stroke_deg(screen)
@@ -195,7 +196,7 @@ class _DialControl(Control):
 class _SliderControl(Control):
     """The handle keeps level with the pointer, which starts on it."""
 
-    def __init__(self, slider: Slider, screen: Screen, ink: float) -> None:
+    def __init__(self, slider: Slider, screen: Screen, ink: Light) -> None:
         super().__init__(slider, screen, ink)
         self._slider = slider
 
@@ -219,7 +220,7 @@ class _AdjustmentControl(Control):
 
     shows_pointer = False
 
-    def __init__(self, adjustment: Adjustment, screen: Screen, ink: float) -> None:
+    def __init__(self, adjustment: Adjustment, screen: Screen, ink: Light) -> None:
         super().__init__(adjustment, screen, ink)
         self._travel_deg = adjustment.travel_deg
 
@@ -253,8 +254,8 @@ class _AdjustmentControl(Control):
         return True  # the answer is the setting that was seen
 
 
-def control_for(scale: Scale, screen: Screen, ink: float) -> Control:
-    """Make the control of a scale that has a start, to be drawn at a luminance in cd/m²."""
+def control_for(scale: Scale, screen: Screen, ink: Light) -> Control:
+    """Make the control of a scale that has a start, to be drawn in a given light."""
     if isinstance(scale, Dial):
         return _DialControl(scale, screen, ink)
     if isinstance(scale, Slider):

@@ -12,6 +12,7 @@ import numpy as np
 from engine.arrays import Array, stream
 from experiments.config.lab_files import file_of, read_source
 from experiments.monitors.monitor import Monitor
+from experiments.presentation.appearance import monitor_curve
 from experiments.presentation.devices import SOUND, Devices
 from experiments.presentation.opening import OpenWindow
 from experiments.presentation.preflight import measured_problems
@@ -68,18 +69,19 @@ def check_rig(monitor: Monitor, folder: Path, window: OpenWindow) -> Findings:
     devices.add_sound(monitor)
     with closing(window(monitor.screen)) as display:
         screen = monitor.geometry(display.size_px)
-        curve = monitor.curve()
+        curve = monitor_curve(monitor, in_colour=True)
         problems = display.prepare(screen, curve)
-        grey = Scene((curve.black + curve.white) / 2)
+        middle = (curve.black + curve.white) / 2
+        grey = Scene(middle)
         refresh = measure_refresh(display, grey)
         desktop = display.desktop()
         checks = list(_display_checks(display, monitor, refresh, desktop, problems))
         findings = Findings(checks, desktop, refresh)
         paced = refresh if refresh.synchronised else Refresh(monitor.refresh_rate_hz, False)
         with closing(Apparatus(display, paced)) as apparatus:
-            bench = Bench(display.now, screen, curve, display.window, grey.background, say=say)
+            bench = Bench(display.now, screen, curve, display.window, middle, say=say)
             apparatus.connect(devices.usable, bench)
-            canvas = Canvas(screen, curve, grey.background, paced.rate_hz)
+            canvas = Canvas(screen, curve, middle, paced.rate_hz)
             findings.flips = _flips_under_load(apparatus, canvas)
             checks.append(_load_check(findings.flips, refresh))
             prompt = TextStyle(screen, 0.7, curve.black).text(_PROMPT)

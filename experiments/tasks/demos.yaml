@@ -38,3 +38,13 @@ reaction_time:
 direction:
   tracks.main.stop.trials: 16
   sessions.main: {tracks: [main], practice_trials: 2}
+masking:
+  factors: {noise: [0, 0.16]}
+  tracks.psi.stop.trials: 12
+  sessions.main: {tracks: [psi], practice_trials: 3}
+flow:
+  tracks.psi.stop.trials: 6
+  sessions.main: {tracks: [psi], practice_trials: 3}
+isoluminance:
+  tracks.minimum_motion.stop.trials: 20
+  sessions.balance: {tracks: [minimum_motion], values: {contrast: 0.5}, warm_up_trials: 4}

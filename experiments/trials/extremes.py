@@ -26,6 +26,17 @@ _SLOWEST_FRAME_S = 0.025
 _DURATIONS = 12  # tried within one frame of the shortest
 
 
+def ends_and_samples(count: int) -> Array:
+    """Give shares of so many ranges: every combination of their ends, and then many draws.
+
+    Returns:
+        Numbers from 0 to 1, of shape (draws, count).
+    """
+    corners = list(itertools.product((0.0, 1.0), repeat=count))
+    on_grid = stream(0).integers(_LEVELS, size=(_SAMPLES, count)) / (_LEVELS - 1)
+    return np.vstack([corners, on_grid])
+
+
 class RandomRanges:
     """A trial's `random` names, and many draws of them together.
 
@@ -38,12 +49,8 @@ class RandomRanges:
         self._ranges = ranges
         self._derived = derived
         self._derived_terms = {k: Term(("derived", k), formula) for k, formula in derived.items()}
-        count = len(ranges)
-        rng = stream(0)
-        corners = list(itertools.product((0.0, 1.0), repeat=count))
-        on_grid = rng.integers(_LEVELS, size=(_SAMPLES, count)) / (_LEVELS - 1)
-        self._grid = self._scaled(np.vstack([corners, on_grid]))
-        self._off_grid = self._scaled(rng.random((_SAMPLES, count)))
+        self._grid = self._scaled(ends_and_samples(len(ranges)))
+        self._off_grid = self._scaled(stream(1).random((_SAMPLES, len(ranges))))
 
     def draw(self, rng: np.random.Generator) -> dict[str, float]:
         """Draw each value uniformly."""
@@ -70,10 +77,13 @@ class RandomRanges:
         small = self._row(self._grid, 0)
         large = self._row(self._grid, 0)
         partial_draws: list[dict[str, float]] = []
+        in_colours: dict[str, None] = {}
         for term in terms:
             sources = [term.formula, *needed_for(term.names, self._derived).values()]
             if not (names := [k for k in self._ranges if any(k in f.names for f in sources)]):
                 continue
+            if "colour" in term.keys:
+                in_colours |= dict.fromkeys(names)
             results = self._evaluate(term, values, self._grid)
             if is_text(results):
                 rows = np.unique(results, return_index=True)[1].tolist()
@@ -85,6 +95,10 @@ class RandomRanges:
             is_duration = term.keys[3:] == ("seconds",)  # after trial, phases and the phase's index
             if is_duration and not is_text(results):
                 partial_draws += self._shortest(term, values, names)
+        if in_colours:  # a hue is furthest out of the gamut at no end of its range
+            mixtures = np.column_stack([self._grid[name] for name in in_colours])
+            distinct = np.sort(np.unique(mixtures, axis=0, return_index=True)[1])[:_SCATTERED]
+            partial_draws += [self._row(self._grid, row, in_colours) for row in distinct]
         draws = [small, large, *(large | part for part in partial_draws)]
         return list({tuple(draw.values()): draw for draw in draws}.values())
 
@@ -102,7 +116,7 @@ class RandomRanges:
 
     def _scaled(self, shares: Array) -> dict[str, Array]:
         return {
-            name: (span.low + share * (span.high - span.low)).round(6)
+            name: span.at(share)
             for (name, span), share in zip(self._ranges.items(), shares.T, strict=True)
         }
 

@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from stimuli.display.scene import Item, Scene
-from stimuli.geometry import Screen
-from stimuli.luminance import LuminanceCurve
+from stimuli.geometry import Array, Screen
+from stimuli.luminance import LuminanceCurve, by_gun
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class CardErrors:
     """How far the graphics card's drawing of the test card differs from NumPy's.
 
     Attributes:
-        slight: The share of pixels that are off by any grey level.
+        slight: The share of pixels that are off by any level, in any gun.
         gross: The share that are off by more than two.
     """
 
@@ -143,9 +145,9 @@ class Display(ABC):
     def load(self, items: Iterable[Item]) -> None:  # noqa: B027
         """Do now whatever would slow the first frame that shows these items."""
 
-    def luminance_range(self, scene: Scene) -> tuple[float, float]:
-        """Measure the least and greatest cd/m² that a scene asks for, without showing it."""
-        return scene.background, scene.background
+    def lights(self, scene: Scene) -> Array:
+        """Measure what a scene asks of each gun, of shape (..., 3), without showing it."""
+        return np.array([by_gun(scene.background)])
 
     def pointer(self, visible: bool) -> None:  # noqa: B027
         """Put the pointer at the centre, and show or hide it."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.arrays import Array, derive_seed, log
 from engine.errors import DesignError, TrackKeyError
-from engine.models.candidates import Candidates
+from engine.models.candidates import MAX_CANDIDATES, Candidates
 from engine.models.choices import choices_alone
 from engine.models.likelihoods import Categorical, Likelihood
 from engine.models.measured import ChoiceAndTime
@@ -89,6 +89,10 @@ class Design:
         stop = self.stop
         if rule.reversals is not None and self.outcomes != 2:
             raise DesignError(self._no_staircase())
+        if self.models:
+            self.candidates.require_listable(", as a model is worked out at each of them")
+        if rule.lists_candidates:
+            self.candidates.require_listable(", or the rule surface, which takes more")
         rule.check(self.candidates, self.followed, self.targets)
         if self.targets and not rule.takes_targets:
             raise TrackKeyError("targets", "this rule takes no targets; use psi-marginal")
@@ -96,6 +100,9 @@ class Design:
             raise TrackKeyError("stop.bayes_factor", "this needs two or more models; add one")
         if stop.reversals and rule.reversals is None:
             raise TrackKeyError("stop.reversals", "this rule has no reversals; use staircase")
+        for key in ("band_width", "band_ratio"):
+            if getattr(stop, key) and not rule.maps_thresholds:
+                raise TrackKeyError(f"stop.{key}", "this rule has no band; use surface")
         for key, names in (("targets", self.targets), ("stop.posterior_sd", stop.posterior_sd)):
             for name in names:
                 if name not in self.free_parameters:
@@ -106,6 +113,9 @@ class Design:
                     raise TrackKeyError(key, f"{name} {problem}; use {known}")
         if self.max_repeats and not rule.takes_cap:
             raise TrackKeyError("max_repeats_in_a_row", "this rule takes no cap; remove it")
+        if self.max_repeats and not self.candidates.is_listable:
+            problem = f"a cap needs at most {MAX_CANDIDATES:,} stimuli; remove it"
+            raise TrackKeyError("max_repeats_in_a_row", problem)
         if self.max_repeats and self.balanced:
             problem = f"a track cannot have this and also balance {self.balanced[0]}; remove it"
             raise TrackKeyError("max_repeats_in_a_row", problem)
@@ -165,7 +175,7 @@ class Design:
     def used_dimensions(self) -> list[str]:
         """The stimulus dimensions on which any model depends."""
         inputs = {name for model in self.models for name in model.inputs}
-        return [name for name in self.candidates.columns if name in inputs]
+        return [name for name in self.candidates.dimensions if name in inputs]
 
     @cached_property
     def log_model_priors(self) -> Array:
@@ -205,7 +215,7 @@ class Design:
             rule=rule,
             targets=self.targets if rule.takes_targets else (),
             max_repeats=self.max_repeats if rule.takes_cap else None,
-            stop=replace(self.stop, reversals=None),
+            stop=replace(self.stop, reversals=None, band_width=None, band_ratio=None),
         )
 
     def priors(self, seed: int) -> list[PriorPoints]:

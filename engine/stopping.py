@@ -25,12 +25,34 @@ class Stop:
             over the continuous priors.
         posterior_sd: The SD to which each named parameter must shrink, in the leading model.
         reversals: The number of reversals that the rule must have counted.
+        band_width: The mean width to which the 95% band of a threshold surface must shrink.
+        band_ratio: The same for the band's upper end over its lower, as a geometric mean.
     """
 
     trials: int | None = None
     bayes_factor: float | None = None
     posterior_sd: Mapping[str, float] = field(default_factory=dict)
     reversals: int | None = None
+    band_width: float | None = None
+    band_ratio: float | None = None
+
+    def met_by_band(self, low: Array, high: Array) -> str | None:
+        """Name the criterion that a band with these ends meets, if any."""
+        if self.band_width and band_width(low, high) <= self.band_width:
+            return "band_width"
+        if self.band_ratio and band_ratio(low, high) <= self.band_ratio:
+            return "band_ratio"
+        return None
+
+
+def band_width(low: Array, high: Array) -> float:
+    """Give the mean distance between the ends of a band."""
+    return float(np.mean(high - low))
+
+
+def band_ratio(low: Array, high: Array) -> float:
+    """Give the geometric mean of a band's upper end over its lower, which must be above 0."""
+    return float(np.exp(np.mean(np.log(high / low))))
 
 
 def decisive_model(log_evidence: Sequence[float], bayes_factor: float) -> int | None:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from engine.arrays import Array, normalise, stream, take
 from engine.design import Design
@@ -49,7 +50,9 @@ class Track:
         self._prepared = False
         self._repeats = 0  # of the last stimulus, in a row
         self._draws = stream(seed)  # one for each trial, whether or not the rule uses it
-        self._everything = np.ones(len(design.candidates), bool)
+        count = len(design.candidates)
+        is_listable = design.candidates.is_listable
+        self._everything = np.ones(count, bool) if is_listable else np.broadcast_to(True, count)
         self._drops_times = design.is_timed and not design.uses_times
         has_densities = any(isinstance(model.likelihood, Measured) for model in design.followed)
         kind = ContinuousPosterior if has_densities else JointPosterior
@@ -99,7 +102,7 @@ class Track:
             )
         if levels:  # a rule such as a staircase pays no heed to what is allowed
             candidates = self.design.candidates
-            balanced = candidates.find(candidates.shown[row] | levels)
+            balanced = candidates.find(candidates.values(row) | levels)
             assert balanced is not None  # the candidates are every combination
             return balanced
         return int(row)
@@ -209,6 +212,24 @@ class Track:
             raise DesignError("this track has no model to gain information about")
         return self.rule.information_gain(self._state)
 
+    def thresholds(self, contexts: Mapping[str, ArrayLike]) -> tuple[Array, Array, Array]:
+        """Give a surface track's threshold, and the ends of its 95% band, on the grid or off it.
+
+        Args:
+            contexts: The values of each other stimulus dimension, by name. They are numbers, texts
+                or arrays of them, and are broadcast together.
+
+        Returns:
+            The estimate, the lower end and the upper end. Each has the broadcast shape, and the
+            units of the dimension that the threshold lies along.
+
+        Raises:
+            DesignError: If the rule maps no thresholds, or a dimension is missing or unknown.
+        """
+        columns, shape = self.design.candidates.flattened(contexts)
+        estimate, low, high = self.rule.thresholds(columns)
+        return estimate.reshape(shape), low.reshape(shape), high.reshape(shape)
+
     @property
     def stopped_by(self) -> str | None:
         """The name of the criterion of `Stop` that has been met, or None."""
@@ -222,6 +243,8 @@ class Track:
                 return "posterior_sd"
         if stop.reversals and (self.rule.reversals or 0) >= stop.reversals:
             return "reversals"
+        if (stop.band_width or stop.band_ratio) and (met := stop.met_by_band(*self.rule.band())):
+            return met
         if stop.trials is not None and self.trials >= stop.trials:
             return "trials"
         return None
@@ -278,12 +301,13 @@ class Track:
     @cached_property
     def _balanced_cycle(self) -> list[tuple[float, ...]]:
         """Every combination twice: in a cycle of two, each second trial could be foreseen."""
-        columns = self.design.candidates.columns
-        levels = [np.unique(columns[name]).tolist() for name in self.design.balanced]
+        dimensions = self.design.candidates.dimensions
+        levels = [np.unique(dimensions[name]).tolist() for name in self.design.balanced]
         return 2 * list(itertools.product(*levels))
 
-    def _allow_only(self, levels: Mapping[str, float]) -> None:
-        if levels:
+    def _allow_only(self, levels: dict[str, float]) -> None:
+        self._state.given = levels
+        if levels and self.design.candidates.is_listable:
             columns = self.design.candidates.columns
             matches = [columns[name] == level for name, level in levels.items()]
             self._state.allowed = np.asarray(np.all(matches, axis=0))
@@ -350,7 +374,7 @@ def check_rule(design: Design, trials: int = 30) -> None:
             )
         response = _any_response(design, row, rng)
         for track in (live, replay):
-            track.learn(design.candidates.shown[row], response)
+            track.learn(design.candidates.values(row), response)
     if not isinstance(live.rule.describe(design.candidates), str):
         raise DesignError("the rule's describe must return a text")
     try:

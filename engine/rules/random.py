@@ -10,9 +10,12 @@ class Random(Rule):
     """Draws each stimulus afresh, every candidate being as likely."""
 
     takes_cap = True
+    lists_candidates = False
 
     @override
     def choose(self, state: TrackState) -> int:
+        if not state.candidates.is_listable:
+            return state.pick(range(len(state.candidates)))
         return state.pick(state.allowed.nonzero()[0])
 
     @override

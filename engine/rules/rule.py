@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 from typing_extensions import Self, dataclass_transform
 
-from engine.arrays import Array
+from engine.arrays import Array, Columns
+from engine.errors import DesignError
 from engine.models.candidates import Candidates
 from engine.models.likelihoods import Response
 from engine.models.model import Model
@@ -29,8 +30,9 @@ class TrackState:
         posterior: The posterior over the models and their parameters. It may have no models.
         draw: A random number in [0, 1), which is new on each trial.
         allowed: Which candidates the cap on repeats, or the levels of any balanced dimensions,
-            allow now, of shape (candidates,).
+            allow now, of shape (candidates,). If they are too many to list, it allows them all.
         history: The trials so far.
+        given: This trial's level of each balanced dimension, in the terms of the columns.
     """
 
     candidates: Candidates
@@ -40,6 +42,7 @@ class TrackState:
     draw: float
     allowed: Array
     history: list[PastTrial] = field(default_factory=list)
+    given: dict[str, float] = field(default_factory=dict)
 
     def pick(self, rows: Sequence[int] | Array) -> int:
         """Pick one of these candidate rows by the trial's random number."""
@@ -65,6 +68,7 @@ class Rule(ABC):
     - `result`, its own entries in the track's result;
     - `reversals`, so that a track can stop at a number of them;
     - `estimate` and `aim`, if it measures a level without a model, for a simulation to compare;
+    - `thresholds` and `band`, if it maps a threshold over the other dimensions;
     - `suited_to`, its keys when a simulation names the rule and no track has it.
 
     A session goes on by replaying its trials through `learn`. So `choose` must change nothing, and
@@ -73,12 +77,15 @@ class Rule(ABC):
     Attributes:
         takes_targets: Whether a track's `targets` bear on its choices.
         takes_cap: Whether it heeds `state.allowed`. If not, a cap on repeats is refused.
+        lists_candidates: Whether it needs `Candidates.columns` or `state.allowed`. If not, it can
+            take more candidates than can be listed.
         family: The name under which a report joins its trials with a like rule's, if any.
         estimate_name: What a report calls its `estimate`.
     """
 
     takes_targets: ClassVar[bool] = False
     takes_cap: ClassVar[bool] = False
+    lists_candidates: ClassVar[bool] = True
     family: ClassVar[str] = ""
     estimate_name: ClassVar[str] = "own estimate"
 
@@ -163,6 +170,26 @@ class Rule(ABC):
             The level, or None if there is none.
         """
         return None
+
+    def thresholds(self, contexts: Columns) -> tuple[Array, Array, Array]:
+        """Give the threshold that it has mapped, and the ends of its 95% band.
+
+        Args:
+            contexts: The other dimensions' values at each place, each of shape (places,).
+
+        Returns:
+            The estimate, the lower end and the upper end, each of shape (places,).
+        """
+        raise DesignError("this track's rule maps no thresholds; use rule: surface")
+
+    def band(self) -> tuple[Array, Array]:
+        """Give the ends of the 95% band of `thresholds`, at places that cover the grid evenly."""
+        raise DesignError("this track's rule maps no thresholds; use rule: surface")
+
+    @property
+    def maps_thresholds(self) -> bool:
+        """Whether it gives `thresholds`."""
+        return type(self).thresholds is not Rule.thresholds
 
     def information_gain(self, state: TrackState) -> Array:
         """Give each candidate's expected information in nats, of shape (candidates,).

@@ -118,7 +118,7 @@ class Designs:
         for name, level in (held or {}).items():
             number = labels[name].index(str(level)) if name in labels else level
             levels[name] = np.array([number], float)
-        return Candidates(levels, labels)
+        return Candidates(levels, labels, [name for name, grid in grids.items() if grid.log])
 
     def _build_track(self, track: TrackConfig, held: Held | None) -> Design:
         models = self.overall.models

@@ -41,10 +41,14 @@ class StopConfig(Entry):
     """Stop once each of these parameters is known to this SD, in the leading model."""
     reversals: PositiveCount | None = None
     """Stop once a staircase has reversed this often."""
+    band_width: Positive | None = None
+    """Stop once a surface's 95% band is on average this wide, in the units of `along`."""
+    band_ratio: float | None = Field(default=None, gt=1)
+    """Stop once the top of a surface's 95% band is on average this many times its bottom."""
 
     def build(self) -> Stop:
         """Give the engine's stopping rule."""
-        return Stop(self.trials, self.bayes_factor, self.posterior_sd, self.reversals)
+        return Stop(**dict(self))
 
 
 @cache

@@ -8,6 +8,7 @@ from engine.rules.psi_marginal import PsiMarginal
 from engine.rules.random import Random
 from engine.rules.rule import Rule, TrackState
 from engine.rules.staircase import Staircase
+from engine.rules.surface import Surface
 
 RULES: dict[str, type[Rule]] = {
     "adaptive": Adaptive,
@@ -17,6 +18,7 @@ RULES: dict[str, type[Rule]] = {
     "random": Random,
     "staircase": Staircase,
     "constant": Constant,
+    "surface": Surface,
 }
 
 __all__ = ["RULES", "Rule", "TrackState"]

@@ -15,7 +15,7 @@ from engine.simulation import Method, draw_observers, simulate
 
 
 @pytest.mark.parametrize("particles", [None, 300])
-@pytest.mark.parametrize("rule", list(RULES))
+@pytest.mark.parametrize("rule", [name for name in RULES if name != "surface"])
 def test_a_simulated_observer_is_shown_what_a_live_track_shows(rule, particles):
     design = noise_design("psi-marginal", targets=("beta",), stop=Stop(30))
     models = tuple(replace(model, particles=particles) for model in design.models)

@@ -1,0 +1,175 @@
+"""Fits a surface to a whole table of trials or counts, whatever the order of its rows.
+
+Each member of the bank is fitted by expectation propagation (Minka, 2001), which stands a normal
+*site* in for each trial's likelihood. Like trials share a site, so counts cost no more than single
+trials. The bank is drawn again near its best members, as adaptive importance sampling.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from engine.arrays import Array, normalise
+from engine.errors import DesignError
+from engine.surface.bank import Bank, prior_scores
+from engine.surface.model import Points, SurfaceModel
+from engine.surface.posterior import SurfacePosterior
+
+_MEMBERS = 48
+_RANK = 96
+_ROUNDS = 4
+_ENOUGH = 12  # the effective number of members at which the bank need not be drawn again
+_SWEEPS = 40
+_SETTLED = 0.02  # the greatest move of a threshold in a sweep, in its SDs
+_DAMPING = 0.6
+_CELLS_AT_ONCE = 2**21
+_DECISIVE = np.log(100)
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """The distinct answers, sorted by their place on the surface.
+
+    Attributes:
+        terms: The basis at each distinct place, of shape (places, terms).
+        starts: The first answer at each place.
+        place: Each answer's place.
+        unit: Its unit coordinate along the threshold's dimension.
+        success: Whether it is a success.
+        count: How often it was given.
+    """
+
+    terms: Array
+    starts: Array
+    place: Array
+    unit: Array
+    success: Array
+    count: Array
+
+
+def fit_surface(
+    model: SurfaceModel, stimuli: Points, successes: ArrayLike, totals: ArrayLike = 1
+) -> SurfacePosterior:
+    """Fit a threshold surface to trials or counts. The rows' order and grouping do not matter.
+
+    Args:
+        model: The surface's dimensions, guess rate and level.
+        stimuli: Each dimension's value in each row. A text-valued one takes texts or indices.
+        successes: The number of successes in each row, which is 0 or 1 for a trial.
+        totals: The number of trials in each row.
+
+    Returns:
+        The posterior. Its `contradicted` is true if the data are over 100 times as probable with
+        performance running the other way along the dimension. Its thresholds then mean nothing.
+
+    Raises:
+        DesignError: If a value or a count is impossible, or there are no trials.
+    """
+    answers = _distinct_answers(model, stimuli, successes, totals)
+    standard = prior_scores(model, _MEMBERS)
+    centre = np.zeros(standard.shape[1])
+    width = np.ones(standard.shape[1])
+    for _ in range(_ROUNDS):
+        scores = centre + width * standard
+        posterior = _fit_members(model, scores, answers)
+        # The prior's density over that with which the members were drawn.
+        posterior.log_weights += (np.log(width) + (standard**2 - scores**2) / 2).sum(axis=1)
+        if _effective(normalise(posterior.log_weights)) >= _ENOUGH:
+            break
+        weights = _tempered(posterior.log_weights)
+        centre = weights @ scores
+        width = np.minimum(1.2 * np.sqrt(weights @ (scores - centre) ** 2), 1)
+    opposite = _fit_members(replace(model, falling=not model.falling), standard[:8], answers)
+    posterior.contradicted = bool(opposite.log_evidence - posterior.log_evidence > _DECISIVE)
+    return posterior
+
+
+def _distinct_answers(
+    model: SurfaceModel, stimuli: Points, successes: ArrayLike, totals: ArrayLike
+) -> _Answers:
+    columns, shape = model.flattened(stimuli, with_along=True)
+    try:
+        wins = np.broadcast_to(np.asarray(successes, float), shape).ravel()
+        losses = np.broadcast_to(np.asarray(totals, float), shape).ravel() - wins
+    except ValueError:
+        raise DesignError("give a number of successes, and of trials, for each row") from None
+    counts = np.concatenate([losses, wins])
+    if not (np.isfinite(counts).all() and (counts >= 0).all() and (counts % 1 == 0).all()):
+        raise DesignError("successes must be whole numbers from 0 to the row's number of trials")
+    if not counts.any():
+        raise DesignError("there are no trials to fit a surface to")
+    rows = np.tile(np.column_stack(list(columns.values())), (2, 1))
+    rows = np.column_stack([rows, np.repeat([0, 1], len(wins))])[counts > 0]
+    rows, which = np.unique(rows, axis=0, return_inverse=True)
+    is_first = np.append(True, np.diff(rows[:, :-2], axis=0).any(axis=1))
+    places = {axis.name: rows[is_first, index] for index, axis in enumerate(model.over)}
+    return _Answers(
+        terms=model.basis.at(places, int(is_first.sum())),
+        starts=np.flatnonzero(is_first),
+        place=np.cumsum(is_first) - 1,
+        unit=model.along.to_unit(rows[:, -2]),
+        success=rows[:, -1],
+        count=np.bincount(which.ravel(), counts[counts > 0]),
+    )
+
+
+def _fit_members(model: SurfaceModel, scores: Array, answers: _Answers) -> SurfacePosterior:
+    """Fit the members that have these scores. Their log weights are their log evidence."""
+    posterior = SurfacePosterior(model, Bank.of(model, scores, _RANK))
+    step = max(_CELLS_AT_ONCE // (posterior.means.shape[1] * len(answers.count)), 1)
+    for start in range(0, len(scores), step):
+        some = slice(start, start + step)
+        fitted = _propagate(posterior.bank[some], answers)
+        posterior.means[some], posterior.covariances[some], posterior.log_weights[some] = fitted
+    return posterior
+
+
+def _propagate(bank: Bank, answers: _Answers) -> tuple[Array, Array, Array]:
+    """Give some members' means, covariances and log evidence, updating all sites together."""
+    features = bank.features(answers.terms)
+    ease = bank.ease(answers.unit)
+    # A site is exp(pull * h - precision * h² / 2). Each starts as weak evidence that the threshold
+    # is near its stimulus, since steps from the prior itself would overshoot.
+    precision = np.ones_like(ease) * np.minimum(bank.slope**2 / 10, 10)
+    pull = precision * ease
+    before = np.full_like(ease, np.inf)
+    for _ in range(_SWEEPS):
+        precisions = np.add.reduceat(answers.count * precision, answers.starts, axis=1)
+        pulls = np.add.reduceat(answers.count * pull, answers.starts, axis=1)
+        inverse = (features * precisions[:, None]) @ features.transpose(0, 2, 1)
+        inverse += np.eye(features.shape[1])
+        covariances = np.linalg.inv(inverse)
+        reach = covariances @ features
+        means = (reach @ pulls[:, :, None])[:, :, 0]
+        mean = (means[:, None] @ features)[:, 0, answers.place]
+        variance = np.einsum("mrp,mrp->mp", features, reach)[:, answers.place]
+        # The cavity is the posterior of h without one trial's site.
+        cavity_variance = 1 / (1 / variance - precision)
+        cavity_mean = cavity_variance * (mean / variance - pull)
+        log_chance, gradient, curvature = bank.evidence(
+            ease, answers.success, cavity_mean, cavity_variance + bank.rest
+        )
+        if (abs(mean - before) < _SETTLED * np.sqrt(variance)).all():
+            break
+        before = mean
+        curvature = np.maximum(curvature, 0)
+        wanted = curvature / (1 - cavity_variance * curvature)
+        precision += _DAMPING * (wanted - precision)
+        pull += _DAMPING * (gradient + wanted * (cavity_mean + cavity_variance * gradient) - pull)
+    site_scales = log_chance + 0.5 * (
+        np.log(cavity_variance / variance) + cavity_mean**2 / cavity_variance - mean**2 / variance
+    )
+    fit = (pulls * mean[:, answers.starts]).sum(axis=1) - np.linalg.slogdet(inverse)[1]
+    return means, covariances, site_scales @ answers.count + fit / 2
+
+
+def _effective(weights: Array) -> float:
+    return float(1 / (weights**2).sum())
+
+
+def _tempered(log_weights: Array) -> Array:
+    """Weights that are flattened until enough members count to show where the best ones lie."""
+    while _effective(weights := normalise(log_weights)) < _ENOUGH / 2:
+        log_weights = 0.8 * log_weights
+    return weights

@@ -3,13 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from experiments.config.study import Study
-from experiments.errors import UserError
-from experiments.loading import load_study
-
 if TYPE_CHECKING:
     from experiments.analysis.results import Results
+    from experiments.config.study import Study
+    from experiments.errors import UserError
     from experiments.interface import analyze, fit, load_trials
+    from experiments.loading import load_study
     from experiments.replaying import replay
     from experiments.simulation.interface import simulate
 
@@ -24,14 +23,21 @@ __all__ = [
     "replay",
     "simulate",
 ]
+_HOMES = {
+    "Results": "analysis.results",
+    "Study": "config.study",
+    "UserError": "errors",
+    "analyze": "interface",
+    "fit": "interface",
+    "load_study": "loading",
+    "load_trials": "interface",
+    "replay": "replaying",
+    "simulate": "simulation.interface",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Import the analysis only when it is used, since a session need not wait for pandas."""
-    if name == "simulate":
-        return import_module("experiments.simulation.interface").simulate
-    if name == "replay":
-        return import_module("experiments.replaying").replay
-    if name in __all__:
-        return getattr(import_module("experiments.interface"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    """Import each name when it is first used, so that a session, say, need not wait for pandas."""
+    if name not in _HOMES:
+        raise AttributeError(f"psilab has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

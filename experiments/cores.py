@@ -16,6 +16,7 @@ import psutil
 from threadpoolctl import ThreadpoolController
 
 from experiments.errors import UserError
+from experiments.garbage import collect_garbage_seldom
 from experiments.terminal import progress
 
 Result = TypeVar("Result")
@@ -116,6 +117,7 @@ def numbered(index: int, task: Callable[[], Result]) -> tuple[int, Result]:
 
 
 def _start_worker(main_pid: int) -> None:
+    collect_garbage_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process ends the workers on Ctrl-C
     threading.Thread(target=_exit_with_main_process, args=(main_pid,), daemon=True).start()
 

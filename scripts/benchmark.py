@@ -120,7 +120,7 @@ def traced_megabytes(call):
 
 
 COMMAND = "from experiments import cli; cli.main()"
-NO_CLOSING_CHECK = "from experiments import cli; cli.sessions.LEAST_TRIALS = 1e9; cli.main()"
+NO_CLOSING_CHECK = "from experiments.cli import main, sessions; sessions.LEAST_TRIALS = 1e9; main()"
 
 
 def whole_command(*arguments, output="--out", code=COMMAND):

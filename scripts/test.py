@@ -6,6 +6,9 @@ import sys
 from bootstrap import ROOT, install, program
 
 install(tests=True)
+# Where Python is told to keep no bytecode, each process that a test starts would compile it all.
+packages = ["engine", "stimuli", "experiments"]
+subprocess.run([program("python"), "-m", "compileall", "-q", *packages], cwd=ROOT, check=False)
 checks = [
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],

@@ -1,10 +1,19 @@
-"""Writes the JSON Schemas and docs/config-reference.md from the config models."""
+"""Writes the JSON Schemas and docs/config-reference.md from the config models.
 
+python scripts/write_reference.py [FOLDER]    # by default, into this checkout
+"""
+
+# ruff: noqa: E402
 import json
 import re
+import sys
 from pathlib import Path
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
+
+# Reading each key's docstring from the source is slow, so the models do it only here.
+BaseModel.model_config["use_attribute_docstrings"] = True
 
 from experiments.config.schema.study import KEYS_FOR_SESSIONS, StudyConfig
 from experiments.monitors.monitor import Monitor
@@ -121,4 +130,6 @@ def files():
 
 if __name__ == "__main__":
     for name, text in files().items():
-        (ROOT / name).write_text(text, "utf-8", newline="\n")
+        path = Path(sys.argv[1] if sys.argv[1:] else ROOT, name)
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, "utf-8", newline="\n")

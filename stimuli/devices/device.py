@@ -85,9 +85,7 @@ class Device(BaseModel):
     hardware in a thread, with `Reader` or `Listener`. All times are in s, on the display's clock.
     """
 
-    model_config = ConfigDict(
-        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def __setattr__(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)  # its state, such as an open port, is no field

@@ -164,13 +164,7 @@ class Stimulus(BaseModel, ABC):
                         yield [Dots.at(canvas.screen, [x_deg, self.y_deg], 0.2, canvas.curve.white)]
     """
 
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     x_deg: float = Field(default=0, ge=-80, le=80)
     """How far its centre is to the right of the fixation dot."""

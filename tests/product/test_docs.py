@@ -2,8 +2,9 @@
 
 import json
 import re
-import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,9 @@ from support import CONFIGS, ROOT
 from typer.main import get_command
 
 from experiments.analysis.results import TABLES
-from experiments.cli import app
+from experiments.cli import command_line
 
+SCHEMAS = ["configs/study.schema.json", "configs/monitor.schema.json"]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # A block is run if its fence says `sh`, `python` or `LANGUAGE title="FILE"`. Commands that need a
 # person, a display or hours are fenced as `console`, and only their options are checked.
@@ -37,7 +39,7 @@ def no_windows():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(psilab, page):
     psilab("init", ".")
-    text, known = page.read_text("utf-8"), get_command(app).commands
+    text, known = page.read_text("utf-8"), get_command(command_line()).commands
     names = {}  # a page's Python blocks follow on from each other
     for language, title, body in BLOCK.findall(text):
         if title:
@@ -90,15 +92,17 @@ def test_the_notebook_draws_the_aftereffect_that_was_simulated(psilab):
 
 
 def test_every_command_has_an_example_that_parses(psilab):
-    for name, command in get_command(app).commands.items():
+    for name, command in get_command(command_line()).commands.items():
         assert "Example:" in psilab(name, "--help").out
         (example,) = commands(command.help.split("Example: ")[1])
         command.make_context(name, example[1:])
 
 
-def test_the_schemas_and_the_reference_are_current():
-    for name, text in runpy.run_path(ROOT / "scripts" / "write_reference.py")["files"]().items():
-        assert (ROOT / name).read_text("utf-8") == text, "run scripts/write_reference.py"
+def test_the_schemas_and_the_reference_are_current(tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts" / "write_reference.py", tmp_path], check=True)
+    for name in ("docs/config-reference.md", *SCHEMAS):
+        kept, fresh = ((folder / name).read_text("utf-8") for folder in (ROOT, tmp_path))
+        assert kept == fresh, "run scripts/write_reference.py"
 
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.rglob("*.yaml")), ids=lambda path: path.name)

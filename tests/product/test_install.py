@@ -17,7 +17,9 @@ def test_light_commands_leave_psychopy_alone(lab):
     script = f"""
 import sys
 from experiments.cli import app
-for arguments in (["--help"], ["check", {str(ROOT / "configs/opl.yaml")!r}],
+app(["--help"], standalone_mode=False)
+assert "numpy" not in sys.modules
+for arguments in (["check", {str(ROOT / "configs/opl.yaml")!r}],
                   ["status", {str(ROOT / "configs/speed.yaml")!r}, "--data", "."]):
     app(arguments, standalone_mode=False)
 print([name for name in sys.modules if name.startswith(("psychopy", "pyglet"))])

@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,6 +78,25 @@ def rendered(
         figure = make()
         for kind in formats:
             buffer = io.BytesIO()
-            figure.savefig(buffer, format=kind)
+            with _lean_fonts() if kind == "pdf" else nullcontext():
+                figure.savefig(buffer, format=kind)
             files[kind] = buffer.getvalue()
     return figure.get_figwidth(), files
+
+
+@contextmanager
+def _lean_fonts() -> Iterator[None]:
+    """Leave the tables that place letters out of a PDF's font, since the PDF places each itself.
+
+    Cutting them down to the letters in use would take longer than drawing the figure does.
+    matplotlib has no setting for this, so fontTools' options are given another default meanwhile.
+    """
+    from fontTools import subset
+
+    usual = subset.Options
+    unused = [*usual().drop_tables, "GDEF", "GPOS", "GSUB", "MATH", "kern"]
+    subset.Options = lambda **given: usual(**{"drop_tables": list(unused)} | given)
+    try:
+        yield
+    finally:
+        subset.Options = usual

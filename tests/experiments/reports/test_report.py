@@ -1,12 +1,16 @@
+import io
 import re
 import subprocess
 import sys
+import zlib
 from functools import partial
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from fontTools import subset
+from fontTools.ttLib import TTFont
 from support import ROOT
 
 from experiments.errors import UserError
@@ -33,6 +37,19 @@ def test_a_figure_is_drawn_only_when_the_report_is_written(tmp_path):
     assert sorted(path.name for path in tmp_path.glob("figures/*")) == ["one.pdf", "one.svg"]
     svg = (tmp_path / "figures/one.svg").read_text("utf-8")
     assert "#0072b2" in svg and ">fovea</text>" in svg
+
+
+def test_a_pdf_embeds_its_letters_and_not_the_tables_that_place_them(tmp_path):
+    report = Report("title")
+    report.figure("one", "", [DRAW], ["β"])
+    usual = subset.Options
+    report.write(tmp_path)
+    assert subset.Options is usual
+    pdf = (tmp_path / "figures/one.pdf").read_bytes()
+    streams = re.findall(rb"/Length1 .*?stream\n(.*?)endstream", pdf, re.DOTALL)
+    fonts = [TTFont(io.BytesIO(zlib.decompress(stream))) for stream in streams]
+    assert {*"fovea", "beta"} <= {name for font in fonts for name in font.getGlyphOrder()}
+    assert not any("GPOS" in font for font in fonts)
 
 
 def test_the_users_settings_and_then_the_reports_style_reach_worker_processes(tmp_path):
@@ -90,5 +107,5 @@ def test_the_page_may_show_part_of_a_table_and_says_so(tmp_path):
 
 
 def test_the_command_line_starts_without_matplotlib():
-    code = "import sys, experiments.cli; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, experiments.cli as c; c.command_line(); exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

@@ -259,5 +259,5 @@ def test_a_table_past_a_limit_is_refused_unparsed(lab):
 
 
 def test_the_command_line_starts_without_pandas():
-    code = "import sys, experiments.cli; sys.exit('pandas' in sys.modules)"
+    code = "import sys, experiments.cli as c; c.command_line(); sys.exit('pandas' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

@@ -10,7 +10,7 @@ and their errors come from leaving out each subject in turn.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -119,6 +119,15 @@ class CellMeans:
             )
             groups.append(group)
         return cls(values, counts > 1, True, groups, own_variances)
+
+    def with_error(self, root: Array) -> "CellMeans":
+        """Add an error that the scatter between subjects does not show.
+
+        Args:
+            root: A matrix, (any number, cells), whose `root.T @ root` is its known covariance.
+        """
+        known = _Group(root, np.full(len(self.values), np.inf))
+        return replace(self, _groups=[*self._groups, known])
 
     def t_tests(self, contrasts: Array) -> TTests:
         """Estimate weighted sums of the means, from weights of shape (contrasts, cells)."""

@@ -272,6 +272,36 @@ def weigh_answers(
     )
 
 
+def weigh_by_evidence(
+    data: Observations, guess: float, level: float, log_evidence: float, reversed_evidence: float
+) -> AnswerEvidence:
+    """Do the work of `weigh_answers` for a fit that has no parametric model, such as a surface.
+
+    Args:
+        data: One or more trials of one condition, with two responses.
+        guess: The probability of response 1 at the weakest stimuli.
+        level: Its probability at the threshold, near which the trials are taken to lie.
+        log_evidence: That of the fit.
+        reversed_evidence: That of the same fit to the reversed responses.
+    """
+    responses = data.counts.sum(axis=0)
+    forced = guess >= _LEAST_CHANCE
+    guessing = _guessing_evidence(responses)
+    expected = 0.0
+    if forced:
+        guessing = float(_guessing_log_likelihood(responses, guess))
+        expected = responses.sum() * special.rel_entr([level, 1 - level], [guess, 1 - guess]).sum()
+    return AnswerEvidence(
+        responses=responses,
+        forced=forced,
+        over_chance=log_evidence - guessing,
+        expected=expected,
+        reversed_gain=reversed_evidence - max(guessing, log_evidence),
+        follows_stimulus=_follows_stimulus(data),
+        fits_flat=False,
+    )
+
+
 def _weigh_timed_choices(
     design: Design, model: Model, data: Observations, fits: Mapping[str, ModelFit]
 ) -> AnswerEvidence:
@@ -338,14 +368,14 @@ def guesses_on_a_circle(model: Model, data: Observations, fitted: ModelFit) -> b
 
 
 def check_subject(
-    design: Design, conditions: Sequence[AnswerEvidence], key_share: float, failed_easy: bool
+    design: Design | None, conditions: Sequence[AnswerEvidence], key_share: float, failed_easy: bool
 ) -> AnswerProblem | None:
     """Make the final check on all of a subject's conditions together.
 
     One key in a single condition is not a problem: people who see nothing often keep to one.
 
     Args:
-        design: Gives the candidate models.
+        design: Gives the candidate models. With none, a task of yes or no is one of detection.
         conditions: The result of `weigh_answers` for each of one or more conditions.
         key_share: The share of all the subject's answers that their commonest key has.
         failed_easy: Whether `fails_easy_trials` holds for the subject.
@@ -363,7 +393,7 @@ def check_subject(
         return None
     if whole.one_answer and not whole.forced:
         # In a detection task, one who sees nothing says "no" throughout, and rightly.
-        detection = any(roles(model, design.candidates).guess for model in design.models)
+        detection = not design or any(roles(m, design.candidates).guess for m in design.models)
         key_share = 0 if detection else whole.responses.max() / whole.responses.sum()
     if is_one_key(key_share, suspect=problem is not None):
         return "one key"

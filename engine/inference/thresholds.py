@@ -137,6 +137,25 @@ def measures(
     return results
 
 
+def thresholds_at(
+    model: Model, axis: Axis, others: Columns, point: Columns, level: float
+) -> Array | None:
+    """Give one observer's threshold at many settings of the other dimensions.
+
+    Args:
+        model: Any model.
+        axis: What the curves run along.
+        others: The other dimensions' values, each of shape (settings,).
+        point: Each free parameter's one value.
+        level: The probability of the highest response at the threshold.
+
+    Returns:
+        The thresholds, with those beyond the search at its end; None if every curve is flat.
+    """
+    places = _crossings(model, axis, others, point, np.array([level]))
+    return None if places is None else np.asarray(places[0].clip(*axis.scan(beyond=True)[[0, -1]]))
+
+
 def level_of(model: Model, along: str, name: str, points: Columns) -> Array | None:
     """Give the highest response's probability where the stimulus equals a parameter.
 
@@ -177,7 +196,7 @@ def _mean_step(centre: Array, sides: Array) -> Array:
 
 
 def _crossings(
-    model: Model, axis: Axis, held: Mapping[str, float], points: Columns, levels: Array
+    model: Model, axis: Axis, held: Mapping[str, float | Array], points: Columns, levels: Array
 ) -> Array | None:
     """Find where each curve first meets each level, (levels, points); None if all are flat."""
 

@@ -12,12 +12,19 @@ import pandas as pd
 from experiments.analysis.built_in import CURVES, Ranges, validated, with_parameters
 from experiments.analysis.flaws import require_subjects
 from experiments.analysis.from_records import analyze_records, taking_part
-from experiments.analysis.from_tables import TableRequest, fit_curve, fit_measures, fit_study
+from experiments.analysis.from_tables import (
+    TableRequest,
+    fit_curve,
+    fit_measures,
+    fit_study,
+    fit_table_surface,
+)
 from experiments.analysis.measures import MEASURES
 from experiments.analysis.measures_of_study import plan_of
 from experiments.analysis.record_trials import trial_table
 from experiments.analysis.results import Results
 from experiments.analysis.splitting import Grouping
+from experiments.analysis.surfaces.grid import RULE as SURFACE
 from experiments.config.schema.analysis import AnalysisConfig, TimeUnit
 from experiments.config.schema.models import PosteriorKind
 from experiments.config.schema.study import StudyConfig
@@ -149,6 +156,9 @@ def fit(
     levels: float | Sequence[float] | None = None,
     include: Names = None,
     exclude: Mapping[str, str] | None = None,
+    over: Names = None,
+    scales: Mapping[str, str] | None = None,
+    falling: bool = False,
     period: float | None = None,
     padding: float | None = None,
     ratings: Names = None,
@@ -164,9 +174,9 @@ def fit(
 
     Args:
         what: A config; a built-in function ("weibull", "weibull_db", "normal" or "logistic"),
-            whose stimulus is called `x` and whose ranges come from the table's levels; or a measure
-            ("accuracy", "response_time", "d_prime", "meta_d_prime", "error" or "setting"), or a
-            list of measures.
+            whose stimulus is called `x` and whose ranges come from the table's levels; "surface",
+            which maps the threshold of `x` with no model; or a measure ("accuracy",
+            "response_time", "d_prime", "meta_d_prime", "error" or "setting"), or a list of them.
         table: A DataFrame, or one or more CSV, TSV or xlsx files or folders of them.
         columns: The table's own name for each column that psilab calls something else: a dimension,
             a measure's column, `response`, `trial`, `count`, or two of `successes`, `failures` and
@@ -186,6 +196,10 @@ def fit(
         levels: Proportions at which to read thresholds, such as 0.75.
         include: Subjects who count even if they seem not to have done the task, or "all".
         exclude: Subjects who do not count, each with the reason for the Methods text.
+        over: For "surface", the numeric columns on which the threshold depends.
+        scales: For "surface", "log" or "linear" for `x` or any of those. By default, a dimension
+            is logarithmic if its levels are spaced more nearly by ratios than by steps.
+        falling: For "surface", whether responses of 1 become rarer as `x` rises.
         period: For "error" and "setting", that of a circular response, such as 360.
         padding: For "d_prime" and "meta_d_prime", what is added to the count in every cell.
         ratings: The confidence ratings from the least sure, unless they are rising numbers.
@@ -225,7 +239,11 @@ def fit(
     name = str(what) if isinstance(what, str | PathLike) else ",".join(map(str, what))
     measures = _measures_in(name)
     study = None
-    if not (measures or name in CURVES):
+    if name != SURFACE and (over or scales or falling):
+        raise UserError(
+            "over, scale and falling are only for fit surface; in a config, the track declares them"
+        )
+    if not (measures or name in (*CURVES, SURFACE)):
         study = _changed(_config_to_fit(Path(name), posterior), fixed or {}, ranges or {})
     usual = study.config.analysis if study else AnalysisConfig()
     if isinstance(table, pd.DataFrame):  # it may hold only some of the config's subjects
@@ -246,6 +264,17 @@ def fit(
         settings = settings.model_copy(update={"deadline": declared})
     if study:
         analysis = fit_study(study, request, settings)
+    elif name == SURFACE:
+        if ranges or share or side or posterior or {*(fixed or ())} != {"guess"}:
+            raise UserError(
+                "a surface needs its guess rate, which is never assumed, and takes no other fixed "
+                "value, range, share, side or posterior. Give --fix guess=0.5 for two choices, or "
+                'guess=0 for yes or no. In Python, that is fixed={"guess": 0.5}'
+            )
+        assert fixed
+        analysis = fit_table_surface(
+            request, settings, _names(over), fixed["guess"], _texts(scales), falling
+        )
     elif name in CURVES:
         analysis = fit_curve(name, request, settings, fixed or {}, ranges or {})
     elif fixed or ranges or share or levels or side:
@@ -366,7 +395,7 @@ def _data_set(config: File, kind: Kind | None, data: File | None) -> tuple[Study
 
 def _config_to_fit(path: Path, posterior: PosteriorKind | None) -> Study:
     if not path.suffix and not path.exists():
-        remedy = choose_from(path.name, [*CURVES, *MEASURES])
+        remedy = choose_from(path.name, [*CURVES, SURFACE, *MEASURES])
         raise UserError(f"{path} is no config file, built-in function or measure; {remedy}")
     # The table may hold the very subjects that a population prior was learnt from.
     return load_study(path, posterior, with_prior=False)

@@ -1,7 +1,7 @@
 """One analysis: each subject's estimates, and all that is worked out from them when asked for."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from experiments.analysis.cautions import fit_cautions
@@ -12,6 +12,7 @@ from experiments.analysis.layout import Layout
 from experiments.analysis.naming import Naming
 from experiments.analysis.panels import Choice, Panels
 from experiments.analysis.rows import Caution, Exclusion, Quantity, SubjectEstimate
+from experiments.analysis.surfaces.surfaces import Surfaces
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.study import StudyConfig
 from experiments.reports.report import Fields, Report
@@ -48,7 +49,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Analysis:
-    """A study's estimates, whether they came from models, measures or tracks.
+    """A study's estimates, whether they came from models, surfaces, measures or tracks.
 
     Attributes:
         config: The study's.
@@ -60,9 +61,10 @@ class Analysis:
         exclusions: Who does not count.
         fits: The models' fits, if there are any.
         method: How the estimates were made, if not by fitting models.
-        figures: Those that only its measures have, by name, such as `roc`.
-        beside: The measures of a study that also has models or tracks' results. They have cells of
-            their own, since a model takes in levels that a measure keeps apart.
+        figures: Those that only its measures or surfaces have, by name, such as `roc`.
+        beside: The surfaces or measures of a study that has other estimates too. They have cells
+            of their own, since a model takes in levels that a measure keeps apart.
+        surfaces: The threshold surfaces, if its estimates are of those.
     """
 
     config: StudyConfig
@@ -76,6 +78,7 @@ class Analysis:
     method: str = ""
     figures: Mapping[str, Callable[["Analysis", Choice], Panels]] = field(default_factory=dict)
     beside: "Analysis | None" = None
+    surfaces: Surfaces | None = None
 
     @classmethod
     def of_fits(cls, fits: Fits, source: Source) -> "Analysis":
@@ -85,8 +88,17 @@ class Analysis:
 
     @property
     def parts(self) -> list["Analysis"]:
-        """This analysis, and then any that stands beside it."""
-        return [self, self.beside] if self.beside else [self]
+        """This analysis, and then any that stand beside it."""
+        return [self, *self.beside.parts] if self.beside else [self]
+
+    @property
+    def left_out(self) -> list[Exclusion]:
+        """The exclusions of all its parts."""
+        return [row for part in self.parts for row in part.exclusions]
+
+    def with_beside(self, other: "Analysis") -> "Analysis":
+        """Give this analysis with another as its last part."""
+        return replace(self, beside=self.beside.with_beside(other) if self.beside else other)
 
     @property
     def naming(self) -> Naming:

@@ -29,9 +29,9 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
     for part in analysis.parts:
         if name in part.figures:
             return part.figures[name](part, choice)
-    beside = analysis.beside
-    if beside and any(quantity.name == name for quantity in beside.quantities):
-        analysis = beside
+    for beside in analysis.parts[1:]:
+        if any(quantity.name == name for quantity in beside.quantities):
+            analysis = beside
     groups = [group for group in analysis.groups if group.quantity.name == name]
     if not groups:
         if models := {row.model for row in analysis.estimates if row.name == name} - {

@@ -13,6 +13,7 @@ from experiments.analysis.diagnostics import EVERYONE
 from experiments.analysis.fits import Fits
 from experiments.analysis.group import GroupEstimates, main_first, trend_axes
 from experiments.analysis.rows import Caution, Difference, EffectTest, Quantity
+from experiments.analysis.surface_text import disagreement_findings, shape_findings
 from experiments.reports.prose import phrases
 from experiments.reports.wording import capitalised
 from experiments.tables.tidy import TIME
@@ -32,7 +33,10 @@ def findings(analysis: Analysis) -> list[str]:
     lines = list(caution_findings(analysis, [row for row in analysis.cautions if row.biases]))
     if analysis.fits:
         lines += _model_findings(analysis, analysis.fits)
+        for part in (part for part in analysis.parts if part.surfaces):
+            lines += disagreement_findings(part)
     lines += _estimates(analysis, groups)
+    lines += shape_findings(analysis)
     lines += _unbounded(analysis)
     lines += _differing_rates(analysis)
     lines += analysis.source.report.findings
@@ -100,7 +104,9 @@ def omissions(analysis: Analysis, quantities: Sequence[Quantity]) -> Iterator[st
                 for group in analysis.groups
                 if group.quantity == quantity
             )
-            yield say.censoring(quantity, *counts, bool(analysis.fits), is_open)
+            yield say.censoring(
+                quantity, *counts, bool(analysis.fits or analysis.surfaces), is_open
+            )
 
 
 def _worded(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[GroupEstimates]:

@@ -23,8 +23,17 @@ from experiments.analysis.measures_of_study import measures_of_table, study_meas
 from experiments.analysis.measures_text import with_measures
 from experiments.analysis.procedure import procedure
 from experiments.analysis.quality import add_quality
-from experiments.analysis.record_trials import record_samples, require_columns, texts, trial_table
+from experiments.analysis.record_trials import (
+    pooled_columns,
+    record_samples,
+    require_columns,
+    surface_samples,
+    texts,
+    trial_table,
+)
 from experiments.analysis.rows import Caution, Exclusion
+from experiments.analysis.surface_analysis import with_surfaces
+from experiments.analysis.surfaces.grid import SurfaceRequest
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.priors import PopulationPrior
 from experiments.config.study import Study
@@ -205,9 +214,12 @@ def analyze_records(
                 source.cautions += unknown_deadline([r.sample for r in fits.every], missed)
         else:
             analysis = _without_fits(records, settings, source, cores)
-        if settings.measures or not (records.has_fits or records.custom_analysis):
+        analysis = _with_surfaces(analysis, records, cores)
+        if settings.measures or not (
+            records.has_fits or records.custom_analysis or analysis.surfaces
+        ):
             require_columns(study, records.table, settings)
-            measured = study_measures(study, records.table, settings, analysis.exclusions)
+            measured = study_measures(study, records.table, settings, analysis.left_out)
             analysis = with_measures(analysis, measured)
             if measured and not (measured.plan.names or tracks.have_results(study)):
                 report.findings.append(phrases("measures").nothing())
@@ -224,7 +236,7 @@ def analyze_records(
         )
         report.findings.append(note)
         report.methods.append(note)
-    left_out = {row.subject for row in analysis.exclusions if not row.cell}
+    left_out = {row.subject for row in analysis.left_out if not row.cell}
     for name, score in records.easy.items():
         if score.failed and name not in left_out:
             warning = (
@@ -349,6 +361,22 @@ def _without_fits(
     return replace(
         analysis, layout=layout, quantities=quantities, estimates=estimates, method=tracks.METHOD
     )
+
+
+def _with_surfaces(analysis: Analysis, records: Records, cores: int | None) -> Analysis:
+    """Add the threshold surfaces, if the study has tracks that map one."""
+    settings = analysis.settings
+    request = SurfaceRequest.of(records.study, settings)
+    if request is None or records.custom_analysis:
+        return analysis
+    table = records.table
+    layout, samples = surface_samples(records.study, records.every_usable, table, request, settings)
+    if not samples:
+        return analysis
+    if not analysis.estimates:
+        analysis.source.pooled = pooled_columns(table, settings)
+    failed = [name for name, score in records.easy.items() if score.failed]
+    return with_surfaces(analysis, request, layout, samples, failed, 0, cores)
 
 
 def _with_accuracy(analysis: Analysis, records: Records, factors: Sequence[str]) -> Analysis:

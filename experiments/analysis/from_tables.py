@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from engine.arrays import take
 from engine.inference.comparison import check_models
+from engine.rules.surface import Surface
 from experiments.analysis.analysis import Analysis, Source
 from experiments.analysis.built_in import Ranges, curve_config, require_a_floor, validated
 from experiments.analysis.cautions import flaw_cautions
@@ -24,12 +26,15 @@ from experiments.analysis.measuring import MeasureResults, measure
 from experiments.analysis.record_trials import level_orders, side_columns, with_covariate
 from experiments.analysis.rows import Caution, Exclusion
 from experiments.analysis.splitting import Grouping, Sample, split
+from experiments.analysis.surface_analysis import with_surfaces
+from experiments.analysis.surfaces.grid import SurfaceRequest, dimension_name, table_surface
 from experiments.analysis.table_levels import outside_range, require_possible_levels
 from experiments.config.designs import Designs
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
 from experiments.errors import UserError
+from experiments.reports.prose import phrases
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, number
 from experiments.storage.record import MISSED
@@ -86,10 +91,13 @@ def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> 
     config = study.config
     with study.document.errors_at("models"):
         plan = plan_of(study, settings)
-    if not (config.models or plan.names):
+    surface = SurfaceRequest.of(study, settings)
+    if surface and plan.by_default:
+        plan = replace(plan, names=[])
+    if not (config.models or surface or plan.names):
         problem = "fit needs a model or a measure; add one under models or analysis.measures"
         raise UserError(study.document.message(("models",), problem))
-    if not config.models:
+    if not (config.models or surface):
         request = _without(request, config.stimuli, plan)
         try:
             return _of_measures(config.study, config, plan, request, study)
@@ -99,11 +107,15 @@ def fit_study(study: Study, request: TableRequest, settings: AnalysisConfig) -> 
     of_measures = {*plan.columns, "correct"} - {*config.stimuli} if plan.names else set()
     with study.document.errors_at("models"):
         of_measures -= {"response", *study.designs.overall.likelihood.columns}
-    analysis = _of_models(study, _without(request, of_measures), settings)
+    of_stimuli = _without(request, of_measures)
+    analysis = _of_models(study, of_stimuli, settings) if config.models else None
+    if surface:
+        analysis = _of_study_surface(study, surface, of_stimuli, settings, analysis)
+    assert analysis
     if not plan.names:
         return analysis
     others = [*config.stimuli, "response", TIME]
-    _, measured = _measured(plan, _without(request, others, plan), study, analysis.exclusions)
+    _, measured = _measured(plan, _without(request, others, plan), study, analysis.left_out)
     return with_measures(analysis, measured)
 
 
@@ -164,6 +176,87 @@ def _of_models(study: Study, request: TableRequest, settings: AnalysisConfig) ->
         if share > 0.5 or held_back:
             analysis.source.cautions.append(Caution("", {}, warning, biases=True))
     return replace(analysis, layout=with_covariate(study, analysis.layout))
+
+
+def _of_study_surface(
+    study: Study,
+    surface: SurfaceRequest,
+    request: TableRequest,
+    settings: AnalysisConfig,
+    of_models: Analysis | None,
+) -> Analysis:
+    """Fit the surface that a config's tracks declare. Only dimensions that matter need a column."""
+    config = study.config
+    unread = [k for k, g in config.stimuli.items() if k in surface.pooled or len(g.array()) < 2]
+    unread = [name for name in unread if name not in surface.levels]
+    dimensions = {k: grid.labels for k, grid in config.stimuli.items() if k not in unread}
+    request = _without(request, unread)
+    request = replace(request, options=replace(request.options, dimensions=dimensions))
+    pooled = [*settings.together, *config.stimuli]
+    reading, grouping = _read(request, settings, pooled, study.table.factors)
+    grouping = replace(grouping, orders={**level_orders(study), **grouping.orders})
+    layout, samples = surface.split(reading.trials, config, settings, grouping)
+    layout = with_covariate(study, layout)
+    if of_models is None:
+        _require_both_responses(reading)
+        source = _source(config.study, reading, layout, samples, request, settings)
+        source.pooled = _pooled(reading, request, settings)
+        of_models = Analysis(config, settings, source, layout)
+    return with_surfaces(of_models, surface, layout, samples, (), request.seed, request.cores)
+
+
+def fit_table_surface(
+    request: TableRequest,
+    settings: AnalysisConfig,
+    over: Sequence[str],
+    guess: float,
+    scales: Mapping[str, str],
+    falling: bool,
+) -> Analysis:
+    """Fit a threshold surface along `x`, with its dimensions' ranges from the tables' levels.
+
+    Args:
+        request: The tables.
+        settings: Of the analysis.
+        over: The columns on which the threshold depends.
+        guess: The probability of a response of 1 by chance.
+        scales: "log" or "linear", for any dimension whose scale is not to follow from its levels.
+        falling: Whether responses of 1 become rarer as `x` rises.
+    """
+    theirs = {name: request.options.columns.get(name, name) for name in ("x", *over)}
+    columns = {dimension_name(name): column for name, column in theirs.items()}
+    named = [*map(column_key, [*columns.values(), *request.grouping.columns])]
+    if len(columns) <= len(over) or any(named.count(column_key(k)) > 1 for k in columns.values()):
+        raise UserError("a column is named twice among x, --over and those that form groups")
+    others = {k: v for k, v in request.options.columns.items() if k not in theirs}
+    renamed = {name: column for name, column in columns.items() if name != column}
+    options = replace(
+        request.options, dimensions=dict.fromkeys(columns, ()), columns=others | renamed
+    )
+    reading, grouping = _read(replace(request, options=options), settings)
+    _require_both_responses(reading)
+    rule = Surface(along="x", guess=guess, level=(1 + guess) / 2, falling=falling)
+    stimuli = take(reading.trials.stimuli, reading.trials.used)
+    config, surface = table_surface(rule, stimuli, columns, scales)
+    layout, samples = surface.split(reading.trials, config, settings, grouping)
+    source = _source(config.study, reading, layout, samples, request, settings)
+    on_ratios = {config.words(name): grid.log for name, grid in config.stimuli.items()}
+    source.report.findings.append(phrases("surfaces").scales(on_ratios))
+    analysis = Analysis(config, settings, source, layout)
+    return with_surfaces(analysis, surface, layout, samples, (), request.seed, request.cores)
+
+
+def _require_both_responses(reading: Reading) -> None:
+    counts = reading.trials.counts[reading.trials.used].sum(axis=0)
+    if not counts.all():
+        raise UserError(f"{_named(reading)}: no fit exists: {_all_alike(counts)}")
+
+
+def _all_alike(counts: np.ndarray) -> str:
+    return (
+        f"all {counts.sum():.0f} responses are {counts.argmax()}, so no curve or threshold exists; "
+        "check how responses are coded, or show stimuli on both sides of the threshold"
+    )
 
 
 def fit_curve(
@@ -357,15 +450,20 @@ def _fitted(
             raise UserError(f"--share {name}: there is no such parameter; use one of {known}")
     layout, samples = split(reading.trials, designs.overall, settings, grouping)
     source = _source(designs.config.study, reading, layout, samples, request, settings)
-    stimuli = reading.trials.stimuli
-    used = reading.trials.used
-    source.pooled = [k for k in settings.together if k in stimuli and np.ptp(stimuli[k][used])]
-    if len(request.options.sheets) > 1 and "sheet" in settings.together:
-        source.pooled.append("sheet")
+    source.pooled = _pooled(reading, request, settings)
     fits = fit_all(designs, layout, samples, settings, seed=request.seed, cores=request.cores)
     analysis = Analysis.of_fits(fits, source)
     _require_a_curve(analysis, fits, reading)
     return analysis
+
+
+def _pooled(reading: Reading, request: TableRequest, settings: AnalysisConfig) -> list[str]:
+    """List the columns that the settings pool over, and that have several levels."""
+    stimuli = take(reading.trials.stimuli, reading.trials.used)
+    pooled = [k for k in settings.together if k in stimuli and np.ptp(stimuli[k])]
+    if len(request.options.sheets) > 1 and "sheet" in settings.together:
+        pooled.append("sheet")
+    return pooled
 
 
 def _source(
@@ -428,10 +526,7 @@ def _require_a_curve(analysis: Analysis, fits: Fits, reading: Reading) -> None:
         else:
             return
     elif len(given) == 1:
-        reason = (
-            f"all {counts.sum():.0f} responses are {given[0]}, so no curve or threshold exists; "
-            "check how responses are coded, or show stimuli on both sides of the threshold"
-        )
+        reason = _all_alike(counts)
     elif not fits.fitted:
         reason = fits.every[0].reason
     else:

@@ -55,6 +55,8 @@ _RESULT_COLUMNS = frozenset(
         "rule",
         "trial",
         "proportion",
+        "trials_near",
+        "model_estimate",
     ]
 )
 

@@ -43,8 +43,8 @@ def with_measures(analysis: Analysis, measured: MeasureResults | None) -> Analys
     quantities = beside.quantities
     if measured.plan.by_default:  # the tracks' results are the study's question
         quantities = [replace(q, role="secondary") if q.worded else q for q in quantities]
-    exclusions = [row for row in beside.exclusions if row not in analysis.exclusions]
-    return replace(analysis, beside=replace(beside, quantities=quantities, exclusions=exclusions))
+    exclusions = [row for row in beside.exclusions if row not in analysis.left_out]
+    return analysis.with_beside(replace(beside, quantities=quantities, exclusions=exclusions))
 
 
 def analysis_of(measured: MeasureResults, config: StudyConfig, source: Source) -> Analysis:

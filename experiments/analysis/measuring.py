@@ -124,14 +124,14 @@ def measure(
         if excluded := chosen([sample.subject, *person.values()], plan.settings.exclude):
             row = Exclusion(sample.subject, person, plan.settings.exclude[excluded])
             measured.exclusions += [row] * (row not in measured.exclusions)
-        standing.append(not excluded and not any(_is_among(sample, row) for row in left_out))
+        standing.append(not excluded and not any(is_among(sample, row) for row in left_out))
     for name in plan.names:
         _add(measured, name, standing)
     return measured
 
 
-def _is_among(sample: Sample, exclusion: Exclusion) -> bool:
-    """Whether a sample has any of the trials that were left out for their answers."""
+def is_among(sample: Sample, exclusion: Exclusion) -> bool:
+    """Say whether a sample has any of the trials that were left out for their answers."""
     if exclusion.subject != sample.subject or exclusion.reason.startswith("no fit exists"):
         return False
     labels = sample.rows.labels

@@ -20,6 +20,7 @@ from experiments.analysis.deadlines import deadline_methods
 from experiments.analysis.findings import omissions
 from experiments.analysis.fits import Fits
 from experiments.analysis.group import GroupEstimates
+from experiments.analysis.surface_text import surface_methods
 from experiments.config.schema.study import StudyConfig
 from experiments.config.terms import algebra
 from experiments.reports.prose import phrases
@@ -34,11 +35,12 @@ def methods(analysis: Analysis) -> list[str]:
     if analysis.fits:
         paragraphs += _of_fits(analysis, analysis.fits)
     parts = analysis.parts
-    paragraphs += [part.method for part in parts]
+    for part in parts:
+        paragraphs += [part.method, surface_methods(part.surfaces) if part.surfaces else ""]
     left_out = [s for p in parts for s in omissions(p, [q for q in p.quantities if q.worded])]
     if analysis.fits or analysis.source.screened:
         fits = analysis.fits
-        detection = bool(fits and fits.roles(fits.model).guess)
+        detection = bool(fits.roles(fits.model).guess if fits else analysis.surfaces)
         facts = (analysis.source.has_easy_trials, detection, not any(p.exclusions for p in parts))
         paragraphs.append(say.screening(*facts, left_out, _kind(fits.model) if fits else "choice"))
     else:

@@ -12,6 +12,7 @@ from engine.rules import RULES
 from experiments.analysis.deadlines import deadline_column, with_deadlines
 from experiments.analysis.layout import Covariate, Layout
 from experiments.analysis.splitting import Grouping, Sample, split
+from experiments.analysis.surfaces.grid import SurfaceRequest
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
@@ -117,8 +118,38 @@ def record_samples(
     sides = {name: texts(table, name) for name in side_columns(study, settings)}
     trials = replace(trials, stimuli=_stimuli(study, table), sides=sides)
     layout, samples = split(trials, study.designs.overall, settings, grouping)
-    pooled = [name for name in settings.together if len(set(texts(table, name))) > 1]
-    return with_covariate(study, layout), samples, pooled
+    return with_covariate(study, layout), samples, pooled_columns(table, settings)
+
+
+def surface_samples(
+    study: Study,
+    records: Sequence[Record],
+    table: pd.DataFrame,
+    request: SurfaceRequest,
+    settings: AnalysisConfig,
+) -> tuple[Layout, list[Sample]]:
+    """Cut a `trial_table` into samples for surfaces; there are none if no surface track has run.
+
+    Every trial is used of each session and condition that has a trial of the surface's tracks.
+    """
+    require_columns(study, table, settings)
+    tracks = pd.Series(texts(table, "track"))
+    parts = [texts(table, name) for name in ("subject", "session", "day", "condition")]
+    is_mapped = tracks.isin(request.tracks).groupby(parts).transform("any")
+    is_mapped &= ~tracks.isin(request.other_tracks)
+    if not is_mapped.any():
+        return Layout("subject"), []
+    extra = [name for name in settings.apart if name not in study.config.stimuli]
+    grouping = record_grouping(study, extra, settings.together)
+    trials = tidy_trials(records, table, grouping, table["response"].to_numpy(float), outcomes=2)
+    trials = replace(trials, stimuli=_stimuli(study, table)).select(is_mapped.to_numpy())
+    layout, samples = request.split(trials, study.config, settings, grouping)
+    return with_covariate(study, layout), samples
+
+
+def pooled_columns(table: pd.DataFrame, settings: AnalysisConfig) -> list[str]:
+    """List the columns of a `trial_table` that the config pools, and that have several levels."""
+    return [name for name in settings.together if len(set(texts(table, name))) > 1]
 
 
 def tidy_trials(

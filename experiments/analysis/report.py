@@ -17,6 +17,8 @@ from experiments.analysis.group import main_first
 from experiments.analysis.methods import methods
 from experiments.analysis.model_plots import model_panels, stimulus_panels
 from experiments.analysis.panels import Choice, Panels
+from experiments.analysis.surfaces.grid import RULE as SURFACE
+from experiments.analysis.surfaces.surfaces import Surfaces
 from experiments.errors import UserError
 from experiments.reports.prose import phrases
 from experiments.reports.references import cited_in
@@ -54,6 +56,28 @@ _TABLES = {
         "Estimates",
         "estimates",
         "Each subject's estimates, with their 95% intervals.",
+    ),
+    "surface_population": (
+        "Threshold surfaces",
+        "surface-population",
+        "The population's threshold at each place, with its 95% confidence interval.",
+    ),
+    "surface_differences": (
+        "Threshold surfaces",
+        "surface-differences",
+        "Pairs of cells at each place: the second over the first, or the second less the first, "
+        "with a 95% interval that is not adjusted for the number of places.",
+    ),
+    "surfaces": (
+        "Threshold surfaces",
+        "surfaces",
+        "Each subject's threshold at each place, with its 95% credible interval.",
+    ),
+    "disagreements": (
+        "Threshold surfaces",
+        "disagreements",
+        "The threshold over the model's, or less the model's, at each place. A clear difference "
+        "allows for all the places and comparisons, and the 95% interval does not.",
     ),
     "random_effects": (
         "Models and checks",
@@ -110,13 +134,17 @@ def build_report(analysis: Analysis, tables: Mapping[str, pd.DataFrame], folder:
         report.heading("Results")
         _add_chosen_figures(report, analysis)
         for part in analysis.parts:
+            if part.surfaces:
+                _add_surfaces(report, part, part.surfaces)
             _add_usual_figures(report, part)
-            for name, lay_out in part.figures.items():
+            for name, lay_out in {} if part.surfaces else part.figures.items():
                 _add(report, name, _few(lay_out(part, Choice())))
     _add_tables(report, analysis, tables)
     report.blocks += own.blocks
     if analysis.fits and (len(analysis.fits.observers) > 1 or "tracks" in analysis.source.numbers):
         _add_observers(report, analysis, analysis.fits)
+    for part in (part for part in analysis.parts if part.surfaces and part.figures):
+        _add_each_surface(report, part)
     if paragraphs := methods(analysis):
         report.heading("Methods")
         for paragraph in paragraphs:
@@ -202,6 +230,38 @@ def _add_usual_figures(report: Report, analysis: Analysis) -> None:
         add_section(report, fits)
 
 
+def _add_surfaces(report: Report, analysis: Analysis, surfaces: Surfaces) -> None:
+    has = {
+        "map": len(surfaces.grid.levels) > 1,
+        "surface": True,
+        "surface_differences": any(group.group.pairs for group in surfaces.groups),
+        "disagreements": bool(surfaces.comparisons),
+    }
+    for name in (name for name in has if has[name] and analysis.figures):
+        _add(report, name, _few(analysis.figures[name](analysis, Choice())), share_y=True)
+
+
+def _add_each_surface(report: Report, analysis: Analysis) -> None:
+    """Add each subject's own surfaces, folded away, unless there is only the one subject."""
+    assert analysis.surfaces
+    subjects = list(dict.fromkeys(row.subject for row in analysis.estimates))
+    if len(subjects) < 2:
+        return
+    report.heading("Each subject's surface")
+    if len(subjects) > MOST_DRAWN:
+        report.text(f"Only the first {MOST_DRAWN} are drawn.")
+    reasons = {row.subject: row.reason for row in analysis.exclusions if not row.cell}
+    for place, subject in enumerate(subjects[:MOST_DRAWN]):
+        name = analysis.naming.who(subject, {})
+        with report.folded(f"{name}: {reasons[subject]}" if subject in reasons else name):
+            for kind in (
+                ("map", "surface") if len(analysis.surfaces.grid.shape) > 1 else ["surface"]
+            ):
+                panels = analysis.figures[kind](analysis, Choice(where={"subject": subject}))
+                pdf = place < analysis.settings.subject_pdfs
+                _add(report, f"{kind}-{name}", _few(panels), share_y=True, pdf=pdf)
+
+
 def _add_estimates(report: Report, each: Mapping[str, Panels], opening: str = "") -> None:
     """A quantity with several panels gets a figure of its own, in which they share a y axis."""
     if all(len(panels.draw) == 1 for panels in each.values()):
@@ -227,10 +287,10 @@ def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.Data
     """The files have everything. The page names each thing once, and has no empty column."""
     quantities = [quantity for part in analysis.parts for quantity in part.quantities]
     said_once = [q.name for q in quantities if q.role != "duplicate"]
-    worded = [quantity.name for quantity in quantities if quantity.worded]
+    worded = [quantity.name for quantity in quantities if quantity.worded] + [SURFACE]
     heading = ""
     for name, (section, file, caption) in _TABLES.items():
-        shown = table = tables[name]
+        shown = table = tables.get(name, pd.DataFrame())
         if table.empty:
             continue
         if section == "Estimates":
@@ -252,7 +312,7 @@ def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.Data
             caption = caption.replace(
                 ", maximum likelihood and overdispersion η", " and maximum likelihood"
             )
-        if name == "population" and table["subjects"].max() == 1:
+        if name.endswith("population") and table["subjects"].max() == 1:
             shown = shown[:0]  # it would repeat the estimates
         if "p_at_limits" in shown and shown["p_at_limits"].equals(shown["p"]):
             shown = shown.drop(columns="p_at_limits")

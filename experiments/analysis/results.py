@@ -19,6 +19,7 @@ from experiments.analysis.layout import Layout
 from experiments.analysis.methods import methods
 from experiments.analysis.panels import Choice, Panels
 from experiments.analysis.report import build_report, named_panels
+from experiments.analysis.surfaces.surfaces import SURFACE_TABLES
 from experiments.errors import UserError
 from experiments.reports.figures.layout import panels as lay_out
 from experiments.reports.references import cited_in
@@ -58,6 +59,7 @@ class Results:
     def __init__(self, analysis: Analysis, folder: Path = Path(), cores: int | None = None) -> None:
         self._analysis = analysis
         self._layout = reduce(Layout.joined, (part.layout for part in analysis.parts))
+        self._surfaces = next((p.surfaces for p in analysis.parts if p.surfaces), None)
         self._folder = folder
         self._cores = cores
 
@@ -82,6 +84,8 @@ class Results:
     def effects(self) -> pd.DataFrame:
         """A row for each quantity's main effects, interactions and trends."""
         tests = [test for group in self._groups for _, test in group.effects]
+        for surface in self._surfaces.groups if self._surfaces else ():
+            tests += [each.test for each in surface.tests]
         table = self._layout.frame(tests, rows.EffectTest)
         # A model's dimension, at whose levels thresholds are read, may be a measure's factor too.
         held = {name for test in tests for name in test.cell}
@@ -98,6 +102,26 @@ class Results:
         """A row for each quantity and pair of cells that differ in one factor."""
         pairs = [row for group in self._groups for row in group.differences]
         return self._layout.frame(pairs, rows.Difference)
+
+    @property
+    def surfaces(self) -> pd.DataFrame:
+        """A row for each subject, cell and place of a threshold surface, with its band."""
+        return self._surface_table("surfaces")
+
+    @property
+    def surface_population(self) -> pd.DataFrame:
+        """A row for each cell and place, with the population's threshold."""
+        return self._surface_table("surface_population")
+
+    @property
+    def surface_differences(self) -> pd.DataFrame:
+        """A row for each place, and each pair of cells that differ in one factor."""
+        return self._surface_table("surface_differences")
+
+    @property
+    def disagreements(self) -> pd.DataFrame:
+        """A row for each subject, cell and place, with how far the threshold is from a model's."""
+        return self._surface_table("disagreements")
 
     @cached_property
     def models(self) -> pd.DataFrame:
@@ -123,8 +147,7 @@ class Results:
     @cached_property
     def exclusions(self) -> pd.DataFrame:
         """A row for each subject, or cell of one, that is left out of group results."""
-        every = [row for part in self._analysis.parts for row in part.exclusions]
-        return self._layout.frame(every, rows.Exclusion)
+        return self._layout.frame(self._analysis.left_out, rows.Exclusion)
 
     @cached_property
     def warnings(self) -> pd.DataFrame:
@@ -153,7 +176,8 @@ class Results:
         """Every table by name: those above, and those of the records, the files or the task."""
         blocks = self._analysis.source.report.blocks
         others = {block.name: pd.DataFrame(block.rows) for block in blocks if block.kind == "table"}
-        return others | {name: getattr(self, name) for name in TABLES}
+        names = [*TABLES, *(SURFACE_TABLES if self._surfaces else ())]
+        return others | {name: getattr(self, name) for name in names}
 
     def plot(
         self,
@@ -171,6 +195,8 @@ class Results:
 
         Args:
             name: A `name` in `estimates`, such as "threshold"; or "roc" for meta-d′'s type-2 ROC.
+                A threshold surface has "surface", which gives curves along `x`; "map", whose y
+                axis is `hue`; "surface_differences"; and "disagreements".
             x: The column along the x axis. With "subject", each one's own interval is drawn.
             hue: The column that has a series for each of its levels.
             col: The column that has a panel for each of its levels.
@@ -233,11 +259,11 @@ class Results:
                 ("means", self.population),
                 ("effects", self.effects),
                 ("checks", self.checks),
+                *((name, getattr(self, name)) for name in SURFACE_TABLES if self._surfaces),
             )
         }
         numbers = json_view.as_json(self._analysis)
-        if self._analysis.beside:
-            beside = json_view.as_json(self._analysis.beside)
+        for beside in map(json_view.as_json, self._analysis.parts[1:]):
             numbers["measure_differences"] += beside["differences"]
             for key in ("interactions", "learning", "learning_differences"):
                 numbers[key] += beside[key]
@@ -254,6 +280,9 @@ class Results:
     @property
     def _groups(self) -> list[GroupEstimates]:
         return [group for part in self._analysis.parts for group in part.groups]
+
+    def _surface_table(self, name: str) -> pd.DataFrame:
+        return getattr(self._surfaces, name) if self._surfaces else pd.DataFrame()
 
     def _summary(self) -> list[str]:
         return list(

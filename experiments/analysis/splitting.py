@@ -100,14 +100,27 @@ def split(
     Raises:
         UserError: If there are no trials, or too many samples.
     """
-    labels = dict(trials.labels)
     modelled = set(design.used_dimensions).difference(settings.apart)
     pooled = {*modelled, *settings.together}
+    return split_by_dimensions(
+        trials, grouping, pooled, design.candidates.labels, design.likelihood
+    )
+
+
+def split_by_dimensions(
+    trials: Trials,
+    grouping: Grouping,
+    pooled: set[str],
+    texts: Mapping[str, Sequence[str]],
+    likelihood: Likelihood | None = None,
+) -> tuple[Layout, list[Sample]]:
+    """Do the work of `split`, given the columns to pool over and the texts of any dimensions."""
+    labels = dict(trials.labels)
     dimensions = [name for name in trials.stimuli if name not in (*pooled, *grouping.columns)]
     for name in {*dimensions, *grouping.crossed}.intersection(trials.stimuli):
         if name not in grouping.columns:
-            labels[name] = _levels(trials.stimuli[name], design.candidates.labels.get(name))
-    return split_by_labels(trials, labels, grouping, pooled, dimensions, design.likelihood)
+            labels[name] = _levels(trials.stimuli[name], texts.get(name))
+    return split_by_labels(trials, labels, grouping, pooled, dimensions, likelihood)
 
 
 def split_by_labels(

@@ -13,6 +13,7 @@ from experiments.analysis.layout import Layout
 from experiments.analysis.record_trials import record_grouping, with_covariate
 from experiments.analysis.rows import Quantity, SubjectEstimate
 from experiments.analysis.splitting import arrange, with_levels
+from experiments.analysis.surfaces.grid import RULE as SURFACE
 from experiments.config.schema.grids import DimensionConfig, GridConfig, ParameterConfig
 from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
@@ -33,7 +34,8 @@ METHOD = (
 
 def have_results(study: Study) -> bool:
     """Say whether any track of a study with no model estimates something by itself."""
-    return any(t.models or t.rule not in FIXED_LEVELS for t in study.config.tracks.values())
+    tracks = study.config.tracks.values()
+    return any(t.models or t.rule not in (*FIXED_LEVELS, SURFACE) for t in tracks)
 
 
 def track_rows(subjects: Subjects) -> list[Fields]:
@@ -80,6 +82,8 @@ def track_estimates(
     for record in records:
         header = record.header
         for (condition, track), result in header.track_results.items():
+            if track in config.tracks and config.tracks[track].rule == SURFACE:
+                continue  # a surface is fitted again, to all of its trials
             cell = {
                 VERSION: str(versions[record.path]),
                 "group": header.group or "",

@@ -30,8 +30,9 @@ def fit(
         str,
         Argument(
             metavar="WHAT",
-            help="A config; weibull, weibull_db, normal or logistic; or one or more of accuracy, "
-            "response_time, d_prime, meta_d_prime, error and setting, with commas between.",
+            help="A config; weibull, weibull_db, normal or logistic; surface; or one or more of "
+            "accuracy, response_time, d_prime, meta_d_prime, error and setting, with commas "
+            "between.",
         ),
     ],
     tables: Annotated[
@@ -92,6 +93,17 @@ def fit(
     sheet: Annotated[
         list[str] | None, Option(metavar="NAME", help="Of a workbook; repeat it for several.")
     ] = None,
+    over: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="For surface: a dimension on which the threshold depends."),
+    ] = None,
+    scale: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=log|linear", help="For surface: if not as its levels are spaced."),
+    ] = None,
+    falling: Annotated[
+        bool, Option("--falling", help="For surface: responses of 1 become rarer as x rises.")
+    ] = False,
     period: Annotated[
         float | None, Option(help="For error and setting: that of a circular response, as 360.")
     ] = None,
@@ -134,6 +146,8 @@ def fit(
 
     With no model: psilab fit response_time trials.csv --column response_time=rt --condition cue
 
+    A surface: psilab fit surface trials.csv --column x=contrast --over size --fix guess=0.5
+
     With a config: psilab fit configs/speed.yaml exports --column s1=ref --subject id
     """
     from engine.models.formulas import is_numeral
@@ -167,6 +181,9 @@ def fit(
         share=share,
         levels=levels,
         include=include,
+        over=over,
+        scales=_assigned("--scale", scale),
+        falling=falling,
         period=period,
         padding=padding,
         ratings=[rating.strip() for rating in ratings.split(",")] if ratings else None,

@@ -89,6 +89,11 @@ REFERENCES: dict[str, str] = {
         "metacognitive sensitivity from confidence ratings. Consciousness and Cognition, 21(1), "
         "422–430."
     ),
+    "Minka, 2001": (
+        "Minka, T. P. (2001). Expectation propagation for approximate Bayesian inference. In "
+        "Proceedings of the 17th Conference on Uncertainty in Artificial Intelligence (pp. "
+        "362–369). Morgan Kaufmann."
+    ),
     "Navarro & Fuss, 2009": (
         "Navarro, D. J., & Fuss, I. G. (2009). Fast and accurate calculations for first-passage "
         "times in Wiener diffusion models. Journal of Mathematical Psychology, 53(4), 222–230."
@@ -118,6 +123,10 @@ REFERENCES: dict[str, str] = {
     ),
     "Ratcliff, 1978": (
         "Ratcliff, R. (1978). A theory of memory retrieval. Psychological Review, 85(2), 59–108."
+    ),
+    "Rasmussen & Williams, 2006": (
+        "Rasmussen, C. E., & Williams, C. K. I. (2006). Gaussian processes for machine learning. "
+        "MIT Press."
     ),
     "Rigoux et al., 2014": (
         "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). Bayesian model "

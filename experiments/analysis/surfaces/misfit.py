@@ -1,0 +1,126 @@
+"""Where a study's parametric model disagrees with the thresholds that its trials show."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Array, Columns, stream, take
+from engine.inference.thresholds import Axis, thresholds_at
+from experiments.analysis.diagnostics import EVERYONE
+from experiments.analysis.fits import Fits
+from experiments.analysis.observer_fit import SampleFit
+from experiments.analysis.splitting import Sample
+from experiments.analysis.surfaces.fits import DRAWS, Band, SurfaceFit, residual_surface
+from experiments.analysis.surfaces.grid import SurfaceGrid
+from experiments.cores import in_order
+
+FALSE_ALARMS = 0.05  # the chance of any, over all the places of all the comparisons
+_SIMULATIONS = 10_000
+
+
+class Prediction(NamedTuple):
+    """The model's thresholds for one surface's sample, in the unit coordinate.
+
+    Attributes:
+        sample: The trials.
+        at_rows: The threshold at each of its `rows`.
+        at_places: That at each place; NaN if the model was fitted to these trials in parts.
+    """
+
+    sample: Sample
+    at_rows: Array
+    at_places: Array
+
+
+class Disagreement(NamedTuple):
+    """How far some trials' thresholds lie from the model's.
+
+    Attributes:
+        band: The thresholds less the model's.
+        clear: Whether each place differs, allowing for all the places and comparisons.
+        subjects: Of how many it is.
+    """
+
+    band: Band
+    clear: Array
+    subjects: int
+
+    @property
+    def subject(self) -> str:
+        """Whose trials they are, as the tables say it."""
+        return EVERYONE if self.subjects > 1 else self.band.subject
+
+
+def predictions(grid: SurfaceGrid, surfaces: Sequence[SurfaceFit], fits: Fits) -> list[Prediction]:
+    """Read the model's thresholds for each surface whose trials all have a fit that counts."""
+    if fits.design.outcomes != 2 or grid.along.name not in fits.design.used_dimensions:
+        return []
+    # A model may join conditions that surfaces keep apart, or part them by a dimension.
+    results = [result for result in fits.fitted if result.telling]
+    owners = {row: k for k, result in enumerate(results) for row in _row_names(result.sample)}
+    found = []
+    for sample in (surface.sample for surface in surfaces):
+        owner = np.array([owners.get(row, -1) for row in _row_names(sample)])
+        stimuli = sample.rows.stimuli
+        at_rows = np.full(len(owner), np.nan)
+        at_places = np.full(grid.size, np.nan)
+        for index in np.unique(owner[owner >= 0]):
+            own = owner == index
+            at_rows[own] = _read(grid, fits, results[index], take(stimuli, own))
+            if own.all():
+                held = {name: np.full(grid.size, levels[0]) for name, levels in stimuli.items()}
+                at_places = _read(grid, fits, results[index], held | grid.places)
+        if np.isfinite(at_rows).all():
+            found.append(Prediction(sample, at_rows, at_places))
+    return found
+
+
+def _row_names(sample: Sample) -> Iterator[tuple[str, str, float]]:
+    rows = sample.rows
+    return ((sample.subject, *each) for each in zip(rows.files, rows.rows, strict=True))
+
+
+def _read(grid: SurfaceGrid, fits: Fits, result: SampleFit, stimuli: Columns) -> Array:
+    along = grid.along
+    model = fits.model
+    axis = Axis(along.name, along.low, along.high, along.logarithmic)
+    point = result.fits[model.name].best(model).points
+    found = thresholds_at(model, axis, stimuli, point, grid.model.level)
+    shape = stimuli[along.name].shape
+    return np.full(shape, np.nan) if found is None else np.broadcast_to(along.to_unit(found), shape)
+
+
+def disagreements(
+    grid: SurfaceGrid, predicted: Sequence[Prediction], seed: int, cores: int | None
+) -> list[Disagreement]:
+    """Compare the model with each cell's subjects together, and then with each one alone."""
+    cells: dict[tuple[str, ...], list[Prediction]] = {}
+    for each in predicted:
+        cells.setdefault(tuple(each.sample.cell.values()), []).append(each)
+    together = [own for own in cells.values() if len(own) > 1]
+    alone = [[each] for each in predicted]
+    # The two kinds share the false alarms equally, so that many subjects do not weaken the first.
+    kinds = [kind for kind in (together, alone) if kind]
+    tasks = [
+        partial(_compared, grid, own, FALSE_ALARMS / len(kinds) / len(kind), seed)
+        for kind in kinds
+        for own in kind
+    ]
+    return in_order("Model and surface", tasks, cores)
+
+
+def _compared(
+    grid: SurfaceGrid, predicted: Sequence[Prediction], alpha: float, seed: int
+) -> Disagreement:
+    """A place differs if 0 lies outside a band that holds the whole surface at once."""
+    samples = [each.sample for each in predicted]
+    band = residual_surface(grid, samples, [each.at_rows for each in predicted], seed)
+    sds = np.sqrt((band.errors**2).mean(axis=0))
+    normal = stream(seed, 2).standard_normal((_SIMULATIONS, DRAWS), np.float32)
+    greatest = np.abs(normal @ (band.errors / sds)).max(axis=1) / np.sqrt(DRAWS)
+    clear = np.abs(band.estimate) > sds * np.quantile(greatest, 1 - alpha)
+    band = replace(band, errors=np.zeros(0))
+    return Disagreement(band, clear & (band.trials_near > 0), len(samples))

@@ -240,8 +240,11 @@ def fit_table_surface(
     config, surface = table_surface(rule, stimuli, columns, scales)
     layout, samples = surface.split(reading.trials, config, settings, grouping)
     source = _source(config.study, reading, layout, samples, request, settings)
-    on_ratios = {config.words(name): grid.log for name, grid in config.stimuli.items()}
-    source.report.findings.append(phrases("surfaces").scales(on_ratios))
+    each = config.stimuli.items()
+    log, linear = (
+        [config.words(k) for k, grid in each if grid.log == is_] for is_ in (True, False)
+    )
+    source.report.findings.append(phrases("surfaces").scales(log, linear))
     analysis = Analysis(config, settings, source, layout)
     return with_surfaces(analysis, surface, layout, samples, (), request.seed, request.cores)
 

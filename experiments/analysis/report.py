@@ -242,22 +242,24 @@ def _add_surfaces(report: Report, analysis: Analysis, surfaces: Surfaces) -> Non
 
 
 def _add_each_surface(report: Report, analysis: Analysis) -> None:
-    """Add each subject's own surfaces, folded away, unless there is only the one subject."""
+    """Add each subject's own surfaces, folded away, unless the results show the same."""
     assert analysis.surfaces
     subjects = list(dict.fromkeys(row.subject for row in analysis.estimates))
-    if len(subjects) < 2:
+    has_map = len(analysis.surfaces.grid.levels) > 1
+    # A curve needs a panel to itself to show its trials.
+    col = None if has_map else next(reversed(analysis.layout.factors), None)
+    if len(subjects) < 2 and not col:
         return
     report.heading("Each subject's surface")
     if len(subjects) > MOST_DRAWN:
         report.text(f"Only the first {MOST_DRAWN} are drawn.")
     reasons = {row.subject: row.reason for row in analysis.exclusions if not row.cell}
     for place, subject in enumerate(subjects[:MOST_DRAWN]):
-        name = analysis.naming.who(subject, {})
+        name = analysis.naming.who(subject, {}) or "All trials"
         with report.folded(f"{name}: {reasons[subject]}" if subject in reasons else name):
-            for kind in (
-                ("map", "surface") if len(analysis.surfaces.grid.shape) > 1 else ["surface"]
-            ):
-                panels = analysis.figures[kind](analysis, Choice(where={"subject": subject}))
+            for kind in ("map", "surface") if has_map else ["surface"]:
+                choice = Choice(col=col, where={"subject": subject})
+                panels = analysis.figures[kind](analysis, choice)
                 pdf = place < analysis.settings.subject_pdfs
                 _add(report, f"{kind}-{name}", _few(panels), share_y=True, pdf=pdf)
 

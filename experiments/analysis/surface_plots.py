@@ -203,11 +203,11 @@ def _curves(analysis: Analysis, figure: _Figure, **options: Any) -> Callable[...
     hue = figure.choice.hue
     key = figure.columns.key
     labels: dict[Any, str] = figure.columns.labels(x, hue)
-    if hue in grid.levels:
+    if hue and hue in grid.levels:
         labels |= {level: f"{float(f'{level:.3g}'):g}" for level in grid.levels[hue]}
     log_x = next(axis.logarithmic for axis in grid.model.over if axis.name == x)
-    scales = {"log_x": log_x, "log_y": grid.along.logarithmic}
-    return partial(plot_surface, x=key(x), hue=hue and key(hue), labels=labels, **scales, **options)
+    options |= {"log_x": log_x, "log_y": grid.along.logarithmic}
+    return partial(plot_surface, x=key(x), hue=hue and key(hue), labels=labels, **options)
 
 
 def _marks(figure: _Figure) -> dict[str, Any]:
@@ -230,8 +230,8 @@ def _axis_words(analysis: Analysis) -> str:
 def curve_panels(analysis: Analysis, choice: Choice) -> Panels:
     """Lay out thresholds along one dimension, with their bands.
 
-    Over just one dimension, a mean has each subject's curve beside it, and one subject's curve
-    has their trials.
+    Over just one dimension, a mean has each subject's curve beside it, and a curve that has
+    its panel to itself has its trials.
 
     Raises:
         UserError: If there is no such column or level.
@@ -248,7 +248,7 @@ def curve_panels(analysis: Analysis, choice: Choice) -> Panels:
             key = figure.columns.key(name)
             subjects = subjects[subjects[key].isin(figure.rows[key])]
         beside["subjects"] = subjects
-    elif len(surfaces.grid.levels) == 1:
+    elif len(surfaces.grid.levels) == 1 and not figure.choice.hue:  # or they would overlap
         beside["trials"] = _trials(surfaces, figure, everyone=True)
     panels = list(figure.each())
     draw = [

@@ -7,10 +7,9 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.group.censored import ALPHA
-from engine.inference.censoring import median_and_interval
+from engine.inference.censoring import Estimate, median_and_interval, open_side
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.naming import Naming
-from experiments.analysis.rows import PopulationMean
 from experiments.analysis.surfaces.fits import Band
 from experiments.analysis.surfaces.grid import SurfaceGrid
 from experiments.analysis.surfaces.misfit import FALSE_ALARMS, Disagreement
@@ -123,15 +122,16 @@ def _lowest(
     for name, index in zip(clear, np.unravel_index(lowest, averaged.shape[1:]), strict=True):
         levels = grid.levels[name][index]
         _, low, high = median_and_interval(levels[1:])
-        ends = amount(naming, name, min(low, levels[0]), max(high, levels[0]))
+        span = amount(naming, name, min(low, levels[0]), max(high, levels[0]))
         is_end = levels[0] in grid.levels[name][[0, -1]]
-        places.append((naming.words(name), amount(naming, name, levels[0]), ends, is_end))
+        places.append((naming.words(name), amount(naming, name, levels[0]), span, is_end))
     value = None
     if not others:
         place = lowest[0]
-        numbers = grid.along.from_unit(np.array([band.estimate, band.low, band.high])[:, place])
-        side = ("", "above", "below")[band.sides[place]]
-        value = PopulationMean(band.cell, "", *numbers, math.nan, 0, side)
+        ends = np.array([band.estimate, band.low, band.high])[:, place]
+        estimate, low, high = grid.along.from_unit(ends).tolist()
+        side = open_side(below=band.sides[place] < 0, above=band.sides[place] > 0)
+        value = Estimate(estimate, low, high, math.nan, side)
     where = naming.where({name: band.cell[name] for name in analysis.layout.factors})
     return phrases("surfaces").lowest(surfaces.quantity, where, places, value, is_mean)
 

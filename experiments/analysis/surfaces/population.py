@@ -101,8 +101,9 @@ class SurfaceGroup:
             above, below = ((sides == side).mean(axis=0) > 0.5 for side in (1, -1))
             correction = self._corrections[column]
             errors = correction.errors + self._scatter(own)
+            estimate, low, high = each[:, column]
             facts = (errors, above.astype(int) - below, correction.trials_near)
-            bands.append(Band("", self.group.cells[column], *each[:, column], *facts))
+            bands.append(Band("", self.group.cells[column], estimate, low, high, *facts))
         return bands
 
     @cached_property
@@ -120,7 +121,8 @@ class SurfaceGroup:
             # Two thresholds that are both beyond the range leave their difference open both ways.
             sides = np.where(first.sides * second.sides > 0, 2, np.sign(second.sides - first.sides))
             facts = (np.zeros(0), sides, np.minimum(first.trials_near, second.trials_near))
-            found.append((row, Band("", row.cell, *each[:, index], *facts)))
+            estimate, low, high = each[:, index]
+            found.append((row, Band("", row.cell, estimate, low, high, *facts)))
         return found
 
     @cached_property

@@ -12,11 +12,13 @@ from engine.errors import DesignError, TrackKeyError
 from engine.models.candidates import Candidates
 from engine.models.model import Model
 from engine.rules.rule import Rule, TrackState
+from engine.stopping import band_ratio, band_width
 from engine.surface import Axis, SurfaceModel, SurfacePosterior, Thresholds
 from engine.surface.bank import spread
 from engine.surface.choosing import most_useful
 
 _PLACES = 128  # the most combinations of the other dimensions that are weighed on a trial
+_SAMPLES = 8  # if there are more, each trial weighs one of this many even samples of them
 _STREAM = 2  # the first key of this rule's random streams
 
 
@@ -50,7 +52,7 @@ class Surface(Rule):
         Raises:
             TrackKeyError: If a key does not suit the stimuli.
         """
-        varied = [name for name, values in candidates.dimensions.items() if np.ptp(values) > 0]
+        varied = _varied(candidates)
         over = [name for name in varied if name != self.along] if self.over is None else self.over
         for key, names in (("along", [self.along]), ("over", over)):
             for name in names:
@@ -72,35 +74,30 @@ class Surface(Rule):
     def begin(self, state: TrackState) -> None:
         model = self.model(state.candidates)
         self.posterior = SurfacePosterior(model)
-        self._grids = {axis.name: state.candidates.dimensions[axis.name] for axis in model.over}
         self._levels = model.along.to_unit(state.candidates.dimensions[self.along])
-        sizes = [len(grid) for grid in self._grids.values()]
-        self._is_sampled = math.prod(sizes) > _PLACES
-        if self._is_sampled:
-            places = (spread(_PLACES, len(sizes)) * sizes).astype(int)
+        grids = {axis.name: state.candidates.dimensions[axis.name] for axis in model.over}
+        sizes = [len(grid) for grid in grids.values()]
+        if math.prod(sizes) <= _PLACES:
+            samples = [np.array(list(np.ndindex(*sizes)), int)]
         else:
-            places = np.array(list(np.ndindex(*sizes)), int)
-        self._contexts = self._values_at(places)
-        self._everywhere = model.basis.at(self._contexts, len(places))
+            samples = np.split(
+                (spread(_SAMPLES * _PLACES, len(sizes)) * sizes).astype(int), _SAMPLES
+            )
+        self._samples: list[tuple[Columns, Array]] = []
+        for places in samples:
+            contexts = {name: grid[places[:, i]] for i, (name, grid) in enumerate(grids.items())}
+            self._samples.append((contexts, model.basis.at(contexts, len(places))))
+        self._contexts = self._samples[0][0]
 
     @override
     def choose(self, state: TrackState) -> int:
-        if self.along in state.given:
-            raise DesignError(f"the rule must choose {self.along}, so it cannot be balanced")
         rng = stream(state.seed, _STREAM, len(state.history))
-        contexts = self._contexts
-        terms = self._everywhere
-        count = len(terms)
-        if self._is_sampled:
-            sizes = [len(grid) for grid in self._grids.values()]
-            contexts = self._values_at(rng.integers(sizes, size=(count, len(sizes))))
-        given = {k: np.full(count, level) for k, level in state.given.items() if k in contexts}
-        if self._is_sampled or given:
-            contexts = contexts | given
+        contexts, terms = self._samples[rng.integers(len(self._samples))]
+        if given := state.given.keys() & contexts.keys():
+            count = terms.shape[1]
+            contexts = {**contexts, **{name: np.full(count, state.given[name]) for name in given}}
             terms = self.posterior.model.basis.at(contexts, count)
-        place, level = most_useful(
-            self.posterior, terms, self._everywhere, self._levels, state.draw
-        )
+        place, level = most_useful(self.posterior, terms, self._levels, state.draw)
         candidates = state.candidates
         stimulus = candidates.values(int(rng.integers(len(candidates)))) | state.given
         stimulus |= {name: values[place] for name, values in contexts.items()}
@@ -127,9 +124,17 @@ class Surface(Rule):
     def result(self) -> dict[str, Any]:
         estimate, low, high = self.posterior.thresholds(self._contexts)
         result: dict[str, Any] = {}
-        if not self._contexts:
-            result = {"threshold": float(estimate), "threshold_95": [float(low), float(high)]}
-        sides = self.posterior.model.along.side(estimate)
+        if self._contexts:
+            result["threshold_range"] = [float(estimate.min()), float(estimate.max())]
+        else:
+            result["surface_threshold"] = float(estimate)
+            result["surface_threshold_95"] = [float(low), float(high)]
+        along = self.posterior.model.along
+        if along.logarithmic:
+            result["band_ratio"] = band_ratio(low, high)
+        else:
+            result["band_width"] = band_width(low, high)
+        sides = along.side(estimate)
         for name, side in (("share_below_range", -1), ("share_above_range", 1)):
             if (sides == side).any():
                 result[name] = float(np.mean(sides == side))
@@ -146,8 +151,17 @@ class Surface(Rule):
             f"{self.level:g}, on a cumulative normal with a guess rate of {self.guess:g} whose "
             "slope and lapse rate were estimated."
         ]
-        if over := [words(axis.name) for axis in self.model(candidates).over]:
-            sentences.append(f"Its prior was a mixture of Gaussian processes over {_listed(over)}.")
+        if self.falling:
+            sentences.append(f"Successes were taken to become rarer as {words(self.along)} rose.")
+        over = [axis.name for axis in self.model(candidates).over]
+        if over:
+            names = _listed([words(name) for name in over])
+            sentences.append(
+                f"The threshold's prior was a mixture of Gaussian processes over {names}."
+            )
+        if pooled := [name for name in _varied(candidates) if name not in (self.along, *over)]:
+            names = _listed([words(name) for name in pooled])
+            sentences.append(f"Trials were pooled over {names}, which the rule did not choose.")
         return sentences
 
     @classmethod
@@ -155,9 +169,9 @@ class Surface(Rule):
     def suited_to(cls, candidates: Candidates, models: Sequence[Model]) -> Self:
         raise DesignError("the rule surface needs along and guess; give them on one of the tracks")
 
-    def _values_at(self, places: Array) -> dict[str, Array]:
-        grids = self._grids.items()
-        return {name: grid[each] for (name, grid), each in zip(grids, places.T, strict=True)}
+
+def _varied(candidates: Candidates) -> list[str]:
+    return [name for name, values in candidates.dimensions.items() if np.ptp(values) > 0]
 
 
 def _listed(names: list[str]) -> str:

@@ -101,11 +101,13 @@ class Bank:
         return replace(self, **{f.name: getattr(self, f.name)[members] for f in fields(self)})
 
     def features(self, terms: Array) -> Array:
-        """Turn terms of shape (places, terms) into each member's, (members, rank, places).
+        """Turn terms of shape (terms, places) into each member's, (members, rank, places).
 
         They are scaled so that their weights are standard normal under the prior.
         """
-        return np.asarray(terms.T[self.terms] * self.sds[:, :, None])
+        features = terms[self.terms]
+        features *= self.sds[:, :, None]
+        return np.asarray(features)
 
     def ease(self, unit: Array) -> Array:
         """Give each member's ease at some unit coordinates. It goes straight on past the ends."""

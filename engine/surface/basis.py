@@ -41,10 +41,10 @@ class Basis:
             fineness = pairs[simplest]
 
     def at(self, columns: Columns, count: int) -> Array:
-        """Give every term's value at `count` places, of shape (places, terms)."""
-        values = np.ones((count, len(self.orders)))
+        """Give every term's value at `count` places, of shape (terms, places)."""
+        values = np.ones((len(self.orders), count))
         for axis, orders in zip(self.axes, self.orders.T, strict=True):
-            values *= shapes(axis, columns[axis.name])[:, orders]
+            values *= shapes(axis, columns[axis.name]).T[orders]
         return values
 
 

@@ -11,7 +11,7 @@ _ABOVE = 0.3  # about the most telling z score above the threshold's, before the
 
 
 def most_useful(
-    posterior: SurfacePosterior, terms: Array, everywhere: Array, levels: Array, draw: float
+    posterior: SurfacePosterior, terms: Array, levels: Array, draw: float
 ) -> tuple[int, int]:
     """Find the trial that is expected to lower the threshold's SD most, over the whole surface.
 
@@ -20,8 +20,8 @@ def most_useful(
 
     Args:
         posterior: What is known so far.
-        terms: The basis at the places to choose among, of shape (places, terms).
-        everywhere: The basis at places that cover the surface evenly.
+        terms: The basis at the places to choose among, of shape (terms, places). They should cover
+            the surface evenly, since they also stand for the whole of it.
         levels: The unit coordinates to choose among, along the threshold's dimension.
         draw: A random number in [0, 1), which picks the members that are asked.
 
@@ -31,22 +31,14 @@ def most_useful(
     shares = np.cumsum(normalise(posterior.log_weights))
     members = np.searchsorted(shares[:-1], (draw + np.arange(_ADVISERS)) / _ADVISERS)
     bank = posterior.bank[members]
-    means = posterior.means[members, None]
-    covariances = posterior.covariances[members]
-
-    def moments(features: Array) -> tuple[Array, Array, Array]:
-        reach = covariances @ features
-        variance = np.einsum("mrp,mrp->mp", features, reach) + bank.rest
-        return (means @ features)[:, 0], variance, reach
-
-    features = bank.features(everywhere)
-    mean, variance, reach = moments(features)
+    features = bank.features(terms)
+    reach = posterior.covariances[members] @ features
+    mean = (posterior.means[members, None] @ features)[:, 0]
+    variance = np.einsum("mrp,mrp->mp", features, reach) + bank.rest
     sd = np.sqrt(variance)
     # A threshold that is surely outside the tested range is worth little more work.
     worth = np.exp(-0.5 * np.minimum(np.maximum(abs(mean) - 0.5, 0) / sd, 5) ** 2) / sd
     worth_of_weights = (features * worth[:, None]) @ features.transpose(0, 2, 1)
-    if terms is not everywhere:
-        mean, variance, reach = moments(bank.features(terms))
     influence = np.einsum("mrp,mrp->mp", reach, worth_of_weights @ reach)
 
     def gain(ease: Array, places: Array) -> Array:
@@ -54,7 +46,7 @@ def most_useful(
         return np.asarray((influence[:, places] * first**2 / (chance * (1 - chance))).sum(axis=0))
 
     near_threshold = np.clip(mean + _ABOVE * np.sqrt(variance + bank.slope**-2), -0.5, 0.5)
-    rough = gain(near_threshold, np.arange(len(terms)))
+    rough = gain(near_threshold, np.arange(terms.shape[1]))
     shortlist = np.argsort(-rough, kind="stable")[:_SHORTLIST]
     gains = gain(np.tile(bank.ease(levels), len(shortlist)), shortlist.repeat(len(levels)))
     place, level = divmod(int(gains.argmax()), len(levels))

@@ -32,7 +32,7 @@ class _Answers:
     """The distinct answers, sorted by their place on the surface.
 
     Attributes:
-        terms: The basis at each distinct place, of shape (places, terms).
+        terms: The basis at each distinct place, of shape (terms, places).
         starts: The first answer at each place.
         place: Each answer's place.
         unit: Its unit coordinate along the threshold's dimension.

@@ -96,7 +96,7 @@ class SurfaceModel:
         return columns, shape
 
     def terms_at(self, points: Points) -> tuple[Array, tuple[int, ...]]:
-        """Give the terms at some points, of shape (points, terms), and the points' shape.
+        """Give the terms at some points, of shape (terms, points), and the points' shape.
 
         Raises:
             DesignError: If a point is malformed, or lies outside the range of a dimension.

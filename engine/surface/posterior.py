@@ -8,10 +8,10 @@ from scipy.special import ndtr, ndtri
 
 from engine.arrays import Array, log_sum_exp, normalise
 from engine.errors import DesignError
-from engine.surface.bank import Bank, prior_scores, spread
+from engine.surface.bank import Bank, prior_scores
 from engine.surface.model import Points, SurfaceModel
 
-_MEMBERS = 128
+_MEMBERS = 64
 _RANK = 64
 _NEGLIGIBLE = 1e-3  # a member's weight, as a share of the greatest
 _PLACES_AT_ONCE = 256
@@ -128,7 +128,7 @@ class SurfacePosterior:
         """
         terms, shape = self.model.terms_at(points)
         drawn = rng.choice(len(self.log_weights), count, p=normalise(self.log_weights))
-        units = np.empty((count, len(terms)))
+        units = np.empty((count, terms.shape[1]))
         for member in np.unique(drawn):
             bank = self.bank[member : member + 1]
             rows = np.flatnonzero(drawn == member)
@@ -149,27 +149,15 @@ class SurfacePosterior:
         """The posterior mean of the rate of failures at the easiest stimuli."""
         return float(normalise(self.log_weights) @ (1 - self.bank.floor - self.bank.span)[:, 0])
 
-    def shares_outside(self) -> tuple[float, float]:
-        """Give the shares of the surface whose estimate is below and above the tested range."""
-        places = spread(_PLACES_AT_ONCE, len(self.model.over))
-        points = {
-            axis.name: (unit * len(axis.labels)).astype(int)
-            if axis.labels
-            else axis.from_unit(unit)
-            for axis, unit in zip(self.model.over, places.T, strict=True)
-        }
-        sides = self.model.along.side(self.thresholds(points).estimate)
-        return float(np.mean(sides < 0)), float(np.mean(sides > 0))
-
     def moments(self, members: Array, terms: Array) -> tuple[Array, Array]:
         """Give some members' means and variances of h, each of shape (members, places)."""
         bank = self.bank[members]
         means = self.means[members, None]
         covariances = self.covariances[members]
-        mean = np.empty((len(members), len(terms)))
+        mean = np.empty((len(members), terms.shape[1]))
         variance = np.empty_like(mean)
-        for places in _slices(len(terms)):
-            features = bank.features(terms[places])
+        for places in _slices(terms.shape[1]):
+            features = bank.features(terms[:, places])
             mean[:, places] = (means @ features)[:, 0]
             variance[:, places] = np.einsum("mrp,mrp->mp", features, covariances @ features)
         return mean, variance + bank.rest

@@ -24,7 +24,7 @@ import numpy as np
 import yaml
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-BASELINE = Path(os.environ["PSILAB_BASELINE"]).resolve() if "PSILAB_BASELINE" in os.environ else None
+BASELINE = Path(named).resolve() if (named := os.environ.get("PSILAB_BASELINE")) else None
 SCRATCH = tempfile.TemporaryDirectory()
 COMMAND = "from experiments.cli import main; main()"
 # What any program for these jobs must load: the yardstick of a case that has no other baseline.
@@ -139,7 +139,7 @@ def timed_ratings(folder, subjects):
         folder / "t.csv",
         who=who,
         cue=np.where(valid, "valid", "invalid"),
-        stimulus=signal,
+        signal=signal,
         response=(evidence > 0).astype(int),
         correct=((evidence > 0) == signal).astype(int),
         confidence=1 + np.digitize(abs(rng.normal(evidence, 0.5)), [0.5, 1, 1.5]),
@@ -190,6 +190,7 @@ SIMULATED = f"{RECORDS} --data-set simulated"
 OF_RECORDS = f"'{COHERENCE}', data='data', data_set='simulated'"
 SIT_ALONE = "--subject 1 --seed 1 --no-display --data data --observer"
 TABLE_1 = f"--session algorithm {SIT_ALONE} generalized:alpha=0.05,beta=0.2,gamma=0.4,lapse=0.02"
+RUN = f"run {COHERENCE} {SIT_ALONE} weibull:threshold=0.1,slope=2,lapse=0.01"
 COUNTS = "--column successes=successes --column total=total"
 TWO_BY_TWO = f"configs/psychometric.yaml t.csv {COUNTS} --subject who --condition place"
 FIT_TWO_BY_TWO = (
@@ -218,11 +219,7 @@ CASES = [
         *(17, "readings", readings),
     ),
     Case("run, Table 1", f"run {SPEED} {TABLE_1}"),
-    Case(
-        "run",
-        f"run {COHERENCE} {SIT_ALONE} weibull:threshold=0.1,slope=2,lapse=0.01",
-        *(400, "trials", long_tracks),
-    ),
+    Case("run", RUN, 200, "trials", long_tracks),
     Case("status", f"status {RECORDS}", *OF_SUBJECTS),
     Case("note", f"note {SIMULATED} --subject 1 tired", *OF_SUBJECTS, False),
     Case("withdraw", f"withdraw {SIMULATED} --subject 1", *OF_SUBJECTS, False),
@@ -269,9 +266,10 @@ CASES = [
     ),
     Case(
         "psilab.replay",
-        "import glob; (record,) = glob.glob('data/*/sourcedata/sub-1/*.sqlite'); "
+        f"from experiments.cli import app; app({RUN.split()}, standalone_mode=False); import glob; "
+        "(record,) = glob.glob('data/*/sourcedata/sub-1/*.sqlite'); "
         f"start(); list(psilab.replay('{COHERENCE}', record))",
-        prepare=lambda folder, _: records(folder, 6),
+        *(200, "trials", long_tracks),
     ),
     Case(
         "Track.ask, .tell",

@@ -242,7 +242,10 @@ class Model:
         for part in data.in_chunks(4 * len(total)):
             distribution = self.distribution(_crossed_with(points, part.stimuli), points)
             rows_last = distribution.reshape(-1, len(part), len(total)).swapaxes(1, 2)
-            total += self.likelihood.log_densities(rows_last, part) @ part.terms.counts
+            logs = self.likelihood.log_densities(rows_last, part)
+            counts = part.terms.counts
+            # `@` is several times slower on the single column that a large grid has in a part.
+            total += logs[:, 0] * counts if len(counts) == 1 else logs @ counts
         return total.reshape(shape)
 
     def draw_responses(self, stimuli: Columns, values: Columns, rng: np.random.Generator) -> Array:

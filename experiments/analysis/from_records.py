@@ -21,12 +21,12 @@ from experiments.analysis.layout import Layout
 from experiments.analysis.measures import MeasurePlan
 from experiments.analysis.measures_of_study import measures_of_table, study_measures
 from experiments.analysis.measures_text import with_measures
+from experiments.analysis.named_columns import require_columns
 from experiments.analysis.procedure import procedure
 from experiments.analysis.quality import add_quality
 from experiments.analysis.record_trials import (
     pooled_columns,
     record_samples,
-    require_columns,
     surface_samples,
     texts,
     trial_table,

@@ -11,11 +11,12 @@ from engine.arrays import Array
 from engine.rules import RULES
 from experiments.analysis.deadlines import deadline_column, with_deadlines
 from experiments.analysis.layout import Covariate, Layout
+from experiments.analysis.named_columns import require_columns
 from experiments.analysis.splitting import Grouping, Sample, split
 from experiments.analysis.surfaces.grid import SurfaceRequest
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.study import Study
-from experiments.errors import UserError, choose_from
+from experiments.errors import UserError
 from experiments.reports.report import Fields
 from experiments.storage.record import Record
 from experiments.storage.versions import VERSION
@@ -76,15 +77,6 @@ def record_grouping(study: Study, factors: Sequence[str], together: Collection[s
         sessions_apart="session" not in (*factors, *together),
         crossed=study.table.factors,
     )
-
-
-def require_columns(study: Study, table: pd.DataFrame, settings: AnalysisConfig) -> None:
-    """Refuse settings that name a column which a `trial_table` does not have."""
-    known = dict.fromkeys(["session", "group", "day", *table.columns])
-    for name in (*settings.apart, *settings.together, *settings.sides):
-        if name not in known:
-            problem = f"the trials have no column {name}; {choose_from(name, known)}"
-            raise UserError(study.document.message(("analysis",), problem))
 
 
 def record_samples(

@@ -1,4 +1,4 @@
-"""Refuses, before anyone sits, the settings of an analysis that the study's trials cannot meet."""
+"""Refuses, before anyone sits, the measures that the study's trials cannot give."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -6,12 +6,10 @@ from itertools import islice
 import pandas as pd
 
 from experiments.analysis.measures_of_study import measure_column, plan_of, refusal
+from experiments.analysis.named_columns import planned_columns
 from experiments.analysis.rating_scales import first_yes
-from experiments.analysis.record_trials import require_columns
 from experiments.config.study import Study
 from experiments.session.planning import example_plans
-from experiments.storage.columns import DEVICE_COLUMNS
-from experiments.storage.versions import VERSION
 from experiments.trials.schedule import Schedule
 from experiments.trials.track_schedule import schedule_for
 
@@ -23,26 +21,16 @@ _REMEDIES = {
 }
 
 
-def require_analysable(study: Study) -> None:
-    """Try a study's `analysis` on examples of its trials.
-
-    A study with no task is let be, since its script may add any column.
+def require_measurable(study: Study) -> None:
+    """Try the measures of a study that has a task on examples of its trials.
 
     Raises:
-        UserError: If it names a column that the trials lack, or a measure that they cannot give.
+        UserError: If the trials cannot give one.
     """
-    if not study.task:
-        return
     settings = study.config.analysis
-    columns = dict.fromkeys(["subject", VERSION, "analysed", *DEVICE_COLUMNS])
-    rows: list[dict[str, object]] = []
     with study.locating_errors():
-        for session in example_plans(study):
-            schedule = schedule_for(session)
-            columns |= dict.fromkeys(schedule.columns)
-            rows += _example_rows(schedule)
-    table = pd.DataFrame(rows, columns=list(columns), dtype=object)
-    require_columns(study, table, settings)
+        rows = [row for plan in example_plans(study) for row in _example_rows(schedule_for(plan))]
+    table = pd.DataFrame(rows, columns=list(dict.fromkeys(planned_columns(study))), dtype=object)
     plan = plan_of(study, settings)
     for role in dict.fromkeys([*plan.columns, *plan.settings.columns]):
         values = measure_column(study, plan, table, role)

@@ -79,9 +79,17 @@ def publish(report: Report, folder: Path, as_json: bool, cores: int | None = Non
 
 
 def check_analysis(study: Study) -> None:
-    """Refuse an `analysis` that the study's trials could not meet, before anyone sits."""
-    named = {"columns", "measures", "apart", "together", "sides", "yes_from"}
-    if named & study.config.analysis.model_dump(exclude_defaults=True).keys():
-        from experiments.analysis.settings_check import require_analysable  # pandas is slow
+    """Refuse an `analysis` that the study's trials could not meet, before anyone sits.
 
-        require_analysable(study)
+    A study with no task is let be, since its script may add any column.
+    """
+    from experiments.analysis.named_columns import planned_columns, require_columns
+
+    if not study.task:
+        return
+    settings = study.config.analysis
+    require_columns(study, planned_columns(study), settings)
+    if settings.columns or settings.measures is not None or settings.yes_from is not None:
+        from experiments.analysis.settings_check import require_measurable  # pandas is slow
+
+        require_measurable(study)

@@ -18,12 +18,14 @@ from experiments.cli.options import (
     print_json,
 )
 from experiments.config.observers import ObserverChoice
+from experiments.config.study import Study
 from experiments.loading import load_study
 from experiments.presentation import runner
 from experiments.presentation.live import result_lines
 from experiments.session.admission import Request
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import events_path
+from experiments.storage.record import Record
 from experiments.storage.status import SessionStatus, Status, status_of
 from experiments.terminal import say, show_table
 
@@ -95,15 +97,27 @@ def run(
         outcome.data_set.add_note(subject, f"Session {outcome.session}. {note}")
     summary = report_sitting(outcome, subject, as_json, blind or study.display.blind)
     if outcome.record and sum(outcome.record.analysed) >= LEAST_TRIALS:
-        from experiments.analysis.from_records import session_findings  # pandas is slow to import
-
-        summary["findings"] = session_findings(study.with_prior(None), outcome.record)
+        summary["findings"] = _closing_check(study, outcome.record)
         for finding in summary["findings"]:
             say(f"Take care: {finding}", as_json)
     if as_json:
         print_json(summary)
     if outcome.stopped_by:
         raise Exit(STOPPED)
+
+
+def _closing_check(study: Study, record: Record) -> list[str]:
+    """Fit the session's answers, in little more memory than the session took."""
+    study.designs.free_tables()
+    # pandas loads pyarrow wherever PsychoPy has installed it, and does as well without its 35 MB.
+    hidden = {} if "pyarrow" in sys.modules else {"pyarrow": None}
+    sys.modules.update(hidden)  # type: ignore[arg-type]
+    try:
+        from experiments.analysis.from_records import session_findings
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+    return session_findings(study.with_prior(None), record)
 
 
 def _ask(question: str) -> str:

@@ -1,5 +1,6 @@
 """Turns a config into the engine's designs. It reads no file, so it also runs on a cluster."""
 
+import gc
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -119,6 +120,12 @@ class Designs:
             number = labels[name].index(str(level)) if name in labels else level
             levels[name] = np.array([number], float)
         return Candidates(levels, labels, [name for name, grid in grids.items() if grid.log])
+
+    def free_tables(self) -> None:
+        """Give up the memory of the designs' grids and tables. Any later use builds them again."""
+        for design in (self.overall, *self._built.values()):
+            vars(design).pop("grids", None)
+        gc.collect()  # a finished track may still hold them
 
     def _build_track(self, track: TrackConfig, held: Held | None) -> Design:
         models = self.overall.models

@@ -8,7 +8,7 @@ import sysconfig
 
 import pytest
 from packaging.requirements import Requirement
-from support import ROOT, SIMULATED, environment
+from support import ROOT, SIMULATED, SMALL_SPEED, environment, write_config
 
 UV = shutil.which("uv", path=ROOT / ".uv" / "bin")
 
@@ -26,6 +26,20 @@ print([name for name in sys.modules if name.startswith(("psychopy", "pyglet"))])
 """
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert ran.stdout.endswith("[]\n")
+
+
+def test_a_session_does_without_pandas_until_its_closing_check_and_without_pyarrow(lab):
+    config = write_config(lab, "speed", SMALL_SPEED, {"tracks.adaptive.stop.trials": 40})
+    script = f"""
+import sys
+from experiments.cli import app
+run = ["run", {str(config)!r}, "--subject", "1", "--session", "algorithm", *{SIMULATED}]
+app([*run, "--stop-after", "3"], standalone_mode=False)
+assert "pandas" not in sys.modules
+app(run, standalone_mode=False)
+assert "pandas" in sys.modules and "pyarrow" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.skipif(not UV, reason="scripts/test.py installs the uv that builds the wheel")

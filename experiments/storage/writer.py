@@ -41,6 +41,7 @@ _TABLES = {
 }
 _TIMEOUT_S = 1.0  # for a reader to let go, before anyone is told
 _ATTEMPTS = 3  # at a commit that fails although the record is whole
+_RECOUNTED = 100  # trials after each commit; more than fit on the pages that a commit rewrites
 _REMEDIES = {
     "database or disk is full": "Free some disk space",
     "attempt to write a readonly database": "Make it and its folder writable",
@@ -255,10 +256,14 @@ class Writer:
         if after is None or after.inode != before.inode:
             return False
         self._known_state = after
-        # Counted in the file itself, which may have been overwritten as the commit began.
+        # Counted in the file itself, which may have been overwritten as the commit began. An older
+        # copy lacks the latest trials, so a long record need not be read through on every trial.
         database.execute("PRAGMA shrink_memory")
-        ((trials,),) = database.execute("SELECT count(*) FROM trials").fetchall()
-        expected = self._count("trials") + len(additions.get("trials", []))
+        latest = self._contents.tables["trials"][-_RECOUNTED:]
+        since = latest[0][0] if len(latest) == _RECOUNTED else 0
+        counting = "SELECT count(*) FROM trials WHERE number >= ?"
+        ((trials,),) = database.execute(counting, [since]).fetchall()
+        expected = len(latest) + len(additions.get("trials", []))
         return bool(trials == expected) and _data_version(database) == self._known_version
 
     def _is_disturbed(self) -> bool:

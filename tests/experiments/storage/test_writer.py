@@ -154,6 +154,29 @@ def test_harm_in_the_middle_of_a_commit(lab, config, harm, step):
     trials.close()
 
 
+def test_a_long_record_that_is_overwritten_by_a_copy_of_any_age_as_a_commit_begins(lab):
+    config = write_config(lab, "psychometric", SESSION, {"tracks.threshold.stop.trials": 300})
+    path = lab / "data" / RECORD
+    trials = TrackLoop(config, "1")
+    copies = []
+    incoming = []
+
+    def at_each_statement(statement):
+        if statement.startswith("COMMIT") and incoming:
+            path.write_bytes(incoming.pop())
+
+    for age in [0] * 150 + [2, 3, 5, 9, 20, 60, 99, 101, 102, 140]:
+        if age:
+            answer(trials, 1)  # the writer connects again after it has written a record back
+            copies.append(path.read_bytes())
+            incoming.append(copies[-age])
+            trials._session.writer._database.set_trace_callback(at_each_statement)
+        answer(trials, 1)
+        copies.append(path.read_bytes())
+        assert not age or (not incoming and trial_numbers(path) == [*range(1, len(copies) + 1)])
+    trials.close()
+
+
 def test_a_record_that_is_overwritten_as_its_table_is_written(lab, config, monkeypatch):
     path = lab / "data" / RECORD
     trials = TrackLoop(config, "1")

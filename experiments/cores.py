@@ -61,9 +61,10 @@ def _as_done(
         left = len(tasks) - done
         if cores is None and done > 1 and left > 1 and quickest_s * left > _WORTH_WORKERS_S:
             break
-        before = time.monotonic()
-        yield done, tasks[done]()
-        quickest_s = min(quickest_s, time.monotonic() - before)
+        before = time.process_time()  # workers are no help if other programs are what is slow
+        result = tasks[done]()
+        quickest_s = min(quickest_s, time.process_time() - before)
+        yield done, result
         done += 1
     if done < len(tasks):
         yield from ((done + index, result) for index, result in as_finished(tasks[done:], cores))

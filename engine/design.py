@@ -18,6 +18,7 @@ from engine.posteriors.particles import MAX_CELLS, ParticlePosterior
 from engine.posteriors.running import PriorPoints
 from engine.posteriors.table import slabs
 from engine.rules import RULES, Rule
+from engine.rules.surface import Surface
 from engine.stopping import Stop
 
 # A model of times often has five or six parameters, whose grid no track could follow.
@@ -103,6 +104,8 @@ class Design:
         for key in ("band_width", "band_ratio"):
             if getattr(stop, key) and not rule.maps_thresholds:
                 raise TrackKeyError(f"stop.{key}", "this rule has no band; use surface")
+        if isinstance(rule, Surface):
+            self._check_surface(rule.along)
         for key, names in (("targets", self.targets), ("stop.posterior_sd", stop.posterior_sd)):
             for name in names:
                 if name not in self.free_parameters:
@@ -121,6 +124,16 @@ class Design:
             raise TrackKeyError("max_repeats_in_a_row", problem)
         if self.max_repeats and len(self.candidates) < 2:
             raise DesignError("a cap on repeats needs two or more stimuli; add one or drop the cap")
+
+    def _check_surface(self, along: str) -> None:
+        if self.outcomes != 2:
+            raise TrackKeyError("rule", "a surface needs responses of 0 and 1; use another rule")
+        if along in self.balanced:
+            problem = f"the rule must choose {along}; take it out of the trial's `vary` or list"
+            raise TrackKeyError("along", problem)
+        if self.stop.band_ratio and along not in self.candidates.logarithmic:
+            problem = f"{along} has a linear scale; use band_width, or give its grid `log: true`"
+            raise TrackKeyError("stop.band_ratio", problem)
 
     def _no_staircase(self) -> str:
         if self.likelihood.discrete:

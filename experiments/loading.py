@@ -138,6 +138,8 @@ def _require_finite_derived(study: Study, track: TrackConfig | None) -> None:
     """Otherwise the error would name a model that uses the derived value, and not its cause."""
     with study.document.errors_at("stimuli"):
         candidates = study.designs.candidates(track)
+    if not candidates.is_listable:  # it then has no model, and its sessions' checks find the fault
+        return
     values = labelled(candidates.columns, candidates.labels)
     for name, formula in study.config.formulas.items():
         if not values.keys() >= set(formula.names):

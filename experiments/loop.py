@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from typing_extensions import Self, override
 
+from engine.arrays import Array
 from engine.models.likelihoods import Likelihood
 from engine.models.measured import Continuous
 from experiments.errors import UserError, choose_from
@@ -179,7 +181,7 @@ class TrackLoop:
                 )
         shown = {name: row[name] for name in self._study.config.stimuli}
         as_asked = shown.items() <= self.thisTrial.items()
-        if not as_asked and (problem := stimulus_problem(self._study.designs, [shown])):
+        if not as_asked and (problem := stimulus_problem(self._study.designs, [row])):
             raise UserError(f"the stimulus cannot be {shown}: {problem}")
         reason = None
         if response is None:
@@ -215,6 +217,31 @@ class TrackLoop:
     def result(self) -> Result:
         """Give each track's estimates so far, as the finished record will have them."""
         return self._order.result()
+
+    def thresholds(
+        self, contexts: Mapping[str, ArrayLike], track: str | None = None
+    ) -> tuple[Array, Array, Array]:
+        """Give a surface track's threshold so far, and the ends of its 95% band.
+
+        Args:
+            contexts: The values of each other stimulus dimension, on the grid or off it.
+            track: Its key in `result()`, if the session has several surfaces.
+
+        Returns:
+            The estimate, the lower end and the upper end, each in the shape of the values.
+
+        Raises:
+            UserError: If there is no such surface.
+            DesignError: If a dimension is missing or unknown, or a value is outside its range.
+        """
+        surfaces = {t.heading: t.track for t in self._order.tracks.values() if t.is_surface}
+        if not surfaces:
+            raise UserError("this session maps no thresholds; give a track `rule: surface`")
+        if track is None and len(surfaces) == 1:
+            (track,) = surfaces
+        if track not in surfaces:
+            raise UserError(f"say which surface, as track=…; {choose_from(track or '', surfaces)}")
+        return surfaces[track].thresholds(contexts)
 
     def _checked(self, name: str, given: object) -> Value:
         """Convert a value from the script for its column, or refuse it."""

@@ -28,8 +28,9 @@ SCREENS = {
     "masking": ["main-fixation", "main-stimulus", "main-stimulus-4"],
     "isoluminance": ["balance-stimulus", "balance-fixation", "motion-stimulus"],
     "flow": ["main-stimulus", "main-fixation", "main-stimulus-2"],
+    "surface": ["main-fixation", "main-stimulus", "main-correct"],
 }
-OTHER_SIDES_PX = {"cueing": 720, "confidence": 960, "isoluminance": 240}
+OTHER_SIDES_PX = {"cueing": 720, "confidence": 960, "isoluminance": 240, "surface": 960}
 
 for name in sys.argv[1:] or SCREENS:
     screens = SCREENS[name]

@@ -90,6 +90,8 @@ class Designs:
         is_built_in_curve = entry.function in BUILT_IN and "x" in function.__annotations__
         if is_built_in_curve and len(config.stimuli) == 1:
             inputs = {"x": next(iter(config.stimuli))} | inputs
+        elif is_built_in_curve and config.surface_along:
+            inputs = {"x": config.surface_along} | inputs
         model = Model.bind(
             name, function, config.stimuli, parameters, inputs, config.responses, config.formulas
         )
@@ -135,6 +137,8 @@ class Designs:
         if track.stimuli or held:
             candidates = self.candidates(track, held)
         rule_class = find_class(track.rule, self.sources, RULES, Rule)
+        if rule_class is Random:  # a track could draw from more, but no analysis would follow
+            candidates.require_listable(", or the rule surface, which takes more")
         with locating_lab_errors(self.sources):
             design = self.overall.varied(
                 candidates=candidates,

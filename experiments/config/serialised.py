@@ -25,6 +25,7 @@ def _digest_of_code() -> str:
         "experiments/simulation/analysed.py",
         "experiments/simulation/job.py",
         "experiments/simulation/methods.py",
+        "experiments/simulation/surface_job.py",
     )
     paths = [path for pattern in patterns for path in root.glob(pattern)]
     sources = {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in paths}

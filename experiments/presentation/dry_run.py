@@ -13,7 +13,7 @@ from experiments.files import write_whole
 from experiments.monitors.monitor import study_monitor
 from experiments.presentation.appearance import Appearance
 from experiments.presentation.preflight import Preflight
-from experiments.session.intent import require_clear_intent, require_sound_typing
+from experiments.session.intent import guess_warnings, require_clear_intent, require_sound_typing
 from experiments.session.planning import example_plans
 from experiments.session.tracks import TrackOrder
 from experiments.terminal import say
@@ -62,6 +62,7 @@ class DryRun:
     sessions: list[SessionSize] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     screenshots: list[str] = field(default_factory=list)
+    sampled: dict[str, int] = field(default_factory=dict)  # stimuli, by each track checked in part
 
 
 def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) -> DryRun:
@@ -92,18 +93,21 @@ def dry_run(study: Study, monitor_name: str | None, screenshots: Path | None) ->
     report = DryRun(models, tracks, study.table.as_records())
     with study.locating_errors():
         if study.task:
-            warnings: list[str] = []
+            warnings = guess_warnings(study)
             for preflight in preflights(study, monitor_name):
                 appearance = preflight.appearance()
                 _add_session(report, preflight, appearance, screenshots)
-                warnings += preflight.colour_warnings(appearance)
+                warnings += preflight.colour_warnings(appearance) + preflight.sampling_notes()
+                report.sampled.update(preflight.schedule.sampled())
             for warning in dict.fromkeys(warnings):
                 say(f"Take care: {warning}.")
         elif monitor_name or screenshots:
             raise UserError(f"{study.document.path} has no task or trial, so it shows nothing")
         else:
             for plan in example_plans(study):
-                list(TrackOrder(plan, vary={}).examples())  # works every derived value out
+                order = TrackOrder(plan, vary={})
+                list(order.examples())  # works every derived value out
+                report.sampled.update(order.sampled())
     require_clear_intent(study)  # last, since an outright fault is the better thing to be told
     return report
 

@@ -20,6 +20,13 @@ _ALARMS: dict[AnswerProblem, str] = {
     "reversed": "the keys look reversed",
     "one key": "the subject keeps to one key",
 }
+_SURFACE_PHRASES = {
+    "threshold_range": "thresholds {0[0]:.3g} to {0[1]:.3g}",
+    "band_ratio": "95% band {:.3g}-fold",
+    "band_width": "95% band {:.3g} wide",
+    "share_below_range": "{:.0%} of the surface below the stimuli",
+    "share_above_range": "{:.0%} of the surface above the stimuli",
+}
 _QUIET_TRIALS = 30  # before the same alarm is said again
 _MOST_TRACKS = 12
 
@@ -106,6 +113,8 @@ def _phrases(numbers: Mapping[str, Any]) -> Iterator[str]:
     for name, value in numbers.items():
         if name == "on_grid_edge":
             yield f"{' and '.join(value)} at the grid's edge"
+        elif name in _SURFACE_PHRASES:
+            yield _SURFACE_PHRASES[name].format(value)
         elif value is not None and name != "reversal_levels" and not name.endswith("_95"):
             ends = numbers.get(f"{name}_95")
             interval = " ({:.3g} to {:.3g})".format(*ends) if ends else ""

@@ -127,6 +127,15 @@ class Preflight:
         is_calibrated = {*appearance.colours} - {"plain", PICTURE}  # then the problems bar it
         return [*known.warnings, *(() if is_calibrated else known.problems)]
 
+    def sampling_notes(self) -> list[str]:
+        """Say of which tracks only a sample of the stimuli is checked."""
+        return [
+            f"track {name} has {count:,} stimuli, too many to check one by one. The grid's "
+            "corners, each expression's extremes and a scatter of others were checked. Each trial "
+            "is checked again as it comes, and replaced if it could not be shown truly"
+            for name, count in self.schedule.sampled().items()
+        ]
+
     def problems(self, appearance: Appearance, refresh_hz: float) -> list[str]:
         """List why this display could not show the session truly. It takes no window."""
         problems = [

@@ -16,6 +16,7 @@ from experiments.presentation.presenter import Presenter
 from experiments.presentation.screens import Escaped
 from experiments.presentation.sitting import Sitting, TrialCheck
 from experiments.session.admission import Request, admit
+from experiments.session.intent import guess_warnings
 from experiments.session.order import TableColumns
 from experiments.session.session import Session
 from experiments.storage.changes import began_in_grey, checksums, display_changes
@@ -96,6 +97,8 @@ def run(study: Study, request: Request, window: OpenWindow = open_window) -> Sit
 
 def _sit_in_window(session: Session[Trial], preflight: Preflight, window: OpenWindow) -> None:
     _announce(session)
+    for warning in (*guess_warnings(preflight.study), *preflight.sampling_notes()):
+        say(f"Take care: {warning}.")
     earlier = session.earlier
     first_display = earlier.sittings[0].display if earlier.sittings else None
     files = earlier.path.with_name(f"{earlier.path.stem}_sitting-{len(earlier.sittings) + 1}")

@@ -236,7 +236,7 @@ class _SessionWriter:
     def stops(self) -> Iterator[str]:
         alike: dict[str, list[str]] = {}
         for name, track in self._tracks.items():
-            alike.setdefault(self._stop(track), []).append(name)
+            alike.setdefault(self._stop(name, track), []).append(name)
         for stop, names in alike.items():
             if len(alike) > 1:
                 verb = "were each" if len(names) > 1 else "was"
@@ -306,19 +306,27 @@ class _SessionWriter:
         count = spelled(len(levels))
         return f"any of {count} {spacing}values from {low} to {amount(levels[-1], unit)}"
 
-    def _stop(self, track: TrackConfig) -> str:
+    def _stop(self, name: str, track: TrackConfig) -> str:
         stop = track.stop
         words = self._words
         criteria = []
         if stop.reversals:
             criteria.append(f"after {counted(stop.reversals, 'reversal')}")
+        if stop.band_width:
+            width = words.value(str(getattr(self._rules[name], "along", "")), stop.band_width)
+            criteria.append(f"once the threshold's 95% credible band was on average {width} wide")
+        if stop.band_ratio:
+            criteria.append(
+                "once the top of the threshold's 95% credible band was on average (as a geometric "
+                f"mean) {amount(stop.band_ratio)} times its bottom"
+            )
         if stop.bayes_factor:
             factor = amount(stop.bayes_factor)
             criteria.append(f"once one model led every other by a Bayes factor of {factor}")
         if stop.posterior_sd:
             limits = listed(
-                f"{words.value(name, sd)} for the {words.noun(name)}"
-                for name, sd in stop.posterior_sd.items()
+                f"{words.value(parameter, sd)} for the {words.noun(parameter)}"
+                for parameter, sd in stop.posterior_sd.items()
             )
             criteria.append(f"once the posterior SD fell to {limits}")
         length = f"after {counted(stop.trials, 'trial')}"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from engine import Design
+from engine.rules.surface import Surface
 from experiments.config.design_table import DesignRow
 from experiments.config.schema.fields import ConfigError, KeyPath
 from experiments.config.schema.sessions import Estimate
@@ -12,6 +13,7 @@ from experiments.errors import UserError, choose_from
 from experiments.session.plan import ConditionValues, Earlier
 
 _STAIRCASE_ESTIMATE = "reversal_mean"
+_SURFACE_ESTIMATE = "surface_threshold"  # of a surface along one dimension, and over no other
 
 
 def session_values(
@@ -92,6 +94,8 @@ def _reliable(wanted: Estimate, result: dict[str, Any], remedy: str) -> float:
         )
     low, high = result.get(f"{name}_95", (None, None))
     on_edge = name in result.get("on_grid_edge", ())
+    if name == _SURFACE_ESTIMATE:
+        on_edge = "share_below_range" in result or "share_above_range" in result
     if on_edge or (wanted.widest_ratio and high is not None and high > low * wanted.widest_ratio):
         why = "it lies on the edge of its grid" if on_edge else "that is too wide"
         raise UserError(
@@ -125,4 +129,7 @@ def _middles(design: Design) -> dict[str, float]:
     if dimension := getattr(design.rule, "dimension", None):
         levels = sorted(design.candidates.columns[dimension].tolist())
         middles[_STAIRCASE_ESTIMATE] = levels[len(levels) // 2]
+    if isinstance(design.rule, Surface) and not design.rule.model(design.candidates).over:
+        grid = design.candidates.dimensions[design.rule.along]
+        middles[_SURFACE_ESTIMATE] = float(grid[len(grid) // 2])
     return middles

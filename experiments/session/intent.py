@@ -76,7 +76,7 @@ def _require_modelled_dimensions(study: Study) -> None:
             continue
         ignored = [
             name
-            for name, levels in design.candidates.columns.items()
+            for name, levels in design.candidates.dimensions.items()
             if levels.min() < levels.max() and name not in (*design.used_dimensions, *held, *pooled)
         ]
         if ignored:
@@ -88,3 +88,21 @@ def _require_modelled_dimensions(study: Study) -> None:
                 f"uses them. If they are roved on purpose, declare that with "
                 f"`analysis: {{together: [{', '.join(ignored)}]}}`",
             )
+
+
+def guess_warnings(study: Study) -> list[str]:
+    """Name the surfaces whose guess rate is not the level of chance, as it nearly always should be.
+
+    A rate of 0 declares a task whose answer is yes or no.
+    """
+    config = study.config
+    if not config.response_is_correctness() or config.answers_on_a_scale():
+        return []
+    chance = 1 / study.choices
+    rates = {k: (track.model_extra or {})["guess"] for k, track in config.surface_tracks.items()}
+    return [
+        f"track {name} has a guess rate of {guess:g}, but with {study.choices} answers chance is "
+        f"usually {chance:.3g}; a wrong rate biases every threshold"
+        for name, guess in rates.items()
+        if guess and abs(guess - chance) > 0.005
+    ]

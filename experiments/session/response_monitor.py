@@ -46,7 +46,7 @@ class Expectations:
         """
         if not self._design.models or not self._design.likelihood.discrete:
             return None
-        return self._at_stimulus(*(trial.get(name) for name in self._design.candidates.columns))
+        return self._at_stimulus(*(trial.get(name) for name in self._design.candidates.dimensions))
 
     def on_a_circle(self, trial: Row) -> tuple[Array, float] | None:
         """Give each observer's density of a trial's response, (observers,), and a guesser's.
@@ -60,7 +60,7 @@ class Expectations:
         response = likelihood.in_turn(np.array(trial.number("response")))
         densities = []
         try:
-            stimulus = self._stimulus(*(trial.get(k) for k in self._design.candidates.columns))
+            stimulus = self._stimulus(*(trial.get(k) for k in self._design.candidates.dimensions))
             for model, observers in zip(self._design.models, self._observers, strict=True):
                 assert isinstance(model.likelihood, Continuous)
                 density = model.likelihood.density(model.distribution(stimulus, observers))
@@ -71,7 +71,7 @@ class Expectations:
 
     def _stimulus(self, *levels: Value) -> dict[str, Array]:
         candidates = self._design.candidates
-        numbers = candidates.numbered(dict(zip(candidates.columns, levels, strict=True)))
+        numbers = candidates.numbered(dict(zip(candidates.dimensions, levels, strict=True)))
         return {name: np.full(_OBSERVERS, number) for name, number in numbers.items()}
 
     def _predict(self, *levels: Value) -> Array | None:

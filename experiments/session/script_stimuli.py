@@ -35,7 +35,7 @@ def never_negative(designs: Designs) -> list[str]:
 def stimulus_problem(designs: Designs, trials: Sequence[Mapping[str, Value]]) -> str | None:
     """Say why the study cannot take these trials' stimuli; None if it can."""
     design = designs.overall
-    names = design.candidates.columns
+    names = design.candidates.dimensions
     try:
         shown = [design.candidates.numbered({k: trial[k] for k in names}) for trial in trials]
     except DesignError as error:
@@ -50,7 +50,20 @@ def stimulus_problem(designs: Designs, trials: Sequence[Mapping[str, Value]]) ->
     for name in never_negative(designs):
         if stimuli[name].min() < 0:
             return f"{name} cannot be negative, since the config's grid for it is not"
+    for track, name in _on_logarithmic_surfaces(designs):
+        if any(row.get("track") == track and float(row[name] or 0) <= 0 for row in trials):
+            return f"{name} must be above 0, since the surface has it on a logarithmic scale"
     return None
+
+
+def _on_logarithmic_surfaces(designs: Designs) -> list[tuple[str, str]]:
+    config = designs.config
+    return [
+        (track, name)
+        for track, entry in config.surface_tracks.items()
+        for name, grid in (config.stimuli | entry.stimuli).items()
+        if grid.log
+    ]
 
 
 def without_refused_trials(designs: Designs, record: Record) -> tuple[Record, list[str]]:

@@ -26,9 +26,11 @@ class TrialSeries:
         done: How many it has had.
         trials_left: How many are still to come, at most.
         comparison: Weighs the candidate models on a track's trials, if there are two or more.
+        is_surface: Whether its track maps a threshold surface.
     """
 
     comparison: Track | None = None
+    is_surface = False
 
     def __init__(self, condition: str, name: str, candidates: Candidates, planned: int) -> None:
         self.condition = condition
@@ -62,6 +64,7 @@ class SessionTrack(TrialSeries):
         super().__init__(condition, name, track.design.candidates, track.design.stop.trials or 0)
         self.track = track
         self.comparison = comparison
+        self.is_surface = track.rule.maps_thresholds
         self.trials_left = track.trials_left  # kept, since it is slow for a stop at a Bayes factor
 
     @property
@@ -85,7 +88,7 @@ class SessionTrack(TrialSeries):
             self.trials_left = self.track.trials_left
 
     def _tell(self, track: Track, row: Row) -> None:
-        stimulus = {name: row[name] for name in self.candidates.columns}
+        stimulus = {name: row[name] for name in self.candidates.dimensions}
         if not track.design.models and isinstance(track.design.rule, Constant | Random):
             track.tell(stimulus, 0)  # it only counts trials, and the response may be any number
             return

@@ -14,7 +14,7 @@ from typing_extensions import override
 
 from engine import Candidates, DesignError, Track
 from engine.arrays import derive_seed, stream
-from engine.models.formulas import PREVIOUS
+from engine.models.formulas import PREVIOUS, Formula
 from experiments.config.counterbalancing import block_order
 from experiments.config.design_table import NO_TRACK
 from experiments.config.designs import Held
@@ -29,6 +29,7 @@ from experiments.session.description import describe_tracks
 from experiments.session.milestones import BlockBegins, BlockEnded, Milestone, Practice, Score
 from experiments.session.order import TableColumns, TrialOrder
 from experiments.session.plan import Plan
+from experiments.session.sampling import MOST_IN_FULL, sampled_rows
 from experiments.session.series import SessionTrack, TrackBlock, TrialSeries
 from experiments.session.varying import ShuffledCycles, WrittenOrder, combinations
 from experiments.storage.headers import Result, Row, Value, column, track_heading
@@ -93,6 +94,7 @@ class TrackOrder(TrialOrder[TrialValues]):
         self._previous: Mapping[str, Value] = {}  # the last row, whatever its type and validity
         self._cycles: dict[tuple[str, TrialSeries | None], ShuffledCycles | WrittenOrder] = {}
         self._catch_places: list[int] = []
+        self._unshowable: set[tuple[TrialSeries, int | None]] = set()  # rows of the candidates
         # Valid trials by their type. Warm-up trials are counted afresh in each block and sitting.
         self._counts: Counter[str] = Counter()
         self._block = 0  # the place of the one under way; past the last once all are over
@@ -175,6 +177,8 @@ class TrackOrder(TrialOrder[TrialValues]):
             varied = self._cycles_of(chosen, trial_type).next(stream(seed, Stream.VARY, number))
         if trial_type == "main":
             row = chosen.choose(self._with_list_row(varied))
+            if (chosen, row) in self._unshowable:  # the track would ask for it for ever
+                row = int(rng.integers(len(candidates)))
         else:
             row = int(rng.integers(len(candidates)))
         values = self._completed(chosen, trial_type, candidates[row], varied, self._block)
@@ -194,6 +198,8 @@ class TrackOrder(TrialOrder[TrialValues]):
                     self._milestones.append(failure)
             elif row.trial_type == "main":
                 self._learn_main_trial(taught, row)
+        elif taught.is_surface and row.text("invalid_reason") == "unshowable":
+            self._note_unshowable(taught, row)
         if row.trial_type != "main" or taught.comparison is None:
             return {}
         return {f"p_{model}": p for model, p in taught.comparison.model_probabilities.items()}
@@ -264,25 +270,42 @@ class TrackOrder(TrialOrder[TrialValues]):
             place = self._list.place(int(values[LIST_INDEX] or 0), columns)
             raise ConfigError(error.keys, f"{place}: {error}") from None
 
-    def examples(self) -> Iterator[TrialValues]:
+    def examples(self, expressions: Sequence[Formula] = ()) -> Iterator[TrialValues]:
         """Yield the values of every trial that could come, as if no trial had come before it.
+
+        Of a surface track with more than MOST_IN_FULL, it yields a sample, as `sampling` says.
+
+        Args:
+            expressions: Those of the trial, whose extremes such a sample is to have.
 
         Raises:
             DesignError: If there are more than MAX_EXAMPLES.
         """
         # Tracks of one condition that share their candidates show the same trials.
-        distinct = {(t.condition, id(t.candidates)): t for t in self.series.values()}.values()
-        count = sum(len(t.candidates) * self._cycle_length(t.condition, "main") for t in distinct)
+        alike = {(t.condition, id(t.candidates), t.is_surface): t for t in self.series.values()}
+        rows = {
+            (each, trial_type): self._rows_to_check(each, trial_type, expressions)
+            for each, trial_type in itertools.product(alike.values(), self._trial_types())
+        }
+        count = sum(
+            len(rows[each, "main"]) * self._cycle_length(each.condition, "main")
+            for each in alike.values()
+        )
         if count > MAX_EXAMPLES:
             raise DesignError(
                 f"session {self._plan.name} has {count:,} combinations of stimuli and varied "
                 f"values; keep them under {MAX_EXAMPLES:,}"
             )
-        for each, trial_type in itertools.product(distinct, self._trial_types()):
+        for (each, trial_type), its_rows in rows.items():
             candidates = self._candidates(each, trial_type)
             cycle = combinations(self._levels(each.condition, trial_type))
-            for row, varied in itertools.product(range(len(candidates)), cycle):
+            for row, varied in itertools.product(its_rows, cycle):
                 yield self.following(self._completed(each, trial_type, candidates[row], varied), {})
+
+    def sampled(self) -> dict[str, int]:
+        """Give the number of stimuli of each track of which `examples` gives only a sample."""
+        tracks = self.tracks.values()
+        return {t.name: len(t.candidates) for t in tracks if self._is_sampled(t, "main")}
 
     def example(self, series: TrialSeries, row: int, share: float = 0) -> TrialValues:
         """Give the values of a main trial.
@@ -337,7 +360,7 @@ class TrackOrder(TrialOrder[TrialValues]):
         # The list and `vary` set the balanced dimensions, and each of the others has one level.
         candidates = self._plan.study.designs.candidates(held=held)
         balanced = self._config.balanced_dimensions()
-        fixed = {k: levels[:1] for k, levels in candidates.columns.items() if k not in balanced}
+        fixed = {k: levels[:1] for k, levels in candidates.dimensions.items() if k not in balanced}
         return TrialSeries(condition, NO_TRACK, Candidates(fixed, candidates.labels), trials)
 
     def _arrange_blocks(self) -> list[TrackBlock]:
@@ -447,10 +470,34 @@ class TrackOrder(TrialOrder[TrialValues]):
             return candidates
         labels = {name: grid.labels for name, grid in easy.items() if grid.labels}
         labels |= {name: list(texts) for name, texts in candidates.labels.items()}
-        levels = {name: np.unique(values) for name, values in candidates.columns.items()}
+        levels = {name: np.unique(values) for name, values in candidates.dimensions.items()}
         for name, grid in easy.items():
             levels[name] = grid.array(labels.get(name, ()))
         return Candidates(levels, labels)
+
+    def _is_sampled(self, series: TrialSeries, trial_type: TrialType) -> bool:
+        stimuli = len(self._candidates(series, trial_type))
+        trials = stimuli * self._cycle_length(series.condition, trial_type)
+        return series.is_surface and trials > MOST_IN_FULL
+
+    def _rows_to_check(
+        self, series: TrialSeries, trial_type: TrialType, expressions: Sequence[Formula]
+    ) -> Sequence[int]:
+        candidates = self._candidates(series, trial_type)
+        if not self._is_sampled(series, trial_type):
+            return range(len(candidates))
+        others = [
+            self._plan.context | self._completed(series, trial_type, candidates[0], varied)
+            for varied in combinations(self._levels(series.condition, trial_type))
+        ]
+        return sampled_rows(candidates, expressions, self._config.formulas, others)
+
+    def _note_unshowable(self, series: TrialSeries, row: Row) -> None:
+        """Only a stimulus that was left out of the checks can be unshowable whatever is drawn."""
+        candidates = series.candidates
+        if row.trial_type == "main" and self._is_sampled(series, "main"):
+            shown = candidates.numbered({name: row[name] for name in candidates.dimensions})
+            self._unshowable.add((series, candidates.find(shown)))
 
     def _with_list_row(self, varied: TrialValues) -> TrialValues:
         return varied | self._list.row(int(varied[LIST_INDEX] or 0)) if self._list else varied

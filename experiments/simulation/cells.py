@@ -127,7 +127,7 @@ def _labels(row: DesignRow) -> dict[str, str]:
     candidates = row.design.candidates
     labels = {name: str(value) for name, value in row.known_values.items()}
     for name, level in candidates[0].items():
-        if np.ptp(candidates.columns[name]) == 0:
+        if np.ptp(candidates.dimensions[name]) == 0:
             labels[name] = level if isinstance(level, str) else f"{level:g}"
     return labels | {k: str(v or "") for k, v in row.cell._asdict().items()} | {"track": row.track}
 

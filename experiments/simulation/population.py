@@ -12,6 +12,7 @@ from experiments.analysis.easy_trials import is_continuous
 from experiments.config.design_table import Cell, DesignRow
 from experiments.config.observers import MANNER, PLAIN, ObserverChoice
 from experiments.config.schema.fields import require_known
+from experiments.config.schema.grids import GridConfig
 from experiments.config.schema.simulation import SimulatedSubject
 from experiments.config.study import Study
 from experiments.errors import UserError
@@ -32,7 +33,7 @@ class SimulatedPopulation:
     - `from_priors` draws anyone whom the priors allow, to find how well a design does over all of
       them (`simulate` and `plan`);
     - `simulation.rehearsal` states whom the experimenter expects: a typical subject, and how far
-      people depart from that (`rehearse` and `simulate --power`).
+      people depart from that (`rehearse`, and `simulate` for power or a surface).
 
     Args:
         study: Has the priors, and the entry `simulation`.
@@ -81,7 +82,7 @@ class SimulatedPopulation:
     def _require_positive(self, row: DesignRow) -> None:
         """With no grid a spread is linear, and one meant as a ratio would give values below 0."""
         entry = self.session_entry(row.cell.session)
-        names = [k for k in entry.spread if k in _POSITIVE and self._config.grid(k) is None]
+        names = [k for k in entry.spread if k in _POSITIVE and self._grid(k) is None]
         if not names or entry.observer == "weibull_db":
             return
         try:
@@ -101,6 +102,8 @@ class SimulatedPopulation:
         entry = self.session_entry(session)
         if entry.observer is None:
             example = "von_mises or gaussian" if is_continuous(self._study) else PLAIN
+            if self._config.surface_tracks:
+                example = "weibull, whose threshold may be an expression over the other dimensions"
             raise UserError(
                 f"the study has no model; name an observer under simulation.rehearsal, "
                 f"such as {example}"
@@ -127,7 +130,9 @@ class SimulatedPopulation:
         constant = {}
         if row.track:
             candidates = row.design.candidates
-            constant = {k: v for k, v in candidates[0].items() if not np.ptp(candidates.columns[k])}
+            constant = {
+                k: v for k, v in candidates[0].items() if not np.ptp(candidates.dimensions[k])
+            }
         known = {**constant, **row.known_values, **row.cell.context, "track": row.track}
         return self.typical_observer(row.cell.session).without(*MANNER).at(known)
 
@@ -173,17 +178,39 @@ class SimulatedPopulation:
             by_condition[cell.condition] = ObserverChoice.of(typical.name, expressions).values
         return ObserverChoice.by_conditions(typical.name, by_condition)
 
+    def as_expressions(
+        self, typical: ObserverChoice, cell: Cell, count: int
+    ) -> tuple[dict[str, str], dict[str, Array]]:
+        """Give the first `count` subjects of one cell by expressions that they all share.
+
+        Returns:
+            Each parameter's expression; and the subjects' departures, each of shape (count,), by
+            the names that those expressions have for them.
+        """
+        expressions = {name: str(value) for name, value in typical.values.items()}
+        own = {}
+        for name, value in typical.values.items():
+            if (departures := self.departures(name, cell, count)).any():
+                own[f"departure_of_{name}"] = departures
+                expressions[name] = self._departed(name, f"({value})", f"departure_of_{name}")
+        return expressions, own
+
     def is_logarithmic(self, name: str) -> bool:
         """Say whether subjects depart from a parameter's typical value by a factor."""
-        grid = self._config.grid(name)
+        grid = self._grid(name)
         return grid is not None and grid.log
 
     def is_reflected(self, name: str) -> bool:
         """Say whether a draw below 0 is made positive, as it must be for a rate or an SD."""
-        grid = self._config.grid(name)
+        grid = self._grid(name)
         if grid is None:
             return name in MANNER
         return not grid.log and bool(grid.array().min() >= 0)
+
+    def _grid(self, name: str) -> GridConfig | None:
+        """A threshold with no grid of its own has that of the dimension that a surface is along."""
+        along = self._config.surface_along if name == "threshold" else None
+        return self._config.grid(name) or (self._config.grid(along) if along else None)
 
     def _departed(self, name: str, typical: str, departure: str) -> str:
         """The expression for a subject's value, from those for its two parts."""

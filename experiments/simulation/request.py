@@ -13,6 +13,8 @@ from experiments.reports.report import Fields, Report
 from experiments.simulation.methods import distinct_holdings
 from experiments.simulation.recovery import simulate_recovery
 from experiments.simulation.recovery_report import recovery_report
+from experiments.simulation.surface_recovery import simulate_surface, surface_to_simulate
+from experiments.simulation.surface_report import surface_report
 from experiments.simulation.workers import SimulationOptions
 from experiments.trials.custom_results import CustomSimulation
 
@@ -82,6 +84,11 @@ class SimulationRequest:
                 f"--{given[0].replace('_', '-')} is for a task's own simulation; for tracks, "
                 "use --observers N, and simulation.observers in the config"
             )
+        elif surface := surface_to_simulate(study, self.track, self.methods):
+            for name, held in distinct_holdings(study, self.condition, surface).items():
+                checkpoints = folder / name / "checkpoints"
+                found = simulate_surface(study, self.options, checkpoints, surface, held, name)
+                yield Outcome(found.rows, partial(surface_report, found), name)
         else:
             for name, held in distinct_holdings(study, self.condition, self.track).items():
                 checkpoints = folder / name / "checkpoints"
@@ -103,11 +110,17 @@ class SimulationRequest:
         # pandas is slow to import
         from experiments.simulation import measure_power, model_power, power, power_report
 
+        config = study.config
+        if config.surface_tracks and not config.models and config.analysis.measures is None:
+            raise UserError(
+                "--power is for a model's parameters or for analysis.measures, and not for a "
+                "surface; try a number of subjects with psilab rehearse --subjects N"
+            )
         sizes = sorted(set(self.subjects or power.SIZES))
         has_measures = not self.effects and measure_power.has_measures(study)
         checkpoints = folder / "checkpoints"
         found = []
-        if study.config.models or not has_measures:
+        if config.models or not has_measures:
             arguments = (self.options, checkpoints, self.effects, sizes)
             found.append(model_power.model_power(study, *arguments))
         if has_measures:

@@ -48,3 +48,6 @@ flow:
 isoluminance:
   tracks.minimum_motion.stop.trials: 20
   sessions.balance: {tracks: [minimum_motion], values: {contrast: 0.5}, warm_up_trials: 4}
+surface:
+  tracks.field.stop.trials: 30
+  sessions.main: {tracks: [field], practice_trials: 3}

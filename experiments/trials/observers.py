@@ -7,6 +7,7 @@ import numpy as np
 
 from engine import Candidates, DesignError, Model, Parameter
 from engine.arrays import Array, stream
+from engine.models.candidates import MAX_CANDIDATES
 from engine.models.functions import MODEL_FUNCTIONS
 from engine.models.measured import ChoiceAndTime, Continuous
 from experiments.config.observers import HABITS, PLAIN, UNSEEING, ObserverChoice
@@ -76,7 +77,7 @@ class ModelObserver:
             choice.require([parameter.name for parameter in needed], allowed)
             for candidates, values in shown:
                 parameters = {name: np.array(value) for name, value in choice.at(values).items()}
-                model.distribution(candidates.columns, parameters)
+                model.distribution(_to_try(candidates), parameters)
         except DesignError as error:
             cause = str(error).partition(";")[0]  # the engine's remedy is for a config's grids
             raise UserError(f"--observer {choice}: {cause}") from None
@@ -160,6 +161,13 @@ class ModelObserver:
 
     def _predict(self, *values: tuple[str, float]) -> Array:
         return self._model.distribution({name: np.array([v]) for name, v in values}, {})[:, 0]
+
+
+def _to_try(candidates: Candidates) -> dict[str, Array]:
+    """Every stimulus, or as many as can be listed. Any other's fault is told when it comes."""
+    if candidates.is_listable:
+        return candidates.columns
+    return candidates.at(stream(0).integers(len(candidates), size=MAX_CANDIDATES))
 
 
 def simulated_answers(

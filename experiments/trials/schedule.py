@@ -63,6 +63,10 @@ class Schedule(TrialOrder[Trial]):
     def examples(self) -> Iterable[Trial]:
         """Give the trials to check before a session. They must span all that may be shown."""
 
+    def sampled(self) -> dict[str, int]:
+        """Give the number of stimuli of each track of which `examples` has only a sample."""
+        return {}
+
     def extremes(self) -> Iterable[Trial]:
         """Give further trials for the display checks, whose random values are seldom drawn."""
         return []

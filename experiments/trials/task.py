@@ -7,6 +7,7 @@ from typing import ClassVar, cast
 
 import numpy as np
 
+from engine.models.formulas import Formula
 from experiments.config.observers import ObserverChoice
 from experiments.config.schema.display import DisplayConfig, TaskConfig
 from experiments.config.study import Study
@@ -94,6 +95,10 @@ class Task(ABC):
         Returns:
             Pairs of an index into `all_values` and a trial for those values. By default, none.
         """
+        return []
+
+    def expressions(self) -> Sequence[Formula]:
+        """List the formulas that make its trials, whose extremes a sample of stimuli must have."""
         return []
 
     def values_in_use(self) -> Collection[str] | None:

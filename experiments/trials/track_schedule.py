@@ -107,7 +107,9 @@ class TrackSchedule(Schedule):
             return self._task_observer(trial)
         candidates = self._candidates_of(self._order.series_of(trial.columns))
         trial = replace(trial, columns=self._order.as_observed(trial.columns))
-        stimulus = candidates.numbered({name: trial.columns[name] for name in candidates.columns})
+        stimulus = candidates.numbered(
+            {name: trial.columns[name] for name in candidates.dimensions}
+        )
         rng = stream(self._plan.seed, Stream.OBSERVER, number)
         return self._model_observer.answers(trial, stimulus, self._plan.context, rng)
 
@@ -128,6 +130,10 @@ class TrackSchedule(Schedule):
     def examples(self) -> Iterator[Trial]:
         for values in self._all_values:
             yield from self._examples_of(values)
+
+    @override
+    def sampled(self) -> dict[str, int]:
+        return self._order.sampled()
 
     @override
     def extremes(self) -> Iterator[Trial]:
@@ -188,7 +194,7 @@ class TrackSchedule(Schedule):
 
     @cached_property
     def _all_values(self) -> list[TrialValues]:
-        first = list(self._order.examples())
+        first = list(self._order.examples(self._task.expressions()))
         if not self._config.previous_names:
             return first
         return first + after_other_trials(first, self._order, self._trial)

@@ -203,6 +203,11 @@ class WrittenTask(Task):
         return list({tuple(draw.values()): draw for draw in draws}.values())
 
     @override
+    def expressions(self) -> Sequence[Formula]:
+        parts: list[_PhaseTemplate | ArrayTemplate] = [*self._phases, *self._arrays]
+        return [term.formula for part in parts for term in part.terms]
+
+    @override
     def values_in_use(self) -> set[str]:
         # A condition may change only what is asked. What varies from trial to trial must show.
         trial = self.config.trial

@@ -159,6 +159,17 @@ def test_a_rehearsal_recovers_the_threshold_in_each_condition(lab, name, factor)
     assert (len(truths) >= 9, misses(estimates, truths) <= 2) == (True, True)
 
 
+def test_the_surface_study_recovers_each_subjects_thresholds(lab):
+    results, truth = rehearsed(lab, "surface", 3)
+    found = results.surfaces
+    rows = found.to_dict("records")
+    at_75 = (-np.log(1 - 0.25 / 0.49)) ** (1 / 3)  # of a Weibull function's own threshold
+    truths = at_75 * np.array([truth(**row)["threshold"] for row in rows])
+    assert (found.subject.nunique(), truths.max() > 8 * truths.min()) == (3, True)
+    assert np.sqrt(np.mean(np.log10(found.estimate / truths) ** 2)) < 0.15
+    assert misses(found, truths) < 0.1 * len(found)
+
+
 def test_the_opl_study_is_rehearsed_with_room_to_learn(psilab, lab):
     changes = {f"sessions.dots{count}.blocks": 60 for count in (10, 20)}
     result = psilab("rehearse", write_config(lab, "opl", changes), "--subjects", 1, "--json").json

@@ -36,6 +36,6 @@ class SimulationConfig(Entry):
     success_rate: float = Field(default=0.8, gt=0, lt=1)
     """The report gives the trials needed to find the true model this often."""
     rehearsal: Rehearsal = Rehearsal()
-    """The subjects of `psilab rehearse` and `psilab simulate --power`."""
+    """The subjects of `psilab rehearse`, and of `psilab simulate` for power or a surface."""
     variation: dict[Name, Positive] = Field(default_factory=dict)
     """A parameter's SD between one such subject's conditions, days and sessions, as in `spread`."""

@@ -185,6 +185,17 @@ class StudyConfig(Entry):
                 tracks_by_session[session] = list(dict.fromkeys(tracks))
         return tracks_by_session
 
+    @property
+    def surface_tracks(self) -> dict[str, TrackConfig]:
+        """The tracks that map a threshold surface, by name."""
+        return {name: track for name, track in self.tracks.items() if track.rule == "surface"}
+
+    @property
+    def surface_along(self) -> str | None:
+        """The dimension on which the thresholds of those tracks lie, if they agree on one."""
+        names = {(track.model_extra or {})["along"] for track in self.surface_tracks.values()}
+        return names.pop() if len(names) == 1 and names <= self.stimuli.keys() else None
+
     # Names that expressions and tables use
 
     @property
@@ -438,6 +449,12 @@ class StudyConfig(Entry):
             has_easy_rows = "trial_type" in Formula(where or "true").names
             has_easy_trials = bool(self.easy) or has_easy_rows
             session.check(place, self.conditions_of(name), has_easy_trials, bool(self.trial_list))
+            surfaces = self.surface_tracks.keys() & self.session_tracks().get(name, ())
+            if surfaces and session.posterior == "carried":
+                problem = (
+                    f"the surface of track {min(surfaces)} starts afresh each day; remove this"
+                )
+                raise ConfigError((*place, "posterior"), problem)
             if session.needs_tracks and name not in self.session_tracks():
                 self._require_levels_without_tracks(place)
         if self.counterbalancing:

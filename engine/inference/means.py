@@ -1,7 +1,7 @@
 """The error of a mean, and the test of a difference between two."""
 
 import numpy as np
-import scipy  # loads scipy.stats, which is slow, on first use
+from scipy import special  # scipy.stats has all of this, but takes half a second to load
 
 from engine.arrays import Array
 
@@ -10,7 +10,7 @@ def margin_of_error(values: Array) -> float:
     """Give half the width of the 95% Student interval of a mean; NaN for a single value."""
     if len(values) < 2:
         return np.nan
-    return float(scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values))
+    return float(special.stdtrit(len(values) - 1, 0.975) * np.sqrt(_variance_of_mean(values)))
 
 
 def t_test(first: Array, second: Array, paired: bool) -> float:
@@ -28,11 +28,15 @@ def t_test(first: Array, second: Array, paired: bool) -> float:
     second = second.astype(float)
     if min(len(first), len(second)) < 2:
         return np.nan
-    if paired:
-        varies = np.ptp(first - second) > 0
-        return float(scipy.stats.ttest_rel(first, second).pvalue) if varies else np.nan
-    if np.ptp(first) == np.ptp(second) == 0:
+    samples = [first - second] if paired else [first, second]
+    if not any(np.ptp(sample) > 0 for sample in samples):
         return np.nan
-    # From summaries, since ttest_ind warns of lost precision when one sample is all right answers.
-    one, other = ((sample.mean(), sample.std(ddof=1), len(sample)) for sample in (first, second))
-    return float(scipy.stats.ttest_ind_from_stats(*one, *other, equal_var=False).pvalue)
+    variances = np.array([_variance_of_mean(sample) for sample in samples])
+    own_df = np.array([len(sample) - 1 for sample in samples])
+    df = variances.sum() ** 2 / (variances**2 / own_df).sum()  # Welch and Satterthwaite's
+    t = (first.mean() - second.mean()) / np.sqrt(variances.sum())
+    return float(2 * special.stdtr(df, -abs(t)))
+
+
+def _variance_of_mean(values: Array) -> float:
+    return float(np.var(np.asarray(values, float), ddof=1) / len(values))

@@ -68,16 +68,16 @@ def _lines(utf8: bytes) -> Iterator[str]:
 
 def _separator(path: Path, text: str) -> str:
     """Have CleverCSV find the separator from the first rows."""
-    from clevercsv import Detector
-
     # Comments and the insides of quoted cells say nothing of the separator, and a sample must not
     # end inside a cell.
     lines = _QUOTED_CELL.sub('"text"', text[:2_000_000]).split("\n")
     lines = [line.strip(" ") for line in lines if line.strip()]
     rows = [line for line in lines if not COMMENT.match(line)] or lines
     sample = "\n".join(rows[:_SAMPLE_ROWS])[:200_000]
-    if not sample:
+    if set(_SEPARATORS).intersection(sample) <= {","}:
         return ","
+    from clevercsv import Detector  # slow to import
+
     dialect = Detector().detect(sample, delimiters=_SEPARATORS)
     if dialect is None:
         raise UserError(

@@ -4,7 +4,7 @@ python scripts/benchmark.py [NAME ...]
 
 Each benchmark has a process of its own. Run it on an idle machine, with the project's Python.
 The variable PSILAB_BASELINE names a checkout: of release 0.1.0 for `rules`, and of commit e024306
-for `analysis`, `rows` and `rehearsal`. For `curve`, PSILAB_PSIGNIFIT names a Python with psignifit.
+for `rehearsal`. For `curve`, PSILAB_PSIGNIFIT names a Python with psignifit.
 """
 
 import gc
@@ -120,13 +120,12 @@ def traced_megabytes(call):
 
 
 COMMAND = "from experiments import cli; cli.main()"
-NO_CLOSING_CHECK = "from experiments.cli import main, sessions; sessions.LEAST_TRIALS = 1e9; main()"
 
 
-def whole_command(*arguments, output="--out", code=COMMAND):
+def whole_command(*arguments):
     """Seconds, and the peak memory of all its processes together."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-c", code, *map(str, arguments), output, folder]
+        command = [sys.executable, "-c", COMMAND, *map(str, arguments), "--out", folder]
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:
@@ -152,14 +151,6 @@ def adaptive():
     }.items():
         own = replace(design, models=(*simple, replace(generalized, function=function)))
         ratio(f"Table 1 adaptive, {kind}, mean", trial_times(own, 750, 6).mean(), direct, 150)
-    observer = "generalized:" + ",".join(f"{name}={value}" for name, value in TRUTH.items())
-    options = ("--subject", 1, "--session", "algorithm", "--observer", observer, "--no-display")
-    memory = whole_command("run", SPEED, *options, output="--data", code=NO_CLOSING_CHECK)[1]
-    say("psilab run, Table 1's session with no window", f"{memory} (target 300)")
-    say(
-        "with the fits that check its answers",
-        whole_command("run", SPEED, *options, output="--data")[1],
-    )
 
 
 def exactness():
@@ -603,76 +594,6 @@ def planning():
     )
 
 
-def cpu_seconds_in(checkout, code, *arguments):
-    """Run some code in a new Python. Give its CPU time with its workers', start-up included."""
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    env = os.environ | {"PYTHONPATH": str(Path(checkout).resolve())}
-    used = sum(os.times()[2:4])
-    subprocess.run(command, cwd=checkout, env=env, check=True, capture_output=True)
-    return sum(os.times()[2:4]) - used
-
-
-SIT = """
-import sys
-from experiments.cli import app
-for number in range(1, int(sys.argv[2]) + 1):
-    observer = f"weibull:threshold={0.08 + 0.002 * number},slope=2,lapse=0.01"
-    options = f"--subject {number} --seed {number} --observer {observer} --no-display".split()
-    app(["run", "configs/coherence.yaml", "--data", sys.argv[1], *options], standalone_mode=False)
-"""
-EVERY_TABLE = """
-import sys, psilab
-psilab.analyze("configs/coherence.yaml", data_set="simulated", data=sys.argv[1]).tables
-"""
-FIT = """
-import sys, psilab
-results = psilab.fit("configs/speed.yaml", sys.argv[1])
-for name in sys.argv[2:]:
-    getattr(results, name)
-"""
-
-
-def analysis(subjects=60):
-    """The records are the baseline's, so that both can read them."""
-    if not BASELINE:
-        say("analyze", "skipped: set PSILAB_BASELINE")
-        return
-    with tempfile.TemporaryDirectory() as data, tempfile.TemporaryDirectory() as out:
-        cpu_seconds_in(BASELINE, SIT, data, subjects)
-        analyze = (COMMAND, "analyze", "configs/coherence.yaml", "--data", data, "--out")
-        before = cpu_seconds_in(BASELINE, *analyze, Path(out, "before"))
-        for name, target, arguments in (
-            ("every table", 0.25, (EVERY_TABLE, data)),
-            ("with the report", 0.5, (*analyze, Path(out, "now"))),
-        ):
-            now = cpu_seconds_in(CHECKOUT, *arguments)
-            say(
-                f"analyze on {subjects} subjects, {name}, over e024306's",
-                f"{now / before:.2f} ({now:.1f} against {before:.1f} s of CPU; target {target})",
-            )
-
-
-def rows(count=100_000):
-    """The baseline has only the command, so the function is set against that too."""
-    if not BASELINE:
-        say("fit on distinct rows", "skipped: set PSILAB_BASELINE")
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        write_distinct_rows(path := Path(folder, "t.csv"), count)
-        command = (COMMAND, "fit", "configs/speed.yaml", path, "--out")
-        before = cpu_seconds_in(BASELINE, *command, Path(folder, "before"))
-        for name, arguments in (
-            ("psilab.fit's estimates", (FIT, path, "estimates")),
-            ("psilab.fit's tables", (FIT, path, "tables")),
-            ("the command", (*command, Path(folder, "now"))),
-        ):
-            now = cpu_seconds_in(CHECKOUT, *arguments)
-            say(
-                f"{count:,} distinct rows, {name}, against e024306",
-                f"{before / now:.1f}× ({now:.1f} against {before:.1f} s of CPU; target 5×)",
-            )
-
-
 def rehearsal():
     """Each checkout rehearses its own configs. A first, small run compiles its kernel."""
     if not BASELINE:
@@ -707,7 +628,7 @@ def rehearsal():
         )
 
 
-BENCHMARKS = [adaptive, exactness, psi, particles, fits, curve, reading, rows, tables, opl, frames]
+BENCHMARKS = [adaptive, exactness, psi, particles, fits, curve, reading, tables, opl, frames]
 BENCHMARKS += [
     patterns,
     rendering,
@@ -715,7 +636,6 @@ BENCHMARKS += [
     rules,
     scaling,
     planning,
-    analysis,
     rehearsal,
     continuous,
     dial,

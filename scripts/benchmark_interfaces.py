@@ -173,14 +173,14 @@ def long_tracks(folder, trials):
 
 
 class Case(NamedTuple):
-    """A command's arguments, or Python if `name` has a dot. {n} stands for the input's size."""
+    """One feature through one interface."""
 
     name: str
-    work: str
+    work: str  # a command's arguments, or Python that calls start(); {n} is the input's size
     small: int = 0  # of `unit`; 0 if the input has only one size
     unit: str = ""
     prepare: Callable[[Path, int], None] | None = None
-    in_baseline: bool = True
+    baseline: str | bool = True  # whether e024306 has this command, or its command for this job
 
 
 SPEED = "configs/speed.yaml"
@@ -192,10 +192,11 @@ SIT_ALONE = "--subject 1 --seed 1 --no-display --data data --observer"
 TABLE_1 = f"--session algorithm {SIT_ALONE} generalized:alpha=0.05,beta=0.2,gamma=0.4,lapse=0.02"
 RUN = f"run {COHERENCE} {SIT_ALONE} weibull:threshold=0.1,slope=2,lapse=0.01"
 COUNTS = "--column successes=successes --column total=total"
-TWO_BY_TWO = f"configs/psychometric.yaml t.csv {COUNTS} --subject who --condition place"
+CROSSED = "--subject who --condition place --condition mask"
+TWO_BY_TWO = f"fit configs/psychometric.yaml t.csv {COUNTS} {CROSSED}"
 FIT_TWO_BY_TWO = (
     "results = psilab.fit('configs/psychometric.yaml', pandas.read_csv('t.csv'), subject='who', "
-    "condition=['place', 'mask'], jobs=1)"
+    "condition=['place', 'mask'])"
 )
 MEASURES = "accuracy,response_time,d_prime,meta_d_prime t.csv --subject who --condition cue"
 LOOP = """
@@ -228,9 +229,9 @@ CASES = [
     Case("pool", f"pool {SIMULATED}", *OF_SUBJECTS, False),
     Case("analyze", f"analyze {RECORDS}", *OF_SUBJECTS),
     Case("export", f"export {SIMULATED} --out shared", *OF_SUBJECTS, False),
-    Case("fit, 2 × 2", f"fit {TWO_BY_TWO} --condition mask", 8, "subjects", two_by_two),
+    Case("fit, 2 × 2", TWO_BY_TWO, 8, "subjects", two_by_two),
     Case("fit, distinct rows", f"fit {SPEED} t.csv", 10_000, "rows", distinct_rows),
-    Case("fit --json", f"fit {SPEED} t.csv --json", 10_000, "rows", distinct_rows),
+    Case("fit --json", f"fit {SPEED} t.csv --json", 10_000, "rows", distinct_rows, False),
     Case("fit, four measures", f"fit {MEASURES}", 10, "subjects", timed_ratings, False),
     Case("simulate", f"simulate {SPEED} --trials 150 --observers {{n}}", 10, "observers"),
     Case("simulate, longer", f"simulate {SPEED} --observers 10 --trials {{n}}", 150, "trials"),
@@ -247,12 +248,20 @@ CASES = [
     Case("rehearse", "rehearse configs/masking.yaml --subjects {n}", 2, "subjects"),
     Case("psilab.load_study", f"start(); psilab.load_study('{SPEED}')"),
     Case("psilab.load_trials", f"start(); psilab.load_trials({OF_RECORDS})", *OF_SUBJECTS),
-    Case("psilab.analyze", f"start(); psilab.analyze({OF_RECORDS}, jobs=1).tables", *OF_SUBJECTS),
-    Case("psilab.fit", f"start(); {FIT_TWO_BY_TWO}; results.tables", 8, "subjects", two_by_two),
+    Case(
+        "psilab.analyze",
+        f"start(); psilab.analyze({OF_RECORDS}).tables",
+        *(*OF_SUBJECTS, f"analyze {RECORDS}"),
+    ),
+    Case(
+        "psilab.fit, 2 × 2",
+        f"start(); {FIT_TWO_BY_TWO}; results.tables",
+        *(8, "subjects", two_by_two, TWO_BY_TWO),
+    ),
     Case(
         "psilab.fit, distinct rows",
         f"start(); psilab.fit('{SPEED}', 't.csv').tables",
-        *(10_000, "rows", distinct_rows),
+        *(10_000, "rows", distinct_rows, f"fit {SPEED} t.csv"),
     ),
     Case(
         "Results.plot, .plot_curves",
@@ -281,36 +290,40 @@ CASES = [
     ),
     Case("TrackLoop.addResponse", LOOP + "start(); sit('1', {n})", 500, "trials", long_tracks),
     Case(
-        "TrackLoop, going on.",
+        "TrackLoop, going on",
         LOOP + "sit('1', {n} - 1); start(); sit('1', 1)",
         *(500, "trials", long_tracks),
     ),
 ]
 
 
-def measure(case, size, checkout):
-    work = case.work.replace("{n}", str(size))
-    if "." in case.name:
-        return cost_of(checkout, FUNCTION.format(work), (), case.prepare, size, timed_inside=True)
-    return cost_of(checkout, COMMAND, shlex.split(work), case.prepare, size)
+@cache
+def measure(checkout, work, prepare, size):
+    work = work.replace("{n}", str(size))
+    if "start()" in work:
+        return cost_of(checkout, FUNCTION.format(work), (), prepare, size, timed_inside=True)
+    return cost_of(checkout, COMMAND, shlex.split(work), prepare, size)
 
 
 def row(case, libraries):
     sizes = [case.small, 10 * case.small] if case.small else [0]
+    theirs = case.baseline
+    if theirs is True:
+        theirs = "start()" not in case.work and case.work
     now = []
-    shares = []
+    before = []
     for size in sizes:
-        now.append(measure(case, size, CHECKOUT))
-        if BASELINE and case.in_baseline and "." not in case.name:
-            shares.append(now[-1].seconds / measure(case, size, BASELINE).seconds)
+        now.append(measure(CHECKOUT, case.work, case.prepare, size))
+        if BASELINE and theirs:
+            before.append(measure(BASELINE, theirs, case.prepare, size))
     return [
-        case.name,
+        f"`{case.name}`",
         f"{case.small:,} {case.unit}" if case.small else "",
         ", ".join(f"{cost.seconds:.2f}" for cost in now),
         f"{now[1].seconds / now[0].seconds:.1f}×" if case.small else "",
         ", ".join(f"{cost.seconds / libraries:.1f}" for cost in now),
-        ", ".join(f"{share:.2f}" for share in shares),
-        f"{now[-1].megabytes:.0f}",
+        ", ".join(f"{a.seconds / b.seconds:.2f}" for a, b in zip(now, before, strict=False)),
+        f"{now[-1].megabytes:.0f}" + (f" ({before[-1].megabytes:.0f})" if before else ""),
     ]
 
 
@@ -319,7 +332,7 @@ def main(names):
         cost_of(checkout, COMMAND, ["rehearse", COHERENCE, "--subjects", 1])
     libraries = np.median([cost_of(CHECKOUT, LIBRARIES).seconds for _ in range(5)])
     print(f"`{LIBRARIES}` takes {libraries:.2f} s.\n")
-    header = ["Case", "Small", "Seconds", "Growth", "÷ libraries", "÷ e024306", "MB"]
+    header = ["Case", "Small", "Seconds", "Growth", "÷ libraries", "÷ e024306", "MB (e024306)"]
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
     for case in CASES:
         if case.name.startswith(tuple(names or [""])):

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from engine.arrays import Array
+from engine.arrays import Array, chunks
 
 _MOST_CORRELATION = 0.999
 
@@ -200,16 +200,16 @@ def _means(estimates: Array, level_only: Array) -> tuple[Array, Array, Array]:
     correlation = _correlation(estimates[~level_only])
     of_mean = (1 - correlation) / (1 + (sizes - 1) * correlation)
     of_departures = (~level_only).astype(float)
-
-    def equations(rows: slice) -> tuple[Array, Array]:
-        within = present[rows] * of_departures[rows, None]
-        shared = present[rows].T * ((of_mean - of_departures) / sizes)[rows]
-        matrix = np.diag(within.sum(axis=0)) + shared @ present[rows]
-        return matrix, (within * values[rows]).sum(axis=0) + shared @ values[rows].sum(axis=1)
-
-    matrix, totals = equations(slice(None))
-    each = (equations(slice(subject, subject + 1)) for subject in range(count))
-    without = np.array([np.linalg.solve(matrix - own, totals - total) for own, total in each])
+    within = present * of_departures[:, None]
+    shared = present * ((of_mean - of_departures) / sizes)[:, None]
+    matrix = np.diag(within.sum(axis=0)) + shared.T @ present
+    own_totals = within * values + shared * values.sum(axis=1, keepdims=True)
+    totals = own_totals.sum(axis=0)
+    without = np.empty(present.shape)  # the means with each subject left out in turn
+    for rows in chunks(count, matrix.size):
+        own = within[rows, None] * np.eye(len(matrix)) + shared[rows, :, None] * present[rows, None]
+        others = totals - own_totals[rows]
+        without[rows] = np.linalg.solve(matrix - own, others[..., None])[..., 0]
     root = (without - without.mean(axis=0)) * np.sqrt((count - 1) / count)
     return np.linalg.solve(matrix, totals), root, subjects
 

@@ -252,10 +252,12 @@ class Formula:
     def evaluate(self, values: Mapping[str, Any], may_be_density: bool) -> Array | Distribution:
         """Work the expression out as a call does. A model's formula may give a density too."""
         names = CONSTANTS | {name: values[name] for name in self.names}
-        evaluator = _ArrayEvaluator(names)
         try:
-            with np.errstate(all="ignore"):  # callers report a NaN with its place
-                result = evaluator.eval(self.text, self._tree)
+            if isinstance(self._tree, ast.Name):  # most are, and an evaluator is slow to make
+                result = names[self._tree.id]
+            else:
+                with np.errstate(all="ignore"):  # callers report a NaN with its place
+                    result = _ArrayEvaluator(names).eval(self.text, self._tree)
             if may_be_density and isinstance(result, Distribution):
                 return result
             return np.asarray(result) if is_text(result) else _number(result)

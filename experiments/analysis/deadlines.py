@@ -18,6 +18,7 @@ from experiments.tables.tidy import TIME, Trials
 
 NO_DEADLINE_S = 1e6
 _GRACE_S = 0.05  # a program may take a press until its next frame or two
+_OTHER_UNIT = 500  # times the slowest answer, as a deadline in milliseconds would be
 _FEW_MISSED = 0.002  # so small a share biases nothing
 
 
@@ -56,6 +57,11 @@ def with_deadlines(
             raise UserError(f"the column {declared} has no numbers, and so no deadlines")
         return trials
     times = trials.measured[TIME]
+    if isinstance(declared, float) and declared > _OTHER_UNIT * times[trials.used].max():
+        raise UserError(
+            f"the deadline is {declared:g} s, and no answer took over "
+            f"{times[trials.used].max():g} s; give it in seconds, whatever unit the times have"
+        )
     if (late := trials.used & (times > deadlines + _GRACE_S)).any():
         row = int(late.argmax())
         raise UserError(

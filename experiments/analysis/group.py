@@ -47,7 +47,8 @@ class TrendAxis(NamedTuple):
 
     Attributes:
         places: Each level's place along the line that is fitted.
-        per: What one step along it is: a "day", a "trial", a "doubling" or a "unit".
+        per: What one step along it is: a "day", a "trial", a "doubling", a "unit", or another
+            size, such as a "step of 0.1".
     """
 
     places: dict[str, float]
@@ -71,8 +72,17 @@ def trend_axes(layout: Layout) -> dict[str, TrendAxis]:
         elif len(numbers) > 2 and is_geometric(list(numbers.values())):
             axes[name] = TrendAxis({k: float(np.log2(v)) for k, v in numbers.items()}, "doubling")
         elif len(numbers) > 2:
-            axes[name] = TrendAxis(numbers, "unit")
+            axes[name] = _in_steps(numbers)
     return axes
+
+
+def _in_steps(numbers: dict[str, float]) -> TrendAxis:
+    """A change for each unit misleads if the levels span much less than one, or hundreds."""
+    span = max(numbers.values()) - min(numbers.values())
+    if 1 <= span < 100 or not span:
+        return TrendAxis(numbers, "unit")
+    step = 10 ** float(np.floor(np.log10(span) + 1e-9))
+    return TrendAxis({k: v / step for k, v in numbers.items()}, f"step of {step:g}")
 
 
 def is_geometric(numbers: Sequence[float]) -> bool:

@@ -106,6 +106,12 @@ class Measure:
     reversed_below: float = -np.inf
 
 
+def detection_counts(values: Columns) -> Array:
+    """Count a sample's trials by signal and response."""
+    cells = (2 * values["signal"] + values["response"]).astype(int)
+    return np.bincount(cells, values[COUNT], 4).reshape(2, 2)
+
+
 def confidence_counts(values: Columns, plan: MeasurePlan) -> Array:
     """Count a sample's trials by signal, response and rating."""
     signal, response, confidence = (values[k] for k in ("signal", "response", "confidence"))
@@ -122,8 +128,7 @@ def _response_time(values: Columns, plan: MeasurePlan) -> Found:
 
 
 def _d_prime(values: Columns, plan: MeasurePlan) -> Found:
-    cells = (2 * values["signal"] + values["response"]).astype(int)
-    counts = np.bincount(cells, values[COUNT], 4).reshape(2, 2)
+    counts = detection_counts(values)
     if not counts.any(axis=1).all():
         return {}
     rates = Rates(counts, plan.settings.padding)

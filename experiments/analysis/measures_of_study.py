@@ -1,6 +1,5 @@
 """What a study's config says about its measures, and the measures of its own trials."""
 
-import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from engine.models.formulas import Formula
 from experiments.analysis.measures import MeasurePlan
 from experiments.analysis.measuring import MeasureResults, measure
 from experiments.analysis.record_trials import record_grouping, texts, with_covariate
+from experiments.analysis.response_form import answer_names, response_form
 from experiments.analysis.rows import Exclusion
 from experiments.analysis.tracks import FIXED_LEVELS
 from experiments.config.schema.analysis import AnalysisConfig
@@ -140,27 +140,14 @@ def _chosen_dimensions(study: Study) -> list[str]:
 def _with_scale(study: Study, trial: TrialConfig, plan: MeasurePlan) -> MeasurePlan:
     """Read off the config whether a continuous response is an angle, and whether it is an error."""
     settings = plan.settings
-    answers = {MAIN_QUESTION, *([trial.adjust.name] if trial.adjust else [])}
     column = settings.columns.get("response", "response")
-    if column not in ("response", *answers):
+    if column not in ("response", *answer_names(trial)):
         return plan
     expression = trial.response_expression if column == "response" else MAIN_QUESTION
-    period: float | None = trial.dial.period if trial.dial else None
-    node = ast.parse(expression, mode="eval").body
-    match node:
-        case ast.Call(ast.Name("wrap"), [inner]):
-            node, period = inner, period or 360
-        case ast.Call(ast.Name("wrap"), [inner, ast.Constant(int(given) | float(given))]):
-            node, period = inner, given
+    form = response_form(trial, expression)
     columns = dict(settings.columns)
-    match node:
-        case ast.BinOp(ast.Name(name), ast.Sub()) if name in answers:
-            columns.setdefault("target", 0)
-        case ast.Name(name) if name in answers:
-            pass
-        case _:  # such as the size of an error, which is no angle
-            period = None
-            answers = set()
+    if form.is_error:
+        columns.setdefault("target", 0)
     target = columns.get("target", "target" if "error" in plan.names else 0)
     if target in Formula(expression).names:
         raise refusal(
@@ -168,8 +155,8 @@ def _with_scale(study: Study, trial: TrialConfig, plan: MeasurePlan) -> MeasureP
             f"the trial's response, {expression}, already allows for {target}. If it is the error, "
             "write `columns: {target: 0}`; or else write `columns: {response: answer}` too",
         )
-    update = {"columns": columns, "period": settings.period or period}
-    unit = study.config.implied_units().get(MAIN_QUESTION, "") if answers else ""
+    update = {"columns": columns, "period": settings.period or form.period}
+    unit = study.config.implied_units().get(MAIN_QUESTION, "") if form.keeps_unit else ""
     return replace(
         plan, settings=settings.model_copy(update=update), unit=unit, expression=expression
     )

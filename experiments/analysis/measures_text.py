@@ -10,7 +10,7 @@ from engine.arrays import Array, wrap
 from engine.measures.metacognition import BINS, MOST_RATINGS, RANGE
 from engine.measures.spread import circular_mean
 from experiments.analysis.analysis import Analysis, Source
-from experiments.analysis.measures import MEASURES, UNTIMED
+from experiments.analysis.measures import MEASURES, UNTIMED, detection_counts
 from experiments.analysis.measures_plots import roc_panels
 from experiments.analysis.measuring import MeasureResults
 from experiments.analysis.naming import Naming
@@ -28,6 +28,7 @@ _FAR = 7  # median distances from the middle, which is 4.7 SDs of normal errors
 _MANY_FAR = 0.01
 _ENOUGH_ERRORS = 20
 _MANY_OPPOSITE = 0.3
+_UNEQUAL = 1.2  # a ratio of two conditions' numbers of trials
 _OTHER_UNIT = 100  # a ratio of two median times
 
 
@@ -124,7 +125,7 @@ def _what_was_used(measured: MeasureResults, naming: Naming) -> Iterator[str]:
             yield say.response(plan.expression, words, settings.period, unit)
     if "signal" in plan.columns:
         if settings.yes_from is not None:
-            yield say.two_ended(settings.yes_from)
+            yield say.two_ended(settings.yes_from, settings.ratings)
         if measured.shares_blanks:
             factors = list(map(naming.words, measured.blanks))
             yield say.blanks(factors, "d_prime" in plan.names)
@@ -160,6 +161,8 @@ def _extremes(measured: MeasureResults) -> Iterator[str]:
             ratings = len(measured.plan.scale) if name == "meta_d_prime" else 1
             usual = 0.5 / (BINS if ratings > MOST_RATINGS else ratings)
             yield say.extreme_rates(extreme, len(rows), usual)
+        elif padded := _padded_extremes(measured, name):
+            yield say.padded_rates(padded, len(rows))
     if "meta_d_prime" in names:
         rows = measured.rows("meta_d_prime", "d_prime")
         if near_zero := sum(row.low <= 0 <= row.high for row in rows):
@@ -177,6 +180,30 @@ def _extremes(measured: MeasureResults) -> Iterator[str]:
             yield say.no_interval(few, len(rows))
 
 
+def _padded_extremes(measured: MeasureResults, name: str) -> int:
+    """Count the samples with a rate of 0 or 1 that padding has hidden."""
+    if not measured.plan.settings.padding:
+        return 0
+    tables = [detection_counts(used.values) for used in measured.used[name] if used.counted]
+    return sum(counts.any(axis=1).all() and not counts.all() for counts in tables)
+
+
+def _of_sensitivity(measured: MeasureResults, name: str) -> Iterator[Caution]:
+    say = phrases("measures")
+    rows = measured.rows(name, "d_prime")
+    if rows and np.mean([row.high < 0 for row in rows]) > 0.5:
+        yield Caution("", {}, say.all_reversed(), biases=True)
+    if _padded_extremes(measured, name):
+        sizes = _typical_trials(rows)
+        if sizes and max(sizes) > _UNEQUAL * min(sizes):
+            yield Caution("", {}, say.unequal_padding(min(sizes), max(sizes)), biases=True)
+
+
+def _typical_trials(rows: Sequence[SubjectEstimate]) -> list[float]:
+    """The median number of a subject's trials, in each cell."""
+    return [float(np.median([row.trials for row in own])) for own in _by_cell(rows)]
+
+
 def _cautions(measured: MeasureResults) -> Iterator[Caution]:
     names = measured.plan.names
     for name in names:
@@ -186,6 +213,7 @@ def _cautions(measured: MeasureResults) -> Iterator[Caution]:
         yield from _of_times(measured.rows(TIME, TIME))
     for name in [name for name in ("d_prime", "meta_d_prime") if name in names][:1]:
         yield from _of_one_answer(measured, name)
+        yield from _of_sensitivity(measured, name)
     if "error" in names:
         of_period = list(_of_errors(measured)) or list(_of_two_lobes(measured, "error"))
         yield from of_period or _of_tails(measured)
@@ -239,7 +267,7 @@ def _of_times(rows: Sequence[SubjectEstimate]) -> Iterator[Caution]:
     medians = [row.estimate for row in rows]
     if max(medians) > _OTHER_UNIT * min(medians):
         yield Caution("", {}, say.two_units(min(medians), max(medians)), biases=True)
-    sizes = [float(np.median([row.trials for row in own])) for own in _by_cell(rows)]
+    sizes = _typical_trials(rows)
     if min(sizes) < min(_FEW_TIMES, max(sizes) / 2):
         yield Caution("", {}, say.unequal_counts(min(sizes), max(sizes)))
 

@@ -17,6 +17,7 @@ from experiments.storage.record import MISSED, Record, Subjects
 
 _REASONS = {
     **dict.fromkeys(MISSED, "no answer in time"),
+    "early": "an answer that came too early",
     **dict.fromkeys(("interrupted", "focus"), "an interruption"),
     "dropped": "dropped frames",
     "fixation": "a fixation break",

@@ -84,11 +84,13 @@ def check_analysis(study: Study) -> None:
     A study with no task is let be, since its script may add any column.
     """
     from experiments.analysis.named_columns import planned_columns, require_columns
+    from experiments.analysis.response_form import require_same_period
 
     if not study.task:
         return
     settings = study.config.analysis
     require_columns(study, planned_columns(study), settings)
+    require_same_period(study)
     if settings.columns or settings.measures is not None or settings.yes_from is not None:
         from experiments.analysis.settings_check import require_measurable  # pandas is slow
 

@@ -30,12 +30,13 @@ _BLOCK_CELLS = 500_000
 csv.field_size_limit(MAX_MEGABYTES * 2**20)
 
 
-def text_cells(path: Path, text: str) -> Cells:
+def text_cells(path: Path, text: str, keep_quotes: bool = False) -> Cells:
     """Split a table of text.
 
     Args:
         path: The file, for messages.
         text: The file's whole text.
+        keep_quotes: Whether to refuse a cell that would be read without its quotation marks.
 
     Returns:
         Its cells.
@@ -46,6 +47,8 @@ def text_cells(path: Path, text: str) -> Cells:
     # Exports that were joined end to end keep a byte-order mark each.
     text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
     separator = _separator(path, text)
+    if keep_quotes:
+        _require_no_text_after_quotes(path, text, separator)
     utf8 = text.encode()  # a StringIO would take four bytes for each character
     if separator == " ":
         utf8 = re.sub(rb"  +", b" ", utf8.replace(b"\t", b" "))
@@ -60,6 +63,19 @@ def text_cells(path: Path, text: str) -> Cells:
     most_cells = 1 + max((line.count(separator_byte) for line in io.BytesIO(utf8)), default=0)
     width = min(max(width, most_cells), width + _SPARE_COLUMNS)
     return Cells(sample[:HEADER_ROWS], _blocks(path, utf8, separator, width))
+
+
+def _require_no_text_after_quotes(path: Path, text: str, separator: str) -> None:
+    gap = re.escape(separator)
+    spaces = "" if separator == " " else " *"
+    for cell in re.finditer(rf'(?<![^{gap}\n]){spaces}(?:"[^"]*")+([^{gap}\n]*)', text):
+        if cell[1].strip():
+            line = text.count("\n", 0, cell.start()) + 1
+            doubled = cell[0].strip().replace('"', '""')
+            raise UserError(
+                f"{path}, row {line}: the cell {cell[0].strip()} would lose its quotation marks; "
+                f'write it as "{doubled}", as a spreadsheet does'
+            )
 
 
 def _lines(utf8: bytes) -> Iterator[str]:

@@ -107,7 +107,7 @@ def read_list(path: Path, entry: TrialList, shown: Collection[str] = ()) -> Tria
     Raises:
         UserError: If a heading or a cell cannot be used, or the file is past a limit.
     """
-    header, *rows = _without_titles(_filled_rows(path, entry))
+    header, *rows = _without_titles(_filled_rows(path, entry, shown))
     if not rows:
         raise UserError(f"{path} has no trials; put a row for each below the headings")
     if len(rows) > MAX_ROWS:
@@ -149,10 +149,10 @@ def read_list(path: Path, entry: TrialList, shown: Collection[str] = ()) -> Tria
     return entry.model_copy(update={"columns": columns, "row_numbers": row_numbers})
 
 
-def _filled_rows(path: Path, entry: TrialList) -> list[CellRow]:
+def _filled_rows(path: Path, entry: TrialList, shown: Collection[str]) -> list[CellRow]:
     """The rows that are not empty, without the empty cells at their ends."""
     rows = []
-    for row in _all_rows(path, entry):
+    for row in _all_rows(path, entry, shown):
         cells = list(row.cells)
         while cells and not cells[-1].strip():
             cells.pop()
@@ -184,12 +184,12 @@ def _text_of(content: bytes, path: Path, encoding: str | None) -> str:
     )
 
 
-def _all_rows(path: Path, entry: TrialList) -> Iterator[CellRow]:
+def _all_rows(path: Path, entry: TrialList, shown: Collection[str]) -> Iterator[CellRow]:
     content = read_limited(path, MAX_MEGABYTES)
     text = None
     if not is_workbook(path) and path.suffix.lower() not in OTHER_FORMATS:
         text = _text_of(content, path, entry.encoding)
-        if _is_one_column(text):
+        if _is_one_column(text, shown):
             lines = csv.reader(io.StringIO(text, newline=None), delimiter="\x1f", strict=True)
             try:
                 yield from (CellRow(number, cells) for number, cells in enumerate(lines, 1))
@@ -202,7 +202,7 @@ def _all_rows(path: Path, entry: TrialList) -> Iterator[CellRow]:
             table = read_cells(path, entry.sheet, _MOST_LINES)
         else:
             require_rows(path, max(text.count("\n"), text.count("\r")), _MOST_LINES)
-            table = text_cells(path, text)
+            table = text_cells(path, text, keep_quotes=True)
         for block in table.blocks:
             cells = block.to_numpy()
             filled = (cells != "").any(axis=1)
@@ -214,13 +214,15 @@ def _all_rows(path: Path, entry: TrialList) -> Iterator[CellRow]:
         raise UserError(str(error).replace("with --sheet", remedy)) from None
 
 
-def _is_one_column(text: str) -> bool:
+def _is_one_column(text: str, shown: Collection[str]) -> bool:
     """With one column there is no separator, so its spaces and decimal commas must not be split."""
     first, second, *_ = [*filter(str.strip, text[:100_000].splitlines()), "", ""]
     if _SEPARATOR.search(first):
         return False
     unquoted = re.sub(r'"[^"]*"', "quoted", second)
     under_title = [cell.strip() for cell in _SEPARATOR.split(unquoted)]
+    if normalised(first) in shown and normalised(first) not in under_title:
+        return True  # the trial shows that column, so this is its heading and no title
     return len(under_title) == 1 or not any(map(str.isidentifier, under_title))
 
 

@@ -146,17 +146,18 @@ class ModelObserver:
         """The answers of an observer whose model gives a density."""
         question = trial.questions[0]
         answers = _guess(trial, rng)
+        density = likelihood.density(distribution)  # its period may be the observer's own
 
         def code(answer: Value) -> float:
             return float(trial.coding({**answers, question.name: answer}).response or 0)
 
         if scale := question.scale:
-            answers[question.name] = setting_for(response, code, scale, likelihood.period)
+            answers[question.name] = setting_for(response, code, scale, density.turn)
         else:
             answers[question.name] = min(question.answers, key=lambda a: abs(code(a) - response))
         # The odds that the response was aimed, against a guess that is even over all the answers.
-        width = likelihood.period or np.ptp([code(answer) for answer in question.answers])
-        odds = width * np.exp(likelihood.density(distribution).log_density(np.array(response)))
+        width = density.turn or np.ptp([code(answer) for answer in question.answers])
+        odds = width * np.exp(density.log_density(np.array(response)))
         return {**answers, _SUPPORT: max(manner.GUESS, float(odds / (1 + odds)))}
 
     def _predict(self, *values: tuple[str, float]) -> Array:

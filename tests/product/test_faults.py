@@ -53,6 +53,8 @@ def essentials(record):
     whole = {
         (r.get("block"), r.get("attempt")) for r in record.rows if r["trial_type"] == "direction"
     }
+    if whole:  # a block that is begun again has other rows, and a simulated time goes by its row
+        timing += ("response_time",)
     trials = [
         (
             {k: v for k, v in t.fields.items() if k not in timing},

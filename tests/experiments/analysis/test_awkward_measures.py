@@ -218,3 +218,35 @@ def test_a_session_that_has_begun_goes_on_whatever_the_analysis_says(psilab, lab
     psilab(*run, "--stop-after", 2)
     write_config(lab, config, {"analysis.apart": ["side"]})
     assert "is finished" in psilab(*run).out
+
+
+def detections(d_prime, trials_by_condition):
+    rng = np.random.default_rng(0)
+    rows = [
+        (who, c, signal, int(rng.normal(d_prime * (signal - 0.5)) > 0))
+        for who in range(6)
+        for c, trials in trials_by_condition.items()
+        for signal in np.arange(trials) % 2
+    ]
+    return pd.DataFrame(rows, columns=["who", "c", "signal", "response"])
+
+
+@pytest.mark.parametrize(("few", "is_warned"), [(20, True), (200, False)])
+def test_padding_does_not_hide_a_ceiling(few, is_warned):
+    results = fit("d_prime", detections(4.6, {"a": 200, "b": few}), padding=0.5, **BY)
+    assert "was 0 or 1 before padding" in " ".join(results.findings)
+    assert ("pass for an effect" in " ".join(results.warnings.warning)) == is_warned
+
+
+@pytest.mark.parametrize("d_prime", [-1.5, 1.5])
+def test_yes_and_no_that_are_swapped_for_everyone_are_named(d_prime):
+    results = fit("d_prime", detections(d_prime, {"a": 100}), subject="who")
+    assert ("clearly below 0" in " ".join(results.warnings.warning)) == (d_prime < 0)
+
+
+@pytest.mark.parametrize(("step", "per"), [(0.1, "step of 0.1"), (1, "unit"), (100, "step of 100")])
+def test_a_trend_is_given_for_a_step_within_the_tested_range(step, per):
+    results = fit("setting", angles({level * step: 90 + 20 * level for level in range(3)}), **BY)
+    (trend,) = of(results.trends, "mean").itertuples()
+    assert (trend.per, trend.estimate) == (per, pytest.approx(20, abs=1))
+    assert f"for each {per} " in " ".join(results.findings)

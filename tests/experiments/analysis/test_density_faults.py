@@ -112,6 +112,8 @@ def test_a_deadline_biases_nothing_once_it_is_declared(rng):
         assert bound.low < 2 < bound.high < 2.4
         assert "deadline" not in said(results)
     assert declared.models.goodness_of_fit_p[0] > 0.01
+    with pytest.raises(UserError, match="give it in seconds"):
+        fit(config, in_ms, deadline=1100, time_unit="ms")
     with pytest.raises(UserError, match=r"row \d+: this answer took .* its deadline is 0.8 s"):
         fit(config, table, deadline=0.8)
     with pytest.raises(UserError, match="no column limit"):

@@ -238,7 +238,7 @@ def test_a_scripts_study_says_what_it_cannot_estimate_and_counts_missed_trials(l
     config.write_text(config.read_text() + "analysis: {columns: {correct: response}}\n")
     results = analyze(config)
     assert values(results.estimates, "accuracy") == [5 / 8]
-    assert "leave out 2 trials that had no answer in time" in repr(results)
+    assert "leave out 2 trials that had no answer in the time allowed" in repr(results)
 
 
 def test_a_staircase_has_measures_beside_its_result_and_a_reversed_subject_counts_in_none(

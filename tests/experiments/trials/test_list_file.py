@@ -247,3 +247,17 @@ def test_a_missing_or_broken_image_is_named_before_a_window_opens(psilab, lab, c
     error = psilab(command[0], config, *command[1:], status=1).err
     assert "cueing.csv, row 3, column picture" in error and "row 5, column picture" in error
     assert "row 2" not in error and "row 4" not in error
+
+
+def test_a_cell_never_loses_its_quotation_marks(tmp_path):
+    with pytest.raises(UserError, match=r"row 3: .* would lose its quotation marks"):
+        read(tmp_path, 'word\tx\ngo\t1\n"Stop" he said\t2\n')
+    saved = 'word,x\n"go" ,1\n"""Stop"", ""now"" he said",2\n5" disk,3\n'
+    assert read(tmp_path, saved).columns["word"] == ["go", '"Stop", "now" he said', '5" disk']
+
+
+def test_a_shown_column_keeps_its_heading_though_every_row_has_a_comma(tmp_path):
+    path = tmp_path / "list.csv"
+    path.write_text("word\nYes, please\nNo, thanks\n")
+    columns = read_list(path, TrialList(file=path.name), {"word"}).columns
+    assert columns == {"word": ["Yes, please", "No, thanks"]}

@@ -20,11 +20,11 @@ from engine.surface.model import SurfaceModel
 # The median of each log-normal hyperparameter, and the factor that is one SD. Thresholds and slopes
 # are in terms of the tested range, so none of these depends on a study's units.
 _PRIORS = {
-    "slope": (12.0, 2.0),
-    "size": (0.22, 1.7),  # the SD of the threshold over the other dimensions
-    "detail": (1.6, 1.8),  # the order of shape from which variance falls away
+    "slope": (13.0, 2.0),
+    "size": (0.18, 1.8),  # the SD of the threshold over the other dimensions
+    "detail": (1.4, 1.9),  # the order of shape from which variance falls away
     "decay": (4.0, 1.3),  # the power by which it then falls
-    "bend": (2.0, 10.0),  # from near 0, which is linear, to nearly logarithmic
+    "bend": (4.0, 8.0),  # from near 0, which is linear, to nearly logarithmic
     "lapse": (0.02, 2.0),
     "interaction": (0.4, 2.5),  # scales a term's variance for each further dimension in it
 }
@@ -128,19 +128,6 @@ class Bank:
         z = steepness * (ease - mean + self.shift / self.slope)
         first = -self.span / np.sqrt(2 * np.pi) * steepness * np.exp(-0.5 * np.minimum(z * z, 200))
         return self.floor + self.span * ndtr(z), first, first * z * steepness
-
-    def evidence(
-        self, ease: Array, success: Array | bool, mean: Array, variance: Array
-    ) -> tuple[Array, Array, Array]:
-        """Give an answer's log probability, its gradient in the mean of h, and minus its curvature.
-
-        The posterior of h has the mean `mean + variance * gradient`, and the variance
-        `variance - variance**2 * curvature` (Minka, 2001).
-        """
-        chance, first, second = self.chance(ease, mean, variance)
-        signed = chance - 1 + success
-        gradient = first / signed
-        return np.log(abs(signed)), gradient, gradient**2 - second / signed
 
 
 def _term_variances(model: SurfaceModel, drawn: dict[str, Array], relevance: Array) -> Array:

@@ -10,20 +10,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from engine.arrays import Array, normalise
+from engine.arrays import Array, chunks, normalise
 from engine.errors import DesignError
 from engine.surface.bank import Bank, prior_scores
 from engine.surface.model import Points, SurfaceModel
 from engine.surface.posterior import SurfacePosterior
 
 _MEMBERS = 48
-_RANK = 96
+_RANKS = (64, 96)  # the greater is for more than _MANY trials
+_MANY = 1000
 _ROUNDS = 4
 _ENOUGH = 12  # the effective number of members at which the bank need not be drawn again
-_SWEEPS = 40
-_SETTLED = 0.02  # the greatest move of a threshold in a sweep, in its SDs
-_DAMPING = 0.6
-_CELLS_AT_ONCE = 2**21
+_SWEEPS = 25
+_SETTLED = 0.05  # the greatest move of a threshold in a sweep, in its SDs
+_DAMPING = 0.8
 _DECISIVE = np.log(100)
 
 
@@ -116,10 +116,11 @@ def _distinct_answers(
 
 def _fit_members(model: SurfaceModel, scores: Array, answers: _Answers) -> SurfacePosterior:
     """Fit the members that have these scores. Their log weights are their log evidence."""
-    posterior = SurfacePosterior(model, Bank.of(model, scores, _RANK))
-    step = max(_CELLS_AT_ONCE // (posterior.means.shape[1] * len(answers.count)), 1)
-    for start in range(0, len(scores), step):
-        some = slice(start, start + step)
+    posterior = SurfacePosterior(
+        model, Bank.of(model, scores, _RANKS[int(answers.count.sum() > _MANY)])
+    )
+    rank = posterior.means.shape[1]
+    for some in chunks(len(scores), rank * (rank + len(answers.starts)) + 8 * len(answers.count)):
         fitted = _propagate(posterior.bank[some], answers)
         posterior.means[some], posterior.covariances[some], posterior.log_weights[some] = fitted
     return posterior
@@ -147,17 +148,18 @@ def _propagate(bank: Bank, answers: _Answers) -> tuple[Array, Array, Array]:
         # The cavity is the posterior of h without one trial's site.
         cavity_variance = 1 / (1 / variance - precision)
         cavity_mean = cavity_variance * (mean / variance - pull)
-        log_chance, gradient, curvature = bank.evidence(
-            ease, answers.success, cavity_mean, cavity_variance + bank.rest
-        )
+        chance, first, _ = bank.chance(ease, cavity_mean, cavity_variance + bank.rest)
+        signed = chance - 1 + answers.success
         if (abs(mean - before) < _SETTLED * np.sqrt(variance)).all():
             break
         before = mean
-        curvature = np.maximum(curvature, 0)
+        gradient = first / signed
+        # The expected curvature, since a lucky guess or a lapse makes the actual one negative.
+        curvature = first**2 / (chance * (1 - chance))
         wanted = curvature / (1 - cavity_variance * curvature)
         precision += _DAMPING * (wanted - precision)
         pull += _DAMPING * (gradient + wanted * (cavity_mean + cavity_variance * gradient) - pull)
-    site_scales = log_chance + 0.5 * (
+    site_scales = np.log(abs(signed)) + 0.5 * (
         np.log(cavity_variance / variance) + cavity_mean**2 / cavity_variance - mean**2 / variance
     )
     fit = (pulls * mean[:, answers.starts]).sum(axis=1) - np.linalg.slogdet(inverse)[1]

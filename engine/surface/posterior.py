@@ -70,8 +70,12 @@ class SurfacePosterior:
         reach = self.covariances @ features
         mean = (self.means[:, None] @ features)[:, 0]
         variance = (features * reach).sum(axis=1) + self.bank.rest
-        log_chance, gradient, curvature = self.bank.evidence(ease, success, mean, variance)
-        self.log_weights += log_chance[:, 0]
+        chance, first, second = self.bank.chance(ease, mean, variance)
+        # The answer's log probability, and its derivatives in the mean of h (Minka, 2001).
+        signed = chance if success else chance - 1
+        gradient = first / signed
+        curvature = gradient**2 - second / signed
+        self.log_weights += np.log(abs(signed[:, 0]))
         reach = reach[:, :, 0]
         self.means += gradient * reach
         self.covariances -= np.einsum("mi,mj->mij", curvature * reach, reach)

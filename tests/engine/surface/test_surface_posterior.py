@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr
 from scipy.stats import norm
+from support import outside_data
 
 from engine import DesignError
 from engine.surface import Axis, SurfaceModel, SurfacePosterior, fit_surface
@@ -41,7 +42,7 @@ def fitted():
 
 def exact(bank, xs, successes):
     """Each member's log evidence, mean and SD of a single threshold, by quadrature."""
-    h = np.linspace(-3, 3, 6001)
+    h = np.linspace(-3, 3, 1201)
     density = norm.pdf(h, 0, bank.sds)
     for x, success in zip(xs, successes, strict=True):
         ease = np.log(1 + bank.bend * x / 10) / np.log(1 + bank.bend) - 0.5
@@ -49,7 +50,7 @@ def exact(bank, xs, successes):
         density = density * (chance if success else 1 - chance)
     total = density.sum(axis=1)
     mean = density @ h / total
-    return np.log(total * 0.001), mean, np.sqrt(density @ h**2 / total - mean**2)
+    return np.log(total * 0.005), mean, np.sqrt(density @ h**2 / total - mean**2)
 
 
 @pytest.mark.parametrize("success", [True, False])
@@ -83,8 +84,22 @@ def test_a_fit_recovers_a_surface_over_numbers_and_texts(fitted):
     right = truth(POINTS["place"], POINTS["kind"])
     assert np.sqrt(np.mean((estimate - right) ** 2)) < 0.4
     assert ((low < right) & (right < high)).sum() >= 8
-    assert (high - low).max() < 2
+    # By their Fisher information, a kind's 300 trials fix its mean threshold to an SD of 0.27.
+    assert 1 < np.mean(high - low) / (2 * 1.96 * 0.27) < 2
     assert not fitted.contradicted
+
+
+def test_human_counts_give_the_thresholds_of_separate_weibull_fits():
+    table = pd.read_csv(outside_data("answers/ecc2.csv"))
+    over = (
+        Axis.spanning("Size", table.Size, True),
+        Axis.spanning("task", [], labels=["DET", "ID"]),
+    )
+    model = SurfaceModel(Axis.spanning("Contr", table.Contr, True), over, 0.25, 0.625)
+    posterior = fit_surface(model, dict(table), table.Correct, table.Correct + table.Incorrect)
+    points = {"Size": [12.4, 20.6, 41.3, 83], "task": [["DET"], ["ID"]]}
+    right = np.array([[0.135, 0.0671, 0.0340, 0.0196], [0.299, 0.120, 0.0500, 0.0270]])
+    assert posterior.thresholds(points).estimate == pytest.approx(right, rel=0.15)
 
 
 def test_draws_and_predictions_agree_with_the_band(fitted):

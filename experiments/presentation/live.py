@@ -27,6 +27,7 @@ _SURFACE_PHRASES = {
     "share_below_range": "{:.0%} of the surface below the stimuli",
     "share_above_range": "{:.0%} of the surface above the stimuli",
 }
+_WIDEST_RATIO = 100
 _QUIET_TRIALS = 30  # before the same alarm is said again
 _MOST_TRACKS = 12
 
@@ -113,6 +114,8 @@ def _phrases(numbers: Mapping[str, Any]) -> Iterator[str]:
     for name, value in numbers.items():
         if name == "on_grid_edge":
             yield f"{' and '.join(value)} at the grid's edge"
+        elif name == "band_ratio" and value > _WIDEST_RATIO:
+            yield f"95% band over {_WIDEST_RATIO}-fold"
         elif name in _SURFACE_PHRASES:
             yield _SURFACE_PHRASES[name].format(value)
         elif value is not None and name != "reversal_levels" and not name.endswith("_95"):

@@ -9,6 +9,7 @@ stimuli:
   contrast: {from: 0.002, to: 0.9, steps: 37, log: true}
   temporal_frequency: {from: 1, to: 20, steps: 11, log: true, unit: Hz}
   eccentricity: {from: 2, to: 12, steps: 6, unit: deg}
+values: {spatial_frequency: 1}
 easy: {contrast: 0.5, temporal_frequency: [4, 8]}
 
 trial:
@@ -16,12 +17,13 @@ trial:
   phases:
     - {seconds: 0.5}
     - seconds: 0.3
+      fixation: false # which tells the subject when, even if nothing else is seen
       show:
         - gabor:
             x_deg: side * eccentricity
             size_deg: 3
-            frequency_c_deg: 1
-            speed_deg_s: temporal_frequency # at 1 c/deg
+            frequency_c_deg: spatial_frequency
+            speed_deg_s: temporal_frequency / spatial_frequency
             orientation_deg: direction
             contrast: contrast
             ramp_s: 0.05
@@ -40,7 +42,7 @@ text:
   instructions: |
     Keep your eyes on the dot in the middle.
 
-    Stripes appear to its left or right, and may be very faint.
+    When it blinks, faint stripes appear to its left or right.
     Press ↑ if they move up, and ↓ if they move down. If you saw none, guess.
 
     Press {go_on} to start.

@@ -20,6 +20,7 @@ from engine.posteriors.table import slabs
 from engine.rules import RULES, Rule
 from engine.rules.surface import Surface
 from engine.stopping import Stop
+from engine.surface import SurfacePosterior
 
 # A model of times often has five or six parameters, whose grid no track could follow.
 MAX_TIMED_POINTS = 20_000
@@ -273,7 +274,11 @@ class Design:
 
     def memory_bytes(self) -> int:
         """Estimate the memory that a running track needs."""
-        return sum(
+        of_surface = 0
+        if isinstance(self.rule, Surface):
+            parts = vars(SurfacePosterior(self.rule.model(self.candidates))).values()
+            of_surface = sum(part.nbytes for part in parts if isinstance(part, np.ndarray))
+        return of_surface + sum(
             64 * prior.model.points + self.rule.memory_bytes(prior.table)
             for prior in self.priors(seed=0)
         )

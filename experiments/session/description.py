@@ -292,7 +292,7 @@ class _SessionWriter:
                 verb = "was" if len(grid.array()) == 1 else "could be"
                 subject = self._words.the(name, grid.labels or grid.array())
                 clauses.append(f"{subject} {verb} {self._grid(name, grid)}")
-        return ", and ".join(clauses)
+        return ", and ".join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
 
     def _grid(self, name: str, grid: DimensionConfig) -> str:
         levels = grid.labels or grid.array().tolist()

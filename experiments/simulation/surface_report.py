@@ -76,7 +76,7 @@ def _error(recovery: SurfaceRecovery, row: Fields) -> str:
 
 def _accuracy_finding(recovery: SurfaceRecovery, row: Fields) -> str:
     if recovery.along.logarithmic:
-        band = f"their tops are on average {10 ** row['band']:.2f} times their bottoms"
+        band = f"their tops are on average {10 ** row['band']:,.1f} times their bottoms"
     else:
         unit = recovery.study.config.unit(recovery.along.name)
         band = f"they are on average {row['band']:.2g} {unit}".strip() + " wide"

@@ -29,7 +29,7 @@ def six_dimensions(**gabor):
         "x_deg": "side * eccentricity",
         "y_deg": "a / 2",
         "size_deg": "1 + b / 5",
-        "frequency_c_deg": "1 + c / 9",
+        "frequency_c_deg": "spatial_frequency + c / 9",
         "speed_deg_s": "temporal_frequency / 2",
         "orientation_deg": "direction",
         "contrast": "contrast",
@@ -221,3 +221,20 @@ def test_a_stimulus_that_could_not_be_shown_is_not_asked_for_again(lab):
     assert order.next_trial(2) == first
     order.learn(Row.of(row | {"invalid_reason": "unshowable"}))
     assert order.next_trial(3) != first
+
+
+def test_a_later_session_takes_a_threshold_that_was_measured_with_no_model(psilab, lab):
+    wanted = {"session": "main", "estimate": "surface_threshold"}
+    changes = {
+        "stimuli.temporal_frequency": 4,
+        "stimuli.eccentricity": 5,
+        "tracks.field.stop.trials": 40,
+        "tracks.fixed": {"rule": "constant", "stop": {"trials": 3}},
+        "sessions.later": {"tracks": ["fixed"], "values": {"contrast": wanted}},
+    }
+    config = write_config(lab, "surface", changes)
+    arguments = ("run", config, "--subject", 1, "--observer", OBSERVER, "--no-display", "--json")
+    found = psilab(*arguments, "--seed", 1).json["result"]["field"]["surface_threshold"]
+    psilab(*arguments)
+    assert found == pytest.approx(0.045, rel=0.5)
+    assert list(events(lab, session="later").contrast) == pytest.approx([found] * 3, rel=1e-4)

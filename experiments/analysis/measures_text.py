@@ -185,7 +185,7 @@ def _padded_extremes(measured: MeasureResults, name: str) -> int:
     if not measured.plan.settings.padding:
         return 0
     tables = [detection_counts(used.values) for used in measured.used[name] if used.counted]
-    return sum(counts.any(axis=1).all() and not counts.all() for counts in tables)
+    return sum(1 for counts in tables if counts.any(axis=1).all() and not counts.all())
 
 
 def _of_sensitivity(measured: MeasureResults, name: str) -> Iterator[Caution]:

@@ -1,4 +1,4 @@
-"""psilab's Python interface. docs/python.md shows how to use it."""
+"""psilab's Python interface. docs/how-to/python.md shows how to use it."""
 
 from experiments import (
     Results,

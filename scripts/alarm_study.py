@@ -1,4 +1,4 @@
-"""How soon the technician's view speaks up, and how often wrongly. See docs/validation.md.
+"""How soon the live view speaks up, and how often wrongly. See docs/reference/validation.md.
 
 python scripts/alarm_study.py [SUBJECTS]
 

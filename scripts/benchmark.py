@@ -1,4 +1,4 @@
-"""Every speed target, as a ratio to a baseline in the same run. See docs/benchmarks.md.
+"""Every speed target, as a ratio to a baseline in the same run. See docs/reference/benchmarks.md.
 
 python scripts/benchmark.py [NAME ...]
 

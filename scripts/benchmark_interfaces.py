@@ -1,4 +1,4 @@
-"""Times each feature through each interface that users call. See docs/benchmarks.md.
+"""Times each feature through each interface that users call. See docs/reference/benchmarks.md.
 
 python scripts/benchmark_interfaces.py [NAME ...]
 

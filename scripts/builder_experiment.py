@@ -16,7 +16,7 @@ from psychopy.experiment.components.grating import GratingComponent
 from psychopy.experiment.components.keyboard import KeyboardComponent
 from psychopy.experiment.loops import TrialHandler
 
-manual = (Path(__file__).resolve().parents[1] / "docs" / "extending.md").read_text("utf-8")
+manual = (Path(__file__).resolve().parents[1] / "docs/how-to/extending.md").read_text("utf-8")
 config = re.search(r'title="configs/own.yaml"\n(.*?)```', manual, re.DOTALL)[1]
 Path("configs").mkdir()
 Path("configs", "own.yaml").write_text(config, "utf-8")

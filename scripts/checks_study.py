@@ -1,4 +1,4 @@
-"""How often the checks for a change and for a side bias speak up. See docs/validation.md.
+"""How often the checks for a change and for a side bias speak up. See docs/reference/validation.md.
 
 python scripts/checks_study.py [OBSERVERS]
 """

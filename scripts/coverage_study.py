@@ -1,4 +1,4 @@
-"""Whether 95% intervals hold the truth, on simulated observers. See docs/validation.md.
+"""Whether 95% intervals hold the truth, on simulated observers. See docs/reference/validation.md.
 
 python scripts/coverage_study.py curves|yes-no|psignifit|hierarchy [REPEATS]
 """

@@ -1,4 +1,4 @@
-"""How often null effects are called real, on simulated subjects. See docs/validation.md.
+"""How often null effects are called real, on simulated subjects. See docs/reference/validation.md.
 
 python scripts/effects_study.py nulls|ratios|whole|patients|mixed-model [REPEATS]
 

@@ -1,4 +1,4 @@
-"""Whether the report's findings are true, on simulated subjects. See docs/validation.md.
+"""Whether the report's findings are true, on simulated subjects. See docs/reference/validation.md.
 
 python scripts/findings_study.py lapses|observers|guessers [REPEATS]
 """

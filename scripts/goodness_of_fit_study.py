@@ -1,4 +1,4 @@
-"""Measures the goodness-of-fit p on simulated observers. See docs/validation.md.
+"""Measures the goodness-of-fit p on simulated observers. See docs/reference/validation.md.
 
 python scripts/goodness_of_fit_study.py [OBSERVERS]
 

@@ -1,4 +1,4 @@
-"""What a population prior saves, on simulated observers. See docs/validation.md.
+"""What a population prior saves, on simulated observers. See docs/reference/validation.md.
 
 python scripts/population_study.py [LABS]
 

@@ -1,4 +1,4 @@
-"""Checks the grid's surest verdicts under the continuous priors. See docs/validation.md.
+"""Checks the grid's surest verdicts under the continuous priors. See docs/reference/validation.md.
 
 python scripts/probability_calibration_study.py CHECKPOINTS
 

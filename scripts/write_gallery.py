@@ -1,4 +1,4 @@
-"""Draws the pictures in docs/gallery.md, from the shipped studies' own screenshots.
+"""Draws the pictures in docs/start/gallery.md, from the shipped studies' own screenshots.
 
 python scripts/write_gallery.py [NAME ...]
 """

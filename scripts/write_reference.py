@@ -1,4 +1,4 @@
-"""Writes the JSON Schemas and docs/config-reference.md from the config models.
+"""Writes the JSON Schemas and docs/reference/config-reference.md from the config models.
 
 python scripts/write_reference.py [FOLDER]    # by default, into this checkout
 """
@@ -33,7 +33,7 @@ INTRODUCTION = """\
 
 `scripts/write_reference.py` makes this page, and the schemas in `configs/`, from the config
 models. An editor with the YAML language server picks the schema up from a config's first line.
-[Designing a study](designing.md) explains how the keys work together.
+[Designing a study](../how-to/designing.md) explains how the keys work together.
 
 Paths are relative to the config. A grid may be a bare number or list, and a model a bare function
 name. Every grid has the keys listed under `stimuli`. A key with no default is required.
@@ -124,12 +124,12 @@ def files():
     return {
         "configs/study.schema.json": json.dumps(study, ensure_ascii=False) + "\n",
         "configs/monitor.schema.json": json.dumps(monitor, ensure_ascii=False) + "\n",
-        "docs/config-reference.md": reference(study, monitor),
+        "docs/reference/config-reference.md": reference(study, monitor),
     }
 
 
 if __name__ == "__main__":
     for name, text in files().items():
         path = Path(sys.argv[1] if sys.argv[1:] else ROOT, name)
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8", newline="\n")

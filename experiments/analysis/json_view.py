@@ -1,4 +1,4 @@
-"""An analysis as the object that `--json` prints. docs/results.md says what each key holds."""
+"""An analysis as the object that `--json` prints. See docs/how-to/results.md."""
 
 import math
 from collections.abc import Iterator, Sequence

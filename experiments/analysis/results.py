@@ -46,7 +46,7 @@ class Results:
     """What `psilab.analyze` and `psilab.fit` give. Each table is a pandas DataFrame.
 
     Every table has a column for each factor. Nothing is drawn or written until it is asked for,
-    and the checks of the fits are made when they are first needed. docs/results.md says what each
+    and the checks of the fits are made when they are first needed. The manual says what each
     column means.
 
     Example:

@@ -1,4 +1,4 @@
-"""The rows of the tables of results. docs/results.md says what each column means."""
+"""The rows of the tables of results. docs/how-to/results.md says what each column means."""
 
 import math
 from dataclasses import dataclass

@@ -63,7 +63,7 @@ def simulate(
         A row for each method, true model, observer and free parameter. For a surface, a row for
         each method, observer and place. For power, a row for each true effect or pair, number of
         trials and number of subjects. For OPL, a row for each trial of a block.
-        docs/planning.md lists the columns.
+        docs/how-to/planning.md lists the columns.
 
     Raises:
         UserError: If the config or an argument is wrong.

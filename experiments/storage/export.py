@@ -1,7 +1,7 @@
 """Writes a data set as one folder that may leave the lab, and finds the study in such a folder.
 
 Nothing is copied from the data folder as a file. Records are built afresh from what may be shared,
-and the tables are written from those. See docs/sharing.md.
+and the tables are written from those. See docs/how-to/sharing.md.
 """
 
 import json

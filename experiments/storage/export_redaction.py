@@ -1,4 +1,4 @@
-"""What an export changes in a config, a record and an enrolment. See docs/sharing.md."""
+"""What an export changes in a config, a record and an enrolment. See docs/how-to/sharing.md."""
 
 import json
 from collections.abc import Collection, Mapping

@@ -1,4 +1,4 @@
-"""What a record says about its session, its sittings and each trial. See docs/data-format.md."""
+"""What a record says of its session, sittings and trials. See docs/reference/data-format.md."""
 
 import math
 from collections.abc import Iterator, Mapping

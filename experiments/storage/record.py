@@ -1,4 +1,4 @@
-"""One SQLite file a session: the truth from which all else is made. See docs/data-format.md."""
+"""A session's SQLite file, from which all else is made. See docs/reference/data-format.md."""
 
 import io
 import json

@@ -12,16 +12,13 @@ import yaml
 from jsonschema import Draft202012Validator
 from matplotlib import pyplot
 from support import CONFIGS, ROOT
+from support.manual import BLOCK, PAGES, page_name
 from typer.main import get_command
 
 from experiments.analysis.results import TABLES
 from experiments.cli import command_line
 
 SCHEMAS = ["configs/study.schema.json", "configs/monitor.schema.json"]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# A block is run if its fence says `sh`, `python` or `LANGUAGE title="FILE"`. Commands that need a
-# person, a display or hours are fenced as `console`, and only their options are checked.
-BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
 def commands(text):
@@ -36,7 +33,7 @@ def no_windows():
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_examples_run(psilab, page):
     psilab("init", ".")
     text, known = page.read_text("utf-8"), get_command(command_line()).commands
@@ -59,7 +56,7 @@ def test_examples_run(psilab, page):
 
 
 def test_the_notebook_draws_the_aftereffect_that_was_simulated(psilab):
-    notebook = json.loads((ROOT / "docs" / "example.ipynb").read_text("utf-8"))
+    notebook = json.loads((ROOT / "docs" / "how-to" / "example.ipynb").read_text("utf-8"))
     assert notebook["nbformat"] == 4
     names = {}
     for cell in (cell for cell in notebook["cells"] if cell["cell_type"] == "code"):
@@ -85,7 +82,7 @@ def test_the_notebook_draws_the_aftereffect_that_was_simulated(psilab):
     assert [line.get_color() for line in curves] == [line.get_color() for line in means]
 
     # These results are at hand, so check too that the manual defines each of their columns.
-    manual = (ROOT / "docs" / "results.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "how-to" / "results.md").read_text("utf-8")
     for table in TABLES:
         columns = {table, *getattr(names["results"], table)} - {"condition"}
         assert {column for column in columns if f"`{column}`" not in manual} == set()
@@ -100,7 +97,7 @@ def test_every_command_has_an_example_that_parses(psilab):
 
 def test_the_schemas_and_the_reference_are_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts" / "write_reference.py", tmp_path], check=True)
-    for name in ("docs/config-reference.md", *SCHEMAS):
+    for name in ("docs/reference/config-reference.md", *SCHEMAS):
         kept, fresh = ((folder / name).read_text("utf-8") for folder in (ROOT, tmp_path))
         assert kept == fresh, "run scripts/write_reference.py"
 

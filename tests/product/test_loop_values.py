@@ -128,7 +128,7 @@ def test_practice_is_passed_only_by_answers_that_are_said_to_be_right(lab, capsy
 
 
 def test_the_builder_recipe_ends_its_loop_and_never_has_it_worked_out_again(lab):
-    manual = (ROOT / "docs" / "extending.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "how-to" / "extending.md").read_text("utf-8")
     (recipe,) = re.findall(r"# End Routine\n(.*?)```", manual, re.DOTALL)
     config = write_config(lab, "psychometric", SESSION, PRACTICE)
     command = [sys.executable, "-c", BUILDER, config, recipe]

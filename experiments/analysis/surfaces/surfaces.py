@@ -77,7 +77,7 @@ class Surfaces:
 
     @cached_property
     def surfaces(self) -> pd.DataFrame:
-        """Each subject's thresholds. docs/results.md says what the four tables' columns mean."""
+        """Each subject's thresholds. The manual says what the four tables' columns mean."""
         return self._frame(
             [fit.band for fit in self.fits],
             counted=[row.counted for row in self.estimates],

@@ -238,14 +238,14 @@ CASES = [
     Case(
         "simulate --power",
         "simulate configs/two_interval.yaml --power --observers {n}",
-        *(40, "observers"),
+        *(10, "observers", None, False),
     ),
     Case(
         "plan",
         f"plan {COHERENCE} --allow coherence=0.01:1 --write new.yaml --observers {{n}}",
         *(20, "observers", None, False),
     ),
-    Case("rehearse", "rehearse configs/masking.yaml --subjects {n}", 2, "subjects"),
+    Case("rehearse", "rehearse configs/adaptation.yaml --subjects {n}", 2, "subjects"),
     Case("psilab.load_study", f"start(); psilab.load_study('{SPEED}')"),
     Case("psilab.load_trials", f"start(); psilab.load_trials({OF_RECORDS})", *OF_SUBJECTS),
     Case(

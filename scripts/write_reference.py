@@ -1,4 +1,4 @@
-"""Writes the JSON Schemas and docs/reference/config-reference.md from the config models.
+"""Writes the JSON Schemas, and the manual's references on configs, commands and Python.
 
 python scripts/write_reference.py [FOLDER]    # by default, into this checkout
 """
@@ -14,6 +14,8 @@ from pydantic.json_schema import models_json_schema
 
 # Reading each key's docstring from the source is slow, so the models do it only here.
 BaseModel.model_config["use_attribute_docstrings"] = True
+
+from interface_reference import command_reference, python_reference
 
 from experiments.config.schema.study import KEYS_FOR_SESSIONS, StudyConfig
 from experiments.monitors.monitor import Monitor
@@ -125,6 +127,8 @@ def files():
         "configs/study.schema.json": json.dumps(study, ensure_ascii=False) + "\n",
         "configs/monitor.schema.json": json.dumps(monitor, ensure_ascii=False) + "\n",
         "docs/reference/config-reference.md": reference(study, monitor),
+        "docs/reference/python.md": python_reference(),
+        "docs/reference/commands.md": command_reference(),
     }
 
 

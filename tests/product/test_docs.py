@@ -88,6 +88,15 @@ def test_the_notebook_draws_the_aftereffect_that_was_simulated(psilab):
         assert {column for column in columns if f"`{column}`" not in manual} == set()
 
 
+def test_the_site_has_every_page_in_its_menu_and_loads_nothing_from_the_network(tmp_path):
+    # A page that the README does not list, or a link that leads nowhere, is a warning.
+    build = [sys.executable, "-m", "sphinx", "-q", "-W", "-c", "docs", ".", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True)
+    assert "staircas" in (tmp_path / "searchindex.js").read_text("utf-8")
+    for page in [tmp_path / "index.html", *tmp_path.glob("docs/*/*.html")]:
+        assert not re.search(r"<(script|link|img)[^>]+//", page.read_text("utf-8"))
+
+
 def test_every_command_has_an_example_that_parses(psilab):
     for name, command in get_command(command_line()).commands.items():
         assert "Example:" in psilab(name, "--help").out
@@ -97,7 +106,8 @@ def test_every_command_has_an_example_that_parses(psilab):
 
 def test_the_schemas_and_the_reference_are_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts" / "write_reference.py", tmp_path], check=True)
-    for name in ("docs/reference/config-reference.md", *SCHEMAS):
+    pages = [f"docs/reference/{name}.md" for name in ("config-reference", "commands", "python")]
+    for name in (*pages, *SCHEMAS):
         kept, fresh = ((folder / name).read_text("utf-8") for folder in (ROOT, tmp_path))
         assert kept == fresh, "run scripts/write_reference.py"
 

@@ -23,6 +23,9 @@ def true_curve(kind):
     """(readings for the monitor file, the display's real luminance at every level)."""
     if kind == "gamma":
         return GAMMA_READINGS, 0.5 + 219.5 * (LEVELS / 255) ** 2.2
+    if kind == "s-shaped":  # a simulated projector
+        curve = 2 + 200 * np.sin(np.pi / 2 * LEVELS / 255) ** 3 + LEVELS / 20
+        return np.column_stack([LEVELS, curve])[::15].tolist(), curve
     table = np.loadtxt(
         outside_data("display/projector_7T_NOVA_coil.csv"), delimiter=",", skiprows=2
     )
@@ -49,7 +52,7 @@ def fit_gabor(luminance, side):
     ).x
 
 
-@pytest.mark.parametrize("kind", ["gamma", "projector"])
+@pytest.mark.parametrize("kind", ["s-shaped", "projector"])
 def test_gabors_reach_the_screen_as_configured(screen, lab, kind):
     readings, curve = true_curve(kind)
     monitor = write_monitor(lab, readings=readings, resolution_px=[800, 600], width_cm=20)

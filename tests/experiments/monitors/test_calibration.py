@@ -61,6 +61,33 @@ def test_monitor_center_gives_its_newest_calibration(psilab):
     assert (result["calibrated"], curve[-1]) == ("2018-10-31", pytest.approx(620, abs=0.5))
 
 
+def s_shaped(level):
+    """A simulated projector, which no power law fits."""
+    return 2 + 400 * np.sin(np.pi / 2 * level / 255) ** 3
+
+
+def test_a_simulated_projector_with_a_title_and_signed_levels(psilab, lab):
+    levels = np.linspace(0, 255, 17)
+    readings = np.column_stack([levels / 127.5 - 1, np.outer(s_shaped(levels), [0.99, 1.01])])
+    header = '"The booth, with a filter",\nPixel intensity,First [cd/m^2],Second [cd/m^2]'
+    np.savetxt("readings.csv", readings, delimiter=",", header=header, comments="")
+    ran = psilab("calibrate", "booth", "--readings", "readings.csv", *GIVEN, "--json")
+    assert ran.json["curve_cd_m2"][40:] == pytest.approx(s_shaped(np.arange(40, 256)), rel=0.01)
+    assert (lab / "configs/monitors/booth.png").stat().st_size > 5000
+
+
+def test_simulated_shuffled_readings_with_strays(psilab):
+    rng = np.random.default_rng(0)
+    levels = rng.permutation(np.linspace(0, 1, 512))
+    readings = (1 + 480 * levels[:, None] ** 2.4) * rng.normal(1, 0.01, (512, 5))
+    readings[:8] *= 1.5
+    header = "Intensity " + " ".join(f"Luminance{n}" for n in range(5))
+    np.savetxt("readings.csv", np.column_stack([levels, readings]), header=header, comments="")
+    ran = psilab("calibrate", "booth", "--readings", "readings.csv", *GIVEN, "--json")
+    true = 1 + 480 * (np.arange(50, 256) / 255) ** 2.4
+    assert ran.json["curve_cd_m2"][50:] == pytest.approx(true, rel=0.015)
+
+
 def test_levels_keep_their_values_with_no_black(psilab):
     ran = psilab("calibrate", "booth", "--readings", CASES / "no_black.csv", *GIVEN)
     assert "only the measured levels, 8 to 255" in ran.out

@@ -57,7 +57,23 @@ def monitor(**keys):
 
 @pytest.fixture
 def primaries():
-    return pd.read_csv(outside_data("colour/lightcrafter_primaries.csv"))
+    """Simulated spectra, whose luminances are in the ratios of the simulated guns'."""
+    nm = np.arange(380.0, 781, 4)
+    shapes = np.exp(-0.5 * ((nm[:, None] - [622, 535, 452]) / [10, 28, 9]) ** 2)
+    powers = shapes * PEAKS / tristimulus(nm, shapes)[:, 1]
+    return pd.DataFrame({"nm": nm} | dict(zip(GUNS, powers.T, strict=True)))
+
+
+def tristimulus(nm, powers):
+    """Each gun's X, Y and Z, as a plain sum over the wavelengths."""
+    import colour
+
+    return np.transpose(powers) @ colour.MSDS_CMFS["CIE 1931 2 Degree Standard Observer"][nm]
+
+
+def plain_xy(primaries):
+    xyz = tristimulus(primaries.nm.to_numpy(), primaries[list(GUNS)].to_numpy())
+    return xyz[:, :2] / xyz.sum(axis=1, keepdims=True)
 
 
 def spectra_of(table, path=Path("spectra.csv"), **options):
@@ -76,6 +92,40 @@ def test_the_lightcrafters_matrices_come_out_and_the_greys_stay(psilab, file):
     assert read_monitor(BOOTH).model_copy(update={"spectra": None}) == before
 
 
+def test_a_file_that_monitor_center_saves_gives_psychopys_own_matrix(psilab, primaries):
+    calibrations = pytest.importorskip("psychopy.monitors.calibTools")
+    nm = primaries.nm.to_numpy()
+    powers = primaries[list(GUNS)].to_numpy().T
+    readings = np.array([GREYS, *map(gun_readings, range(3))])[..., 1]
+    newest = {"calibDate": 1.7e9, "levelsPre": np.array(LEVELS), "lumsPre": readings}
+    saved = {
+        "a, the newest": newest | {"spectraNM": nm, "spectraRGB": powers},
+        "b, older": newest | {"calibDate": 1.6e9, "lumsPre": readings / 2},
+        "c, empty": {"calibDate": 1.8e9, "lumsPre": np.full((4, 6), np.nan)},
+    }
+    Path("saved.json").write_text(calibrations.json_tricks.dumps(saved, allow_nan=True))
+    result = psilab("calibrate", "booth", "--readings", "saved.json", *GIVEN, "--json").json
+    assert (result["calibrated"], result["curve_cd_m2"][-1]) == ("2023-11-14", pytest.approx(200.2))
+    assert max(result["colour"]["errors"].values()) < 0.002
+    assert np.array(result["colour"]["xy"]) == pytest.approx(plain_xy(primaries), abs=5e-4)
+    wanted = calibrations.makeDKL2RGB(nm, powers)
+    assert np.array(result["colour"]["dkl_rgb"]) == pytest.approx(wanted, abs=1e-3)
+
+
+def test_a_long_table_of_guns_that_do_not_add_up(psilab):
+    rows = [(1.04 * reading, level / 255, "W") for level, reading in GREYS]
+    for index, gun in enumerate("RGB"):
+        rows += [(reading, level / 255, gun) for level, reading in gun_readings(index)]
+    pd.DataFrame(rows, columns=["Lum", "GL", "Gun"]).to_csv("guns.csv", index=False)
+    ran = psilab("calibrate", "booth", "--readings", "guns.csv", *GIVEN)
+    assert "do not add up to the greys: at level 255 they make 200.2 cd/m²" in ran.out
+    curves = read_monitor(BOOTH).colorimetry().curves
+    for curve, peak, gamma in zip(curves, PEAKS, GAMMAS, strict=True):
+        assert curve.table[LEVELS] == pytest.approx(
+            peak * (np.array(LEVELS) / 255) ** gamma, abs=0.03
+        )
+
+
 def test_the_fundamentals_can_be_chosen(psilab, primaries):
     monitor(spectra=spectra_of(primaries)).save(BOOTH)
     assert "stockman_sharpe_2" in psilab("calibrate", "booth", "--cones", "stockman_sharpe_2").out
@@ -88,10 +138,11 @@ def test_the_fundamentals_can_be_chosen(psilab, primaries):
         [0, 0, 1.93485343],
     ]
     xyz = to_xyz @ (known.to_cones().guns / [[0.68990272], [0.34832189], [1]])
-    assert chromaticity(xyz.T) == pytest.approx(np.array(XY), abs=0.02)
+    assert chromaticity(xyz.T) == pytest.approx(plain_xy(primaries), abs=0.02)
     change = known.to_cones().guns @ known.from_dkl()
     assert [change[0, 1] + change[1, 1], change[2, 1], *change[:2, 2]] == pytest.approx([0] * 4)
-    assert abs(known.from_dkl() - DKL_RGB).max() > 0.02
+    usual = monitor(spectra=spectra_of(primaries)).colorimetry()
+    assert abs(known.from_dkl() - usual.from_dkl()).max() > 0.01
 
 
 def test_spectra_as_people_save_them(lab, primaries):

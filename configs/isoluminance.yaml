@@ -53,7 +53,7 @@ trial:
   scored: session == "motion" or trial_type != "main"
   correct: response == (session == "motion" or green > 0.7)
 
-tracks: # each has its own model, so the report gives the tracks' own results
+tracks: # each has its own model, so the report gives each track's own estimate and curve
   minimum_motion:
     rule: psi-marginal
     targets: [mu]
@@ -69,8 +69,8 @@ sessions:
   balance:
     tracks: [minimum_motion]
     values: {contrast: 0.5}
-    warm_up_trials: 4
-    catch: {every: 6} # near the reversal everyone is at chance, so only these can tell a guesser
+    warm_up_trials: 8
+    catch: {every: 4} # near the reversal everyone is at chance, so only these can tell a guesser
   motion:
     tracks: [direction]
     values: {green: {estimate: mu, session: balance, widest_ratio: 1.6}}
@@ -90,7 +90,9 @@ analysis:
   labels: # for figures and findings
     green: green-to-red contrast ratio
     contrast: red gun's contrast
+    minimum_motion: minimum motion
     mu: isoluminant ratio
+    threshold: contrast threshold
     sigma: SD of the curve
     lapse: lapse rate
     guess: guess rate

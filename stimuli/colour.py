@@ -138,6 +138,11 @@ class Colour(BaseModel):
         return "dkl" if self.dkl else "cone_contrast"
 
     @property
+    def is_relative(self) -> bool:
+        """Whether it states a difference from the background, and not a light of its own."""
+        return self.form in ("cone_contrast", "dkl")
+
+    @property
     def name(self) -> str | None:
         """The name of a plain colour, if it has one."""
         return next((name for name, shares in NAMES.items() if shares == self.shares), None)
@@ -155,6 +160,16 @@ class Colour(BaseModel):
         if self.xy:
             return f"CIE 1931 xy ({numbers})"
         return f"L, M and S cone contrasts ({numbers})"
+
+
+def contradiction(colour: Colour | None, luminance: float | str) -> str | None:
+    """Say why a luminance cannot be written beside a colour, if it cannot."""
+    if colour is None or not isinstance(luminance, str) or colour.name == luminance:
+        return None
+    return (
+        f"`luminance_cd_m2: {luminance}` contradicts the colour {colour}; leave out one of them, "
+        "or give the luminance as a number of cd/m²"
+    )
 
 
 def _from_text(text: str) -> Any:

@@ -27,10 +27,10 @@ _BINS = 10
 _LEAST_TRIALS = 12  # in a bin, if there are enough
 _MOST_SETTINGS = 9
 _MOST_SERIES = 7
-_POINTS = 60  # of a curve
+POINTS = 60  # of a curve
 _CELLS = 500_000  # stimuli times draws
 _DRAWS = 50  # from the posterior, whose curves are averaged
-_X = "place on x"
+X = "place on x"
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,17 @@ class _Curve:
 
     def predicted(self, model: Model, stimuli: dict[str, Array]) -> Array:
         """Give the posterior mean of the highest response's probability at each stimulus."""
-        draws = self.draws[model.name]
         size = max(map(len, stimuli.values()))
-        # So many stimuli make a narrow posterior, for which a few draws will do.
-        count = max(1, min(_DRAWS, _CELLS // size))
-        points = model.at(draws[:: max(1, len(draws) // count)])
         held = {name: np.full(size, level) for name, level in self.setting.items()}
-        return np.asarray(model.table(held | stimuli, points)[-1].mean(axis=1))
+        return mean_prediction(model, self.draws[model.name], held | stimuli)
+
+
+def mean_prediction(model: Model, draws: Array, stimuli: dict[str, Array]) -> Array:
+    """Average the highest response's probability at each stimulus over a posterior's draws."""
+    # So many stimuli make a narrow posterior, for which a few draws will do.
+    count = max(1, min(_DRAWS, _CELLS // max(map(len, stimuli.values()))))
+    points = model.at(draws[:: max(1, len(draws) // count)])
+    return np.asarray(model.table(stimuli, points)[-1].mean(axis=1))
 
 
 def curve_panels(
@@ -210,40 +214,40 @@ def _panel(
     along = fits.readout.axis.name
     log_x = fits.readout.axis.logarithmic
     shown = np.concatenate([curve.data.stimuli[along] for curve in spanned])
-    x = (np.geomspace if log_x else np.linspace)(shown.min(), shown.max(), _POINTS)
+    x = (np.geomspace if log_x else np.linspace)(shown.min(), shown.max(), POINTS)
     pairs = [(curve, model) for model in models for curve in curves]
     of_model = model_column(fits)
     cells = [{**curve.cell, of_model: model.name} for curve, model in pairs]
     each = columns.frame(cells, [hue])
     each = each.assign(subject=each["subject"] if hue == "subject" else range(len(pairs)))
-    each = each.loc[each.index.repeat(_POINTS)].assign(
-        **{_X: np.tile(x, len(pairs))},
+    each = each.loc[each.index.repeat(POINTS)].assign(
+        **{X: np.tile(x, len(pairs))},
         probability=np.concatenate([curve.predicted(model, {along: x}) for curve, model in pairs]),
     )
     keys = [columns.key(hue)] if hue else []
-    means = each.groupby([*keys, _X], observed=True, as_index=False)["probability"].mean()
+    means = each.groupby([*keys, X], observed=True, as_index=False)["probability"].mean()
     series = [{}] if hue in (None, of_model) else [{hue: level} for level in columns.levels[hue]]
     points = []
     for cell in series:
         if own := [curve.data for curve in curves if within(curve.cell, cell)]:
             data = Observations.stacked(own)
-            bins = _binned(data.stimuli[along], data.counts, log_x)
+            bins = binned(data.stimuli[along], data.counts, log_x)
             points.append(bins.join(columns.frame([cell] * len(bins), list(cell))))
     return partial(
         plot_curves,
         pd.concat(points, ignore_index=True),
         means,
-        _X,
+        X,
         hue and columns.key(hue),
         faint=each if len(each) > len(means) and len(models) == 1 else None,
         log_x=log_x,
         y_label=columns.naming.response_axis(fits.readout.forced),
-        labels=columns.labels(hue) | {_X: fits.config.axis(along)},
+        labels=columns.labels(hue) | {X: fits.config.axis(along)},
     )
 
 
-def _binned(x: Array, counts: Array, log_x: bool = False) -> pd.DataFrame:
-    """The share of the highest response at each level, or in bins with like numbers of trials."""
+def binned(x: Array, counts: Array, log_x: bool = False) -> pd.DataFrame:
+    """Give the highest response's share at each level, or in bins with like numbers of trials."""
     levels, index = np.unique(np.log(x) if log_x else x, return_inverse=True)
     trials = counts.sum(axis=1)
     places = levels[index]
@@ -256,7 +260,7 @@ def _binned(x: Array, counts: Array, log_x: bool = False) -> pd.DataFrame:
     low, high = wilson(highest, total)
     x = np.exp(places / total) if log_x else places / total
     return pd.DataFrame(
-        {_X: x, "proportion": highest / total, "low": low, "high": high, "trials": total}
+        {X: x, "proportion": highest / total, "low": low, "high": high, "trials": total}
     )
 
 
@@ -271,14 +275,14 @@ def _observed_against_predicted(fits: Fits, results: Sequence[SampleFit]) -> Pan
             )
             for r in results
         ]
-        points.append(_binned(np.concatenate(predicted), counts).assign(model=model.name))
+        points.append(binned(np.concatenate(predicted), counts).assign(model=model.name))
     draw = partial(
         plot_curves,
         pd.concat(points, ignore_index=True),
-        pd.DataFrame({_X: [0.0, 1.0], "probability": [0.0, 1.0]}),
-        _X,
+        pd.DataFrame({X: [0.0, 1.0], "probability": [0.0, 1.0]}),
+        X,
         "model",
         y_label="Observed proportion",
-        labels={_X: "Predicted proportion", "model": "Model"},
+        labels={X: "Predicted proportion", "model": "Model"},
     )
     return Panels([draw], [""], phrases("captions").observed_against_predicted())

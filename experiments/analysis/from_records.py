@@ -34,6 +34,8 @@ from experiments.analysis.record_trials import (
 from experiments.analysis.rows import Caution, Exclusion
 from experiments.analysis.surface_analysis import with_surfaces
 from experiments.analysis.surfaces.grid import SurfaceRequest
+from experiments.analysis.track_curves import TrackCurves
+from experiments.analysis.track_models import modelled_tracks, threshold_definitions
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.priors import PopulationPrior
 from experiments.config.study import Study
@@ -42,8 +44,9 @@ from experiments.errors import UserError
 from experiments.reports.prose import phrases
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed
+from experiments.session.estimates import display_cautions
 from experiments.session.script_stimuli import leave_out_refused_trials
-from experiments.storage.changes import design_warnings, display_warnings
+from experiments.storage.changes import design_warnings, display_warnings, sittings_with_trials
 from experiments.storage.columns import RESPONSE_DEADLINE
 from experiments.storage.dataset import DataSet
 from experiments.storage.events import unmatched_tables
@@ -151,12 +154,28 @@ class Records:
         lines = design_warnings(self.study, self.every) + display_warnings(self.every)
         configs: list[Fields] = [record.header.config for record in self.every]
         recorded = dict.fromkeys(name for config in configs for name in config.get("factors", {}))
+        for subject, records in self.subjects.items():
+            lines += [f"Take care: for sub-{subject}, {text}." for text in self._carried(records)]
         if gone := [name for name in recorded if name not in self.study.config.factors]:
             lines.append(
                 f"Take care: the records have the factor {listed(gone)}, and the config does not. "
                 "Their conditions are therefore compared under their full names, and not pooled."
             )
         return lines
+
+    def _carried(self, records: Sequence[Record]) -> list[str]:
+        """Say which of a subject's estimates were used on another display than their own."""
+        by_session = {record.header.session: record for record in records}
+        found = []
+        for record in records:
+            header = record.header
+            rows = [
+                row for row in self.study.table.rows if row.cell.session == header.session_in_config
+            ]
+            for _, sitting in sittings_with_trials(record):
+                cautions = display_cautions(self.study, rows, by_session, sitting)
+                found += [f"in session {header.session}, {caution}" for caution in cautions]
+        return list(dict.fromkeys(found))
 
 
 def taking_part(study: Study, data_set: DataSet) -> tuple[list[Progress], list[str]]:
@@ -257,7 +276,8 @@ def analyze_records(
         by_tracks = not (records.has_fits or records.custom_analysis) and tracks.have_results(study)
         used = "give no track's result yet" if by_tracks else "are included"
         finding = f"Unfinished sessions {used}: {unfinished}."
-        if by_tracks and analysis.parts[-1].method not in ("", tracks.METHOD):
+        last_method = analysis.parts[-1].method
+        if by_tracks and last_method and not last_method.startswith(tracks.METHOD):
             finding += " Their trials count in the other measures."
         report.findings.append(finding)
     if withdrawn:
@@ -353,13 +373,25 @@ def _without_fits(
     if not estimates:
         return analysis
     findings = source.report.findings
-    findings.append("The study has no model, so these are the finished tracks' own results.")
+    modelled = modelled_tracks(study, records.every_usable)
+    if modelled:
+        findings += threshold_definitions(study, records.every_usable)
+        findings.append("Each result is a finished track's own, from only its own trials.")
+    else:
+        findings.append("The study has no model, so these are the finished tracks' own results.")
     if unpooled := [name for name in settings.together if name != VERSION]:
         findings.append(
-            f"Pooling trials over {listed(unpooled)} needs a model, so the tracks are kept apart."
+            f"Pooling trials over {listed(unpooled)} needs a model of the whole study, so the "
+            "tracks are kept apart."
         )
+    has_curves = any(design.likelihood.discrete for design in modelled.values())
     return replace(
-        analysis, layout=layout, quantities=quantities, estimates=estimates, method=tracks.METHOD
+        analysis,
+        layout=layout,
+        quantities=quantities,
+        estimates=estimates,
+        method=tracks.method(study, records.every_usable),
+        figures={"curves": TrackCurves(study, records.every_usable, counts)} if has_curves else {},
     )
 
 

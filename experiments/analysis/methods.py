@@ -1,7 +1,7 @@
 """Gathers the facts of an analysis for its Methods text, in reports/templates/methods.j2."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 import numpy as np
@@ -21,6 +21,7 @@ from experiments.analysis.findings import omissions
 from experiments.analysis.fits import Fits
 from experiments.analysis.group import GroupEstimates
 from experiments.analysis.surface_text import surface_methods
+from experiments.config.schema.models import ModelConfig
 from experiments.config.schema.study import StudyConfig
 from experiments.config.terms import algebra
 from experiments.reports.prose import phrases
@@ -36,7 +37,8 @@ def methods(analysis: Analysis) -> list[str]:
         paragraphs += _of_fits(analysis, analysis.fits)
     parts = analysis.parts
     for part in parts:
-        paragraphs += [part.method, surface_methods(part.surfaces) if part.surfaces else ""]
+        paragraphs += part.method.splitlines()
+        paragraphs.append(surface_methods(part.surfaces) if part.surfaces else "")
     left_out = [s for p in parts for s in omissions(p, [q for q in p.quantities if q.worded])]
     if analysis.fits or analysis.source.screened:
         fits = analysis.fits
@@ -57,15 +59,6 @@ def _of_fits(analysis: Analysis, fits: Fits) -> list[str]:
     layout = fits.layout
     models = fits.design.models
     parameters = {p.name: p for model in models for p in model.parameters}
-    priors = say.priors(
-        free={
-            _named(config, k): f"{_prior(p)} {config.unit(k)}"
-            for k, p in parameters.items()
-            if p.free
-        },
-        fixed={_named(config, k): p.low for k, p in parameters.items() if not p.free},
-        odds=[model.prior for model in models],
-    )
     assert analysis.diagnostics
     checks = analysis.diagnostics.checks
     apart = [config.words(name) for name in (*layout.by, *layout.factors)]
@@ -87,7 +80,8 @@ def _of_fits(analysis: Analysis, fits: Fits) -> list[str]:
         several_fits=len(fits.fitted) > 1,
         kind=_kind(fits.model),
     )
-    described = [*(_model(config, model) for model in models), *_densities(fits), priors]
+    described = [model_text(config, config.models[model.name], model) for model in models]
+    described += [*_densities(fits), priors_text(config, models)]
     return [" ".join(described), estimation]
 
 
@@ -120,12 +114,27 @@ def _is_unshrunk(group: GroupEstimates) -> bool:
     return is_used and any(np.isfinite(row.unshrunk) for row in group.estimates)
 
 
-def _model(config: StudyConfig, model: Model) -> str:
-    entry = config.models[model.name]
+def priors_text(config: StudyConfig, models: Sequence[Model]) -> str:
+    """State the priors of some models that are compared, and their fixed parameters."""
+    parameters = {p.name: p for model in models for p in model.parameters}
+    return phrases("methods").priors(
+        free={
+            _named(config, k): f"{_prior(p)} {config.unit(k)}"
+            for k, p in parameters.items()
+            if p.free
+        },
+        fixed={_named(config, k): p.low for k, p in parameters.items() if not p.free},
+        odds=[model.prior for model in models],
+    )
+
+
+def model_text(config: StudyConfig, entry: ModelConfig, model: Model) -> str:
+    """State a model, which the config has as `entry`."""
+    parameters = {*config.parameters, *(parameter.name for parameter in model.parameters)}
     inputs = {
         key: config.words(source)
         for key, source in model.arguments.items()
-        if key.replace("_", " ") != config.words(source) and source not in config.parameters
+        if key.replace("_", " ") != config.words(source) and source not in parameters
     }
     described = (inspect.getdoc(model.function) or "").partition("\n\n")[0]
     return phrases("methods").model(

@@ -135,6 +135,9 @@ def _display(sitting: SittingHeader) -> Iterator[str]:
     """Clauses, each of which may hold for only some sittings."""
     if sitting.paced_by == "simulation":
         yield "nothing was displayed, so the stimuli are described as they would have been shown"
+        if sitting.display and sitting.display.colours:
+            monitor = Monitor.model_validate(sitting.display.monitor.model_dump())
+            yield from _colour_spaces(monitor, sitting.display.colours)
         return
     if (display := sitting.display) is None:
         yield "the display was not under psilab's control"
@@ -185,28 +188,38 @@ def _colour(monitor: Monitor, kinds: Collection[str]) -> Iterator[str]:
         )
     else:
         yield "the guns were not measured one by one, and each was taken to follow the grey curve"
+    yield from _colour_spaces(monitor, kinds)
+    if checks.get("spectra_match_guns", 0) > AGREE_WITHIN:
+        error = checks["spectra_match_guns"]
+        yield f"the spectra and the guns' luminances differed by {error:.1%} of the range"
+
+
+def _colour_spaces(monitor: Monitor, kinds: Collection[str]) -> Iterator[str]:
+    """Say on which functions the colours' numbers rest."""
+    has_xyz = bool(monitor.readings and monitor.colorimetry().xyz)
+    has_cones = bool(monitor.readings and monitor.colorimetry().lms)
     uses_cones = "cone_contrast" in kinds or "dkl" in kinds
-    if ("xy" in kinds and not known.xyz) or (uses_cones and not known.lms):
+    if ("xy" in kinds and not has_xyz) or (uses_cones and not has_cones):
         yield "colours that the calibration did not cover were nominal, as on an sRGB display"
-    if "xy" in kinds and known.xyz:
+    if uses_cones and not has_cones:
+        yield f"nominal cone excitations rest on the {_FUNDAMENTALS['smith_pokorny']}"
+    if "xy" in kinds and has_xyz:
         source = "spectra" if monitor.spectra else "chromaticities"
         yield (
             "chromaticities are those of the CIE 1931 2° observer (CIE, 2018), and were computed "
             f"from the guns' measured {source}"
         )
-    if uses_cones and monitor.spectra:
+    if uses_cones and has_cones and monitor.spectra:
+        cones = monitor.colorimetry().cones
         yield (
             "cone excitations were computed from the guns' measured spectra, with the "
-            f"{_FUNDAMENTALS[known.cones]}, as tabulated in {monitor.spectra.tables}"
+            f"{_FUNDAMENTALS[cones]}, as tabulated in {monitor.spectra.tables}"
         )
     if "dkl" in kinds:
         yield (
             "directions in DKL space (Derrington et al., 1984) follow PsychoPy's convention, in "
             "which each axis is scaled so that its most modulated gun has a contrast of 1"
         )
-    if checks.get("spectra_match_guns", 0) > AGREE_WITHIN:
-        error = checks["spectra_match_guns"]
-        yield f"the spectra and the guns' luminances differed by {error:.1%} of the range"
 
 
 def _passages(

@@ -108,7 +108,7 @@ def record_samples(
             ),
         )
     sides = {name: texts(table, name) for name in side_columns(study, settings)}
-    trials = replace(trials, stimuli=_stimuli(study, table), sides=sides)
+    trials = replace(trials, stimuli=stimulus_columns(study, table), sides=sides)
     layout, samples = split(trials, study.designs.overall, settings, grouping)
     return with_covariate(study, layout), samples, pooled_columns(table, settings)
 
@@ -134,7 +134,7 @@ def surface_samples(
     extra = [name for name in settings.apart if name not in study.config.stimuli]
     grouping = record_grouping(study, extra, settings.together)
     trials = tidy_trials(records, table, grouping, table["response"].to_numpy(float), outcomes=2)
-    trials = replace(trials, stimuli=_stimuli(study, table)).select(is_mapped.to_numpy())
+    trials = replace(trials, stimuli=stimulus_columns(study, table)).select(is_mapped.to_numpy())
     layout, samples = request.split(trials, study.config, settings, grouping)
     return with_covariate(study, layout), samples
 
@@ -196,7 +196,8 @@ def _rule_name(rule: str) -> str:
     return (RULES[rule].family or rule) if rule in RULES else rule.rpartition(":")[2]
 
 
-def _stimuli(study: Study, table: pd.DataFrame) -> dict[str, Array]:
+def stimulus_columns(study: Study, table: pd.DataFrame) -> dict[str, Array]:
+    """Give each stimulus dimension of a table of trials, as the models take it."""
     stimuli = {}
     for name, grid in study.config.stimuli.items():
         places = {text: place for place, text in enumerate(grid.labels)}

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -104,7 +105,7 @@ _TABLES = {
 
 def named_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
     """Lay out `curves`, `summaries`, `distributions`, `models`, or one quantity's estimates."""
-    if all(quantity.name != name for quantity in analysis.quantities):
+    if name not in analysis.figures and all(q.name != name for q in analysis.quantities):
         if name == "summaries":
             return DensityFigures.of(analysis, choice).summaries()
         if name == "distributions":
@@ -143,6 +144,8 @@ def build_report(analysis: Analysis, tables: Mapping[str, pd.DataFrame], folder:
     report.blocks += own.blocks
     if analysis.fits and (len(analysis.fits.observers) > 1 or "tracks" in analysis.source.numbers):
         _add_observers(report, analysis, analysis.fits)
+    if "curves" in analysis.figures:
+        _add_each_track(report, analysis)
     for part in (part for part in analysis.parts if part.surfaces and part.figures):
         _add_each_surface(report, part)
     if paragraphs := methods(analysis):
@@ -262,6 +265,22 @@ def _add_each_surface(report: Report, analysis: Analysis) -> None:
                 panels = analysis.figures[kind](analysis, choice)
                 pdf = place < analysis.settings.subject_pdfs
                 _add(report, f"{kind}-{name}", _few(panels), share_y=True, pdf=pdf)
+
+
+def _add_each_track(report: Report, analysis: Analysis) -> None:
+    """Add the curves of each subject's tracks, folded away, unless the results show the same."""
+    subjects = list(dict.fromkeys(row.subject for row in analysis.estimates))
+    if len(subjects) < 2:
+        return
+    report.heading("Each subject")
+    if len(subjects) > MOST_DRAWN:
+        report.text(f"Only the first {MOST_DRAWN} are drawn.")
+    reasons = {row.subject: row.reason for row in analysis.exclusions if not row.cell}
+    for place, name in enumerate(subjects[:MOST_DRAWN]):
+        with suppress(UserError):  # they have finished no track that has a curve
+            panels = _few(analysis.figures["curves"](analysis, Choice(where={"subject": name})))
+            with report.folded(f"{name}: {reasons[name]}" if name in reasons else name):
+                _add(report, f"curves-{name}", panels, pdf=place < analysis.settings.subject_pdfs)
 
 
 def _add_estimates(report: Report, each: Mapping[str, Panels], opening: str = "") -> None:

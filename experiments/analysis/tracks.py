@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -14,21 +15,23 @@ from experiments.analysis.record_trials import record_grouping, with_covariate
 from experiments.analysis.rows import Quantity, SubjectEstimate
 from experiments.analysis.splitting import arrange, with_levels
 from experiments.analysis.surfaces.grid import RULE as SURFACE
+from experiments.analysis.track_models import track_methods
 from experiments.config.schema.grids import DimensionConfig, GridConfig, ParameterConfig
 from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
 from experiments.reports.report import Fields
+from experiments.reports.wording import listed
 from experiments.storage.headers import track_heading
 from experiments.storage.record import Record, Subjects
 from experiments.storage.versions import VERSION
 
 FIXED_LEVELS = ("constant", "random")  # the rules whose stimuli do not depend on the answers
 _COUNTS = ("trials", "reversals")
-METHOD = (
-    "Each subject's results are those that the finished tracks gave by themselves. A staircase's "
-    "is the mean of its reversals, after any that the track was set to skip; the mean is geometric "
-    "if its levels were in equal ratios. One that spent 30% of its trials at an end of its range "
-    "was censored there."
+METHOD = "Each subject's results are those that the finished tracks gave by themselves."
+_STAIRCASES = (
+    "A staircase's is the mean of its reversals, after any that the track was set to skip; the "
+    "mean is geometric if its levels were in equal ratios. One that spent 30% of its trials at an "
+    "end of its range was censored there."
 )
 
 
@@ -36,6 +39,14 @@ def have_results(study: Study) -> bool:
     """Say whether any track of a study with no model estimates something by itself."""
     tracks = study.config.tracks.values()
     return any(t.models or t.rule not in (*FIXED_LEVELS, SURFACE) for t in tracks)
+
+
+def method(study: Study, records: Sequence[Record]) -> str:
+    """Say how the tracks that these records finished made their estimates, in paragraphs."""
+    results = [result for record in records for result in record.header.track_results.values()]
+    has_staircases = any("reversal_mean" in result for result in results)
+    opening = f"{METHOD} {_STAIRCASES}" if has_staircases else METHOD
+    return "\n".join([opening, *track_methods(study, records)])
 
 
 def track_rows(subjects: Subjects) -> list[Fields]:
@@ -79,11 +90,13 @@ def track_estimates(
     """
     config = study.config
     rows = []
+    sought: dict[str, set[str]] = {}  # the names in each track's results, even with no number
     for record in records:
         header = record.header
         for (condition, track), result in header.track_results.items():
             if track in config.tracks and config.tracks[track].rule == SURFACE:
                 continue  # a surface is fitted again, to all of its trials
+            sought.setdefault(track, set()).update(result)
             cell = {
                 VERSION: str(versions[record.path]),
                 "group": header.group or "",
@@ -104,12 +117,18 @@ def track_estimates(
     if not rows:
         return Layout("subject"), [], []
     quantities = []
+    names: dict[tuple[str, str], str] = {}  # by the name in a track's result, and the track
     for name in dict.fromkeys(row.name for row in rows):
-        own = [row for row in rows if row.name == name]
-        grid = _grid(config, own[0].cell["track"], name)
-        log = bool(grid and grid.log) and not any(min(row.estimate, row.low) <= 0 for row in own)
-        unit = config.unit(name) or (grid.unit if grid else "")
-        quantities.append(Quantity(name, config.words(name), unit, log))
+        kinds = _by_dimensions(study, name, [track for track in sought if name in sought[track]])
+        for dimensions, its_tracks in kinds.items():
+            own = [row for row in rows if row.name == name and row.cell["track"] in its_tracks]
+            quantity = _quantity(config, name, its_tracks, own, rows)
+            if len(kinds) > 1:
+                words = f"{quantity.words} for {listed(map(config.words, dimensions))}"
+                quantity = replace(quantity, name="_".join([name, *dimensions]), words=words)
+            quantities.append(quantity)
+            names |= {(name, track): quantity.name for track in its_tracks}
+    rows = [row._replace(name=names[row.name, row.cell["track"]]) for row in rows]
     # Without a model no trials can be pooled, but no one has two versions of one session.
     grouping = record_grouping(study, ["track"], {VERSION}.intersection(config.analysis.together))
     labels = {name: np.array([row.cell[name] for row in rows], object) for name in rows[0].cell}
@@ -117,6 +136,35 @@ def track_estimates(
     rows = [row._replace(cell={name: row.cell[name] for name in layout.factors}) for row in rows]
     layout = with_levels(layout, [row.cell for row in rows], grouping)
     return with_covariate(study, layout), quantities, rows
+
+
+def _by_dimensions(
+    study: Study, name: str, tracks: Sequence[str]
+) -> dict[tuple[str, ...], list[str]]:
+    """Sort tracks by what their models are of. A threshold of speed is not one of contrast."""
+    kinds: dict[tuple[str, ...], list[str]] = {}
+    for track in tracks:
+        entry = study.config.tracks.get(track)
+        is_parameter = entry and entry.models and name != "reversal_mean"
+        dimensions = study.designs.track(track).used_dimensions if is_parameter else []
+        kinds.setdefault(tuple(dimensions), []).append(track)
+    return {(): list(tracks)} if () in kinds else kinds
+
+
+def _quantity(
+    config: StudyConfig,
+    name: str,
+    tracks: Sequence[str],
+    own: Sequence[SubjectEstimate],
+    every: Sequence[SubjectEstimate],
+) -> Quantity:
+    """Describe what some tracks estimate. It cannot exist where only other tracks were run."""
+    grid = _grid(config, tracks[0], name)
+    log = bool(grid and grid.log) and not any(min(row.estimate, row.low) <= 0 for row in own)
+    unit = config.unit(name) or (grid.unit if grid else "")
+    levels = {level for row in every for level in row.cell.items()}
+    has = {level for row in every if row.cell["track"] in tracks for level in row.cell.items()}
+    return Quantity(name, config.words(name), unit, log, lacks=tuple(sorted(levels - has)))
 
 
 def _estimates(

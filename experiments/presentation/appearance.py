@@ -13,7 +13,7 @@ from experiments.presentation.controls import Control, control_for
 from experiments.presentation.scale_faces import Face, box_of, face_of
 from experiments.trials.scales import Adjustment, Scale, Slider
 from experiments.trials.trial import Phase, Question
-from stimuli.colour import Colour, ColourCurve, Palette
+from stimuli.colour import Colour, ColourCurve, Palette, contradiction
 from stimuli.devices.keys import key_cap
 from stimuli.display.scene import Bitmap, Dots, Item, Scene
 from stimuli.display.text import TextStyle
@@ -186,6 +186,11 @@ class Appearance:
             ink_problem("the fixation dot", dot.luminance_cd_m2, canvas, dot.colour),
             ink_problem("the text", config.text.luminance_cd_m2, canvas, config.text.colour),
         ]
+        for key in ("fixation", "text"):
+            ink = getattr(config, key)
+            is_stated = "luminance_cd_m2" in ink.model_fields_set
+            if is_stated and (problem := contradiction(ink.colour, ink.luminance_cd_m2)):
+                problems.append(f"under {key}, {problem}")
         return [problem for problem in problems if problem]
 
     def message_problem(self, colour: Colour) -> str | None:

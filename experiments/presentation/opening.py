@@ -76,8 +76,8 @@ def open_rig(
         display = stack.enter_context(closing(window(monitor.screen)))
         appearance = preflight.appearance(display.size_px, _NOTICES[kind])
         problems = display.prepare(appearance.screen, appearance.curve)
-        if preflight.draws_colour(appearance, display):  # which only a window can tell
-            appearance = preflight.appearance(display.size_px, _NOTICES[kind], draws_colour=True)
+        if drawn := preflight.drawn_colours(appearance, display):  # which only a window can tell
+            appearance = preflight.appearance(display.size_px, _NOTICES[kind], drawn)
             problems = display.prepare(appearance.screen, appearance.curve)
         refresh = measure_refresh(display, appearance.blank)
         for measured in measured_problems(display.size_px, refresh, monitor, first_sitting):

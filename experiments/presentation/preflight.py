@@ -14,6 +14,7 @@ from experiments.monitors.monitor import Monitor
 from experiments.presentation.adjustment_checks import at_every_setting, restart_problem
 from experiments.presentation.appearance import Appearance, monitor_curve
 from experiments.presentation.devices import Devices, study_devices
+from experiments.presentation.drawing_checks import drawing_problems, drawn_colours
 from experiments.presentation.frames import prepare, runs_of
 from experiments.presentation.markers import fewest_refreshes_between_markers
 from experiments.storage.changes import began_in_grey
@@ -34,10 +35,9 @@ from stimuli.display.scene import Drawing, Scene
 from stimuli.display.timing import MOST_QUEUED, Refresh, same_rate
 from stimuli.geometry import Array, Box
 from stimuli.library import Canvas, Needs
-from stimuli.library.checks import display_problems, range_problem
+from stimuli.library.checks import display_problems
 
 _TRIALS_TRIED = 50  # trials, to see whether any can be shown
-_LEAST_TINT = 1e-3  # a smaller difference between the guns' contrasts is rounding
 _ONE_FRAME = "a stimulus would last one frame, and so not move; make it longer"
 
 
@@ -98,20 +98,20 @@ class Preflight:
         return demanded or self.monitor.refresh_rate_hz
 
     def appearance(
-        self, size_px: tuple[int, int] | None = None, notice: str = "", draws_colour: bool = False
+        self, size_px: tuple[int, int] | None = None, notice: str = "", drawn: Collection[str] = ()
     ) -> Appearance:
         """Give the study's look on the monitor.
 
         Args:
             size_px: The display's resolution; by default, the monitor file's.
             notice: Heads every screen of text.
-            draws_colour: Whether PsychoPy's stimuli have been found to have colours.
+            drawn: The kinds of colour that PsychoPy's stimuli have been found to have.
         """
         config = self.study.display
         stated = [config.background_colour, config.fixation.colour, config.text.colour]
         stated += [*self._message_colours, *(need.colour for need in self._needs)]
-        kinds: set[str] = {colour.form for colour in stated if colour}
-        if draws_colour or any(need.own_colours for need in self._needs):
+        kinds: set[str] = {colour.form for colour in stated if colour} | {*drawn}
+        if any(need.own_colours for need in self._needs):
             kinds.add(PICTURE)
         return self._look(size_px, notice, tuple(sorted(kinds)))
 
@@ -213,25 +213,12 @@ class Preflight:
         self, appearance: Appearance, canvas: Canvas, display: Display
     ) -> list[str]:
         """Measure what PsychoPy's stimuli ask for, since they cannot say so themselves."""
-        ranges = []
-        for scene in self._drawn_scenes(appearance, canvas):
-            guns = display.lights(scene).reshape(-1, 3).T
-            ranges += [[gun.min() for gun in guns], [gun.max() for gun in guns]]
-        if not ranges:
-            return []
-        least = np.min(ranges, axis=0)
-        problem = range_problem("a PsychoPy stimulus", least, np.max(ranges, axis=0), canvas)
-        return [problem] if problem else []
+        return drawing_problems(self._drawn_scenes(appearance, canvas), canvas, display)
 
-    def draws_colour(self, appearance: Appearance, display: Display) -> bool:
-        """Measure whether any of PsychoPy's stimuli has a colour."""
+    def drawn_colours(self, appearance: Appearance, display: Display) -> set[str]:
+        """Measure which kinds of colour PsychoPy's stimuli have, if any."""
         canvas = appearance.canvas(self.nominal_rate_hz, display.window)
-        for scene in self._drawn_scenes(appearance, canvas):
-            drawings = tuple(item for item in scene.items if isinstance(item, Drawing))
-            lights = display.lights(Scene(1, drawings))
-            if abs(np.diff(lights)).max() > _LEAST_TINT:
-                return True
-        return False
+        return drawn_colours(self._drawn_scenes(appearance, canvas), display)
 
     def _drawn_scenes(self, appearance: Appearance, canvas: Canvas) -> Iterator[Scene]:
         """Examples of the scenes in which PsychoPy draws."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from experiments.config.schema.sessions import Estimate
 from experiments.config.study import Study
 from experiments.errors import UserError
 from experiments.monitors.monitor import Monitor, study_monitor
@@ -16,6 +17,7 @@ from experiments.presentation.presenter import Presenter
 from experiments.presentation.screens import Escaped
 from experiments.presentation.sitting import Sitting, TrialCheck
 from experiments.session.admission import Request, admit
+from experiments.session.estimates import display_cautions
 from experiments.session.intent import guess_warnings
 from experiments.session.order import TableColumns
 from experiments.session.session import Session
@@ -159,6 +161,14 @@ def _begin_sitting(session: Session[Trial], **how_shown: Any) -> None:
     earlier = session.earlier.sittings
     if earlier and (changes := display_changes(earlier[-1], sitting)):
         say(f"Take care: the display has changed within this session: {'; '.join(changes)}.")
+    admission = session.admission
+    plan = admission.plan
+    rows = plan.study.table.rows_of(plan.group, plan.name, plan.day)
+    if any(isinstance(value, Estimate) for row in rows for value in row.values.values()):
+        records, _ = admission.data_set.records(admission.request.subject)
+        by_session = {record.header.session: record for record in records}
+        for caution in display_cautions(plan.study, rows, by_session, sitting):
+            say(f"Take care: {caution}.")
 
 
 def _trial_check(preflight: Preflight, opened: Opened) -> TrialCheck:

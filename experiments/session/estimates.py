@@ -1,9 +1,10 @@
 """Lets one session's estimate set another's stimulus."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from engine import Design
+from engine.inference.answer_check import check_score, fails_easy_trials, score_shows_seeing
 from engine.rules.surface import Surface
 from experiments.config.design_table import DesignRow
 from experiments.config.schema.fields import ConfigError, KeyPath
@@ -11,9 +12,17 @@ from experiments.config.schema.sessions import Estimate
 from experiments.config.study import Study
 from experiments.errors import UserError, choose_from
 from experiments.session.plan import ConditionValues, Earlier
+from experiments.storage.changes import display_changes
+from experiments.storage.headers import Row, SittingHeader
+from experiments.storage.record import Record
 
 _STAIRCASE_ESTIMATE = "reversal_mean"
 _SURFACE_ESTIMATE = "surface_threshold"  # of a surface along one dimension, and over no other
+_FLAWS = {
+    "chance": "the answers were at chance",
+    "reversed": "the keys look reversed",
+    "one key": "one key was given throughout",
+}
 
 
 def session_values(
@@ -38,11 +47,77 @@ def session_values(
                 continue
             filled[name] = _example(study, value, ("sessions", cell.session, "values", name))
             if earlier is not None:
-                days = study.config.session_days.values()
-                labels = [day.label for day in days if day.session == value.session]
+                labels = _labels(study, value)
                 remedy = f"or put a number in sessions.{cell.session}.values.{name}"
                 filled[name] = estimated(value, labels, earlier, cell.condition, remedy)
+                source = _source(labels, earlier)
+                if source and (flaw := _flaw(study, source, value, cell.condition)):
+                    raise UserError(
+                        f"this subject's {value.estimate}, {filled[name]:.3g}, is unreliable: in "
+                        f"session {source.header.session}, {flaw}. Check that the task was "
+                        f"understood, and measure it again in another session, {remedy}"
+                    )
     return by_condition
+
+
+def display_cautions(
+    study: Study, rows: Iterable[DesignRow], earlier: Earlier, sitting: SittingHeader
+) -> Iterator[str]:
+    """Say of each estimate that a sitting uses if it was measured on another display.
+
+    Args:
+        study: Has the sessions.
+        rows: Those of the sitting's session, from the design table.
+        earlier: The subject's records.
+        sitting: With its display.
+    """
+    values = (value for row in rows for value in row.values.values())
+    wanted = {str(value): value for value in values if isinstance(value, Estimate)}
+    for words, value in wanted.items():
+        source = _source(_labels(study, value), earlier)
+        if source and (changes := display_changes(source.sittings[-1], sitting)):
+            yield (
+                f"{words} was measured on another display or calibration, and may not hold on "
+                f"this one: {'; '.join(changes)}"
+            )
+
+
+def _labels(study: Study, wanted: Estimate) -> list[str]:
+    days = study.config.session_days.values()
+    return [day.label for day in days if day.session == wanted.session]
+
+
+def _source(sessions: Sequence[str], earlier: Earlier) -> Record | None:
+    """The last of some sessions that the subject has finished."""
+    finished = [earlier[k] for k in sessions if k in earlier and earlier[k].header.result]
+    return finished[-1] if finished else None
+
+
+def _flaw(study: Study, source: Record, wanted: Estimate, condition: str) -> str | None:
+    """Say if the answers behind an estimate ignored the task, however narrow its interval is."""
+    choices = study.choices
+    if choices < 2 or study.config.answers_on_a_scale():  # neither has a rate of chance
+        return None
+    valid = [row for row in source.rows if row.valid]
+    main = [row for row in valid if row.trial_type == "main"]
+    main = [row for row in main if wanted.track in (None, row.text("track"))]
+    main = [row for row in main if row.text("condition") == (wanted.condition or condition)] or main
+    scores = _scores(main)
+    if scores and score_shows_seeing(sum(scores), len(scores), 1 / choices):
+        return None
+    config: dict[str, Any] = source.header.config
+    catch = config["sessions"][source.header.session_in_config].get("catch") or {}
+    # Catch trials with stimuli of their own may be blanks that no one can get right.
+    kinds = ("warm_up",) if catch.get("stimuli") else ("warm_up", "catch")
+    easy = _scores(row for row in valid if row.trial_type in kinds)
+    if fails_easy_trials(sum(easy), len(easy), 1 / choices):
+        return f"only {sum(easy)} of {len(easy)} easy trials were right"
+    keys = [row.text("answer") or row.key or "" for row in main]
+    return _FLAWS.get(check_score(scores, keys, 1 / choices) or "")
+
+
+def _scores(rows: Iterable[Row]) -> list[bool]:
+    return [bool(row["correct"]) for row in rows if row.get("correct") is not None]
 
 
 def estimated(
@@ -61,16 +136,16 @@ def estimated(
         UserError: If there is no such estimate, or it is unreliable.
     """
     name = wanted.estimate
-    finished = [earlier[k] for k in sessions if k in earlier and earlier[k].header.result]
-    if not finished and wanted.otherwise is not None:
+    source = _source(sessions, earlier)
+    if source is None and wanted.otherwise is not None:
         return wanted.otherwise
-    if not finished:
+    if source is None:
         raise UserError(
             f"this subject has no {name} yet; finish session {sessions[0]} first, {remedy}"
         )
     in_any_condition = []
     in_this_condition = []
-    for (its_condition, track), result in finished[-1].header.track_results.items():
+    for (its_condition, track), result in source.header.track_results.items():
         if result.get(name) is not None and wanted.track in (None, track):
             in_any_condition.append(result)
             if its_condition == (wanted.condition or condition):

@@ -78,7 +78,8 @@ def _is_condition(expression: str) -> bool:
 
 
 def _is_true_or_false(expression: str, words: Phrases) -> bool:
-    is_comparison = re.fullmatch(r"\(\w+ [<>=!]=? [\w.\"']+\)", expression)
+    comparison = r"\w+ [<>=!]=? [\w.\"']+"
+    is_comparison = re.fullmatch(rf"\({comparison}( (and|or) {comparison})*\)", expression)
     return bool(is_comparison) or set(words.levels_of(expression)) == {0, 1}
 
 

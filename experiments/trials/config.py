@@ -492,7 +492,10 @@ class TrialStudyConfig(DisplayConfig):
                     uses.setdefault(str(value), set()).add(stem_and_unit(parameter)[1])
                     for angle in re.findall(r"radians\((\w+)\)", str(value)):
                         uses.setdefault(angle, set()).add("deg")
-        units = {name: units.pop() for name, units in uses.items() if len(units) == 1}
+        # A number is no name: `x_deg: 1` says nothing of any other 1.
+        units = {
+            k: units.pop() for k, units in uses.items() if len(units) == 1 and not k[:1].isdigit()
+        }
         if matched := re.fullmatch(r"answer == (\w+)", self.trial.correct or ""):
             units[MAIN_QUESTION] = self.unit(matched[1]) or units.get(matched[1], "")
         for name, question in self.trial.every_question.items():

@@ -24,6 +24,7 @@ from experiments.trials.scale_text import describe_scale
 from stimuli.colour import Colour
 from stimuli.devices.keys import key_cap
 from stimuli.library import BUILT_IN
+from stimuli.library.stimulus import Figure
 
 _NOUNS = {
     "gabor": "Gabor",
@@ -80,6 +81,8 @@ _EXTREMES = ("black", "white")
 _CHOICES = {
     ("luminance_cd_m2", "white"): "at the monitor's white",
     ("luminance_cd_m2", "black"): "at the monitor's black",
+    ("opaque", "True"): "covering the stimuli listed before it",
+    ("opaque", "False"): "added to the other stimuli",
     ("aperture", "circle"): "circular aperture",
     ("aperture", "square"): "square aperture",
     ("flow_speed", "even"): "flow of even speed",
@@ -150,6 +153,35 @@ def _with_stated_defaults(shown: StimulusEntry) -> StimulusEntry:
     return shown.model_copy(update={"parameters": given | defaults})
 
 
+def _is_another(shown: StimulusEntry, earlier: StimulusEntry) -> bool:
+    """Whether all that was said of an earlier one holds for this, unless it is said afresh."""
+    if earlier.when and not shown.when:
+        return False
+    has_same_draws = {*shown.random, *shown.shuffled} == {*earlier.random, *earlier.shuffled}
+    has_same_keys = shown.parameters.keys() == earlier.parameters.keys()
+    return _noun(shown) == _noun(earlier) and has_same_keys and has_same_draws
+
+
+def _overlaps(phases: Iterable[PhaseConfig]) -> Iterator[str]:
+    """Say what coloured figures did to what lay under them, where no `opaque` has said it."""
+    for phase in phases:
+        for place, shown in enumerate(phase.show):
+            is_figure = issubclass(BUILT_IN.get(shown.kind, object), Figure)
+            colour = shown.parameters.get("colour") if is_figure else None
+            if not colour or "opaque" in shown.parameters or not (place or shown.indices):
+                continue
+            if isinstance(colour, dict) and colour.keys() & {"cone_contrast", "dkl"}:
+                yield (
+                    "Dots or a figure whose colour is given relative to the background added that "
+                    "difference to anything that they overlapped."
+                )
+            else:
+                yield (
+                    "Dots or a figure with a colour of their own covered any stimulus that they "
+                    "overlapped, if it is listed before them."
+                )
+
+
 def _plain_colour(written: JsonValue) -> Colour | None:
     """The colour, unless it has an expression."""
     try:
@@ -185,6 +217,12 @@ class _TrialWriter:
             if phase.time_from:
                 yield "Response times were measured from the start of this part of the trial."
         yield from dict.fromkeys(text for shown in self._shown for text in definitions(shown))
+        yield from dict.fromkeys(_overlaps(self._trial.phases))
+        if config.grey_pictures:
+            if any(shown.kind == "image" for shown in self._shown):
+                yield "Images were converted to grey."
+            if any(shown.kind not in BUILT_IN for shown in self._shown):
+                yield "Any stimulus that PsychoPy drew was converted to grey."
         if self._has_directions:
             yield "Directions are given anticlockwise from rightward."
 
@@ -289,7 +327,7 @@ class _TrialWriter:
         fixed = self._fixed(shown)
         earlier = self._described.get(shown.kind)
         self._described[shown.kind] = shown
-        if earlier and _noun(earlier) == kind and earlier.parameters.keys() == parameters.keys():
+        if earlier and _is_another(shown, earlier):
             parameters = {k: v for k, v in parameters.items() if v != earlier.parameters[k]}
             fixed = {name: words for name, words in fixed.items() if name in parameters}
             noun = f"another such {kind}"
@@ -436,13 +474,20 @@ class _TrialWriter:
             phrases.append(f"{listed(names)} ({'each ' if len(names) > 1 else ''}{text})")
         return phrases
 
+    def _key(self, key: str, name: str, answer: Level) -> str:
+        """A bare number is only a code. A text, or a number with a unit, is what the key means."""
+        value = self._words.value(name, answer)
+        if isinstance(answer, str) or self._words.unit(name):
+            return f"{key_cap(key)} for {value}"
+        return f"{key_cap(key)} (coded as {value})"
+
     def _ways_to_answer(self, name: str, question: QuestionConfig) -> str:
         words = self._words
         ways = []
         if all(key_cap(key) == str(answer) for key, answer in question.answers.items()):
             keys = [key_cap(key) for key in question.answers]
         else:
-            keys = [f"{key_cap(k)} for {words.value(name, v)}" for k, v in question.answers.items()]
+            keys = [self._key(key, name, answer) for key, answer in question.answers.items()]
         if keys:
             ways.append(f"pressing {alternatives(keys)}")
         if buttons := list(question.buttons_by_answer):

@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stimuli.display.colour_spaces import ColourSpaces
 from stimuli.geometry import Array, Box, Screen
 from stimuli.luminance import Light
 
@@ -274,10 +275,12 @@ class Drawing:
     Attributes:
         draw: A function that makes PsychoPy's drawing calls for this frame.
         is_grey: Whether to show only its luminance, with sRGB's weights for the guns.
+        spaces: What its colours have needed of the calibration, if that is known.
     """
 
     draw: Callable[[], object]
     is_grey: bool = False
+    spaces: ColourSpaces | None = None
 
 
 Item = Wave | Dots | Bitmap | Grains | Drawing

@@ -12,7 +12,7 @@ from stimuli.library.image import Image
 from stimuli.library.noise import Noise
 from stimuli.library.polygons import Arrow, Polygon, Rectangle
 from stimuli.library.shapes import Disc, Line, Ring, Text
-from stimuli.library.stimulus import Canvas, ColouredStimulus, Needs, Stimulus
+from stimuli.library.stimulus import Canvas, ColouredStimulus, Figure, Needs, Stimulus
 
 BUILT_IN: dict[str, type[Stimulus]] = {
     "gabor": Gabor,
@@ -42,6 +42,7 @@ __all__ = [
     "ColouredStimulus",
     "Disc",
     "Dots",
+    "Figure",
     "Gabor",
     "Glass",
     "Grains",

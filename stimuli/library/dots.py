@@ -14,13 +14,13 @@ from stimuli.display.timing import same_rate
 from stimuli.geometry import Array, Box
 from stimuli.library.flow import flowed
 from stimuli.library.sampling import MOST_SDS, standardise
-from stimuli.library.stimulus import Canvas, ColouredStimulus, Frames, Luminance, Needs, Size
+from stimuli.library.stimulus import Canvas, Figure, Frames, Luminance, Needs, Size
 
 MAX_DOTS = 10_000
 WALK_HZ = 60  # how often a walking dot turns, on any display
 
 
-class RandomDots(ColouredStimulus):
+class RandomDots(Figure):
     """A field of dots, of which a share move together."""
 
     size_deg: Size
@@ -84,7 +84,7 @@ class RandomDots(ColouredStimulus):
         for positions in self.positions(canvas.refresh_hz, rng, current):
             now = current()
             luminance = canvas.light(now.luminance_cd_m2, now.colour)
-            yield [Dots.at(canvas.screen, positions, now.dot_size_deg, luminance)]
+            yield [Dots.at(canvas.screen, positions, now.dot_size_deg, luminance, now.covers)]
 
     def positions(
         self, refresh_hz: float, rng: np.random.Generator, current: Callable[[], Self] | None = None
@@ -156,6 +156,7 @@ class RandomDots(ColouredStimulus):
             temporal_hz=(self.speed_deg_s + MOST_SDS * self.speed_sd_deg_s) / self.size_deg,
             finest_deg=self.dot_size_deg,
             moves=bool(self.speed_deg_s),
+            opaque=self.covers,
             colour=self.colour,
         )
 

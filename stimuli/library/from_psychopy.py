@@ -3,12 +3,13 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 from typing_extensions import Self, override
 
+from stimuli.display.colour_spaces import ColourSpaces
 from stimuli.display.scene import Drawing
 from stimuli.display.text import TextStyle
 from stimuli.library.stimulus import Canvas, Frames, Stimulus
@@ -21,7 +22,8 @@ class PsychoPyStimulus(Stimulus):
     over time, it defines `update` too.
 
     PsychoPy's colours are contrasts about the background, gun by gun: 0 is the background, 1
-    twice its light, and −1 no light. The window's units are `degFlat`.
+    twice its light, and −1 a gun that is off. Colours in its `dkl` space get the monitor's
+    calibration. The window's units are `degFlat`.
     """
 
     @abstractmethod
@@ -50,10 +52,9 @@ class PsychoPyStimulus(Stimulus):
         if canvas.window is None:  # a screenshot can only say where it would be
             style = TextStyle(canvas.screen, 0.7, canvas.curve.black)
             return [[style.stimulus(f"[{type(self).__name__}]", self.x_deg, self.y_deg, False)]]
-        np.random.seed(rng.integers(2**32))  # noqa: NPY002 (DotStim and NoiseStim draw from it)
-        drawable = self.create(canvas.window)
-        times = (frame / canvas.refresh_hz for frame in itertools.count())
-        return ([Drawing(partial(self._draw, drawable, s), canvas.grey_pictures)] for s in times)
+        spaces = ColourSpaces(canvas.palette)
+        drawable = self._created(canvas, spaces, rng.integers(2**32))
+        return (self._drawn(drawable, frame, canvas, spaces) for frame in itertools.count())
 
     @override
     def adjusted_frames(
@@ -67,16 +68,31 @@ class PsychoPyStimulus(Stimulus):
             yield from self.frames(canvas, count, rng)
             return
         seed = rng.integers(2**32)
+        spaces = ColourSpaces(canvas.palette)
         shown = drawable = None
         for frame in itertools.count():  # it is made again at each change, but its time runs on
             now = current()
             if now != shown:
                 shown = now
-                np.random.seed(seed)  # noqa: NPY002
-                drawable = now.create(canvas.window)
-            draw = partial(now._draw, drawable, frame / canvas.refresh_hz)
-            yield [Drawing(draw, canvas.grey_pictures)]
+                drawable = now._created(canvas, spaces, seed)
+            yield now._drawn(drawable, frame, canvas, spaces)
 
-    def _draw(self, drawable: Any, seconds: float) -> None:
-        self.update(drawable, seconds)
-        drawable.draw()
+    def _created(self, canvas: Canvas, spaces: ColourSpaces, seed: Any) -> Any:
+        np.random.seed(seed)  # noqa: NPY002 (DotStim and NoiseStim draw from it)
+        with _calibrated(canvas, spaces):
+            return self.create(canvas.window)
+
+    def _drawn(
+        self, drawable: Any, frame: int, canvas: Canvas, spaces: ColourSpaces
+    ) -> list[Drawing]:
+        def draw() -> None:
+            with _calibrated(canvas, spaces):
+                self.update(drawable, frame / canvas.refresh_hz)
+                drawable.draw()
+
+        return [Drawing(draw, canvas.grey_pictures, spaces)]
+
+
+def _calibrated(canvas: Canvas, spaces: ColourSpaces) -> AbstractContextManager[None]:
+    """A stimulus that is shown in grey has no colours to calibrate."""
+    return nullcontext() if canvas.grey_pictures else spaces.in_force()

@@ -75,6 +75,12 @@ def modulation_problem(needs: Collection[Needs], palette: Palette) -> str | None
     background = palette.background
     if not colours or _excess(background, background, palette):  # then that is what is refused
         return None
+    if any(need.own_colours and need.contrast for need in needs) and (
+        problem := unlit_problem("a picture in colour", GUNS, palette)
+    ):
+        return f"{problem}, or show it in grey with `colour: white`"
+    if problem := next(filter(None, (_plain_problem(each, palette) for each in colours)), None):
+        return problem
     limits = {}
     for colour in colours:
         swing = np.array(palette.swing(colour))
@@ -91,6 +97,40 @@ def modulation_problem(needs: Collection[Needs], palette: Palette) -> str | None
         f"gamut, as {excess}; on this background the contrast can be 0 to "
         f"{_rounded_down(limits[colour])}"
     )
+
+
+def unlit_problem(what: str, guns: Collection[str], palette: Palette) -> str | None:
+    """Check that the background has some light in each gun that is to swing about it.
+
+    Args:
+        what: How the message names the modulation.
+        guns: The names of the guns that it modulates.
+        palette: The monitor and the background.
+    """
+    shares = palette.shares(palette.background)
+    unlit = [gun for gun, share in zip(GUNS, shares, strict=True) if gun in guns and share < _SLACK]
+    if not unlit:
+        return None
+    names = " and ".join(unlit)
+    return (
+        f"{what} would lose its {names}, since each gun swings about its light in the background, "
+        f"which has no {names}; give the background some"
+    )
+
+
+def _plain_problem(colour: Colour | None, palette: Palette) -> str | None:
+    """Check that a modulation in a plain colour moves each gun that it names."""
+    if colour is None or colour.shares is None:
+        return None
+    if not any(colour.shares):
+        return (
+            "a modulation in black would not show, since it moves no gun; leave its colour out, or "
+            "for a blank set its contrast to 0"
+        )
+    if len(set(colour.shares)) == 1:  # it modulates luminance, in the background's own colour
+        return None
+    guns = [gun for gun, share in zip(GUNS, colour.shares, strict=True) if share]
+    return unlit_problem(f"a modulation in {colour}", guns, palette)
 
 
 def sum_problem(what: str, least: Array, most: Array, palette: Palette) -> str:

@@ -11,10 +11,10 @@ from stimuli.display.scene import Dots
 from stimuli.geometry import Array, Box
 from stimuli.library.dots import MAX_DOTS, random_headings, random_in_disc
 from stimuli.library.sampling import RandomPattern
-from stimuli.library.stimulus import Canvas, Frames, Luminance, Needs, Size
+from stimuli.library.stimulus import Canvas, Figure, Frames, Luminance, Needs, Size
 
 
-class Glass(RandomPattern):
+class Glass(RandomPattern, Figure):
     """A disc of dot pairs, of which a share are oriented to make a form."""
 
     size_deg: Size
@@ -55,7 +55,7 @@ class Glass(RandomPattern):
                 shown = (now, key)
                 places = now.positions(np.random.default_rng(key))
                 luminance = canvas.light(now.luminance_cd_m2, now.colour)
-                items = [Dots.at(canvas.screen, places, now.dot_size_deg, luminance)]
+                items = [Dots.at(canvas.screen, places, now.dot_size_deg, luminance, now.covers)]
             yield items
 
     def positions(self, rng: np.random.Generator) -> Array:
@@ -88,6 +88,7 @@ class Glass(RandomPattern):
             adds_up=False,
             finest_deg=self.dot_size_deg,
             moves=bool(self.update_hz),
+            opaque=self.covers,
             colour=self.colour,
             problems=self._rate_problems(canvas),
         )

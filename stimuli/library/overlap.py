@@ -9,6 +9,7 @@ from stimuli.library.stimulus import Canvas, Needs, Stimulus
 
 _EVERYWHERE = Box(-60, -60, 60, 60)
 _SAMPLES = 33  # along each side of an overlap
+_MOST_SAMPLES = 257  # the same, to find where thin strokes cross
 _GREY_LEVELS = 255
 
 
@@ -27,7 +28,7 @@ def summed_ranges(
     Yields:
         The least and the greatest light in one such area, each of shape (3,).
     """
-    if len(stimuli) < 2 or not any(need.adds_up for need in needs):
+    if all(need.opaque for need in needs[1:]) or all(_merges(need, canvas) for need in needs):
         return
     background = canvas.palette.background
     curve = canvas.curve
@@ -52,6 +53,13 @@ def summed_ranges(
         yield _range_in(region, [(stimuli[i], needs[i], swings[i]) for i in present], canvas)
 
 
+def _merges(need: Needs, canvas: Canvas) -> bool:
+    """Say whether it is dots, lines or letters whose clipping on each other makes no new hue."""
+    if need.adds_up or need.colour:
+        return False
+    return isinstance(need.luminance, str) or not isinstance(canvas.palette.background, tuple)
+
+
 def _swing(need: Needs, canvas: Canvas) -> Array:
     """Return the least and the most that a stimulus adds to each gun's light, of shape (2, 3)."""
     offset = np.zeros(3)
@@ -66,13 +74,20 @@ def _range_in(
 ) -> tuple[Array, Array]:
     """Add the stimuli up in order, on a grid of places.
 
-    Dots, lines and letters that fall on each other look like one, however they are clipped. So
-    only the darkest and the brightest of them count at each place, on top of the others' sum.
+    Grey dots, lines and letters that fall on each other look like one, however they are clipped.
+    So only the darkest and the brightest of them count at each place, on top of the others' sum.
+    Coloured ones count in full.
     """
-    x, y = np.meshgrid(*np.linspace(region[:2], region[2:], _SAMPLES).T)
+    samples = _SAMPLES
+    if any(not (need.adds_up or _merges(need, canvas)) for _, need, _ in parts):
+        longest_deg = max(region.right - region.left, region.top - region.bottom)
+        finest_deg = min(need.finest_deg for _, need, _ in parts)
+        samples = int(np.clip(2 * longest_deg / finest_deg, _SAMPLES, _MOST_SAMPLES))
+    x, y = np.meshgrid(*np.linspace(region[:2], region[2:], samples).T)
     places = np.stack([x, y], axis=-1)
     summed = np.zeros((2, 3, *x.shape))  # the least and the most of each gun at each place
     sparse = np.zeros_like(summed)  # the same for dots, lines and letters
+    beneath = np.zeros_like(summed)  # the same for those of them to which later ones add
     for stimulus, need, swing in parts:
         share = stimulus.envelope(places) * (need.box or _EVERYWHERE).contains(x, y)
         added = swing[..., None, None] * share
@@ -80,11 +95,18 @@ def _range_in(
             if need.opaque:
                 summed *= 1 - share
                 sparse *= 1 - share
+                beneath *= 1 - share
             summed += added
             continue
-        if need.opaque:
-            added = added - summed * share  # where its strokes fall, nothing before it is left
+        if need.opaque:  # where its strokes fall, nothing before it is left
+            added = added - (summed + beneath) * share
+        elif not _merges(need, canvas):
+            added = added + sparse * share
         sparse = np.array([np.minimum(sparse[0], added[0]), np.maximum(sparse[1], added[1])])
+        if not _merges(need, canvas):
+            beneath += sparse * (share > 0)
+            sparse *= share == 0
+    sparse += beneath
     # A black ring around a Gabor meets the envelope's last trace, which no grey level could show.
     grey_level = (canvas.curve.white - canvas.curve.black) / _GREY_LEVELS
     background = canvas.palette.background

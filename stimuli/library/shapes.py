@@ -11,17 +11,10 @@ from typing_extensions import Self, override
 from stimuli.display.scene import Bitmap
 from stimuli.display.text import TextStyle
 from stimuli.geometry import Array, Box, Screen
-from stimuli.library.stimulus import Canvas, ColouredStimulus, Frames, Luminance, Needs, Size
+from stimuli.library.stimulus import Canvas, Figure, Frames, Needs, Size
 
 
-class _Figure(ColouredStimulus):
-    luminance_cd_m2: Luminance = "black"
-    """Its luminance: a number, or the monitor's black or white. A `colour` may set its own."""
-    opaque: bool = False
-    """Cover the stimuli listed before it, in place of adding to them."""
-
-
-class Shape(_Figure):
+class Shape(Figure):
     """The base class of a figure with an outline, which fades over one pixel."""
 
     @abstractmethod
@@ -42,7 +35,8 @@ class Shape(_Figure):
         outline = self.model_copy(update={"luminance_cd_m2": 0, "colour": None})._bitmap(
             canvas.screen
         )
-        return [[replace(outline, luminance=canvas.light(self.luminance_cd_m2, self.colour))]]
+        light = canvas.light(self.luminance_cd_m2, self.colour)
+        return [[replace(outline, luminance=light, opaque=self.covers)]]
 
     @override
     def needs(self, canvas: Canvas) -> Needs:
@@ -52,7 +46,7 @@ class Shape(_Figure):
             luminance=self.luminance_cd_m2,
             adds_up=self._is_filled(),
             finest_deg=finest,
-            opaque=self.opaque,
+            opaque=self.covers,
             colour=self.colour,
         )
 
@@ -68,7 +62,7 @@ class Shape(_Figure):
             return np.asarray(0.5 + scale * self._depth(x - self.x_deg, y - self.y_deg)).clip(0, 1)
 
         box = Box.around(self.x_deg, self.y_deg, *self._extent()[:2])
-        return Bitmap.of(screen, box, coverage, 0, self.opaque)
+        return Bitmap.of(screen, box, coverage, 0)
 
 
 class Disc(Shape):
@@ -137,7 +131,7 @@ class Line(Shape):
         return width, height, min(self.length_deg, self.width_deg)
 
 
-class Text(_Figure):
+class Text(Figure):
     """Centred lines of text."""
 
     text: str = Field(min_length=1, max_length=5000)
@@ -158,14 +152,14 @@ class Text(_Figure):
             luminance=self.luminance_cd_m2,
             adds_up=False,
             finest_deg=self.height_deg / 4,  # letters are never set under 8 pixels
-            opaque=self.opaque,
+            opaque=self.covers,
             colour=self.colour,
         )
 
     def _bitmap(self, canvas: Canvas) -> Bitmap:
         luminance = canvas.light(self.luminance_cd_m2, self.colour)
         style = TextStyle(canvas.screen, self.height_deg, luminance, canvas.font)
-        return style.stimulus(self.text, self.x_deg, self.y_deg, self.opaque)
+        return style.stimulus(self.text, self.x_deg, self.y_deg, self.covers)
 
 
 def rotated_extent(width: float, height: float, angle_deg: float) -> tuple[float, float]:

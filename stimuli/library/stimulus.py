@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, WrapValidator
+from pydantic import BaseModel, ConfigDict, Field, WrapValidator, model_validator
 from typing_extensions import Self
 
-from stimuli.colour import Colour, Palette, as_light
+from stimuli.colour import Colour, Palette, as_light, contradiction
 from stimuli.display.scene import Item
 from stimuli.geometry import Array, Box, Screen
 from stimuli.luminance import Light, LuminanceCurve
@@ -114,7 +114,7 @@ class Needs:
         luminance: The luminance at which it is drawn, if it has one and no contrast: a number of
             cd/m², "black" or "white".
         adds_up: Whether its sum with what it overlaps must be within the monitor's range. It is
-            false for dots, lines and letters, which may saturate where they fall on each other.
+            false for dots, lines and letters, which may saturate on each other if they are grey.
         frequency_c_deg: Its highest spatial frequency, which needs 4 pixels a cycle.
         temporal_hz: Its fastest change at any one point, which must be under half the refresh rate.
         finest_deg: The width of its thinnest dot or line, which needs 2 pixels.
@@ -242,3 +242,26 @@ class ColouredStimulus(Stimulus):
 
     colour: Colour | None = None
     """A name, three shares, `xy`, `cone_contrast` or `dkl`. By default it has no colour."""
+
+
+class Figure(ColouredStimulus):
+    """The base class of a stimulus that has one light throughout, as dots or a shape have."""
+
+    luminance_cd_m2: Luminance = "black"
+    """Its luminance: a number, or the monitor's black or white. A `colour` may set its own."""
+    opaque: bool | None = None
+    """Cover what is listed before it, and not add to it. By default, a plain or xy colour does."""
+
+    @model_validator(mode="after")
+    def _has_one_luminance(self) -> Self:
+        is_stated = "luminance_cd_m2" in self.model_fields_set
+        if is_stated and (problem := contradiction(self.colour, self.luminance_cd_m2)):
+            raise ValueError(problem)
+        return self
+
+    @property
+    def covers(self) -> bool:
+        """Whether it covers the stimuli before it. Two colours would add up to a third."""
+        if self.opaque is None:
+            return self.colour is not None and not self.colour.is_relative
+        return self.opaque

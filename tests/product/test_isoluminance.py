@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from support import write_config
+from support import write_config, write_monitor
 from support.display import Rig
 
 from experiments import load_study
+from experiments.interface import analyze
 from experiments.presentation.runner import run
 from experiments.session.admission import Request
 from experiments.simulation.rehearsal import rehearse
@@ -75,3 +76,57 @@ def test_a_rehearsal_recovers_each_balance_and_threshold(lab):
         threshold = second.header.observer.at(second.rows[0])["threshold"]
         assert found["threshold"] == pytest.approx(threshold, rel=0.4)
     assert np.ptp(balances) > 0.08
+
+
+BALANCE = "normal:x=green,mu=0.3,sigma=0.03,lapse=0.01"
+MOTION = "weibull:x=contrast,threshold=0.04,slope=2.5,guess=0.5,lapse=0.01"
+
+
+def sit(psilab, config, observer, *options, status=0):
+    arguments = "--subject", "1", "--no-display", "--observer", observer, *options
+    ran = psilab("run", config, *arguments, status=status)
+    return " ".join((ran.out + ran.err).split())
+
+
+def test_the_report_states_and_draws_each_tracks_own_model(lab, psilab):
+    config = write_config(lab, "isoluminance", {})
+    sit(psilab, config, BALANCE)
+    other = write_monitor(lab, readings=[[n, 1 + 120 * (n / 255) ** 2] for n in range(0, 256, 15)])
+    assert "measured on another display" in sit(psilab, config, MOTION, "--monitor", other)
+    results = analyze(config, data_set="simulated")
+    findings = " ".join(results.findings)
+    assert "measured on another display" in findings
+    assert "No one has" not in findings
+    assert "no model" not in findings
+    assert "about 80% of answers are correct" in findings  # 0.5 + (0.5 − 0.03) × (1 − 1/e)
+    assert "staircase" not in results.methods
+    for said in ("Φ((x − mu) / sigma)", "uniform from 0.08 to 0.6", "fixed at 0.5", "4,620 grid"):
+        assert said in results.methods
+    balance, motion = results.plot_curves()
+    mu, threshold = results.estimates["estimate"]
+    assert np.interp(mu, *balance.lines[-1].get_data()) == pytest.approx(0.5, abs=0.05)
+    assert np.interp(threshold, *motion.lines[-1].get_data()) == pytest.approx(0.8, abs=0.05)
+    assert motion.get_ylabel() == "Proportion correct"
+
+
+def test_thresholds_of_different_dimensions_are_not_compared(lab, psilab):
+    changes = {
+        "tracks.minimum_motion.targets": ["threshold"],
+        "tracks.minimum_motion.models": {"rise": {"function": "weibull", "inputs": {"x": "green"}}},
+        "sessions.motion.values": {"green": 0.3},
+        "parameters.mu": None,
+        "parameters.sigma": None,
+    }
+    config = write_config(lab, "isoluminance", changes)
+    sit(psilab, config, BALANCE)
+    assert "another display" not in sit(psilab, config, MOTION)
+    results = analyze(config, data_set="simulated")
+    assert list(results.estimates["name"]) == ["threshold_green", "threshold_contrast"]
+    assert results.differences.empty
+
+
+def test_a_guessers_estimate_sets_no_colour_however_narrow_it_is(lab, psilab):
+    wanted = {"estimate": "mu", "session": "balance"}
+    config = write_config(lab, "isoluminance", {"sessions.motion.values.green": wanted})
+    sit(psilab, config, "normal:x=green,mu=0.3,sigma=0.03,lapse=0.45")
+    assert "easy trials were right" in sit(psilab, config, MOTION, status=1)

@@ -11,7 +11,7 @@ from support import environment
 from support.colour import LMS, XYZ, colour_monitor, light, shares, study_showing
 
 SHOW = """
-import json, sys
+import json, re, sys
 import numpy as np
 from PIL import ImageGrab
 from experiments import load_study
@@ -28,14 +28,14 @@ for config in sys.argv[2:]:
     with open_rig(preflight, "pilot", lambda _: window, None) as opened:
         look = opened.appearance
         assert window.card.passed
-        assert not [p for p in opened.problems if "gamut" in p or "cannot be shown" in p]
+        told = [p for p in opened.problems if re.search("PsychoPy|gamut|cannot be shown", p)]
         for title, scene in preflight.screens(look, look.canvas(60, window.window)).items():
             if title.startswith("stimulus"):
                 window.flip(scene)
                 window.presses(0)
                 twin = gun_levels(scene, look.screen, look.curve)
                 seen[f"{config[0]} {title}"] = [np.asarray(ImageGrab.grab(xdisplay="")), twin]
-    print(json.dumps(look.colours))
+    print(json.dumps([look.colours, told]))
 np.savez("seen.npz", **seen)
 """
 RED_GREEN = """
@@ -48,6 +48,26 @@ class Painted(PsychoPyStimulus):
         from psychopy.visual import GratingStim
 
         return GratingStim(window, size=8, sf=0.5, color=[0.3, self.green, 0.3], phase=0)
+"""
+OWN = """
+from stimuli.library import PsychoPyStimulus
+
+class Bars(PsychoPyStimulus):
+    space: str
+    colour: tuple[float, float, float]
+    contrast: float = 1
+
+    def create(self, window):
+        from psychopy.visual import GratingStim
+
+        paint = {"color": self.colour, "colorSpace": self.space, "contrast": self.contrast}
+        return GratingStim(window, pos=(self.x_deg, 0), size=4, sf=0.5, phase=0, **paint)
+
+class Cue(PsychoPyStimulus):
+    def create(self, window):
+        from psychopy.visual import Circle
+
+        return Circle(window, radius=2, pos=(self.x_deg, 0), fillColor="red", lineColor=None)
 """
 X, Y = np.meshgrid((np.arange(800) - 399.5) / 40, (299.5 - np.arange(600)) / 40)
 X, Y = (np.degrees(np.arcsin(cm / np.sqrt(57**2 + X**2 + Y**2))) for cm in (X, Y))
@@ -76,6 +96,48 @@ def disc(x_deg, **keys):
     return {"disc": {"x_deg": x_deg, "y_deg": -4, "size_deg": 3.8, **keys}}
 
 
+def show(screen, lab, configs):
+    """Each config's kinds of colour, its problems, and the pixels of all."""
+    ran = subprocess.run(
+        [sys.executable, "-c", SHOW, colour_monitor(lab), *(c.relative_to(lab) for c in configs)],
+        env=environment(lab, DISPLAY=screen),
+        cwd=lab,
+        capture_output=True,
+        text=True,
+    )
+    assert ran.returncode == 0, ran.stderr
+    lines = [json.loads(line) for line in ran.stdout.splitlines() if line.startswith("[")]
+    return [kinds for kinds, _ in lines], [" ".join(p) for _, p in lines], np.load(lab / "seen.npz")
+
+
+def test_psychopys_colours_are_calibrated_or_refused(screen, lab):
+    def bars(space, colour, **keys):
+        return {"own.py:Bars": {"space": space, "colour": colour, **keys}}
+
+    cross = [{"line": {"y_deg": 5, "length_deg": 2, "orientation_deg": a}} for a in (0, 90)]
+    cue = {"own.py:Cue": {"x_deg": 6}}
+    studies = {
+        "a": [bars("dkl", [0, 0, 1], contrast=0.4), cue, *cross],
+        "b": [bars("rgb", [1, 1, 1]), bars("lms", [0.1, 0, 0], x_deg=6)],
+        "c": [cue, bars("rgb", [1, 1, 1], contrast=0.3, x_deg=6)],
+    }
+    for name in studies:
+        (lab / name).mkdir()
+        (lab / name / "own.py").write_text(OWN)
+    kinds, told, seen = show(screen, lab, [study_showing(lab / k, v) for k, v in studies.items()])
+    assert kinds[0] == ["dkl", "picture"]
+    assert not told[0]
+    levels = seen["a stimulus"][0]
+    mean, contrasts = mean_and_contrast(light(levels, LMS), near(0, 0))
+    assert contrasts[0] > 0.02
+    assert contrasts[2] == pytest.approx(0, abs=2e-3)
+    assert (mean * contrasts)[:2].sum() / mean[:2].sum() == pytest.approx(0, abs=1e-3)  # L + M
+    assert not levels[near(6, 0, 1)][:, 1:].any()
+    assert "colour space lms" in told[1]
+    assert "a PsychoPy stimulus would" in told[1]  # a sinusoid would be flattened at black
+    assert "gamut" in told[2]
+
+
 def test_luminance_chromaticity_and_cone_contrast_are_as_asked(screen, lab):
     modulations = [
         grating(-8, 0.8, {"cone_contrast": [0.05, -0.05, 0]}),
@@ -102,18 +164,10 @@ def test_luminance_chromaticity_and_cone_contrast_are_as_asked(screen, lab):
         study_showing(lab / "c", [{"own.py:Painted": {"green": -0.3}}]),
         study_showing(lab / "d", [{"own.py:Painted": {"green": 0.3}}]),
     ]
-    ran = subprocess.run(
-        [sys.executable, "-c", SHOW, colour_monitor(lab), *(c.relative_to(lab) for c in configs)],
-        env=environment(lab, DISPLAY=screen),
-        cwd=lab,
-        capture_output=True,
-        text=True,
-    )
-    assert ran.returncode == 0, ran.stderr
-    recorded = [json.loads(line) for line in ran.stdout.splitlines() if line.startswith("[")]
+    recorded, told, seen = show(screen, lab, configs)
+    assert not any(told)
     assert recorded[0] == ["cone_contrast", "dkl", "picture", "plain", "xy"]
     assert recorded[2:] == [["picture"], []]
-    seen = np.load(lab / "seen.npz")
 
     for name in "ab":
         levels, twin = seen[f"{name} stimulus"]

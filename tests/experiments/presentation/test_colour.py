@@ -10,11 +10,13 @@ from PIL import Image
 from support.colour import LMS, XYZ, colour_monitor, light, study_showing
 
 from experiments import load_study
+from experiments.interface import analyze
 from experiments.presentation.dry_run import preflights
 from experiments.presentation.preflight import Preflight
 from experiments.storage.changes import changed_keys
 from experiments.storage.record import Record
 from experiments.storage.versions import design_versions
+from experiments.trials.methods import describe_trial
 from stimuli.display.render import render
 
 RED_GREEN = {"cone_contrast": [0.5, -0.5, 0]}
@@ -128,6 +130,108 @@ def test_sums_are_checked_gun_by_gun(lab):
     monitor = colour_monitor(lab)
     assert not summed("red", "green")
     assert re.search("red gun.* up to 0.7", summed("red", "magenta"))
+
+
+def dots(**keys):
+    return {"dots": {"size_deg": 4, "count": 200, "dot_size_deg": 0.4, "speed_deg_s": 3, **keys}}
+
+
+def bar(angle, **keys):
+    return {"line": {"length_deg": 4, "width_deg": 0.5, "orientation_deg": angle, **keys}}
+
+
+@pytest.mark.parametrize(
+    "over",
+    [
+        dots(colour="green", direction_deg=180),
+        bar(90, colour="green"),
+        {"text": {"text": "+", "height_deg": 3, "colour": "green"}},
+        {"glass": {"size_deg": 4, "dot_size_deg": 0.4, "colour": "green"}},
+    ],
+)
+def test_a_colour_covers_another_and_makes_no_third(lab, over):
+    monitor = colour_monitor(lab)
+    config = study_showing(lab, [dots(colour="red"), over])
+    assert not problems(config, monitor)
+    (levels,) = pictures(checks(config, monitor), "stimulus")
+    assert "covered any stimulus" in describe_trial(load_study(config).config)
+    (alone,) = pictures(checks(study_showing(lab, [dots(count=1), over]), monitor), "stimulus")
+    is_green = (alone == [0, 255, 0]).all(axis=2)
+    assert is_green.sum() > 200
+    assert (levels[is_green] == [0, 255, 0]).all()
+    assert (levels == [255, 0, 0]).all(axis=2).sum() > 200
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_refused"),
+    [
+        ([dots(colour="red"), dots(colour="green", opaque=False)], True),
+        ([dots(colour="red"), dots()], True),
+        ([dots(colour="red"), dots(opaque=True), dots()], True),
+        ([dots(colour="red"), dots(opaque=True)], False),
+        ([dots(), dots(), dots(colour="red")], False),
+        ([{"ring": {"size_deg": 3.3, "colour": "red"}}, bar(37, width_deg=0.1)], True),
+        ([bar(a, colour={"cone_contrast": [-0.6] * 3}) for a in (0, 90)], True),
+        ([bar(a, colour={"cone_contrast": [-0.4] * 3}) for a in (0, 90)], False),
+        ([bar(0), bar(90)], False),
+    ],
+)
+def test_strokes_that_add_up_in_colour_are_never_clipped(lab, shown, is_refused):
+    told = problems(study_showing(lab, shown), colour_monitor(lab))
+    assert ("`opaque: true`" in told) if is_refused else not told
+
+
+@pytest.mark.parametrize(
+    ("stimulus", "background", "words"),
+    [
+        (gabor(0.5, "red"), [0, 0.5, 0], "lose its red"),
+        (gabor(0.5, [1, -0.3, 0]), [0.5, 0, 0], "lose its green"),
+        (PHOTO, [0.4, 0.4, 0], "lose its blue"),
+        (gabor(0.5, "black"), "grey", "would not show"),
+        (gabor(0.5, "red"), [0.5, 0, 0], ""),
+        (gabor(0.5, "white"), [0, 0.5, 0], ""),
+    ],
+)
+def test_a_modulation_cannot_lose_a_gun(lab, stimulus, background, words):
+    Image.new("RGB", (8, 8), (255, 0, 0)).save(lab / "photo.png")
+    config = study_showing(lab, [stimulus], background_cd_m2=None, background_colour=background)
+    told = problems(config, colour_monitor(lab))
+    assert words in told if words else not told
+
+
+def test_black_or_white_beside_another_colour_is_refused(lab, psilab):
+    for stimulus in (
+        disc("red", luminance_cd_m2="black"),
+        dots(colour="grey", luminance_cd_m2="white"),
+    ):
+        told = psilab("check", study_showing(lab, [stimulus]), status=1).err
+        assert re.search(r"hues.yaml:\d+: .* contradicts the colour", told)
+    monitor = colour_monitor(lab)
+    shown = [disc("white", luminance_cd_m2="white")]
+    assert not problems(study_showing(lab, shown, fixation={"colour": "red"}), monitor)
+    fixation = {"colour": "red", "luminance_cd_m2": "black"}
+    assert "contradicts" in problems(study_showing(lab, shown, fixation=fixation), monitor)
+
+
+def test_methods_invent_nothing_and_name_the_cones(lab, psilab):
+    row = disc(RED_GREEN, x_deg="3 * i") | {"for": {"i": 3}}
+    Image.new("RGB", (8, 8), (255, 0, 0)).save(lab / "photo.png")
+    config = study_showing(
+        lab,
+        [gabor(0.1, None)],  # whose frequency is 1, as an answer is
+        [row | {"when": "i != 1"}],
+        [row],
+        [PHOTO],
+        grey_pictures=True,
+    )
+    options = "--observer", "plain:accuracy=0.9", "--no-display", "--monitor", colour_monitor(lab)
+    psilab("run", config, "--subject", "1", *options)
+    methods = analyze(config, data_set="simulated").methods
+    assert "pressing ← (coded as −1) or → (coded as 1)." in methods
+    assert "if the subject answered 1." in methods
+    assert "another such" not in methods
+    assert "Images were converted to grey." in methods
+    assert "measured spectra, with the 2° Smith–Pokorny" in methods
 
 
 def test_a_hue_is_checked_between_the_ends_of_its_range(lab):

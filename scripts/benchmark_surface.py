@@ -43,7 +43,7 @@ def run(subject, seed, marks):
     """Yield a track at each of these numbers of trials, with the mean CPU seconds of a trial."""
     track = Track(design_for(subject), seed)
     along = track.rule.posterior.model.along
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, 2])
     seconds = 0
     for trial in range(1, marks[-1] + 1):
         start = time.process_time()

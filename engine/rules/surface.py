@@ -91,13 +91,15 @@ class Surface(Rule):
 
     @override
     def choose(self, state: TrackState) -> int:
+        # Not `state.draw`: a script's observer with the track's seed would draw the same numbers,
+        # and its answers would then depend on which place was chosen.
         rng = stream(state.seed, _STREAM, len(state.history))
         contexts, terms = self._samples[rng.integers(len(self._samples))]
         if given := state.given.keys() & contexts.keys():
             count = terms.shape[1]
             contexts = {**contexts, **{name: np.full(count, state.given[name]) for name in given}}
             terms = self.posterior.model.basis.at(contexts, count)
-        place, level = most_useful(self.posterior, terms, self._levels, state.draw)
+        place, level = most_useful(self.posterior, terms, self._levels, rng.random())
         candidates = state.candidates
         stimulus = candidates.values(int(rng.integers(len(candidates)))) | state.given
         stimulus |= {name: values[place] for name, values in contexts.items()}

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,10 +46,10 @@ def exact(bank, xs, successes):
     """Each member's log evidence, mean and SD of a single threshold, by quadrature."""
     h = np.linspace(-3, 3, 1201)
     density = norm.pdf(h, 0, bank.sds)
-    for x, success in zip(xs, successes, strict=True):
+    for (x, success), count in Counter(zip(xs, successes, strict=True)).items():
         ease = np.log(1 + bank.bend * x / 10) / np.log(1 + bank.bend) - 0.5
         chance = bank.floor + bank.span * norm.cdf(bank.slope * (ease - h) + bank.shift)
-        density = density * (chance if success else 1 - chance)
+        density = density * (chance if success else 1 - chance) ** count
     total = density.sum(axis=1)
     mean = density @ h / total
     return np.log(total * 0.005), mean, np.sqrt(density @ h**2 / total - mean**2)

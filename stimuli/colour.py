@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal
@@ -45,6 +46,36 @@ _FORMS = (
 )
 _MOST = 10  # of a share or a contrast; a modulation at a low contrast may need more than 1
 _STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def _numbers(count: int, description: str) -> dict[str, Any]:
+    return {"type": "array", "minItems": count, "maxItems": count, "description": description}
+
+
+def _number(default: float, description: str) -> dict[str, Any]:
+    return {"type": ["number", "string"], "default": default, "description": description}
+
+
+# What an editor allows as a colour. In a stimulus, each number may be an expression.
+_SCHEMA = {
+    "type": ["string", "array", "object"],
+    "additionalProperties": False,
+    "properties": {
+        "shares": _numbers(3, "The red, green and blue guns' shares, which is the same as a list."),
+        "xy": _numbers(2, "A CIE 1931 chromaticity, as `[x, y]`."),
+        "cone_contrast": _numbers(3, "The L, M and S cones' contrasts with the background."),
+        "dkl": {
+            "type": "object",
+            "description": "A direction from the background in DKL space, with PsychoPy's axes.",
+            "additionalProperties": False,
+            "properties": {
+                "azimuth_deg": _number(0, "The hue, in degrees: 0 raises L − M, and 90 lowers S."),
+                "elevation_deg": _number(0, "The angle from the isoluminant plane, in degrees."),
+                "radius": _number(1, "The distance from the background, which scales the colour."),
+            },
+        },
+    },
+}
 
 
 class Dkl(BaseModel):
@@ -126,7 +157,7 @@ class Colour(BaseModel):
     @classmethod
     @override
     def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler, /) -> Any:
-        return {"type": ["string", "array", "object"]}
+        return deepcopy(_SCHEMA)
 
     @property
     def form(self) -> Form:

@@ -28,23 +28,28 @@ class Staircase(Rule):
     estimate_name = "reversal mean"
 
     dimension: str | None = None
-    """The dimension to move along. It may be left out if only one has several values."""
+    """The stimulus dimension to move along. You may leave this out if only one dimension has
+    several levels."""
     start: float | None = None
-    """The first level, or the grid's nearest. By default, the easy end."""
+    """The level of the first trial, which is rounded to the grid. By default the staircase starts
+    at the easy end."""
     down: int = 3
-    """Move down after this many responses of 1 in a row."""
+    """The staircase moves down after this many responses of 1 in a row."""
     up: int = 1
-    """Move up after this many responses of 0 in a row."""
+    """The staircase moves up after this many responses of 0 in a row."""
     step: Steps = 1
-    """Grid steps to a move. A list goes on to its next entry at each reversal."""
+    """The size of a move, in levels of the grid. If you give a list, the staircase goes on to the
+    next size at each reversal, and then keeps the last."""
     step_up: Steps | None = None
-    """In place of `step` for moves up, which makes a weighted staircase."""
+    """The size of a move up, if it differs from `step`. This makes a weighted staircase."""
     initial_rule: bool = False
-    """Move after every response until the first reversal, as PsychoPy does by default."""
+    """Whether the staircase moves after every response until its first reversal, as PsychoPy's does
+    by default."""
     inverted: bool = False
-    """Down is toward larger values, for a dimension such as noise, where those are harder."""
+    """Whether a move down goes to larger values. Use it for a dimension such as noise, on which
+    larger values are harder."""
     skip_reversals: int = 0
-    """How many of the first reversals to leave out of the mean."""
+    """The number of early reversals to leave out of the mean."""
 
     def __post_init__(self) -> None:
         self._reversal_places: list[int] = []

@@ -49,7 +49,8 @@ class Gun(Entry):
     """The readings of one gun, with the other two off."""
 
     readings: list[Reading] = Field(max_length=MAX_READINGS)
-    """Pairs of the gun's level (0 to 255) and the screen's luminance in cd/m², from level 0."""
+    """Pairs of the gun's level, from 0 to 255, and the screen's luminance in cd/m². The first must
+    be at level 0."""
     xy: tuple[float, float] | None = None
     """The screen's CIE 1931 chromaticity at the gun's highest level."""
 
@@ -72,11 +73,11 @@ class Guns(Entry):
     """The readings of each gun."""
 
     red: Gun
-    """The red gun."""
+    """The readings of the red gun."""
     green: Gun
-    """The green gun."""
+    """The readings of the green gun, with the same keys."""
     blue: Gun
-    """The blue gun."""
+    """The readings of the blue gun, with the same keys."""
 
     @model_validator(mode="after")
     def _are_red_green_and_blue(self) -> Self:
@@ -127,30 +128,31 @@ class Light(Entry):
     """A spectrum, weighted by the colour-matching functions and by each set of fundamentals."""
 
     xyz: Triple
-    """CIE 1931 X, Y and Z."""
+    """The light's CIE 1931 X, Y and Z."""
     lms: dict[Cones, Triple] = Field(min_length=len(get_args(Cones)))
-    """L, M and S cone excitations, by the name of the fundamentals."""
+    """The light's L, M and S cone excitations, under the name of each set of fundamentals."""
 
 
 class Spectra(Entry):
     """What `psilab calibrate --spectra` worked out. Only the ratios of its numbers count."""
 
     source: str
-    """The name of the file of spectra."""
+    """The name of the file from which the spectra were read."""
     tables: str
     """The library whose colour-matching functions and cone fundamentals were used."""
     normalised: bool = False
-    """Whether each spectrum has a scale of its own. Then the guns' readings give their ratios."""
+    """Whether each spectrum was scaled by itself. If so, the guns' readings give their relative
+    sizes."""
     red: Light
-    """The red gun at its highest level."""
+    """The light of the red gun at its highest level."""
     green: Light
-    """The green gun at its highest level."""
+    """The light of the green gun at its highest level, with the same keys."""
     blue: Light
-    """The blue gun at its highest level."""
+    """The light of the blue gun at its highest level, with the same keys."""
     black: Light | None = None
-    """All guns off. It is subtracted from the others."""
+    """The light with all the guns off, which is subtracted from the others."""
     white: Light | None = None
-    """All guns on. It serves only to check that they add up."""
+    """The light with all the guns on. It is used only to check that they add up."""
 
     @model_validator(mode="after")
     def _are_red_green_and_blue(self) -> Self:

@@ -37,46 +37,57 @@ class Verification(Entry):
     """A luminance shown through the correction, and what the photometer read."""
 
     asked_cd_m2: float
+    """The luminance that was asked for, in cd/m²."""
     measured_cd_m2: float
+    """The luminance that the photometer read, in cd/m²."""
 
 
 class Monitor(Entry):
     """A rig: its screen's geometry, refresh rate and measured luminance, and its devices."""
 
     screen: int = Field(default=0, ge=0)
-    """The screen's number, from 0. With several X screens, 0 is the one that `DISPLAY` names."""
+    """The number of the screen to use, counted from 0. With several X screens, 0 is the one that
+    `DISPLAY` names."""
     width_cm: Length
-    """The width of the lit area."""
+    """The width of the screen's lit area, in cm."""
     height_cm: Length | None = None
-    """The height of the lit area. Without it, pixels are taken to be square."""
+    """The height of the lit area, in cm. Without it, the pixels are taken to be square."""
     distance_cm: Length
-    """The distance from the eyes to the screen's centre."""
+    """The distance from the eyes to the screen's centre, in cm."""
     resolution_px: tuple[Pixels, Pixels]
-    """The screen's width and height."""
+    """The screen's width and height in pixels, such as `[1920, 1080]`."""
     refresh_rate_hz: float = Field(ge=20, le=1000)
-    """The refresh rate. A session is refused at any other."""
+    """The refresh rate, in Hz. A real session is refused if the screen runs at another."""
     calibrated: str | None = None
-    """The date of the readings."""
+    """The date on which the readings were taken."""
     readings: list[Reading] = Field(default_factory=list, max_length=MAX_READINGS)
-    """Pairs of a grey level (0 to 255) and its luminance in cd/m²."""
+    """The photometer's readings. Each is a pair of a grey level, from 0 to 255, and its luminance
+    in cd/m²."""
     guns: Guns | None = None
-    """The readings of each gun alone, for [colour](calibration.md#colour)."""
+    """The readings of the red, green and blue guns by themselves, for studies in colour."""
     spectra: Spectra | None = None
-    """The guns' spectra, as CIE XYZ and cone excitations."""
+    """What psilab keeps of the guns' spectra: their CIE XYZ values and cone excitations."""
     cones: Cones | None = None
-    """The cone fundamentals; by default, `smith_pokorny`."""
+    """The cone fundamentals to use: `smith_pokorny`, which is the default, `stockman_sharpe_2` or
+    `stockman_sharpe_10`."""
     verification: list[Verification] = Field(default_factory=list)
-    """Luminances shown through the correction, and what the photometer read."""
+    """The calibration's second pass: each luminance that was asked for, and what the photometer
+    read."""
     unverified: bool | None = None
-    """Set if the readings were taken through another gamma ramp. It bars real sessions."""
+    """Marks readings that were taken through another gamma ramp. Real sessions are refused until
+    `psilab calibrate --verify-only` has checked them."""
     colour_state: str | None = None
-    """A digest of the gamma ramp and colour profile under which the readings were last checked."""
+    """A fingerprint of the gamma ramp and colour profile under which the readings were last
+    checked. psilab uses it to notice a change."""
     wayland: bool | None = None
-    """Allows real sessions under Wayland; set it once the scale is 100% and night light off."""
+    """Allows real sessions under Wayland. Set it only once the desktop's scale is 100% and its
+    night light is off."""
     light_delay_s: float | None = Field(default=None, ge=-0.1, le=1)
-    """The time from a flip to its light, as `psilab rig` measured it. Sessions record it."""
+    """The time from a flip until its light appears, in seconds, as `psilab rig` measured it. Each
+    session records it."""
     devices: dict[str, dict[str, JsonValue]] | None = None
-    """The settings that belong to this rig, such as a port, by the device's name."""
+    """The [devices' settings](#devices) that belong to this rig, such as their ports, under each
+    device's name."""
 
     @model_validator(mode="after")
     def _has_a_curve(self) -> Self:

@@ -59,26 +59,27 @@ class GaborProperties(Entry):
     """The properties of a Gabor. Each is a number, or the name of a stimulus dimension."""
 
     speed_deg_s: Property = None
-    """The speed of the stripes; the envelope stays still."""
+    """The speed of the stripes, in deg/s. The envelope stays still."""
     size_deg: Property = None
-    """Six SDs of the Gaussian envelope."""
+    """The Gabor's size in degrees, which is six SDs of its Gaussian envelope."""
     frequency_c_deg: Property = None
-    """Spatial frequency."""
+    """The spatial frequency, in cycles per degree."""
     contrast: Property = None
-    """Peak luminance contrast, from 0 to 1."""
+    """The peak luminance contrast, from 0 to 1."""
     eccentricity_deg: Property = None
-    """From the fixation dot to the Gabor's centre."""
+    """The distance from the fixation dot to the Gabor's centre, in degrees."""
     orientation_deg: Property = None
-    """The axis of drift, anticlockwise from horizontal; 0 unless stated."""
+    """The axis along which the stripes drift, in degrees anticlockwise from horizontal. By default
+    it is 0."""
 
 
 class Gabors(GaborProperties):
     """The two Gabors."""
 
     reference: GaborProperties = GaborProperties()
-    """What holds for the reference alone."""
+    """Any of the properties above, for the reference alone."""
     probe: GaborProperties = GaborProperties()
-    """What holds for the probe alone."""
+    """Any of the properties above, for the probe alone."""
 
     def properties(self, role: Role) -> Iterator[tuple[KeyPath, str, float | str | None]]:
         """Yield each property's place in the config, its name and its value."""
@@ -123,35 +124,37 @@ class Timing(Entry):
     """The timing of one trial."""
 
     stimulus_s: float = Field(ge=0.01, le=60)
-    """Rounded to whole frames."""
+    """How long the Gabors are shown, in seconds. It is rounded to whole refreshes."""
     response_window_s: float = Field(default=5, gt=0, le=3600)
-    """From the end of the stimulus. A missed trial is replaced."""
+    """The time allowed for an answer, in seconds from the end of the stimulus. A missed trial is
+    replaced."""
     respond_during_stimulus: bool = False
-    """Whether a press counts while the Gabors still show."""
+    """Whether the subject may answer while the Gabors are still shown."""
     inter_trial_s: Seconds = 0.75
-    """From an answer to the next stimulus."""
+    """The time from an answer to the next stimulus, in seconds."""
 
 
 class SpeedKeys(Keys):
     """The subject's keys."""
 
     left: Key = "left"
-    """The left Gabor was faster."""
+    """The key for answering that the left Gabor was faster."""
     right: Key = "right"
-    """The right Gabor was faster."""
+    """The key for answering that the right Gabor was faster."""
 
 
 class SpeedConfig(TaskConfig):
     """A study with `task: speed`."""
 
     task: Literal["speed"]
-    """Two drifting Gabors."""
+    """With `speed`, the subject says which of two drifting Gabors is faster."""
     gabors: Gabors
-    """A property at this level holds for both."""
+    """The two Gabors. Each property is a number or the name of a stimulus dimension. It applies to
+    both Gabors, unless you put it under `reference` or `probe`."""
     timing: Timing
-    """The timing of one trial."""
+    """The timing of a trial."""
     keys: SpeedKeys = SpeedKeys()
-    """Keys are named by their place on a US keyboard."""
+    """The [keys](#key-names) that the subject uses."""
 
     @model_validator(mode="after")
     def _can_be_shown(self) -> Self:

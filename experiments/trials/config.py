@@ -71,9 +71,9 @@ class Uniform(Entry):
     """A range from which a number is drawn."""
 
     low: float = Field(alias="from")
-    """One end of the range."""
+    """The lower end of the range."""
     high: float = Field(alias="to")
-    """The other end of the range."""
+    """The upper end of the range."""
 
     def at(self, shares: Array) -> Array:
         """Give the numbers that lie these shares of the way along the range, to six decimals."""
@@ -105,9 +105,17 @@ class StimulusEntry(Entry):
     kind: str
     parameters: dict[str, JsonValue]
     when: Expression | None = None
+    """An expression. The stimulus is shown only on the trials, or for the elements of an array,
+    where it is true."""
     indices: dict[Name, _CountOrList] = Field(default_factory=dict, alias="for", max_length=3)
+    """Repeats the stimulus as an array. Give each index a count or a list of values, as in
+    `for: {i: 8}`, which counts `i` from 0 to 7."""
     random: dict[Name, Uniform] = Field(default_factory=dict, max_length=6)
+    """Named ranges, from each of which every element of an array draws its own number on each
+    trial."""
     shuffled: dict[Name, _CountOrList] = Field(default_factory=dict, max_length=3)
+    """Named counts or lists, from each of which every element of an array gets a different value on
+    each trial."""
 
     @model_validator(mode="before")
     @classmethod
@@ -147,28 +155,33 @@ class PhaseConfig(Entry):
     """A stretch of the trial."""
 
     seconds: Expression | None = None
-    """How long it lasts, to the nearest refresh; 0 skips it. With `until`, the longest."""
+    """The phase's length in seconds, which is rounded to whole refreshes. A length of 0 skips it.
+    With `until`, this is the time limit."""
     first_seconds: Expression | None = None
-    """Makes it an adaptor that lasts this long at first and after a break; `seconds` tops up."""
+    """Makes the phase an adaptor, which lasts this many seconds on the first trial and after each
+    break. On other trials it is a top-up of `seconds`."""
     frames: Expression | None = None
-    """Refreshes, in place of seconds."""
+    """The phase's length in refreshes, in place of `seconds`."""
     show: list[Annotated[StimulusEntry, WithJsonSchema({"type": "object"})]] = Field(
         default_factory=list, max_length=200
     )
-    """Stimuli, each as `KIND: {parameters}`. With `when: EXPRESSION`, only where that is true.
-    With `for: {i: 8}`, an array, whose elements may have `random` and `shuffled` values too."""
+    """A list of the [stimuli](#stimuli) that the phase shows."""
     fixation: Expression = "true"
-    """Whether the fixation dot shows."""
+    """Whether the fixation dot is shown. This may be an expression."""
     until: str | None = None
-    """`answer`, or another question: the phase ends once that is answered."""
+    """Ends the phase when a question is answered. Write `answer` for the main question, or the name
+    of another."""
     listen: str | None = None
-    """`answer`, or another question: it may be answered already, but the phase runs on."""
+    """Lets a question be answered during the phase, without ending it. Write `answer` for the main
+    question, or the name of another."""
     tone_hz: Expression | None = None
-    """A tone that starts with the phase, and lasts as long."""
+    """Plays a tone of this frequency, in Hz, for the length of the phase."""
     marker: Expression | None = None
-    """A number from 1 to 255, recorded with the phase's first flip."""
+    """A number from 1 to 255 that is recorded when the phase's first frame appears, and is sent to
+    any trigger box."""
     time_from: bool = False
-    """Response times run from this phase's first flip, and not from the first stimulus."""
+    """Whether response times are measured from this phase's first frame. By default they are
+    measured from the first stimulus."""
 
     @model_validator(mode="after")
     def _ends(self) -> Self:
@@ -188,15 +201,17 @@ class ButtonConfig(Entry):
     """A place that the subject can click."""
 
     label: Text | None = None
-    """By default, the answer. A bare text may stand for the whole entry."""
+    """The text on the button. By default it is the answer. You may write just this text as the
+    whole entry."""
     x_deg: float | None = Field(default=None, ge=-80, le=80)
-    """By default, the buttons stand in a row."""
+    """How far the button's centre is to the right of the screen's, in degrees. By default the
+    buttons stand in a row."""
     y_deg: float = Field(default=0, ge=-80, le=80)
-    """The height of its centre above the middle of the screen."""
+    """How far the button's centre is above the screen's, in degrees."""
     width_deg: float = Field(default=3.5, ge=0.5, le=40)
-    """The width of its frame."""
+    """The button's width, in degrees."""
     height_deg: float = Field(default=2, ge=0.5, le=40)
-    """The height of its frame."""
+    """The button's height, in degrees."""
 
 
 ButtonEntry = Annotated[
@@ -219,21 +234,25 @@ class QuestionConfig(Entry):
     """What the subject can answer."""
 
     answers: dict[Key, Level] = Field(default_factory=dict)
-    """Each key, and the answer that it stands for: a word or a number."""
+    """The [keys](#key-names) that the subject may press, each with the answer that it stands for,
+    which is a word or a number."""
     buttons: ButtonEntries = Field(default_factory=dict, max_length=30)
-    """Answers that can be clicked: a list, or each with its label and place."""
+    """Answers that the subject clicks with the mouse. Give a list of them, or give each a label and
+    a place with the keys below."""
     dial: DialConfig | None = None
-    """A continuous answer: an angle that is set on a ring."""
+    """Has the subject answer with an angle, by turning a needle on a ring."""
     slider: SliderConfig | None = None
-    """A continuous answer: a number that is set along a line."""
+    """Has the subject answer with a number, by moving a handle along a line."""
     adjust: AdjustConfig | None = None
-    """A continuous answer: the subject changes a value that the stimuli use, while they run."""
+    """Has the subject answer by changing a value that the stimuli use, while they are shown."""
     prompt: Text = ""
-    """Shown while the answer is awaited."""
+    """A text that is shown while psilab waits for the answer."""
     response_window_s: float | None = Field(default=None, gt=0, le=3600)
-    """The time for an answer after the last phase; by default, no limit."""
+    """The time allowed for the answer after the last phase, in seconds. By default there is no
+    limit."""
     no_answer: Level | None = None
-    """What running out of time counts as, as in go/no-go. By default, the trial is replaced."""
+    """The answer to record if the time runs out, as in a go/no-go task. By default such a trial
+    counts as missed, and is replaced."""
 
     @model_validator(mode="before")
     @classmethod
@@ -288,28 +307,35 @@ class TrialConfig(QuestionConfig):
     """The phases of a trial, its answers, and what they mean."""
 
     list_file: ListEntry | None = Field(default=None, alias="list")
-    """A table of trials, such as a PsychoPy conditions file: CSV or xlsx, beside the config. Each
-    row comes once a cycle, and each column is a value in expressions and in the table."""
+    """A table of trials, such as a PsychoPy conditions file. Each row gives one trial's values, and
+    each column is a name that expressions can use."""
     vary: dict[Name, Annotated[list[Level], Field(min_length=1)]] = Field(default_factory=dict)
-    """Values of which every combination comes once a cycle on each track, in shuffled order. One
-    that is also under `stimuli` can be used by a model, and its track does not choose it."""
+    """Values to balance, each with a list of its levels. On each track, psilab shuffles the
+    combinations and shows each once before it repeats any. A model can use one that is also listed
+    under `stimuli`, and the track then does not choose it."""
     random: dict[Name, Uniform] = Field(default_factory=dict, max_length=6)
-    """Numbers drawn afresh on each trial, such as a jittered delay."""
+    """Numbers that are drawn afresh on each trial, each uniformly from a range, such as a jittered
+    delay."""
     phases: list[PhaseConfig] = Field(min_length=1, max_length=200)
-    """Played back to back."""
+    """A list of the trial's phases, which follow each other with no gap."""
     questions: dict[Name, QuestionConfig] = Field(default_factory=dict, max_length=5)
-    """Further questions, such as confidence. Each takes the keys from `answers` to `no_answer`."""
+    """Further questions by name, such as `confidence`. Each takes the same keys as the main
+    question, from `answers` to `no_answer`."""
     response: Expression | None = None
-    """What tracks learn from: 0 or 1, or up to `responses` − 1. By default, `correct`. For a
-    continuous answer it may be any number, and is by default the answer itself."""
+    """An expression that codes the answer as the number that tracks and models use: 0 or 1, or up
+    to `responses` − 1. By default it is `correct`. For a continuous answer it may be any number,
+    and by default it is the answer itself."""
     correct: Expression | None = None
-    """Whether the answer was correct."""
+    """An expression that is true if the answer was correct."""
     scored: Expression | None = None
-    """The trials on which `correct` holds, if some have no right answer. It needs `response`."""
+    """An expression that is true on the trials that have a right answer, if some have none. You
+    must then give `response` as well as `correct`."""
     feedback: FeedbackEntry = FeedbackConfig(when="never")
-    """Tells the subject whether an answer was correct."""
+    """Tells the subject whether each answer was correct. If you leave it out, there is no
+    feedback."""
     inter_trial_s: Seconds = 0.25
-    """The fixation time between trials, in which the last is saved and the next is chosen."""
+    """The time between trials, in seconds, during which the fixation dot is shown. psilab uses it
+    to save the last trial and choose the next."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -387,7 +413,7 @@ class TrialStudyConfig(DisplayConfig):
     """A study whose trial is written in the config."""
 
     trial: TrialConfig
-    """Its phases, its answers, and what they mean."""
+    """What the subject sees on each trial, how they answer, and how the answer is coded."""
 
     @model_validator(mode="after")
     def _each_name_once(self) -> Self:

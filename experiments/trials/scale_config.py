@@ -26,15 +26,17 @@ class ScaleKeysConfig(Entry):
     """The keys that work a scale. A text can name each in braces, such as {confirm}."""
 
     less: Key | None = None
-    """A fine step down. By default the left arrow, or the right one on a dial."""
+    """The key for a small step down. By default it is the left arrow, or the right arrow on a
+    dial."""
     more: Key | None = None
-    """A fine step up. By default the right arrow, or the left one on a dial."""
+    """The key for a small step up. By default it is the right arrow, or the left arrow on a
+    dial."""
     much_less: Key = "down"
-    """A coarse step down."""
+    """The key for a large step down."""
     much_more: Key = "up"
-    """A coarse step up."""
+    """The key for a large step up."""
     confirm: _OneOrMoreKeys = Field(default=["space", "return"])
-    """The key, or a list of keys, that gives the setting as the answer."""
+    """The key that submits the setting as the answer, or a list of such keys."""
 
 
 class ScaleConfig(Entry):
@@ -43,11 +45,13 @@ class ScaleConfig(Entry):
     key: ClassVar[str]  # of its entry in a question
 
     step: Positive | None = None
-    """The distance between the settings that can be given. By default, any can."""
+    """The spacing of the settings that the subject can give. By default any setting is possible."""
     start: Expression | None = None
-    """The setting when the question opens. By default it is random on each trial."""
+    """The setting at which the question opens, which may be an expression. By default it is random
+    on each trial."""
     keys: ScaleKeysConfig = ScaleKeysConfig()
-    """The keys that move the setting and confirm it."""
+    """The keys that move the setting and confirm it. A dial, a slider and an adjustment each have
+    the five that are listed under `trial.dial.keys`."""
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
@@ -78,16 +82,17 @@ class DialConfig(ScaleConfig):
     key = "dial"
 
     radius_deg: float = Field(ge=0.5, le=60)
-    """The ring's radius."""
+    """The ring's radius, in degrees."""
     period: Annotated[
         Literal[180, 360],
         BeforeValidator(lambda value: {"180": 180, "360": 360}.get(str(value), value)),
     ] = 360
-    """360 for a direction, or 180 for an orientation, whose needle runs right across the ring."""
+    """Use 360 for a direction. Use 180 for an orientation, and the needle runs right across the
+    ring."""
     x_deg: float = Field(default=0, ge=-80, le=80)
-    """How far its centre is to the right of the fixation dot."""
+    """How far the ring's centre is to the right of the fixation dot, in degrees."""
     y_deg: float = Field(default=0, ge=-80, le=80)
-    """How far its centre is above the fixation dot."""
+    """How far the ring's centre is above the fixation dot, in degrees."""
 
     @override
     def build(self) -> Scale:
@@ -98,9 +103,9 @@ class DialConfig(ScaleConfig):
 
 class _RangeConfig(ScaleConfig):
     low: float = Field(alias="from", ge=-1e12, le=1e12)
-    """The least value."""
+    """The lowest value that can be set."""
     high: float = Field(alias="to", ge=-1e12, le=1e12)
-    """The greatest value."""
+    """The highest value that can be set."""
     log: bool = False
     """Whether equal movements change the value by equal ratios."""
 
@@ -111,13 +116,14 @@ class SliderConfig(_RangeConfig):
     key = "slider"
 
     labels: list[Text] | None = Field(default=None, max_length=11)
-    """Texts under the line, evenly spaced from end to end. By default, the two ends' values."""
+    """A list of texts to show under the line, evenly spaced from end to end. By default the values
+    of the two ends are shown."""
     length_deg: float = Field(default=14, ge=1, le=120)
-    """The line's length."""
+    """The line's length, in degrees."""
     x_deg: float = Field(default=0, ge=-80, le=80)
-    """How far its middle is to the right of the screen's centre."""
+    """How far the line's middle is to the right of the screen's centre, in degrees."""
     y_deg: float = Field(default=0, ge=-80, le=80)
-    """How far it is above the screen's centre."""
+    """How far the line is above the screen's centre, in degrees."""
 
     @override
     def build(self) -> Scale:
@@ -139,11 +145,12 @@ class AdjustConfig(_RangeConfig):
     key = "adjust"
 
     name: Name
-    """The name by which stimuli use the setting. In `response` and `correct` it is the answer."""
+    """The name by which the stimuli's expressions use the current setting. In `response` and
+    `correct`, it stands for the final one."""
     circular: bool = False
-    """Whether the ends meet, as for an angle."""
+    """Whether the two ends of the range meet, as they do for an angle."""
     travel_deg: float = Field(default=20, ge=1, le=1000)
-    """How far the hidden pointer must move sideways to cover the whole range."""
+    """How far the hidden mouse pointer must move sideways to cover the whole range, in degrees."""
 
     @override
     def build(self) -> Scale:

@@ -21,9 +21,11 @@ class ButtonBox(SerialDevice):
     """Answers could be given on a button box."""
 
     protocol: Literal["bytes", "xid"] = "bytes"
-    """Whether the box sends one byte for each press, or is a Cedrus response pad."""
+    """Use `bytes` for a box that sends one byte for each press, and `xid` for a Cedrus response
+    pad."""
     keys: dict[str, str] = Field(default_factory=dict)
-    """The key that each button stands for: by its character, its byte (0x01) or its XID number."""
+    """The keyboard key that each button stands for. Name a button by the character that it sends,
+    by its byte (such as `"0x01"`), or by its XID number."""
 
     @override
     def problems(self) -> list[str]:

@@ -49,17 +49,19 @@ class Gaze(Device):
     """An eye tracker, which holds each trial until the subject fixates, and spots a break."""
 
     radius_deg: float = Field(default=2, gt=0, le=30)
-    """Gaze may stray this far from the fixation dot."""
+    """How far the gaze may stray from the fixation dot, in degrees."""
     hold_s: float = Field(default=0.2, ge=0, le=5)
-    """A trial waits until gaze has been that near for this long."""
+    """Each trial waits until the gaze has been within that radius for this many seconds."""
     grace_s: float = Field(default=0.03, ge=0, le=1)
-    """Gaze may be further away for this long, as a noisy sample is."""
+    """How long the gaze may be outside the radius, in seconds, before the trial is spoilt. This
+    allows for noisy samples."""
     blink_s: float = Field(default=0.1, ge=0, le=5)
-    """The eye may be lost for this long."""
+    """How long the tracker may lose the eye, in seconds, before the trial is spoilt."""
     tracker: str | None = None
-    """`eyelink`, `gazepoint`, `tobii`, or another's ioHub class; or `mouse`, in a pilot."""
+    """The eye tracker: `eyelink`, `gazepoint`, `tobii`, or the full name of another ioHub class. In
+    a pilot, `mouse` lets the pointer stand in for the eye."""
     settings: dict[str, JsonValue] = Field(default_factory=dict)
-    """ioHub's settings of that tracker."""
+    """Any settings of the tracker's ioHub plugin, which are passed on to it."""
 
     @override
     def problems(self) -> list[str]:

@@ -20,11 +20,12 @@ class Photodiode(SerialDevice):
     """
 
     corner: Literal["top-left", "top-right", "bottom-left", "bottom-right"] = "top-left"
-    """The patch's corner. A screen is drawn from the top, so light comes later lower down."""
+    """The corner in which the patch is drawn. A screen refreshes from the top, so a patch at the
+    bottom lights up later."""
     size_px: int = Field(default=60, ge=4, le=500)
-    """The patch's side."""
+    """The width and height of the patch, in pixels."""
     frames: int = Field(default=2, ge=1, le=10)
-    """The patch stays white for this many refreshes."""
+    """The number of refreshes for which the patch stays white."""
 
     def spacing_problem(self, refreshes: float) -> str | None:
         """Return a message if markers this many refreshes apart would not each get a flash."""

@@ -18,9 +18,9 @@ class SerialDevice(Device):
     """
 
     port: str | None = None
-    """The serial port, such as COM3, /dev/ttyUSB0 or /dev/cu.usbserial-1."""
+    """The serial port, such as `COM3`, `/dev/ttyUSB0` or `/dev/cu.usbserial-1`."""
     baud: int = Field(default=115_200, gt=0)
-    """The port's speed."""
+    """The port's speed, in baud."""
 
     @field_validator("port")
     @classmethod

@@ -63,7 +63,7 @@ class Sound(Device):
     """
 
     output: str | None = None
-    """The output's name, as `psilab rig` lists it. Without it, the driver chooses."""
+    """The name of the sound output, as `psilab rig` lists it. By default the driver chooses."""
 
     @override
     def open(self, bench: Bench) -> None:

@@ -23,11 +23,14 @@ class Triggers(SerialDevice):
     """A trigger with its marker was sent on the first flip of each marked phase."""
 
     protocol: Literal["bytes", "xid"] = "bytes"
-    """Whether the box puts each byte on its lines, or is Cedrus's, such as a StimTracker."""
+    """Use `bytes` for a box that puts each byte on its output lines, and `xid` for a Cedrus box
+    such as a StimTracker."""
     parallel: str | None = None
-    """In place of `port`, a parallel port: /dev/parport0, or such as 0x0378 on Windows."""
+    """A parallel port to use in place of `port`: a path such as `/dev/parport0`, or on Windows an
+    address such as `0x0378`."""
     pulse_s: float | None = Field(default=0.005, gt=0, le=0.1)
-    """A 0 follows after this long, and stays for as long; null for a box that resets itself."""
+    """The length of a pulse, in seconds. A 0 is then sent, and held for at least as long. Write
+    `null` for a box that resets itself."""
 
     @override
     def problems(self) -> list[str]:

@@ -13,7 +13,6 @@ from support.manual import BLOCK, PAGES, page_name
 from experiments.config.document import Document
 from experiments.config.editing import config_text
 from experiments.monitors.monitor import Monitor
-from stimuli.devices import BUILT_IN as DEVICES
 
 # A part of a file names that file in its first line: a shipped one, or one from higher on its page.
 PART_OF = re.compile(r"# In (\S+\.yaml)")
@@ -50,7 +49,6 @@ def test_files_and_their_parts_pass_the_check(psilab, page):
 def validators_by_key():
     """For each key that a config may have at any depth, a validator for each place that has it."""
     schemas = [json.loads(path.read_text("utf-8")) for path in CONFIGS.glob("*.schema.json")]
-    schemas += [device.model_json_schema() for device in DEVICES.values()]
     found = {}
 
     def visit(node, definitions):

@@ -18,73 +18,90 @@ class FigureConfig(Entry):
     """A figure of your own. It comes first in the report."""
 
     plot: str
-    """A quantity, such as `threshold`; or `curves`, `models`, `summaries` or `distributions`."""
+    """What to plot: a quantity such as `threshold`, or one of `curves`, `models`, `summaries` and
+    `distributions`."""
     x: str | None = None
-    """The factor, dimension or `subject` along the x axis."""
+    """What goes along the x axis: a factor, a stimulus dimension or `subject`."""
     hue: str | None = None
-    """The column that has a series, in a colour, for each of its levels."""
+    """A column whose levels are drawn as series in different colours."""
     col: str | None = None
-    """The column that has a panel for each of its levels."""
+    """A column whose levels are drawn in separate panels."""
     where: dict[str, float | str] = Field(default_factory=dict)
-    """Only what has this level of each of these columns is drawn."""
+    """Draws only the data that have these levels, as in `where: {day: 1}`."""
     caption: str = ""
-    """Words below the figure, ahead of those that say what its marks are."""
+    """Your words for the caption. psilab adds what the figure's marks stand for."""
 
 
 class AnalysisConfig(Entry):
     """Settings of `psilab analyze`, `fit` and `pool`. They may change at any time."""
 
     labels: dict[str, Words] = Field(default_factory=dict)
-    """Words for figures, findings and the Methods text, for any dimension, parameter, value, column
-    or `response`. Under `NAME=VALUE`, a clause that says what that value means."""
+    """The words that figures, findings and the Methods text use for a dimension, a parameter, a
+    value, a column or `response`. A label named `NAME=VALUE` is a clause that says what that one
+    value means."""
     levels: list[Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=list, max_length=10)
-    """Where thresholds are read. The default for a forced choice is halfway from chance to 1."""
+    """The probabilities of a response of 1 at which thresholds are read off the fitted curves. In a
+    forced choice, the default is halfway from chance to 1."""
     along: str | None = None
-    """The dimension that curves run along. Naming it declares that a formula has a PSE there."""
+    """The stimulus dimension along which curves are drawn and thresholds are read. A model of your
+    own gets a PSE only if you give this."""
     shared: list[str] = Field(default_factory=list)
-    """Parameters that have one value in all of a subject's conditions."""
+    """The parameters that are fitted with one value for all of a subject's conditions."""
     apart: list[str] = Field(default_factory=list)
-    """More columns whose levels are estimated apart and compared, such as `track`."""
+    """Further columns, such as `track`, whose levels are estimated separately and compared."""
     together: list[str] = Field(default_factory=list)
-    """Columns to pool over, though no model uses them, such as `session` or `day`."""
+    """Columns, such as `session` or `day`, whose levels are pooled into one fit."""
     measures: list[MeasureName] | None = None
-    """Measures that need no model. A study with no model has `accuracy` and `response_time` by
-    default, and `error` or `setting` too if its answer is continuous."""
+    """The measures to report, which need no model: any of `accuracy`, `response_time`, `d_prime`,
+    `meta_d_prime`, `error` and `setting`. A study with no model gets the first two by default, and
+    `error` or `setting` too if its answer is continuous."""
     columns: dict[MeasureColumn, Level] = Field(default_factory=dict)
-    """The trials' own name for a measure's column, as in `{signal: present}`. The `target` may be a
-    number instead: 0 says that the response is already an error."""
+    """Says which of your columns a measure should read as `correct`, `response_time`, `signal`,
+    `response`, `confidence` or `target`, as in `columns: {signal: present}`. The target may be a
+    number, and 0 means that the response is already an error."""
     period: Positive | None = None
-    """For `error` and `setting`, the period of a circular response. A dial's is known."""
+    """The period of a circular response, such as 360, for the measures `error` and `setting`. A
+    dial's period is known without this."""
     padding: float = Field(default=0, ge=0, le=10)
-    """For `d_prime` and `meta_d_prime`, what is added to the count in every cell."""
+    """A number that is added to the count in every cell, for `d_prime` and `meta_d_prime`."""
     ratings: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=list)
-    """The confidence ratings from the least sure to the surest, unless they are rising numbers."""
+    """The confidence ratings, listed from the least sure to the most sure. Numbers that rise with
+    confidence need no list."""
     yes_from: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
-    """If the ratings run from a sure no to a sure yes, the first that means yes. The choice is then
-    read from the rating, and any `ratings` are listed in that order."""
+    """For a rating that runs from a sure no to a sure yes, the first rating that means yes. The
+    choice is then read from the rating, and any `ratings` are listed in that order."""
     time_limits: tuple[float, float] | None = None
-    """The least and the greatest time that `response_time` uses. By default, none is trimmed."""
+    """The shortest and the longest time that the measure `response_time` uses, in the unit of the
+    times. By default, no time is left out."""
     time_unit: TimeUnit | None = None
-    """The unit of the response times in a table from another program, if it does not state one."""
+    """The unit of the response times, `s` or `ms`, in a table from another program that does not
+    state it."""
     deadline: Positive | Words | None = None
-    """For a model of response times, the seconds after which an answer was lost, or the column that
-    has that in the unit of the times. Trials that psilab ran for such a model have their own."""
+    """The time after which answers were lost, for a model of response times. Give it in seconds, or
+    name a column that has it in the unit of the times. Trials that psilab ran for such a model
+    already have their deadline."""
     sides: list[str] = Field(default_factory=list)
-    """More columns to test for a side or interval bias, beside those under `trial.vary`."""
+    """Further columns to test for a bias toward one side or interval. Those under `trial.vary` are
+    always tested."""
     model: str | None = None
-    """The model of the population and the figures; by default, the one that most follow."""
+    """The model that the population's estimates and the figures are based on. By default it is the
+    one that most subjects follow."""
     include: list[str] = Field(default_factory=list)
-    """Subjects who count in group results even if they seem not to have done the task; or `all`."""
+    """Subjects to keep in the group results even if they seem not to have done the task. List `all`
+    to keep everyone."""
     exclude: dict[str, Words] = Field(default_factory=dict)
-    """Subjects who do not count in group results, each with the reason for the Methods text."""
+    """Subjects to leave out of the group results, each with your reason, which goes into the
+    Methods text."""
     figures: list[FigureConfig] = Field(default_factory=list, max_length=50)
-    """Figures of your own."""
+    """A list of figures of your own, which come first in the report."""
     style: list[str] = Field(default_factory=list, max_length=10)
-    """Matplotlib styles for the report's figures: names, or .mplstyle files beside the config."""
+    """A list of Matplotlib styles for the report's figures. Each is a style's name, or an .mplstyle
+    file beside the config."""
     notes: bool = False
     """Whether the report shows the technician's notes, which may hold personal details."""
     subject_pdfs: int = Field(default=12, ge=0)
-    """How many subjects' own figures are also saved as PDF; by default, none in a rehearsal."""
+    """The number of subjects whose own figures are also saved as PDF. In a rehearsal the default is
+    0."""
 
     @model_validator(mode="after")
     def _measures_agree(self) -> Self:

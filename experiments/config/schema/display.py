@@ -50,7 +50,7 @@ class Keys(Entry):
     """Keys that texts can name."""
 
     go_on: Key = "space"
-    """The key that leaves a screen of text."""
+    """The key that the subject presses to leave a screen of text."""
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
@@ -65,9 +65,9 @@ class Texts(Entry):
     """In each text, a name from `keys` in braces, such as {go_on}, becomes that key."""
 
     instructions: Text
-    """Shown at the start of every sitting."""
+    """The instructions, which are shown at the start of every sitting."""
     before_practice: Text = "The first trials are for practice."
-    """Heads the instructions while practice is still to come."""
+    """Shown above the instructions while there is still practice to come."""
     practice_again: Text = (
         "{percent}% were correct, so there is some more practice.\n\nPress {go_on} to go on."
     )
@@ -77,82 +77,88 @@ class Texts(Entry):
     )
     """Shown between blocks."""
     block_score: Text = "{percent}% of your answers were correct."
-    """Heads `block_done` and `end`, if the blocks have a summary."""
+    """Shown above `block_done` and `end`, if the session's blocks have a `summary`."""
     after_practice: Text = "That was the practice.\n\nPress {go_on} to begin."
     """Shown once the practice is over."""
     pause: Text = "{percent}% done. Rest for {seconds} s or more.\n\nThen press {go_on} to go on."
-    """Shown at each break; {seconds} is breaks.at_least_s."""
+    """Shown at each break. `{seconds}` stands for `breaks.at_least_s`."""
     end: Text = "That is all for now. Thank you!"
     """Shown at the end of a sitting."""
     paused: Text = "The session is paused.\nPlease call the technician."
-    """Shown after a run of invalid trials."""
+    """Shown when the session pauses for the technician, as after several invalid trials in a
+    row."""
     correct: Text = "Correct"
-    """Feedback on a correct answer."""
+    """The feedback after a correct answer."""
     wrong: Text = "Wrong"
-    """Feedback on a wrong answer."""
+    """The feedback after a wrong answer."""
     too_early: Text = "Too early. Please wait before you answer."
     """Shown after a press that came too early, on a trial that cannot be answered again."""
     answer_again: Text = "Too early. Please answer now."
     """Shown after a press that came too early, while the trial can still be answered."""
     too_late: Text = "Too late. Please answer sooner."
-    """Shown when the time for an answer is over."""
+    """Shown when the time for an answer has run out."""
     look_at_dot: Text = "Please keep your eyes on the dot."
-    """Shown after a fixation break."""
+    """Shown when an eye tracker finds that the subject looked away."""
     stop_question: Text = (
         "Stop the session?\n\n{stop} stops. Every finished trial is saved.\nN goes on."
     )
-    """Shown after Escape; {stop} is the key that confirms."""
+    """Shown when Escape is pressed. `{stop}` stands for the key that confirms."""
     height_deg: float = Field(default=0.7, ge=0.1, le=5)
-    """Letters shrink from this size until a text fits the screen."""
+    """The size of the letters, in degrees. They shrink if a text would not fit on the screen."""
     luminance_cd_m2: Luminance = "black"
-    """The luminance of letters and buttons."""
+    """The luminance of letters and buttons: a number in cd/m², `black` or `white`."""
     colour: Colour | None = None
-    """The colour of letters, buttons, dials and sliders."""
+    """The [colour](#colours) of letters, buttons, dials and sliders."""
     font: str | None = None
-    """A font file. By default, an installed font that has the text's letters."""
+    """The path of a font file. By default psilab picks an installed font that has the text's
+    letters."""
 
 
 class Fixation(Entry):
     """The dot at the centre. It covers any stimulus behind it."""
 
     size_deg: float = Field(default=0.2, gt=0, le=5)
-    """The dot's diameter."""
+    """The dot's diameter, in degrees."""
     luminance_cd_m2: Luminance = "black"
-    """A number, or the monitor's black or white."""
+    """The dot's luminance: a number in cd/m², `black` or `white`."""
     colour: Colour | None = None
-    """The dot's colour."""
+    """The dot's [colour](#colours)."""
 
 
 class Breaks(Entry):
     """When a session pauses."""
 
     every_trials: PositiveCount | None = None
-    """Main trials between breaks."""
+    """Gives a break after every run of this many main trials. By default there are no such
+    breaks."""
     at_least_s: Seconds = 5
-    """A break cannot be left sooner."""
+    """The shortest length of a break, in seconds."""
     after_spoilt_trials: PositiveCount = 3
-    """This many trials or blocks in a row with dropped frames or no answer pause the session."""
+    """Pauses the session for the technician once this many trials in a row were not valid, as with
+    dropped frames or no answer. In an OPL learning session, blocks are counted."""
 
 
 class FeedbackConfig(Entry):
     """Tells the subject whether an answer was correct, on trials where one is."""
 
     when: Literal["never", "practice", "always"] = "practice"
-    """Which trials get feedback. This word alone may stand for the whole entry."""
+    """Which trials get feedback. You may write just this word as the whole entry."""
     by: Literal["text", "tone", "both"] = "text"
-    """How it is given. The texts are text.correct and text.wrong."""
+    """Whether the feedback is a text, a tone or both. The texts are `text.correct` and
+    `text.wrong`."""
     delay_s: Seconds = 0.1
-    """The wait from the answer, or from the end of any phase after it."""
+    """The wait before the feedback, in seconds from the answer or from the end of any phase that
+    follows it."""
     seconds: float = Field(default=0.5, gt=0, le=60)
-    """How long the feedback lasts."""
+    """How long the feedback lasts, in seconds."""
     correct_hz: float = Field(default=1000, ge=0, le=20_000)
-    """The tone after a correct answer; 0 is silence."""
+    """The frequency of the tone after a correct answer, in Hz. Use 0 for silence."""
     wrong_hz: float = Field(default=300, ge=0, le=20_000)
-    """The tone after a wrong answer."""
+    """The frequency of the tone after a wrong answer, in Hz."""
     correct_colour: Colour | None = None
-    """The colour of the text after a correct answer. By default, that of all texts."""
+    """The [colour](#colours) of the text after a correct answer. By default it is `text.colour`."""
     wrong_colour: Colour | None = None
-    """The colour of the text after a wrong answer."""
+    """The colour of the text after a wrong answer. By default it is `text.colour`."""
 
     @model_validator(mode="after")
     def _colours_would_show(self) -> Self:
@@ -201,29 +207,34 @@ class DisplayConfig(StudyConfig):
     """A study that can be run: it has a task, or a trial of its own."""
 
     sessions: Mapping[Label, SessionConfig] = Field(min_length=1, max_length=100)
-    """Each subject does each once, or once a day."""
+    """The sessions, by name. Each subject does each session once, or once a day if it has
+    `days`."""
     monitor: str = "example"
-    """A name in the monitors folder beside the config, or a file."""
+    """The name of a [monitor file](#monitor-files) in the `monitors` folder beside the config, or
+    the path of one."""
     background_cd_m2: Positive | None = None
-    """The luminance of the screen. It is required, unless `background_colour` is a plain colour."""
+    """The background's luminance, in cd/m². You must give it, unless `background_colour` is a plain
+    colour."""
     background_colour: Colour | None = None
-    """The colour of the screen. By default it is grey."""
+    """The background's [colour](#colours). By default it is grey."""
     grey_pictures: bool = False
-    """Show images and PsychoPy's own stimuli in grey, whatever colours they have."""
+    """Whether images and PsychoPy's own stimuli are shown in grey, whatever colours they have."""
     fixation: Fixation = Fixation()
-    """The dot at the centre."""
+    """The fixation dot, at the centre of the screen."""
     keys: Keys = Keys()
-    """Keys are named by their place on a US keyboard."""
+    """The [keys](#key-names) that the subject uses."""
     text: Texts
-    """What the subject reads."""
+    """The texts that the subject reads, in any script that an installed font has. In each, the name
+    of an answer or a key in braces, such as `{go_on}`, is replaced by that key."""
     breaks: Breaks = Breaks()
-    """When the session pauses."""
+    """When the session gives a break or pauses."""
     devices: list[Annotated[DeviceChoice, WithJsonSchema({"type": ["string", "object"]})]] = Field(
         default_factory=list, max_length=20
     )
-    """`triggers`, `photodiode`, `buttons`, `gaze` or FILE.py:CLASS, each with any settings."""
+    """A list of the devices that the study uses: `triggers`, `photodiode`, `buttons`, `gaze`,
+    `sound`, or your own as `FILE.py:CLASS`. Each may have [settings](#devices)."""
     blind: bool = False
-    """Whether `psilab run` keeps the tracks' estimates from the technician."""
+    """Whether `psilab run` hides the tracks' estimates from the technician."""
 
     @model_validator(mode="after")
     def _has_a_background(self) -> Self:
@@ -292,9 +303,9 @@ class TaskConfig(DisplayConfig):
     """
 
     task: str  # type: ignore[assignment]
-    """A built-in task, or FILE.py:CLASS with the file beside the config."""
+    """A built-in task, or your own as `FILE.py:CLASS`."""
     feedback: FeedbackEntry = FeedbackConfig()
-    """Tells the subject whether an answer was correct."""
+    """Tells the subject whether each answer was correct."""
 
     @override
     def feedback_config(self) -> FeedbackConfig:

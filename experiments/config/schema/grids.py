@@ -21,25 +21,29 @@ class NormalPrior(Entry):
     """A normal density."""
 
     mean: float
+    """The mean of the normal prior."""
     sd: Positive
+    """The SD of the normal prior."""
 
 
 class BetaPrior(Entry):
     """A beta density."""
 
     a: Positive
+    """The first shape parameter of the beta prior. Its mean is a / (a + b)."""
     b: Positive
+    """The second shape parameter of the beta prior."""
 
 
 class PriorConfig(Entry):
     """A parameter's prior."""
 
     normal: NormalPrior | None = None
-    """{mean, sd}, cut off at the ends of the grid."""
+    """A normal prior, which is cut off at the ends of the grid."""
     beta: BetaPrior | None = None
-    """{a, b}, over the parameter's own values, which must lie in 0 to 1."""
+    """A beta prior, for a parameter whose values lie between 0 and 1."""
     weights: list[Annotated[float, Field(ge=0)]] | None = None
-    """The prior weight of each value of the grid."""
+    """A list with the prior weight of each value in the grid."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -60,17 +64,17 @@ class GridConfig(Entry):
     """Evenly spaced values, or listed ones."""
 
     low: float | None = Field(default=None, alias="from")
-    """The first value."""
+    """The grid's lowest value."""
     high: float | None = Field(default=None, alias="to")
-    """The last value."""
+    """The grid's highest value."""
     steps: int | None = Field(default=None, le=MAX_STEPS)
-    """How many values, both ends included."""
+    """The number of values, counting both ends."""
     log: bool = False
-    """Space the values by equal ratios."""
+    """Whether the values are spaced by equal ratios, and not by equal steps."""
     values: list[float] | None = Field(default=None, max_length=MAX_STEPS)
-    """The values themselves, ascending, in place of from, to and steps."""
+    """A list of the values in ascending order, in place of `from`, `to` and `steps`."""
     unit: str = Field(default="", max_length=40)
-    """The unit that tables and figures show."""
+    """The unit to show in tables and figures."""
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -117,7 +121,7 @@ class ParameterConfig(GridConfig):
     prior: Annotated[
         PriorConfig, BeforeValidator(_uniform, json_schema_input_type=PriorConfig | str)
     ] = PriorConfig()
-    """The prior is uniform along the grid unless one is stated."""
+    """The parameter's prior. By default it is `uniform` along the grid."""
 
     @model_validator(mode="after")
     def _prior_fits_grid(self) -> Self:
@@ -196,7 +200,8 @@ class DimensionConfig(GridConfig):
     """A stimulus dimension, whose values may be texts."""
 
     values: list[_NumberOrText] | None = Field(default=None, max_length=MAX_STEPS)  # type: ignore[assignment]
-    """In place of from, to and steps: ascending numbers, or texts such as [red, green]."""
+    """A list of the values, in place of `from`, `to` and `steps`. Numbers must be in ascending
+    order. A stimulus dimension may have texts instead, such as `[red, green]`."""
 
     @field_validator("values")
     @classmethod

@@ -24,21 +24,22 @@ class TrialList(Entry):
     """A table of trials, such as a PsychoPy conditions file."""
 
     file: str
-    """A CSV, TSV or xlsx file, named from the config. A bare name may stand for the whole entry."""
+    """The path of a CSV, TSV or xlsx file. You may write just this path as the whole entry."""
     sheet: str | None = None
-    """Needed if a workbook has several filled sheets."""
+    """The name of the sheet to read, if the workbook has several that are not empty."""
     encoding: str | None = None
-    """Needed for a CSV file that is not in UTF-8 or UTF-16, such as `windows-1250`."""
+    """The encoding of a CSV file, such as `windows-1250`, if it is not UTF-8 or UTF-16."""
     order: Literal["shuffled", "written"] = "shuffled"
-    """Whether each cycle is shuffled afresh, or keeps to the file's order."""
+    """Whether the rows are shuffled afresh for each pass, or come in the file's order."""
     where: Expression | None = None
-    """Picks the rows for each session, group, condition or type of trial. By default, all."""
+    """An expression that picks the rows to use. It may depend on the session, group, condition or
+    type of trial. By default every row is used."""
     rename: dict[str, Name] = Field(default_factory=dict)
-    """A new name for any heading that cannot be used as it is."""
+    """Gives new names to columns whose headings cannot be used in expressions."""
     ignore: list[str] = Field(default_factory=list)
-    """The headings of columns that are not read, such as notes."""
+    """The headings of columns that should not be read, such as notes."""
     text: list[str] = Field(default_factory=list)
-    """Columns that hold texts, as they are typed, although their cells look like numbers."""
+    """The columns to keep as text, just as typed, although their cells look like numbers."""
     # Loading fills these in from the file. A record's copy of the config thus holds the whole list.
     columns: SkipJsonSchema[dict[str, list[ListCell]]] = Field(default_factory=dict)
     row_numbers: SkipJsonSchema[list[int]] = Field(default_factory=list, exclude=True)

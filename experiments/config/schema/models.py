@@ -18,17 +18,22 @@ class ModelConfig(Entry):
     """One of the candidate models of the responses."""
 
     function: str | None = None
-    """A built-in name, or FILE.py:FUNCTION with the file beside the config."""
+    """The name of a [built-in function](../how-to/designing.md#grids-priors-and-models), or your
+    own as `FILE.py:FUNCTION`."""
     formula: Annotated[Expressions | None, WithJsonSchema({"type": ["string", "array"]})] = None
-    """In place of a function: P(response = 1), a density, or a list of the outcomes' chances."""
+    """An expression for the probability that the response is 1, in place of a `function`. It may
+    instead be the density of a continuous response, or a list with the probability of each possible
+    response."""
     inputs: dict[str, str] = Field(default_factory=dict)
-    """The dimension or parameter that feeds an argument, where their names differ."""
+    """Says which dimension or parameter each of the function's arguments takes, where their names
+    differ, as in `inputs: {x: s2}`."""
     prior: Positive = 1.0
-    """The model's prior weight against the other models."""
+    """The model's prior probability, as a weight relative to the other models' weights."""
     posterior: PosteriorKind = "grid"
-    """How the posterior is held. Particles have no limit on the number of parameters."""
+    """Whether the posterior is kept on the parameters' grids or as a sample of particles. Use
+    particles if the model has too many parameters for a grid."""
     particles: int = Field(default=2000, ge=100, le=100_000)
-    """How many particles there are, with `posterior: particles`."""
+    """The number of particles, if the model has `posterior: particles`."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -16,15 +16,15 @@ class ParticipantField(Entry):
     """A column of participants.tsv. With no choices and no range, it takes any text."""
 
     question: str = Field(default="", max_length=200)
-    """What the technician is asked; by default, the column's name."""
+    """The question that the technician is asked. By default it is the column's name."""
     choices: list[str] = Field(default_factory=list, max_length=50)
-    """The answers allowed. A bare list may stand for the whole entry."""
+    """A list of the answers that are allowed. You may write just this list as the whole entry."""
     low: float | None = Field(default=None, alias="from")
-    """The least number allowed."""
+    """The lowest number that is allowed as an answer."""
     high: float | None = Field(default=None, alias="to")
-    """The greatest number allowed."""
+    """The highest number that is allowed as an answer."""
     unit: str = Field(default="", max_length=40)
-    """The number's unit."""
+    """The unit of a numerical answer, such as `year`."""
 
     @property
     def hint(self) -> str:

@@ -28,17 +28,21 @@ class Estimate(Entry):
     """A value that comes from one of the subject's finished sessions."""
 
     estimate: str
-    """Its name in a track's result: a parameter, or `reversal_mean`."""
+    """Takes the value from one of the subject's finished sessions. This names what to take: a
+    parameter that a track measured, or a staircase's `reversal_mean`."""
     session: str
-    """Of a session with `days`, the last day that is finished counts."""
+    """The session to take the estimate from. If it has `days`, the last finished day is used."""
     track: str | None = None
-    """Needed if several tracks have that estimate."""
+    """The track to take the estimate from. This is needed only if several tracks have one."""
     condition: str | None = None
-    """By default, the condition that the value is for, if the earlier session had it."""
+    """The condition to take the estimate from. By default it is the condition that the value is
+    for, if the earlier session had it."""
     widest_ratio: float | None = Field(default=None, gt=1)
-    """An estimate whose 95% interval spans more than this factor is not used."""
+    """Refuses an estimate if the top of its 95% interval is more than this many times the
+    bottom."""
     otherwise: float | None = None
-    """Used while no such session is finished. Without it, that session must come first."""
+    """The value to use if the subject has not finished that session. Without this, that session
+    must come first."""
 
     def __str__(self) -> str:
         return f"the subject's {self.estimate} in session {self.session}"
@@ -57,35 +61,38 @@ class ConditionConfig(Entry):
     """A named set of values, with tracks of its own."""
 
     values: dict[Name, Level] = Field(default_factory=dict)
-    """For expressions. One that is a stimulus dimension is held at this value on every track."""
+    """The values that this condition fixes. If one has the name of a stimulus dimension, every
+    track holds that dimension at this level."""
     tracks: list[str] = Field(default_factory=list)
-    """In place of the session's. Either way, the condition has its own copy of each."""
+    """The tracks that this condition runs, in place of the session's."""
     instructions: Text = ""
-    """Shown before each of its blocks."""
+    """A text that is shown before each of this condition's blocks."""
 
 
 class GroupConfig(Entry):
     """Subjects who are treated alike."""
 
     sessions: list[str] | None = None
-    """Those that its subjects do; by default, all."""
+    """The sessions that this group's subjects do. By default they do them all."""
     values: dict[Name, Level] = Field(default_factory=dict)
-    """As a condition's."""
+    """The values that this group fixes, in the same form as a condition's."""
 
 
 class Blocks(Entry):
     """One condition at a time."""
 
     order: Literal["latin-square", "permutations", "random", "written"] = "latin-square"
-    """The first two are counterbalanced across subjects, and move on with each round and day."""
+    """The order of the blocks. `latin-square` and `permutations` are counterbalanced across
+    subjects, and move on to the next order with each round and day."""
     rounds: int = Field(default=1, ge=1, le=1000)
-    """How many blocks each condition has. They share its tracks' trials equally."""
+    """The number of blocks that each condition has. Its trials are divided equally among them."""
     rest_s: Seconds = 5
-    """The break after a block cannot be left sooner."""
+    """The shortest rest after a block, in seconds."""
     summary: bool = True
-    """Whether the subject is told the block's share of correct answers."""
+    """Whether the subject is told their percentage correct after each block."""
     instructions: Text = ""
-    """Shown before a block whose condition has none. A factor's name in braces gives its level."""
+    """A text that is shown before each block, unless its condition has its own. A factor's name in
+    braces is replaced by the block's level."""
 
 
 def _blocks(value: Any) -> Any:
@@ -99,48 +106,55 @@ class Catch(Entry):
     """Trials that check on the subject, and feed no track."""
 
     every: int = Field(ge=2, le=10_000)
-    """One comes at a random place among this many main trials."""
+    """One catch trial comes at a random place in each run of this many main trials."""
     stimuli: dict[Name, Dimension] = Field(default_factory=dict)
-    """Their values; by default, those under `easy`."""
+    """The levels of the stimulus dimensions on catch trials. By default they are those under
+    `easy`."""
 
 
 class SessionConfig(Entry):
     """What a subject does once, or once a day, in one sitting or several."""
 
     tracks: list[str] = Field(default_factory=list)
-    """Their trials are interleaved at random."""
+    """The names of the tracks that the session runs. Their trials are interleaved at random."""
     repeats: PositiveCount | None = None
-    """In place of tracks: the cycles of `list` and `vary` in each condition; 1 for a list."""
+    """For a session with no tracks, how many times each combination of `trial.list` and
+    `trial.vary` comes in each condition. With a list, the default is 1."""
     conditions: list[str] | None = None
-    """By default, all of them."""
+    """The names of the conditions that the session runs. By default it runs them all."""
     blocked: Annotated[
         Blocks | None, BeforeValidator(_blocks, json_schema_input_type=Blocks | bool | None)
     ] = None
-    """`true`, or the keys below, for one condition at a time. By default they are interleaved."""
+    """Runs one condition at a time, in blocks. Write `true`, or give any of the keys below. By
+    default the conditions are interleaved."""
     values: dict[Name, Setting] = Field(default_factory=dict)
-    """As a condition's. One may be `{estimate: threshold, session: NAME}`."""
+    """The values that this session fixes. Each is a number, a text, or an estimate from an earlier
+    session, such as `{estimate: threshold, session: NAME}`."""
     practice_trials: Count = 0
-    """They feed no track, and take the values under `easy`."""
+    """The number of practice trials at the start. They use the levels under `easy`, and no track
+    learns from them."""
     practice_pass: float | None = Field(default=None, gt=0, le=1)
-    """The practice is repeated until this share of a round is correct."""
+    """Repeats the practice until the subject gets this share of a round correct, such as 0.8."""
     practice_rounds: PositiveCount = 3
-    """After this many failed rounds, the session pauses for the technician."""
+    """After this many failed rounds of practice, the session pauses for the technician."""
     warm_up_trials: Count = 0
-    """Easy trials that open each block and each sitting, and feed no track."""
+    """The number of easy trials at the start of each block and each sitting. No track learns from
+    them."""
     catch: Catch | None = None
-    """Trials that check on the subject, and feed no track."""
+    """Adds catch trials, which test whether the subject is attending. No track learns from them."""
     days: int | None = Field(default=None, ge=1, le=365)
-    """Repeats the session. Day 3 of `train` is the session `train3`."""
+    """Repeats the session on this many days. Day 3 of `train` is then called `train3`."""
     least_gap_h: float = Field(default=0, ge=0, le=10_000)
-    """Hours from one day's last trial to the next day's first."""
+    """The least number of hours from one day's last trial to the next day's first."""
     posterior: Literal["fresh", "carried"] = "fresh"
-    """Whether a day starts from the priors, or from what the day before it found."""
+    """Whether each day's tracks start from the priors, or from what the day before found."""
     widen: float = Field(default=2, ge=1, le=100)
-    """A carried posterior's SDs are multiplied by this, since people change."""
+    """The factor by which a carried posterior's SDs are widened, to allow for change between
+    days."""
     refresh_rate_hz: Positive | None = None
-    """Refuse a display at any other rate."""
+    """Refuses to run the session unless the display has this refresh rate, in Hz."""
     instructions: Text | None = None
-    """In place of text.instructions."""
+    """The instructions for this session, in place of `text.instructions`."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -197,11 +211,13 @@ class Counterbalancing(Entry):
     """The orders of sessions that subjects get."""
 
     method: Literal["latin-square", "permutations", "listed"] = "latin-square"
-    """A balanced Latin square, every permutation, or the orders listed."""
+    """Whether the orders come from a balanced Latin square, from every permutation, or from your
+    list of `orders`."""
     sessions: list[str] | None = None
-    """The sessions that trade places; by default all. The others keep theirs."""
+    """The sessions that change places. The others stay where they are written. By default they all
+    change places."""
     orders: list[list[str]] = Field(default_factory=list)
-    """With `method: listed`."""
+    """With `method: listed`, the orders to use. Each is a list of the sessions' names."""
 
     def check(self, study_sessions: list[str]) -> None:
         """Refuse sessions that the study does not have, and orders that do not fit the method."""

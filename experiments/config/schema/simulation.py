@@ -10,32 +10,40 @@ class SimulatedSubject(Entry):
     """How simulated subjects answer."""
 
     observer: str | None = None
-    """A model, a built-in function or `plain`. By default, the first model; for a list, `plain`."""
+    """What the simulated subjects answer by: one of the study's models, a built-in function, or
+    `plain` for a fixed accuracy. The default is the first model, or `plain` if the study has
+    neither models nor tracks."""
     parameters: dict[Name, Expression] = Field(default_factory=dict)
-    """Numbers, or expressions over a trial's values. By default, the middle of each grid."""
+    """The typical subject's parameters. Each is a number, or an expression that may depend on the
+    trial's values. By default, each is at the middle of its grid."""
     spread: dict[Name, Positive] = Field(default_factory=dict)
-    """A parameter's SD between subjects; of its natural logarithm, if its grid is logarithmic."""
+    """The SD of each parameter between subjects. If the parameter's grid is logarithmic, this is
+    the SD of its natural logarithm."""
 
 
 class Rehearsal(SimulatedSubject):
     """The simulated subjects who sit the whole study."""
 
     subjects: int = Field(default=6, ge=1, le=1000)
-    """How many."""
+    """The number of simulated subjects in a rehearsal."""
     sessions: dict[str, SimulatedSubject] = Field(default_factory=dict)
-    """What differs in some sessions: `parameters`, `spread`, or another `observer` altogether."""
+    """For any session by name, the `parameters`, `spread` or `observer` that differ there."""
 
 
 class SimulationConfig(Entry):
     """Settings of `psilab simulate` and `psilab rehearse`."""
 
     observers: dict[Name, ParameterGrid] = Field(default_factory=dict)
-    """Where simulated observers differ from the priors: a range with its own prior, or a number."""
+    """For any parameter, a number or a grid with a prior, from which `psilab simulate` draws its
+    observers. By default they are drawn from the study's priors."""
     bayes_factor: float = Field(default=3, ge=1)
-    """The lead over every other model at which the true model counts as found."""
+    """The Bayes factor by which the true model must lead every other to count as found."""
     success_rate: float = Field(default=0.8, gt=0, lt=1)
-    """The report gives the trials needed to find the true model this often."""
+    """The rate of success to aim for. Reports give the trials needed to find the true model this
+    often, and the subjects needed for this power."""
     rehearsal: Rehearsal = Rehearsal()
-    """The subjects of `psilab rehearse`, and of `psilab simulate` for power or a surface."""
+    """Describes the subjects that you expect. `psilab rehearse` uses them, and so does
+    `psilab simulate` for power or for a surface."""
     variation: dict[Name, Positive] = Field(default_factory=dict)
-    """A parameter's SD between one such subject's conditions, days and sessions, as in `spread`."""
+    """The SD of each parameter between one simulated subject's conditions, days and sessions, on
+    the same scale as `spread`."""

@@ -93,54 +93,69 @@ class StudyConfig(Entry):
     """A study. With no sessions, it can still be simulated and fitted."""
 
     study: Label
-    """Names the data set's folder."""
+    """The study's name, in letters and digits. Its data go in a folder of this name."""
     task: None = None
-    """With no task and no trial, a study has no display of psilab's."""
+    """A built-in task (`speed` or `opl`), or your own as `FILE.py:CLASS`, which makes the trials in
+    place of a `trial`. A study with neither has no display."""
     responses: int = Field(default=2, ge=2, le=20)
-    """How many outcomes a trial has."""
+    """The number of possible responses, which are coded from 0 upward."""
     stimuli: dict[Name, Dimension] = Field(default_factory=dict, max_length=16)
-    """The dimensions for tracks and models. Every combination of their values is a candidate."""
+    """The stimulus dimensions, each with its [grid](#grids) of levels. A track chooses among all
+    the combinations of these levels."""
     derived: dict[Name, Expression] = Field(default_factory=dict, max_length=50)
-    """Named expressions, for models, trials and later entries. Each is a column in the table."""
+    """Values that are worked out from others, each as a name and an expression. Models, trials and
+    later entries can use them, and each is a column in the session's table."""
     parameters: dict[Name, ParameterGrid] = Field(default_factory=dict, max_length=30)
-    """Each model takes those that its function names."""
+    """The models' parameters, each with its [grid](#grids) of values. Each model uses the
+    parameters that its function or formula names."""
     models: dict[Name, ModelEntry] = Field(default_factory=dict, max_length=30)
-    """The candidate models. A study of staircases or constant stimuli needs none."""
+    """The models of the subject's responses, by name. For a model with no other keys, you can write
+    just its function's name. Staircases and constant stimuli need no model."""
     population_prior: str | None = None
-    """A file written by `psilab pool`."""
+    """A file from `psilab pool`, whose priors are used in place of those under `parameters`."""
     tracks: dict[Name, TrackConfig] = Field(default_factory=dict, max_length=100)
-    """Sequences of trials, each with its own posterior."""
+    """The tracks, by name. A track is a series of trials whose stimuli are chosen by one rule."""
     simulation: SimulationConfig = SimulationConfig()
-    """Settings of `psilab simulate`."""
+    """The settings of `psilab simulate`, `plan` and `rehearse`. They do not affect real
+    sessions."""
     analysis: AnalysisConfig = AnalysisConfig()
-    """Settings of `psilab analyze`, `fit` and `pool`."""
+    """The settings of `psilab analyze`, `fit` and `pool`. You may change them at any time."""
 
     sessions: Mapping[Label, SessionConfig] = Field(default_factory=dict, max_length=100)
-    """Each subject does each once, or once a day."""
+    """The sessions, by name. Each subject does each session once, or once a day if it has `days`. A
+    study with a display needs at least one."""
     data_dir: str = "../data"
-    """Where the records go."""
+    """The folder in which the study's data folders are made."""
     counterbalancing: Counterbalancing | None = None
-    """Without it, the sessions run in the order written."""
+    """Gives different subjects the sessions in different orders. By default, everyone does them in
+    the order written."""
     values: dict[Name, Level] = Field(default_factory=dict, max_length=50)
-    """Named values for expressions. A group, a session and a condition override them, in turn."""
+    """Named numbers or texts for expressions to use. A group can override them, a session can
+    override a group, and a condition can override a session."""
     conditions: dict[Name, ConditionConfig] = Field(default_factory=dict, max_length=50)
-    """Named sets of values within a session. Each has its own tracks."""
+    """The conditions that you want to compare, by name. Each fixes some values, and has its own
+    copy of the session's tracks."""
     factors: dict[Name, Annotated[list[Level], Field(min_length=1)]] = Field(
         default_factory=dict, max_length=6
     )
-    """In place of `conditions`: lists of levels, of which every combination is a condition."""
+    """Factors to cross, each with a list of its levels. Every combination of levels becomes a
+    condition. Use this in place of `conditions`."""
     groups: dict[Name, GroupConfig] = Field(default_factory=dict, max_length=20)
-    """Each subject is put in one, by block randomisation."""
+    """The groups of subjects, by name. Each new subject is put in one by block randomisation."""
     group_block: int = Field(default=2, ge=1, le=100)
-    """Each randomised block of subjects has this many of every group."""
+    """The number of subjects from each group in one block of the randomisation."""
     easy: dict[Name, Dimension] = Field(default_factory=dict)
-    """Values of dimensions that make a trial easy, for practice, warm-up and catch trials."""
+    """The levels of the stimulus dimensions that make a trial easy. Practice, warm-up and catch
+    trials use them."""
     no_previous: dict[Name, Level] = Field(default_factory=dict, max_length=50)
-    """What `previous.NAME` stands for when it has no value, as on a session's first trial."""
+    """For each name, the value that `previous.NAME` takes when it would have none, as on a
+    session's first trial."""
     recorded_only: list[Name] = Field(default_factory=list, max_length=100)
-    """Values that are meant to change nothing on the screen, such as a drug's dose."""
+    """The names of values that are only recorded and change nothing on the screen, such as a drug's
+    dose. Any other unused value is refused as a likely mistake."""
     participants: dict[Name, ParticipantEntry] = Field(default_factory=dict, max_length=30)
-    """What is asked at enrolment, for participants.tsv."""
+    """What the technician is asked about each new subject. Each name becomes a column of
+    participants.tsv."""
 
     # Sessions and conditions
 

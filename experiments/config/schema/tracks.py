@@ -34,17 +34,19 @@ class StopConfig(Entry):
     """When a track ends."""
 
     trials: PositiveCount
-    """The most trials that the track may take."""
+    """The greatest number of trials that the track may run."""
     bayes_factor: float | None = Field(default=None, gt=1)
-    """Stop once the best model leads every other by this factor, over the continuous priors too."""
+    """Stops the track once one model leads every other by this Bayes factor."""
     posterior_sd: dict[str, Positive] = Field(default_factory=dict)
-    """Stop once each of these parameters is known to this SD, in the leading model."""
+    """Stops the track once each parameter that you name has at most this posterior SD, in its own
+    units and in the leading model."""
     reversals: PositiveCount | None = None
-    """Stop once a staircase has reversed this often."""
+    """Stops a staircase after this many reversals."""
     band_width: Positive | None = None
-    """Stop once a surface's 95% band is on average this wide, in the units of `along`."""
+    """Stops a surface track once its 95% band is on average this wide, in the units of `along`."""
     band_ratio: float | None = Field(default=None, gt=1)
-    """Stop once the top of a surface's 95% band is on average this many times its bottom."""
+    """Stops a surface track once the top of its 95% band is on average this many times the
+    bottom."""
 
     def build(self) -> Stop:
         """Give the engine's stopping rule."""
@@ -52,8 +54,9 @@ class StopConfig(Entry):
 
 
 @cache
-def _adapter(rule: type[Rule]) -> TypeAdapter[Rule]:
-    """Pydantic reads a dataclass's settings from the class, and the engine knows no pydantic."""
+def adapter_of(rule: type[Rule]) -> TypeAdapter[Rule]:
+    """Give the validator of a rule's keys."""
+    # Pydantic reads a dataclass's settings from the class, and the engine knows no pydantic.
     settings = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True)
     setattr(rule, "__pydantic_config__", settings)  # noqa: B010
     return TypeAdapter(rule)
@@ -62,7 +65,7 @@ def _adapter(rule: type[Rule]) -> TypeAdapter[Rule]:
 def _add_rule_keys(schema: dict[str, Any]) -> None:
     """Add the built-in rules' keys to a track's JSON schema, from which editors complete them."""
     for name, rule in RULES.items():
-        for key, entry in _adapter(rule).json_schema().get("properties", {}).items():
+        for key, entry in adapter_of(rule).json_schema().get("properties", {}).items():
             schema["properties"][key] = entry | {"description": f"`{name}`: {entry['description']}"}
     schema["if"] = {"properties": {"rule": {"enum": list(RULES)}}}
     schema["then"] = {"propertyNames": {"enum": [*schema["properties"], "<<"]}}
@@ -75,21 +78,23 @@ class TrackConfig(Entry):
 
     rule: str = Field(
         json_schema_extra={"anyOf": [{"enum": [*RULES]}, {"pattern": r"\.py:\w+$"}]},
-        description=f"How the next stimulus is chosen: {', '.join(f'`{r}`' for r in RULES)}, or "
-        "FILE.py:CLASS with the file beside the config.",
+        description="The [rule](../how-to/designing.md) that chooses each stimulus: "
+        f"{', '.join(f'`{r}`' for r in RULES)}, or your own as `FILE.py:CLASS`.",
     )
     targets: list[str] = Field(default_factory=list)
-    """The parameters that psi-marginal or joint should measure."""
+    """The parameters that the rule `psi-marginal` or `joint` should measure. By default, `joint`
+    measures them all."""
     stop: StopConfig
-    """The track ends at whichever of these comes first."""
+    """When the track ends. If you give several limits, it ends at the first that it reaches."""
     max_repeats_in_a_row: PositiveCount | None = None
-    """The longest run of one stimulus."""
+    """The greatest number of times in a row that the track may show the same stimulus. By default
+    there is no limit."""
     stimuli: dict[Name, Dimension] = Field(default_factory=dict)
-    """Grids that replace the study's, on this track."""
+    """Grids that this track uses in place of the study's grids of the same names."""
     parameters: dict[Name, ParameterGrid] = Field(default_factory=dict)
-    """Parameters that replace or add to the study's, on this track."""
+    """Parameters that this track uses in place of the study's, or in addition to them."""
     models: dict[Name, ModelEntry] = Field(default_factory=dict)
-    """Models in place of the study's, on this track."""
+    """Models that this track uses in place of all the study's models."""
 
     @model_validator(mode="before")
     @classmethod
@@ -123,7 +128,7 @@ def _rule_from_keys(rule: type[Rule], keys: dict[str, Any]) -> Rule:
                 key, unknown_key(key, keys[key], [*known, *TrackConfig.model_fields])
             )
     try:
-        return _adapter(rule).validate_python(keys)
+        return adapter_of(rule).validate_python(keys)
     except PydanticUserError:
         problem = "its keys cannot be read from a config; make them numbers, texts or lists"
         raise TrackKeyError("rule", problem) from None

@@ -46,34 +46,36 @@ class Patches(Entry):
     """Where the four patches lie."""
 
     diameter_deg: float = Field(gt=0, le=40)
-    """Of the disc in which the dots start."""
+    """The diameter of the disc in which a patch's dots start, in degrees."""
     eccentricity_deg: float = Field(gt=0, le=45)
-    """From the fixation dot to each patch's centre."""
+    """The distance from the fixation dot to each patch's centre, in degrees."""
 
 
 class DotsConfig(Entry):
     """How the dots look and move."""
 
     diameter_arcmin: float = Field(gt=0, le=300)
-    """Of one dot."""
+    """The diameter of one dot, in minutes of arc."""
     luminance_cd_m2: Luminance = "white"
-    """A number, or the monitor's black or white."""
+    """The dots' luminance: a number in cd/m², `black` or `white`."""
     frames: int = Field(ge=2, le=600)
-    """Positions shown, which is one more than the steps."""
+    """The number of positions at which each dot is shown, which is one more than its steps."""
     step_rate_hz: float = Field(ge=1, le=1000)
-    """The display must run at this rate or a whole multiple."""
+    """The number of steps a second. The display's refresh rate must be this or a whole multiple of
+    it."""
     speed_deg_s: Positive
-    """The mean speed of all but the target."""
+    """The mean speed of the dots in every patch but the target, in deg/s."""
     speed_contrast: float = Field(gt=0, lt=1)
-    """The target's mean speed is this share higher or lower."""
+    """The share by which the target's mean speed is higher or lower than the others'."""
     speed_sd_deg_s: Positive
-    """Of each dot's speed on each step."""
+    """The SD of a dot's speed from step to step, in deg/s."""
     direction_sd_rad: Annotated[
         DirectionSd | Literal["preliminary"], WrapValidator(_number_or_preliminary)
     ]
-    """Of each dot's direction on each step; `preliminary` takes the subject's threshold."""
+    """The SD of a dot's direction from step to step, in radians. Write `preliminary` to use each
+    subject's threshold from their preliminary session."""
     spacing_sds: float = Field(default=20, ge=0)
-    """Dots start at least this many SDs of a step's length apart."""
+    """The least distance between two dots at the start, in SDs of a step's length."""
 
     @model_validator(mode="after")
     def _always_forward(self) -> Self:
@@ -88,11 +90,12 @@ class OplSession(SessionConfig):
     """A learning session, or a preliminary one."""
 
     dots: int = Field(ge=1, le=MAX_DOTS)
-    """In each patch."""
+    """The number of dots in each patch."""
     blocks: int | None = Field(default=None, ge=1, le=10_000)
-    """Makes this a learning session. A preliminary session has tracks instead."""
+    """The number of blocks, which makes this a learning session. A preliminary session has `tracks`
+    instead."""
     practice_blocks: Count = 0
-    """Of a learning session."""
+    """The number of practice blocks at the start of a learning session."""
 
     @property
     @override
@@ -122,39 +125,41 @@ class OplTiming(Entry):
     """Of one trial."""
 
     fixation_s: Seconds = 0.5
-    """Before the dots."""
+    """How long the fixation dot is shown before the dots, in seconds."""
     feedback_s: Seconds = 0.6
-    """For the ring, and for right or wrong."""
+    """How long the ring that marks the target is shown, and also the text for right or wrong, in
+    seconds."""
     response_window_s: float | None = Field(default=None, gt=0, le=3600)
-    """From the end of the dots; by default, no limit."""
+    """The time allowed for an answer, in seconds from the end of the dots. By default there is no
+    limit."""
 
 
 class Buttons(Entry):
     """In a row through the fixation dot."""
 
     width_deg: float = Field(default=3.5, ge=0.5, le=15)
-    """Of each button."""
+    """The width of each button, in degrees."""
     height_deg: float = Field(default=2, ge=0.5, le=15)
-    """Of each button."""
+    """The height of each button, in degrees."""
     gap_deg: float = Field(default=2, ge=0.5, le=15)
-    """Between buttons. The pointer starts in the middle gap."""
+    """The gap between buttons, in degrees. The pointer starts in the middle gap."""
 
 
 class OplKeys(Keys):
     """Keys that stand in for the buttons."""
 
     slower: Key = "f"
-    """Stands in for the Slower button."""
+    """The key that does the same as the Slower button."""
     faster: Key = "j"
-    """Stands in for the Faster button."""
+    """The key that does the same as the Faster button."""
     right: Key = "right"
-    """Stands in for the → button."""
+    """The key that does the same as the → button."""
     up: Key = "up"
-    """Stands in for the ↑ button."""
+    """The key that does the same as the ↑ button."""
     left: Key = "left"
-    """Stands in for the ← button."""
+    """The key that does the same as the ← button."""
     down: Key = "down"
-    """Stands in for the ↓ button."""
+    """The key that does the same as the ↓ button."""
 
 
 class OplTexts(Texts):
@@ -163,38 +168,41 @@ class OplTexts(Texts):
     start_block: Text = "Click to start the next block."
     """Shown before each block."""
     slower: Text = "Slower"
-    """On the left button."""
+    """The label of the left button."""
     faster: Text = "Faster"
-    """On the right button."""
+    """The label of the right button."""
     direction_question: Text = "Which way did the target move?"
-    """Above the direction buttons."""
+    """Shown above the direction buttons."""
     correct: Text = "Right"
-    """After the right direction."""
+    """The feedback after the subject names the right direction."""
     wrong: Text = "Wrong"
-    """After a wrong one."""
+    """The feedback after the subject names a wrong direction."""
 
 
 class OplSimulation(SimulationConfig):
     """Settings of `psilab simulate`."""
 
     direction_sd_rad: DirectionSd = 0.826
-    """Stands in for `preliminary`."""
+    """The SD of direction, in radians, that simulations use where the config says `preliminary`."""
     blocks: int = Field(default=10_000, ge=1, le=10**8)
-    """For each learning curve."""
+    """The number of blocks that are simulated for each learning curve."""
     fm: float = Field(default=0.4, ge=0.25, le=1)
-    """Of the partial-memory observer, unless --observer gives it."""
+    """The memory parameter of the partial-memory observer, unless `--observer` gives it."""
     noise: float = Field(default=2.2, ge=0, le=100)
-    """Of the noisy observers, in radians, unless --observer gives it."""
+    """The memory noise of the two noisy observers, in radians, unless `--observer` gives it."""
     comparison_d_prime: Positive = 0.8
-    """At which all the observers are set side by side."""
+    """The d′ at which the report compares all the observers."""
     weights_direction_sd_rad: DirectionSd = 2.2
-    """Noise great enough for the weights to change over several trials."""
+    """A second SD of direction, in radians, at which the report plots the observer's weights. It
+    should be large enough that they take several trials to change."""
     surface_direction_sd_rad: Grid = GridConfig(values=[1, 2, 3, 4, 5, 6])
-    """One axis of the surfaces."""
+    """A [grid](#grids) of SDs of direction, in radians, over which the report maps performance. By
+    default it is 1 to 6."""
     surface_speed_sd_deg_s: Grid = GridConfig(values=[1, 2, 3, 4, 5, 6])
-    """The other."""
+    """A grid of SDs of speed, in deg/s, for the other axis of those maps. By default it is 1 to
+    6."""
     surface_blocks: int = Field(default=1000, ge=1, le=10**6)
-    """For each point of a surface."""
+    """The number of blocks that are simulated for each point of those maps."""
 
     @model_validator(mode="after")
     def _surfaces_have_noise(self) -> Self:
@@ -209,27 +217,28 @@ class OplConfig(TaskConfig):
     """A study with `task: opl`."""
 
     task: Literal["opl"]
-    """Four patches of random dots."""
+    """With `opl`, the subject learns which of four patches of moving dots differs in speed."""
     sessions: Mapping[Label, OplSession] = Field(min_length=1, max_length=100)
-    """Each subject does each once."""
+    """The sessions, by name. Each subject does each session once."""
     patches: Patches
-    """Above, below, left and right of the fixation dot."""
+    """The four patches, which lie above, below, left and right of the fixation dot."""
     dots: DotsConfig
-    """How the dots look and move."""
+    """How the dots in the patches look and move."""
     trials_a_block: int = Field(default=4, ge=2, le=20)
-    """They share one target direction."""
+    """The number of trials in a block, which all have the same target direction."""
     widest_threshold_ratio: float = Field(default=2, gt=1)
-    """A preliminary threshold whose 95% interval spans more than this factor is not used."""
+    """Refuses a preliminary threshold if the top of its 95% interval is more than this many times
+    the bottom."""
     timing: OplTiming = OplTiming()
-    """Of one trial."""
+    """The timing of a trial."""
     buttons: Buttons = Buttons()
-    """In a row through the fixation dot."""
+    """The buttons that the subject clicks, which stand in a row through the fixation dot."""
     keys: OplKeys = OplKeys()
-    """Keys are named by their place on a US keyboard."""
+    """The [keys](#key-names) that the subject uses."""
     text: OplTexts
-    """What the subject reads."""
+    """The texts that the subject reads."""
     simulation: OplSimulation = OplSimulation()
-    """Settings of `psilab simulate`."""
+    """The settings of `psilab simulate` and `rehearse`."""
 
     @model_validator(mode="after")
     def _can_be_shown(self) -> Self:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, suppress
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 import psutil
@@ -105,7 +106,9 @@ def as_finished(
         initargs=(os.getpid(),),
     )
     try:
-        yield from parallel(delayed(numbered)(index, task) for index, task in enumerate(tasks))
+        yield from parallel(
+            delayed(_numbered_in)(Path.cwd(), index, task) for index, task in enumerate(tasks)
+        )
     except BrokenExecutor:
         raise UserError(
             f"a worker was killed, perhaps for lack of memory; try fewer --jobs. {after_kill}"
@@ -115,6 +118,12 @@ def as_finished(
 def numbered(index: int, task: Callable[[], Result]) -> tuple[int, Result]:
     """Do a task, and give its index with its result."""
     return index, task()
+
+
+def _numbered_in(folder: Path, index: int, task: Callable[[], Result]) -> tuple[int, Result]:
+    """Workers outlive a call, so the caller may have changed folder since they were started."""
+    os.chdir(folder)
+    return numbered(index, task)
 
 
 def _start_worker(main_pid: int) -> None:

@@ -24,35 +24,44 @@ class RandomDots(Figure):
     """A field of dots, of which a share move together."""
 
     size_deg: Size
-    """The aperture's width. The dots' centres stay inside it."""
+    """The aperture's width, in degrees. The dots' centres stay inside it."""
     aperture: Literal["circle", "square"] = "circle"
     """The aperture's shape."""
     count: int = Field(ge=1, le=MAX_DOTS)
     """The number of dots."""
     dot_size_deg: float = Field(default=0.1, gt=0, le=5)
-    """A dot's diameter."""
+    """The diameter of one dot, in degrees."""
     luminance_cd_m2: Luminance = "white"
-    """The dots' luminance: a number, or the monitor's black or white."""
+    """The dots' luminance: a number in cd/m², `black` or `white`."""
     direction_deg: float = 0
-    """The signal dots' direction, anticlockwise from rightward."""
+    """The direction of the signal dots, in degrees anticlockwise from rightward."""
     direction_sd_deg: float = Field(default=0, ge=0, le=360)
-    """The SD of the signal dots' directions, which are Gaussian. Each dot keeps its own."""
+    """The SD of a Gaussian spread in the signal dots' directions, in degrees. Each dot keeps its
+    own direction."""
     flow_deg: float | None = None
-    """Optic flow, in place of a direction: 0 expands, 90 turns anticlockwise, 180 contracts."""
+    """Gives optic flow in place of one direction. This is the angle from straight outward, in
+    degrees: 0 expands, 90 turns anticlockwise, and 180 contracts."""
     flow_speed: Literal["even", "graded"] = "even"
-    """Whether flow is as fast everywhere, or slows in proportion from the rim to the centre."""
+    """With `even`, flow is equally fast everywhere. With `graded`, it slows in proportion from the
+    rim to the centre."""
     speed_deg_s: float = Field(ge=0, le=1000)
-    """The speed of every dot that steps, whether signal or noise; with a spread, their mean."""
+    """The speed of the signal dots and of any noise dots that move, in deg/s. With a spread of
+    speeds, it is their mean."""
     speed_sd_deg_s: float = Field(default=0, ge=0, le=500)
-    """The SD of the dots' speeds, up to half of their mean. Each dot keeps its own."""
+    """The SD of the dots' speeds, in deg/s, which can be up to half of their mean. Each dot keeps
+    its own speed."""
     coherence: float = Field(default=1, ge=-1, le=1)
-    """The share of signal dots. A negative share moves the opposite way."""
+    """The share of the dots that carry the signal, up to 1. With a negative share, they move the
+    opposite way."""
     lifetime_s: float | None = Field(default=None, gt=0)
-    """After this a dot reappears at a random place. By default, it never does."""
+    """How long each dot lasts before it reappears at a random place, in seconds. By default there
+    is no limit."""
     noise: Literal["direction", "walk", "position"] = "direction"
-    """A noise dot keeps one random direction, turns 60 times a second, or jumps anywhere."""
+    """How a noise dot moves. With `direction` it keeps one random direction, with `walk` it turns
+    60 times a second, and with `position` it jumps to a random place on each refresh."""
     signal: Literal["same", "different"] = "same"
-    """Whether the same dots carry the signal throughout, or are drawn afresh on each step."""
+    """With `same`, the same dots carry the signal throughout. With `different`, the signal dots are
+    drawn afresh on each step."""
 
     @model_validator(mode="after")
     def _motion_is_possible(self) -> Self:

@@ -18,21 +18,22 @@ class Glass(RandomPattern, Figure):
     """A disc of dot pairs, of which a share are oriented to make a form."""
 
     size_deg: Size
-    """The disc's diameter. The dots' centres stay inside it."""
+    """The diameter of the disc of dots, in degrees. The dots' centres stay inside it."""
     pairs: int = Field(default=200, ge=1, le=MAX_DOTS // 2)
-    """The number of pairs, or dipoles."""
+    """The number of pairs of dots, which are also called dipoles."""
     pattern: Literal["parallel", "radial", "concentric"] = "concentric"
     """The form that the signal pairs make."""
     orientation_deg: float = 0
-    """Turns each signal pair anticlockwise. Parallel pairs start horizontal; the rest spiral."""
+    """Turns each signal pair anticlockwise by this many degrees. At 0, parallel pairs are
+    horizontal. Turning radial or concentric pairs makes a spiral."""
     coherence: float = Field(default=1, ge=0, le=1)
-    """The share of signal pairs. The others have random orientations."""
+    """The share of the pairs that follow the pattern. The others have random orientations."""
     separation_deg: Size = 0.3
-    """The distance between the centres of a pair's two dots."""
+    """The distance between the centres of a pair's two dots, in degrees."""
     dot_size_deg: float = Field(default=0.1, gt=0, le=5)
-    """A dot's diameter."""
+    """The diameter of one dot, in degrees."""
     luminance_cd_m2: Luminance = "white"
-    """The dots' luminance: a number, or the monitor's black or white."""
+    """The dots' luminance: a number in cd/m², `black` or `white`."""
 
     @model_validator(mode="after")
     def _pairs_fit(self) -> Self:

@@ -19,21 +19,26 @@ _WHOLE_SCREEN_DEG = 360.0
 
 class _Sinusoid(ColouredStimulus):
     frequency_c_deg: float = Field(gt=0, le=100)
-    """Spatial frequency."""
+    """The spatial frequency, in cycles per degree."""
     contrast: Contrast
-    """Peak Michelson contrast about the background, from 0 to 1."""
+    """The peak Michelson contrast about the background, from 0 to 1."""
     orientation_deg: float = 0
-    """The way it drifts, anticlockwise from rightward. At 0 the stripes are vertical."""
+    """The direction of drift, in degrees anticlockwise from rightward. At 0 the stripes are
+    vertical."""
     speed_deg_s: float = Field(default=0, ge=-1000, le=1000)
-    """The stripes' speed; the aperture stays still. A negative speed drifts the other way."""
+    """The speed of the stripes, in deg/s. The aperture stays still. With a negative speed they
+    drift the other way."""
     counterphase_hz: float = Field(default=0, ge=0, le=500)
-    """The contrast follows a cosine of this frequency."""
+    """Makes the stripes flicker in counterphase, with a contrast that follows a cosine of this
+    frequency, in Hz."""
     counterphase_start_cycles: float = 0
-    """The phase of that cosine on the first frame. At -0.25 it is a sine."""
+    """The phase of that cosine on the first frame, in cycles. At -0.25 it is a sine."""
     phase_cycles: float | None = None
-    """The phase on the first frame; 0 puts a bright stripe at the centre. By default, random."""
+    """The spatial phase on the first frame, in cycles. At 0 a bright stripe is at the centre. By
+    default it is random on each trial."""
     ramp_s: float = Field(default=0, ge=0, le=3600)
-    """The contrast rises and falls over this time, as a raised cosine, within its duration."""
+    """The time over which the contrast rises at the start and falls at the end, in seconds. Both
+    ramps are raised cosines, and lie within the stimulus's duration."""
 
     @abstractmethod
     def _aperture(self) -> Aperture: ...
@@ -94,7 +99,8 @@ class Gabor(_Sinusoid):
     """A sinusoid in a Gaussian envelope."""
 
     size_deg: Size
-    """Six SDs of the envelope, which is cut off at a square of this side."""
+    """The Gabor's size in degrees, which is six SDs of its Gaussian envelope. The envelope is cut
+    off at a square of this width."""
 
     @override
     def _aperture(self) -> Aperture:
@@ -105,11 +111,12 @@ class Grating(_Sinusoid):
     """A sinusoid of even contrast."""
 
     size_deg: Size | None = None
-    """The aperture's width. By default it fills the screen."""
+    """The aperture's width, in degrees. By default the grating fills the screen."""
     aperture: Literal["circle", "square"] = "circle"
     """The aperture's shape."""
     edge_deg: float = Field(default=0, ge=0)
-    """The contrast fades over this much inside the rim, as a raised cosine."""
+    """The width of a soft edge inside the aperture's rim, in degrees. The contrast fades over it as
+    a raised cosine."""
 
     @model_validator(mode="after")
     def _edge_fits(self) -> Self:

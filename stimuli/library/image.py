@@ -31,15 +31,17 @@ class Image(ColouredStimulus):
     """
 
     file: Annotated[str, AfterValidator(_with_slashes)]
-    """The path from the config. A name in braces, as in faces/{face}.png, becomes its value."""
+    """The picture's path. A name in braces, as in `faces/{face}.png`, is replaced by its value."""
     size_deg: Size
-    """The picture's width."""
+    """The picture's width, in degrees."""
     contrast: Contrast
-    """The file's black and white lie this share below and above the background."""
+    """The picture's contrast, from 0 to 1. The file's black and white are shown this share below
+    and above the background."""
     orientation_deg: float = 0
-    """The angle by which the picture is turned anticlockwise."""
+    """Turns the picture anticlockwise by this many degrees."""
     gamma: Gamma = 1
-    """At 1 the file's values are linear in light. A photograph needs `srgb`, or about 2.2."""
+    """How the file's values encode light. At 1 they are linear. A photograph needs `srgb`, or a
+    number near 2.2."""
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:

@@ -26,25 +26,31 @@ class Noise(RandomPattern):
     """Square grains of random contrast about the background."""
 
     size_deg: Size
-    """The aperture's width."""
+    """The aperture's width, in degrees."""
     rms_contrast: Contrast
-    """The root mean square contrast of the grains in the aperture, which every frame has."""
+    """The root mean square contrast of the grains in the aperture. Every frame has exactly this
+    contrast."""
     grain_deg: Size | None = None
-    """A grain's width. By default, that of a pixel at the screen's centre."""
+    """The width of one grain, in degrees. By default it is that of a pixel at the screen's
+    centre."""
     distribution: Literal["gaussian", "binary"] = "gaussian"
-    """Gaussian grains stay within 3 SDs. Binary ones are at plus or minus the RMS contrast."""
+    """With `gaussian`, the grains' contrasts are normal, within 3 SDs. With `binary`, each is plus
+    or minus the RMS contrast."""
     aperture: Literal["circle", "square"] = "square"
     """The aperture's shape."""
     edge_deg: float = Field(default=0, ge=0)
-    """The contrast fades over this much inside the rim, as a raised cosine."""
+    """The width of a soft edge inside the aperture's rim, in degrees. The contrast fades over it as
+    a raised cosine."""
     frequency_c_deg: float | None = Field(default=None, gt=0, le=100)
-    """Makes it band-pass, with this as the geometric centre of the band. By default it is white."""
+    """Makes the noise band-pass. This is the geometric centre of the band, in cycles per degree. By
+    default the noise is white."""
     bandwidth_octaves: float = Field(default=1, gt=0, le=10)
-    """The band's full width. The spectrum is flat within it."""
+    """The band's full width, in octaves. The spectrum is flat within it."""
     orientation_deg: float | None = None
-    """Keeps only waves near this angle, which is as a grating's: 0 has vertical stripes."""
+    """Keeps only the orientations near this one, in degrees. As for a grating, 0 gives vertical
+    stripes."""
     orientation_bandwidth_deg: float = Field(default=30, gt=0, le=180)
-    """The full width of the orientations that are kept."""
+    """The full width of the range of orientations that is kept, in degrees."""
 
     @model_validator(mode="after")
     def _can_be_made(self) -> Self:

@@ -13,9 +13,10 @@ from stimuli.library.stimulus import Size
 
 class _Polygonal(Shape):
     orientation_deg: float = 0
-    """The angle by which it is turned anticlockwise."""
+    """Turns the figure anticlockwise by this many degrees."""
     outline_deg: Size | None = None
-    """Draws only an outline this thick, inside the figure's edge. By default it is filled."""
+    """Draws only an outline of this thickness, in degrees, inside the figure's edge. By default the
+    figure is filled."""
 
     @abstractmethod
     def _corners(self) -> Array:
@@ -67,9 +68,9 @@ class Rectangle(_Polygonal):
     """A rectangle, or with an outline, a frame."""
 
     width_deg: Size
-    """Its outer width, before it is turned."""
+    """The rectangle's outer width before it is turned, in degrees."""
     height_deg: Size | None = None
-    """Its outer height. By default it is a square."""
+    """The rectangle's outer height, in degrees. By default it is a square."""
 
     @override
     def _corners(self) -> Array:
@@ -87,7 +88,7 @@ class Polygon(_Polygonal):
     sides: int = Field(ge=3, le=24)
     """The number of sides: 3 makes a triangle, and 4 a diamond."""
     size_deg: Size
-    """The diameter of the circle through its corners."""
+    """The diameter of the circle through the polygon's corners, in degrees."""
 
     @override
     def _corners(self) -> Array:
@@ -103,11 +104,12 @@ class Arrow(_Polygonal):
     """A shaft with a triangular head. Before it is turned, it points rightward."""
 
     length_deg: Size
-    """From its tail to its tip. Its centre is halfway."""
+    """The arrow's length from tail to tip, in degrees. Its centre is halfway along."""
     width_deg: Size | None = None
-    """The shaft's thickness. By default, a third of the head's width."""
+    """The thickness of the shaft, in degrees. By default it is a third of the head's width."""
     head_deg: Size | None = None
-    """The head's length, and its width too. By default, 0.4 of the arrow's length."""
+    """The length and width of the head, in degrees. By default it is 0.4 times the arrow's
+    length."""
 
     @model_validator(mode="after")
     def _has_a_head(self) -> Self:

@@ -49,9 +49,11 @@ class RandomPattern(ColouredStimulus):
     """The base class of a random pattern that is still, or is replaced at a steady rate."""
 
     update_hz: float = Field(default=0, ge=0, le=1000)
-    """Fresh patterns a second, each for a whole number of refreshes. At 0 it is still."""
+    """The number of fresh patterns a second, which must divide the refresh rate. At 0 the pattern
+    is still."""
     seed: int | None = Field(default=None, ge=0, lt=10**12)
-    """Freezes it: trials with one seed show the same patterns. By default, each trial's differ."""
+    """Freezes the random pattern, so that all trials with the same seed show the same frames. By
+    default each trial's are different."""
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:

@@ -69,7 +69,7 @@ class Disc(Shape):
     """A filled circle."""
 
     size_deg: Size
-    """Its diameter."""
+    """The disc's diameter, in degrees."""
 
     @override
     def _depth(self, x: Array, y: Array) -> Array:
@@ -88,9 +88,9 @@ class Ring(Shape):
     """The outline of a circle."""
 
     size_deg: Size
-    """Its outer diameter."""
+    """The ring's outer diameter, in degrees."""
     width_deg: Size = 0.1
-    """The outline's thickness."""
+    """The ring's thickness, in degrees."""
 
     @model_validator(mode="after")
     def _has_a_hole(self) -> Self:
@@ -112,11 +112,11 @@ class Line(Shape):
     """A bar with square ends."""
 
     length_deg: Size
-    """The bar's length, from end to end."""
+    """The line's length from end to end, in degrees."""
     width_deg: Size = 0.1
-    """The bar's thickness."""
+    """The line's thickness, in degrees."""
     orientation_deg: float = 0
-    """The angle of its long axis, anticlockwise from horizontal."""
+    """The line's angle, in degrees anticlockwise from horizontal."""
 
     @override
     def _depth(self, x: Array, y: Array) -> Array:
@@ -135,9 +135,9 @@ class Text(Figure):
     """Centred lines of text."""
 
     text: str = Field(min_length=1, max_length=5000)
-    """The words to show. A name in braces, such as {word}, becomes its value."""
+    """The words to show. A name in braces, such as `{word}`, is replaced by its value."""
     height_deg: float = Field(default=0.7, gt=0, le=40)
-    """The font's size, to the nearest pixel. Capitals are about 0.73 of it."""
+    """The font's size in degrees, to the nearest pixel. Capitals are about 0.73 times as high."""
 
     @override
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:

@@ -167,9 +167,9 @@ class Stimulus(BaseModel, ABC):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     x_deg: float = Field(default=0, ge=-80, le=80)
-    """How far its centre is to the right of the fixation dot."""
+    """How far the stimulus's centre is to the right of the fixation dot, in degrees."""
     y_deg: float = Field(default=0, ge=-80, le=80)
-    """How far its centre is above the fixation dot."""
+    """How far the stimulus's centre is above the fixation dot, in degrees."""
 
     @abstractmethod
     def frames(self, canvas: Canvas, count: int | None, rng: np.random.Generator) -> Frames:
@@ -241,16 +241,19 @@ class ColouredStimulus(Stimulus):
     """
 
     colour: Colour | None = None
-    """A name, three shares, `xy`, `cone_contrast` or `dkl`. By default it has no colour."""
+    """The stimulus's colour: a name, a list of three shares, `xy`, `cone_contrast` or `dkl`. By
+    default it is grey."""
 
 
 class Figure(ColouredStimulus):
     """The base class of a stimulus that has one light throughout, as dots or a shape have."""
 
     luminance_cd_m2: Luminance = "black"
-    """Its luminance: a number, or the monitor's black or white. A `colour` may set its own."""
+    """The figure's luminance: a number in cd/m², `black` or `white`. If you give only a `colour`,
+    that sets the luminance."""
     opaque: bool | None = None
-    """Cover what is listed before it, and not add to it. By default, a plain or xy colour does."""
+    """Whether the figure hides the stimuli that are listed before it, and does not add to them. By
+    default it hides them only if it has a plain or an `xy` colour."""
 
     @model_validator(mode="after")
     def _has_one_luminance(self) -> Self:

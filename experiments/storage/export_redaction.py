@@ -100,7 +100,11 @@ class Redaction:
         started = datetime.fromisoformat(sitting["started"].replace("Z", "+00:00"))
         sitting["started"] = self._shifted(started).isoformat()
         display = sitting.get("display") or sitting  # format 1 has no level `display`
-        display.get("monitor", {}).pop("devices", None)  # ports and network addresses
+        monitor = display.get("monitor", {})
+        monitor.pop("devices", None)  # ports and network addresses
+        monitor.pop("calibrated", None)  # often the day of the first session, which dates them all
+        if spectra := monitor.get("spectra"):
+            spectra["source"] = NOT_SHARED  # a file's name, which often has that date in it
         if sound := sitting.get("sound"):
             sound["output"] = NOT_SHARED  # headphones are often named after their owner
         return json.dumps(with_texts(sitting, self._message))

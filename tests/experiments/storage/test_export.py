@@ -128,7 +128,7 @@ def study_with_secrets(psilab, lab):
     config = lab / "configs" / "faces.yaml"
     for name in ("configs", "SECRETmodels", "SECRET_images - Uni"):
         (lab / name).mkdir()
-    write_monitor(lab)
+    write_monitor(lab, calibrated=f"{datetime.now(timezone.utc):%Y-%m-%d}")
     for face, grey in (("happy", 255), ("sad", 0)):
         PIL.Image.new("L", (8, 8), grey).save(lab / "SECRET_images - Uni" / f"{face}.png")
     # The later ID comes first, so that only the times tell which version is the first.

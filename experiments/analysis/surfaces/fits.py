@@ -50,14 +50,12 @@ class SurfaceFit:
     Attributes:
         sample: The trials.
         band: The thresholds.
-        at_rows: The estimate at each of the sample's `rows`, in the unit coordinate.
         contradicted: Whether performance runs the other way along the threshold's dimension.
         flaw: What is amiss with the answers, if anything.
     """
 
     sample: Sample
     band: Band
-    at_rows: Array
     contradicted: bool
     flaw: AnswerProblem | None = None
 
@@ -77,8 +75,7 @@ def fit_observer(
         band = _band(grid, posterior, [sample], seed)
         tested = grid.along.to_unit(stimuli[grid.along.name][totals > 0])
         sides = (band.estimate > tested.max()).astype(int) - (band.estimate < tested.min())
-        at_rows = grid.along.to_unit(posterior.thresholds(stimuli).estimate)
-        fits.append(SurfaceFit(sample, replace(band, sides=sides), at_rows, posterior.contradicted))
+        fits.append(SurfaceFit(sample, replace(band, sides=sides), posterior.contradicted))
         facts = (sample.data, model.guess, model.level, posterior.log_evidence)
         evidence = weigh_by_evidence(*facts, -np.inf)
         if evidence.over_chance < _SURELY_SEEING or posterior.contradicted:

@@ -1,20 +1,22 @@
 """From each subject's surface to the population's, and the tests of its shape.
 
-A surface is smoothed, so every subject's peaks are a little too low, and no number of subjects
-would average that away. Each cell's mean is therefore corrected by the `residual_surface` of all
-its trials, which are many enough to need far less smoothing. The correction's own uncertainty is
-an error that the subjects share, and enters every band and test beside their scatter.
+A surface is smoothed, so every subject's peaks and notches are too shallow, and no number of
+subjects would average that away. A cell's mean therefore takes only its broad shape, a quadratic,
+from the subjects' surfaces. Its detail is the `residual_surface` of all their trials, which are
+many enough to need far less smoothing. The uncertainty of that detail is an error that the subjects
+share, and it enters every band and test beside their scatter.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from engine.arrays import Array, stream
+from engine.arrays import Array, Columns, stream
 from engine.group.censored import ALPHA
 from engine.group.contrasts import Effect
 from engine.group.means import CellMeans
@@ -198,7 +200,25 @@ class SurfaceGroup:
 
 
 def _correction(grid: SurfaceGrid, fits: Sequence[SurfaceFit], seed: int) -> Band:
-    """A single subject's surface needs none, and its error is that of its own posterior."""
+    """Give what to add to the mean of some surfaces. One alone is left as it is, with its error."""
     if len(fits) == 1:
         return replace(fits[0].band, estimate=np.zeros(grid.size))
-    return residual_surface(grid, [f.sample for f in fits], [f.at_rows for f in fits], seed)
+    samples = [fit.sample for fit in fits]
+    estimates = np.array([fit.band.estimate for fit in fits])
+    at_places = _quadratic_terms(grid, grid.places, grid.size)
+    weights = np.linalg.lstsq(at_places, estimates.T, rcond=1e-9)[0].T
+    expected = [
+        _quadratic_terms(grid, sample.rows.stimuli, len(sample.rows)) @ own
+        for sample, own in zip(samples, weights, strict=True)
+    ]
+    detail = residual_surface(grid, samples, expected, seed)
+    change = at_places @ weights.mean(axis=0) + detail.estimate - estimates.mean(axis=0)
+    # The detail is smoothed too, if less. So the change may be short by as much as its own size.
+    errors = detail.errors + stream(seed, 3).normal(size=(DRAWS, 1)) * change / Z95
+    return replace(detail, estimate=change, errors=errors)
+
+
+def _quadratic_terms(grid: SurfaceGrid, stimuli: Columns, rows: int) -> Array:
+    """Give the terms of a quadratic in the surface's dimensions, of shape (rows, terms)."""
+    linear = [np.ones(rows), *(axis.to_unit(stimuli[axis.name]) for axis in grid.model.over)]
+    return np.column_stack([a * b for a, b in combinations_with_replacement(linear, 2)])

@@ -157,14 +157,17 @@ class CellMeans:
         if not total > 1e-12 * (contrasts**2 @ np.nan_to_num(self._own_variances)).sum():
             return FTest(np.nan, np.nan, np.nan, np.nan)
         sums = contrasts @ self.values
-        if not self.of_population:  # the errors are known, so Wald's test is exact
+        if not (self.of_population or self._groups[1:]):  # known errors make Wald's test exact
             wald = float(sums @ np.linalg.pinv(covariance, hermitian=True) @ sums)
             return FTest(wald / len(sums), len(sums), np.inf, special.chdtrc(len(sums), wald))
         statistic = float((sums**2).sum() / total)
         df1 = float(total**2 / (covariance**2).sum())
         involved = np.sqrt((contrasts**2).sum(axis=0, keepdims=True))
         each = zip(parts, self._groups, strict=True)
-        df2 = float(total**2 / sum((part**2).sum() / g.df(involved)[0] for part, g in each))
+        estimated = sum((part**2).sum() / g.df(involved)[0] for part, g in each)
+        if not estimated:
+            return FTest(statistic, df1, np.inf, float(special.chdtrc(df1, df1 * statistic)))
+        df2 = float(total**2 / estimated)
         return FTest(statistic, df1, df2, float(special.fdtrc(df1, df2, statistic)))
 
 

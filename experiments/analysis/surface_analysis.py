@@ -185,8 +185,8 @@ def _cautions(analysis: Analysis, request: SurfaceRequest, surfaces: Surfaces) -
             yield Caution(row.subject, row.cell, warning, biases=True)
         elif row.counted:
             doubtful = {
-                say.beyond(along, "above"): fit.band.sides > 0,
-                say.beyond(along, "below"): fit.band.sides < 0,
+                say.beyond(along, "above", bool(grid.levels)): fit.band.sides > 0,
+                say.beyond(along, "below", bool(grid.levels)): fit.band.sides < 0,
                 say.no_trials(NEAR): fit.band.trials_near == 0,
             }
             for warning, places in doubtful.items():

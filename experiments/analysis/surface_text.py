@@ -19,6 +19,7 @@ from experiments.reports.prose import phrases
 from experiments.reports.wording import capitalised, listed
 
 _MOST_LISTED = 4  # cells, strata or disagreements that get a sentence each
+_LOCATED = 0.7  # of a range; a lowest point whose interval is wider could be anywhere
 
 
 def amount(naming: Naming, name: str, *values: float) -> str:
@@ -101,39 +102,39 @@ def _shape(analysis: Analysis, surfaces: Surfaces, group: SurfaceGroup) -> Itera
         facts = (test.test, test.size, naming.words(name), ends, averaged, scope)
         yield say.dependence(surfaces.quantity, overall.of_population, *facts)
     clear = [test.dimension for test in main if test.test.p < ALPHA]
-    if clear and len(overall.cells) <= _MOST_LISTED:
+    if len(overall.cells) <= _MOST_LISTED:
         for band, side in zip(group.means, overall.censored_means.open_sides, strict=True):
-            if not side:
-                yield _lowest(analysis, surfaces, band, clear, overall.of_population)
+            yield from () if side else _lowest(analysis, surfaces, band, clear, group)
     yield from _changes_of_shape(naming, [test for test in tests if test.factors], scope)
 
 
 def _lowest(
-    analysis: Analysis, surfaces: Surfaces, band: Band, clear: Sequence[str], is_mean: bool
-) -> str:
-    """Only a dimension on which the threshold clearly depends has a lowest point worth naming."""
+    analysis: Analysis, surfaces: Surfaces, band: Band, clear: Sequence[str], group: SurfaceGroup
+) -> Iterator[str]:
+    """Name the lowest point on each dimension that clearly matters, if the draws agree on it."""
     naming = analysis.naming
     grid = surfaces.grid
-    others = tuple(k for k, name in enumerate(grid.levels, 1) if name not in clear)
-    every = np.vstack([band.estimate, band.estimate + band.errors]).reshape(-1, *grid.shape)
-    averaged = every.mean(axis=others)
-    lowest = averaged.reshape(len(averaged), -1).argmin(axis=1)
+    lowest = np.vstack([band.estimate, band.estimate + band.errors]).argmin(axis=1)
     places = []
-    for name, index in zip(clear, np.unravel_index(lowest, averaged.shape[1:]), strict=True):
-        levels = grid.levels[name][index]
-        _, low, high = median_and_interval(levels[1:])
-        span = amount(naming, name, min(low, levels[0]), max(high, levels[0]))
-        is_end = levels[0] in grid.levels[name][[0, -1]]
-        places.append((naming.words(name), amount(naming, name, levels[0]), span, is_end))
+    for axis in (axis for axis in grid.model.over if axis.name in clear):
+        best, *drawn = grid.places[axis.name][lowest]
+        span = np.append(median_and_interval(np.array(drawn)), best)
+        if np.ptp(axis.to_unit(span)) <= _LOCATED:
+            level = amount(naming, axis.name, best)
+            interval = amount(naming, axis.name, span.min(), span.max())
+            is_end = best in grid.levels[axis.name][[0, -1]]
+            places.append((naming.words(axis.name), level, interval, is_end))
+    if not places:
+        return
     value = None
-    if not others:
-        place = lowest[0]
-        ends = np.array([band.estimate, band.low, band.high])[:, place]
+    if len(places) == len(grid.levels):
+        ends = np.array([band.estimate, band.low, band.high])[:, lowest[0]]
         estimate, low, high = grid.along.from_unit(ends).tolist()
-        side = open_side(below=band.sides[place] < 0, above=band.sides[place] > 0)
+        side = open_side(below=band.sides[lowest[0]] < 0, above=band.sides[lowest[0]] > 0)
         value = Estimate(estimate, low, high, math.nan, side)
     where = naming.where({name: band.cell[name] for name in analysis.layout.factors})
-    return phrases("surfaces").lowest(surfaces.quantity, where, places, value, is_mean)
+    is_mean = group.group.of_population
+    yield phrases("surfaces").lowest(surfaces.quantity, where, places, value, is_mean)
 
 
 def _changes_of_shape(naming: Naming, tests: Sequence[ShapeTest], scope: str) -> Iterator[str]:

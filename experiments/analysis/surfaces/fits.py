@@ -74,7 +74,9 @@ def fit_observer(
         posterior = fit_surface(model, stimuli, rows.counts[:, 1], totals)
         band = _band(grid, posterior, [sample], seed)
         tested = grid.along.to_unit(stimuli[grid.along.name][totals > 0])
-        sides = (band.estimate > tested.max()).astype(int) - (band.estimate < tested.min())
+        # A track keeps to one side of its threshold, so only a whole band beyond its levels counts.
+        above = (band.estimate > 1) | (band.low > tested.max())
+        sides = above.astype(int) - ((band.estimate < 0) | (band.high < tested.min()))
         fits.append(SurfaceFit(sample, replace(band, sides=sides), posterior.contradicted))
         facts = (sample.data, model.guess, model.level, posterior.log_evidence)
         evidence = weigh_by_evidence(*facts, -np.inf)

@@ -95,7 +95,7 @@ def _draw_curve(
     if "model_estimate" in rows:
         heights = numbers(rows, "model_estimate").clip(*limits)
         ax.plot(places, heights, color=look.colour, ls="--", marker="", lw=0.8)
-    _mark_censored(ax, rows, places, y, look)
+    _mark_censored(ax, rows, places, y, {"color": look.colour, "mfc": "none", "mew": 0.7})
 
 
 def plot_surface_map(
@@ -147,9 +147,10 @@ def plot_surface_map(
         counts = trials.groupby([x, y], as_index=False)["trials"].sum()
         areas = 16 * counts["trials"] / max(8, counts["trials"].max())
         ax.scatter(counts[x], counts[y], areas, "white", edgecolors="black", linewidths=0.25)
+    on_any_colour: dict[str, Any] = {"mfc": "white", "mec": "black", "mew": 0.4, "ms": 5}
     untried = frame[_untried(frame)]
-    ax.plot(untried[x], untried[y], color="0.6", ls="", marker="x", ms=3, mew=0.6)
-    _mark_censored(ax, frame, numbers(frame, x), numbers(frame, y), Look("", "0.6"))
+    ax.plot(untried[x], untried[y], ls="", marker="X", **on_any_colour)
+    _mark_censored(ax, frame, numbers(frame, x), numbers(frame, y), on_any_colour)
     if colour_bar:
         bar = ax.figure.colorbar(drawn, cax=ax.inset_axes((1.04, 0, 0.05, 1)))
         bar.set_label(words("estimate", labels), **PLAIN_TEXT)
@@ -163,11 +164,10 @@ def _untried(rows: pd.DataFrame) -> Array:
     return np.asarray(numbers(rows, "trials_near") == 0)
 
 
-def _mark_censored(ax: Axes, rows: pd.DataFrame, x: Array, y: Array, look: Look) -> None:
+def _mark_censored(ax: Axes, rows: pd.DataFrame, x: Array, y: Array, style: dict[str, Any]) -> None:
     for side, marker in _TRIANGLES.items() if "censored" in rows else ():
         if (own := (rows["censored"] == side).to_numpy()).any():
-            style: dict[str, Any] = {"marker": marker, "fillstyle": "none", "mew": 0.7}
-            ax.plot(x[own], y[own], color=look.colour, ls="", **style)
+            ax.plot(x[own], y[own], ls="", marker=marker, **style)
 
 
 def _edges(centres: Array, log: bool) -> Array:

@@ -1,6 +1,6 @@
 """How far the analysis of threshold surfaces can be trusted. See docs/validation.md.
 
-python scripts/surface_study.py bands|nulls|model [STUDIES]
+python scripts/surface_study.py bands|nulls|model [TIMES AS MANY STUDIES]
 
 Simulated observers sit a `surface` track. Each has a log-parabola of sensitivity over frequency,
 with their own gain and peak, and some have a notch in it. Their psychometric function is a Weibull,
@@ -37,10 +37,13 @@ parameters:
   least: {from: 0.002, to: 0.1, steps: 7, log: true}
   peak: {from: 1, to: 8, steps: 7, log: true}
   bend: {from: 0.2, to: 3, steps: 7}
+  %s
 models:
   parabola:
-    formula: weibull(contrast, least * 10 ** (bend * log10(frequency / peak) ** 2), 3, 0.02, 0.5)
+    formula: >-
+      weibull(contrast, least * 10 ** (bend * log10(frequency / peak) ** 2 %s), 3, 0.02, 0.5)
 """
+TILT = ("tilt: {from: -0.1, to: 0.1, steps: 5}", "+ tilt * eccentricity")
 GAIN_SD, PEAK_SD, BEND = 0.15, 0.08, 1.2  # in log10 units
 AT_75 = np.log10(-np.log(1 - 0.25 / 0.48)) / 3  # the threshold at 75%, from the Weibull's own
 
@@ -77,11 +80,13 @@ def simulate(design, subjects, conditions, notch, seed):
     return pd.DataFrame(rows)
 
 
-def fitted(lines, subjects, conditions, notch, seed):
-    """Simulate a study, and analyse it."""
-    path, _ = config_with(lines)
-    table = simulate(config_with(lines.replace(MODEL, ""))[1], subjects, conditions, notch, seed)
-    return psilab.fit(path, table, subject="who", condition="kind", jobs=1)
+def fitted(dimensions, subjects, conditions, notch, seed, has_model=False):
+    """Simulate a study over frequency, or over eccentricity too, and analyse it."""
+    lines = ECCENTRICITY if dimensions == 2 else ""
+    table = simulate(config_with(lines)[1], subjects, conditions, notch, seed)
+    if has_model:
+        lines += MODEL % (TILT if dimensions == 2 else ("", ""))
+    return psilab.fit(config_with(lines)[0], table, subject="who", condition="kind", jobs=1)
 
 
 def covered(table, notch):
@@ -90,9 +95,9 @@ def covered(table, notch):
     return (table["low"] < truth) & (truth < table["high"])
 
 
-def bands(subjects, trials, notch, seed):
+def bands(dimensions, subjects, trials, notch, seed):
     """Measure the population's band, and a plain t interval of the subjects' surfaces."""
-    results = fitted("", subjects, [trials], notch, seed)
+    results = fitted(dimensions, subjects, [trials], notch, seed)
     logs = np.log10(results.surfaces["estimate"]).groupby(results.surfaces["frequency"])
     margin = stats.t.ppf(0.975, subjects - 1) * logs.sem()
     plain = pd.DataFrame({"low": logs.mean() - margin, "high": logs.mean() + margin})
@@ -105,9 +110,9 @@ def bands(subjects, trials, notch, seed):
     return found
 
 
-def nulls(subjects, conditions, notch, seed):
-    """Test eccentricity and two conditions, none of which has any effect."""
-    results = fitted(ECCENTRICITY, subjects, conditions, notch, seed)
+def nulls(dimensions, subjects, conditions, notch, seed):
+    """Test two conditions and any eccentricity, none of which has an effect."""
+    results = fitted(dimensions, subjects, conditions, notch, seed)
     clear = results.effects.set_index("effect")["p"] < 0.05
     ratios = results.surface_differences
     found = {"ratio's coverage": ((ratios["low"] < 1) & (ratios["high"] > 1)).mean()}
@@ -116,22 +121,33 @@ def nulls(subjects, conditions, notch, seed):
     return clear.to_dict() | found
 
 
-def model(subjects, trials, notch, seed):
+def model(dimensions, subjects, trials, notch, seed):
     """Set the log-parabola against the surface."""
-    clear = fitted(MODEL, subjects, [trials], notch, seed).disagreements.query("clear")
+    results = fitted(dimensions, subjects, [trials], notch, seed, has_model=True)
+    clear = results.disagreements.query("clear")
     at_notch = clear["frequency"].between(3, 5.3) & (clear["estimate"] > 1)
     return {"disagrees": len(clear) > 0, "at the notch": at_notch.any()}
 
 
-CASES = {  # subjects, trials, and the notch's depth in log10 units
-    bands: [(4, 150, 0.6), (16, 150, 0.6), (16, 50, 0.6), (16, 150, 0)],
-    nulls: [(1, (150, 150), 0.6), (1, (75, 300), 0.6), (6, (75, 300), 0.6)],
-    model: [(1, 150, 0), (1, 500, 0), (6, 150, 0), (1, 150, 0.6), (1, 500, 0.6), (6, 150, 0.6)],
+# The number of studies; and their dimensions, subjects, trials and depth of notch in log10 units.
+CASES = {
+    bands: [(40, 1, 4, 150, 0.6), (30, 1, 16, 150, 0.6), (30, 1, 16, 50, 0.6)],
+    nulls: [(30, 1, 12, (50, 200), 0.6), (40, 2, 1, (75, 300), 0.6), (20, 2, 4, (100, 100), 0.6)],
+    model: [
+        (100, 1, 1, 150, 0),
+        (40, 1, 1, 150, 0.6),
+        (100, 1, 1, 500, 0),
+        (40, 1, 1, 500, 0.6),
+        (40, 1, 6, 150, 0),
+        (20, 1, 6, 150, 0.6),
+        (40, 2, 1, 300, 0),
+        (20, 2, 1, 300, 0.6),
+    ],
 }
 
 if __name__ == "__main__":
     measure = {each.__name__: each for each in CASES}[sys.argv[1]]
-    studies = int(sys.argv[2]) if sys.argv[2:] else 100
-    for case in CASES[measure]:
-        rows = Parallel(-1)(delayed(measure)(*case, seed) for seed in range(studies))
-        print(case, pd.DataFrame(rows).astype(float).mean().round(3).to_dict(), flush=True)
+    times = int(sys.argv[2]) if sys.argv[2:] else 1
+    for studies, *case in CASES[measure]:
+        rows = Parallel(-1)(delayed(measure)(*case, seed) for seed in range(times * studies))
+        print(len(rows), case, pd.DataFrame(rows).mean().round(3).to_dict(), flush=True)

@@ -115,12 +115,22 @@ def disagreements(
 def _compared(
     grid: SurfaceGrid, predicted: Sequence[Prediction], alpha: float, seed: int
 ) -> Disagreement:
-    """A place differs if 0 lies outside a band that holds the whole surface at once."""
+    """A place differs if 0 lies outside a band that holds the whole surface at once.
+
+    A fault at one level of a dimension shows best in that level's mean over the other dimensions,
+    so the band holds each such mean too.
+    """
     samples = [each.sample for each in predicted]
     band = residual_surface(grid, samples, [each.at_rows for each in predicted], seed)
-    sds = np.sqrt((band.errors**2).mean(axis=0))
+    is_tried = band.trials_near > 0
+    levels = [grid.places[k][:, None] == own for k, own in grid.levels.items() if grid.shape[1:]]
+    members = np.hstack([np.eye(grid.size, dtype=bool), *levels]) & is_tried[:, None]
+    members = members[:, members.any(axis=0)].astype(np.float32)
+    errors = band.errors @ members
+    sds = np.sqrt((errors**2).mean(axis=0))
     normal = stream(seed, 2).standard_normal((_SIMULATIONS, DRAWS), np.float32)
-    greatest = np.abs(normal @ (band.errors / sds)).max(axis=1) / np.sqrt(DRAWS)
-    clear = np.abs(band.estimate) > sds * np.quantile(greatest, 1 - alpha)
-    band = replace(band, errors=np.zeros(0))
-    return Disagreement(band, clear & (band.trials_near > 0), len(samples))
+    greatest = np.abs(normal @ (errors / sds)).max(axis=1, initial=0) / np.sqrt(DRAWS)
+    z = band.estimate @ members / sds
+    signs = np.sign(z) * (np.abs(z) > np.quantile(greatest, 1 - alpha))
+    clear = (members * signs * band.estimate[:, None] > 0).any(axis=1)
+    return Disagreement(replace(band, errors=np.zeros(0)), clear, len(samples))

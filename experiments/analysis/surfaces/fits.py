@@ -74,9 +74,11 @@ def fit_observer(
         posterior = fit_surface(model, stimuli, rows.counts[:, 1], totals)
         band = _band(grid, posterior, [sample], seed)
         tested = grid.along.to_unit(stimuli[grid.along.name][totals > 0])
-        # A track keeps to one side of its threshold, so only a whole band beyond its levels counts.
-        above = (band.estimate > 1) | (band.low > tested.max())
-        sides = above.astype(int) - ((band.estimate < 0) | (band.high < tested.min()))
+        # A track keeps to the easy side of its threshold. So within the declared range, a threshold
+        # is beyond the hardest stimulus only if its whole band is.
+        least, most = (band.low, band.estimate) if model.falling else (band.estimate, band.high)
+        above = (band.estimate > 1) | (least > tested.max())
+        sides = above.astype(int) - ((band.estimate < 0) | (most < tested.min()))
         fits.append(SurfaceFit(sample, replace(band, sides=sides), posterior.contradicted))
         facts = (sample.data, model.guess, model.level, posterior.log_evidence)
         evidence = weigh_by_evidence(*facts, -np.inf)

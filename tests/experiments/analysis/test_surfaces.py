@@ -1,0 +1,233 @@
+"""Threshold surfaces from `fit` and `analyze`, against the thresholds that were simulated."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy import stats
+from support import outside_data, sit, write_config
+
+from engine.group.means import CellMeans
+from experiments import UserError, analyze, fit
+
+pytestmark = pytest.mark.usefixtures("lab")
+CONTRASTS = np.geomspace(0.004, 0.5, 12)
+FREQUENCIES = np.geomspace(0.5, 32, 13)
+CONFIG = """
+study: csf
+stimuli:
+  x: {from: 0.004, to: 0.5, steps: 12, log: true}
+  f: {from: 0.5, to: 32, steps: 13, log: true, unit: c/deg}
+parameters:
+  least: {from: 0.004, to: 0.1, steps: 5, log: true}
+  peak: {from: 1, to: 8, steps: 5, log: true}
+models:
+  parabola: {formula: "weibull(x, least * 2 ** (log2(f / peak) ** 2 / 4) / 0.8849, 3, 0, 0.5)"}
+tracks:
+  field: {rule: surface, along: x, guess: 0.5, stop: {trials: 50}}
+"""
+
+
+def csf(f, notch=1):
+    """The threshold at 75%. It is least at 2 c/deg, and `notch` times as high as usual at 8."""
+    return 0.015 * 2 ** (np.log2(f / 2) ** 2 / 4) * notch ** np.exp(-3 * np.log2(f / 8) ** 2)
+
+
+def counts(threshold, total, guess=0.5, seed=0, **levels):
+    """Simulate every combination of levels. The Weibull is halfway up at the threshold."""
+    table = pd.DataFrame(itertools.product(*levels.values()), columns=list(levels))
+    chance = 1 - (1 - guess) * 0.5 ** ((table["x"] / threshold(table)) ** 3)
+    return table.assign(successes=np.random.default_rng(seed).binomial(total, chance), total=total)
+
+
+def surface(table, guess=0.5, **options):
+    return fit("surface", table, fixed={"guess": guess}, jobs=1, **{"over": "f"} | options)
+
+
+def said(results, words):
+    (line,) = (line for line in results.findings if words in line)
+    return line
+
+
+def test_ecc2_agrees_with_a_weibull_for_each_size():
+    columns = {"x": "Contr", "successes": "Correct", "failures": "Incorrect"}
+    path = outside_data("answers/ecc2.csv")
+    table = surface(path, 0.25, columns=columns, over="Size", condition="task").surfaces
+    assert list(table["task"]) == ["DET"] * 4 + ["ID"] * 4
+    assert list(table["Size"]) == [12.4, 20.6, 41.3, 83] * 2
+    expected = [0.135, 0.0671, 0.0340, 0.0196, 0.299, 0.120, 0.0500, 0.0270]
+    assert list(table["estimate"]) == pytest.approx(expected, rel=0.15)
+
+
+def test_the_command_recovers_two_tasks_of_four_choices(psilab, lab):
+    def truth(t):
+        return np.where(t["task"] == "name", 2.4 / t["size"] ** 1.2, 0.6 / t["size"] ** 0.9)
+
+    table = counts(truth, 1000, 0.25, task=["see", "name"], size=[10, 20, 40, 80], x=CONTRASTS)
+    table.rename(columns={"size": "<b>$size$"}).to_csv(lab / "t.csv", index=False)
+    options = "--over", "<b>$size$", "--condition", "task", "--fix", "guess=0.25", "--json"
+    result = psilab("fit", "surface", "t.csv", *options).json
+    found = pd.DataFrame(result["surfaces"]).rename(columns={"b_size": "size"})
+    assert list(found["estimate"]) == pytest.approx(truth(found), rel=0.1)
+    ratios = pd.DataFrame(result["surface_differences"])
+    assert list(ratios["estimate"]) == pytest.approx(4 / ratios["b_size"] ** 0.3, rel=0.12)
+    p = {row["effect"]: row["p"] for row in result["effects"]}
+    assert max(p["task"], p["b_size"], p["task:b_size"]) < 0.001
+    report = Path(result["report"])
+    page = report.read_text("utf-8")
+    assert "at which 62.5% of responses are 1" in page
+    assert "<b>$size" not in page
+    saved = pd.read_csv(report.parent / "tables" / "surfaces.csv")
+    assert list(saved["high"]) == pytest.approx(list(found["high"]))
+
+
+def test_the_population_keeps_a_notch_that_each_subject_smooths_away():
+    gains = 2 ** np.linspace(-0.2, 0.2, 12)
+    table = counts(
+        lambda t: csf(t["f"], 3) * gains[t["who"]], 1, who=range(12), f=FREQUENCIES, x=CONTRASTS
+    )
+    results = surface(table, subject="who")
+    means = results.surface_population
+    truth = csf(means["f"], 3)
+    assert ((means["low"] < truth) & (truth < means["high"])).sum() >= 12
+    plain = np.log(results.surfaces["estimate"]).groupby(results.surfaces["f"]).mean()
+    errors = np.log(truth[8]) - np.array([np.log(means["estimate"][8]), plain.iloc[8]])
+    assert abs(errors[0]) < 0.6 * errors[1]
+    assert len(results.estimates) == 12  # the places are no measurements of their own
+    assert len(results.findings) < 8
+
+
+def test_two_dimensions_of_which_one_matters():
+    levels = {"who": range(4), "mask": ["off", "on"], "f": FREQUENCIES[:9:2], "e": [0, 4, 8]}
+
+    def truth(t):
+        return csf(t["f"]) * np.where(t["mask"] == "on", 2, 1) * 1.2 ** t["who"]
+
+    table = counts(truth, 12, **levels, x=CONTRASTS)
+    results = surface(table, over=["f", "e"], subject="who", condition="mask")
+    effects = results.effects.set_index("effect")
+    assert set(effects.query("p < 0.05").index) == {"mask", "f"}
+    assert {"e", "mask:e", "mask:f"} < set(effects.index)
+    assert effects["estimate"]["mask"] == pytest.approx(2, rel=0.1)
+    assert "lowest at f 2" in said(results, "When mask was off")
+    assert "logarithmic for x and f, and linear for e" in said(results, "The scale")
+
+    off, on = results.plot("map", ax=Figure().subplots(2))
+    means = results.surface_population.query("mask == 'on'")
+    colours = np.reshape(on.collections[0].get_array(), (3, 5))
+    assert colours.T.ravel().tolist() == pytest.approx(list(means["estimate"]))
+    assert off.collections[0].get_clim() == on.collections[0].get_clim()
+    ax = results.plot("surface", x="e", where={"f": 2.1, "subject": 3}, ax=Figure().subplots())
+    own = results.surfaces.query("subject == '3' and mask == 'on'")
+    (line,) = (line for line in ax.lines if line.get_label() == "on")
+    assert list(line.get_ydata()) == list(own[np.isclose(own["f"], 2)]["estimate"])
+    for choice, message in [
+        ({"x": "mask"}, "x must be a dimension"),
+        ({"where": {"f": 50}}, "f from 0.5 to 8"),
+        ({"col": "size"}, "no column size"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            results.plot("surface", **choice)
+
+
+def test_what_was_not_measured_is_said():
+    levels = {"f": [0.5, 0.7, 1, 16, 23, 32], "x": CONTRASTS[:7]}
+    Path("csf.yaml").write_text(CONFIG[: CONFIG.index("param")] + CONFIG[CONFIG.index("tracks") :])
+    results = fit("csf.yaml", counts(lambda t: csf(t["f"]), 30, **levels), jobs=1)
+    table = results.surfaces
+    assert list(table["f"][table["trials_near"] == 0]) == pytest.approx(FREQUENCIES[5:8])
+    assert set(table["censored"][10:]) == {"above"}
+    assert set(table["censored"][:3]) == {""}
+    assert "3 of 13 places, within f 2.83 to 5.66 c/deg" in said(results, "no trial within")
+    assert "to 32 c/deg" in said(results, "above the tested range")
+
+
+def test_reversed_keys_are_left_out_and_a_guesser_is_censored():
+    table = counts(lambda t: csf(t["f"]), 6, who=list("abcrg"), f=FREQUENCIES[::3], x=CONTRASTS)
+    table.loc[table["who"] == "r", "successes"] = 6 - table["successes"]
+    table.loc[table["who"] == "g", "successes"] = np.random.default_rng(1).binomial(6, 0.5, 60)
+    results = surface(table, subject="who")
+    assert results.exclusions.to_numpy().tolist() == [["r", "the keys look reversed"]]
+    assert list(results.estimates["censored"][[0, 4]]) == ["", "above"]
+    assert said(results, "at chance").startswith("Subject g")
+    assert set(results.surface_population["subjects"]) == {4}
+    assert "leave out subject r" in results.methods
+
+
+def test_a_threshold_that_falls_along_a_linear_scale():
+    table = pd.DataFrame(itertools.product(range(0, 50, 5), [1, 2, 3]), columns=["x", "f"])
+    chance = 0.5 + 0.5 * stats.norm.sf(table["x"], 10 + 8 * table["f"], 4)
+    table = table.assign(successes=np.random.default_rng(0).binomial(300, chance), total=300)
+    assert "thresholds mean nothing" in surface(table).findings[0]
+    results = surface(table, falling=True)
+    assert list(results.surfaces["estimate"]) == pytest.approx([18, 26, 34], abs=1.5)
+    assert "higher at 3 than at 1" in said(results, "depended on f")
+    assert results.warnings.empty
+
+
+def test_one_threshold_of_yes_or_no_with_blank_trials():
+    table = counts(lambda t: 0.05, 50, 0, x=[0, *CONTRASTS])
+    results = surface(table, 0, over=None)
+    assert list(results.surfaces["estimate"]) == [pytest.approx(0.05, rel=0.1)]
+    assert list(results.estimates["low"]) == list(results.surfaces["low"])
+    assert "of 0 counted as" in results.methods
+    assert results.save("report").exists()
+
+
+@pytest.mark.parametrize("notch", [1, 3])
+def test_a_model_is_set_against_the_surface(notch):
+    Path("csf.yaml").write_text(CONFIG)
+    table = counts(lambda t: csf(t["f"], notch), 10, f=FREQUENCIES, x=CONTRASTS)
+    results = fit("csf.yaml", table, jobs=1)
+    clear = results.disagreements.query("clear and estimate > 1")
+    if notch == 1:
+        assert not results.disagreements["clear"].any()
+        assert said(results, "did not clearly disagree")
+        assert list(results.surfaces["model_estimate"]) == pytest.approx(csf(FREQUENCIES), rel=0.15)
+    else:
+        assert clear["f"][clear["estimate"].idxmax()] == pytest.approx(8)
+        assert clear["f"].between(5, 12).all()
+        assert "f 8 c/deg" in said(results, "model disagreed")
+
+
+def test_records_give_what_their_tables_do(psilab, lab):
+    config = write_config(lab, "surface", {"tracks.field.stop.trials": 60})
+    sit(psilab, config, 1, "weibull:threshold=0.005*eccentricity,slope=3,guess=0.5")
+    sit(psilab, config, 2, "weibull:threshold=0.03,slope=3,guess=0.5", "--stop-after", 50)
+    results = analyze(config, data_set="simulated", jobs=1)
+    assert "Unfinished sessions are included: 1." in results.findings
+    refitted = fit(config, lab / "data" / "surface-simulated", jobs=1)
+    expected = pytest.approx(list(results.surfaces["estimate"]), rel=1e-3)  # a table rounds levels
+    assert list(refitted.surfaces["estimate"]) == expected
+    assert "Rasmussen, C. E." in results.methods
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fixed": None}, "needs its guess rate"),
+        ({"levels": 0.4}, "above the guess rate"),
+        ({"levels": [0.6, 0.8]}, "give only one"),
+        ({"condition": "f"}, "named twice"),
+        ({"over": "total"}, "two or more levels of total"),
+        ({"scales": {"f": "log"}}, "has the level 0"),
+        ({"scales": {"g": "log"}}, "no dimension"),
+    ],
+)
+def test_refusals(options, message):
+    table = counts(lambda t: 0.05, 5, f=[0, 1], x=CONTRASTS)
+    with pytest.raises(UserError, match=message):
+        fit("surface", table, **{"fixed": {"guess": 0.5}, "over": "f"} | options)
+
+
+def test_a_known_error_joins_the_scatter_between_subjects():
+    values = np.array([[1.0], [2], [4], [7]])
+    test = CellMeans.of(values, 0 * values).with_error(np.array([[3.0], [4]])).t_tests(np.eye(1))
+    assert test.error**2 == pytest.approx(stats.sem(values) ** 2 + 25)
+    # With known, equal and independent errors, the test is the plain χ² one.
+    one = CellMeans.of(values.T, np.zeros((1, 4))).with_error(2 * np.eye(4))
+    contrasts = np.linalg.svd(np.ones((1, 4)))[2][1:]
+    assert one.f_test(contrasts).p == pytest.approx(stats.chi2.sf(values.var(), 3))

@@ -215,7 +215,7 @@ def _marks(figure: _Figure) -> dict[str, Any]:
     rows = figure.rows
     return {
         "held": figure.held,
-        "censored": "censored" in rows and rows["censored"].isin(["above", "below"]).any(),
+        "censored": "censored" in rows and (rows["censored"] != "").any(),
         "untried": (rows["trials_near"] == 0).any(),
     }
 

@@ -65,6 +65,7 @@ def surface_methods(surfaces: Surfaces) -> str:
         population=any(own[1:] for group in surfaces.groups for own in group.members),
         dimensions=len(surfaces.grid.levels),
         tested=bool(tests),
+        partly=not all(group.has_shape.all() for group in surfaces.groups),
         interactions=any(test.factors for test in tests),
         model=surfaces.models.model.name if surfaces.models and surfaces.comparisons else "",
         together=any(each.subjects > 1 for each in surfaces.comparisons),
@@ -87,29 +88,30 @@ def _shape(analysis: Analysis, surfaces: Surfaces, group: SurfaceGroup) -> Itera
     say = phrases("surfaces")
     naming = analysis.naming
     overall = group.group
-    if overall.censored_means.open_sides.all():  # its shape would be the prior's
-        return
     tests = [test for test in group.tests if not math.isnan(test.test.p)]
     scope = ""
     if not overall.of_population and analysis.layout.subject:
         scope = phrases("findings").scope(overall.subjects, True)
+    cells = [cell for cell, ok in zip(overall.cells, group.has_shape, strict=True) if ok]
+    varying = [name for name in analysis.layout.factors if len({c[name] for c in cells}) > 1]
     main = [test for test in tests if not test.factors]
     for test in main:
         name = test.dimension
-        varying = [k for k in analysis.layout.factors if len({c[k] for c in overall.cells}) > 1]
+        held = naming.where({k: cells[0][k] for k in analysis.layout.factors if k not in varying})
         averaged = [naming.words(k) for k in (*surfaces.grid.levels, *varying) if k != name]
         ends = [amount(naming, name, level) for level in test.between]
-        facts = (test.test, test.size, naming.words(name), ends, averaged, scope)
+        opening = ", ".join(filter(None, [scope, held]))
+        facts = (test.test, test.size, naming.words(name), ends, averaged, opening)
         yield say.dependence(surfaces.quantity, overall.of_population, *facts)
     clear = [test.dimension for test in main if test.test.p < ALPHA]
-    if len(overall.cells) <= _MOST_LISTED:
-        for band, side in zip(group.means, overall.censored_means.open_sides, strict=True):
-            yield from () if side else _lowest(analysis, surfaces, band, clear, group)
+    for band, own in zip(group.means, group.members, strict=True):
+        if band.cell in cells and len(cells) <= _MOST_LISTED:
+            yield from _lowest(analysis, surfaces, band, clear, is_mean=len(own) > 1)
     yield from _changes_of_shape(naming, [test for test in tests if test.factors], scope)
 
 
 def _lowest(
-    analysis: Analysis, surfaces: Surfaces, band: Band, clear: Sequence[str], group: SurfaceGroup
+    analysis: Analysis, surfaces: Surfaces, band: Band, clear: Sequence[str], is_mean: bool
 ) -> Iterator[str]:
     """Name the lowest point on each dimension that clearly matters, if the draws agree on it."""
     naming = analysis.naming
@@ -133,7 +135,6 @@ def _lowest(
         side = open_side(below=band.sides[lowest[0]] < 0, above=band.sides[lowest[0]] > 0)
         value = Estimate(estimate, low, high, math.nan, side)
     where = naming.where({name: band.cell[name] for name in analysis.layout.factors})
-    is_mean = group.group.of_population
     yield phrases("surfaces").lowest(surfaces.quantity, where, places, value, is_mean)
 
 

@@ -18,7 +18,6 @@ from scipy import linalg
 
 from engine.arrays import Array, Columns, stream
 from engine.group.censored import ALPHA
-from engine.group.contrasts import Effect
 from engine.group.means import CellMeans
 from engine.inference.proportions import Z95
 from experiments.analysis.group import GroupEstimates
@@ -63,6 +62,8 @@ class SurfaceGroup:
 
     Attributes:
         members: The fits in each of the group's cells.
+        has_shape: Whether each cell's shape can be tested. That of one which is mostly beyond the
+            range would be the prior's.
     """
 
     def __init__(
@@ -80,6 +81,8 @@ class SurfaceGroup:
         self._seed = seed
         counting = [fits[(row.subject, *row.cell.values())] for row in group.estimates]
         self.members = [[f for f in counting if f.sample.cell == cell] for cell in group.cells]
+        overall = group.censored_means
+        self.has_shape = overall.means.testable & (overall.open_sides == 0)
         tasks = [partial(_correction, grid, own, seed) for own in self.members]
         self._corrections = in_order("Population", tasks, cores)
         people: dict[Key, int] = {}
@@ -130,12 +133,13 @@ class SurfaceGroup:
     @cached_property
     def tests(self) -> list[ShapeTest]:
         """Each dimension's main effect, and its interaction with each effect of the design."""
-        return [test for name in self.grid.levels for test in self._tests_along(name)]
+        names = self.grid.levels if self.has_shape.any() else ()
+        return [test for name in names for test in self._tests_along(name)]
 
     def _tests_along(self, name: str) -> Iterator[ShapeTest]:
         overall = self.group.censored_means
         levels, means = self._profiles(name, np.ones(self.grid.size, bool))
-        cells = overall.means.testable / max(1, overall.means.testable.sum())
+        cells = self.has_shape / self.has_shape.sum()
         test = means.f_test(np.kron(cells, linalg.helmert(len(levels))))
         profile = cells @ means.values.reshape(len(cells), -1)
         ends = [profile.argmin(), profile.argmax()] if test.p < ALPHA else [0, -1]
@@ -146,22 +150,13 @@ class SurfaceGroup:
         yield ShapeTest(name, (), row, sized, tuple(levels[ends]))
         # Where only one cell's threshold is beyond the range, that alone would change its shape.
         levels, means = self._profiles(name, self._measured)
-        for effect in self._design_effects if len(levels) > 1 else ():
-            weights = np.kron(overall.spread(effect.contrasts), linalg.helmert(len(levels)))
-            test = means.f_test(weights)
+        for effect, _ in self.group.effects if len(levels) > 1 else ():
+            contrasts = overall.spread(effect.contrasts)
+            if effect.trend or contrasts[:, ~self.has_shape].any():
+                continue
+            test = means.f_test(np.kron(contrasts, linalg.helmert(len(levels))))
             own = row._replace(effect=f"{effect.name}:{name}", p_at_limits=test.p, **test._asdict())
             yield ShapeTest(name, effect.factors, own)
-
-    @property
-    def _design_effects(self) -> list[Effect]:
-        """The effects of the design. A cell that is mostly beyond the range has no known shape."""
-        overall = self.group.censored_means
-        return [
-            effect
-            for effect, _ in self.group.effects
-            if not effect.trend
-            and not (overall.spread(effect.contrasts) * overall.open_sides).any()
-        ]
 
     def _profiles(self, name: str, used: Array) -> tuple[Array, CellMeans]:
         """Average some places over the other dimensions. Give the levels, and each cell's means."""

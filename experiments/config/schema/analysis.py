@@ -19,7 +19,7 @@ class FigureConfig(Entry):
 
     plot: str
     """What to plot: a quantity such as `threshold`, or one of `curves`, `models`, `summaries` and
-    `distributions`."""
+    `distributions`. A surface has `surface`, `map`, `surface_differences` and `disagreements`."""
     x: str | None = None
     """What goes along the x axis: a factor, a stimulus dimension or `subject`."""
     hue: str | None = None

@@ -166,7 +166,7 @@ def _untried(rows: pd.DataFrame) -> Array:
 
 def _mark_censored(ax: Axes, rows: pd.DataFrame, x: Array, y: Array, style: dict[str, Any]) -> None:
     for side, marker in _TRIANGLES.items() if "censored" in rows else ():
-        if (own := (rows["censored"] == side).to_numpy()).any():
+        if (own := rows["censored"].isin([side, "both"]).to_numpy()).any():
             ax.plot(x[own], y[own], ls="", marker=marker, **style)
 
 

@@ -157,6 +157,18 @@ def test_reversed_keys_are_left_out_and_a_guesser_is_censored():
     assert "leave out subject r" in results.methods
 
 
+def test_a_condition_at_floor_does_not_flatten_the_shape_of_the_others():
+    def truth(t):
+        return csf(t["f"]) * np.where(t["light"] == "dim", 1000, 1)
+
+    table = counts(truth, 40, light=["day", "dim"], f=[2, 8, 32], x=CONTRASTS)
+    results = surface(table, condition="light")
+    line = said(results, "depended on f")
+    assert line.startswith("When light was day, ")
+    assert float(line.partition("It was ")[2].split()[0]) == pytest.approx(16, rel=0.25)
+    assert "light:f" not in set(results.effects["effect"])
+
+
 def test_a_threshold_that_falls_along_a_linear_scale():
     table = pd.DataFrame(itertools.product(range(0, 50, 5), [1, 2, 3]), columns=["x", "f"])
     chance = 0.5 + 0.5 * stats.norm.sf(table["x"], 10 + 8 * table["f"], 4)

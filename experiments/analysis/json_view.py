@@ -1,4 +1,4 @@
-"""An analysis as the object that `--json` prints. See docs/how-to/results.md."""
+"""An analysis as the object that `--json` prints. See docs/reference/result-tables.md."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The rows of the tables of results. docs/how-to/results.md says what each column means."""
+"""The rows of the tables of results, whose columns docs/reference/result-tables.md defines."""
 
 import math
 from dataclasses import dataclass

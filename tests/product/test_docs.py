@@ -82,7 +82,7 @@ def test_the_notebook_draws_the_aftereffect_that_was_simulated(psilab):
     assert [line.get_color() for line in curves] == [line.get_color() for line in means]
 
     # These results are at hand, so check too that the manual defines each of their columns.
-    manual = (ROOT / "docs" / "how-to" / "results.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "reference" / "result-tables.md").read_text("utf-8")
     for table in TABLES:
         columns = {table, *getattr(names["results"], table)} - {"condition"}
         assert {column for column in columns if f"`{column}`" not in manual} == set()

@@ -21,7 +21,7 @@ from experiments.garbage import collect_garbage_seldom
 from experiments.terminal import progress
 
 Result = TypeVar("Result")
-_WORTH_WORKERS_S = 6  # of work that is left; a worker takes a few seconds to start
+_WORTH_WORKERS_S = 5  # that they must save; each takes about half of that to load its libraries
 _QUIET_S = 1  # quicker work shows no progress bar
 
 
@@ -60,7 +60,8 @@ def _as_done(
     quickest_s = math.inf  # the first may also have had to load a library
     while done < len(tasks) and (cores in (None, 1) or len(tasks) == 1):
         left = len(tasks) - done
-        if cores is None and done > 1 and left > 1 and quickest_s * left > _WORTH_WORKERS_S:
+        saved_s = quickest_s * left * (1 - 1 / (os.cpu_count() or 1))
+        if cores is None and done > 1 and left > 1 and saved_s > _WORTH_WORKERS_S:
             break
         before = time.process_time()  # workers are no help if other programs are what is slow
         result = tasks[done]()

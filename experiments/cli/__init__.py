@@ -19,26 +19,26 @@ from stimuli.errors import DisplayError
 # Each command's module in this package, and its line in `psilab --help`.
 COMMANDS = {
     "demo": ("setup", "Run a short session in a real window, then report on it."),
-    "init": ("setup", "Make a lab folder with the shipped configs."),
-    "check": ("setup", "Validate a study, and show its sessions, duration and memory."),
+    "init": ("setup", "Make a lab folder that holds the example studies."),
+    "check": ("setup", "Check a config, and show its sessions and their duration."),
     "calibrate": ("calibrate", "Make a monitor file from photometer readings."),
     "rig": ("rig", "Test this computer's display, keyboard and devices."),
     "run": ("sessions", "Start a subject's next session, or go on with an unfinished one."),
     "status": ("sessions", "Show who has done what, and what comes next."),
-    "withdraw": ("subjects", "Free a subject's place, and leave them out of analyses."),
+    "withdraw": ("subjects", "Withdraw a subject from the study and its analyses."),
     "note": ("subjects", "Keep a note with a subject's records."),
     "rename": ("subjects", "Give a subject another ID."),
-    "merge": ("subjects", "Bring in another computer's records."),
-    "analyze": ("results", "Report on the study's records, finished or not."),
+    "merge": ("subjects", "Add the records from another computer to this one's."),
+    "analyze": ("results", "Analyse the study's data so far, and write a report."),
     "fit": ("fit", "Fit a function, a study's models or a measure to any table."),
     "simulate": ("simulate", "Try a design on simulated observers."),
     "plan": ("plan", "Find the candidate stimuli that reach the study's aim soonest."),
-    "rehearse": ("setup", "Have simulated subjects sit the whole study, and report on it."),
-    "pool": ("results", "Pool the finished subjects into priors for those to come."),
+    "rehearse": ("setup", "Run the whole study on simulated subjects, and report on it."),
+    "pool": ("results", "Make priors for new subjects from those who have finished."),
     "export": ("export", "Write the data, config and report as one BIDS folder to share."),
 }
 _REMEDIES: dict[int | None, str] = {
-    errno.ENOSPC: "Free some disk space and give the same command; what was saved is safe",
+    errno.ENOSPC: "Free some disk space and run the same command again; what was saved is safe",
     errno.EACCES: "Make it writable, or choose another folder",
     errno.EROFS: "Make it writable, or choose another folder",
 }
@@ -47,7 +47,7 @@ _REMEDIES: dict[int | None, str] = {
 def command_line(wanted: Container[str] = COMMANDS) -> Typer:
     """Make the command line, in which the `wanted` commands work and the rest are only listed."""
     typer = Typer(
-        help="Motion psychophysics. Start with: psilab demo",
+        help="Design, run and analyse psychophysics studies. To try it, run: psilab demo",
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,

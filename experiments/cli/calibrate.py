@@ -21,63 +21,130 @@ from stimuli.luminance import ALL_LEVELS
 
 
 def calibrate(
-    name: Annotated[str, Argument(metavar="NAME", help="The monitor file's name.")],
+    name: Annotated[
+        str,
+        Argument(
+            metavar="NAME", help="A name for the monitor, such as booth. It names the monitor file."
+        ),
+    ],
     readings: Annotated[
-        Path | None, Option(metavar="FILE", help="A table, or a PsychoPy Monitor Center file.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Import the readings from this table or PsychoPy Monitor Center file, instead of "
+            "typing them.",
+        ),
     ] = None,
     guns: Annotated[
-        bool, Option("--guns", help="Calibrate red, green and blue, typed or from --readings.")
+        bool,
+        Option(
+            "--guns",
+            help="Calibrate the red, green and blue guns, from typed readings or from --readings.",
+        ),
     ] = False,
     spectra: Annotated[
         Path | None,
-        Option(metavar="FILE", help="The guns' spectra: a table, or a Monitor Center file."),
+        Option(
+            metavar="FILE", help="Import the guns' spectra from this table or Monitor Center file."
+        ),
     ] = None,
     cones: Annotated[
-        Cones | None, Option(help="The cone fundamentals; at first, smith_pokorny.")
+        Cones | None,
+        Option(
+            help="The cone fundamentals to use with the spectra. A new monitor file has "
+            "smith_pokorny."
+        ),
     ] = None,
-    width_cm: Annotated[float | None, Option(help="The width of the lit area.")] = None,
-    height_cm: Annotated[float | None, Option(help="Needed only if pixels are not square.")] = None,
-    distance_cm: Annotated[float | None, Option(help="From the eyes to the screen.")] = None,
-    resolution: Annotated[str | None, Option(metavar="WxH", help="By default, measured.")] = None,
-    refresh_hz: Annotated[float | None, Option(help="By default, measured.")] = None,
-    screen: Annotated[int | None, Option(min=0, help="Which screen, counted from 0.")] = None,
+    width_cm: Annotated[
+        float | None, Option(help="The width of the screen's lit area, in cm.")
+    ] = None,
+    height_cm: Annotated[
+        float | None,
+        Option(
+            help="The height of the lit area, in cm. Give it only if the pixels are not square."
+        ),
+    ] = None,
+    distance_cm: Annotated[
+        float | None, Option(help="The distance from the subject's eyes to the screen, in cm.")
+    ] = None,
+    resolution: Annotated[
+        str | None,
+        Option(
+            metavar="WxH",
+            help="The resolution in pixels, such as 1920x1080. By default, it is measured.",
+        ),
+    ] = None,
+    refresh_hz: Annotated[
+        float | None, Option(help="The refresh rate, in Hz. By default, it is measured.")
+    ] = None,
+    screen: Annotated[
+        int | None, Option(min=0, help="The screen to calibrate, counting from 0.")
+    ] = None,
     levels: Annotated[
-        int, Option(min=5, max=256, help="Levels to measure, of grey or a gun.")
+        int,
+        Option(min=5, max=256, help="The number of levels of grey, or of each gun, to measure."),
     ] = 17,
     type_in_window: Annotated[
-        bool, Option("--type-in-window", help="For when the window hides the terminal.")
+        bool,
+        Option(
+            "--type-in-window",
+            help="Type the readings in the calibration window. Use this if that window hides the "
+            "terminal.",
+        ),
     ] = False,
     verify: Annotated[
-        bool | None, Option(help="Make a second pass through the correction; by default, ask.")
+        bool | None,
+        Option(
+            help="Check the gamma correction with a second set of readings. By default, psilab "
+            "asks whether to do so."
+        ),
     ] = None,
     verify_only: Annotated[
-        bool, Option("--verify-only", help="Make only that pass, on a file that exists.")
+        bool,
+        Option(
+            "--verify-only",
+            help="Check the gamma correction of an existing monitor file, without calibrating it "
+            "again.",
+        ),
     ] = False,
     level_column: Annotated[
         str | None,
-        Option(metavar="NAME", help="The table's column of levels, or its position from 1."),
+        Option(
+            metavar="NAME",
+            help="The table's column of grey levels, by its name or by its position, counting "
+            "from 1.",
+        ),
     ] = None,
     luminance_column: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Its column of luminances; give it again for each repeat."),
+        Option(
+            metavar="NAME",
+            help="The table's column of luminances. Repeat the option if several columns hold "
+            "repeated readings.",
+        ),
     ] = None,
     level_range: Annotated[
         tuple[float, float] | None,
-        Option(metavar="BLACK WHITE", help="The ends of the table's scale, measured or not."),
+        Option(
+            metavar="BLACK WHITE",
+            help="The levels of black and white on the table's scale, such as 0 255, even if they "
+            "were not measured.",
+        ),
     ] = None,
     sheet: Annotated[
-        list[str] | None, Option(metavar="NAME", help="The sheet of a workbook.")
+        list[str] | None, Option(metavar="NAME", help="Read this sheet of an Excel workbook.")
     ] = None,
     calibration_name: Annotated[
         str | None,
         Option(
             "--calibration",
             metavar="NAME",
-            help="The calibration in a Monitor Center file; by default, the newest.",
+            help="Import this calibration from a Monitor Center file. By default, the newest is "
+            "imported.",
         ),
     ] = None,
     folder: Annotated[
-        Path, Option("--dir", metavar="DIR", help="The folder of monitor files.")
+        Path, Option("--dir", metavar="DIR", help="The folder in which the monitor files are kept.")
     ] = LAB_MONITORS,
     as_json: Json = False,
 ) -> None:
@@ -85,7 +152,7 @@ def calibrate(
 
     A table of readings has a column of grey levels, and one or more of luminances in cd/m².
     Sessions use only the range of levels that was measured. For colour, --guns and --spectra add
-    to a monitor file, and keep its greys.
+    to an existing monitor file, and keep its readings of greys.
 
     Example: psilab calibrate booth --readings grey.csv --width-cm 53 --distance-cm 57
     """
@@ -95,7 +162,10 @@ def calibrate(
         )
     resolution_px = _parse_resolution(resolution) if resolution else None
     if level_range and level_range[0] >= level_range[1]:
-        raise UserError("--level-range gives the level of black, then the higher one of white")
+        raise UserError(
+            "--level-range takes the level of black and then that of white, as in --level-range 0 "
+            "255"
+        )
     options = {
         "screen": screen,
         "width_cm": width_cm,
@@ -159,7 +229,7 @@ def _import_spectra(file: Path, hints: Hints) -> ImportedSpectra:
 def _parse_resolution(text: str) -> tuple[int, int]:
     size = re.fullmatch(r"(\d+)\s*[x×X,]\s*(\d+)", text)
     if not size:
-        raise UserError(f"{text!r} is no resolution; write it as 1920x1080")
+        raise UserError(f"{text!r} is not a resolution; write it as 1920x1080")
     return int(size[1]), int(size[2])
 
 
@@ -193,14 +263,14 @@ def _report(monitor: Monitor, name: str, path: Path, as_json: bool) -> None:
     if monitor.unverified:
         say(f"Before a real session, check these readings: psilab calibrate {name} --verify-only")
     if error is not None:
-        say(f"The correction holds to within {error:.1%} of the range.", stderr=as_json)
+        say(f"The gamma correction holds to within {error:.1%} of the range.", stderr=as_json)
 
 
 def _ask(question: str) -> str:
     print(f"{question}: ", end="", file=sys.stderr, flush=True)
     if not (line := sys.stdin.readline()):
         raise UserError(
-            f"no answer came to {question!r}; give it as an option (see --help), or run this in a "
-            "terminal. Any readings typed so far are kept"
+            f"the question {question!r} got no answer; give it as an option (see --help), or run "
+            "this in a terminal. Any readings typed so far are kept"
         )
     return line.strip()

@@ -21,19 +21,33 @@ from stimuli.errors import DisplayError
 
 def export(
     config: Config,
-    out: Annotated[Path, Option(metavar="FOLDER", help="A new folder, or an earlier export.")],
+    out: Annotated[
+        Path,
+        Option(
+            metavar="FOLDER",
+            help="Write the export into this folder. It must be new, or hold an earlier export, "
+            "which is replaced.",
+        ),
+    ],
     data: Data = None,
     data_set: DataSetKind = "real",
     fields: Annotated[
         list[str] | None,
-        Option("--field", metavar="NAME", help="Share this column of participants.tsv."),
+        Option(
+            "--field",
+            metavar="NAME",
+            help="Include this column of participants.tsv, such as age. Repeat the option for "
+            "several columns.",
+        ),
     ] = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
     """Write the data, the config, the lab's files and the report as one BIDS folder to share.
 
-    It has no notes and no withdrawn subjects, and psilab analyze FOLDER repeats its analysis.
+    The export leaves out the technician's notes and any withdrawn subjects. Anyone can repeat its
+    analysis with psilab analyze FOLDER.
+
     Example: psilab export configs/training.yaml --out shared --field age
     """
     study = load_study(config, with_prior=False)
@@ -68,5 +82,8 @@ def _stimulus_files(study: Study) -> set[str]:
         with study.locating_errors():
             return {name for preflight in preflights(study, None) for name in preflight.files()}
     except (UserError, DesignError, DisplayError) as error:
-        say(f"Take care: only the images that records name are exported, because {error}.")
+        say(
+            "Take care: only the images that are named in the records were exported, because "
+            f"{error}."
+        )
         return set()

@@ -30,103 +30,181 @@ def fit(
         str,
         Argument(
             metavar="WHAT",
-            help="A config; weibull, weibull_db, normal or logistic; surface; or one or more of "
-            "accuracy, response_time, d_prime, meta_d_prime, error and setting, with commas "
-            "between.",
+            help="What to fit. Give a psychometric function (weibull, weibull_db, normal or "
+            "logistic), a study's config, the word surface, or one or more measures with commas "
+            "between them (accuracy, response_time, d_prime, meta_d_prime, error, setting).",
         ),
     ],
     tables: Annotated[
-        list[Path], Argument(metavar="TABLE...", help="CSV, TSV or xlsx files, or folders of them.")
+        list[Path],
+        Argument(
+            metavar="TABLE...", help="The data, as CSV, TSV or xlsx files, or as folders of them."
+        ),
     ],
     column: Annotated[
         list[str] | None,
         Option(
             metavar="NAME=THEIRS",
-            help="The table's column, by name or position from 1, for a dimension, a measure's "
-            "column, response or trial. For counts: count; two of successes, failures and total; "
-            "or total with percent or proportion.",
+            help="Say which of the table's columns holds NAME, as in x=contrast. THEIRS is the "
+            "column's heading, or its position, counting from 1. NAME is a stimulus dimension, a "
+            "column that a measure needs, response or trial. For a table of counts, name count; "
+            "or two of successes, failures and total; or total with percent or proportion.",
         ),
     ] = None,
     fix: Annotated[
-        list[str] | None, Option(metavar="PARAMETER=VALUE", help="Such as guess=0.5.")
+        list[str] | None,
+        Option(
+            metavar="PARAMETER=VALUE",
+            help="Fix a parameter at this value instead of estimating it, as in guess=0.5.",
+        ),
     ] = None,
     ranges: Annotated[
         list[str] | None,
-        Option("--range", metavar="PARAMETER=LOW:HIGH", help="In place of its usual range."),
+        Option(
+            "--range",
+            metavar="PARAMETER=LOW:HIGH",
+            help="Estimate a parameter within this range instead of its usual one, as in "
+            "lapse=0:0.1.",
+        ),
     ] = None,
     where: Annotated[
         list[str] | None,
         Option(
-            metavar="COLUMN=VALUE", help="Use only such rows; repeat a column for either value."
+            metavar="COLUMN=VALUE",
+            help="Use only the rows that have this value in this column. Name a column again to "
+            "accept another value too.",
         ),
     ] = None,
     subject: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="Names the subjects, for population results."),
+        Option(
+            metavar="COLUMN",
+            help="The column that identifies the subjects. Each is fitted separately, and the "
+            "report adds group results.",
+        ),
     ] = None,
     condition: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Fit its levels apart, and compare them.")
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="Fit each level of this within-subject factor separately, and compare the levels.",
+        ),
     ] = None,
     group: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="The same, where each level has its own subjects."),
+        Option(
+            metavar="COLUMN",
+            help="Fit each level of this between-subjects factor separately, and compare the "
+            "groups.",
+        ),
     ] = None,
     by: Annotated[
         list[str] | None,
         Option(
             metavar="COLUMN",
-            help="Fit its levels apart, uncompared. Every table has the columns file and sheet.",
+            help="Fit each level of this column separately, without comparing the levels. Write "
+            "file or sheet to fit each file or sheet separately.",
         ),
     ] = None,
     side: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="The target's side or interval, to test for a bias."),
+        Option(
+            metavar="COLUMN",
+            help="The column that gives the target's side or interval. The report then tests for "
+            "a bias toward one of them.",
+        ),
     ] = None,
     response: Annotated[
         list[str] | None,
-        Option(metavar="LABEL=NUMBER", help="What a response's label means; none for no response."),
+        Option(
+            metavar="LABEL=NUMBER",
+            help="Code a response's label as a number, as in yes=1. Write LABEL=none if the label "
+            "means that there was no response.",
+        ),
     ] = None,
     value: Annotated[
         list[str] | None,
-        Option(metavar="NAME=VALUE", help="A dimension, total or target that has no column."),
+        Option(
+            metavar="NAME=VALUE",
+            help="Give the one value of a stimulus dimension, or of total or target, if the table "
+            "has no column for it, as in total=40.",
+        ),
     ] = None,
     sheet: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Of a workbook; repeat it for several.")
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Read this sheet of an Excel workbook. Repeat the option for several sheets.",
+        ),
     ] = None,
     over: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="For surface: a dimension on which the threshold depends."),
+        Option(
+            metavar="COLUMN",
+            help="For a surface, a column on which the threshold depends. Repeat the option for "
+            "several columns.",
+        ),
     ] = None,
     scale: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=log|linear", help="For surface: if not as its levels are spaced."),
+        Option(
+            metavar="COLUMN=log|linear",
+            help="For a surface, put this column on a log or a linear scale. By default, the "
+            "spacing of its levels decides.",
+        ),
     ] = None,
     falling: Annotated[
-        bool, Option("--falling", help="For surface: responses of 1 become rarer as x rises.")
+        bool,
+        Option("--falling", help="For a surface, say that responses of 1 become rarer as x rises."),
     ] = False,
     period: Annotated[
-        float | None, Option(help="For error and setting: that of a circular response, as 360.")
+        float | None,
+        Option(
+            help="For the measures error and setting, the period of a circular response, such as "
+            "360 for directions or 180 for orientations."
+        ),
     ] = None,
     padding: Annotated[
-        float | None, Option(help="For d_prime and meta_d_prime: add this to every cell's count.")
+        float | None,
+        Option(
+            help="For d_prime and meta_d_prime, add this number to every count, to correct rates "
+            "of 0 or 1."
+        ),
     ] = None,
     ratings: Annotated[
         str | None,
-        Option(metavar="A,B,C", help="From the least sure, unless they are rising numbers."),
+        Option(
+            metavar="A,B,C",
+            help="List the confidence ratings from the least sure to the surest. You need not if "
+            "they are numbers that rise with confidence.",
+        ),
     ] = None,
     yes_from: Annotated[
         str | None,
-        Option(metavar="RATING", help="The first yes, on a scale from a sure no to a sure yes."),
+        Option(
+            metavar="RATING",
+            help="If the ratings run from a sure no to a sure yes, give the first rating that "
+            "means yes.",
+        ),
     ] = None,
     time_limits: Annotated[
-        str | None, Option(metavar="LOW:HIGH", help="For response_time: use only such times.")
+        str | None,
+        Option(
+            metavar="LOW:HIGH",
+            help="For the measure response_time, use only the times between these limits.",
+        ),
     ] = None,
     time_unit: Annotated[
-        TimeUnit | None, Option(help="Of the response times, if their heading does not say.")
+        TimeUnit | None,
+        Option(help="The unit of the response times, if their column's heading does not give it."),
     ] = None,
     deadline: Annotated[
         str | None,
-        Option(metavar="S|COLUMN", help="For a model of times: when an answer was too late."),
+        Option(
+            metavar="S|COLUMN",
+            help="For a model of response times, the time after which an answer was too late. "
+            "Give it in seconds, or name the column that holds it.",
+        ),
     ] = None,
     share: Share = None,
     levels: Levels = None,
@@ -140,15 +218,16 @@ def fit(
     """Fit a psychometric function, a study's models or a measure to tables from any program.
 
     A table has a column for each stimulus dimension, and one for the response or two for counts.
-    Rows that are left out are counted, with the reason.
+    The report says how many rows were left out, and why.
 
     Example: psilab fit weibull trials.csv --column x=contrast --fix guess=0.5
 
-    With no model: psilab fit response_time trials.csv --column response_time=rt --condition cue
+    A measure, which needs no model:
+    psilab fit response_time trials.csv --column response_time=rt --condition cue
 
     A surface: psilab fit surface trials.csv --column x=contrast --over size --fix guess=0.5
 
-    With a config: psilab fit configs/speed.yaml exports --column s1=ref --subject id
+    A study's models: psilab fit configs/speed.yaml exports --column s1=ref --subject id
     """
     from engine.models.formulas import is_numeral
     from experiments import interface  # pandas is slow to import

@@ -15,31 +15,67 @@ from experiments.storage.headers import Kind
 from experiments.terminal import say
 
 Config = Annotated[Path, Argument(metavar="CONFIG", help="The study's YAML file.")]
-Data = Annotated[Path | None, Option(metavar="DIR", help="In place of the config's data_dir.")]
+Data = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Use this data folder instead of the config's data_dir."),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 MonitorName = Annotated[
-    str | None, Option(metavar="NAME_OR_FILE", help="In place of the config's monitor.")
+    str | None,
+    Option(
+        metavar="NAME_OR_FILE",
+        help="Use this monitor file instead of the one that the config names.",
+    ),
 ]
-Subject = Annotated[str, Option(metavar="ID", help="Letters and digits, such as 007.")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="Where the report goes.")]
-Seed = Annotated[int, Option(min=0, help="Fixes the random numbers.")]
+Subject = Annotated[
+    str, Option(metavar="ID", help="The subject's ID, made of letters and digits, such as 007.")
+]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write the report into this folder.")]
+Seed = Annotated[
+    int, Option(min=0, help="The seed of the random numbers. The same seed gives the same results.")
+]
 Posterior = Annotated[
-    PosteriorKind | None, Option(help="For every model, in place of the config's.")
+    PosteriorKind | None,
+    Option(help="Compute every model's posterior in this way, whatever the config says."),
 ]
-DataSetKind = Annotated[Kind, Option("--data-set", help="Which of the study's data sets.")]
-Jobs = Annotated[int | None, Option(min=1, help="Cores to use; by default all.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+DataSetKind = Annotated[
+    Kind, Option("--data-set", help="Work on the study's real, pilot or simulated data.")
+]
+Jobs = Annotated[
+    int | None,
+    Option(min=1, help="The number of processor cores to use. By default, all are used."),
+]
+Scheduler = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="Run the simulation on the Dask cluster whose scheduler has this address.",
+    ),
+]
 Share = Annotated[
     list[str] | None,
-    Option(metavar="PARAMETER", help="Give it one value in all of a subject's conditions."),
+    Option(
+        metavar="PARAMETER",
+        help="Fit one value of this parameter to all of a subject's conditions. Repeat the option "
+        "for several parameters.",
+    ),
 ]
 Levels = Annotated[
     list[float] | None,
-    Option("--level", metavar="PROPORTION", help="Read thresholds here, as at 0.75."),
+    Option(
+        "--level",
+        metavar="PROPORTION",
+        help="Report the threshold at which the curve reaches this proportion, such as 0.75. "
+        "Repeat the option for several proportions.",
+    ),
 ]
 Include = Annotated[
     list[str] | None,
-    Option(metavar="ID", help="Count this subject, or all, even with reversed keys or the like."),
+    Option(
+        metavar="ID",
+        help="Keep this subject in the group results even if they seem not to have done the task, "
+        "as with reversed keys. Write all to keep everyone.",
+    ),
 ]
 RESULTS = Path("results")
 
@@ -49,7 +85,9 @@ def named_values(option: str, texts: Sequence[str] | None) -> list[tuple[str, st
     result = []
     for text in texts or ():
         if "=" not in text:
-            raise UserError(f"{option} {text}: write two parts with = between them")
+            raise UserError(
+                f"{option} {text}: write two parts with = between them, as in NAME=VALUE"
+            )
         name, value = text.split("=", 1)
         result.append((name.strip(), value.strip()))
     return result

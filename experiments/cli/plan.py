@@ -37,26 +37,53 @@ def plan(
     allow: Annotated[
         list[str],
         Option(
-            metavar="DIMENSION=LOW:HIGH", help="The range that a dimension may take; repeat it."
+            metavar="DIMENSION=LOW:HIGH",
+            help="Let the search choose this dimension's values within this range. Repeat the "
+            "option for each dimension that may change.",
         ),
     ],
-    write: Annotated[Path, Option(metavar="FILE", help="Where the new config goes.")],
+    write: Annotated[Path, Option(metavar="FILE", help="Write the new config to this file.")],
     monitor: MonitorName = None,
     track: Annotated[
-        str | None, Option(metavar="NAME", help="By default, the first that seeks information.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The track to plan for. By default, it is the first whose rule chooses the most "
+            "informative stimuli, as the psi method does.",
+        ),
     ] = None,
     precision: Annotated[
         list[str] | None,
-        Option(metavar="PARAMETER=SD", help="Aim at this posterior SD, such as 0.05 or 15%."),
+        Option(
+            metavar="PARAMETER=SD",
+            help="Aim to estimate this parameter with this posterior SD, such as 0.05, or 15% of "
+            "the estimate.",
+        ),
     ] = None,
     trials: Annotated[
-        int | None, Option(min=1, max=MAX_TRIALS, help="The most you can afford; else the track's.")
+        int | None,
+        Option(
+            min=1,
+            max=MAX_TRIALS,
+            help="The most trials that you can afford. By default, it is the track's own number.",
+        ),
     ] = None,
     observers: Annotated[
-        int | None, Option(min=2, max=MAX_OBSERVERS, help="For each true model, in the report.")
+        int | None,
+        Option(
+            min=2,
+            max=MAX_OBSERVERS,
+            help="The number of observers to simulate for each true model in the report.",
+        ),
     ] = None,
     trial_seconds: Annotated[
-        float | None, Option(min=0, max=3600, help="A trial's length, if psilab does not show it.")
+        float | None,
+        Option(
+            min=0,
+            max=3600,
+            help="The length of a trial in seconds, for a study whose trials your own script "
+            "shows.",
+        ),
     ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -66,7 +93,7 @@ def plan(
 ) -> None:
     """Find the candidate stimuli that reach the study's aim soonest, and write them into a config.
 
-    If it is stopped, the same command goes on.
+    If the search is stopped, run the same command again to resume it.
 
     Example: psilab plan configs/speed.yaml --allow s1=0.1:14 --allow s2=0.05:14 --write new.yaml
     """

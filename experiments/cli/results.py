@@ -38,11 +38,13 @@ def analyze(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Report on the study's records, finished or not.
+    """Analyse the study's data so far, including unfinished sessions, and write a report.
 
-    Real, pilot and simulated data each get their own report, by default under their data set's
-    derivatives/report. In place of CONFIG, give a folder that psilab export wrote; its report goes
-    to FOLDER-report. Example: psilab analyze configs/speed.yaml
+    Real, pilot and simulated data each get their own report, which by default goes into
+    derivatives/report in their folder. CONFIG may also be a folder that psilab export wrote, and
+    the report then goes into FOLDER-report.
+
+    Example: psilab analyze configs/speed.yaml
     """
     from experiments import interface  # pandas is slow to import
 
@@ -72,17 +74,28 @@ def analyze(
 def pool(
     config: Config,
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="By default STUDY-prior.yaml, beside the config.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Write the prior to this file. By default, it is STUDY-prior.yaml, beside the "
+            "config.",
+        ),
     ] = None,
     data: Data = None,
     data_set: DataSetKind = "real",
     broad_share: Annotated[
-        float, Option(min=0.01, max=1, help="How much of the broad prior stays mixed in.")
+        float,
+        Option(
+            min=0.01,
+            max=1,
+            help="The share of the config's broad prior that is mixed into the new prior, to "
+            "allow for unusual subjects.",
+        ),
     ] = 0.2,
     include: Include = None,
     as_json: Json = False,
 ) -> None:
-    """Pool the finished subjects into priors for those to come.
+    """Make a population prior for new subjects from those who have finished the study.
 
     Example: psilab pool configs/speed.yaml
     """

@@ -20,18 +20,27 @@ from stimuli.windowing import draw_card_headless, open_window
 
 def rig(
     monitor: Annotated[
-        str, Option(metavar="NAME_OR_FILE", help="The rig's monitor file, with its devices.")
+        str,
+        Option(
+            metavar="NAME_OR_FILE",
+            help="The monitor file that describes this computer's display and devices.",
+        ),
     ] = "example",
     no_screen: Annotated[
-        bool, Option("--no-screen", help="Only draw the test card, through EGL. Linux only.")
+        bool,
+        Option(
+            "--no-screen",
+            help="Test only the graphics card's drawing, with no screen. This needs Linux and EGL.",
+        ),
     ] = False,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
     """Test this computer's display, keyboard and devices, in under a minute and with no subject.
 
-    It plays tones, and sends triggers, so keep any recorder's data from then apart. It fails if a
-    check does.
+    The test plays tones and sends triggers, so do not run it while a subject is being recorded.
+    The command exits with an error if any check fails.
+
     Example: psilab rig --monitor booth
     """
     path = find_monitor(monitor, LAB_MONITORS.parent)

@@ -36,37 +36,77 @@ _MOST_ORDERS = 24  # that `status` lists
 def run(
     config: Config,
     subject: Subject,
-    session: Annotated[str | None, Option(metavar="NAME", help="In place of the next one.")] = None,
+    session: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Run this session instead of the subject's next one."),
+    ] = None,
     monitor: MonitorName = None,
     data: Data = None,
-    seed: Annotated[int | None, Option(min=0, help="By default, a fresh one.")] = None,
+    seed: Annotated[
+        int | None,
+        Option(
+            min=0, help="The seed of the session's random numbers. By default, a new one is drawn."
+        ),
+    ] = None,
     stop_after: Annotated[
-        int | None, Option(min=1, help="End the sitting after this many more trials.")
+        int | None,
+        Option(min=1, help="Stop after this many more trials. The session can be resumed later."),
     ] = None,
     pilot: Annotated[
-        bool, Option("--pilot", help="Accept any display, and keep the data apart.")
+        bool,
+        Option(
+            "--pilot",
+            help="Run a pilot, which accepts any display and keeps its data apart from the real "
+            "data.",
+        ),
     ] = False,
     observer: Annotated[
-        str | None, Option(metavar="MODEL:k=v,k=v", help="A simulated observer answers.")
+        str | None,
+        Option(
+            metavar="MODEL:k=v,k=v",
+            help="Have a simulated observer answer instead of a person. Name a model and any "
+            "parameter values, or write guessing or one-key.",
+        ),
     ] = None,
     no_display: Annotated[
-        bool, Option("--no-display", help="With --observer: no window and no waiting.")
+        bool,
+        Option("--no-display", help="Run a simulated --observer at full speed, with no window."),
     ] = False,
     order: Annotated[
-        str | None, Option(metavar="A,B", help="Give a new subject this order of sessions.")
+        str | None,
+        Option(
+            metavar="A,B",
+            help="Give a new subject this order of sessions instead of the counterbalanced one.",
+        ),
     ] = None,
     group: Annotated[
         str | None, Option(metavar="NAME", help="Put a new subject in this group.")
     ] = None,
     field: Annotated[
         list[str] | None,
-        Option(metavar="NAME=VALUE", help="Answer one of the config's questions at enrolment."),
+        Option(
+            metavar="NAME=VALUE",
+            help="Give a detail that the config asks of each new subject, as in age=24. Repeat "
+            "the option for several details.",
+        ),
     ] = None,
     early: Annotated[
-        bool, Option("--early", help="Start a day before its least gap is over.")
+        bool,
+        Option(
+            "--early",
+            help="Start the session even though the minimum time since the previous one has not "
+            "passed. This is recorded.",
+        ),
     ] = False,
-    blind: Annotated[bool, Option("--blind", help="Show no estimates.")] = False,
-    note: Annotated[str, Option(metavar="TEXT", help="Kept with the records.")] = "",
+    blind: Annotated[
+        bool,
+        Option(
+            "--blind", help="Hide the estimates from the terminal, during and after the session."
+        ),
+    ] = False,
+    note: Annotated[
+        str, Option(metavar="TEXT", help="Save this note with the subject's records.")
+    ] = "",
     as_json: Json = False,
 ) -> None:
     """Start a subject's next session, or go on with an unfinished one.
@@ -146,14 +186,16 @@ def report_sitting(
         say(f"Session {outcome.session} was {stopped} before its first trial.", to_stderr)
         return summary
     counts = record.tally()
-    state = "is finished" if finished else f"was {stopped}; the same command goes on from here"
+    state = "is finished" if finished else f"was {stopped}; run the same command again to resume it"
     tally = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
     table = events_path(outcome.data_set, record)
     lines = [f"Session {outcome.session} of subject {subject} {state}.", f"Trials: {tally}."]
     result = {} if blind else outcome.result
     lines += result_lines(result)
     if result and outcome.on_choices_alone:
-        lines.append("  Those rest on the choices alone. `psilab analyze` uses the times too.")
+        lines.append(
+            "  These estimates use only the choices. `psilab analyze` uses the response times too."
+        )
     say("\n".join([*lines, f"Table: {table}"]), to_stderr)
     summary |= {"trials": counts, "result": result, "record": str(record.path), "table": str(table)}
     return summary
@@ -201,7 +243,7 @@ def _remarks(summary: Status) -> Iterator[str]:
         ]
         yield f"Subjects in each order: {'; '.join(counts)}"
     if summary["next_order"]:
-        yield f"A new subject gets: {','.join(summary['next_order'])}"
+        yield f"A new subject gets the order: {','.join(summary['next_order'])}"
     for subject in summary["subjects"]:
         yield from (f"Note on {subject['subject']}, {note}" for note in subject["notes"])
     yield from (f"Problem: {problem}." for problem in summary["problems"])

@@ -39,11 +39,14 @@ from stimuli.windowing import has_desktop, virtual_desktop
 
 
 def demo(
-    name: Annotated[str, Argument(help=f"A shipped study: {', '.join(lab.DEMOS)}.")] = next(
-        iter(lab.DEMOS)
-    ),
+    name: Annotated[
+        str, Argument(help=f"The example study to run, one of {', '.join(lab.DEMOS)}.")
+    ] = next(iter(lab.DEMOS)),
     simulated: Annotated[
-        bool, Option("--simulated", help="Watch a model observer answer.")
+        bool,
+        Option(
+            "--simulated", help="Watch a simulated observer answer, instead of answering yourself."
+        ),
     ] = False,
     out: Out = None,
     as_json: Json = False,
@@ -83,8 +86,12 @@ def demo(
         raise Exit(STOPPED)
 
 
-def init(folder: Annotated[Path, Argument(metavar="DIR", help="Made if need be.")]) -> None:
-    """Make a lab folder with the shipped configs. No file is overwritten.
+def init(
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="The lab folder. It is created if it does not exist.")
+    ],
+) -> None:
+    """Make a lab folder that holds the example studies' configs. No file is overwritten.
 
     Example: psilab init my-lab
     """
@@ -97,16 +104,26 @@ def check(
     config: Config,
     monitor: MonitorName = None,
     screenshots: Annotated[
-        Path | None, Option(metavar="DIR", help="Save each screen that the subject will see.")
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="Save a picture of each screen that the subject will see into this folder.",
+        ),
     ] = None,
     design: Annotated[
-        bool, Option("--design", help="Print the design table: who does which track, and how.")
+        bool,
+        Option(
+            "--design",
+            help="Print the design table, which has a row for each group, session, day, condition "
+            "and track.",
+        ),
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Validate a study, and show its sessions, duration and memory. No window opens.
+    """Check a config for mistakes, and show each session's length and memory. No window opens.
 
-    With --monitor, it fails unless that monitor could run every session.
+    With --monitor, the check fails unless that monitor could run every session.
+
     Example: psilab check configs/speed.yaml --screenshots screens
     """
     study = load_study(config)
@@ -164,20 +181,30 @@ def _show_design(rows: list[dict[str, Any]], to_stderr: bool) -> None:
 def rehearse(
     config: Config,
     subjects: Annotated[
-        int | None, Option(min=1, max=1000, help="In place of the config's number.")
+        int | None,
+        Option(
+            min=1,
+            max=1000,
+            help="Simulate this many subjects instead of the number that the config gives.",
+        ),
     ] = None,
     also: Annotated[
         list[str] | None,
-        Option(metavar="OBSERVER", help="One more subject, such as guessing or one-key."),
+        Option(
+            metavar="OBSERVER",
+            help="Add a subject who answers as this observer does, such as guessing or one-key. "
+            "Repeat the option to add several.",
+        ),
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Have simulated subjects sit the whole study, and write its report. No window opens.
+    """Run the whole study on simulated subjects, and write its report. No window opens.
 
-    They answer as simulation.rehearsal in the config says.
+    The config says how they answer, under simulation.rehearsal.
+
     Example: psilab rehearse configs/training.yaml --also guessing
     """
     from joblib import cpu_count

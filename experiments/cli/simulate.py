@@ -30,52 +30,89 @@ from experiments.tasks import TASKS
 def simulate(
     config: Config,
     observers: Annotated[
-        int | None, Option(min=1, max=MAX_OBSERVERS, help="For each true model and method.")
+        int | None,
+        Option(
+            min=1,
+            max=MAX_OBSERVERS,
+            help="The number of observers to simulate for each true model and method.",
+        ),
     ] = None,
     trials: Annotated[
-        int | None, Option(min=1, max=MAX_TRIALS, help="By default, as many as the tracks have.")
+        int | None,
+        Option(
+            min=1,
+            max=MAX_TRIALS,
+            help="The number of trials for each observer. By default, it is as many as the tracks "
+            "have.",
+        ),
     ] = None,
     method: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="A track, session or rule; by default adaptive and random."),
+        Option(
+            metavar="NAME",
+            help="Simulate this way of choosing stimuli, which is the name of a track, a session "
+            "or a rule. Repeat the option to compare several. By default, adaptive and random "
+            "stimuli are compared.",
+        ),
     ] = None,
     track: Annotated[
         str | None,
-        Option(metavar="NAME", help="Simulate this track on its own models, beside any --method."),
+        Option(
+            metavar="NAME",
+            help="Simulate this track with its own models, and compare it with any --method.",
+        ),
     ] = None,
     posterior: Posterior = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     condition: Annotated[
         str | None,
-        Option(metavar="NAME", help="By default, each one that holds a dimension fixed."),
+        Option(
+            metavar="NAME",
+            help="Simulate only this condition. By default, conditions that fix a stimulus "
+            "dimension at different values are simulated separately.",
+        ),
     ] = None,
     power: Annotated[
         bool,
-        Option("--power", help="Give the power of the study's tests, by subjects and trials."),
+        Option(
+            "--power",
+            help="Estimate the power of the study's tests for several numbers of subjects and "
+            "trials.",
+        ),
     ] = False,
     effect: Annotated[
         list[str] | None,
         Option(
-            metavar="PARAMETER=SIZE", help="The power of two paired conditions that differ by this."
+            metavar="PARAMETER=SIZE",
+            help="Estimate the power to detect this difference in a parameter between two "
+            "conditions that the same subjects do.",
         ),
     ] = None,
     subjects: Annotated[
         list[int] | None,
-        Option(min=2, max=MAX_SUBJECTS, help="For power: a number in each group to try."),
+        Option(
+            min=2,
+            max=MAX_SUBJECTS,
+            help="Estimate the power with this many subjects in each group. Repeat the option to "
+            "try several numbers.",
+        ),
     ] = None,
     seed: Seed = 0,
     out: Out = None,
     as_json: Json = False,
     **task_options: Any,
 ) -> None:
-    """Try a design on simulated observers. If it is stopped, the same command goes on.
+    """Try a design on simulated observers.
+
+    If the simulation is stopped, run the same command again to resume it.
 
     Example: psilab simulate configs/speed.yaml --observers 200
 
-    How many subjects? psilab simulate configs/two_interval.yaml --power
+    To choose the number of subjects: psilab simulate configs/two_interval.yaml --power
 
-    Why not a staircase? psilab simulate configs/opl.yaml --track noise --method staircase
+    To compare a track with a staircase:
+    psilab simulate configs/opl.yaml --track noise --method staircase
     """
     request = SimulationRequest(
         options=SimulationOptions(observers, trials, seed, jobs, scheduler),

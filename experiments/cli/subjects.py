@@ -20,12 +20,18 @@ def withdraw(
     subject: Subject,
     data: Data = None,
     data_set: DataSetKind = "real",
-    undo: Annotated[bool, Option("--undo", help="Take the subject back.")] = False,
-    reason: Annotated[str, Option(metavar="TEXT", help="Kept with the records.")] = "",
+    undo: Annotated[
+        bool, Option("--undo", help="Put a withdrawn subject back into the study.")
+    ] = False,
+    reason: Annotated[
+        str, Option(metavar="TEXT", help="Save this reason with the subject's records.")
+    ] = "",
 ) -> None:
-    """Free a subject's place in the counterbalancing, and leave them out of analyses.
+    """Withdraw a subject, so that analyses leave them out.
 
-    The records are kept. Example: psilab withdraw configs/speed.yaml --subject 007
+    Their records are kept, and their place in the counterbalancing is freed for a new subject.
+
+    Example: psilab withdraw configs/speed.yaml --subject 007
     """
     target = DataSet.of(load_study(config, with_prior=False), data, data_set)
     target.withdraw(subject, undo, reason)
@@ -36,12 +42,14 @@ def withdraw(
 
 def note(
     config: Config,
-    text: Annotated[str, Argument(help="In quotes.")],
+    text: Annotated[str, Argument(help="The text of the note, in quotes.")],
     subject: Subject,
     data: Data = None,
     data_set: DataSetKind = "real",
 ) -> None:
-    """Keep a note with a subject's records. status and the report show it.
+    """Keep a note with a subject's records.
+
+    psilab status shows the notes, and psilab analyze --notes puts them in the report.
 
     Example: psilab note configs/speed.yaml --subject 007 "Forgot her glasses"
     """
@@ -51,14 +59,15 @@ def note(
 
 def rename(
     config: Config,
-    old: Annotated[str, Argument(help="The subject's ID.")],
-    new: Annotated[str, Argument(help="An ID that no one has.")],
+    old: Annotated[str, Argument(help="The subject's present ID.")],
+    new: Annotated[str, Argument(help="The new ID, which no other subject may have.")],
     data: Data = None,
     data_set: DataSetKind = "real",
 ) -> None:
     """Give a subject another ID, in all their files, participants.tsv and any population prior.
 
-    The data set's report is removed, until psilab analyze writes it again.
+    The data set's report is removed, since it has the old ID. Run psilab analyze to write it again.
+
     Example: psilab rename configs/speed.yaml 070 007
     """
     study = load_study(config, with_prior=False)
@@ -79,17 +88,26 @@ def merge(
     config: Config,
     folders: Annotated[
         list[Path] | None,
-        Argument(metavar="FOLDER…", help="Searched for records, and only read."),
+        Argument(
+            metavar="FOLDER…", help="The folders to search for records. They are not changed."
+        ),
     ] = None,
     same_person: Annotated[
-        list[str] | None, Option(metavar="ID", help="One person was enrolled twice under this ID.")
+        list[str] | None,
+        Option(
+            metavar="ID",
+            help="Confirm that the subject who was enrolled under this ID on both computers is "
+            "one person.",
+        ),
     ] = None,
     data: Data = None,
     as_json: Json = False,
 ) -> None:
-    """Bring in another computer's records. Nothing is overwritten, and a clash changes nothing.
+    """Add the records from another computer to this one's.
 
-    Of two copies of one session, the longer is kept.
+    No trial is overwritten. If both computers have a copy of one session, the longer copy is kept.
+    If the records contradict each other, nothing is changed.
+
     Example: psilab merge configs/speed.yaml booth2/data
     """
     study = load_study(config, with_prior=False)

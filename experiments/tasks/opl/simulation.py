@@ -28,12 +28,35 @@ from experiments.terminal import progress
 
 OPTIONS = {
     "observer": Annotated[
-        str | None, Option(metavar="NAME[:k=v]", help="OPL: the model observer; by default ideal.")
+        str | None,
+        Option(
+            metavar="NAME[:k=v]",
+            help="For the OPL task, the model observer to simulate. By default, it is the ideal "
+            "observer.",
+        ),
     ],
-    "blocks": Annotated[int | None, Option(min=1, max=10**8, help="OPL: learning blocks.")],
-    "dots": Annotated[int | None, Option(min=1, max=MAX_DOTS, help="OPL: in a patch.")],
-    "contrast": Annotated[float | None, Option(min=0, max=1, help="OPL: of speed.")],
-    "direction_sd": Annotated[float | None, Option(min=0.01, max=10, help="OPL: in rad.")],
+    "blocks": Annotated[
+        int | None,
+        Option(
+            min=1, max=10**8, help="For the OPL task, the number of learning blocks to simulate."
+        ),
+    ],
+    "dots": Annotated[
+        int | None,
+        Option(min=1, max=MAX_DOTS, help="For the OPL task, the number of dots in each patch."),
+    ],
+    "contrast": Annotated[
+        float | None,
+        Option(
+            min=0, max=1, help="For the OPL task, the target's speed contrast, as a proportion."
+        ),
+    ],
+    "direction_sd": Annotated[
+        float | None,
+        Option(
+            min=0.01, max=10, help="For the OPL task, the SD of the dots' directions, in radians."
+        ),
+    ],
 }
 _WEIGHT_NAMES = ("target's direction", "90° anticlockwise", "opposite", "90° clockwise")
 

@@ -23,6 +23,7 @@ from engine.posteriors.posterior import Posterior
 from engine.rules.rule import PastTrial, TrackState
 from engine.stopping import ContinuousEvidence, decisive_model
 
+_WHOLE = (int, np.integer)
 _BALANCING = 1  # the first key of the streams that shuffle the balanced dimensions
 
 
@@ -91,11 +92,12 @@ class Track:
         """
         if not self._prepared:
             self._prepare()
-        levels = self._balanced_levels(given)
-        self._allow_only(levels)
+        levels = self._balanced_levels(given) if self.design.balanced else None
+        if levels:
+            self._allow_only(levels)
         row = self.rule.choose(self._state)
         count = len(self._everything)
-        if not (isinstance(row, int | np.integer) and 0 <= row < count):
+        if not (isinstance(row, _WHOLE) and 0 <= row < count):
             raise DesignError(
                 f"the rule chose {row!r}; it must give a candidate's row, a whole number from 0 "
                 f"to {count - 1}"
@@ -124,10 +126,12 @@ class Track:
         has_no_time = self._drops_times and not np.ndim(response)
         response = (Categorical() if has_no_time else self.design.likelihood).checked(response)
         shown = self.design.candidates.numbered(stimulus)
-        possible = [self.learn(shown, response) for _ in range(times)]
+        possible = True
+        for _ in range(times):
+            possible &= self.learn(shown, response)
         if self.design.stop.bayes_factor:  # now, so that no later trial has a backlog
             self._continuous.catch_up(self._learnt)
-        if not all(possible):
+        if not possible:
             remedy = "give the models a lapse rate above zero"
             if isinstance(self._posterior, ContinuousPosterior):
                 remedy = "give the models a density that is nowhere zero"
@@ -149,7 +153,8 @@ class Track:
         state = self._state
         if self._drops_times and np.ndim(response):
             response = int(response[0])
-        self._allow_only({name: shown[name] for name in self.design.balanced})
+        if self.design.balanced:
+            self._allow_only({name: shown[name] for name in self.design.balanced})
         self.rule.learn(state, shown, response)
         if possible := self._posterior.learn(shown, response):
             self._learnt.append((shown, response))
@@ -287,8 +292,6 @@ class Track:
         """The next trial's level of each balanced dimension, in the terms of the columns."""
         names = self.design.balanced
         candidates = self.design.candidates
-        if not names:
-            return {}
         if given is not None:
             stimulus = candidates.numbered(candidates[0] | {name: given[name] for name in names})
             if candidates.find(stimulus) is None:
@@ -307,7 +310,7 @@ class Track:
 
     def _allow_only(self, levels: dict[str, float]) -> None:
         self._state.given = levels
-        if levels and self.design.candidates.is_listable:
+        if self.design.candidates.is_listable:
             columns = self.design.candidates.columns
             matches = [columns[name] == level for name, level in levels.items()]
             self._state.allowed = np.asarray(np.all(matches, axis=0))

@@ -5,33 +5,35 @@ hold nearly all of it (a Tucker decomposition). What they miss is kept too, as a
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.arrays import Array, chunks
-from engine.posteriors.loading import kernel
 
 _RMS_ERROR = 5e-6  # that each axis may add to the entries
+_FINE_RMS_ERROR = 5e-7  # for entropies, whose small differences are the gains
 _ROUNDING = 5e-6  # of float32 sums whose terms have both signs
 _LONGEST_AXIS = 2000  # past this, singular vectors take too long to find
 _LEAST_CELLS = 500_000
 _LEAST_SAVING = 5
 
 
-@dataclass(frozen=True)
-class CompressedTable:
+class CompressedTable(NamedTuple):
     """A table of shape (columns, points), where the points form a grid.
 
     Attributes:
-        axes: The vectors of each of the grid's axes, of shape (length, rank).
-        terms: The products of those vectors that matter, by their place among all.
+        vectors: Those of each of the grid's axes, padded: (axes, rank, length).
+        sizes: Each axis's own length and rank.
+        terms: The products of those vectors that matter: (terms, [first axis, the others]).
         core: The weight of each term, of shape (the columns' rank, terms).
         columns: The columns' vectors, of shape (rank, columns).
         errors: The most by which any entry is off at each point: (first axis, the others).
     """
 
-    axes: list[Array]
+    vectors: Array
+    sizes: Array
     terms: Array
     core: Array
     columns: Array
@@ -64,29 +66,25 @@ class CompressedTable:
         errors = np.empty(table.shape[1])
         for part in chunks(len(errors), len(table)):
             errors[part] = np.abs(columns @ rebuilt[:, part] - table[:, part]).max(axis=0)
-        ranks = [vectors.shape[1] for vectors in axes]
-        first, rest = np.divmod(terms, math.prod(ranks[1:]))
-        places = rest * ranks[0] + first  # `mean` leaves the first axis last
+        sizes = np.array([vectors.shape for vectors in axes], np.int64)
+        padded = np.zeros((len(axes), *sizes.max(axis=0)[::-1]), np.float32)
+        for into, vectors in zip(padded, axes, strict=True):
+            into[: vectors.shape[1], : len(vectors)] = vectors.T
+        places = np.column_stack(np.divmod(terms, math.prod(sizes[1:, 1]))).astype(np.int32)
         parts = (small[:, terms], columns.T, (errors + _ROUNDING).reshape(shape[0], -1))
-        rough = [np.ascontiguousarray(part, np.float32) for part in parts]
-        return cls([vectors.astype(np.float32) for vectors in axes], places, *rough)
-
-    def mean(self, weights: Array, total: float, out: Array) -> float:
-        """Put `table @ weights / total` in `out`, and give its error. No weight is negative."""
-        first = self.axes[0]
-        errors = self.errors
-        shares = np.empty((first.shape[1], errors.shape[1]), np.float32)
-        error = kernel().project(weights.reshape(errors.shape), total, first, errors, shares)
-        for vectors in self.axes[:0:-1]:  # each goes from the back to the front
-            shares = shares.reshape(-1, len(vectors)).dot(vectors).T
-        out[:] = self.core.dot(shares.take(self.terms)).dot(self.columns)
-        return float(error)
+        return cls(padded, sizes, places, *(np.ascontiguousarray(p, np.float32) for p in parts))
 
 
-def _vectors(products: Array, cells: int) -> Array:
+def few_rows(parts: Iterable[Array], cells: int) -> Array:
+    """Give orthonormal rows that span all the parts, each of shape (length, any), very closely."""
+    products = np.asarray(sum(part @ part.T for part in parts))
+    return np.ascontiguousarray(_vectors(products, cells, _FINE_RMS_ERROR).T)
+
+
+def _vectors(products: Array, cells: int, error: float = _RMS_ERROR) -> Array:
     """Give the singular vectors that matter along one axis, from that axis's Gram matrix."""
     power, vectors = np.linalg.eigh(products)
-    return np.ascontiguousarray(vectors[:, np.abs(power).cumsum() > cells * _RMS_ERROR**2])
+    return np.ascontiguousarray(vectors[:, np.abs(power).cumsum() > cells * error**2])
 
 
 def _along_each(values: Array, matrices: list[Array]) -> Array:

@@ -1,6 +1,7 @@
 """The posterior over the candidate models and their parameters, as a track keeps it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -12,12 +13,6 @@ from engine.posteriors.posterior import Posterior
 from engine.posteriors.running import PriorPoints, Shown, running_posterior
 
 _ROUNDING = 2.5e-7  # of a float32 prediction or entropy
-# The share of the weight below which an estimate skips a point.
-_ROUGH_CUT = 1e-7
-_FINE_CUT = 1e-10
-_TARGET_CUT = 1e-9  # for information about parameters
-_MANY = 12  # with more contenders, a finer estimate is quicker than their exact gains
-_TIE = 1e-9  # relative
 
 
 class JointPosterior:
@@ -85,7 +80,7 @@ class JointPosterior:
         Returns:
             The gains in nats, of shape (rows,).
         """
-        rows = np.arange(len(self._candidates)) if rows is None else np.array(rows, np.int64)
+        rows = np.arange(len(self._candidates)) if rows is None else np.asarray(rows, np.int64)
         weights = self._model_weights()
         gains = np.zeros(len(rows))
         if about_model:
@@ -114,40 +109,45 @@ class JointPosterior:
         Returns:
             One or more rows, among which a rule should pick at random.
         """
-        cut = _TARGET_CUT if targets else _ROUGH_CUT
-        rows, good_enough = self._contenders(about_model, targets, allowed, cut)
-        many_left = not good_enough and not targets and len(rows) > _MANY
-        if many_left and all(running.has_fine_estimates for running in self._running):
-            rows, good_enough = self._contenders(about_model, targets, allowed, _FINE_CUT)
+        rows, good_enough = self._contenders(about_model, targets, allowed)
         if good_enough:
             return rows
-        gains = self.information(about_model, targets, rows)
-        best = gains.max()
-        return np.asarray(rows[gains >= best - _TIE * abs(best)])
+        return kernel().best(self.information(about_model, targets, rows), rows)  # type: ignore[no-any-return]
 
     def _contenders(
-        self, about_model: bool, targets: tuple[str, ...], allowed: Array, cut: float
+        self, about_model: bool, targets: tuple[str, ...], allowed: Array
     ) -> tuple[Array, bool]:
         """Estimate every candidate's gain, and give the result of `kernel.contenders`."""
         weights = self._model_weights()
-        count = len(self._candidates)
-        predictions = np.zeros((len(weights), self.models[0].outcomes, count))
-        error = _ROUNDING
+        predictions, errors, gains = self._estimates
+        fine = bool(targets)
         for index, weight in enumerate(weights.tolist()):
             if weight:
-                skipped = self._running[index].estimate_predictions(cut, predictions[index])
-                error = max(error, _ROUNDING + skipped)
-        gains = np.zeros((2, count))
-        for index in self._models_with(targets):
-            remaining = np.empty(count)
-            slack = _ROUNDING + self._running[index].estimate_entropy(targets, cut, remaining)
-            kernel().add_gain(predictions[index], error, remaining, slack, weights[index], gains)
+                estimate = self._running[index].estimator(fine)
+                errors[index] = _ROUNDING + estimate(predictions[index])
+            else:
+                errors[index] = predictions[index] = 0
+        if targets:
+            gains = np.zeros(gains.shape)
+            remaining = np.empty(len(allowed))
+            for index in self._models_with(targets):
+                slack = _ROUNDING + self._running[index].estimate_entropy(targets, remaining)
+                kernel().add_gain(
+                    predictions[index], errors[index], remaining, slack, weights[index], gains
+                )
         compared = weights if about_model else np.empty(0)
-        return kernel().contenders(compared, predictions, error, gains, allowed)  # type: ignore[no-any-return]
+        return kernel().contenders(compared, predictions, errors, gains, allowed)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _estimates(self) -> tuple[Array, Array, Array]:
+        """Room for the models' predictions and their errors, and gains that are all zero."""
+        shape = (len(self.models), self.models[0].outcomes, len(self._candidates))
+        return np.empty(shape), np.empty(shape[0]), np.zeros((2, shape[2]))
 
     def _model_weights(self) -> Array:
         if self._weights is None:
-            self._weights = kernel().hypothesis_weights(self._log_priors + self.log_evidence)
+            self._weights = self._log_priors + self.log_evidence
+            kernel().hypothesis_weights(self._weights)
         return self._weights
 
     def _models_with(self, targets: tuple[str, ...]) -> list[int]:

@@ -5,13 +5,13 @@ Any other trial is learnt from `Model.log_likelihood` itself.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 from typing_extensions import override
 
-from engine.arrays import Array, aligned_zeros, log
+from engine.arrays import Array, aligned_zeros, chunks, log
 from engine.models.likelihoods import Response
 from engine.models.observations import Observations
 from engine.posteriors.grid import GridPosterior
@@ -26,9 +26,9 @@ Shown = Mapping[str, float]  # a stimulus, in the terms of `Candidates.columns`
 # Weights are linear, and their total is kept between these. That leaves most of float64 below it.
 _GREATEST_TOTAL = 1e300
 _LEAST_TOTAL = 1e220
-_COMPRESSED_CUT = 1e-8  # above this, skipping points costs more accuracy than compression does
-_FEW_POINTS = 0.35  # with a smaller share above the cut, reading them beats the compressed table
-_SAMPLE_STEP = 23  # between the points that are counted to find that share
+# The shares of the weight below which an estimate skips a point.
+_ROUGH_CUT = 1e-6
+_FINE_CUT = 1e-9
 _HUGE_CELLS = 5_000_000  # past this, a compressed table is used alone, which spares memory
 
 
@@ -49,9 +49,15 @@ class RunningPosterior:
         self._start = start
         self._table = start.table
         self._snapshot: Posterior | None = start
-        self._no_negative_scale = self._table.factors.scale.min() >= 0
         self._table_is_built = False  # until a choice needs all of it, trials work out their rows
+        self._use(None)
+
+    def _use(self, weights: "_Weights | None") -> None:
+        """Take other weights. With None, they are the prior's, and are made when first needed."""
+        self._estimators: dict[bool, Callable[[Array], float]] = {}
         vars(self).pop("_weights", None)
+        if weights:
+            self._weights = weights
 
     @property
     def posterior(self) -> Posterior:
@@ -73,81 +79,74 @@ class RunningPosterior:
         Returns:
             None if the kernel cannot learn from a trial at this stimulus.
         """
-        if not self.model.likelihood.discrete:
-            return None
         if self._table_is_built and candidate is not None:
             return self._table.exact[candidate]  # type: ignore[no-any-return]
-        return self._table.row(stimulus)
+        return self._table.row(stimulus) if self.model.likelihood.discrete else None
 
     def allows(self, stimulus: Shown, row: Array | None, response: Response) -> bool:
         """Say whether the response has a probability above zero."""
         if row is None:
             return bool(self._log_joint_after(stimulus, response).max() > -np.inf)
-        weights = self._weights.values
-        factors = self._table.factors
-        return bool(kernel().allows(weights, factors.offset, factors.scale, row, response))
+        return bool(self._weights.allows(row, response))
 
     def learn(self, stimulus: Shown, row: Array | None, response: Response) -> None:
         """Update the posterior with a trial (Cooke's step 7)."""
         if row is None:
-            self._weights = _Weights(self._table, self._log_joint_after(stimulus, response))
+            self._use(_Weights(self._table, self._log_joint_after(stimulus, response)))
+            self.log_evidence = self._weights.log_evidence()
         else:
-            self._weights.update(row, response)
-        self.log_evidence = self._weights.log_evidence
+            self.log_evidence = self._weights.update(row, response)
         self._snapshot = None
 
-    @property
-    def has_fine_estimates(self) -> bool:
-        """Whether a smaller cut gives finer estimates. A huge table has only a compressed form."""
-        return not self._table.compressed or self._table.exact.size <= _HUGE_CELLS
+    def estimator(self, fine: bool) -> Callable[[Array], float]:
+        """Give a function that estimates P(outcome | stimulus) for every candidate, in float32.
 
-    def estimate_predictions(self, cut: float, out: Array) -> float:
-        """Estimate P(outcome | stimulus) for every candidate, in float32.
+        It fills an array of shape (outcomes, candidates), and gives the most by which an estimate
+        is off, apart from rounding. It serves until the next trial.
 
         Args:
-            cut: The share of the weight below which a point is skipped.
-            out: Receives the estimates, of shape (outcomes, candidates).
-
-        Returns:
-            The most by which an estimate is off, apart from rounding.
+            fine: Whether to spend time on a smaller error, as gains about parameters repay.
         """
-        weights = self._weights
-        table = self._table
-        later_outcomes = out[1:].ravel()
-        midpoint = 0.0
-        if table.compressed and self._prefers_compressed(cut):
-            error = table.compressed.mean(weights.scaled, weights.total, later_outcomes)
-        else:
-            error = kernel().weighted_mean(
-                table.rough, weights.scaled, weights.total, cut, later_outcomes
-            )
-            if self._no_negative_scale:  # a half for each skipped point is off by a half at most
-                error = midpoint = error / 2
-        kernel().add_offsets(weights.mass, table.factors.offset, midpoint, out)
-        self._table_is_built = table.keeps_exact
-        return float(error)
+        if fine not in self._estimators:
+            table = self._table
+            self._table_is_built = table.keeps_exact
+            posterior = (self._weights.scaled, self._weights.mass, table.factors.offset)
+            if table.compressed and (not fine or table.exact.size > _HUGE_CELLS):
+                call = (kernel().estimate_compressed, *table.compressed)
+            else:
+                all_positive = bool(table.factors.scale.min() >= 0)
+                cut = _FINE_CUT if fine else _ROUGH_CUT
+                call = (kernel().estimate, table.rough, cut, all_positive)
+            self._estimators[fine] = partial(*call, *posterior)
+        return self._estimators[fine]
 
-    def estimate_entropy(self, targets: tuple[str, ...], cut: float, out: Array) -> float:
+    def estimate_entropy(self, targets: tuple[str, ...], out: Array) -> float:
         """Estimate the response's entropy given the targets, for every candidate, in float32.
 
         Args:
             targets: The parameters that are taken as known.
-            cut: The share of the weight below which a point is skipped.
             out: Receives the estimates in nats, of shape (candidates,).
 
         Returns:
             The most by which an estimate is off, apart from rounding.
         """
         table = self._table
-        if all(name in targets for name in table.points):
-            weights = self._weights.values.ravel()
-            skipped = kernel().weighted_mean(
-                table.entropies, weights, self._weights.total, cut, out
-            )
-        else:
+        most = math.log(self.model.outcomes)  # that an entropy can be
+        if not all(name in targets for name in table.points):
             members = table.groups(targets).members
-            skipped = kernel().entropy_given(table.rough, self._sums(targets), members, cut, out)
-        return float(skipped) * math.log(self.model.outcomes)
+            sums = self._sums(targets)
+            skipped = kernel().entropy_given(table.rough, sums, members, _FINE_CUT, out)
+            return float(skipped) * most
+        weights = self._weights
+        entropies = table.entropies
+        values = weights.values.ravel()
+        total = weights.total
+        if entropies.mixtures is not None:
+            values = np.empty(len(entropies.table))
+            kernel().mix_linear(weights.values, total, entropies.mixtures, values)
+            total = 1.0
+        skipped = kernel().weighted_mean(entropies.table, values, total, _FINE_CUT, out)
+        return float(skipped * most + entropies.errors.dot(weights.mass) / weights.total)
 
     def predict(self, rows: Array, out: Array) -> None:
         """Put the exact P(outcome | stimulus) of some candidates in `out`, (outcomes, rows)."""
@@ -159,21 +158,14 @@ class RunningPosterior:
         """Give the exact information about the targets that some candidates offer, in nats."""
         members = self._table.groups(targets).members
         exact, rows = self._table.exact_rows(rows)
-        return np.asarray(kernel().target_information(exact, self._sums(targets), members, rows))
+        sums = self._sums(targets)
+        parts = chunks(len(rows), len(sums) * len(members))  # each row has its own predictions
+        gains = [kernel().target_information(exact, sums, members, rows[part]) for part in parts]
+        return np.concatenate(gains)
 
     @cached_property
     def _weights(self) -> "_Weights":
         return _Weights(self._table, self._start.log_joint)
-
-    def _prefers_compressed(self, cut: float) -> bool:
-        if not self.has_fine_estimates:
-            return True
-        if cut <= _COMPRESSED_CUT:
-            return False
-        sample = self._weights.scaled[::_SAMPLE_STEP]
-        return bool(
-            np.count_nonzero(sample > cut * self._weights.total) > _FEW_POINTS * len(sample)
-        )
 
     def _log_joint(self) -> Array:
         return self._weights.log_joint().reshape(self._start.log_joint.shape)
@@ -245,31 +237,26 @@ class _Weights:
         self.values = aligned_zeros(table.shape)
         self.values[possible] = 1
         self.mass = np.empty(table.shape[0])
-        self.scaled = aligned_zeros(table.shape[1:])
+        self.scaled = aligned_zeros(table.shape[1:]) if len(self.mass) > 1 else self.values[0]
         self._rescale(possible.size)
+        arrays = (self.values, self._log_corrections, self.scaled, self.mass)
+        factors = (table.factors.offset, table.factors.scale)
+        self._update = partial(kernel().update, *arrays, *factors)
+        self.allows = partial(kernel().allows, self.values, *factors)
 
-    @property
     def log_evidence(self) -> float:
         return self._log_unit + math.log(self.total) if self.total else -math.inf
 
     def log_joint(self) -> Array:
         return np.asarray(log(self.values) + self._log_corrections + self._log_unit)
 
-    def update(self, row: Array, response: int) -> None:
+    def update(self, row: Array, response: int) -> float:
+        """Learn from a trial, and give the log evidence."""
         self._trials += 1
-        self.total: float = kernel().update(
-            self.values,
-            self._log_corrections,
-            self.scaled,
-            self.mass,
-            self._factors.offset,
-            self._factors.scale,
-            row,
-            response,
-            self._trials,
-        )
-        if 0 < self.total < _LEAST_TOTAL:
+        self.total: float = self._update(row, response, self._trials)
+        while 0 < self.total < _LEAST_TOTAL:
             self._rescale(self.total)
+        return self.log_evidence()
 
     def _rescale(self, total: float) -> None:
         log_factor = math.log(_GREATEST_TOTAL) - math.log(total)

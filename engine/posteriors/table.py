@@ -20,11 +20,14 @@ from engine.models.candidates import Candidates
 from engine.models.measured import Measured
 from engine.models.model import Model
 from engine.posteriors.bells import DensityTable
-from engine.posteriors.compressed import CompressedTable
+from engine.posteriors.compressed import CompressedTable, few_rows
 
 _CACHE_BYTES = 96 * 2**20
 _EXACT = 1e-9
 _NEGLIGIBLE = 1e-12  # smaller float32 entries become zero, which keeps subnormal products out
+_MIXED_LINEAR_POINTS = range(8, 500)  # fewer would save little, and more are slow to mix
+_MIXING_ROUNDING = 2.5e-7  # of float32 sums
+_MANY_ENTROPIES = 500_000
 _ORDER_BITS = 8  # of each parameter's rank, which say what points are neighbours
 _LANES = 8  # float32 rows are padded to a whole number of vector registers
 
@@ -78,6 +81,23 @@ class TargetGroups:
         members = np.full((len(sizes), sizes.max()), -1, np.int32)
         members[np.arange(sizes.max()) < sizes[:, None]] = groups.argsort(kind="stable")
         return cls(linear.astype(np.int64), members)
+
+
+@dataclass(frozen=True)
+class Entropies:
+    """The response's entropy at every point and stimulus: the psi rule then needs no logarithms.
+
+    It changes smoothly with a lapse rate, so a few mixtures of the linear points stand for all.
+
+    Attributes:
+        mixtures: Of shape (mixtures, linear points); None if each stands for itself.
+        table: Of shape (mixtures × core points, stimuli, padded). No entry passes log(outcomes).
+        errors: The most by which an entropy is off at each linear point.
+    """
+
+    mixtures: Array | None
+    table: Array
+    errors: Array
 
 
 class PredictionTable:
@@ -175,12 +195,33 @@ class PredictionTable:
         return self.exact[:, 1 - self.model.outcomes :].swapaxes(0, 1).reshape(-1, self.shape[1])
 
     @cached_property
-    def entropies(self) -> Array:
-        """The response's entropy, (all points, stimuli): the psi rule then needs no logarithms."""
-        table = _padded(math.prod(self.shape), len(self.candidates))
+    def entropies(self) -> Entropies:
+        """The response's entropy at every point and stimulus."""
+        linear, core = self.shape
+        cells = linear * core * len(self.candidates)
+        if linear not in _MIXED_LINEAR_POINTS or cells < _MANY_ENTROPIES:
+            table = _padded(linear * core, len(self.candidates))
+            for rows, part in self._entropy_slabs():
+                table[:, rows] = _flushed(part.reshape(len(table), -1))
+            return Entropies(None, table, np.zeros(linear))
+        mixtures = few_rows((part for _, part in self._entropy_slabs()), cells)
+        table = _padded(len(mixtures) * core, len(self.candidates))
+        errors = np.zeros(linear)
+        for rows, part in self._entropy_slabs():
+            mixed = mixtures @ part
+            errors = np.maximum(errors, np.abs(mixtures.T @ mixed - part).max(axis=1))
+            table[:, rows] = _flushed(mixed.reshape(len(table), -1))
+        # Scaled alike, the fainter mixtures have small weights, and most of those are skipped.
+        by_mixture = table.reshape(len(mixtures), -1)
+        sizes = np.maximum(by_mixture.max(axis=1), -by_mixture.min(axis=1))[:, None] + _NEGLIGIBLE
+        sizes /= math.log(self.model.outcomes)
+        by_mixture /= sizes
+        return Entropies((mixtures * sizes).astype(np.float32), table, errors + _MIXING_ROUNDING)
+
+    def _entropy_slabs(self) -> Iterator[tuple[slice, Array]]:
+        """Yield a few candidates' rows, with entropies: (linear points, core points × rows)."""
         for rows, slab in slabs(self.model, self.candidates, self.points):
-            table[:, rows] = _flushed(entropy(slab)).T
-        return table
+            yield rows, entropy(slab).T.reshape(self.shape[0], -1)
 
     @cached_property
     def densities(self) -> DensityTable:
@@ -247,5 +288,5 @@ def _padded(rows: int, columns: int) -> Array:
 
 def _flushed(values: Array) -> Array:
     rough = values.astype(np.float32)
-    rough *= rough > _NEGLIGIBLE
+    rough *= np.abs(rough) > _NEGLIGIBLE
     return rough

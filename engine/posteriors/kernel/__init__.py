@@ -9,6 +9,7 @@ P(outcome k) = offset[k, l] + scale[l] * core[k, n]. Of two outcomes, tables hol
 """
 
 from engine.posteriors.kernel.choosing import (
+    best,
     contenders,
     hypothesis_weights,
     information,
@@ -17,9 +18,10 @@ from engine.posteriors.kernel.choosing import (
 )
 from engine.posteriors.kernel.estimating import (
     add_gain,
-    add_offsets,
     entropy_given,
-    project,
+    estimate,
+    estimate_compressed,
+    mix_linear,
     sum_linear,
     weighted_mean,
 )
@@ -28,16 +30,18 @@ from engine.posteriors.kernel.mixing import mix_bells, thin
 
 __all__ = [
     "add_gain",
-    "add_offsets",
     "allows",
+    "best",
     "contenders",
     "effective_share",
     "entropy_given",
+    "estimate",
+    "estimate_compressed",
     "hypothesis_weights",
     "information",
     "mix_bells",
+    "mix_linear",
     "predict",
-    "project",
     "rescale",
     "sum_linear",
     "target_information",

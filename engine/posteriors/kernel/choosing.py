@@ -16,19 +16,18 @@ _GOOD_ENOUGH = 0.999  # of the best gain
 
 
 @compiled("f8[1]")
-def hypothesis_weights(logs: Array) -> Array:
-    """Give probabilities from logarithms, with the lead capped so that no other underflows."""
+def hypothesis_weights(logs: Array) -> None:
+    """Turn logarithms into probabilities, in place. The lead is capped, so that none underflows."""
     first = second = -np.inf
     for value in logs:
         second = max(second, min(first, value))
         first = max(first, value)
     top = min(first, second + _WIDEST_LEAD) if second > -np.inf else first
-    weights = np.zeros(len(logs))
-    for h, value in enumerate(logs):
-        if value > second - _HOPELESS:
-            weights[h] = np.exp(min(value, top) - top)
-    weights /= weights.sum()
-    return weights
+    for h in range(len(logs)):
+        logs[h] = np.exp(min(logs[h], top) - top) if logs[h] > second - _HOPELESS else 0.0
+    total = logs.sum()
+    for h in range(len(logs)):
+        logs[h] /= total
 
 
 @compiled("f8[1], i8, f8[:]")
@@ -113,7 +112,9 @@ def predict(
                 else:
                     out[stored, place] += given
     for outcome in range(len(out)):
-        base = (offset[outcome] * mass).sum()
+        base = 0.0
+        for linear in range(len(mass)):
+            base += offset[outcome, linear] * mass[linear]
         for place in range(len(rows)):
             out[outcome, place] = (out[outcome, place] + base) / total
 
@@ -131,46 +132,55 @@ def target_information(table: Array, sums: Array, members: Array, rows: Array) -
             mass = masses[linear, group]
             second = max(second, min(first, mass))
             first = max(first, mass)
-    linears, groups = np.nonzero(masses > _IRRELEVANT * second)
-    weights = np.empty(len(groups))
-    gains = np.empty(len(rows))
-    predictions = np.empty((len(groups), outcomes, 1))
-    for place, row in enumerate(rows):
-        for h in range(len(groups)):
-            linear = linears[h]
-            group = groups[h]
-            weights[h] = masses[linear, group]
-            for outcome in range(outcomes):
-                chance = 0.0
-                for n in members[group]:
-                    if n >= 0:
-                        core = table[row, outcome if outcomes > 2 else 0, n]
-                        core = 1 - core if outcomes == 2 and outcome == 0 else core
-                        chance += sums[linear, 1, n] * core + sums[linear, 2 + outcome, n]
-                predictions[h, outcome, 0] = chance / weights[h]
-        gains[place] = information(weights, predictions)[0]
-    return gains
+    weights = np.empty((masses > _IRRELEVANT * second).sum())
+    predictions = np.zeros((len(weights), outcomes, len(rows)))
+    core = np.empty(len(rows))
+    count = 0
+    for linear in range(len(sums)):
+        for group in range(len(members)):
+            mass = masses[linear, group]
+            if not mass > _IRRELEVANT * second:
+                continue
+            for n in members[group]:
+                if n < 0 or sums[linear, 0, n] <= _IRRELEVANT * mass:
+                    continue
+                for outcome in range(outcomes):
+                    if outcome == 0 or outcomes > 2:
+                        for place in range(len(rows)):
+                            core[place] = table[np.uint64(rows[place]), outcome, np.uint64(n)]
+                    scale = sums[linear, 1, n] / mass
+                    offset = sums[linear, 2 + outcome, n] / mass
+                    is_stored = outcomes > 2 or outcome == 1
+                    for place in range(len(rows)):
+                        chance = core[place] if is_stored else 1 - core[place]
+                        predictions[count, outcome, place] += offset + scale * chance
+            weights[count] = mass
+            count += 1
+    return information(weights, predictions)
 
 
-@compiled("f8[1], i8")
-def _complements_and_entropy(weights: Array, leader: int) -> tuple[Array, float]:
-    """Give 1 - weights, and the weights' entropy, without rounding to nothing at a huge lead."""
-    complements = 1 - weights
-    entropy = 0.0
+@compiled("f8[1], i8, f8[1]")
+def _margins_and_entropy(weights: Array, leader: int, errors: Array) -> tuple[Array, float]:
+    """Give the error of each model's distance from the mean prediction, and the weights' entropy.
+
+    Neither is rounded to nothing at a huge lead.
+    """
+    margins = np.zeros(len(weights))
+    entropy = rest = 0.0
     for h in range(len(weights)):
-        if h == leader:
-            complements[h] = weights[:h].sum() + weights[h + 1 :].sum()
-            entropy -= weights[h] * np.log1p(-complements[h])
-        elif weights[h] > 0:
+        for other in range(len(weights)):
+            margins[h] += weights[other] * (errors[h] + errors[other]) * (other != h)
+        if h != leader and weights[h] > 0:
             entropy -= weights[h] * np.log(weights[h])
-    return complements, entropy
+            rest += weights[h]
+    return margins, entropy - (1 - rest) * np.log1p(-rest)
 
 
-@compiled("f8[1], i8, f8[1], f8, f8[3], f8, f8[1]")
+@compiled("f8[1], i8, f8[1], f8, f8[3], f8, f8[1]", any_order=True)
 def _add_ceilings(
     weights: Array,
     leader: int,
-    complements: Array,
+    margins: Array,
     entropy: float,
     predictions: Array,
     error: float,
@@ -185,55 +195,63 @@ def _add_ceilings(
     """
     _, outcomes, count = predictions.shape
     shifts = np.zeros((outcomes, count))
-    taylor = np.empty(count)
-    greatest = np.empty(count)
     for k in range(outcomes):
-        taylor[:] = 0
-        greatest[:] = 0
+        taylor = np.zeros(count)
+        greatest = np.zeros(count)
         for h in range(len(weights)):
             weight = weights[h]
             for x in range(count):
                 shifts[k, x] += weight * (predictions[h, k, x] - predictions[leader, k, x])
         for h in range(len(weights)):
             weight = weights[h]
-            margin = 2 * error * complements[h]
-            for x in range(count):
+            margin = margins[h]
+            for x in range(count if weight else 0):
                 chance = predictions[h, k, x]
                 reference = predictions[leader, k, x]
                 mean = reference + shifts[k, x]
                 distance = abs(chance - reference - shifts[k, x])
-                least = max(2 * (min(chance, mean) - error), mean - error, 1e-300)
+                least = max(min(chance, mean) - error, 0.0) + max(mean - error, 1e-300)
                 taylor[x] += weight * (distance + margin) ** 2 / least
-                greatest[x] = max(greatest[x], chance)
+                greatest[x] = chance if chance > greatest[x] else greatest[x]
         for x in range(count):
             ceilings[x] += min(taylor[x], (greatest[x] + error) * entropy)
     return shifts
 
 
-@compiled("f8[1], f8[1], f8, b1[1]")
-def _shortlist(
-    floors: Array, ceilings: Array, assured: float, allowed: Array
-) -> tuple[Array, bool]:
+@compiled("f8[1], f8[1], f8")
+def _shortlist(floors: Array, ceilings: Array, assured: float) -> tuple[Array, bool]:
     """Give the result of `contenders`, from the bounds on each gain and the highest floor."""
-    rows = np.flatnonzero(allowed & (ceilings >= assured - _TIE * abs(assured)))
-    if len(rows) == 1:
-        return rows, True
-    ranked = np.sort(ceilings[rows])
-    best_other = np.where(ceilings[rows] == ranked[-1], ranked[-2], ranked[-1])
-    vouched = rows[floors[rows] >= _GOOD_ENOUGH * best_other]
-    if len(vouched):
-        return vouched, True
+    rows = np.empty(len(floors), np.int64)
+    count = 0
+    first = second = -np.inf
+    for x in range(len(floors)):
+        if ceilings[x] >= assured - _TIE * abs(assured):
+            rows[count] = x
+            count += 1
+            second = max(second, min(first, ceilings[x]))
+            first = max(first, ceilings[x])
+    kept = 0
+    for x in rows[:count]:
+        if floors[x] >= _GOOD_ENOUGH * (second if ceilings[x] == first else first):
+            rows[kept] = x
+            kept += 1
+    if kept:
+        return rows[:kept], True
     # A row that cannot beat the favourite by 0.1% is not worth an exact gain, unless they tie.
-    may_win = _GOOD_ENOUGH * ceilings[rows] >= assured
-    may_tie = floors[rows] >= assured - _ROUGH_TIE * abs(assured)
-    return rows[may_win | may_tie], False
+    for x in rows[:count]:
+        if _GOOD_ENOUGH * ceilings[x] >= assured or floors[x] >= assured - _ROUGH_TIE * abs(
+            assured
+        ):
+            rows[kept] = x
+            kept += 1
+    return rows[:kept], False
 
 
-@compiled("f8[1], f8[3], f8, f8[2], b1[1]")
+@compiled("f8[1], f8[3], f8[1], f8[2], b1[1]")
 def contenders(
     weights: Array,
     predictions: Array,
-    error: float,
+    errors: Array,
     gains: Array,
     allowed: Array,
 ) -> tuple[Array, bool]:
@@ -242,7 +260,7 @@ def contenders(
     Args:
         weights: The models' probabilities. It is empty if information about them does not count.
         predictions: Estimates of P(outcome | stimulus), of shape (models, outcomes, stimuli).
-        error: The most by which a prediction is off.
+        errors: The most by which each model's are off.
         gains: The gains about the parameters and their errors, from `add_gain`.
         allowed: Which stimuli may be chosen, of shape (stimuli,).
 
@@ -251,21 +269,21 @@ def contenders(
         none, the rows whose exact gains must decide, and False.
     """
     leader = int(weights.argmax()) if len(weights) else 0
-    complements, entropy = _complements_and_entropy(weights, leader)
+    error = errors.max()
+    margins, entropy = _margins_and_entropy(weights, leader, errors)
     floors = np.full(len(allowed), -np.inf)
-    ceilings = gains[0] + gains[1]
+    ceilings = np.empty(len(allowed))
+    for x in range(len(allowed)):
+        ceilings[x] = gains[0, x] + gains[1, x] if allowed[x] else -np.inf
     shifts = np.empty((0, len(allowed)))
     if entropy > 0:
-        shifts = _add_ceilings(weights, leader, complements, entropy, predictions, error, ceilings)
+        shifts = _add_ceilings(weights, leader, margins, entropy, predictions, error, ceilings)
 
     # The likeliest goes first, which spares most of the others their logarithms.
-    likeliest = int(allowed.argmax())
-    for x in range(len(allowed)):
-        if allowed[x] and ceilings[x] > ceilings[likeliest]:
-            likeliest = x
+    likeliest = int(ceilings.argmax())
     assured = -np.inf
-    for turn in range(-1, len(allowed)):
-        x = likeliest if turn < 0 else turn
+    for turn in range(len(allowed)):
+        x = likeliest + turn - (len(allowed) if likeliest + turn >= len(allowed) else 0)
         if not allowed[x] or ceilings[x] < assured:
             continue
         gain = gains[0, x]
@@ -275,10 +293,22 @@ def contenders(
             reference = predictions[leader, k, x]
             for h in range(len(weights)):  # the slope is weight × log(chance / mean)
                 chance = predictions[h, k, x]
-                distance = abs(chance - reference - shifts[k, x]) + 2 * error * complements[h]
+                distance = abs(chance - reference - shifts[k, x]) + margins[h]
                 least = max(min(chance, reference + shifts[k, x]) - error, 1e-300)
-                slack += error * weights[h] * distance / least
+                slack += errors[h] * weights[h] * distance / least
         floors[x] = gain - slack
         ceilings[x] = min(ceilings[x], gain + slack)
         assured = max(assured, floors[x])
-    return _shortlist(floors, ceilings, assured, allowed)
+    return _shortlist(floors, ceilings, assured)
+
+
+@compiled("f8[1], i8[1]")
+def best(gains: Array, rows: Array) -> Array:
+    """List the rows whose exact gains tie for the greatest."""
+    greatest = gains.max()
+    tied = np.empty(len(rows), np.int64)
+    count = 0
+    for place, row in enumerate(rows):
+        tied[count] = row
+        count += gains[place] >= greatest - _TIE * abs(greatest)
+    return tied[:count]

@@ -8,8 +8,9 @@ from engine.arrays import Array
 from engine.posteriors.kernel.compiling import compiled
 
 _RUN = 64  # rows that are summed in float32 before the sum moves to float64
-_STRETCH = 512  # points that are projected together
-_EMPTY = 1e-8  # the share of the weight below which a stretch is skipped
+_STRETCH = 512  # points that are mixed together, while they are in the nearest cache
+_LANES = 8  # float32 numbers in a vector register
+_EMPTY = 1e-6  # the share of the weight below which a slice of a grid is skipped
 _FLOOR = 1e-20  # added to a share, to keep subnormal numbers out of float32
 
 
@@ -69,22 +70,128 @@ def weighted_mean(table: Array, weights: Array, total: float, cut: float, out: A
     return skipped / total
 
 
-@compiled("f8[1], f8[2], f8, f8[2]", any_order=True)
-def add_offsets(mass: Array, offset: Array, extra: float, out: Array) -> None:
-    """Make P(outcome | stimulus) from the core's means in `out[1:]` (Cooke's step 1).
-
-    Args:
-        mass: Each linear point's weight.
-        offset: Of shape (outcomes, linear points).
-        extra: Is added to each outcome after the first.
-        out: Of shape (outcomes, stimuli).
-    """
+@compiled("f8[1], f8[2], f8, f8[1], f8[2]", any_order=True)
+def _add_offsets(mass: Array, offset: Array, extra: float, core: Array, out: Array) -> None:
+    """Make P(outcome | stimulus) from the core's means, plus `extra` (Cooke's step 1)."""
+    count = out.shape[1]
     out[0] = 1
     for outcome in range(1, len(out)):
-        base = (offset[outcome] * mass).sum() / mass.sum() + extra
-        for x in range(out.shape[1]):
-            out[outcome, x] += base
-            out[0, x] -= out[outcome, x]
+        base = 0.0
+        for linear in range(len(mass)):
+            base += offset[outcome, linear] * mass[linear]
+        base = base / mass.sum() + extra
+        means = core[(outcome - 1) * count :]
+        for x in range(count):
+            out[outcome, x] = means[x] + base
+            out[0, x] -= means[x] + base
+
+
+@compiled("f4[2], f8, b1, f8[1], f8[1], f8[2], f8[2]")
+def estimate(
+    table: Array,
+    cut: float,
+    all_positive: bool,
+    scaled: Array,
+    mass: Array,
+    offset: Array,
+    out: Array,
+) -> float:
+    """Estimate P(outcome | stimulus) for every candidate, and give the most by which one is off.
+
+    Args:
+        table: The float32 core, of shape (core points, columns).
+        cut: The share of the weight below which a point is skipped.
+        all_positive: Whether no linear point turns the curve over.
+        scaled: From `update`.
+        mass: From `update`.
+        offset: Of shape (outcomes, linear points).
+        out: Receives the estimates, of shape (outcomes, stimuli).
+    """
+    core = np.empty(out.size - out.shape[1])
+    skipped = weighted_mean(table, scaled, mass.sum(), cut, core)
+    midpoint = skipped / 2 if all_positive else 0.0  # which is off by a half at most
+    _add_offsets(mass, offset, midpoint, core, out)
+    return skipped - midpoint
+
+
+@compiled("f4[2], i8, i8", any_order=True)
+def _turned(values: Array, columns: int, length: int) -> Array:
+    """Move the first axis of `values[:, :columns]` last, and cut the result into padded rows."""
+    each = columns // length
+    width = each * len(values)
+    turned = np.zeros((length, width + -width % _LANES), np.float32)
+    for row in range(len(values)):
+        source = np.uint64(0)  # unsigned, to spare a test of the sign
+        for i in range(length):
+            for j in range(each):
+                turned[i, np.uint64(j * len(values) + row)] = values[row, source]
+                source += np.uint64(1)
+    return turned
+
+
+@compiled("f4[3], i8[2], i4[2], f4[2], f4[2], f4[2], f8[1], f8[1], f8[2], f8[2]", any_order=True)
+def estimate_compressed(
+    vectors: Array,
+    sizes: Array,
+    terms: Array,
+    core: Array,
+    columns: Array,
+    errors: Array,
+    scaled: Array,
+    mass: Array,
+    offset: Array,
+    out: Array,
+) -> float:
+    """Do as `estimate` does, from the parts of a `CompressedTable`. No weight is negative."""
+    # A slice is the points that share a value of the first axis. Most are soon empty.
+    slices = scaled.reshape(errors.shape)
+    values = np.empty(errors.shape, np.float32)
+    kept = np.empty(len(slices), np.int32)
+    unit = 1 / mass.sum()
+    error = 0.0
+    count = 0
+    for first in range(len(slices)):
+        weight = weighted_error = np.float32(0)
+        for n in range(slices.shape[1]):
+            values[count, n] = share = np.float32(slices[first, n] * unit + _FLOOR)
+            weight += share
+            weighted_error += share * errors[first, n]
+        error += float(weighted_error if weight > _EMPTY else weight)
+        kept[count] = first
+        count += weight > _EMPTY
+
+    # Each axis in turn comes to the front, where its values give way to its vectors' weights.
+    values = values[:count]
+    width = slices.shape[1]
+    every = np.arange(max(vectors.shape[2], len(columns))).astype(np.int32)
+    for axis in range(1, len(sizes)):
+        length, rank = sizes[axis]
+        turned = _turned(values, width, length)
+        width = width * len(values) // length
+        values = np.zeros((rank, turned.shape[1]), np.float32)
+        for r in range(rank):
+            _add_rows(turned, every, vectors[axis, r], 0, length, values[r])
+    turned = _turned(values, width, count)
+    values = np.zeros((sizes[0, 1], turned.shape[1]), np.float32)
+    factors = np.empty(count, np.float32)
+    for r in range(len(values)):
+        for i in range(count):
+            factors[i] = vectors[0, r, kept[i]]
+        _add_rows(turned, every, factors, 0, count, values[r])
+
+    shares = np.empty(len(terms), np.float32)
+    for i in range(len(terms)):
+        shares[i] = values[np.uint32(terms[i, 0]), np.uint32(terms[i, 1])]
+    of_columns = np.empty(len(core), np.float32)
+    for r in range(len(core)):
+        total = np.float32(0)
+        for i in range(len(shares)):
+            total += core[r, i] * shares[i]
+        of_columns[r] = total
+    means = np.zeros(columns.shape[1], np.float32)
+    _add_rows(columns, every, of_columns, 0, len(columns), means)
+    _add_offsets(mass, offset, 0.0, means.astype(np.float64), out)
+    return error
 
 
 @compiled("f4", any_order=True)
@@ -125,6 +232,28 @@ def sum_linear(weights: Array, total: float, offset: Array, scale: Array, groups
                 for n in range(len(row)):
                     into[n] += factor * row[n]
     return sums
+
+
+@compiled("f8[2], f8, f4[2], f8[1]", any_order=True)
+def mix_linear(weights: Array, total: float, mixtures: Array, out: Array) -> None:
+    """Put `mixtures @ weights / total` in `out`, flattened, working in float32."""
+    linears, size = weights.shape
+    shares = np.empty((linears, _STRETCH), np.float32)
+    mixed = np.empty(_STRETCH, np.float32)
+    every = np.arange(linears).astype(np.int32)
+    unit = 1 / total
+    for start in range(0, size, _STRETCH):
+        count = min(_STRETCH, size - start)
+        for linear in range(linears):
+            row = weights[linear, start:]
+            for n in range(count):
+                shares[linear, n] = row[n] * unit + _FLOOR
+        for mixture in range(len(mixtures)):
+            mixed[:] = 0
+            _add_rows(shares, every, mixtures[mixture], 0, linears, mixed[:count])
+            into = out[mixture * size + start :]
+            for n in range(count):
+                into[n] = mixed[n]
 
 
 @compiled("f4[3], f4[1], i8, f8[1]", any_order=True)
@@ -227,53 +356,14 @@ def add_gain(
     """
     for x in range(len(remaining)):
         gain = -remaining[x]
-        slope = 0.0
+        rarest = 1.0
+        commonest = 0.0
         for outcome in range(len(predictions)):
-            surprise = -np.log(max(predictions[outcome, x], error))
-            gain += predictions[outcome, x] * surprise
-            slope = max(slope, surprise)
+            chance = max(predictions[outcome, x], error)
+            gain -= predictions[outcome, x] * np.log(chance)
+            rarest = min(rarest, chance)
+            commonest = max(commonest, chance)
+        # The errors add up to zero, so only differences between the outcomes' logarithms count.
+        slope = np.log(commonest / rarest) + len(predictions) * error / rarest
         gains[0, x] += weight * gain
         gains[1, x] += weight * (slack + (len(predictions) - 1) * error * slope)
-
-
-@compiled("f8[2], f8, f4[2], f4[2], f4[2]", any_order=True)
-def project(weights: Array, total: float, vectors: Array, errors: Array, out: Array) -> float:
-    """Put `vectors.T @ weights / total` in `out`, and give the mean of `errors`, plus any skipped.
-
-    Args:
-        weights: Of shape (a grid's first axis, its others). None is negative.
-        total: What the weights are shares of.
-        vectors: Of shape (first axis, rank).
-        errors: In the shape of `weights`.
-        out: Of shape (rank, other axes).
-    """
-    shares = np.empty((len(weights), _STRETCH), np.float32)
-    kept = np.empty(len(weights), np.int32)
-    factors = np.empty(len(weights), np.float32)
-    unit = 1 / total
-    error = 0.0
-    for start in range(0, weights.shape[1], _STRETCH):
-        end = min(start + _STRETCH, weights.shape[1])
-        count = 0
-        for first in range(len(weights)):
-            row = weights[first, start:end]
-            row_errors = errors[first, start:end]
-            row_shares = shares[first]
-            mass = weighted_error = np.float32(0)
-            for n in range(len(row)):
-                row_shares[n] = share = np.float32(row[n] * unit + _FLOOR)
-                mass += share
-                weighted_error += share * row_errors[n]
-            if mass > _EMPTY:
-                error += float(weighted_error)
-                kept[count] = first
-                count += 1
-            else:
-                error += float(mass)
-        for rank in range(len(out)):
-            for i in range(count):
-                factors[i] = vectors[kept[i], rank]
-            into = out[rank, start:end]
-            into[:] = 0
-            _add_rows(shares, kept, factors, 0, count, into)
-    return error

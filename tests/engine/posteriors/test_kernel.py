@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp, ndtr
+from scipy.special import entr, logsumexp, ndtr
 from support import CONFIGS, ROOT
 from support.designs import answer, model_of, noise_design
 from support.oracle import Oracle
@@ -132,6 +132,50 @@ def test_the_papers_grids_with_their_compressed_tables(name):
     follow(design, 300, seed=1, every=12)
 
 
+def smooth_design(rule):
+    """Large enough for a compressed table, and for entropies that mix the lapse rates."""
+    grids = {"mu": np.linspace(-2, 2, 90), "sigma": np.linspace(0.3, 3, 70)}
+    grids["lapse"] = np.linspace(0, 0.1, 9)
+    free = model_of(normal, ["x"], grids, "free")
+    models = (free, model_of(normal, ["x"], grids | {"mu": 0}, "centred"))
+    return Design(Candidates({"x": np.linspace(-3, 3, 81)}), models, rule)
+
+
+@pytest.mark.parametrize("rule", ["adaptive", "psi"])
+def test_an_observer_who_lapses_changes_halfway_and_is_shown_stimuli_off_the_grid(rule):
+    design = smooth_design(rule)
+    track, oracle, rng = Track(design), Oracle(design), np.random.default_rng(3)
+    for trial in range(400):
+        row = track.choose()
+        if trial % 20 == 0 if rule == "adaptive" else trial in (140, 399):
+            assert row in oracle.good_rows(), f"trial {trial + 1}"
+        x = design.candidates[row]["x"] if trial % 3 else rng.uniform(-3, 3)
+        response = int(rng.random() < normal(x, -1.5 if trial < 130 else 1.5, 0.3, 0.04))
+        for learner in (track, oracle):
+            learner.tell({"x": x}, response)
+        if trial == 129:
+            behind = oracle.logs[0].max() - oracle.logs[0]
+    best = track.posterior_of("free").log_joint.argmax()
+    assert best == oracle.logs[0].argmax()
+    assert behind.flat[best] > 25  # so it had been skipped
+    assert track.log_evidence == pytest.approx(oracle.log_evidence, abs=1e-9)
+    table = design.grids["free"].table
+    assert table.compressed if rule == "adaptive" else len(table.entropies.mixtures) < 9
+
+
+def test_mixed_entropies_are_within_their_stated_error_at_every_point():
+    design = load_study(CONFIGS / "speed.yaml").design("psi_2")
+    grid = design.grids["curve"]
+    due = entr(grid.model.table(design.candidates.columns, grid.points)).sum(axis=0)
+    mixtures, table, errors = vars(grid.table.entropies).values()
+    assert len(mixtures) < len(errors) / 2
+    assert np.abs(table).max() <= np.log(2) + 1e-6
+    found = np.einsum("ml,mnx->xln", mixtures, table.reshape(len(mixtures), -1, table.shape[1]))
+    missed = np.abs(found[: len(due)] - due.reshape(len(due), len(errors), -1)).max(axis=(0, 2))
+    assert np.all(missed <= errors)
+    assert errors.max() < 1e-5
+
+
 def test_a_choice_does_not_depend_on_how_often_the_track_was_asked():
     design = load_study(CONFIGS / "speed.yaml").design("adaptive")
     rng = np.random.default_rng(0)
@@ -148,11 +192,12 @@ def test_a_choice_does_not_depend_on_how_often_the_track_was_asked():
 
 def test_a_compressed_table_is_within_its_stated_error_at_every_point():
     x, mu, sigma = np.ix_(np.linspace(-3, 3, 150), np.linspace(-1, 1, 70), np.linspace(0.2, 2, 50))
-    table, found = ndtr((x - mu) / sigma).reshape(150, -1), np.empty(150)
+    table, found = ndtr((x - mu) / sigma).reshape(150, -1), np.empty((2, 150))
     compressed = CompressedTable.of(table, (70, 50))
     for point, exact in enumerate(table.T):
-        error = compressed.mean(np.eye(1, 3500, point)[0] * 1e300, 1e300, found)
-        assert np.abs(found - exact).max() <= error < 1e-2
+        posterior = np.eye(1, 3500, point)[0] * 1e300, np.array([1e300]), np.zeros((2, 1))
+        error = kernel().estimate_compressed(*compressed, *posterior, found)
+        assert np.abs(found - [1 - exact, exact]).max() <= error < 1e-2
     assert CompressedTable.of(stream(0).random(table.shape), (70, 50)) is None
 
 

@@ -150,7 +150,7 @@ def adaptive():
         "formula": model_function([formula]),
     }.items():
         own = replace(design, models=(*simple, replace(generalized, function=function)))
-        ratio(f"Table 1 adaptive, {kind}, mean", trial_times(own, 750, 6).mean(), direct, 150)
+        ratio(f"Table 1 adaptive, {kind}, mean", trial_times(own, 750, 6).mean(), direct, 500)
 
 
 def exactness():
@@ -268,7 +268,7 @@ def psi():
         lambda: peer.update(stim=peer.next_stim, outcome={"response": "yes"}), 9, time.thread_time
     )
     times = trial_times(replace(design, rule="psi", targets=()), 150, seeds=12)
-    ratio("Table 2 psi against questplus, mean", times.mean(), theirs, 300)
+    ratio("Table 2 psi against questplus, mean", times.mean(), theirs, 400)
     yes = lapse + (1 - 2 * lapse) * ndtr((x[:, None, None] - mu[:, None]) / sigma)[..., None]
     tensor, weights = np.array([1 - yes, yes]), np.full(yes.shape[1:], 1 / yes[0].size)
 
@@ -523,7 +523,7 @@ def simulation():
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         return sum(sum(member.cpu_times()[:2]) for member in family)
 
-    for name, table, target in (("speed", 1, 600), ("target_selection", 4, 150)):
+    for name, table, target in (("speed", 1, 800), ("target_selection", 4, 200)):
         study = load_study(SHIPPED / f"{name}.yaml")
         count = 100 * study.config.tracks["adaptive"].stop.trials * len(study.config.models)
         with tempfile.TemporaryDirectory() as folder:

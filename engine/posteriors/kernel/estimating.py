@@ -159,6 +159,7 @@ def estimate_compressed(
         error += float(weighted_error if weight > _EMPTY else weight)
         kept[count] = first
         count += weight > _EMPTY
+    count = max(count, 1)  # all are empty if the observer only lapses
 
     # Each axis in turn comes to the front, where its values give way to its vectors' weights.
     values = values[:count]

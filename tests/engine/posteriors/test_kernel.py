@@ -198,6 +198,9 @@ def test_a_compressed_table_is_within_its_stated_error_at_every_point():
         posterior = np.eye(1, 3500, point)[0] * 1e300, np.array([1e300]), np.zeros((2, 1))
         error = kernel().estimate_compressed(*compressed, *posterior, found)
         assert np.abs(found - [1 - exact, exact]).max() <= error < 1e-2
+    only_lapses = np.zeros(3500), np.ones(1), np.full((2, 1), 0.5)
+    assert kernel().estimate_compressed(*compressed, *only_lapses, found) < 1e-9
+    assert found == pytest.approx(0.5)
     assert CompressedTable.of(stream(0).random(table.shape), (70, 50)) is None
 
 

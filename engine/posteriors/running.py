@@ -112,12 +112,12 @@ class RunningPosterior:
             self._table_is_built = table.keeps_exact
             posterior = (self._weights.scaled, self._weights.mass, table.factors.offset)
             if table.compressed and (not fine or table.exact.size > _HUGE_CELLS):
-                call = (kernel().estimate_compressed, *table.compressed)
+                estimate = partial(kernel().estimate_compressed, *table.compressed)
             else:
                 all_positive = bool(table.factors.scale.min() >= 0)
                 cut = _FINE_CUT if fine else _ROUGH_CUT
-                call = (kernel().estimate, table.rough, cut, all_positive)
-            self._estimators[fine] = partial(*call, *posterior)
+                estimate = partial(kernel().estimate, table.rough, cut, all_positive)
+            self._estimators[fine] = partial(estimate, *posterior)
         return self._estimators[fine]
 
     def estimate_entropy(self, targets: tuple[str, ...], out: Array) -> float:

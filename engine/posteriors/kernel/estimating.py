@@ -145,7 +145,7 @@ def estimate_compressed(
     """Do as `estimate` does, from the parts of a `CompressedTable`. No weight is negative."""
     # A slice is the points that share a value of the first axis. Most are soon empty.
     slices = scaled.reshape(errors.shape)
-    values = np.empty(errors.shape, np.float32)
+    values: Array = np.empty(errors.shape, np.float32)
     kept = np.empty(len(slices), np.int32)
     unit = 1 / mass.sum()
     error = 0.0
@@ -158,21 +158,27 @@ def estimate_compressed(
             weighted_error += share * errors[first, n]
         error += float(weighted_error if weight > _EMPTY else weight)
         kept[count] = first
-        count += weight > _EMPTY
+        count += 1 if weight > _EMPTY else 0
     count = max(count, 1)  # all are empty if the observer only lapses
 
-    # Each axis in turn comes to the front, where its values give way to its vectors' weights.
-    values = values[:count]
-    width = slices.shape[1]
+    # Along each axis in turn, the values give way to its vectors' weights. Loops are quick only
+    # on long rows, so every axis after the second is first brought to the front.
     every = np.arange(max(vectors.shape[2], len(columns))).astype(np.int32)
-    for axis in range(1, len(sizes)):
+    length, rank = sizes[1]
+    width = slices.shape[1] // length
+    by_slice = values.reshape(len(slices), length, width)
+    values = np.zeros((count * rank, width), np.float32)
+    for i in range(count):
+        for r in range(rank):
+            _add_rows(by_slice[i], every, vectors[1, r], 0, length, values[i * rank + r])
+    for axis in range(2, len(sizes)):
         length, rank = sizes[axis]
         turned = _turned(values, width, length)
         width = width * len(values) // length
         values = np.zeros((rank, turned.shape[1]), np.float32)
         for r in range(rank):
             _add_rows(turned, every, vectors[axis, r], 0, length, values[r])
-    turned = _turned(values, width, count)
+    turned = _turned(values, width, count) if len(sizes) > 2 else values.reshape(count, rank)
     values = np.zeros((sizes[0, 1], turned.shape[1]), np.float32)
     factors = np.empty(count, np.float32)
     for r in range(len(values)):

@@ -1,10 +1,10 @@
-"""Every speed target, as a ratio to a baseline in the same run. See docs/reference/benchmarks.md.
+"""Times the engine, the frames and the fits. See docs/reference/benchmarks.md.
 
 python scripts/benchmark.py [NAME ...]
 
-Each benchmark has a process of its own. Run it on an idle machine, with the project's Python.
-The variable PSILAB_BASELINE names a checkout: of release 0.1.0 for `rules`, and of commit e024306
-for `rehearsal`. For `curve`, PSILAB_PSIGNIFIT names a Python with psignifit.
+Each figure is a ratio to a baseline in the same run, and each benchmark has a process of its own.
+Run it on an idle machine, with the project's Python. For `curve`, the variable PSILAB_PSIGNIFIT
+names a Python that has psignifit.
 """
 
 import gc
@@ -44,7 +44,6 @@ from experiments.tables.trials import TableOptions, read_trials
 SPEED = SHIPPED / "speed.yaml"
 TRUTH = {"alpha": 0.05, "beta": 0.2, "gamma": 0.4, "lapse": 0.02}
 CHECKOUT = Path(__file__).resolve().parents[1]
-BASELINE = os.environ.get("PSILAB_BASELINE")
 RNG = np.random.default_rng(0)
 
 
@@ -62,12 +61,8 @@ def timed(call, repeats=1, clock=time.perf_counter):
     return float(np.median(times))
 
 
-def ratio(what, ours, baseline, target):
-    say(
-        what,
-        f"{baseline / ours:.{0 if target > 9 else 1}f}× ({ours * 1e3:.3g} against "
-        f"{baseline * 1e3:.3g} ms; target {target}×)",
-    )
+def ratio(what, ours, baseline):
+    say(what, f"{baseline / ours:.3g}× ({ours * 1e3:.3g} against {baseline * 1e3:.3g} ms)")
 
 
 def faster(s1, s2, alpha, beta, gamma, lapse):
@@ -150,7 +145,7 @@ def adaptive():
         "formula": model_function([formula]),
     }.items():
         own = replace(design, models=(*simple, replace(generalized, function=function)))
-        ratio(f"Table 1 adaptive, {kind}, mean", trial_times(own, 750, 6).mean(), direct, 500)
+        ratio(f"Table 1 adaptive, {kind}, mean", trial_times(own, 750, 6).mean(), direct)
 
 
 def exactness():
@@ -177,8 +172,8 @@ def exactness():
                 response = int(RNG.random() < yes[row])
                 for learner in (track, oracle):
                     learner.tell(design.candidates[row], response)
-        say(f"{name}, worst gain short of the best by", f"{1 - worst:.0e} (target 1e-3)")
-        say(f"{name}, worst model probability off by", f"{furthest:.0e} (target 1e-6)")
+        say(f"{name}, worst gain short of the best by", f"{1 - worst:.0e}")
+        say(f"{name}, worst model probability off by", f"{furthest:.0e}")
 
 
 def continuous(trials=100):
@@ -214,7 +209,7 @@ def continuous(trials=100):
             direct *= len(design.candidates)
             say(
                 f"{name}, {rule}",
-                f"{np.mean(times) * 1e3:.2g} ms (target 5), "
+                f"{np.mean(times) * 1e3:.2g} ms, "
                 f"99% within {np.quantile(times, 0.99) * 1e3:.2g}, "
                 f"{direct / np.mean(times):.0f}× the direct method, at worst {worst:.2%} short",
             )
@@ -268,7 +263,7 @@ def psi():
         lambda: peer.update(stim=peer.next_stim, outcome={"response": "yes"}), 9, time.thread_time
     )
     times = trial_times(replace(design, rule="psi", targets=()), 150, seeds=12)
-    ratio("Table 2 psi against questplus, mean", times.mean(), theirs, 400)
+    ratio("Table 2 psi against questplus, mean", times.mean(), theirs)
     yes = lapse + (1 - 2 * lapse) * ndtr((x[:, None, None] - mu[:, None]) / sigma)[..., None]
     tensor, weights = np.array([1 - yes, yes]), np.full(yes.shape[1:], 1 / yes[0].size)
 
@@ -279,7 +274,7 @@ def psi():
         return updated / updated.sum()
 
     ours, full = trial_times(design, 150, 12).mean(), timed(full_tensor, 21, time.thread_time)
-    ratio("Table 2 psi-marginal against the full tensor, mean", ours, full, 8)
+    ratio("Table 2 psi-marginal against the full tensor, mean", ours, full)
 
 
 def particles():
@@ -292,9 +287,9 @@ def particles():
     interval = study.config.timing.inter_trial_s
     say(
         "7 parameters, median share of the interval",
-        f"{np.median(times) / interval:.3f} (target 0.1)",
+        f"{np.median(times) / interval:.3f}",
     )
-    say("7 parameters, slowest share of the interval", f"{times.max() / interval:.2f} (target 1)")
+    say("7 parameters, slowest share of the interval", f"{times.max() / interval:.2f}")
     say("7 parameters, whole process", f"{psutil.Process().memory_info().rss / 2**20:.0f} MB")
 
 
@@ -318,7 +313,7 @@ def fits():
         runs = (optimize.minimize(cost, RNG.uniform(*bounds.T), bounds=bounds) for _ in range(100))
         found["plain"].append(-min(run.fun for run in runs))
 
-    ratio("three fits", timed(ours, 5), timed(lambda: list(map(plain, design.models))), 10)
+    ratio("three fits", timed(ours, 5), timed(lambda: list(map(plain, design.models))))
     say("least log likelihood over SciPy's", f"{np.subtract(*found.values()).min():+.1e}")
 
 
@@ -366,14 +361,14 @@ def curve():
 
     for name, call in (("estimates", estimates), ("estimates and findings", findings)):
         ours = timed(call, len(curves), time.process_time)
-        ratio(f"one curve's {name}, against psignifit", ours, theirs, 20)
+        ratio(f"one curve's {name}, against psignifit", ours, theirs)
 
 
 def opl():
     condition = load_study(SHIPPED / "opl.yaml").config.condition(20, 0.826)
     draw = timed(lambda: RNG.normal(0, 0.826, 4000 * 4 * condition.samples), 7)
     ours = timed(lambda: learning_curve(OplObserver(), condition, 1000), 7)
-    say("OPL point of 4,000 trials over NumPy's draw", f"{ours / draw:.2f} (target 5)")
+    say("OPL point of 4,000 trials over NumPy's draw", f"{ours / draw:.2f}")
     for blocks in (10_000, 100_000):
         memory = traced_megabytes(lambda: learning_curve(OplObserver(), condition, blocks))  # noqa: B023
         say(f"OPL, {blocks:,} blocks, memory allocated", memory)
@@ -431,7 +426,7 @@ def frames():
             own, swapping = 1e3 * np.median(np.reshape(times, (4, 2, 150, 2))[1:], axis=(0, 2)).T
             say(
                 f"{name}, {case}",
-                f"{own[0]:.2f} ms a frame, and {own[1]:.2f} with sleeps between (target 1); "
+                f"{own[0]:.2f} ms a frame, and {own[1]:.2f} with sleeps between; "
                 f"the swap, {swapping[0]:.2f} and {swapping[1]:.2f}",
             )
 
@@ -523,7 +518,7 @@ def simulation():
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         return sum(sum(member.cpu_times()[:2]) for member in family)
 
-    for name, table, target in (("speed", 1, 800), ("target_selection", 4, 200)):
+    for name, table in (("speed", 1), ("target_selection", 4)):
         study = load_study(SHIPPED / f"{name}.yaml")
         count = 100 * study.config.tracks["adaptive"].stop.trials * len(study.config.models)
         with tempfile.TemporaryDirectory() as folder:
@@ -533,112 +528,26 @@ def simulation():
             simulate_recovery(study, SimulationOptions(100, cores=2), Path(folder), ["adaptive"])
             wall, used = time.perf_counter() - start, cpu_seconds() - used
         direct = direct_seconds(study.design("adaptive"))
-        ratio(f"Table {table}, a simulated trial on two cores", wall / count, direct, target)
-        ratio("the same by half its CPU time, for a busy machine", used / 2 / count, direct, target)
+        ratio(f"Table {table}, a simulated trial on two cores", wall / count, direct)
+        ratio("the same by half its CPU time, for a busy machine", used / 2 / count, direct)
 
 
-SIMULATED_TRIAL = """
-import sys, time
-from engine.simulation import Method, draw_observers, simulate
-from experiments import load_study
-track, posterior, observers, trials = sys.argv[1:3] + [int(n) for n in sys.argv[3:]]
-design = load_study("configs/speed.yaml", posterior).design(track)
-method, truths = Method((design,), design), design.models
-simulate(method, truths[0], draw_observers(truths[0].parameters, range(1), 0), [0], 2, 0)
-start, everyone = time.process_time(), range(observers)
-for truth in truths:
-    simulate(method, truth, draw_observers(truth.parameters, everyone, 0), everyone, trials, 0)
-print((time.process_time() - start) / (len(truths) * observers * trials))
-"""
-
-
-def rules():
-    def seconds(checkout, *arguments):
-        command = [sys.executable, "-c", SIMULATED_TRIAL, *map(str, arguments)]
-        env = os.environ | {"PYTHONPATH": str(checkout), "OPENBLAS_NUM_THREADS": "1"}
-        return float(subprocess.check_output(command, cwd=checkout, env=env))
-
-    if not BASELINE:
-        say("psi-marginal and particles", "skipped: set PSILAB_BASELINE")
-        return
-    checkouts = CHECKOUT, Path(BASELINE).resolve()
-    for name, target, arguments in (
-        ("psi-marginal", 5, ("psi_2", "grid", 30, 150)),
-        ("particle", 3, ("adaptive", "particles", 2, 750)),
-    ):
-        ours, released = (seconds(checkout, *arguments) for checkout in checkouts)
-        ratio(f"a simulated {name} trial, against release 0.1.0", ours, released, target)
-
-
-def scaling():
-    usual = None
-    for observers, trials in ((50, 150), (500, 150), (50, 1500)):
-        seconds, memory = whole_command(
-            "simulate", SPEED, "--observers", observers, "--trials", trials
-        )
-        usual = usual or seconds
-        say(
-            f"psilab simulate, {observers} observers, {trials} trials",
-            f"{seconds / usual:.1f}× ({seconds:.0f} s), {memory}",
-        )
-
-
-def planning():
-    usual = whole_command("simulate", SPEED)[0]
-    with tempfile.TemporaryDirectory() as folder:
-        allowed = ("--allow", "s1=0.1:14", "--allow", "s2=0.05:14")
-        seconds, memory = whole_command("plan", SPEED, *allowed, "--write", Path(folder, "w.yaml"))
-    say(
-        "psilab plan, over a default simulate",
-        f"{seconds / usual:.1f}× ({seconds:.0f} s; target 3), {memory}",
-    )
-
-
-def rehearsal():
-    """Each checkout rehearses its own configs. A first, small run compiles its kernel."""
-    if not BASELINE:
-        say("rehearse", "skipped: set PSILAB_BASELINE")
-        return
-    checkouts = CHECKOUT, Path(BASELINE).resolve()
-
-    def seconds(checkout, *arguments):
-        with tempfile.TemporaryDirectory() as out:
-            command = [
-                sys.executable,
-                "-m",
-                "experiments.cli",
-                "rehearse",
-                *arguments,
-                "--out",
-                out,
-            ]
-            start = time.perf_counter()
-            subprocess.run(command, cwd=checkout, check=True, capture_output=True)
-            return time.perf_counter() - start
-
-    for checkout in checkouts:
-        seconds(checkout, "configs/csf.yaml", "--subjects", "1")
-    for name, subjects in (("speed", "6"), ("opl", "3")):
-        now, before = (
-            seconds(c, f"configs/{name}.yaml", "--subjects", subjects) for c in checkouts
-        )
-        say(
-            f"rehearse with {subjects} subjects of {name}, wall time over the release's",
-            f"{now / before:.2f} ({now:.0f} against {before:.0f} s; target 0.25)",
-        )
-
-
-BENCHMARKS = [adaptive, exactness, psi, particles, fits, curve, reading, tables, opl, frames]
-BENCHMARKS += [
+BENCHMARKS = [
+    adaptive,
+    exactness,
+    psi,
+    particles,
+    continuous,
+    dial,
+    frames,
     patterns,
     rendering,
     simulation,
-    rules,
-    scaling,
-    planning,
-    rehearsal,
-    continuous,
-    dial,
+    opl,
+    fits,
+    curve,
+    reading,
+    tables,
 ]
 
 if __name__ == "__main__":

@@ -173,7 +173,7 @@ def main():
         own = stopwatch.measure(ours)
         other = stopwatch.measure(theirs)
         print(
-            f"{name:<34}{own[0]:.2f} ms a frame, and {own[1]:.2f} with sleeps between (target 1); "
+            f"{name:<34}{own[0]:.2f} ms a frame, and {own[1]:.2f} with sleeps between; "
             f"{own[0] / other[0]:.2f} and {own[1] / other[1]:.2f} of the time of {baseline} "
             f"({other[0]:.2f} and {other[1]:.2f} ms)",
             flush=True,

@@ -1,4 +1,4 @@
-"""How far the analysis of threshold surfaces can be trusted. See docs/validation.md.
+"""How far the analysis of threshold surfaces can be trusted. See docs/reference/validation.md.
 
 python scripts/surface_study.py bands|nulls|model [TIMES AS MANY STUDIES]
 

@@ -92,7 +92,7 @@ class Design:
         if rule.reversals is not None and self.outcomes != 2:
             raise DesignError(self._no_staircase())
         if self.models:
-            self.candidates.require_listable(", as a model is worked out at each of them")
+            self.candidates.require_listable(", since the model must be evaluated at each of them")
         if rule.lists_candidates:
             self.candidates.require_listable(", or the rule surface, which takes more")
         rule.check(self.candidates, self.followed, self.targets)
@@ -113,18 +113,26 @@ class Design:
                     known = ", ".join(self.free_parameters) or "a model that has one"
                     problem = "is not a free parameter"
                     if any(p.name == name for model in self.models for p in model.free):
-                        problem = "bears only on response times, and a track learns from choices"
+                        problem = "affects only response times, but a track uses only the choices"
                     raise TrackKeyError(key, f"{name} {problem}; use {known}")
         if self.max_repeats and not rule.takes_cap:
-            raise TrackKeyError("max_repeats_in_a_row", "this rule takes no cap; remove it")
+            raise TrackKeyError(
+                "max_repeats_in_a_row", "this rule cannot limit repeats; remove this key"
+            )
         if self.max_repeats and not self.candidates.is_listable:
-            problem = f"a cap needs at most {MAX_CANDIDATES:,} stimuli; remove it"
+            problem = (
+                f"repeats can be limited only on a track with at most {MAX_CANDIDATES:,} stimuli; "
+                "remove this key"
+            )
             raise TrackKeyError("max_repeats_in_a_row", problem)
         if self.max_repeats and self.balanced:
             problem = f"a track cannot have this and also balance {self.balanced[0]}; remove it"
             raise TrackKeyError("max_repeats_in_a_row", problem)
         if self.max_repeats and len(self.candidates) < 2:
-            raise DesignError("a cap on repeats needs two or more stimuli; add one or drop the cap")
+            raise DesignError(
+                "repeats can be limited only with two or more stimuli; add one, or remove "
+                "max_repeats_in_a_row"
+            )
 
     def _check_surface(self, along: str) -> None:
         if self.outcomes != 2:

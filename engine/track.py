@@ -136,8 +136,8 @@ class Track:
             if isinstance(self._posterior, ContinuousPosterior):
                 remedy = "give the models a density that is nowhere zero"
             raise ImpossibleResponseError(
-                f"no model allows response {response} at {values_in_words(stimulus)}. The "
-                f"trial is kept but teaches nothing; {remedy}"
+                f"no model allows response {response} at {values_in_words(stimulus)}. The trial is "
+                f"recorded, but does not update the estimates; {remedy}"
             )
 
     def learn(self, shown: dict[str, float], response: Response) -> bool:

@@ -279,7 +279,8 @@ def fit(
         analysis = fit_curve(name, request, settings, fixed or {}, ranges or {})
     elif fixed or ranges or share or levels or side:
         raise UserError(
-            f"{name} has no model, so it takes no fixed value, range, share, level or side"
+            f"{name} has no model, so the options for a model (fixed value, range, share, level "
+            "and side) do not apply"
             + (". Give --period, or period= in Python" if "period" in (fixed or {}) else "")
         )
     else:
@@ -349,7 +350,7 @@ def analysis_settings(
         key: list(dict.fromkeys([*getattr(settings, key), *more])) for key, more in added.items()
     }
     if exclude is not None and not isinstance(exclude, Mapping):
-        raise UserError('exclude takes each subject with the reason, as {"007": "fell asleep"}')
+        raise UserError('exclude must map each subject to a reason, as in {"007": "fell asleep"}')
     return settings.model_copy(update=merged | {"exclude": settings.exclude | _texts(exclude)})
 
 
@@ -396,7 +397,7 @@ def _data_set(config: File, kind: Kind | None, data: File | None) -> tuple[Study
 def _config_to_fit(path: Path, posterior: PosteriorKind | None) -> Study:
     if not path.suffix and not path.exists():
         remedy = choose_from(path.name, [*CURVES, SURFACE, *MEASURES])
-        raise UserError(f"{path} is no config file, built-in function or measure; {remedy}")
+        raise UserError(f"{path} is not a config file, a built-in function or a measure; {remedy}")
     # The table may hold the very subjects that a population prior was learnt from.
     return load_study(path, posterior, with_prior=False)
 

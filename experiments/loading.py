@@ -130,7 +130,7 @@ def _refuse_misspelt_parameters(study: Study) -> None:
     for keys in parameter_keys:
         if unfilled and keys[-1] not in used:
             remedy = choose_from(str(keys[-1]), sorted(unfilled))
-            problem = f"no model uses this, so remove or rename it; {remedy}"
+            problem = f"no model uses this parameter, so remove or rename it; {remedy}"
             raise UserError(study.document.message(keys, problem))
 
 
@@ -149,4 +149,7 @@ def _require_finite_derived(study: Study, track: TrackConfig | None) -> None:
             if not is_text(column) and not np.isfinite(column).all():
                 row = int(np.isfinite(column).argmin())
                 where = values_in_words(candidates[row])
-                raise DesignError(f"this is {column[row]} where {where}; keep it finite")
+                raise DesignError(
+                    f"this is {column[row]} where {where}; it must be a finite number for every "
+                    "stimulus"
+                )

@@ -159,7 +159,8 @@ class TrackLoop:
         """
         if self._trial_began is None:
             raise UserError(
-                "this trial has its response already; add one for each turn of the loop"
+                "this trial has its response already; call addResponse once in each pass of the "
+                "loop"
             )
         for name in cells:
             if name not in self._script_columns:

@@ -63,7 +63,10 @@ class ReplayedTrial:
         for earlier in prepared[:phase]:  # a stimulus may have run on from these
             if any(run is other for run in earlier.runs for other in wanted.runs):
                 if earlier.phase.until:
-                    raise UserError(f"phase {phase} shows a stimulus that ran on past an answer")
+                    raise UserError(
+                        f"phase {phase} cannot be replayed, because its stimulus continued from a "
+                        "phase that an answer ended"
+                    )
                 for _ in range(earlier.refreshes or 0):
                     earlier.next_scene()
         if frames is None and wanted.phase.until:

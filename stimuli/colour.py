@@ -140,9 +140,9 @@ class Colour(BaseModel):
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
         if self.shares and max(map(abs, self.shares)) > _MOST:
-            raise ValueError("a gun's share of its light goes up to 1, and not to 255")
+            raise ValueError("red, green and blue are proportions that go up to 1, and not to 255")
         if self.cone_contrast and max(map(abs, self.cone_contrast)) > _MOST:
-            raise ValueError("a cone contrast is a share, so write 5% as 0.05")
+            raise ValueError("a cone contrast is a proportion, so write 5% as 0.05")
         if self.xy and not (self.xy[0] >= 0 and self.xy[1] > 0 and sum(self.xy) <= 1 + 1e-9):
             raise ValueError("a chromaticity's x and y are positive, and add up to 1 or less")
         return self

@@ -44,12 +44,12 @@ def why_impossible(best: MaximumLikelihood, data: Observations) -> str:
         least = np.min(_span(model, data, row, model.at(ends))[0])
         if time < np.max(_span(model, data, row, best.points)[0]) + 1e-9:
             return (
-                f"the fastest response took {time:g} s, and the {model.name} model allows none "
-                f"before its least delay, {least:g} s; give it a lapse rate, lower the range of "
-                "its delay, or leave out such trials"
+                f"the fastest response took {time:g} s, and the {model.name} model allows no "
+                f"response before its shortest delay, {least:g} s; give it a lapse rate, lower the "
+                "range of its delay, or leave out such trials"
             )
     return (
-        f"the {model.name} model gives no chance to a response of "
+        f"the {model.name} model gives zero probability to a response of "
         f"{', '.join(f'{value:g}' for value in np.ravel(data.responses[rows[0]]))}; check the "
         "units, widen its ranges, or mix its density with a broad one"
     )

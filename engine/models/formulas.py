@@ -70,7 +70,7 @@ def _number(value: Any) -> Array:
             "be mixed, as in (1 - w) * von_mises(a, kappa) + w * von_mises(b, kappa)"
         )
     if is_text(value) and not _are_numerals(value):
-        raise TypeError("text is used where a number is due")
+        raise TypeError("text is used where a number is expected")
     return np.asarray(value, float)
 
 
@@ -263,7 +263,7 @@ class Formula:
             return np.asarray(result) if is_text(result) else _number(result)
         except (TypeError, OverflowError, InvalidExpression) as error:
             cause = "a function has the wrong arguments" if "argument" in str(error) else error
-            raise DesignError(f"{self.text!r} cannot be worked out: {cause}") from None
+            raise DesignError(f"{self.text!r} cannot be evaluated: {cause}") from None
 
     @cached_property
     def _tree(self) -> ast.expr:

@@ -178,7 +178,7 @@ class Categorical(Likelihood):
             try:
                 table[1] = result
             except ValueError:
-                raise ValueError(f"shape {result.shape} where {shape} was due") from None
+                raise ValueError(f"shape {result.shape} where {shape} was expected") from None
             np.subtract(1, table[1:], out=table[:1])
             returned = table[1:]
         else:
@@ -235,7 +235,7 @@ def _components_first(result: Array, shape: tuple[int, ...]) -> Array:
     try:
         return np.moveaxis(np.broadcast_to(result, shape), -1, 0)
     except ValueError:
-        raise ValueError(f"shape {result.shape} where {shape} was due") from None
+        raise ValueError(f"shape {result.shape} where {shape} was expected") from None
 
 
 def require(valid: Array, what: str, values: Array, shape: tuple[int, ...] | None = None) -> None:

@@ -87,7 +87,7 @@ class Measured(Likelihood, Generic[_Kind]):
             try:
                 table[place] = component
             except ValueError:
-                raise ValueError(f"shape {component.shape} where {shape} was due") from None
+                raise ValueError(f"shape {component.shape} where {shape} was expected") from None
             require(np.isfinite(component), "a value of", component, shape)
         try:
             given.with_components(components).check()

@@ -108,7 +108,7 @@ class Model:
                 arguments[argument] = source
             elif declared.default is declared.empty or argument in inputs:
                 raise DesignError(
-                    f"model {name} needs {source}, which is no stimulus dimension "
+                    f"model {name} needs {source}, which is not a stimulus dimension "
                     f"({', '.join([*dimensions, *derived])}) or parameter ({', '.join(by_name)}); "
                     "add it, or map it under inputs"
                 )
@@ -117,8 +117,9 @@ class Model:
         for key, formula in needed.items():
             if unknown := [n for n in formula.names if n not in dimensions and n not in derived]:
                 raise DesignError(
-                    f"model {name} needs {key}, which rests on {unknown[0]}; a model sees only "
-                    f"what follows from the stimulus dimensions, so move {unknown[0]} to stimuli"
+                    f"model {name} needs {key}, which depends on {unknown[0]}; a model can use "
+                    "only values that are computed from the stimulus dimensions, so move "
+                    f"{unknown[0]} to stimuli"
                 )
         likelihood = likelihood or Categorical(outcomes)
         return cls(name, function, arguments, used, likelihood, derived=needed)
@@ -190,8 +191,8 @@ class Model:
             sources = self.arguments.values()
             point = {name: np.broadcast_to(values[name], shape)[error.place] for name in sources}
             raise DesignError(
-                f"model {self.name} gives {error} at {values_in_words(point)}; "
-                "mend the function or keep the grids off that point"
+                f"model {self.name} gives {error} at {values_in_words(point)}; correct the "
+                "function, or change the grids to avoid that point"
             ) from None
         except ValueError as error:
             raise DesignError(

@@ -97,7 +97,9 @@ class Parameter:
         logs = self._log_grid_weights()
         if np.isposinf(logs).any():
             value = self.values[np.isposinf(logs)][0]
-            raise DesignError(f"the prior is infinite at {value:g}; keep the grid off that value")
+            raise DesignError(
+                f"the prior is infinite at {value:g}; change the grid to avoid that value"
+            )
         outside = isinstance(self.prior, Normal | Beta) and (
             self.prior.mass(self.low, self.high) < _LEAST_MASS
         )

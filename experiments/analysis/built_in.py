@@ -97,7 +97,8 @@ def require_a_floor(x: Array, counts: Array) -> None:
     if wilson(int(successes), int(successes + failures))[0] > _LOW_FLOOR:
         raise UserError(
             f"even at the weakest levels {successes / (successes + failures):.0%} of the responses "
-            "are 1, so the guess rate cannot be told from the curve's place. " + _GIVE_GUESS
+            "are 1, so the guess rate cannot be estimated separately from the position of the "
+            "curve. " + _GIVE_GUESS
         )
 
 

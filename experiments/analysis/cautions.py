@@ -150,7 +150,10 @@ def flaw_cautions(fits: Fits) -> Iterator[Caution]:
             if result.flaw:
                 warning = f"{result.finding}. {FLAWS[result.flaw].advice}."
                 if result.flaw in EXCLUDING and not result.left_out:
-                    warning += " As asked, group results count these answers, and may mislead."
+                    warning += (
+                        " As requested, these answers are included in the group results, which may "
+                        "therefore be misleading."
+                    )
                 yield Caution(result.sample.subject, cell, warning)
         for result in results:
             if not result.fits and not result.flaw:

@@ -38,8 +38,8 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
             analysis.model
         }:
             raise UserError(
-                f"{name} is of the {min(models)} model, and the results are of {analysis.model}; "
-                "to change that, set analysis.model"
+                f"{name} belongs to the {min(models)} model, but the results are for the model "
+                f"{analysis.model}; to change that, set analysis.model"
             )
         known = dict.fromkeys(g.quantity.name for part in analysis.parts for g in part.groups)
         raise UserError(

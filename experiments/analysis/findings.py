@@ -66,7 +66,7 @@ def caution_findings(analysis: Analysis, cautions: Sequence[Caution]) -> Iterato
         if overall or len(rows) == 1:
             parts.append((overall or rows)[0].detail)
         if len(singles) > _MOST_NAMED or (rows[1:] and any(row.detail for row in rows)):
-            parts.append("The table of warnings has each one.")
+            parts.append("The table of warnings lists them all.")
         yield capitalised(" ".join(filter(None, parts)))
 
 

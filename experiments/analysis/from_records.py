@@ -250,8 +250,9 @@ def analyze_records(
     analysed = sum(sum(record.analysed) for record in records.every)
     if unplaced := analysed - sum(len(record.rows) for record in records.every_usable):
         note = (
-            f"Trials with no {listed(map(study.config.words, needed))}, for want of a value from "
-            f"the trial before, were left out: {unplaced:,} of {analysed:,}."
+            f"Trials that had no {listed(map(study.config.words, needed))}, because it depends on "
+            f"a previous trial's value that was missing, were left out: {unplaced:,} of "
+            f"{analysed:,}."
         )
         report.findings.append(note)
         report.methods.append(note)
@@ -259,10 +260,11 @@ def analyze_records(
     for name, score in records.easy.items():
         if score.failed and name not in left_out:
             warning = (
-                "the easy trials were failed, yet answers still count. Check that those trials "
-                "are easy; to leave a subject out, list them under analysis.exclude."
+                "performance on the easy trials was poor, but the subject's data are still "
+                "included. Check that those trials really are easy; to leave a subject out, list "
+                "them under analysis.exclude."
             )
-            detail = f"Only {score.right} of {score.trials} were right, over all the sessions."
+            detail = f"Only {score.right} of {score.trials} were correct, over all the sessions."
             source.cautions.append(Caution(name, {}, warning, detail))
     if records.subjects:
         source.numbers["quality"], cautions = add_quality(report, study, records.subjects)
@@ -318,7 +320,10 @@ def _add_versions(report: Report, records: Records, settings: AnalysisConfig) ->
         report.findings.append(" ".join(said))
     else:
         said.append("They are analysed apart.")
-        remedy = f"If the edit cannot matter, list {VERSION} under analysis.together."
+        remedy = (
+            f"If the edit cannot affect the results, pool the versions by listing {VERSION} under "
+            "analysis.together."
+        )
         report.findings.append(" ".join([*said, remedy]))
     report.methods.append(" ".join(said))
 
@@ -376,13 +381,18 @@ def _without_fits(
     modelled = modelled_tracks(study, records.every_usable)
     if modelled:
         findings += threshold_definitions(study, records.every_usable)
-        findings.append("Each result is a finished track's own, from only its own trials.")
+        findings.append(
+            "Each result comes from one finished track, and uses only that track's trials."
+        )
     else:
-        findings.append("The study has no model, so these are the finished tracks' own results.")
+        findings.append(
+            "The study has no model, so these are the results that each finished track gave by "
+            "itself."
+        )
     if unpooled := [name for name in settings.together if name != VERSION]:
         findings.append(
             f"Pooling trials over {listed(unpooled)} needs a model of the whole study, so the "
-            "tracks are kept apart."
+            "tracks are reported separately."
         )
     has_curves = any(design.likelihood.discrete for design in modelled.values())
     return replace(
@@ -428,7 +438,7 @@ def _add_tracks(source: Source, records: Records) -> None:
     source.numbers["tracks"] = tracks.track_rows(records.usable)
     if source.numbers["tracks"]:
         source.report.heading("Tracks")
-        caption = "What each finished track found by itself, from only its own trials."
+        caption = "The result of each finished track, from that track's trials alone."
         if records.has_fits:
             caption += (
                 " These numbers guided the session; the estimates above are the ones to report."
@@ -442,7 +452,7 @@ def _priors_used(priors: dict[str, PopulationPrior]) -> list[str]:
         others = counted(len(prior.subjects), "other subject")
         users.setdefault(f"{others} of {prior.data_set}", []).append(subject)
     return [
-        f"In place of the broad priors below, the estimates of {listed(names)} had the population "
-        f"prior pooled from {others}. Models were compared across subjects under the broad ones."
+        f"In place of the broad priors below, the estimates of {listed(names)} used a population "
+        f"prior pooled from {others}. Models were compared across subjects under the broad priors."
         for others, names in users.items()
     ]

@@ -56,11 +56,11 @@ _FILES_NAMED = 12
 _WHY_INVALID = "invalid_reason"  # in psilab's own tables
 _UNANSWERED = ("no response", "no response time", "response time not above 0")
 _SHEETS_APART = (
-    "Each sheet is fitted apart. To compare them, add --condition sheet or --subject sheet; to "
-    "pool them, list sheet under analysis.together in the config."
+    "Each sheet is fitted separately. To compare them, add --condition sheet or --subject sheet; "
+    "to pool them, list sheet under analysis.together in the config."
 )
 _FILES_POOLED = (
-    "All the tables are fitted as one observer's. To fit them apart, add --by file, or "
+    "All the tables are fitted as one observer's. To fit them separately, add --by file, or "
     "--subject file."
 )
 
@@ -153,7 +153,9 @@ def _of_models(study: Study, request: TableRequest, settings: AnalysisConfig) ->
     )
     if TIME in measured and (reading.time_unit or settings.time_unit) == "ms":
         reading.trials.measured[TIME] /= 1000
-        reading.notes.append("For the models, the times were turned from milliseconds to seconds.")
+        reading.notes.append(
+            "For the models, the times were converted from milliseconds to seconds."
+        )
     if TIME in measured:
         texts, reasons = (reading.trials.sides.pop(name, None) for name in of_times)
         per_second = 1000 if (reading.time_unit or settings.time_unit) == "ms" else 1
@@ -284,7 +286,7 @@ def fit_curve(
     ]
     if not spans:
         return analysis
-    finding = f"The ranges, which bound the estimates, were {listed(spans)}."
+    finding = f"The estimates were limited to these ranges: {listed(spans)}."
     if "guess" not in {*fixed, *ranges}:
         finding += " No guess rate was given, so it was estimated."
     analysis.source.report.findings.append(finding)

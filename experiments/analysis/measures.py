@@ -157,7 +157,10 @@ def _meta_d_prime_lacks(values: Columns, plan: MeasurePlan) -> str:
         return "meta-d′ needs two or more ratings, and only one was used"
     if choices[0, 0] * choices[1, 1] == choices[0, 1] * choices[1, 0]:
         return "meta-d′ needs a d′ that is not 0"
-    return "meta-d′ needs a response that was both right and wrong, and had two or more ratings"
+    return (
+        "meta-d′ needs a response that was sometimes correct and sometimes wrong, and was given "
+        "with two or more different ratings"
+    )
 
 
 def _mean_and_sd(mean_name: str, values: Array, period: float | None) -> Found:

@@ -55,7 +55,10 @@ class Choice:
                     f"this figure has no column {name}; {choose_from(str(name), columns)}"
                 )
         if self.col and given.count(self.col) > 1:
-            raise UserError(f"{self.col} cannot have both panels and a place within each panel")
+            raise UserError(
+                f"{self.col} cannot be used both to split the figure into panels and within each "
+                "panel"
+            )
         x, hue, col = (name and names[name] for name in (self.x, self.hue, self.col))
         where = {names[name]: levels for name, levels in (self.where or {}).items()}
         for name, levels in where.items():

@@ -62,8 +62,8 @@ def pool_subjects(
         say(f"Left out: subject {', '.join(gone)}. To pool one anyway, add --include ID.")
     if len(sound) < LEAST_SUBJECTS:
         raise UserError(
-            f"that leaves {len(sound)}, and a population prior needs {LEAST_SUBJECTS} or more "
-            "subjects"
+            f"the number of subjects left is {len(sound)}, and a population prior needs "
+            f"{LEAST_SUBJECTS} or more subjects"
         )
     priors, populations, unsure = pool(
         design.models, list(sound.values()), broad_share, settings.shared

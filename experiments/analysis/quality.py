@@ -44,7 +44,7 @@ def add_quality(
             if (dropped := row["with dropped frames"]) > _NOTABLE_DROPS * shown:
                 warning = f"over {_NOTABLE_DROPS:.0%} of the trials had dropped frames."
                 which = "" if shown == len(record.rows) else " that showed a stimulus"
-                count = f"It was {dropped} of the {shown}{which}."
+                count = f"Frames were dropped on {dropped} of the {shown} trials{which}."
                 cautions.append(Caution(name, session, warning, count))
         if len(set(own := _response_times(records))) > 1:
             times.append(
@@ -66,8 +66,8 @@ def add_quality(
     )
     if any(_TOO_EARLY in row for row in rows):
         caption += (
-            " A trial that was answered too early, as before its target, is among the missed. It "
-            "was replaced, and counts toward neither accuracy nor response times."
+            " A trial that was answered too early, such as before its target appeared, is counted "
+            "as missed. It was replaced, and counts toward neither accuracy nor response times."
         )
     report.table("data-quality", caption, rows)
     if times:
@@ -82,7 +82,9 @@ def add_quality(
             y_label="Share of trials answered",
             labels=labels,
         )
-        caption = "Response times: the median subject's, and a faint line for each subject."
+        caption = (
+            "Response times. Faint lines are single subjects, and the bold line is their median."
+        )
         report.figure("response-times", caption, [draw])
     return rows, cautions
 

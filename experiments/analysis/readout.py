@@ -56,8 +56,8 @@ class Readout:
         if isinstance(design.likelihood, Continuous):
             if settings.levels:
                 raise UserError(
-                    "a threshold is read where a share of the choices is reached, and these "
-                    "responses are continuous; ask for no level"
+                    "a threshold is the stimulus level at which a given proportion of choices is "
+                    "reached, so continuous responses have none; do not ask for a level"
                 )
             return None
         if not (design.likelihood.discrete or settings.levels):

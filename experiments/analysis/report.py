@@ -39,8 +39,8 @@ _TABLES = {
     "effects": (
         "Estimates",
         "effects",
-        "Main effects, interactions and trends. Where one number gives an effect's size, it stands "
-        "beside the test, with its 95% interval.",
+        "Main effects, interactions and trends. Where an effect's size is a single number, it is "
+        "given beside the test with its 95% interval.",
     ),
     "trends": (
         "Estimates",
@@ -50,8 +50,9 @@ _TABLES = {
     "differences": (
         "Estimates",
         "differences",
-        "Pairs of cells: the second over the first, or the second less the first, with the 95% "
-        "interval. The adjusted p allows for a quantity's other pairs on that factor.",
+        "Pairwise comparisons. Each estimate is a ratio (second / first) or a difference (second "
+        "− first), with its 95% interval. The adjusted p is Holm-corrected for all the pairs of "
+        "the same quantity and factor.",
     ),
     "estimates": (
         "Estimates",
@@ -83,23 +84,29 @@ _TABLES = {
     "random_effects": (
         "Models and checks",
         "random-effects",
-        "Random-effects model selection. The exceedance probability is that a model is the most "
-        "common; the protected one allows that all may be equally common.",
+        "Random-effects model selection. The exceedance probability is the probability that a "
+        "model is the most common in the population. The protected version allows for the "
+        "possibility that all the models are equally common.",
     ),
     "models": (
         "Models and checks",
         "model-comparison",
-        "Each model's evidence, maximum likelihood and overdispersion η. A small goodness-of-fit p "
-        "means that the model does not describe the data, however it ranks.",
+        "Each model's evidence, maximum likelihood and overdispersion η. A small goodness-of-fit "
+        "p means that the model does not describe the data, even if it is the best of those "
+        "compared.",
     ),
     "checks": (
         "Models and checks",
         "checks",
-        "Tests for a change in a parameter within the session, and for a bias with a side or "
+        "Tests for a change in a parameter within the session, and for a bias towards one side or "
         "interval.",
     ),
-    "exclusions": ("Models and checks", "exclusions", "Who is left out of group results, and why."),
-    "warnings": ("Models and checks", "warnings", "What should not be taken at face value."),
+    "exclusions": (
+        "Models and checks",
+        "exclusions",
+        "The subjects who were excluded from the group results, and the reasons.",
+    ),
+    "warnings": ("Models and checks", "warnings", "Warnings about results that may be unreliable."),
 }
 
 
@@ -325,8 +332,8 @@ def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.Data
                 shown = shown.drop(columns=["low", "high"])
             elif analysis.fits:
                 caption += (
-                    " A model's are posterior medians with credible intervals; the CSV file also "
-                    "has the maximum-likelihood estimates of every model."
+                    " Estimates from a model are posterior medians with credible intervals. The "
+                    "CSV file also has the maximum-likelihood estimates of every model."
                 )
         if name == "models" and analysis.fits and not analysis.fits.design.likelihood.discrete:
             shown = shown.drop(columns="eta")  # only counts can be overdispersed

@@ -62,9 +62,9 @@ def require_same_period(study: Study) -> None:
         period = response_form(trial, trial.response_expression).period
         if period and not math.isclose(period, likelihood.period, rel_tol=0.001):
             problem = (
-                f"the trial's response goes round in {period:g}, and the models' in "
-                f"{likelihood.period:g}; give them its period, as in "
-                f"`von_mises(0, kappa, guess, {period:g})`"
+                f"the trial's response has a period of {period:g}, but the models have a period of "
+                f"{likelihood.period:g}; give the models the same period, as in `von_mises(0, "
+                f"kappa, guess, {period:g})`"
             )
             raise UserError(study.document.message(("models",), problem))
 

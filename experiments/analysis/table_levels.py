@@ -95,4 +95,4 @@ def _remedy(stimuli: Columns, candidates: Columns, row: int, other: str = "a mod
                 "them, with ranges in those units: normal, logistic, or weibull_db for decibels. "
                 "If their sign is a side or direction, use normal or logistic"
             )
-    return f"; mend or delete that row, or use {other} that allows this level"
+    return f"; correct or delete that row, or use {other} that allows this level"

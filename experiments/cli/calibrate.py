@@ -180,7 +180,8 @@ def calibrate(
     hints = Hints(level_column, luminance_column or (), level_range, calibration_name, one_sheet)
     if verify_only and (guns or spectra or cones):
         raise UserError(
-            "--verify-only adds no colour; give --guns, --spectra or --cones without it"
+            "--verify-only cannot add a colour calibration; give --guns, --spectra or --cones in a "
+            "separate command"
         )
     path = folder / f"{name.removesuffix('.yaml')}.yaml"
     imported = _import_readings(readings, hints, path, guns) if readings else None
@@ -263,7 +264,10 @@ def _report(monitor: Monitor, name: str, path: Path, as_json: bool) -> None:
     if monitor.unverified:
         say(f"Before a real session, check these readings: psilab calibrate {name} --verify-only")
     if error is not None:
-        say(f"The gamma correction holds to within {error:.1%} of the range.", stderr=as_json)
+        say(
+            f"The gamma correction is accurate to within {error:.1%} of the luminance range.",
+            stderr=as_json,
+        )
 
 
 def _ask(question: str) -> str:

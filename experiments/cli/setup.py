@@ -159,7 +159,9 @@ def check(
         print_json(asdict(found))
     if found.problems and study.task:
         name = monitor or study.display.monitor
-        problems = "\n- ".join([f"on monitor {name}, only a pilot could run:", *found.problems])
+        problems = "\n- ".join(
+            [f"on monitor {name}, only a pilot session could run, because:", *found.problems]
+        )
         if monitor:
             raise UserError(problems)
         say(f"\nNote: {problems}", stderr=as_json)

@@ -78,7 +78,10 @@ def rename(
     for path in renamed.priors:
         say(f"The population prior {path} now lists {new}.")
     if renamed.report_removed:
-        say("The report had the old ID, and is removed; psilab analyze writes it again.")
+        say(
+            "The report was deleted because it had the old ID. Run psilab analyze to write it "
+            "again."
+        )
     for path in renaming.files_that_name(study, target, old, new):
         say(f"Take care: {path} still has the old ID, and psilab does not edit it.")
     say("Backups, and any report that was written to another folder with --out, keep the old ID.")

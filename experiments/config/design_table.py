@@ -107,8 +107,8 @@ class DesignTable:
             if len(self.rows) > MAX_ROWS:
                 raise ConfigError(
                     ("sessions",),
-                    f"groups × sessions × days × conditions × tracks passes the limit of "
-                    f"{MAX_ROWS:,}; use fewer",
+                    f"the design has more than {MAX_ROWS:,} combinations of group, session, day, "
+                    "condition and track; use fewer",
                 )
 
     def by_cell(self) -> Mapping[Cell, list[DesignRow]]:

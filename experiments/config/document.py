@@ -64,7 +64,9 @@ class Document:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             remedy = "indent with spaces, close every bracket, and quote text that holds a colon"
             if "\u00a0" in "".join(self.text.splitlines()[max(0, line - 2) : line]):
-                remedy = "retype the no-break space on this line or the one before as a plain one"
+                remedy = (
+                    "this line or the one before has a no-break space; retype it as a plain space"
+                )
             raise UserError(f"{path}:{line}: not valid YAML ({error.problem}); {remedy}") from None
         except yaml.reader.ReaderError as error:
             line = self.text.count("\n", 0, error.position) + 1
@@ -141,7 +143,11 @@ class Document:
         self._value_count += 1
         if self._value_count > MAX_VALUES or len(keys) > MAX_DEPTH:
             limit = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
-            raise UserError(self.message(keys[:1], f"with aliases expanded, this passes {limit}"))
+            raise UserError(
+                self.message(
+                    keys[:1], f"with its YAML aliases expanded, this exceeds the limit of {limit}"
+                )
+            )
         if isinstance(node, yaml.ScalarNode):
             if node.style:
                 return node.value

@@ -93,7 +93,7 @@ def find_class(
 
     cls: type[_T] = _find(reference, sources, built_in, base.__name__.lower(), is_wanted)
     if missing := sorted(getattr(cls, "__abstractmethods__", ())):
-        raise DesignError(f"{reference} lacks {', '.join(missing)}; add to the class what it lacks")
+        raise DesignError(f"{reference} lacks {', '.join(missing)}; define that in the class")
     return cls
 
 

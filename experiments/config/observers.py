@@ -42,7 +42,9 @@ class ObserverChoice:
                 return cls.of(name.strip(), dict(zip(parts[::2], parts[1::2], strict=True)))
         except DesignError as error:
             raise UserError(f"--observer {text}: {error}") from None
-        raise UserError(f"{text!r} is no observer; write NAME or NAME:key=number,key=number")
+        raise UserError(
+            f"{text!r} does not describe an observer; write NAME or NAME:key=number,key=number"
+        )
 
     @classmethod
     def of(cls, name: str, expressions: Mapping[str, str]) -> "ObserverChoice":
@@ -74,7 +76,7 @@ class ObserverChoice:
                 for name in formula.names:
                     if name not in trial:
                         raise UserError(
-                            f"the observer's {key} uses {name}, which is no value; "
+                            f"the observer's {key} uses {name}, which is not a value of the trial; "
                             f"{choose_from(name, trial)}"
                         )
                 value = _finite_at(formula, *(trial[name] for name in formula.names))
@@ -122,5 +124,5 @@ def _finite_at(formula: Formula, *values: object) -> float:
     """A formula's result, from the values of its names in their order."""
     result = formula(dict(zip(formula.names, values, strict=True))).item()
     if isinstance(result, str) or not math.isfinite(result):
-        raise DesignError(f"{formula.text} is {result}, which is no finite number")
+        raise DesignError(f"{formula.text} is {result}, which is not a finite number")
     return float(result)

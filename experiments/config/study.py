@@ -136,6 +136,9 @@ class Study:
         if prior == self.designs.prior:
             return self
         if prior and prior.models.keys() != self.config.models.keys():
-            problem = f"it is for the models {', '.join(prior.models)}; run psilab pool again"
+            problem = (
+                f"this prior was made for the models {', '.join(prior.models)}; run psilab pool "
+                "again"
+            )
             raise UserError(self.document.message(("population_prior",), problem))
         return replace(self, designs=replace(self.designs, prior=prior))

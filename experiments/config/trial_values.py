@@ -41,8 +41,8 @@ def check_list(config: StudyConfig, trial_list: TrialList) -> None:
         if bare and f"{{{name}}}" not in expressions:
             raise ConfigError(
                 ("trial", "phases"),
-                f'a stimulus has the word {name} itself as its {bare[1]}; write "{{{name}}}" for '
-                "the value in that column of the list",
+                f"a stimulus would use the literal word {name} as its {bare[1]}; write "
+                f'"{{{name}}}" for the value in that column of the list',
             )
     for name, model in config.models.items():
         inputs = [*model.inputs.values(), *(k for formula in model.formulas for k in formula.names)]

@@ -86,15 +86,15 @@ def calibrate(request: CalibrationRequest, ask: Ask, window: OpenWindow = open_w
     keeps_greys = earlier and adds_colour and not (imported and imported.readings)
     if adds_colour and not (earlier or imported or request.guns):
         raise UserError(
-            f"{request.path} has no readings of greys, which colour needs too; run psilab "
-            f"calibrate {request.path.stem} first, or give them with --readings"
+            f"{request.path} has no readings of grey levels, which a colour calibration also "
+            f"needs; run psilab calibrate {request.path.stem} first, or give them with --readings"
         )
     settings = earlier.model_dump() if earlier and keeps_greys else _known_settings(request)
     settings |= request.settings
     settings |= _ask_for_lengths(settings, ask)
     with closing(_patch_window(request, settings.get("screen", 0), ask, window)) as patches:
         if keeps_greys:
-            say(f"Keeping the greys of {request.path}.")
+            say(f"Keeping the grey-level readings of {request.path}.")
             monitor = _with_colour(_validated(settings), request, patches)
             monitor.save(request.path)
         else:
@@ -165,10 +165,13 @@ def _with_earlier_colour(
     """New greys keep the file's guns and spectra, unless the guns show that the monitor changed."""
     checks = agreements(monitor.curve(), earlier.guns, None)
     if any(check.error > USABLE_WITHIN for check in checks):
-        say("The earlier guns do not add up to these greys, so no guns or spectra are kept.")
+        say(
+            "The earlier readings of the red, green and blue guns do not add up to these greys, so "
+            "those readings and any spectra are discarded."
+        )
         return monitor
     if earlier.guns and not (request.guns or (request.imported and request.imported.guns)):
-        say("Keeping the guns of the earlier file.")
+        say("Keeping the guns' readings from the earlier file.")
     if earlier.spectra and not request.spectra:
         say(f"Keeping the spectra of the earlier file, from {earlier.spectra.source}.")
     return _changed(monitor, {"guns": earlier.guns, "spectra": earlier.spectra})

@@ -42,7 +42,10 @@ def hue_problem(xy: Array) -> str | None:
     if are_lights and red[0] > max(green[0], blue[0]) and green[1] > red[1] > blue[1]:
         return None
     listed = ", ".join(f"{gun} ({x:.3f}, {y:.3f})" for gun, (x, y) in zip(GUNS, xy, strict=True))
-    return f"the chromaticities {listed} cannot be those guns'; check each, and their order"
+    return (
+        f"the chromaticities {listed} are not plausible for the red, green and blue guns; check "
+        "each value, and their order"
+    )
 
 
 class Gun(Entry):

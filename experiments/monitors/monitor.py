@@ -155,9 +155,9 @@ class Monitor(Entry):
             )
         if desktop.wayland and not self.wayland:
             yield (
-                "the desktop is Wayland, which may scale or tint frames unseen; log in with Xorg, "
-                "or set the scale to 100%, turn night light off and put `wayland: true` in the "
-                "monitor file"
+                "the desktop is Wayland, which may scale or tint frames without psilab knowing; "
+                "log in with Xorg, or set the scale to 100%, turn night light off and put "
+                "`wayland: true` in the monitor file"
             )
 
     def geometry(self, size_px: tuple[int, int] | None = None) -> Screen:

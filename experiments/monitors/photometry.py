@@ -35,7 +35,7 @@ def take_readings(
     readings: dict[str, float] = json.loads(draft.read_text()) if draft.exists() else {}
     names = [f"{label} {step:.6g}" for step in steps]
     if kept := sum(name in readings for name in names):
-        say(f"Going on after {kept} readings. To start afresh, delete {draft}.")
+        say(f"Resuming after {kept} readings. To start afresh, delete {draft}.")
     say("Type each reading in cd/m². Type b to go back one.")
 
     def next_missing(start: int) -> int:
@@ -109,7 +109,9 @@ def _review(names: list[str], readings: dict[str, float], ask: Ask) -> int | Non
     while True:
         for number, name in enumerate(names, 1):
             say(f"{number:3}  {name}: {readings[name]:g}")
-        answer = ask("Enter accepts these; a row's number measures it again").lower()
+        answer = ask(
+            "Press Enter to accept these, or type a row's number to measure it again"
+        ).lower()
         if not answer:
             return None
         if answer == "b":

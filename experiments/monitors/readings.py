@@ -285,7 +285,7 @@ def _luminances(table: Table, name: str) -> pd.Series:
         raise UserError(f"{table.path}: column {name} is empty")
     wrong = (values < 0) | (values > MAX_LUMINANCE)
     if wrong.any():
-        problem = f"a luminance is 0 to {MAX_LUMINANCE:,} cd/m²; mend it, or empty the cell"
+        problem = f"a luminance is 0 to {MAX_LUMINANCE:,} cd/m²; correct it, or empty the cell"
         raise table.refusal(name, wrong, problem)
     return values
 
@@ -309,7 +309,7 @@ def _require_repeats(path: Path, readings: pd.Series) -> None:
     noun = "rows" if len(rows) > 1 else "row"
     raise UserError(
         f"{path}, {noun} {', '.join(map(str, rows))}: the readings of this level differ too much "
-        f"to be repeats, from {worst.min():g} to {worst.max():g} cd/m². Mend any slip. If they are "
-        "of single guns or of several displays, keep only one display's greys, or name their "
-        "column with --luminance-column"
+        f"to be repeats, from {worst.min():g} to {worst.max():g} cd/m². Correct any typing error. "
+        "If they are of single guns or of several displays, keep only one display's greys, or name "
+        "their column with --luminance-column"
     )

@@ -71,7 +71,7 @@ class Devices:
         else:
             port = getattr(device, "port", None)
             problems += [
-                f"{other} has {port} already; each needs a port of its own"
+                f"{other} already uses the port {port}; each device needs a port of its own"
                 for other, earlier in self.usable.items()
                 if port and getattr(earlier, "port", None) == port
             ]
@@ -83,7 +83,9 @@ class Devices:
             return
         self.usable[name] = device
         if stand_in := device.stand_in():
-            self.stand_ins.append(f"device {name} is not the real one: {stand_in}")
+            self.stand_ins.append(
+                f"device {name} is only a stand-in for the real device: {stand_in}"
+            )
             self.problems.append(self.stand_ins[-1])
 
     def add_sound(self, monitor: Monitor) -> None:

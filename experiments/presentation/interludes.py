@@ -14,7 +14,7 @@ _CAUSES = {
     "late": "were answered too late: ask the subject to answer sooner",
     "interrupted": "were interrupted",
     "fixation": "had a fixation break: remind the subject, or calibrate the tracker again",
-    "focus": "lost the keyboard's focus: close whatever takes it",
+    "focus": "lost the keyboard's focus: close any program that takes the focus",
     "device": "had a device fail: check its cable",
     "unshowable": "had a stimulus that this display cannot show: see psilab check",
 }

@@ -18,7 +18,7 @@ from experiments.trials.trial import Trial
 _ALARMS: dict[AnswerProblem, str] = {
     "chance": "the subject seems to be guessing",
     "reversed": "the keys look reversed",
-    "one key": "the subject keeps to one key",
+    "one key": "the subject keeps pressing the same key",
 }
 _SURFACE_PHRASES = {
     "threshold_range": "thresholds {0[0]:.3g} to {0[1]:.3g}",
@@ -69,7 +69,8 @@ class LiveView:
         if problem and row.trial > self._alarms.get(problem, -_QUIET_TRIALS) + _QUIET_TRIALS:
             self._alarms[problem] = row.trial
             say(
-                f"CHECK ON THE SUBJECT: after trial {row.trial}, {_ALARMS[problem]}. Escape pauses."
+                f"CHECK ON THE SUBJECT: after trial {row.trial}, {_ALARMS[problem]}. Press Escape "
+                "to pause."
             )
         self._draw()
 
@@ -96,9 +97,9 @@ class LiveView:
         counts = self._counts
         if scores := self._monitor.easy_scores:
             since = " in this sitting" if self._is_resumed else ""
-            yield f"easy trials right{since}: {sum(scores)} of {len(scores)}"
+            yield f"easy trials correct{since}: {sum(scores)} of {len(scores)}"
         if sides := counts["left"] + counts["right"]:
-            yield f"chose right: {counts['right'] / sides:.0%}"
+            yield f"chose the right-hand side: {counts['right'] / sides:.0%}"
         yield f"missed: {sum(counts[reason] for reason in MISSED)}"
         yield f"with dropped frames: {counts['with dropped frames']}"
         if self._task.config.devices:
@@ -113,7 +114,7 @@ def result_lines(result: Result) -> list[str]:
 def _phrases(numbers: Mapping[str, Any]) -> Iterator[str]:
     for name, value in numbers.items():
         if name == "on_grid_edge":
-            yield f"{' and '.join(value)} at the grid's edge"
+            yield f"{' and '.join(value)} at the edge of the grid"
         elif name == "band_ratio" and value > _WIDEST_RATIO:
             yield f"95% band over {_WIDEST_RATIO}-fold"
         elif name in _SURFACE_PHRASES:

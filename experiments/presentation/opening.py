@@ -112,7 +112,7 @@ def open_rig(
         if strict:
             _refuse_if_any(problems)
         elif problems:
-            say("\n- ".join([f"This {kind} run goes on although:", *problems]))
+            say("\n- ".join([f"This {kind} run will continue despite these problems:", *problems]))
         for caution in (*apparatus.cautions(), *preflight.colour_warnings(appearance)):
             say(f"Take care: {caution}.")
         if refresh.queued:

@@ -130,9 +130,10 @@ class Preflight:
     def sampling_notes(self) -> list[str]:
         """Say of which tracks only a sample of the stimuli is checked."""
         return [
-            f"track {name} has {count:,} stimuli, too many to check one by one. The grid's "
-            "corners, each expression's extremes and a scatter of others were checked. Each trial "
-            "is checked again as it comes, and replaced if it could not be shown truly"
+            f"track {name} has {count:,} stimuli, too many to check one by one. The check covered "
+            "the corners of the grid, the extremes of each expression and a sample of the other "
+            "stimuli. Each trial is checked again as it comes, and replaced if the display could "
+            "not show it as specified"
             for name, count in self.schedule.sampled().items()
         ]
 
@@ -354,13 +355,13 @@ def measured_problems(
     problems = MeasuredProblems(resolution=[], refresh=[], queue=[])
     if not refresh.synchronised:
         problems.refresh.append(
-            f"the display has no vertical sync (about {refresh.rate_hz:.0f} flips a second, with "
-            "no steady beat); turn it on in the graphics driver, and do not run over a remote "
+            f"the display has no vertical sync (about {refresh.rate_hz:.0f} flips a second, at "
+            "irregular intervals); turn it on in the graphics driver, and do not run over a remote "
             "desktop"
         )
     if refresh.variable:
         problems.refresh.append(
-            "the display has a variable refresh rate, so frames keep no fixed beat; turn off "
+            "the display has a variable refresh rate, so frames have no fixed duration; turn off "
             "G-SYNC, FreeSync, Adaptive-Sync or ProMotion"
         )
     if refresh.queued > MOST_QUEUED:

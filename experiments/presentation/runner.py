@@ -137,7 +137,7 @@ def _sit_with_no_display(session: Session[Trial], preflight: Preflight) -> None:
 def _announce(session: Session[Trial]) -> None:
     admission = session.admission
     trials = len(session.earlier.rows)
-    state = f"going on after {trials} recorded trials" if trials else "starting"
+    state = f"resuming after {trials} recorded trials" if trials else "starting"
     say(
         f"Subject {admission.request.subject}, session {admission.label}: {state} "
         f"({admission.request.kind} data set)."
@@ -152,7 +152,8 @@ def _announce_pictures(session: Session[Trial], preflight: Preflight, opened: Op
     if any(began_in_grey(record) for subject in subjects for record in subject.records):
         say(
             "Take care: this session shows pictures in colour, and earlier ones showed any in "
-            "grey. They will be analysed apart. For grey, put `grey_pictures: true` in the config."
+            "grey. They will be analysed separately. For grey, put `grey_pictures: true` in the "
+            "config."
         )
 
 

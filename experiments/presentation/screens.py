@@ -122,7 +122,10 @@ class Screens:
             cause = self._cause_to_pause()
             unready = self._apparatus.unready()
             if unready and not cause and self._now() > deadline:
-                waited = f"{' and '.join(unready)} has held the trial for {_READY_WITHIN_S} s"
+                waited = (
+                    f"{' and '.join(unready)} has kept the trial from starting for "
+                    f"{_READY_WITHIN_S} s"
+                )
                 cause = f"Device {waited}: check on the subject"
             if cause:
                 self.pause(cause)
@@ -187,13 +190,19 @@ class Screens:
         if not self._apparatus.uncalibrated:
             return None
         name, result = next(iter(self._apparatus.uncalibrated.items()))
-        return f"The calibration of {name} cannot be used: {result}. Going on runs it again"
+        return (
+            f"The calibration of {name} cannot be used: {result}. It will be repeated when you "
+            "continue"
+        )
 
     def _cause_to_pause(self) -> str | None:
         display = self._apparatus.display
         if failed := self._apparatus.failed:
             causes = "; ".join(f"{name} failed ({why})" for name, why in failed.items())
-            return f"Device {causes}. Nothing is lost: mend it, and it is opened again"
+            return (
+                f"Device {causes}. No data are lost. Fix the device, and it will be opened again "
+                "when you continue"
+            )
         if cause := self._bad_calibration():
             return cause
         if not display.focused:
@@ -203,7 +212,8 @@ class Screens:
         if self._rig.strict and first_state and is_due:
             if display.desktop().colour_state not in (first_state, None):
                 return (
-                    "The gamma ramp or colour profile has changed, as with night light: put it back"
+                    "The gamma ramp or colour profile has changed, as happens when night light "
+                    "turns on: restore it"
                 )
             self._colour_checked_at = self._now()
         return None

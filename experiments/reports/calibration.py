@@ -56,8 +56,8 @@ def colour_sentences(monitor: Monitor) -> Iterator[str]:
         yield f"Take care: {text}."
     if known.problems:
         yield (
-            f"Since an error is over {USABLE_WITHIN:.0%}, real sessions can show only greys and "
-            "plain colours."
+            f"Because a check failed by more than {USABLE_WITHIN:.0%}, real sessions can show only "
+            "greys and plain colours."
         )
     elif known.lms:
         yield f"Every kind of colour can be shown. The cone fundamentals are {known.cones}."

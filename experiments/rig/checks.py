@@ -41,10 +41,12 @@ _TONE_S = 0.15
 def card_check(errors: CardErrors) -> Check:
     """Put the result of drawing the test card into a line of the report."""
     words = (
-        f"{errors.slight:.3%} of pixels differ from NumPy's, and {errors.gross:.3%} by over 2 "
-        "levels"
+        f"{errors.slight:.3%} of pixels differ from the expected image, and {errors.gross:.3%} by "
+        "more than 2 levels"
     )
-    problem = "set 8 bits a colour, turn off forced anti-aliasing, and update the driver"
+    problem = (
+        "set the display to 8 bits per colour, turn off forced anti-aliasing, and update the driver"
+    )
     return Check("Test card", words, "" if errors.passed else problem)
 
 
@@ -130,10 +132,15 @@ def _display_checks(
     if not desktop.colour_state:
         yield Check("Gamma ramp", "it cannot be read here", changed or None)
     elif not monitor.colour_state:
-        words = "the monitor file has none to compare; psilab calibrate NAME --verify-only adds it"
+        words = (
+            "the monitor file has no ramp to compare it with; psilab calibrate NAME --verify-only "
+            "records one"
+        )
         yield Check("Gamma ramp", words, changed or None)
     else:
-        yield Check("Gamma ramp", "changed" if changed else "as when it was calibrated", changed)
+        yield Check(
+            "Gamma ramp", "changed" if changed else "unchanged since the calibration", changed
+        )
 
 
 def _flips_under_load(apparatus: Apparatus, canvas: Canvas) -> Array:
@@ -163,7 +170,10 @@ def _load_check(flips: Array, refresh: Refresh) -> Check:
         return Check(name, f"{1 / np.diff(flips).mean():.0f} frames a second {load}", None)
     dropped = dropped_frames(flips, refresh.rate_hz)
     too_many = dropped > _MOST_DROPPED * len(flips)
-    problem = "close other programs, or use a faster graphics card; a lighter study may still run"
+    problem = (
+        "close other programs, or use a faster graphics card; a study with simpler stimuli may "
+        "still run"
+    )
     return Check(name, f"{dropped} in {len(flips)} {load}", problem if too_many else "")
 
 

@@ -59,7 +59,7 @@ def tone_check(asked: list[float], events: list[Event]) -> Check:
     if len(started) != len(asked):
         return Check(name, f"{len(started)} of {len(asked)} started", problem)
     worst = float(np.abs(np.subtract(started, asked)).max())
-    words = f"within {1000 * worst:.1f} ms of the time asked for, by the driver's own account"
+    words = f"within {1000 * worst:.1f} ms of the time asked for, as reported by the sound driver"
     return Check(name, words, problem if worst > _MOST_TONE_ERROR_S else "")
 
 
@@ -99,7 +99,9 @@ def light_check(
     if high - low > _MOST_JITTER_S:
         remedy = "turn off the monitor's image processing and any compositor"
         if cautions:
-            return Check(name, words, f"it varies; {cautions[0]}. Once that is done, {remedy}")
-        return Check(name, words, f"it varies; {remedy}")
+            return Check(
+                name, words, f"the delay varies; {cautions[0]}. Once that is done, {remedy}"
+            )
+        return Check(name, words, f"the delay varies; {remedy}")
     findings.light_delay_s = round(float(median), 5)
     return Check(name, words)

@@ -48,7 +48,10 @@ def rig_report(findings: Findings, monitor: str) -> tuple[Report, Fields]:
         draw.append(partial(_plot_frame_intervals, findings.flips))
     if len(findings.light_delays):
         draw.append(partial(_plot_light_delays, findings.light_delays))
-    caption = "Frame intervals under the heaviest stimulus, and any delays of light."
+    caption = (
+        "Frame intervals under the most demanding stimulus, and the delays from flip to light if a "
+        "photodiode measured them."
+    )
     report.figure("timing", caption, draw)
     return report, {
         "passed": not failed,

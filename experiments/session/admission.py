@@ -133,9 +133,9 @@ def _require_as_begun(study: Study, request: Request, record: Record) -> None:
     began = record.header
     if changes := design_changes(with_easy_trials_of(study, record), record):
         raise UserError(
-            f"session {began.session} began under another design. Changed: "
-            f"{'; '.join(changes[:20])}. Put these back to go on, or give the new design its own "
-            "`study` name"
+            f"session {began.session} began before the design was edited. These have changed: "
+            f"{'; '.join(changes[:20])}. Undo the changes to resume it, or give the new design its "
+            "own `study` name"
         )
     if request.seed not in (None, began.seed):
         raise UserError(f"this session began with --seed {began.seed}; give that one, or none")
@@ -153,8 +153,8 @@ def _announce_edits(
     if not edits:
         return
     say(
-        "Sessions before and after an edit are analysed apart, unless it touched only models, "
-        "stops or easy trials."
+        "Sessions from before and after an edit are analysed separately, unless the edit changed "
+        "only the models, the stopping rules or the easy trials."
     )
     answer = request.ask("Go on with the edited design? (y/n)") if request.ask else "y"
     if answer.strip().lower() not in ("y", "yes"):
@@ -169,12 +169,13 @@ def _too_soon(config: StudyConfig, request: Request, progress: Progress, label: 
     if since_s >= 3600 * gap_h:
         return []
     problem = (
-        f"session {label} is to come {gap_h:g} h or more after {before}, which ended "
+        f"session {label} must start at least {gap_h:g} h after {before}, which ended "
         f"{duration(max(since_s, 0))} ago"
     )
     if not request.early:
         raise UserError(
-            f"{problem}; wait {duration(3600 * gap_h - since_s)}, or add --early, which is recorded"
+            f"{problem}; wait {duration(3600 * gap_h - since_s)}, or add --early to start now, "
+            "which is noted in the record"
         )
     return [problem]
 
@@ -195,7 +196,7 @@ def _participant(config: StudyConfig, request: Request, enrolment: EnrolmentFile
             say(f"Note: {name} has been edited in participants.tsv, and stays as it is there.")
         elif answers[name] != cell:
             raise UserError(
-                f"{name} was given as {answers[name]} at enrolment; to mend it, edit "
+                f"{name} was given as {answers[name]} at enrolment; to correct it, edit "
                 "participants.tsv"
             )
     for name, entry in config.participants.items():
@@ -204,7 +205,7 @@ def _participant(config: StudyConfig, request: Request, enrolment: EnrolmentFile
             try:
                 answers[name] = entry.cell(request.ask(f"{entry.question or name}{hint}"))
             except ValueError as error:
-                say(f"Please {error}, or nothing if it is not known.")
+                say(f"Please {error}, or leave it empty if it is not known.")
         if name not in answers and request.kind == "real":
             raise UserError(
                 f"the config asks for the subject's {name}; give it, as in --field {name}=VALUE, "

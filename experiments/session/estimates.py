@@ -111,7 +111,7 @@ def _flaw(study: Study, source: Record, wanted: Estimate, condition: str) -> str
     kinds = ("warm_up",) if catch.get("stimuli") else ("warm_up", "catch")
     easy = _scores(row for row in valid if row.trial_type in kinds)
     if fails_easy_trials(sum(easy), len(easy), 1 / choices):
-        return f"only {sum(easy)} of {len(easy)} easy trials were right"
+        return f"only {sum(easy)} of {len(easy)} easy trials were correct"
     keys = [row.text("answer") or row.key or "" for row in main]
     return _FLAWS.get(check_score(scores, keys, 1 / choices) or "")
 
@@ -164,15 +164,15 @@ def _reliable(wanted: Estimate, result: dict[str, Any], remedy: str) -> float:
     value = result[name]
     if name == _STAIRCASE_ESTIMATE and result.get("censored"):
         raise UserError(
-            f"this subject's {name}, {value:.3g}, is unreliable: the staircase sat at the end of "
-            f"its grid. Measure it again in another session, {remedy}"
+            f"this subject's {name}, {value:.3g}, is unreliable: the staircase stayed at the end "
+            f"of its range. Measure it again in another session, {remedy}"
         )
     low, high = result.get(f"{name}_95", (None, None))
     on_edge = name in result.get("on_grid_edge", ())
     if name == _SURFACE_ESTIMATE:
         on_edge = "share_below_range" in result or "share_above_range" in result
     if on_edge or (wanted.widest_ratio and high is not None and high > low * wanted.widest_ratio):
-        why = "it lies on the edge of its grid" if on_edge else "that is too wide"
+        why = "it is at the limit of its range" if on_edge else "the interval is too wide"
         raise UserError(
             f"this subject's {name}, {value:.3g} (95% interval {low:.3g} to {high:.3g}), is "
             f"unreliable: {why}. Measure it again in another session, {remedy}"

@@ -115,8 +115,8 @@ def _carried(study: Study, progress: Progress, label: str) -> Carried:
     record = progress.sessions[day_before]
     if changes := changed_keys(with_easy_trials_of(study, record).config, record, name):
         raise UserError(
-            f"session {label} starts from the posterior of {day_before}, which had another "
-            f"design. Changed: {'; '.join(changes[:20])}. Put these back"
+            f"session {label} starts from the posterior of {day_before}, but the design has been "
+            f"edited since then. These have changed: {'; '.join(changes[:20])}. Undo the changes"
         )
     replay = TrackOrder(recorded_plan(study, record), vary={})
     for row in record.rows:
@@ -133,13 +133,17 @@ def _prior_for(
     if prior is None:
         return None
     if subject in prior.subjects:
-        say(f"{subject} is in the population prior, and so gets the broad prior.")
+        say(
+            f"Subject {subject} is one of those from whom the population prior was made, so this "
+            "session uses the broad prior instead."
+        )
         return None
     if prior.data_set.endswith("-simulated") and data_set.kind == "real":
         raise UserError("the population prior comes from simulated data; pool real subjects")
     withdrawn = [other for other in prior.subjects if data_set.withdrawn(other)]
     if withdrawn and prior.data_set == data_set.root.name:
         raise UserError(
-            f"the population prior holds withdrawn subject {withdrawn[0]}; run psilab pool"
+            f"the population prior includes subject {withdrawn[0]}, who has withdrawn; run psilab "
+            "pool again"
         )
     return prior

@@ -35,16 +35,25 @@ def accuracy_finding(recovery: Recovery, rows: list[Fields], method: str) -> str
     errors = listed([f"{_rmse(row)} in {_label(recovery, row)}" for row in of_targets] or ["nil"])
     text = f"{method}: after {recovery.trials:,} trials the root-mean-square error is {errors}."
     for row in of_rule:
-        text += f" That of its {row['estimator']} is {_rmse(row)}"
+        text += f" The error of its {row['estimator']} is {_rmse(row)}"
         if left_out := recovery.observers - row["observers"]:
-            text += f", leaving out {left_out} with none or with a level beyond the stimuli"
+            text += (
+                f", leaving out {left_out} observers who had no estimate or whose true level was "
+                "outside the range of the stimuli"
+            )
         text += "."
     table = recovery.tables[method, recovery.models[0]]
     if not of_rule and np.isfinite(table.rule_estimates).any():
         name = recovery.methods[method].tracks[0].rule.estimate_name
-        text += f" Its {name} is not judged: most observers have none, or no such level."
+        text += (
+            f" Its {name} is not assessed, because most observers have no estimate, or never reach "
+            "the level that the rule aims at."
+        )
     if table.stopped_at.mean() < recovery.trials:
-        text += f" Its own stop would come after {table.stopped_at.mean():.0f} trials on average."
+        text += (
+            f" Its stopping rule would end the track after {table.stopped_at.mean():.0f} trials on "
+            "average."
+        )
     return text
 
 
@@ -70,9 +79,9 @@ def add_accuracy(report: Report, recovery: Recovery, rows: list[Fields]) -> None
     caption = "Errors of the posterior means under the true model, with 95% intervals."
     if any(row["estimator"] != POSTERIOR_MEAN for row in rows):
         caption += (
-            " A dashed curve is a rule's own estimate, which uses no model. It is held against the "
-            "level that the rule aims at, such as 79% for a 3-down 1-up staircase, and leaves out "
-            "observers who have no estimate yet or whose level is beyond the stimuli."
+            " A dashed curve is a rule's own estimate, which uses no model. It is compared with "
+            "the level that the rule aims at, such as 79% for a 3-down 1-up staircase, and leaves "
+            "out observers who have no estimate yet or whose level is beyond the stimuli."
         )
     report.figure("accuracy", caption, draw, titles, 4 if several_models else 3)
     worded = [{key.replace("_", " "): value for key, value in row.items()} for row in rows]

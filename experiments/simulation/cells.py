@@ -173,6 +173,6 @@ def _require_within_ranges(model: Model, typical: Mapping[str, float]) -> None:
     for parameter in model.free:
         if not parameter.low <= (value := typical[parameter.name]) <= parameter.high:
             raise UserError(
-                f"the simulated subjects' {parameter.name} would be {value:g}, outside its "
-                "range; widen that"
+                f"the simulated subjects' {parameter.name} would be {value:g}, which is outside "
+                "its range; widen the range"
             )

@@ -101,11 +101,11 @@ def measure_power(
     pools = {q: [_pools(rows, q, count, len(groups)) for _, _, rows in found] for q in true}
     powers = with_shares_found(true, pools, layout, sizes, options)
     method = (
-        "They answered the study's own trials, and sat each session again for lengths beyond the "
-        "planned one. A shorter length kept the same share of every condition's trials. Their "
-        "measures were worked out as in the analysis, but no one was left out for their answers. "
-        f"An effect was taken as true if it had p < {_TRUE_P:g} in all of them together, at the "
-        "greatest length, and its stated size is the one found there."
+        "They answered the study's own trials, and repeated each session to give lengths beyond "
+        "the planned one. A shorter length kept the same proportion of every condition's trials. "
+        "Their measures were computed as in the analysis, but no one was excluded for their "
+        f"answers. An effect was taken as true if it had p < {_TRUE_P:g} in all of them together, "
+        "at the greatest length, and its stated size is the one found there."
     )
     parts_said = (list(_cautions(study)), method)
     return PowerResults(

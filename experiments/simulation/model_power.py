@@ -117,13 +117,14 @@ def _cautions(
             )
     if columns := design.unsimulated:
         yield (
-            f"Take care: the analysis fits each level of {listed(columns)} apart, which cannot be "
-            "simulated where it varies within a track. These powers are for fits that pool over it."
+            f"Take care: the analysis fits each level of {listed(columns)} separately, which "
+            "cannot be simulated where it varies within a track. These powers are for fits that "
+            "pool over it."
         )
     if study.designs.overall.is_timed:
         yield (
-            "These simulated subjects had no deadline. If yours would often miss theirs, the true "
-            "power is lower."
+            "These simulated subjects had no deadline. If real subjects would often miss the "
+            "deadline, the true power is lower."
         )
     if study.config.analysis.levels:
         yield (
@@ -139,9 +140,9 @@ def _method(study: Study, design: SimulatedDesign) -> str:
     return (
         f"They followed the {design.model.name} model. Every track started from its prior and ran "
         "to the stated length, with no easy trials. Subjects were fitted with that model as in the "
-        f"analysis{sharing}: each estimate but a rate's was a posterior median, a censored one "
-        "counted, and one that was bounded on neither side did not. Their mean departure from the "
-        "typical subject was taken out."
+        f"analysis{sharing}: every estimate except that of a rate was a posterior median, censored "
+        "estimates were included, and estimates that were bounded on neither side were not. The "
+        "simulated subjects' mean deviation from the typical subject was subtracted."
     )
 
 

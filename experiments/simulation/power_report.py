@@ -36,8 +36,8 @@ def power_cautions(parts: Sequence[PowerResults]) -> Iterator[str]:
     """Say what makes the simulated study easier than the real one, or unlike it."""
     if not parts[0].study.config.simulation.variation:
         yield (
-            "Take care: every simulated subject has the same effect, which flatters a paired "
-            "comparison. Say how much it varies under simulation.variation."
+            "Take care: every simulated subject has the same effect, which overstates the power of "
+            "a paired comparison. Say how much it varies under simulation.variation."
         )
     for results in parts:
         yield from results.cautions
@@ -68,7 +68,10 @@ def power_report(parts: Sequence[PowerResults]) -> tuple[Report, Fields]:
     caption = "The share of simulated studies that find each true effect or difference."
     titles = [capitalised(_name(*each)) for each in shown]
     report.figure("power", caption, [_panel(*each) for each in shown], titles)
-    caption = "Every true effect, and then every true pair, by trials and subjects."
+    caption = (
+        "The power for every true effect, and then for every true pairwise difference, by the "
+        "numbers of trials and subjects."
+    )
     report.table("power", caption, power_table(parts))
     report.heading("Methods")
     report.text(
@@ -77,7 +80,7 @@ def power_report(parts: Sequence[PowerResults]) -> tuple[Report, Fields]:
     )
     for results in parts:
         report.text(
-            f"{results.observers:,} simulated subjects{_per_group(results)} sat every condition. "
+            f"{results.observers:,} simulated subjects{_per_group(results)} did every condition. "
             f"{results.method}"
         )
     report.text(
@@ -162,7 +165,7 @@ def _finding(results: PowerResults, power: Power) -> str:
         if reached.any() and all(size < other for other in enough):
             enough[size] = f"{size} {subjects} with {trials} trials"
     if enough:
-        advice = f"{wanted:.0%} power takes {', or '.join(enough.values())} {results.trials_are}"
+        advice = f"{wanted:.0%} power requires {', or '.join(enough.values())} {results.trials_are}"
     else:
         advice = (
             f"{results.sizes[-1]} {subjects} with {results.lengths[-1]} trials "
@@ -257,8 +260,8 @@ def _how_subjects_differ(study: Study) -> str:
     sentences = []
     if sds := sds_in_words(spreads):
         sentences.append(
-            "Each subject departed from those values by a normal deviate that they kept "
-            f"throughout, with an SD of {listed(sds)}."
+            "Each subject differed from those values by a normally distributed amount that was "
+            f"constant throughout the study, with an SD of {listed(sds)}."
         )
     if sds := sds_in_words([variation]):
         sentences.append(
@@ -267,7 +270,7 @@ def _how_subjects_differ(study: Study) -> str:
         )
     if reflected := sorted(filter(population.is_reflected, names)):
         sentences.append(f"Negative values of {listed(reflected)} were reflected at 0.")
-    return " ".join(sentences) or "No subject departed from those values."
+    return " ".join(sentences) or "Every subject had exactly those values."
 
 
 def _per_group(results: PowerResults) -> str:

@@ -25,10 +25,11 @@ from experiments.terminal import say
 _TO_COMPARE_MODELS = ("adaptive", "random")
 _TO_MEASURE_WITH_NO_TRACK = ("psi",)
 TIMES_IN_WORDS = (
-    "Tracks learnt from the choices alone. The estimates and the evidence here rest on the "
-    "response times too. Times soon narrow a posterior to less than a grid's step, so on a grid "
-    "the errors are larger, and more intervals miss the truth, than in the analysis, which has "
-    "none. A model with `posterior: particles` is free of this, and slower to simulate."
+    "The tracks used only the choices, but the estimates and the evidence here use the response "
+    "times too. Response times soon make a posterior narrower than one step of a grid. On a grid, "
+    "the errors are therefore larger, and more intervals miss the true value, than in the "
+    "analysis, which uses no grid. A model with `posterior: particles` avoids this, but is slower "
+    "to simulate."
 )
 
 

@@ -92,11 +92,11 @@ def _model_findings(recovery: Recovery, numbers: Fields, method: str) -> list[st
     length = np.mean([row["mean_trials"] for row in rows_of("stopping")])
     calibration = _calibration_text(rows_of("probability_calibration"))
     return [
-        f"{method}: {recovery.trials:,} trials find the true model, by a Bayes factor above "
-        f"{settings.bayes_factor:g}, in {identified} observers. To succeed "
-        f"{settings.success_rate:.0%} of the time takes this many trials: {needed}.",
-        f"{method}: under its stopping rule ({length:.0f} trials on average), the leading model is "
-        f"wrong for {share(wrong, total)} of observers. {calibration}",
+        f"{method}: after {recovery.trials:,} trials, the true model is identified with a Bayes "
+        f"factor above {settings.bayes_factor:g} in {identified} observers. The number of trials "
+        f"needed to identify it {settings.success_rate:.0%} of the time is {needed}.",
+        f"{method}: under its stopping rule ({length:.0f} trials on average), the most probable "
+        f"model is the wrong one for {share(wrong, total)} of observers. {calibration}",
     ]
 
 
@@ -105,18 +105,18 @@ def _calibration_text(bands: list[Fields]) -> str:
     confident = [band for band in bands if band["from"] >= 0.95]
     count = sum(band["verdicts"] for band in confident)
     if not count:
-        return "No verdict reached 95%."
+        return "No model reached a probability of 95% for any observer."
     right = count - sum(band["wrong"] for band in confident)
     stated = sum(band["stated"] * band["verdicts"] for band in confident) / count
     text = (
-        f"Of {counted(count, 'verdict')} at 95% or more, which claimed {stated:.1%} on average, "
-        f"{share(right, count)} were right."
+        f"In {counted(count, 'simulation')}, a model reached a probability of 95% or more "
+        f"({stated:.1%} on average), and it was the true model in {share(right, count)} of them."
     )
     for band in confident:
         if band["overconfident"]:
             text += (
-                f" Those from {band['from']:.0%} to {band['to']:.0%} overstate: {band['wrong']} of "
-                f"{band['verdicts']:,} were wrong."
+                f" Probabilities from {band['from']:.0%} to {band['to']:.0%} were overconfident: "
+                f"the model was wrong in {band['wrong']} of {band['verdicts']:,} cases."
             )
     return text
 
@@ -141,12 +141,15 @@ def _add_success_rates(report: Report, recovery: Recovery, numbers: Fields) -> N
         draw.append(partial(_plot_by_trial, stacked("Method", curves), y_label=label))
     titles = [f"true: {model}" for model in recovery.models]
     report.heading("Telling the models apart")
-    caption = "Observers whose true model leads every rival, with 95% intervals."
+    caption = (
+        "The proportion of observers whose true model beats every other model by that Bayes "
+        "factor, with 95% intervals."
+    )
     report.figure("recovery", caption, draw, titles, share_y=True)
     report.table("recovery", "The values drawn.", _worded(numbers["recovery"]), shown=False)
     caption = (
-        f"Trials from which the true model is found {settings.success_rate:.0%} of the time. "
-        f"A dash means more than {recovery.trials:,}."
+        "The number of trials after which the true model is identified "
+        f"{settings.success_rate:.0%} of the time. A dash means more than {recovery.trials:,}."
     )
     report.table("trials-needed", caption, _worded(numbers["trials_needed"]))
 
@@ -181,7 +184,7 @@ def _add_model_probabilities(report: Report, recovery: Recovery) -> None:
 
 
 def _add_errors(report: Report, recovery: Recovery, numbers: Fields) -> None:
-    report.heading("How often it is wrong")
+    report.heading("How often the wrong model is chosen")
     matrix = {(m, true): {"method": m, "true model": true} for m, true in recovery.tables}
     for row in numbers["confusion"]:
         chosen = share(round(row["proportion"] * recovery.observers), recovery.observers)
@@ -189,10 +192,14 @@ def _add_errors(report: Report, recovery: Recovery, numbers: Fields) -> None:
     caption = f"The most probable model after {recovery.trials:,} trials, with 95% intervals."
     report.table("confusion", caption, list(matrix.values()))
     caption = (
-        "Under each track's stopping rule: the trials taken, and how often the leader is wrong."
+        "The number of trials taken under each track's stopping rule, and how often the most "
+        "probable model is then the wrong one."
     )
     report.table("stopping", caption, _worded(numbers["stopping"]))
-    caption = "Verdicts by the probability that they stated, and the share that were right."
+    caption = (
+        "Each verdict is the most probable model for one observer. Verdicts are grouped by that "
+        "model's probability, beside the proportion that were right."
+    )
     report.table("probability-calibration", caption, _worded(numbers["probability_calibration"]))
 
 
@@ -214,7 +221,9 @@ def _add_parameters(report: Report, recovery: Recovery, numbers: Fields) -> None
             draw.append(partial(_plot_against_truth, stacked("Method", points), labels))
             titles.append(f"true: {model.name}")
     report.figure("parameter-recovery", "Posterior means under the true model.", draw, titles, 4)
-    caption = "Errors of those means, and how often the 95% credible interval held the truth."
+    caption = (
+        "Errors of those means, and how often the 95% credible interval contained the true value."
+    )
     report.table("parameter-recovery", caption, _worded(numbers["parameter_recovery"]))
 
 
@@ -230,16 +239,16 @@ def _add_stimuli(report: Report, recovery: Recovery) -> None:
     if len(recovery.models) > 1:
         method = next(iter(recovery.methods))
         tables = {f"true: {model}": recovery.tables[method, model] for model in recovery.models}
-        caption = f"What {method} showed the first observer."
+        caption = f"The stimuli that {method} showed to the first observer."
     else:
         tables = {method: table for (method, _), table in recovery.tables.items()}
-        caption = "What each method showed the first observer."
+        caption = "The stimuli that each method showed to the first observer."
     config = recovery.study.config
     names = list(config.stimuli)
     pairs = [("trial", name) for name in names]
     if len(names) > 1:
         pairs.append((names[0], names[1]))
-        caption += " A bubble's area is its number of trials."
+        caption += " A bubble's area shows the number of trials."
     labels = {name: config.axis(name) for name in names}
     draw = []
     for table in tables.values():
@@ -277,7 +286,7 @@ def _add_probability_maps(report: Report, recovery: Recovery) -> None:
     for place, probabilities in enumerate(final.values(), start=1):
         frame = pd.DataFrame({"x": x, "y": y, "p": probabilities}).head(_SCATTERED)
         draw.append(partial(plot, frame, colour_bar=place == columns))
-    caption = "The true model's final probability: one point an observer."
+    caption = "The true model's final probability. Each point is one observer."
     report.figure("probability-by-parameter", caption, draw, list(final), columns, share_y=True)
 
 

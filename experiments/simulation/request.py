@@ -72,7 +72,8 @@ class SimulationRequest:
         if self._is_of_power:
             if self.methods or self.track or self.condition or given:
                 raise UserError(
-                    "--power simulates the study's own tracks and conditions; name none"
+                    "--power simulates the study's own tracks and conditions; leave out --method, "
+                    "--track, --condition and any option of a task's own simulation"
                 )
             yield self._power(study, folder)
         elif of_task and not self._is_about_tracks:

@@ -25,7 +25,7 @@ from experiments.terminal import progress, say
 Key = TypeVar("Key")
 MAX_OBSERVERS = 100_000
 BUDGET_S = 65  # by `seconds_a_trial`, for a run with no --observers
-_GO_ON = "Finished work is kept, and the same command goes on from it"
+_GO_ON = "Finished work is kept, and the same command resumes from there"
 
 
 @dataclass(frozen=True)

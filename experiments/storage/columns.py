@@ -13,19 +13,21 @@ FIRST_COLUMNS = {
     "sitting": column("Which run of the session the trial belongs to"),
     "trial_type": column(
         "The kind of trial",
-        practice="Feeds no posterior or analysis",
-        warm_up="An easy trial that feeds none either",
-        catch="A check on the subject that feeds none either",
+        practice="A practice trial, which no track or analysis uses",
+        warm_up="An easy warm-up trial, which no track or estimate uses",
+        catch="An easy trial that checks the subject's attention, which no track or estimate uses",
         main="A trial of the study",
     ),
 }
 LAST_COLUMNS = {
     "key": column("The key that gave the first answer, or mouse"),
-    "response_time": column("From the onset to that press, unless Escape came between", "s"),
+    "response_time": column(
+        "From the onset to that press, unless Escape was pressed in between", "s"
+    ),
     "early_press": column("From the onset to a press that came before answers counted", "s"),
     "late_press": column("From the onset to a press that came after the time was up", "s"),
     "phase_onsets": column("Each phase's first flip, in s from the onset; n/a if it was not shown"),
-    "seed": column("Fixes every frame of the trial's stimuli"),
+    "seed": column("The random seed that determines every frame of the trial's stimuli"),
     "dropped_frames": column("Refreshes missed or cut short during the stimuli"),
     "valid": column("1 if answered and, except in a pilot, shown with no dropped frame"),
     "invalid_reason": column(
@@ -43,7 +45,7 @@ LAST_COLUMNS = {
     "analysed": column("1 if analyses use the row"),
 }
 CODED_COLUMNS = {
-    "response": column("What the tracks learn from"),
+    "response": column("The coded response, which the tracks and models use"),
     "correct": column("1 if the answer was correct"),
 }
 RESPONSE_DEADLINE = "response_deadline"  # a column of studies whose models describe response times

@@ -297,7 +297,9 @@ class DataSet:
         try:
             lock = self._lock(name).acquire(timeout=0)
         except Timeout:
-            raise UserError(f"another run has subject {subject} now; let it end first") from None
+            raise UserError(
+                f"another psilab command is using subject {subject}; wait until it ends"
+            ) from None
         with lock:
             yield
 
@@ -334,7 +336,7 @@ class DataSet:
         sessions = self.config.sessions_of(group)
         available = orders(self.config, group)
         if order and sorted(order) != sorted(sessions):
-            raise UserError(f"an order names each session once: {','.join(sessions)}")
+            raise UserError(f"an order must name each session once: {','.join(sessions)}")
         order = order or self.next_order(group)
         # Counted within each group and order, so that block orders cross with both.
         taken = {other.rotation for other in others if (other.group, other.order) == (group, order)}

@@ -63,7 +63,7 @@ def displaced_records(sourcedata: Path, name: str) -> list[str]:
         record = sourcedata / copy.name.partition("_")[0] / copy.name
         if not _is_spare(copy, record):
             problems.append(
-                f"{copy} took the place of a record during its session, and either does not open "
+                f"{copy} replaced a record while its session was running, and either does not open "
                 "or holds trials that the record does not. Only the record is analysed. Keep this "
                 "copy if another computer ran that subject too, and move its folder out of the "
                 "data folder"

@@ -136,7 +136,7 @@ def read_sidecar(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes())) if path.exists() else {}
     except (ValueError, TypeError):
         raise UserError(
-            f"{path} is not valid JSON, so it and its table were left; mend it"
+            f"{path} is not valid JSON, so it and its table were not updated; correct it"
         ) from None
 
 

@@ -74,7 +74,10 @@ def write_code(
     for name, text in dict.fromkeys(texts):
         _write(folder, name, in_text(text).encode())
         if in_text(text) != text:
-            warnings.append(f"{CODE}/{name} named a folder of the lab's, which was replaced")
+            warnings.append(
+                f"{CODE}/{name} contained the path of a lab folder, which was replaced in the "
+                "export"
+            )
         if has_absolute_path(in_text(text)):
             warnings.append(f"{CODE}/{name} seems to hold a path; read it before you share it")
     for name in files:
@@ -102,8 +105,8 @@ def _write(folder: Path, name: str, content: bytes) -> None:
     path = folder / name
     if is_outside(name) or (path.exists() and path.read_bytes() != content):
         raise UserError(
-            f"the file {name} can have no place of its own in the export; give it another name "
-            "beside the config"
+            f"the file {name} would lie outside the export, or clash with another file in it; put "
+            "it beside the config under another name"
         )
     write_whole(path, content)
 

@@ -56,9 +56,9 @@ class _Subject:
         existing = list(self.sessions.values())
         if existing and not same_person and not _is_one_person(records, existing):
             raise UserError(
-                f"{folder} and {existing[0].path.parent} were enrolled "
-                f"apart, and may be two people called {self.name}. If so, give one a new ID with "
-                f"psilab rename; if they are one person, add --same-person {self.name}"
+                f"{folder} and {existing[0].path.parent} were enrolled separately, and may be two "
+                f"people called {self.name}. If so, give one a new ID with psilab rename; if they "
+                f"are one person, add --same-person {self.name}"
             )
         groups = {record.header.group for record in [*records, *existing]} - {None}
         if len(groups) > 1:
@@ -70,8 +70,8 @@ class _Subject:
             if ours and not _are_copies(ours, record):
                 raise UserError(
                     f"{record.path} and {ours.path} have different trials for one session, so "
-                    "neither can stand for the other. For two people, give one a new ID with "
-                    "psilab rename; for one, move a record out of its folder"
+                    "neither can replace the other. For two people, give one a new ID with psilab "
+                    "rename; for one, move a record out of its folder"
                 )
             if ours is None or _extent(record) > _extent(ours):
                 self.sessions[record.header.session] = record
@@ -262,7 +262,9 @@ def _save_files_and_row(subject: _Subject, merged: Merged) -> None:
             with data_set.lock_shared_files():
                 merged.notes += merge_row(data_set, name, their_root, theirs)
         except UserError as error:
-            merged.notes.append(f"{error}. Then merge again, for the participants' cells")
+            merged.notes.append(
+                f"{error}. Then merge again, to bring in the entries of participants.tsv"
+            )
 
 
 def _their_enrolment(records: list[Record]) -> EnrolmentFile:

@@ -74,7 +74,8 @@ def merge_row(
         else:
             notes.append(
                 f"{label} is {cell} in {their_table.path}, but stays {table.cells(subject)[name]} "
-                f"here, which is not known to be older. If that is wrong, mend {table.path}"
+                "here, because psilab cannot tell that the other entry is newer. If that is wrong, "
+                f"edit {table.path}"
             )
     # Whatever they were asked there is not asked again.
     answers = dict.fromkeys(their_enrolment.participant, NOT_GIVEN) | enrolment.participant

@@ -36,17 +36,19 @@ class Participants:
         try:
             lines = list(csv.reader(io.StringIO(text, newline=""), "excel-tab", strict=True))
         except csv.Error as error:
-            raise UserError(f"{path} has a stray quote ({error}); mend it") from None
+            raise UserError(f"{path} has a stray quote ({error}); correct it") from None
         for line in lines:
             # Two stray quotes make one cell of all the rows between them.
             if any("\t" in cell and len(cell.splitlines()) > 1 for cell in line):
                 start = line[0].split("\t")[0]
-                raise UserError(f"{path} has a stray quote in the row of {start}; mend it")
+                raise UserError(f"{path} has a stray quote in the row of {start}; correct it")
         header, *rows = [line for line in lines if any(line)] or [[_ID]]
         if _ID not in header:
-            raise UserError(f"{path} has no tab-separated column {_ID} in its first row; mend it")
+            raise UserError(
+                f"{path} has no tab-separated column {_ID} in its first row; correct it"
+            )
         if any(any(row[len(header) :]) for row in rows):
-            raise UserError(f"{path} has a row with more cells than there are headings; mend it")
+            raise UserError(f"{path} has a row with more cells than there are headings; correct it")
         padding = [""] * len(header)
         return cls(path, header, [(row + padding)[: len(header)] for row in rows])
 
@@ -94,7 +96,7 @@ class Participants:
             old_cells = self.cells(old)
             if any(old_cells.get(name, cell) != cell for name, cell in self.cells(new).items()):
                 raise UserError(
-                    f"{self.path} has unlike rows for sub-{old} and sub-{new}; remove one"
+                    f"{self.path} has different rows for sub-{old} and sub-{new}; remove one"
                 )
             self.fill(new, old_cells)
             self.rows.remove(row)

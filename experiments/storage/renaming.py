@@ -61,7 +61,10 @@ def rename(study: Study, data_set: DataSet, old: str, new: str) -> Renamed:
     data_set.require_subject(old)
     check_subject_id(new)
     if new.lower() == old.lower():
-        raise UserError(f"{new} and {old} are one ID to Windows and macOS; go by way of a third")
+        raise UserError(
+            f"{new} and {old} differ only in case, which Windows and macOS ignore; rename the "
+            "subject to a temporary ID first"
+        )
     with ExitStack() as locks:
         for lock in (
             data_set.lock_subject(old),
@@ -71,7 +74,7 @@ def rename(study: Study, data_set: DataSet, old: str, new: str) -> Renamed:
             locks.enter_context(lock)
         data_set.require_distinct(new)
         if new in data_set.subjects():
-            raise UserError(f"there is a subject {new} already, and no one is overwritten")
+            raise UserError(f"there is a subject {new} already; choose another ID")
         records, unread = data_set.records(old)
         if problems := [*unread.values(), *unmatched_tables(data_set, old)]:
             raise UserError(problems[0])

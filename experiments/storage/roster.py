@@ -73,7 +73,7 @@ def update_participants(data_set: DataSet, subjects: Iterable[str]) -> None:
     try:
         table = Participants.read(data_set.root)
     except UserError as error:
-        raise UserError(f"{error}. Until then it is left as it is") from None
+        raise UserError(f"{error}. Until then, psilab will not change that file") from None
     deleted = deleted_columns(data_set, table)
     updated = {}
     for subject in subjects:

@@ -330,7 +330,7 @@ class Writer:
             raise UserError(self._rescue(contents, error))
         if not self.held.is_set():
             self._pause(
-                f"{self._rescue(contents, error)}. Or mend that now, and the session goes on."
+                f"{self._rescue(contents, error)}. Or fix that now, and the session goes on."
             )
         self.give_up.wait(_TIMEOUT_S)
 

@@ -153,7 +153,7 @@ def outcome(cell: str, outcomes: int, labels: Mapping[str, int | None]) -> float
     cell_value = unlisted(cell)
     if is_missing(cell_value):
         return math.nan
-    problem = "is not mapped, as others are"
+    problem = "has no --response mapping, although other labels do"
     if all(outcome is None for outcome in labels.values()):
         value = _BOOLEANS.get(cell_value.casefold(), loose_number(cell_value))
         if value is not None and value in range(outcomes):
@@ -182,6 +182,6 @@ def _successes(table: Table, column: str, kind: str, total: pd.Series) -> pd.Ser
     successes = (share * total).round()
     if (wrong := (successes - share * total).abs() > 0.501 * 10.0**-places * total).any():
         row = wrong.idxmax()
-        problem = f"{100 * share[row]:g}% of {total[row]:g} is no whole number of trials"
+        problem = f"{100 * share[row]:g}% of {total[row]:g} is not a whole number of trials"
         raise table.refusal(column, wrong, f"{problem}; check the total")
     return successes

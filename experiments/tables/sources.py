@@ -116,8 +116,9 @@ def _in_folder(folder: Path, notes: list[str]) -> list[Path]:
         unread += _never_exported(paths)
     if unread:
         notes.append(
-            f"Left out, being in other formats: {', '.join(path.name for path in unread)[:500]}. "
-            f"{unread[0].name} is {OTHER_FORMATS[unread[0].suffix.lower()]}."
+            "These files were left out, because they are in other formats: "
+            f"{', '.join(path.name for path in unread)[:500]}. {unread[0].name} is "
+            f"{OTHER_FORMATS[unread[0].suffix.lower()]}."
         )
     roots = {path: root for path in tables if (root := data_set_of(path))}
     if len(data_sets := sorted(set(roots.values()))) > 1:
@@ -126,9 +127,12 @@ def _in_folder(folder: Path, notes: list[str]) -> list[Path]:
     if data_sets:
         withdrawn = _withdrawn(data_sets[0]) & {bids_labels(path)["subject"] for path in roots}
         if withdrawn:
-            notes.append(f"Left out, having withdrawn: subject {', '.join(sorted(withdrawn))}.")
+            notes.append(f"Left out because they withdrew: subject {', '.join(sorted(withdrawn))}.")
         if others := [path.name for path in tables if path not in roots]:
-            notes.append(f"Left out, being no events tables: {', '.join(others)[:500]}.")
+            notes.append(
+                "These files were left out, because they are not events tables: "
+                f"{', '.join(others)[:500]}."
+            )
         tables = [path for path in roots if bids_labels(path)["subject"] not in withdrawn]
     if not tables:
         raise UserError(" ".join([f"{folder} holds no CSV, TSV or xlsx table to fit.", *notes]))

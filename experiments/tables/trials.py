@@ -437,8 +437,8 @@ def _missed(table: Table, trials: Trials, options: TableOptions) -> int:
 def _notes_on_pooled_subjects(table: Table, wanted: Sequence[str]) -> list[str]:
     unused = [k for k in _SUBJECTS if k in table.cells and k not in map(column_key, wanted)]
     return [
-        f"The column {name} has several values, and their rows are pooled. To fit them apart, add "
-        f"--subject {name}."
+        f"The column {name} has several values, and their rows are pooled. To fit them separately, "
+        f"add --subject {name}."
         for name in unused
         if table.cells[name].replace("", np.nan).nunique() > 1
     ]

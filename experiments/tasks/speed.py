@@ -165,7 +165,7 @@ class SpeedConfig(TaskConfig):
                 shown.add(value)
         for name in self.stimuli:
             if name not in shown:
-                problem = "no Gabor property takes this dimension; name it under gabors"
+                problem = "no property of the Gabors uses this dimension; name it under gabors"
                 raise ConfigError(("stimuli", name), problem)
             if name in COLUMNS or name in RESERVED or name.startswith("p_"):
                 problem = "the table needs this column name; use another"

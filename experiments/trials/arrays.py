@@ -108,7 +108,10 @@ class ArrayTemplate:
         for name in self._entry.shuffled:
             deck = self._levels(name, values)
             if len(deck) < count:
-                problem = f"this has {len(deck)} values for {count} elements; give each element one"
+                problem = (
+                    f"this has only {len(deck)} values for {count} elements; list at least as many "
+                    "values as there are elements"
+                )
                 raise ConfigError((*self._keys, "shuffled", name), problem)
             columns[name] = [deck[place] for place in _stream(seed, name).permutation(len(deck))]
         return [

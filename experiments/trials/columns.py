@@ -33,7 +33,9 @@ def last_columns_of(trial: Trial) -> dict[str, Column]:
     """Describe the columns that end every table, with the start of this trial's response times."""
     zero = _zero(trial)
     return LAST_COLUMNS | {
-        "response_time": column(f"From {zero} to that press, unless Escape came between", "s"),
+        "response_time": column(
+            f"From {zero} to that press, unless Escape was pressed in between", "s"
+        ),
         "early_press": column(f"From {zero} to a press that came before answers counted", "s"),
         "late_press": column(f"From {zero} to a press that came after the time was up", "s"),
     }

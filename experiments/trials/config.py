@@ -189,7 +189,11 @@ class PhaseConfig(Entry):
         if len(timed) == 2 or not (timed or self.until):
             raise ValueError("a phase needs either seconds or frames, or `until: answer`")
         if self.first_seconds and (self.seconds is None or self.until or self.listen):
-            raise ConfigError(("first_seconds",), "an adaptor needs `seconds` too, and no question")
+            raise ConfigError(
+                ("first_seconds",),
+                "a phase with first_seconds is an adaptor, which needs `seconds` too and cannot "
+                "ask a question",
+            )
         if self.until and self.listen:
             raise ConfigError(("listen",), "a phase takes one question; give until or listen")
         if self.tone_hz and self.until:
@@ -344,7 +348,10 @@ class TrialConfig(QuestionConfig):
         if self.scored and not (self.correct and (self.response or self.scale)):
             raise ConfigError(("scored",), "this needs both `correct` and `response`")
         if self.scored and "correct" in Formula(self.response or MAIN_QUESTION).names:
-            raise ConfigError(("scored",), "with this, `response` cannot rest on `correct`")
+            raise ConfigError(
+                ("scored",),
+                "when `scored` is given, the expression for `response` cannot use `correct`",
+            )
         if self.correct is None and self.feedback.when != "never":
             raise ConfigError(("feedback",), "feedback needs `correct`; add that to the trial")
         if math.prod(map(len, self.vary.values())) > MAX_COMBINATIONS:
@@ -354,7 +361,10 @@ class TrialConfig(QuestionConfig):
                 raise ConfigError(("vary", name), "list either numbers or texts")
         timed = [place for place, phase in enumerate(self.phases) if phase.time_from]
         if len(timed) > 1:
-            problem = f"response times run from phase {timed[0] + 1} already; keep one time_from"
+            problem = (
+                f"response times are already measured from phase {timed[0] + 1}; keep time_from in "
+                "only one phase"
+            )
             raise ConfigError(("phases", timed[1], "time_from"), problem)
         self._check_questions()
         for part in ("correct", "response"):
@@ -370,13 +380,16 @@ class TrialConfig(QuestionConfig):
                 if name := getattr(phase, key):
                     require_known(("phases", place, key), name, self.every_question, "question")
             if phase.listen and self.every_question[phase.listen].scale:
-                problem = "a dial, slider or adjustment is asked with `until`; use that"
+                problem = "a dial, slider or adjustment cannot be used with `listen`; use `until`"
                 raise ConfigError(("phases", place, "listen"), problem)
         for name, question in self.every_question.items():
             keys = question_keys(name)[1:]
             limits = [phase.seconds or phase.frames for phase in self.phases if phase.until == name]
             if limits and question.response_window_s:
-                problem = f"a phase has `until: {name}`; give the limit as its seconds instead"
+                problem = (
+                    f"a phase has `until: {name}`; give the time limit as that phase's `seconds` "
+                    "instead"
+                )
                 raise ConfigError((*keys, "response_window_s"), problem)
             last_limit = limits[-1] if limits else question.response_window_s
             if question.no_answer is not None and not last_limit:

@@ -258,7 +258,10 @@ def _name_problem(heading: str, name: str, earlier: Sequence[str]) -> str | None
     if loose_number(name) is not None:
         return f"the heading {name} is a number; put a row of the columns' names above the trials"
     if not name.isidentifier() or len(name) > 64:
-        problem = "is no name, which has only letters, digits and _, and starts with a letter"
+        problem = (
+            "cannot be used as a name, which must start with a letter and have only letters, "
+            "digits and _"
+        )
         better = re.sub(r"\W+", "_", name).strip("_")[:60]
         better = better if better.isidentifier() else f"value_{better}"
     elif name in _TAKEN or name.startswith("p_") or keyword.iskeyword(name):
@@ -283,7 +286,7 @@ def _values(cells: Sequence[str], heading: str, is_text: bool) -> list[ListCell]
                 f"leave the column out, write `list: {{file: …, ignore: [{heading}]}}`",
             )
         if _SHEET_ERROR.fullmatch(cell):
-            raise CellError(cell, "is a spreadsheet's error; mend the cell's formula")
+            raise CellError(cell, "is a spreadsheet error; correct the cell's formula")
     truths = {cell: _TRUTHS[cell.lower()] for cell in counts if cell.lower() in _TRUTHS}
     words = [cell for cell in counts if cell not in truths and loose_number(cell) is None]
     has_ids = any(map(_ID.fullmatch, counts))
@@ -314,6 +317,6 @@ def _require_as_typed(cells: Sequence[str], values: Sequence[ListCell], heading:
 
 def _too_long(path: Path) -> UserError:
     return UserError(
-        f"{path} is past the limit of {MAX_ROWS:,} rows; put what is crossed under `vary`, or "
-        "use `repeats` in place of copies of rows"
+        f"{path} has more than the limit of {MAX_ROWS:,} rows; put fully crossed values under "
+        "`vary`, or use `repeats` in place of copies of rows"
     )

@@ -89,7 +89,9 @@ class Scale:
                 f"a scale from {self.low:g} to {self.high:g} cannot start at {self.start:g}"
             )
         if len(set(self.keys.every)) < len(self.keys.every):
-            raise DesignError("one key has two jobs on a scale; give each job a key of its own")
+            raise DesignError(
+                "one key is assigned to two actions on this scale; give each action its own key"
+            )
 
     @property
     def width(self) -> float:

@@ -144,8 +144,8 @@ def require_correct_answers(trials: Sequence[Trial]) -> None:
             which = f" on {len(always_wrong):,} of {len(trials):,} kinds of trial, such as where "
             which += values_in_words(values)
         raise DesignError(
-            f"no answer is correct{which}; the answers are {answers}. Mend `answers` "
-            "or `correct`. If such a trial has no right answer, draw one under `vary`, or give "
+            f"no answer is correct{which}; the answers are {answers}. Correct `answers` or "
+            "`correct`. If such a trial has no right answer, draw one under `vary`, or give "
             "`response` and say under `scored` which trials have one"
         )
 
@@ -240,7 +240,7 @@ def _validate_phase(phase: Phase) -> None:
         raise DesignError(f"a phase cannot last {length}")
     for stimulus in phase.show:
         if not isinstance(stimulus, Stimulus):
-            raise DesignError(f"a phase shows {stimulus!r}, which is no Stimulus")
+            raise DesignError(f"a phase shows {stimulus!r}, which is not a Stimulus")
 
 
 def _validate_question(question: Question) -> None:

@@ -35,7 +35,7 @@ class ButtonBox(SerialDevice):
         for button, key in self.keys.items():
             if self._code(button) is None:
                 if self.protocol == "xid":
-                    problems.append(f"{button} is no XID button, which are 1 to 8")
+                    problems.append(f"{button} is not an XID button; they are numbered 1 to 8")
                 else:
                     problems.append(f"{button} is neither one character nor a byte such as 0x01")
             if key not in KEY_NAMES:
@@ -103,5 +103,5 @@ class ButtonBox(SerialDevice):
         sent += read_bytes(self._serial, PACKET_BYTES - 1)
         packet = read_packet(sent)
         if packet is None:
-            raise DisplayError(f"{self.port} sent {sent.hex(' ')}, which is no XID packet")
+            raise DisplayError(f"{self.port} sent {sent.hex(' ')}, which is not an XID packet")
         return [packet.button] if packet.port == 0 and packet.pressed else ()

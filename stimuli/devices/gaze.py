@@ -182,10 +182,15 @@ class Gaze(Device):
             return Outcome(False, "it gave no samples")
         rate_hz = (len(samples) - 1) / (samples[-1].time - samples[0].time)
         seen = sum(event.value is not None for event in samples) / len(samples)
-        summary = f"{rate_hz:.0f} samples a second came, {seen:.0%} of them of an eye"
+        summary = (
+            f"the tracker sent {rate_hz:.0f} samples a second, and an eye was found in {seen:.0%} "
+            "of them"
+        )
         gap_s = float(np.diff([event.time for event in samples]).max())
         if gap_s > max(self.blink_s, _LEAST_GAP_S):
-            return Outcome(False, f"{summary}, but none for {gap_s:.2f} s; check its cable")
+            return Outcome(
+                False, f"{summary}, but no sample came for {gap_s:.2f} s; check its cable"
+            )
         if seen < _LEAST_SEEN:
             return Outcome(False, f"{summary}; have someone sit at it, and look at the screen")
         return Outcome(True, summary)

@@ -45,7 +45,8 @@ _NO_PRIORITY = (
 )
 _UNSTAMPED = (
     "a press was timed only to the nearest refresh, as when the computer is busy or the keyboard "
-    "was plugged in during the sitting; to mend the latter, stop and give the same command"
+    "was plugged in during the sitting; if it was plugged in late, stop the session and run the "
+    "same command again"
 )
 
 
@@ -216,8 +217,8 @@ class Keyboard:
         if abs(offset - self._clock_offset) > _STEP_S:
             possible_offsets.append(self._clock_offset)
             self.notes.append(
-                f"the computer's clock was set by {self._clock_offset - offset:+.3f} s, which "
-                "spoils no time"
+                f"the computer's clock was adjusted by {self._clock_offset - offset:+.3f} s, which "
+                "does not affect any recorded time"
             )
         for key in keys:
             if (key.code, key.tDown) not in self._seen:

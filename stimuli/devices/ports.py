@@ -45,7 +45,9 @@ class SerialDevice(Device):
                 self.port, self.baud, exclusive=True, timeout=0.1, write_timeout=0.02
             )
         except serial.SerialException as error:
-            raise DisplayError(f"{self.port} is no serial port, or is not free ({error})") from None
+            raise DisplayError(
+                f"{self.port} is not a serial port, or is in use ({error})"
+            ) from None
         try:
             port.set_low_latency_mode(True)
             self.low_latency = True

@@ -68,7 +68,9 @@ class XidBox:
         if mode != b"_xid0":
             self._send_slowly(b"c10")
             if self._ask(b"_c1", 5) != b"_xid0":
-                raise DisplayError(f"the box on {port.port} stays out of XID mode; set it by hand")
+                raise DisplayError(
+                    f"the box on {port.port} would not switch to XID mode; set that mode by hand"
+                )
         product = self._ask(b"_d2", 1)
         self._is_xid_2 = self._ask(b"_d4", 1) == b"2"
         self.name = f"Cedrus {_PRODUCTS.get(product, 'box')}"

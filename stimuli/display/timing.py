@@ -34,12 +34,12 @@ class Refresh:
 def why_queue_is_unknown(refresh: Refresh, desktop: Desktop) -> str | None:
     """Return the reason why a display's queue of frames cannot be measured, or None if it can."""
     if not refresh.synchronised or refresh.variable:
-        return "it cannot be measured without a fixed beat"
+        return "it cannot be measured without a fixed refresh rate"
     # Flips that a compositor paces never return early, whatever it holds back.
     if desktop.compositor and not refresh.queued:
         return (
-            f"it cannot be measured behind {desktop.compositor}, which may hold frames back "
-            "unseen; a photodiode shows the whole delay"
+            f"it cannot be measured behind {desktop.compositor}, which may delay frames without "
+            "psilab knowing; a photodiode shows the whole delay"
         )
     return None
 

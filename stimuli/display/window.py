@@ -108,8 +108,8 @@ class Window(Display):
         self.card = card_errors(self._compositor, screen, curve)
         if not self.card.passed:
             problems.append(
-                "the graphics card does not draw the levels asked for; set the display to 8 "
-                "bits a colour, turn off forced anti-aliasing, and update the driver"
+                "the graphics card does not draw the levels asked for; set the display to 8 bits "
+                "per colour, turn off forced anti-aliasing, and update the driver"
             )
         return problems
 

@@ -109,9 +109,10 @@ def _temporal_problem(temporal_hz: float, canvas: Canvas) -> str | None:
     if cycles < 0.5:
         return None
     return (
-        f"a stimulus changes at {temporal_hz:.4g} Hz, or {cycles:.2f} cycles a frame at "
-        f"{canvas.refresh_hz:.4g} Hz, and half a cycle or more looks still or reversed; keep speed "
-        f"times spatial frequency under {canvas.refresh_hz / 2:.3g} Hz, or use a faster display"
+        f"a stimulus changes at {temporal_hz:.4g} Hz, which is {cycles:.2f} cycles per frame at "
+        f"{canvas.refresh_hz:.4g} Hz. At half a cycle per frame or more, it would look static or "
+        f"reversed; keep speed times spatial frequency under {canvas.refresh_hz / 2:.3g} Hz, or "
+        "use a faster display"
     )
 
 
@@ -121,14 +122,15 @@ def _spatial_problems(needs: set[Needs], canvas: Canvas) -> Iterator[str]:
     if frequency * LEAST_PIXELS_A_CYCLE > px_per_deg:
         cycle_px = np.floor(10 * px_per_deg / frequency) / 10
         yield (
-            f"{frequency:g} c/deg is too fine for the pixels: {cycle_px:g} a cycle, where "
-            f"{LEAST_PIXELS_A_CYCLE} are needed; lower the frequency or seat the subject further "
-            "away"
+            f"{frequency:g} c/deg is too fine for the pixels: a cycle would have {cycle_px:g} "
+            f"pixels, and needs at least {LEAST_PIXELS_A_CYCLE}; lower the frequency or seat the "
+            "subject further away"
         )
     finest_deg = min(need.finest_deg for need in needs)
     if finest_deg * px_per_deg < LEAST_PIXELS_WIDE:
         finest_px = np.floor(10 * finest_deg * px_per_deg) / 10
         yield (
-            f"a dot, line or letter is too fine for the pixels: {finest_px:g} wide, where "
-            f"{LEAST_PIXELS_WIDE} are needed; make it larger or seat the subject further away"
+            f"a dot, line or letter is too fine for the pixels: it would be {finest_px:g} pixels "
+            f"wide, and needs at least {LEAST_PIXELS_WIDE}; make it larger or seat the subject "
+            "further away"
         )

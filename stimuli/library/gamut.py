@@ -44,7 +44,7 @@ def figure_problem(
     if not excess:
         return None
     if colour.shares and (not has_luminance or min(colour.shares) < 0):
-        remedy = "a figure's shares go from 0 to 1"
+        remedy = "a figure's red, green and blue values go from 0 to 1"
     elif colour.shares or colour.xy:
         remedy = _luminances_that_fit(colour, palette)
     else:
@@ -113,8 +113,8 @@ def unlit_problem(what: str, guns: Collection[str], palette: Palette) -> str | N
         return None
     names = " and ".join(unlit)
     return (
-        f"{what} would lose its {names}, since each gun swings about its light in the background, "
-        f"which has no {names}; give the background some"
+        f"{what} would lose its {names}, since each gun is modulated about its level in the "
+        f"background, which has no {names}; add some to the background"
     )
 
 
@@ -124,8 +124,8 @@ def _plain_problem(colour: Colour | None, palette: Palette) -> str | None:
         return None
     if not any(colour.shares):
         return (
-            "a modulation in black would not show, since it moves no gun; leave its colour out, or "
-            "for a blank set its contrast to 0"
+            "a modulation in black would not show, since it changes none of the guns; leave its "
+            "colour out, or for a blank set its contrast to 0"
         )
     if len(set(colour.shares)) == 1:  # it modulates luminance, in the background's own colour
         return None

@@ -73,8 +73,8 @@ class Noise(RandomPattern):
         highest = self._band_c_deg[1]
         if highest * (self.grain_deg or 0) * _LEAST_GRAINS_A_CYCLE > 1 + 1e-9:
             raise ValueError(
-                f"the band reaches {highest:.3g} c/deg, and needs {_LEAST_GRAINS_A_CYCLE} grains a "
-                "cycle; lower grain_deg, or leave it out"
+                f"the band reaches {highest:.3g} c/deg, and needs at least {_LEAST_GRAINS_A_CYCLE} "
+                "grains per cycle; lower grain_deg, or leave it out"
             )
         return self
 
@@ -180,7 +180,10 @@ class _Field:
                 "the most; raise grain_deg"
             )
         if self.band and not len(_waves(self.band, self.across, self.grain_deg)[1]):
-            return "no wave in the noise's band fits its size; widen the band, or raise size_deg"
+            return (
+                "no spatial frequency in the noise's band fits a patch of this size; widen the "
+                "band, or raise size_deg"
+            )
         return None
 
     def sample(self, key: Key) -> Array:

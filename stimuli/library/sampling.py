@@ -95,5 +95,6 @@ class RandomPattern(ColouredStimulus):
         nearest = (f"{refresh_hz / n:.4g}" for n in sorted({math.floor(exact), math.ceil(exact)}))
         return (
             f"a pattern cannot be replaced {self.update_hz:g} times a second at {refresh_hz:.4g} "
-            f"Hz, since each lasts whole refreshes; make update_hz {' or '.join(nearest)}",
+            "Hz, since each pattern must last a whole number of refreshes; make update_hz "
+            f"{' or '.join(nearest)}",
         )

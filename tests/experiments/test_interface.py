@@ -86,7 +86,7 @@ def test_a_studys_trials_and_results_are_tables(psilab, lab):
     left_out = analyze(config, data_set="simulated", exclude={"007": "fell asleep"})
     assert left_out.exclusions.to_numpy().tolist() == [["sub-007", "fell asleep"]]
     assert thresholds(left_out.population).estimate.tolist() == [found.estimate.iloc[1]]
-    assert "fell asleep" in left_out.methods and "With no one left out" in left_out.methods
+    assert "fell asleep" in left_out.methods and "With no one excluded" in left_out.methods
 
 
 def test_the_tables_have_their_public_columns(results):
@@ -198,7 +198,7 @@ def test_a_guess_rate_is_never_assumed_and_the_ranges_are_stated():
         ("weibull", {"ranges": {"slope": (4, 1)}}, "slope"),
         ("weibull", {"subject": "person"}, "no column person"),
         ("weibull", {"levels": 75}, "between 0 and 1"),
-        ("weibull", {"exclude": ["a"]}, "with the reason"),
+        ("weibull", {"exclude": ["a"]}, "to a reason"),
         ("accuracy", {}, "has no model"),
     ],
 )
@@ -302,7 +302,7 @@ def test_curves_by_subject_show_each_ones_proportions(results):
         ({"name": "treshold"}, "mean threshold"),
         ({"x": "plaice"}, "no column plaice"),
         ({"where": {"mask": "half"}}, "mask has no level half"),
-        ({"x": "mask", "col": "mask"}, "cannot have both"),
+        ({"x": "mask", "col": "mask"}, "cannot be used both"),
         ({"col": "mask"}, "has 2 panels"),
     ],
 )

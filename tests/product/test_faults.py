@@ -152,7 +152,7 @@ def test_a_read_only_folder(lab, begun):
 
 def test_a_second_technician(psilab, begun):
     with DataSet.of(load_study(begun[1]), None, "simulated").admit("1"):
-        assert "another run has subject 1" in psilab(*begun, status=1).err
+        assert "is using subject 1" in psilab(*begun, status=1).err
         psilab("status", begun[1])
 
 

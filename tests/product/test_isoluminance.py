@@ -96,7 +96,7 @@ def test_the_report_states_and_draws_each_tracks_own_model(lab, psilab):
     results = analyze(config, data_set="simulated")
     findings = " ".join(results.findings)
     assert "measured on another display" in findings
-    assert "No one has" not in findings
+    assert "No subject had" not in findings
     assert "no model" not in findings
     assert "about 80% of answers are correct" in findings  # 0.5 + (0.5 − 0.03) × (1 − 1/e)
     assert "staircase" not in results.methods
@@ -129,4 +129,4 @@ def test_a_guessers_estimate_sets_no_colour_however_narrow_it_is(lab, psilab):
     wanted = {"estimate": "mu", "session": "balance"}
     config = write_config(lab, "isoluminance", {"sessions.motion.values.green": wanted})
     sit(psilab, config, "normal:x=green,mu=0.3,sigma=0.03,lapse=0.45")
-    assert "easy trials were right" in sit(psilab, config, MOTION, status=1)
+    assert "easy trials were correct" in sit(psilab, config, MOTION, status=1)

@@ -77,7 +77,7 @@ def test_a_loop_learns_from_what_was_shown_and_refuses_misuse(lab):
         (lambda: next(trials), "call addResponse on every trial"),
         (lambda: trials.addResponse(2), "from 0 to 1"),
         (lambda: trials.addResponse(1, rt=0.4), "no column rt"),
-        (lambda: TrackLoop(config, "1"), "another run has subject 1"),
+        (lambda: TrackLoop(config, "1"), "is using subject 1"),
     ]:
         with pytest.raises(UserError, match=message):
             call()

@@ -74,7 +74,7 @@ print(json.dumps([first, stepped, notes, keys("Escape"), window.notes()]))
     if first is None:
         pytest.skip("Psychtoolbox needs real-time priority, which this account lacks")
     assert (first, stepped, replugged) == (["a"], ["b"], ["escape"])
-    (seconds,) = re.findall(r"set by (\S+) s", " ".join(step))
+    (seconds,) = re.findall(r"adjusted by (\S+) s", " ".join(step))
     assert float(seconds) == pytest.approx(3600, abs=0.002) and "plugged in" in lost[0]
 
 

@@ -108,14 +108,17 @@ class AnalysisConfig(Entry):
         measures = self.measures or []
         for key, names in (("measures", measures), ("ratings", self.ratings)):
             if len(set(names)) < len(names):
-                raise ConfigError((key,), "one is listed twice; list it once")
+                raise ConfigError((key,), "an entry is listed twice; list it once")
         kinds = {"error", "setting"}.intersection(measures)
         if len(kinds) + bool({"d_prime", "meta_d_prime"}.intersection(measures)) > 1:
-            problem = "`error`, `setting` and d′ each take `response` for something else; keep one"
+            problem = (
+                "the measures `error`, `setting` and d′ each read `response` in a different way, "
+                "so they cannot be combined; keep one"
+            )
             raise ConfigError(("measures",), problem)
         for name, column in self.columns.items():
             if name != "target" and not isinstance(column, str):
                 raise ConfigError(("columns", name), "give the name of a column")
         if self.time_limits and not 0 <= self.time_limits[0] < self.time_limits[1]:
-            raise ConfigError(("time_limits",), "give the least time and then the greatest")
+            raise ConfigError(("time_limits",), "give the shortest time and then the longest")
         return self

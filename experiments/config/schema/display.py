@@ -57,7 +57,9 @@ class Keys(Entry):
         seen: dict[str, str] = {}
         for name, key in self:
             if seen.setdefault(key, name) != name:
-                raise ConfigError((name,), f"{key} already stands for {seen[key]}; choose another")
+                raise ConfigError(
+                    (name,), f"the key {key} is already used for {seen[key]}; choose another"
+                )
         return self
 
 

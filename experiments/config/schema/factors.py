@@ -54,8 +54,8 @@ def check_factors(factors: Factors) -> None:
     if count > MAX_CROSSED:
         raise ConfigError(
             ("factors",),
-            f"these give {count:,} conditions, and the limit is {MAX_CROSSED}. Values that need "
-            "no tracks of their own belong under `vary` in the trial",
+            f"these factors give {count:,} conditions, and the limit is {MAX_CROSSED}. Values "
+            "that need no tracks of their own belong under `vary` in the trial",
         )
 
 

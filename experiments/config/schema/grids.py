@@ -88,7 +88,11 @@ class GridConfig(Entry):
         elif self.low is None or self.high is None or self.steps is None:
             raise ValueError("a grid needs from, to and steps, or a list of values")
         elif self.steps < 2:
-            raise ConfigError(("steps",), "a grid needs 2 or more steps; one number fixes a value")
+            raise ConfigError(
+                ("steps",),
+                "a grid needs 2 or more steps; for a fixed value, write one number in place of "
+                "the grid",
+            )
         elif self.low >= self.high:
             raise ValueError(
                 f"the grid is reversed or empty: from ({self.low:g}) must be below to "

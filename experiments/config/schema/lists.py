@@ -82,11 +82,15 @@ class TrialList(Entry):
         except DesignError as error:
             raise ConfigError(keys, str(error)) from None
         if is_text(picked) or not np.isin(picked, (0, 1)).all():
-            raise ConfigError(keys, "this must be true or false, as `part == session` is")
+            raise ConfigError(
+                keys, "this must be an expression that is true or false, such as `part == session`"
+            )
         if not picked.any():
             given = values_in_words({name: known[name] for name in formula.names if name in known})
             when = f" where {given}" if given else ""
-            raise ConfigError(keys, f"this is true of no row of {self.file}{when}; add some")
+            raise ConfigError(
+                keys, f"no row of {self.file} meets this condition{when}; add rows that do"
+            )
         return [int(place) for place in places[np.broadcast_to(picked, places.shape) == 1]]
 
     def place(self, index: int, columns: Iterable[str] = ()) -> str:

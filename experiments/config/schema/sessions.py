@@ -162,7 +162,10 @@ class SessionConfig(Entry):
             raise ConfigError(("practice_pass",), "this needs practice_trials; add them")
         for key in ("least_gap_h", "posterior"):
             if not self.days and getattr(self, key) not in (0, "fresh"):
-                raise ConfigError((key,), "this is for a session with `days`; add that")
+                raise ConfigError(
+                    (key,),
+                    "this applies only to a session that is repeated on several days; add `days`",
+                )
         return self
 
     @property
@@ -197,7 +200,7 @@ class SessionConfig(Entry):
             problem = "blocks need `conditions` or `factors`; add two or more conditions"
             raise ConfigError((*keys, "blocked"), problem)
         if self.blocked and self.blocked.order == "permutations" and len(conditions) > MAX_PERMUTED:
-            problem = f"at most {MAX_PERMUTED} conditions can be permuted"
+            problem = f"the order `permutations` allows at most {MAX_PERMUTED} conditions"
             raise ConfigError((*keys, "blocked"), problem)
         if not has_easy_values:
             problem = "say what makes a trial easy, under `easy` at the top level"
@@ -224,9 +227,14 @@ class Counterbalancing(Entry):
         moving = self.sessions or study_sessions
         require_each_once(("counterbalancing", "sessions"), moving, study_sessions, "session")
         if (self.method == "listed") != bool(self.orders):
-            raise ConfigError(("counterbalancing",), "`method: listed` and `orders` go together")
+            raise ConfigError(
+                ("counterbalancing",), "give both `method: listed` and `orders`, or neither"
+            )
         if self.method == "permutations" and len(moving) > MAX_PERMUTED:
-            problem = f"at most {MAX_PERMUTED} sessions can be permuted; use latin-square"
+            problem = (
+                f"the method `permutations` allows at most {MAX_PERMUTED} sessions; use "
+                "latin-square"
+            )
             raise ConfigError(("counterbalancing", "method"), problem)
         for index, order in enumerate(self.orders):
             if sorted(order) != sorted(moving):

@@ -378,7 +378,9 @@ class StudyConfig(Entry):
         for key in KEYS_FOR_SESSIONS:
             default = StudyConfig.model_fields[key].get_default(call_default_factory=True)
             if not self.sessions and getattr(self, key) != default:
-                raise ConfigError((key,), "this is for a study with `sessions`; add those")
+                raise ConfigError(
+                    (key,), "this applies only to a study with sessions; add `sessions`"
+                )
         if self.factors and self.conditions:
             raise ConfigError(
                 ("factors",),
@@ -394,14 +396,21 @@ class StudyConfig(Entry):
     @model_validator(mode="after")
     def _check_tracks_and_models(self) -> Self:
         if not self.stimuli and (self.tracks or not (self.sessions or self.models)):
-            raise ConfigError(("stimuli",), "this key is missing or empty; give a dimension")
+            raise ConfigError(
+                ("stimuli",),
+                "this key is missing or empty; give at least one stimulus dimension, such as "
+                "contrast",
+            )
         for name, track in self.tracks.items():
             for dimension, grid in track.stimuli.items():
                 keys = ("tracks", name, "stimuli", dimension)
                 require_known(keys, dimension, self.stimuli, "stimulus dimension")
                 texts = self.stimuli[dimension].labels
                 if bool(texts) != bool(grid.labels):
-                    problem = "give texts where the study has texts, and else numbers"
+                    problem = (
+                        "these levels must be of the same kind, texts or numbers, as those under "
+                        "the study's `stimuli`"
+                    )
                     raise ConfigError(keys, problem)
                 for text in grid.labels:
                     require_known(keys, text, texts, f"{dimension} called")
@@ -488,7 +497,9 @@ class StudyConfig(Entry):
             require_known(("recorded_only",), name, names, "value")
         for name, is_used in (("condition", self.all_conditions), ("group", self.groups)):
             if is_used and name in self.stimuli:
-                raise ConfigError(("stimuli", name), f"the {name}s need this name; use another")
+                raise ConfigError(
+                    ("stimuli", name), f"this name is reserved for the study's {name}s; use another"
+                )
         for keys, name, value in self._given_values():
             self._check_value(keys, name, value)
         return self
@@ -498,7 +509,8 @@ class StudyConfig(Entry):
         for name, grid in self.stimuli.items():
             if name not in given and len(grid.array()) > 1:
                 problem = (
-                    f"it has no track to choose {name}; put that in the trial's list or `vary`"
+                    f"this session has no track to choose the level of {name}; put that dimension "
+                    "in the trial's list or under `vary`"
                 )
                 raise ConfigError(place, problem)
 
@@ -523,7 +535,9 @@ class StudyConfig(Entry):
             is_text = is_word(value)
         if holds_texts != is_text:
             kind = "texts" if holds_texts else "numbers"
-            raise ConfigError(keys, f"{name} holds {kind} elsewhere; keep to those")
+            raise ConfigError(
+                keys, f"{name} holds {kind} elsewhere in the config; use {kind} here too"
+            )
         if name in self.labels:
             require_known(keys, str(value), self.labels[name], f"{name} called")
 

@@ -121,7 +121,11 @@ def _rule_from_keys(rule: type[Rule], keys: dict[str, Any]) -> Rule:
     known = [field.name for field in fields(rule)]  # type: ignore[arg-type]
     for key in known:
         if key in TrackConfig.model_fields:
-            raise TrackKeyError("rule", f"every track has the key {key}; rename it in the rule")
+            raise TrackKeyError(
+                "rule",
+                f"the rule has a key named {key}, which every track already has; rename the "
+                "rule's key",
+            )
     for key in keys:
         if key not in known:
             raise TrackKeyError(
@@ -130,7 +134,10 @@ def _rule_from_keys(rule: type[Rule], keys: dict[str, Any]) -> Rule:
     try:
         return adapter_of(rule).validate_python(keys)
     except PydanticUserError:
-        problem = "its keys cannot be read from a config; make them numbers, texts or lists"
+        problem = (
+            "the rule's keys have types that a config cannot give; make them numbers, texts or "
+            "lists"
+        )
         raise TrackKeyError("rule", problem) from None
     except ValidationError as failure:
         error = failure.errors()[0]

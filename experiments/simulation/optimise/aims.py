@@ -180,7 +180,7 @@ def _sd_limit(name: str, text: str, design: Design) -> float:
     widths = [p.high - p.low for model in design.models for p in model.free if p.name == name]
     if limit >= max(widths) / 2:
         raise UserError(
-            f"--precision {name}={text}: any SD within the grid of {name} is below that; "
-            "give a smaller one, or add % for a share of the estimate"
+            f"--precision {name}={text}: the grid of {name} is so narrow that every SD is below "
+            "that; give a smaller one, or add % for a share of the estimate"
         )
     return limit

@@ -75,8 +75,8 @@ def _findings(search: StimulusSearch, numbers: Fields) -> list[str]:
         errors += f", against {wrong['before']} before"
     return [
         _advice(search, changes),
-        f"The aim of track {search.layouts.track} is {search.aim.describe()}. "
-        f"Of observers with {'those' if changes else 'these'} stimuli, "
+        f"The aim of track {search.layouts.track} is {search.aim.describe()}. With "
+        f"{'those' if changes else 'these'} stimuli, "
         f"{_how_soon(search, numbers['trials_needed'], compare=bool(changes))}.",
         f"After {search.trials:,} trials, {errors}.",
         *numbers["cautions"],
@@ -87,24 +87,24 @@ def _findings(search: StimulusSearch, numbers: Fields) -> list[str]:
 def _advice(search: StimulusSearch, changes: list[str]) -> str:
     if search.reason_to_keep:
         advice = f"Keep the present stimuli: {search.reason_to_keep}."
-        return f"{advice} The best had {listed(changes)}." if changes else advice
-    advice = f"Take {listed(changes or ['the present stimuli'])}."
+        return f"{advice} The best alternative had {listed(changes)}." if changes else advice
+    advice = f"Use {listed(changes or ['the present stimuli'])}."
     others = sorted(search.layouts.affected_tracks() - {search.layouts.track})
-    return f"{advice} The same grid serves {listed(others)}." if others else advice
+    return f"{advice} The same grid is also used by {listed(others)}." if others else advice
 
 
 def _how_soon(search: StimulusSearch, trials_needed: list[Fields], compare: bool) -> str:
     phrases = []
     for row in trials_needed:
         if row["before"] or row["after"]:
-            phrase = f"{row['share']:.0%} in {_trials(search, row['after'])} trials"
+            phrase = f"{row['share']:.0%} of observers in {_trials(search, row['after'])} trials"
             if compare:
                 phrase += f", against {_trials(search, row['before'])}"
             if (row["minutes_saved"] or 0) >= 0.05:
                 phrase += f" ({_minutes_saved(row)} minutes saved)"
             phrases.append(phrase)
     if not phrases:
-        return f"under half reach it in {search.trials:,} trials"
+        return f"fewer than half of the observers reach it in {search.trials:,} trials"
     return f"it is reached by {'; '.join(phrases)}"
 
 
@@ -123,9 +123,10 @@ def _cautions(search: StimulusSearch, work: list[Fields]) -> list[str]:
     )
     if beyond and not search.reason_to_keep:
         cautions.append(
-            f"Caution: {beyond:.0%} of the work is done beyond the "
-            "present ranges. The gain trusts the models there, since the simulated observers "
-            "follow them by construction; people may not. Pilot those stimuli, and look at the fit."
+            f"Caution: stimuli outside the present ranges make {beyond:.0%} of the contribution to "
+            "the result. The gain assumes that the models hold there, which is true of the "
+            "simulated observers but may not be true of people. Pilot those stimuli, and check the "
+            "fit."
         )
     return cautions
 
@@ -173,7 +174,7 @@ def _add_curves(report: Report, search: StimulusSearch) -> None:
             draw.append(panel(aim.margins(old), aim.margins(new)))
             titles.append(f"true: {new.model.name}")
     report.heading("Before and after")
-    caption = f"Observers with {aim.describe()}, with 95% intervals."
+    caption = f"The proportion of observers with {aim.describe()}, with 95% intervals."
     report.figure("progress", caption, draw, titles, columns=4, share_y=True)
 
 
@@ -188,31 +189,40 @@ def _add_tables(report: Report, search: StimulusSearch, numbers: Fields) -> None
         | {"minutes saved": _minutes_saved(row)}
         for row in numbers["trials_needed"]
     ]
-    caption = "Trials from which each share of observers has reached the aim, with 95% intervals."
+    caption = (
+        "The number of trials after which each percentage of observers has reached the aim, with "
+        "95% intervals."
+    )
     report.table("trials-needed", caption, rows)
     rows = [
         {"stimuli": r["stimuli"], "trials": r["trials"], "wrong": share(r["wrong"], r["observers"])}
         for r in numbers["errors"]
     ]
-    caption = f"Observers with {search.aim.errors_in_words}, if the track ended at that trial."
+    caption = (
+        f"The proportion of observers with {search.aim.errors_in_words}, if the track ended at "
+        "that trial."
+    )
     report.table("errors", caption, rows)
 
 
 def _add_work(report: Report, search: StimulusSearch, numbers: Fields) -> None:
     if search.aim.needs_estimates:
-        caption = "A stimulus's work is its number of trials."
+        caption = "A stimulus's contribution (its work) is its number of trials."
     else:
-        caption = "A stimulus's work is how far its trials moved the model probabilities."
+        caption = (
+            "A stimulus's contribution (its work) is how far its trials moved the model "
+            "probabilities."
+        )
     first, *others = search.layouts.allowed
     if others:
-        caption += " A bubble's area is its share."
+        caption += " A bubble's area shows its share of the total."
     panels = [_work_panel(search, first, other) for other in others] or [_work_panel(search, first)]
-    report.heading("Which stimuli do the work")
+    report.heading("Which stimuli contribute most")
     report.figure("work", caption, panels)
     label = search.layouts.study.config.label
     rows = [{label(name): value for name, value in row.items()} for row in numbers["work"]]
-    report.table("busiest", "The busiest stimuli of the new layout.", rows[:_BUSIEST])
-    report.table("work", "All that were shown.", rows, shown=False)
+    report.table("busiest", "The stimuli that contribute most in the new layout.", rows[:_BUSIEST])
+    report.table("work", "All the stimuli that were shown.", rows, shown=False)
 
 
 def _work_panel(search: StimulusSearch, x: str, y: str | None = None) -> Draw:
@@ -239,7 +249,7 @@ def _methods_text(search: StimulusSearch, observers: int, trial_seconds: float |
     return (
         f"A pattern search tried {counted(search.layouts_tried, 'layout')} of {allowed}, changing "
         "the ends, spacing and density of each grid. All were scored on the same simulated "
-        "observers, by how early these reached the aim. The figures here come from "
+        "observers, by how soon those observers reached the aim. The figures here come from "
         f"{counted(observers, 'other observer')}, who did {search.trials:,} trials both before and "
         f"after, with parameters drawn as in psilab simulate (seed {search.seed}). {minutes}"
     )

@@ -145,8 +145,8 @@ def find_layout(
     weighed = design.with_times
     if len(design.models) < 2 and not weighed.free_parameters:
         raise UserError(
-            f"track {layouts.track} has no rival models and no free parameter, and so no aim; "
-            "add a model under models, or choose another with --track"
+            f"track {layouts.track} has no models to compare and no free parameter to estimate, so "
+            "there is nothing to plan for; add a model under models, or choose another with --track"
         )
     sds = dict(precision)
     if not sds and not design.stop.bayes_factor:
@@ -199,8 +199,8 @@ def _reason_to_keep(aim: Aim, before: LayoutResults, after: LayoutResults) -> st
     counts = [after.wrong_and_right(aim), before.wrong_and_right(aim)]
     if scipy.stats.fisher_exact(counts, alternative="greater").pvalue < 0.025:
         return (
-            f"the quickest layout gives more {aim.errors_in_words}, which finer grids of the "
-            "parameters may mend"
+            f"the quickest layout gives more {aim.errors_in_words}, which finer parameter grids "
+            "may fix"
         )
     return ""
 

@@ -21,17 +21,15 @@ from experiments.tasks.opl.measures import LEAST_BLOCKS, Learning, measure_learn
 
 _MOST_LISTED = 4  # sessions that get a finding of their own at the top
 _CLEAR_AIC_DIFFERENCE = 4
-_SCORES_CAPTION = "Speed answers and efficiencies, with 95% intervals."
+_SCORES_CAPTION = "Accuracy of the speed judgements, and efficiency, with 95% intervals."
 METHOD = (
-    "A session's finding compares its first and last learning trial by a paired t-test. "
-    "Successive learning trials were compared by paired "
-    "t-tests, and sessions by Welch's, with a Bonferroni correction over each subject's "
-    "tests. Each model observer's d′ and parameter were fitted to all the learning trials by "
-    "maximum likelihood, with 95% profile-likelihood intervals; its curves came from "
-    f"{BLOCKS:,} simulated blocks, with the target's speed integrated out. "
-    "Efficiency is the squared ratio of the speed contrast that "
-    "the ideal observer needs to the one shown. Its intervals carry the binomial error of the "
-    "subject's proportions."
+    "A session's finding compares its first and last learning trial by a paired t-test. Successive "
+    "learning trials were compared by paired t-tests, and sessions by Welch's t-tests, with a "
+    "Bonferroni correction over each subject's tests. Each model observer's d′ and parameter were "
+    "fitted to all the learning trials by maximum likelihood, with 95% profile-likelihood "
+    f"intervals; its curves came from {BLOCKS:,} simulated blocks, with the target's speed "
+    "integrated out. Efficiency is the squared ratio of the speed contrast that the ideal observer "
+    "needs to the one shown. Its intervals carry the binomial error of the subject's proportions."
 )
 
 
@@ -67,8 +65,9 @@ def analyze_learning(
     trial_rows = [row for result in results for row in _trial_rows(result)]
     report.table("learning", _SCORES_CAPTION, trial_rows)
     caption = (
-        "Direction answers (chance is 25%), and the share of steps on which another dot was a "
-        "likelier origin than the true one."
+        "Accuracy of the direction judgements (chance is 25%), and the proportion of dot steps "
+        "with a false correspondence, in which another dot was a more likely origin than the true "
+        "one."
     )
     report.table("sessions", caption, [_session_row(result) for result in results])
     _add_thresholds(report, preliminary)
@@ -111,8 +110,8 @@ def _add_subject(
     for result in results:
         if not result.fits:
             report.caution(
-                f"No observer is fitted to {result.session}: that takes {LEAST_BLOCKS} blocks, and "
-                "a score above chance but short of perfect."
+                f"No observer is fitted to {result.session}: a fit needs {LEAST_BLOCKS} blocks, "
+                "and a score that is above chance but not perfect."
             )
     fitted = [result for result in results if result.fits]
     caption = _SCORES_CAPTION
@@ -128,7 +127,10 @@ def _add_subject(
     )
     draw = [figures.fit_panel(result) for result in fitted]
     report.figure(f"observers-{subject}", caption, draw, [result.session for result in fitted])
-    caption = "The fitted observers with 95% intervals, and their scores on the very dots shown."
+    caption = (
+        "The fitted observers with 95% intervals, and their scores on the same dots that the "
+        "subject saw."
+    )
     rows = [row for result in results for row in _observer_rows(result)]
     report.table(f"observers-{subject}", caption, rows)
 
@@ -147,8 +149,8 @@ def _session_finding(result: Learning) -> str:
     p_in_words = "" if np.isnan(p) else f" ({p_value(p)})"
     finding = (
         f"{result.subject}, {result.session} ({counted(result.blocks, 'block')}): {change}. Speed "
-        f"answers were {first.mean():.0%} right on the first trial and {last.mean():.0%} on the "
-        f"last{p_in_words}; the direction was found in "
+        f"judgements were {first.mean():.0%} correct on the first trial and {last.mean():.0%} on "
+        f"the last{p_in_words}; the direction was identified in "
         f"{result.directions_right / result.blocks:.0%} of blocks."
     )
     above_chance = score_shows_seeing(int(result.correct.sum()), result.correct.size, 0.5)

@@ -251,7 +251,10 @@ class OplConfig(TaskConfig):
                 problem = "a learning session takes no conditions; add `conditions: []`"
                 raise ConfigError(("sessions", name), problem)
             if session.dots * self.dots.frames > MAX_STEPS:
-                problem = f"dots times frames is past the limit of {MAX_STEPS:,}"
+                problem = (
+                    "the number of dots times the number of frames exceeds the limit of "
+                    f"{MAX_STEPS:,}"
+                )
                 raise ConfigError(("sessions", name, "dots"), problem)
         if self.patches.diameter_deg > self.patches.eccentricity_deg * 2**0.5:
             raise ConfigError(

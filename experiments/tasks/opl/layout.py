@@ -82,7 +82,7 @@ def dot_problems(config: OplConfig, canvas: Canvas) -> list[str]:
     refreshes_per_step = max(1, round(refresh_hz / dots.step_rate_hz))
     if not same_rate(refresh_hz, dots.step_rate_hz * refreshes_per_step):
         problems.append(
-            f"the refresh rate, {refresh_hz:.5g} Hz, is no whole multiple of the dots' "
+            f"the refresh rate, {refresh_hz:.5g} Hz, is not a whole multiple of the dots' "
             f"{dots.step_rate_hz:g} steps a second; change the display's rate, or state another "
             "dots.step_rate_hz, which makes it a different task"
         )

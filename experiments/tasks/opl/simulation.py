@@ -144,7 +144,7 @@ def simulate_observer(config: OplConfig, settings: OplSettings) -> tuple[Report,
         f"{name}, d′ = {condition.d_prime:.3g}",
         f"every observer, d′ = {config.simulation.comparison_d_prime:g}",
     ]
-    caption = "The observer asked for, and all side by side, with 95% intervals."
+    caption = "The chosen observer, and all the observers side by side, with 95% intervals."
     report.figure("learning-curves", caption, draw, titles)
     _add_weights(report, config, observer, condition, settings.seed)
     _add_surfaces(report, config, observer, conditions, settings.seed)

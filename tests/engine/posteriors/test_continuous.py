@@ -218,7 +218,7 @@ def test_a_track_learns_from_the_choice_and_never_from_its_time(rule):
 
 
 def test_a_track_cannot_aim_at_a_delay():
-    with pytest.raises(DesignError, match="delay bears only on response times"):
+    with pytest.raises(DesignError, match="delay affects only response times"):
         design_of(COHERENCES, DIFFUSION, TIMED, ("delay",), "psi-marginal")
 
 

@@ -133,9 +133,10 @@ def test_a_population_prior_serves_newcomers_only_and_stays_with_the_record(psil
         psilab("withdraw", config, "--subject", subject, "--data-set", "simulated")
     (config.parent / "speed-prior.yaml").write_text(yaml.safe_dump(prior))
     assert (
-        "withdrawn subject 1" in psilab("run", config, "--subject", "6", *SIMULATED, status=1).err
+        "subject 1, who has withdrawn"
+        in psilab("run", config, "--subject", "6", *SIMULATED, status=1).err
     )
     psilab("analyze", config, "--out", "out")
-    assert "sub-5 had the population prior pooled from 3" in (lab / "out/report.html").read_text(
+    assert "sub-5 used a population prior pooled from 3" in (lab / "out/report.html").read_text(
         "utf-8"
     )

@@ -164,4 +164,4 @@ def test_factors_that_change_together_are_not_credited_with_an_effect():
     table = crossed(who=range(4), session=["pre", "post"])
     table["screen"] = table["session"].map({"pre": "old", "post": "new"})
     results = accuracy(answered(table, [0.6, 0.9] * 4), "session", "screen")
-    assert results.effects.empty and saying(results, "cannot be told apart")
+    assert results.effects.empty and saying(results, "cannot be separated")

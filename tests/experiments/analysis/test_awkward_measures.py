@@ -111,7 +111,7 @@ def test_a_difference_from_a_cell_at_ceiling_is_the_one_that_is_tested():
     wanted = ((hard - easy).mean(), test.statistic, test.confidence_interval().high)
     assert (pair.estimate, pair.t, pair.high) == pytest.approx(wanted)
     said = repr(results)
-    assert "at their limits, difference" in said and "There it counted at its limit" in said
+    assert "at their limits, difference" in said and "There it was entered as its limit" in said
     assert results.findings[0].startswith("Subject 5: every answer was no")
 
 
@@ -235,7 +235,7 @@ def detections(d_prime, trials_by_condition):
 def test_padding_does_not_hide_a_ceiling(few, is_warned):
     results = fit("d_prime", detections(4.6, {"a": 200, "b": few}), padding=0.5, **BY)
     assert "was 0 or 1 before padding" in " ".join(results.findings)
-    assert ("pass for an effect" in " ".join(results.warnings.warning)) == is_warned
+    assert ("mistaken for an effect" in " ".join(results.warnings.warning)) == is_warned
 
 
 @pytest.mark.parametrize("d_prime", [-1.5, 1.5])

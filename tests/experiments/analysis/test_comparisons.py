@@ -181,7 +181,7 @@ def test_a_study_of_staircases_is_compared_by_their_results(psilab, lab):
     result, said = analysis(psilab, config)
     (found,) = result["differences"]
     assert (found["subjects"], found["ratio"][0]) == (3, pytest.approx(4, rel=0.3))
-    assert "sub-4: answers are at chance" in said and "With no one left out" in said
+    assert "sub-4: answers are at chance" in said and "With no one excluded" in said
 
 
 def test_those_who_do_not_do_the_task_get_a_finding_and_stay_out(psilab, lab):
@@ -203,15 +203,13 @@ def test_those_who_do_not_do_the_task_get_a_finding_and_stay_out(psilab, lab):
     )
     assert (result["random_effects"], result["population"]) == ({}, None)
     pool = ("pool", config, "--data-set", "simulated", "--json")
-    assert "that leaves 0" in psilab(*pool, status=1).err
+    assert "subjects left is 0" in psilab(*pool, status=1).err
     for subject in "456":
         assert "Take care" not in sit(psilab, config, subject, sound).out
     result, said = analysis(psilab, config)
     assert list(result["left_out_subjects"].values()) == list(flawed.values())
     assert "Across all 3" in said
-    assert "leave out sub-3 (the keys look reversed)" in (lab / "out/report.html").read_text(
-        "utf-8"
-    )
+    assert "exclude sub-3 (the keys look reversed)" in (lab / "out/report.html").read_text("utf-8")
     assert psilab(*pool).json["subjects"] == ["4", "5", "6"]
     assert psilab(*pool, "--include", "1").json["subjects"] == ["1", "4", "5", "6"]
     assert "no subject 9" in psilab("analyze", config, "--include", "9", status=1).err

@@ -130,7 +130,9 @@ def test_times_in_ms_and_a_time_before_any_delay_are_refused_with_their_cause(rn
     with pytest.raises(UserError, match=r"look like milliseconds .* --time-unit ms"):
         fit(timed(m=LAPSING), in_ms)
     assert by_name(fit(timed(m=PLAIN), in_ms, time_unit="ms")).estimate["delay"] < 0.4
-    with pytest.raises(UserError, match=r"took 0\.05 s, .* least delay, 0\.1 s; give it a lapse"):
+    with pytest.raises(
+        UserError, match=r"took 0\.05 s, .* shortest delay, 0\.1 s; give it a lapse"
+    ):
         fit(timed(m=PLAIN), with_first_time(table, 0.05))
 
 
@@ -184,7 +186,7 @@ def test_a_threshold_is_read_only_off_choices_and_only_if_asked_for(rng):
     assert set(by_name(fit(timed(m=PLAIN), table)).index) == {"k", "bound", "delay"}
     found = by_name(fit(timed(m=PLAIN), table, levels=0.75)).maximum_likelihood
     assert found["threshold at 75%"] == pytest.approx(np.log(3) / found.k / found.bound, rel=0.001)
-    with pytest.raises(UserError, match="responses are continuous"):
+    with pytest.raises(UserError, match="continuous responses have none"):
         fit(dial(**DIRECTION), densities.directions(rng, 40), levels=0.75)
 
 

@@ -103,7 +103,7 @@ def test_a_deadline_biases_nothing_once_it_is_declared(rng):
     table = densities.decisions(rng, 1500, k=6, bound=2)
     table.loc[table.response_time > 1.1, ["response", "response_time"]] = np.nan
     ignored = fit(config, table)
-    assert "knows of no deadline" in ignored.findings[0]
+    assert "was given no deadline" in ignored.findings[0]
     assert ignored.estimates.set_index("name").high["bound"] < 1.8
     in_ms = table.assign(response_time=1000 * table.response_time, limit=1100)
     declared = fit(config, table, deadline=1.1)
@@ -212,5 +212,7 @@ def test_the_cause_of_a_poor_fit_to_settings_is_named(rng):
 def test_a_bias_where_the_ends_of_its_range_meet_is_named(rng):
     config = densities.config({"target": densities.TARGETS}, m="von_mises(target + bias, kappa)")
     table = densities.hues(rng, 100, kappa=4, guess=0, bias=180)
-    assert "as from 0 to 360" in fit(config, table, ranges={"bias": (-180, 180)}).findings[0]
+    assert (
+        "for example from 0 to 360" in fit(config, table, ranges={"bias": (-180, 180)}).findings[0]
+    )
     assert "bias was 1" in said(fit(config, table, ranges={"bias": (0, 360)}))

@@ -160,7 +160,11 @@ def test_a_threshold_beyond_its_range_is_a_limit_and_blames_the_units():
     result, said = results.to_json(), repr(results)
     model = result["groups"][0]["models"]["weibull"]
     assert model["censored"]["threshold"] == model["measures"][0]["censored"] == "above"
-    assert "threshold was above" in said and "units look wrong" in said and "scatter" not in said
+    assert (
+        "threshold was above" in said
+        and "units look wrong" in said
+        and "error variance" not in said
+    )
 
 
 def test_one_slip_costs_no_subject():
@@ -191,7 +195,7 @@ def test_a_guesser_bounds_the_sd_and_adds_nothing_to_the_pse(lab):
     assert result["population"]["parameters"][0]["mean"] == pytest.approx(1.6, abs=0.15)
     assert "Subject guess: answers are at chance" in repr(results)
     for text in (repr(results), results.methods):
-        assert "With no one left out" in text and "leave out subject key" in text
+        assert "With no one excluded" in text and "exclude subject key" in text
         assert "Of 4 estimates of mu, 1 was bounded on neither side" in text
 
 
@@ -238,7 +242,7 @@ def test_easy_trials_tell_a_guesser_on_adaptation(psilab, lab):
         assert "even on the easy trials" in sit(psilab, config, subject, "guessing").out
     result, said = analyze(psilab, config)
     assert list(result["left_out_subjects"]) == ["sub-3", "sub-4", "sub-5"]
-    assert "With no one left out" in said and "leave out sub-3, sub-4 and sub-5" in methods(lab)
+    assert "With no one excluded" in said and "exclude sub-3, sub-4 and sub-5" in methods(lab)
 
 
 def test_a_staircase_at_the_end_of_its_grid_is_censored(psilab, lab):

@@ -117,7 +117,7 @@ def test_levels_of_contrast_share_the_false_alarms(blank):
     wanted = z.drop(columns=0).sub(z[0], axis=0).to_numpy().ravel()
     assert found.maximum_likelihood.tolist() == pytest.approx(wanted)
     said = repr(results)
-    assert "share one rate of false alarms" in said and "each doubling of contrast" in said
+    assert "share one false-alarm rate" in said and "each doubling of contrast" in said
     assert "not fully crossed" not in said and results.exclusions.empty
     assert len(values(results.population, "accuracy")) == 4
 
@@ -185,7 +185,7 @@ def test_a_guesser_has_no_m_ratio_and_a_perfect_subject_no_meta_d():
     assert ratios.to_dict() == {"0": "both", "2": ""}
     assert values(results.population, "m_ratio", "subjects") == [1]
     said = repr(results)
-    assert "could not be told from 0" in said and "was 0 or 1" in said
+    assert "could not be distinguished from 0" in said and "was 0 or 1" in said
     assert "leave out subject 1 (meta-d′ needs some wrong answers;" in said
 
 
@@ -197,7 +197,7 @@ def test_a_guesser_has_no_m_ratio_and_a_perfect_subject_no_meta_d():
         ("accuracy", {"period": 360}, "only for the measure error"),
         ("error", {}, "--value target=0"),
         ("response_time", {}, "--column response_time=THEIRS"),
-        ("response_time", {"time_limits": (2, 1)}, "least time"),
+        ("response_time", {"time_limits": (2, 1)}, "shortest time"),
         ("d_prime", {"columns": {"count": "confidence"}}, "whole number"),
     ],
 )

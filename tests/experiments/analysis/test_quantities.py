@@ -101,7 +101,7 @@ def test_a_difference_that_only_the_medians_of_censored_estimates_make_is_not_ca
     ]
     results = thresholds(*first, *second)
     assert difference(results).adjusted_p < 0.05 < difference(results).p_at_limits
-    assert "may have been" in repr(results) and "with each at its limit" in repr(results)
+    assert "may have been" in repr(results) and "With each set to the bound" in repr(results)
 
 
 def test_an_estimate_that_is_open_on_both_sides_adds_nothing():

@@ -53,7 +53,7 @@ def test_the_form_of_a_response(lab, expression, period, is_error):
 
 def test_a_model_must_have_the_period_of_the_response(psilab, lab):
     psilab("check", written(lab, STUDY + MODEL % ", 0, 180"))
-    assert "goes round in 180" in psilab("check", written(lab, STUDY + MODEL % ""), status=1).err
+    assert "has a period of 180" in psilab("check", written(lab, STUDY + MODEL % ""), status=1).err
 
 
 def test_an_observer_has_the_period_that_it_is_given(psilab, lab):

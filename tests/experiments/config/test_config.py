@@ -35,7 +35,7 @@ def edited(lab, old, new, text=SPEED):
         ("[adaptive, random]", "[adaptive, rand]", "there is no track rand"),
         ("  contrast: 0.9", "  contrast: 90", "gabors.contrast: 90 is out of range"),
         ("{speed_deg_s: s2}", "{speed_deg_s: s3}", "no stimulus dimension s3"),
-        ("right: right,", "right: left,", "left already stands for left"),
+        ("right: right,", "right: left,", "left is already used for left"),
         ("left: left,", "left: lft,", "did you mean left"),
         ("  algorithm: {", "  day_1: {", "BIDS allows only"),
         ("timing:", "timing:\u00a0 a: b: c", "no-break space"),

@@ -207,5 +207,5 @@ def test_factors_that_cannot_be_meant_are_refused(psilab, lab, change, message):
 
 
 def test_keys_for_sessions_are_refused_without_sessions(lab):
-    with pytest.raises(UserError, match="factors: this is for a study with `sessions`"):
+    with pytest.raises(UserError, match="factors: this applies only to a study with sessions"):
         load_study(write_config(lab, "psychometric", {"factors": {"eye": ["left", "right"]}}))

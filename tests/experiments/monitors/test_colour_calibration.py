@@ -307,7 +307,7 @@ def test_new_greys_keep_the_guns_only_while_they_add_up(psilab, gain, kept):
     table.assign(luminance=gain * table.luminance).to_csv("t.csv", index=False)
     ran = psilab("calibrate", "booth", "--readings", "t.csv", *GIVEN)
     assert (read_monitor(BOOTH).guns is not None) == kept
-    assert ("Keeping the guns" if kept else "no guns or spectra are kept") in ran.err
+    assert ("Keeping the guns" if kept else "any spectra are discarded") in ran.err
 
 
 def test_a_file_of_greys_says_what_it_assumes_and_what_to_measure():

@@ -131,7 +131,7 @@ def test_rig_does_not_pass_a_tracker_that_saw_no_eye(lab, monkeypatch):
     rig = BeatingRig(lambda n: [])
     monitor = read_monitor(write_monitor(lab, devices=track(monkeypatch, rig, lambda time: None)))
     (check,) = (one for one in check_rig(monitor, lab, rig).checks if one.name == "Device gaze")
-    assert check.problem is None and "0% of them of an eye" in check.found
+    assert check.problem is None and "found in 0% of them" in check.found
     samples = [Event(step / 100, "gaze", [0, 0]) for step in range(100)]
     assert Gaze(tracker="tobii").outcome(samples).verified
     assert not Gaze(tracker="tobii").outcome(samples[:30] + samples[70:]).verified

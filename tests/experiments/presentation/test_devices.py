@@ -140,7 +140,7 @@ def test_a_trial_waits_for_a_device_and_one_that_it_spoils_is_replaced(lab, caps
     record = probed(lab, BeatingRig(), strays_at=2, ready_after_s=16)
     assert "1 of 6 main trials: 1 for a fixation break." in procedure({"1": [record]}, 0)[0]
     table = events(lab)
-    assert table.onset[0] > 16 and "has held the trial for 10 s" in capsys.readouterr().err
+    assert table.onset[0] > 16 and "from starting for 10 s" in capsys.readouterr().err
     assert table.invalid_reason.fillna("").tolist() == ["", "fixation", "", "", "", ""]
     assert table.duration[1] < 0.05 and table.analysed.sum() == 5
 

@@ -67,7 +67,7 @@ def test_a_press_before_the_target_is_no_answer_and_the_report_says_so(lab, psil
     assert table.correct.isna().tolist() == [True, False, False]
     if key == "listen":
         psilab("analyze", next(lab.glob("configs/*.yaml")), "--out", "out", "--jobs", 1)
-        assert "answered too early, as before" in (lab / "out/report.html").read_text("utf-8")
+        assert "answered too early, such as before" in (lab / "out/report.html").read_text("utf-8")
 
 
 def test_a_double_click_answers_one_question(lab):

@@ -19,7 +19,7 @@ SOUND = "weibull:threshold=0.12,slope=2,lapse=0.02"
     ("observer", "words"),
     [
         ("guessing", "seems to be guessing"),
-        ("one-key", "keeps to one key"),
+        ("one-key", "keeps pressing the same key"),
         (f"{SOUND},reversed=1", "look reversed"),
     ],
 )

@@ -125,7 +125,7 @@ def test_nothing_but_drawing_happens_during_a_stimulus(lab, monkeypatch):
         ({}, {"sessions.algorithm.refresh_rate_hz": 72}, {}, "demands a refresh rate of 72"),
         ({}, {}, {"readings": []}, "no luminance calibration"),
         ({}, {"gabors.eccentricity_deg": 25}, {}, "off the screen"),
-        ({}, {"gabors.frequency_c_deg": 3.4}, {}, "0.51 cycles a frame"),
+        ({}, {"gabors.frequency_c_deg": 3.4}, {}, "0.51 cycles per frame"),
         ({}, {}, {"distance_cm": 12}, "too fine for the pixels"),
         ({}, {"background_cd_m2": 300}, {}, "reaches 0.5 to 220"),
         ({}, {"background_cd_m2": 150}, {}, "contrast can be 0 to 0.466"),

@@ -105,7 +105,7 @@ def test_a_cedrus_pad_gives_the_presses_that_its_makers_library_reads(cedrus):
         os.write(box.end, packets(500))
         assert presses(ours, len(wanted)) == wanted and len(wanted) > 100
         os.write(box.end, b"garble")
-        with pytest.raises(DisplayError, match="no XID packet"):
+        with pytest.raises(DisplayError, match="not an XID packet"):
             presses(ours, 1)
 
 

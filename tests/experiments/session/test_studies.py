@@ -221,10 +221,10 @@ def test_days_come_in_turn_and_keep_their_gap(lab):
     with pytest.raises(UserError, match="train1 must be finished before train2"):
         day(session="train2")
     assert day().session == "train1"
-    with pytest.raises(UserError, match=r"12 h or more after train1.*wait 12 h"):
+    with pytest.raises(UserError, match=r"at least 12 h after train1.*wait 12 h"):
         day()
     (sitting,) = day(early=True).record.sittings
-    assert "12 h or more" in sitting.problems_accepted[0]
+    assert "at least 12 h" in sitting.problems_accepted[0]
     assert set(events(lab, session="train2").day) == {2}
 
 

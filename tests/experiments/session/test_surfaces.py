@@ -114,7 +114,7 @@ def test_check_finds_one_bad_stimulus_inside_a_grid_of_millions_and_declares_its
         (
             six_dimensions() | {"models.flat": {"formula": "0.5"}},
             "",
-            "between 1 and 100,000, as a model",
+            "between 1 and 100,000, since the model",
         ),
     ],
 )

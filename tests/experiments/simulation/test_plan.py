@@ -81,7 +81,7 @@ def test_a_wider_range_tells_the_models_apart_sooner(psilab, lab, monkeypatch):
     # At 1.5 cycles a degree and 60 Hz, 20 deg/s is half a cycle a frame.
     assert 14 < result["stimuli"]["s1"]["to"] < 20
     assert "half a cycle" in result["cautions"][0]
-    assert "trusts the models" in result["cautions"][1]
+    assert "assumes that the models hold" in result["cautions"][1]
     psilab("check", "wide.yaml", "--monitor", monitor)
     assert load_study(lab / "wide.yaml").config.data_dir == "data"
 

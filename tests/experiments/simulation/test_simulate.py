@@ -144,10 +144,10 @@ def test_results_depend_on_the_seed_alone_and_a_run_goes_on(lab):
     [
         (
             {},
-            ["throughout, with an SD of 0.2 in the natural logarithm of weber."],
+            ["throughout the study, with an SD of 0.2 in the natural logarithm of weber."],
             ["new", "reflected"],
         ),
-        ({"simulation.rehearsal.spread": {}}, ["No subject departed"], ["SD"]),
+        ({"simulation.rehearsal.spread": {}}, ["Every subject had exactly"], ["SD"]),
         (
             {"simulation.rehearsal.spread": {}, "simulation.variation": {"lapse": 0.01}},
             ["and session, with an SD of 0.01 in lapse.", "values of lapse were reflected at 0"],

@@ -51,7 +51,7 @@ def test_opl_gives_its_learning_curve(lab):
         ({"subjects": [4, 1]}, "subjects=1: give a whole number from 2"),
         ({"effect": "threshold=1"}, "effect takes each parameter with a number"),
         ({"effect": {"treshold": 0.01}}, "has no parameter treshold"),
-        ({"power": True, "method": "random"}, "name none"),
+        ({"power": True, "method": "random"}, "leave out --method"),
         ({"posterior": "gird"}, "there is no posterior gird"),
         ({"observes": 3}, "simulate has no argument observes"),
         ({"contrast": 2}, "contrast=2: give a number from 0 to 1"),

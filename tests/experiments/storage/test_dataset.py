@@ -160,10 +160,7 @@ def test_a_plain_copy_of_two_people_is_noticed_by_every_command(psilab, lab, con
 def test_a_renamed_subject_goes_on_and_leaves_no_trace(psilab, lab, config, sit):
     sit("Maria", "--stop-after", 5, "--seed", 1), sit(2, "--seed", 1)
     shutil.copytree(lab / "data", lab / "backup")
-    assert (
-        "no one is overwritten"
-        in psilab("rename", config, "Maria", 2, *SIMULATED_SET, status=1).err
-    )
+    assert "choose another ID" in psilab("rename", config, "Maria", 2, *SIMULATED_SET, status=1).err
     psilab("rename", config, "Maria", 7, *SIMULATED_SET)
     files = [path for path in (lab / ROOT).rglob("*") if path.is_file()]
     assert [p for p in files if "maria" in str(p).lower() or b"Maria" in p.read_bytes()] == []

@@ -269,7 +269,7 @@ def test_paths_in_a_real_sittings_settings_and_messages_are_hidden(lab):
     assert all(holding(source.root, secret) for secret in secrets)
     summary = write_export(study, source, lab / "out")
     assert holding(lab / "out", *secrets) == []
-    assert "logger.py named a folder" in summary.warnings[0]
+    assert "logger.py contained the path" in summary.warnings[0]
     (table,) = lab.glob("out/sub-1/*/beh/*_events.tsv")
     assert "no such file: 'elsewhere/log.txt'" in table.read_text()
 

@@ -227,7 +227,7 @@ def test_an_old_id_stays_in_nothing_that_psilab_wrote(psilab, lab, sit):
     assert "derivatives/report/report.html" in holding(lab / ROOT, "Maria")
 
     with closing(TrackLoop(config, "2")):
-        assert "another run has subject 2" in psilab("rename", config, "Maria", 7, status=1).err
+        assert "is using subject 2" in psilab("rename", config, "Maria", 7, status=1).err
     said = psilab("rename", config, "Maria", 7).err
     (note,) = lab.glob(f"{ROOT}/sourcedata/sub-7/note-*")
     assert sorted(holding(lab, "Maria")) == [

@@ -216,7 +216,7 @@ def test_trials_that_only_the_incoming_copy_has_are_kept(psilab, lab, config, sl
     assert kept.read_bytes() == incoming
     assert events(lab).response_time.tolist() == [0.5] * 12
     (problem,) = psilab("status", config, "--json").json["problems"]
-    assert problem.startswith(f"{kept.resolve()} took the place of a record")
+    assert problem.startswith(f"{kept.resolve()} replaced a record")
 
     # The manual's way to take it in as another person's.
     (lab / "found" / RECORD).parent.mkdir(parents=True)

@@ -82,7 +82,7 @@ def test_every_sheet_that_is_named_is_fitted(psilab, lab):
     ran = psilab("fit", PSE, *SHEETS, "--json")
     found = {group["group"]["sheet"]: estimates(group)[0] for group in ran.json["groups"]}
     assert found == pytest.approx({"low": -1.418, "high": 1.548}, abs=1e-3)
-    assert "Each sheet is fitted apart" in ran.err
+    assert "Each sheet is fitted separately" in ran.err
     (lab / "c.yaml").write_text(
         PSE.read_text().replace("{subject_", "{together: [sheet], subject_")
     )
@@ -195,7 +195,7 @@ def test_other_formats_are_named_and_never_opened(lab):
             read(path)
     simulated(5, 0).to_csv("p1.csv")
     (note,) = read(".").notes
-    assert note.startswith("Left out, being in other formats: p2.rda. ")
+    assert note.startswith("These files were left out, because they are in other formats: p2.rda. ")
     assert not (lab / "unpickled").exists()
     (lab / "ascii.mat").write_text("   5.0000000e-01   1.0000000e+00\n  -1.5000000e+00   0.0e+00\n")
     reading = read("ascii.mat", columns={"x": "1", "response": "2"})

@@ -67,7 +67,7 @@ def test_a_level_that_a_model_cannot_take_names_its_row(psilab, lab):
     error = psilab("fit", PSYCHOMETRIC, CASES / "log_levels.csv", *COUNTS, status=1).err
     assert "row 2" in error and "look logarithmic" in error and "weibull_db" in error
     error = psilab("fit", PSYCHOMETRIC, CASES / "negative_level.csv", *COUNTS, status=1).err
-    assert "row 2: model weibull cannot take intensity=-0.003; mend" in error
+    assert "row 2: model weibull cannot take intensity=-0.003; correct" in error
     (lab / "t.csv").write_text("intensity,k,n\n0.1,1,2\n-5,,\n\n0.2,1,2\n-1,1,2\n0.3,1,2\n")
     error = psilab("fit", PSYCHOMETRIC, "t.csv", *COUNTS, status=1).err
     assert "t.csv, row 6" in error
@@ -118,7 +118,7 @@ def test_layouts(lab, text, options, skipped):
         ("intensity,p,n\n1,50,10\n2,90,", PERCENT, "row 3, column n: this count is missing"),
         ("intensity,p,n\n1,50,10", {}, "for counts, --column total=THEIRS"),
         ("intensity,response\n1,1", {"by": ["who"]}, "Its columns are: intensity, response$"),
-        ("intensity,p,n\n1,51,10", PERCENT, "row 2, column p: 51% of 10 is no whole number"),
+        ("intensity,p,n\n1,51,10", PERCENT, "row 2, column p: 51% of 10 is not a whole number"),
         ("intensity,p,n\n1,0.5,1000\n2,1,1000", PERCENT, "give proportion=p"),
         ("intensity,p,n\n1,50,10", PROPORTION, "from 0 to 1"),
         ("intensity,p,n\n1,50,10", {"columns": {"percent": "p"}}, "total and one of percent"),
@@ -197,7 +197,7 @@ def test_a_data_set_brings_its_subjects_and_sessions(psilab, lab):
     people = pd.read_csv(root / "participants.tsv", sep="\t").assign(withdrawn=[0, 1])
     people.to_csv(root / "participants.tsv", sep="\t", index=False)
     ran = psilab("fit", config, "data")
-    assert "withdrawn: subject 8" in ran.err and "Read 20 trials" in ran.err
+    assert "withdrew: subject 8" in ran.err and "Read 20 trials" in ran.err
     assert "simulated data" in ran.out
 
 

@@ -117,7 +117,7 @@ def test_a_session_in_two_sittings_has_the_dots_and_answers_of_an_unbroken_one(p
 @pytest.mark.parametrize(
     ("monitor", "message"),
     [
-        ({"refresh_rate_hz": 144}, "no whole multiple"),
+        ({"refresh_rate_hz": 144}, "not a whole multiple"),
         ({"distance_cm": 67}, r"seat the subject at 61\.\d cm"),
     ],
 )

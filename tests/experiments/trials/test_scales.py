@@ -101,7 +101,7 @@ def test_models_of_choices_still_need_whole_responses(lab):
         ({"dial": {"radius_deg": 5}, "answers": {"f": 1, "j": 2}}, "cannot have this too"),
         ({"dial": {"radius_deg": 5, "period": 90}}, "180 or 360"),
         ({"slider": {"from": 1, "to": 0}}, "lower number to a higher"),
-        ({"slider": {"from": 0, "to": 1, "keys": {"confirm": "up"}}}, "two jobs"),
+        ({"slider": {"from": 0, "to": 1, "keys": {"confirm": "up"}}}, "two actions"),
         ({"adjust": {"name": "gain", "from": 0, "to": 1}}, "see nothing change"),
         ({"adjust": {"name": "size", "from": 0, "to": 1}}, "of this name already"),
         ({"dial": {"radius_deg": 5}, "phases": [{"seconds": 1, "listen": "answer"}]}, "`until`"),

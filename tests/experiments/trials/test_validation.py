@@ -112,7 +112,7 @@ PYTHON_FAULTS = {
     "too many frames": ("phases.append(Phase(frames=2_000_000))", "a phase cannot last 2000000"),
     "no stimulus": (
         'phases.append(Phase(0.5, ["gabor"]))',
-        "a phase shows 'gabor', which is no Stimulus",
+        "a phase shows 'gabor', which is not a Stimulus",
     ),
     "unknown key": ('keys["lfet"] = 0', "there is no key 'lfet'; did you mean left?"),
     "no keys or buttons": (

@@ -107,14 +107,14 @@ def test_what_a_screen_cannot_give_is_refused():
     assert "update_hz 60" in problems(Glass(size_deg=8, update_hz=100))
     assert "0.72 pixels" in problems(noise(grain_deg=0.02))
     assert "too fine" in problems(noise(grain_deg=None, frequency_c_deg=8))
-    assert "no wave" in problems(noise(frequency_c_deg=0.05))
+    assert "no spatial frequency" in problems(noise(frequency_c_deg=0.05))
 
 
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
         ({"rms_contrast": 0.34}, "at most 0.333"),
-        ({"frequency_c_deg": 4}, "4 grains a cycle"),
+        ({"frequency_c_deg": 4}, "4 grains per cycle"),
         ({"orientation_deg": 0}, "give frequency_c_deg"),
         ({"frequency_c_deg": 1, "distribution": "binary"}, "cannot be binary"),
         ({"grain_deg": 4}, "at most half"),

@@ -319,7 +319,7 @@ def _add_versions(report: Report, records: Records, settings: AnalysisConfig) ->
         said.append("They are pooled, as the config asks.")
         report.findings.append(" ".join(said))
     else:
-        said.append("They are analysed apart.")
+        said.append("They are analysed separately.")
         remedy = (
             f"If the edit cannot affect the results, pool the versions by listing {VERSION} under "
             "analysis.together."

@@ -244,7 +244,7 @@ def test_d_prime_is_censored_by_a_perfect_rate_and_needs_both_kinds_of_trial():
     error = np.sqrt(np.sum(rates * (1 - rates) / 100 / stats.norm.pdf(z) ** 2))
     assert (a.low, a.high) == pytest.approx(stats.norm.interval(0.95, z[0] - z[1], error), abs=0.02)
     assert (a.censored, b.censored) == ("", "above")
-    assert results.exclusions.subject.tolist() == ["c"] and "leave out subject c" in repr(results)
+    assert results.exclusions.subject.tolist() == ["c"] and "exclude subject c" in repr(results)
 
 
 def test_accuracy_has_the_jeffreys_interval():

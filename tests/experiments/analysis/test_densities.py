@@ -114,7 +114,7 @@ def test_a_guesser_adds_nothing_to_the_groups_concentration_but_a_poor_subject_d
     assert results.warnings.subject[
         results.warnings.warning.str.contains("at chance")
     ].tolist() == ["guesser"]
-    assert "keys reversed" not in results.methods
+    assert "had been reversed" not in results.methods
 
 
 def test_settings_opposite_the_target_are_a_misfit_and_not_guesses(rng):
@@ -260,5 +260,5 @@ def test_a_density_of_scipys_is_fitted_and_reported(rng):
     assert "Estimates were log-normal." in page
     assert "overdispersion" not in page
     assert Path("report/figures/distributions.svg").exists()
-    with pytest.raises(UserError, match="gives no chance to a response of -2"):
+    with pytest.raises(UserError, match="gives zero probability to a response of -2"):
         fit(config, table.assign(response=[-2, *table.response[1:]]))

@@ -333,7 +333,7 @@ def test_a_task_with_its_own_analysis_is_not_pooled_across_an_edit(psilab, lab):
     assert len(result["sessions"]) == 2
     versions = {(row["subject"], row["design_version"]) for row in result["estimates"]}
     assert versions == {("sub-1", 1), ("sub-2", 2)}
-    assert "Version 2 (sub-2_ses-dots10) changed" in said and "analysed apart" in said
+    assert "Version 2 (sub-2_ses-dots10) changed" in said and "analysed separately" in said
 
 
 def test_a_session_under_way_keeps_its_easy_trials(psilab, lab):

@@ -186,7 +186,7 @@ def test_a_guesser_has_no_m_ratio_and_a_perfect_subject_no_meta_d():
     assert values(results.population, "m_ratio", "subjects") == [1]
     said = repr(results)
     assert "could not be distinguished from 0" in said and "was 0 or 1" in said
-    assert "leave out subject 1 (meta-d′ needs some wrong answers;" in said
+    assert "exclude subject 1 (meta-d′ needs some wrong answers;" in said
 
 
 @pytest.mark.parametrize(

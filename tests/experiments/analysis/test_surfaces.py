@@ -154,7 +154,7 @@ def test_reversed_keys_are_left_out_and_a_guesser_is_censored():
     assert list(results.estimates["censored"][[0, 4]]) == ["", "above"]
     assert said(results, "at chance").startswith("Subject g")
     assert set(results.surface_population["subjects"]) == {4}
-    assert "leave out subject r" in results.methods
+    assert "exclude subject r" in results.methods
 
 
 def test_a_condition_at_floor_does_not_flatten_the_shape_of_the_others():

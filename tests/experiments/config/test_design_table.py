@@ -125,7 +125,7 @@ def test_a_session_under_way_notices_an_edited_level(psilab, lab):
     psilab("run", write_config(lab, "two_interval", CROSSED), *options)
     edited = write_config(lab, "two_interval", CROSSED, {"factors.contrast": [0.1, 0.4]})
     refusal = psilab("run", edited, *options, status=1).err
-    assert "Changed: factors.contrast (was [0.1, 0.5], now [0.1, 0.4])" in refusal
+    assert "have changed: factors.contrast (was [0.1, 0.5], now [0.1, 0.4])" in refusal
 
 
 def test_no_edit_to_the_factors_pools_recorded_conditions_and_fit_knows_them_too(psilab, lab):

@@ -267,7 +267,7 @@ def test_typed_guns_survive_an_interruption_and_give_the_colorimeters_readings(l
         levels = rig.texts[-1].luminance if rig.texts else None
         if question.startswith("CIE"):
             return str(XY[np.argmax(levels)][question.endswith(" y")])
-        return "" if question.startswith("Enter") else str(luminance(*levels))
+        return "" if question.startswith("Press Enter") else str(luminance(*levels))
 
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):

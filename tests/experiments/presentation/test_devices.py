@@ -237,7 +237,7 @@ def test_a_parallel_port_gets_each_marker_and_then_zero(lab, monkeypatch):
         (
             [{"triggers": {"port": "x"}}, {"photodiode": {"port": "x"}}],
             {},
-            "triggers has x already",
+            "triggers already uses the port x",
         ),
         (["gaze", "gaze"], {}, "listed twice"),
         (["triggers"], {}, "not set up under `devices` in the monitor file: give either its port"),

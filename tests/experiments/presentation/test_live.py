@@ -33,7 +33,9 @@ def test_it_leaves_sound_subjects_alone_and_can_be_blind(psilab, lab):
     config = write_config(lab, "coherence")
     runs = [sit(psilab, config, subject, SOUND) for subject in range(4)]
     assert not any("CHECK" in ran.err for ran in runs)
-    assert re.search(r"Easy trials right: \d+ of \d+; chose right: \d\d%; missed: 0", runs[0].err)
+    assert re.search(
+        r"Easy trials correct: \d+ of \d+; chose the right-hand side: \d\d%; missed: 0", runs[0].err
+    )
     assert "threshold" in runs[0].err and "threshold" in runs[0].out
     for blind in (
         sit(psilab, config, 8, SOUND, "--blind"),

@@ -144,7 +144,9 @@ def test_the_learning_sessions_take_the_subjects_threshold(psilab, lab):
     )
 
 
-@pytest.mark.parametrize(("trials", "threshold", "why"), [(4, 1, "too wide"), (150, 0.01, "edge")])
+@pytest.mark.parametrize(
+    ("trials", "threshold", "why"), [(4, 1, "too wide"), (150, 0.01, "limit of its range")]
+)
 def test_an_unreliable_threshold_stops_them(psilab, lab, trials, threshold, why):
     config = write_config(lab, "opl", {"tracks.noise.stop.trials": trials})
     command = ("run", config, "--subject", "1", "--no-display", "--seed", 1, "--observer")

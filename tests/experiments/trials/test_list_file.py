@@ -206,7 +206,7 @@ def test_the_config_can_mend_headings_and_say_what_is_text(tmp_path):
         ({"trial.phases": phases("text: {text: validity, height_deg: 1}")}, 'write "{validity}"'),
         ({"trial.correct": "key == validity"}, "`answer` in its place.*{left: left, right: right}"),
         ({"stimuli": {"cue_x": [5]}}, "cueing.csv, row 2, column cue_x is -5"),
-        ({"stimuli": {"size": [1, 2]}}, "no track to choose size"),
+        ({"stimuli": {"size": [1, 2]}}, "no track to choose the level of size"),
         ({"models": {"m": {"formula": "Phi(cue_x)"}}}, "column cue_x under `stimuli` too"),
         ({"trial.list": {"file": "cueing.csv", "where": "cue_x > 9"}}, "meets this condition"),
         (

@@ -310,7 +310,7 @@ def test_a_changed_image_bars_going_on(psilab, lab):
     PIL.Image.new("L", (8, 8), 10).save(config.parent / "face.png")
     psilab(*command, "--stop-after", 1)
     PIL.Image.new("L", (8, 8), 99).save(config.parent / "face.png")
-    assert "Changed: face.png" in psilab(*command, status=1).err
+    assert "have changed: face.png" in psilab(*command, status=1).err
 
 
 @pytest.mark.parametrize(

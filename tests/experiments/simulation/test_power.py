@@ -208,7 +208,7 @@ def test_what_cannot_be_simulated_is_said_or_refused(lab, few_studies):
         config = write_config(lab, "two_interval", changes)
         return simulate(config, observers=2, trials=1, subjects=2, jobs=1)
 
-    with pytest.warns(UserWarning, match="each level of direction and probe_first apart"):
+    with pytest.warns(UserWarning, match="each level of direction and probe_first separately"):
         table({"analysis.apart": ["direction", "probe_first"]})
     with pytest.warns(UserWarning, match="with 1 trials, most estimates of Weber fraction"):
         table({})

@@ -197,8 +197,8 @@ def fit(
         include: Subjects who count even if they seem not to have done the task, or "all".
         exclude: Subjects who do not count, each with the reason for the Methods text.
         over: For "surface", the numeric columns on which the threshold depends.
-        scales: For "surface", "log" or "linear" for `x` or any of those. By default, a dimension
-            is logarithmic if its levels are spaced more nearly by ratios than by steps.
+        scales: "log" or "linear" for a numeric condition, or for a surface's dimension. By default,
+            it is logarithmic if its levels are spaced more nearly by ratios than by steps.
         falling: For "surface", whether responses of 1 become rarer as `x` rises.
         period: For "error" and "setting", that of a circular response, such as 360.
         padding: For "d_prime" and "meta_d_prime", what is added to the count in every cell.
@@ -239,9 +239,9 @@ def fit(
     name = str(what) if isinstance(what, str | PathLike) else ",".join(map(str, what))
     measures = _measures_in(name)
     study = None
-    if name != SURFACE and (over or scales or falling):
+    if name != SURFACE and (over or falling):
         raise UserError(
-            "over, scale and falling are only for fit surface; in a config, the track declares them"
+            "over and falling are only for fit surface; in a config, the track declares them"
         )
     if not (measures or name in (*CURVES, SURFACE)):
         study = _changed(_config_to_fit(Path(name), posterior), fixed or {}, ranges or {})
@@ -249,6 +249,12 @@ def fit(
     if isinstance(table, pd.DataFrame):  # it may hold only some of the config's subjects
         request = replace(request, may_lack=[*usual.include, *usual.exclude])
     settings = analysis_settings(usual, include, share, levels, exclude, side)
+    scales = _texts(scales)
+    of_factors = {k: scales.pop(k) for k in grouping.columns if k in scales}
+    if scales and name != SURFACE:
+        raise UserError(f"--scale {min(scales)}: it is not a --condition, a --group or a --by")
+    of_factors = validated(AnalysisConfig, {"scales": of_factors}).scales
+    settings = settings.model_copy(update={"scales": settings.scales | of_factors})
     of_measures: dict[str, Any] = {
         "measures": measures or None,
         "period": period,
@@ -273,7 +279,7 @@ def fit(
             )
         assert fixed
         analysis = fit_table_surface(
-            request, settings, _names(over), fixed["guess"], _texts(scales), falling
+            request, settings, _names(over), fixed["guess"], scales, falling
         )
     elif name in CURVES:
         analysis = fit_curve(name, request, settings, fixed or {}, ranges or {})

@@ -11,7 +11,7 @@ from engine.arrays import Array
 
 Cell = Mapping[str, str]  # a level of each factor
 Nesting = Sequence[tuple[str, str]]  # an inner factor, and the outer one that it lies within
-_ALL_PAIRS = 6  # with more levels, each is compared with the first and with its neighbour
+ALL_PAIRS = 6  # with more levels, each is compared with the first and with its neighbour
 _MOST_FACTORS = 4  # in one interaction
 _ZERO = 1e-9
 
@@ -127,7 +127,7 @@ def pairs(cells: Sequence[Cell], factor: str, nesting: Nesting = ()) -> list[Pai
 
     for members in lines(cells, factor):
         places = list(combinations(members, 2))
-        if len(members) > _ALL_PAIRS:
+        if len(members) > ALL_PAIRS:
             places = sorted({*pairwise(members), *((members[0], other) for other in members[1:])})
         for first, second in places:
             add(first, second, like=first)

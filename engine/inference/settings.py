@@ -1,8 +1,11 @@
 """Common causes of a poor fit to continuous responses, which a warning can name."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from engine.arrays import Array
+from engine.inference.censoring import OpenSide
 from engine.inference.fitting import MaximumLikelihood
 from engine.inference.residuals import Residuals
 from engine.inference.roles import moved_fields
@@ -27,12 +30,22 @@ def piled_up_end(model: Model, data: Observations) -> tuple[float, int] | None:
     if not isinstance(model.likelihood, Continuous) or model.likelihood.period:
         return None
     assert data.responses is not None
-    values, counts = np.unique(data.responses, return_counts=True)
-    for end in sorted((0, -1), key=lambda end: -counts[end]):
-        near = (counts[::-1] if end else counts)[1:3].max(initial=1)
-        if counts[end] > max(_PILED * data.trials, _TIMES_ITS_NEIGHBOURS * (near + 1)):
-            return float(values[end]), int(counts[end])
-    return None
+    ends = piled_up(data.responses).values()
+    return max(
+        (end for end in ends if end[1] > _PILED * data.trials), key=itemgetter(1), default=None
+    )
+
+
+def piled_up(responses: Array) -> dict[OpenSide, tuple[float, int]]:
+    """Give the value and the count of each extreme response that far outnumbers those near it."""
+    values, counts = np.unique(responses[np.isfinite(responses)], return_counts=True)
+    ends: dict[OpenSide, tuple[float, int]] = {}
+    ways: dict[OpenSide, int] = {"below": 1, "above": -1}
+    for side, step in ways.items() if len(values) else ():
+        count, *near = counts[::step][:3].tolist()
+        if count > _TIMES_ITS_NEIGHBOURS * (max(near, default=1) + 1):
+            ends[side] = (float(values[::step][0]), count)
+    return ends
 
 
 def outliers(best: MaximumLikelihood, data: Observations) -> list[int]:

@@ -11,8 +11,11 @@ from engine.errors import DesignError
 from engine.surface.bank import Bank, prior_scores
 from engine.surface.model import Points, SurfaceModel
 
-_MEMBERS = 64
 _RANK = 64
+# A surface of few terms is soon known well enough to rule most members out, and each costs little.
+_FEW_TERMS = 32
+_MEMBERS_IF_FEW = 256
+_MEMBERS = 64
 _NEGLIGIBLE = 1e-3  # a member's weight, as a share of the greatest
 _PLACES_AT_ONCE = 256
 _HALVINGS = 8
@@ -49,7 +52,10 @@ class SurfacePosterior:
 
     def __init__(self, model: SurfaceModel, bank: Bank | None = None) -> None:
         self.model = model
-        self.bank = bank or Bank.of(model, prior_scores(model, _MEMBERS), _RANK)
+        if bank is None:
+            count = _MEMBERS_IF_FEW if len(model.basis.orders) <= _FEW_TERMS else _MEMBERS
+            bank = Bank.of(model, prior_scores(model, count), _RANK)
+        self.bank = bank
         members, rank = self.bank.terms.shape
         self.means = np.zeros((members, rank))
         self.covariances = np.tile(np.eye(rank), (members, 1, 1))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from engine import Observations
@@ -31,6 +32,7 @@ _MISFIT_ERROR = 0.1
 _NOTABLE_VARIANCE_RATIO = 2
 _PILED_UP = 0.1  # a posterior median's distance from a bound, as a share of the range
 _OUTLIERS_NAMED = 5
+_AGREEING = 0.5  # biases that go both ways have a mean that is less than this share of their size
 _FEW_TRIALS = 0.25  # of the usual number
 
 
@@ -179,7 +181,8 @@ def _checks(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> Iterato
         result, diagnosis = samples.get(tuple(key), (None, None))
         if check.check == "side":
             is_choice = not isinstance(fits.design.likelihood, Continuous)
-            shares = diagnosis.shares[check.name] if diagnosis and is_choice else {}
+            diagnoses = [diagnosis] if diagnosis else diagnostics.each
+            shares = _mean_shares(diagnoses, check.name) if is_choice else {}
             places = {naming.where({check.name: level}): share for level, share in shares.items()}
             warning = say.side(naming.words(check.name), is_choice)
             detail = say.side_detail(check, places, fits.config.responses - 1)
@@ -189,6 +192,13 @@ def _checks(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> Iterato
             warning = say.change(quantity, check)
             detail = say.change_detail(quantity, check, ends)
         yield Caution(check.subject, check.cell, warning, detail, biases=check.check == "side")
+
+
+def _mean_shares(diagnoses: Sequence[Diagnosis], name: str) -> dict[str, float]:
+    """Give the fits' mean excess of the highest response at each level, if they mostly agree."""
+    each = pd.DataFrame([own.shares[name] for own in diagnoses if name in own.shares])
+    agree = (each.mean().abs() >= _AGREEING * each.abs().mean()).all()
+    return each.mean().to_dict() if agree else {}
 
 
 def _first_and_last(fits: Fits, result: SampleFit, name: str) -> object:

@@ -213,9 +213,11 @@ class DensityFigures:
     def _at_levels(self, rows: Array) -> Iterator[tuple[float | str, Array]]:
         """Yield each level's place along the x axis, with its trials."""
         along = str(self.trials.along)
-        for cell, own in self.trials.split(rows, along):
-            is_text = along in self.trials.fits.config.labels
-            yield cell[along] if is_text else self.trials.data.stimuli[along][own].mean(), own
+        if along in self.trials.fits.config.labels:
+            yield from ((cell[along], own) for cell, own in self.trials.split(rows, along))
+            return
+        for own in self.trials.along_x(rows):
+            yield self.trials.data.stimuli[along][own].mean(), own
 
     def _observed(self, rows: Array) -> pd.DataFrame:
         found = []

@@ -15,6 +15,7 @@ from experiments.analysis.observer_fit import SampleFit
 
 _MOST_LEVELS = 12  # a dimension with more is cut into bins
 _BINS = 6
+_MOST_POINTS = 25  # along a figure's x axis
 _LEAST_TRIALS = 15  # in a bin, if there are enough
 _STIMULI = 200  # that stand in for all those of a series
 _LEAST_STIMULI = 8  # of one fit
@@ -96,6 +97,15 @@ class DensityTrials:
             for owner in owners
         ]
 
+    def along_x(self, rows: Array) -> list[Array]:
+        """Cut some trials into the points of a curve: its levels, or bins if those are thin."""
+        values = self.data.stimuli[str(self.along)][rows]
+        distinct, index, trials = np.unique(values, return_inverse=True, return_counts=True)
+        count = np.clip(len(rows) // _LEAST_TRIALS, 2, _MOST_POINTS)
+        if len(distinct) > max(_MOST_LEVELS, count):
+            index = _bins(trials, min(count, _MOST_LEVELS))[index]
+        return [rows[index == each] for each in np.unique(index)]
+
     def split(self, rows: Array, name: str | None) -> Iterator[tuple[dict[str, str], Array]]:
         """Yield each level of a column that some trials have, with those trials."""
         if name is None or name not in self.table:
@@ -109,13 +119,18 @@ def _unit(model: Model, result: SampleFit) -> Array:
     return np.asarray(np.median(result.fits[model.name].draws, axis=0))
 
 
+def _bins(trials: Array, count: int) -> Array:
+    """Give each level's bin, from its number of trials, so that the bins are about equally full."""
+    return np.asarray((count * (trials.cumsum() - trials / 2) / trials.sum()).astype(int))
+
+
 def _levelled(fits: Fits, name: str, values: Array) -> tuple[Array, list[str]]:
     """Name each trial's level, or its bin if there are many, and list those names in order."""
     distinct, index, trials = np.unique(values, return_inverse=True, return_counts=True)
     texts = [level_text(fits.config, name, value) for value in distinct.tolist()]
     if len(distinct) > _MOST_LEVELS and name not in fits.config.labels:
         count = np.clip(len(values) // _LEAST_TRIALS, 2, _BINS)
-        bins = (count * (trials.cumsum() - trials / 2) / len(values)).astype(int)
+        bins = _bins(trials, count)
         ends = {each: distinct[bins == each][[0, -1]] for each in np.unique(bins)}
         names = {
             k: " to ".join(dict.fromkeys(f"{v:.3g}" for v in both)) for k, both in ends.items()

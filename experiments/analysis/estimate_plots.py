@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from engine.group.contrasts import Cell
 from engine.inference.censoring import opened
 from experiments.analysis.analysis import Analysis
-from experiments.analysis.group import is_geometric
 from experiments.analysis.panels import Choice, Columns, Panels, within
 from experiments.analysis.rows import PopulationMean, SubjectEstimate
 from experiments.errors import UserError, choose_from
@@ -17,6 +17,8 @@ from experiments.reports.figures.estimates import plot_estimates
 from experiments.reports.figures.layout import Draw
 from experiments.reports.prose import phrases
 
+_CROWDED = 0.02  # the gap between two levels, as a share of the axis
+_MOST_NAMED = 12  # levels that can be spaced evenly, each with its own label
 Marks = list[tuple[Cell, PopulationMean | SubjectEstimate]]
 
 
@@ -164,6 +166,12 @@ def _frame(
     is_numeric = numbers and len(numbers) > 2 and numbers.keys() >= set(columns.levels[choice.x])
     if not numbers or not is_numeric or choice.x in (*layout.by, choice.hue):
         return frame, analysis.config.axis(choice.x), False
+    places = np.unique(list(numbers.values()))
+    log_x = name.casefold() != "day" and layout.is_logarithmic(name, places.tolist())
+    # Levels such as 0, 0.002, 0.004 and 0.5 would print over each other on either scale.
+    are_crowded = not log_x and np.diff(places).min(initial=np.inf) < _CROWDED * np.ptp(places)
+    is_free = name == choice.x and name not in (*layout.held, *layout.scales)
+    if are_crowded and is_free and len(places) <= _MOST_NAMED:
+        return frame, analysis.config.axis(choice.x), False
     frame[columns.key(choice.x)] = [numbers[cell[choice.x]] for cell in cells]
-    log_x = name.casefold() != "day" and is_geometric(list(numbers.values()))
     return frame, analysis.config.axis(name), log_x

@@ -6,16 +6,23 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from engine.group.censored import ALPHA
-from engine.group.contrasts import Cell, Effect, beyond_trend
+from engine.group.contrasts import Cell, Effect
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.cautions import NOTABLE, misfits
 from experiments.analysis.diagnostics import EVERYONE
 from experiments.analysis.fits import Fits
-from experiments.analysis.group import GroupEstimates, main_first, trend_axes
+from experiments.analysis.group import SIDES, GroupEstimates, main_first, trend_axes
 from experiments.analysis.rows import Caution, Difference, EffectTest, Quantity
 from experiments.analysis.surface_text import disagreement_findings, shape_findings
+from experiments.analysis.trend_text import (
+    bend,
+    departure,
+    doubtful_scales,
+    own_slopes,
+    with_own_slopes,
+)
 from experiments.reports.prose import phrases
-from experiments.reports.wording import capitalised
+from experiments.reports.wording import capitalised, counted
 from experiments.tables.tidy import TIME
 
 _MOST_LISTED = 12  # samples or strata that get a sentence each
@@ -37,6 +44,8 @@ def findings(analysis: Analysis) -> list[str]:
             lines += disagreement_findings(part)
     lines += _estimates(analysis, groups)
     lines += shape_findings(analysis)
+    lines += doubtful_scales(analysis.naming, groups)
+    lines += _missing_cells(analysis)
     lines += _unbounded(analysis)
     lines += _differing_rates(analysis)
     lines += analysis.source.report.findings
@@ -57,15 +66,16 @@ def caution_findings(analysis: Analysis, cautions: Sequence[Caution]) -> Iterato
     for warning, rows in concerned.items():
         overall = [row for row in rows if row.subject == EVERYONE and not row.cell]
         singles = [(row.subject, row.cell) for row in rows if row not in overall]
-        names = ["over all the fits"] if overall else []
-        if singles:
-            few = len(singles) <= _MOST_NAMED
-            names.append(analysis.naming.several(singles) if few else f"in {len(singles)} fits")
-        who = ", and ".join(names)
+        few = len(singles) <= _MOST_NAMED and len({str(cell) for _, cell in singles}) <= _FEW_CELLS
+        who = analysis.naming.several(singles) if singles and few else f"in {len(singles)} fits"
+        if overall:
+            who = "over all the fits"
         parts = [f"{who}: {warning}" if who else warning]
         if overall or len(rows) == 1:
             parts.append((overall or rows)[0].detail)
-        if len(singles) > _MOST_NAMED or (rows[1:] and any(row.detail for row in rows)):
+        if overall and singles:
+            parts.append(f"It is also clear in {counted(len(singles), 'single fit')}.")
+        if not few or (rows[1:] and any(row.detail for row in rows)):
             parts.append("The table of warnings lists them all.")
         yield capitalised(" ".join(filter(None, parts)))
 
@@ -104,9 +114,14 @@ def omissions(analysis: Analysis, quantities: Sequence[Quantity]) -> Iterator[st
                 for group in analysis.groups
                 if group.quantity == quantity
             )
-            yield say.censoring(
-                quantity, *counts, bool(analysis.fits or analysis.surfaces), is_open
-            )
+            bounded = [
+                (naming.who(row.subject, row.cell), row)
+                for row in analysis.counted
+                if row.name == quantity.name and row.censored in SIDES
+            ]
+            of_posterior = bool(analysis.fits or analysis.surfaces)
+            named = bounded if len(bounded) <= _FEW_CELLS else []
+            yield say.censoring(quantity, *counts, of_posterior, is_open, named)
 
 
 def _worded(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[GroupEstimates]:
@@ -180,6 +195,28 @@ def _estimates(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[str
     return [*lines, *filter(None, [" ".join(notes).strip()])]
 
 
+def _missing_cells(analysis: Analysis) -> Iterator[str]:
+    """Name the subjects who have no trials in a cell that others like them have."""
+    group = next((group for group in analysis.groups if group.lacks_cells), None)
+    if group is None:
+        return
+    factors = analysis.layout.factors
+    own: dict[tuple[str, ...], list[Cell]] = {}
+    for row in (*analysis.estimates, *analysis.exclusions):
+        if row.cell.keys() >= set(factors):
+            person = (row.subject, *analysis.layout.person(row.cell).values())
+            own.setdefault(person, []).append({name: row.cell[name] for name in factors})
+    missing = []
+    people = {(r.subject, *group.layout.person(r.cell).values()): r for r in group.estimates}
+    for person, row in people.items():
+        alike = [c for c in group.cells if all(c[k] == row.cell[k] for k in group.between)]
+        cells = [{name: cell[name] for name in factors} for cell in alike]
+        missing += [(row.subject, cell) for cell in cells if cell not in own[person]]
+    if missing:
+        names = analysis.naming.several(missing) if len(missing) <= _MOST_CELLS else ""
+        yield phrases("findings").missing(names, len({subject for subject, _ in missing}))
+
+
 def _unbounded(analysis: Analysis) -> Iterator[str]:
     """With one fit nothing counts what was censored, so an estimate must not just be missing."""
     results = analysis.fits.every if analysis.fits else []
@@ -205,12 +242,21 @@ def _means(analysis: Analysis, group: GroupEstimates, model: str) -> Iterator[st
     say = phrases("findings")
     if group.quantity.shared and not group.between:
         yield say.estimates("", 0, model, [(group.quantity, group.population[0])])
-    elif len(group.cells) <= (_MOST_CELLS if group.quantity.role == "main" else _FEW_CELLS):
+        return
+    if len(group.cells) <= (_MOST_CELLS if group.quantity.role == "main" else _FEW_CELLS):
         if group.quantity.role != "main" and any(row.censored for row in group.population):
             return
         factors = analysis.layout.factors
         places = [analysis.naming.where({k: cell[k] for k in factors}) for cell in group.cells]
         yield say.means(group.quantity, model, list(zip(places, group.population, strict=True)))
+        return
+    # "No effect on the bias" must not be all that is said of a bias that every cell has.
+    is_sound = not (group.quantity.period or any(row.censored for row in group.population))
+    is_level = group.effects and all(test.p >= ALPHA for e, test in group.effects if not e.trend)
+    if is_sound and is_level and group.of_population and group.tested_cells == group.cells:
+        (mean,) = group.contrasts(np.full((1, len(group.cells)), 1 / len(group.cells)))
+        if not group.quantity.is_proportion or 0 <= mean.low <= mean.high <= 1:
+            yield say.overall_mean(group.quantity, model, mean)
 
 
 def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
@@ -221,15 +267,14 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
     days = [name for name, axis in trend_axes(group.layout).items() if axis.in_time]
     by_pairs = set[str]()  # the factors whose effect no one number gives
     says_each = quantity.role == "main" or any(group.goes_round(e) for e, _ in group.effects)
+    in_each = with_own_slopes(group)  # an average of slopes that differ says little
     unclear = []
     for effect, test in group.effects:
         # Days are a question of learning. Any other trend only describes an effect that is clear.
-        if (
-            effect.trend
-            and effect.trend not in days
-            and not tests[":".join(effect.factors)].p < ALPHA
-        ):
-            continue
+        if effect.trend and effect.trend not in days:
+            is_replaced = effect.trend in in_each and not effect.factors[1:]
+            if is_replaced or not tests[":".join(effect.factors)].p < ALPHA:
+                continue
         is_clear = test.p < ALPHA
         if not effect.trend and _line_says_all(group, effect, days, is_clear):
             continue
@@ -246,11 +291,8 @@ def _effects(analysis: Analysis, group: GroupEstimates) -> Iterator[str]:
         )
     elif tests and not says_each and all(math.isnan(t.p) for t in tests.values()):
         yield say.mostly_censored(quantity, any(row.censored for row in group.estimates))
-    interacting = any(e.trend and e.factors[1:] and test.p < ALPHA for e, test in group.effects)
-    if interacting and len(group.trends) <= _MOST_CELLS:
-        slopes = [(analysis.naming.where(row.cell), row) for _, row in group.trends]
-        yield say.slopes(quantity, slopes, analysis.naming.words(slopes[0][1].factor))
-    yield from _pairs(analysis, quantity, [d for d in group.differences if d.factor in by_pairs])
+    yield from own_slopes(analysis.naming, group)
+    yield from _pairs(analysis, group, [d for d in group.differences if d.factor in by_pairs])
     if quantity.role != "main":
         return
     if group.cells[1:] and (untested := [c for c in group.cells if c not in group.tested_cells]):
@@ -271,9 +313,7 @@ def _line_says_all(
     """A trend speaks for an effect of days, unless they differ in a way that no line shows."""
     for trend, test in group.effects:
         if trend.factors == effect.factors and trend.trend in days:
-            rest = beyond_trend(effect, trend)
-            is_bent = rest is not None and group.censored_means.effect(rest)[0].p < ALPHA
-            return not is_clear or (test.p < ALPHA and not is_bent)
+            return not is_clear or (test.p < ALPHA and not departure(group, trend))
     return False
 
 
@@ -290,7 +330,11 @@ def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: Eff
     if effect.trend:
         per = trend_axes(group.layout)[effect.trend].per
         others = [naming.words(name) for name in effect.factors if name != effect.trend]
-        return say.trend(**context, along=naming.words(effect.trend), per=per, others=others)
+        axis = {"along": naming.words(effect.trend), "unit": naming.config.unit(effect.trend)}
+        is_plain = not (others or trend_axes(group.layout)[effect.trend].in_time)
+        if is_plain and (bent := bend(naming, group, effect)):
+            return say.bent(**context, **axis, per=per, bend=bent)
+        return say.trend(**context, **axis, per=per, others=others)
     if len(factors) > 1:
         return say.interaction(**context, factors=factors)
     if effect.size is None:
@@ -330,19 +374,27 @@ def _levels_that_mark(some: Sequence[Cell], others: Sequence[Cell]) -> list[Cell
     return min(ways, key=len) if ways else list(some[:_FEW_CELLS])
 
 
-def _pairs(analysis: Analysis, quantity: Quantity, pairs: Sequence[Difference]) -> Iterator[str]:
-    """Word the largest of the clear differences."""
+def _pairs(analysis: Analysis, group: GroupEstimates, pairs: Sequence[Difference]) -> Iterator[str]:
+    """Word the largest of the clear differences, and the largest that goes the other way."""
+    quantity = group.quantity
     naming = analysis.naming
     clear = [pair for pair in pairs if pair.adjusted_p < ALPHA]
     clear.sort(key=lambda pair: -abs(np.log(pair.estimate) if quantity.log else pair.estimate))
     named = []
-    for pair in clear[:_MOST_PAIRS]:
+    ways = {(pair.factor, pair.t > 0) for pair in clear[:_MOST_PAIRS]}
+    opposite = [
+        pair
+        for pair in clear
+        if (pair.factor, pair.t < 0) in ways and (pair.factor, pair.t > 0) not in ways
+    ]
+    for pair in [*clear[:_MOST_PAIRS], *opposite[:1]]:
         first, second = (naming.where({pair.factor: level}) for level in (pair.first, pair.second))
         within = {k: level for k, level in pair.cell.items() if k in analysis.layout.factors}
         named.append((pair, first, second, naming.where(within)))
     tested = sum(not math.isnan(pair.p) for pair in pairs)
     if clear or (tested and quantity.role == "main"):
-        yield phrases("findings").pairs(quantity, named, len(clear), tested)
+        some = any(map(group.lacks_pairs, {pair.factor for pair in pairs}))
+        yield phrases("findings").pairs(quantity, named, len(clear), tested, some, _MOST_PAIRS)
 
 
 def _sound_checks(analysis: Analysis) -> Iterator[str]:

@@ -406,6 +406,7 @@ def _read(
             *grouping.factors,
         ],
         sessions_apart="session" in extra,
+        scales=settings.scales,
         crossed=list(dict.fromkeys([*factors, *grouping.factors])) if "condition" in extra else [],
     )
     labelled = [*grouping.columns, *(k for k in grouping.crossed if k not in options.dimensions)]

@@ -12,6 +12,7 @@ from engine.arrays import Array
 from engine.group.censored import CensoredMeans, Contrasts
 from engine.group.circular import are_scattered, can_be_compared, turns_onto_line
 from engine.group.contrasts import (
+    ALL_PAIRS,
     Cell,
     Effect,
     Nesting,
@@ -69,7 +70,7 @@ def trend_axes(layout: Layout) -> dict[str, TrendAxis]:
             continue
         if name.casefold() in _IN_TIME:
             axes[name] = TrendAxis(numbers, _IN_TIME[name.casefold()])
-        elif len(numbers) > 2 and is_geometric(list(numbers.values())):
+        elif len(numbers) > 2 and layout.is_logarithmic(name, list(numbers.values())):
             axes[name] = TrendAxis({k: float(np.log2(v)) for k, v in numbers.items()}, "doubling")
         elif len(numbers) > 2:
             axes[name] = _in_steps(numbers)
@@ -83,16 +84,6 @@ def _in_steps(numbers: dict[str, float]) -> TrendAxis:
         return TrendAxis(numbers, "unit")
     step = 10 ** float(np.floor(np.log10(span) + 1e-9))
     return TrendAxis({k: v / step for k, v in numbers.items()}, f"step of {step:g}")
-
-
-def is_geometric(numbers: Sequence[float]) -> bool:
-    """Say whether three or more numbers are spaced more nearly by equal ratios than equal steps."""
-    values = np.unique(numbers)
-    if len(values) < 3 or values[0] <= 0:
-        return False
-    steps = np.diff(values)
-    ratios = np.diff(np.log(values))
-    return bool(ratios.std() / ratios.mean() < steps.std() / steps.mean())
 
 
 def design_effects(layout: Layout, cells: Sequence[Cell]) -> list[Effect]:
@@ -337,6 +328,10 @@ class GroupEstimates:
                 rows.append((pair, row))
         return rows
 
+    def lacks_pairs(self, factor: str) -> bool:
+        """Say whether a factor has too many levels for every two of them to be compared."""
+        return any(len(members) > ALL_PAIRS for members in lines(self.cells, factor))
+
     @cached_property
     def trends(self) -> list[tuple[Array, Trend]]:
         """The slope along each numeric factor at each level of the others, with its weights."""
@@ -355,9 +350,23 @@ class GroupEstimates:
                 (test,) = self.contrasts(weights[None])
                 cell = {k: level for k, level in self.cells[members[0]].items() if k != factor}
                 names = (self.quantity.name, factor, axis.per, cell, self.quantity.scale)
-                trend = Trend(*names, **test._asdict(), subjects=self.subjects_in(weights))
+                trend = Trend(
+                    *names,
+                    **test._asdict(),
+                    subjects=self.subjects_in(weights),
+                    departure_p=self._departure_p(members, places),
+                )
                 rows.append((weights, trend))
         return rows
+
+    def _departure_p(self, members: list[int], places: Array) -> float:
+        """Test whether some cells' means depart from a straight line through them."""
+        testable = self.censored_means.means.testable
+        if len(members) < 3 or not testable[members].all():
+            return np.nan
+        weights = np.zeros((len(members) - 2, len(self.cells)))
+        weights[:, members] = np.linalg.svd(np.vstack([np.ones(len(places)), places]))[2][2:]
+        return self.censored_means.effect(Effect((), None, weights[:, testable], None, {}, ""))[0].p
 
     @cached_property
     def between(self) -> set[str]:

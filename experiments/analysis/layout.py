@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from engine.group.contrasts import Cell
+from experiments.errors import UserError
 from experiments.tables.numbers import loose_number
 from experiments.tables.responses import is_id
 
@@ -44,6 +45,7 @@ _RESULT_COLUMNS = frozenset(
         "adjusted_p",
         "paired",
         "per",
+        "departure_p",
         "probability",
         "aic",
         "eta",
@@ -59,6 +61,16 @@ _RESULT_COLUMNS = frozenset(
         "model_estimate",
     ]
 )
+
+
+def is_geometric(numbers: Sequence[float]) -> bool:
+    """Say whether three or more numbers are spaced more nearly by equal ratios than equal steps."""
+    values = np.unique(numbers)
+    if len(values) < 3 or values[0] <= 0:
+        return False
+    steps = np.diff(values)
+    ratios = np.diff(np.log(values))
+    return bool(ratios.std() / ratios.mean() < steps.std() / steps.mean())
 
 
 class Covariate(NamedTuple):
@@ -79,6 +91,7 @@ class Layout:
         groups: Those factors in whose levels the same ID stands for different people.
         levels: The levels of each column, in order. A cell that has none has "".
         covariates: By factor.
+        scales: "log" or "linear", for the columns whose scale is declared.
     """
 
     subject: str | None
@@ -87,6 +100,7 @@ class Layout:
     groups: Sequence[str] = ()
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     covariates: Mapping[str, Covariate] = field(default_factory=dict)
+    scales: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def held(self) -> list[str]:
@@ -125,6 +139,18 @@ class Layout:
                 return None
             numbers[level] = number
         return numbers
+
+    def is_logarithmic(self, name: str, numbers: Sequence[float]) -> bool:
+        """Say whether some levels lie on a logarithmic scale, as declared or by their spacing.
+
+        Raises:
+            UserError: If that is declared, and a level is not above 0.
+        """
+        if self.scales.get(name) == "log" and min(numbers) <= 0:
+            raise UserError(
+                f"{name} cannot have a log scale, because it has the level {min(numbers):g}"
+            )
+        return self.scales[name] == "log" if name in self.scales else is_geometric(numbers)
 
     @staticmethod
     def column(name: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from engine.arrays import Array, Columns
-from engine.inference.censoring import Estimate
+from engine.inference.censoring import Estimate, OpenSide
 from engine.measures import spread, times
 from engine.measures.detection import CRITERION, D_PRIME, Rates, proportion
 from engine.measures.metacognition import fit_meta_d, rating_counts
@@ -17,6 +17,7 @@ from experiments.tables.tidy import COUNT, TIME
 Found = dict[str, Estimate]  # by the quantity's name
 UNTIMED = "untimed"  # marks trials with no time, in a table whose times are not measured
 _D_PRIME = Quantity("d_prime", "d′", is_signed=True)
+_AT_AN_END = 0.25  # the share of the settings at which their mean is only a bound
 _ANGLE_UNITS = {180: "deg", 360: "deg", 3.14: "rad", 6.28: "rad"}
 
 
@@ -35,6 +36,7 @@ class MeasurePlan:
         expression: What the config works a continuous response out as.
         speeded: Whether the config says from which phase response times run.
         scale: The confidence ratings that the trials have, ascending.
+        ends: The least or greatest setting, if the trials pile up there as at a slider's end.
     """
 
     names: Sequence[str]
@@ -47,6 +49,7 @@ class MeasurePlan:
     expression: str = ""
     speeded: bool = False
     scale: Array = field(default_factory=lambda: np.empty(0))
+    ends: Mapping[OpenSide, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, settings: AnalysisConfig) -> "MeasurePlan":
@@ -79,6 +82,8 @@ class MeasurePlan:
             own = replace(usual, unit=units.get(measure, ""))
             if usual.name in ("bias", "mean"):
                 own = replace(own, period=self.settings.period)
+            if usual.name == "mean" and (words := self.settings.labels.get("response")):
+                own = replace(own, words=words)
             if usual.name in self.taken:
                 own = replace(own, name=f"observed_{own.name}", words=f"observed {own.words}")
             found[usual.name] = replace(own, words=self.settings.labels.get(own.name, own.words))
@@ -163,19 +168,24 @@ def _meta_d_prime_lacks(values: Columns, plan: MeasurePlan) -> str:
     )
 
 
-def _mean_and_sd(mean_name: str, values: Array, period: float | None) -> Found:
+def _mean_and_sd(mean_name: str, values: Array, settings: Array, plan: MeasurePlan) -> Found:
     if len(values) < 2:
         return {}
+    period = plan.settings.period
     mean, sd = spread.circular(values, period) if period else spread.linear(values)
+    sides = [side for side, end in plan.ends.items() if np.mean(settings == end) >= _AT_AN_END]
+    if sides:  # the subject would have gone further, so the true spread is wider too
+        mean = mean._replace(censored="both" if sides[1:] else sides[0])
+        sd = sd._replace(censored="above" if np.ptp(settings) and sd.low > 0 else "both")
     return {mean_name: mean, "sd": sd}
 
 
 def _error(values: Columns, plan: MeasurePlan) -> Found:
-    return _mean_and_sd("bias", values["response"] - values["target"], plan.settings.period)
+    return _mean_and_sd("bias", values["response"] - values["target"], values["response"], plan)
 
 
 def _setting(values: Columns, plan: MeasurePlan) -> Found:
-    return _mean_and_sd("mean", values["response"], plan.settings.period)
+    return _mean_and_sd("mean", values["response"], values["response"], plan)
 
 
 MEASURES: Mapping[str, Measure] = {

@@ -92,7 +92,7 @@ def _methods(measured: MeasureResults, naming: Naming) -> Iterator[str]:
         elif name == TIME:
             yield say.response_time()
         elif name in ("error", "setting"):
-            yield say.spread(name == "error", plan.settings.period)
+            yield say.spread(name == "error", plan.settings.period, [*plan.ends.values()])
     if "signal" in plan.columns:
         yield say.d_prime("d_prime" in plan.names, padding)
     if "meta_d_prime" in plan.names:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from engine.arrays import Array, Columns, take, wrap
 from engine.group.contrasts import Cell
+from engine.inference.settings import piled_up
 from engine.measures.spread import circular_mean
 from experiments.analysis.flaws import chosen
 from experiments.analysis.layout import EMPTY, Layout
@@ -151,6 +152,9 @@ def _completed(plan: MeasurePlan, values: Columns) -> MeasurePlan:
         rated = values["confidence"]
         is_listed = len(ratings) and plan.settings.yes_from is None
         plan = replace(plan, scale=ratings if is_listed else np.unique(rated[~np.isnan(rated)]))
+    if {"error", "setting"}.intersection(plan.names) and not plan.settings.period:
+        ends = {side: end for side, (end, _) in piled_up(values["response"]).items()}
+        plan = replace(plan, ends=ends if len({*ends.values()}) == len(ends) else {})
     if not plan.by_default:
         return plan
     given = {name: column[~np.isnan(column)] for name, column in values.items()}
@@ -225,7 +229,7 @@ def _add(measured: MeasureResults, name: str, standing: Sequence[bool]) -> None:
     blanks = tuple(measured.blanks.items()) if "signal" in kind.columns else ()
     for usual, quantity in quantities.items():
         quantity = replace(quantity, lacks=blanks)
-        if quantity.log and not all(row.estimate > 0 for row in rows[usual]):
+        if quantity.log and any(r.estimate <= 0 and r.censored != "both" for r in rows[usual]):
             quantity = replace(quantity, log=False)
         if (
             usual == "criterion" and blanks and measured.shares_blanks

@@ -106,6 +106,7 @@ def _of_groups(analysis: Analysis, groups: list[GroupEstimates]) -> str:
         angles=any(group.quantity.period for group, _ in effects),
         rates=list(dict.fromkeys(g.quantity.words for g in groups if _is_unshrunk(g))),
         holm=any(len(group.differences) > 1 for group in groups),
+        some_pairs=any(g.lacks_pairs(k) for g in groups if g.pairs for k in g.layout.factors),
     )
 
 

@@ -48,7 +48,9 @@ class Naming:
             is_number = loose_number(label.partition(" to ")[0]) is not None
             if not level:
                 continue
-            if factor == VERSION:
+            if clause := self.config.analysis.labels.get(f"{factor}={level}"):
+                clauses.append(clause)
+            elif factor == VERSION:
                 phrases.append(f"in version {level} of the design")
             elif factor.casefold() == "day":
                 phrases.append(f"on day {label}")

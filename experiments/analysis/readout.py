@@ -89,6 +89,8 @@ class Readout:
                     f"from {lowest:.3g} to {highest:.3g}; give a level between those"
                 )
         chance = ends.chance or (ends.floor if config.response_is_correctness() else None)
+        if config.response_is_correctness() and not ends.fixed_floor:
+            chance = config.chance_correct() or chance  # a bias moves the floor, but not chance
         usual = []
         has_pse = []
         if not design.likelihood.discrete:

@@ -76,6 +76,7 @@ def record_grouping(study: Study, factors: Sequence[str], together: Collection[s
         orders=level_orders(study) | dict.fromkeys(("day", VERSION), _NUMBERS),
         sessions_apart="session" not in (*factors, *together),
         crossed=study.table.factors,
+        scales=study.config.analysis.scales,
     )
 
 

@@ -214,6 +214,9 @@ def _add_usual_figures(report: Report, analysis: Analysis) -> None:
         sides = [row.censored for row in analysis.counted if row.name == quantity.name]
         if sides.count("") < len(sides) / 2:
             del counts[quantity.name]
+    for entry in analysis.settings.figures:  # nor does one that the config has drawn whole
+        if not entry.where and "subject" not in (entry.x, entry.hue, entry.col):
+            del counts[entry.plot]
     estimates = {k: estimate_panels(analysis, k, Choice()) for k in counts if counts[k] > 1}
     if fits is None:
         _add_estimates(report, estimates)

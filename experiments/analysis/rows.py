@@ -148,6 +148,7 @@ class Trend(NamedTuple):
     p: float
     p_at_limits: float
     subjects: int
+    departure_p: float
 
 
 class ModelStanding(NamedTuple):

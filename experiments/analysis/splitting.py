@@ -41,6 +41,7 @@ class Grouping:
             sessions apart already. Naming both would leave no two cells that differ in one thing.
         crossed: Columns that take the place of the factor `condition`, if they tell every one of
             its levels apart. If not, as after a factor is renamed, the conditions stay as they are.
+        scales: "log" or "linear", for the columns whose scale is declared.
     """
 
     subject: str | None = None
@@ -50,6 +51,7 @@ class Grouping:
     orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
     sessions_apart: bool = False
     crossed: Sequence[str] = ()
+    scales: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -185,7 +187,8 @@ def arrange(
             between = sum(name in (VERSION, "group", *groups) for name in factors)
             factors.insert(between, "session")
     factors.sort(key=lambda name: name == "day")  # the last one is a figure's x axis
-    return Layout(grouping.subject, by, factors, [name for name in groups if name in factors])
+    groups = [name for name in groups if name in factors]
+    return Layout(grouping.subject, by, factors, groups, scales=grouping.scales)
 
 
 def with_levels(layout: Layout, cells: Sequence[Cell], grouping: Grouping) -> Layout:

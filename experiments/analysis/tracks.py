@@ -31,7 +31,8 @@ METHOD = "Each subject's results are those that the finished tracks gave by them
 _STAIRCASES = (
     "A staircase's estimate is the mean of its reversal levels, leaving out any first reversals "
     "that it was set to skip. The mean is geometric if the levels were spaced logarithmically. A "
-    "staircase that spent 30% of its trials at an end of its range was censored there."
+    "staircase that spent 30% of its trials at an end of its range was censored, with that mean as "
+    "its limit."
 )
 
 
@@ -173,7 +174,10 @@ def _estimates(
     for name, value in result.items():
         if name == "reversal_mean" and (stuck := _stuck_at(record, condition, track)):
             side, end = stuck
-            yield name, Estimate(end, end, end, math.nan, side)
+            # The end holds the reversals back, so the threshold lies beyond their mean. It need
+            # not lie beyond the end itself.
+            limits = sorted([end, value if isinstance(value, float) else end])
+            yield name, Estimate(end, *limits, math.nan, side)
         elif isinstance(value, float) and name not in _COUNTS and not name.startswith("p_"):
             low, high = result.get(f"{name}_95", (math.nan, math.nan))
             side = _edge_side(record, track, name, value, result)

@@ -149,8 +149,8 @@ def fit(
         list[str] | None,
         Option(
             metavar="COLUMN=log|linear",
-            help="For a surface, put this column on a log or a linear scale. By default, the "
-            "spacing of its levels decides.",
+            help="Put a numeric condition, or a surface's dimension, on a log or a linear scale. "
+            "By default, the spacing of its levels decides.",
         ),
     ] = None,
     falling: Annotated[

@@ -97,7 +97,7 @@ class LiveView:
         counts = self._counts
         if scores := self._monitor.easy_scores:
             since = " in this sitting" if self._is_resumed else ""
-            yield f"easy trials correct{since}: {sum(scores)} of {len(scores)}"
+            yield f"correct at easy stimuli{since}: {sum(scores)} of {len(scores)}"
         if sides := counts["left"] + counts["right"]:
             yield f"chose the right-hand side: {counts['right'] / sides:.0%}"
         yield f"missed: {sum(counts[reason] for reason in MISSED)}"

@@ -20,6 +20,7 @@ __all__ = [
 ]
 _NARROW = 0.03  # an interval's width over its ends
 _MOST_DECIMALS = 12
+_TINY = 1e-4  # a number below this would get an exponent
 
 
 def share(successes: int, total: int) -> str:
@@ -65,6 +66,9 @@ def number(value: float, interval: Any = None) -> str:
         and (interval.low < 0 < interval.high)
     ):
         value = 0.0  # all that is left of it is rounding error
+    if interval and 0 < abs(value) < _TINY and interval.low < 0 < interval.high < math.inf:
+        places = min(2 - math.floor(math.log10(interval.high)), _MOST_DECIMALS)
+        return f"{round(value, places) + 0.0:.{max(places, 0)}f}".replace("-", "−")
     if interval and (places := decimals(interval.low, interval.high)) is not None:
         return f"{value:,.{places}f}".replace("-", "−")
     rounded = float(f"{value:.3g}")

@@ -512,6 +512,10 @@ class TrialStudyConfig(DisplayConfig):
         return self.trial.response_expression in ("correct", self.trial.correct)
 
     @override
+    def chance_correct(self) -> float | None:
+        return 1 / len(self.trial.levels) if self.trial.levels[1:] else None
+
+    @override
     def task_words(self) -> dict[str, str]:
         if self.response_is_correctness():
             return {"response": "proportion correct"}

@@ -14,8 +14,7 @@ from engine.errors import DesignError
 from engine.rules.surface import Surface
 from engine.surface import Axis, SurfaceModel
 from experiments.analysis.built_in import validated
-from experiments.analysis.group import is_geometric
-from experiments.analysis.layout import Layout
+from experiments.analysis.layout import Layout, is_geometric
 from experiments.analysis.splitting import Grouping, Sample, split_by_dimensions
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.grids import DimensionConfig

@@ -39,6 +39,12 @@ class AnalysisConfig(Entry):
     """The words that figures, findings and the Methods text use for a dimension, a parameter, a
     value, a column or `response`. A label named `NAME=VALUE` is a clause that says what that one
     value means."""
+    units: dict[str, Words] = Field(default_factory=dict)
+    """The unit of a factor or of any other name that has no grid, as in `units: {size: deg}`."""
+    scales: dict[str, Literal["log", "linear"]] = Field(default_factory=dict)
+    """The scale on which a numeric factor is drawn and gets its trend, as in
+    `scales: {set_size: linear}`. By default it is logarithmic if the levels are spaced more nearly
+    by equal ratios than by equal steps."""
     levels: list[Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=list, max_length=10)
     """The probabilities of a response of 1 at which thresholds are read off the fitted curves. In a
     forced choice, the default is halfway from chance to 1."""

@@ -332,9 +332,9 @@ class StudyConfig(Entry):
         return next((grids[name] for grids in scopes if name in grids), None)
 
     def unit(self, name: str) -> str:
-        """Give the unit of a dimension or a parameter; it is empty for any other name."""
+        """Give the unit that a name's grid or `analysis.units` states; it may be empty."""
         grid = self.grid(name)
-        return grid.unit if grid else ""
+        return (grid and grid.unit) or self.analysis.units.get(name, "")
 
     def implied_units(self) -> dict[str, str]:
         """Give the unit of each name that the trial uses as a quantity with a unit."""
@@ -366,6 +366,10 @@ class StudyConfig(Entry):
     def response_is_correctness(self) -> bool:
         """Say whether the config declares that a response of 1 means a correct answer."""
         return False
+
+    def chance_correct(self) -> float | None:
+        """Give a guesser's share of correct answers, if the config lists what they choose from."""
+        return None
 
     def answers_on_a_scale(self) -> bool:
         """Say whether the main answer is a setting, such as a dial's, and not a choice."""

@@ -253,8 +253,8 @@ def fit(
     of_factors = {k: scales.pop(k) for k in grouping.columns if k in scales}
     if scales and name != SURFACE:
         raise UserError(f"--scale {min(scales)}: it is not a --condition, a --group or a --by")
-    of_factors = validated(AnalysisConfig, {"scales": of_factors}).scales
-    settings = settings.model_copy(update={"scales": settings.scales | of_factors})
+    checked = validated(AnalysisConfig, {"scales": of_factors}).scales
+    settings = settings.model_copy(update={"scales": settings.scales | checked})
     of_measures: dict[str, Any] = {
         "measures": measures or None,
         "period": period,

@@ -202,10 +202,11 @@ def _missing_cells(analysis: Analysis) -> Iterator[str]:
         return
     factors = analysis.layout.factors
     own: dict[tuple[str, ...], list[Cell]] = {}
-    for row in (*analysis.estimates, *analysis.exclusions):
-        if row.cell.keys() >= set(factors):
-            person = (row.subject, *analysis.layout.person(row.cell).values())
-            own.setdefault(person, []).append({name: row.cell[name] for name in factors})
+    samples = [(row.subject, row.cell) for row in analysis.estimates]
+    for subject, cell in samples + [(row.subject, row.cell) for row in analysis.exclusions]:
+        if cell.keys() >= set(factors):
+            person = (subject, *analysis.layout.person(cell).values())
+            own.setdefault(person, []).append({name: cell[name] for name in factors})
     missing = []
     people = {(r.subject, *group.layout.person(r.cell).values()): r for r in group.estimates}
     for person, row in people.items():

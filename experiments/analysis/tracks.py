@@ -176,8 +176,8 @@ def _estimates(
             side, end = stuck
             # The end holds the reversals back, so the threshold lies beyond their mean. It need
             # not lie beyond the end itself.
-            limits = sorted([end, value if isinstance(value, float) else end])
-            yield name, Estimate(end, *limits, math.nan, side)
+            low, high = sorted([end, value if isinstance(value, float) else end])
+            yield name, Estimate(end, low, high, math.nan, side)
         elif isinstance(value, float) and name not in _COUNTS and not name.startswith("p_"):
             low, high = result.get(f"{name}_95", (math.nan, math.nan))
             side = _edge_side(record, track, name, value, result)

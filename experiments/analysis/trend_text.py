@@ -50,7 +50,8 @@ def bend(naming: Naming, group: GroupEstimates, trend: Effect) -> Bend | None:
     places = trend_axes(group.layout)[factor].places
     levels = sorted({cell[factor] for cell in group.cells} & places.keys(), key=places.__getitem__)
     members = np.array([[cell[factor] == level for cell in group.cells] for level in levels])
-    means = [each.estimate for each in group.contrasts(members / members.sum(1, keepdims=True))]
+    weights = members / members.sum(axis=1, keepdims=True)
+    means = [float(each.estimate) for each in group.contrasts(weights)]
     named = [(mean, naming.where({factor: k})) for mean, k in zip(means, levels, strict=True)]
     ends = [named[0], named[-1]]
     lowest, highest = (None if each in ends else each for each in (min(named), max(named)))

@@ -67,8 +67,8 @@ def number(value: float, interval: Any = None) -> str:
     ):
         value = 0.0  # all that is left of it is rounding error
     if interval and 0 < abs(value) < _TINY and interval.low < 0 < interval.high < math.inf:
-        places = min(2 - math.floor(math.log10(interval.high)), _MOST_DECIMALS)
-        return f"{round(value, places) + 0.0:.{max(places, 0)}f}".replace("-", "−")
+        shown = min(2 - math.floor(math.log10(interval.high)), _MOST_DECIMALS)
+        return f"{round(value, shown) + 0.0:.{max(shown, 0)}f}".replace("-", "−")
     if interval and (places := decimals(interval.low, interval.high)) is not None:
         return f"{value:,.{places}f}".replace("-", "−")
     rounded = float(f"{value:.3g}")

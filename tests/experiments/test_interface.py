@@ -322,7 +322,8 @@ def test_a_configs_own_figure_comes_first_in_its_own_style(lab):
     table = crossed("a")
     results = fit(config, table, columns={"intensity": "contrast"}, jobs=1, **BY_CELL)
     page = results.save("report").read_text("utf-8")
-    assert page.index("With the mask.") < page.index("figures/estimates.svg")
+    assert page.index("With the mask.") < page.index("figures/curves.svg")
+    assert "figures/estimates.svg" not in page  # which would draw the same again
     assert "Figure 2 of analysis.figures is not drawn" in page
     drawn = (lab / "report/figures/figure-1.svg").read_text("utf-8")
     assert "#123456" in drawn and ">periphery<" in drawn and ">off<" not in drawn

@@ -100,8 +100,9 @@ def test_the_site_has_every_page_in_its_menu_and_loads_nothing_from_the_network(
 def test_every_command_has_an_example_that_parses(psilab):
     for name, command in get_command(command_line()).commands.items():
         assert "Example:" in psilab(name, "--help").out
-        (example,) = commands(command.help.split("Example: ")[1])
-        command.make_context(name, example[1:])
+        examples = re.findall(r"psilab .*", command.help.split("Example: ")[1])
+        for example in commands("\n".join(examples)):
+            command.make_context(name, example[1:])
 
 
 def test_the_schemas_and_the_reference_are_current(tmp_path):

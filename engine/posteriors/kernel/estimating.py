@@ -144,7 +144,7 @@ def estimate_compressed(
 ) -> float:
     """Do as `estimate` does, from the parts of a `CompressedTable`. No weight is negative."""
     # A slice is the points that share a value of the first axis. Most are soon empty.
-    slices = scaled.reshape(errors.shape)
+    slices: Array = scaled.reshape(errors.shape)
     values: Array = np.empty(errors.shape, np.float32)
     kept = np.empty(len(slices), np.int32)
     unit = 1 / mass.sum()

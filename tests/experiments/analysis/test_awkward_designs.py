@@ -147,7 +147,8 @@ def test_baselines_stay_out_of_a_trend_whatever_the_order_of_the_factors(factors
     effects = results.effects.set_index("effect")
     assert effects.index.is_unique
     assert effects.loc["mask", "p"] < 1e-4
-    assert effects.loc["soa (trend)", "estimate"] == pytest.approx(0.001, rel=0.2)
+    assert effects.loc["soa (trend)", "estimate"] == pytest.approx(0.1, rel=0.2)
+    assert set(results.trends.query("factor == 'soa'")["per"]) == {"step of 100"}
     pairs = results.differences.query("second == 'noise'")
     assert len(pairs) == 9 * len(baselines) and (pairs["soa"] > 0).all()
 

@@ -249,7 +249,8 @@ def test_a_staircase_at_the_end_of_its_grid_is_censored(psilab, lab):
     config = write_config(lab, STUDIES / "staircase_at_end.yaml")
     observer = "weibull:threshold={},slope=2,lapse=0.01,guess=0.5"
     assert "censored above" in sit(psilab, config, 1, observer.format(0.6)).out
-    assert "reversal mean was above 0.4" in analyze(psilab, config)[1]
+    limit = re.search(r"reversal mean was above (0\.\d+)", analyze(psilab, config)[1])
+    assert 0.3 < float(limit[1]) < 0.4  # the reversals' mean, which lies inside the grid's end
     for subject, threshold in ((2, 0.2), (3, 0.01)):
         sit(psilab, config, subject, observer.format(threshold))
     result, said = analyze(psilab, config)

@@ -117,7 +117,8 @@ def test_levels_of_contrast_share_the_false_alarms(blank):
     wanted = z.drop(columns=0).sub(z[0], axis=0).to_numpy().ravel()
     assert found.maximum_likelihood.tolist() == pytest.approx(wanted)
     said = repr(results)
-    assert "share one false-alarm rate" in said and "each doubling of contrast" in said
+    assert "share one false-alarm rate" in said
+    assert set(results.trends.query("name == 'd_prime'")["per"]) == {"doubling"}
     assert "not fully crossed" not in said and results.exclusions.empty
     assert len(values(results.population, "accuracy")) == 4
 

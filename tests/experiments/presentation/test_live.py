@@ -34,7 +34,8 @@ def test_it_leaves_sound_subjects_alone_and_can_be_blind(psilab, lab):
     runs = [sit(psilab, config, subject, SOUND) for subject in range(4)]
     assert not any("CHECK" in ran.err for ran in runs)
     assert re.search(
-        r"Easy trials correct: \d+ of \d+; chose the right-hand side: \d\d%; missed: 0", runs[0].err
+        r"Correct at easy stimuli: \d+ of \d+; chose the right-hand side: \d\d%; missed: 0",
+        runs[0].err,
     )
     assert "threshold" in runs[0].err and "threshold" in runs[0].out
     for blind in (

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 Columns = Mapping[str, Array]
@@ -14,6 +14,16 @@ Columns = Mapping[str, Array]
 CHUNK_CELLS = 2**17
 _CACHE_LINE = 64  # bytes
 _LOG_TINY = -600.0
+
+
+def is_geometric(numbers: ArrayLike) -> bool:
+    """Say whether three or more numbers are spaced more nearly by equal ratios than equal steps."""
+    values = np.unique(numbers)
+    if len(values) < 3 or values[0] <= 0:
+        return False
+    steps = np.diff(values)
+    ratios = np.diff(np.log(values))
+    return bool(ratios.std() / ratios.mean() < steps.std() / steps.mean())
 
 
 def log(values: Array) -> Array:

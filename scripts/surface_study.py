@@ -150,4 +150,6 @@ if __name__ == "__main__":
     times = int(sys.argv[2]) if sys.argv[2:] else 1
     for studies, *case in CASES[measure]:
         rows = Parallel(-1)(delayed(measure)(*case, seed) for seed in range(times * studies))
-        print(len(rows), case, pd.DataFrame(rows).mean().round(3).to_dict(), flush=True)
+        table = pd.DataFrame(rows).astype(float)
+        figures = {name: f"{own.mean():.3f} ± {own.sem():.3f}" for name, own in table.items()}
+        print(len(rows), case, figures, flush=True)

@@ -29,8 +29,9 @@ _PRIORS = {
     "interaction": (0.4, 2.5),  # scales a term's variance for each further dimension in it
 }
 _RELEVANCE = 2.5  # the same factor, for each dimension's share of the variance
+_FALSE_ALARMS = (0.03, 3.0)  # the median and the factor, where a fit learns their rate
 _MEAN_SD = 0.3
-_PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37])
+_PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41])
 _SMALLEST = 1e-6
 
 
@@ -40,9 +41,13 @@ def spread(count: int, dimensions: int) -> Array:
     return np.asarray((kronecker.argsort(axis=0).argsort(axis=0) + 0.5) / count)
 
 
-def prior_scores(model: SurfaceModel, members: int) -> Array:
-    """Give an even sample of the hyperparameters as z scores, of shape (members, scores)."""
-    return np.asarray(ndtri(spread(members, len(_PRIORS) + len(model.over))))
+def prior_scores(model: SurfaceModel, members: int, false_alarms: bool = False) -> Array:
+    """Give an even sample of the hyperparameters as z scores, of shape (members, scores).
+
+    With `false_alarms`, a last score sets the lower asymptote, which otherwise follows from the
+    guess rate and the lapse rate.
+    """
+    return np.asarray(ndtri(spread(members, len(_PRIORS) + len(model.over) + false_alarms)))
 
 
 @dataclass(frozen=True)
@@ -78,12 +83,16 @@ class Bank:
             name: median * factor ** scores[:, [place]]
             for place, (name, (median, factor)) in enumerate(_PRIORS.items())
         }
-        variances = _term_variances(model, drawn, _RELEVANCE ** scores[:, len(_PRIORS) :])
+        relevance, false_alarms = np.hsplit(scores[:, len(_PRIORS) :], [len(model.over)])
+        variances = _term_variances(model, drawn, _RELEVANCE**relevance)
         terms = np.argsort(-variances, axis=1, kind="stable")
         ordered = np.take_along_axis(variances, terms, axis=1)
         # The asymptotes must leave the level between them.
         lapse = np.minimum(drawn["lapse"], (1 - model.level) / 2)
         floor = np.maximum(model.guess, np.minimum(lapse, model.level / 2))
+        if false_alarms.size:
+            median, factor = _FALSE_ALARMS
+            floor = np.minimum(median * factor**false_alarms, 0.8 * model.level)
         span = 1 - lapse - floor
         return cls(
             slope=drawn["slope"],

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import xlogy
 
 from engine.arrays import Array, chunks, normalise
 from engine.errors import DesignError
@@ -53,6 +54,8 @@ def fit_surface(
 ) -> SurfacePosterior:
     """Fit a threshold surface to trials or counts. The rows' order and grouping do not matter.
 
+    A guess rate of 0 declares a task of yes or no, whose rate of false alarms is then estimated.
+
     Args:
         model: The surface's dimensions, guess rate and level.
         stimuli: Each dimension's value in each row. A text-valued one takes texts or indices.
@@ -61,13 +64,14 @@ def fit_surface(
 
     Returns:
         The posterior. Its `contradicted` is true if the data are over 100 times as probable with
-        performance running the other way along the dimension. Its thresholds then mean nothing.
+        performance running the other way along the dimension as they are with it running this way,
+        or not changing at all. Its thresholds then mean nothing.
 
     Raises:
         DesignError: If a value or a count is impossible, or there are no trials.
     """
     answers = _distinct_answers(model, stimuli, successes, totals)
-    standard = prior_scores(model, _MEMBERS)
+    standard = prior_scores(model, _MEMBERS, false_alarms=model.guess == 0)
     centre = np.zeros(standard.shape[1])
     width = np.ones(standard.shape[1])
     for _ in range(_ROUNDS):
@@ -81,7 +85,10 @@ def fit_surface(
         centre = weights @ scores
         width = np.minimum(1.2 * np.sqrt(weights @ (scores - centre) ** 2), 1)
     opposite = _fit_members(replace(model, falling=not model.falling), standard[:8], answers)
-    posterior.contradicted = bool(opposite.log_evidence - posterior.log_evidence > _DECISIVE)
+    # A track keeps a guesser at its easiest level, where the opposite surface predicts chance too.
+    counts = np.bincount(answers.success.astype(int), answers.count)
+    best = max(posterior.log_evidence, xlogy(counts, counts / counts.sum()).sum())
+    posterior.contradicted = bool(opposite.log_evidence - best > _DECISIVE)
     return posterior
 
 

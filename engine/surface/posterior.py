@@ -159,6 +159,11 @@ class SurfacePosterior:
         """The posterior mean of the rate of failures at the easiest stimuli."""
         return float(normalise(self.log_weights) @ (1 - self.bank.floor - self.bank.span)[:, 0])
 
+    @property
+    def floor(self) -> float:
+        """The posterior mean of the rate of successes at the hardest stimuli."""
+        return float(normalise(self.log_weights) @ self.bank.floor[:, 0])
+
     def moments(self, members: Array, terms: Array) -> tuple[Array, Array]:
         """Give some members' means and variances of h, each of shape (members, places)."""
         bank = self.bank[members]

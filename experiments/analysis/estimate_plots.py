@@ -95,7 +95,7 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
             choice.hue and columns.key(choice.hue),
             log_x=log_x,
             log_y=quantity.log,
-            y_label=analysis.naming.axis(quantity.words, quantity.unit),
+            y_label=analysis.naming.axis(quantity.brief or quantity.words, quantity.unit),
             labels=columns.labels(choice.x, choice.hue) | {columns.key(choice.x): x_label},
             **others,
         )

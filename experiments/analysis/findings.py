@@ -13,7 +13,7 @@ from experiments.analysis.diagnostics import EVERYONE
 from experiments.analysis.fits import Fits
 from experiments.analysis.group import SIDES, GroupEstimates, main_first, trend_axes
 from experiments.analysis.rows import Caution, Difference, EffectTest, Quantity
-from experiments.analysis.surface_text import disagreement_findings, shape_findings
+from experiments.analysis.surface_text import disagreement_findings, scale_findings, shape_findings
 from experiments.analysis.trend_text import (
     bend,
     departure,
@@ -38,6 +38,7 @@ def findings(analysis: Analysis) -> list[str]:
         return [*analysis.source.report.findings, *caution_findings(analysis, analysis.cautions)]
     groups = _worded(analysis, analysis.groups)
     lines = list(caution_findings(analysis, [row for row in analysis.cautions if row.biases]))
+    lines += scale_findings(analysis)
     if analysis.fits:
         lines += _model_findings(analysis, analysis.fits)
         for part in (part for part in analysis.parts if part.surfaces):
@@ -100,7 +101,7 @@ def omissions(analysis: Analysis, quantities: Sequence[Quantity]) -> Iterator[st
         both = (*analysis.groups, *everyone)
         differing = {g.quantity.name for g in both for _, test in g.effects if test.p < ALPHA}
         main = next((g for g in everyone if g.quantity.name in differing), everyone[0])
-        lines = list(_effects(analysis, main)) or _estimates(analysis, [main])
+        lines = list(_effects(analysis, main)) or _estimates(analysis, [main])[:1]
         yield say.with_everyone(lines[:_MOST_PAIRS])
     for quantity in quantities:
         sides = [row.censored for row in analysis.counted if row.name == quantity.name]

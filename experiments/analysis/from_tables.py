@@ -34,7 +34,6 @@ from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.study import StudyConfig
 from experiments.config.study import Study
 from experiments.errors import UserError
-from experiments.reports.prose import phrases
 from experiments.reports.report import Fields, Report
 from experiments.reports.wording import counted, listed, number
 from experiments.storage.record import MISSED
@@ -235,18 +234,18 @@ def fit_table_surface(
     options = replace(
         request.options, dimensions=dict.fromkeys(columns, ()), columns=others | renamed
     )
-    reading, grouping = _read(replace(request, options=options), settings)
+    try:
+        reading, grouping = _read(replace(request, options=options), settings)
+    except UserError as error:
+        if not any(f"column {theirs[k]}: " in str(error) for k in over):
+            raise
+        raise UserError(f"{error}. For a column of texts, use --condition, not --over") from None
     _require_both_responses(reading)
     rule = Surface(along="x", guess=guess, level=(1 + guess) / 2, falling=falling)
     stimuli = take(reading.trials.stimuli, reading.trials.used)
     config, surface = table_surface(rule, stimuli, columns, scales)
     layout, samples = surface.split(reading.trials, config, settings, grouping)
     source = _source(config.study, reading, layout, samples, request, settings)
-    each = config.stimuli.items()
-    log, linear = (
-        [config.words(k) for k, grid in each if grid.log == is_] for is_ in (True, False)
-    )
-    source.report.findings.append(phrases("surfaces").scales(log, linear))
     analysis = Analysis(config, settings, source, layout)
     return with_surfaces(analysis, surface, layout, samples, (), request.seed, request.cores)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from engine.arrays import is_geometric
 from engine.group.contrasts import Cell
 from experiments.errors import UserError
 from experiments.tables.numbers import loose_number
@@ -61,16 +62,6 @@ _RESULT_COLUMNS = frozenset(
         "model_estimate",
     ]
 )
-
-
-def is_geometric(numbers: Sequence[float]) -> bool:
-    """Say whether three or more numbers are spaced more nearly by equal ratios than equal steps."""
-    values = np.unique(numbers)
-    if len(values) < 3 or values[0] <= 0:
-        return False
-    steps = np.diff(values)
-    ratios = np.diff(np.log(values))
-    return bool(ratios.std() / ratios.mean() < steps.std() / steps.mean())
 
 
 class Covariate(NamedTuple):

@@ -31,6 +31,7 @@ class Quantity:
         period: That of an angle.
         is_counted: Whether it is the observed share of its `trials`.
         is_signed: Whether a bound on it says nothing unless it shows on which side of 0 it lies.
+        brief: Its words on an axis, if those of a sentence are too long for one.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Quantity:
     period: float | None = None
     is_counted: bool = False
     is_signed: bool = False
+    brief: str = ""
 
     @property
     def worded(self) -> bool:

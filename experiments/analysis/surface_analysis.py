@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from engine.arrays import Array
-from engine.inference.answer_check import EXCLUDING
+from engine.inference.answer_check import EXCLUDING, LEAST_TRIALS
 from engine.inference.censoring import OpenSide, median_and_interval
 from experiments.analysis.analysis import Analysis, Source
 from experiments.analysis.flaws import FLAWS, chosen
@@ -17,9 +17,10 @@ from experiments.analysis.measuring import is_among
 from experiments.analysis.rows import Caution, Exclusion, Quantity, SubjectEstimate
 from experiments.analysis.splitting import Sample
 from experiments.analysis.surface_plots import FIGURES
-from experiments.analysis.surface_text import describe, region
+from experiments.analysis.surface_text import describe, named, region
 from experiments.analysis.surfaces.fits import SurfaceFit, fit_observer
 from experiments.analysis.surfaces.grid import NEAR, SurfaceGrid, SurfaceRequest
+from experiments.analysis.surfaces.measured import Measured, measured_places
 from experiments.analysis.surfaces.surfaces import Surfaces
 from experiments.cores import in_order
 from experiments.reports.prose import phrases
@@ -27,7 +28,7 @@ from experiments.reports.report import Report
 from experiments.tables.tidy import Trials
 
 OVERALL = "overall_threshold"
-_LEAST_MEASURED = 0.25  # of the places; with fewer, the overall threshold is of them all
+_FEW_TRIALS = 0.25  # of another sample's number
 
 
 def with_surfaces(
@@ -70,14 +71,25 @@ def with_surfaces(
         cautions, left_out = _standing(analysis, layout, own)
         source.cautions += cautions
         exclusions += left_out
+    exclusions += _too_short(analysis, grid, layout, samples, exclusions)
     everyone_out = [*analysis.exclusions, *exclusions]
     fits = list(chain(*observers))
     counts = [not any(is_among(fit.sample, row) for row in everyone_out) for fit in fits]
-    measured = _measured(grid, [fit for fit, ok in zip(fits, counts, strict=True) if ok])
-    estimates = [_overall(grid, *each, measured) for each in zip(fits, counts, strict=True)]
+    counting = [fit for fit, ok in zip(fits, counts, strict=True) if ok]
+    measured = measured_places(grid.size, counting)
+    estimates = [_overall(grid, *each, measured.places) for each in zip(fits, counts, strict=True)]
     quantity = _quantity(analysis, grid, measured)
     surfaces = Surfaces(
-        grid, layout, fits, quantity, estimates, measured, analysis.fits, seed, cores
+        grid,
+        layout,
+        fits,
+        quantity,
+        estimates,
+        measured,
+        request.guessed,
+        analysis.fits,
+        seed,
+        cores,
     )
     source.cautions += _cautions(analysis, request, surfaces)
     pooled = [*request.pooled, *analysis.source.pooled]
@@ -124,27 +136,41 @@ def _standing(
     return cautions, [row for row in reasons if row not in analysis.exclusions]
 
 
-def _measured(grid: SurfaceGrid, fits: Sequence[SurfaceFit]) -> Array:
-    """Find the places that every cell has trials near, and at which most of it is in range."""
-    cells: dict[tuple[str, ...], list[SurfaceFit]] = {}
-    for fit in fits:
-        cells.setdefault(tuple(fit.sample.cell.values()), []).append(fit)
-    measured = np.ones(grid.size, bool)
-    for own in cells.values():
-        measured &= np.any([fit.band.trials_near for fit in own], axis=0)
-        measured &= np.mean([fit.band.sides != 0 for fit in own], axis=0) <= 0.5
-    return measured if measured.mean() >= _LEAST_MEASURED else np.ones(grid.size, bool)
+def _too_short(
+    analysis: Analysis,
+    grid: SurfaceGrid,
+    layout: Layout,
+    samples: Sequence[Sample],
+    known: Sequence[Exclusion],
+) -> list[Exclusion]:
+    """Leave out a surface that is little but the prior, beside others with far more trials."""
+    most = max(sample.data.trials for sample in samples)
+    least = min(LEAST_TRIALS * max(1, len(grid.levels)), _FEW_TRIALS * most)
+    say = phrases("surfaces")
+    return [
+        Exclusion(sample.subject, sample.cell, say.too_short(sample.data.trials))
+        for sample in samples
+        if sample.data.trials < least
+        and not chosen(
+            [sample.subject, *layout.person(sample.cell).values()], analysis.settings.include
+        )
+        and not any(is_among(sample, row) for row in (*analysis.exclusions, *known))
+    ]
 
 
 def _overall(grid: SurfaceGrid, fit: SurfaceFit, counted: bool, places: Array) -> SubjectEstimate:
     band = fit.band
+    is_comparable = places.any()
+    places = places if is_comparable else np.ones(grid.size, bool)
     ends = np.ravel([band.estimate, band.low, band.high])
     if grid.levels:
         errors = median_and_interval(band.errors[:, places].mean(axis=1))
         ends = band.estimate[places].mean() + np.array([0, *errors[1:]])
     estimate, low, high = grid.along.from_unit(ends).tolist()
     side: OpenSide = ""
-    if abs(beyond := band.sides[places].mean()) > 0.5:
+    if not is_comparable:
+        side = "both"
+    elif abs(beyond := band.sides[places].mean()) > 0.5:
         side = "above" if beyond > 0 else "below"
     elif fit.flaw in ("chance", "flat") or fit.contradicted:
         side = "both"
@@ -153,23 +179,32 @@ def _overall(grid: SurfaceGrid, fit: SurfaceFit, counted: bool, places: Array) -
     return SubjectEstimate(sample.subject, sample.cell, "", OVERALL, *numbers, counted)
 
 
-def _quantity(analysis: Analysis, grid: SurfaceGrid, measured: Array) -> Quantity:
+def _quantity(analysis: Analysis, grid: SurfaceGrid, measured: Measured) -> Quantity:
     config = analysis.config
     along = config.words(grid.along.name)
     words = f"overall {along} threshold" if grid.levels else f"{along} threshold"
     if analysis.fits:  # which has thresholds of its own
         words = f"model-free {words}"
-    definition = phrases("surfaces").definition(
+    say = phrases("surfaces")
+    kept = measured.places
+    untested, beyond = (named(analysis.naming, grid, own) for own in measured)
+    # The places go into the quantity's name, so that no sentence on it can be quoted without them.
+    left_out = named(analysis.naming, grid, ~kept) if kept.any() else ""
+    definition = say.definition(
         along=along,
         level=grid.model.level,
         correct=config.response_is_correctness(),
         region=region(analysis.naming, grid, np.ones(grid.size, bool)),
         places=grid.size,
-        measured=int(measured.sum()),
+        measured=int(kept.sum()),
+        untested=untested,
+        beyond=beyond,
         log=grid.along.logarithmic,
     )
     unit = config.unit(grid.along.name)
-    return Quantity(OVERALL, words, unit, grid.along.logarithmic, definition=definition)
+    in_full = f"{words} ({say.leaving_out(left_out)})" if left_out else words
+    log = grid.along.logarithmic
+    return Quantity(OVERALL, in_full, unit, log, definition=definition, brief=words)
 
 
 def _cautions(analysis: Analysis, request: SurfaceRequest, surfaces: Surfaces) -> Iterator[Caution]:
@@ -179,18 +214,30 @@ def _cautions(analysis: Analysis, request: SurfaceRequest, surfaces: Surfaces) -
     along = analysis.naming.words(grid.along.name)
     if request.other_tracks:
         yield Caution("", {}, say.other_tracks(request.other_tracks, request.tracks[0]))
+    if not surfaces.measured.places.any():
+        yield Caution("", {}, say.nothing_in_common(), biases=True)
+    trials: dict[tuple[str, ...], list[int]] = {}
+    for row in surfaces.estimates:
+        trials.setdefault(tuple(row.cell.values()), []).append(row.trials)
     for fit, row in zip(surfaces.fits, surfaces.estimates, strict=True):
         if fit.contradicted and fit.flaw != "reversed":
             warning = say.contradicted(along, grid.model.falling)
             yield Caution(row.subject, row.cell, warning, biases=True)
         elif row.counted:
+            usual = float(np.median(trials[tuple(row.cell.values())]))
+            if row.trials < _FEW_TRIALS * usual:
+                words = phrases("cautions")
+                detail = words.trials(row.trials, usual)
+                yield Caution(row.subject, row.cell, words.few_trials(), detail)
+            # Answers that ignore the stimulus have their own warning, and no range would help them.
+            sides = np.where(fit.spanned & (not fit.flaw), fit.band.sides, 0)
             doubtful = {
-                say.beyond(along, "above", bool(grid.levels)): fit.band.sides > 0,
-                say.beyond(along, "below", bool(grid.levels)): fit.band.sides < 0,
-                say.no_trials(NEAR): fit.band.trials_near == 0,
+                say.beyond(along, "above", not (sides > 0).all()): sides > 0,
+                say.beyond(along, "below", not (sides < 0).all()): sides < 0,
+                say.not_spanned(): ~fit.spanned,
+                say.no_trials(NEAR): fit.spanned & (fit.band.trials_near == 0),
             }
             for warning, places in doubtful.items():
                 if places.any():
-                    where = region(analysis.naming, grid, places)
-                    detail = say.places(int(places.sum()), grid.size, where)
-                    yield Caution(row.subject, row.cell, warning, detail)
+                    where = "" if places.all() else named(analysis.naming, grid, places)
+                    yield Caution(row.subject, row.cell, warning, say.places(where))

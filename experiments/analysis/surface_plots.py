@@ -313,8 +313,11 @@ def difference_panels(analysis: Analysis, choice: Choice) -> Panels:
     assert analysis.surfaces
     cells = []
     for row, _ in (pair for group in analysis.surfaces.groups for pair in group.differences):
-        first, second = (analysis.naming.level(row.factor, k) for k in (row.first, row.second))
-        words = [f"{second} against {first}", analysis.naming.cell(row.cell)]
+        first = analysis.config.analysis.labels.get(row.first, row.first)
+        words = [
+            f"{analysis.naming.level(row.factor, row.second)} versus {first}",
+            analysis.naming.cell(row.cell),
+        ]
         cells.append({_PAIR: ", ".join(filter(None, words))})
     if not cells:
         raise UserError("this analysis has no two cells whose surfaces could be compared")

@@ -7,18 +7,20 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.group.censored import ALPHA
-from engine.inference.censoring import Estimate, median_and_interval, open_side
+from engine.inference.censoring import Estimate, open_side
 from experiments.analysis.analysis import Analysis
 from experiments.analysis.naming import Naming
-from experiments.analysis.surfaces.fits import Band
+from experiments.analysis.surfaces.fits import Band, SurfaceFit
 from experiments.analysis.surfaces.grid import SurfaceGrid
-from experiments.analysis.surfaces.misfit import FALSE_ALARMS, Disagreement
+from experiments.analysis.surfaces.measured import spanned_by_most
+from experiments.analysis.surfaces.misfit import FALSE_ALARMS, Disagreement, ignored
 from experiments.analysis.surfaces.population import ShapeTest, SurfaceGroup
 from experiments.analysis.surfaces.surfaces import Surfaces
 from experiments.reports.prose import phrases
 from experiments.reports.wording import capitalised, listed
 
 _MOST_LISTED = 4  # cells, strata or disagreements that get a sentence each
+_NOTABLE_FLOOR = 0.1  # a rate of false alarms that the findings give
 _LOCATED = 0.7  # of a range; a lowest point whose interval is wider could be anywhere
 
 
@@ -37,17 +39,48 @@ def region(naming: Naming, grid: SurfaceGrid, places: Array) -> str:
     return listed(spans) if spans else ""
 
 
+def named(naming: Naming, grid: SurfaceGrid, places: Array) -> str:
+    """Name some places by their levels, with their number if those levels hold others too."""
+    if not (grid.levels and places.any()):
+        return ""
+    spans = []
+    held = np.ones(grid.size, bool)
+    for name, levels in grid.levels.items():
+        own = np.flatnonzero(np.isin(levels, grid.places[name][places]))
+        runs = np.split(own, np.flatnonzero(np.diff(own) > 1) + 1)
+        if len(runs) > _MOST_LISTED:
+            runs = [np.arange(own[0], own[-1] + 1)]
+        held &= np.isin(grid.places[name], levels[np.concatenate(runs)])
+        if len(runs[0]) < len(levels):
+            amounts = (amount(naming, name, *levels[run[[0, -1]]]) for run in runs)
+            spans.append(f"{naming.words(name)} {listed(amounts)}")
+    count = 0 if spans and (held == places).all() else int(places.sum())
+    return phrases("surfaces").named(spans, count, grid.size)
+
+
+def _scales(naming: Naming, grid: SurfaceGrid) -> list[list[str]]:
+    """Give the words for the logarithmic dimensions, and those for the linear ones."""
+    axes = (grid.along, *grid.model.over)
+    return [[naming.words(a.name) for a in axes if a.logarithmic == log] for log in (True, False)]
+
+
+def scale_findings(analysis: Analysis) -> Iterator[str]:
+    """Say which scale each dimension had, since every number that follows depends on it."""
+    if surfaces := analysis.surfaces:
+        guessed = list(map(analysis.naming.words, surfaces.guessed))
+        yield phrases("surfaces").scales(*_scales(analysis.naming, surfaces.grid), guessed)
+
+
 def describe(naming: Naming, surfaces: Surfaces, pooled: Sequence[str]) -> str:
     """Give the Methods text on how each subject's surface was fitted."""
     model = surfaces.grid.model
     layout = surfaces.layout
     apart = [naming.words(name) for name in (*layout.by, *layout.factors)]
-    axes = (model.along, *model.over)
     shown = (fit.sample.rows.stimuli[model.along.name] for fit in surfaces.fits)
     return phrases("surfaces").fitting(
         along=naming.words(model.along.name),
         over=[naming.words(axis.name) for axis in model.over],
-        logarithmic=[naming.words(axis.name) for axis in axes if axis.logarithmic],
+        scaled=_scales(naming, surfaces.grid),
         guess=model.guess,
         falling=model.falling,
         bent=not model.along.logarithmic,
@@ -67,6 +100,10 @@ def surface_methods(surfaces: Surfaces) -> str:
         tested=bool(tests),
         partly=not all(group.has_shape.all() for group in surfaces.groups),
         interactions=any(test.factors for test in tests),
+        joint=any(test.dimensions[1:] for test in tests),
+        ragged=not all(group.used.all() for group in surfaces.groups),
+        at_limits=any(group.out_of_range for group in surfaces.groups),
+        refitted=bool(surfaces.models and ignored(surfaces.grid, surfaces.models)),
         model=surfaces.models.model.name if surfaces.models and surfaces.comparisons else "",
         together=any(each.subjects > 1 for each in surfaces.comparisons),
         false_alarms=FALSE_ALARMS,
@@ -76,12 +113,48 @@ def surface_methods(surfaces: Surfaces) -> str:
 def shape_findings(analysis: Analysis) -> Iterator[str]:
     """Say along which dimensions the threshold varies, and where it is lowest."""
     surfaces = analysis.surfaces
-    if not surfaces or len(surfaces.groups) > _MOST_LISTED:
+    if not surfaces:
         return
-    for group in surfaces.groups:
+    for group in surfaces.groups if len(surfaces.groups) <= _MOST_LISTED else ():
         stratum = capitalised(analysis.naming.cell(group.group.stratum))
-        for line in _shape(analysis, surfaces, group):
+        for line in (*_out_of_range(analysis, surfaces, group), *_shape(analysis, surfaces, group)):
             yield f"{stratum}: {line}" if stratum else line
+    floors = [fit.floor for fit in surfaces.counted]
+    if not surfaces.grid.model.guess and max(floors, default=0) > _NOTABLE_FLOOR:
+        yield phrases("surfaces").false_alarms(floors, surfaces.grid.model.level)
+
+
+def _where(analysis: Analysis, band: Band) -> str:
+    return analysis.naming.where({name: band.cell[name] for name in analysis.layout.factors})
+
+
+def _out_of_range(analysis: Analysis, surfaces: Surfaces, group: SurfaceGroup) -> Iterator[str]:
+    """Say where thresholds lay beyond the range, and how the cells differed there."""
+    say = phrases("surfaces")
+    naming = analysis.naming
+    grid = surfaces.grid
+    along = naming.words(grid.along.name)
+    each = sorted(group.out_of_range, key=lambda one: -one.bound)
+    for one in each[:_MOST_LISTED]:
+        yield say.out_of_range(
+            quantity=surfaces.quantity,
+            along=along,
+            places=named(naming, grid, one.places),
+            above=one.side > 0,
+            beyond=_where(analysis, group.means[one.beyond]),
+            within=_where(analysis, group.means[one.within]),
+            bound=float(grid.compared(np.array(one.bound))) if one.bound > 0 else None,
+            test=one.test,
+            is_mean=group.group.of_population,
+        )
+    if each[_MOST_LISTED:]:
+        yield say.more_out_of_range(len(each) - _MOST_LISTED)
+    for side in (1, -1) if grid.levels else ():
+        places = np.all([band.sides == side for band in group.means], axis=0)
+        places &= ~surfaces.measured.untested
+        if places.any() and not places.all() and group.group.of_population:
+            facts = (named(naming, grid, places), side > 0, len(group.means) > 1)
+            yield say.all_out_of_range(along, *facts)
 
 
 def _shape(analysis: Analysis, surfaces: Surfaces, group: SurfaceGroup) -> Iterator[str]:
@@ -94,59 +167,86 @@ def _shape(analysis: Analysis, surfaces: Surfaces, group: SurfaceGroup) -> Itera
         scope = phrases("findings").scope(overall.subjects, True)
     cells = [cell for cell, ok in zip(overall.cells, group.has_shape, strict=True) if ok]
     varying = [name for name in analysis.layout.factors if len({c[name] for c in cells}) > 1]
-    main = [test for test in tests if not test.factors]
-    for test in main:
-        name = test.dimension
+    left_out = say.leaving_out(named(naming, surfaces.grid, ~group.used))
+    scope = ", ".join(filter(None, [scope, left_out]))
+    main = []
+    for test in (test for test in tests if not test.factors):
+        names = test.dimensions
         held = naming.where({k: cells[0][k] for k in analysis.layout.factors if k not in varying})
-        averaged = [naming.words(k) for k in (*surfaces.grid.levels, *varying) if k != name]
-        ends = [amount(naming, name, level) for level in test.between]
-        opening = ", ".join(filter(None, [scope, held]))
-        facts = (test.test, test.size, naming.words(name), ends, averaged, opening)
-        yield say.dependence(surfaces.quantity, overall.of_population, *facts)
-    clear = [test.dimension for test in main if test.test.p < ALPHA]
+        averaged = [naming.words(k) for k in (*surfaces.grid.levels, *varying) if k not in names]
+        opening = ", ".join(filter(None, [held, scope]))
+        words = list(map(naming.words, names))
+        if not names[1:]:
+            main.append(test)
+            ends = [amount(naming, names[0], level) for level in test.between]
+            compared = (len(test.levels), amount(naming, names[0], test.levels[0], test.levels[-1]))
+            facts = (test.test, test.size, words[0], ends, compared, averaged, opening)
+            yield say.dependence(surfaces.quantity, overall.of_population, *facts)
+        elif test.test.p < ALPHA:
+            yield say.joint(test.test, words, averaged, opening)
+    joint = [test for test in tests if test.dimensions[1:]]
+    if unclear := [test for test in joint if test.test.p >= ALPHA]:
+        each = [(list(map(naming.words, test.dimensions)), test.test) for test in unclear]
+        yield say.no_interaction(each, scope)
+    clear = [test.dimensions[0] for test in main if test.test.p < ALPHA]
     for band, own in zip(group.means, group.members, strict=True):
         if band.cell in cells and len(cells) <= _MOST_LISTED:
-            yield from _lowest(analysis, surfaces, band, clear, is_mean=len(own) > 1)
+            yield from _lowest(analysis, surfaces, band, clear, own)
     yield from _changes_of_shape(naming, [test for test in tests if test.factors], scope)
 
 
 def _lowest(
-    analysis: Analysis, surfaces: Surfaces, band: Band, clear: Sequence[str], is_mean: bool
+    analysis: Analysis,
+    surfaces: Surfaces,
+    band: Band,
+    clear: Sequence[str],
+    fits: Sequence[SurfaceFit],
 ) -> Iterator[str]:
     """Name the lowest point on each dimension that clearly matters, if the draws agree on it."""
     naming = analysis.naming
     grid = surfaces.grid
-    lowest = np.vstack([band.estimate, band.estimate + band.errors]).argmin(axis=1)
+    tested = spanned_by_most(fits)
+    drawn_surfaces = np.vstack([band.estimate, band.estimate + band.errors])
+    lowest = np.where(tested, drawn_surfaces, np.inf).argmin(axis=1)
     places = []
+    is_there = np.ones(grid.size, bool)
     for axis in (axis for axis in grid.model.over if axis.name in clear):
-        best, *drawn = grid.places[axis.name][lowest]
-        span = np.append(median_and_interval(np.array(drawn)), best)
-        if np.ptp(axis.to_unit(span)) <= _LOCATED:
+        values = grid.places[axis.name]
+        ends = np.array([values[tested].min(), values[tested].max()])
+        best, *drawn = values[lowest]
+        # The interval's ends are levels, and not values between them.
+        span = np.append(np.quantile(drawn, [ALPHA / 2, 1 - ALPHA / 2], method="nearest"), best)
+        if np.ptp(axis.to_unit(span)) <= _LOCATED * np.ptp(axis.to_unit(ends)):
             level = amount(naming, axis.name, best)
             interval = amount(naming, axis.name, span.min(), span.max())
-            is_end = best in grid.levels[axis.name][[0, -1]]
-            places.append((naming.words(axis.name), level, interval, is_end))
-    if not places:
+            places.append((naming.words(axis.name), level, interval, best in ends))
+            is_there &= values == best
+    if not (places and band.trials_near[is_there].any()):
         return
     value = None
-    if len(places) == len(grid.levels):
+    side = open_side(below=band.sides[lowest[0]] < 0, above=band.sides[lowest[0]] > 0)
+    if len(places) == len(grid.levels) and not side:
         ends = np.array([band.estimate, band.low, band.high])[:, lowest[0]]
         estimate, low, high = grid.along.from_unit(ends).tolist()
-        side = open_side(below=band.sides[lowest[0]] < 0, above=band.sides[lowest[0]] > 0)
         value = Estimate(estimate, low, high, math.nan, side)
-    where = naming.where({name: band.cell[name] for name in analysis.layout.factors})
-    yield phrases("surfaces").lowest(surfaces.quantity, where, places, value, is_mean)
+    say = phrases("surfaces")
+    left_out = say.leaving_out(named(naming, grid, ~tested))
+    where = ", ".join(filter(None, [_where(analysis, band), left_out]))
+    yield say.lowest(surfaces.quantity, where, places, value, side, len(fits) > 1)
 
 
 def _changes_of_shape(naming: Naming, tests: Sequence[ShapeTest], scope: str) -> Iterator[str]:
     say = phrases("surfaces")
-    clear = [test for test in tests if test.test.p < ALPHA]
-    for test in clear:
+    unclear = []
+    for test in tests:
         factors = list(map(naming.words, test.factors))
-        yield say.other_shape(test.test, naming.words(test.dimension), factors, scope)
-    if unclear := [test for test in tests if test.test.p >= ALPHA]:
-        factors = [naming.words(k) for k in dict.fromkeys(k for t in unclear for k in t.factors)]
-        yield say.same_shape(factors, [test.test.p for test in unclear], bool(clear))
+        dimension = naming.words(test.dimensions[0])
+        if test.test.p < ALPHA:
+            yield say.other_shape(test.test, dimension, factors, scope)
+        else:
+            unclear.append(([*factors, dimension], test.test))
+    if unclear:
+        yield say.no_interaction(unclear, scope)
 
 
 def disagreement_findings(analysis: Analysis) -> Iterator[str]:
@@ -156,6 +256,7 @@ def disagreement_findings(analysis: Analysis) -> Iterator[str]:
         return
     say = phrases("surfaces")
     model = surfaces.models.model.name
+    unused = list(map(analysis.naming.words, ignored(surfaces.grid, surfaces.models)))
     each = surfaces.comparisons
     clear = [one for one in each if one.clear.any()]
     if not each:
@@ -163,7 +264,7 @@ def disagreement_findings(analysis: Analysis) -> Iterator[str]:
     elif not clear:
         # The best evidence says how small a difference could have been seen.
         margin = min(np.median(one.band.high - one.band.low) / 2 for one in each)
-        yield say.agreement(model, surfaces.quantity, float(surfaces.grid.compared(margin)))
+        yield say.agreement(model, surfaces.quantity, float(surfaces.grid.compared(margin)), unused)
     else:
         together = [one for one in clear if one.subjects > 1]
         parts = [
@@ -173,7 +274,7 @@ def disagreement_findings(analysis: Analysis) -> Iterator[str]:
         ]
         alone = [one for one in each if one.subjects == 1]
         counts = (sum(one.clear.any() for one in alone), len(alone))
-        yield say.disagreement(model, surfaces.quantity, parts, *counts)
+        yield say.disagreement(model, surfaces.quantity, parts, *counts, unused)
 
 
 def _parts(
@@ -190,7 +291,7 @@ def _parts(
                 "who": analysis.naming.who(band.subject, band.cell),
                 "subjects": one.subjects,
                 "higher": sign > 0,
-                "region": region(analysis.naming, grid, places),
+                "region": named(analysis.naming, grid, places),
                 "worst": region(analysis.naming, grid, worst) if places.sum() > 1 else "",
                 "row": dict(zip(("estimate", "low", "high"), numbers.tolist(), strict=True)),
             }

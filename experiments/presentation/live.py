@@ -117,6 +117,8 @@ def _phrases(numbers: Mapping[str, Any]) -> Iterator[str]:
             yield f"{' and '.join(value)} at the edge of the grid"
         elif name == "band_ratio" and value > _WIDEST_RATIO:
             yield f"95% band over {_WIDEST_RATIO}-fold"
+        elif name == "threshold_range" and f"{value[0]:.3g}" == f"{value[1]:.3g}":
+            continue  # before its first trial, a surface is only its flat prior
         elif name in _SURFACE_PHRASES:
             yield _SURFACE_PHRASES[name].format(value)
         elif value is not None and name != "reversal_levels" and not name.endswith("_95"):

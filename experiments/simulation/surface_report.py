@@ -130,7 +130,8 @@ def _add_accuracy(
         for method, rows in by_method.items():
             y = np.array([row[measure] for row in rows])
             margin = np.array([row.get(f"{measure}_margin", np.nan) for row in rows])
-            band = {"low": y - margin, "high": y + margin}
+            most = 1 if measure == "coverage" else np.inf
+            band = {"low": (y - margin).clip(0), "high": (y + margin).clip(0, most)}
             lines[method] = {"Trials": recovery.job.estimate_at, "estimate": y, **band}
         plot = partial(plot_lines, x="Trials", hue="Method", y_label=label, y_limits=limits)
         draw.append(partial(plot, stacked("Method", lines), reference=reference))
@@ -171,10 +172,11 @@ def _methods_text(recovery: SurfaceRecovery) -> str:
     places = recovery.tables[RANDOM].true_values.shape[1]
     sentences = [
         f"{counted(len(job.observers), 'simulated observer')} did {job.trials:,} trials under each "
-        f"method, with seed {job.seed}. They followed {recovery.truth}. The surface knew nothing "
-        f"of that. Under {job.method.tracks[0]}, stimuli were {rule.describe(candidates)}.",
+        f"method, with seed {job.seed}. They followed {recovery.truth}. That function was not used "
+        "to choose stimuli or to fit the surface.",
+        f"Under {job.method.tracks[0]}, stimuli were {rule.describe(candidates)}.",
         *rule.details(candidates, recovery.study.config.words),
-        f"The same surface was fitted to {RANDOM} from the same grid. Both were held against the "
+        f"The same surface was fitted to {RANDOM} from the same grid. Both were compared with the "
         f"true threshold at {counted(places, 'place')} of that grid.",
     ]
     return " ".join(sentences)

@@ -51,12 +51,18 @@ class SurfaceFit:
         sample: The trials.
         band: The thresholds.
         contradicted: Whether performance runs the other way along the threshold's dimension.
+        spanned: Whether each place is within the trials' range on every dimension.
+        limits: The least and the greatest level that was shown, in the unit coordinate.
+        floor: The estimated rate of responses of 1 to the hardest stimuli.
         flaw: What is amiss with the answers, if anything.
     """
 
     sample: Sample
     band: Band
     contradicted: bool
+    spanned: Array
+    limits: tuple[float, float]
+    floor: float
     flaw: AnswerProblem | None = None
 
 
@@ -79,7 +85,16 @@ def fit_observer(
         least, most = (band.low, band.estimate) if model.falling else (band.estimate, band.high)
         above = (band.estimate > 1) | (least > tested.max())
         sides = above.astype(int) - ((band.estimate < 0) | (most < tested.min()))
-        fits.append(SurfaceFit(sample, replace(band, sides=sides), posterior.contradicted))
+        fits.append(
+            SurfaceFit(
+                sample,
+                replace(band, sides=sides),
+                posterior.contradicted,
+                grid.spanned(stimuli, totals),
+                (max(tested.min(), 0), tested.max()),
+                posterior.floor,
+            )
+        )
         facts = (sample.data, model.guess, model.level, posterior.log_evidence)
         evidence = weigh_by_evidence(*facts, -np.inf)
         if evidence.over_chance < _SURELY_SEEING or posterior.contradicted:

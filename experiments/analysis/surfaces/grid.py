@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.arrays import Array, Columns, chunks
+from engine.arrays import Array, Columns, chunks, is_geometric
 from engine.errors import DesignError
 from engine.rules.surface import Surface
 from engine.surface import Axis, SurfaceModel
 from experiments.analysis.built_in import validated
-from experiments.analysis.layout import Layout, is_geometric
+from experiments.analysis.layout import Layout
 from experiments.analysis.splitting import Grouping, Sample, split_by_dimensions
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.grids import DimensionConfig
@@ -25,7 +25,10 @@ from experiments.tables.tidy import Trials
 
 RULE = "surface"
 NEAR = 0.2  # of a dimension's range
-_MOST_LEVELS = (1, 41, 25, 9, 5, 4)  # of each dimension, by their number
+_EDGE = 0.02  # the same; levels that are drawn at random never quite reach the ends
+_MOST_LEVELS = 41
+_MOST_PLACES = 1024
+_DECIBELS = re.compile(r"(?<![a-z])db(?![a-z])", re.IGNORECASE)
 _BLANK = 1e-3  # a level of 0 on a logarithmic scale counts as this share of the least other one
 
 
@@ -77,8 +80,17 @@ class SurfaceGrid:
         values = self.along.from_unit(differences)
         return values / self.along.low if self.along.logarithmic else values - self.along.low
 
+    def spanned(self, stimuli: Columns, trials: Array) -> Array:
+        """Say whether each place is within the range that some trials have on every dimension."""
+        inside = np.ones(self.size, bool)
+        for axis in self.model.over:
+            places = axis.to_unit(self.places[axis.name])
+            shown = axis.to_unit(stimuli[axis.name][trials > 0])
+            inside &= (places >= shown.min() - _EDGE) & (places <= shown.max() + _EDGE)
+        return inside
+
     def trials_near(self, stimuli: Columns, trials: Array) -> Array:
-        """Count the trials that lie within `NEAR` of each place, on every dimension."""
+        """Count the trials within `NEAR` of each place on every dimension; none if not spanned."""
         counts = np.zeros(self.size)
         for rows in chunks(len(trials), 1024):
             is_near = np.ones((self.size, len(trials[rows])), bool)
@@ -86,7 +98,7 @@ class SurfaceGrid:
                 places = axis.to_unit(self.places[axis.name])[:, None]
                 is_near &= np.abs(places - axis.to_unit(stimuli[axis.name][rows])) <= NEAR + 1e-9
             counts += is_near @ trials[rows]
-        return counts.astype(int)
+        return np.where(self.spanned(stimuli, trials), counts, 0).astype(int)
 
 
 @dataclass(frozen=True)
@@ -99,6 +111,7 @@ class SurfaceRequest:
         tracks: The tracks that map it.
         pooled: The dimensions that those tracks vary, and that they declare not to matter.
         other_tracks: The surface tracks that are of another threshold.
+        guessed: The dimensions whose scale was not declared, and was taken from their levels.
     """
 
     rule: Surface
@@ -106,6 +119,7 @@ class SurfaceRequest:
     tracks: Sequence[str] = ()
     pooled: Sequence[str] = ()
     other_tracks: Sequence[str] = ()
+    guessed: Sequence[str] = ()
 
     @classmethod
     def of(cls, study: Study, settings: AnalysisConfig) -> "SurfaceRequest | None":
@@ -173,19 +187,30 @@ class SurfaceRequest:
             model = SurfaceModel(along, tuple(axes.values()), rule.guess, level, rule.falling)
         except DesignError as error:
             raise UserError(f"no surface can be fitted: {error}") from None
-        most = _MOST_LEVELS[len(axes)]
-        return SurfaceGrid(model, {k: _few(axis, levels[k], most) for k, axis in axes.items()})
+        own = {name: _levels(axis, levels[name]) for name, axis in axes.items()}
+        counts = {name: min(len(values), _MOST_LEVELS) for name, values in own.items()}
+        while math.prod(counts.values()) > _MOST_PLACES:
+            counts[max(counts, key=counts.__getitem__)] -= 1
+        return SurfaceGrid(model, {k: _few(axis, own[k], counts[k]) for k, axis in axes.items()})
 
 
 def _grids(config: StudyConfig, tracks: Sequence[str]) -> list[Mapping[str, DimensionConfig]]:
     return [config.stimuli | config.tracks[name].stimuli for name in tracks] or [config.stimuli]
 
 
+def _levels(axis: Axis, declared: Array) -> Array:
+    """Keep the declared levels, unless the trials go beyond them."""
+    if np.allclose(axis.to_unit(declared[[0, -1]]), [0, 1]):
+        return declared
+    return axis.from_unit(np.linspace(0, 1, _MOST_LEVELS))
+
+
 def _few(axis: Axis, levels: Array, most: int) -> Array:
-    """Keep the declared levels, unless they are too many or the trials go beyond them."""
-    if len(levels) <= most and np.allclose(axis.to_unit(levels[[0, -1]]), [0, 1]):
+    """If the levels are too many, keep those that are nearest to being evenly spaced."""
+    if len(levels) <= most:
         return levels
-    return axis.from_unit(np.linspace(0, 1, most))
+    distances = np.abs(axis.to_unit(levels)[:, None] - np.linspace(0, 1, most))
+    return np.unique(levels[distances.argmin(axis=0)])
 
 
 def dimension_name(column: str) -> str:
@@ -206,7 +231,8 @@ def table_surface(
             levels are spaced more nearly by equal ratios than by equal steps.
 
     Raises:
-        UserError: If a dimension has one level, or cannot have the scale that it is given.
+        UserError: If a dimension has one level, cannot have the scale that it is given, or is in
+            decibels and would be made logarithmic again.
     """
     names = {theirs: name for name, theirs in columns.items()} | {name: name for name in stimuli}
     for name, scale in scales.items():
@@ -220,13 +246,21 @@ def table_surface(
     for name, values in stimuli.items():
         own = np.unique(values)
         without_blanks = own[own != 0] if name == rule.along else own
-        log = declared.get(name, is_geometric(without_blanks.tolist()))
+        log = declared.get(name, is_geometric(without_blanks))
+        column = columns.get(name, name)
+        if log and name not in declared and _DECIBELS.search(column):
+            raise UserError(
+                f"the levels of {column} are spaced like those of a logarithmic scale, but "
+                f"decibels are logarithms already. Give --scale {column}=linear, or else "
+                f"--scale {column}=log. In Python, use scales="
+            )
         levels[name] = own = without_blanks if log else own
         if len(own) < 2:
-            raise UserError(f"a surface needs two or more levels of {columns.get(name, name)}")
+            raise UserError(f"a surface needs two or more levels of {column}")
         if log and own[0] <= 0:
-            raise UserError(f"--scale {columns.get(name, name)}=log: it has the level {own[0]:g}")
+            raise UserError(f"--scale {column}=log: it has the level {own[0]:g}")
         grids[name] = {"from": own[0], "to": own[-1], "steps": 2, "log": log}
     labels = {name: theirs[:100] for name, theirs in columns.items() if not theirs.isdecimal()}
     config = {"study": RULE, "stimuli": grids, "analysis": {"labels": labels}}
-    return validated(StudyConfig, config), SurfaceRequest(rule, levels)
+    guessed = [name for name in stimuli if name not in declared]
+    return validated(StudyConfig, config), SurfaceRequest(rule, levels, guessed=guessed)

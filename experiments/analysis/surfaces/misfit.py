@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Array, Columns, stream, take
+from engine.inference.fitting import fit
 from engine.inference.thresholds import Axis, thresholds_at
+from engine.models.observations import Observations
 from experiments.analysis.diagnostics import EVERYONE
 from experiments.analysis.fits import Fits
-from experiments.analysis.observer_fit import SampleFit
 from experiments.analysis.splitting import Sample
 from experiments.analysis.surfaces.fits import DRAWS, Band, SurfaceFit, residual_surface
 from experiments.analysis.surfaces.grid import SurfaceGrid
@@ -19,6 +20,7 @@ from experiments.cores import in_order
 
 FALSE_ALARMS = 0.05  # the chance of any, over all the places of all the comparisons
 _SIMULATIONS = 10_000
+_STARTS = 20
 
 
 class Prediction(NamedTuple):
@@ -54,10 +56,17 @@ class Disagreement(NamedTuple):
         return EVERYONE if self.subjects > 1 else self.band.subject
 
 
+def ignored(grid: SurfaceGrid, fits: Fits) -> list[str]:
+    """Name the surface's dimensions that no model uses, and so gets a fit at each level of."""
+    return [name for name in grid.levels if name not in fits.design.used_dimensions]
+
+
 def predictions(grid: SurfaceGrid, surfaces: Sequence[SurfaceFit], fits: Fits) -> list[Prediction]:
     """Read the model's thresholds for each surface whose trials all have a fit that counts."""
     if fits.design.outcomes != 2 or grid.along.name not in fits.design.used_dimensions:
         return []
+    if ignored(grid, fits):
+        return [each for surface in surfaces for each in _as_a_whole(grid, fits, surface.sample)]
     # A model may join conditions that surfaces keep apart, or part them by a dimension.
     results = [result for result in fits.fitted if result.telling]
     owners = {row: k for k, result in enumerate(results) for row in _row_names(result.sample)}
@@ -69,13 +78,29 @@ def predictions(grid: SurfaceGrid, surfaces: Sequence[SurfaceFit], fits: Fits) -
         at_places = np.full(grid.size, np.nan)
         for index in np.unique(owner[owner >= 0]):
             own = owner == index
-            at_rows[own] = _read(grid, fits, results[index], take(stimuli, own))
+            point = results[index].fits[fits.model.name].best(fits.model).points
+            at_rows[own] = _read(grid, fits, point, take(stimuli, own))
             if own.all():
-                held = {name: np.full(grid.size, levels[0]) for name, levels in stimuli.items()}
-                at_places = _read(grid, fits, results[index], held | grid.places)
+                at_places = _read(grid, fits, point, _at_places(grid, stimuli))
         if np.isfinite(at_rows).all():
             found.append(Prediction(sample, at_rows, at_places))
     return found
+
+
+def _as_a_whole(grid: SurfaceGrid, fits: Fits, sample: Sample) -> Iterator[Prediction]:
+    """Fit the model once. With a fit at each level of a dimension, it could follow any surface."""
+    if not fits.design.likelihood.discrete:  # a surface's sample has no response times
+        return
+    stimuli = sample.rows.stimuli
+    data = Observations.from_counts(stimuli, sample.rows.counts)
+    point = fit(fits.model, data, _STARTS, fits.seed).points
+    at_rows = _read(grid, fits, point, stimuli)
+    if np.isfinite(at_rows).all():
+        yield Prediction(sample, at_rows, _read(grid, fits, point, _at_places(grid, stimuli)))
+
+
+def _at_places(grid: SurfaceGrid, stimuli: Columns) -> Columns:
+    return {name: np.full(grid.size, levels[0]) for name, levels in stimuli.items()} | grid.places
 
 
 def _row_names(sample: Sample) -> Iterator[tuple[str, str, float]]:
@@ -83,11 +108,10 @@ def _row_names(sample: Sample) -> Iterator[tuple[str, str, float]]:
     return ((sample.subject, *each) for each in zip(rows.files, rows.rows, strict=True))
 
 
-def _read(grid: SurfaceGrid, fits: Fits, result: SampleFit, stimuli: Columns) -> Array:
+def _read(grid: SurfaceGrid, fits: Fits, point: Columns, stimuli: Columns) -> Array:
     along = grid.along
     model = fits.model
     axis = Axis(along.name, along.low, along.high, along.logarithmic)
-    point = result.fits[model.name].best(model).points
     found = thresholds_at(model, axis, stimuli, point, grid.model.level)
     shape = stimuli[along.name].shape
     return np.full(shape, np.nan) if found is None else np.broadcast_to(along.to_unit(found), shape)

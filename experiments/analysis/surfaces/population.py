@@ -10,43 +10,66 @@ share, and it enters every band and test beside their scatter.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from engine.arrays import Array, Columns, stream
 from engine.group.censored import ALPHA
-from engine.group.means import CellMeans
+from engine.group.means import CellMeans, FTest
 from engine.inference.proportions import Z95
 from experiments.analysis.group import GroupEstimates
 from experiments.analysis.rows import Difference, EffectTest
 from experiments.analysis.surfaces.fits import DRAWS, Band, SurfaceFit, residual_surface
 from experiments.analysis.surfaces.grid import RULE, SurfaceGrid
+from experiments.analysis.surfaces.measured import sides_of_most, spanned_by_most
 from experiments.cores import in_order
 
-_MOST_LEVELS = 9  # of a dimension, in a test. Neighbouring levels say much the same.
+_MOST_LEVELS = {1: 9, 2: 5}  # in a test of one dimension or two. Neighbours say much the same.
 Key = tuple[str, ...]  # a subject, and their cell's levels
 
 
 class ShapeTest(NamedTuple):
-    """Whether the threshold varies along a dimension, or whether that differs between cells.
+    """Whether the threshold varies along a dimension, or whether that depends on something else.
 
     Attributes:
-        dimension: Its name.
+        dimensions: Its name, or the names of two whose interaction is tested.
         factors: Those with which it interacts; none for its main effect.
         test: The row of `effects`.
         size: For a main effect, the same with the ratio or difference between two levels.
-        between: Those levels. They have the least and the greatest threshold; or if the effect is
-            not clear, they are the dimension's ends.
+        between: Those levels, which have the least and the greatest threshold.
+        levels: For a main effect, all those that were compared.
     """
 
-    dimension: str
+    dimensions: tuple[str, ...]
     factors: tuple[str, ...]
     test: EffectTest
     size: EffectTest | None = None
     between: tuple[float, ...] = ()
+    levels: tuple[float, ...] = ()
+
+
+class OutOfRange(NamedTuple):
+    """A difference at the places where one cell's threshold is beyond the range, and another's not.
+
+    Attributes:
+        beyond: The index of the first cell.
+        within: That of the other.
+        side: 1 if the first is above the range, and −1 if it is below.
+        places: Whether each place is one of them.
+        bound: The least difference on that side that the 95% interval allows, with the first
+            cell's thresholds at the end of the range. It is in the unit coordinate.
+        test: Of that difference.
+    """
+
+    beyond: int
+    within: int
+    side: int
+    places: Array
+    bound: float
+    test: FTest
 
 
 class SurfaceGroup:
@@ -64,6 +87,7 @@ class SurfaceGroup:
         members: The fits in each of the group's cells.
         has_shape: Whether each cell's shape can be tested. That of one which is mostly beyond the
             range would be the prior's.
+        used: Whether each place is among those on which the tests of shape rest.
     """
 
     def __init__(
@@ -77,21 +101,22 @@ class SurfaceGroup:
     ) -> None:
         self.grid = grid
         self.group = group
-        self._measured = measured
         self._seed = seed
         counting = [fits[(row.subject, *row.cell.values())] for row in group.estimates]
         self.members = [[f for f in counting if f.sample.cell == cell] for cell in group.cells]
         overall = group.censored_means
         self.has_shape = overall.means.testable & (overall.open_sides == 0)
+        shaped = [own for own, ok in zip(self.members, self.has_shape, strict=True) if ok]
+        self.used = measured & ~np.any([sides_of_most(own) for own in shaped], axis=0)
         tasks = [partial(_correction, grid, own, seed) for own in self.members]
         self._corrections = in_order("Population", tasks, cores)
-        people: dict[Key, int] = {}
+        self._rows: dict[Key, int] = {}
         self._table = np.full((group.subjects, len(group.cells), grid.size), np.nan)
         for column, own in enumerate(self.members):
             for fit in own:
-                person = (fit.sample.subject, *group.layout.person(fit.sample.cell).values())
+                row = self._rows.setdefault(self._person(fit), len(self._rows))
                 corrected = fit.band.estimate + self._corrections[column].estimate
-                self._table[people.setdefault(person, len(people)), column] = corrected
+                self._table[row, column] = corrected
 
     @cached_property
     def means(self) -> list[Band]:
@@ -102,12 +127,10 @@ class SurfaceGroup:
             if len(own) == 1:
                 bands.append(replace(own[0].band, subject=""))
                 continue
-            sides = np.array([fit.band.sides for fit in own])
-            above, below = ((sides == side).mean(axis=0) > 0.5 for side in (1, -1))
             correction = self._corrections[column]
             errors = correction.errors + self._scatter(own)
             estimate, low, high = each[:, column]
-            facts = (errors, above.astype(int) - below, correction.trials_near)
+            facts = (errors, sides_of_most(own), correction.trials_near)
             bands.append(Band("", self.group.cells[column], estimate, low, high, *facts))
         return bands
 
@@ -131,46 +154,132 @@ class SurfaceGroup:
         return found
 
     @cached_property
+    def out_of_range(self) -> list[OutOfRange]:
+        """The differences at places that the other tests leave out for being beyond the range."""
+        found = []
+        for pair, _ in self.group.pairs:
+            cells = (pair.first, pair.second)
+            tested = np.all([spanned_by_most(self.members[k]) for k in cells], axis=0)
+            for beyond, within in (cells, cells[::-1]):
+                for side in (1, -1):
+                    places = tested & ~self.used & (self.means[beyond].sides == side)
+                    if (places := places & (self.means[within].sides == 0)).any():
+                        found.append(self._at_limit(beyond, within, side, places))
+        return [each for each in found if each.test.p >= 0]
+
+    def _at_limit(self, beyond: int, within: int, side: int, places: Array) -> OutOfRange:
+        """Compare two cells, with no extrapolation in the one that is beyond the range."""
+        table = self._table[:, :, places]
+        for fit in self.members[beyond]:
+            least, most = (-np.inf, fit.limits[1]) if side > 0 else (fit.limits[0], np.inf)
+            table[self._rows[self._person(fit)], beyond] = fit.band.estimate[places].clip(
+                least, most
+            )
+        cells = np.eye(len(self.members))
+        errors = self._corrections[within].errors[:, places].mean(axis=1)
+        means = CellMeans.of(table.mean(axis=2), np.zeros(table.shape[:2]))
+        means = means.with_error(np.sqrt((errors**2).mean()) * cells[[within]])
+        weights = side * (cells[[beyond]] - cells[[within]])
+        test = self._f_test(means, weights)
+        bound = float(self._interval(means, weights)[1])
+        return OutOfRange(beyond, within, side, places, bound, test)
+
+    @cached_property
     def tests(self) -> list[ShapeTest]:
-        """Each dimension's main effect, and its interaction with each effect of the design."""
-        names = self.grid.levels if self.has_shape.any() else ()
-        return [test for name in names for test in self._tests_along(name)]
+        """Each dimension's main effect, and its interactions with the design and the others."""
+        names = list(self.grid.levels) if self.has_shape.any() and self.used.any() else []
+        alone = [test for name in names for test in self._tests_along(name)]
+        return [*alone, *(test for both in combinations(names, 2) for test in self._joint(both))]
 
     def _tests_along(self, name: str) -> Iterator[ShapeTest]:
         overall = self.group.censored_means
-        levels, means = self._profiles(name, np.ones(self.grid.size, bool))
+        combined, weights = self._weights([name])
+        levels = combined[:, 0]
+        if len(levels) < 2:
+            return
+        means = self._profiles(weights)
         cells = self.has_shape / self.has_shape.sum()
-        test = means.f_test(np.kron(cells, linalg.helmert(len(levels))))
+        row = self._row(name, means, np.kron(cells, linalg.helmert(len(levels))))
         profile = cells @ means.values.reshape(len(cells), -1)
-        ends = [profile.argmin(), profile.argmax()] if test.p < ALPHA else [0, -1]
-        size = means.t_tests(np.kron(cells, np.diff(np.eye(len(levels))[ends], axis=0)))
-        estimate, low, high = self.grid.compared(np.ravel([size.value, *size.interval])).tolist()
-        row = EffectTest(RULE, self.group.stratum, name, *test, test.p, "", *[np.nan] * 3)
+        ends = [profile.argmin(), profile.argmax()]
+        size = self._interval(means, np.kron(cells, np.diff(np.eye(len(levels))[ends], axis=0)))
+        estimate, low, high = self.grid.compared(size).tolist()
         sized = row._replace(estimate=estimate, low=low, high=high)
-        yield ShapeTest(name, (), row, sized, tuple(levels[ends]))
-        # Where only one cell's threshold is beyond the range, that alone would change its shape.
-        levels, means = self._profiles(name, self._measured)
-        for effect, _ in self.group.effects if len(levels) > 1 else ():
+        yield ShapeTest((name,), (), row, sized, tuple(levels[ends]), tuple(levels))
+        for effect, _ in self.group.effects:
             contrasts = overall.spread(effect.contrasts)
             if effect.trend or contrasts[:, ~self.has_shape].any():
                 continue
-            test = means.f_test(np.kron(contrasts, linalg.helmert(len(levels))))
-            own = row._replace(effect=f"{effect.name}:{name}", p_at_limits=test.p, **test._asdict())
-            yield ShapeTest(name, effect.factors, own)
+            contrasts = np.kron(contrasts, linalg.helmert(len(levels)))
+            row = self._row(f"{effect.name}:{name}", means, contrasts)
+            yield ShapeTest((name,), effect.factors, row)
 
-    def _profiles(self, name: str, used: Array) -> tuple[Array, CellMeans]:
-        """Average some places over the other dimensions. Give the levels, and each cell's means."""
-        values = self.grid.places[name]
-        levels = np.unique(values[used])
-        levels = levels[
-            np.unique(np.linspace(0, len(levels) - 1, _MOST_LEVELS).round()).astype(int)
-        ]
-        weights = (values[:, None] == levels) & used[:, None]
-        weights = weights / weights.sum(axis=0)
+    def _joint(self, names: tuple[str, str]) -> Iterator[ShapeTest]:
+        """Test what is left of two dimensions' means once each one's own effect is taken out."""
+        combined, weights = self._weights(names)
+        if not len(combined):
+            return
+        contrasts = linalg.null_space(np.hstack([_indicators(own) for own in combined.T]).T).T
+        if len(contrasts):
+            contrasts = np.kron(self.has_shape / self.has_shape.sum(), contrasts)
+            yield ShapeTest(
+                names, (), self._row(":".join(names), self._profiles(weights), contrasts)
+            )
+
+    def _row(self, effect: str, means: CellMeans, contrasts: Array) -> EffectTest:
+        test = self._f_test(means, contrasts)
+        return EffectTest(RULE, self.group.stratum, effect, *test, test.p, "", *[np.nan] * 3)
+
+    def _f_test(self, means: CellMeans, contrasts: Array) -> FTest:
+        """The shared error counts as known, but may not give more freedom than the subjects do."""
+        test = means.f_test(contrasts)
+        if not means.of_population or np.isnan(test.p):
+            return test
+        cells = contrasts.reshape(len(contrasts), len(self.members), -1).any(axis=(0, 2))
+        people = {self._person(fit) for k in np.flatnonzero(cells) for fit in self.members[k]}
+        groups = {person[1:] for person in people}
+        df2 = min(test.df2, test.df1 * max(1, len(people) - len(groups)))
+        return test._replace(df2=df2, p=float(special.fdtrc(test.df1, df2, test.F)))
+
+    def _interval(self, means: CellMeans, contrast: Array) -> Array:
+        """Give one contrast's value and the ends of its 95% interval, as `_f_test` would."""
+        test = means.t_tests(contrast)
+        margin = special.stdtrit(self._f_test(means, contrast).df2, 1 - ALPHA / 2) * test.error
+        return np.ravel([test.value, test.value - margin, test.value + margin])
+
+    def _person(self, fit: SurfaceFit) -> Key:
+        return (fit.sample.subject, *self.group.layout.person(fit.sample.cell).values())
+
+    def _weights(self, names: Sequence[str]) -> tuple[Array, Array]:
+        """Give some dimensions' levels, (means, names), and each mean's weights, (places, means).
+
+        Where places are left out, plain means would be over different levels of the other
+        dimensions, and would take on their effects. So these are least-squares means.
+        """
+        places = self.grid.places
+        used = self.used.copy()
+        for name in names:
+            levels = np.unique(places[name][self.used])
+            chosen = np.linspace(0, len(levels) - 1, _MOST_LEVELS[len(names)]).round().astype(int)
+            used &= np.isin(places[name], levels[chosen])
+        values = np.column_stack([places[name][used] for name in names])
+        combined, which = np.unique(values, axis=0, return_inverse=True)
+        others = [_indicators(own[used]) for name, own in places.items() if name not in names]
+        design = np.hstack([_indicators(which.ravel()), *others])
+        wanted = np.tile(design.sum(axis=0) / max(1, len(design)), (len(combined), 1))
+        wanted[:, : len(combined)] = np.eye(len(combined))
+        weights = np.zeros((self.grid.size, len(combined)))
+        weights[used] = (wanted @ np.linalg.pinv(design, 1e-9)).T
+        if not np.allclose(weights[used].T @ design, wanted):  # the dimensions are confounded
+            return combined[:0], weights[:, :0]
+        return combined, weights
+
+    def _profiles(self, weights: Array) -> CellMeans:
+        """Give each cell's weighted sums of the places, with their errors."""
         table = (self._table @ weights).reshape(len(self._table), -1)
         roots = [np.linalg.qr(own.errors @ weights, "r") for own in self._corrections]
         means = CellMeans.of(table, np.zeros(table.shape))
-        return levels, means.with_error(linalg.block_diag(*roots) / np.sqrt(DRAWS))
+        return means.with_error(linalg.block_diag(*roots) / np.sqrt(DRAWS))
 
     def _at_each_place(self, weights: Array) -> Array:
         """Give weighted sums of the cells with the ends of their bands: (3, contrasts, places)."""
@@ -192,6 +301,11 @@ class SurfaceGroup:
         rng = stream(self._seed, 1)
         scales = np.sqrt((count - 1) / rng.chisquare(count - 1, (DRAWS, 1)))
         return np.asarray(scales * rng.normal(size=(DRAWS, count)) @ root)
+
+
+def _indicators(values: Array) -> Array:
+    """Give a column of 0s and 1s for each distinct value."""
+    return np.asarray(values[:, None] == np.unique(values), float)
 
 
 def _correction(grid: SurfaceGrid, fits: Sequence[SurfaceFit], seed: int) -> Band:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from engine.arrays import Array
 from engine.group.contrasts import Cell
 from experiments.analysis.fits import Fits
 from experiments.analysis.group import group_estimates
@@ -18,6 +17,7 @@ from experiments.analysis.splitting import Sample
 from experiments.analysis.surfaces import misfit
 from experiments.analysis.surfaces.fits import Band, SurfaceFit
 from experiments.analysis.surfaces.grid import SurfaceGrid
+from experiments.analysis.surfaces.measured import Measured
 from experiments.analysis.surfaces.population import Key, SurfaceGroup
 
 SURFACE_TABLES = ("surfaces", "surface_population", "surface_differences", "disagreements")
@@ -39,7 +39,8 @@ class Surfaces:
         fits: One for each sample.
         quantity: The overall threshold.
         estimates: Each fit's overall threshold, which says too whether the fit counts.
-        measured: Whether each place is among those that the overall threshold is a mean of.
+        measured: The places that the overall threshold is a mean of, and those that it leaves out.
+        guessed: The dimensions whose scale was taken from their levels.
         models: The fits of the study's parametric models, if it has any.
         seed: Of the draws.
         cores: How many to use for further work.
@@ -50,7 +51,8 @@ class Surfaces:
     fits: Sequence[SurfaceFit]
     quantity: Quantity
     estimates: Sequence[SubjectEstimate]
-    measured: Array
+    measured: Measured
+    guessed: Sequence[str]
     models: Fits | None
     seed: int
     cores: int | None
@@ -61,14 +63,18 @@ class Surfaces:
         counted = [row for row in self.estimates if row.counted]
         fits = {_key(fit.sample): fit for fit in self.fits}
         return [
-            SurfaceGroup(self.grid, group, fits, self.measured, self.seed, self.cores)
+            SurfaceGroup(self.grid, group, fits, self.measured.places, self.seed, self.cores)
             for group in group_estimates([self.quantity], counted, self.layout)
         ]
 
+    @property
+    def counted(self) -> list[SurfaceFit]:
+        """The fits that the group's results rest on."""
+        return [fit for fit, row in zip(self.fits, self.estimates, strict=True) if row.counted]
+
     @cached_property
     def _predictions(self) -> list[misfit.Prediction]:
-        counted = [fit for fit, row in zip(self.fits, self.estimates, strict=True) if row.counted]
-        return misfit.predictions(self.grid, counted, self.models) if self.models else []
+        return misfit.predictions(self.grid, self.counted, self.models) if self.models else []
 
     @cached_property
     def comparisons(self) -> list[misfit.Disagreement]:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from typing_extensions import Self
 
 from engine import Beta, Listed, Normal, Parameter
-from engine.arrays import Array
+from engine.arrays import Array, is_geometric
 from engine.models.formulas import is_numeral
 from engine.models.parameters import Prior
 from experiments.config.schema.fields import ConfigError, Entry, Positive, Unquoted
@@ -70,7 +70,8 @@ class GridConfig(Entry):
     steps: int | None = Field(default=None, le=MAX_STEPS)
     """The number of values, counting both ends."""
     log: bool = False
-    """Whether the values are spaced by equal ratios, and not by equal steps."""
+    """Whether the values are spaced by equal ratios, and not by equal steps. With `values`, it
+    says that equal ratios count as equal steps."""
     values: list[float] | None = Field(default=None, max_length=MAX_STEPS)
     """A list of the values in ascending order, in place of `from`, `to` and `steps`."""
     unit: str = Field(default="", max_length=40)
@@ -80,7 +81,7 @@ class GridConfig(Entry):
     def _usable(self) -> Self:
         span = (self.low, self.high, self.steps)
         if self.values is not None:
-            if span != (None, None, None) or self.log:
+            if span != (None, None, None):
                 raise ValueError("give either values, or from, to and steps")
             if not self.values:
                 raise ValueError("the grid is empty; list at least one value")
@@ -105,6 +106,8 @@ class GridConfig(Entry):
     def _check_values(self) -> None:
         if not np.all(np.diff(self.array()) > 0):
             raise ValueError("list the values in ascending order, each once")
+        if self.log and self.array()[0] <= 0:
+            raise ConfigError(("values",), "a log grid must start above 0")
 
     def array(self) -> Array:
         """Give the values, of shape (steps,)."""
@@ -220,6 +223,12 @@ class DimensionConfig(GridConfig):
         """The dimension's texts; none if it holds numbers."""
         return [value for value in self.values or () if isinstance(value, str)]
 
+    @property
+    def needs_a_scale(self) -> bool:
+        """Whether it lists numbers that look logarithmic, and does not say if they are."""
+        is_listed = bool(self.values) and not self.labels
+        return is_listed and "log" not in self.model_fields_set and is_geometric(self.array())
+
     def array(self, labels: Sequence[str] = ()) -> Array:
         """Give the numbers, or each text's index in `labels` (by default, the dimension's own)."""
         if self.labels:
@@ -230,6 +239,8 @@ class DimensionConfig(GridConfig):
     def _check_values(self) -> None:
         if not self.labels:
             super()._check_values()
+        elif self.log:
+            raise ConfigError(("log",), "texts have no scale; remove this")
         elif len(set(self.labels)) < len(self.values or ()):
             raise ValueError(
                 f"{self.labels[0]!r} is not a number; list either numbers or texts, each once"

@@ -485,6 +485,7 @@ class StudyConfig(Entry):
                 raise ConfigError((*place, "posterior"), problem)
             if session.needs_tracks and name not in self.session_tracks():
                 self._require_levels_without_tracks(place)
+        self._require_scales_of_surfaces()
         if self.counterbalancing:
             self.counterbalancing.check(list(self.sessions))
         for name in self.participants:
@@ -507,6 +508,23 @@ class StudyConfig(Entry):
         for keys, name, value in self._given_values():
             self._check_value(keys, name, value)
         return self
+
+    def _require_scales_of_surfaces(self) -> None:
+        """A surface is smooth on each dimension's scale, so a wrong scale can hide an effect."""
+        for key, track in self.surface_tracks.items():
+            keys = track.model_extra or {}
+            over = keys.get("over")
+            for name, grid in (self.stimuli | track.stimuli).items():
+                is_used = not isinstance(over, list) or name in (*over, keys.get("along"))
+                if is_used and grid.needs_a_scale:
+                    place = ("tracks", key) if name in track.stimuli else ()
+                    values = ", ".join(f"{value:g}" for value in grid.array())
+                    raise ConfigError(
+                        (*place, "stimuli", name),
+                        f"the surface of track {key} needs to know the scale of these values. If "
+                        f"equal ratios count as equal steps, write {{values: [{values}], log: "
+                        "true}; otherwise write the same with log: false",
+                    )
 
     def _require_levels_without_tracks(self, place: KeyPath) -> None:
         given = {*self.balanced_dimensions(), *(name for _, name, _ in self._given_values())}

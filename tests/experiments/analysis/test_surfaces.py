@@ -78,7 +78,7 @@ def test_the_command_recovers_two_tasks_of_four_choices(psilab, lab):
     assert max(p["task"], p["b_size"], p["task:b_size"]) < 0.001
     report = Path(result["report"])
     page = report.read_text("utf-8")
-    assert "at which 62.5% of responses are 1" in page
+    assert "at which the psychometric function reaches 62.5%" in page
     assert "<b>$size" not in page
     saved = pd.read_csv(report.parent / "tables" / "surfaces.csv")
     assert list(saved["high"]) == pytest.approx(list(found["high"]))
@@ -141,7 +141,7 @@ def test_what_was_not_measured_is_said():
     assert list(table["f"][table["trials_near"] == 0]) == pytest.approx(FREQUENCIES[5:8])
     assert set(table["censored"][10:]) == {"above"}
     assert set(table["censored"][:3]) == {""}
-    assert "3 of 13 places, within f 2.83 to 5.66 c/deg" in said(results, "no trial within")
+    assert "at f 2.83 to 5.66 c/deg" in said(results, "no trial within")
     assert "to 32 c/deg" in said(results, "above the tested range")
 
 
@@ -189,6 +189,134 @@ def test_one_threshold_of_yes_or_no_with_blank_trials():
     assert results.save("report").exists()
 
 
+OCTAVES = [0.5, 1, 2, 4, 8, 16]
+
+
+def two_groups(truth):
+    table = counts(truth, 20, group=["a", "b"], who=range(4), f=OCTAVES, x=CONTRASTS)
+    return table.assign(who=table["group"] + table["who"].astype(str))
+
+
+def test_a_group_that_is_blind_in_places_differs_there():
+    table = two_groups(lambda t: csf(t["f"]) * np.where((t["group"] == "b") & (t["f"] > 4), 1e3, 1))
+    results = surface(table, subject="who", group="group")
+    for words in ("not clearly higher", "depended on f", "between group and f"):
+        assert "leaving out f 8 to 16" in said(results, words).lower()
+    assert "at 0.5 as at 2" in said(results, "depended on f")  # and not the extrapolation at 16
+    line = said(results, "but not in the a group")
+    assert line.startswith("At f 8 to 16, the threshold lay above")
+    at_limit = CONTRASTS[-1] / np.sqrt(csf(8) * csf(16))
+    assert 0.6 * at_limit < float(line.partition("at least ")[2].split()[0]) < at_limit
+    tests = results.effects.query("name == 'surface'")
+    assert (tests["df2"] <= 6 * tests["df1"]).all()
+
+
+def test_groups_are_compared_only_where_both_were_tested():
+    table = two_groups(lambda t: 0.1 / t["f"] ** 0.7)
+    is_a = table["group"] == "a"
+    shared = table[np.where(is_a, table["f"] <= 4, table["f"] >= 2)]
+    results = surface(shared, subject="who", group="group")
+    means = results.surface_population.query("group == 'a'")
+    assert list(means["trials_near"] > 0) == [True] * 4 + [False] * 2
+    assert results.effects.set_index("effect")["p"][["group", "group:f"]].min() > 0.05
+    assert "leaving out f 0.5 to 1 and 8 to 16" in said(results, "not clearly higher")
+    assert "lowest at f 4 (the end of the range tested" in said(results, "In the a group")
+    apart = surface(table[is_a == (table["f"] <= 2)], subject="who", group="group")
+    assert apart.findings[0].startswith("No place was tested")
+    assert apart.effects.empty
+    assert apart.save("report").exists()
+
+
+def test_a_corner_that_is_left_out_gives_no_effect_to_another_dimension():
+    table = counts(lambda t: csf(t["f"]), 200, f=[2, 8, 32], e=[0, 4, 8], x=CONTRASTS)
+    results = surface(table.query("f < 32 or e < 8"), over=["f", "e"])
+    assert results.effects.set_index("effect")["p"]["e"] > 0.05
+    assert "leaving out f 32 with e 8" in said(results, "3 levels of e from 0 to 8")
+
+
+def test_a_crossover_of_two_dimensions_is_found():
+    levels = {"f": [-1, 0, 1], "e": [-1, 0, 1], "x": CONTRASTS}
+    results = surface(
+        counts(lambda t: 0.04 * 2.0 ** (t["f"] * t["e"]), 30, **levels), over=["f", "e"]
+    )
+    assert list(results.effects.query("p < 0.05")["effect"]) == ["f:e"]
+    assert said(results, "effect of f on the threshold depended on e")
+
+
+def test_a_handful_of_trials_is_not_a_subject():
+    table = counts(lambda t: csf(t["f"]), 2, who=list("abcd"), f=OCTAVES, x=CONTRASTS)
+    table = table.drop(table.query("who == 'd'").index[3:])
+    results = surface(table, subject="who")
+    assert results.exclusions.to_numpy().tolist() == [["d", "6 trials cannot give a surface"]]
+    assert set(results.surface_population["subjects"]) == {3}
+    assert "Here, a threshold" not in said(results, "With no one excluded")
+    kept = surface(table, subject="who", include="d")
+    assert said(kept, "far fewer trials").startswith("Subject d")
+
+
+def test_a_guesser_at_the_top_of_the_range_is_not_told_to_declare_falling():
+    x = [*CONTRASTS[-5:-1], CONTRASTS[-1], CONTRASTS[-1], CONTRASTS[0]]
+    table = pd.DataFrame({"x": x, "f": [1, 2, 1, 2, 1, 2, 1], "total": [2, 2, 2, 2, 96, 96, 0]})
+    config = CONFIG[: CONFIG.index("param")] + CONFIG[CONFIG.index("tracks") :]
+    Path("csf.yaml").write_text(config)
+    results = fit("csf.yaml", table.assign(successes=[1, 2, 1, 1, 42, 43, 0]), jobs=1)
+    assert said(results, "at chance")
+    assert not any("falling" in line or "wider range" in line for line in results.findings)
+
+
+def test_false_alarms_are_learnt():
+    table = counts(lambda t: csf(t["f"]), 100, 0.25, f=OCTAVES, x=[0, *CONTRASTS])
+    results = surface(table, 0, levels=0.625)
+    errors = np.log(results.surfaces["estimate"] / csf(results.surfaces["f"]))
+    assert abs(errors.mean()) < 0.06
+    rate = said(results, "false alarms").partition("estimated at ")[2][:2]
+    assert int(rate) == pytest.approx(25, abs=2)
+
+
+def test_a_scale_is_said_first_and_decibels_are_not_logged_unasked():
+    table = counts(lambda t: 6, 20, f=[1, 2, 3], x=[1, 2, 4, 8, 16, 32])
+    first = surface(table).findings[0]
+    assert first.startswith("The scale was logarithmic for x, and linear for f. That was judged")
+    table = table.rename(columns={"x": "level_dB"})
+    with pytest.raises(UserError, match="--scale level_dB=linear"):
+        surface(table, columns={"x": "level_dB"})
+    results = surface(table, columns={"x": "level_dB"}, scales={"level_dB": "linear"})
+    assert "The scale was linear for level_dB and f." in results.methods
+
+
+def test_a_list_of_octaves_must_declare_its_scale():
+    table = counts(lambda t: csf(t["f"]), 5, f=OCTAVES, x=CONTRASTS)
+
+    def fitted(grid):
+        config = (
+            CONFIG[: CONFIG.index("  f:")] + f"  f: {grid}\n" + CONFIG[CONFIG.index("tracks") :]
+        )
+        Path("csf.yaml").write_text(config)
+        return fit("csf.yaml", table, jobs=1)
+
+    with pytest.raises(UserError, match=r"write {values: \[0.5, 1, 2, 4, 8, 16\], log: true}"):
+        fitted(OCTAVES)
+    assert "logarithmic for x and f" in fitted(f"{{values: {OCTAVES}, log: true}}").findings[0]
+    assert "linear for f" in fitted(f"{{values: {OCTAVES}, log: false}}").findings[0]
+
+
+def test_many_levels_are_thinned_to_some_that_were_shown():
+    table = counts(lambda t: 0.05, 1, f=np.arange(60) ** 1.5, x=CONTRASTS)
+    assert set(surface(table).surfaces["f"]) < set(table["f"])
+
+
+@pytest.mark.parametrize("is_flat", [True, False])
+def test_a_model_with_no_term_for_a_dimension_is_checked_as_a_whole(is_flat):
+    config = CONFIG.replace(" * 2 ** (log2(f / peak) ** 2 / 4)", "").replace("parabola", "flat")
+    Path("csf.yaml").write_text(
+        config.replace("  peak: {from: 1, to: 8, steps: 5, log: true}\n", "")
+    )
+    table = counts(lambda t: 0.03 if is_flat else csf(t["f"]), 10, f=OCTAVES, x=CONTRASTS)
+    results = fit("csf.yaml", table, jobs=1)
+    assert results.disagreements["clear"].any() != is_flat
+    assert "has no term for f" in said(results, "The flat model")
+
+
 @pytest.mark.parametrize("notch", [1, 3])
 def test_a_model_is_set_against_the_surface(notch):
     Path("csf.yaml").write_text(CONFIG)
@@ -226,11 +354,12 @@ def test_records_give_what_their_tables_do(psilab, lab):
         ({"condition": "f"}, "named twice"),
         ({"over": "total"}, "two or more levels of total"),
         ({"scales": {"f": "log"}}, "has the level 0"),
+        ({"over": "eye"}, "use --condition"),
         ({"scales": {"g": "log"}}, "no dimension"),
     ],
 )
 def test_refusals(options, message):
-    table = counts(lambda t: 0.05, 5, f=[0, 1], x=CONTRASTS)
+    table = counts(lambda t: 0.05, 5, f=[0, 1], x=CONTRASTS).assign(eye="left")
     with pytest.raises(UserError, match=message):
         fit("surface", table, **{"fixed": {"guess": 0.5}, "over": "f"} | options)
 

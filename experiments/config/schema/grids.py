@@ -70,8 +70,8 @@ class GridConfig(Entry):
     steps: int | None = Field(default=None, le=MAX_STEPS)
     """The number of values, counting both ends."""
     log: bool = False
-    """Whether the values are spaced by equal ratios, and not by equal steps. With `values`, it
-    says that equal ratios count as equal steps."""
+    """Whether the values are spaced by equal ratios, and not by equal steps. With the `values`
+    of a stimulus dimension, it says that equal ratios count as equal steps."""
     values: list[float] | None = Field(default=None, max_length=MAX_STEPS)
     """A list of the values in ascending order, in place of `from`, `to` and `steps`."""
     unit: str = Field(default="", max_length=40)
@@ -81,7 +81,7 @@ class GridConfig(Entry):
     def _usable(self) -> Self:
         span = (self.low, self.high, self.steps)
         if self.values is not None:
-            if span != (None, None, None):
+            if span != (None, None, None) or (self.log and not isinstance(self, DimensionConfig)):
                 raise ValueError("give either values, or from, to and steps")
             if not self.values:
                 raise ValueError("the grid is empty; list at least one value")
@@ -106,8 +106,6 @@ class GridConfig(Entry):
     def _check_values(self) -> None:
         if not np.all(np.diff(self.array()) > 0):
             raise ValueError("list the values in ascending order, each once")
-        if self.log and self.array()[0] <= 0:
-            raise ConfigError(("values",), "a log grid must start above 0")
 
     def array(self) -> Array:
         """Give the values, of shape (steps,)."""
@@ -239,6 +237,8 @@ class DimensionConfig(GridConfig):
     def _check_values(self) -> None:
         if not self.labels:
             super()._check_values()
+            if self.log and self.array()[0] <= 0:
+                raise ConfigError(("values",), "a log grid must start above 0")
         elif self.log:
             raise ConfigError(("log",), "texts have no scale; remove this")
         elif len(set(self.labels)) < len(self.values or ()):

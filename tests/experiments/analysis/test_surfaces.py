@@ -231,7 +231,7 @@ def test_a_corner_that_is_left_out_gives_no_effect_to_another_dimension():
     table = counts(lambda t: csf(t["f"]), 200, f=[2, 8, 32], e=[0, 4, 8], x=CONTRASTS)
     results = surface(table.query("f < 32 or e < 8"), over=["f", "e"])
     assert results.effects.set_index("effect")["p"]["e"] > 0.05
-    assert "leaving out f 32 with e 8" in said(results, "3 levels of e from 0 to 8")
+    assert "Leaving out f 32 with e 8" in said(results, "3 levels of e from 0 to 8")
 
 
 def test_a_crossover_of_two_dimensions_is_found():
@@ -267,8 +267,8 @@ def test_a_guesser_at_the_top_of_the_range_is_not_told_to_declare_falling():
 def test_false_alarms_are_learnt():
     table = counts(lambda t: csf(t["f"]), 100, 0.25, f=OCTAVES, x=[0, *CONTRASTS])
     results = surface(table, 0, levels=0.625)
-    errors = np.log(results.surfaces["estimate"] / csf(results.surfaces["f"]))
-    assert abs(errors.mean()) < 0.06
+    declared = surface(table, 0.25).surfaces["estimate"]
+    assert list(results.surfaces["estimate"]) == pytest.approx(list(declared), rel=0.03)
     rate = said(results, "false alarms").partition("estimated at ")[2][:2]
     assert int(rate) == pytest.approx(25, abs=2)
 
@@ -301,7 +301,7 @@ def test_a_list_of_octaves_must_declare_its_scale():
 
 
 def test_many_levels_are_thinned_to_some_that_were_shown():
-    table = counts(lambda t: 0.05, 1, f=np.arange(60) ** 1.5, x=CONTRASTS)
+    table = counts(lambda t: 0.05, 1, f=np.arange(60) ** 2, x=CONTRASTS)
     assert set(surface(table).surfaces["f"]) < set(table["f"])
 
 

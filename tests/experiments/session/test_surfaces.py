@@ -12,6 +12,7 @@ from engine.models.formulas import Formula
 from experiments import load_study
 from experiments.errors import UserError
 from experiments.loop import TrackLoop
+from experiments.presentation.live import result_lines
 from experiments.session.planning import example_plans
 from experiments.session.sampling import sampled_rows
 from experiments.session.tracks import TrackOrder
@@ -36,6 +37,14 @@ def six_dimensions(**gabor):
     }
     phases = [{"seconds": 0.1, "show": [{"gabor": shown | gabor}]}]
     return {f"stimuli.{name}": TEN for name in "abc"} | {"trial.phases": phases}
+
+
+def test_the_live_view_gives_no_thresholds_before_the_first_trial(lab):
+    track = load_study(write_config(lab, "surface")).track("field", seed=1)
+    assert "thresholds" not in result_lines({"field": track.rule.result()})[0]
+    for _ in range(5):
+        track.tell(track.ask(), 1)
+    assert "thresholds" in result_lines({"field": track.rule.result()})[0]
 
 
 def test_rows_are_numbered_alike_whether_or_not_they_are_listed():

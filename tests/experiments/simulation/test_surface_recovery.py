@@ -1,5 +1,7 @@
 """`psilab simulate` on a surface track."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from support import write_config
@@ -7,6 +9,7 @@ from support import write_config
 from experiments import load_study, simulate
 from experiments.errors import UserError
 from experiments.simulation.population import SimulatedPopulation
+from experiments.simulation.surface_report import _add_accuracy
 
 WEIBULL_75 = (-np.log(1 - 0.25 / 0.49)) ** (1 / 3)  # in thresholds, with the config's asymptotes
 
@@ -41,6 +44,15 @@ def test_the_report_has_the_errors_of_the_table_and_the_track_beats_random_stimu
     assert final["field"]["rmse"] < min(0.2, final["random stimuli"]["rmse"])
     assert found["stopping"][0]["trials"] == table.query("method == 'field'").stopped_at.mean() < 80
     assert "would stop field early" in (lab / "out" / "report.html").read_text("utf-8")
+
+
+def test_the_shading_of_a_coverage_stays_between_0_and_1():
+    rows = [{"rmse": 0.1, "band": 1, "coverage": 0.7, "coverage_margin": 1.2}] * 2
+    recovery = Mock(**{"job.estimate_at": [10, 20]})
+    report = Mock()
+    _add_accuracy(report, recovery, {"field": rows})
+    drawn = report.figure.call_args.args[2][1].args[0]
+    assert (drawn["low"].min(), drawn["high"].max()) == (0, 1)
 
 
 def test_observers_follow_a_model_of_the_study_on_a_falling_dimension_with_texts(lab):

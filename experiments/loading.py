@@ -141,7 +141,7 @@ def _require_finite_derived(study: Study, track: TrackConfig | None) -> None:
     if not candidates.is_listable:  # it then has no model, and its sessions' checks find the fault
         return
     values = labelled(candidates.columns, candidates.labels)
-    for name, formula in study.config.formulas.items():
+    for name, formula in study.config.model_formulas.items():
         if not values.keys() >= set(formula.names):
             continue  # it rests on what a trial varies
         with study.document.errors_at("derived", name):

@@ -17,17 +17,17 @@ IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
 SIDE_PX, SHRINK, GAP_PX = 480, 2, 6
 SCREENS = {
     "coherence": ["main-fixation", "main-stimulus", "main-correct"],
-    "two_interval": ["main-stimulus", "main-fixation", "main-stimulus-2"],
+    "two_interval": ["main-slow-stimulus", "main-fixation", "main-slow-stimulus-2"],
     "csf": ["main-fixation", "main-stimulus", "main-fixation"],
-    "adaptation": ["main-stimulus", "main-fixation", "main-stimulus-2"],
+    "adaptation": ["main-still-stimulus", "main-fixation", "main-still-stimulus-2"],
     "training": ["train-stimulus", "train-stimulus-2", "train-correct"],
     "cueing": ["main-stimulus", "main-fixation", "main-stimulus-2"],
-    "confidence": ["main-fixation", "main-stimulus", "main-question"],
-    "reaction_time": ["main-fixation", "main-stimulus", "main-correct"],
+    "confidence": ["main-fixation", "main-contrast-0.01-stimulus", "main-contrast-0.01-question"],
+    "reaction_time": ["main-fixation", "main-speed-stimulus", "main-correct"],
     "direction": ["main-fixation", "main-stimulus", "main-question"],
-    "masking": ["main-fixation", "main-stimulus", "main-stimulus-4"],
+    "masking": ["main-fixation", "main-noise-0-stimulus", "main-noise-0.16-stimulus"],
     "isoluminance": ["balance-stimulus", "balance-fixation", "motion-stimulus"],
-    "flow": ["main-stimulus", "main-fixation", "main-stimulus-2"],
+    "flow": ["main-expansion-stimulus", "main-fixation", "main-expansion-stimulus-2"],
     "surface": ["main-fixation", "main-stimulus", "main-correct"],
 }
 OTHER_SIDES_PX = {"cueing": 720, "confidence": 960, "isoluminance": 240, "surface": 960}

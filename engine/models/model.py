@@ -13,7 +13,7 @@ from engine.arrays import Array, Columns, log_sum_exp, take
 from engine.errors import DesignError
 from engine.models.candidates import Candidates, Labels, labelled, values_in_words
 from engine.models.densities import Distribution, as_distribution
-from engine.models.formulas import Formula, needed_for, with_derived
+from engine.models.formulas import PREVIOUS, Formula, needed_for, with_derived
 from engine.models.likelihoods import Categorical, InvalidDistributionError, Likelihood
 from engine.models.observations import DEADLINE, Observations
 from engine.models.parameters import Normal, Parameter
@@ -106,20 +106,24 @@ class Model:
             source = inputs.get(argument, argument)
             if source in dimensions or source in derived or source in by_name:
                 arguments[argument] = source
+            elif source.startswith(PREVIOUS):
+                raise DesignError(f"model {name} needs {source}, but {previous_remedy(source)}")
             elif declared.default is declared.empty or argument in inputs:
                 raise DesignError(
                     f"model {name} needs {source}, which is not a stimulus dimension "
                     f"({', '.join([*dimensions, *derived])}) or parameter ({', '.join(by_name)}); "
-                    "add it, or map it under inputs"
+                    "add it to one of those, or map it under inputs"
                 )
         used = tuple(by_name[s] for s in dict.fromkeys(arguments.values()) if s in by_name)
         needed = needed_for(arguments.values(), derived)
         for key, formula in needed.items():
             if unknown := [n for n in formula.names if n not in dimensions and n not in derived]:
+                earlier = [source for source in unknown if source.startswith(PREVIOUS)]
                 raise DesignError(
-                    f"model {name} needs {key}, which depends on {unknown[0]}; a model can use "
-                    "only values that are computed from the stimulus dimensions, so move "
-                    f"{unknown[0]} to stimuli"
+                    f"model {name} needs {key}, which depends on {(earlier or unknown)[0]}; a "
+                    "model can use only stimulus dimensions and values that are computed from "
+                    f"them, so list {key if earlier else unknown[0]} under `stimuli` too, with a "
+                    "grid that spans its values"
                 )
         likelihood = likelihood or Categorical(outcomes)
         return cls(name, function, arguments, used, likelihood, derived=needed)
@@ -309,6 +313,16 @@ class Model:
                 f"model {self.name} raised {type(error).__name__}: {error}. Its arguments are "
                 "NumPy arrays that broadcast: use NumPy functions, and np.where in place of if"
             ) from error
+
+
+def previous_remedy(name: str) -> str:
+    """Say how a model can get at a value of the trial before, such as `previous.tilt`."""
+    own = f"last_{name.removeprefix(PREVIOUS)}"
+    return (
+        f"a value of the previous trial needs a name of its own. Write `{own}: {name}` under "
+        f"`derived`, list {own} under `stimuli` with a grid that spans its values, and use that "
+        "name in the model"
+    )
 
 
 def _crossed_with(points: Columns, stimuli: Columns) -> dict[str, Array]:

@@ -74,6 +74,7 @@ class Staircase(Rule):
         self._name = self._dimension(state.candidates)
         column = state.candidates.columns[self._name]
         self._levels = np.unique(column)  # up is toward the last
+        self._is_geometric = self._has_geometric_mean(state.candidates)
         if self.inverted:
             self._levels = self._levels[::-1]
         self._rows = [np.flatnonzero(column == level) for level in self._levels]
@@ -112,7 +113,7 @@ class Staircase(Rule):
         kept = self._levels[self._reversal_places[self.skip_reversals :]]
         if not len(kept):
             return None
-        if _in_equal_ratios(self._levels):
+        if self._is_geometric:
             return float(np.exp(np.log(kept).mean()))
         return float(kept.mean())
 
@@ -194,7 +195,17 @@ class Staircase(Rule):
             sentences.append("Until the first reversal, it moved after every response.")
         if len(levels) < len(candidates):
             sentences.append("The other stimulus dimensions varied at random.")
+        mean = "geometric" if self._has_geometric_mean(candidates) else "arithmetic"
+        skipped = {0: "", 1: " but the first"}.get(
+            self.skip_reversals, f" but the first {self.skip_reversals}"
+        )
+        sentences.append(f"The staircase's result was the {mean} mean of all reversals{skipped}.")
         return sentences
+
+    def _has_geometric_mean(self, candidates: Candidates) -> bool:
+        name = self._dimension(candidates)
+        levels = np.unique(candidates.columns[name])
+        return (name in candidates.logarithmic and levels[0] > 0) or _in_equal_ratios(levels)
 
     def _dimension(self, candidates: Candidates) -> str:
         names = _movable(candidates)

@@ -39,7 +39,7 @@ from experiments.analysis.track_models import modelled_tracks, threshold_definit
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.priors import PopulationPrior
 from experiments.config.study import Study
-from experiments.config.trial_values import resting_on_previous
+from experiments.config.trial_values import columns_needing_previous
 from experiments.errors import UserError
 from experiments.reports.prose import phrases
 from experiments.reports.report import Fields, Report
@@ -69,7 +69,7 @@ class Records:
     Attributes:
         study: With its broad priors.
         subjects: Each one's records, with every row.
-        needed: Columns that set trials apart, and rest on the trial before.
+        needed: Columns that the analysis needs, and that rest on the trial before.
     """
 
     study: Study
@@ -208,7 +208,7 @@ def analyze_records(
         sections: Further figures of the fits, for the report.
     """
     progress, problems = taking_part(study, data_set)
-    needed = resting_on_previous(settings.apart, study.config)
+    needed = columns_needing_previous(settings.apart, study.config)
     records = Records(study, {subject.subject: subject.records for subject in progress}, needed)
     kind = "" if data_set.kind == "real" else f"-{data_set.kind}"
     report = Report(f"Study {study.config.study}{kind}", _NOTICES[data_set.kind])
@@ -246,7 +246,8 @@ def analyze_records(
             if missed and measured and measured.estimates:
                 finding = phrases("measures").missed(missed)
                 analysis.parts[-1].source.report.findings.append(finding)
-        _add_tracks(source, records)
+        if not records.has_fits:
+            _add_tracks(source, records)
     analysed = sum(sum(record.analysed) for record in records.every)
     if unplaced := analysed - sum(len(record.rows) for record in records.every_usable):
         note = (
@@ -269,6 +270,8 @@ def analyze_records(
     if records.subjects:
         source.numbers["quality"], cautions = add_quality(report, study, records.subjects)
         source.cautions += cautions
+    if records.usable and records.has_fits:  # the table is then only a link, with no section
+        _add_tracks(source, records)
     if settings.notes:
         notes = [
             {"subject": f"sub-{s}", "note": n} for s in records.subjects for n in data_set.notes(s)
@@ -292,7 +295,8 @@ def analyze_records(
 
 def session_findings(study: Study, record: Record) -> list[str]:
     """Say if one session's answers ignore the stimulus or the task, or reject a rate."""
-    records = Records(study, {record.header.subject: [record]})
+    needed = columns_needing_previous([], study.config)
+    records = Records(study, {record.header.subject: [record]}, needed)
     pooled = [name for name in study.config.analysis.together if name in study.config.stimuli]
     settings = AnalysisConfig(together=pooled)
     analysis = Analysis(study.config, settings, Source(Report("")), Layout("subject"))
@@ -437,12 +441,13 @@ def _add_tracks(source: Source, records: Records) -> None:
         return
     source.numbers["tracks"] = tracks.track_rows(records.usable)
     if source.numbers["tracks"]:
-        source.report.heading("Tracks")
         caption = "The result of each finished track, from that track's trials alone."
         if records.has_fits:
             caption += (
                 " These numbers guided the session; the estimates above are the ones to report."
             )
+        else:
+            source.report.heading("Tracks")
         source.report.table("tracks", caption, source.numbers["tracks"], shown=not records.has_fits)
 
 

@@ -76,12 +76,13 @@ def model_panels(analysis: Analysis, results: Sequence[SampleFit] | None = None)
 def stimulus_panels(
     analysis: Analysis, results: Sequence[SampleFit]
 ) -> Iterator[tuple[str, Panels]]:
-    """Yield the stimuli of each rule that compares models, or else those of the first rule."""
+    """Yield the stimuli of each rule that compares models, or else of the first other rule."""
     config = analysis.config
     each = [by_rule(result) for result in results]
     used = list(dict.fromkeys(rule for trials in each for rule in trials))
     comparing_models = [rule for rule in used if getattr(RULES.get(rule), "about_model", False)]
-    for rule in comparing_models or used[:1]:
+    # The order of constant stimuli says nothing about the subject.
+    for rule in comparing_models or [rule for rule in used if rule != "constant"][:1]:
         parts = [pd.DataFrame(dict(trials[rule].stimuli)) for trials in each if rule in trials]
         frame = pd.concat(parts, ignore_index=True)
         varying = [name for name in frame if frame[name].nunique() > 1]

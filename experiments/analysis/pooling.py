@@ -13,7 +13,7 @@ from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.grids import NormalPrior
 from experiments.config.schema.priors import PooledModel, PopulationPrior
 from experiments.config.study import Study
-from experiments.config.trial_values import resting_on_previous
+from experiments.config.trial_values import columns_needing_previous
 from experiments.errors import UserError
 from experiments.files import write_whole
 from experiments.reports.report import Report
@@ -44,7 +44,7 @@ def pool_subjects(
             f"population prior needs {LEAST_SUBJECTS} or more; for pilot or simulated subjects add "
             "--data-set"
         )
-    records = Records(study, finished, resting_on_previous(settings.apart, study.config))
+    records = Records(study, finished, columns_needing_previous(settings.apart, study.config))
     fits, _ = records.fits(settings, with_priors=False)
     analysis = Analysis.of_fits(fits, Source(Report("")))
     for line in (*records.warnings(), *caution_findings(analysis, analysis.cautions)):

@@ -125,7 +125,12 @@ def _apparatus(records: Sequence[Record]) -> Iterator[str]:
     if used := sorted(version for version in psychopy if version):
         text += f" and PsychoPy {listed(used)} (Peirce et al., 2019)"
     yield f"{text}."
-    counts = Counter(text for sitting in sittings for text in _display(sitting))
+    counts = Counter(
+        text
+        for record in records
+        for _, sitting in sittings_with_trials(record)
+        for text in (*_display(sitting), *_background(record, sitting))
+    )
     for text, count in counts.items():
         share = f"in {count} of the {len(sittings)} sittings, " if count < len(sittings) else ""
         yield sentence(share + text)
@@ -167,6 +172,28 @@ def _display(sitting: SittingHeader) -> Iterator[str]:
     if monitor.light_delay_s is not None:
         delay = f"{1000 * monitor.light_delay_s:.1f} ms"
         yield f"light followed each buffer swap by {delay}, which was not subtracted from times"
+
+
+def _background(record: Record, sitting: SittingHeader) -> Iterator[str]:
+    """Give the background's chromaticity, if it is known and the config does not state it."""
+    display = sitting.display
+    if display is None or not {*(display.colours or ())} & {"xy", "cone_contrast", "dkl"}:
+        return
+    # A study with no display must do without `stimuli`.
+    from stimuli.colour import Colour, ColourCurve, Palette
+
+    monitor = Monitor.model_validate(display.monitor.model_dump())
+    known = monitor.colorimetry()
+    written = _entry(record, "background_colour")
+    colour = Colour.model_validate(written) if written else None
+    if not (monitor.readings and known.xyz) or (colour and colour.xy):
+        return
+    curve = ColourCurve.of(monitor.curve(), known, in_colour=True)
+    luminance = _entry(record, "background_cd_m2") or "white"
+    palette = Palette(curve, curve.resolve(luminance))
+    xyz = known.to_xyz().light(palette.shares(palette.light(luminance, colour)))
+    x, y, _ = xyz / xyz.sum()
+    yield f"by the calibration, the background's CIE 1931 chromaticity was x = {x:.3f}, y = {y:.3f}"
 
 
 def _colour(monitor: Monitor, kinds: Collection[str]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from experiments.storage.record import Record
 from experiments.trials.config import TrialStudyConfig
 
 _NOTABLE_DROPS = 0.05
+_CHOSE_RIGHT = "chose right (95%)"
 _TOO_EARLY = "answered too early"
 
 
@@ -55,6 +56,8 @@ def add_quality(
     if len(rows) > 1:
         every = [record for records in subjects.values() for record in records]
         rows.append({"subject": "all"} | _quality(study, every))
+    if not any(row[_CHOSE_RIGHT] != share(0, 0) for row in rows):  # the answers have no sides
+        rows = [{key: cell for key, cell in row.items() if key != _CHOSE_RIGHT} for row in rows]
     phases = study.config.trial.phases if isinstance(study.config, TrialStudyConfig) else []
     timed = (f"phase {place}" for place, phase in enumerate(phases, 1) if phase.time_from)
     origin = next(timed, "the stimulus")
@@ -113,7 +116,7 @@ def _quality(study: Study, records: Sequence[Record]) -> Fields:
     times = _response_times(records)
     row |= {
         "with dropped frames": dropped,
-        "chose right (95%)": share(right, len(sides)),
+        _CHOSE_RIGHT: share(right, len(sides)),
         "median response time (s)": float(np.median(times)) if times else None,
     }
     catches = [r.get("correct") for r in shown if r.trial_type == "catch" and r.valid]

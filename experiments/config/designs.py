@@ -93,7 +93,13 @@ class Designs:
         elif is_built_in_curve and config.surface_along:
             inputs = {"x": config.surface_along} | inputs
         model = Model.bind(
-            name, function, config.stimuli, parameters, inputs, config.responses, config.formulas
+            name,
+            function,
+            config.stimuli,
+            parameters,
+            inputs,
+            config.responses,
+            config.model_formulas,
         )
         particles = entry.particles if (self.posterior or entry.posterior) == "particles" else None
         model = replace(model, prior=entry.prior, particles=particles, labels=config.labels)

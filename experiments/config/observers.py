@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -82,6 +82,20 @@ class ObserverChoice:
                 value = _finite_at(formula, *(trial[name] for name in formula.names))
             numbers[key] = value
         return numbers
+
+    def steady_over(self, trials: Sequence[Mapping[str, object]]) -> dict[str, float]:
+        """Work out those of its values that are the same on all these trials of one condition.
+
+        One that needs what some trial lacks, such as a value from the trial before, is left out.
+        """
+        lacking = [
+            key
+            for key, value in self.values_in(str(trials[0].get("condition"))).items()
+            if isinstance(value, str)
+            and any(trial.get(name) is None for name in _formula(value).names for trial in trials)
+        ]
+        first, *later = map(self.without(*lacking).at, trials)
+        return {k: value for k, value in first.items() if all(each[k] == value for each in later)}
 
     @cached_property
     def seeing(self) -> "ObserverChoice | None":

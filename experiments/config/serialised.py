@@ -89,7 +89,7 @@ copyreg.pickle(
 def _derived_from_stimuli(config: StudyConfig) -> dict[str, str]:
     """The derived values that a model can use. The others rest on what a trial varies."""
     derived: dict[str, str] = {}
-    for name, formula in config.formulas.items():
+    for name, formula in config.model_formulas.items():
         if all(source in config.stimuli or source in derived for source in formula.names):
             derived[name] = config.derived[name]
     return derived

@@ -108,6 +108,11 @@ _TOKENS = re.compile(
 )
 
 
+def parsed(expression: str) -> ast.expr:
+    """Give the syntax tree of an expression that is known to be sound."""
+    return ast.parse(" ".join(expression.splitlines()).strip(), mode="eval").body
+
+
 def algebra(expression: str, words: Callable[[str], str] = str) -> str:
     """Write an expression as a paper would set out a formula.
 
@@ -119,13 +124,55 @@ def algebra(expression: str, words: Callable[[str], str] = str) -> str:
         The formula, such as "s1 × ratio^2".
     """
     names = Formula(expression).names
+    tree = _Unambiguous().visit(parsed(expression))
+    text = ast.unparse(tree)
 
     def replacement(token: re.Match[str]) -> str:
         if token["text"]:
             return f"“{token[0][1:-1]}”"
         if token["sign"]:
             return _SIGNS.get(token[0], "−")
-        return words(token[0]) if token[0] in names else token[0]
+        if token[0] not in names:
+            return token[0]
+        word = words(token[0])
+        # Without brackets, the square of −3 would read as −3^2.
+        has_a_sign = re.search(r"^[−-]| [-−+×/] ", word) and not word.startswith("“")
+        return f"({word})" if has_a_sign and token[0] != text else word
 
-    evenly_spaced = ast.unparse(ast.parse(" ".join(expression.splitlines()).strip()))
-    return _TOKENS.sub(replacement, evenly_spaced)
+    return _TOKENS.sub(replacement, text)
+
+
+class _Unambiguous(ast.NodeTransformer):
+    """Rewrites whatever only a reader who knows Python would understand rightly."""
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        left, right = (self.visit(_as_number(each)) for each in (node.left, node.right))
+        if isinstance(node.op, ast.Mod):
+            return ast.Call(ast.Name("mod"), [left, right], [])
+        if isinstance(node.op, ast.FloorDiv):
+            return ast.Call(ast.Name("floor"), [ast.BinOp(left, ast.Div(), right)], [])
+        return ast.BinOp(left, node.op, right)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        return ast.BoolOp(node.op, [self._bracketed(each, ast.BoolOp) for each in node.values])
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        return ast.UnaryOp(node.op, self._bracketed(node.operand, ast.Compare))
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        arguments = [self._bracketed(each, ast.IfExp) for each in node.args]
+        return ast.Call(node.func, arguments, [self.visit(each) for each in node.keywords])
+
+    def _bracketed(self, node: ast.expr, kind: type[ast.expr]) -> ast.expr:
+        visited: ast.expr = self.visit(node)
+        return ast.Name(f"({ast.unparse(visited)})") if isinstance(node, kind) else visited
+
+
+def is_condition(node: ast.expr) -> bool:
+    """Say whether an expression is true or false by its very form."""
+    is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+    return is_negation or isinstance(node, ast.Compare | ast.BoolOp)
+
+
+def _as_number(node: ast.expr) -> ast.expr:
+    return ast.IfExp(node, ast.Constant(1), ast.Constant(0)) if is_condition(node) else node

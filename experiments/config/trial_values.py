@@ -25,6 +25,16 @@ def resting_on_previous(names: Iterable[str], config: StudyConfig) -> list[str]:
     return [k for k in names if with_sources([k], config).intersection(config.previous_names)]
 
 
+def columns_needing_previous(apart: Iterable[str], config: StudyConfig) -> list[str]:
+    """List the columns without which a trial cannot be analysed, and which a first trial may lack.
+
+    Args:
+        apart: The columns whose levels the analysis treats apart.
+        config: The study's.
+    """
+    return resting_on_previous(dict.fromkeys([*apart, *config.observed_dimensions]), config)
+
+
 def check_list(config: StudyConfig, trial_list: TrialList) -> None:
     """Refuse a list whose columns do not go with the rest of the config.
 

@@ -133,8 +133,9 @@ def _add_session(
     if name in (session.name for session in report.sessions):  # for another group or day
         return
     report.sessions.append(_session_size(preflight, rate_hz))
+    unused = preflight.unused_screens() if screenshots else []
     for title, scene in preflight.screens(appearance, appearance.canvas(rate_hz)).items():
-        if screenshots:
+        if screenshots and title not in unused:
             png = io.BytesIO()
             Image.fromarray(render(scene, appearance.screen, appearance.curve)).save(png, "png")
             path = screenshots / f"{name}-{title}.png"

@@ -34,11 +34,15 @@ from stimuli.display.base import Display
 from stimuli.display.scene import Drawing, Scene
 from stimuli.display.timing import MOST_QUEUED, Refresh, same_rate
 from stimuli.geometry import Array, Box
-from stimuli.library import Canvas, Needs
-from stimuli.library.checks import display_problems
+from stimuli.library import Canvas, Needs, Stimulus
+from stimuli.library.checks import ShownTogether, display_problems
 
 _TRIALS_TRIED = 50  # trials, to see whether any can be shown
 _ONE_FRAME = "a stimulus would last one frame, and so not move; make it longer"
+_NO_MIDDLE = (
+    "a stimulus with temporal_sd_s peaks in the middle of its duration, so it cannot be shown "
+    "until an answer; give its phase `seconds`, and `listen` in place of `until`"
+)
 
 
 @dataclass(frozen=True)
@@ -171,14 +175,15 @@ class Preflight:
         trials = self._held(trials)
         phases = [phase for trial in trials for phase in trial.every_phase]
         needs = cache(lambda stimulus: stimulus.needs(canvas))
-        shown_together = {tuple(phase.show) for phase in phases}
+        shown_together = _shown_together(trials)
+        together = [ShownTogether(k, [*map(needs, k)], at) for k, at in shown_together.items()]
         buttons = {button.box for phase in phases if phase.until for button in phase.until.buttons}
         asked = {id(phase.until): phase.until for phase in phases if phase.until}
         scales = {(q.scale, q.prompt): q for q in asked.values() if q.scale}.values()
         look = Appearance(self.study.display, self.study.folder, canvas.screen, canvas.curve)
         scale_boxes = {box for question in scales for box in look.scale_boxes(question)}
         problems = [
-            *display_problems(((shown, [*map(needs, shown)]) for shown in shown_together), canvas),
+            *display_problems(together, canvas),
             canvas.screen.fit_problem("the buttons", _corners(buttons)),
             canvas.screen.fit_problem("a dial or slider, or a prompt,", _corners(scale_boxes)),
             *(look.face(question).problem for question in scales),
@@ -197,6 +202,8 @@ class Preflight:
                     problems.append(_ONE_FRAME)
                 if run.refreshes and 2 * need.ramp_s > (run.refreshes + 0.5) / refresh_hz:
                     problems.append("a stimulus would not reach its contrast; shorten its ramp_s")
+                if need.has_middle and run.refreshes is None:
+                    problems.append(_NO_MIDDLE)
         return [problem for problem in dict.fromkeys(problems) if problem]
 
     def screens(self, appearance: Appearance, canvas: Canvas) -> dict[str, Scene]:
@@ -204,11 +211,35 @@ class Preflight:
         screens = appearance.pages(self.session, self.schedule.practising)
         screens["fixation"] = appearance.fixation
         counts = Counter[str]()
-        for trial in self.schedule.screenshot_trials():
+        trials = self.schedule.screenshot_trials()
+        has_conditions = len({trial.columns.get("condition") for trial in trials}) > 1
+        for trial in trials:
             for title, scene in _screens_of(trial, appearance, canvas):
+                if has_conditions and title in ("stimulus", "question"):
+                    title = f"{trial.columns.get('condition')}-{title}"
                 counts[title] += 1
                 screens[title if counts[title] == 1 else f"{title}-{counts[title]}"] = scene
         return screens
+
+    def unused_screens(self) -> list[str]:
+        """Give the titles of those of `screens` that nothing in this session can call up."""
+        every = self.study.display.breaks.every_trials
+        may_run_out = may_be_early = False
+        for trial in self.trials:
+            for question in trial.questions:
+                awaiting = [p for p in trial.phases if p.until and p.until.name == question.name]
+                has_limit = all(p.seconds is not None or p.frames is not None for p in awaiting)
+                may_run_out |= has_limit and question.no_answer is None
+                # Or else an early press is only ignored.
+                must_wait = has_limit or trial.has_target(question) or any(p.show for p in awaiting)
+                may_be_early |= must_wait and not question.scale
+        is_used = {
+            "after-practice": self.schedule.practising,
+            "break": every is not None and every < self.schedule.left,
+            "too-late": may_run_out,
+            "too-early": may_be_early,
+        }
+        return [title for title, used in is_used.items() if not used]
 
     def drawing_problems(
         self, appearance: Appearance, canvas: Canvas, display: Display
@@ -302,6 +333,16 @@ class Preflight:
                 f"session {self.session} demands a refresh rate of {demanded:g} Hz, not "
                 f"{refresh_hz:.5g}; set the display to that rate, and use a monitor file made at it"
             )
+
+
+def _shown_together(trials: Sequence[Trial]) -> dict[tuple[Stimulus, ...], str]:
+    """Each set of stimuli that share the screen, with the first part of a trial that has it."""
+    found: dict[tuple[Stimulus, ...], str] = {}
+    for trial in trials:
+        for place, phase in enumerate(trial.every_phase, 1):
+            where = f"phase {place}" if place <= len(trial.phases) else "the feedback"
+            found.setdefault(tuple(phase.show), where)
+    return found
 
 
 def _corners(boxes: Collection[Box]) -> Array:

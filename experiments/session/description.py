@@ -169,14 +169,14 @@ class _SessionWriter:
         if self._tracks:
             return
         repeats = self._session.repeats or 1
-        times = {1: "once", 2: "twice"}.get(repeats, f"{spelled(repeats)} times")
-        row = "each row of the main trials" if trial_list and trial_list.where else "each row"
-        subject = " with ".join([row, *crossed] if trial_list else crossed) or "the trial"
+        row = "each main row" if trial_list and trial_list.where else "each row"
+        kinds = " with ".join([row, *crossed] if trial_list else crossed)
         several = len(self._conditions) > 1
         where = " in each condition" if several else ""
         if several and trial_list and trial_list.where:
             where += " that used it"
-        yield sentence(f"{subject} was set to come {times}{where}")
+        trials = spelled(repeats, "trial")
+        yield f"The design called for {trials}{f' of {kinds}' if kinds else ''}{where}."
         if self._session.blocked:
             yield from self._blocks()
         elif several:

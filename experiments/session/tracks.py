@@ -238,7 +238,7 @@ class TrackOrder(TrialOrder[TrialValues]):
         with self.naming_list_row(values):
             return values | derived_values(self._derived_first, self._plan.context | values)
 
-    def as_observed(self, cells: Mapping[str, Value]) -> TrialValues:
+    def as_observed(self, cells: Mapping[str, Value], in_words: Sequence[str] = ()) -> TrialValues:
         """Give all that a simulated observer's expressions know of the trial that was given last.
 
         They need a number on every trial. So where `no_previous` does not say otherwise, a trial
@@ -246,14 +246,16 @@ class TrackOrder(TrialOrder[TrialValues]):
 
         Args:
             cells: The trial's columns.
+            in_words: The answers that are texts. A missing one counts as an empty text.
         """
         values = dict(cells)
-        sources = [*cells, *self._previous, *OUTCOME_COLUMNS]
+        sources = [*cells, *self._previous, *OUTCOME_COLUMNS, *in_words]
         for name in dict.fromkeys(sources):
             options = (
                 self._previous.get(name),
                 self._config.no_previous.get(name),
                 cells.get(name),
+                "" if name in in_words else None,
             )
             values[PREVIOUS + name] = next((each for each in options if each is not None), 0)
         missing = {name: term for name, term in self._derived.items() if values.get(name) is None}
@@ -357,10 +359,10 @@ class TrackOrder(TrialOrder[TrialValues]):
         if trials > MAX_TRIALS:
             problem = f"this makes {trials:,} trials; keep each condition to {MAX_TRIALS:,}"
             raise ConfigError(("sessions", self._plan.name, "repeats"), problem)
-        # The list and `vary` set the balanced dimensions, and each of the others has one level.
+        # The trial sets the balanced and the observed dimensions. Each other one has one level.
         candidates = self._plan.study.designs.candidates(held=held)
-        balanced = self._config.balanced_dimensions()
-        fixed = {k: levels[:1] for k, levels in candidates.dimensions.items() if k not in balanced}
+        given = (*self._config.balanced_dimensions(), *self._config.observed_dimensions)
+        fixed = {k: levels[:1] for k, levels in candidates.dimensions.items() if k not in given}
         return TrialSeries(condition, NO_TRACK, Candidates(fixed, candidates.labels), trials)
 
     def _arrange_blocks(self) -> list[TrackBlock]:

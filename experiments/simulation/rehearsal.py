@@ -75,21 +75,19 @@ def truth_rows(data_set: DataSet) -> Iterator[dict[str, object]]:
         for record in data_set.records(subject)[0]:
             header = record.header
             assert header.observer
-            by_condition: dict[str, list[dict[str, float]]] = {}
+            observer = header.observer
+            by_condition: dict[str, list[dict[str, object]]] = {}
             for row in record.rows:
                 if row.trial_type == "main":
-                    values = header.observer.at(
-                        {"day": 1, **row, "session": header.session_in_config}
-                    )
+                    values = {"day": 1, **row, "session": header.session_in_config}
                     by_condition.setdefault(row.text("condition"), []).append(values)
-            for condition, (first, *later) in by_condition.items():
+            for condition, trials in by_condition.items():
                 # A value that changes from trial to trial stays an expression.
-                steady = {k: v for k, v in first.items() if all(trial[k] == v for trial in later)}
-                values_there = header.observer.values_in(condition) | steady
+                values_there = observer.values_in(condition) | observer.steady_over(trials)
                 names = {"subject": f"sub-{subject}", "session": header.session}
                 if condition:
                     names["condition"] = condition
-                yield {**names, "observer": str(ObserverChoice(header.observer.name, values_there))}
+                yield {**names, "observer": str(ObserverChoice(observer.name, values_there))}
 
 
 def _enrol_everyone(

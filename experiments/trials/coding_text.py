@@ -1,11 +1,11 @@
 """What the answers of a written trial mean, as a Methods section would put it."""
 
-import ast
 import re
 from collections.abc import Iterator
 
 from engine import DesignError
 from engine.models.formulas import Formula
+from experiments.config.terms import is_condition, parsed
 from experiments.reports.wording import listed
 from experiments.session.vocabulary import alternatives, amount
 from experiments.trials.config import MAIN_QUESTION, TrialStudyConfig
@@ -25,13 +25,7 @@ def describe_coding(config: TrialStudyConfig) -> Iterator[str]:
         Sentences. The coding is worked out for every answer and put in words, or else it is given
         as a formula.
     """
-    said = list(_sentences(config, Phrases(config)))
-    yield from said
-    if any("wrap(" in sentence for sentence in said):
-        yield "Here, wrap brings an angle into the period that is centred on 0."
-
-
-def _sentences(config: TrialStudyConfig, words: Phrases) -> Iterator[str]:
+    words = Phrases(config)
     trial = config.trial
     if (trial.response or trial.scale) and not config.response_is_correctness():
         yield _response(config, trial.response_expression, words)
@@ -53,8 +47,10 @@ def _response(config: TrialStudyConfig, expression: str, words: Phrases) -> str:
     trial = config.trial
     if trial.scale and trial.adjusted_names.get(expression, expression) == MAIN_QUESTION:
         return "The response was the setting itself."
-    if (trial.scale or trial.uses_response_time) and not _is_condition(expression):
-        if error := re.fullmatch(r"wrap\(answer ?- ?(\w+)(?:, ?(360|180))?\)", expression):
+    if (trial.scale or trial.uses_response_time) and not is_condition(parsed(expression)):
+        setting = trial.adjust.name if trial.adjust else MAIN_QUESTION
+        pattern = rf"wrap\((?:answer|{re.escape(setting)}) ?- ?(\w+)(?:, ?(360|180))?\)"
+        if error := re.fullmatch(pattern, expression):
             half = amount(int(error[2] or 360) / 2, "deg")
             return (
                 f"The response was the error: the setting minus {words.quantity(error[1], 'deg')}, "
@@ -70,11 +66,6 @@ def _response(config: TrialStudyConfig, expression: str, words: Phrases) -> str:
             numbers = listed(f"{code:g}" for code in codes.values())
             return f"The answers {answers} were coded as {numbers}, respectively."
     return f"The response was {words.quantity(expression)}."
-
-
-def _is_condition(expression: str) -> bool:
-    tree = ast.parse(" ".join(expression.splitlines()).strip(), mode="eval")
-    return isinstance(tree.body, ast.Compare | ast.BoolOp)
 
 
 def _is_true_or_false(expression: str, words: Phrases) -> bool:

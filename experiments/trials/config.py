@@ -444,7 +444,14 @@ class TrialStudyConfig(DisplayConfig):
                 )
         for keys in self._keys_of_new_names():
             name = str(keys[-1])
-            if name in taken or name.startswith("p_"):
+            if name in RESERVED or name.startswith("p_"):
+                what = f"the name {name} is" if name in RESERVED else "names that begin with p_ are"
+                problem = (
+                    f"{what} reserved for a column that psilab writes in the table of trials; use "
+                    f"another, such as stimulus_{name}"
+                )
+                raise ConfigError(keys, problem)
+            if name in taken:
                 raise ConfigError(keys, "the table or the trial has this name already; use another")
             taken.add(name)
         for name, question in self.trial.every_question.items():
@@ -466,6 +473,20 @@ class TrialStudyConfig(DisplayConfig):
         for label, session in self.sessions.items():
             names = session.catch.stimuli if session.catch else {}
             set_elsewhere += [("sessions", label, "catch", "stimuli", name) for name in names]
+        for name in self.observed_dimensions:
+            source = "`derived`" if name in self.derived else "trial.random"
+            if self.tracks:
+                problem = (
+                    f"{source} sets {name}, so no track can choose it. For a model to use it, "
+                    "remove the tracks and give the sessions `repeats`; otherwise rename one"
+                )
+                raise ConfigError(("stimuli", name), problem)
+            if self.stimuli[name].labels:
+                problem = f"{source} sets {name}, so it must be a number, such as 1 or -1"
+                raise ConfigError(("stimuli", name), problem)
+            for keys in set_elsewhere:
+                if keys[-1] == name:
+                    raise ConfigError(keys, f"{source} sets {name} on every trial; remove this")
         for name in sorted(self.trial.vary.keys() & self.stimuli.keys()):
             grid = self.stimuli[name]
             if set(self.trial.vary[name]) != set(grid.labels or grid.array().tolist()):
@@ -477,7 +498,8 @@ class TrialStudyConfig(DisplayConfig):
         return self
 
     def _keys_of_new_names(self) -> Iterator[KeyPath]:
-        yield from ((key, name) for key in ("stimuli", "derived") for name in getattr(self, key))
+        yield from (("stimuli", k) for k in self.stimuli if k not in self.observed_dimensions)
+        yield from (("derived", name) for name in self.derived)
         yield from (("trial", "vary", name) for name in self.trial.vary if name not in self.stimuli)
         for key in ("random", "questions"):
             yield from (("trial", key, name) for name in getattr(self.trial, key))

@@ -7,6 +7,14 @@ from stimuli.library.dots import WALK_HZ
 from stimuli.library.sampling import MOST_SDS
 
 
+def has_peak_colour(shown: StimulusEntry) -> bool:
+    """Say whether it is a grating whose cone contrasts or DKL colour are those of its peaks."""
+    colour = shown.parameters.get("colour")
+    is_relative = isinstance(colour, dict) and bool(colour.keys() & {"cone_contrast", "dkl"})
+    is_full = str(shown.parameters.get("contrast")) in ("1", "1.0")
+    return shown.kind in ("gabor", "grating") and is_relative and is_full
+
+
 def definitions(shown: StimulusEntry) -> Iterator[str]:
     """Yield the sentences that define a stimulus's terms, and state the defaults that it took."""
     given = shown.parameters
@@ -30,7 +38,20 @@ def definitions(shown: StimulusEntry) -> Iterator[str]:
             )
         case "arrow":
             yield "An arrow's orientation is the way it pointed, anticlockwise from rightward."
-    if "colour" in given and shown.kind in ("gabor", "grating", "noise"):
+    if "orientation_deg" in given:
+        if shown.kind in ("gabor", "grating") and "speed_deg_s" not in given:
+            yield "A positive tilt from vertical is anticlockwise."
+        elif shown.kind == "line":
+            yield "A line's orientation is given anticlockwise from horizontal."
+        elif shown.kind in ("rectangle", "polygon"):
+            yield f"A {shown.kind}'s orientation is its anticlockwise rotation from upright."
+    if "temporal_sd_s" in given and shown.kind in ("gabor", "grating"):
+        yield (
+            "The temporal SD is that of a Gaussian envelope in time, which reached the stated "
+            "contrast on the stimulus's middle frame, and was cut off at its onset and offset."
+        )
+    is_modulation = shown.kind in ("gabor", "grating", "noise")
+    if "colour" in given and is_modulation and not has_peak_colour(shown):
         colour = given["colour"]
         if not isinstance(colour, dict) or "shares" in colour:
             yield (

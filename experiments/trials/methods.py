@@ -1,14 +1,16 @@
 """A written trial, as a Methods section would put it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pydantic import JsonValue
 
 from engine import DesignError
-from engine.models.formulas import CONSTANTS, Formula, needed_for
+from engine.models.formulas import CONSTANTS, Formula, is_numeral, needed_for
 from experiments.reports.wording import listed, sentence
 from experiments.session.vocabulary import alternatives, amount, spelled
+from experiments.trials.braces import split_at_braces
 from experiments.trials.coding_text import describe_coding
 from experiments.trials.config import (
     MAIN_QUESTION,
@@ -16,9 +18,11 @@ from experiments.trials.config import (
     QuestionConfig,
     StimulusEntry,
     TrialStudyConfig,
+    Uniform,
     stem_and_unit,
 )
-from experiments.trials.definitions import definitions
+from experiments.trials.definitions import definitions, has_peak_colour
+from experiments.trials.overlap_text import overlapping_entries
 from experiments.trials.phrases import Level, Phrases
 from experiments.trials.scale_text import describe_scale
 from stimuli.colour import Colour
@@ -49,6 +53,7 @@ _PARAMETERS = {
     "counterphase": "counterphase frequency",
     "counterphase_start": "starting temporal phase",
     "ramp": "onset and offset ramp",
+    "temporal_sd": "temporal SD",
     "edge": "edge width",
     "count": "number of dots",
     "lifetime": "dot lifetime",
@@ -81,8 +86,6 @@ _EXTREMES = ("black", "white")
 _CHOICES = {
     ("luminance_cd_m2", "white"): "at the monitor's white",
     ("luminance_cd_m2", "black"): "at the monitor's black",
-    ("opaque", "True"): "covering the stimuli listed before it",
-    ("opaque", "False"): "added to the other stimuli",
     ("aperture", "circle"): "circular aperture",
     ("aperture", "square"): "square aperture",
     ("flow_speed", "even"): "flow of even speed",
@@ -103,6 +106,7 @@ _COLOUR_PARTS = {
     "azimuth_deg": "azimuth (in degrees)",
     "elevation_deg": "elevation (in degrees)",
 }
+_WAYS = {0: "rightward", 90: "upward", 180: "leftward", 270: "downward"}
 _SEQUELS = ("This was followed by", "Next came", "Then came")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 
@@ -118,7 +122,10 @@ def describe_trial(config: TrialStudyConfig) -> str:
     """
     writer = _TrialWriter(config)
     parts = [*writer.phases(), *writer.values(), *writer.questions(), *describe_coding(config)]
-    return " ".join([*parts, *writer.records()])
+    parts += writer.records()
+    if any("wrap(" in part for part in parts):
+        parts.append("Here, wrap brings an angle into the period that is centred on 0.")
+    return " ".join(parts)
 
 
 def _noun(shown: StimulusEntry) -> str:
@@ -143,8 +150,14 @@ def _with_stated_defaults(shown: StimulusEntry) -> StimulusEntry:
         names = [name for name in names if name != "luminance_cd_m2"]
     if shown.kind == "dots" and "coherence" not in given:  # there are no noise dots
         names = [name for name in names if name not in ("noise", "signal")]
-    if shown.kind == "dots" and "flow_deg" in given:
-        names.append("flow_speed")
+    if shown.kind == "dots":
+        names.append("flow_speed" if "flow_deg" in given else "direction_deg")
+    if shown.kind in ("gabor", "grating"):
+        names.append("orientation_deg")
+    if str(given.get("opaque")).lower() in ("true", "false"):  # `_overlaps` says what it did
+        given = {name: value for name, value in given.items() if name != "opaque"}
+    if has_peak_colour(shown):
+        given = {name: value for name, value in given.items() if name != "contrast"}
     if shown.kind == "noise" and "frequency_c_deg" in given:
         names.append("bandwidth_octaves")
         if "orientation_deg" in given:
@@ -162,24 +175,64 @@ def _is_another(shown: StimulusEntry, earlier: StimulusEntry) -> bool:
     return _noun(shown) == _noun(earlier) and has_same_keys and has_same_draws
 
 
-def _overlaps(phases: Iterable[PhaseConfig]) -> Iterator[str]:
-    """Say what coloured figures did to what lay under them, where no `opaque` has said it."""
-    for phase in phases:
-        for place, shown in enumerate(phase.show):
-            is_figure = issubclass(BUILT_IN.get(shown.kind, object), Figure)
-            colour = shown.parameters.get("colour") if is_figure else None
-            if not colour or "opaque" in shown.parameters or not (place or shown.indices):
-                continue
-            if isinstance(colour, dict) and colour.keys() & {"cone_contrast", "dkl"}:
-                yield (
-                    "Dots or a figure whose colour is given relative to the background added that "
-                    "difference to anything that they overlapped."
-                )
-            else:
-                yield (
-                    "Dots or a figure with a colour of their own covered any stimulus that they "
-                    "overlapped, if it is listed before them."
-                )
+def _covers(shown: StimulusEntry) -> bool | None:
+    """Whether it hides what it overlaps; None if that varies, or is up to a lab's own code."""
+    if shown.kind not in BUILT_IN:
+        return None
+    if "opaque" in shown.parameters:
+        return {"true": True, "false": False}.get(str(shown.parameters["opaque"]).lower())
+    colour = shown.parameters.get("colour")
+    return _is_figure(shown) and bool(colour) and not _is_relative(colour)
+
+
+def _is_figure(shown: StimulusEntry) -> bool:
+    return issubclass(BUILT_IN.get(shown.kind, object), Figure)
+
+
+def _is_relative(colour: JsonValue) -> bool:
+    return isinstance(colour, dict) and bool(colour.keys() & {"cone_contrast", "dkl"})
+
+
+def _extreme(shown: StimulusEntry) -> JsonValue:
+    """Black or white, if it is a figure at that end of the monitor's range; or else None."""
+    if not _is_figure(shown) or "colour" in shown.parameters:
+        return None
+    default = BUILT_IN[shown.kind].model_fields["luminance_cd_m2"].default
+    luminance = shown.parameters.get("luminance_cd_m2", default)
+    return luminance if luminance in _EXTREMES else None
+
+
+def _overlaps(phase: PhaseConfig, place: int, pairs: set[tuple[int, int]]) -> Iterator[str]:
+    """Say what one of a phase's stimuli did to those that lay under it."""
+    shown = phase.show[place]
+    covers = _covers(shown)
+    under = sorted(earlier for earlier, later in pairs if later == place)
+    if not covers and _extreme(shown):  # black on black looks like one figure
+        under = [each for each in under if _extreme(phase.show[each]) != _extreme(shown)]
+    if covers is None:
+        return
+    if place in under:
+        under.remove(place)
+        did = "one covered the other" if covers else "their differences from the background added"
+        yield f"Where its elements overlapped, {did}."
+    if not under:
+        return
+    others = "an earlier one"
+    if under[-1] < len(_ORDINALS):
+        others = f"the {alternatives(_ORDINALS[each] for each in under)}"
+    if covers:
+        yield f"It covered {others} where they overlapped."
+        return
+    text = f"Where it overlapped {others}, their differences from the background added"
+    if _is_figure(shown) and not _is_relative(shown.parameters.get("colour")):
+        stated = "colour" if "colour" in shown.parameters else "luminance"
+        text += f", so its stated {stated} is the one that it would have on the bare background"
+    yield f"{text}."
+
+
+def _has_no_contrast(shown: StimulusEntry) -> bool:
+    """Whether it is a grating whose colour stands in for its contrast."""
+    return shown.kind in ("gabor", "grating") and "contrast" not in shown.parameters
 
 
 def _plain_colour(written: JsonValue) -> Colour | None:
@@ -202,6 +255,7 @@ class _TrialWriter:
         self._shown = [shown for phase in config.trial.phases for shown in phase.show]
         self._names |= {name for shown in self._shown for _, name in shown.own_names}
         self._described: dict[str, StimulusEntry] = {}  # the last of each kind
+        self._drawn: dict[str, Uniform | str | list[Level]] = {}  # by the arrays so far
         self._has_directions = False
 
     def phases(self) -> Iterator[str]:
@@ -217,7 +271,6 @@ class _TrialWriter:
             if phase.time_from:
                 yield "Response times were measured from the start of this part of the trial."
         yield from dict.fromkeys(text for shown in self._shown for text in definitions(shown))
-        yield from dict.fromkeys(_overlaps(self._trial.phases))
         if config.grey_pictures:
             if any(shown.kind == "image" for shown in self._shown):
                 yield "Images were converted to grey."
@@ -231,14 +284,16 @@ class _TrialWriter:
         for name, expression in self._config.derived.items():
             if name not in self._only_recorded():
                 yield f"The {words.noun(name)} was {words.quantity(expression)}."
-        cycles = "varied from trial to trial in shuffled cycles"
-        if len(self._trial.vary) == 1:
-            yield sentence(f"{self._varied()[0]} was {cycles}, with no value repeated in a cycle")
-        elif self._trial.vary:
-            yield (
-                f"The following were {cycles}, with no combination repeated within a cycle: "
-                f"{'; '.join(self._varied())}."
-            )
+        vary = self._trial.vary
+        cycles = "varied from trial to trial, in shuffled cycles"
+        if all(len(set(Counter(levels).values())) == 1 for levels in vary.values()):
+            cycles += f" that had each {'combination' if len(vary) > 1 else 'value'} equally often"
+        elif len(vary) > 1:
+            cycles += " of all their combinations"
+        if len(vary) == 1:
+            yield sentence(f"{self._varied()[0]} {cycles}")
+        elif vary:
+            yield f"The following {cycles}: {'; '.join(self._varied())}."
         for name, span in self._trial.random.items():
             ends = f"{words.value(name, span.low)} to {words.value(name, span.high)}"
             yield f"On each trial, the {words.noun(name)} was drawn uniformly from {ends}."
@@ -275,6 +330,7 @@ class _TrialWriter:
     def _phase(self, opening: str, phase: PhaseConfig) -> Iterator[str]:
         length = self._length(phase)
         dot = ", without the fixation dot" if phase.fixation.lower() == "false" else ""
+        pairs = overlapping_entries(self._config, phase)
         if not phase.show:
             alone = "a blank screen" if dot else "the fixation dot alone"
             if phase.until and (scale := self._trial.every_question[phase.until].scale):
@@ -284,6 +340,7 @@ class _TrialWriter:
             noun, details = self._stimulus(phase.show[0])
             yield f"{opening} {noun}, shown {length}{dot}."
             yield from details
+            yield from _overlaps(phase, 0, pairs)
         else:
             yield f"{opening} {spelled(len(phase.show))} stimuli, shown together {length}{dot}."
             for place, shown in enumerate(phase.show):
@@ -291,6 +348,7 @@ class _TrialWriter:
                 which = f"The {_ORDINALS[place]}" if place < len(_ORDINALS) else "The next"
                 yield f"{which} was {noun}."
                 yield from details
+                yield from _overlaps(phase, place, pairs)
         if phase.fixation.lower() not in ("true", "false"):
             yield f"The dot was present only when {self._words.condition(phase.fixation)}."
         if phase.tone_hz:
@@ -315,9 +373,9 @@ class _TrialWriter:
         quantity = self._words.quantity(expression, unit)
         if quantity == "1 frames":
             return "1 frame"
-        if expression in self._names and self._varies(expression):
-            return f"a time that varied ({quantity.removeprefix('the ')})"
-        return f"a time that was {quantity}" if self._varies(expression) else quantity
+        if expression in self._names:
+            quantity = quantity.removeprefix("the ")
+        return f"a time that varied ({quantity})" if self._varies(expression) else quantity
 
     def _stimulus(self, shown: StimulusEntry) -> tuple[str, list[str]]:
         """Its noun with its fixed parameters, and sentences on the parameters that vary."""
@@ -339,36 +397,64 @@ class _TrialWriter:
             noun += f" ({opening}{', '.join(fixed.values())})"
         details = self._varying(shown, (name for name in parameters if name not in fixed))
         if shown.indices:
-            return noun, [self._elements(shown, details)]
+            return noun, list(self._elements(shown, details))
         sentences = [sentence(clause) for clause in details]
         if shown.when:
             sentences.append(f"It was shown only when {self._words.condition(shown.when)}.")
         return noun, sentences
 
-    def _elements(self, shown: StimulusEntry, varying: list[str]) -> str:
-        """One sentence on an array, however many elements it has."""
+    def _elements(self, shown: StimulusEntry, varying: list[str]) -> Iterator[str]:
+        """The sentences on an array, however many elements it has."""
         words = self._words
         indices = (f"each {words.noun(k)} {self._among(k, v)}" for k, v in shown.indices.items())
-        clauses = []
-        for name, span in shown.random.items():
-            ends = f"{words.value(name, span.low)} to {words.value(name, span.high)}"
-            clauses.append(f"{words.the(name)} was drawn uniformly from {ends}")
-        for name, levels in shown.shuffled.items():
-            among = self._among(name, levels)
-            clauses.append(f"{words.the(name)} was drawn without replacement {among}")
-        clauses += varying
+        yield f"It had one element for {listed(indices)}."
+        yield from self._draws(shown)
+        for clause in varying:
+            yield sentence(clause.replace("its", "an element's", 1))
         if shown.when:
-            clauses.append(f"it was shown only when {words.condition(shown.when)}")
-        on_each = f": for each element, {'; '.join(clauses)}" if clauses else ""
-        return f"It had one element for {listed(indices)}{on_each}."
+            yield f"An element was shown only when {words.condition(shown.when)}."
+
+    def _draws(self, shown: StimulusEntry) -> Iterator[str]:
+        """Arrays that use one name for a draw get the same random numbers, element for element."""
+        words = self._words
+        shared = []
+        fresh: dict[str, list[str]] = {}  # the names that are drawn in each way
+        draws: dict[str, Uniform | str | list[Level]] = {**shown.random, **shown.shuffled}
+        for name, source in draws.items():
+            earlier = self._drawn.get(name)
+            self._drawn[name] = source
+            if source == earlier:
+                shared.append(words.the(name))
+                continue
+            if isinstance(source, Uniform):
+                ends = f"{words.value(name, source.low)} to {words.value(name, source.high)}"
+                way = f"drawn uniformly from {ends}"
+            else:
+                way = f"drawn without replacement {self._among(name, source)}"
+            if earlier:
+                way += ", with the same random numbers as in the earlier array"
+            fresh.setdefault(way, []).append(words.the(name))
+        if fresh:
+            clauses = (
+                f"{listed(names)} {'were each' if len(names) > 1 else 'was'} {way}"
+                for way, names in fresh.items()
+            )
+            yield f"For each element on each trial, {'; '.join(clauses)}."
+        if shared:
+            verb = "were" if len(shared) > 1 else "was"
+            yield (
+                f"For each element, {listed(shared)} {verb} the same as for the corresponding "
+                "element of the earlier array."
+            )
 
     def _among(self, name: str, levels: str | list[Level]) -> str:
         if isinstance(levels, list):
             return f"from among {listed(self._words.value(name, level) for level in levels)}"
         if self._varies(levels):
-            return (
-                f"from 0 to one less than {self._words.quantity(levels).replace('given by ', '')}"
-            )
+            count = self._words.quantity(levels)
+            if levels in self._names:
+                return f"from 0 to one less than {count}"
+            return f"from 0 to n − 1 (where n was {count})"
         return f"from 0 to {self._words.quantity(f'({levels}) - 1')}"
 
     def _fixed(self, shown: StimulusEntry) -> dict[str, str]:
@@ -379,16 +465,18 @@ class _TrialWriter:
             unit = stem_and_unit(name)[1]
             text = str(value)
             if name == "colour" and (colour := _plain_colour(value)):
-                fixed[name] = f"colour {colour}"
+                fixed[name] = f"{'peak' if _has_no_contrast(shown) else 'colour'} {colour}"
             elif name == "colour" and isinstance(value, list | dict):
                 continue
+            elif noun == "tilt from vertical" and text == "0":
+                fixed[name] = "vertical stripes"
             elif self._is_expression(name, value):
                 if not self._varies(text):
                     quantity = self._words.quantity(text, unit)
                     fixed[name] = f"{noun} {'1 octave' if quantity == '1 octaves' else quantity}"
             elif (name, text) in _CHOICES:
                 fixed[name] = _CHOICES[name, text]
-            elif not self._braced_names(text):
+            elif len(split_at_braces(text, self._names)) == 1:
                 quoted = name in ("text", "file")
                 fixed[name] = f"{noun} {amount(text) if quoted else text}"
         return fixed
@@ -403,15 +491,15 @@ class _TrialWriter:
             stem, unit = stem_and_unit(name)
             noun = self._parameter(shown, name)
             if name == "colour" and isinstance(shown.parameters[name], list | dict):
-                sentences.append(f"its colour was given by {self._parts(shown.parameters[name])}")
-            elif braced := self._braced_names(text):
-                sources = listed(amount(words.noun(each)) for each in braced)
-                sources = f"the value{'s' if len(braced) > 1 else ''} of {sources}"
-                verb = "was given by" if text == f"{{{braced[0]}}}" else "depended on"
-                sentences.append(f"its {noun} {verb} {sources}")
+                verb = "peaks had" if _has_no_contrast(shown) else "colour was given by"
+                sentences.append(f"its {verb} {self._parts(shown.parameters[name])}")
+            elif len(split_at_braces(text, self._names)) > 1:
+                sentences.append(f"its {noun} {self._from_braces(text)}")
+            elif noun == "direction of drift" and (drift := self._drift(shown, text)):
+                sentences.append(f"its stripes drifted {drift}")
             elif text in self._trial.adjusted_names:
                 sentences.append(f"its {noun} was the subject's setting")
-            elif text in self._names and words.noun(text) in (noun, stem):
+            elif text in self._names and words.noun(text) in (noun, stem, noun.split()[0]):
                 if text not in (own for _, own in shown.own_names):  # or the array's clause says it
                     as_named.append(noun)
             else:
@@ -429,7 +517,8 @@ class _TrialWriter:
         if isinstance(colour, list):
             numbers = f"({', '.join(self._parts(part, False) for part in colour)})"
             return f"{_COLOUR_PARTS['shares']} {numbers}" if is_whole else numbers
-        return self._words.formula(str(colour))
+        formula = self._words.formula(str(colour))
+        return f"[{formula}]" if ", otherwise " in formula else formula
 
     def _is_expression(self, name: str, value: JsonValue) -> bool:
         if name in _TEXT_PARAMETERS or str(value).lower() in ("true", "false"):
@@ -457,7 +546,31 @@ class _TrialWriter:
         return _PARAMETERS.get(stem, stem.replace("_", " "))
 
     def _braced_names(self, text: str) -> list[str]:
-        return [name for name in re.findall(r"\{(\w+)[^}]*\}", text) if name in self._names]
+        pieces = split_at_braces(text, self._names)
+        names = (name for piece in pieces if not isinstance(piece, str) for name in piece.names)
+        return list(dict.fromkeys(names))
+
+    def _from_braces(self, text: str) -> str:
+        """Complete "Its text …"."""
+        words = self._words
+        first, braced, *rest = split_at_braces(text, self._names)
+        is_whole = not first and rest == [""]
+        if is_whole and isinstance(braced, Formula):
+            return f"was {words.quantity(braced.text)}"
+        names = self._braced_names(text)
+        sources = listed(amount(words.noun(name)) for name in names)
+        verb = "was given by" if is_whole else "depended on"
+        return f"{verb} the value{'s' if len(names) > 1 else ''} of {sources}"
+
+    def _drift(self, shown: StimulusEntry, name: str) -> str | None:
+        """Word a direction of drift that is one of `vary`'s names, if its levels have words."""
+        speed = str(shown.parameters.get("speed_deg_s"))
+        levels = self._trial.vary.get(name, ())
+        is_forward = is_numeral(speed) and float(speed) > 0
+        if not (is_forward and levels and all(level in _WAYS for level in levels)):
+            return None
+        ways = (f"{way} ({angle}°)" for angle, way in _WAYS.items() if angle in levels)
+        return f"{alternatives(ways)}, as set by {self._words.the(name)}"
 
     def _varied(self) -> list[str]:
         """A phrase for each name under `vary`, or for all that have the same levels."""
@@ -465,11 +578,16 @@ class _TrialWriter:
         phrases = []
         by_levels: dict[str, list[str]] = {}
         for name, levels in self._trial.vary.items():
-            clauses = [clause for level in levels if (clause := words.clause(name, level))]
-            if len(clauses) == len(levels):
-                phrases.append(f"whether {alternatives(clauses)}")
+            counts = Counter(levels)  # a level may be listed twice, to come twice as often
+            ratio = ""
+            if len(set(counts.values())) > 1:
+                ratio = f"in the ratio {':'.join(map(str, counts.values()))}"
+            clauses = [clause for level in counts if (clause := words.clause(name, level))]
+            if len(clauses) == len(counts):
+                phrases.append(f"whether {alternatives(clauses)}{ratio and f' ({ratio})'}")
             else:
-                by_levels.setdefault(words.levels(name, levels), []).append(words.the(name, levels))
+                text = ", ".join(filter(None, [words.levels(name, list(counts)), ratio]))
+                by_levels.setdefault(text, []).append(words.the(name, levels))
         for text, names in by_levels.items():
             phrases.append(f"{listed(names)} ({'each ' if len(names) > 1 else ''}{text})")
         return phrases

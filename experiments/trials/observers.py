@@ -216,7 +216,7 @@ def observed_answers(
     Raises:
         UserError: If a habit's value is below 0.
     """
-    habits = HABITS | observer.habits.at({**plan.context, **trial.columns})
+    habits = HABITS | observer.habits.at({**plan.context, **schedule.as_observed(trial)})
     if negative := [name for name, value in habits.items() if value < 0]:
         raise UserError(f"the observer's {negative[0]} is {habits[negative[0]]:g}, below 0")
     rng = stream(plan.trial_seed(number))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from experiments.session.order import TableColumns, TrialOrder
+from experiments.storage.headers import Value
 from experiments.trials.list_problems import Check
 from experiments.trials.trial import Answers, Trial
 
@@ -54,6 +55,10 @@ class Schedule(TrialOrder[Trial]):
         Returns:
             The answer to each of its questions, by the question's name.
         """
+
+    def as_observed(self, trial: Trial) -> Mapping[str, Value]:
+        """Give what a simulated observer's expressions know of a trial. By default, its columns."""
+        return trial.columns
 
     def messages(self) -> list[Message]:
         """Give, once, the screens of text that are due since the last trial or `begin_sitting`."""

@@ -12,31 +12,36 @@ from pydantic import JsonValue, ValidationError
 from typing_extensions import override
 
 from engine import DesignError
+from engine.models.formulas import Formula
 from experiments.config.lab_files import Sources, find_class
 from experiments.config.schema.fields import ConfigError, KeyPath, require_known
 from experiments.config.schema.grids import int_if_whole
 from experiments.config.terms import Scope, Term, Values, where_clause
 from experiments.errors import choose_from
+from experiments.trials.braces import BracedName, is_bare_expression, split_at_braces
 from experiments.trials.config import BESIDE_KIND, StimulusEntry
 from stimuli.colour import NAMES, Colour, Dkl
 from stimuli.library import BUILT_IN, Adjusted, Canvas, Stimulus
 from stimuli.library.stimulus import Frames
 
-_BRACES = re.compile(r"\{((?:previous\.)?\w+)\}")
+_Piece = str | BracedName | Term
 
 
 @dataclass(frozen=True)
 class _TextTemplate:
-    """A text in which each name in braces stands for its value."""
+    """A text in which each name or expression in braces stands for its value."""
 
-    text: str
+    pieces: list[_Piece]
 
     @property
     def names(self) -> list[str]:
-        return _BRACES.findall(self.text)
+        return [name for each in self.pieces if not isinstance(each, str) for name in each.names]
 
     def __call__(self, values: Values) -> str:
-        return _BRACES.sub(lambda match: str(int_if_whole(values[match[1]])), self.text)
+        return "".join(
+            each if isinstance(each, str) else str(int_if_whole(each(values)))
+            for each in self.pieces
+        )
 
 
 @dataclass(frozen=True)
@@ -120,6 +125,8 @@ class StimulusTemplate:
         for name, declared in fields.items():
             if declared.is_required() and name not in shown.parameters:
                 raise ConfigError((*self._keys, name), "this key is missing; add it")
+        if shown.kind in BUILT_IN:
+            _refuse_bare_expressions(self._keys, shown, scope)
         self._parameters = {
             name: _parameter((*self._keys, name), value, fields[name].annotation, scope)
             for name, value in shown.parameters.items()
@@ -176,9 +183,24 @@ class _AtSetting:
         return self.template.stimulus({**dict(self.values), self.template.follows: setting})
 
 
+def _refuse_bare_expressions(keys: KeyPath, shown: StimulusEntry, scope: Scope) -> None:
+    """They would be drawn letter for letter."""
+    for name in ("text", "file"):
+        text = shown.parameters.get(name)
+        if isinstance(text, str) and is_bare_expression(text, scope.names):
+            example = text.strip().replace("'", '"')
+            raise ConfigError(
+                (*keys, name),
+                "this looks like an expression, but would be used letter for letter. To have it "
+                f"worked out, put it in braces, as in {name}: '{{{example}}}'",
+            )
+
+
 def _terms_in(part: _Parameter) -> Iterator[Term]:
     if isinstance(part, Term):
         yield part
+    elif isinstance(part, _TextTemplate):
+        yield from (piece for piece in part.pieces if isinstance(piece, Term))
     elif isinstance(part, _ListTemplate):
         for item in part.items:
             yield from _terms_in(item)
@@ -194,7 +216,7 @@ def _colour(keys: KeyPath, value: JsonValue, scope: Scope) -> _Parameter:
             raise ConfigError(keys, f"write {next(iter(value))} without the braces")
         return _MappingTemplate({k: _colour((*keys, k), v, scope) for k, v in value.items()})
     if isinstance(value, str) and value.lower() in NAMES and keys[-1] not in Dkl.model_fields:
-        return _TextTemplate(value)
+        return _TextTemplate([value])
     if (
         isinstance(value, str)
         and re.fullmatch(r"#\w*|[^\W\d]\w*", value)
@@ -217,12 +239,18 @@ def _parameter(keys: KeyPath, value: JsonValue, annotation: Any, scope: Scope) -
         raise ConfigError(keys, "give this a value; quote a text that starts with a brace")
     accepted = list(_accepted_by(annotation))
     takes_numbers = str not in accepted and any(kind in accepted for kind in (int, float, bool))
-    if not takes_numbers or value in accepted or _BRACES.search(str(value)):
-        text = _TextTemplate(str(value))
-        for name in text.names:
-            require_known(keys, name, scope.names, "value")
-        return text
+    pieces = split_at_braces(str(value), scope.names)
+    if not takes_numbers or value in accepted or len(pieces) > 1:
+        return _TextTemplate([_piece(keys, piece, scope) for piece in pieces])
     return Term.checked(keys, str(value), scope)
+
+
+def _piece(keys: KeyPath, piece: str | BracedName | Formula, scope: Scope) -> _Piece:
+    if isinstance(piece, Formula):
+        return Term.checked(keys, piece.text, scope)
+    if isinstance(piece, BracedName):
+        require_known(keys, piece.name, scope.names, "value")
+    return piece
 
 
 def _accepted_by(annotation: Any) -> Iterator[Any]:

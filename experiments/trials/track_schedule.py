@@ -11,6 +11,7 @@ from typing_extensions import override
 
 from engine import Candidates
 from engine.arrays import stream
+from experiments.config.schema.grids import is_word
 from experiments.session.milestones import BlockBegins, BlockEnded, PracticeFailed
 from experiments.session.plan import Plan
 from experiments.session.series import TrialSeries
@@ -61,7 +62,7 @@ class TrackSchedule(Schedule):
         self._task_observer = self._task.observer(plan.observer) if plan.observer else None
         if plan.observer and not self._task_observer:
             shown = [
-                (self._candidates_of(each), plan.context | self._order.as_observed(trial.columns))
+                (self._candidates_of(each), {**plan.context, **self.as_observed(trial)})
                 for each, trial in zip(self._tracks, first_trials, strict=True)
             ]
             self._model_observer = ModelObserver.chosen(plan.study, plan.observer, shown)
@@ -106,12 +107,17 @@ class TrackSchedule(Schedule):
         if self._task_observer:
             return self._task_observer(trial)
         candidates = self._candidates_of(self._order.series_of(trial.columns))
-        trial = replace(trial, columns=self._order.as_observed(trial.columns))
+        trial = replace(trial, columns=self.as_observed(trial))
         stimulus = candidates.numbered(
             {name: trial.columns[name] for name in candidates.dimensions}
         )
         rng = stream(self._plan.seed, Stream.OBSERVER, number)
         return self._model_observer.answers(trial, stimulus, self._plan.context, rng)
+
+    @override
+    def as_observed(self, trial: Trial) -> Mapping[str, Value]:
+        in_words = [q.name for q in trial.questions if not q.scale and is_word(q.answers[0])]
+        return self._order.as_observed(trial.columns, ["key", *in_words])
 
     @override
     def messages(self) -> list[Message]:
@@ -205,7 +211,8 @@ class TrackSchedule(Schedule):
 
     def _values_of(self, columns: Mapping[str, Value]) -> TrialValues:
         """What the order gave for a trial, without what the task drew or derived from that."""
-        names = {"trial_type", *self._order.value_columns} - {*self._config.derived_from_random()}
+        drawn = {*self._config.trial_names().drawn, *self._config.derived_from_random()}
+        names = {"trial_type", *self._order.value_columns} - drawn
         return {name: value for name, value in columns.items() if name in names}
 
     def _remade(self, trial: Trial, changes: Mapping[str, Value]) -> Trial:

@@ -303,7 +303,7 @@ class WrittenTask(Task):
                 )
 
     def _require_every_dimension(self) -> None:
-        used = self._names_shown() | {*self.config.recorded_only}
+        used = self._names_shown() | {*self.config.recorded_only, *self.config.observed_dimensions}
         for name, grid in self.config.stimuli.items():
             if name not in used and len(grid.array()) > 1:
                 problem = "no phase uses this dimension, so all its values would look the same"

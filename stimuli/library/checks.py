@@ -1,43 +1,52 @@
 """Checks that a display can show stimuli as they are stated."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from stimuli.colour import Colour
 from stimuli.geometry import Array
+from stimuli.library import BUILT_IN
 from stimuli.library.gamut import figure_problem, modulation_problem, sum_problem
-from stimuli.library.overlap import summed_ranges
+from stimuli.library.overlap import summed_ranges, tinted_greys
 from stimuli.library.stimulus import Canvas, Needs, Stimulus
 
 LEAST_PIXELS_A_CYCLE = 4
 LEAST_PIXELS_WIDE = 2
+_MOST_NAMED = 4  # of the stimuli in one overlap
 
 
-def display_problems(
-    shown: Iterable[tuple[Sequence[Stimulus], Sequence[Needs]]], canvas: Canvas
-) -> list[str]:
+class ShownTogether(NamedTuple):
+    """Stimuli that are on the screen at once.
+
+    Attributes:
+        stimuli: In the order in which they are drawn.
+        needs: The needs of each.
+        where: How a message names that part of the trial, such as "phase 2".
+    """
+
+    stimuli: Sequence[Stimulus]
+    needs: Sequence[Needs]
+    where: str
+
+
+def display_problems(shown: Sequence[ShownTogether], canvas: Canvas) -> list[str]:
     """Check stimuli against a display's size, gamut, refresh rate and pixels.
 
     Args:
-        shown: Each set of stimuli that are on the screen together, with their needs.
+        shown: Each set of stimuli that are on the screen together.
         canvas: The display.
 
     Returns:
         One message for each kind of problem, about the stimulus that has it worst.
     """
-    all_needs: set[Needs] = set()
-    darkest = brightest = np.full(3, canvas.palette.background)
-    for stimuli, needs in shown:
-        all_needs.update(needs)
-        for low, high in summed_ranges(stimuli, needs, canvas):
-            darkest = np.minimum(darkest, low)
-            brightest = np.maximum(brightest, high)
+    all_needs = {need for each in shown for need in each.needs}
     if not all_needs:
         return []
     luminance_problems = _luminance_problems(all_needs, canvas)
     if not any(luminance_problems):  # or the overlaps would only repeat them
-        luminance_problems = [range_problem("stimuli that overlap", darkest, brightest, canvas)]
+        luminance_problems = [_sum_problem(shown, canvas) or _tint_problem(shown, canvas)]
     problems = [
         _size_problem(all_needs, canvas),
         *luminance_problems,
@@ -52,7 +61,7 @@ def range_problem(what: str, least: Array, most: Array, canvas: Canvas) -> str |
     """Check that a range of light would not be clipped.
 
     Args:
-        what: What the message says needs them, such as "stimuli that overlap".
+        what: What the message says needs them, such as "a PsychoPy stimulus".
         least: The least light that is asked of each gun, of shape (3,).
         most: The greatest, of the same shape.
         canvas: The display.
@@ -76,6 +85,52 @@ def range_problem(what: str, least: Array, most: Array, canvas: Canvas) -> str |
         "any dots or figures nearer to the background's. A figure can instead cover what is listed "
         "before it, with `opaque: true`"
     )
+
+
+def _sum_problem(shown: Sequence[ShownTogether], canvas: Canvas) -> str | None:
+    """Check the overlap that is furthest out of the monitor's range."""
+    palette = canvas.palette
+    sums = (
+        (each.where, light)
+        for each in shown
+        for light in summed_ranges(each.stimuli, each.needs, canvas)
+    )
+    worst = max(
+        sums,
+        key=lambda found: abs(palette.shares(np.array(found[1][:2])) - 0.5).max(),
+        default=None,
+    )
+    if worst is None:
+        return None
+    where, (least, most, stimuli) = worst
+    names = [_named(stimulus) for stimulus in stimuli[:_MOST_NAMED]]
+    if len(stimuli) > _MOST_NAMED:
+        names.append(f"{len(stimuli) - _MOST_NAMED} more")
+    what = f"in {where}, {' and '.join(names)} overlap, and together"
+    least = np.minimum(least, palette.background)
+    return range_problem(what, least, np.maximum(most, palette.background), canvas)
+
+
+def _tint_problem(shown: Sequence[ShownTogether], canvas: Canvas) -> str | None:
+    for stimuli, needs, where in shown:
+        if tinted := next(tinted_greys(stimuli, needs, canvas), None):
+            grey, under = map(_named, tinted)
+            return (
+                f"in {where}, {grey} is to be grey, but would add to the colour of {under}, and so "
+                "have neither that hue nor its stated luminance. Give it `opaque: true` to show it "
+                "as stated, or `opaque: false` if it is meant to add"
+            )
+    return None
+
+
+def _named(stimulus: Stimulus) -> str:
+    """Name a stimulus by its size, kind and place, as in "the 2° disc at (3°, 0°)"."""
+    kinds = {kind: name for name, kind in BUILT_IN.items()}
+    name = kinds.get(type(stimulus), type(stimulus).__name__)
+    x, y = (round(each, 2) + 0.0 for each in (stimulus.x_deg, stimulus.y_deg))  # never -0
+    if isinstance(size := getattr(stimulus, "size_deg", None), int | float):
+        name = f"{size:.3g}° {name}"
+    return f"the {name} at ({x:g}°, {y:g}°)"
 
 
 def _size_problem(needs: set[Needs], canvas: Canvas) -> str | None:

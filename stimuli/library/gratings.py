@@ -39,6 +39,9 @@ class _Sinusoid(ColouredStimulus):
     ramp_s: float = Field(default=0, ge=0, le=3600)
     """The time over which the contrast rises at the start and falls at the end, in seconds. Both
     ramps are raised cosines, and lie within the stimulus's duration."""
+    temporal_sd_s: float | None = Field(default=None, gt=0, le=3600)
+    """The SD of a Gaussian envelope in time, in seconds. The contrast peaks on the stimulus's
+    middle frame, and the envelope is cut off where the stimulus begins and ends."""
 
     @abstractmethod
     def _aperture(self) -> Aperture: ...
@@ -74,12 +77,23 @@ class _Sinusoid(ColouredStimulus):
             if now.ramp_s:  # taken at the middle of each refresh, so that both ends match
                 from_end = period * min(frame + 0.5, (count or math.inf) - frame - 0.5)
                 contrast *= math.sin(math.pi / 2 * min(1, from_end / now.ramp_s)) ** 2
+            if now.temporal_sd_s and count:  # it peaks on a frame, so the full contrast is shown
+                contrast *= math.exp(
+                    -0.5 * ((frame - count // 2) * period / now.temporal_sd_s) ** 2
+                )
             phase = (random_phase + (now.phase_cycles or 0) + drifted) % 1
             yield [Wave(aperture, now.frequency_c_deg, now.orientation_deg, contrast, phase, swing)]
 
     @override
     def needs(self, canvas: Canvas) -> Needs:
         aperture = self._aperture()
+        problems = []
+        if self.temporal_sd_s and self.temporal_sd_s < (least_s := 0.5 / canvas.refresh_hz):
+            problems.append(
+                f"frames at {canvas.refresh_hz:.4g} Hz are too long to draw a Gaussian envelope "
+                f"with an SD of {self.temporal_sd_s:.3g} s; temporal_sd_s must be at least half a "
+                f"frame, which is {least_s:.3g} s"
+            )
         return Needs(
             None if aperture.size_deg == _WHOLE_SCREEN_DEG else aperture.box,
             self.contrast,
@@ -88,6 +102,8 @@ class _Sinusoid(ColouredStimulus):
             moves=bool(self.speed_deg_s or self.counterphase_hz),
             ramp_s=self.ramp_s,
             colour=self.colour,
+            problems=tuple(problems),
+            has_middle=self.temporal_sd_s is not None,
         )
 
     @override

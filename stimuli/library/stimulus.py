@@ -126,6 +126,7 @@ class Needs:
         colour: The colour that goes with its luminance or its contrast.
         own_colours: Whether it has colours of its own, as a picture may, within its contrast.
         problems: A message for anything else that it needs and this display cannot give.
+        has_middle: Whether it is timed from the middle of its duration, which must then be known.
     """
 
     box: Box | None = None
@@ -142,6 +143,7 @@ class Needs:
     colour: Colour | None = None
     own_colours: bool = False
     problems: tuple[str, ...] = ()
+    has_middle: bool = False
 
 
 class Stimulus(BaseModel, ABC):
@@ -253,7 +255,8 @@ class Figure(ColouredStimulus):
     that sets the luminance."""
     opaque: bool | None = None
     """Whether the figure hides the stimuli that are listed before it, and does not add to them. By
-    default it hides them only if it has a plain or an `xy` colour."""
+    default it hides them only if it has a plain or an `xy` colour. A grey figure that lies on a
+    coloured one must state this."""
 
     @model_validator(mode="after")
     def _has_one_luminance(self) -> Self:

@@ -70,8 +70,9 @@ class GridConfig(Entry):
     steps: int | None = Field(default=None, le=MAX_STEPS)
     """The number of values, counting both ends."""
     log: bool = False
-    """Whether the values are spaced by equal ratios, and not by equal steps. With the `values`
-    of a stimulus dimension, it says that equal ratios count as equal steps."""
+    """Whether the values are spaced by equal ratios, and not by equal steps. A stimulus dimension
+    with listed `values` may have this too: it then gets logarithmic axes, and a staircase on it
+    takes a geometric mean."""
     values: list[float] | None = Field(default=None, max_length=MAX_STEPS)
     """A list of the values in ascending order, in place of `from`, `to` and `steps`."""
     unit: str = Field(default="", max_length=40)
@@ -81,11 +82,13 @@ class GridConfig(Entry):
     def _usable(self) -> Self:
         span = (self.low, self.high, self.steps)
         if self.values is not None:
-            if span != (None, None, None) or (self.log and not isinstance(self, DimensionConfig)):
+            if span != (None, None, None):
                 raise ValueError("give either values, or from, to and steps")
             if not self.values:
                 raise ValueError("the grid is empty; list at least one value")
             self._check_values()
+            if self.log:
+                self._check_log_values()
         elif self.low is None or self.high is None or self.steps is None:
             raise ValueError("a grid needs from, to and steps, or a list of values")
         elif self.steps < 2:
@@ -102,6 +105,12 @@ class GridConfig(Entry):
         elif self.log and self.low <= 0:
             raise ConfigError(("from",), "a log grid must start above 0")
         return self
+
+    def _check_log_values(self) -> None:
+        raise ConfigError(
+            ("log",),
+            "only a stimulus dimension can have both `values` and `log`; give from, to and steps",
+        )
 
     def _check_values(self) -> None:
         if not np.all(np.diff(self.array()) > 0):
@@ -233,6 +242,10 @@ class DimensionConfig(GridConfig):
             return np.array([(labels or self.labels).index(label) for label in self.labels], float)
         levels = super().array()
         return levels if self.values else _without_rounding_error(levels, self.log)
+
+    def _check_log_values(self) -> None:
+        if self.labels or self.array()[0] <= 0:
+            raise ConfigError(("values",), "the values of a log grid must be numbers above 0")
 
     def _check_values(self) -> None:
         if not self.labels:

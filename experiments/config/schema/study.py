@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from typing_extensions import Self
 
 from engine.models.formulas import CONSTANTS, PREVIOUS, Formula
+from engine.models.model import previous_remedy
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.factors import check_factors, crossed_conditions
 from experiments.config.schema.fields import (
@@ -101,7 +102,8 @@ class StudyConfig(Entry):
     """The number of possible responses, which are coded from 0 upward."""
     stimuli: dict[Name, Dimension] = Field(default_factory=dict, max_length=16)
     """The stimulus dimensions, each with its [grid](#grids) of levels. A track chooses among all
-    the combinations of these levels."""
+    the combinations of these levels. In a study with no tracks, you may also list the range of a
+    `random` or `derived` value here, so that a model can use it."""
     derived: dict[Name, Expression] = Field(default_factory=dict, max_length=50)
     """Values that are worked out from others, each as a name and an expression. Models, trials and
     later entries can use them, and each is a column in the session's table."""
@@ -282,7 +284,8 @@ class StudyConfig(Entry):
 
     def given_names(self) -> list[str]:
         """List the names from which other values may be derived."""
-        names = [*self.stimuli, *self.value_names]
+        names = [name for name in self.stimuli if name not in self.observed_dimensions]
+        names += self.value_names
         if self.sessions:
             names += ["session", "trial_type"]
         if self.all_conditions:
@@ -299,6 +302,22 @@ class StudyConfig(Entry):
         """List the stimulus dimensions whose levels a track is given, and does not choose."""
         listed = self.trial_list.columns if self.trial_list else ()
         return tuple(name for name in (*self.trial_names().varied, *listed) if name in self.stimuli)
+
+    @cached_property
+    def observed_dimensions(self) -> tuple[str, ...]:
+        """The stimulus dimensions whose values a written trial draws at random, or derives.
+
+        They are listed under `stimuli` so that a model can use them. Their grids give only their
+        ranges.
+        """
+        trial = self.trial_names()
+        names = (*trial.drawn, *self.derived) if trial.expressions else ()
+        return tuple(name for name in names if name in self.stimuli)
+
+    @property
+    def model_formulas(self) -> dict[str, Formula]:
+        """The derived values that a model works out for itself, and is not given as dimensions."""
+        return {name: each for name, each in self.formulas.items() if name not in self.stimuli}
 
     def named_values(self) -> list[KeyPath]:
         """List the key of everything that the config names and the trial table has a column for."""
@@ -405,6 +424,9 @@ class StudyConfig(Entry):
                 "this key is missing or empty; give at least one stimulus dimension, such as "
                 "contrast",
             )
+        for name in self.stimuli:
+            if name.startswith(PREVIOUS):
+                raise ConfigError(("stimuli", name), previous_remedy(name))
         for name, track in self.tracks.items():
             for dimension, grid in track.stimuli.items():
                 keys = ("tracks", name, "stimuli", dimension)
@@ -528,6 +550,7 @@ class StudyConfig(Entry):
 
     def _require_levels_without_tracks(self, place: KeyPath) -> None:
         given = {*self.balanced_dimensions(), *(name for _, name, _ in self._given_values())}
+        given.update(self.observed_dimensions)
         for name, grid in self.stimuli.items():
             if name not in given and len(grid.array()) > 1:
                 problem = (

@@ -78,6 +78,7 @@ def test_a_staircase_as_written(lab):
     assert track.rule.describe(candidates) == "chosen by a 3-down, 1-up staircase (Levitt, 1971)"
     assert track.rule.details(candidates) == [
         "The staircase started with the ratio at 2, and moved it by 1 level at a time.",
+        "The staircase's result was the geometric mean of all reversals.",
     ]
 
 
@@ -127,3 +128,18 @@ def test_with_no_model_check_passes_and_simulate_says_why_not(psilab, lab):
 def test_a_fault_is_named_with_its_line(lab, old, new, message):
     with pytest.raises(UserError, match=message):
         load_study(written(lab, old, new)).check()
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_a_listed_log_grid_gives_a_staircase_a_geometric_mean(lab, log):
+    path = lab / "frames.yaml"
+    path.write_text(
+        "study: frames\n"
+        f"stimuli: {{frames: {{values: [2, 3, 4, 6, 9], log: {str(log).lower()}}}}}\n"
+        "tracks: {stairs: {rule: staircase, down: 1, stop: {trials: 9}}}\n"
+    )
+    track = load_study(path).track("stairs")
+    for response in (1, 1, 0, 0, 1):  # it reverses at 4 and at 9
+        track.tell(track.ask(), response)
+    assert track.result()["reversal_mean"] == pytest.approx(6 if log else 6.5)
+    assert ("frames" in track.design.candidates.logarithmic) == log

@@ -3,15 +3,19 @@
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from support import write_monitor
 from support.colour import LMS, XYZ, colour_monitor, light, study_showing
+from support.lists import sit
 
 from experiments import load_study
+from experiments.analysis.procedure import procedure
 from experiments.interface import analyze
-from experiments.presentation.dry_run import preflights
+from experiments.presentation.dry_run import dry_run, preflights
 from experiments.presentation.preflight import Preflight
 from experiments.storage.changes import changed_keys
 from experiments.storage.record import Record
@@ -154,7 +158,7 @@ def test_a_colour_covers_another_and_makes_no_third(lab, over):
     config = study_showing(lab, [dots(colour="red"), over])
     assert not problems(config, monitor)
     (levels,) = pictures(checks(config, monitor), "stimulus")
-    assert "covered any stimulus" in describe_trial(load_study(config).config)
+    assert "It covered the first" in describe_trial(load_study(config).config)
     (alone,) = pictures(checks(study_showing(lab, [dots(count=1), over]), monitor), "stimulus")
     is_green = (alone == [0, 255, 0]).all(axis=2)
     assert is_green.sum() > 200
@@ -292,3 +296,52 @@ def test_a_session_from_before_colour_keeps_its_pictures_grey(lab, psilab):
     assert np.array_equal(pictures(upgraded, "stimulus")[0], going_on)
     assert not changed_keys(upgraded.study.config, old)
     assert changed_keys(upgraded.study.config, new)
+
+
+@pytest.mark.parametrize(
+    ("keys", "luminance"), [({}, None), ({"opaque": True}, 60), ({"opaque": False}, 40)]
+)
+def test_a_grey_figure_on_a_colour_is_shown_as_stated_or_refused(lab, keys, luminance):
+    patch = disc({"xy": [0.4, 0.33]}, size_deg=6, luminance_cd_m2=30)
+    grey = {"disc": {"size_deg": 3, "luminance_cd_m2": 60, **keys}}
+    around = {"ring": {"size_deg": 7, "luminance_cd_m2": 60}}
+    config = study_showing(lab, [gabor(0.1, None)], [patch, around, grey])
+    monitor = colour_monitor(lab)
+    told = problems(config, monitor)
+    if luminance is None:
+        assert "in phase 2, the 3° disc at (0°, 0°) is to be grey" in told and "6° disc" in told
+        return
+    assert not told
+    (levels,) = pictures(checks(config, monitor), "stimulus-2")
+    assert light(levels[292:308, 392:408], XYZ)[..., 1].mean() == pytest.approx(luminance, abs=0.2)
+
+
+def test_a_refused_overlap_names_its_phase_and_its_stimuli(lab):
+    fine = [gabor(0.2, None, x_deg=-5), gabor(0.2, None, x_deg=-5)]
+    clipped = [gabor(0.7, None, x_deg=3), gabor(0.7, None, x_deg=3.5)]
+    told = problems(study_showing(lab, fine, fine + clipped), colour_monitor(lab))
+    assert told.startswith("in phase 2, the 4° gabor at (3°, 0°) and the 4° gabor at (3.5°, 0°) ov")
+
+
+def test_the_methods_give_the_backgrounds_chromaticity(lab):
+    config = study_showing(lab, [gabor(0.1, RED_GREEN)])
+    record = sit(config, monitor=str(colour_monitor(lab)))
+    x, y, _ = XYZ.sum(axis=0) / XYZ.sum()
+    assert f"chromaticity was x = {x:.3f}, y = {y:.3f}" in " ".join(procedure({"1": [record]}, 0))
+
+
+def test_screenshots_are_named_by_condition_and_only_of_screens_that_can_come(lab):
+    monitor = str(write_monitor(lab, resolution_px=[320, 240], width_cm=10))
+    shown = [{"disc": {"size_deg": "size"}}]
+    conditions = {"small": {"values": {"size": 1}}, "large": {"values": {"size": 2}}}
+
+    def titles(**keys):
+        study = load_study(study_showing(lab, shown, conditions=conditions, **keys))
+        paths = dry_run(study, monitor, lab / "screens").screenshots
+        return {Path(path).stem.removeprefix("main-") for path in paths}
+
+    always = {"instructions", "fixation", "paused", "stop", "end"}
+    assert titles() == always | {"small-stimulus", "large-stimulus"}
+    timed = {"phases": [{"seconds": 1, "until": "answer", "show": shown}]}
+    more = titles(trial=timed, breaks={"every_trials": 2}) - titles()
+    assert more == {"break", "too-late", "too-early"}

@@ -42,7 +42,7 @@ def test_each_row_comes_once_a_cycle_and_copies_are_weights(lab):
         assert row["correct"] == (row["answer"] * row["target_x"] > 0)
     sidecar = json.loads(next(lab.rglob("*_events.json")).read_text("utf-8"))
     assert sidecar["cue_x"]["Units"] == "deg" and "track" not in sidecar
-    assert "Each row was set to come three times." in sidecar["TaskDescription"]
+    assert "The design called for three trials of each row." in sidecar["TaskDescription"]
 
 
 def test_rows_are_crossed_with_vary_and_conditions_and_a_stopped_session_goes_on(lab):
@@ -128,7 +128,7 @@ def test_the_methods_count_only_the_rows_that_are_used(lab):
     text = methods(lab, changes | {"sessions.main.practice_trials": 2})
     assert "from 3 of the rows in a list of 5 rows. The practice trials came from 2 other" in text
     assert "The validity was “valid”." in text
-    assert "Each row of the main trials was set to come three times." in text
+    assert "The design called for three trials of each main row." in text
     changes["trial.list"]["where"] = "list_index <= day"
     text = methods(lab, changes | {"sessions.main.days": 3})
     assert "The cue x was −5° or 5°." in text  # their shares differ from day to day

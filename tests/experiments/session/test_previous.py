@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from support.lists import list_config, phases, sit
 
@@ -10,6 +11,7 @@ from experiments.interface import analyze
 from experiments.presentation.dry_run import dry_run
 from experiments.session.planning import example_plans
 from experiments.session.tracks import TrackOrder
+from experiments.simulation.rehearsal import rehearse, truth_rows
 from experiments.storage.headers import Row
 
 NO_LIST = {"trial.list": None, "analysis": None}
@@ -121,3 +123,73 @@ def test_a_first_trial_makes_no_level_of_its_own_in_the_analysis(lab):
     results = analyze(config, data_set="simulated", jobs=1)
     assert set(results.estimates["last"]) == {"valid", "invalid"}
     assert any("were left out: 2 of 30" in finding for finding in results.findings)
+
+
+PULLED = SERIAL | {
+    "derived": {"change": "wrap(previous.direction - direction)"},
+    "trial.phases": phases("line: {orientation_deg: direction, length_deg: 2}"),
+    "trial.answers": None,
+    "trial.correct": None,
+    "trial.dial": {"radius_deg": 4},
+    "trial.response": "wrap(answer - direction)",
+}
+MODEL = {
+    "parameters": {"pull": {"from": -0.5, "to": 0.5, "steps": 11}, "sd": 3},
+    "models": {"linear": {"formula": "gaussian(pull * change, sd)"}},
+}
+CHANGE = {"stimuli": {"change": {"from": -180, "to": 180, "steps": 5}}}
+
+
+def test_a_model_is_fitted_to_a_value_from_the_trial_before(lab):
+    config = list_config(lab, PULLED | MODEL | CHANGE | {"sessions.main.repeats": 30})
+    rows = sit(config, observer="linear:pull=0.2").rows[1:]
+    change, error = np.array([(row["change"], row["response"]) for row in rows]).T
+    results = analyze(config, data_set="simulated", jobs=1)
+    (fit,) = results.estimates.itertuples()
+    assert fit.trials == 29 and fit.estimate == pytest.approx(0.2, abs=0.02)
+    assert fit.estimate == pytest.approx(change @ error / (change @ change), abs=0.002)
+    assert any("were left out: 1 of 30" in finding for finding in results.findings)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({}, "list change under `stimuli` too"),
+        ({"models.linear.formula": "gaussian(pull * previous.direction, sd)"}, "last_direction"),
+        ({"stimuli": {"previous.direction": [0, 90]}}, "last_direction"),
+        (CHANGE | {"tracks.one": {"rule": "random", "stop": {"trials": 2}}}, "remove the tracks"),
+    ],
+)
+def test_a_model_that_cannot_reach_the_trial_before_is_told_how(lab, changes, message):
+    with pytest.raises(UserError, match=message):
+        load_study(list_config(lab, PULLED | MODEL | changes))
+
+
+def test_a_model_can_use_a_random_value(lab):
+    changes = {
+        "stimuli": {"direction": {"from": 0, "to": 360, "steps": 5}},
+        "models.linear.formula": "gaussian(pull * direction, sd)",
+    }
+    config = list_config(lab, PULLED | MODEL | changes)
+    assert len({row["direction"] for row in sit(config, observer="linear:pull=0.2").rows}) == 12
+    (fit,) = analyze(config, data_set="simulated", jobs=1).estimates.itertuples()
+    assert fit.trials == 12 and fit.estimate == pytest.approx(0.2, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("changes", "parameters"),
+    [
+        (PULLED, {"mean": "change / 10", "sd": 3, "reacting_s": "0.3 + abs(change) / 1000"}),
+        (PULLED, {"mean": "previous.response / 10", "sd": 3}),
+        (
+            {"trial.answers": {"f": "no", "j": "yes"}, "trial.correct": 'answer == "yes"'},
+            {"accuracy": '0.9 if previous.answer == "yes" else 0.6'},
+        ),
+    ],
+)
+def test_a_rehearsed_observer_may_rest_on_the_trial_before(lab, changes, parameters):
+    observer = "gaussian" if "mean" in parameters else "plain"
+    rehearsal = {"simulation.rehearsal": {"observer": observer, "parameters": parameters}}
+    data_set = rehearse(load_study(list_config(lab, changes | rehearsal)), lab, 1, cores=1)
+    (truth,) = truth_rows(data_set)
+    assert all(str(expression) in truth["observer"] for expression in parameters.values())

@@ -110,7 +110,7 @@ def test_an_array_follows_an_adjustment(lab):
     assert [each.make(2.5).x_deg for each in shown(adjusted)[0]] == [0, 2.5, 5]
 
 
-def test_the_methods_give_an_array_one_sentence_and_define_each_stimulus(lab):
+def test_the_methods_describe_an_array_once_and_define_each_stimulus(lab):
     noise = {"size_deg": 6, "rms_contrast": 0.1, "frequency_c_deg": 2}
     dots = {"size_deg": 8, "count": 50, "speed_deg_s": 4, "flow_deg": 90, "speed_sd_deg_s": 1}
     cue = {"arrow": {"length_deg": 2, "colour": [1, "count / 8", 0]}}
@@ -118,9 +118,9 @@ def test_the_methods_give_an_array_one_sentence_and_define_each_stimulus(lab):
     text = study(lab, [SEARCH], others).task.description("one")
     for expected in (
         "an array of Gabors (size 1°",
-        "It had one element for each i from 0 to one less than the count: for each element, the "
-        "tilt was drawn uniformly from 20 to 70; the place was drawn without replacement from 0 "
-        "to 11; its horizontal position was given by place − 6 (in deg);",
+        "It had one element for each i from 0 to one less than the count. For each element on each "
+        "trial, the tilt was drawn uniformly from 20 to 70; the place was drawn without "
+        "replacement from 0 to 11. An element's horizontal position was given by place − 6 (in",
         "still band-pass noise with grains of one pixel",
         "bandwidth 1 octave)",
         "limited to ±3 SDs",

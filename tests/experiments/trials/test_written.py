@@ -267,7 +267,7 @@ def test_escape_is_heard_on_the_next_frame(lab):
         ('(answer == "first")', "(answer == first)", 'write "first"'),
         ("response == (ratio > 1)", "ratio", "whole number from 0 to 1"),
         ("{f: first, j: second}", "{f: first}", "two or more answers"),
-        ("direction: [0, 180]", "onset: [0, 180]", "has this name already"),
+        ("direction: [0, 180]", "onset: [0, 180]", "is reserved for a column"),
     ],
 )
 def test_an_error_names_its_line_before_a_window_opens(lab, old, new, message):
@@ -282,7 +282,10 @@ def test_an_error_names_its_line_before_a_window_opens(lab, old, new, message):
 @pytest.mark.parametrize(
     ("phase", "message"),
     [
-        (SHOWN | {"show": [{"gabor": GABOR | {"contrast": "level + 0.2"}}] * 2}, "that overlap"),
+        (
+            SHOWN | {"show": [{"gabor": GABOR | {"contrast": "level + 0.2"}}] * 2},
+            "in phase 1, .* overlap",
+        ),
         (SHOWN | {"show": [{"gabor": GABOR | {"y_deg": "level * 30"}}]}, "off the screen"),
         (SHOWN | {"show": [{"gabor": GABOR | {"ramp_s": 0.3}}]}, "not reach its contrast"),
         (SHOWN | {"seconds": 0.025}, "whole frames at 60 Hz make that 33.33 ms"),

@@ -9,7 +9,7 @@ from scipy import stats
 
 from stimuli.geometry import Screen
 from stimuli.library import Adjusted, Canvas, Gabor, Glass, Noise
-from stimuli.library.checks import display_problems
+from stimuli.library.checks import ShownTogether, display_problems
 from stimuli.library.sampling import standardise
 from stimuli.luminance import LuminanceCurve
 
@@ -27,7 +27,8 @@ def contrasts(stimulus, count=1, seed=0):
 
 
 def problems(*stimuli):
-    return " ".join(display_problems([(stimuli, [s.needs(CANVAS) for s in stimuli])], CANVAS))
+    shown = ShownTogether(stimuli, [s.needs(CANVAS) for s in stimuli], "phase 1")
+    return " ".join(display_problems([shown], CANVAS))
 
 
 @pytest.mark.parametrize("limit", [2, 3])

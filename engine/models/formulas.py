@@ -318,9 +318,21 @@ def model_function(formulas: Sequence[Formula]) -> Callable[..., Array | Distrib
         return np.stack(np.broadcast_arrays(*(formula(values) for formula in formulas)), -1)
 
     names = dict.fromkeys(name for formula in formulas for name in formula.names)
+    if earlier := [name for name in names if name.startswith(PREVIOUS)]:
+        raise DesignError(f"the formula uses {earlier[0]}, but {previous_remedy(earlier[0])}")
     arguments = [Parameter(name, Parameter.KEYWORD_ONLY) for name in names]
     vars(function)["__signature__"] = Signature(arguments)
     return function
+
+
+def previous_remedy(name: str) -> str:
+    """Say how a model can get at a value of the trial before, such as `previous.tilt`."""
+    own = f"last_{name.removeprefix(PREVIOUS)}"
+    return (
+        f"a value of the previous trial needs a name of its own. Write `{own}: {name}` under "
+        f"`derived`, list {own} under `stimuli` with a grid that spans its values, and use that "
+        "name in the model"
+    )
 
 
 def needed_for(names: Iterable[str], derived: Mapping[str, Formula]) -> dict[str, Formula]:

@@ -13,7 +13,7 @@ from engine.arrays import Array, Columns, log_sum_exp, take
 from engine.errors import DesignError
 from engine.models.candidates import Candidates, Labels, labelled, values_in_words
 from engine.models.densities import Distribution, as_distribution
-from engine.models.formulas import PREVIOUS, Formula, needed_for, with_derived
+from engine.models.formulas import PREVIOUS, Formula, needed_for, previous_remedy, with_derived
 from engine.models.likelihoods import Categorical, InvalidDistributionError, Likelihood
 from engine.models.observations import DEADLINE, Observations
 from engine.models.parameters import Normal, Parameter
@@ -313,16 +313,6 @@ class Model:
                 f"model {self.name} raised {type(error).__name__}: {error}. Its arguments are "
                 "NumPy arrays that broadcast: use NumPy functions, and np.where in place of if"
             ) from error
-
-
-def previous_remedy(name: str) -> str:
-    """Say how a model can get at a value of the trial before, such as `previous.tilt`."""
-    own = f"last_{name.removeprefix(PREVIOUS)}"
-    return (
-        f"a value of the previous trial needs a name of its own. Write `{own}: {name}` under "
-        f"`derived`, list {own} under `stimuli` with a grid that spans its values, and use that "
-        "name in the model"
-    )
 
 
 def _crossed_with(points: Columns, stimuli: Columns) -> dict[str, Array]:

@@ -29,10 +29,8 @@ FIXED_LEVELS = ("constant", "random")  # the rules whose stimuli do not depend o
 _COUNTS = ("trials", "reversals")
 METHOD = "Each subject's results are those that the finished tracks gave by themselves."
 _STAIRCASES = (
-    "A staircase's estimate is the mean of its reversal levels, leaving out any first reversals "
-    "that it was set to skip. The mean is geometric if the levels were spaced logarithmically. A "
-    "staircase that spent 30% of its trials at an end of its range was censored, with that mean as "
-    "its limit."
+    "A staircase's estimate is the mean of its reversals. A staircase that spent 30% of its trials "
+    "at an end of its range was censored, with that mean as its limit."
 )
 
 

@@ -3,7 +3,7 @@
 import io
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass
 from functools import lru_cache
@@ -76,7 +76,7 @@ def truth_rows(data_set: DataSet) -> Iterator[dict[str, object]]:
             header = record.header
             assert header.observer
             observer = header.observer
-            by_condition: dict[str, list[dict[str, object]]] = {}
+            by_condition: dict[str, list[Mapping[str, object]]] = {}
             for row in record.rows:
                 if row.trial_type == "main":
                     values = {"day": 1, **row, "session": header.session_in_config}

@@ -4,6 +4,7 @@ import ast
 import copy
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from typing_extensions import override
 
@@ -204,7 +205,7 @@ class _Decided(ast.NodeTransformer):
         self._truth = truth
 
     @override
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.expr) and is_condition(node):
             return ast.Constant(self._truth)
         node = self.generic_visit(node)

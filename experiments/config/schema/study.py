@@ -8,8 +8,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field, model_validator
 from typing_extensions import Self
 
-from engine.models.formulas import CONSTANTS, PREVIOUS, Formula
-from engine.models.model import previous_remedy
+from engine.models.formulas import CONSTANTS, PREVIOUS, Formula, previous_remedy
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.schema.factors import check_factors, crossed_conditions
 from experiments.config.schema.fields import (

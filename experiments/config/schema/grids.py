@@ -250,10 +250,6 @@ class DimensionConfig(GridConfig):
     def _check_values(self) -> None:
         if not self.labels:
             super()._check_values()
-            if self.log and self.array()[0] <= 0:
-                raise ConfigError(("values",), "a log grid must start above 0")
-        elif self.log:
-            raise ConfigError(("log",), "texts have no scale; remove this")
         elif len(set(self.labels)) < len(self.values or ()):
             raise ValueError(
                 f"{self.labels[0]!r} is not a number; list either numbers or texts, each once"

@@ -5,10 +5,11 @@ test is made again with each such estimate at the one limit that its data give. 
 most estimates are censored on one side has only that limit, and so has any test that rests on it.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from engine.arrays import Array, wrap
 from engine.group.binomial import Proportions
@@ -126,8 +127,9 @@ class CensoredMeans:
 
         Returns:
             The test, and its p with each censored estimate at its limit. Over an open cell, a main
-            effect of several levels has the weaker of those two tests. An interaction could be the
-            work of the range alone, so it has NaN throughout, as has an effect of open cells only.
+            effect of several levels has the weakest test that the limits allow. An interaction
+            could be the work of the range alone, so it has NaN throughout, as has an effect of open
+            cells only.
         """
         weights = self.spread(effect.contrasts)
         if len(weights) == 1:
@@ -141,8 +143,16 @@ class CensoredMeans:
         if sides.any() and (effect.factors[1:] or not np.ptp(sides)):
             return FTest(np.nan, np.nan, np.nan, np.nan), np.nan
         usual = self.means.f_test(weights)
-        limited = self._at_limits.f_test(weights)
+        limited = self._most_alike(weights).f_test(weights)
         return (limited if sides.any() and limited.p > usual.p else usual), limited.p
+
+    def _most_alike(self, weights: Array) -> CellMeans:
+        """Move the open cells beyond their limits, as far as that makes an effect smaller."""
+        means = self._at_limits
+        if not self.open_sides.any():
+            return means
+        moves = optimize.nnls(weights * self.open_sides, -weights @ means.values)[0]
+        return replace(means, values=means.values + moves * self.open_sides)
 
     def spread(self, weights: Array) -> Array:
         """Turn weights on the testable cells, (contrasts, those), into weights on all the cells."""

@@ -82,6 +82,7 @@ class CellMeans:
         values: Each cell's mean, (cells,).
         testable: Whether it has an error. One subject's cell has none, beside cells of several.
         of_population: If not, every cell has one subject, and errors are those of their own trials.
+        has_level_only: Whether some subject adds to their level, but not to their differences.
     """
 
     values: Array
@@ -89,6 +90,7 @@ class CellMeans:
     of_population: bool
     _groups: list[_Group]
     _own_variances: Array
+    has_level_only: bool = False
 
     @classmethod
     def of(cls, estimates: Array, errors: Array, level_only: Array | None = None) -> "CellMeans":
@@ -118,7 +120,8 @@ class CellMeans:
                 own, level_only[subjects]
             )
             groups.append(group)
-        return cls(values, counts > 1, True, groups, own_variances)
+        has_level_only = (sum(group.subjects for group in groups) < counts)[counts > 1].any()
+        return cls(values, counts > 1, True, groups, own_variances, bool(has_level_only))
 
     def with_error(self, root: Array) -> "CellMeans":
         """Add an error that the scatter between subjects does not show.

@@ -30,10 +30,13 @@ def piled_up_end(model: Model, data: Observations) -> tuple[float, int] | None:
     if not isinstance(model.likelihood, Continuous) or model.likelihood.period:
         return None
     assert data.responses is not None
-    ends = piled_up(data.responses).values()
-    return max(
-        (end for end in ends if end[1] > _PILED * data.trials), key=itemgetter(1), default=None
-    )
+    return largest_pile(data.responses)
+
+
+def largest_pile(responses: Array) -> tuple[float, int] | None:
+    """Give the larger of the ends that are `piled_up`, unless it holds hardly any responses."""
+    ends = [end for end in piled_up(responses).values() if end[1] > _PILED * len(responses)]
+    return max(ends, key=itemgetter(1), default=None)
 
 
 def piled_up(responses: Array) -> dict[OpenSide, tuple[float, int]]:

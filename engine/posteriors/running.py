@@ -79,9 +79,11 @@ class RunningPosterior:
         Returns:
             None if the kernel cannot learn from a trial at this stimulus.
         """
+        if not self.model.likelihood.discrete:
+            return None
         if self._table_is_built and candidate is not None:
             return self._table.exact[candidate]  # type: ignore[no-any-return]
-        return self._table.row(stimulus) if self.model.likelihood.discrete else None
+        return self._table.row(stimulus)
 
     def allows(self, stimulus: Shown, row: Array | None, response: Response) -> bool:
         """Say whether the response has a probability above zero."""

@@ -185,7 +185,9 @@ def _checks(diagnostics: Diagnostics, quantities: Sequence[Quantity]) -> Iterato
             shares = _mean_shares(diagnoses, check.name) if is_choice else {}
             places = {naming.where({check.name: level}): share for level, share in shares.items()}
             warning = say.side(naming.words(check.name), is_choice)
-            detail = say.side_detail(check, places, fits.config.responses - 1)
+            detail = say.side_detail(
+                check, places, fits.config.responses - 1, fits.config.response_is_correctness()
+            )
         else:
             quantity = by_name[check.name]
             ends = _first_and_last(fits, result, check.name) if result else None

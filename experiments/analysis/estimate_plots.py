@@ -64,6 +64,8 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
     varying = [k for k in levels if k != "subject" and len({cell[k] for cell, _ in singles}) > 1]
     # If only one level of a factor has estimates, the figure must still say which.
     varying = varying or choice.left_over([k for k in analysis.layout.factors if k in levels])
+    if analysis.config.factors:  # the design's own factors have the first claim on the x axis
+        varying.sort(key=lambda name: name not in analysis.settings.apart)
     choice = _completed(choice, varying)
     assert choice.x
     several = any(group.subjects > 1 for group in groups)
@@ -107,6 +109,9 @@ def estimate_panels(analysis: Analysis, name: str, choice: Choice) -> Panels:
         prediction=is_prediction,
         intervals=any(row.low <= row.high for _, row in marks),
         censored=any(row.censored for _, row in singles),
+        lacking=any(group.lacks_cells for group in groups),
+        level_only=any(group.censored_means.means.has_level_only for group in groups),
+        in_full=quantity.words if quantity.brief not in ("", quantity.words) else "",
     )
     return Panels(draw, titles, caption)
 

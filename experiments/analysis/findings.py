@@ -108,13 +108,11 @@ def omissions(analysis: Analysis, quantities: Sequence[Quantity]) -> Iterator[st
         if len(sides) > 1 and any(sides) and not quantity.shared:
             silent = sides.count("both")
             censored = sides.count("above") + sides.count("below")
-            used = sum(len(g.estimates) for g in analysis.groups if g.quantity == quantity)
+            groups = [group for group in analysis.groups if group.quantity == quantity]
+            used = sum(len(group.estimates) for group in groups)
             counts = (len(sides), censored, silent, len(sides) - silent - used)
-            is_open = any(
-                group.cells[1:] and group.censored_means.open_sides.any()
-                for group in analysis.groups
-                if group.quantity == quantity
-            )
+            is_open = any(g.cells[1:] and g.censored_means.open_sides.any() for g in groups)
+            level_only = any(group.censored_means.means.has_level_only for group in groups)
             bounded = [
                 (naming.who(row.subject, row.cell), row)
                 for row in analysis.counted
@@ -122,7 +120,7 @@ def omissions(analysis: Analysis, quantities: Sequence[Quantity]) -> Iterator[st
             ]
             of_posterior = bool(analysis.fits or analysis.surfaces)
             named = bounded if len(bounded) <= _FEW_CELLS else []
-            yield say.censoring(quantity, *counts, of_posterior, is_open, named)
+            yield say.censoring(quantity, *counts, of_posterior, is_open, named, level_only)
 
 
 def _worded(analysis: Analysis, groups: Sequence[GroupEstimates]) -> list[GroupEstimates]:
@@ -328,7 +326,8 @@ def _effect(analysis: Analysis, group: GroupEstimates, effect: Effect, test: Eff
     if group.goes_round(effect):
         return say.goes_round(group.quantity, factors)
     if math.isnan(test.p):
-        return say.untestable(group.quantity, factors, any(r.censored for r in group.estimates))
+        censored = any(row.censored for row in group.estimates)
+        return say.untestable(group.quantity, factors, censored, bool(effect.trend))
     if effect.trend:
         per = trend_axes(group.layout)[effect.trend].per
         others = [naming.words(name) for name in effect.factors if name != effect.trend]

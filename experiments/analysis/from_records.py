@@ -31,6 +31,7 @@ from experiments.analysis.record_trials import (
     texts,
     trial_table,
 )
+from experiments.analysis.response_form import out_of_scale
 from experiments.analysis.rows import Caution, Exclusion
 from experiments.analysis.surface_analysis import with_surfaces
 from experiments.analysis.surfaces.grid import SurfaceRequest
@@ -227,6 +228,7 @@ def analyze_records(
             fits, source.pooled = records.fits(settings, cores)
             analysis = Analysis.of_fits(fits, source)
             report.methods += _priors_used(records.priors)
+            source.cautions += out_of_scale(study, records.table)
             if fits.design.is_timed:
                 unknown = [r for r in records.every if RESPONSE_DEADLINE not in r.columns]
                 missed = sum(record.tally()["missed"] for record in unknown)
@@ -251,9 +253,9 @@ def analyze_records(
     analysed = sum(sum(record.analysed) for record in records.every)
     if unplaced := analysed - sum(len(record.rows) for record in records.every_usable):
         note = (
-            f"Trials that had no {listed(map(study.config.words, needed))}, because it depends on "
-            f"a previous trial's value that was missing, were left out: {unplaced:,} of "
-            f"{analysed:,}."
+            f"Of {analysed:,} trials, {unplaced:,} were left out because they had no usable "
+            "previous trial, from which "
+            f"{listed(f'“{study.config.words(name)}”' for name in needed)} could be worked out."
         )
         report.findings.append(note)
         report.methods.append(note)

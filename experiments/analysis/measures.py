@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from engine.arrays import Array, Columns
-from engine.inference.censoring import Estimate, OpenSide
+from engine.inference.censoring import Estimate, OpenSide, open_side
 from engine.measures import spread, times
 from engine.measures.detection import CRITERION, D_PRIME, Rates, proportion
 from engine.measures.metacognition import fit_meta_d, rating_counts
@@ -16,6 +16,8 @@ from experiments.tables.tidy import COUNT, TIME
 
 Found = dict[str, Estimate]  # by the quantity's name
 UNTIMED = "untimed"  # marks trials with no time, in a table whose times are not measured
+SETTING = "setting on the scale"  # where a response was worked out from one
+DIRECTION = "direction of the response"  # 1 where it rises with the setting, and −1 where it falls
 _D_PRIME = Quantity("d_prime", "d′", is_signed=True)
 _AT_AN_END = 0.25  # the share of the settings at which their mean is only a bound
 _ANGLE_UNITS = {180: "deg", 360: "deg", 3.14: "rad", 6.28: "rad"}
@@ -168,24 +170,32 @@ def _meta_d_prime_lacks(values: Columns, plan: MeasurePlan) -> str:
     )
 
 
-def _mean_and_sd(mean_name: str, values: Array, settings: Array, plan: MeasurePlan) -> Found:
-    if len(values) < 2:
+def _mean_and_sd(mean_name: str, numbers: Array, values: Columns, plan: MeasurePlan) -> Found:
+    if len(numbers) < 2:
         return {}
     period = plan.settings.period
-    mean, sd = spread.circular(values, period) if period else spread.linear(values)
-    sides = [side for side, end in plan.ends.items() if np.mean(settings == end) >= _AT_AN_END]
-    if sides:  # the subject would have gone further, so the true spread is wider too
-        mean = mean._replace(censored="both" if sides[1:] else sides[0])
-        sd = sd._replace(censored="above" if np.ptp(settings) and sd.low > 0 else "both")
+    mean, sd = spread.circular(numbers, period) if period else spread.linear(numbers)
+    settings = values.get(SETTING, values["response"])
+    directions = values.get(DIRECTION, np.ones(len(numbers)))
+    further = np.zeros(len(numbers))  # which way each response would have gone on; NaN if unknown
+    for side, end in plan.ends.items():
+        if (at_end := settings == end).mean() >= _AT_AN_END:
+            further[at_end] = directions[at_end] * (1 if side == "above" else -1)
+    if side := open_side(below=not (further >= 0).all(), above=not (further <= 0).all()):
+        mean = mean._replace(censored=side)
+        # The true spread is wider too. If a response is relative to a varying standard, though,
+        # the end of the scale adds a spread of its own.
+        is_bound = np.ptp(settings) and sd.low > 0 and not np.ptp(numbers[further != 0])
+        sd = sd._replace(censored="above" if is_bound else "both")
     return {mean_name: mean, "sd": sd}
 
 
 def _error(values: Columns, plan: MeasurePlan) -> Found:
-    return _mean_and_sd("bias", values["response"] - values["target"], values["response"], plan)
+    return _mean_and_sd("bias", values["response"] - values["target"], values, plan)
 
 
 def _setting(values: Columns, plan: MeasurePlan) -> Found:
-    return _mean_and_sd("mean", values["response"], values["response"], plan)
+    return _mean_and_sd("mean", values["response"], values, plan)
 
 
 MEASURES: Mapping[str, Measure] = {

@@ -8,10 +8,10 @@ import pandas as pd
 
 from engine.arrays import Array
 from engine.models.formulas import Formula
-from experiments.analysis.measures import MeasurePlan
+from experiments.analysis.measures import DIRECTION, SETTING, MeasurePlan
 from experiments.analysis.measuring import MeasureResults, measure
 from experiments.analysis.record_trials import record_grouping, texts, with_covariate
-from experiments.analysis.response_form import answer_names, response_form
+from experiments.analysis.response_form import answer_names, response_form, settings_behind
 from experiments.analysis.rows import Exclusion
 from experiments.analysis.tracks import FIXED_LEVELS
 from experiments.config.schema.analysis import AnalysisConfig
@@ -59,6 +59,8 @@ def measures_of_table(
         name: measure_column(study, plan, table, name)
         for name in dict.fromkeys([*plan.columns, "correct"])
     }
+    if behind := settings_behind(study, table, plan.expression):
+        values[SETTING], values[DIRECTION] = behind
     size = len(table)
     nothing = np.full(size, "", object)
     trials = Trials(

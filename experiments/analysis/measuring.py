@@ -13,7 +13,7 @@ from engine.inference.settings import piled_up
 from engine.measures.spread import circular_mean
 from experiments.analysis.flaws import chosen
 from experiments.analysis.layout import EMPTY, Layout
-from experiments.analysis.measures import MEASURES, MeasurePlan
+from experiments.analysis.measures import MEASURES, SETTING, MeasurePlan
 from experiments.analysis.rating_scales import choices_and_ratings, require_ratings_of_confidence
 from experiments.analysis.rows import Exclusion, Quantity, SubjectEstimate
 from experiments.analysis.splitting import Grouping, Sample, banded, split_by_labels
@@ -153,7 +153,8 @@ def _completed(plan: MeasurePlan, values: Columns) -> MeasurePlan:
         is_listed = len(ratings) and plan.settings.yes_from is None
         plan = replace(plan, scale=ratings if is_listed else np.unique(rated[~np.isnan(rated)]))
     if {"error", "setting"}.intersection(plan.names) and not plan.settings.period:
-        ends = {side: end for side, (end, _) in piled_up(values["response"]).items()}
+        piles = piled_up(values.get(SETTING, values["response"]))
+        ends = {side: end for side, (end, _) in piles.items()}
         plan = replace(plan, ends=ends if len({*ends.values()}) == len(ends) else {})
     if not plan.by_default:
         return plan

@@ -168,11 +168,11 @@ def _overall(grid: SurfaceGrid, fit: SurfaceFit, counted: bool, places: Array) -
         ends = band.estimate[places].mean() + np.array([0, *errors[1:]])
     estimate, low, high = grid.along.from_unit(ends).tolist()
     side: OpenSide = ""
-    if not is_comparable:
+    if not is_comparable or fit.contradicted:
         side = "both"
     elif abs(beyond := band.sides[places].mean()) > 0.5:
         side = "above" if beyond > 0 else "below"
-    elif fit.flaw in ("chance", "flat") or fit.contradicted:
+    elif fit.flaw in ("chance", "flat"):
         side = "both"
     sample = fit.sample
     numbers = (estimate, low, high, math.nan, side, sample.data.trials)

@@ -8,6 +8,7 @@ import numpy as np
 from engine.group.censored import ALPHA
 from engine.group.contrasts import Effect, beyond_trend, lines
 from engine.group.means import FTest
+from engine.inference.censoring import OpenSide, open_side
 from experiments.analysis.group import GroupEstimates, trend_axes
 from experiments.analysis.naming import Naming
 from experiments.reports.prose import phrases
@@ -15,21 +16,29 @@ from experiments.reports.prose import phrases
 _MOST_SLOPES = 6
 
 
+class LevelMean(NamedTuple):
+    """The mean at one level, with that level in words. If it has a side, it is only a limit."""
+
+    mean: float
+    place: str
+    side: OpenSide
+
+
 class Bend(NamedTuple):
     """How a factor's means depart from their straight line.
 
     Attributes:
         test: Of that departure.
-        ends: The means at the first and the last level, each with its place in words. It is empty
-            if some cells lack a mean, so that the levels' means could not be compared.
-        lowest: The lowest mean and its place, unless that is an end.
+        ends: The means at the first and the last level. It is empty if some cells lack a mean, so
+            that the levels' means could not be compared.
+        lowest: The lowest mean, unless that is an end.
         highest: Likewise.
     """
 
     test: FTest
-    ends: list[tuple[float, str]]
-    lowest: tuple[float, str] | None = None
-    highest: tuple[float, str] | None = None
+    ends: list[LevelMean]
+    lowest: LevelMean | None = None
+    highest: LevelMean | None = None
 
 
 def departure(group: GroupEstimates, trend: Effect) -> FTest | None:
@@ -51,8 +60,14 @@ def bend(naming: Naming, group: GroupEstimates, trend: Effect) -> Bend | None:
     levels = sorted({cell[factor] for cell in group.cells} & places.keys(), key=places.__getitem__)
     members = np.array([[cell[factor] == level for cell in group.cells] for level in levels])
     weights = members / members.sum(axis=1, keepdims=True)
-    means = [float(each.estimate) for each in group.contrasts(weights)]
-    named = [(mean, naming.where({factor: k})) for mean, k in zip(means, levels, strict=True)]
+    named = []
+    for level, own, mean in zip(levels, members, group.contrasts(weights), strict=True):
+        sides = group.censored_means.open_sides[own]
+        side = open_side(below=(sides < 0).any(), above=(sides > 0).any())
+        if side == "both":
+            return Bend(test, [])
+        value = {"": mean.estimate, "below": mean.high, "above": mean.low}[side]
+        named.append(LevelMean(float(value), naming.where({factor: level}), side))
     ends = [named[0], named[-1]]
     lowest, highest = (None if each in ends else each for each in (min(named), max(named)))
     return Bend(test, ends, lowest, highest)

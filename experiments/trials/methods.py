@@ -86,6 +86,7 @@ _EXTREMES = ("black", "white")
 _CHOICES = {
     ("luminance_cd_m2", "white"): "at the monitor's white",
     ("luminance_cd_m2", "black"): "at the monitor's black",
+    ("phase_cycles", "None"): "random spatial phase",
     ("aperture", "circle"): "circular aperture",
     ("aperture", "square"): "square aperture",
     ("flow_speed", "even"): "flow of even speed",
@@ -153,7 +154,9 @@ def _with_stated_defaults(shown: StimulusEntry) -> StimulusEntry:
     if shown.kind == "dots":
         names.append("flow_speed" if "flow_deg" in given else "direction_deg")
     if shown.kind in ("gabor", "grating"):
-        names.append("orientation_deg")
+        names += ["orientation_deg", "phase_cycles"]
+    if shown.kind == "grating" and "size_deg" in given:
+        names.append("aperture")
     if str(given.get("opaque")).lower() in ("true", "false"):  # `_overlaps` says what it did
         given = {name: value for name, value in given.items() if name != "opaque"}
     if has_peak_colour(shown):
@@ -286,9 +289,7 @@ class _TrialWriter:
                 yield f"The {words.noun(name)} was {words.quantity(expression)}."
         vary = self._trial.vary
         cycles = "varied from trial to trial, in shuffled cycles"
-        if all(len(set(Counter(levels).values())) == 1 for levels in vary.values()):
-            cycles += f" that had each {'combination' if len(vary) > 1 else 'value'} equally often"
-        elif len(vary) > 1:
+        if len(vary) > 1:
             cycles += " of all their combinations"
         if len(vary) == 1:
             yield sentence(f"{self._varied()[0]} {cycles}")

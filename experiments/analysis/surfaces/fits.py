@@ -52,7 +52,8 @@ class SurfaceFit:
         band: The thresholds.
         contradicted: Whether performance runs the other way along the threshold's dimension.
         spanned: Whether each place is within the trials' range on every dimension.
-        limits: The least and the greatest level that was shown, in the unit coordinate.
+        limits: The least and the greatest level that was tested at each place, in the unit
+            coordinate: (2, places).
         floor: The estimated rate of responses of 1 to the hardest stimuli.
         flaw: What is amiss with the answers, if anything.
     """
@@ -61,7 +62,7 @@ class SurfaceFit:
     band: Band
     contradicted: bool
     spanned: Array
-    limits: tuple[float, float]
+    limits: Array
     floor: float
     flaw: AnswerProblem | None = None
 
@@ -79,19 +80,19 @@ def fit_observer(
         totals = rows.counts.sum(axis=1)
         posterior = fit_surface(model, stimuli, rows.counts[:, 1], totals)
         band = _band(grid, posterior, [sample], seed)
-        tested = grid.along.to_unit(stimuli[grid.along.name][totals > 0])
+        lowest, highest = grid.limits(stimuli, totals)
         # A track keeps to the easy side of its threshold. So within the declared range, a threshold
         # is beyond the hardest stimulus only if its whole band is.
         least, most = (band.low, band.estimate) if model.falling else (band.estimate, band.high)
-        above = (band.estimate > 1) | (least > tested.max())
-        sides = above.astype(int) - ((band.estimate < 0) | (most < tested.min()))
+        above = (band.estimate > 1) | (least > highest)
+        sides = above.astype(int) - ((band.estimate < 0) | (most < lowest))
         fits.append(
             SurfaceFit(
                 sample,
                 replace(band, sides=sides),
                 posterior.contradicted,
                 grid.spanned(stimuli, totals),
-                (max(tested.min(), 0), tested.max()),
+                np.array([lowest.clip(0), highest]),
                 posterior.floor,
             )
         )

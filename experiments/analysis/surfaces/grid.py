@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import spatial
 
 from engine.arrays import Array, Columns, chunks, is_geometric
 from engine.errors import DesignError
+from engine.inference.answer_check import LEAST_TRIALS
 from engine.rules.surface import Surface
 from engine.surface import Axis, SurfaceModel
 from experiments.analysis.built_in import validated
@@ -88,6 +90,35 @@ class SurfaceGrid:
             shown = axis.to_unit(stimuli[axis.name][trials > 0])
             inside &= (places >= shown.min() - _EDGE) & (places <= shown.max() + _EDGE)
         return inside
+
+    def limits(self, stimuli: Columns, trials: Array) -> Array:
+        """Give the least and the greatest level that was tested at each place: (2, places).
+
+        A design may give each place its own levels, so these are those of the `LEAST_TRIALS`
+        nearest trials. Where fewer are near, they are those of all the trials.
+        """
+        shown = trials > 0
+        levels = self.along.to_unit(stimuli[self.along.name][shown])
+        overall = np.full((self.size, 2), [levels.min(), levels.max()]).T
+        if not self.levels:
+            return overall
+        where = np.column_stack([a.to_unit(stimuli[a.name][shown]) for a in self.model.over])
+        sites, which = np.unique(where, axis=0, return_inverse=True)
+        # The search names a neighbour that it did not find by one more index, which has no trials.
+        counts = np.bincount(which.ravel(), trials[shown], len(sites) + 1)
+        least, most = np.full(len(counts), np.inf), np.full(len(counts), -np.inf)
+        np.minimum.at(least, which.ravel(), levels)
+        np.maximum.at(most, which.ravel(), levels)
+        places = np.column_stack([a.to_unit(self.places[a.name]) for a in self.model.over])
+        tree = spatial.KDTree(sites)
+        distances, nearest = tree.query(
+            places, LEAST_TRIALS, p=np.inf, distance_upper_bound=NEAR + 1e-9
+        )
+        enough = counts[nearest].cumsum(axis=1) >= LEAST_TRIALS
+        reach = np.where(enough, distances, np.inf).min(axis=1, keepdims=True)
+        nearest = np.where(distances <= reach + 1e-9, nearest, len(sites))
+        own = [least[nearest].min(axis=1), most[nearest].max(axis=1)]
+        return np.where(enough.any(axis=1), own, overall)
 
     def trials_near(self, stimuli: Columns, trials: Array) -> Array:
         """Count the trials within `NEAR` of each place on every dimension; none if not spanned."""

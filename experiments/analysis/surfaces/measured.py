@@ -15,7 +15,7 @@ class Measured(NamedTuple):
     """The places that are left out, by the reason for it. Each array has an entry for every place.
 
     Attributes:
-        untested: Some cell's trials do not lie at the place or around it.
+        untested: Some subject's trials do not reach the place, or some cell has none around it.
         beyond: Some cell's threshold there lies beyond the levels that were shown.
     """
 
@@ -33,6 +33,15 @@ def spanned_by_most(fits: Sequence[SurfaceFit]) -> Array:
     return np.asarray(np.mean([fit.spanned for fit in fits], axis=0) > 0.5)
 
 
+def spanned_by_all(fits: Sequence[SurfaceFit]) -> Array:
+    """Say whether each place is within the range of the trials, for every one of some fits.
+
+    Only such places are tested. Beyond its trials a surface levels off, so even a few subjects'
+    extrapolations would make their group differ from another.
+    """
+    return np.asarray(np.all([fit.spanned for fit in fits], axis=0))
+
+
 def sides_of_most(fits: Sequence[SurfaceFit]) -> Array:
     """Give 1 or −1 at each place where over half of some fits are above or below the range."""
     sides = np.array([fit.band.sides for fit in fits])
@@ -48,7 +57,7 @@ def measured_places(size: int, fits: Sequence[SurfaceFit]) -> Measured:
     tested = np.ones(size, bool)
     near = np.ones(size, bool)
     for own in cells.values():
-        tested &= spanned_by_most(own)
+        tested &= spanned_by_all(own)
         near &= np.any([fit.band.trials_near for fit in own], axis=0)
     # In many dimensions, most places lie among the trials and yet have none near.
     if (tested & near).sum() >= _ENOUGH * tested.sum():

@@ -24,7 +24,7 @@ from experiments.analysis.group import GroupEstimates
 from experiments.analysis.rows import Difference, EffectTest
 from experiments.analysis.surfaces.fits import DRAWS, Band, SurfaceFit, residual_surface
 from experiments.analysis.surfaces.grid import RULE, SurfaceGrid
-from experiments.analysis.surfaces.measured import sides_of_most, spanned_by_most
+from experiments.analysis.surfaces.measured import sides_of_most, spanned_by_all
 from experiments.cores import in_order
 
 _MOST_LEVELS = {1: 9, 2: 5}  # in a test of one dimension or two. Neighbours say much the same.
@@ -112,11 +112,20 @@ class SurfaceGroup:
         self._corrections = in_order("Population", tasks, cores)
         self._rows: dict[Key, int] = {}
         self._table = np.full((group.subjects, len(group.cells), grid.size), np.nan)
+        self._averaged = np.zeros(self._table.shape, bool)
         for column, own in enumerate(self.members):
+            # A mean rests on extrapolations only where it would otherwise have no band.
+            is_scarce = np.sum([fit.spanned for fit in own], axis=0) < 2
             for fit in own:
                 row = self._rows.setdefault(self._person(fit), len(self._rows))
                 corrected = fit.band.estimate + self._corrections[column].estimate
                 self._table[row, column] = corrected
+                self._averaged[row, column] = fit.spanned | is_scarce
+
+    @property
+    def subjects(self) -> Array:
+        """How many subjects each cell's mean is of, at each place: (cells, places)."""
+        return np.asarray(self._averaged.sum(axis=0))
 
     @cached_property
     def means(self) -> list[Band]:
@@ -130,7 +139,8 @@ class SurfaceGroup:
             correction = self._corrections[column]
             errors = correction.errors + self._scatter(own)
             estimate, low, high = each[:, column]
-            facts = (errors, sides_of_most(own), correction.trials_near)
+            is_extrapolated = self.subjects[column] > np.sum([fit.spanned for fit in own], axis=0)
+            facts = (errors, sides_of_most(own), correction.trials_near * ~is_extrapolated)
             bands.append(Band("", self.group.cells[column], estimate, low, high, *facts))
         return bands
 
@@ -159,7 +169,7 @@ class SurfaceGroup:
         found = []
         for pair, _ in self.group.pairs:
             cells = (pair.first, pair.second)
-            tested = np.all([spanned_by_most(self.members[k]) for k in cells], axis=0)
+            tested = np.all([spanned_by_all(self.members[k]) for k in cells], axis=0)
             for beyond, within in (cells, cells[::-1]):
                 for side in (1, -1):
                     places = tested & ~self.used & (self.means[beyond].sides == side)
@@ -171,10 +181,9 @@ class SurfaceGroup:
         """Compare two cells, with no extrapolation in the one that is beyond the range."""
         table = self._table[:, :, places]
         for fit in self.members[beyond]:
-            least, most = (-np.inf, fit.limits[1]) if side > 0 else (fit.limits[0], np.inf)
-            table[self._rows[self._person(fit)], beyond] = fit.band.estimate[places].clip(
-                least, most
-            )
+            lowest, highest = fit.limits
+            ends = (-np.inf, highest) if side > 0 else (lowest, np.inf)
+            table[self._rows[self._person(fit)], beyond] = fit.band.estimate.clip(*ends)[places]
         cells = np.eye(len(self.members))
         errors = self._corrections[within].errors[:, places].mean(axis=1)
         means = CellMeans.of(table.mean(axis=2), np.zeros(table.shape[:2]))
@@ -284,9 +293,8 @@ class SurfaceGroup:
     def _at_each_place(self, weights: Array) -> Array:
         """Give weighted sums of the cells with the ends of their bands: (3, contrasts, places)."""
         no_errors = np.zeros(self._table.shape[:2])
-        tests = [
-            CellMeans.of(own, no_errors).t_tests(weights) for own in self._table.transpose(2, 0, 1)
-        ]
+        tables = np.where(self._averaged, self._table, np.nan).transpose(2, 0, 1)
+        tests = [CellMeans.of(own, no_errors).t_tests(weights) for own in tables]
         values = np.transpose([test.value for test in tests])
         of_scatter = np.transpose([test.interval[1] for test in tests]) - values
         variances = weights**2 @ [(own.errors**2).mean(axis=0) for own in self._corrections]

@@ -95,7 +95,8 @@ class Surfaces:
         """The population's thresholds."""
         members = [own for group in self.groups for own in group.members]
         bands = [band for group in self.groups for band in group.means]
-        table = self._frame(bands, subjects=list(map(len, members)), **self._of_model(members))
+        subjects = [own for group in self.groups for own in group.subjects]
+        table = self._frame(bands, subjects=subjects, **self._of_model(members))
         return table.drop(columns="subject")
 
     @cached_property

@@ -507,6 +507,7 @@ class StudyConfig(Entry):
             if session.needs_tracks and name not in self.session_tracks():
                 self._require_levels_without_tracks(place)
         self._require_scales_of_surfaces()
+        self._require_positive_log_levels()
         if self.counterbalancing:
             self.counterbalancing.check(list(self.sessions))
         for name in self.participants:
@@ -529,6 +530,17 @@ class StudyConfig(Entry):
         for keys, name, value in self._given_values():
             self._check_value(keys, name, value)
         return self
+
+    def _require_positive_log_levels(self) -> None:
+        for name, scale in self.analysis.scales.items():
+            levels = [own.values.get(name) for own in self.conditions.values()]
+            levels += self.factors.get(name, [])
+            if (grid := self.stimuli.get(name)) and not grid.labels:
+                levels += grid.array().tolist()
+            least = min((level for level in levels if isinstance(level, int | float)), default=1)
+            if scale == "log" and least <= 0:
+                problem = f"{name} has the level {least:g}, so it cannot have a log scale"
+                raise ConfigError(("analysis", "scales", name), problem)
 
     def _require_scales_of_surfaces(self) -> None:
         """A surface is smooth on each dimension's scale, so a wrong scale can hide an effect."""

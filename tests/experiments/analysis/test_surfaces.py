@@ -227,6 +227,29 @@ def test_groups_are_compared_only_where_both_were_tested():
     assert apart.save("report").exists()
 
 
+def test_a_few_subjects_extrapolations_enter_no_test_or_mean():
+    table = two_groups(lambda t: 0.01 * np.maximum(1, t["f"] / 4) ** 2)
+    results = surface(table.query("who != 'b0' or f <= 4"), subject="who", group="group")
+    assert "leaving out f 8 to 16" in said(results, "between group and f").lower()
+    means = results.surface_population.query("group == 'b'")
+    assert list(means["subjects"]) == [4, 4, 4, 4, 3, 3]
+    assert means["estimate"].iloc[-1] == pytest.approx(0.16, rel=0.2)
+    assert "leaving out f 8 to 16" in results.save("report").read_text("utf-8").split("This is")[1]
+
+
+def test_each_place_has_its_own_tested_range():
+    table = counts(lambda t: np.where(t["f"] == 16, 9, 1), 40, f=OCTAVES, x=np.geomspace(0.4, 2, 6))
+    found = surface(table.assign(x=table["x"] * np.where(table["f"] == 16, 0.01, 0.05))).surfaces
+    assert list(found["censored"]) == [""] * 5 + ["above"]
+
+
+def test_a_short_range_is_no_difference():
+    table = two_groups(lambda t: 0.01 * np.maximum(1, t["f"] / 4) ** 2)
+    results = surface(table.query("group == 'b' or x < 0.04"), subject="who", group="group")
+    line = said(results, "but not in the b group")
+    assert "did not reach far enough" in line and "p <" not in line
+
+
 def test_a_corner_that_is_left_out_gives_no_effect_to_another_dimension():
     table = counts(lambda t: csf(t["f"]), 200, f=[2, 8, 32], e=[0, 4, 8], x=CONTRASTS)
     results = surface(table.query("f < 32 or e < 8"), over=["f", "e"])

@@ -88,3 +88,75 @@ def test_settings_that_stop_at_the_end_of_a_scale_are_censored():
     ]
     assert "subject 0, level a: below 0.250" in said(results)
     assert not fitted(table).estimates["censored"].any()
+
+
+def test_a_limit_is_not_taken_for_a_value():
+    def truth(table):
+        return 2 - 1.6 * np.exp(-table["level"] / 0.06)
+
+    table = settings(truth, [0, 0.05, 0.1, 0.2, 0.4], noise=0.2)
+    results = fitted(table.assign(response=table["response"].clip(0.5)))
+    assert re.search(r"Its mean went from below 0\.\d+ at level 0 to", said(results))
+    assert results.effects.set_index(["name", "effect"])["p"]["sd", "level"] > 0.05
+
+
+MATCHING = """
+study: matching
+background_cd_m2: 50
+factors: {look: [dim, bright]}
+trial:
+  random: {standard: {from: 1, to: 3}}
+  phases:
+    - until: answer
+      show:
+        - gabor:
+            size_deg: 4
+            frequency_c_deg: 1
+            contrast: 0.1 if look == "dim" else 0.5
+            speed_deg_s: speed
+        - gabor: {y_deg: 5, size_deg: 4, frequency_c_deg: 1, contrast: 0.5, speed_deg_s: standard}
+  adjust: {name: speed, from: 0.6, to: 6}
+  response: %s
+sessions: {one: {repeats: 20}}
+text: {instructions: Match the speed.}
+simulation:
+  rehearsal:
+    observer: gaussian
+    parameters: {mean: '%s if look == "dim" else 1', sd: 0.05}
+"""
+
+
+@pytest.mark.parametrize(
+    ("response", "truth", "side"),
+    [("speed / standard", 0.15, "below"), ("standard / speed", 7, "above")],
+)
+def test_a_relative_setting_is_censored_where_the_scale_ran_out(psilab, lab, response, truth, side):
+    (lab / "m.yaml").write_text(MATCHING % (response, truth))
+    psilab("rehearse", "m.yaml", "--subjects", 2, "--jobs", 1, "--out", "out")
+    estimates = pd.read_csv(lab / "out/tables/estimates.csv", keep_default_na=False)
+    sides = (
+        estimates.query("name != 'response_time'").groupby(["look", "name"])["censored"].agg(set)
+    )
+    assert sides["dim"].to_dict() == {"mean": {side}, "sd": {"both"}}
+    assert sides["bright"].to_dict() == {"mean": {""}, "sd": {""}}
+    assert "random spatial phase" in (lab / "out/report.html").read_text("utf-8")
+
+
+def test_a_model_of_a_relative_setting_is_warned_of_the_scales_end(psilab, lab):
+    model = """
+stimuli: {look: [dim, bright]}
+parameters: {ratio: {from: 0.1, to: 2, steps: 9}, sd: {from: 0.02, to: 1, steps: 9}}
+models: {match: {formula: "gaussian(ratio, sd)"}}
+"""
+    study = MATCHING.replace("factors: {look: [dim, bright]}", model)
+    study = study.replace("trial:", "trial:\n  vary: {look: [dim, bright]}")
+    (lab / "m.yaml").write_text(study % ("speed / standard", 0.15))
+    ran = psilab("rehearse", "m.yaml", "--subjects", 1, "--jobs", 1, "--out", "out")
+    assert "pile up at 0.6" in " ".join(ran.out.split())
+
+
+def test_check_refuses_a_log_scale_for_a_factor_with_zero(psilab, lab):
+    study = MATCHING.replace("look: [dim, bright]", "look: [dim, bright], pedestal: [0, 0.1]")
+    study += "recorded_only: [pedestal]\nanalysis: {scales: {pedestal: log}}\n"
+    (lab / "m.yaml").write_text(study % ("speed / standard", 1))
+    assert "pedestal has the level 0" in psilab("check", "m.yaml", status=1).err

@@ -193,7 +193,7 @@ def test_a_block_can_announce_its_levels(lab, monkeypatch):
         ({"factors.contrast": [0.1, 0.1]}, "factors.contrast: 0.1 is listed twice"),
         ({"factors.contrast": []}, "factors.contrast: this is empty"),
         ({"factors.contrast": [0.1, "high"]}, "factors.contrast: contrast holds texts"),
-        ({"factors.contrast": list(range(70))}, "factors: these give 210 conditions"),
+        ({"factors.contrast": list(range(70))}, "factors: these factors give 210 conditions"),
         ({"factors.subject": [1, 2]}, "factors.subject: the tables of results have a column"),
         ({"factors.weber": [1, 2]}, "factors.weber: this name is taken"),
         ({"values": {"contrast": 0.3}}, "values.contrast: the factor contrast sets this"),

@@ -57,7 +57,7 @@ def check(psilab, lab, *changes, status):
         (
             {"trial.random": {name: {"from": -8, "to": 8} for name in "xy"}}
             | showing({"disc": {"size_deg": 1, "x_deg": "x", "y_deg": "y"}}, x_deg=4, y_deg=2),
-            "overlap would need",
+            "overlap, and together would need",
         ),
         (DOSES, "recorded_only: [dose]"),
         ({"values": {"contrats": 0.1}}, "Did you mean contrast?"),
@@ -65,9 +65,9 @@ def check(psilab, lab, *changes, status):
         ({"trial.answers": {"left": -180, "right": 0}}, "no answer is correct on 9 of 18"),
         (BLOCKED | {"trial.vary.block": [5, 6]}, "trial.vary.block: psilab writes a column"),
         (BLOCKED | {"values": {"block": 7}}, "values.block: psilab writes a column"),
-        (showing(DOTS), "overlap would need 30 to 240"),
-        (showing({"text": {"text": "A"}}), "overlap would need"),
-        (showing({"disc": {"size_deg": 2, "opaque": True}}), "overlap would need"),
+        (showing(DOTS), "overlap, and together would need 30 to 240"),
+        (showing({"text": {"text": "A"}}), "overlap, and together would need"),
+        (showing({"disc": {"size_deg": 2, "opaque": True}}), "overlap, and together would need"),
     ],
 )
 def test_refused(psilab, lab, changes, words):

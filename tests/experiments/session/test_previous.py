@@ -122,7 +122,7 @@ def test_a_first_trial_makes_no_level_of_its_own_in_the_analysis(lab):
         sit(config, subject, "plain:accuracy=0.9")
     results = analyze(config, data_set="simulated", jobs=1)
     assert set(results.estimates["last"]) == {"valid", "invalid"}
-    assert any("were left out: 2 of 30" in finding for finding in results.findings)
+    assert any("Of 30 trials, 2 were left out" in finding for finding in results.findings)
 
 
 PULLED = SERIAL | {
@@ -148,7 +148,7 @@ def test_a_model_is_fitted_to_a_value_from_the_trial_before(lab):
     (fit,) = results.estimates.itertuples()
     assert fit.trials == 29 and fit.estimate == pytest.approx(0.2, abs=0.02)
     assert fit.estimate == pytest.approx(change @ error / (change @ change), abs=0.002)
-    assert any("were left out: 1 of 30" in finding for finding in results.findings)
+    assert any("Of 30 trials, 1 were left out" in finding for finding in results.findings)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """Populations of simulated observers, on which threshold surfaces are measured.
 
 Each function draws one observer. Every dimension runs from 0 to 1, and the intensity comes last.
-The rule's priors were not tuned on any of these. AEPsych's Python imports this file too, so it
-needs NumPy and SciPy alone.
+The rule's priors were not tuned on any of these, but the size of its bank was chosen with them in
+view. AEPsych's Python imports this file too, so it needs NumPy and SciPy alone.
 """
 
 from collections.abc import Callable

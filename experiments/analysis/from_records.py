@@ -31,8 +31,8 @@ from experiments.analysis.record_trials import (
     texts,
     trial_table,
 )
-from experiments.analysis.response_form import out_of_scale
 from experiments.analysis.rows import Caution, Exclusion
+from experiments.analysis.scale_ends import out_of_scale
 from experiments.analysis.surface_analysis import with_surfaces
 from experiments.analysis.surfaces.grid import SurfaceRequest
 from experiments.analysis.track_curves import TrackCurves

@@ -11,8 +11,9 @@ from engine.models.formulas import Formula
 from experiments.analysis.measures import DIRECTION, SETTING, MeasurePlan
 from experiments.analysis.measuring import MeasureResults, measure
 from experiments.analysis.record_trials import record_grouping, texts, with_covariate
-from experiments.analysis.response_form import answer_names, response_form, settings_behind
+from experiments.analysis.response_form import answer_names, response_form
 from experiments.analysis.rows import Exclusion
+from experiments.analysis.scale_ends import settings_behind
 from experiments.analysis.tracks import FIXED_LEVELS
 from experiments.config.schema.analysis import AnalysisConfig
 from experiments.config.study import Study

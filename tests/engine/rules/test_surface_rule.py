@@ -59,10 +59,11 @@ def test_bands_cover_a_notched_curve_and_chosen_trials_beat_random_ones():
 
 def test_it_finds_the_one_dimension_that_matters_among_thirty_million_stimuli():
     wide = design({f"d{i}": PLACES for i in range(5)})
-    track, _ = run(wide, lambda stimulus: -2 + stimulus["d3"], 200)
-    middle = {f"d{i}": 0.5 for i in range(5)}
-    estimate, _, _ = track.thresholds(middle | {"d3": [0.1, 0.9]})
-    assert np.log10(estimate) == pytest.approx([-1.9, -1.1], abs=0.2)
+    places = {f"d{i}": 0.5 for i in range(5)} | {"d3": [0.1, 0.9]}
+    # One run's error has an SD of 0.11, and rounding sends each computer down its own path.
+    tracks = [run(wide, lambda stimulus: -2 + stimulus["d3"], 200, seed)[0] for seed in range(5)]
+    estimates = np.log10([track.thresholds(places)[0] for track in tracks])
+    assert estimates.mean(axis=0) == pytest.approx([-1.9, -1.1], abs=0.2)
 
 
 def test_it_suits_its_choice_to_a_balanced_dimension():

@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from engine.arrays import Array, wrap
 from engine.group.binomial import Proportions
@@ -151,7 +152,7 @@ class CensoredMeans:
         means = self._at_limits
         if not self.open_sides.any():
             return means
-        moves = optimize.nnls(weights * self.open_sides, -weights @ means.values)[0]
+        moves = scipy.optimize.nnls(weights * self.open_sides, -weights @ means.values)[0]
         return replace(means, values=means.values + moves * self.open_sides)
 
     def spread(self, weights: Array) -> Array:

@@ -38,6 +38,7 @@ app([*run, "--stop-after", "3"], standalone_mode=False)
 assert "pandas" not in sys.modules
 app(run, standalone_mode=False)
 assert "pandas" in sys.modules and "pyarrow" not in sys.modules
+assert not {{"scipy.optimize", "scipy.spatial", "scipy.stats"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

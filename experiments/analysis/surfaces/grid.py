@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import spatial
+import scipy  # loads `spatial` on first use, which a session's closing check seldom needs
 
 from engine.arrays import Array, Columns, chunks, is_geometric
 from engine.errors import DesignError
@@ -110,7 +110,7 @@ class SurfaceGrid:
         np.minimum.at(least, which.ravel(), levels)
         np.maximum.at(most, which.ravel(), levels)
         places = np.column_stack([a.to_unit(self.places[a.name]) for a in self.model.over])
-        tree = spatial.KDTree(sites)
+        tree = scipy.spatial.KDTree(sites)
         distances, nearest = tree.query(
             places, LEAST_TRIALS, p=np.inf, distance_upper_bound=NEAR + 1e-9
         )

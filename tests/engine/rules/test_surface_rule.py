@@ -60,7 +60,7 @@ def test_bands_cover_a_notched_curve_and_chosen_trials_beat_random_ones():
 def test_it_finds_the_one_dimension_that_matters_among_thirty_million_stimuli():
     wide = design({f"d{i}": PLACES for i in range(5)})
     places = {f"d{i}": 0.5 for i in range(5)} | {"d3": [0.1, 0.9]}
-    # One run's error has an SD of 0.11, and rounding sends each computer down its own path.
+    # One run's error has an SD of about 0.11, so one run in four would miss this bound.
     tracks = [run(wide, lambda stimulus: -2 + stimulus["d3"], 200, seed)[0] for seed in range(5)]
     estimates = np.log10([track.thresholds(places)[0] for track in tracks])
     assert estimates.mean(axis=0) == pytest.approx([-1.9, -1.1], abs=0.2)

@@ -28,6 +28,8 @@ _PRIORS = {
     "lapse": (0.02, 2.0),
     "interaction": (0.4, 2.5),  # scales a term's variance for each further dimension in it
 }
+# Evidence alone would smooth away a faint notch, and the band would then miss it with confidence.
+_ROUGH_PRIORS = _PRIORS | {"size": (0.25, 1.3), "detail": (6.0, 1.5)}
 _RELEVANCE = 2.5  # the same factor, for each dimension's share of the variance
 _FALSE_ALARMS = (0.03, 3.0)  # the median and the factor, where a fit learns their rate
 _MEAN_SD = 0.3
@@ -79,9 +81,10 @@ class Bank:
     @classmethod
     def of(cls, model: SurfaceModel, scores: Array, rank: int) -> "Bank":
         """Make the members that have these z scores, each with its `rank` greatest terms."""
+        priors = _ROUGH_PRIORS if model.rough else _PRIORS
         drawn = {
             name: median * factor ** scores[:, [place]]
-            for place, (name, (median, factor)) in enumerate(_PRIORS.items())
+            for place, (name, (median, factor)) in enumerate(priors.items())
         }
         relevance, false_alarms = np.hsplit(scores[:, len(_PRIORS) :], [len(model.over)])
         variances = _term_variances(model, drawn, _RELEVANCE**relevance)
@@ -108,6 +111,15 @@ class Bank:
 
     def __getitem__(self, members: Array | slice) -> "Bank":
         return replace(self, **{f.name: getattr(self, f.name)[members] for f in fields(self)})
+
+    def with_terms(self, terms: Array, sds: Array) -> "Bank":
+        """Give every member the same further terms, whose weights have these prior SDs."""
+        each = (len(self.terms), 1)
+        return replace(
+            self,
+            terms=np.hstack([self.terms, np.tile(terms, each)]),
+            sds=np.hstack([self.sds, np.tile(sds, each)]),
+        )
 
     def features(self, terms: Array) -> Array:
         """Turn terms of shape (terms, places) into each member's, (members, rank, places).

@@ -5,7 +5,9 @@ Each member of the bank is fitted by expectation propagation (Minka, 2001), whic
 trials. The bank is drawn again near its best members, as adaptive importance sampling.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +18,7 @@ from engine.errors import DesignError
 from engine.surface.bank import Bank, prior_scores
 from engine.surface.model import Points, SurfaceModel
 from engine.surface.posterior import SurfacePosterior
+from engine.surface.weights import Answers, Subject, solve
 
 _MEMBERS = 48
 _RANKS = (64, 96)  # the greater is for more than _MANY trials
@@ -28,29 +31,26 @@ _DAMPING = 0.8
 _DECISIVE = np.log(100)
 
 
-@dataclass(frozen=True)
-class _Answers:
-    """The distinct answers, sorted by their place on the surface.
+class Departures(NamedTuple):
+    """How the surfaces of several subjects may differ from the one that they share.
 
     Attributes:
-        terms: The basis at each distinct place, of shape (terms, places).
-        starts: The first answer at each place.
-        place: Each answer's place.
-        unit: Its unit coordinate along the threshold's dimension.
-        success: Whether it is a success.
-        count: How often it was given.
+        subjects: The number of each row's subject.
+        terms: The terms of the model's basis in which they differ.
+        sds: The SD between subjects of each one's weight, as a share of the range of `along`.
     """
 
+    subjects: Array
     terms: Array
-    starts: Array
-    place: Array
-    unit: Array
-    success: Array
-    count: Array
+    sds: Array
 
 
 def fit_surface(
-    model: SurfaceModel, stimuli: Points, successes: ArrayLike, totals: ArrayLike = 1
+    model: SurfaceModel,
+    stimuli: Points,
+    successes: ArrayLike,
+    totals: ArrayLike = 1,
+    departures: Departures | None = None,
 ) -> SurfacePosterior:
     """Fit a threshold surface to trials or counts. The rows' order and grouping do not matter.
 
@@ -61,6 +61,8 @@ def fit_surface(
         stimuli: Each dimension's value in each row. A text-valued one takes texts or indices.
         successes: The number of successes in each row, which is 0 or 1 for a trial.
         totals: The number of trials in each row.
+        departures: If the rows are of several subjects, how those may differ. The posterior is
+            then of the mean of their surfaces.
 
     Returns:
         The posterior. Its `contradicted` is true if the data are over 100 times as probable with
@@ -70,13 +72,13 @@ def fit_surface(
     Raises:
         DesignError: If a value or a count is impossible, or there are no trials.
     """
-    answers = _distinct_answers(model, stimuli, successes, totals)
+    answers = _distinct_answers(model, stimuli, successes, totals, departures)
     standard = prior_scores(model, _MEMBERS, false_alarms=model.guess == 0)
     centre = np.zeros(standard.shape[1])
     width = np.ones(standard.shape[1])
     for _ in range(_ROUNDS):
         scores = centre + width * standard
-        posterior = _fit_members(model, scores, answers)
+        posterior = _fit_members(model, scores, answers, departures)
         # The prior's density over that with which the members were drawn.
         posterior.log_weights += (np.log(width) + (standard**2 - scores**2) / 2).sum(axis=1)
         if _effective(normalise(posterior.log_weights)) >= _ENOUGH:
@@ -84,7 +86,8 @@ def fit_surface(
         weights = _tempered(posterior.log_weights)
         centre = weights @ scores
         width = np.minimum(1.2 * np.sqrt(weights @ (scores - centre) ** 2), 1)
-    opposite = _fit_members(replace(model, falling=not model.falling), standard[:8], answers)
+    mirrored = replace(model, falling=not model.falling)
+    opposite = _fit_members(mirrored, standard[:8], answers, departures)
     # A track keeps a guesser at its easiest level, where the opposite surface predicts chance too.
     counts = np.bincount(answers.success.astype(int), answers.count)
     best = max(posterior.log_evidence, xlogy(counts, counts / counts.sum()).sum())
@@ -93,8 +96,12 @@ def fit_surface(
 
 
 def _distinct_answers(
-    model: SurfaceModel, stimuli: Points, successes: ArrayLike, totals: ArrayLike
-) -> _Answers:
+    model: SurfaceModel,
+    stimuli: Points,
+    successes: ArrayLike,
+    totals: ArrayLike,
+    departures: Departures | None,
+) -> Answers:
     columns, shape = model.flattened(stimuli, with_along=True)
     try:
         wins = np.broadcast_to(np.asarray(successes, float), shape).ravel()
@@ -106,34 +113,49 @@ def _distinct_answers(
         raise DesignError("successes must be whole numbers from 0 to the row's number of trials")
     if not counts.any():
         raise DesignError("there are no trials to fit a surface to")
-    rows = np.tile(np.column_stack(list(columns.values())), (2, 1))
+    owners = departures.subjects if departures else np.zeros(len(wins))
+    rows = np.tile(np.column_stack([owners, *columns.values()]), (2, 1))
     rows = np.column_stack([rows, np.repeat([0, 1], len(wins))])[counts > 0]
     rows, which = np.unique(rows, axis=0, return_inverse=True)
     is_first = np.append(True, np.diff(rows[:, :-2], axis=0).any(axis=1))
-    places = {axis.name: rows[is_first, index] for index, axis in enumerate(model.over)}
-    return _Answers(
-        terms=model.basis.at(places, int(is_first.sum())),
+    spots = rows[is_first, :-2]
+    places, place = np.unique(spots[:, 1:], axis=0, return_inverse=True)
+    over = {axis.name: places[:, index] for index, axis in enumerate(model.over)}
+    terms = model.basis.at(over, len(places))
+    subjects = []
+    if departures:
+        features = (terms[departures.terms] * departures.sds[:, None])[:, place.ravel()]
+        firsts = np.unique(spots[:, 0], return_index=True)[1]
+        each = (slice(*ends) for ends in pairwise([*firsts, len(spots)]))
+        subjects = [Subject(own, features[:, own]) for own in each]
+    return Answers(
+        terms=terms,
+        place=place.ravel(),
         starts=np.flatnonzero(is_first),
-        place=np.cumsum(is_first) - 1,
+        spot=np.cumsum(is_first) - 1,
         unit=model.along.to_unit(rows[:, -2]),
         success=rows[:, -1],
         count=np.bincount(which.ravel(), counts[counts > 0]),
+        subjects=subjects,
     )
 
 
-def _fit_members(model: SurfaceModel, scores: Array, answers: _Answers) -> SurfacePosterior:
+def _fit_members(
+    model: SurfaceModel, scores: Array, answers: Answers, departures: Departures | None
+) -> SurfacePosterior:
     """Fit the members that have these scores. Their log weights are their log evidence."""
-    posterior = SurfacePosterior(
-        model, Bank.of(model, scores, _RANKS[int(answers.count.sum() > _MANY)])
-    )
+    bank = Bank.of(model, scores, _RANKS[int(answers.count.sum() > _MANY)])
+    whole = bank.with_terms(departures.terms, departures.sds) if departures else bank
+    posterior = SurfacePosterior(model, whole)
     rank = posterior.means.shape[1]
-    for some in chunks(len(scores), rank * (rank + len(answers.starts)) + 8 * len(answers.count)):
-        fitted = _propagate(posterior.bank[some], answers)
+    columns = rank + answers.terms.shape[1] + sum(len(own.features) for own in answers.subjects)
+    for some in chunks(len(scores), rank * columns + 8 * len(answers.count)):
+        fitted = _propagate(bank[some], answers)
         posterior.means[some], posterior.covariances[some], posterior.log_weights[some] = fitted
     return posterior
 
 
-def _propagate(bank: Bank, answers: _Answers) -> tuple[Array, Array, Array]:
+def _propagate(bank: Bank, answers: Answers) -> tuple[Array, Array, Array]:
     """Give some members' means, covariances and log evidence, updating all sites together."""
     features = bank.features(answers.terms)
     ease = bank.ease(answers.unit)
@@ -142,22 +164,15 @@ def _propagate(bank: Bank, answers: _Answers) -> tuple[Array, Array, Array]:
     precision = np.ones_like(ease) * np.minimum(bank.slope**2 / 10, 10)
     pull = precision * ease
     before = np.full_like(ease, np.inf)
-    for _ in range(_SWEEPS):
-        precisions = np.add.reduceat(answers.count * precision, answers.starts, axis=1)
-        pulls = np.add.reduceat(answers.count * pull, answers.starts, axis=1)
-        inverse = (features * precisions[:, None]) @ features.transpose(0, 2, 1)
-        inverse += np.eye(features.shape[1])
-        covariances = np.linalg.inv(inverse)
-        reach = covariances @ features
-        means = (reach @ pulls[:, :, None])[:, :, 0]
-        mean = (means[:, None] @ features)[:, 0, answers.place]
-        variance = np.einsum("mrp,mrp->mp", features, reach)[:, answers.place]
+    for sweeps in range(1, _SWEEPS + 1):
+        weights = solve(features, answers, answers.count * precision, answers.count * pull)
+        mean, variance = weights.mean, weights.variance
         # The cavity is the posterior of h without one trial's site.
         cavity_variance = 1 / (1 / variance - precision)
         cavity_mean = cavity_variance * (mean / variance - pull)
         chance, first, _ = bank.chance(ease, cavity_mean, cavity_variance + bank.rest)
         signed = chance - 1 + answers.success
-        if (abs(mean - before) < _SETTLED * np.sqrt(variance)).all():
+        if sweeps == _SWEEPS or (abs(mean - before) < _SETTLED * np.sqrt(variance)).all():
             break
         before = mean
         gradient = first / signed
@@ -169,8 +184,8 @@ def _propagate(bank: Bank, answers: _Answers) -> tuple[Array, Array, Array]:
     site_scales = np.log(abs(signed)) + 0.5 * (
         np.log(cavity_variance / variance) + cavity_mean**2 / cavity_variance - mean**2 / variance
     )
-    fit = (pulls * mean[:, answers.starts]).sum(axis=1) - np.linalg.slogdet(inverse)[1]
-    return means, covariances, site_scales @ answers.count + fit / 2
+    log_evidence = (site_scales + pull * mean / 2) @ answers.count - weights.log_determinant / 2
+    return weights.means, weights.covariances, log_evidence
 
 
 def _effective(weights: Array) -> float:

@@ -28,6 +28,7 @@ class SurfaceModel:
         guess: The probability of a success by chance.
         level: The probability of a success that defines the threshold.
         falling: Whether successes become rarer as `along` rises.
+        rough: Whether to expect fine detail, as in what a smooth surface leaves unexplained.
 
     Raises:
         TrackKeyError: If one of these cannot be used. It is a `DesignError`.
@@ -38,6 +39,7 @@ class SurfaceModel:
     guess: float
     level: float
     falling: bool = False
+    rough: bool = False
 
     def __post_init__(self) -> None:
         if self.along.labels:

@@ -9,7 +9,7 @@ import numpy as np
 from engine.arrays import Array, stream
 from engine.group.contrasts import Cell
 from engine.inference.answer_check import AnswerProblem, check_subject, weigh_by_evidence
-from engine.surface import Axis, SurfacePosterior, fit_surface
+from engine.surface import Axis, Departures, SurfacePosterior, fit_surface
 from experiments.analysis.splitting import Sample
 from experiments.analysis.surfaces.grid import SurfaceGrid
 
@@ -109,7 +109,11 @@ def fit_observer(
 
 
 def residual_surface(
-    grid: SurfaceGrid, samples: Sequence[Sample], expected: Sequence[Array], seed: int
+    grid: SurfaceGrid,
+    samples: Sequence[Sample],
+    expected: Sequence[Array],
+    seed: int,
+    spread: tuple[Array, Array] | None = None,
 ) -> Band:
     """Estimate how far the thresholds lie from some expected ones, from all the samples' trials.
 
@@ -121,6 +125,8 @@ def residual_surface(
         samples: The trials.
         expected: For each sample, the threshold at each of its `rows`, in the unit coordinate.
         seed: Of the draws.
+        spread: If the samples depart from the expected thresholds in ways of their own, the terms
+            of the basis in which they do, and the SDs of those terms' weights.
     """
     rows = [sample.rows for sample in samples]
     shown = np.concatenate([grid.intensities(own.stimuli) for own in rows])
@@ -130,7 +136,10 @@ def residual_surface(
     stimuli = {name: np.concatenate([own.stimuli[name] for own in rows]) for name in grid.levels}
     stimuli[axis.name] = axis.from_unit(0.5 + _ZOOM * distances.round(2))
     counts = np.concatenate([own.counts for own in rows])
-    posterior = fit_surface(replace(grid.model, along=axis), stimuli, counts[:, 1], counts.sum(1))
+    owners = np.repeat(range(len(rows)), [len(own) for own in rows])
+    departures = Departures(owners, spread[0], _ZOOM * spread[1]) if spread else None
+    model = replace(grid.model, along=axis, rough=bool(spread))
+    posterior = fit_surface(model, stimuli, counts[:, 1], counts.sum(1), departures)
     band = _band(grid, posterior, samples, seed)
     estimate, low, high = (np.array([band.estimate, band.low, band.high]) - 0.5) / _ZOOM
     return replace(band, estimate=estimate, low=low, high=high, errors=band.errors / _ZOOM)

@@ -1,22 +1,21 @@
 """From each subject's surface to the population's, and the tests of its shape.
 
 A surface is smoothed, so every subject's peaks and notches are too shallow, and no number of
-subjects would average that away. A cell's mean therefore takes only its broad shape, a quadratic,
-from the subjects' surfaces. Its detail is the `residual_surface` of all their trials, which are
-many enough to need far less smoothing. The uncertainty of that detail is an error that the subjects
-share, and it enters every band and test beside their scatter.
+subjects would average that away. A cell's mean is therefore fitted to all its subjects' trials at
+once, with each subject departing from it by a quadratic of their own. The uncertainty of that fit is
+an error that the subjects share, and it enters every band and test beside their scatter.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, special
 
-from engine.arrays import Array, Columns, stream
+from engine.arrays import Array, stream
 from engine.group.censored import ALPHA
 from engine.group.means import CellMeans, FTest
 from engine.inference.proportions import Z95
@@ -114,13 +113,11 @@ class SurfaceGroup:
         self._table = np.full((group.subjects, len(group.cells), grid.size), np.nan)
         self._averaged = np.zeros(self._table.shape, bool)
         for column, own in enumerate(self.members):
-            # A mean rests on extrapolations only where it would otherwise have no band.
-            is_scarce = np.sum([fit.spanned for fit in own], axis=0) < 2
-            for fit in own:
+            for fit, averaged in zip(own, _averaged(own), strict=True):
                 row = self._rows.setdefault(self._person(fit), len(self._rows))
                 corrected = fit.band.estimate + self._corrections[column].estimate
                 self._table[row, column] = corrected
-                self._averaged[row, column] = fit.spanned | is_scarce
+                self._averaged[row, column] = averaged
 
     @property
     def subjects(self) -> Array:
@@ -322,20 +319,19 @@ def _correction(grid: SurfaceGrid, fits: Sequence[SurfaceFit], seed: int) -> Ban
         return replace(fits[0].band, estimate=np.zeros(grid.size))
     samples = [fit.sample for fit in fits]
     estimates = np.array([fit.band.estimate for fit in fits])
-    at_places = _quadratic_terms(grid, grid.places, grid.size)
-    weights = np.linalg.lstsq(at_places, estimates.T, rcond=1e-9)[0].T
-    expected = [
-        _quadratic_terms(grid, sample.rows.stimuli, len(sample.rows)) @ own
-        for sample, own in zip(samples, weights, strict=True)
-    ]
-    detail = residual_surface(grid, samples, expected, seed)
-    change = at_places @ weights.mean(axis=0) + detail.estimate - estimates.mean(axis=0)
-    # The detail is smoothed too, if less. So the change may be short by as much as its own size.
-    errors = detail.errors + stream(seed, 3).normal(size=(DRAWS, 1)) * change / Z95
-    return replace(detail, estimate=change, errors=errors)
+    basis = grid.model.basis
+    broad = np.flatnonzero(basis.orders.sum(axis=1) <= 2)  # the terms of a quadratic
+    at_places = basis.at(grid.places, grid.size)[broad]
+    weights = np.linalg.lstsq(at_places.T, estimates.T, rcond=1e-9)[0].T
+    mean = weights.mean(axis=0)
+    expected = [mean @ basis.at(own.rows.stimuli, len(own.rows))[broad] for own in samples]
+    detail = residual_surface(grid, samples, expected, seed, (broad, weights.std(axis=0, ddof=1)))
+    plain = estimates.mean(axis=0, where=_averaged(fits))
+    return replace(detail, estimate=mean @ at_places + detail.estimate - plain)
 
 
-def _quadratic_terms(grid: SurfaceGrid, stimuli: Columns, rows: int) -> Array:
-    """Give the terms of a quadratic in the surface's dimensions, of shape (rows, terms)."""
-    linear = [np.ones(rows), *(axis.to_unit(stimuli[axis.name]) for axis in grid.model.over)]
-    return np.column_stack([a * b for a, b in combinations_with_replacement(linear, 2)])
+def _averaged(fits: Sequence[SurfaceFit]) -> Array:
+    """Say whose surface enters a cell's mean at each place, of shape (fits, places)."""
+    spanned = np.array([fit.spanned for fit in fits])
+    # A mean rests on extrapolations only where it would otherwise have no band.
+    return np.asarray(spanned | (spanned.sum(axis=0) < 2))

@@ -100,6 +100,18 @@ def test_the_population_keeps_a_notch_that_each_subject_smooths_away():
     assert len(results.findings) < 8
 
 
+def test_a_notch_keeps_its_depth_when_every_subject_has_few_trials():
+    gains = 2 ** np.linspace(-0.7, 0.7, 30)
+    table = counts(
+        lambda t: csf(t["f"], 4) * gains[t["who"]], 1, who=range(30), f=FREQUENCIES, x=CONTRASTS
+    )
+    # As a short track would, keep some 30 trials near a threshold whose notch is half found.
+    distances = np.log(table["x"] / csf(table["f"], 2) / gains[table["who"]])
+    table = table[distances.between(-0.6, 1.2)].sample(frac=0.6, random_state=0)
+    means = surface(table, subject="who").surface_population
+    assert means["estimate"][8] == pytest.approx(csf(8, 4), rel=0.2)
+
+
 def test_two_dimensions_of_which_one_matters():
     levels = {"who": range(4), "mask": ["off", "on"], "f": FREQUENCIES[:9:2], "e": [0, 4, 8]}
 

@@ -108,7 +108,7 @@ def race(populations, observers, folder, repeats=16):
     for population in populations:
         for number in range(observers):
             kept = folder / f"{population}-{number}.json"
-            if not kept.exists():
+            if is_fresh := not kept.exists():
                 if not aepsych_peer.PYTHON:
                     print(f"Skipped {kept.stem}: PSILAB_AEPSYCH names no Python with AEPsych.")
                     continue
@@ -128,18 +128,22 @@ def race(populations, observers, folder, repeats=16):
                 "dimensions": subject.dimensions,
                 **dict(zip(RACE_TRIALS, scores, strict=True)),
                 "AEPsych": peer["brier"][str(aepsych_peer.TRIALS)],
-                "ms": 1000 * seconds[-1],
-                "AEPsych's ms": 1000 * peer["seconds"],
-                "times as fast": peer["seconds"] / seconds[-1],
+                # Times are compared only if both were taken in this run.
+                "ms": 1000 * seconds[-1] if is_fresh else np.nan,
+                "AEPsych's ms": 1000 * peer["seconds"] if is_fresh else np.nan,
             }
     if not rows:
         return
     table = pd.DataFrame.from_dict(rows, orient="index")
     print(f"Brier scores by our trials, and AEPsych's at 150\n{table.round(3).to_string()}")
-    print("\nOur score over AEPsych's at 150: the mean over observers, with its standard error")
-    ratios = table[list(RACE_TRIALS)].div(table["AEPsych"], axis=0)
-    groups = np.where(table["dimensions"] < 4, "under four dimensions", "four or more")
-    print(ratios.groupby(groups).agg(with_error).to_string())
+    for many, own in table.groupby(table["dimensions"] >= 4):
+        print(f"\nMeans of {len(own)} observers, in {'4 or more' if many else 'under 4'} dimensions")
+        print(own.mean().round(3).to_string())
+        # A mean of ratios would be ruled by the runs in which AEPsych happened to score near 0.
+        for trials in RACE_TRIALS:
+            ratio = own[trials].mean() / own["AEPsych"].mean()
+            error = (own[trials] - ratio * own["AEPsych"]).sem() / own["AEPsych"].mean()
+            print(f"Our mean at {trials} trials over AEPsych's: {ratio:.2f} ± {error:.2f}")
 
 
 if __name__ == "__main__":

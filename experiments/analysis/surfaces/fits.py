@@ -138,7 +138,7 @@ def residual_surface(
     counts = np.concatenate([own.counts for own in rows])
     owners = np.repeat(range(len(rows)), [len(own) for own in rows])
     departures = Departures(owners, spread[0], _ZOOM * spread[1]) if spread else None
-    model = replace(grid.model, along=axis, rough=bool(spread))
+    model = replace(grid.model, along=axis, rough=True)
     posterior = fit_surface(model, stimuli, counts[:, 1], counts.sum(1), departures)
     band = _band(grid, posterior, samples, seed)
     estimate, low, high = (np.array([band.estimate, band.low, band.high]) - 0.5) / _ZOOM

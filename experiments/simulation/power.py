@@ -24,7 +24,7 @@ from experiments.simulation.workers import SimulationOptions
 SIZES = (4, 6, 8, 12, 16, 24, 32)  # subjects in each group
 DIVISORS = (8, 4, 2, 1)  # of the most trials, for the lengths that are tried
 POOL_LIMITS = (200, 2000)  # simulated subjects in each group, by default
-_STUDIES = 400  # of each size
+_STUDIES = 400  # of each size, at most
 Pool = Sequence[Sequence[SubjectEstimate]]  # the estimates of each of one group's subjects
 
 
@@ -79,7 +79,7 @@ class PowerResults:
         Every study is drawn from one pool of subjects, whose own mean effect is off by chance. That
         shifts each study's test statistic by √(size / pool), and a power of ½ by 0.4 times as much.
         """
-        return float(np.sqrt(0.16 * size / self.observers + 0.25 / _STUDIES))
+        return min(0.5, float(np.sqrt(0.16 * size / self.observers + 0.25 / _STUDIES)))
 
 
 def with_shares_found(
@@ -132,7 +132,7 @@ def _share_found(
     rng = stream(seed, subjects)
     null = no_effect(quantity)
     found = dict.fromkeys(true_sizes, 0)
-    for _ in range(_STUDIES):
+    for studies in range(1, _STUDIES + 1):
         drawn = [pool[one] for pool in pools for one in rng.integers(len(pool), size=subjects)]
         rows = [SubjectEstimate(str(n), *row[1:]) for n, own in enumerate(drawn) for row in own]
         for study in group_estimates([quantity], rows, layout):
@@ -142,7 +142,12 @@ def _share_found(
                 # An effect with no single size has NaN for one, and so no sign to get wrong.
                 if key in found and p < ALPHA and not (size - null) * (true_sizes[key] - null) < 0:
                     found[key] += 1
-    return np.array([count / _STUDIES for count in found.values()])
+        # A power near 0 or 1 is soon known as well as one of ½ ever will be. Two more studies of
+        # each outcome keep a short run of luck from ending it (Agresti & Coull, 1998).
+        shares = [(count + 2) / (studies + 4) for count in found.values()]
+        if all(share * (1 - share) / studies <= 0.25 / _STUDIES for share in shares):
+            break
+    return np.array([count / studies for count in found.values()])
 
 
 def _key(test: Effect | Difference) -> tuple[str, ...]:

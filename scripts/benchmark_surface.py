@@ -137,7 +137,9 @@ def race(populations, observers, folder, repeats=16):
     table = pd.DataFrame.from_dict(rows, orient="index")
     print(f"Brier scores by our trials, and AEPsych's at 150\n{table.round(3).to_string()}")
     for many, own in table.groupby(table["dimensions"] >= 4):
-        print(f"\nMeans of {len(own)} observers, in {'4 or more' if many else 'under 4'} dimensions")
+        print(
+            f"\nMeans of {len(own)} observers, in {'4 or more' if many else 'under 4'} dimensions"
+        )
         print(own.mean().round(3).to_string())
         # A mean of ratios would be ruled by the runs in which AEPsych happened to score near 0.
         for trials in RACE_TRIALS:

@@ -132,7 +132,7 @@ def model(dimensions, subjects, trials, notch, seed):
 # The number of studies; and their dimensions, subjects, trials and depth of notch in log10 units.
 CASES = {
     bands: [(40, 1, 4, 150, 0.6), (30, 1, 16, 150, 0.6), (30, 1, 16, 50, 0.6)],
-    nulls: [(30, 1, 12, (50, 200), 0.6), (40, 2, 1, (75, 300), 0.6), (20, 2, 4, (100, 100), 0.6)],
+    nulls: [(60, 1, 12, (50, 200), 0.6), (40, 2, 1, (75, 300), 0.6), (20, 2, 4, (100, 100), 0.6)],
     model: [
         (100, 1, 1, 150, 0),
         (40, 1, 1, 150, 0.6),

@@ -85,9 +85,9 @@ def add_quality(
             y_label="Share of trials answered",
             labels=labels,
         )
-        caption = (
-            "Response times. Faint lines are single subjects, and the bold line is their median."
-        )
+        caption = "The cumulative distribution of the response times."
+        if len(times) > 1:
+            caption += " Faint lines are single subjects, and the bold line is their median."
         report.figure("response-times", caption, [draw])
     return rows, cautions
 

@@ -344,7 +344,8 @@ def _add_tables(report: Report, analysis: Analysis, tables: Mapping[str, pd.Data
                 ", maximum likelihood and overdispersion η", " and maximum likelihood"
             )
         if name.endswith("population") and table["subjects"].max() == 1:
-            shown = shown[:0]  # it would repeat the estimates
+            shown = shown[:0]
+            caption = "Each cell has only one subject, so the means are that subject's estimates."
         if "p_at_limits" in shown and shown["p_at_limits"].equals(shown["p"]):
             shown = shown.drop(columns="p_at_limits")
         filled = [key for key in shown if (shown[key].notna() & (shown[key] != "")).any()]

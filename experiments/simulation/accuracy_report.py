@@ -85,7 +85,7 @@ def add_accuracy(report: Report, recovery: Recovery, rows: list[Fields]) -> None
         )
     report.figure("accuracy", caption, draw, titles, 4 if several_models else 3)
     worded = [{key.replace("_", " "): value for key, value in row.items()} for row in rows]
-    report.table("accuracy", "The values drawn.", worded, shown=False)
+    report.table("accuracy", "The values that are drawn above.", worded, shown=False)
 
 
 def _rmse(row: Fields) -> str:

@@ -146,7 +146,9 @@ def _add_success_rates(report: Report, recovery: Recovery, numbers: Fields) -> N
         "factor, with 95% intervals."
     )
     report.figure("recovery", caption, draw, titles, share_y=True)
-    report.table("recovery", "The values drawn.", _worded(numbers["recovery"]), shown=False)
+    report.table(
+        "recovery", "The values that are drawn above.", _worded(numbers["recovery"]), shown=False
+    )
     caption = (
         "The number of trials after which the true model is identified "
         f"{settings.success_rate:.0%} of the time. A dash means more than {recovery.trials:,}."

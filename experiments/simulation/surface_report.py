@@ -51,7 +51,7 @@ def surface_report(recovery: SurfaceRecovery) -> tuple[Report, Fields]:
     report.findings += [_accuracy_finding(recovery, rows[-1]) for rows in by_method.values()]
     report.findings += _other_findings(recovery, numbers)
     _add_accuracy(report, recovery, by_method)
-    report.table("accuracy", "The values drawn.", numbers["accuracy"], shown=False)
+    report.table("accuracy", "The values that are drawn above.", numbers["accuracy"], shown=False)
     _add_first_observer(report, recovery)
     report.heading("Methods")
     report.text(_methods_text(recovery))

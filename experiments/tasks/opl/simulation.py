@@ -272,4 +272,4 @@ def _add_surfaces(
         f"standard error of up to {0.5 / np.sqrt(blocks):.2g}."
     )
     report.figure("surfaces", caption, draw, titles, columns, share_y=True)
-    report.table("surfaces", "The values drawn.", table, shown=False)
+    report.table("surfaces", "The values that are drawn above.", table, shown=False)

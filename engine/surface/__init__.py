@@ -9,6 +9,7 @@ __all__ = [
     "MAX_DIMENSIONS",
     "MAX_LABELS",
     "Axis",
+    "Departures",
     "SurfaceModel",
     "SurfacePosterior",
     "Thresholds",

@@ -2,8 +2,8 @@
 
 A surface is smoothed, so every subject's peaks and notches are too shallow, and no number of
 subjects would average that away. A cell's mean is therefore fitted to all its subjects' trials at
-once, with each subject departing from it by a quadratic of their own. The uncertainty of that fit is
-an error that the subjects share, and it enters every band and test beside their scatter.
+once, with each subject departing from it by a quadratic of their own. The uncertainty of that fit
+is an error that the subjects share, and it enters every band and test beside their scatter.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,7 @@
 """Threshold surfaces with no parametric model: their prior, posterior, stimulus choice and fit."""
 
 from engine.surface.axes import Axis
-from engine.surface.fitting import Departures, fit_surface
+from engine.surface.fitting import fit_surface
 from engine.surface.model import MAX_DIMENSIONS, MAX_LABELS, SurfaceModel
 from engine.surface.posterior import SurfacePosterior, Thresholds
 
@@ -9,7 +9,6 @@ __all__ = [
     "MAX_DIMENSIONS",
     "MAX_LABELS",
     "Axis",
-    "Departures",
     "SurfaceModel",
     "SurfacePosterior",
     "Thresholds",

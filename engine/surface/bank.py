@@ -112,13 +112,13 @@ class Bank:
     def __getitem__(self, members: Array | slice) -> "Bank":
         return replace(self, **{f.name: getattr(self, f.name)[members] for f in fields(self)})
 
-    def with_terms(self, terms: Array, sds: Array) -> "Bank":
-        """Give every member the same further terms, whose weights have these prior SDs."""
+    def with_terms(self, terms: Array) -> "Bank":
+        """Give every member the same further terms, whose weights have a prior SD of 1."""
         each = (len(self.terms), 1)
         return replace(
             self,
             terms=np.hstack([self.terms, np.tile(terms, each)]),
-            sds=np.hstack([self.sds, np.tile(sds, each)]),
+            sds=np.hstack([self.sds, np.tile(np.ones(len(terms)), each)]),
         )
 
     def features(self, terms: Array) -> Array:

@@ -22,13 +22,15 @@ class Basis:
 
     Args:
         axes: The dimensions. With none, the only term is the constant.
+        sums: Further terms that follow those, each a weighted sum of them: (sums, terms).
 
     Attributes:
         axes: As given.
         orders: Which shape of each dimension a term has, of shape (terms, dimensions).
+        added: The indices of the further terms.
     """
 
-    def __init__(self, axes: Sequence[Axis]) -> None:
+    def __init__(self, axes: Sequence[Axis], sums: Array | None = None) -> None:
         self.axes = axes
         self.orders = np.zeros((1, 0), int)
         fineness = np.ones(1)
@@ -39,13 +41,15 @@ class Basis:
             earlier, added = np.divmod(simplest, len(own))
             self.orders = np.column_stack([self.orders[earlier], added])
             fineness = pairs[simplest]
+        self._sums = np.zeros((0, len(self.orders))) if sums is None else sums
+        self.added = len(self.orders) + np.arange(len(self._sums))
 
     def at(self, columns: Columns, count: int) -> Array:
         """Give every term's value at `count` places, of shape (terms, places)."""
         values = np.ones((len(self.orders), count))
         for axis, orders in zip(self.axes, self.orders.T, strict=True):
             values *= shapes(axis, columns[axis.name]).T[orders]
-        return values
+        return np.vstack([values, self._sums @ values]) if len(self._sums) else values
 
 
 def shapes(axis: Axis, values: Array) -> Array:

@@ -7,7 +7,6 @@ trials. The bank is drawn again near its best members, as adaptive importance sa
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,26 +30,12 @@ _DAMPING = 0.8
 _DECISIVE = np.log(100)
 
 
-class Departures(NamedTuple):
-    """How the surfaces of several subjects may differ from the one that they share.
-
-    Attributes:
-        subjects: The number of each row's subject.
-        terms: The terms of the model's basis in which they differ.
-        sds: The SD between subjects of each one's weight, as a share of the range of `along`.
-    """
-
-    subjects: Array
-    terms: Array
-    sds: Array
-
-
 def fit_surface(
     model: SurfaceModel,
     stimuli: Points,
     successes: ArrayLike,
     totals: ArrayLike = 1,
-    departures: Departures | None = None,
+    subjects: ArrayLike = 0,
 ) -> SurfacePosterior:
     """Fit a threshold surface to trials or counts. The rows' order and grouping do not matter.
 
@@ -61,7 +46,7 @@ def fit_surface(
         stimuli: Each dimension's value in each row. A text-valued one takes texts or indices.
         successes: The number of successes in each row, which is 0 or 1 for a trial.
         totals: The number of trials in each row.
-        departures: If the rows are of several subjects, how those may differ. The posterior is
+        subjects: If the model has `departures`, the number of each row's subject. The posterior is
             then of the mean of their surfaces.
 
     Returns:
@@ -72,13 +57,13 @@ def fit_surface(
     Raises:
         DesignError: If a value or a count is impossible, or there are no trials.
     """
-    answers = _distinct_answers(model, stimuli, successes, totals, departures)
+    answers = _distinct_answers(model, stimuli, successes, totals, subjects)
     standard = prior_scores(model, _MEMBERS, false_alarms=model.guess == 0)
     centre = np.zeros(standard.shape[1])
     width = np.ones(standard.shape[1])
     for _ in range(_ROUNDS):
         scores = centre + width * standard
-        posterior = _fit_members(model, scores, answers, departures)
+        posterior = _fit_members(model, scores, answers)
         # The prior's density over that with which the members were drawn.
         posterior.log_weights += (np.log(width) + (standard**2 - scores**2) / 2).sum(axis=1)
         if _effective(normalise(posterior.log_weights)) >= _ENOUGH:
@@ -86,8 +71,7 @@ def fit_surface(
         weights = _tempered(posterior.log_weights)
         centre = weights @ scores
         width = np.minimum(1.2 * np.sqrt(weights @ (scores - centre) ** 2), 1)
-    mirrored = replace(model, falling=not model.falling)
-    opposite = _fit_members(mirrored, standard[:8], answers, departures)
+    opposite = _fit_members(replace(model, falling=not model.falling), standard[:8], answers)
     # A track keeps a guesser at its easiest level, where the opposite surface predicts chance too.
     counts = np.bincount(answers.success.astype(int), answers.count)
     best = max(posterior.log_evidence, xlogy(counts, counts / counts.sum()).sum())
@@ -100,7 +84,7 @@ def _distinct_answers(
     stimuli: Points,
     successes: ArrayLike,
     totals: ArrayLike,
-    departures: Departures | None,
+    subjects: ArrayLike,
 ) -> Answers:
     columns, shape = model.flattened(stimuli, with_along=True)
     try:
@@ -113,7 +97,7 @@ def _distinct_answers(
         raise DesignError("successes must be whole numbers from 0 to the row's number of trials")
     if not counts.any():
         raise DesignError("there are no trials to fit a surface to")
-    owners = departures.subjects if departures else np.zeros(len(wins))
+    owners = np.broadcast_to(subjects, shape).ravel()
     rows = np.tile(np.column_stack([owners, *columns.values()]), (2, 1))
     rows = np.column_stack([rows, np.repeat([0, 1], len(wins))])[counts > 0]
     rows, which = np.unique(rows, axis=0, return_inverse=True)
@@ -122,12 +106,12 @@ def _distinct_answers(
     places, place = np.unique(spots[:, 1:], axis=0, return_inverse=True)
     over = {axis.name: places[:, index] for index, axis in enumerate(model.over)}
     terms = model.basis.at(over, len(places))
-    subjects = []
-    if departures:
-        features = (terms[departures.terms] * departures.sds[:, None])[:, place.ravel()]
+    owned = []
+    if model.departures is not None:
+        features = terms[model.basis.added][:, place.ravel()]
         firsts = np.unique(spots[:, 0], return_index=True)[1]
         each = (slice(*ends) for ends in pairwise([*firsts, len(spots)]))
-        subjects = [Subject(own, features[:, own]) for own in each]
+        owned = [Subject(own, features[:, own]) for own in each]
     return Answers(
         terms=terms,
         place=place.ravel(),
@@ -136,17 +120,14 @@ def _distinct_answers(
         unit=model.along.to_unit(rows[:, -2]),
         success=rows[:, -1],
         count=np.bincount(which.ravel(), counts[counts > 0]),
-        subjects=subjects,
+        subjects=owned,
     )
 
 
-def _fit_members(
-    model: SurfaceModel, scores: Array, answers: Answers, departures: Departures | None
-) -> SurfacePosterior:
+def _fit_members(model: SurfaceModel, scores: Array, answers: Answers) -> SurfacePosterior:
     """Fit the members that have these scores. Their log weights are their log evidence."""
     bank = Bank.of(model, scores, _RANKS[int(answers.count.sum() > _MANY)])
-    whole = bank.with_terms(departures.terms, departures.sds) if departures else bank
-    posterior = SurfacePosterior(model, whole)
+    posterior = SurfacePosterior(model, bank.with_terms(model.basis.added))
     rank = posterior.means.shape[1]
     columns = rank + answers.terms.shape[1] + sum(len(own.features) for own in answers.subjects)
     for some in chunks(len(scores), rank * columns + 8 * len(answers.count)):

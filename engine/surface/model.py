@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +29,8 @@ class SurfaceModel:
         level: The probability of a success that defines the threshold.
         falling: Whether successes become rarer as `along` rises.
         rough: Whether to expect fine detail, as in what a smooth surface leaves unexplained.
+        departures: The shapes by which several subjects may differ, each as large as its SD. They
+            are weights of the basis's terms, in the unit coordinate: (shapes, terms).
 
     Raises:
         TrackKeyError: If one of these cannot be used. It is a `DesignError`.
@@ -40,6 +42,7 @@ class SurfaceModel:
     level: float
     falling: bool = False
     rough: bool = False
+    departures: Array | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if self.along.labels:
@@ -70,7 +73,7 @@ class SurfaceModel:
     @cached_property
     def basis(self) -> Basis:
         """The terms of which the surface is a weighted sum."""
-        return Basis(self.over)
+        return Basis(self.over, self.departures)
 
     def flattened(
         self, points: Points, with_along: bool = False

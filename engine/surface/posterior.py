@@ -160,6 +160,11 @@ class SurfacePosterior:
         return float(normalise(self.log_weights) @ (1 - self.bank.floor - self.bank.span)[:, 0])
 
     @property
+    def slope(self) -> float:
+        """The posterior mean of the psychometric function's steepness, in z scores to the range."""
+        return float(normalise(self.log_weights) @ self.bank.slope[:, 0])
+
+    @property
     def floor(self) -> float:
         """The posterior mean of the rate of successes at the hardest stimuli."""
         return float(normalise(self.log_weights) @ self.bank.floor[:, 0])

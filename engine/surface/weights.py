@@ -1,7 +1,7 @@
 """The normal posterior of a surface's weights, once each answer has a normal site.
 
 The answers may come from several subjects. Each subject's surface is then the shared one plus a
-*departure* of their own, which is a weighted sum of a few broad terms. A subject's weights bear
+*departure* of their own, which is a weighted sum of a few shapes. A subject's weights bear
 only on their own answers, so they are integrated out one subject at a time.
 """
 

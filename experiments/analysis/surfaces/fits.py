@@ -9,12 +9,15 @@ import numpy as np
 from engine.arrays import Array, stream
 from engine.group.contrasts import Cell
 from engine.inference.answer_check import AnswerProblem, check_subject, weigh_by_evidence
-from engine.surface import Axis, Departures, SurfacePosterior, fit_surface
+from engine.surface import Axis, SurfacePosterior, fit_surface
 from experiments.analysis.splitting import Sample
 from experiments.analysis.surfaces.grid import SurfaceGrid
 
 DRAWS = 400
 _SURELY_SEEING = 15  # the log Bayes factor over guessing at which reversed keys need no fit
+# A cumulative normal that is fitted to a Weibull function misses its threshold by about this share
+# of its own SD, however many the trials.
+_CURVE_ERROR = 0.08
 _ZOOM = 3  # residuals are smaller than thresholds' own ups and downs, so they get a narrower prior
 
 
@@ -31,6 +34,8 @@ class Band:
         errors: Joint draws of how far the truth lies from the estimate, of shape (draws, places).
         sides: 1 where the threshold is above the levels that were tested, −1 where it is below.
         trials_near: How many trials lie near each place.
+        curve_error: The SD of a further error at every place alike, which comes of assuming the
+            psychometric function's shape. It cancels in a difference between conditions.
     """
 
     subject: str
@@ -41,6 +46,7 @@ class Band:
     errors: Array
     sides: Array
     trials_near: Array
+    curve_error: float = 0
 
 
 @dataclass(frozen=True)
@@ -113,7 +119,7 @@ def residual_surface(
     samples: Sequence[Sample],
     expected: Sequence[Array],
     seed: int,
-    spread: tuple[Array, Array] | None = None,
+    departures: Array | None = None,
 ) -> Band:
     """Estimate how far the thresholds lie from some expected ones, from all the samples' trials.
 
@@ -125,8 +131,7 @@ def residual_surface(
         samples: The trials.
         expected: For each sample, the threshold at each of its `rows`, in the unit coordinate.
         seed: Of the draws.
-        spread: If the samples depart from the expected thresholds in ways of their own, the terms
-            of the basis in which they do, and the SDs of those terms' weights.
+        departures: The shapes by which several samples' distances differ from their mean.
     """
     rows = [sample.rows for sample in samples]
     shown = np.concatenate([grid.intensities(own.stimuli) for own in rows])
@@ -137,12 +142,13 @@ def residual_surface(
     stimuli[axis.name] = axis.from_unit(0.5 + _ZOOM * distances.round(2))
     counts = np.concatenate([own.counts for own in rows])
     owners = np.repeat(range(len(rows)), [len(own) for own in rows])
-    departures = Departures(owners, spread[0], _ZOOM * spread[1]) if spread else None
-    model = replace(grid.model, along=axis, rough=True)
-    posterior = fit_surface(model, stimuli, counts[:, 1], counts.sum(1), departures)
+    zoomed = None if departures is None else _ZOOM * departures
+    model = replace(grid.model, along=axis, rough=True, departures=zoomed)
+    posterior = fit_surface(model, stimuli, counts[:, 1], counts.sum(1), owners)
     band = _band(grid, posterior, samples, seed)
     estimate, low, high = (np.array([band.estimate, band.low, band.high]) - 0.5) / _ZOOM
-    return replace(band, estimate=estimate, low=low, high=high, errors=band.errors / _ZOOM)
+    band = replace(band, estimate=estimate, low=low, high=high, errors=band.errors / _ZOOM)
+    return replace(band, curve_error=_CURVE_ERROR / posterior.slope / _ZOOM)
 
 
 def _band(

@@ -9,11 +9,13 @@ import numpy as np
 
 from engine.arrays import Array, Columns, stream, take
 from engine.inference.fitting import fit
+from engine.inference.proportions import Z95
 from engine.inference.thresholds import Axis, thresholds_at
 from engine.models.observations import Observations
 from experiments.analysis.diagnostics import EVERYONE
 from experiments.analysis.fits import Fits
 from experiments.analysis.splitting import Sample
+from experiments.analysis.surfaces.departures import departures
 from experiments.analysis.surfaces.fits import DRAWS, Band, SurfaceFit, residual_surface
 from experiments.analysis.surfaces.grid import SurfaceGrid
 from experiments.cores import in_order
@@ -121,23 +123,28 @@ def disagreements(
     grid: SurfaceGrid, predicted: Sequence[Prediction], seed: int, cores: int | None
 ) -> list[Disagreement]:
     """Compare the model with each cell's subjects together, and then with each one alone."""
-    cells: dict[tuple[str, ...], list[Prediction]] = {}
-    for each in predicted:
-        cells.setdefault(tuple(each.sample.cell.values()), []).append(each)
+    cells: dict[tuple[str, ...], list[int]] = {}
+    for index, each in enumerate(predicted):
+        cells.setdefault(tuple(each.sample.cell.values()), []).append(index)
     together = [own for own in cells.values() if len(own) > 1]
-    alone = [[each] for each in predicted]
     # The two kinds share the false alarms equally, so that many subjects do not weaken the first.
-    kinds = [kind for kind in (together, alone) if kind]
-    tasks = [
-        partial(_compared, grid, own, FALSE_ALARMS / len(kinds) / len(kind), seed)
-        for kind in kinds
-        for own in kind
-    ]
-    return in_order("Model and surface", tasks, cores)
+    alpha = FALSE_ALARMS / 2 if together else FALSE_ALARMS
+    tasks = [partial(_compared, grid, [each], alpha / len(predicted), seed) for each in predicted]
+    alone = in_order("Model and surface", tasks, cores)
+    tasks = []
+    for own in together:
+        shapes = departures(grid, np.array([alone[index].band.estimate for index in own]))
+        members = [predicted[index] for index in own]
+        tasks.append(partial(_compared, grid, members, alpha / len(together), seed, shapes))
+    return [*in_order("Model and population", tasks, cores), *alone]
 
 
 def _compared(
-    grid: SurfaceGrid, predicted: Sequence[Prediction], alpha: float, seed: int
+    grid: SurfaceGrid,
+    predicted: Sequence[Prediction],
+    alpha: float,
+    seed: int,
+    shapes: Array | None = None,
 ) -> Disagreement:
     """A place differs if 0 lies outside a band that holds the whole surface at once.
 
@@ -145,16 +152,19 @@ def _compared(
     so the band holds each such mean too.
     """
     samples = [each.sample for each in predicted]
-    band = residual_surface(grid, samples, [each.at_rows for each in predicted], seed)
+    band = residual_surface(grid, samples, [each.at_rows for each in predicted], seed, shapes)
+    of_curve = band.curve_error * stream(seed, 3).normal(size=(DRAWS, 1))
     is_tried = band.trials_near > 0
     levels = [grid.places[k][:, None] == own for k, own in grid.levels.items() if grid.shape[1:]]
     members = np.hstack([np.eye(grid.size, dtype=bool), *levels]) & is_tried[:, None]
     members = members[:, members.any(axis=0)].astype(np.float32)
-    errors = band.errors @ members
+    errors = (band.errors + of_curve.astype(np.float32)) @ members
     sds = np.sqrt((errors**2).mean(axis=0))
     normal = stream(seed, 2).standard_normal((_SIMULATIONS, DRAWS), np.float32)
     greatest = np.abs(normal @ (errors / sds)).max(axis=1, initial=0) / np.sqrt(DRAWS)
     z = band.estimate @ members / sds
     signs = np.sign(z) * (np.abs(z) > np.quantile(greatest, 1 - alpha))
     clear = (members * signs * band.estimate[:, None] > 0).any(axis=1)
-    return Disagreement(replace(band, errors=np.zeros(0)), clear, len(samples))
+    below, above = np.hypot([band.low, band.high] - band.estimate, Z95 * band.curve_error)
+    band = replace(band, low=band.estimate - below, high=band.estimate + above, errors=np.zeros(0))
+    return Disagreement(band, clear, len(samples))

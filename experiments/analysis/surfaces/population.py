@@ -2,8 +2,8 @@
 
 A surface is smoothed, so every subject's peaks and notches are too shallow, and no number of
 subjects would average that away. A cell's mean is therefore fitted to all its subjects' trials at
-once, with each subject departing from it by a quadratic of their own. The uncertainty of that fit
-is an error that the subjects share, and it enters every band and test beside their scatter.
+once, with each subject departing from it in their own way. The uncertainty of that fit is
+an error that the subjects share, and it enters every band and test beside their scatter.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,6 +21,7 @@ from engine.group.means import CellMeans, FTest
 from engine.inference.proportions import Z95
 from experiments.analysis.group import GroupEstimates
 from experiments.analysis.rows import Difference, EffectTest
+from experiments.analysis.surfaces.departures import departures, filled_in, quadratic_weights
 from experiments.analysis.surfaces.fits import DRAWS, Band, SurfaceFit, residual_surface
 from experiments.analysis.surfaces.grid import RULE, SurfaceGrid
 from experiments.analysis.surfaces.measured import sides_of_most, spanned_by_all
@@ -111,24 +112,22 @@ class SurfaceGroup:
         self._corrections = in_order("Population", tasks, cores)
         self._rows: dict[Key, int] = {}
         self._table = np.full((group.subjects, len(group.cells), grid.size), np.nan)
-        self._averaged = np.zeros(self._table.shape, bool)
         for column, own in enumerate(self.members):
-            for fit, averaged in zip(own, _averaged(own), strict=True):
+            for fit, thresholds in zip(own, filled_in(own), strict=True):
                 row = self._rows.setdefault(self._person(fit), len(self._rows))
-                corrected = fit.band.estimate + self._corrections[column].estimate
-                self._table[row, column] = corrected
-                self._averaged[row, column] = averaged
+                self._table[row, column] = thresholds + self._corrections[column].estimate
 
     @property
     def subjects(self) -> Array:
-        """How many subjects each cell's mean is of, at each place: (cells, places)."""
-        return np.asarray(self._averaged.sum(axis=0))
+        """How many subjects' trials reached each place in each cell: (cells, places)."""
+        return np.array([np.sum([fit.spanned for fit in own], axis=0) for own in self.members])
 
     @cached_property
     def means(self) -> list[Band]:
         """Each cell's mean. With one subject, it is that subject's surface."""
         bands = []
-        each = self._at_each_place(np.eye(len(self.members)))
+        curve_errors = np.array([own.curve_error for own in self._corrections])
+        each = self._at_each_place(np.eye(len(self.members)), curve_errors[:, None])
         for column, own in enumerate(self.members):
             if len(own) == 1:
                 bands.append(replace(own[0].band, subject=""))
@@ -136,7 +135,7 @@ class SurfaceGroup:
             correction = self._corrections[column]
             errors = correction.errors + self._scatter(own)
             estimate, low, high = each[:, column]
-            is_extrapolated = self.subjects[column] > np.sum([fit.spanned for fit in own], axis=0)
+            is_extrapolated = self.subjects[column] < 2
             facts = (errors, sides_of_most(own), correction.trials_near * ~is_extrapolated)
             bands.append(Band("", self.group.cells[column], estimate, low, high, *facts))
         return bands
@@ -287,21 +286,21 @@ class SurfaceGroup:
         means = CellMeans.of(table, np.zeros(table.shape))
         return means.with_error(linalg.block_diag(*roots) / np.sqrt(DRAWS))
 
-    def _at_each_place(self, weights: Array) -> Array:
+    def _at_each_place(self, weights: Array, further_sds: Array | float = 0) -> Array:
         """Give weighted sums of the cells with the ends of their bands: (3, contrasts, places)."""
         no_errors = np.zeros(self._table.shape[:2])
-        tables = np.where(self._averaged, self._table, np.nan).transpose(2, 0, 1)
+        tables = self._table.transpose(2, 0, 1)
         tests = [CellMeans.of(own, no_errors).t_tests(weights) for own in tables]
         values = np.transpose([test.value for test in tests])
         of_scatter = np.transpose([test.interval[1] for test in tests]) - values
         variances = weights**2 @ [(own.errors**2).mean(axis=0) for own in self._corrections]
-        margins = np.sqrt(of_scatter**2 + Z95**2 * variances)
+        margins = np.sqrt(of_scatter**2 + Z95**2 * (variances + further_sds**2))
         return np.array([values, values - margins, values + margins])
 
     def _scatter(self, fits: Sequence[SurfaceFit]) -> Array:
         """Draw the error that a mean of these subjects has, from Student's t."""
         count = len(fits)
-        estimates = np.array([fit.band.estimate for fit in fits])
+        estimates = filled_in(fits)
         root = (estimates - estimates.mean(axis=0)) / np.sqrt(count * (count - 1))
         rng = stream(self._seed, 1)
         scales = np.sqrt((count - 1) / rng.chisquare(count - 1, (DRAWS, 1)))
@@ -318,20 +317,11 @@ def _correction(grid: SurfaceGrid, fits: Sequence[SurfaceFit], seed: int) -> Ban
     if len(fits) == 1:
         return replace(fits[0].band, estimate=np.zeros(grid.size))
     samples = [fit.sample for fit in fits]
-    estimates = np.array([fit.band.estimate for fit in fits])
+    surfaces = filled_in(fits)
+    mean = surfaces.mean(axis=0)
+    quadratic = quadratic_weights(grid, mean[None])[0]
     basis = grid.model.basis
-    broad = np.flatnonzero(basis.orders.sum(axis=1) <= 2)  # the terms of a quadratic
-    at_places = basis.at(grid.places, grid.size)[broad]
-    weights = np.linalg.lstsq(at_places.T, estimates.T, rcond=1e-9)[0].T
-    mean = weights.mean(axis=0)
-    expected = [mean @ basis.at(own.rows.stimuli, len(own.rows))[broad] for own in samples]
-    detail = residual_surface(grid, samples, expected, seed, (broad, weights.std(axis=0, ddof=1)))
-    plain = estimates.mean(axis=0, where=_averaged(fits))
-    return replace(detail, estimate=mean @ at_places + detail.estimate - plain)
-
-
-def _averaged(fits: Sequence[SurfaceFit]) -> Array:
-    """Say whose surface enters a cell's mean at each place, of shape (fits, places)."""
-    spanned = np.array([fit.spanned for fit in fits])
-    # A mean rests on extrapolations only where it would otherwise have no band.
-    return np.asarray(spanned | (spanned.sum(axis=0) < 2))
+    expected = [quadratic @ basis.at(own.rows.stimuli, len(own.rows)) for own in samples]
+    detail = residual_surface(grid, samples, expected, seed, departures(grid, surfaces))
+    joint = quadratic @ basis.at(grid.places, grid.size) + detail.estimate
+    return replace(detail, estimate=joint - mean)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import linalg
 
-from engine.surface import Axis, Departures, SurfaceModel, fit_surface
+from engine.surface import Axis, SurfaceModel, fit_surface
 from engine.surface.weights import Answers, Subject, solve
 
 
@@ -39,9 +39,9 @@ def test_the_surface_is_the_subjects_mean_however_unequal_their_trials():
     totals = np.array([2000, 2000, 100])[subject]
     chance = 1 - 0.5 * 0.5 ** ((x / thresholds[subject]) ** 3)
     successes = np.random.default_rng(1).binomial(totals, chance)
-    model = SurfaceModel(Axis("x", 0.005, 0.8, logarithmic=True), (), 0.5, 0.75)
-    departures = Departures(subject, np.array([0]), np.array([0.25]))
+    along = Axis("x", 0.005, 0.8, logarithmic=True)
+    model = SurfaceModel(along, (), 0.5, 0.75, departures=np.array([[0.25]]))
 
-    estimate = fit_surface(model, {"x": x}, successes, totals, departures).thresholds({}).estimate
+    estimate = fit_surface(model, {"x": x}, successes, totals, subject).thresholds({}).estimate
 
     assert estimate == pytest.approx(np.exp(np.log(thresholds).mean()), rel=0.06)

@@ -112,6 +112,28 @@ def test_a_notch_keeps_its_depth_when_every_subject_has_few_trials():
     assert means["estimate"][8] == pytest.approx(csf(8, 4), rel=0.2)
 
 
+def test_a_minority_with_a_local_loss_counts_by_its_number_and_not_by_its_trials():
+    def truth(t):
+        return csf(t["f"]) * np.where((t["who"] < 2) & (t["f"] == 4), 6, 1)
+
+    levels = {"who": range(6), "kind": ["a", "b"], "f": 2.0 ** np.arange(5), "x": CONTRASTS}
+    table = counts(truth, 40, **levels)
+    # In b, each subject is tested only near their own threshold, where the others say nothing.
+    is_near = abs(np.log(table["x"] / truth(table))) < 0.7
+    results = surface(table[is_near | (table["kind"] == "a")], subject="who", condition="kind")
+    means = results.surface_population.query("f == 4")
+    assert list(means["estimate"]) == pytest.approx([csf(4) * 6 ** (2 / 6)] * 2, rel=0.12)
+    assert results.effects.set_index("effect").loc["kind:f", "p"] > 0.05
+
+
+def test_places_that_the_least_sensitive_lack_in_one_condition_show_no_difference():
+    levels = {"who": range(6), "kind": ["a", "b"], "f": 2.0 ** np.arange(5), "x": CONTRASTS}
+    table = counts(lambda t: csf(t["f"]) * 1.3 ** t["who"], 40, **levels)
+    table = table.query("kind == 'a' or who < 3 or f < 8")
+    ratios = surface(table, subject="who", condition="kind").surface_differences
+    assert list(ratios["estimate"]) == pytest.approx([1] * 5, rel=0.15)
+
+
 def test_two_dimensions_of_which_one_matters():
     levels = {"who": range(4), "mask": ["off", "on"], "f": FREQUENCIES[:9:2], "e": [0, 4, 8]}
 
@@ -232,7 +254,7 @@ def test_groups_are_compared_only_where_both_were_tested():
     assert list(means["trials_near"] > 0) == [True] * 4 + [False] * 2
     assert results.effects.set_index("effect")["p"][["group", "group:f"]].min() > 0.05
     assert "leaving out f 0.5 to 1 and 8 to 16" in said(results, "not clearly higher")
-    assert "lowest at f 4 (the end of the range tested" in said(results, "In the a group")
+    assert "lowest at f 4 (the end of the range analysed" in said(results, "In the a group")
     apart = surface(table[is_a == (table["f"] <= 2)], subject="who", group="group")
     assert apart.findings[0].startswith("No place was tested")
     assert apart.effects.empty

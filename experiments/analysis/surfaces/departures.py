@@ -1,0 +1,55 @@
+"""The ways in which some subjects' surfaces differ from their mean."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.arrays import Array
+from experiments.analysis.surfaces.fits import SurfaceFit
+from experiments.analysis.surfaces.grid import SurfaceGrid
+
+_MOST_SHAPES = 24
+_ROUNDS = 20
+
+
+def filled_in(fits: Sequence[SurfaceFit]) -> Array:
+    """Give each fit's thresholds, of shape (fits, places), with the least extrapolation.
+
+    Beyond its trials a surface levels off. Where other subjects' trials did reach, it takes their
+    shape instead, at its own height.
+    """
+    estimates = np.array([fit.band.estimate for fit in fits])
+    spanned = np.array([fit.spanned for fit in fits])
+    known = spanned | ~spanned.any(axis=0) | ~spanned.any(axis=1, keepdims=True)
+    heights = np.zeros((len(fits), 1))
+    for _ in range(_ROUNDS):
+        shape = (estimates - heights).mean(axis=0, where=known)
+        heights = (estimates - shape).mean(axis=1, where=known, keepdims=True)
+    return np.where(known, estimates, heights + shape)
+
+
+def quadratic_weights(grid: SurfaceGrid, surfaces: Array) -> Array:
+    """Fit a quadratic to each of (surfaces, places), and give its weight of each basis term."""
+    return _weights(grid, surfaces, grid.model.basis.orders.sum(axis=1) <= 2)
+
+
+def departures(grid: SurfaceGrid, surfaces: Array) -> Array:
+    """Give the shapes by which some subjects' surfaces differ, as `SurfaceModel` takes them.
+
+    They are the principal components of the surfaces. A subject with few trials has a surface that
+    is too like the others, so each term of a quadratic may also vary by itself.
+    """
+    about_mean = (surfaces - surfaces.mean(axis=0)) / np.sqrt(len(surfaces) - 1)
+    broad = np.sqrt((quadratic_weights(grid, about_mean) ** 2).sum(axis=0))
+    # Between the places, a shape follows the smoothest curve that passes through them.
+    whole = _weights(grid, about_mean, 1 / (1 + grid.model.basis.orders).prod(axis=1) ** 2)
+    root = np.vstack([whole, np.diag(broad)[broad > 0]])
+    _, sds, shapes = np.linalg.svd(root, full_matrices=False)
+    kept = max(1, min(_MOST_SHAPES, np.count_nonzero(sds > 0.02 * sds[0])))
+    return np.asarray((sds[:, None] * shapes)[:kept])
+
+
+def _weights(grid: SurfaceGrid, surfaces: Array, scales: Array) -> Array:
+    """Of the weights that fit best, give those that are smallest in proportion to their scales."""
+    terms = grid.model.basis.at(grid.places, grid.size).T * scales
+    return np.asarray(np.linalg.lstsq(terms, surfaces.T, rcond=1e-6)[0].T * scales)

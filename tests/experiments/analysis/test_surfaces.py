@@ -390,6 +390,12 @@ def test_a_model_is_set_against_the_surface(notch):
         assert "f 8 c/deg" in said(results, "model disagreed")
 
 
+def test_a_true_model_is_not_rejected_for_the_shape_of_its_psychometric_function():
+    Path("csf.yaml").write_text(CONFIG)
+    table = counts(lambda t: csf(t["f"]), 30_000, who=range(3), f=FREQUENCIES, x=CONTRASTS)
+    assert not fit("csf.yaml", table, subject="who", jobs=1).disagreements["clear"].any()
+
+
 def test_records_give_what_their_tables_do(psilab, lab):
     config = write_config(lab, "surface", {"tracks.field.stop.trials": 60})
     sit(psilab, config, 1, "weibull:threshold=0.005*eccentricity,slope=3,guess=0.5")

@@ -216,7 +216,7 @@ def _marks(figure: _Figure) -> dict[str, Any]:
     return {
         "held": figure.held,
         "censored": "censored" in rows and (rows["censored"] != "").any(),
-        "untried": (rows["trials_near"] == 0).any(),
+        "untried": ((rows["trials_near"] == 0) | rows["low"].isna()).any(),
     }
 
 

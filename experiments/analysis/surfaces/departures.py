@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from engine.arrays import Array
 from experiments.analysis.surfaces.fits import SurfaceFit
@@ -19,13 +20,35 @@ def filled_in(fits: Sequence[SurfaceFit]) -> Array:
     shape instead, at its own height.
     """
     estimates = np.array([fit.band.estimate for fit in fits])
-    spanned = np.array([fit.spanned for fit in fits])
-    known = spanned | ~spanned.any(axis=0) | ~spanned.any(axis=1, keepdims=True)
+    known = _known(fits)
     heights = np.zeros((len(fits), 1))
     for _ in range(_ROUNDS):
         shape = (estimates - heights).mean(axis=0, where=known)
         heights = (estimates - shape).mean(axis=1, where=known, keepdims=True)
     return np.where(known, estimates, heights + shape)
+
+
+def filling_margin(fits: Sequence[SurfaceFit]) -> Array:
+    """Give the 95% margin that a mean of `filled_in` surfaces needs beyond that of their scatter.
+
+    Where only some subjects were tested, the shape is a mean of those few, and the others only
+    repeat it. The margin is NaN where one subject alone was tested.
+    """
+    surfaces = filled_in(fits)
+    shapes = surfaces - surfaces.mean(axis=1, keepdims=True)
+    everyone = len(fits)
+    tested = _known(fits).sum(axis=0)
+    freedom = np.where(tested > 1, tested - 1, np.nan)
+    variance = shapes.var(axis=0) * everyone / freedom
+    lacking = 1 / tested - freedom / (everyone * max(1, everyone - 1))
+    margin = special.stdtrit(freedom, 0.975) * np.sqrt(variance * lacking.clip(0))
+    return np.where(tested < everyone, margin, 0)
+
+
+def _known(fits: Sequence[SurfaceFit]) -> Array:
+    """Say which of (fits, places) are not filled in. Where no one was tested, none can be."""
+    spanned = np.array([fit.spanned for fit in fits])
+    return np.asarray(spanned | ~spanned.any(axis=0) | ~spanned.any(axis=1, keepdims=True))
 
 
 def quadratic_weights(grid: SurfaceGrid, surfaces: Array) -> Array:

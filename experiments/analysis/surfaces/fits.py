@@ -58,6 +58,7 @@ class SurfaceFit:
         band: The thresholds.
         contradicted: Whether performance runs the other way along the threshold's dimension.
         spanned: Whether each place is within the trials' range on every dimension.
+        skipped: Whether each place has a level that the trials passed over.
         limits: The least and the greatest level that was tested at each place, in the unit
             coordinate: (2, places).
         floor: The estimated rate of responses of 1 to the hardest stimuli.
@@ -68,6 +69,7 @@ class SurfaceFit:
     band: Band
     contradicted: bool
     spanned: Array
+    skipped: Array
     limits: Array
     floor: float
     flaw: AnswerProblem | None = None
@@ -98,6 +100,7 @@ def fit_observer(
                 replace(band, sides=sides),
                 posterior.contradicted,
                 grid.spanned(stimuli, totals),
+                grid.skipped(stimuli, totals),
                 np.array([lowest.clip(0), highest]),
                 posterior.floor,
             )

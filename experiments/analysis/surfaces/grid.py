@@ -91,6 +91,20 @@ class SurfaceGrid:
             inside &= (places >= shown.min() - _EDGE) & (places <= shown.max() + _EDGE)
         return inside
 
+    def skipped(self, stimuli: Columns, trials: Array) -> Array:
+        """Say whether each place has a level that no trial is nearest to, though there are plenty.
+
+        A short track passes over some levels by chance, which does not count.
+        """
+        skipped = np.zeros(self.size, bool)
+        for axis in self.model.over:
+            levels, level = np.unique(axis.to_unit(self.places[axis.name]), return_inverse=True)
+            between = (levels[1:] + levels[:-1]) / 2
+            nearest = np.searchsorted(between, axis.to_unit(stimuli[axis.name]))
+            counts = np.bincount(nearest, trials, len(levels))
+            skipped |= (counts[level] == 0) & (counts.mean() >= LEAST_TRIALS)
+        return skipped
+
     def limits(self, stimuli: Columns, trials: Array) -> Array:
         """Give the least and the greatest level that was tested at each place: (2, places).
 

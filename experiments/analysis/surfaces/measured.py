@@ -42,6 +42,11 @@ def spanned_by_all(fits: Sequence[SurfaceFit]) -> Array:
     return np.asarray(np.all([fit.spanned for fit in fits], axis=0))
 
 
+def skipped_by_all(fits: Sequence[SurfaceFit]) -> Array:
+    """Say whether each place has a level that every one of some fits only interpolates."""
+    return np.asarray(np.all([fit.skipped for fit in fits], axis=0))
+
+
 def sides_of_most(fits: Sequence[SurfaceFit]) -> Array:
     """Give 1 or −1 at each place where over half of some fits are above or below the range."""
     sides = np.array([fit.band.sides for fit in fits])
@@ -58,7 +63,7 @@ def measured_places(size: int, fits: Sequence[SurfaceFit]) -> Measured:
     near = np.ones(size, bool)
     for own in cells.values():
         tested &= spanned_by_all(own)
-        near &= np.any([fit.band.trials_near for fit in own], axis=0)
+        near &= np.any([fit.band.trials_near for fit in own], axis=0) & ~skipped_by_all(own)
     # In many dimensions, most places lie among the trials and yet have none near.
     if (tested & near).sum() >= _ENOUGH * tested.sum():
         tested &= near

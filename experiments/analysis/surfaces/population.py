@@ -21,10 +21,15 @@ from engine.group.means import CellMeans, FTest
 from engine.inference.proportions import Z95
 from experiments.analysis.group import GroupEstimates
 from experiments.analysis.rows import Difference, EffectTest
-from experiments.analysis.surfaces.departures import departures, filled_in, quadratic_weights
+from experiments.analysis.surfaces.departures import (
+    departures,
+    filled_in,
+    filling_margin,
+    quadratic_weights,
+)
 from experiments.analysis.surfaces.fits import DRAWS, Band, SurfaceFit, residual_surface
 from experiments.analysis.surfaces.grid import RULE, SurfaceGrid
-from experiments.analysis.surfaces.measured import sides_of_most, spanned_by_all
+from experiments.analysis.surfaces.measured import sides_of_most, skipped_by_all, spanned_by_all
 from experiments.cores import in_order
 
 _MOST_LEVELS = {1: 9, 2: 5}  # in a test of one dimension or two. Neighbours say much the same.
@@ -106,8 +111,6 @@ class SurfaceGroup:
         self.members = [[f for f in counting if f.sample.cell == cell] for cell in group.cells]
         overall = group.censored_means
         self.has_shape = overall.means.testable & (overall.open_sides == 0)
-        shaped = [own for own, ok in zip(self.members, self.has_shape, strict=True) if ok]
-        self.used = measured & ~np.any([sides_of_most(own) for own in shaped], axis=0)
         tasks = [partial(_correction, grid, own, seed) for own in self.members]
         self._corrections = in_order("Population", tasks, cores)
         self._rows: dict[Key, int] = {}
@@ -116,6 +119,11 @@ class SurfaceGroup:
             for fit, thresholds in zip(own, filled_in(own), strict=True):
                 row = self._rows.setdefault(self._person(fit), len(self._rows))
                 self._table[row, column] = thresholds + self._corrections[column].estimate
+        # All the trials together can show a blind place that each subject's surface smooths over.
+        estimates = np.nanmean(self._table, axis=0)
+        of_most = np.array([sides_of_most(own) for own in self.members])
+        self._sides = np.where(of_most, of_most, (estimates > 1).astype(int) - (estimates < 0))
+        self.used = measured & ~self._sides[self.has_shape].any(axis=0)
 
     @property
     def subjects(self) -> Array:
@@ -129,14 +137,14 @@ class SurfaceGroup:
         curve_errors = np.array([own.curve_error for own in self._corrections])
         each = self._at_each_place(np.eye(len(self.members)), curve_errors[:, None])
         for column, own in enumerate(self.members):
-            if len(own) == 1:
-                bands.append(replace(own[0].band, subject=""))
-                continue
             correction = self._corrections[column]
+            trials_near = correction.trials_near * ~skipped_by_all(own)
+            if len(own) == 1:
+                bands.append(replace(own[0].band, subject="", trials_near=trials_near))
+                continue
             errors = correction.errors + self._scatter(own)
             estimate, low, high = each[:, column]
-            is_extrapolated = self.subjects[column] < 2
-            facts = (errors, sides_of_most(own), correction.trials_near * ~is_extrapolated)
+            facts = (errors, self._sides[column], trials_near)
             bands.append(Band("", self.group.cells[column], estimate, low, high, *facts))
         return bands
 
@@ -294,7 +302,9 @@ class SurfaceGroup:
         values = np.transpose([test.value for test in tests])
         of_scatter = np.transpose([test.interval[1] for test in tests]) - values
         variances = weights**2 @ [(own.errors**2).mean(axis=0) for own in self._corrections]
-        margins = np.sqrt(of_scatter**2 + Z95**2 * (variances + further_sds**2))
+        of_filling = weights[:, :, None] * [filling_margin(own) for own in self.members]
+        of_filling = (of_filling**2).sum(axis=1, where=weights[:, :, None] != 0)
+        margins = np.sqrt(of_scatter**2 + of_filling + Z95**2 * (variances + further_sds**2))
         return np.array([values, values - margins, values + margins])
 
     def _scatter(self, fits: Sequence[SurfaceFit]) -> Array:

@@ -73,7 +73,7 @@ def plot_surface(
             style: dict[str, Any] = {"marker": marker, "ms": 2.5, "mew": 0.6 * (not reached)}
             ax.plot(own[x], own["intensity"], color=look.colour, ls="", alpha=0.5, **style)
     for look, rows in levels.split(subjects):
-        heights = numbers(rows, "estimate").clip(*limits)
+        heights = np.where(_untried(rows), np.nan, numbers(rows, "estimate").clip(*limits))
         draw_faint_lines(ax, numbers(rows, x), heights, rows["subject"], look)
     for look, rows in levels.split(frame):
         _draw_curve(ax, rows.sort_values(x), x, look, limits)
@@ -159,9 +159,10 @@ def plot_surface_map(
 
 
 def _untried(rows: pd.DataFrame) -> Array:
-    if "trials_near" not in rows:
-        return np.zeros(len(rows), bool)
-    return np.asarray(numbers(rows, "trials_near") == 0)
+    """Say which rows have no trials around them, or too few subjects for a band."""
+    lacks = [rows["trials_near"] == 0] if "trials_near" in rows else []
+    lacks += [rows["low"].isna()] if "low" in rows else []
+    return np.asarray(np.any([np.zeros(len(rows), bool), *lacks], axis=0))
 
 
 def _mark_censored(ax: Axes, rows: pd.DataFrame, x: Array, y: Array, style: dict[str, Any]) -> None:

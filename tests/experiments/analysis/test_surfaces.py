@@ -134,6 +134,36 @@ def test_places_that_the_least_sensitive_lack_in_one_condition_show_no_differenc
     assert list(ratios["estimate"]) == pytest.approx([1] * 5, rel=0.15)
 
 
+def test_a_band_is_wider_where_few_subjects_were_tested_and_absent_where_one_was():
+    table = counts(
+        lambda t: csf(t["f"]) * t["f"] ** (0.15 * np.cos(2 * t["who"])),
+        40,
+        who=range(8),
+        f=2.0 ** np.arange(-1, 5),
+        x=CONTRASTS,
+    )
+    whole = surface(table, subject="who").surface_population
+    table = table.query("f < 8 or who == 0 or (f == 8 and who < 3)")
+    part = surface(table, subject="who").surface_population
+    assert part["high"][4] / part["low"][4] > whole["high"][4] / whole["low"][4]
+    assert list(part["low"].isna()) == [False] * 5 + [True]
+
+
+def test_a_notch_at_a_level_that_one_condition_skipped_is_no_difference():
+    levels = {"who": range(4), "kind": ["a", "b"], "f": 2.0 ** np.arange(7), "x": CONTRASTS}
+    table = counts(lambda t: np.where(t["f"] == 8, 0.12, 0.03), 20, **levels)
+    results = surface(table.query("kind == 'a' or f != 8"), subject="who", condition="kind")
+    assert results.effects["p"].min() > 0.01
+    assert results.surface_differences["trials_near"][3] == 0
+
+
+def test_a_place_where_everyone_is_blind_is_censored_in_the_population():
+    levels = {"who": range(6), "a": range(5), "b": range(5), "x": np.geomspace(0.005, 1, 8)}
+    table = counts(lambda t: np.where((t["a"] == 4) & (t["b"] == 2), 1e3, 0.03), 4, **levels)
+    means = surface(table, subject="who", over=["a", "b"]).surface_population
+    assert means.query("censored == 'above'")[["a", "b"]].to_numpy().tolist() == [[4, 2]]
+
+
 def test_two_dimensions_of_which_one_matters():
     levels = {"who": range(4), "mask": ["off", "on"], "f": FREQUENCIES[:9:2], "e": [0, 4, 8]}
 

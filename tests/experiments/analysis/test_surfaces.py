@@ -268,7 +268,7 @@ def test_a_group_that_is_blind_in_places_differs_there():
         assert "leaving out f 8 to 16" in said(results, words).lower()
     assert "at 0.5 as at 2" in said(results, "depended on f")  # and not the extrapolation at 16
     line = said(results, "but not in the a group")
-    assert line.startswith("At f 8 to 16, the threshold lay above")
+    assert line.startswith("At f 8 to 16, the typical threshold lay above")
     at_limit = CONTRASTS[-1] / np.sqrt(csf(8) * csf(16))
     assert 0.6 * at_limit < float(line.partition("at least ")[2].split()[0]) < at_limit
     tests = results.effects.query("name == 'surface'")

@@ -188,4 +188,5 @@ def _surprise(log_evidence: Array, method: Method) -> Array:
         return np.zeros(log_evidence.shape[:2])
     from_the_start = np.pad(log_evidence, ((0, 0), (1, 0), (0, 0)))
     probabilities = normalise(from_the_start + method.comparison.log_model_priors)
-    return np.asarray(rel_entr(probabilities[:, 1:], probabilities[:, :-1] + 1e-300).sum(axis=-1))
+    divergences = rel_entr(probabilities[:, 1:], probabilities[:, :-1] + 1e-300).sum(axis=-1)
+    return np.asarray(divergences.clip(0))  # rounding can take one below 0

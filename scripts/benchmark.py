@@ -489,10 +489,11 @@ def rendering():
         "1,000 dots in 15°": blank.plus(Dots.at(screen, places, 0.1, curve.white)),
         "a grating over the screen": blank.plus(Wave(Aperture(0, 0, 70, "square"), 1, 0, 0.5, 0)),
     }
-    drawer = compositor.Compositor(screen, curve)
+    # A compositor keeps its regions from frame to frame, so the baseline needs one of its own.
+    ours, baseline = (compositor.Compositor(screen, curve) for _ in range(2))
     everywhere = [compositor.whole_screen(screen)]
 
-    def seconds(scene):
+    def seconds(drawer, scene):
         drawer.draw(scene)  # the frame before this one decides what is cleared
         gl.glFinish()
         start = time.process_time()
@@ -503,9 +504,9 @@ def rendering():
     for name, scene in scenes.items():
         times = []
         for _ in range(9):
-            covered = seconds(scene)
+            covered = seconds(ours, scene)
             with patch.object(compositor, "regions_to_correct", lambda _: everywhere):
-                times.append([covered, seconds(scene)])
+                times.append([covered, seconds(baseline, scene)])
         covered, whole = 1e3 * np.median(times, axis=0)
         say(name, f"{covered:.0f} ms, against {whole:.0f} for every pixel: {whole / covered:.1f}×")
 

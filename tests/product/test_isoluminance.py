@@ -83,7 +83,7 @@ MOTION = "weibull:x=contrast,threshold=0.04,slope=2.5,guess=0.5,lapse=0.01"
 
 
 def sit(psilab, config, observer, *options, status=0):
-    arguments = "--subject", "1", "--no-display", "--observer", observer, *options
+    arguments = "--subject", "1", "--seed", "1", "--no-display", "--observer", observer, *options
     ran = psilab("run", config, *arguments, status=status)
     return " ".join((ran.out + ran.err).split())
 

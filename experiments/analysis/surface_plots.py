@@ -14,7 +14,7 @@ from experiments.analysis.panels import Choice, Columns, Panels
 from experiments.analysis.surface_text import amount
 from experiments.analysis.surfaces.surfaces import Surfaces
 from experiments.errors import UserError
-from experiments.reports.figures.surfaces import plot_surface, plot_surface_map
+from experiments.reports.figures.surfaces import are_untried, plot_surface, plot_surface_map
 from experiments.reports.prose import phrases
 from experiments.tables.numbers import loose_number
 
@@ -216,7 +216,7 @@ def _marks(figure: _Figure) -> dict[str, Any]:
     return {
         "held": figure.held,
         "censored": "censored" in rows and (rows["censored"] != "").any(),
-        "untried": ((rows["trials_near"] == 0) | rows["low"].isna()).any(),
+        "untried": are_untried(rows).any(),
     }
 
 

@@ -111,12 +111,15 @@ class SurfaceGroup:
         self.members = [[f for f in counting if f.sample.cell == cell] for cell in group.cells]
         overall = group.censored_means
         self.has_shape = overall.means.testable & (overall.open_sides == 0)
-        tasks = [partial(_correction, grid, own, seed) for own in self.members]
+        self._surfaces = [filled_in(own) for own in self.members]
+        each = list(zip(self.members, self._surfaces, strict=True))
+        self._filling_margins = np.array([filling_margin(*cell) for cell in each])
+        tasks = [partial(_correction, grid, *cell, seed) for cell in each]
         self._corrections = in_order("Population", tasks, cores)
         self._rows: dict[Key, int] = {}
         self._table = np.full((group.subjects, len(group.cells), grid.size), np.nan)
-        for column, own in enumerate(self.members):
-            for fit, thresholds in zip(own, filled_in(own), strict=True):
+        for column, (own, surfaces) in enumerate(each):
+            for fit, thresholds in zip(own, surfaces, strict=True):
                 row = self._rows.setdefault(self._person(fit), len(self._rows))
                 self._table[row, column] = thresholds + self._corrections[column].estimate
         # All the trials together can show a blind place that each subject's surface smooths over.
@@ -142,7 +145,7 @@ class SurfaceGroup:
             if len(own) == 1:
                 bands.append(replace(own[0].band, subject="", trials_near=trials_near))
                 continue
-            errors = correction.errors + self._scatter(own)
+            errors = correction.errors + self._scatter(self._surfaces[column])
             estimate, low, high = each[:, column]
             facts = (errors, self._sides[column], trials_near)
             bands.append(Band("", self.group.cells[column], estimate, low, high, *facts))
@@ -302,16 +305,15 @@ class SurfaceGroup:
         values = np.transpose([test.value for test in tests])
         of_scatter = np.transpose([test.interval[1] for test in tests]) - values
         variances = weights**2 @ [(own.errors**2).mean(axis=0) for own in self._corrections]
-        of_filling = weights[:, :, None] * [filling_margin(own) for own in self.members]
+        of_filling = weights[:, :, None] * self._filling_margins
         of_filling = (of_filling**2).sum(axis=1, where=weights[:, :, None] != 0)
         margins = np.sqrt(of_scatter**2 + of_filling + Z95**2 * (variances + further_sds**2))
         return np.array([values, values - margins, values + margins])
 
-    def _scatter(self, fits: Sequence[SurfaceFit]) -> Array:
-        """Draw the error that a mean of these subjects has, from Student's t."""
-        count = len(fits)
-        estimates = filled_in(fits)
-        root = (estimates - estimates.mean(axis=0)) / np.sqrt(count * (count - 1))
+    def _scatter(self, surfaces: Array) -> Array:
+        """Draw the error that a mean of these subjects' surfaces has, from Student's t."""
+        count = len(surfaces)
+        root = (surfaces - surfaces.mean(axis=0)) / np.sqrt(count * (count - 1))
         rng = stream(self._seed, 1)
         scales = np.sqrt((count - 1) / rng.chisquare(count - 1, (DRAWS, 1)))
         return np.asarray(scales * rng.normal(size=(DRAWS, count)) @ root)
@@ -322,12 +324,11 @@ def _indicators(values: Array) -> Array:
     return np.asarray(values[:, None] == np.unique(values), float)
 
 
-def _correction(grid: SurfaceGrid, fits: Sequence[SurfaceFit], seed: int) -> Band:
+def _correction(grid: SurfaceGrid, fits: Sequence[SurfaceFit], surfaces: Array, seed: int) -> Band:
     """Give what to add to the mean of some surfaces. One alone is left as it is, with its error."""
     if len(fits) == 1:
         return replace(fits[0].band, estimate=np.zeros(grid.size))
     samples = [fit.sample for fit in fits]
-    surfaces = filled_in(fits)
     mean = surfaces.mean(axis=0)
     quadratic = quadratic_weights(grid, mean[None])[0]
     basis = grid.model.basis

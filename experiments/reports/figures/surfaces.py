@@ -73,7 +73,7 @@ def plot_surface(
             style: dict[str, Any] = {"marker": marker, "ms": 2.5, "mew": 0.6 * (not reached)}
             ax.plot(own[x], own["intensity"], color=look.colour, ls="", alpha=0.5, **style)
     for look, rows in levels.split(subjects):
-        heights = np.where(_untried(rows), np.nan, numbers(rows, "estimate").clip(*limits))
+        heights = np.where(are_untried(rows), np.nan, numbers(rows, "estimate").clip(*limits))
         draw_faint_lines(ax, numbers(rows, x), heights, rows["subject"], look)
     for look, rows in levels.split(frame):
         _draw_curve(ax, rows.sort_values(x), x, look, limits)
@@ -87,7 +87,7 @@ def _draw_curve(
     places = numbers(rows, x)
     y, low, high = (numbers(rows, name).clip(*limits) for name in ("estimate", "low", "high"))
     ax.fill_between(places, low, high, color=look.colour, alpha=0.2, linewidth=0)
-    untried = _untried(rows)
+    untried = are_untried(rows)
     if untried.any():
         ax.plot(places, y, color=look.colour, ls=":", marker="")
     solid = np.where(untried, np.nan, y)
@@ -148,7 +148,7 @@ def plot_surface_map(
         areas = 16 * counts["trials"] / max(8, counts["trials"].max())
         ax.scatter(counts[x], counts[y], areas, "white", edgecolors="black", linewidths=0.25)
     on_any_colour: dict[str, Any] = {"mfc": "white", "mec": "black", "mew": 0.4, "ms": 5}
-    untried = frame[_untried(frame)]
+    untried = frame[are_untried(frame)]
     ax.plot(untried[x], untried[y], ls="", marker="X", **on_any_colour)
     _mark_censored(ax, frame, numbers(frame, x), numbers(frame, y), on_any_colour)
     if colour_bar:
@@ -158,7 +158,7 @@ def plot_surface_map(
     return ax
 
 
-def _untried(rows: pd.DataFrame) -> Array:
+def are_untried(rows: pd.DataFrame) -> Array:
     """Say which rows have no trials around them, or too few subjects for a band."""
     lacks = [rows["trials_near"] == 0] if "trials_near" in rows else []
     lacks += [rows["low"].isna()] if "low" in rows else []
